@@ -3,6 +3,8 @@
 A first-parent commit is in order if it leaves the tree as it was, or belongs to a landing that is. A landing is in
 order if its submissions follow each other without a gap from the tip that it names, and its tree has every pass
 and approval that this tip's policy asks for. An approval serves one landing.
+
+An approval with no key leaves no evidence. Nor is one asked of a new URL, which format 1 landed without.
 """
 
 from collections.abc import Collection, Container, Sequence
@@ -99,7 +101,7 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
         if not any(trust.vouches(tip.policy, each) for each in passes):
             return f"its landing's pass of {need.check} is not signed by one of the signers", False
     for mark in marks:
-        what = trust.guarded(ask, tip.policy, ask(TreeOf(mark.before)), ask(TreeOf(mark.commit)))
+        what = _needs_signature(ask, tip.policy, ask(TreeOf(mark.before)), ask(TreeOf(mark.commit)))
         if not what:
             continue
         if not trust.approves(tip.policy, mark.approval, landing.branch, mark.head, mark.undoes, mark.id):
@@ -110,6 +112,10 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
         if not _is_what_was_approved(ask, tip.policy, mark, earlier):
             return f"{mark.id} changes {what} otherwise than what was approved does", False
     return "", bool(tip.policy.signers)
+
+
+def _needs_signature(ask: Facts, policy: Policy, before: str, after: str) -> str:
+    return ", ".join(trust.guarded_paths(ask, policy, before, after)) if policy.approvers else ""
 
 
 def _is_what_was_approved(ask: Facts, policy: Policy, mark: Mark, earlier: Sequence[Mark]) -> bool:
@@ -123,4 +129,4 @@ def _is_what_was_approved(ask: Facts, policy: Policy, mark: Mark, earlier: Seque
     own = frozenset() if mark.undoes else ask(Diverge(mark.head, mark.before)).commits
     bases = tuple(dict.fromkeys(other.head for other in earlier if other.head in own))
     formed = ask(Form(mark.before, (Part(None if mark.undoes else mark.head, bases, patches),)))
-    return isinstance(formed, Formed) and not trust.guarded(ask, policy, formed.trees[-1], ask(TreeOf(mark.commit)))
+    return isinstance(formed, Formed) and not _needs_signature(ask, policy, formed.trees[-1], ask(TreeOf(mark.commit)))

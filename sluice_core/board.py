@@ -44,11 +44,14 @@ class Board(Struct, frozen=True, kw_only=True):
     landable: frozenset[str] | None = None  # During a pause, only these.
 
 
-def ready(records: Records, barred: Collection[str], slots: int, *, singly: bool) -> dict[str, Ticket]:
+def ready(
+    records: Records, barred: Collection[str], slots: int, *, singly: bool, alone: Collection[str] = ()
+) -> dict[str, Ticket]:
     """The submissions that may go into a trial now.
 
     One that conflicts with another ahead of it waits to see whether that lands, and all wait behind a change
-    of policy. Neither holds on a red branch, where those ahead may never be decided.
+    of policy. One that must land `alone` waits for all ahead of it. None of this holds on a red branch, where
+    those ahead may never be decided.
     """
     in_trials = {id for trial in records.trials.values() for id in trial.members}
     tickets: dict[str, Ticket] = {}
@@ -61,6 +64,8 @@ def ready(records: Records, barred: Collection[str], slots: int, *, singly: bool
         if any(other not in tickets for other in earlier):
             continue
         if singly or ahead.isdisjoint(rivals(each)):
+            if id in alone and tickets and not singly:
+                break
             after = frozenset(earlier).union(*(tickets[other].after for other in earlier))
             tickets[id] = Ticket(rank, after, each.shape.reads)
             if each.shape.changes_policy and not singly:

@@ -35,10 +35,13 @@ class PauseBranch(Struct, frozen=True, kw_only=True, tag="pause"):
 
 
 class Approve(Struct, frozen=True, kw_only=True, tag="approve"):
-    """Peers check the signature against the tip's policy, and drop it if it does not hold."""
+    """Peers check the signature against the tip's policy, and drop it if it does not hold.
+
+    With no signature, it counts only where that policy names no approvers.
+    """
 
     id: str
-    signature: str
+    signature: str = ""
 
 
 class Resume(Struct, frozen=True, tag="resume"):
@@ -162,6 +165,8 @@ def _approve(records: Records, command: Approve) -> Records | Refusal:
         return found
     if records.intent and found.id in records.intent.members:
         return _busy(found.id)
+    if not command.signature:
+        return put(records, replace(found, approval=found.approval or trust.KEYLESS))
     if not trust.approver(command.signature, records.branch, found.head, [work.id for work in found.undoes], found.id):
         return Refusal("bad_signature", f"that is no signature on the head of {found.id}", "sluicectl approve --help")
     return put(records, replace(found, approval=command.signature))

@@ -2,14 +2,18 @@
 
 A false shape is made again, and a submission that is still at fault then is refused, so that it cannot be tested
 for ever and never land. No trial or claim may hold a change that lacks its approval: such a change could bring a
-check of its own, with secrets.
+check of its own, with secrets. That holds under any policy, since an older release may have made the trial.
 """
+
+from collections.abc import Container
 
 from msgspec.structs import replace
 
 from sluice_core import evidence, lookup
+from sluice_core.facts import Diverge
 from sluice_core.keys import Tip
 from sluice_core.outcomes import conclude, put
+from sluice_core.policy import URL_FILES
 from sluice_core.records import Records, Run, Submission, Trial
 from sluice_core.scene import Scene
 
@@ -27,13 +31,38 @@ def refuse_the_rest(records: Records, scene: Scene, tip: Tip) -> Records:
 
 
 def drop_unapproved_runs(records: Records, scene: Scene, tip: Tip) -> Records:
+    candidates: list[Trial | Run] = [*records.trials.values(), *records.runs.values()]
     if not tip.policy.approvers:
+        near = _near_the_gate(records, scene, {id for candidate in candidates for id in candidate.members})
+        candidates = [candidate for candidate in candidates if not near.isdisjoint(candidate.members)]
+    if not (barred := [candidate for candidate in candidates if not _may_run(records, scene, tip, candidate)]):
         return records
     return replace(
         records,
-        trials={id: trial for id, trial in records.trials.items() if _may_run(records, scene, tip, trial)},
-        runs={id: run for id, run in records.runs.items() if _may_run(records, scene, tip, run)},
+        trials={id: trial for id, trial in records.trials.items() if trial not in barred},
+        runs={id: run for id, run in records.runs.items() if run not in barred},
     )
+
+
+def _near_the_gate(records: Records, scene: Scene, ids: Container[str]) -> set[str]:
+    """Those that could need an approval which they lack. Only their trials are worth forming again on every peer."""
+    unapproved = [
+        (submission, submission.shape, Diverge(submission.head, submission.shape.base))
+        for submission in lookup.waiting(records)
+        if submission.id in ids
+        and submission.shape
+        and not submission.approval
+        and submission.id not in scene.view.missing
+    ]
+    scene.ask.gather(query for _, _, query in unapproved)
+    return {
+        submission.id
+        for submission, shape, query in unapproved
+        if shape.changes_policy
+        or submission.undoes
+        or submission.restores
+        or not scene.ask(query).paths.isdisjoint(URL_FILES)
+    }
 
 
 def _at_fault(records: Records, scene: Scene, tip: Tip) -> list[tuple[Submission, str]]:

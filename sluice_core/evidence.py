@@ -27,13 +27,15 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
 
 def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Sequence[str]) -> bool:
     """Whether a member of this candidate changes what needs an approval, and has none."""
-    formed = ask(candidates.form_query(records, base, members)) if tip.policy.approvers else None
+    formed = ask(candidates.form_query(records, base, members))
     if not isinstance(formed, Formed):
         return False
+    trees = (ask(TreeOf(base)), *formed.trees)
+    trust.gather(ask, tip.policy, trees)
     return any(
         trust.guarded(ask, tip.policy, before, after)
-        and not trust.is_approved(tip.policy, records.branch, records.submissions[id])
-        for id, before, after in zip(members, (ask(TreeOf(base)), *formed.trees), formed.trees, strict=False)
+        and not trust.has_consent(tip.policy, records.branch, records.submissions[id])
+        for id, before, after in zip(members, trees, formed.trees, strict=False)
     )
 
 

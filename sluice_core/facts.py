@@ -76,6 +76,18 @@ class PolicyText(Query[bytes | None], frozen=True):
     tree: str
 
 
+class BesidesPolicy(Query[str], frozen=True):
+    """A digest of all that is in a tree but the policy file."""
+
+    tree: str
+
+
+class Urls(Query[frozenset[tuple[str, str]]], frozen=True):
+    """The submodule and LFS URLs that a tree names, as they are written, each after the file that names it."""
+
+    tree: str
+
+
 class Contents(Query[str], frozen=True):
     """A digest of the entries of a tree that match `paths`, or "" if none does."""
 

@@ -2,7 +2,8 @@
 
 A key hashes a check's definition and the tree entries that it reads. A candidate must pass each check whose key
 it changes. The policy comes from the tip; a candidate that changes it must pass the checks that
-it adds or alters as well.
+it adds or alters as well. One submission that changes nothing else is excused the checks that it alters or drops,
+which is the way out of a broken check. It runs only once approved: see `trust`.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from functools import lru_cache
 import msgspec
 from msgspec import Struct
 
-from sluice_core.facts import Contents, Facts, PolicyText, TreeOf
+from sluice_core.facts import BesidesPolicy, Contents, Facts, PolicyText, TreeOf
 from sluice_core.names import digest
 from sluice_core.policy import POLICY_PATH, BadPolicy, Check, Policy
 from sluice_core.policy_file import read_policy
@@ -63,7 +64,10 @@ def needed(ask: Facts, tip: Tip, tree: str, heads: Sequence[str]) -> dict[Requir
     if isinstance(policy, BadPolicy):
         return policy
     found = {}
-    for check in tip.required:
+    checks = tip.required
+    if policy != tip.policy and len(heads) == 1 and changes_only_policy(ask, tip.tree, tree):
+        checks = [check for check in checks if check in policy.checks]
+    for check in checks:
         if (ours := key(ask, check, tree, tip.commit, heads)) != tip.keys[check.name]:
             found[Requirement(check.name, ours, tip.keys[check.name], check.retries)] = check
     if policy != tip.policy:
@@ -76,6 +80,13 @@ def needed(ask: Facts, tip: Tip, tree: str, heads: Sequence[str]) -> dict[Requir
 
 def changes_policy(ask: Facts, before: str, after: str) -> bool:
     return ask(PolicyText(before)) != ask(PolicyText(after))
+
+
+def changes_only_policy(ask: Facts, before: str, after: str) -> bool:
+    if not changes_policy(ask, before, after):
+        return False
+    ask.gather((BesidesPolicy(before), BesidesPolicy(after)))
+    return ask(BesidesPolicy(before)) == ask(BesidesPolicy(after))
 
 
 @lru_cache(maxsize=1024)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 POLICY_PATH = ".sluice.toml"
+URL_FILES = (".gitmodules", ".lfsconfig")  # They tell a host what else to fetch, with its own credentials.
 
 MergeMode = Literal["merge", "squash", "rebase"]
 Pairs = tuple[tuple[str, str], ...]

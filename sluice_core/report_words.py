@@ -7,18 +7,21 @@ from collections.abc import Mapping, Sequence
 from shlex import quote
 from typing import Any
 
-from sluice_core import migration, undo, verdict
+from sluice_core import migration, trust, undo, verdict
 from sluice_core.conflicts import name_others
 from sluice_core.records import Card, HoldKind, Records, Work
 from sluice_core.text import short
 
 _NAMED = 3
+_MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
 
 _WAYS_OUT: Mapping[HoldKind, str] = {
-    "red": "submit a fix, which lands if it passes; to test the tip again, sluicectl recheck {to}",
+    "red": f"submit a fix, which lands if it passes; {_MEND_THE_CHECK}; "
+    "to test the tip again, sluicectl recheck {to}",
     "paused": "sluicectl resume {to}",
     "policy": "push a valid .sluice.toml straight to {branch} (sluicectl init writes one)",
-    "no_host": "start or mend a peer that can run the check (sluicectl hosts shows what each can do)",
+    "no_host": "start or mend a peer that can run the check (sluicectl hosts shows what each can do); "
+    + _MEND_THE_CHECK,
     "push_refused": "let sluiced push to {branch}; the landing is tried again by itself",
     "rewound": "put the last landing back on {branch}, or sluicectl accept {to}",
     "records_lost": "sluicectl restore {to} on a peer's host, or sluicectl accept {to} to start empty",
@@ -46,6 +49,8 @@ def why_waiting(report: Mapping[str, Any], records: Records, peers: Sequence[Car
         )
     if report["needs_approval"]:
         return f"it changes {report['needs_approval']}, and waits for approval"
+    if below := [id for id in report["waits_for"] if trust.awaits_approval(records.submissions[id])]:
+        return f"lands after {below[0]}, which waits for approval (sluicectl approve {below[0]})"
     if not exists:
         return f"there is no branch {records.branch}"
     if held:
@@ -102,7 +107,7 @@ def next_step(report: Mapping[str, Any], remote: str, restores: Sequence[Work]) 
         case "replaced" if report["replaced_by"]:
             return f"sluicectl wait {report['replaced_by']}"
     if report["needs_approval"]:
-        return f"have an approver run sluicectl approve {id}"
+        return f"have someone who may approve it read the change and run sluicectl approve {id}"
     if report["held"]:
         return str(report["held"]["hint"])
     if report["waiting"] and not report["peers"]:

@@ -13,6 +13,7 @@ from sluice_core import (
     hosts,
     landing,
     lookup,
+    policy_changes,
     tipruns,
     trials,
     trust,
@@ -31,7 +32,7 @@ from sluice_core.wishes import Wish
 
 def schedule(records: Records, scene: Scene, tip: Tip, barred: Collection[str]) -> Records:
     """`barred` are the submissions that may not be tested yet, for reasons that are not the planner's."""
-    records = trials.carry_over(records, scene, tip)
+    records = policy_changes.drop_outdated_trials(trials.carry_over(records, scene, tip), scene, tip)
     records, urgent = _blame(records, scene, tip)
     tip_hold = holds.of_the_tip(records, tip)
     slots = max(sum(card.slots for card in hosts.present(records, scene.cards) if not card.trouble), 1)
@@ -42,9 +43,9 @@ def schedule(records: Records, scene: Scene, tip: Tip, barred: Collection[str]) 
             submissions = records.submissions
             unrunnable, host_hold = _unrunnable(records, scene, tip)
             records = holds.impose(records, tip_hold or host_hold)
-            tickets = board.ready(
-                records, {*barred, *unrunnable, *trust.unapproved(records)}, slots, singly=tip_hold is not None
-            )
+            left_out = {*barred, *unrunnable, *trust.unapproved(records)}
+            alone = policy_changes.landing_alone(records, scene, tip)
+            tickets = board.ready(records, left_out, slots, singly=tip_hold is not None, alone=alone)
         after = _advance(records, scene, tip, tickets, slots, urgent)
         if after is None:
             break
@@ -144,11 +145,11 @@ def _unrunnable(records: Records, scene: Scene, tip: Tip) -> tuple[set[str], Hol
     of_tip = holds.nobody_runs(records, scene.cards, tip.required)
     found: dict[str, Hold] = {}
     for each in lookup.waiting(records):
-        if not each.shape or each.id in scene.view.missing:
+        if not each.shape or each.id in scene.view.missing or trust.awaits_approval(each):
             continue
         lacking = {name: of_tip[name] for name in each.shape.reads if name in of_tip} if of_tip else {}
         if each.shape.changes_policy and (needs := candidates.requirements(records, scene.ask, tip, [each.id])):
-            lacking |= holds.nobody_runs(records, scene.cards, needs[1].values())
+            lacking = holds.nobody_runs(records, scene.cards, needs[1].values())  # It may mend one of the tip's.
         if lacking:
             found[each.id] = next(iter(lacking.values()))
     return set(found), next(iter(found.values()), None)

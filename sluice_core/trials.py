@@ -178,6 +178,7 @@ def _merge_with_each(
 
 def _misfit(records: Records, scene: Scene, tip: Tip, members: Sequence[str], formed: Formed) -> Records | None:
     """Note the first member that adds nothing, spoils the policy, or makes a change that the planner must know of."""
+    trust.gather(scene.ask, tip.policy, (tip.tree, *formed.trees))
     valid = not isinstance(keys.policy_at(scene.ask, tip.branch, formed.trees[-1]), BadPolicy)
     changed = any(keys.changes_policy(scene.ask, tip.tree, tree) for tree in formed.trees[-2:])
     for index, (before, after) in enumerate(zip((tip.tree, *formed.trees), formed.trees, strict=False)):

@@ -1,8 +1,9 @@
-"""Signed results and approvals, for remotes on which anyone who submits can write the records.
+"""Approvals, and signed results for remotes on which anyone who submits can write the records.
 
-Where the tip's policy names `signers`, a result counts only with the signature of one of them. Where it has
-`approvers`, a change to the policy, or to the paths of `require_approval`, needs the signature of one of those on
-that very head. Whatever else the records hold in those places is dropped.
+A change to the policy or to the paths of `require_approval` needs an approval, and so does a new submodule or LFS URL.
+Where the tip's policy has `approvers`, that is the signature of one of them on that very head. Elsewhere it needs no
+key, and only stops accidents. Where the policy names `signers`, a result counts only with the signature of one of them.
+Whatever else the records hold in those places is dropped.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,11 +11,14 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from sluice_core import lookup, sshsig
-from sluice_core.facts import Contents, Facts
+from sluice_core.facts import Contents, Facts, PolicyText, Urls
 from sluice_core.keys import changes_policy
 from sluice_core.outcomes import put
 from sluice_core.policy import POLICY_PATH, Policy
 from sluice_core.records import Attempt, Card, Pass, Records, Result, Submission, Verdict
+
+# An approval given with no key. It is no signature, so it is dropped as soon as the tip names approvers.
+KEYLESS = "keyless"
 
 
 def statement(key: str, verdict: Verdict, host: str, run: str) -> bytes:
@@ -47,14 +51,30 @@ def is_approved(policy: Policy, branch: str, each: Submission) -> bool:
     return approves(policy, each.approval, branch, each.head, [work.id for work in each.undoes], each.id)
 
 
+def has_consent(policy: Policy, branch: str, submission: Submission) -> bool:
+    """Whether it has the kind of approval that this policy asks for."""
+    return is_approved(policy, branch, submission) if policy.approvers else bool(submission.approval)
+
+
 def guarded(ask: Facts, policy: Policy, before: str, after: str) -> str:
     """What needs approval in the change between two trees, or "" if nothing does."""
-    if not policy.approvers:
-        return ""
-    if changes_policy(ask, before, after):
-        return POLICY_PATH
+    gather(ask, policy, (before, after))
+    with_new_urls = sorted({path for path, _ in ask(Urls(after)) - ask(Urls(before))})
+    return ", ".join(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls]))
+
+
+def guarded_paths(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:
+    """The part of `guarded` that every release has asked approvers to sign."""
     paths = policy.require_approval
-    return ", ".join(paths) if paths and ask(Contents(before, paths)) != ask(Contents(after, paths)) else ""
+    changed = paths if paths and ask(Contents(before, paths)) != ask(Contents(after, paths)) else ()
+    return (POLICY_PATH, *changed) if changes_policy(ask, before, after) else changed
+
+
+def gather(ask: Facts, policy: Policy, trees: Sequence[str]) -> None:
+    """Ask at once for all that `guarded` needs of these trees."""
+    paths = policy.require_approval
+    contents = [Contents(tree, paths) for tree in trees if paths]
+    ask.gather([*map(PolicyText, trees), *map(Urls, trees), *contents])
 
 
 def awaits_approval(each: Submission) -> bool:

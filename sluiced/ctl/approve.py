@@ -1,4 +1,4 @@
-"""`sluicectl approve`: sign consent to one head."""
+"""`sluicectl approve`: consent to one head."""
 
 from pathlib import Path
 
@@ -14,22 +14,25 @@ from sluiced.signing import sign_as_a_person
 
 
 def approve(session: Session, id: str, key: Path | None) -> Report:
-    from sluice_core import sshsig, trust
     from sluice_core.commands import Approve
-    from sluice_core.policy import POLICY_PATH
 
     found = session.ask("submission", id=id, fresh=True)
     approvers = session.ask("target", branch=found["branch"])["approvers"]
-    where = f"{POLICY_PATH} on {found['branch']}"
-    if not approvers:
-        raise Denied("no_approvers", f"{where} names no signers or approvers", "nothing there needs approval")
-    key = key or _usual_key(session)
-    message = trust.consent(found["branch"], found["head"], found["undoes"], found["id"])
-    signature = sign_as_a_person(key, message)
-    if sshsig.signer(signature, message) not in approvers:
-        raise Denied("not_an_approver", f"{where} does not name {key} as an approver", "give another with --key")
+    signature = _sign(found, key or _usual_key(session), approvers) if approvers else ""
     session.desk.do(found["branch"], Approve(id=found["id"], signature=signature))
     return session.ask("submission", id=found["id"])
+
+
+def _sign(submission: Report, key: Path, approvers: list[str]) -> str:
+    from sluice_core import sshsig, trust
+    from sluice_core.policy import POLICY_PATH
+
+    message = trust.consent(submission["branch"], submission["head"], submission["undoes"], submission["id"])
+    signature = sign_as_a_person(key, message)
+    if sshsig.signer(signature, message) not in approvers:
+        where = f"{POLICY_PATH} on {submission['branch']}"
+        raise Denied("not_an_approver", f"{where} does not name {key} as an approver", "give another with --key")
+    return signature
 
 
 def _usual_key(session: Session) -> Path:
@@ -37,14 +40,15 @@ def _usual_key(session: Session) -> Path:
     return locations.absolute(named or "~/.ssh/id_ed25519")
 
 
-@click.command("approve", epilog="Example: sluicectl approve k3x9 --key ~/.ssh/id_ed25519")
+@click.command("approve", epilog="Example: sluicectl approve k3x9")
 @click.argument("id", required=False)
 @click.option("--key", type=Path, metavar="FILE", help="An SSH key.  [default: git's, or ~/.ssh/id_ed25519]")
 @shared_options
 @click.pass_obj
 def command(session: Session, id: str | None, key: Path | None) -> None:
-    """Sign consent to a submission that changes the policy, or a path under `require_approval`.
+    """Let in a change of the policy, a new submodule or LFS URL, or a change under `require_approval`.
 
-    It holds for that one submission: a new head, or the same one sent again, needs a new approval.
+    It needs a key only where the policy names approvers or signers. It holds for that one submission: a new head, or
+    the same one sent again, needs a new approval.
     """
     output.show(approve(session, session.id_or_latest(id), key), render.submission, as_json=session.json)

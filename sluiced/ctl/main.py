@@ -35,7 +35,7 @@ COMMANDS = {
     "hooks": "Enqueue on push, and guard a branch.",
     "doctor": "Probe the set-up, and say how to mend it.",
     "undo": "Take a landed submission back.",
-    "approve": "Sign consent to a head, where the policy asks for it.",
+    "approve": "Let in a submission that waits for approval.",
     "verify": "Audit the branch from this clone alone.",
     "recheck": "Test a red tip again.",
     "restore": "Bring lost records back from this host's copy.",

@@ -5,6 +5,7 @@ from typing import Any
 from sluice_core import facts
 from sluice_core.envelope import Pushed
 from sluice_core.limits import MAX_ENVELOPE_BYTES, MAX_POLICY_BYTES
+from sluice_core.names import digest
 from sluice_core.policy import POLICY_PATH
 from sluiced.git import history
 from sluiced.git.commits import Builder
@@ -12,6 +13,7 @@ from sluiced.git.contents import Digests
 from sluiced.git.merges import Merger
 from sluiced.git.objects import Objects
 from sluiced.git.private import Private
+from sluiced.git.urls import UrlReader
 
 
 class Answers:
@@ -19,6 +21,7 @@ class Answers:
         self._objects = private.objects
         self._merger = Merger(private)
         self._digests = Digests(private.objects)
+        self._urls = UrlReader(private)
 
     def answer(self, query: facts.Query[Any]) -> facts.Answer:
         objects = self._objects
@@ -27,6 +30,10 @@ class Answers:
                 return objects.commit(commit).tree
             case facts.PolicyText(tree):
                 return objects.file(tree, POLICY_PATH, MAX_POLICY_BYTES)
+            case facts.BesidesPolicy(tree):
+                return digest(repr([entry for entry in objects.tree(tree).items() if entry[0] != POLICY_PATH.encode()]))
+            case facts.Urls(tree):
+                return self._urls.of(tree)
             case facts.Contents(tree, paths):
                 return self._digests.of(tree, paths)
             case facts.Contains(commit, ancestor):

@@ -30,7 +30,10 @@ def identify(request: Request, config: Config) -> Caller | None:
 
 def require(request: Request, *roles: Role) -> Caller:
     """The caller, who must have one of `roles`. Every token is a reader's too."""
-    caller: Caller | None = request.state.caller
+    return require_role(request.state.caller, *roles)
+
+
+def require_role(caller: Caller | None, *roles: Role) -> Caller:
     if caller is None or not caller.has(*roles):
         message = f"this needs the role {' or '.join(roles)}, and the token's is {caller.role if caller else 'none'}"
         raise HttpError(403, "forbidden", message, "set SLUICE_TOKEN to a token with that role")

@@ -22,7 +22,7 @@ from sluiced.desk.seam import Report
 from sluiced.desk.teller import Teller
 from sluiced.errors import Denied
 from sluiced.station import Station
-from sluiced.web.access import require, require_name
+from sluiced.web.access import require, require_name, require_role
 from sluiced.web.exchange import bad_request, json_response, read_json, station_of
 from sluiced.web.tokens import Caller
 
@@ -45,7 +45,7 @@ WHOSE: dict[str, Callable[[Records, Any], list[str]] | None] = {
     "reorder": _of_id,
     "undo": _of_undo,
     "acknowledge": lambda _, command: [command.submitter],
-    "approve": lambda _, command: [],  # The signature is the authority.
+    "approve": lambda _, command: [],  # See `_require_approver`.
     "pause": None,
     "resume": None,
     "recheck": None,
@@ -101,14 +101,20 @@ def _carry_out(teller: Teller, station: Station, caller: Caller, posted: _Posted
             for submitter in whose(records, command):
                 require_name(caller, submitter)
         if isinstance(command, Approve):
-            _require_approver(records, queue_of(teller.look(), records.branch).policy, command)
+            _require_approver(records, queue_of(teller.look(), records.branch).policy, caller, command)
 
     teller.do(branch, command, permit)
     return branch
 
 
-def _require_approver(records: Records, policy: Policy | None, command: Approve) -> None:
-    """Peers would drop a stranger's signature, but by then it would have displaced an approver's."""
+def _require_approver(records: Records, policy: Policy | None, caller: Caller, command: Approve) -> None:
+    """A signature is its own authority. Where the policy asks for none, only an operator may approve.
+
+    Peers would drop a stranger's signature, but by then it would have displaced an approver's.
+    """
+    if policy and not policy.approvers:
+        require_role(caller, "operator")
+        return
     if not (found := lookup.find(records, command.id)) or not found.waiting:
         return
     if not (policy and trust.is_approved(policy, records.branch, replace(found, approval=command.signature))):

@@ -7,7 +7,7 @@ fails on a tree with a file whose text is `bad` or `bad CHECK`, or with two file
 
 from msgspec.structs import replace
 
-from sluice_core import codec, commands, holds, keys, lookup
+from sluice_core import codec, commands, holds, keys, lookup, order, trust
 from sluice_core.admit import admit
 from sluice_core.envelope import Envelope, read_arrival
 from sluice_core.facts import Facts, Need
@@ -174,6 +174,10 @@ class Queue:
     def withdraw(self, submission):
         return self.command(commands.Withdraw(id=submission.id, at=self.now))
 
+    def approve(self, submission):
+        """With no key."""
+        return self.command(commands.Approve(id=submission.id))
+
     def write(self, records):
         files = {path: data for path, data in (self.files | codec.encode(records)).items() if data is not None}
         self.load(files)
@@ -239,7 +243,7 @@ class Queue:
                 for host in busy:
                     host.finish()
             elif all(host.decision.idle for host in self.live):
-                assert self.held or not self.live or not self.waiting, f"idle, with {self.waiting} waiting"
+                assert self.held or not self.live or not self._due, f"idle, with {self._due} waiting"
                 return
             else:
                 self.now += self._soonest_s()
@@ -255,6 +259,12 @@ class Queue:
     @property
     def waiting(self):
         return [each.id for each in lookup.waiting(self.records)]
+
+    @property
+    def _due(self):
+        """Those that wait, but not for an approval, nor behind one that does."""
+        unapproved, graph = set(trust.unapproved(self.records)), order.dependencies(self.records)
+        return [id for id in self.waiting if unapproved.isdisjoint(order.dependencies_first([id], graph))]
 
     @property
     def testing(self):

@@ -37,6 +37,7 @@ def test_an_old_pass_of_the_tip_is_not_enough_for_a_lone_host(alone):
 
 def test_a_check_that_it_brings_needs_no_tip_run(alone):
     a = alone.submit("a", files={"a": "bad new", ".sluice.toml": POLICY + '[checks.new]\nrun = "new"\n'})
+    alone.approve(a)
     alone.settle()
     assert [each.check for each in a.failures] == ["new"]
     assert all(job.submissions for _, job, _ in alone.ran)

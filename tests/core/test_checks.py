@@ -29,12 +29,14 @@ def test_only_a_check_of_history_is_run_again_for_an_empty_commit(history, runs)
 
 def test_dropping_the_check_that_it_fails_does_not_help(queue):
     a = queue.submit("a", files={"a": "bad tests", ".sluice.toml": '[checks.other]\nrun = "true"\n'})
+    queue.approve(a)
     queue.settle()
     assert a.state == "failed"
 
 
 def test_a_change_of_policy_ends_its_landing(queue):
     a = queue.submit("a", files={".sluice.toml": POLICY + '[checks.new]\nrun = "new"\n'})
+    queue.approve(a)
     b = queue.submit("b", files={"b": "bad new"})
     queue.settle()
     assert states(a, b) == "landed failed"
@@ -43,6 +45,7 @@ def test_a_change_of_policy_ends_its_landing(queue):
 def test_a_stacked_change_to_a_check_that_nobody_can_run_holds_only_itself(alone):
     a = alone.submit("a")
     b = alone.submit("b", on=a, files={".sluice.toml": POLICY + 'needs = ["gpu"]\n'})
+    alone.approve(b)
     alone.settle()
     assert (states(a, b), alone.held) == ("landed queued", "no_host")
 

@@ -58,6 +58,7 @@ class Story:
         random.choice(
             [
                 lambda: queue.withdraw(some),
+                lambda: queue.approve(some),
                 lambda: queue.command(Reorder(id=some.id, priority=random.randint(-1, 3))),
                 lambda: queue.command(Reorder(id=some.id, after=(other.id,))),
                 lambda: queue.command(random.choice([PauseBranch(allow=(some.id,)), Resume(), Recheck()])),
@@ -78,6 +79,8 @@ class Story:
         queue = self.queue
         queue.refusal = ""
         queue.command(Resume())
+        for submission in self.sent:
+            queue.approve(submission)
         queue.wait(300 * bool(queue.records.intent))
         queue.settle()
         for _ in range(10):

@@ -4,6 +4,7 @@ Each commit has a bit, given in the order of making, and knows its history as a 
 is one AND, and the highest bit of a shared history is always a best merge base.
 """
 
+import re
 from hashlib import sha1
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from sluice_core import facts
 from sluice_core.envelope import Pushed, write_envelope
 from sluice_core.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS, MAX_POLICY_BYTES
-from sluice_core.policy import POLICY_PATH
+from sluice_core.policy import POLICY_PATH, URL_FILES
 from sluice_core.trailers import COMMITTER_EMAIL, Mark, quote, read_mark, write_message
 from tests.model.trees import EMPTY, Trees
 
@@ -185,6 +186,11 @@ class Git:
             yield oid
             oid = next(iter(self.commits[oid].parents), None)
 
+    def _urls(self, tree):
+        """Only plain `url = ...` lines: tests/git has the rest of git's syntax."""
+        texts = ((path, self.trees.files(tree).get(path)) for path in URL_FILES)
+        return frozenset((path, url) for path, text in texts if text for url in re.findall(r"url *= *(\S+)", text))
+
     def _policy_text(self, tree):
         text = self.trees.files(tree).get(POLICY_PATH)
         return None if text is None else text.encode()[: MAX_POLICY_BYTES + 1]
@@ -193,6 +199,8 @@ class Git:
 _ANSWERS = {
     facts.TreeOf: lambda git, query: git.tree(query.commit),
     facts.PolicyText: lambda git, query: git._policy_text(query.tree),
+    facts.BesidesPolicy: lambda git, query: git.trees.without(query.tree, POLICY_PATH),
+    facts.Urls: lambda git, query: git._urls(query.tree),
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
     facts.Describe: lambda git, query: git.describe(query.commit),

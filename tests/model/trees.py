@@ -56,6 +56,10 @@ class Trees:
                 total ^= _entry(path, content)
         return f"{total:040x}" if total else ""
 
+    def without(self, tree, path):
+        """The id that the tree would have."""
+        return f"{int(tree, 16) ^ _entry(path, self.files(tree).get(path)):040x}"
+
     def draft(self, tree):
         return Draft(self._made_from, tree, dict(self.files(tree)))
 
