@@ -1,15 +1,23 @@
 """Blame needs evidence.
 
-A submission fails when some tip it has waited on, plus this one submission, has failed a check 1 + `retries`
-times and no green contains that. The tip must pass the check, and the failures must come from two hosts, or
-from one that afterwards passed the tip. For a check that the submission itself brings, its failures are enough.
+A submission fails when some tip it has waited on, plus this one submission, has failed a check and no green contains
+that. The evidence is complete when all of these hold:
+
+1. It has failed 1 + `retries` times, in runs claimed since it was admitted.
+2. That tip has passed the check in a run claimed after the first of those failures, and has not failed since.
+3. Unless `retries` is 0, one of the failures was claimed with that run of the tip or after it.
+4. The failures come from two hosts, or from one that made such a pass of the tip itself.
+
+For a check that the submission itself brings, the first is enough. Before and after are told by the records' versions.
 
 A submission is refused when its runs keep ending with no result, even after the tip has had one.
 """
 
 from collections.abc import Sequence
 
-from sluice_core import board, candidates, hosts, keys, trials, verdict, wishes
+from msgspec.structs import replace
+
+from sluice_core import board, candidates, keys, trials, verdict, wishes
 from sluice_core.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.outcomes import conclude
 from sluice_core.records import Attempt, Failure, Records, Requirement, Trial
@@ -44,30 +52,41 @@ def weigh(records: Records, scene: Scene, *, batch: bool) -> tuple[Records, list
 
 
 def _weigh(records: Records, scene: Scene, trial: Trial, need: Requirement) -> Finding:
-    failures = verdict.attempts(records, need.key, "failed")
-    unjudged = verdict.latest_unjudged(records, need.key)
-    again = wishes.of_trial(records, trial, need)
+    # The same files may have been submitted before, and have failed for a cause that is gone.
+    admitted_in = records.submissions[trial.members[0]].admitted_in
+    failures = verdict.claimed_since(verdict.attempts(records, need.key, "failed"), admitted_in)
+    unjudged = verdict.claimed_since(verdict.latest_unjudged(records, need.key), admitted_in)
     if len(unjudged) >= MAX_RUNS_WITHOUT_RESULT:
         return _weigh_unjudged(records, trial, need, unjudged)
+    again = wishes.of_trial(records, trial, need)
+    if not failures:
+        return [again]
     enough = len(failures) > need.retries
     if need.tip_key is None:
         return failures[-1] if enough else [again]
     if verdict.tip_is_red(records, need.tip_key, need.retries) or verdict.tip_is_stuck(records, need.tip_key):
         return [] if enough else [again]
+
     tip = wishes.of_tip(records, need.check, need.tip_key, trial.base)
-    passes = verdict.attempts(records, need.tip_key, "passed")
-    tip_passes = bool(passes) and not verdict.latest_failures(records, need.tip_key)
-    if not enough:
-        # A lone host must run the tip after its failures anyway, so it gains nothing by running it now.
-        return [again] if tip_passes or len(hosts.present(records, scene.cards)) < 2 else [again, tip]
-    if not tip_passes:
-        return [tip]
-    last = failures[-1]
-    if any(each.host != last.host for each in failures):
-        return last
-    if any(each.host == last.host and each.claimed_in >= last.recorded_in for each in passes):
+    first, last = failures[0], failures[-1]
+    passes = verdict.claimed_since(verdict.latest_passes(records, tip.key), first.recorded_in)
+    if not passes:
+        going = [run for run in records.runs.values() if run.key == tip.key and run.claimed_in >= first.recorded_in]
+        if not need.retries or (going and _has_failed_again(need, failures, going[0].claimed_in)):
+            return [tip]
+        return [tip, replace(again, beside=wishes.Beside(tip.key, first.recorded_in))]
+    if not _has_failed_again(need, failures, passes[0].claimed_in):
+        return [again]
+    if any(failure.host != last.host for failure in failures) or any(run.host == last.host for run in passes):
         return last
     return _second_opinion(records, scene, last.host, again, tip)
+
+
+def _has_failed_again(need: Requirement, failures: Sequence[Attempt], tip_claimed_in: int) -> bool:
+    """Whether its retries are spent, one of them no earlier than that run of the tip."""
+    if not need.retries:
+        return True
+    return len(failures) > need.retries and bool(verdict.claimed_since(failures, tip_claimed_in))
 
 
 def _second_opinion(records: Records, scene: Scene, host: str, again: Wish, tip: Wish) -> list[Wish]:

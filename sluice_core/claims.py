@@ -41,7 +41,7 @@ def release_all_but(records: Records, wanted: Iterable[Wish]) -> Records:
 def unclaimed(records: Records, scene: Scene, wanted: Iterable[Wish]) -> list[Wish]:
     going = {run.key for run in records.runs.values()}
     going.update(scene.me.running[id] for id in worth_keeping(records, scene))
-    return [wish for wish in wanted if wish.claimable and wish.key not in going]
+    return [wish for wish in wanted if wish.claimable and wish.key not in going and _is_due(records, wish)]
 
 
 def claim(records: Records, scene: Scene, wanted: Iterable[Wish]) -> Records:
@@ -96,6 +96,11 @@ def holds_any(records: Records, host: str) -> bool:
     intent = records.intent
     is_landing = intent is not None and intent.host == host and not intent.refusal
     return is_landing or any(run.host == host for run in records.runs.values())
+
+
+def _is_due(records: Records, wish: Wish) -> bool:
+    beside = wish.beside
+    return not beside or any(run.key == beside.key and run.claimed_in >= beside.since for run in records.runs.values())
 
 
 def _job(records: Records, scene: Scene, run: Run) -> Job | None:

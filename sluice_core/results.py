@@ -1,6 +1,6 @@
 """Recording how runs ended. A run is recorded once, however often it is reported."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -26,7 +26,10 @@ def record_finished(records: Records, scene: Scene) -> Records:
 
 
 def is_wanted(records: Records, key: str) -> bool:
-    """Whether a trial that may yet pass lacks a result for this key."""
+    """Whether a trial that may yet pass lacks a result for this key, or it is the tip's under a failed submission."""
+    alone = (need for trial in records.trials.values() if len(trial.members) == 1 for need in trial.requirements)
+    if any(need.tip_key == key and verdict.key_state(records, need.key) == "red" for need in alone):
+        return True
     users = (trial for trial in records.trials.values() if any(need.key == key for need in trial.requirements))
     return verdict.key_state(records, key) == "open" and any(verdict.trial_state(records, t) == "open" for t in users)
 
@@ -71,6 +74,9 @@ def _record(records: Records, scene: Scene, finished: Finished) -> Records:
     earlier = verdict.attempts(records, finished.key)
     if any(each.run == attempt.run and each.verdict == attempt.verdict for each in earlier):
         return records
+    if attempt.claimed_in > records.seq:
+        # It was claimed in records that have been lost since, and must not pass for later than what these hold.
+        attempt = replace(attempt, claimed_in=0)
     if attempt.verdict == "passed":
         records = _contradict(records, scene, verdict.latest_failures(records, finished.key))
     before = records.results
@@ -80,6 +86,7 @@ def _record(records: Records, scene: Scene, finished: Finished) -> Records:
     tally = records.tallies.get(finished.check, Tally())
     seconds = finished.duration_s
     flaked = attempt.verdict == "passed" and _has_only_failed(records, finished.key, earlier)
+    flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
     tally = replace(
         tally,
         runs=tally.runs + 1,
@@ -98,11 +105,20 @@ def _has_only_failed(records: Records, key: str, attempts: Iterable[Attempt]) ->
     return "passed" not in verdicts and ("failed" in verdicts or key in blamed)
 
 
+def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence[Attempt]) -> bool:
+    """Then the cause lay outside the repository, and the check was not flaky."""
+    if records.hold and records.hold.check == finished.check:
+        return True
+    needs = (need for trial in records.trials.values() for need in trial.requirements if need.key == finished.key)
+    of_tips = (run for need in needs if need.tip_key for run in verdict.attempts(records, need.tip_key, "failed"))
+    return bool(earlier and verdict.claimed_since(of_tips, earlier[0].claimed_in))
+
+
 def _contradict(records: Records, scene: Scene, failures: list[Attempt]) -> Records:
     """This host has passed a key. That speaks for it, and against each other host that failed the key."""
     me = scene.me.card
-    for failure in failures:
-        if failure.host != me.host and (card := scene.cards.get(failure.host)):
+    for host in dict.fromkeys(failure.host for failure in failures):
+        if host != me.host and (card := scene.cards.get(host)):
             count = hosts.standing(records, card).contradicted + 1
             records = hosts.with_standing(records, card, contradicted=count)
     return hosts.with_standing(records, me, contradicted=0)

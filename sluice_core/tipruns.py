@@ -106,5 +106,6 @@ def _has_rested(records: Records, scene: Scene, key: str, for_want_of_a_host: bo
     standing = records.hosts.get(me.card.host)
     if for_want_of_a_host and (not standing or standing.incarnation != me.card.incarnation):
         return True
-    tried = verdict.attempts(records, key)
-    return scene.waited(f"tip {tried[-1].run}", backoff_s(me.lease_s, max(len(tried) - 3, 0)))
+    last = verdict.attempts(records, key)[-1]
+    tries = len(verdict.latest_failures(records, key) + verdict.latest_unjudged(records, key))
+    return scene.waited(f"tip {last.run}", backoff_s(me.lease_s, max(tries - 3, 0)))

@@ -1,6 +1,6 @@
 """What the results say of a key and of a trial. A pass wins over any number of failures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from sluice_core.limits import MAX_RUNS_WITHOUT_RESULT
@@ -36,14 +36,26 @@ def trial_state(records: Records, trial: Trial) -> TrialState:
     return next((state for state in worst_first if state in states), "green")
 
 
+def claimed_since(found: Iterable[Attempt], version: int) -> list[Attempt]:
+    return [attempt for attempt in found if attempt.claimed_in >= version]
+
+
 def latest_failures(records: Records, key: str) -> list[Attempt]:
     """The failures since the key last passed. For a tip these count, and an old pass does not win."""
+    return _latest(records, key, "failed")
+
+
+def latest_passes(records: Records, key: str) -> list[Attempt]:
+    """The passes since the key last failed."""
+    return _latest(records, key, "passed")
+
+
+def _latest(records: Records, key: str, verdict: Verdict) -> list[Attempt]:
+    """In the order of their claims, since a run that is reported late says nothing new."""
     found: list[Attempt] = []
-    for each in attempts(records, key):
-        if each.verdict == "passed":
-            found = []
-        elif each.verdict == "failed":
-            found.append(each)
+    for attempt in sorted(attempts(records, key), key=lambda attempt: attempt.claimed_in):
+        if attempt.verdict != "unjudged":
+            found = [*found, attempt] if attempt.verdict == verdict else []
     return found
 
 

@@ -10,6 +10,13 @@ from sluice_core.keys import Tip
 from sluice_core.records import Attempt, Records, Requirement, Trial
 
 
+class Beside(Struct, frozen=True):
+    """A run of `key` that was claimed in the version `since` or later."""
+
+    key: str
+    since: int
+
+
 class Wish(Struct, frozen=True, kw_only=True):
     """A run of one check on `base` plus `members`."""
 
@@ -20,6 +27,7 @@ class Wish(Struct, frozen=True, kw_only=True):
     avoid: frozenset[str] = frozenset()  # Hosts that should leave it to another, if there is one.
     insist: bool = False  # They leave it even to a host that is busy for now.
     claimable: bool = True  # If not, a run that is going may finish, but none is started.
+    beside: Beside | None = None  # It is claimed only while that run is, since it would prove nothing sooner.
     advisory: bool = False
 
 

@@ -21,10 +21,10 @@ def test_just_one_of_a_clashing_pair_fails(queue):
     assert {a.state, b.state} == {"landed", "failed"}
 
 
-def test_a_lone_host_passes_the_tip_after_the_failures(alone):
+def test_a_lone_host_passes_the_tip_between_the_failures(alone):
     a = alone.submit("a", bad=True)
     alone.settle()
-    assert (a.state, said(alone)) == ("failed", [(1, "failed"), (1, "failed"), (0, "passed")])
+    assert (a.state, said(alone)) == ("failed", [(1, "failed"), (0, "passed"), (1, "failed")])
 
 
 def test_an_old_pass_of_the_tip_is_not_enough_for_a_lone_host(alone):
@@ -50,8 +50,11 @@ def test_a_pass_wins_and_marks_a_flake(alone):
 
 
 def test_a_retry_forgets_the_failure(alone):
-    alone.flakes, a = 2, alone.submit("a")
-    alone.settle()
+    a = alone.submit("a")
+    alone.rounds()
+    alone.finish(a, verdict="failed")
+    alone.finish()
+    alone.finish(a, verdict="failed")
     again = alone.submit("a", head=a.head, retry_of=a.id)
     alone.settle()
     assert states(a, again) == "failed landed"
