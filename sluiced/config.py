@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from sluice_core.limits import MAX_CONFIG_BYTES, MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS, MAX_SLOTS
 from sluice_core.names import DEFAULT_PREFIX, digest
-from sluice_core.settings import LABEL, NAME, Table, quoted
+from sluice_core.settings import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.toml import BadSetting, parse_toml
 from sluiced import locations
 from sluiced.desk.address import canonical
@@ -30,7 +30,7 @@ Profile = Literal["refs", "files", "server"]
 
 _KEYS = (
     *("repo", "state_dir", "host", "slots", "poll", "lease", "allow_host_checks", "until_idle"),
-    *("records", "listen", "signing_key", "labels"),
+    *("records", "listen", "signing_key", "labels", "pass_env"),
     *("token", "tls_cert", "tls_key"),
 )
 _REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify")
@@ -72,6 +72,7 @@ class Config(Struct, frozen=True, kw_only=True):
     tls_key: Path | None = None  # None if the certificate's file holds it.
     signing_key: Path | None = None
     labels: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
     source: Path | None = None  # The file that was read, if any.
 
 
@@ -82,7 +83,7 @@ class _Flags(Table):
 
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     """The config in `path`, or in a default place, under `flags`, of which None means not given."""
-    source = path.absolute() if path else next(filter(_is_readable, locations.config_files()), None)
+    source = path.absolute() if path else _usual_file()
     config = Config(repos=(), state_dir=locations.state_dir(), host=_this_host(), source=source)
     if source:
         try:
@@ -103,6 +104,16 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     return _fit_to_listen(config) if config.listen else config
 
 
+def local_pass_env() -> tuple[str, ...]:
+    """The `pass_env` of the config that a daemon of this user would find. No secret is read."""
+    source = _usual_file()
+    try:
+        table = Table(parse_toml(_read(source), MAX_CONFIG_BYTES) if source else {}).only(_KEYS, _HOMES)
+        return tuple(table.lines("pass_env", VARIABLE))
+    except BadSetting as error:
+        raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+
+
 def _fit_to_listen(config: Config) -> Config:
     tokens = (*config.tokens, *own_tokens())
     if not tokens and not is_loopback(config.listen or ""):
@@ -113,8 +124,8 @@ def _fit_to_listen(config: Config) -> Config:
     return replace(config, tokens=tokens)
 
 
-def _is_readable(path: Path) -> bool:
-    return os.access(path, os.R_OK)
+def _usual_file() -> Path | None:
+    return next((path for path in locations.config_files() if os.access(path, os.R_OK)), None)
 
 
 def _read(path: Path) -> bytes:
@@ -145,6 +156,7 @@ def _overlaid(config: Config, table: Table, base: Path) -> Config:
         tls_key=locations.absolute(tls_key, base) if tls_key else config.tls_key,
         signing_key=locations.absolute(signing_key, base) if signing_key else config.signing_key,
         labels=tuple(dict.fromkeys(table.lines("labels", LABEL))) or config.labels,
+        pass_env=tuple(table.lines("pass_env", VARIABLE)) or config.pass_env,
         source=config.source,
     )
 

@@ -25,6 +25,7 @@ from sluiced.git.cli import require_git
 @click.option("--poll", metavar="DURATION", help="How often to fetch. [default: 1s, slower while idle]")
 @click.option("--lease", metavar="DURATION", help="The silence after which this host's claims lapse. [default: 30s]")
 @click.option("--allow-host-checks", is_flag=True, help="Also take checks with no image, which run unconfined.")
+@click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that host checks get. May be repeated.")
 @click.option("--label", "labels", multiple=True, metavar="LABEL", help="A label that a check's `needs` can ask for.")
 @click.option("--until-idle", is_flag=True, help="Exit once nothing is left that this peer could advance.")
 @click.option("--check-config", is_flag=True, help="Check the config, and exit.")

@@ -84,7 +84,9 @@ class Station:
                 errands=Errands(lambda: self.repo, self.remote.directory, host.threads.spawn, self.bell.ring, self.log),
                 log=self.log,
                 repo=lambda: self.repo,
-                source=lambda: Source(folder, self.remote.directory, self.repo.url, self.repo.secrets),
+                source=lambda: Source(
+                    folder, self.remote.directory, self.repo.url, self.repo.secrets, host.config().pass_env
+                ),
                 spawn=host.threads.spawn,
                 wake=self.bell.ring,
             )

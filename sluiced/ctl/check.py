@@ -32,9 +32,15 @@ _EXIT_CODES = {"passed": 0, "failed": 1, "unjudged": 2}
 
 
 def check(
-    clone: Clone, names: Sequence[str], to: str | None, cancel: threading.Event, echo: Callable[[bytes], None]
+    clone: Clone,
+    names: Sequence[str],
+    to: str | None,
+    pass_env: Sequence[str],
+    cancel: threading.Event,
+    echo: Callable[[bytes], None],
 ) -> Report:
     """A check that is not required counts towards the verdict only when it is named."""
+    from sluice_core import variables
     from sluice_core.view import Job
     from sluiced.places import rehearsal
     from sluiced.places.workshop import Source, Workshop
@@ -48,7 +54,7 @@ def check(
         outgoing = _outgoing(clone, policy, branch, base, tip)
         checks = [*outgoing, *policy.checks]
         secrets = {name: os.environ[name] for each in checks for name in each.secrets if name in os.environ}
-        source = Source("runs", repository, url, secrets)
+        source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()))
         workshop = Workshop(room, socket.gethostname(), warn=output.warn, echo=echo)
         workshop.reap()
         for each in _chosen(checks, names, branch):
@@ -56,6 +62,8 @@ def check(
             output.say((f"==> {each.name} {f'in {each.image}' if each.image else 'on this host'}{whose}", "bold"))
             job = Job(run=each.name, key="", check=each, commit=commit, branch=branch, base=base or commit)
             ended = workshop.run(job, source, 0, cancel)
+            if ended.verdict == "failed" and not each.image:
+                output.warn(f"{variables.ADVICE}, or give --pass-env NAME")
             unset = [name for name in each.secrets if name not in secrets]
             results.append(
                 {
@@ -74,6 +82,16 @@ def check(
     verdict = next((each for each in ("failed", "unjudged") if each in counted), "passed")
     failed = list(dict.fromkeys(each["name"] for each in results if each["verdict"] == "failed"))
     return {"ok": verdict == "passed", "verdict": verdict, "branch": branch, "failed_checks": failed, "checks": results}
+
+
+def _configured_pass_env() -> tuple[str, ...]:
+    from sluiced.config import local_pass_env
+
+    try:
+        return local_pass_env()
+    except BadInput as error:
+        output.warn(f"this host's pass_env is left out: {error.message}")
+        return ()
 
 
 def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
@@ -165,9 +183,10 @@ def _row(result: Report, branch: str) -> output.Line:
 @click.command("check", epilog="Example: sluicectl check lint tests")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--to", metavar="BRANCH", help="Whose checks to run.  [default: the remote's default]")
+@click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that host checks get. May be repeated.")
 @shared_options
 @click.pass_obj
-def command(session: Session, names: Sequence[str], to: str | None) -> int:
+def command(session: Session, names: Sequence[str], to: str | None, pass_env: Sequence[str]) -> int:
     """Run the policy's checks, or those named, on a copy of the working tree, as a peer would.
 
     Uncommitted and untracked files count, and ignored ones do not. Secrets come from the environment.
@@ -176,6 +195,6 @@ def command(session: Session, names: Sequence[str], to: str | None) -> int:
     cancel = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # So that nothing is left running.
         signal.signal(number, lambda *_: cancel.set())
-    report = check(session.clone, names, to, cancel, _echo_to(sys.stderr if session.json else sys.stdout))
+    report = check(session.clone, names, to, pass_env, cancel, _echo_to(sys.stderr if session.json else sys.stdout))
     output.show(report, _text, as_json=session.json)
     return _EXIT_CODES[report["verdict"]]

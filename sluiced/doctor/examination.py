@@ -97,6 +97,7 @@ def _examine_remote(clone: Clone, cache: Path, images: list[str]) -> Iterator[Fi
     images += fleet.images_of(policies)
     yield from fleet.examine_branches(snapshot, policies)
     yield from fleet.examine_peers(snapshot, policies)
+    yield from host.examine_variables(fleet.checks_of(policies))
 
 
 def _failure(check: str, error: SluiceError) -> Finding:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from sluice_core.facts import PolicyText, TreeOf
 from sluice_core.hosts import lacks
 from sluice_core.migration import under_way
-from sluice_core.policy import BadPolicy, Policy
+from sluice_core.policy import BadPolicy, Check, Policy
 from sluice_core.policy_file import read_policy
 from sluice_core.report import Reporter, Snapshot, host_reports
 from sluice_core.trust import why_left_out
@@ -25,8 +25,12 @@ def read_policies(remote: GitRemote, snapshot: Snapshot) -> Policies:
     return policies
 
 
+def checks_of(policies: Policies) -> list[Check]:
+    return [check for policy in policies.values() if isinstance(policy, Policy) for check in policy.checks]
+
+
 def images_of(policies: Policies) -> list[str]:
-    checks = [check for policy in policies.values() if isinstance(policy, Policy) for check in policy.checks]
+    checks = checks_of(policies)
     services = {service.image for check in checks for service in check.services}
     return sorted(services | {check.image for check in checks if check.image})
 

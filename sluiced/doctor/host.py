@@ -1,4 +1,4 @@
-"""What this host has: disk, Docker, the images and the hooks. Nothing is pulled or started."""
+"""What this host has: disk, Docker, the images, the variables and the hooks. Nothing is pulled or started."""
 
 import os
 import shutil
@@ -8,8 +8,11 @@ from shlex import quote
 
 from docker.errors import DockerException, ImageNotFound
 
+from sluice_core import variables
 from sluice_core.limits import MIB, MIN_FREE_BYTES
+from sluice_core.policy import Check
 from sluiced import locations
+from sluiced.config import local_pass_env
 from sluiced.desk.clone import Clone
 from sluiced.doctor.finding import Finding
 from sluiced.errors import BadInput
@@ -28,6 +31,22 @@ def examine_hooks(clone: Clone) -> Iterator[Finding]:
         yield Finding("hooks", "fail", why, setup.command)
     elif setup:
         yield Finding("hooks", "ok", f"a push to {' or '.join(setup.match)} is a submission to {setup.to}")
+
+
+def examine_variables(checks: Sequence[Check]) -> Iterator[Finding]:
+    """Going by this user's variables, and the config that a daemon of this user would find."""
+    if not (on_host := [check for check in dict.fromkeys(checks) if not check.image]):
+        return
+    try:
+        pass_env = local_pass_env()
+    except BadInput as error:
+        yield Finding("variables", "warn", f"this host's pass_env cannot be read: {error.message}", error.hint)
+        return
+    named = ", ".join(pass_env) or "none in this host's config"
+    yield Finding("variables", "ok", f"host checks get the usual few, and those that pass_env names: {named}")
+    for check in on_host:
+        if advice := variables.advice_for(check, "", os.environ, pass_env):
+            yield Finding("variables", "warn", f"{check.name} mentions a variable that is withheld from it", advice)
 
 
 def examine_disk() -> Finding:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core import trust
+from sluice_core import trust, variables
 from sluice_core.limits import MAX_LOG_TAIL_CHARS, MAX_LOGS_PER_HOST
 from sluice_core.records import Attempt, Records
 from sluice_core.text import tail
@@ -109,7 +109,8 @@ class ThreadCrew:
         if cancel.is_set() and ended.verdict != "passed":
             log.info("run cancelled")
             return
-        log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None)
+        hint = variables.ADVICE if ended.verdict == "failed" and not job.check.image else None
+        log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None, hint=hint)
         self._report(job, ended)
         tools.wake()
 

@@ -7,7 +7,7 @@ off the network. Of the host it sees the checkout, its caches and, read-only, gi
 
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -37,7 +37,7 @@ class Container:
         return (Path(self._info["DockerRootDir"]),) if self._info else ()
 
     @contextmanager
-    def open(self, lay_out: LayOut, hidden: Mapping[str, str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
+    def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
         site = lay_out()
         name = f"sluice-{secrets.token_hex(6)}"
         labels = {**self._labels, "sluice.run": name, "sluice.check": site.check.name}

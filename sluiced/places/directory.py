@@ -12,10 +12,11 @@ import selectors
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from sluice_core import variables
 from sluice_core.limits import MAX_PROCESSES, MIB
 from sluice_core.text import one_line
 from sluiced.git.child import Child
@@ -25,15 +26,9 @@ from sluiced.places.seam import TICK_S, CannotJudge, Deadline, Exited, LayOut, S
 _MARK = "SLUICE_MARK"
 # Imported, since a script would be compiled at every start.
 _START_KEEPER = "import sys; sys.path.append(sys.argv[1]); import keeper; keeper.main()"
+_PYTHON_NEEDS = ("LD_LIBRARY_PATH",)  # Some builds find their own library by it. The check does not inherit it.
 _KEEPER_EXIT_S = 10
 _MAX_SWEEPS = 100
-
-# What belongs to the daemon: its tokens, its queue and its ties to systemd.
-_PRIVATE_PREFIXES = ("GIT_", "LISTEN_", "WATCHDOG_")
-_PRIVATE = frozenset(
-    ("SLUICE_TOKEN", "SLUICE_SERVER", "SLUICE_RECORDS", "SLUICE_STATE_DIR", "SLUICE_AGENT", "OLDPWD")
-) | {f"{kind}_DIRECTORY" for kind in ("CREDENTIALS", "STATE", "RUNTIME", "CONFIGURATION", "CACHE", "LOGS")}
-_PRIVATE |= {"NOTIFY_SOCKET", "JOURNAL_STREAM", "INVOCATION_ID"}
 
 
 class Directory:
@@ -44,8 +39,8 @@ class Directory:
         return tuple(Path(os.environ.get(name, "/tmp")) for name in ("TMPDIR", "HOME"))
 
     @contextmanager
-    def open(self, lay_out: LayOut, hidden: Mapping[str, str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
-        env = {**_inherited(hidden), _MARK: f"{self._owner}-{secrets.token_hex(4)}"}
+    def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
+        env = {**variables.given(os.environ, pass_env), _MARK: f"{self._owner}-{secrets.token_hex(4)}"}
         # Python takes about as long to start as a checkout does to make, so the first keeper starts meanwhile.
         with closing(_Keeper(env, self._warn)) as first:
             site = lay_out()
@@ -63,10 +58,11 @@ class _Keeper:
 
     def __init__(self, env: Mapping[str, str], warn: Warn) -> None:
         self.env, self.warn, self.is_spent = env, warn, False
+        for_python = {name: os.environ[name] for name in _PYTHON_NEEDS if name in os.environ}
         self._process = Child(
             [sys.executable, "-I", "-S", "-c", _START_KEEPER, Path(__file__).parent],
             cwd="/",
-            env=env,
+            env={**env, **for_python},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -149,16 +145,6 @@ def _read_report(said: bytes) -> Exited:
         case [] | ["stopped"]:
             raise CannotJudge("the check was stopped from outside")
     raise CannotJudge(f"the check could not be started: {one_line(line, 200)}")
-
-
-def _inherited(hidden: Mapping[str, str]) -> dict[str, str]:
-    """The daemon's environment, less what is private and the variables that its secrets came from."""
-    values = set(hidden.values()) - {""}
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not (name.startswith(_PRIVATE_PREFIXES) or name in _PRIVATE or name in hidden or value in values)
-    }
 
 
 def _cpus(site: Site) -> list[int]:

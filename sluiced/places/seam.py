@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
@@ -51,12 +51,13 @@ class Deadline:
 
 
 class Source(Struct, frozen=True):
-    """The repository that a candidate comes from."""
+    """The repository that a candidate comes from, and what this host gives its checks."""
 
     name: str  # Safe as a file name.
     git_dir: Path  # The private repository, which holds the candidate and the tags.
     url: str
     secrets: Mapping[str, str] = {}
+    pass_env: tuple[str, ...] = ()  # The host's variables that its host checks get, besides the usual ones.
 
 
 class Site(Struct, frozen=True, kw_only=True):
@@ -91,11 +92,11 @@ class Place(Protocol):
         """Where a check writes here, besides its checkout."""
 
     def open(
-        self, lay_out: LayOut, hidden: Mapping[str, str], sink: Sink, deadline: Deadline
+        self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline
     ) -> AbstractContextManager[Stage]:
         """Get ready, or raise `CannotJudge`. On leaving, nothing that was started is still running.
 
-        `hidden` is all of the repository's secrets, so that a place can keep them out.
+        `pass_env` names the host's variables that a check on the host gets, besides the usual ones.
         """
 
     def reap(self) -> None:

@@ -5,6 +5,7 @@ going over the time, memory or process limit, unless the disk was full. The time
 a slow pull or checkout is not the candidate's fault.
 """
 
+import os
 import signal
 import threading
 import time
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sluice_core import variables
 from sluice_core.limits import DEFAULT_MEMORY_BYTES, MAX_PREPARE_S, MAX_PROCESSES, MAX_REASON_CHARS, MIB
 from sluice_core.names import digest
 from sluice_core.policy import Check
@@ -69,7 +71,11 @@ class Workshop:
 
     def run(self, job: Job, source: Source, slot: int, cancel: threading.Event) -> Ended:
         began = time.monotonic()
-        output, gauge = Output(source.secrets.values(), self._echo), disk.Gauge(self._directory)
+        hidden = [
+            *source.secrets.values(),
+            *(() if job.check.image else variables.credentials(os.environ, source.pass_env)),
+        ]
+        output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
         verdict: Verdict
         try:
             verdict, reason = self._judge(job, source, slot, cancel, output.write, gauge)
@@ -82,7 +88,11 @@ class Workshop:
             verdict, reason = "unjudged", "the run was cancelled"
         elif verdict == "failed" and gauge.was_full(log):
             verdict, reason = "unjudged", "the disk filled up during the check"
-        masked = Masker(source.secrets.values()).feed(redact(reason).encode(errors="replace"), last=True)
+        elif verdict != "passed" and (
+            advice := variables.advice_for(job.check, log.decode(errors="replace"), os.environ, source.pass_env)
+        ):
+            reason += f"; {advice}"
+        masked = Masker(hidden).feed(redact(reason).encode(errors="replace"), last=True)
         reason = one_line(masked.decode(errors="replace"), MAX_REASON_CHARS)
         return Ended(verdict, reason, log, time.monotonic() - began)
 
@@ -103,7 +113,7 @@ class Workshop:
         place = self._in_container if check.image else self._on_host
         with (
             self._taken(source, slot, preparing),
-            place.open(lambda: self._site(job, source, slot, preparing), source.secrets, sink, preparing) as stage,
+            place.open(lambda: self._site(job, source, slot, preparing), source.pass_env, sink, preparing) as stage,
         ):
             for path in place.disks():
                 gauge.add(path)

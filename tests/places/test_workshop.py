@@ -149,3 +149,9 @@ def test_two_runs_in_one_slot_take_turns(host):
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(host.workshop.run, job, host.source(), 0, threading.Event()) for _ in range(3)]
     assert [run.result().verdict for run in runs] == ["passed"] * 3
+
+
+def test_a_withheld_credential_that_a_host_check_comes_upon_is_masked(host, monkeypatch, tmp_path):
+    monkeypatch.setenv("SERVICE_API_KEY", "private-api-key")
+    (tmp_path / "profile").write_text("private-api-key")
+    assert host.passes(f"cat {tmp_path}/profile") == "***"
