@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from sluice_core import hosts, verdict
+from sluice_core import hosts, variables, verdict
 from sluice_core.keys import Tip
 from sluice_core.limits import MAX_REASON_CHARS
 from sluice_core.outcomes import announce
@@ -61,7 +61,8 @@ def of_the_tip(records: Records, tip: Tip) -> Hold | None:
     for check in tip.required:
         key = tip.keys[check.name]
         if verdict.tip_is_red(records, key, check.retries):
-            return Hold("red", f"{check.name} fails on {where} itself", check.name)
+            advice = "" if check.image else f" ({variables.ADVICE})"
+            return Hold("red", f"{check.name} fails on {where} itself{advice}", check.name)
         if verdict.tip_is_stuck(records, key):
             cause = verdict.latest_unjudged(records, key)[-1].reason
             return Hold("no_host", f"{check.name} gives no result on {where}: {cause}", check.name)

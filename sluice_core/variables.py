@@ -29,7 +29,7 @@ def given(host: Mapping[str, str], pass_env: Collection[str]) -> dict[str, str]:
 
 
 def credentials(host: Mapping[str, str], pass_env: Collection[str]) -> list[str]:
-    """The withheld values to mask in logs, going by their names. A host check can still come upon them, as by `ps e`."""
+    """The withheld values to mask in logs, going by their names. A check may still find them, as by `ps e`."""
     withheld = host.keys() - given(host, pass_env).keys()
     return [host[name] for name in withheld if _CREDENTIAL.search(name) and len(host[name]) >= _MIN_CREDENTIAL_CHARS]
 

@@ -43,7 +43,7 @@ def test_a_tip_that_misses_a_variable_names_the_step_and_the_step_mends_it(world
     assert "TOOLS_HOME: name what it needs in pass_env" in peer.log and "/opt/tools" not in peer.log
     assert "pass_env" in clone.status(id)["held"]["reason"]
     findings = clone.ctl("doctor", "--json", env=TOOLS, code=None).json["findings"]
-    assert [found["status"] for found in findings if "TOOLS_HOME" in found["hint"]] == ["warn"]
+    assert [found["status"] for found in findings if "TOOLS_HOME" in (found["hint"] or "")] == ["warn"]
     clone.ctl("recheck")
     world.settle(remote, "--pass-env", "TOOLS_HOME", host="host-1", env=TOOLS)
     assert clone.status(id)["state"] == "landed"
