@@ -7,9 +7,8 @@ and what is put back must pass the audit and change nothing that needs approval.
 """
 
 from msgspec import Struct
-from pathspec import GitIgnoreSpec
 
-from sluice_core import keys, landing
+from sluice_core import keys, landing, patterns
 from sluice_core.facts import Contains, Facts
 from sluice_core.policy import POLICY_PATH, BadPolicy, Policy
 from sluice_core.policy_file import read_policy
@@ -59,8 +58,8 @@ def _objection_to_putting_back(policy: Policy, push: Push) -> str | None:
     """The audit cannot tie a squashed or rebased commit to the head that was approved, so it is not enough."""
     if not push.audited:
         return "the commits to be put back do not pass sluicectl verify"
-    guarded = GitIgnoreSpec.from_lines(policy.require_approval)
-    if policy.approvers and (POLICY_PATH in push.paths or any(map(guarded.match_file, push.paths))):
+    guarded = (path == POLICY_PATH or patterns.matches(policy.require_approval, path) for path in push.paths)
+    if policy.approvers and any(guarded):
         return "the commits to be put back change what needs approval; move the branch on the server itself"
     return None
 

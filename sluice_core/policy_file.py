@@ -13,6 +13,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from sluice_core import patterns
 from sluice_core.limits import (
     MAX_CHECKS,
     MAX_CPUS,
@@ -218,18 +219,13 @@ def _path(pattern: str) -> str:
         raise ValueError(f'{quoted(pattern)}: braces are not expanded; list each pattern, as in ["*.js", "*.ts"]')
     if re.search(r"\\[\w*]", body):
         raise ValueError(f'{quoted(pattern)}: separate directories with /, as in "src/**"')
-    if ".." in body.split("/") or not _compiles(pattern):
+    if ".." in body.split("/"):
         raise ValueError(f'{quoted(pattern)} is not a pattern inside the repository; write one like "src/**"')
-    return sign + (body[1:] if body.startswith("./") else body)
-
-
-def _compiles(pattern: str) -> bool:
-    from pathspec import GitIgnoreSpec  # Late, since most of `sluicectl` never reads a pattern.
-
     try:
-        return any(each.include is not None for each in GitIgnoreSpec.from_lines([pattern]).patterns)
-    except (ValueError, re.error):
-        return False
+        patterns.validate(pattern)
+    except ValueError as error:
+        raise ValueError(f'{quoted(pattern)} is not a pattern like "src/**": {error}') from None
+    return sign + (body[1:] if body.startswith("./") else body)
 
 
 def _cache(path: str) -> str:

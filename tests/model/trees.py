@@ -7,7 +7,7 @@ what it changes, whatever the size of the tree. There are no renames, modes or m
 from functools import lru_cache
 from hashlib import sha1
 
-from pathspec import GitIgnoreSpec
+from sluice_core import patterns
 
 EMPTY = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
@@ -17,14 +17,7 @@ def _entry(path, content):
     return 0 if content is None else int(sha1(f"{path}\0{content}".encode()).hexdigest(), 16)
 
 
-@lru_cache(maxsize=65_536)
-def _matches(paths, path):
-    return _spec(paths).match_file(path)
-
-
-@lru_cache(maxsize=256)
-def _spec(paths):
-    return GitIgnoreSpec.from_lines(paths)
+_matches = lru_cache(maxsize=65_536)(patterns.matches)
 
 
 class Trees:
