@@ -1,5 +1,7 @@
 """Calls of the hosts' `admit` and `notify` commands. Each is taken by one host, and done at least once."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from sluice_core import hosts, lapse, lookup
@@ -10,9 +12,12 @@ from sluice_core.scene import Scene, backoff_s
 
 
 def vet(records: Records, scene: Scene) -> tuple[Records, set[str]]:
-    """Record the verdicts of `admit`, and name those that still wait for one."""
-    admitters = [card for _, card in sorted(scene.cards.items()) if card.admits and not card.stopped]
-    required = bool(admitters)
+    """Record the verdicts of `admit`, and name those that still wait for one.
+
+    The rule stands for as long as any card has the command, even that of a host that has stopped.
+    """
+    required = any(card.admits for card in scene.cards.values())
+    admitters = [card for _, card in sorted(scene.cards.items()) if _can_admit(card)]
     landing = records.intent.members if records.intent else ()
     chores = {id: chore for id, chore in records.chores.items() if chore.kind != "admit"}
     unvetted = set()
@@ -21,7 +26,7 @@ def vet(records: Records, scene: Scene) -> tuple[Records, set[str]]:
         words = scene.me.chores_done.get(id)
         if each.vetted or each.id in landing:
             continue
-        if words is None and required and not scene.me.card.admits:
+        if words is None and admitters and not scene.me.card.admits:
             words = _unanswered(records, scene, id, admitters)
         if words is None and required:
             unvetted.add(each.id)
@@ -32,6 +37,15 @@ def vet(records: Records, scene: Scene) -> tuple[Records, set[str]]:
             records = put(records, replace(each, vetted=True))
     notices = {id: chore for id, chore in records.chores.items() if chore.kind == "notify"}
     return replace(records, chores=chores | notices), unvetted
+
+
+def stopped_admitters(cards: Mapping[str, Card]) -> list[str]:
+    """The hosts that have an `admit` command, if every one of them has stopped."""
+    return [] if any(map(_can_admit, cards.values())) else sorted(card.host for card in cards.values() if card.admits)
+
+
+def _can_admit(card: Card) -> bool:
+    return card.admits and not card.stopped
 
 
 def _unanswered(records: Records, scene: Scene, id: str, admitters: list[Card]) -> str | None:
@@ -71,7 +85,7 @@ def assign(records: Records, scene: Scene) -> tuple[Records, tuple[str, ...]]:
 
 
 def _can_do(card: Card, chore: Chore) -> bool:
-    return not card.stopped and (card.admits if chore.kind == "admit" else card.notifies)
+    return _can_admit(card) if chore.kind == "admit" else card.notifies and not card.stopped
 
 
 def _is_open(scene: Scene, id: str, chore: Chore) -> bool:

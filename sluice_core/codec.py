@@ -13,8 +13,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.archive import LIVE_PATH, NO_ARCHIVE, Archive
-from sluice_core.limits import MAX_RECORDS_BYTES
-from sluice_core.names import ID_PATTERN
+from sluice_core.limits import MAX_NAME_CHARS, MAX_RECORDS_BYTES
+from sluice_core.names import ID_PATTERN, records_name
 from sluice_core.records import FORMAT, Records, Submission
 
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -28,12 +28,24 @@ class Unreadable(Struct, frozen=True):
     reason: str
 
 
+class Copy(Unreadable, frozen=True):
+    """Sound records under a name that is not their branch's, such as a backup. They are no queue."""
+
+
 class _Header(Struct):
     format: int
 
 
 _records = msgspec.json.Decoder(Records)
 _page = msgspec.json.Decoder(dict[str, Submission])
+
+
+def read(name: str, files: Mapping[str, bytes]) -> Records | Unreadable:
+    """The records that are kept under `name`. Whatever comes from a ref or a folder is read through this."""
+    records = decode(files)
+    if isinstance(records, Records) and records_name(records.branch) != name:
+        return Copy(f"they are a copy of those of the branch {records.branch[:MAX_NAME_CHARS]!r}")
+    return records
 
 
 def decode(files: Mapping[str, bytes]) -> Records | Unreadable:

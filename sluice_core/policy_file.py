@@ -127,7 +127,7 @@ def _specificity(glob: str) -> tuple[bool, int]:
 
 def _named(parent: Table, name: str, keys: tuple[str, ...]) -> Table:
     """The table `[parent.name]`, allowing for the two usual slips in its heading."""
-    if name in keys and not isinstance(parent.raw(name), dict):
+    if name.replace("-", "_") in keys and not isinstance(parent.raw(name), dict):
         raise parent.fault(name, f"belongs in a table with a name; write [{parent.path}.NAME] above it")
     table = parent.table(name)
     for key in table:

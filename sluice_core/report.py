@@ -11,14 +11,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from sluice_core import holds, hosts, lookup, order, trust
+from sluice_core import chores, holds, hosts, lookup, order, trust
 from sluice_core.conflicts import other_side
 from sluice_core.estimate import estimates
 from sluice_core.limits import MAX_RECENT_SEARCHED, MAX_RECENT_SHOWN
 from sluice_core.policy import Policy
 from sluice_core.records import Card, Hold, Records, Run, Submission
 from sluice_core.report_trials import trial_reports
-from sluice_core.report_words import next_step, way_out, why_waiting
+from sluice_core.report_words import next_step, no_admitter, way_out, why_waiting
 
 Report = dict[str, Any]
 
@@ -52,6 +52,7 @@ class Reporter:
         self._waiting = order.in_order(queue.records)
         self._places = {waiting.id: place for place, waiting in enumerate(self._waiting, 1)}
         self._peers = hosts.present(queue.records, snapshot.cards)
+        self._stopped_admitters = chores.stopped_admitters(snapshot.cards)
 
     def branch(self, *, with_finished: bool = False) -> Report:
         records, intent = self._records, self._records.intent
@@ -130,6 +131,8 @@ class Reporter:
         if waiting:
             report["reason"] = why_waiting(report, records, self._peers, exists=self._queue.tip is not None)
         report["hint"] = next_step(report, self._remote, submission.restores)
+        if state == "queued" and not submission.vetted and self._stopped_admitters and not self._held:
+            report |= no_admitter(self._stopped_admitters) | {"estimate_s": None}
         return report
 
     @cached_property

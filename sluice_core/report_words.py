@@ -86,6 +86,15 @@ def _why_queued(report: Mapping[str, Any], records: Records, peers: Sequence[Car
     return "waiting for a peer to take it up"
 
 
+def no_admitter(stopped: Sequence[str]) -> dict[str, Any]:
+    """The `reason` and `hint` of a submission that no running host can call the `admit` command for."""
+    forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
+    return {
+        "reason": f"waiting for the admit command, and every host that has it has stopped ({some(stopped)})",
+        "hint": f"start sluiced on {stopped[0]} again; or, if the admit rule is gone for good, {forget}",
+    }
+
+
 def next_step(report: Mapping[str, Any], remote: str, restores: Sequence[Work]) -> str | None:
     """What the submitter should run next, if anything."""
     id = report["id"]

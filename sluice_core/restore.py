@@ -2,6 +2,9 @@
 
 The loss is seen only once a peer that remembers the records has looked, and until then others may have begun
 again from nothing. Whatever they admitted, decided or passed in the meantime is added to the copy.
+
+What was withdrawn between the copy and the loss cannot be known, and would now land. So the branch is left paused,
+with nobody allowed through, and a landing that the copy had decided is called off.
 """
 
 from msgspec.structs import replace
@@ -9,18 +12,24 @@ from msgspec.structs import replace
 from sluice_core import lookup
 from sluice_core.admit import enqueue
 from sluice_core.archive import Archive
-from sluice_core.outcomes import put
-from sluice_core.records import Records, Result, Submission
+from sluice_core.limits import MAX_REASON_CHARS
+from sluice_core.outcomes import announce, put
+from sluice_core.records import Hold, Pause, Records, Result, Submission
+from sluice_core.text import one_line
+
+_DOUBT = "the records were restored from a copy, and later withdrawals are unknown"
 
 
 def restored(copy: Records, meantime: Records, epoch: int) -> Records:
     files: dict[str, bytes | None] = dict.fromkeys(meantime.archive.paths())
     files |= {path: copy.archive.get(path) for path in copy.archive.paths()}
+    pause = _pause(meantime.pause or copy.pause)
     records = replace(
         copy,
         epoch=epoch,
         runs={},
-        pause=meantime.pause or copy.pause,
+        pause=pause,
+        intent=copy.intent and replace(copy.intent, cancelled=True),
         results=_passes(meantime) | copy.results,
         archive=Archive({}, files, copy.archive.foreign),
     )
@@ -33,7 +42,13 @@ def restored(copy: Records, meantime: Records, epoch: int) -> Records:
     # A push of the later intent may be in flight, so it is kept until the branch has left its base.
     if meantime.intent and all(lookup.state_of(records, id) == "queued" for id in meantime.intent.members):
         records = replace(records, intent=meantime.intent)
-    return records
+    return announce(records, Hold("paused", pause.reason))
+
+
+def _pause(earlier: Pause | None) -> Pause:
+    if earlier is None or earlier.reason.startswith(_DOUBT):
+        return Pause(earlier.reason if earlier else _DOUBT)
+    return Pause(one_line(f"{_DOUBT}; it was paused before, too: {earlier.reason}", MAX_REASON_CHARS))
 
 
 def _take_outcome(records: Records, ended: Submission) -> Records:

@@ -4,6 +4,7 @@ The branch itself pins the head. A new push to it replaces its submission, and d
 The hooks derive the same id and source from a push as peers do, so however many see it, it is queued once.
 """
 
+import re
 from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
@@ -23,6 +24,8 @@ from sluice_core.scene import Scene
 from sluice_core.text import one_line
 
 _HEADS = "refs/heads/"
+# Every branch's policy is looked at, and most need not be parsed. A key may be spelt with `-`, or with an escape.
+_MAY_NAME_SOURCES = re.compile(rb"submit[-_]from|\\[uUx]")
 
 
 def source_of(name: str) -> str:
@@ -113,7 +116,7 @@ def _sources(branches: Mapping[str, str], target: str, text: bytes | None) -> di
 
 
 def _globs(text: bytes | None, branch: str) -> tuple[str, ...]:
-    policy = read_policy(text, branch) if text and b"submit_from" in text else None
+    policy = read_policy(text, branch) if text and _MAY_NAME_SOURCES.search(text) else None
     return policy.submit_from if isinstance(policy, Policy) else ()
 
 

@@ -1,10 +1,12 @@
 """`sluicectl restore`: bring lost records back from the copy that this host's peer keeps."""
 
 import time
+from functools import partial
 
 import click
 
-from sluiced.ctl import steer
+from sluiced.ctl import output, render, steer
+from sluiced.ctl.board import board
 from sluiced.ctl.options import shared_options
 from sluiced.ctl.session import Session
 
@@ -16,9 +18,11 @@ from sluiced.ctl.session import Session
 def command(session: Session, branch: str | None) -> None:
     """Lift a `records_lost` hold, with the last copy that the peer on this host saw.
 
-    Peers then push the waiting submissions again, and correct the records by what the branch shows.
+    It lists the waiting submissions and leaves the branch paused, since the copy cannot know what was withdrawn later.
+    Withdraw what should not land, and then resume.
     """
     from sluice_core.commands import Restore
+    from sluice_core.report_words import way_out
     from sluiced.desk.copies import last_copy
 
     name = steer.target(session, branch)
@@ -27,4 +31,12 @@ def command(session: Session, branch: str | None) -> None:
         report = session.ask("status", branch=name)
     else:
         report = steer.steer(session, name, Restore(copy=last_copy(session.clone, name), at=time.time()))
-    steer.show(session, report, f"the records of {name} are restored")
+    waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]
+    warning = f"later withdrawals are unknown to the copy, so {name} is paused: withdrawn work may be waiting again"
+    output.say(
+        (f"the records of {name} are restored, with {render.count(len(waiting), 'submission')} waiting", "green")
+    )
+    report |= {"restored": waiting, "warnings": [warning]}
+    output.show(report, partial(board, everything=True), as_json=session.json)
+    output.warn(warning)
+    output.say(*output.hint_line(f"sluicectl withdraw ID for each that must not land, then {way_out('paused', name)}"))

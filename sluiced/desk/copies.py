@@ -15,7 +15,8 @@ from sluiced.folder import Folder
 
 
 def last_copy(clone: Clone, branch: str) -> Records:
-    found = [copy for files in _copies(clone, branch) if isinstance(copy := codec.decode(files), Records)]
+    name = records_name(branch)
+    found = [copy for files in _copies(clone, branch) if isinstance(copy := codec.read(name, files), Records)]
     if not found:
         accept = f"sluicectl accept --to {quote(branch)}"
         hint = f"run it on a peer's host, with SLUICE_STATE_DIR set to that peer's; or start empty with {accept}"

@@ -3,15 +3,17 @@
 import os
 import socket
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sluice_core.limits import MAX_FENCE_WAIT_S
+from sluice_core.limits import MAX_FENCE_WAIT_S, MAX_SERVER_OUTAGE_S
 from sluiced import locations
 from sluiced.desk.clone import Clone
 from sluiced.desk.local import wake_daemon
 from sluiced.desk.scratch import fetch_into
 from sluiced.desk.seam import Report
-from sluiced.errors import BadInput, Denied
+from sluiced.errors import BadInput, Denied, Unreachable
 from sluiced.git.cli import require_git
 from sluiced.git.remote import GitRemote
 from sluiced.records.cabinet import DiskCabinet
@@ -21,6 +23,9 @@ from sluiced.records.moving import Move, Side
 from sluiced.records.prefixes import require_prefix
 from sluiced.records.profile import Profile, ProfileRef
 from sluiced.records.refs import RefsStore
+
+if TYPE_CHECKING:
+    from sluiced.web.client import Client
 
 
 def migrate(clone: Clone, label: str, state_dir: Path | None, server: str | None) -> Report:
@@ -54,6 +59,9 @@ def _source(remote: GitRemote, found: Profile, server: str | None) -> Side:
     if found.name != "files":
         raise Denied("profile", "the records are in a profile that this release does not know", "upgrade sluice")
     if cabinet := cabinet_of(found):
+        if server:  # A move stops the server, so one that answers has the say, even where its files are in reach.
+            with suppress(Unreachable):
+                _runner_client(server, patience_s=0)
         return Side("files", found, CabinetStore(cabinet))
     if server and (served := _on_server(remote, server)).profile.marker == found.marker:
         return Side("server", found, served.store, served.wake)
@@ -72,15 +80,21 @@ def _on_disk(remote: GitRemote, state_dir: Path) -> Side:
 
 def _on_server(remote: GitRemote, url: str | None) -> Side:
     from sluiced.records.server import ServerCabinet
-    from sluiced.web.client import Client
-    from sluiced.web.tokens import token_from_environment
 
     if not url:
         hint = "start sluiced --records files --listen ADDR:PORT there, and pass --server URL or set SLUICE_SERVER"
         raise BadInput("no_server", "no server is named", hint)
-    client = Client(url, token_from_environment(), os.environ.get("SLUICE_CA_FILE"))
-    if client.repos()["role"] not in ("owner", "runner"):
-        raise Denied("forbidden", "moving the records needs the role runner", "set SLUICE_TOKEN to such a token")
-    cabinet = ServerCabinet(client, remote.url, remote.prefix)
+    cabinet = ServerCabinet(_runner_client(url, MAX_SERVER_OUTAGE_S), remote.url, remote.prefix)
     cabinet.survey()
     return Side("server", cabinet.profile, CabinetStore(cabinet), cabinet.wake)
+
+
+def _runner_client(url: str, patience_s: float) -> "Client":
+    """Refuses unless the server takes the environment's token as a runner's."""
+    from sluiced.web.client import Client
+    from sluiced.web.tokens import token_from_environment
+
+    client = Client(url, token_from_environment(), os.environ.get("SLUICE_CA_FILE"), patience_s)
+    if client.repos()["role"] not in ("owner", "runner"):
+        raise Denied("forbidden", "moving the records needs the role runner", "set SLUICE_TOKEN to such a token")
+    return client

@@ -26,12 +26,13 @@ def take_snapshot(
     wanted = {name for name in (default_branch, *also) if name and name in fetched.branches}
     known = {records_name(branch): branch for branch in (*fetched.branches, *fetched.arrivals)}
     queues = {}
-    for name in sorted({*store.names(), *map(records_name, (*wanted, *fetched.arrivals))}):
+    needed = set(map(records_name, (*wanted, *fetched.arrivals)))
+    for name in sorted({*store.names(), *needed}):
         stored, branch = store.read(name), known.get(name, name)
-        records = codec.decode(stored.files) if stored else empty(branch)
+        records = codec.read(name, stored.files) if stored else empty(branch)
         if isinstance(records, Records):
             queues[records.branch] = _catch_up(remote, records, fetched, now)
-        else:
+        elif name in needed or not isinstance(records, codec.Copy):
             tip = fetched.branches.get(branch)
             queues[branch] = Queue(records=empty(branch), tip=tip, problem=records.reason)
     return Snapshot(

@@ -55,12 +55,10 @@ def _open_records(remote: GitRemote, repository: Path) -> Store:
 
 
 def _judge(remote: GitRemote, store: Store, update: Update) -> str | None:
-    stored = store.read(records_name(update.branch))
-    records = codec.decode(stored.files) if stored else empty(update.branch)
+    name = records_name(update.branch)
+    records = codec.read(name, stored.files) if (stored := store.read(name)) else empty(update.branch)
     if not isinstance(records, Records):
         return f"its records cannot be read: {records.reason}"
-    if records.branch != update.branch:  # Or they could choose another branch's checks.
-        return "its records are those of another branch"
     if quarantine := os.environ.get("GIT_QUARANTINE_PATH"):
         remote.objects.borrow(Path(quarantine))
     push, known = _observe(update), Known(remote.answer)

@@ -19,7 +19,7 @@ class DiskMemory:
         self._remembered: dict[str, Remembered] = {}
         self._archived: dict[str, tuple[int, str, int]] = {}  # What each copy's archive is that of.
         for folder in sorted(directory.glob("*")):
-            if isinstance(records := codec.decode(Folder(folder)), Records):
+            if isinstance(records := codec.read(folder.name, Folder(folder)), Records):
                 self._remembered[records.branch] = holds.remember(records)
                 self._archived[records.branch] = _archive_of(records)
 

@@ -88,9 +88,7 @@ class Queue:
         version = stored.version if stored else None
         if self._seen and version == self.version:
             return True
-        records = codec.decode(stored.files) if stored else empty(self.branch)
-        if isinstance(records, Records) and records.branch != self.branch:
-            records = codec.Unreadable(f"they are those of the branch {records.branch!r}")
+        records = codec.read(self.name, stored.files) if stored else empty(self.branch)
         if not isinstance(records, Records):
             self._log.error("the records are left alone", why=records.reason)
         elif stored and holds.are_sound(records, self._ports.memory.recall(self.branch)):

@@ -162,8 +162,8 @@ class Round:
         for name in sorted(unknown):
             if name in by_name:
                 yield by_name[name]
-            elif (stored := store.read(name)) and isinstance(records := codec.decode(stored.files), Records):
-                yield from [records.branch] * (records_name(records.branch) == name)
+            elif (stored := store.read(name)) and isinstance(records := codec.read(name, stored.files), Records):
+                yield records.branch
 
     def _poll_s(self, fetched: Fetched, idle: bool) -> float:
         ports = self.ports

@@ -56,7 +56,7 @@ class Move:
     def run(self) -> list[str]:
         """Gives the branches that were moved."""
         self._look()
-        for name in self._source.store.names():
+        for name in self._queues():
             self._records(name)  # Whatever cannot be read stops the move before it has changed anything.
         self._name(replace(self._source.profile, moving_to=self._target.label, mover=secrets.token_hex(8)))
         fenced = self._fence_all()
@@ -74,7 +74,7 @@ class Move:
         self._look()
         for name in store.names():
             stored = store.read(name)
-            if stored and isinstance(records := codec.decode(stored.files), Records) and records.moved_to:
+            if stored and isinstance(records := codec.read(name, stored.files), Records) and records.moved_to:
                 change = Change(codec.encode(migration.carried_over(records)))
                 if not self._won(store.write(name, stored.version, change)):
                     raise self._unsettled(f"the fence of {records.branch}")
@@ -98,9 +98,16 @@ class Move:
         fed = Known(self._remote.answer).work_out(lambda ask: sources.targets(fetched.branches, ask))
         return (*fetched.arrivals, *fed)
 
+    def _queues(self) -> Iterator[str]:
+        """The names of the source's records. A copy under another name stays where it is."""
+        store = self._source.store
+        for name in store.names():
+            if not ((stored := store.read(name)) and isinstance(codec.read(name, stored.files), codec.Copy)):
+                yield name
+
     def _records(self, name: str) -> Records | None:
         stored = self._source.store.read(name)
-        records = codec.decode(stored.files) if stored else None
+        records = codec.read(name, stored.files) if stored else None
         if isinstance(records, codec.Unreadable):
             raise Denied("unreadable", f"the records {name} cannot be moved: {records.reason}", "sluicectl doctor")
         return records
@@ -111,7 +118,7 @@ class Move:
         fenced: dict[str, Records] = {}
         while True:
             branches = {records_name(branch): branch for branch in (*self._look(), *self._left_in_target())}
-            if not (open_names := sorted({*store.names(), *branches} - fenced.keys())):
+            if not (open_names := sorted({*self._queues(), *branches} - fenced.keys())):
                 return fenced
             why, before = "others keep writing the records first", len(fenced)
             for name in open_names:
@@ -131,7 +138,7 @@ class Move:
         """Branches with records there from an earlier time, which must not come back to life."""
         store = self._target.store
         for name in set(store.names()) - set(self._source.store.names()):
-            if (stored := store.read(name)) and isinstance(records := codec.decode(stored.files), Records):
+            if (stored := store.read(name)) and isinstance(records := codec.read(name, stored.files), Records):
                 yield records.branch
 
     def _copy(self, name: str, fenced: Records) -> None:

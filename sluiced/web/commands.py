@@ -14,6 +14,7 @@ from starlette.routing import Route
 
 from sluice_core import codec, lookup, trust, undo
 from sluice_core.commands import Approve, Command, Restore
+from sluice_core.names import records_name
 from sluice_core.policy import POLICY_PATH, Policy
 from sluice_core.records import Records
 from sluice_core.refusal import Refusal
@@ -136,7 +137,7 @@ def _read(sent: Report) -> Command:
 
 def _restore(station: Station, branch: str) -> Restore:
     """From the server's own copy: to take the caller's would let an operator write records."""
-    copy = codec.decode(station.memory.copy(branch))
+    copy = codec.read(records_name(branch), station.memory.copy(branch))
     if not isinstance(copy, Records):
         hint = f"start empty with sluicectl accept --to {quote(branch)}"
         raise Denied("no_copy", f"the server has no copy of the records of {branch}", hint)

@@ -111,13 +111,14 @@ def test_no_notice_passes_for_a_repeat_of_another():
         queue.load({})
         queue.settle()
         queue.command(Restore(copy=host.copy, at=0))
+        queue.command(Resume())
         queue.tip = queue.root
         queue.settle()
         queue.command(Accept(at=0))
         queue.settle()
         queue.tip = landing
         queue.settle()
-    assert len(set(names)) == len(names) == 9
+    assert len(set(names)) == len(names) == 11
 
 
 def test_a_fix_lands_on_a_red_branch_although_it_conflicts_with_one_ahead(queue):
@@ -190,9 +191,29 @@ def test_lost_records_are_restored_or_given_up(queue, restore):
     queue.settle()
     assert queue.held == "records_lost"
     queue.command(Restore(copy=queue.live[0].copy, at=0) if restore else Accept(at=0))
+    assert queue.held == ("paused" if restore else None)
+    queue.command(Resume())
     b = queue.submit("b")
     queue.settle()
     assert queue.landed == [a.id] * restore + [b.id]
+
+
+@pytest.mark.parametrize("was", ["allowed through a pause", "in a refused landing"])
+def test_what_was_withdrawn_after_the_copy_does_not_land_on_restore(queue, was):
+    a = queue.submit("a")
+    if was == "allowed through a pause":
+        queue.command(PauseBranch(reason="a release", allow=(a.id,)))
+        queue.rounds()
+    else:
+        queue.refusal = "closed"
+        queue.settle()
+    copy = queue.live[0].copy
+    assert queue.withdraw(a) is None
+    queue.load({})
+    queue.refusal = ""
+    assert queue.command(Restore(copy=copy, at=0)) is None
+    queue.settle()
+    assert (queue.held, a.state, queue.landed) == ("paused", "queued", [])
 
 
 def test_the_only_able_host_dying_while_idle_becomes_a_hold():

@@ -1,5 +1,8 @@
 """`admit` cannot stall the queue, nor fill the disk."""
 
+import pytest
+
+from sluice_core import report
 from sluice_core.limits import MAX_ERRAND_S, MAX_LOG_BYTES
 from sluice_core.records import Chore, empty
 from sluiced.config import RepoConfig
@@ -18,6 +21,28 @@ def test_a_submission_is_refused_when_the_only_host_with_the_command_has_died():
     queue.now += 2 * MAX_ERRAND_S + 3600
     alive.round()
     assert (a.state, queue.ran) == ("refused", []) and "reviewer" in a.reason
+
+
+@pytest.mark.parametrize("then", ["it starts again", "it is forgotten"])
+def test_submissions_wait_while_the_only_host_with_the_command_is_stopped(then):
+    queue = Queue(hosts=1)
+    reviewer = queue.start("reviewer", admits=True)
+    reviewer.change_card(stopped=True)
+    reviewer.alive = False
+    a = queue.submit("a")
+    queue.objections[a.id] = "not reviewed"
+    queue.wait(10 * MAX_ERRAND_S)
+    assert (a.state, queue.ran, queue.testing) == ("queued", [], []) and queue.live[0].decision.idle
+    branch = report.Queue(records=queue.records, tip=queue.tip)
+    snapshot = report.Snapshot(queues={"main": branch}, tips={}, cards=queue.cards, now=queue.now)
+    [said] = report.Reporter(snapshot, branch).branch()["submissions"]
+    assert "has stopped (reviewer)" in said["reason"] and "sluicectl hosts --forget reviewer" in said["hint"]
+    if then == "it starts again":
+        queue.start("reviewer", admits=True)
+    else:
+        del queue.cards["reviewer"]
+    queue.settle()
+    assert a.state == ("refused" if then == "it starts again" else "landed")
 
 
 def test_only_the_end_of_a_flood_is_kept(tmp_path):

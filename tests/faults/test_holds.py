@@ -77,6 +77,7 @@ def test_restore_brings_the_queue_back_after_a_mirror_push(world, remote, daemon
     assert remote.owner.ctl("restore", "--json", code=6).json["error"]["code"] == "no_copy"
     remote.owner.ctl("restore", env=beside(daemon))
     assert remote.owner.ctl("restore", "--json", env=beside(daemon), code=6).json["error"]["code"] == "not_held"
+    remote.owner.ctl("resume")
     world.witness.open_gate()
     if daemon_is == "stopped":
         world.daemon(remote, host="keeper")
@@ -93,6 +94,7 @@ def test_records_that_went_backwards_are_restored(world, remote):
     daemon = world.settle(remote, host="keeper")
     assert "backwards" in held_as(remote, "records_lost")["reason"]
     remote.owner.ctl("restore", env=beside(daemon))
+    remote.owner.ctl("resume")
     land(world, remote, "b", host="keeper")
     assert remote.states()[failed] == "failed"
 

@@ -1,11 +1,13 @@
 """Records that another writer left: broken, newer, or at the end of their chain."""
 
 import json
+import shutil
 
 import pytest
 
 from sluice_core.limits import MAX_RECORDS_CHAIN
 from tests.faults.harm import RECORDS, beside, branch_status, land, read_records, write_records
+from tests.profiles.deployments import use
 
 pytestmark = pytest.mark.slow
 
@@ -59,3 +61,42 @@ def test_a_peer_follows_across_a_cut_of_the_chain(world, remote):
     remote.git("gc", "--quiet", "--prune=now")
     [third] = land(world, remote, "c", host="keeper")
     assert remote.states() == dict.fromkeys([first, second, third], "landed")
+
+
+def test_restore_lists_what_may_have_been_withdrawn_and_lands_none_of_it(world, remote):
+    land(world, remote, "a", host="keeper")
+    gone, kept = remote.owner.offer({"gone": ""}), remote.owner.offer({"kept": ""})
+    daemon = world.settle(remote, host="keeper", slots=0)
+    remote.owner.ctl("withdraw", gone)
+    remote.git("update-ref", "-d", RECORDS)
+    said = remote.owner.ctl("restore", env=beside(daemon))
+    assert gone in said.stdout and kept in said.stdout and "later withdrawals are unknown" in said.stderr
+    world.settle(remote, host="keeper")
+    assert branch_status(remote)["held"]["kind"] == "paused" and "gone" not in remote.files()
+    remote.owner.ctl("withdraw", gone)
+    remote.owner.ctl("resume")
+    world.settle(remote, host="keeper")
+    assert remote.files() & {"gone", "kept"} == {"kept"}
+
+
+@pytest.mark.parametrize("profile", ["refs", "files"])
+def test_a_copy_of_the_records_is_ignored(world, remote, profile):
+    use(world, SLUICE_RECORDS=profile)
+    state = world.settle(remote, "--records", profile, host="keeper").state_dir
+    remote.owner.ctl("pause")
+    remote.owner.ctl("resume")
+    if profile == "refs":
+        remote.git("update-ref", f"{RECORDS}-backup", RECORDS)
+    else:
+        [live] = state.glob("records/*/branches/main")
+        shutil.copytree(live, live.with_name("main-backup"))
+    remote.git("branch", "main-backup", "main")
+    id = remote.owner.offer({"a": ""})
+    world.settle(remote, "--records", profile, host="keeper")
+    [branch] = remote.owner.ctl("pause", "--json").json["branches"]
+    assert branch["landed"] == 1
+    assert [each["name"] for each in remote.owner.ctl("status", "--all", "--json").json["branches"]] == ["main"]
+    other = {"refs": "files", "files": "refs"}[profile]
+    assert remote.owner.ctl("migrate", other, "--json").json["branches"] == ["main"]
+    use(world, SLUICE_RECORDS=other)
+    assert remote.states() == {id: "landed"}

@@ -8,9 +8,9 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize(("branches", "glob"), [("main", "*"), ('"*"', "ready/*")])
-def test_each_source_lands_once_and_on_the_target_alone(world, branches, glob):
-    remote = world.remote(POLICY + f'[branches.{branches}]\nsubmit_from = ["{glob}"]\n')
+@pytest.mark.parametrize(("branches", "key", "glob"), [("main", "submit_from", "*"), ('"*"', "submit-from", "ready/*")])
+def test_each_source_lands_once_and_on_the_target_alone(world, branches, key, glob):
+    remote = world.remote(POLICY + f'[branches.{branches}]\n{key} = ["{glob}"]\n')
     for name in ("a", "bad"):
         remote.owner.branch().commit({name: ""})
         push(remote.owner, f"HEAD:ready/{name}")

@@ -98,6 +98,7 @@ def test_a_wiped_directory_shows_as_lost_records(world, remote, way_out):
     world.settle(remote, *FILES, host="one")
     assert agent.ctl("status", "--json").json["branches"][0]["held"]["kind"] == "records_lost"
     agent.ctl(way_out, env={"SLUICE_STATE_DIR": str(state)})
+    agent.ctl("resume")
     second = agent.offer({"b": "b"})
     world.settle(remote, *FILES, host="one")
     assert remote.states()[second] == "landed"

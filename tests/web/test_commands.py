@@ -76,7 +76,7 @@ def test_a_server_on_refs_restores_from_its_own_copy_and_forgets_a_host(world):
     until(lambda: not remote.refs("refs/sluice/for"))
     remote.git("update-ref", "-d", "refs/sluice/records/main")
     until(lambda: server.call("GET", "status", "reader").json()["branches"][0]["held"])
-    assert clone.ctl("restore", "--json", env=operator).json["branches"][0]["held"] is None
+    assert clone.ctl("restore", "--json", env=operator).json["branches"][0]["held"]["kind"] == "paused"
     assert clone.status(id)["state"] == "landed"
 
 
@@ -127,3 +127,16 @@ def test_tls_from_files_is_verified_and_renewed(world):
     until(lambda: "reloaded" in server.process.log)
     remote.owner.ctl("status", env=trusting)
     server.process.stop()
+
+
+def test_migrate_on_the_servers_own_host_needs_a_runners_token(world):
+    remote = world.remote(POLICY)
+    server = Server(world, remote, config=tokens_toml(), slots=0)
+    remote.owner.ctl("pause", env=server.env("operator"))
+    before = remote.refs("refs/sluice/profile")
+    for who in ("nobody", "operator"):
+        remote.owner.ctl("migrate", "refs", env=server.env(who), code=6)
+    assert remote.refs("refs/sluice/profile") == before
+    remote.owner.ctl("resume", env=server.env("operator"))
+    server.process.stop()
+    assert remote.owner.ctl("migrate", "refs", "--json", env=server.env("runner")).json["moved"]
