@@ -4,7 +4,8 @@ loop      simulated time, and actors that take turns
 setup     the size and pace of a world, and which faults it has
 project   the repository's content, its policies, and what its checks really say
 origin    the remote's refs;  link: one client's way to them;  host: a machine with a peer on it
-users     what people and agents do;  faults: what goes wrong
-audit     the promises;  work: whose work the branch has;  story: the trace, and the paths that were reached
+users     what people and agents can do;  actions: what they choose to do;  faults: what goes wrong
+audit     the promises, with runs: the evidence for blame;  gate: approvals;  work: whose work the branch has
+story     the trace, and the paths that were reached
 world     all of it together
 """

@@ -4,7 +4,7 @@ The records are only ever the accused. Two things excuse them, for the submissio
 world is at rest: a forced rewind of the branch, and the loss of the records themselves.
 """
 
-from collections import defaultdict
+from functools import partial
 from typing import NamedTuple
 
 from sluice_core import candidates, codec, holds, lookup
@@ -12,96 +12,95 @@ from sluice_core.facts import Formed, Part
 from sluice_core.limits import MAX_IDLE_RESULTS
 from sluice_core.records import Records, empty
 from tests.sim import story, work
-from tests.sim.origin import BRANCH
-
-PROMISES = {
-    1: "tested as it lands",
-    2: "forward only",
-    3: "nothing lost, nothing twice",
-    4: "outcomes are true",
-    5: "blame needs evidence",
-    6: "one writer per version",
-    7: "the records are enough",
-    8: "it ends",
-}
+from tests.sim.gate import Gate
+from tests.sim.promises import require
+from tests.sim.runs import Ran, Runs
 
 
-class Broken(AssertionError):
-    def __init__(self, number, how):
-        super().__init__(f"promise {number} ({PROMISES[number]}) is broken: {how}")
-        self.number = number
+class Offer(NamedTuple):
+    """A submission, as its author made it."""
 
-
-def require(holds, number, how):
-    if not holds:
-        raise Broken(number, how)
-
-
-class Ran(NamedTuple):
-    host: str
-    began: float
-    ended: float
-    verdict: str
+    head: str
+    at: float
+    source: str = ""
+    claims: tuple[str, ...] = ()  # The submissions that it replaces, or is meant to include.
+    is_undo: bool = False
 
 
 class Audit:
-    def __init__(self, world):
-        self._world, self._project, self._git = world, world.project, world.project.git
-        self.records = empty(BRANCH)
-        self.heads, self.submitted_at = {}, {}
+    """Of one branch."""
+
+    def __init__(self, world, branch):
+        self._world, self._branch, self._project, self._git = world, branch, world.project, world.project.git
+        self.records = empty(branch.name)
+        self.offers = {}
+        self.gate, self._runs = Gate(self._git, self.offers), Runs()
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
         self.rewound_from = []
-        self.longest_fetch_s = self.moved_at = 0.0
-        self._runs = defaultdict(list)  # By their inputs.
+        self.marks = []  # The branch's own landings, oldest first.
+        self._pushed = {}  # The offer of each head that was pushed to a source branch.
+        self._claimed_at, self._failed_at = {}, {}
         self._passes = {}  # The inputs of each run that passed.
         self._recorded = {}  # The version that first had a pass of these inputs.
-        self._left_at = {self._project.root: float("inf")}  # When the branch last left each of its tips.
+        self._left_at = {branch.tip: float("inf")}  # When the branch last left each of its tips.
         self._on_branch, self._ever_landed = [], set()
         self._in_effect, self._ever_undone = set(), set()
         self._excused, self._rewound = set(), False
 
-    def acknowledged(self, id, head, ref):
-        self.heads[id], self.owed[id], self.submitted_at[id] = head, ref, self._world.loop.now
+    def acknowledged(self, id, offer, ref):
+        self.offers[id], self.owed[id] = offer, ref
+
+    def source_pushed(self, name, head):
+        self._pushed[head] = Offer(head, self._world.loop.now, f"refs/heads/{name}")
 
     def run_started(self, host, job, inputs):
+        """Gives what to call with the run's verdict."""
+        now = self._world.loop.now
         self._world.say(host, f"runs {job.check.name} on {story.candidate(job.base, job.submissions)} as {job.run}")
-        self.starts.append((self._world.loop.now, host, job))
+        self.starts.append((now, host, job))
         repeated = job.submissions and self._recorded.get(inputs, job.claimed_in) < job.claimed_in
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
-
-    def run_ended(self, host, job, inputs, began, verdict):
-        self._world.say(host, f"run {job.run} ends: {verdict}")
-        self._runs[inputs].append(Ran(host, began, self._world.loop.now, verdict))
-        if verdict == "passed":
-            self._passes[job.run] = inputs
+        if job.submissions:
+            self.gate.judge_run(job)
+        return partial(self._run_ended, host, job.run, inputs, self._claimed_at[job.run], now)
 
     def sluice_moved(self, who, old, new):
         marks = self._git.marks(new, old)
-        self._world.say(who, f"moves the branch from {old[:7]} to {new[:7]}: {[mark.id for mark in marks]}")
+        self._world.say(who, f"moves {self._branch.name} from {old[:7]} to {new[:7]}: {[mark.id for mark in marks]}")
         require(self._git.contains(new, old), 2, f"{new[:7]} does not descend from {old[:7]}")
         require(not marks or marks[0].before == old, 2, f"{new[:7]} was not formed on {old[:7]}")
+        require(all(mark.id in self.offers for mark in marks), 4, f"{new[:7]} lands what nobody submitted here")
+        self.gate.judge_landing(marks)
         if marks or self._git.tree(new) != self._git.tree(old):
             self._was_tested(old, new, [mark.head for mark in marks])
         else:
             self._world.reach("an empty commit voids a landing")
         self._moved(old, new)
-        for id in (mark.id for mark in marks):
+        for mark in marks:
+            id = mark.id
             require(self._on_branch.count(id) == 1, 3, f"{id} landed twice")
             require(id not in self.outcomes or id in self._excused, 4, f"{id} landed after {self.outcomes.get(id)}")
+            self._has_only_its_own(mark)
+            if mark.head in self._pushed:
+                self._world.reach("a source branch lands")
+        if marks and self.gate.left_waiting(new, self.records.submissions):
+            self._world.reach("work lands past one that is never approved")
+        if self._project.has_a_broken_check(old) and not self._project.has_a_broken_check(new):
+            self._world.reach("a broken check is mended through the queue")
 
     def other_moved(self, old, new):
         forward = self._git.contains(new, old)
-        self._world.say("user", f"{'pushes' if forward else 'forces'} the branch from {old[:7]} to {new[:7]}")
+        self._world.say("user", f"{'pushes' if forward else 'forces'} {self._branch.name} from {old[:7]} to {new[:7]}")
         if not forward:
             self._rewound = True
-            self._excused.update(self.heads)
+            self._excused.update(self.offers)
         self._moved(old, new)
 
     def records_lost(self, older):
-        self._excused.update(self.heads)
-        self.records = codec.decode(older.files) if older else empty(BRANCH)
+        self._excused.update(self.offers)
+        self.records = codec.decode(older.files) if older else empty(self._branch.name)
         self.owed, self.outcomes, self._recorded = {}, {}, {}
 
     def written(self, who, stored):
@@ -111,12 +110,11 @@ class Audit:
         story.tell(self._world, who, before, after, stored)
         follows = after.epoch > before.epoch or (after.epoch, after.seq) == (before.epoch, before.seq + 1)
         require(follows, 6, f"{who} wrote version {after.seq} over version {before.seq}")
-        for each in after.submissions.values():
-            if each.undoes and each.id not in self.heads:  # An undo has no ref: this write acknowledges it.
-                self.acknowledged(each.id, each.head, None)
-                if self._excused:
-                    self._excused.add(each.id)
-        for id in self.heads:
+        self._claimed_at.update({run: self._world.loop.now for run in after.runs if run not in before.runs})
+        for submission in after.submissions.values():
+            if submission.id not in self.offers:
+                self._learn_of(submission)
+        for id in self.offers:
             self._judge_state(id, lookup.state_of(after, id), anew=after.epoch != before.epoch)
         self.nothing_is_lost()
         for attempt in (each for result in after.results.values() for each in result.attempts):
@@ -127,7 +125,7 @@ class Audit:
 
     def nothing_is_lost(self):
         for id, ref in self.owed.items():
-            known = ref in self._world.origin.pins or lookup.state_of(self.records, id)
+            known = ref in self._branch.pins or lookup.state_of(self.records, id)
             require(known, 3, f"{id} was acknowledged, and is neither in the records nor at its ref")
 
     def was_read(self, queue):
@@ -137,11 +135,16 @@ class Audit:
 
     def unfinished(self):
         """What keeps the world from being at rest."""
-        records, world = self.records, self._world
-        left = [f"{id} has no outcome" for id in self.owed if lookup.state_of(records, id) in (None, "queued")]
-        left += [f"{each.id} is waiting" for each in lookup.waiting(records) if each.id not in self.owed]
-        left += [f"{ref} is left" for ref in world.origin.pins]
-        left += [f"{host.name} has a run going" for host in world.hosts if host.running]
+        records, branch = self.records, self._branch
+        unapproved = self.gate.left_waiting(branch.tip, records.submissions)
+        owed = [id for id in self.owed if lookup.state_of(records, id) in (None, "queued")]
+        ids = dict.fromkeys([*owed, *(submission.id for submission in lookup.waiting(records))])
+        left = [f"{id} has no outcome" for id in ids if id not in unapproved]
+        kept = {records.submissions[id].ref for id in unapproved}
+        left += [f"{ref} is left" for ref in branch.pins if ref not in kept]
+        if self._project.required(branch.tip) is not None:
+            unseen = (name for name, head in branch.sources.items() if self._pushed[head] not in self.offers.values())
+            left += [f"the push to {name} is not queued" for name in unseen]
         left += [f"run {id} is claimed" for id in records.runs] + ["an intent is open"] * bool(records.intent)
         left += [f"chore {id} is due" for id in records.chores]
         stopped = holds.is_lost(records) or (records.hold and records.hold.kind == "rewound")
@@ -149,19 +152,48 @@ class Audit:
 
     def at_rest(self, read):
         """Nothing is excused any more. `read` is what a host that had never seen the records makes of them."""
-        states = {id: lookup.state_of(read, id) for id in self.heads}
+        states = {id: lookup.state_of(read, id) for id in self.offers}
         for id, state in states.items():
             require(state == lookup.state_of(self.records, id), 7, f"a new reader sees {id} as {state}")
             if state:
                 true = (state == "landed") == (id in self._in_effect)
                 require(true, 4, f"at rest {id} is {state}, and the branch holds {sorted(self._in_effect)}")
-        wrong = list(work.misplaced(self._project, self._world.origin.tip, self.heads, states, rewound=self._rewound))
+        wrong = list(
+            work.misplaced(self._project, self._branch.tip, self.marks, self.offers, states, rewound=self._rewound)
+        )
         require(not wrong, 4, f"at rest {'; '.join(wrong)}")
 
+    def _run_ended(self, host, run, inputs, claimed, began, verdict):
+        self._world.say(host, f"run {run} ends: {verdict}")
+        self._runs.add(inputs, Ran(host, claimed, began, self._world.loop.now, verdict))
+        if verdict == "passed":
+            self._passes[run] = inputs
+
+    def _learn_of(self, submission):
+        """An undo, or a push to a source branch, has no ref of its own: the write that admits it acknowledges it."""
+        id, offer = submission.id, self._pushed.get(submission.head)
+        if submission.undoes:
+            offer = Offer(submission.head, self._world.loop.now, is_undo=True)
+        else:
+            require(offer and offer.source == submission.source, 4, f"nobody submitted {id} to {self._branch.name}")
+            require(offer not in self.offers.values() or self._excused, 3, f"{id} queues one push a second time")
+        self.acknowledged(id, offer, None)
+        if self._excused:
+            self._excused.add(id)
+
+    def _has_only_its_own(self, mark):
+        taken_back = {id for id, state in self.outcomes.items() if state in ("withdrawn", "replaced")}
+        for owner, meant in work.brought_back(self._project, mark, self.offers, taken_back):
+            if meant:
+                self._world.reach("withdrawn or replaced work is brought back on purpose")
+            else:
+                excused = mark.id in self._excused
+                require(excused, "own work", f"{mark.id} landed the work of {owner}, which is {self.outcomes[owner]}")
+
     def _moved(self, old, new):
-        self.moved_at = self._world.loop.now
-        self._left_at[old], self._left_at[new] = self.moved_at, float("inf")
-        marks = self._git.marks(new)
+        self._world.moved_at = self._world.loop.now
+        self._left_at[old], self._left_at[new] = self._world.loop.now, float("inf")
+        self.marks = marks = [mark for mark in self._git.marks(new) if mark.branch == self._branch.name]
         self._on_branch, self._in_effect = [mark.id for mark in marks], work.in_effect(marks)
         self._ever_undone.update(id for id in self._on_branch if id not in self._in_effect)
         self._ever_landed.update(self._on_branch)
@@ -170,10 +202,11 @@ class Audit:
         project = self._project
         before, after = project.required(old), project.required(new)
         require(before is not None and after is not None, 1, "it landed on, or left, an invalid policy")
-        for rule in dict.fromkeys(before + after):
+        judged_by_its_own = len(heads) == 1 and self.gate.only_the_policy(old, new)
+        for rule in after if judged_by_its_own else dict.fromkeys(before + after):
             inputs = project.inputs(rule, new, old, heads)
             if rule not in before or inputs != project.inputs(rule, old, old):
-                passed = any(run.verdict == "passed" for run in self._runs[inputs])
+                passed = self._runs.ended_as("passed", inputs)
                 require(passed, 1, f"{rule.name} never passed on the tree of {new[:7]}")
 
     def _judge_state(self, id, state, *, anew):
@@ -193,29 +226,30 @@ class Audit:
         else:
             require(excused or id not in self._on_branch, 4, f"{id} is {state}, and the branch holds it")
         if state == "failed" and not anew:
-            since = self.submitted_at[id] - self.longest_fetch_s
+            since = self.offers[id].at - self._world.longest_fetch_s
             tips = [tip for tip, left_at in self._left_at.items() if left_at >= since]
             require(any(self._is_to_blame(id, tip) for tip in tips), 5, f"{id} failed, and no tip shows its fault")
+            self._failed_at[id] = self._world.loop.now
 
     def _is_to_blame(self, id, tip):
-        head, project = self.heads[id], self._project
-        below = tuple(other for other in self.heads.values() if other != head and self._git.contains(head, other))
-        landed = tuple(mark.head for mark in self._git.marks(tip) if mark.head in below)
-        parts = [Part(head, bases) for bases in dict.fromkeys(((), landed, below))]
-        if (each := lookup.find(self.records, id)).undoes or each.restores:
-            parts = [candidates.part(self.records, each)]
-        for part in parts:
-            formed = self._git.form(tip, (part,))
-            if isinstance(formed, Formed) and (rules := project.required(tip)):
-                for rule in rules + (project.required(formed.commit) or []):
-                    runs = self._runs[project.inputs(rule, formed.commit, tip, [head])]
-                    failures = [run for run in runs if run.verdict == "failed"]
-                    if failures and (rule not in rules or self._tip_clears(rule, tip, failures)):
-                        return True
+        """A head that has failed, and is submitted again, must fail anew."""
+        offer, project, head = self.offers[id], self._project, self.offers[id].head
+        twins = (at for other, at in self._failed_at.items() if self.offers[other].head == head and at < offer.at)
+        since = max(twins, default=0.0)
+        of_tip = project.required(tip) or []
+        for commit in self._alone_on(tip, id) if of_tip else ():
+            for rule in of_tip + (project.required(commit) or []):
+                tip_inputs = project.inputs(rule, tip, tip) if rule in of_tip else None
+                if self._runs.convict(project.inputs(rule, commit, tip, [head]), tip_inputs, rule.retries, since):
+                    return True
         return False
 
-    def _tip_clears(self, rule, tip, failures):
-        passes = [run for run in self._runs[self._project.inputs(rule, tip, tip)] if run.verdict == "passed"]
-        if len({run.host for run in failures}) > 1:
-            return bool(passes)
-        return any(run.host == failures[0].host and run.began >= failures[0].ended for run in passes)
+    def _alone_on(self, tip, id):
+        """The commits that could stand for the tip with this one submission."""
+        head, heads = self.offers[id].head, (offer.head for offer in self.offers.values())
+        below = tuple(other for other in heads if other != head and self._git.contains(head, other))
+        landed = tuple(mark.head for mark in self._git.marks(tip) if mark.head in below)
+        parts = [Part(head, bases) for bases in dict.fromkeys(((), landed, below))]
+        if (submission := lookup.find(self.records, id)).undoes or submission.restores:
+            parts = [candidates.part(self.records, submission)]
+        return [formed.commit for part in parts if isinstance(formed := self._git.form(tip, (part,)), Formed)]

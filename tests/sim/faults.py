@@ -43,33 +43,38 @@ def _jump_clock(world):
     _host(world).skew_s = world.rng.choice((-1, 1)) * world.rng.choice((60, 86_400, 10**8))
 
 
+def _remove_the_shell(world):
+    """Every check written so far fails from now on, until a policy that names the new shell has landed."""
+    world.project.shell += 1
+
+
 def _push(kind):
-    return lambda world: world.origin.force(world.project.change(world.origin.tip, kind))
+    return lambda world, branch: branch.force(world.project.change(branch.tip, kind))
 
 
-def _rewind(world):
-    git, tip = world.project.git, world.origin.tip
+def _rewind(world, branch):
+    git, tip = world.project.git, branch.tip
     for _ in range(world.rng.randint(1, 2)):
         tip = next(iter(git.commits[tip].parents), tip)
-    if tip != world.origin.tip:
-        world.audit.rewound_from.append(world.origin.tip)
-        world.origin.force(tip if world.rng.random() < 0.6 else world.project.change(tip, "good"))
+    if tip != branch.tip:
+        branch.audit.rewound_from.append(branch.tip)
+        branch.force(tip if world.rng.random() < 0.6 else world.project.change(tip, "good"))
 
 
-def _withdraw_a_refused_landing(world):
-    _for_a_while(world, world.origin, "protected", True)
-    world.in_flight(world.rng.random() * 2 * world.setup.pace.poll_s, lambda: world.happen("withdraw"))
+def _withdraw_a_refused_landing(world, branch):
+    _for_a_while(world, branch, "protected", True)
+    world.in_flight(world.rng.random() * 2 * world.setup.pace.poll_s, lambda: world.happen("withdraw", branch))
 
 
-def _delete_a_submissions_ref(world):
+def _delete_a_submissions_ref(world, branch):
     """Only one that the records have: before that, the ref is all there is of it."""
-    admitted = [each.ref for each in world.audit.records.submissions.values() if each.ref in world.origin.pins]
+    admitted = [known.ref for known in branch.audit.records.submissions.values() if known.ref in branch.pins]
     if admitted:
-        del world.origin.pins[world.rng.choice(admitted)]
-        world.rng.choice(world.hosts).ring()
+        del branch.pins[world.rng.choice(admitted)]
+        world.ring_a_host()
 
 
-FAULTS = {
+FLEET_FAULTS = {
     "kill": _kill,
     "kill for good": lambda world: _kill(world, for_good=True),
     "lost disk": lambda world: _kill(world, wipe=True),
@@ -82,7 +87,13 @@ FAULTS = {
     "host fails everything": lambda world: _for_a_while(world, _host(world), "sick", "failed"),
     "host judges nothing": lambda world: _for_a_while(world, _host(world), "sick", "unjudged"),
     "full disk": lambda world: _for_a_while(world, _host(world), "trouble", "its disk is full"),
-    "refused pushes": lambda world: _for_a_while(world, world.origin, "protected", True),
+    "checks fail everywhere": lambda world: _for_a_while(world, world, "outage", True),
+    "checks break for good": _remove_the_shell,
+    "mirror push": lambda world: world.origin.lose_sluices_refs(),
+}
+
+BRANCH_FAULTS = {
+    "refused pushes": lambda world, branch: _for_a_while(world, branch, "protected", True),
     "withdraw a refused landing": _withdraw_a_refused_landing,
     "direct push": _push("good"),
     "direct push that breaks the branch": _push("bad"),
@@ -90,7 +101,8 @@ FAULTS = {
     "direct push of a policy": _push("policy"),
     "direct push of an invalid policy": _push("bad policy"),
     "rewind": _rewind,
-    "mirror push": lambda world: world.origin.lose_sluices_refs(),
-    "records go backwards": lambda world: world.origin.put_records_back(world.rng.randint(1, 4)),
+    "records go backwards": lambda world, branch: branch.put_records_back(world.rng.randint(1, 4)),
     "deleted submission ref": _delete_a_submissions_ref,
 }
+
+FAULTS = (*FLEET_FAULTS, *BRANCH_FAULTS)

@@ -10,8 +10,7 @@ from sluiced.peer.badge import NameTaken
 from sluiced.peer.ports import Log, Ports, Shift
 from sluiced.peer.round import Round
 from tests.sim.link import Link
-from tests.sim.origin import BRANCH
-from tests.sim.project import rule_of, true_verdict
+from tests.sim.project import rule_of
 
 _MOST_FAREWELL_ROUNDS = 4
 _SELDOM = ("log", "delete", "end of a run")  # A crash at one of these effects is made more likely.
@@ -38,7 +37,7 @@ class Host:
 
     def wipe(self):
         self.link.wipe()
-        self.finished, self.copy, self._remembered = {}, None, None
+        self._finished, self.copies, self._remembered = {}, {}, {}
 
     def boot(self):
         if not self.alive:
@@ -143,37 +142,40 @@ class Host:
     # Memory
 
     def branches(self):
-        return [BRANCH] if self.copy else []
+        return list(self.copies)
 
     def recall(self, branch):
-        return self._remembered
+        return self._remembered.get(branch)
 
     def keep(self, records, files):
         self.effect("copy of the records")
-        self.copy, self._remembered = files, holds.remember(records)
+        self.copies[records.branch], self._remembered[records.branch] = files, holds.remember(records)
 
     # Crew
 
     def shift(self, branch):
+        chores = self._chores.get(branch, {})
         return Shift(
             free_slots=0 if self._stopping else max(self._world.setup.slots - len(self.running), 0),
-            running=dict(self.running),
-            finished=tuple(self.finished.values()),
-            chores_done={id: words for id, words in self._chores.items() if words is not None},
-            busy_with_chores=None in self._chores.values(),
+            running={run: job for run, job in self.running.items() if job.branch == branch},
+            finished=tuple(finished for name, finished in self._finished.values() if name == branch),
+            chores_done={id: words for id, words in chores.items() if words is not None},
+            busy_with_chores=None in chores.values(),
         )
 
     def start(self, job):
         self.effect("start of a run")
         if self._stopping:
             return
-        world, check = self._world, job.check
+        world, check, audit = self._world, job.check, self._world.origin.branches[job.branch].audit
         rule = rule_of(check.name, check.run, check.paths, check.history, check.retries, check.required)
-        inputs = world.project.inputs(rule, job.commit, job.base, [world.audit.heads[id] for id in job.submissions])
+        inputs = world.project.inputs(rule, job.commit, job.base, [audit.offers[id].head for id in job.submissions])
         self.running[job.run] = job
-        world.audit.run_started(self.name, job, inputs)
-        began = world.loop.now
-        world.loop.later(world.vary(world.setup.check_s), lambda: self._finish(job, inputs, began))
+        report = audit.run_started(self.name, job, inputs)
+        began, seconds = world.loop.now, world.vary(world.setup.check_s)
+        met_outage = []  # A check needs the world outside at one moment, which may be any of its run.
+        world.loop.later(world.rng.random() * seconds, lambda: met_outage.append(world.outage))
+        world.loop.later(seconds, lambda: self._finish(job, inputs, began, report, met_outage=any(met_outage)))
 
     def end(self, run):
         self.effect("end of a run")
@@ -182,39 +184,41 @@ class Host:
 
     def forget(self, run):
         self.effect("forgetting of a result")
-        self.finished.pop(run, None)
+        self._finished.pop(run, None)
 
     def set_hungry(self, branch, hungry):
-        """With one branch there is nobody to share the slots with."""
+        """A slot goes to whichever branch asks first."""
 
     def set_chores(self, records, ids):
+        branch, known = records.branch, self._chores.get(records.branch, {})
         for id in ids:
-            if id not in self._chores:
-                self._world.loop.later(self._world.vary(0.5), lambda id=id: self._do_chore(id))
-        self._chores = {id: self._chores.get(id) for id in ids}
+            if id not in known:
+                self._world.loop.later(self._world.vary(0.5), lambda id=id: self._do_chore(branch, id))
+        self._chores[branch] = {id: known.get(id) for id in ids}
 
     def take_logs(self):
         logs, self._logs = self._logs, []
         return logs
 
-    def _do_chore(self, id):
-        if id in self._chores:
-            self._chores[id] = "not admitted" if id.endswith("3-admit") else ""
+    def _do_chore(self, branch, id):
+        if id in self._chores.get(branch, ()):
+            self._chores[branch][id] = "not admitted" if id.endswith("3-admit") else ""
             self.ring()
 
-    def _finish(self, job, inputs, began):
+    def _finish(self, job, inputs, began, report, *, met_outage):
         world = self._world
         if self.running.get(job.run) is not job:
             return
-        verdict = self.sick or true_verdict(inputs)
+        verdict = self.sick or ("failed" if met_outage else world.project.true_verdict(inputs))
         if verdict == "passed" and world.strikes("flaky check", self.name):
             verdict = "failed"
         elif world.strikes("run without result", self.name):
             verdict = "unjudged"
-        world.audit.run_ended(self.name, job, inputs, began, verdict)
+        report(verdict)
         attempt = Attempt(run=job.run, host=self.name, verdict=verdict, claimed_in=job.claimed_in)
         seconds = world.loop.now - began
-        self.finished[job.run] = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=seconds)
+        finished = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=seconds)
+        self._finished[job.run] = job.branch, finished
         self._logs += [Log(job.run, job.commit, b"it failed")] * (verdict == "failed")
         del self.running[job.run]
         self.ring()

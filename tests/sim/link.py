@@ -3,12 +3,14 @@
 A client knows only the commits that it has fetched or made. Asking about any other is damage, as it is with git.
 """
 
+from itertools import starmap
+
 from sluice_core import facts
 from sluice_core.envelope import read_arrival
+from sluice_core.names import records_name
 from sluiced.errors import Damaged, Unreachable
 from sluiced.git.seam import Fetched
 from sluiced.records.store import Stored, Unknown, Won
-from tests.sim.origin import BRANCH
 
 _COMMITS_READ = {
     facts.TreeOf: lambda query: [query.commit],
@@ -31,7 +33,7 @@ class Link:
 
     def wipe(self):
         self._objects = 0  # A mask of the model's commits.
-        self._records, self._cards, self._arrivals = None, {}, {}
+        self._records, self._cards, self._arrivals = {}, {}, {}
 
     def fetch(self):
         world, origin = self._world, self._origin
@@ -43,23 +45,26 @@ class Link:
             raise Unreachable("unreachable", "no route to the remote")
         if self.damaged:
             raise Damaged("damaged", "an object is corrupt")
+        branches = list(origin.branches.values())
         reads = {
-            "tip": lambda: origin.tip,
-            "pins": lambda: dict(origin.pins),
+            "tips": lambda: {branch.name: branch.tip for branch in branches},
+            "sources": lambda: {name: head for branch in branches for name, head in branch.sources.items()},
+            "pins": lambda: {branch.name: sorted(branch.pins.items()) for branch in branches if branch.pins},
             "cards": lambda: dict(origin.cards),
-            "records": lambda: (origin.records, origin.carried),
+            "records": lambda: [(branch.name, branch.records, branch.carried) for branch in branches],
         }
         torn, seen = world.strikes("torn fetch"), {}
         for name in world.rng.sample(list(reads), len(reads)) if torn else reads:
             seen[name] = reads[name]()
             if torn:
                 world.loop.sleep(world.rng.random() * 2 * world.setup.push_s)
-        world.audit.longest_fetch_s = max(world.audit.longest_fetch_s, world.loop.now - began)
+        world.longest_fetch_s = max(world.longest_fetch_s, world.loop.now - began)
         world.loop.sleep(world.vary(world.setup.fetch_s) / 2)
-        (self._records, carried), self._cards = seen["records"], seen["cards"]
-        self._take(seen["tip"], carried, *seen["pins"].values())
-        arrivals = tuple(self._arrival(ref, pin) for ref, pin in sorted(seen["pins"].items()))
-        return Fetched({BRANCH: seen["tip"]}, {BRANCH: arrivals} if arrivals else {})
+        self._records = {records_name(name): stored for name, stored, _ in seen["records"] if stored}
+        self._cards, tips = seen["cards"], seen["tips"] | seen["sources"]
+        self._take(*tips.values(), *(carried for _, _, carried in seen["records"]))
+        self._take(*(pin for pins in seen["pins"].values() for _, pin in pins))
+        return Fetched(tips, {name: tuple(starmap(self._arrival, pins)) for name, pins in seen["pins"].items()})
 
     def answer(self, query):
         if (read := _COMMITS_READ.get(type(query))) and not all(map(self.has, read(query))):
@@ -74,15 +79,16 @@ class Link:
         return commit is not None and bool(self._objects >> commit.bit & 1)
 
     def move(self, branch, old, new):
-        return self._push("branch", lambda: self._origin.move(self._name, old, new))
+        target = self._origin.branches[branch]
+        return self._push("branch", lambda: target.move(self._name, old, new), ambush=target)
 
     def delete(self, refs):
         updates = {ref: (pin, None) for ref, pin in refs.items()}
-        return self._push("delete", lambda: self._origin.swap_pins(self._name, updates))
+        return self._swap_pins("delete", updates)
 
     def create(self, refs):
         updates = {ref: (None, pin) for ref, pin in refs.items()}
-        return self._push("create", lambda: self._origin.swap_pins(self._name, updates))
+        return self._swap_pins("create", updates)
 
     def keep(self, group, oids):
         """Nothing is pruned here."""
@@ -96,17 +102,18 @@ class Link:
         """The fetch has brought the records and the cards."""
 
     def names(self):
-        return [BRANCH] if self._records else []
+        return list(self._records)
 
     def read(self, name):
-        return self._records
+        return self._records.get(name)
 
     def write(self, name, version, change):
-        files = self._records.files if self._records else {}
-        written = self._push("records", lambda: self._origin.write(self._name, version, files, change))
+        files = self._records[name].files if name in self._records else {}
+        branch = self._origin.by_records_name(name)
+        written = self._push("records", lambda: branch.write(self._name, version, files, change))
         if isinstance(written, Won):
             kept = {path: data for path, data in {**files, **change.files}.items() if data is not None}
-            self._records = Stored(written.version, kept)
+            self._records[name] = Stored(written.version, kept)
         return written
 
     def cards(self):
@@ -122,18 +129,22 @@ class Link:
     def write_log(self, host, run, log, commit):
         return self._push("log", lambda: self._origin.keep_log(host, run, log))
 
-    def _push(self, kind, land):
+    def _swap_pins(self, kind, updates):
+        (branch,) = {self._origin.by_ref(ref) for ref in updates}
+        return self._push(kind, lambda: branch.swap_pins(self._name, updates))
+
+    def _push(self, kind, land, ambush=None):
         self._effect(f"push of {kind}")
-        written = self._send(kind, land)
+        written = self._send(kind, land, ambush)
         self._world.pushes[f"{kind} {type(written).__name__.lower()}"] += 1
         self._effect(f"answer to the push of {kind}")
         return written
 
-    def _send(self, kind, land):
+    def _send(self, kind, land, ambush):
         world = self._world
         world.last_push_at = world.loop.now
-        if kind == "branch" and world.strikes("ambush", self._name):
-            world.ambush()
+        if ambush and world.strikes("ambush", self._name):
+            world.ambush(ambush)
         world.loop.sleep(world.vary(world.setup.push_s) / 2)
         if self.cut or world.strikes("push is dropped", self._name, kind):
             return Unknown("the connection was cut")

@@ -16,7 +16,7 @@ ROOT = Path(__file__).parents[2]
 
 
 class Mutant(NamedTuple):
-    promise: int  # The one whose check must catch it.
+    promise: int | str  # The one whose check must catch it.
     name: str
     path: str
     sound: str
@@ -141,13 +141,13 @@ MUTANTS = (
 
 _HUNT = """
 import sys
-from tests.sim.audit import Broken
+from tests.sim.promises import Broken
 from tests.sim.world import World
 for seed in range(int(sys.argv[1])):
     try:
         World(seed).run()
     except Broken as broken:
-        if broken.number == int(sys.argv[2]):
+        if str(broken.promise) == sys.argv[2]:
             print(f"seed {seed}: {broken}")
             break
 """

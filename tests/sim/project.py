@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from tests.model import Git
 
-POLICY = ".sluice.toml"
+MAIN, RELEASE = "main", "release/1"
+POLICY, SUBMODULES = ".sluice.toml", ".gitmodules"
 _WHOLE = '[checks.all]\nrun = "test"\n'
 _PATHS = '[checks.a]\nrun = "test a"\npaths = ["a/**"]\n[checks.b]\nrun = "test b"\npaths = ["b/**"]\n'
 POLICIES = {
@@ -21,6 +22,7 @@ POLICIES = {
     "advisory": _PATHS + "required = false\n",
     "stricter": '[checks.all]\nrun = "test --strict"\n',
 }
+_SOURCES = "".join(f'[branches."{name}"]\nsubmit_from = ["ready/{name}/*"]\n' for name in (MAIN, RELEASE))
 INVALID = "checks = ["
 
 
@@ -47,9 +49,9 @@ def _required(text):
     except (tomllib.TOMLDecodeError, KeyError):
         return None
     return [
-        rule_of(name, each["run"], each.get("paths"), each.get("history", False), policy.get("retries", 1))
-        for name, each in checks.items()
-        if each.get("required", True)
+        rule_of(name, check["run"], check.get("paths"), check.get("history", False), policy.get("retries", 1))
+        for name, check in checks.items()
+        if check.get("required", True)
     ]
 
 
@@ -57,12 +59,14 @@ class Project:
     def __init__(self, setup, rng):
         self.git, self._rng, self._setup = Git(), rng, setup
         self._made = 0
+        self.shell = 1  # The version of the shell that hosts have. A check that names another fails.
         self.own_file = {}  # The file that each good change adds.
         self.carried = {}  # For each change, itself and the changes that its author built it on.
         self.root = self.commit(None, {POLICY: self.policy(setup.policy), "a/main": "0", "b/main": "0"}, "root")
 
     def policy(self, name):
-        return f'merge = "{self._setup.merge}"\n{POLICIES[name]}'
+        checks = POLICIES[name].replace('run = "', f'run = "sh{self.shell} ')
+        return f'merge = "{self._setup.merge}"\n{checks}{_SOURCES * self._setup.sources}'
 
     def commit(self, parent, files, subject):
         self._made += 1
@@ -80,6 +84,8 @@ class Project:
             "unread": {f"docs/{number}": "good"},
             "empty": {},
             "policy": {POLICY: self.policy(rng.choice(list(POLICIES)))},
+            "working policy": {POLICY: self.policy(self._setup.policy)},
+            "submodule": {SUBMODULES: f'[submodule "lib"]\npath = lib\nurl = ../lib-{number}\n'},
             "bad policy": {POLICY: INVALID},
         }
         commit = self.commit(parent, files[kind], kind)
@@ -95,6 +101,9 @@ class Project:
             files[POLICY] = self.policy(self._setup.policy)
         return self.commit(tip, files, "mend") if files else None
 
+    def has_a_broken_check(self, commit):
+        return any(map(self._is_broken, self.required(commit) or ()))
+
     def required(self, commit):
         """The checks that the commit's policy requires; None if it is invalid."""
         return _required(self.git.files(commit).get(POLICY, ""))
@@ -104,9 +113,14 @@ class Project:
         files = frozenset(item for item in self.git.files(commit).items() if item[0].startswith(rule.folder))
         return rule, files, (base, *heads) if rule.history else ()
 
+    def true_verdict(self, inputs):
+        rule, files, _ = inputs
+        texts = [text for _, text in files]
+        if self._is_broken(rule):
+            return "failed"
+        if "unjudgeable" in texts:
+            return "unjudged"
+        return "failed" if "bad" in texts or texts.count("clash") > 1 else "passed"
 
-def true_verdict(inputs):
-    texts = [text for _, text in inputs[1]]
-    if "unjudgeable" in texts:
-        return "unjudged"
-    return "failed" if "bad" in texts or texts.count("clash") > 1 else "passed"
+    def _is_broken(self, rule):
+        return not rule.run.startswith(f"sh{self.shell} ")

@@ -21,7 +21,7 @@ HAZARDS = {
 }
 
 # These have the longest ways back, so they are drawn more often.
-_GRAVE = ("rewind", "mirror push", "lost disk")
+_GRAVE = ("rewind", "mirror push", "lost disk", "checks fail everywhere")
 _SHARE_WITH_REGRETS = 0.1  # Such a world costs about twice what another does.
 
 
@@ -39,6 +39,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     changes: tuple[str, ...] = ("good",)  # The kinds of change to draw from: see `Project.change`.
     policy: str = "whole"
     merge: str = "merge"
+    branches: int = 1  # A second is cut from the first, early in the storm.
+    sources: bool = False  # Whether the policy has `submit_from`.
     errands: bool = False  # Whether hosts have `admit` and `notify` commands.
     page: int | None = None  # Submissions to a page of the archive, so that a small world reaches it.
 
@@ -56,8 +58,9 @@ def drawn(seed, events, regrets):
     def some(names, share):
         return [name for name in names if rng.random() < share]
 
-    kinds = some(events, 0.15) + some(_GRAVE, 0.2) or ["withdraw"]
+    kinds = some(events, 0.12) + some(_GRAVE, 0.2) or ["withdraw"]
     odd = ("bad", "bad", "conflicting", "clashing", "unjudgeable", "empty", "unread", "policy", "bad policy")
+    chosen = tuple(rng.choices(kinds, k=rng.randint(1, 6)))
     setup = Setup(
         peers=rng.choice((1, 1, 2, 2, 2, 2, 3)),
         slots=rng.choice((1, 1, 2)),
@@ -67,13 +70,15 @@ def drawn(seed, events, regrets):
         check_s=rng.choice((1.0, 2.0, 5.0)),
         submissions=rng.randint(2, 4),
         storm_s=rng.choice((8.0, 15.0, 30.0)),
-        changes=("good", "good", "good", *some(odd, 0.25)),
+        changes=("good", "good", "good", *some(odd, 0.25), *some(["submodule"], 0.1)),
         policy=rng.choice(("whole", "whole", "whole", "paths", "paths", "singly", "no retries", "history", "advisory")),
         merge=rng.choice(("merge", "squash", "rebase")),
+        branches=2 if "submit a head to every branch" in chosen or rng.random() < 0.1 else 1,
+        sources=any("source branch" in name for name in chosen),
         errands=rng.random() < 0.1,
         page=rng.choice((None, None, 1)),
         hazards=frozenset(some(HAZARDS, 0.35)),
-        events=tuple(rng.choices(kinds, k=rng.randint(1, 6))),
+        events=chosen,
     )
     if rng.random() >= _SHARE_WITH_REGRETS:
         return setup

@@ -12,7 +12,7 @@ _EFFECTS = (
     *("fetch", "copy of the records", "start of a run", "end of a run", "forgetting of a result"),
     *(f"{when}push of {kind}" for kind in _PUSHES for when in ("", "answer to the ")),
 )
-_COMMANDS = ("Withdraw", "Reorder", "PauseBranch", "Resume", "Recheck", "Accept", "Restore", "Undo")
+_COMMANDS = ("Withdraw", "Reorder", "PauseBranch", "Resume", "Recheck", "Accept", "Restore", "Undo", "Approve")
 
 # What a version may do, as a test on it and the one before.
 _TURNS = {
@@ -48,6 +48,11 @@ PATHS = (
     *(f"a command is refused as {code}" for code in ("busy", "not_waiting", "cycle", "not_held")),
     *(f"a command is refused as {code}" for code in ("not_landed", "already_undone", "has_dependents")),
     "an empty commit voids a landing",
+    "a broken check is mended through the queue",
+    "work lands past one that is never approved",
+    "a source branch lands",
+    "a second branch is cut",
+    "withdrawn or replaced work is brought back on purpose",
     "a run is cancelled",
     "a rewound branch is put back",
     "a peer exits because its name was taken",
@@ -71,7 +76,7 @@ def tell(world, who, old, new, stored):
     if new.intent and new.intent != old.intent:
         news.append(f"intent {candidate(new.intent.base, new.intent.members)} = {new.intent.commit[:7]}")
     news += [f"claims {id}" for id in new.runs if id not in old.runs]
-    world.say(who, f"writes version {new.seq} [{crc32(stored.files[LIVE_PATH]):08x}] {'; '.join(news)}")
+    world.say(who, f"writes version {new.seq} of {new.branch} [{crc32(stored.files[LIVE_PATH]):08x}] {'; '.join(news)}")
 
 
 def _landing(old, new):

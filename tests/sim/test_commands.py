@@ -6,14 +6,14 @@ from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, rule
 
 from sluice_core import commands
 from sluiced.peer.ports import Pace
+from tests.sim.actions import REGRETS
 from tests.sim.faults import FAULTS
 from tests.sim.project import POLICIES
 from tests.sim.setup import Setup
-from tests.sim.users import REGRETS
 from tests.sim.world import World
 
 PACE = Pace(poll_s=4.0, idle_poll_s=40.0, lease_s=12.0)
-changes = st.sampled_from(("good", "bad", "conflicting", "clashing", "empty", "policy"))
+changes = st.sampled_from(("good", "bad", "conflicting", "clashing", "empty", "policy", "submodule"))
 priorities = st.integers(-1, 1)
 
 

@@ -68,13 +68,13 @@ def test_a_planted_bug_is_caught():
 
 def test_a_delayed_push_may_land_what_was_being_withdrawn():
     with World(0, Setup(peers=1, check_s=1.0)) as world:
-        world.origin.protected = True
+        world.main.protected = True
         id = world.users.submit()
         world.loop.run_for(5.0)
         world.users.do(Withdraw(id=id, at=world.time()))
         world.loop.run_for(5.0)
         intent = world.audit.records.intent
-        world.origin.protected = False
-        world.origin.move("host-1", intent.base, intent.commit)
+        world.main.protected = False
+        world.main.move("host-1", intent.base, intent.commit)
         world.calm()
     assert (world.audit.outcomes, world.reached["a cancelled landing wins"]) == ({id: "landed"}, 1)

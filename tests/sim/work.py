@@ -31,13 +31,38 @@ def in_effect(marks):
     return stands
 
 
-def misplaced(project, tip, heads, states, *, rewound):
+def brought_back(project, mark, offers, taken_back):
+    """Each withdrawn or replaced submission whose file this landing adds, and whether somebody meant that.
+
+    It is meant if a submission that is not itself taken back has that very head, or is built on it and either
+    comes from the same branch or names it, as replaced or included.
+    """
+    before, after = project.git.files(mark.before), project.git.files(mark.commit)
+    for owner in sorted(taken_back - {mark.id}):
+        change = offers[owner].head
+        path = project.own_file.get(change)
+        if path in after and path not in before and change in project.carried.get(mark.head, ()) and not mark.undoes:
+            carriers = {id: offer for id, offer in offers.items() if change in project.carried.get(offer.head, ())}
+            yield owner, not _heirs(change, carriers) <= taken_back
+
+
+def _heirs(change, carriers):
+    heirs = {id for id, offer in carriers.items() if offer.head == change}
+    while True:
+        sources = {carriers[id].source for id in heirs} - {""}
+        more = {id for id, offer in carriers.items() if offer.source in sources or heirs.intersection(offer.claims)}
+        if more <= heirs:
+            return heirs
+        heirs |= more
+
+
+def misplaced(project, tip, marks, offers, states, *, rewound):
     """Each file that is on the branch though no `landed` submission carries it, or the other way round."""
     carriers = defaultdict(list)
-    for id, head in heads.items():
-        for change in project.carried.get(head, ()):
+    for id, offer in offers.items():
+        for change in project.carried.get(offer.head, ()):
             carriers[change].append(id)
-    marks, files = project.git.marks(tip), project.git.files
+    files = project.git.files
     for change, ids in carriers.items():
         if not (path := project.own_file.get(change)) or any(states[id] is None for id in ids):
             continue

@@ -11,15 +11,15 @@ from random import Random
 from unittest.mock import patch
 
 from sluice_core import upkeep
-from tests.sim.audit import Audit, require
-from tests.sim.faults import FAULTS
+from tests.sim.actions import COMMANDS, REGRETS
+from tests.sim.faults import BRANCH_FAULTS, FAULTS, FLEET_FAULTS
 from tests.sim.host import Host
 from tests.sim.link import Link
 from tests.sim.loop import Loop
 from tests.sim.origin import Origin
-from tests.sim.project import Project
+from tests.sim.project import MAIN, RELEASE, Project
+from tests.sim.promises import require
 from tests.sim.setup import HAZARDS, drawn
-from tests.sim.users import COMMANDS, REGRETS, Users
 
 EVENTS = (*COMMANDS, *FAULTS)
 _IN_A_STORM = tuple(name for name in EVENTS if name not in REGRETS)
@@ -38,12 +38,16 @@ class World:
         self.reached = Counter()  # Each fault, command and rare path.
         self.pushes = Counter()  # By kind and verdict, as in "records lost"; and "fetches".
         self.effects = 0
-        self.last_push_at = 0.0
+        self.last_push_at = self.moved_at = self.longest_fetch_s = 0.0
+        self.outage = False  # Whether something outside the repository makes every check fail, on every host.
+        self._names = Counter()
         self.hazards = self.setup.hazards
         self._in_flight = 0
         self._cleanup = ExitStack()
         self.project = Project(self.setup, self.rng)
-        self.origin, self.audit, self.users = Origin(self), Audit(self), Users(self)
+        self.origin = Origin(self)
+        self.main = self.origin.add_branch(MAIN, self.project.root)
+        self.audit, self.users = self.main.audit, self.main.users
         self.hosts = [Host(self, f"host-{number + 1}") for number in range(self.setup.peers)]
 
     def __enter__(self):
@@ -67,8 +71,10 @@ class World:
 
     def storm(self):
         setup, rng = self.setup, self.rng
+        if setup.branches > 1:
+            self.loop.later(rng.random() * setup.storm_s * 0.5, self._cut_a_release)
         for _ in range(setup.submissions):
-            self.loop.later(rng.random() * setup.storm_s * 0.8, partial(self.users.submit, rng.choice(setup.changes)))
+            self.loop.later(rng.random() * setup.storm_s * 0.8, partial(self._submit, rng.choice(setup.changes)))
         for name in setup.events:
             self.loop.later(rng.triangular(0.1, 1, 1) * setup.storm_s, partial(self.happen, name))
         self.loop.run_for(setup.storm_s)
@@ -78,7 +84,7 @@ class World:
                 self.in_flight(rng.random() * span_s, partial(self.happen, rng.choice(setup.events)))
             if self.audit.records.hold or self.audit.records.pause:
                 self.users.lift_hold()
-            self.happen(name)
+            self.happen(name, self.main)
             self.loop.run_for(span_s)
 
     def calm(self):
@@ -86,32 +92,40 @@ class World:
         self.hazards = frozenset()
         self.say("world", "the faults stop")
         pace, deadline = self.setup.pace, self.loop.now + self.setup.patience_s
-        most_effects = self.effects + _MOST_EFFECTS_EACH * self.setup.peers * (len(self.audit.heads) + 3)
+        branches = self.origin.branches.values()
+        offers = sum(len(branch.audit.offers) + len(branch.sources) + 3 for branch in branches)
+        most_effects = self.effects + _MOST_EFFECTS_EACH * self.setup.peers * offers
         while left := self._unrest():
             in_time = self.loop.now < deadline and self.effects < most_effects
             require(in_time, 8, f"the queue does not come to rest: {', '.join(left)}")
             if not any(host.alive for host in self.hosts) and not self._in_flight:
                 self.hosts[0].boot()
-            if not self.users.busy:
-                self.users.lift_hold()
+            for users in (branch.users for branch in branches if not branch.users.busy):
+                users.lift_hold()
+                users.approve_the_rest()
             self.loop.run_for(pace.poll_s)
-        read = []
-        self.loop.spawn(lambda: read.append(self.users.read(Link(self, "reader"))))
+        read = {}
+        for branch in branches:
+            self.loop.spawn(lambda branch=branch: read.update({branch: branch.users.read(Link(self, "reader"))}))
         self.loop.run_for(2 * self.setup.fetch_s)
-        self.audit.at_rest(read[0])
+        for branch in branches:
+            branch.audit.at_rest(read[branch])
 
-    def happen(self, name):
+    def happen(self, name, branch=None):
         self.reach(name, "world")
+        branch = branch or self._some_branch()
         if name in COMMANDS:
-            COMMANDS[name](self, self.users)
+            COMMANDS[name](self, branch.users)
+        elif name in BRANCH_FAULTS:
+            BRANCH_FAULTS[name](self, branch)
         else:
-            FAULTS[name](self)
+            FLEET_FAULTS[name](self)
 
-    def ambush(self):
+    def ambush(self, branch):
         """Things happen just as a landing is pushed: some in time to take effect first, and some right after."""
         span_s = 4 * (self.setup.push_s + self.setup.fetch_s)
         for name in self.rng.choices(_AMBUSHES + self.setup.events, k=self.rng.randint(1, 3)):
-            self.in_flight(self.rng.random() * span_s, partial(self.happen, name))
+            self.in_flight(self.rng.random() * span_s, partial(self.happen, name, branch))
         self.loop.sleep(self.rng.random() * span_s)
 
     def strikes(self, hazard, who=None, detail="", boost=1):
@@ -131,6 +145,14 @@ class World:
         self._in_flight += 1
         self.loop.later(seconds, arrive)
 
+    def new_name(self, stem):
+        self._names[stem] += 1
+        return f"{stem}{self._names[stem]}"
+
+    def ring_a_host(self):
+        if self.hosts:
+            self.rng.choice(self.hosts).ring()
+
     def vary(self, seconds):
         return seconds * (1 + self.setup.spread * (2 * self.rng.random() - 1))
 
@@ -148,12 +170,24 @@ class World:
     def told(self, last=0):
         return "\n".join(f"{at:9.3f}  {who:7} {text}" for at, who, text in self.trace[-last:])
 
+    def _some_branch(self):
+        return self.rng.choice(list(self.origin.branches.values()))
+
+    def _submit(self, kind):
+        self._some_branch().users.submit(kind)
+
+    def _cut_a_release(self):
+        self.reach("a second branch is cut", "user")
+        self.origin.add_branch(RELEASE, self.main.tip).users.submit()
+
     def _unrest(self):
-        if left := self.audit.unfinished():
+        branches = self.origin.branches.values()
+        left = [what for branch in branches for what in branch.audit.unfinished()]
+        if left := left + [f"{host.name} has a run going" for host in self.hosts if host.running]:
             return left
         pace, peers = self.setup.pace, [host for host in self.hosts if host.alive]
-        since = max(self.last_push_at, self.audit.moved_at)
-        if self._in_flight or self.users.busy or self.loop.now - since <= pace.lease_s:
+        since = max(self.last_push_at, self.moved_at)
+        if self._in_flight or any(branch.users.busy for branch in branches) or self.loop.now - since <= pace.lease_s:
             return ["pushes go on"]
         busy = [f"{host.name} is not idle" for host in peers if not host.idle or host.round_began <= since]
         return busy if peers else ["no peer runs"]

@@ -1,0 +1,27 @@
+"""What the audit holds sluice to: the eight promises by their numbers, and three rules by their names."""
+
+PROMISES = {
+    1: "tested as it lands",
+    2: "forward only",
+    3: "nothing lost, nothing twice",
+    4: "outcomes are true",
+    5: "blame needs evidence",
+    6: "one writer per version",
+    7: "the records are enough",
+    8: "it ends",
+    "own work": "a submission lands its own work and nobody else's",
+    "approval": "nothing unapproved is run or landed",
+    "environment": "a check sees only what it was given",
+}
+
+
+class Broken(AssertionError):
+    def __init__(self, promise, how):
+        name = f"promise {promise}" if isinstance(promise, int) else f"the rule of {promise}"
+        super().__init__(f"{name} ({PROMISES[promise]}) is broken: {how}")
+        self.promise = promise
+
+
+def require(holds, promise, how):
+    if not holds:
+        raise Broken(promise, how)

@@ -1,0 +1,37 @@
+"""The runs that really took place on one branch, and whether they are enough to blame a change."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+
+class Ran(NamedTuple):
+    host: str
+    claimed: float  # When the records first showed its claim. Runs of one write have the same time.
+    began: float
+    ended: float
+    verdict: str
+
+
+class Runs:
+    def __init__(self):
+        self._by_inputs = defaultdict(list)
+
+    def add(self, inputs, ran):
+        self._by_inputs[inputs].append(ran)
+
+    def ended_as(self, verdict, inputs):
+        """In the order of their ending."""
+        return [run for run in self._by_inputs[inputs] if run.verdict == verdict]
+
+    def convict(self, inputs, tip_inputs, retries, since):
+        """`tip_inputs` is None for a check that the change brings. Failures from before `since` do not count."""
+        failures = [run for run in self.ended_as("failed", inputs) if run.ended >= since]
+        if len(failures) <= retries:
+            return False
+        if tip_inputs is None:
+            return True
+        first, *later = failures
+        fresh = [run for run in self.ended_as("passed", tip_inputs) if run.began >= first.ended]
+        failed_again = not retries or any(failure.claimed >= run.claimed for failure in later for run in fresh)
+        two_hosts = len({run.host for run in failures}) > 1
+        return failed_again and any(two_hosts or run.host == first.host for run in fresh)
