@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sluice_core import lookup, order
+from sluice_core import dropped, lookup, order
 from sluice_core.envelope import Arrival
 from sluice_core.limits import MAX_ADMITTED_PER_ROUND, MAX_OVERTAKES, MAX_WAITING, MAX_WAITING_WHEN_FULL
 from sluice_core.outcomes import conclude, put
@@ -90,7 +90,11 @@ def refuse_orphans(records: Records, now: float) -> Records:
     while True:
         before = records
         for each in lookup.waiting(records):
-            if each.id not in landing and (why := _orphaned(records, each)):
+            if each.id in landing:
+                continue
+            if withdrawn := dropped.withdrawn_below(records, each):
+                records = dropped.refuse(records, each, withdrawn, now)
+            elif why := _orphaned(records, each):
                 records = conclude(records, each, "refused", why, now)
         if records is before:
             if (id := order.in_a_cycle(records)) is None or id in landing:
@@ -121,6 +125,8 @@ def _orphaned(records: Records, submission: Submission) -> str:
             is_later = undone and undone.undone_by and undone.finished_in <= submission.admitted_in
             if not is_later or id in (order.successor(records, named) for named in submission.after):
                 return f"it lands after {id}, which was undone"
+        elif state == "withdrawn" and id in submission.including and id not in submission.after:
+            continue
         elif state not in (None, "queued", "landed", "empty"):
             return f"it lands after {id}, which did not land ({state})"
     return ""
@@ -143,6 +149,9 @@ def _submission(arrival: Arrival, now: float) -> Submission:
         priority=envelope.priority if sound else 0,
         after=envelope.after if sound else (),
         replaces=envelope.replaces if sound else (),
+        source_branch=envelope.source_branch,
+        message=envelope.message if sound else "",
+        including=envelope.including if sound else (),
     )
 
 

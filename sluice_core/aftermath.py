@@ -65,17 +65,17 @@ def objection(records: Records, works: Sequence[Work]) -> str:
     # One that stays may name work as brought back which was there at the time, so it does not stand in for that.
     going = {id for each in leaving for id in holdings(records, each) if id == each.id or id not in holder}
     for each in staying + again:
-        for id in order.lands_after(records, each):
+        for id in order.depends_on(records, each):
             if id in going or (each.id in changed and id not in holder and lookup.state_of(records, id) == "undone"):
                 return f"{each.id} would stand without {id}, which it depends on"
     return ""
 
 
 def holdings(records: Records, each: Submission) -> list[str]:
-    """Itself, the undone submissions that it brought back, and those that they had brought back."""
+    """Itself, the undone submissions that it brought back whole or in part, and those that they had brought back."""
     ids, found = [each.id], [each]
     for holder in found:
-        new = [work.id for work in holder.restores if work.id not in ids]
+        new = [id for id in (*(work.id for work in holder.restores), *holder.revives) if id not in ids]
         ids += new
         found += filter(None, (lookup.find(records, id) for id in new))
     return ids

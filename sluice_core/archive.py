@@ -41,3 +41,8 @@ def page_path(page: int) -> str:
 def index_path(id: str) -> str:
     """The index has a line `id page state` for each archived submission, in a file per first character."""
     return f"archive/ids/{id[:1]}.txt"
+
+
+def commit_index_path(commit: str) -> str:
+    """This index has a line `commit id` for each archived submission that is not `landed`, by first character."""
+    return f"archive/commits/{commit[:1]}.txt"

@@ -11,8 +11,8 @@ from collections.abc import Collection, Container, Sequence
 
 from msgspec import Struct
 
-from sluice_core import keys, trust, undo
-from sluice_core.facts import Contains, Diverge, Facts, Form, Formed, Part, TreeOf
+from sluice_core import keys, trust
+from sluice_core.facts import Contains, Facts, Form, Formed, Part, TreeOf
 from sluice_core.policy import BadPolicy, Policy
 from sluice_core.text import short
 from sluice_core.trailers import Mark
@@ -91,7 +91,7 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
     tip = keys.read_tip(ask, landing.branch, base)
     if isinstance(tip, BadPolicy):
         return f"its landing left {short(base)}, which had no valid policy", False
-    needed = keys.needed(ask, tip, chain[landing.last].tree, [mark.head for mark in marks])
+    needed = keys.needed(ask, tip, chain[landing.last].tree, [mark.head + mark.message for mark in marks])
     if isinstance(needed, BadPolicy):
         return "its landing left the policy invalid", False
     for need in needed:
@@ -123,10 +123,8 @@ def _is_what_was_approved(ask: Facts, policy: Policy, mark: Mark, earlier: Seque
     if not mark.undoes and not ask(Contains(mark.commit, mark.head)):
         return policy.merge != "merge"
     works = {other.id: other.work for other in earlier}
-    if not works.keys() >= {*mark.undoes, *mark.restores}:
+    if not works.keys() >= set(mark.undoes):
         return False
-    patches = undo.patches(map(works.__getitem__, mark.undoes), map(works.__getitem__, mark.restores))
-    own = frozenset() if mark.undoes else ask(Diverge(mark.head, mark.before)).commits
-    bases = tuple(dict.fromkeys(other.head for other in earlier if other.head in own))
-    formed = ask(Form(mark.before, (Part(None if mark.undoes else mark.head, bases, patches),)))
+    part = Part(None if mark.undoes else mark.head, tuple(works[id] for id in mark.undoes), mark.id)
+    formed = ask(Form(mark.before, (part,)))
     return isinstance(formed, Formed) and not _needs_signature(ask, policy, formed.trees[-1], ask(TreeOf(mark.commit)))

@@ -2,31 +2,49 @@
 
 from collections.abc import Sequence
 
-from sluice_core import lookup, undo
-from sluice_core.facts import Conflicted, Facts, Form, Formed, Part
+from sluice_core.facts import Build, Conflicted, Entry, Facts, Form, Formed, Part
 from sluice_core.keys import Tip, needed
+from sluice_core.names import digest
 from sluice_core.policy import BadPolicy, Check
 from sluice_core.records import Records, Requirement, Submission
+from sluice_core.trailers import Mark
 
 
-def part(records: Records, submission: Submission) -> Part:
-    """A squashed or rebased head is not in the branch's history, so those stacked on it name it as a base."""
-    stacked_on = submission.shape.stacked_on if submission.shape else {}
-    if not (stacked_on or submission.undoes):
-        return Part(submission.head)
-    bases = tuple(
-        head for id, head in stacked_on.items() if lookup.state_of(records, id) in (None, "queued", "landed", "undone")
-    )
-    patches = undo.patches(submission.undoes, submission.restores)
-    return Part(None if submission.undoes else submission.head, bases, patches)
+def part(submission: Submission) -> Part:
+    return Part(None if submission.undoes else submission.head, submission.undoes, submission.id)
 
 
 def form_query(records: Records, base: str, members: Sequence[str]) -> Form:
-    return Form(base, tuple(part(records, records.submissions[id]) for id in members))
+    return Form(base, tuple(part(records.submissions[id]) for id in members))
+
+
+def entry(branch: str, submission: Submission) -> Entry:
+    """The submission as a part of a landing, without its evidence."""
+    mark = Mark(
+        id=submission.id,
+        branch=branch,
+        submitter=submission.submitter,
+        head=submission.head,
+        subject=submission.subject,
+        undoes=tuple(work.id for work in submission.undoes),
+        message=_message_digest(submission),
+    )
+    return Entry(part(submission), mark, submission.message)
+
+
+def preview(tip: Tip, submissions: Sequence[Submission]) -> Build:
+    """The commits as they would land, less sluice's trailers. A check with `history = true` runs on these."""
+    entries = tuple(entry(tip.branch, submission) for submission in submissions)
+    return Build(tip.commit, tip.policy.merge, entries, time=0, preview=True)
 
 
 def heads(records: Records, members: Sequence[str]) -> list[str]:
-    return [records.submissions[id].head for id in members]
+    """What decides the commits of a landing, besides the tip: each head, with any message that it was given."""
+    return [records.submissions[id].head + _message_digest(records.submissions[id]) for id in members]
+
+
+def _message_digest(submission: Submission) -> str:
+    return digest(submission.message)[:40] if submission.message else ""
 
 
 def requirements(

@@ -3,11 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from sluice_core.limits import MAX_CHANGED_PATHS, MAX_FILE_NAME_BYTES, MAX_PATH_BYTES
 from sluice_core.text import one_line
-
-MAX_NAME_BYTES = 255
-MAX_PATH_BYTES = 4_095
-MAX_CHANGED_PATHS = 500_000
 
 _RESERVED = re.compile(rb"(^|/)(\.\.?|(\.git|git~1)[. ]*)?(/|\Z)", re.IGNORECASE)
 _SHOWN_CHARS = 120
@@ -28,8 +25,8 @@ def first_flaw(written: Iterable[tuple[bytes, bytes | None]]) -> str:
 
 def _why_not(path: bytes, link: bytes | None) -> str:
     name = path.rpartition(b"/")[2]
-    if len(name) > MAX_NAME_BYTES:
-        return f"a name may have at most {MAX_NAME_BYTES} bytes"
+    if len(name) > MAX_FILE_NAME_BYTES:
+        return f"a name may have at most {MAX_FILE_NAME_BYTES} bytes"
     if len(path) > MAX_PATH_BYTES:
         return f"a path may have at most {MAX_PATH_BYTES} bytes"
     if _RESERVED.search(path):

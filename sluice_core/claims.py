@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sluice_core import candidates, hosts, keys, results
-from sluice_core.facts import Conflicted
+from sluice_core.facts import Built, Conflicted
 from sluice_core.names import make_id
 from sluice_core.policy import BadPolicy, Check
 from sluice_core.records import Records, Run
@@ -106,16 +106,26 @@ def _is_due(records: Records, wish: Wish) -> bool:
 def _job(records: Records, scene: Scene, run: Run) -> Job | None:
     if not (found := _resolve(records, scene, run)) or hosts.lacks(replace(scene.me.card, trouble=""), found[1]):
         return None
+    candidate, check = found
     return Job(
         run=run.id,
         key=run.key,
-        check=found[1],
-        commit=found[0],
+        check=check,
+        commit=_as_it_would_land(records, scene, run) if check.history and run.members else candidate,
+        candidate=candidate,
         branch=records.branch,
         base=run.base,
         submissions=run.members,
         claimed_in=run.claimed_in,
     )
+
+
+def _as_it_would_land(records: Records, scene: Scene, run: Run) -> str:
+    base = keys.read_tip(scene.ask, records.branch, run.base)
+    assert not isinstance(base, BadPolicy)
+    built = scene.ask(candidates.preview(base, [records.submissions[id] for id in run.members]))
+    assert isinstance(built, Built)
+    return built.commit
 
 
 def _resolve(records: Records, scene: Scene, run: Wish | Run) -> tuple[str, Check] | None:

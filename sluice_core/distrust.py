@@ -61,6 +61,7 @@ def _near_the_gate(records: Records, scene: Scene, ids: Container[str]) -> set[s
         if shape.changes_policy
         or submission.undoes
         or submission.restores
+        or submission.revives
         or not scene.ask(query).paths.isdisjoint(URL_FILES)
     }
 

@@ -6,13 +6,14 @@ it is built on, names the dropped one in `--including`, took its place, or came 
 submission is still waiting, the head lands after it. Work that failed is not dropped: a fix on top carries it.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
 from sluice_core import lookup, order
 from sluice_core.conflicts import name_others
 from sluice_core.facts import Contains, Facts
+from sluice_core.outcomes import conclude
 from sluice_core.ownership import Ownership
 from sluice_core.records import Records, Submission
 
@@ -30,26 +31,47 @@ def is_dropped(submission: Submission) -> bool:
     return submission.state in ("withdrawn", "replaced") or (submission.state == "undone" and not submission.undone_by)
 
 
-def carried(records: Records, ask: Facts, submission: Submission, own: Ownership) -> Carried:
+def carried(records: Records, ask: Facts, submission: Submission, own: Ownership, missing: Container[str]) -> Carried:
+    """`missing` are the waiting submissions whose head git lacks."""
     found = Carried({}, {})
     by_commit = lookup.by_commit(records, own.commits) if len(own.commits) > 1 else {}
-    below = [other for others in by_commit.values() for other in others]
-    for commit in own.commits:
-        others = by_commit.get(commit, ())
-        if commit == submission.head or not others or any(other.waiting for other in others):
+    below = [other for others in by_commit.values() for other in others if other.head in own.commits]
+    for commit in (commit for commit in own.commits if commit in by_commit and commit != submission.head):
+        others = by_commit[commit]
+        old = max(others, key=lambda other: (other.waiting, other.number))
+        if not is_dropped(old) or any(other.id in submission.including for other in others):
             continue
-        if not is_dropped(old := max(others, key=lambda other: other.number)):
+        if _asking_again(records, ask, [submission, *below], old, commit):
             continue
-        if any(other.id in submission.including for other in others):
-            continue
-        if _that_want(records, ask, [submission, *below], old, commit):
-            continue
-        heirs = _that_want(records, ask, lookup.waiting(records), old, commit)
-        if not heirs:
+        waiting = (other for other in lookup.waiting(records) if other.id not in missing)
+        if not (heir := _asking_again(records, ask, waiting, old, commit)):
             found.unwanted[old.id] = commit
-        elif not ask(Contains(heirs[0].head, submission.head)):  # One that is stacked on this head comes after it.
-            found.heirs[heirs[0].id] = commit
+        elif not ask(Contains(heir.head, submission.head)):  # An heir that is stacked on this head comes after it.
+            found.heirs[heir.id] = commit
     return found
+
+
+def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
+    """Those that it was stacked on until they were withdrawn. It needs no git, so `withdraw` refuses at once."""
+    below = submission.shape.stacked_on if submission.shape else {}
+    return {
+        id: head
+        for id, head in below.items()
+        if lookup.state_of(records, id) == "withdrawn" and id not in submission.including
+    }
+
+
+def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
+    bases = submission.shape.bases if submission.shape else ()
+    return conclude(
+        records,
+        submission,
+        "refused",
+        why_refused(records, list(unwanted)),
+        now,
+        carries=tuple(unwanted),
+        rebase_from=rebase_from(unwanted, bases),
+    )
 
 
 def why_refused(records: Records, ids: Sequence[str]) -> str:
@@ -59,15 +81,34 @@ def why_refused(records: Records, ids: Sequence[str]) -> str:
     return f"it is built on {name_others(records, ids)}, which {which}; {meant}"
 
 
-def _that_want(
+def rebase_from(unwanted: Mapping[str, str], bases: Sequence[str]) -> tuple[str, ...]:
+    """With no merge among the head's commits there are no `bases`, and the newest unwanted one holds the rest."""
+    commits = tuple(unwanted.values())
+    return (*commits, *bases) if bases else commits[-1:]
+
+
+def rebase_onto(records: Records, carries: Sequence[str]) -> Submission | None:
+    """The waiting submission that has the place of the dropped ones: what replaced them, or what they were on."""
+    for id in reversed(carries):
+        if heir := lookup.find(records, order.successor(records, id)):
+            ahead = [records.submissions[other] for other in order.waits_for(records, heir)]
+            if found := heir if heir.waiting else max(ahead, key=lambda other: other.number, default=None):
+                return found
+    return None
+
+
+def _asking_again(
     records: Records, ask: Facts, submissions: Iterable[Submission], old: Submission, commit: str
-) -> list[Submission]:
-    wanting = (new for new in submissions if new.id != old.id and not new.undoes and _asks_for(records, new, old))
-    return [new for new in wanting if ask(Contains(new.head, commit))]
+) -> Submission | None:
+    """The first of the submissions that asks for the dropped one's work, and contains it."""
+    successor = order.successor(records, old.id)
+    others = (new for new in submissions if new.id != old.id and not new.undoes)
+    asking = (new for new in others if new.id == successor or _asks_for(new, old))
+    return next((new for new in asking if ask(Contains(new.head, commit))), None)
 
 
-def _asks_for(records: Records, new: Submission, old: Submission) -> bool:
-    if old.id in (*new.including, *new.replaces) or order.successor(records, old.id) == new.id:
+def _asks_for(new: Submission, old: Submission) -> bool:
+    if old.id in (*new.including, *new.replaces):
         return True
     if new.number < old.number:
         return False

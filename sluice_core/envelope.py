@@ -5,7 +5,15 @@ import math
 import msgspec
 from msgspec import Struct
 
-from sluice_core.limits import MAX_AFTER, MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_PRIORITY, MAX_SUBJECT_CHARS
+from sluice_core.limits import (
+    MAX_AFTER,
+    MAX_ENVELOPE_BYTES,
+    MAX_GIVEN_MESSAGE_CHARS,
+    MAX_NAME_CHARS,
+    MAX_PRIORITY,
+    MAX_SUBJECT_CHARS,
+)
+from sluice_core.messages import subject_of
 from sluice_core.names import ID_PATTERN, make_id
 from sluice_core.offer import HEADING, write_fields
 from sluice_core.text import one_line
@@ -21,6 +29,9 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     replaces: tuple[str, ...] = ()
     source: str = ""  # The same for every head from one clone's branch. A later one replaces an earlier.
     retry_of: str = ""  # The submission whose failure is to be forgotten.
+    source_branch: str = ""  # The name of the local branch that the head was taken from.
+    message: str = ""  # The message of the commit that it lands as.
+    including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work is meant to land with it.
 
 
 class Pushed(Struct, frozen=True, kw_only=True):
@@ -67,10 +78,6 @@ def read_arrival(ref: str, pushed: Pushed) -> Arrival:
     return Arrival(ref, pushed.oid, pushed.parents[0], envelope, _defect(envelope))
 
 
-def subject_of(message: str) -> str:
-    return one_line(message.lstrip().partition("\n")[0], MAX_SUBJECT_CHARS)
-
-
 def _open(ref: str, pushed: Pushed) -> Envelope | str:
     if len(pushed.message) > MAX_ENVELOPE_BYTES:
         return f"is larger than {MAX_ENVELOPE_BYTES} bytes"
@@ -87,6 +94,7 @@ def _open(ref: str, pushed: Pushed) -> Envelope | str:
         submitter=one_line(envelope.submitter, MAX_NAME_CHARS) or "unknown",
         subject=one_line(envelope.subject, MAX_SUBJECT_CHARS),
         source=one_line(envelope.source, MAX_SUBJECT_CHARS),
+        source_branch=one_line(envelope.source_branch, MAX_SUBJECT_CHARS),
         time=envelope.time if math.isfinite(envelope.time) and 0 <= envelope.time < 2**36 else 0.0,
     )
 
@@ -94,8 +102,10 @@ def _open(ref: str, pushed: Pushed) -> Envelope | str:
 def _defect(envelope: Envelope) -> str:
     if abs(envelope.priority) > MAX_PRIORITY:
         return f"the priority must be between {-MAX_PRIORITY} and {MAX_PRIORITY}"
-    if max(len(envelope.after), len(envelope.replaces)) > MAX_AFTER:
+    if max(len(envelope.after), len(envelope.replaces), len(envelope.including)) > MAX_AFTER:
         return f"it names more than {MAX_AFTER} other submissions"
-    if not all(ID_PATTERN.fullmatch(id) for id in envelope.after + envelope.replaces):
+    if not all(ID_PATTERN.fullmatch(id) for id in envelope.after + envelope.replaces + envelope.including):
         return "it names a submission by something that is not an id"
+    if len(envelope.message) > MAX_GIVEN_MESSAGE_CHARS:
+        return f"its message has more than {MAX_GIVEN_MESSAGE_CHARS} characters"
     return ""

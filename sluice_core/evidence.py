@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sluice_core import candidates, order, trust, undo
-from sluice_core.facts import Contains, Diverge, Facts, Formed, Marks, TreeOf
+from sluice_core.facts import Diverge, Facts, Formed, Marks, TreeOf
 from sluice_core.keys import Tip, changes_policy
 from sluice_core.records import Records, Requirement, Submission
 
@@ -41,32 +41,12 @@ def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Seque
 
 def flaw(records: Records, ask: Facts, tip: Tip, each: Submission) -> str:
     """Why a submission may not land as the records have it, whatever passes; "" if it may."""
-    if not _is_what_its_head_gives(ask, tip, each):
+    # An approval is for a head, so an undo must be of landings that the branch shows, ending in that head.
+    if each.undoes and not (each.head == each.undoes[0].commit and undo.are_on_branch(ask, tip.commit, each.undoes)):
         return "the records say of it what does not follow from its head; submit it again"
     if not trust.is_approved(tip.policy, records.branch, each):
         return ""
-    if not _stands_on_what_lands(records, ask, tip, each):
-        return f"it is stacked on a head that has not landed on {tip.branch}; submit it again"
     for mark in ask(Marks(tip.commit, ask(Diverge(each.head, tip.commit)).fork)):
         if mark.approval == each.approval:
             return f"its approval was spent when {mark.id} landed; send it again, and have that approved"
     return ""
-
-
-def _is_what_its_head_gives(ask: Facts, tip: Tip, each: Submission) -> bool:
-    """An approval is for a head, so nothing may ride along with it that does not follow from that head."""
-    if each.undoes and (each.restores or each.head != each.undoes[0].commit):
-        return False
-    if not undo.are_on_branch(ask, tip.commit, each.undoes + each.restores):
-        return False
-    below = [*(each.shape.stacked_on.values() if each.shape else ())]
-    below += [mark.head for work in each.restores for mark in ask(Marks(work.commit, work.before))]
-    queries = [Contains(each.head, head) for head in below]
-    ask.gather(queries)
-    return all(map(ask, queries)) and not any(ask(Contains(each.head, work.commit)) for work in each.restores)
-
-
-def _stands_on_what_lands(records: Records, ask: Facts, tip: Tip, each: Submission) -> bool:
-    """The commits up to a base are left out of the merge, so a false base would land a part of what was approved."""
-    bases = set(candidates.part(records, each).bases) - set(candidates.heads(records, order.waits_for(records, each)))
-    return not bases or bases <= {mark.head for mark in ask(Marks(tip.commit, None))}

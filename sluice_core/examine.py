@@ -1,27 +1,27 @@
 """Examining a head: what it is stacked on, and whether it can land on the tip at all.
 
-Four things end it with no run: not merging with the tip, unrelated history, an invalid policy, adding nothing.
-A submission that lands after a waiting one is judged only once that one is out of the way.
+These end it with no run: unrelated history, a path that cannot be checked out, dropped work among its commits, not
+merging with the tip, an invalid policy, and adding nothing. A submission that lands after a waiting one is merged
+with the tip only once that one is out of the way.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core import aftermath, candidates, distrust, keys, lookup, order, trust, undo
+from sluice_core import aftermath, candidates, distrust, dropped, keys, lookup, messages, order, stacks, trust, undo
 from sluice_core.board import rivals
 from sluice_core.conflicts import landed_on, name_others
-from sluice_core.facts import Conflicted, Contains, Diverge, Facts, Marks
+from sluice_core.envelope import Pushed
+from sluice_core.facts import Conflicted, Contains, Describe, Diverge, Facts, Own, PathFlaw
 from sluice_core.keys import Tip
 from sluice_core.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_EXAMINED_PER_ROUND, MAX_REMERGED
 from sluice_core.outcomes import conclude, put
+from sluice_core.ownership import Ownership, with_ancestors
 from sluice_core.policy import BadPolicy
 from sluice_core.records import Records, Shape, Submission
 from sluice_core.scene import Scene
 from sluice_core.text import one_line, short
-
-_FORBIDDEN_PATH = re.compile(r"(^|/)(\.\.?|(\.git|git~1)[. ]*)(/|\Z)", re.IGNORECASE)
 
 
 def examine(records: Records, scene: Scene, tip: Tip) -> Records:
@@ -61,7 +61,7 @@ def judge(records: Records, scene: Scene, tip: Tip, each: Submission) -> Records
     tree = formed.trees[-1]
     if tree == tip.tree:
         return conclude(records, each, "empty", f"{tip.branch} already has this content", scene.now)
-    needed = keys.needed(scene.ask, tip, tree, [each.head])
+    needed = keys.needed(scene.ask, tip, tree, candidates.heads(records, [each.id]))
     if isinstance(needed, BadPolicy):
         return conclude(records, each, "refused", f"it would leave the policy invalid: {needed.reason}", scene.now)
     shape = replace(
@@ -79,7 +79,18 @@ def judge(records: Records, scene: Scene, tip: Tip, each: Submission) -> Records
 
 def touched(ask: Facts, each: Submission) -> frozenset[str]:
     assert each.shape
-    return ask(Diverge(each.head, each.shape.base)).paths
+    changes = [Diverge(work.commit, work.before) for work in (*each.undoes, *each.restores)]
+    return ask(Diverge(each.head, each.shape.base)).paths.union(*(ask(change).paths for change in changes))
+
+
+def unfit(ask: Facts, tip: str, branch: str, head: str) -> str:
+    """Why a head cannot land, whatever else is in the queue; or ""."""
+    own = ask(Own(head, tip))
+    if not own.bases:
+        return f"it shares no history with {branch}"
+    if len(own.commits) > MAX_COMMITS:
+        return f"it has more than {MAX_COMMITS} commits of its own; squash it or submit it in parts"
+    return ask(PathFlaw(own.bases[0], head))
 
 
 def shown_paths(paths: Sequence[str]) -> tuple[str, ...]:
@@ -94,81 +105,62 @@ def _examine_new(records: Records, scene: Scene, tip: Tip) -> Records:
     new = new[:MAX_EXAMINED_PER_ROUND]
     if not new:
         return records
-    scene.ask.gather(q for each in new for q in (Diverge(each.head, tip.commit), Contains(tip.commit, each.head)))
-    scene.ask.gather(
-        Marks(tip.commit, fork) for each in new if (fork := scene.ask(Diverge(each.head, tip.commit)).fork)
-    )
+    owns = [Own(each.head, tip.commit) for each in new if not each.undoes]
+    scene.ask.gather(owns)
+    scene.ask.gather(PathFlaw(own.bases[0], query.head) for query in owns if (own := scene.ask(query)).bases)
     for each in new:
         records = _shape(records, scene, tip, each)
-    return _stack_on_latecomers(records, scene, [each.id for each in new])
+    return stacks.stack_on_latecomers(records, scene, [each.id for each in new])
 
 
 def _forget_unfounded(records: Records, scene: Scene, tip: Tip) -> Records:
-    """A shape that rests on a commit which the branch lacks is made again, since git may not have that one."""
+    """A shape is made again if it rests on a commit which the branch lacks, or on a submission that was dropped."""
     shapes = [(each, each.shape) for each in lookup.waiting(records) if each.shape]
     queries = [Contains(tip.commit, base) for base in dict.fromkeys(shape.base for _, shape in shapes)]
     scene.ask.gather(queries)
     gone = {query.ancestor for query in queries if not scene.ask(query)}
     for each, shape in shapes:
-        if shape.base in gone:
+        has_lost_one = any(lookup.state_of(records, id) in ("withdrawn", "replaced") for id in shape.stacked_on)
+        if shape.base in gone or has_lost_one or not shape.traced:
             records = put(records, replace(each, shape=None))
     return records
 
 
 def _shape(records: Records, scene: Scene, tip: Tip, each: Submission) -> Records:
     # Until it is judged, assume that it changes every check.
-    shape = Shape(base=tip.commit, reads=tuple(check.name for check in tip.required))
+    shape = Shape(base=tip.commit, reads=tuple(check.name for check in tip.required), traced=True)
     if each.undoes:
         if undo.are_on_branch(scene.ask, tip.commit, each.undoes):
             return put(records, replace(each, shape=replace(shape, repeats=undo.undos_ahead(records, each))))
         return conclude(records, each, "refused", f"{tip.branch} no longer holds what it undoes", scene.now)
-    found = scene.ask(Diverge(each.head, tip.commit))
-    if not found.related:
-        return conclude(records, each, "refused", f"it shares no history with {tip.branch}", scene.now)
-    if len(found.commits) > MAX_COMMITS:
-        why = f"it has more than {MAX_COMMITS} commits of its own; squash it or submit it in parts"
+    if why := unfit(scene.ask, tip.commit, tip.branch, each.head):
         return conclude(records, each, "refused", why, scene.now)
-    # No check need read such a path, and once it had landed nobody could check the branch out.
-    if forbidden := shown_paths(sorted(filter(_FORBIDDEN_PATH.search, found.paths))):
-        return conclude(records, each, "refused", f"git will not check out its path {forbidden[0]}", scene.now)
-    marks = undo.landings_lacked(records, scene.ask, tip.commit, found)
-    stacked_on = {mark.id: mark.head for mark in marks if mark.head in found.commits and mark.branch == tip.branch}
-    stacked_on |= {
-        other.id: other.head
-        for other in records.submissions.values()
-        if other.head in found.commits and not other.undoes and _was_ahead(other, each)
-    }
-    restores, restorers = undo.to_restore(records, stacked_on, marks)
-    each = replace(each, restores=restores, after=tuple(dict.fromkeys(each.after + restorers)))
-    is_to_come_back = each.restores or any(lookup.state_of(records, id) == "queued" for id in stacked_on)
-    if scene.ask(Contains(tip.commit, each.head)) and not is_to_come_back:
+    own = scene.ask(Own(each.head, tip.commit))
+    if not own.commits:
         return conclude(records, each, "empty", f"{tip.branch} already has {short(each.head)}", scene.now)
-    shape = replace(shape, stacked_on=stacked_on, repeats=undo.bringing_back_the_same(records, each))
-    return put(records, replace(each, shape=shape))
+    carried = dropped.carried(records, scene.ask, each, own, scene.view.missing)
+    below = stacks.stacked_on(records, each, own, tip.branch) | carried.heirs
+    each = replace(each, shape=replace(shape, stacked_on=below, bases=own.bases if own.has_merges else ()))
+    commits = _describe(scene.ask, own, {*below.values(), *carried.unwanted.values()})
+    if not each.message and (len(own.commits) > 1 or not own.is_plain):
+        each = replace(each, subject=messages.title(commits) or each.subject)
+    if carried.unwanted:
+        return dropped.refuse(records, each, carried.unwanted, scene.now)
+    # Such a head lands as a rebase, and the audit could not tie that to an approval where merges are the rule.
+    if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
+        why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
+        return conclude(records, each, "refused", why, scene.now)
+    return put(records, stacks.as_it_will_land(records, each, own, below))
 
 
-def _was_ahead(other: Submission, each: Submission) -> bool:
-    """Whether `other`, whose head `each` contains, was waiting when `each` came. Twins go by admission."""
-    if other.head == each.head:
-        return other.waiting and other.number < each.number
-    return other.waiting or (other.finished_in >= each.admitted_in and other.state != "empty")
-
-
-def _stack_on_latecomers(records: Records, scene: Scene, ids: Sequence[str]) -> Records:
-    """A head may be submitted after one that contains it."""
-    new = (records.submissions[id] for id in ids)
-    late = {each.head: each.id for each in new if each.waiting and not each.undoes}  # An undo has no head of its own.
-    older = [
-        (each, each.shape)
-        for each in lookup.waiting(records)
-        if each.shape and each.id not in ids and each.id not in scene.view.missing
-    ]
-    scene.ask.gather(Diverge(each.head, shape.base) for each, shape in older if late)
-    for each, shape in older if late else ():
-        commits = scene.ask(Diverge(each.head, shape.base)).commits
-        if found := {id: head for head, id in late.items() if head in commits and head != each.head}:
-            records = put(records, replace(each, shape=replace(shape, stacked_on=shape.stacked_on | found)))
-    return records
+def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:
+    """Its commits, oldest first, less those up to the heads of others. A single commit says nothing new."""
+    if len(own.commits) == 1 and own.is_plain:
+        return []
+    theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
+    queries = [Describe(commit) for commit in own.commits if commit not in theirs]
+    ask.gather(queries)
+    return [ask(query) for query in queries]
 
 
 def _conflict(records: Records, scene: Scene, tip: Tip, each: Submission, paths: Sequence[str]) -> Records:
@@ -177,8 +169,10 @@ def _conflict(records: Records, scene: Scene, tip: Tip, each: Submission, paths:
     against += [id for id in each.conflicts_with if lookup.state_of(records, id) == "landed"]
     ids, shown = tuple(dict.fromkeys(against)), shown_paths(paths)
     other = name_others(records, ids) or f"{tip.branch}@{short(tip.commit)}"
-    why = f"conflicts with {other} in {', '.join(shown)}"
-    return conclude(records, each, "conflict", why, scene.now, conflicts_with=ids, conflict_paths=shown)
+    why = f"conflicts with {other} in {', '.join(shown)}" if shown else f"git gives up on merging it with {other}"
+    start = () if each.undoes else scene.ask(Own(each.head, tip.commit)).rebase_from
+    details = {"conflicts_with": ids, "conflict_paths": shown, "rebase_from": start}
+    return conclude(records, each, "conflict", why, scene.now, **details)
 
 
 def _still_waiting(records: Records, ids: tuple[str, ...]) -> tuple[str, ...]:

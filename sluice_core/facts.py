@@ -6,7 +6,9 @@ from typing import Any, Generic, TypeVar, cast
 from msgspec import Struct
 
 from sluice_core.envelope import Pushed
+from sluice_core.ownership import Ownership
 from sluice_core.policy import MergeMode
+from sluice_core.records import Work
 from sluice_core.trailers import Mark
 
 A = TypeVar("A")
@@ -18,26 +20,23 @@ class Query(Struct, Generic[A], frozen=True):
 
 
 class Part(Struct, frozen=True, cache_hash=True):
-    """How one submission enters a candidate.
-
-    First each patch `(old, new)`, the change between two commits, is applied by a three-way merge. Then
-    `head` is merged, if there is one, as though the candidate already descended from each of `bases`.
-    """
+    """How the submission `id` enters a candidate: with the own commits of its `head`, or by reverting `undoes`."""
 
     head: str | None
-    bases: tuple[str, ...] = ()
-    patches: tuple[tuple[str, str], ...] = ()
+    undoes: tuple[Work, ...] = ()
+    id: str = ""
 
 
 class Formed(Struct, frozen=True):
-    """A candidate: a commit to check out, the same on every host, and the tree after each part."""
+    """A candidate: a commit to check out, the same on every host; the tree after each part; and what each brought."""
 
     commit: str
     trees: tuple[str, ...]
+    owned: tuple[Ownership | None, ...]
 
 
 class Conflicted(Struct, frozen=True):
-    """The part at `index` does not merge with what is before it."""
+    """The part at `index` does not merge with what is before it. With no `paths`, git gave up on the merge."""
 
     index: int
     paths: tuple[str, ...]
@@ -53,10 +52,11 @@ class Divergence(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True):
-    """One submission of a landing. The builder fills in the mark's `commit` and `before`."""
+    """One submission of a landing. The builder fills in the mark's `before`, `restores` and `commits`."""
 
     part: Part
     mark: Mark
+    message: str = ""  # As the submitter gave it.
 
 
 class Built(Struct, frozen=True):
@@ -113,6 +113,20 @@ class Diverge(Query[Divergence], frozen=True):
     tip: str
 
 
+class Own(Query[Ownership], frozen=True):
+    """What a head would bring to a tip by itself."""
+
+    head: str
+    tip: str
+
+
+class PathFlaw(Query[str], frozen=True):
+    """What `checkable.first_flaw` says of the paths that `head` has added or altered since `base`."""
+
+    base: str
+    head: str
+
+
 class Marks(Query[tuple[Mark, ...]], frozen=True):
     """Sluice's own first-parent commits of `tip` that `since` does not contain, oldest first.
 
@@ -133,13 +147,14 @@ class Form(Query[Formed | Conflicted], frozen=True):
 class Build(Query[Built | Conflicted], frozen=True):
     """Make a landing's commits, the same on every host. Each entry ends on the tree that `Form` gives it.
 
-    With no entries it makes the empty commit that voids a cancelled intent.
+    With no entries it makes the empty commit that voids a cancelled intent. A `preview` has no marks.
     """
 
     base: str
     mode: MergeMode
     entries: tuple[Entry, ...]
     time: int
+    preview: bool = False
 
 
 class Need(Exception):

@@ -8,16 +8,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sluice_core import candidates, distrust, evidence, trust, undo, verdict
+from sluice_core import candidates, distrust, evidence, stacks, trust, undo, verdict
 from sluice_core.admit import refuse_orphans
-from sluice_core.facts import Build, Built, Contains, Entry, Facts, TreeOf
+from sluice_core.facts import Build, Built, Contains, Facts, Formed, TreeOf
 from sluice_core.keys import Tip
 from sluice_core.limits import MAX_REASON_CHARS
 from sluice_core.outcomes import conclude, put
 from sluice_core.records import Intent, Pass, Records, Requirement, Work
 from sluice_core.scene import Scene, backoff_s
 from sluice_core.text import one_line, short
-from sluice_core.trailers import Mark
 from sluice_core.view import Move
 
 _LONGEST_PUSH_BACKOFF_S = 300
@@ -34,7 +33,7 @@ def decide(records: Records, scene: Scene, tip: Tip, members: Sequence[str]) -> 
         return None
     works, host = _works(tip, members, built), scene.me.card.host
     intent = Intent(base=tip.commit, commit=built.commit, works=works, time=time, passes=passes, host=host)
-    return replace(records, intent=intent)
+    return replace(_note_relations(records, scene.ask, tip, members), intent=intent)
 
 
 def carry_out(records: Records, scene: Scene, tip: Tip | None) -> tuple[Records, Move | None]:
@@ -138,21 +137,24 @@ def _passes(records: Records, needs: Sequence[Requirement]) -> tuple[Pass, ...] 
     return tuple(passes)
 
 
+def _note_relations(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> Records:
+    """Only now is it known which member brings a commit that several have. An undo needs that later."""
+    formed = ask(candidates.form_query(records, tip.commit, members))
+    assert isinstance(formed, Formed)
+    for id, own in zip(members, formed.owned, strict=True):
+        if own:
+            records = put(records, stacks.related(records.submissions[id], own))
+    return records
+
+
 def _build(records: Records, tip: Tip, members: Sequence[str], passes: tuple[Pass, ...], time: int) -> Build:
     entries = []
-    for id in members:
-        each = records.submissions[id]
-        mark = Mark(
-            id=id,
-            branch=records.branch,
-            submitter=each.submitter,
-            head=each.head,
-            subject=each.subject,
-            undoes=tuple(work.id for work in each.undoes),
-            restores=tuple(work.id for work in each.restores),
-            approval=each.approval if trust.is_approved(tip.policy, records.branch, each) else "",
-        )
-        if id == members[-1]:
+    for submission in (records.submissions[id] for id in members):
+        entry = candidates.entry(records.branch, submission)
+        mark = entry.mark
+        if trust.is_approved(tip.policy, records.branch, submission):
+            mark = replace(mark, approval=submission.approval)
+        if submission.id == members[-1]:
             mark = replace(mark, base=tip.commit, passes=passes)
-        entries.append(Entry(candidates.part(records, each), mark))
+        entries.append(replace(entry, mark=mark))
     return Build(tip.commit, tip.policy.merge, tuple(entries), time)

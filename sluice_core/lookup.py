@@ -1,9 +1,9 @@
 """Finding a submission, whether it is live or archived."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import cast
 
-from sluice_core.archive import index_path, page_path
+from sluice_core.archive import commit_index_path, index_path, page_path
 from sluice_core.codec import decode_page
 from sluice_core.limits import MAX_ARCHIVE_PAGES
 from sluice_core.names import ID_PATTERN
@@ -61,6 +61,35 @@ def in_state(records: Records, state: State) -> list[str]:
     lines = (line for index in indexes if ending in index for line in index.splitlines() if line.endswith(ending))
     ids = [line.partition(b" ")[0].decode(errors="replace") for line in lines]
     return [id for id in dict.fromkeys((*ids, *records.submissions)) if state_of(records, id) == state]
+
+
+def commits_of(submission: Submission) -> list[str]:
+    """Where work that is not on the branch may still be found: its head, and a landing that was rewound."""
+    if submission.state in ("landed", "empty"):
+        return []
+    rewound = submission.work if submission.state == "undone" and not submission.undone_by else None
+    return [*([] if submission.undoes else [submission.head]), *([rewound.commit] if rewound else [])]
+
+
+def by_commit(records: Records, commits: Collection[str]) -> dict[str, list[Submission]]:
+    """The submissions, live or archived, whose `commits_of` are among these."""
+    ids: list[str] = []
+    for path in {commit_index_path(commit) for commit in commits} if records.pages else ():
+        lines = (line.partition(" ") for line in records.archive.get(path).decode(errors="replace").splitlines())
+        ids += [id for commit, _, id in lines if commit in commits]
+    for page in unindexed_pages(records):
+        archived = decode_page(records.archive.get(page_path(page))).values()
+        ids += [other.id for other in archived if any(commit in commits for commit in commits_of(other))]
+    found: dict[str, list[Submission]] = {}
+    for other in filter(None, (find(records, id) for id in dict.fromkeys((*ids, *records.submissions)))):
+        for commit in commits_of(other):
+            if commit in commits:
+                found.setdefault(commit, []).append(other)
+    return found
+
+
+def unindexed_pages(records: Records) -> range:
+    return range(max(records.indexed_pages, records.pages - MAX_ARCHIVE_PAGES, 0) + 1, records.pages + 1)
 
 
 def waiting(records: Records) -> list[Submission]:

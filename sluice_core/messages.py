@@ -2,7 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
+from sluice_core.limits import MAX_SUBJECT_CHARS
+from sluice_core.text import one_line
+
+if TYPE_CHECKING:
+    from sluice_core.envelope import Pushed
+
+COMMITTER_NAME = "sluice"
+COMMITTER_EMAIL = "sluice@sluice.invalid"
 CANDIDATE_MESSAGE = "Candidate\n"
 
 _UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)
@@ -13,6 +22,31 @@ _CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
 def naming(subjects: Sequence[str]) -> int:
     """Which of a submission's commits, oldest first and less the merges, gives it its name."""
     return next((place for place, subject in enumerate(subjects) if subject and not _UNFINISHED.match(subject)), 0)
+
+
+def subject_of(message: str) -> str:
+    return one_line(message.lstrip().partition("\n")[0], MAX_SUBJECT_CHARS)
+
+
+def tidy(message: str) -> str:
+    """A message as `git commit` would store it: no stray spaces, and no byte that is not text."""
+    text = message.encode(errors="replace").decode().replace("\0", "").removeprefix("\ufeff")
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.strip().splitlines()))
+
+
+def is_candidate(commit: "Pushed") -> bool:
+    """Whether sluice made this commit only to test it. `sluicectl checkout` hands such commits out."""
+    return commit.committer == COMMITTER_EMAIL and commit.message == CANDIDATE_MESSAGE.encode()
+
+
+def authored(commits: Iterable["Pushed"]) -> list["Pushed"]:
+    """The commits that say what a submission does."""
+    return [commit for commit in commits if len(commit.parents) < 2 and not is_candidate(commit)]
+
+
+def title(commits: Iterable["Pushed"]) -> str:
+    subjects = [subject_of(commit.message.decode(errors="replace")) for commit in authored(commits)]
+    return subjects[naming(subjects)] if subjects else ""
 
 
 def combine(given: str, messages: Sequence[str], coauthors: Iterable[str]) -> str:

@@ -30,6 +30,12 @@ def duplicate_of(head: str, waiting: Iterable[Fields]) -> Fields | None:
     return next((each for each in _staying(waiting) if each["head"] == head and not each.get("undoes")), None)
 
 
+def is_amended(duplicate: Fields, message: str, including: Iterable[str]) -> bool:
+    """Whether a head that is waiting is to be queued anew, since it would now land differently."""
+    is_same = message in ("", duplicate.get("message")) and set(including) <= set(duplicate.get("including", ()))
+    return not is_same and duplicate["state"] != "landing"
+
+
 def asks_more(duplicate: Fields, priority: int, after: Iterable[str]) -> bool:
     """Whether a submit that is a duplicate asked for a priority or an order that the waiting one lacks."""
     return priority not in (0, duplicate["priority"]) or not set(after) <= set(duplicate["after"])

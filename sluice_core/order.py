@@ -39,6 +39,11 @@ def lands_after(records: Records, submission: Submission) -> list[str]:
     return [id for id in ids if id != submission.id or id in submission.after]
 
 
+def depends_on(records: Records, submission: Submission) -> list[str]:
+    """All that it would be incomplete without: what it lands after, and what landed commits that it shares."""
+    return [*lands_after(records, submission), *submission.shares]
+
+
 def _is_stacked_on(upper: Submission | None, id: str) -> bool:
     return bool(upper and upper.shape and id in upper.shape.stacked_on)
 

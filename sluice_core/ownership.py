@@ -15,6 +15,7 @@ because its own commits include work that was taken out of the queue.
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sluice_core.lineage import Graph, Landed, Lineage, boundary
 from sluice_core.trailers import Mark
@@ -31,6 +32,11 @@ class Ownership(Struct, frozen=True, kw_only=True):
     restorers: tuple[str, ...] = ()  # Those of them that brought undone work back.
     restores: tuple[Mark, ...] = ()  # The undone landings that it brings back whole.
     revives: tuple[str, ...] = ()  # The undone submissions of which it brings back only some commits.
+
+    @property
+    def rebase_from(self) -> tuple[str, ...]:
+        """What `git rebase` must be told to leave behind, so that it picks the head's own commits."""
+        return () if self.is_plain else self.bases
 
     @property
     def has_merges(self) -> bool:
@@ -58,7 +64,7 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
             elif undone_by[other.id] in seen:
                 shared &= lineage.on_branch
         given = dict.fromkeys(shared, other.id) | given
-    not_own = _with_ancestors(commits, given.keys() | (lineage.on_branch - undone))
+    not_own = with_ancestors(commits, given.keys() | (lineage.on_branch - undone))
     own = {commit: parents for commit, parents in commits.items() if commit not in not_own}
 
     built_on = boundary(own) if own else [head]
@@ -81,6 +87,12 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
     )
 
 
+def mark_landing(mark: Mark, own: Ownership, implied: Iterable[str]) -> Mark:
+    """A landing lists the commits that it brought, unless they are those `implied`: its head, or all that it merges."""
+    listed = () if own.commits.keys() == set(implied) else tuple(own.commits)
+    return replace(mark, commits=listed, restores=tuple(undone.id for undone in own.restores))
+
+
 def _undone_by(landed: Mapping[str, Landed]) -> dict[str, str]:
     """Which undo keeps each submission off the branch. Undoing an undo gives back only what that undo took."""
     undone_by: dict[str, str] = {}
@@ -97,7 +109,7 @@ def _undone_by(landed: Mapping[str, Landed]) -> dict[str, str]:
     return undone_by
 
 
-def _with_ancestors(commits: Mapping[str, tuple[str, ...]], some: Iterable[str]) -> set[str]:
+def with_ancestors(commits: Mapping[str, tuple[str, ...]], some: Iterable[str]) -> set[str]:
     found = set(some)
     for commit in reversed(list(commits)):
         if commit in found:

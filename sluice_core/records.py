@@ -37,6 +37,8 @@ class Shape(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stacked_on: dict[str, str] = {}  # The submissions whose head it contains, but not their landing.
     repeats: tuple[str, ...] = ()  # It adds nothing to these, which are ahead of it.
     compared: bool = False  # Whether it was tried for conflicts against those ahead of it.
+    traced: bool = False  # Whether its own commits were worked out. If not, it is examined again.
+    bases: tuple[str, ...] = ()  # What its own commits were built on, if they include a merge.
 
 
 class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -62,16 +64,23 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ref: str = ""  # The ref that pins the head; empty where a branch does.
     pin: str = ""  # What that ref pointed to at admission.
     source: str = ""
+    source_branch: str = ""  # The name of the submitter's local branch.
+    message: str = ""  # The commit message that the submitter gave it, if any.
+    including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work it is meant to land.
     priority: int = 0
     after: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
     undoes: tuple[Work, ...] = ()  # Newest first. An undo has no head of its own: `head` is the newest's commit.
     restores: tuple[Work, ...] = ()  # The undone work that its head brings back, oldest first.
+    revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
+    shares: tuple[str, ...] = ()  # Others that landed commits of its head, besides those that it is stacked on.
     approval: str = ""  # An approver's signature on its head.
     vetted: bool = False  # An `admit` command has let it in.
     shape: Shape | None = None
     conflicts_with: tuple[str, ...] = ()
     conflict_paths: tuple[str, ...] = ()
+    carries: tuple[str, ...] = ()  # The dropped submissions that it was refused for.
+    rebase_from: tuple[str, ...] = ()  # What a rebase must leave behind, where git would not find that by itself.
 
     state: State = "queued"
     outcome_number: int = 0
@@ -259,6 +268,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     decided: int = 0  # With `rejected`, the recent share of bad submissions.
     rejected: int = 0
     pages: int = 0
+    indexed_pages: int = 0  # So many of the pages are in the index by commit.
     acknowledgements: int = 0  # With `pages`, it rises whenever the archive changes.
 
     # Not in `records.json`: the other files of this version, which `codec` attaches.

@@ -107,6 +107,8 @@ class Reporter:
             "undoes": [work.id for work in submission.undoes],
             "undone_by": submission.undone_by,
             "restores": [work.id for work in submission.restores],
+            "including": list(submission.including),
+            "message": submission.message or None,
             "needs_approval": submission.shape.guarded
             if submission.shape and trust.awaits_approval(submission)
             else None,
@@ -130,7 +132,7 @@ class Reporter:
         }
         if waiting:
             report["reason"] = why_waiting(report, records, self._peers, exists=self._queue.tip is not None)
-        report["hint"] = next_step(report, self._remote, submission.restores)
+        report["hint"] = next_step(report, records, submission, self._remote)
         if state == "queued" and not submission.vetted and self._stopped_admitters and not self._held:
             report |= no_admitter(self._stopped_admitters) | {"estimate_s": None}
         return report

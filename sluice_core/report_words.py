@@ -7,10 +7,9 @@ from collections.abc import Mapping, Sequence
 from shlex import quote
 from typing import Any
 
-from sluice_core import migration, trust, undo, verdict
+from sluice_core import dropped, migration, trust, undo, verdict
 from sluice_core.conflicts import name_others
-from sluice_core.records import Card, HoldKind, Records, Work
-from sluice_core.text import short
+from sluice_core.records import Card, HoldKind, Records, Submission
 
 _NAMED = 3
 _MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
@@ -95,7 +94,7 @@ def no_admitter(stopped: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def next_step(report: Mapping[str, Any], remote: str, restores: Sequence[Work]) -> str | None:
+def next_step(report: Mapping[str, Any], records: Records, submission: Submission, remote: str) -> str | None:
     """What the submitter should run next, if anything."""
     id = report["id"]
     match report["state"]:
@@ -110,7 +109,12 @@ def next_step(report: Mapping[str, Any], remote: str, restores: Sequence[Work]) 
         case "undone" if not report["undone_by"] and not report["undoes"]:
             return f"to land it again: sluicectl retry {id}"
         case "conflict":
-            return _rebase(report["branch"], remote, restores)
+            # A conflict that format 1 recorded names only the work that it would have restored.
+            start = submission.rebase_from or [work.before for work in submission.restores[:1]]
+            return rebase_hint(records.branch, remote, start)
+        case "refused" if submission.carries:
+            onto = dropped.rebase_onto(records, submission.carries)
+            return rebase_hint(records.branch, remote, submission.rebase_from, onto)
         case "refused":
             return "mend the cause, then sluicectl submit"
         case "replaced" if report["replaced_by"]:
@@ -124,19 +128,22 @@ def next_step(report: Mapping[str, Any], remote: str, restores: Sequence[Work]) 
     return None
 
 
-def after_forecast(report: Mapping[str, Any], remote: str) -> str | None:
-    if report["conflicts_with_tip"]:
-        return _rebase(report["branch"], remote)
-    if report["conflicts_with"]:
-        return f"sluicectl wait {report['conflicts_with'][-1]}; if it lands, {_rebase(report['branch'], remote)}"
-    return None
+def rebase_hint(branch: str, remote: str, start: Sequence[str], onto: Submission | None = None) -> str:
+    """The commands that move a head's own commits, those after `start`, onto the tip or a waiting submission."""
+    fetch, target = f"git fetch {quote(remote)}", quote(f"{remote}/{branch}")
+    if onto:
+        fetch, target = f"{fetch} {quote(onto.ref)}" if onto.ref else fetch, _commit(onto.head)
+    if len(start) > 1:  # A rebase takes one commit to start from, so this makes one that has them all.
+        parents = " ".join(f"-p {_commit(commit)}" for commit in start)
+        target = f"--onto {target} $(git commit-tree -m base {parents} HEAD:)"
+    elif start:
+        target = f"--onto {target} {_commit(start[0])}"
+    return f"{fetch} && git rebase {target}, then sluicectl submit"
 
 
-def _rebase(branch: str, remote: str, restores: Sequence[Work] = ()) -> str:
-    """A plain rebase would take undone commits for merged, and drop them."""
-    tip = quote(f"{remote}/{branch}")
-    where = f"--onto {tip} {short(restores[0].before)}" if restores else tip
-    return f"git fetch {quote(remote)} && git rebase {where}, then sluicectl submit"
+def _commit(name: str) -> str:
+    """Long enough to be unique in the largest repositories."""
+    return quote(name[:12])
 
 
 def _trial_states(records: Records, id: str) -> set[str]:

@@ -45,6 +45,9 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         after=tuple(dict.fromkeys(filter(None, standing.values()))),
         source=old.source,
         retry_of=old.id,
+        source_branch=old.source_branch,
+        message=old.message,
+        including=old.including,
     )
     return Retry(envelope, tuple(each for each, heir in standing.items() if heir is None))
 

@@ -5,23 +5,20 @@ its committer, so a cherry-pick of a landed commit does not.
 """
 
 import re
+from collections.abc import Mapping
 from urllib.parse import unquote
 
 from msgspec import Struct
 
-from sluice_core.envelope import subject_of
 from sluice_core.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
+from sluice_core.messages import COMMITTER_EMAIL, TRAILER, subject_of
 from sluice_core.names import ID_PATTERN
 from sluice_core.records import Pass, Work
 from sluice_core.text import one_line
 
-COMMITTER_NAME = "sluice"
-COMMITTER_EMAIL = "sluice@sluice.invalid"
-
 _LOOKALIKE = re.compile(r"^(?=[ \t]*sluice-[a-z-]+[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 _SCISSORS = re.compile(r"^(?=# -{24} >8 -{24}$)", re.MULTILINE)  # Git looks for no trailer below this line.
-_TRAILER = re.compile(r"[A-Za-z][A-Za-z-]*: .*")
-_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_OID = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
 
 
 class Mark(Struct, frozen=True, kw_only=True):
@@ -39,6 +36,9 @@ class Mark(Struct, frozen=True, kw_only=True):
     approval: str = ""
     base: str = ""  # With `passes`, on the last commit of a landing only: the tip that the landing left.
     passes: tuple[Pass, ...] = ()
+    # These two are headers of the commit, not trailers: they are for sluice to read, and may be long.
+    commits: tuple[str, ...] = ()  # The head's own commits, unless they are just the head or just those merged.
+    message: str = ""  # A digest of the message that the submitter gave, if any.
 
     @property
     def work(self) -> Work:
@@ -67,12 +67,19 @@ def write_message(text: str, mark: Mark, parent: str) -> str:
     ]
     body = quote(text) or f"Land {mark.id}"
     earlier, _, last = body.rpartition("\n\n")
-    joined = earlier and all(_TRAILER.fullmatch(line) for line in last.split("\n"))
+    joined = earlier and all(TRAILER.fullmatch(line) for line in last.split("\n"))
     lines = "".join(f"Sluice-{name}: {value}\n" for name, value in trailers if value)
     return body + ("\n" if joined else "\n\n") + lines
 
 
-def read_mark(commit: str, parents: tuple[str, ...], committer_email: str, message: str) -> Mark | None:
+def write_headers(mark: Mark) -> dict[str, str]:
+    headers = {"sluice-commits": " ".join(mark.commits), "sluice-message": mark.message}
+    return {name: value for name, value in headers.items() if value}
+
+
+def read_mark(
+    commit: str, parents: tuple[str, ...], committer_email: str, message: str, headers: Mapping[str, str]
+) -> Mark | None:
     """The mark of a commit, if sluice made it to end a submission."""
     if committer_email != COMMITTER_EMAIL or not parents:
         return None
@@ -99,6 +106,8 @@ def read_mark(commit: str, parents: tuple[str, ...], committer_email: str, messa
         approval=last.get("Approval", ""),
         base=last.get("Base", ""),
         passes=tuple(Pass(unquote(check), *rest[:4]) for check, *rest in passes if len(rest) >= 2),
+        commits=tuple(_OID.findall(headers.get("sluice-commits", ""))),
+        message=headers.get("sluice-message", ""),
     )
 
 

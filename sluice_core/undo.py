@@ -4,8 +4,7 @@ An undo waits in the queue, ahead of all others, as a revert of the works that i
 checks. That landing is the one fact, and the rest follows from it in the same version: the original is `undone`,
 and its waiting dependents are refused. A dependent names it in `after`, or contains its head but not its landing.
 
-After a revert, git still takes the original commits for merged, so a fix on top of them would land alone. A head
-that contains an undone head but not its landing therefore has that work applied again first.
+How undone work comes back with a later head is part of `ownership`.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -17,14 +16,13 @@ from msgspec.structs import replace
 from sluice_core import aftermath, lookup, order
 from sluice_core.admit import enqueue
 from sluice_core.conflicts import landed_on, other_side
-from sluice_core.facts import Conflicted, Contains, Divergence, Facts, Form, Marks, Part
+from sluice_core.facts import Conflicted, Contains, Facts, Form, Marks, Part
 from sluice_core.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDONE_AT_ONCE
 from sluice_core.names import ID_PATTERN
 from sluice_core.outcomes import put
 from sluice_core.records import Records, Submission, Work
 from sluice_core.refusal import Refusal, unknown_id
 from sluice_core.text import one_line
-from sluice_core.trailers import Mark
 
 
 class Undo(Struct, frozen=True, kw_only=True, tag="undo"):
@@ -110,7 +108,7 @@ def preview(
     works = [each.work for each in taken if each.work]
     if not are_on_branch(ask, tip, works):
         return Refusal("not_landed", f"{records.branch} was rewound past it", "sluicectl status")
-    formed = ask(Form(tip, (Part(None, patches=patches(works, ())),)))
+    formed = ask(Form(tip, (Part(None, tuple(works), command.id),)))
     paths = formed.paths if isinstance(formed, Conflicted) else ()
     ids = [each.id for each in taken]
     against = landed_on(ask, tip, works[-1].commit, paths) if paths else []
@@ -129,7 +127,7 @@ def held_back(records: Records) -> set[str]:
     waiting = lookup.waiting(records)
     changing = [other for each in waiting if each.undoes for other in aftermath.would_change(records, each.undoes)]
     ids = {id for each in changing for id in aftermath.holdings(records, each)}
-    return {each.id for each in waiting if ids and not ids.isdisjoint(order.lands_after(records, each))}
+    return {each.id for each in waiting if ids and not ids.isdisjoint(order.depends_on(records, each))}
 
 
 def undos_ahead(records: Records, each: Submission) -> tuple[str, ...]:
@@ -138,59 +136,19 @@ def undos_ahead(records: Records, each: Submission) -> tuple[str, ...]:
 
 
 def follow(records: Records, landed: Submission, now: float) -> Records:
-    """What follows from a landing. Heads that bring undone work back, or count on another to, are examined again."""
-    if not landed.undoes and not landed.restores:
+    """What follows from a landing. Where it may change which commits are a head's own, that head is examined again."""
+    if not (landed.undoes or landed.restores or landed.revives):
         return records
     for each in lookup.waiting(records):
         below = each.shape.stacked_on if each.shape else ()
-        if each.restores or any(lookup.state_of(records, id) == "undone" for id in below):
+        if (
+            each.restores
+            or each.revives
+            or each.shares
+            or any(lookup.state_of(records, id) == "undone" for id in below)
+        ):
             records = put(records, replace(each, shape=None))
     return aftermath.take_effect(records, landed, now)
-
-
-def landings_lacked(records: Records, ask: Facts, tip: str, found: Divergence) -> tuple[Mark, ...]:
-    """The landings since a head left the branch, oldest first.
-
-    `git pull && git push` moves landings off the first-parent line. So after a direct push the records are searched
-    too, for those that the head is stacked on and those that brought work back.
-    """
-    marks = ask(Marks(tip, found.fork)) if found.fork else ()
-    if [*(mark.before for mark in marks), tip] == [found.fork, *(mark.commit for mark in marks)]:
-        return marks
-    landed, seen = landings(records), {mark.id for mark in marks}
-    aside = [
-        each.work
-        for each in landed
-        if each.work and each.id not in seen and each.work.commit not in found.commits
-        if each.head in found.commits or (each.restores and each.state == "landed")
-    ]
-    more = [mark for work in aside if are_on_branch(ask, tip, [work]) for mark in ask(Marks(work.commit, work.before))]
-    places = {each.id: place for place, each in enumerate(landed)}
-    return tuple(sorted((*more, *marks), key=lambda mark: places.get(mark.id, -1))) if more else marks
-
-
-def to_restore(
-    records: Records, stacked_on: Collection[str], marks: Sequence[Mark]
-) -> tuple[tuple[Work, ...], tuple[str, ...]]:
-    """The undone work that a head brings back, given the landings that it lacks; and what it lands after for that.
-
-    Work that another has brought back already is left alone, and the head then depends on that other.
-    """
-    below = {id: found for id in stacked_on if (found := lookup.find(records, id))}
-    undone = [mark.work for mark in marks if mark.id in below and below[mark.id].undone_by]
-    restorers = filter(None, (lookup.find(records, mark.id) for mark in marks if mark.restores))
-    back = {id: each.id for each in restorers if each.state == "landed" for id in aftermath.holdings(records, each)}
-    coming = (other for other in below.values() if other.waiting or other.undone_by)
-    brought = {id for other in coming for id in aftermath.holdings(records, other)[1:]}
-    works = tuple(work for work in undone if work.id not in back and work.id not in brought)
-    return works, tuple(back[work.id] for work in undone if work.id in back)
-
-
-def bringing_back_the_same(records: Records, each: Submission) -> tuple[str, ...]:
-    """Those ahead that restore work which this one does. Only one of them may, so it waits for their outcome."""
-    mine = set(aftermath.holdings(records, each)[1:])
-    ahead = (other for other in lookup.waiting(records) if other.number < each.number) if mine else ()
-    return tuple(other.id for other in ahead if not mine.isdisjoint(aftermath.holdings(records, other)))
 
 
 def to_bring_back(records: Records) -> list[dict[str, str]]:
@@ -203,10 +161,6 @@ def to_bring_back(records: Records) -> list[dict[str, str]]:
         for each in undone
         if each.work and each.undone_by and not each.undoes
     ]
-
-
-def patches(undoes: Iterable[Work], restores: Iterable[Work]) -> tuple[tuple[str, str], ...]:
-    return (*((work.commit, work.before) for work in undoes), *((work.before, work.commit) for work in restores))
 
 
 def are_on_branch(ask: Facts, tip: str, works: Iterable[Work]) -> bool:
@@ -281,8 +235,14 @@ def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
 
 def _dependents(records: Records, in_order: Iterable[Submission], ids: Collection[str]) -> list[str]:
     """Those of the submissions that depend on any of `ids`, directly or not. Each comes after all it depends on."""
-    found = dict.fromkeys(ids)
+    found, landing = dict.fromkeys(ids), records.intent.members if records.intent else ()
     for each in in_order:
-        if not found.keys().isdisjoint(order.lands_after(records, each)):
+        # One that waits has lost nothing by sharing a commit: it then lands that commit itself.
+        needs = (
+            order.lands_after(records, each)
+            if each.waiting and each.id not in landing
+            else order.depends_on(records, each)
+        )
+        if not found.keys().isdisjoint(needs):
             found.setdefault(each.id)
     return [id for id in found if id not in ids]

@@ -4,15 +4,16 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from sluice_core.archive import index_path, page_path
-from sluice_core.codec import encode_page
+from sluice_core import lookup
+from sluice_core.archive import commit_index_path, index_path, page_path
+from sluice_core.codec import decode_page, encode_page
 from sluice_core.limits import ARCHIVE_PAGE_SUBMISSIONS, MAX_ARCHIVE_PAGES, MAX_IDLE_RESULTS
 from sluice_core.records import Card, Records, Shape, Submission
 
 
 def tidy(records: Records, tip_keys: Collection[str], cards: Mapping[str, Card]) -> Records:
     hosts = {host: standing for host, standing in records.hosts.items() if host in cards}
-    return _archive(_forget_results(replace(records, hosts=hosts), tip_keys))
+    return _index_commits(_archive(_forget_results(replace(records, hosts=hosts), tip_keys)))
 
 
 def _forget_results(records: Records, tip_keys: Collection[str]) -> Records:
@@ -56,6 +57,24 @@ def _archive(records: Records) -> Records:
         live = {id: each for id, each in records.submissions.items() if id not in moved}
         records = replace(records, submissions=live, pages=page, archive=records.archive.changed(files))
     return records
+
+
+def _index_commits(records: Records) -> Records:
+    """It goes by pages, so that it also takes in those of a release that kept no such index."""
+    if not (pages := lookup.unindexed_pages(records)):
+        return records
+    lines: dict[str, list[str]] = {}
+    for page in pages:
+        for archived in decode_page(records.archive.get(page_path(page))).values():
+            for commit in lookup.commits_of(archived):
+                lines.setdefault(commit_index_path(commit), []).append(f"{commit} {archived.id}\n")
+    files = {path: records.archive.get(path) + "".join(new).encode() for path, new in lines.items()}
+    return replace(
+        records,
+        indexed_pages=records.pages,
+        acknowledgements=records.acknowledgements + bool(files),
+        archive=records.archive.changed(files),
+    )
 
 
 def _for_the_archive(each: Submission) -> Submission:

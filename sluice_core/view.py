@@ -75,6 +75,12 @@ class Job(Struct, frozen=True, kw_only=True):
     base: str
     submissions: tuple[str, ...] = ()
     claimed_in: int = 0
+    candidate: str = ""  # It holds the submitted heads, which the `commit` of a check of history may not.
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        """What must be kept while it runs."""
+        return (self.commit, self.candidate) if self.candidate else (self.commit,)
 
 
 class Move(Struct, frozen=True):

@@ -8,7 +8,7 @@ from sluice_core.text import short
 from sluiced.ctl import output, render, steer
 from sluiced.ctl.options import shared_options
 from sluiced.ctl.session import Session
-from sluiced.ctl.submit import source_of, submitter_of
+from sluiced.ctl.submit import sender_of, submitter_of
 from sluiced.desk.heads import has_uncommitted_changes, resolve_head
 from sluiced.desk.seam import Report
 
@@ -19,10 +19,10 @@ def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, 
     clone = session.clone
     head = resolve_head(clone, rev)
     target = steer.target(session, branch)
-    source = source_of(clone, submitter_of(session, name, head.committer), head, target)
+    sender = sender_of(clone, submitter_of(session, name, head.committer), head, target)
     unsaved = head.checked_out and has_uncommitted_changes(clone)
     warnings = ["uncommitted changes are not part of this forecast"] if unsaved else []
-    return session.desk.forecast(target, head.oid, source) | {"warnings": warnings}
+    return session.desk.forecast(target, head.oid, sender) | {"warnings": warnings}
 
 
 def _text(report: Report) -> Iterator[output.Line]:

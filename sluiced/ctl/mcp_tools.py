@@ -49,11 +49,16 @@ class Tools:
         submitter: Name = None,
         priority: Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher goes first.")] = 0,
         after: Annotated[tuple[str, ...] | str, Field(description="Ids that must land first.")] = (),
+        including: Annotated[tuple[str, ...] | str, Field(description="Withdrawn or replaced ids to land too.")] = (),
+        message: Annotated[str, Field(description="Its name, and its merge's or squash's message.")] = "",
         directory: Directory = ".",
     ) -> Report:
         """Queue a commit; uncommitted changes are left out. It replaces one waiting from the same local branch."""
-        ids = [after] if isinstance(after, str) else after
-        return submit(self._session(directory), rev, to, name=submitter, priority=priority, after=ids)
+        after, including = ((ids,) if isinstance(ids, str) else ids for ids in (after, including))
+        session = self._session(directory)
+        return submit(
+            session, rev, to, name=submitter, priority=priority, after=after, including=including, message=message
+        )
 
     def wait(
         self,

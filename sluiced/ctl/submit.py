@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from sluice_core import offer
-from sluice_core.limits import MAX_AFTER, MAX_NAME_CHARS, MAX_SUBJECT_CHARS
+from sluice_core import messages, offer
+from sluice_core.limits import MAX_AFTER, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
 from sluice_core.names import make_id
 from sluice_core.text import one_line, short
 from sluiced.ctl import output
@@ -18,7 +18,7 @@ from sluiced.ctl.options import priority_option, shared_options, timeout_option
 from sluiced.ctl.session import Session, listed_ids
 from sluiced.ctl.wait import wait_and_show
 from sluiced.desk.clone import Clone
-from sluiced.desk.heads import Head, has_uncommitted_changes, history_of, resolve_head
+from sluiced.desk.heads import Head, has_uncommitted_changes, history_of, resolve_head, title_of
 from sluiced.desk.local import LocalDesk
 from sluiced.desk.seam import Desk, Report
 from sluiced.errors import BadInput
@@ -32,10 +32,16 @@ def submit(
     name: str | None = None,
     priority: int = 0,
     after: Sequence[str] = (),
+    including: Sequence[str] = (),
+    message: str = "",
 ) -> Report:
     """The submission, once the remote holds it, with `warnings` and whether it was `already_waiting`."""
     if len(set(listed_ids(after))) > MAX_AFTER:
         raise BadInput("usage", f"a submission may land after at most {MAX_AFTER} others", "name only the last")
+    if len(set(listed_ids(including))) > MAX_AFTER:
+        raise BadInput("usage", f"--including takes at most {MAX_AFTER} ids", "squash those commits into your own")
+    if len(message := messages.tidy(message)) > MAX_GIVEN_MESSAGE_CHARS:
+        raise BadInput("usage", f"a message may have at most {MAX_GIVEN_MESSAGE_CHARS} characters", "shorten it")
     clone = session.clone
     head = resolve_head(clone, rev)
     submitter = submitter_of(session, name, head.committer)
@@ -43,15 +49,22 @@ def submit(
         session.server.permit(submitter)
     target = session.ask("target", branch=branch, fresh=True)
     ahead = session.ids_on(target["name"], after, "--after")
+    included = session.ids_on(target["name"], including, "--including")
     report = same = offer.duplicate_of(head.oid, target["submissions"])
-    if report is None:
-        source = source_of(clone, submitter, head, target["name"])
-        source, replaces = offer.succession(source, ahead, target["submissions"])
+    if report is None or offer.is_amended(report, message, included):
+        sender = sender_of(clone, submitter, head, target["name"])
+        source, replaces = offer.succession(sender["source"], ahead, target["submissions"])
+        if same:  # Its head stays, so the new one takes over all that was not asked for anew.
+            replaces, priority = tuple(dict.fromkeys((*replaces, same["id"]))), priority or same["priority"]
+            ahead, included = ahead or tuple(same["after"]), (*included, *same.get("including", ()))
+            message, same = message or same.get("message") or "", None
         envelope = {
             "id": make_id(os.urandom(16).hex()),
-            "submitter": submitter,
+            **sender,
             "time": time.time(),
-            "subject": one_line(head.subject, MAX_SUBJECT_CHARS),
+            "subject": messages.subject_of(message or title_of(clone, head, target)),
+            "message": message,
+            "including": included,
             "priority": priority,
             "after": ahead,
             "replaces": replaces,
@@ -84,10 +97,16 @@ def submitter_of(session: Session, name: str | None, committer: str) -> str:
     return next(filter(None, (one_line(each or "", MAX_NAME_CHARS) for each in candidates)), "unknown")
 
 
-def source_of(clone: Clone, submitter: str, head: Head, branch: str) -> str:
-    if head.branch is None or not offer.is_source(head.branch, branch, clone.remote_name):
-        return ""
-    return offer.source_name(submitter, clone.identity(), head.branch)
+def sender_of(clone: Clone, submitter: str, head: Head, branch: str) -> Report:
+    """The fields of an envelope that say who submits, and from where."""
+    if head.branch is None:
+        return {"submitter": submitter, "source": "", "source_branch": ""}
+    here = offer.source_name(submitter, clone.identity(), head.branch)
+    if not offer.is_source(head.branch, branch, clone.remote_name):
+        # Every clone has a branch of the target's name, so there the name alone says nothing.
+        return {"submitter": submitter, "source": "", "source_branch": here}
+    name = head.branch.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{clone.remote_name}/")
+    return {"submitter": submitter, "source": here, "source_branch": name}
 
 
 def _warnings(clone: Clone, head: Head, target: Report) -> Iterator[str]:
@@ -137,6 +156,8 @@ def show_id_or_wait(session: Session, report: Report, wait: bool, timeout_s: flo
 @click.option("--as", "name", metavar="NAME", help="The submitter.  [default: SLUICE_AGENT, or the git e-mail]")
 @priority_option(0)
 @click.option("--after", multiple=True, metavar="ID", help="Land only after this one has. May be repeated.")
+@click.option("--including", multiple=True, metavar="ID", help="Land this withdrawn or replaced one's work with it.")
+@click.option("-m", "--message", multiple=True, metavar="TEXT", help="Its name, and its merge's or squash's message.")
 @click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
 @shared_options
@@ -148,6 +169,8 @@ def command(
     name: str | None,
     priority: int,
     after: tuple[str, ...],
+    including: tuple[str, ...],
+    message: tuple[str, ...],
     wait: bool,
     timeout_s: float | None,
 ) -> int:
@@ -157,5 +180,6 @@ def command(
     """
     if branch == "":  # Likely a variable that was not set, and the default may be the wrong branch to land on.
         raise BadInput("usage", "--to is empty", "name a branch, or leave --to out for the remote's default")
-    report = submit(session, rev, branch, name=name, priority=priority, after=after)
+    text = "\n\n".join(message)  # As in `git commit`, each -m is a paragraph.
+    report = submit(session, rev, branch, name=name, priority=priority, after=after, including=including, message=text)
     return show_submitted(session, report, wait, timeout_s)

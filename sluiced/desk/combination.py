@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
-from sluice_core import candidates, lookup
-from sluice_core.facts import Form, Formed
+from sluice_core import candidates, keys, lookup
+from sluice_core.facts import Built, Form, Formed
 from sluice_core.report import Snapshot
 from sluiced.desk.answers import answer, queue_of
 from sluiced.desk.seam import Report
 from sluiced.errors import Denied
+from sluiced.git.known import Known
 from sluiced.git.remote import GitRemote
 
 
@@ -20,7 +21,7 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, fetch_logs: Callab
         raise Denied("not_failed", f"{id} has no failed run: its state is {report['state']}", f"sluicectl status {id}")
     records, base = queue_of(snapshot, report["branch"]).records, failures[0]["base"]
     members = [each for member in failures[0]["submissions"] if (each := lookup.find(records, member))]
-    query = Form(base, tuple(candidates.part(records, each) for each in members))
+    query = Form(base, tuple(candidates.part(each) for each in members))
     needed = [base, *(each.head for each in members)]
     for host in dict.fromkeys(failure["host"] for failure in failures):
         if not all(map(remote.has, needed)):
@@ -32,11 +33,17 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, fetch_logs: Callab
     if not isinstance(formed, Formed):
         hint = f"run it in a clone that has {report['head']}, such as that of {report['submitter']}"
         raise Denied("commits_gone", f"the remote no longer has the commits that {id} failed on", hint)
+    checks = list(dict.fromkeys(each["check"] for each in failures if each["base"] == base))
+    commit = formed.commit
+    tip = Known(remote.answer).work_out(lambda ask: keys.read_tip(ask, records.branch, base))
+    if isinstance(tip, keys.Tip) and any(check.history and check.name in checks for check in tip.policy.checks):
+        built = remote.answer(candidates.preview(tip, members))
+        commit = built.commit if isinstance(built, Built) else commit
     return {
         "id": id,
         "branch": report["branch"],
         "base": base,
         "submissions": [each.id for each in members],
-        "commit": formed.commit,
-        "failed_checks": list(dict.fromkeys(each["check"] for each in failures if each["base"] == base)),
+        "commit": commit,
+        "failed_checks": checks,
     }

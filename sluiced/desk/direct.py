@@ -71,12 +71,12 @@ class DirectDesk(Teller):
     def retry(self, id: str, remote_name: str = "") -> Report:
         return super().retry(id, remote_name or self._clone.remote_name)
 
-    def forecast(self, branch: str, head: str, source: str) -> Report:
+    def forecast(self, branch: str, head: str, sender: Report) -> Report:
         from sluiced.desk.foresight import foresee
 
         def attempt() -> Report:
             queue = queue_of(self._look(), branch)
-            return foresee(self._remote, queue, head, source, self._clone.remote_name)
+            return foresee(self._remote, queue, head, sender, self._clone.remote_name)
 
         return self._mending(attempt)
 

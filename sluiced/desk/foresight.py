@@ -2,9 +2,9 @@
 
 from sluice_core import lookup, undo
 from sluice_core.forecast import forecast
+from sluice_core.records import Submission
 from sluice_core.refusal import Refusal
 from sluice_core.report import Queue
-from sluice_core.report_words import after_forecast
 from sluiced.desk.answers import refused, unreadable
 from sluiced.desk.seam import Report
 from sluiced.errors import BadInput, redact
@@ -12,13 +12,16 @@ from sluiced.git.known import Known
 from sluiced.git.seam import Remote
 
 
-def foresee(remote: Remote, queue: Queue, head: str, source: str, remote_name: str) -> Report:
-    records, tip = queue.records, _tip(queue)
-    missing = _missing(remote, queue)
-    report = Known(remote.answer).work_out(
-        lambda ask: forecast(records, ask, tip, head, source=source, missing=missing)
+def foresee(remote: Remote, queue: Queue, head: str, sender: Report, remote_name: str) -> Report:
+    """`sender` has the fields of an envelope that say who submits, and from where."""
+    tip, missing = _tip(queue), _missing(remote, queue)
+    new = Submission(id="", head=head, subject="", number=0, **sender)
+    found = Known(remote.answer).work_out(
+        lambda ask: forecast(queue.records, ask, tip, new, remote=redact(remote_name), missing=missing)
     )
-    return report | {"hint": after_forecast(report, redact(remote_name))}
+    if isinstance(found, Refusal):
+        raise refused(found)
+    return found
 
 
 def foresee_undo(remote: Remote, queue: Queue, command: undo.Undo) -> Report:

@@ -23,8 +23,8 @@ class FrontDesk:
     def direct(self) -> "DirectDesk":
         return self._open_direct()
 
-    def forecast(self, branch: str, head: str, source: str) -> Report:
-        return self.direct.forecast(branch, head, source)
+    def forecast(self, branch: str, head: str, sender: Report) -> Report:
+        return self.direct.forecast(branch, head, sender)
 
     def preview_undo(self, branch: str, command: "Undo") -> Report:
         return self.direct.preview_undo(branch, command)

@@ -3,8 +3,10 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from sluice_core.limits import MAX_HISTORY_COMMITS
+from sluice_core import messages
+from sluice_core.limits import MAX_COMMITS, MAX_HISTORY_COMMITS
 from sluiced.desk.clone import Clone
+from sluiced.desk.seam import Report
 from sluiced.errors import BadInput
 
 
@@ -47,6 +49,17 @@ def _plain_branch(clone: Clone, oid: str) -> str | None:
         if kind == "ref:" and (clone.common_dir / name).read_text(encoding="ascii").strip() == oid:
             return name
     return None
+
+
+def title_of(clone: Clone, head: Head, target: Report) -> str:
+    """The subject that names a head, as far as the clone can tell which commits are its own. A peer corrects it."""
+    others = [target["tip"], *(waiting["head"] for waiting in target["submissions"])]
+    known = "".join(f"^{commit}\n" for commit in others if commit and commit != head.oid)
+    listing = ("rev-list", "--ignore-missing", "--stdin", "--no-merges", "--reverse", "--topo-order")
+    shown = ("--no-commit-header", "--encoding=UTF-8", "--format=%s", f"--max-count={MAX_COMMITS}")
+    branch = f"^refs/remotes/{clone.remote_name}/{target['name']}"
+    subjects = clone.git.run(*listing, *shown, head.oid, branch, "--", stdin=known.encode()).text.split("\n")
+    return subjects[messages.naming(subjects)] or head.subject
 
 
 def has_uncommitted_changes(clone: Clone) -> bool:

@@ -42,7 +42,7 @@ class Desk(Protocol):
     def retry(self, id: str) -> Report:
         """Return a new submission of that one's head, once the remote holds it."""
 
-    def forecast(self, branch: str, head: str, source: str) -> Report:
+    def forecast(self, branch: str, head: str, sender: Report) -> Report:
         """What the head would conflict with, less what waits from the same `source`."""
 
     def preview_undo(self, branch: str, command: "Undo") -> Report:

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from sluice_core import audit, sshsig, trust
+from sluice_core.messages import COMMITTER_EMAIL
 from sluice_core.records import Pass
-from sluice_core.trailers import COMMITTER_EMAIL
 from sluiced.desk.answers import spellings
 from sluiced.desk.clone import Clone
 from sluiced.desk.seam import Report

@@ -3,9 +3,10 @@
 from typing import Any
 
 from sluice_core import facts
-from sluice_core.envelope import Pushed
-from sluice_core.limits import MAX_ENVELOPE_BYTES, MAX_POLICY_BYTES
+from sluice_core.checkable import first_flaw
+from sluice_core.limits import MAX_POLICY_BYTES
 from sluice_core.names import digest
+from sluice_core.ownership import ownership
 from sluice_core.policy import POLICY_PATH
 from sluiced.git import history
 from sluiced.git.commits import Builder
@@ -13,6 +14,7 @@ from sluiced.git.contents import Digests
 from sluiced.git.merges import Merger
 from sluiced.git.objects import Objects
 from sluiced.git.private import Private
+from sluiced.git.trees import written_paths
 from sluiced.git.urls import UrlReader
 
 
@@ -36,12 +38,21 @@ class Answers:
                 return self._urls.of(tree)
             case facts.Contents(tree, paths):
                 return self._digests.of(tree, paths)
+        return self._about_history(query)
+
+    def _about_history(self, query: facts.Query[Any]) -> facts.Answer:
+        objects = self._objects
+        match query:
             case facts.Contains(commit, ancestor):
                 return history.contains(objects, commit, ancestor)
             case facts.Describe(commit):
-                return describe(objects, commit)
+                return history.describe(objects, commit)
             case facts.Diverge(head, tip):
                 return history.diverge(objects, head, tip)
+            case facts.Own(head, tip):
+                return ownership(self._merger.lineages.graph, self._merger.lineages.trace(head, tip))
+            case facts.PathFlaw(base, head):
+                return _path_flaw(objects, base, head)
             case facts.Marks(tip, since):
                 return history.marks(objects, tip, since)
             case facts.Form(base, parts):
@@ -51,14 +62,5 @@ class Answers:
         raise AssertionError(f"nothing answers {query!r}")
 
 
-def describe(objects: Objects, oid: str) -> Pushed:
-    if (kind := objects.read(oid)[0]) != "commit":
-        return Pushed(oid=oid, kind=kind)
-    commit, prose = objects.commit(oid), objects.prose(oid)
-    return Pushed(
-        oid=oid,
-        message=prose.message[: MAX_ENVELOPE_BYTES + 1],
-        parents=commit.parents,
-        committer=prose.committer_email,
-        time=commit.time,
-    )
+def _path_flaw(objects: Objects, base: str, head: str) -> str:
+    return first_flaw(written_paths(objects, objects.commit(base).tree, objects.commit(head).tree))

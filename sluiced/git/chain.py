@@ -4,8 +4,8 @@ from collections.abc import Container
 from functools import partial
 
 from sluice_core import audit
-from sluice_core.envelope import subject_of
-from sluice_core.trailers import read_mark
+from sluice_core.messages import subject_of
+from sluiced.git.history import mark_of
 from sluiced.git.known import Known
 from sluiced.git.objects import Objects
 
@@ -15,10 +15,8 @@ def first_parents(objects: Objects, tip: str) -> list[audit.Link]:
     chain = []
     oid: str | None = tip
     while oid:
-        commit, prose = objects.commit(oid), objects.prose(oid)
-        message = prose.message.decode(errors="replace")
-        mark = read_mark(oid, commit.parents, prose.committer_email, message)
-        chain.append(audit.Link(oid, commit.tree, subject_of(message), mark))
+        commit, subject = objects.commit(oid), subject_of(objects.prose(oid).message.decode(errors="replace"))
+        chain.append(audit.Link(oid, commit.tree, subject, mark_of(objects, oid)))
         oid = commit.parents[0] if commit.parents else None
     return chain[::-1]
 

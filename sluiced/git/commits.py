@@ -2,24 +2,37 @@
 
 Whatever the mode, each submission ends in one commit that has the tree that was tested, and the mark.
 `merge` makes that a merge of the head. `squash` makes it the only commit. `rebase` first replays the head's
-own commits, and folds one that does not apply by itself into the next.
+own commits, and folds one that does not apply by itself into the next. A head that was built on a candidate is
+rebased in place of a merge, which would put that candidate on the branch.
 """
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sluice_core.envelope import subject_of
+from sluice_core import messages
 from sluice_core.facts import Build, Built, Conflicted, Entry
 from sluice_core.limits import MAX_MESSAGE_BYTES
-from sluice_core.trailers import quote, write_message
-from sluiced.git.history import own_commits
+from sluice_core.ownership import mark_landing
+from sluice_core.trailers import quote, write_headers, write_message
+from sluiced.git.history import describe
 from sluiced.git.merges import Clash, Merger, Step
-from sluiced.git.objects import Objects
+from sluiced.git.objects import Headers, Objects
 
 _VOID = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
 _AUTHOR = re.compile(rb"([^<>\n\0]* <[^<>\n\0]*>) (?:0|[1-9]\d{0,17}) [+-]\d{4}")
+# These speak of the very bytes of the commit that they are in, or are for sluice alone to write.
+_NOT_COPIED = (b"gpgsig", b"mergetag", b"jj:", b"sluice")
+
+
+class _Words(NamedTuple):
+    """What a commit says, apart from its tree, its parents and sluice's mark."""
+
+    text: str
+    author: bytes = b""
+    headers: Headers = ()
 
 
 class Builder:
@@ -27,11 +40,12 @@ class Builder:
 
     def __init__(self, objects: Objects, merger: Merger, query: Build) -> None:
         self._objects, self._merger, self._query = objects, merger, query
+        self._time = objects.commit(query.base).time + 1 if query.preview else query.time
 
     def build(self) -> Built | Conflicted:
         base, entries = self._query.base, self._query.entries
         if not entries:
-            return Built(self._objects.write_commit(self._tree(base), [base], _VOID, self._query.time), ())
+            return Built(self._objects.write_commit(self._tree(base), [base], _VOID, self._time), ())
         steps = self._merger.steps(base, [entry.part for entry in entries])
         if isinstance(steps, Conflicted):
             return steps
@@ -41,25 +55,33 @@ class Builder:
         return Built(ends[-1], tuple(ends[1:]))
 
     def _land(self, before: str, entry: Entry, step: Step) -> str:
-        head, subject = entry.part.head, entry.mark.subject
-        parents, text, author = [before], subject, b""
-        if head and self._query.mode == "merge":
-            parents.append(head)
-        elif head:
-            # The candidate, unlike the landing, has the heads ahead of this one among its ancestors.
-            ahead = self._objects.commit(step.commit).parents[0]
-            own = own_commits(self._objects, head, [ahead, *entry.part.bases])
-            left = [oid for oid in own if len(self._objects.commit(oid).parents) < 2] or [head]
-            if self._query.mode == "rebase":
-                parents[0], left = self._replay(before, step.patched, left)
-                subject = ""
-            text, author = self._describe(left, subject)
-        message = write_message(text, replace(entry.mark, before=before), parents[0])
-        return self._objects.write_commit(self._tree(step.commit), parents, message, self._query.time, author)
+        head, mark = entry.part.head, replace(entry.mark, before=before)
+        parents, words = [before], _Words(mark.subject)
+        if head and step.own:
+            commits = [describe(self._objects, oid) for oid in step.own.commits]
+            authored = [commit.oid for commit in messages.authored(commits)] or [head]
+            mode = self._query.mode
+            if mode == "merge" and any(map(messages.is_candidate, commits)):
+                mode = "rebase"
+            if mode == "merge":
+                parents.append(head)
+                words = _Words(entry.message or messages.title(commits) or self._join([head]).text)
+            elif mode == "squash":
+                words = self._join(authored, entry.message)._replace(headers=())
+            else:
+                parents[0], left = self._replay(before, authored)
+                words = self._join(left)
+            merged = self._merger.lineages.graph.commits_beyond(head, [before]) if mode == "merge" else [head]
+            mark = mark_landing(mark, step.own, merged)
+        if self._query.preview:
+            return self._write(step.tree, parents, words)
+        ours = tuple((name.encode(), value.encode()) for name, value in write_headers(mark).items())
+        message = write_message(words.text, mark, parents[0])
+        return self._objects.write_commit(step.tree, parents, message, self._time, words.author, words.headers + ours)
 
-    def _replay(self, onto: str, tree: str, commits: Sequence[str]) -> tuple[str, list[str]]:
+    def _replay(self, onto: str, commits: Sequence[str]) -> tuple[str, list[str]]:
         """Replay all but the last commit. Gives the newest made, and the commits left for the last."""
-        sources = self._merger.sources(self._query.base)
+        sources, tree = self._merger.sources(self._query.base), self._tree(onto)
         folded: list[str] = []
         for oid in commits[:-1]:
             folded.append(oid)
@@ -70,27 +92,29 @@ class Builder:
                 continue
             # As in `git rebase`, a commit whose change is there already is dropped.
             if merged != tree or old == self._tree(oid):
-                text, author = self._describe(folded, "")
-                message = (quote(text) or "(no message)") + "\n"
-                onto = self._objects.write_commit(merged, [onto], message, self._query.time, author)
+                onto = self._write(merged, [onto], self._join(folded))
             tree, folded = merged, []
         return onto, [*folded, commits[-1]]
 
-    def _describe(self, commits: Sequence[str], subject: str) -> tuple[str, bytes]:
-        """The message and author of one commit that stands for several."""
-        messages, authors, room = [], [], MAX_MESSAGE_BYTES
+    def _join(self, commits: Sequence[str], given: str = "") -> _Words:
+        """The words of one commit that stands for several. It has the author and the headers of the first."""
+        texts, authors, room = [], [], MAX_MESSAGE_BYTES
         for oid in commits:
             prose = self._objects.prose(oid)
-            messages.append(prose.message[:room].decode(errors="replace").replace("\0", "").strip())
+            texts.append(quote(prose.message[:room].decode(errors="replace")))
             room = max(room - len(prose.message), 0)
             if author := _AUTHOR.fullmatch(prose.author):
                 authors.append(author)
-        if subject and subject != subject_of(messages[0]):
-            messages.insert(0, subject)
-        text = "\n\n".join(filter(None, messages))
-        others = list(dict.fromkeys(author[1].decode(errors="replace") for author in authors))[1:]
-        credits = [line for other in others if (line := f"Co-authored-by: {other}") not in text]
-        return "\n\n".join(filter(None, [text, "\n".join(credits)])), authors[0][0] if authors else b""
+        coauthors = list(dict.fromkeys(author[1].decode(errors="replace") for author in authors))[1:]
+        headers = self._objects.prose(commits[0]).headers
+        kept = tuple(
+            header for header in headers if not header[0].startswith(_NOT_COPIED) and b"\0" not in b"".join(header)
+        )
+        return _Words(messages.combine(quote(given), texts, coauthors), authors[0][0] if authors else b"", kept)
+
+    def _write(self, tree: str, parents: Sequence[str], words: _Words) -> str:
+        message = (quote(words.text) or "(no message)") + "\n"
+        return self._objects.write_commit(tree, parents, message, self._time, words.author, words.headers)
 
     def _tree(self, commit: str) -> str:
         return self._objects.commit(commit).tree

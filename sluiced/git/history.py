@@ -2,16 +2,44 @@
 
 import heapq
 from collections.abc import Iterable
-from itertools import count
+from itertools import count, islice
 
+from sluice_core.envelope import Pushed
 from sluice_core.facts import Divergence
-from sluice_core.limits import MAX_COMMITS, MAX_HISTORY_COMMITS
+from sluice_core.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS
 from sluice_core.trailers import Mark, read_mark
-from sluiced.git.objects import LIBGIT2_ERRORS, Objects
+from sluiced.git.cache import Cache
+from sluiced.git.objects import LIBGIT2_ERRORS, Objects, show
 from sluiced.git.trees import changed_paths
 
 _OURS, _THEIRS, _BEHIND = 1, 2, 4  # The last: an ancestor of a commit that both sides have.
 _BOTH = _OURS | _THEIRS
+
+
+class History:
+    """The core's `Graph`, on real objects."""
+
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._marks: Cache[str, Mark | None] = Cache()
+
+    def parents(self, commit: str) -> tuple[str, ...]:
+        return self._objects.commit(commit).parents
+
+    def mark(self, commit: str) -> Mark | None:
+        return self._marks.get(commit, lambda: mark_of(self._objects, commit))
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return contains(self._objects, commit, ancestor)
+
+    def fork(self, head: str, tip: str) -> str | None:
+        return _split(self._objects, _paint(self._objects, [tip], head), tip, head)[1]
+
+    def commits_beyond(self, head: str, others: Iterable[str]) -> list[str]:
+        return commits_beyond(self._objects, head, others)
+
+    def merge_bases(self, ours: Iterable[str], theirs: str) -> list[str]:
+        return merge_bases(self._objects, ours, theirs)
 
 
 def contains(objects: Objects, commit: str, ancestor: str) -> bool:
@@ -31,28 +59,32 @@ def merge_bases(objects: Objects, ours: Iterable[str], theirs: str) -> list[str]
     return _best(objects, _common(_paint(objects, ours, theirs)))
 
 
-def own_commits(objects: Objects, head: str, others: Iterable[str]) -> list[str]:
+def commits_beyond(objects: Objects, head: str, others: Iterable[str]) -> list[str]:
     """The commits of `head` that none of `others` contains, parents before children."""
+    others = list(others)
     colours = _paint(objects, others, head, thorough=True)
-    ordered: list[str] = []
+    ordered: dict[str, None] = {}
     stack = [(head, False)]
     while stack:
         oid, expanded = stack.pop()
         if expanded:
-            ordered.append(oid)
+            # Where dates are out of order, the painting may not have reached the oldest that `others` have too.
+            is_oldest = ordered.keys().isdisjoint(objects.commit(oid).parents)
+            if not (is_oldest and any(contains(objects, other, oid) for other in others)):
+                ordered[oid] = None
         elif colours.pop(oid, None) == _THEIRS:
             stack += [(oid, True), *((parent, False) for parent in reversed(objects.commit(oid).parents))]
-    return ordered
+    return list(ordered)
 
 
 def diverge(objects: Objects, head: str, tip: str) -> Divergence:
     colours = _paint(objects, [tip], head)
     bases = _best(objects, _common(colours))
     fork = _split(objects, colours, tip, head)[1]
-    commits = own_commits(objects, head, [fork] if fork else [])[-MAX_COMMITS - 1 :]
+    commits = commits_beyond(objects, head, [fork] if fork else [])[-MAX_COMMITS - 1 :]
     trees = [objects.commit(oid).tree for oid in (*bases[:1], head)]
     paths = changed_paths(objects, trees[0] if bases else None, trees[-1])
-    return Divergence(fork, bool(bases), frozenset(commits), frozenset(paths))
+    return Divergence(fork, bool(bases), frozenset(commits), frozenset(islice(paths, MAX_CHANGED_PATHS)))
 
 
 def marks(objects: Objects, tip: str, since: str | None) -> tuple[Mark, ...]:
@@ -62,14 +94,28 @@ def marks(objects: Objects, tip: str, since: str | None) -> tuple[Mark, ...]:
         line = [tip]
         while len(line) < MAX_HISTORY_COMMITS and (parents := objects.commit(line[-1]).parents):
             line.append(parents[0])
-    found = (_mark(objects, oid) for oid in reversed(line[:MAX_HISTORY_COMMITS]))
+    found = (mark_of(objects, oid) for oid in reversed(line[:MAX_HISTORY_COMMITS]))
     return tuple(mark for mark in found if mark)
 
 
-def _mark(objects: Objects, oid: str) -> Mark | None:
+def describe(objects: Objects, oid: str) -> Pushed:
+    if (kind := objects.read(oid)[0]) != "commit":
+        return Pushed(oid=oid, kind=kind)
+    commit, prose = objects.commit(oid), objects.prose(oid)
+    return Pushed(
+        oid=oid,
+        message=prose.message[: MAX_ENVELOPE_BYTES + 1],
+        parents=commit.parents,
+        committer=prose.committer_email,
+        time=commit.time,
+    )
+
+
+def mark_of(objects: Objects, oid: str) -> Mark | None:
     prose = objects.prose(oid)
     message = prose.message.decode(errors="replace")
-    return read_mark(oid, objects.commit(oid).parents, prose.committer_email, message)
+    headers = {show(name): show(value) for name, value in prose.headers}
+    return read_mark(oid, objects.commit(oid).parents, prose.committer_email, message, headers)
 
 
 def _split(objects: Objects, colours: dict[str, int], tip: str, head: str) -> tuple[list[str], str | None]:

@@ -1,6 +1,7 @@
 """Forming candidates.
 
-A merge gives what `git merge` would, with the attributes of the candidate's base and nobody's own settings.
+A head is merged from the bases that `ownership` gives it, and otherwise as `git merge` would: with
+the attributes of the candidate's base and nobody's own settings.
 With one merge base the result depends on three trees alone, and is kept by them: after a landing, the rest of
 a candidate is formed again without merging anything. Trees that changed apart are merged in this process.
 """
@@ -9,57 +10,68 @@ import hashlib
 import re
 import signal
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from sluice_core.facts import Conflicted, Formed, Part
 from sluice_core.limits import MAX_CONFLICT_PATHS
+from sluice_core.lineage import Landed, Lineages
+from sluice_core.messages import CANDIDATE_MESSAGE
+from sluice_core.ownership import Ownership, ownership
 from sluiced.errors import Unreachable
 from sluiced.folder import put
 from sluiced.git.attributes import Attributes, Sources
 from sluiced.git.cache import Cache
-from sluiced.git.history import merge_bases
+from sluiced.git.history import History
 from sluiced.git.objects import damaged, show
 from sluiced.git.private import Private
-from sluiced.git.trees import merge_disjoint
+from sluiced.git.trees import copy_paths, merge_disjoint
 
 _OID = re.compile(rb"[0-9a-f]{40}")
 _SIDE = re.compile(rb"~[0-9a-f]{40}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
 
 
 class Clash(NamedTuple):
-    paths: tuple[str, ...]
+    """A merge with conflicts: where they are, and the tree that has git's markers in it."""
+
+    paths: tuple[bytes, ...] = ()
+    tree: str = ""
 
 
-class Step(NamedTuple):
-    """One part, merged: the tree after its patches, and the candidate's commit after all of it."""
+@dataclass(frozen=True, eq=False)  # Compared by identity, so that it is a cheap key for the step after it.
+class Step:
+    """One part, merged."""
 
-    patched: str
-    commit: str
+    tree: str
+    own: Ownership | None
+    landed: Landed
 
 
 class Merger:
     def __init__(self, private: Private) -> None:
         self._private, self._objects = private, private.objects
+        self.lineages = Lineages(History(private.objects))
         self._attributes = Attributes(private.objects)
-        self._steps: Cache[tuple[str, Part, Sources], Step | Clash] = Cache()
+        self._steps: Cache[tuple[str | Step, Part], Step | Clash] = Cache()
         self._trees: Cache[tuple[str, str, str, Sources], str | Clash] = Cache()
 
     def form(self, base: str, parts: Sequence[Part]) -> Formed | Conflicted:
         steps = self.steps(base, parts)
         if isinstance(steps, Conflicted):
             return steps
-        trees = tuple(self._tree(step.commit) for step in steps)
-        return Formed(steps[-1].commit if steps else base, trees)
+        commit = self._commit(steps[-1].tree, base, *(part.head for part in parts if part.head)) if steps else base
+        return Formed(commit, tuple(step.tree for step in steps), tuple(step.own for step in steps))
 
     def steps(self, base: str, parts: Sequence[Part]) -> list[Step] | Conflicted:
-        sources = self.sources(base)
         steps: list[Step] = []
         for index, part in enumerate(parts):
-            step = self._step(steps[-1].commit if steps else base, part, sources)
+            step = self._steps.get((steps[-1] if steps else base, part), partial(self._merge, base, steps, part))
             if isinstance(step, Clash):
-                return Conflicted(index, step.paths)
-            if not (self._objects.has(step.commit) and self._objects.has(self._tree(step.commit))):
-                raise damaged(f"the candidate {step.commit} has been pruned")
+                paths = sorted({show(_SIDE.sub(b"", path)) for path in step.paths})
+                return Conflicted(index, tuple(paths[:MAX_CONFLICT_PATHS]))
+            if not self._objects.has(step.tree):
+                raise damaged(f"the candidate's tree {step.tree} has been pruned")
             steps.append(step)
         return steps
 
@@ -77,34 +89,43 @@ class Merger:
 
         return self._trees.get((base, ours, theirs, sources), merge)
 
-    def _step(self, previous: str, part: Part, sources: Sources) -> Step | Clash:
-        return self._steps.get((previous, part, sources), lambda: self._merge(previous, part, sources))
+    def _merge(self, base: str, ahead: Sequence[Step], part: Part) -> Step | Clash:
+        tree, sources = ahead[-1].tree if ahead else self._tree(base), self.sources(base)
+        if part.head:
+            lineage = self.lineages.trace(part.head, base)
+            own = ownership(self.lineages.graph, lineage, (step.landed for step in ahead))
+            merged = self._merge_head(tree, part.head, own, sources)
+            return merged if isinstance(merged, Clash) else Step(merged, own, Landed(part.id, frozenset(own.commits)))
+        for work in part.undoes:
+            merged = self.three_way(self._tree(work.commit), tree, self._tree(work.before), sources)
+            if isinstance(merged, Clash):
+                return merged
+            tree = merged
+        return Step(tree, None, Landed(part.id, frozenset(), tuple(work.id for work in part.undoes)))
 
-    def _merge(self, previous: str, part: Part, sources: Sources) -> Step | Clash:
-        tree = self._tree(previous)
-        for old, new in part.patches:
-            patched = self.three_way(self._tree(old), tree, self._tree(new), sources)
-            if isinstance(patched, Clash):
-                return patched
-            tree = patched
-        if part.head is None:
-            return Step(tree, self._commit(tree, previous))
-        ours = (previous, *part.bases)
-        match merge_bases(self._objects, ours, part.head):
-            case []:
-                merged: str | Clash = Clash(())
-            case [only]:
-                merged = self.three_way(self._tree(only), tree, self._tree(part.head), sources)
-            case _:
-                merged = self._ask_git(self._commit(tree, *ours), part.head, sources)
-        return merged if isinstance(merged, Clash) else Step(tree, self._commit(merged, previous, part.head))
+    def _merge_head(self, tree: str, head: str, own: Ownership, sources: Sources) -> str | Clash:
+        if not own.bases:
+            return Clash()
+        if len(own.bases) > 1 and not own.superseded:
+            return self._ask_git(self._commit(tree, *own.bases), head, sources)
+        # A squashed commit clashes with its own landing wherever it was changed later, and the landing is the newer.
+        base, *others = sorted(own.bases, key=lambda commit: commit in own.superseded)
+        for other in others:
+            merged = self._ask_git(base, other, sources)
+            if isinstance(merged, Clash):
+                if not merged.tree:
+                    return merged
+                stale = merged.paths if other in own.superseded else ()
+                merged = copy_paths(self._objects, merged.tree, self._tree(base), stale)
+            base = self._commit(merged, base, other)
+        return self.three_way(self._tree(base), tree, self._tree(head), sources)
 
     def _tree(self, commit: str) -> str:
         return self._objects.commit(commit).tree
 
     def _commit(self, tree: str, *parents: str) -> str:
         time = max((self._objects.commit(parent).time for parent in parents), default=0) + 1
-        return self._objects.write_commit(tree, parents, "Candidate\n", time)
+        return self._objects.write_commit(tree, parents, CANDIDATE_MESSAGE, time)
 
     def _ask_git(self, ours: str, theirs: str, sources: Sources) -> str | Clash:
         config = [("core.attributesFile", self._attributes_file(sources))]
@@ -112,13 +133,13 @@ class Merger:
         if ran.stopped:
             raise Unreachable("interrupted", f"a merge did not finish: {ran.stopped}", "try again")
         if ran.code in (-signal.SIGABRT, -signal.SIGSEGV):
-            return Clash(())  # Git itself gives up on some tangles of renames, every time.
+            return Clash()  # Git itself gives up on some tangles of renames, every time.
         tree, *fields = ran.out.split(b"\0")
         # A missing object exits 1, as a conflict does, and git 2.39 even merges on past a missing tree.
         unread = re.search(r"^error: .*(could not read|unable to|corrupt|is empty)", ran.err, re.I | re.M)
         if ran.code not in (0, 1) or not _OID.fullmatch(tree) or unread:
             raise damaged(ran.words)
-        return tree.decode() if ran.ok else Clash(_conflict_paths(fields))
+        return tree.decode() if ran.ok else Clash(_conflict_paths(fields), tree.decode())
 
     def _attributes_file(self, sources: Sources) -> str:
         text = self._attributes.text(sources)
@@ -130,7 +151,7 @@ class Merger:
         return str(path)
 
 
-def _conflict_paths(fields: list[bytes]) -> tuple[str, ...]:
+def _conflict_paths(fields: list[bytes]) -> tuple[bytes, ...]:
     """The conflicted files; or, where there is none, the paths in git's messages about conflicts."""
     end = [*fields, b""].index(b"")
     paths, messages = fields[:end], fields[end + 1 :]
@@ -139,4 +160,4 @@ def _conflict_paths(fields: list[bytes]) -> tuple[str, ...]:
         if count + 1 < len(messages) and messages[count + 1].startswith(b"CONFLICT"):
             paths += messages[1 : count + 1]
         messages = messages[count + 3 :]
-    return tuple(sorted({show(_SIDE.sub(b"", path)) for path in paths})[:MAX_CONFLICT_PATHS])
+    return tuple(paths)

@@ -6,11 +6,12 @@ An object that should be here and cannot be read is `Damaged`.
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sluice_core.limits import MAX_CACHED_OBJECT_BYTES, MAX_CACHED_TREE_ENTRIES
-from sluice_core.trailers import COMMITTER_EMAIL, COMMITTER_NAME
+from sluice_core.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.errors import BadInput, Damaged, SluiceError
 from sluiced.git.cache import Cache
 from sluiced.git.libgit2 import ObjectType, RepositoryOpenFlag, pygit2
@@ -20,11 +21,14 @@ LIBGIT2_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 
 Item = tuple[bytes, bytes]  # A tree entry's mode and raw object id.
 Tree = Mapping[bytes, Item]
+Headers = tuple[tuple[bytes, bytes], ...]  # Names and values. A value keeps its continuation lines as they are.
 
 _NO_ROOM = re.compile(r"^(?!remote:).*(No space left on device|quota exceeded|Out of diskspace).*", re.MULTILINE)
 _OID = re.compile(r"[0-9a-f]{40}")
 _ENTRY = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _START = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
+_HEADER = re.compile(rb"^([^ \n]+) (.*(?:\n .*)*)", re.MULTILINE)
+_GITS_HEADERS = (b"tree", b"parent", b"author", b"committer", b"encoding")
 _DATE = re.compile(rb"^committer .*> +(\d{1,11})\b", re.MULTILINE)
 
 # libgit2 would keep 256 MiB of raw objects, though the ones in use are kept here, parsed.
@@ -43,6 +47,7 @@ class Prose(NamedTuple):
     author: bytes
     committer: bytes
     message: bytes
+    headers: Headers = ()  # Those that git itself does not need, such as `change-id`.
 
     @property
     def committer_email(self) -> str:
@@ -113,14 +118,13 @@ class Objects:
 
     def prose(self, oid: str) -> Prose:
         head, _, message = self._read_as("commit", oid).partition(b"\n\n")
-        fields = dict(line.partition(b" ")[::2] for line in reversed(head.split(b"\n")))
-        prose = Prose(fields.get(b"author", b""), fields.get(b"committer", b""), message)
+        found = _HEADER.findall(head)
+        fields, headers = dict(reversed(found)), tuple(header for header in found if header[0] not in _GITS_HEADERS)
+        words = [fields.get(b"author", b""), fields.get(b"committer", b""), message]
         if encoding := fields.get(b"encoding"):
-            try:
-                return Prose(*(field.decode(encoding.decode()).encode() for field in prose))
-            except (LookupError, ValueError):
-                return prose
-        return prose
+            with suppress(LookupError, ValueError):
+                words = [field.decode(encoding.decode()).encode() for field in words]
+        return Prose(words[0], words[1], words[2], headers)
 
     def tree(self, oid: str) -> Tree:
         return self._trees.get(
@@ -146,10 +150,13 @@ class Objects:
         entries = (b"%s %s\0%s" % (tree[name][0], name, tree[name][1]) for name in names)
         return self._write(ObjectType.TREE, b"".join(entries))
 
-    def write_commit(self, tree: str, parents: Iterable[str], message: str, time: int, author: bytes = b"") -> str:
+    def write_commit(
+        self, tree: str, parents: Iterable[str], message: str, time: int, author: bytes = b"", headers: Headers = ()
+    ) -> str:
         """A commit whose committer is sluice."""
         links = f"tree {tree}\n" + "".join(f"parent {parent}\n" for parent in dict.fromkeys(parents))
-        people = b"author %s\ncommitter %s\n\n" % (author or signature(time), signature(time))
+        people = b"author %s\ncommitter %s\n" % (author or signature(time), signature(time))
+        people += b"".join(b"%s %s\n" % header for header in headers) + b"\n"
         return self._write(ObjectType.COMMIT, links.encode() + people + message.encode(errors="replace"))
 
     def _write(self, kind: ObjectType, data: bytes) -> str:

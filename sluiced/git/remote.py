@@ -9,9 +9,9 @@ from sluice_core.envelope import Arrival, read_arrival
 from sluice_core.facts import Answer, Query
 from sluice_core.limits import MAX_DELETED_PER_PUSH, MAX_UNKNOWN_BRANCHES
 from sluice_core.names import DEFAULT_PREFIX, target_branch
-from sluiced.git.answers import Answers, describe
+from sluiced.git.answers import Answers
 from sluiced.git.cli import Config, Progress
-from sluiced.git.history import contains
+from sluiced.git.history import contains, describe
 from sluiced.git.objects import Objects
 from sluiced.git.private import Private
 from sluiced.git.seam import Fetched

@@ -1,6 +1,6 @@
 """Comparing, merging and editing trees. Each enters only the directories that differ."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from sluice_core.limits import MAX_TREE_DEPTH
 from sluiced.git.objects import DIRECTORY, EXECUTABLE, FILE, GITLINK, SYMLINK, Item, Objects, Tree, show
@@ -19,6 +19,34 @@ def changed_paths(objects: Objects, old: str | None, new: str | None, folder: by
         inner = [_subtree(item) for item in items]
         if any(inner) and not too_deep:
             yield from changed_paths(objects, inner[0], inner[1], folder + name + b"/")
+
+
+def written_paths(objects: Objects, old: str, new: str) -> Iterator[tuple[bytes, bytes | None]]:
+    """Each path that `new` adds or alters, directories too, with its target if it is a symbolic link."""
+    due: list[tuple[bytes, str | None, str]] = [(b"", old, new)]
+    while due:
+        folder, was, tree = due.pop()
+        before = objects.tree(was) if was else {}
+        for name, (mode, oid) in sorted(objects.tree(tree).items() - before.items()):
+            yield folder + name, objects.read(oid.hex())[1] if mode == SYMLINK else None
+            if mode == DIRECTORY:
+                due.append((folder + name + b"/", _subtree(before.get(name)), oid.hex()))
+
+
+def copy_paths(objects: Objects, tree: str | None, source: str | None, paths: Iterable[bytes]) -> str:
+    """The tree with these paths as `source` has them, or removed where it has none."""
+    entries, theirs = dict(objects.tree(tree)) if tree else {}, objects.tree(source) if source else {}
+    folders: dict[bytes, list[bytes]] = {}
+    for name, _, rest in (path.partition(b"/") for path in paths):
+        folders.setdefault(name, []).append(rest)
+    for name, inner in folders.items():
+        ours, item = _subtree(entries.pop(name, None)), theirs.get(name)
+        if ours and all(inner):
+            oid = copy_paths(objects, ours, _subtree(item), inner)
+            item = (DIRECTORY, bytes.fromhex(oid)) if objects.tree(oid) else None
+        if item:
+            entries[name] = item
+    return objects.write_tree(entries)
 
 
 def merge_disjoint(objects: Objects, base: str, ours: str, theirs: str) -> str | None:

@@ -130,7 +130,7 @@ class ThreadCrew:
         self._tools.journal.add(entry)
         with self._lock:
             if ended.verdict == "failed" or output:
-                self._logs = [*self._logs, Log(job.run, job.commit, ended.log)][-MAX_LOGS_PER_HOST:]
+                self._logs = [*self._logs, Log(job.run, job.candidate or job.commit, ended.log)][-MAX_LOGS_PER_HOST:]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):
                 self._tools.slots.release((self._name, job.branch))

@@ -153,7 +153,8 @@ class Queue:
         return wait_s
 
     def _require_commits(self, decision: Decision) -> None:
-        needed = [job.commit for job in decision.jobs] + ([decision.move.new] if decision.move else [])
+        needed = [commit for job in decision.jobs for commit in job.commits]
+        needed += [decision.move.new] if decision.move else []
         if not all(map(self._ports.remote.has, needed)):
             raise Damaged("damaged", "a candidate was pruned from the private repository")
 
@@ -189,7 +190,10 @@ class Queue:
         self._end_runs(shift, decision.keep)
         if decision.jobs:
             going = [job for run, job in shift.running.items() if run in decision.keep]
-            ports.remote.keep(f"runs of {self.branch}", frozenset(job.commit for job in (*going, *decision.jobs)))
+            ports.remote.keep(
+                f"runs of {self.branch}",
+                frozenset(commit for job in (*going, *decision.jobs) for commit in job.commits),
+            )
         for job in decision.jobs:
             ports.crew.start(job)
         if decision.chores is not None and isinstance(self.records, Records):

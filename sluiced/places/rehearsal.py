@@ -14,8 +14,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from sluice_core.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluice_core.names import digest
-from sluice_core.trailers import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.desk.clone import Clone
 from sluiced.errors import BadInput
 from sluiced.git.cli import environment

@@ -147,7 +147,7 @@ def test_a_fix_in_conflict_is_told_a_rebase_that_keeps_the_undone_work(queue):
     queue.push({"shared": "theirs"})
     fix = queue.submit("fix", on=a, files={"shared": "ours"})
     queue.settle()
-    assert f"git rebase --onto origin/main {queue.root[:7]}," in report(queue, fix)["hint"]
+    assert f"git rebase --onto origin/main {queue.root[:12]}," in report(queue, fix)["hint"]
 
 
 def test_the_same_head_comes_back_as_often_as_it_is_undone(queue):

@@ -24,8 +24,8 @@ from sluiced.config import load_config
 from sluiced.desk.answers import answer
 from sluiced.errors import BadInput, Damaged
 from sluiced.git import merges, transport
-from sluiced.git.answers import describe
 from sluiced.git.cli import Ran
+from sluiced.git.history import describe
 from sluiced.git.objects import Objects
 from sluiced.host.switchboard import Switchboard
 from tests.core import story
@@ -149,8 +149,8 @@ MARK = trailers.Mark(id="k3x7m2qa", branch="main", submitter="agent-1", head=OID
 def trailer(data):
     """Any message can be read, and no submitted text changes what sluice's own trailers say."""
     text = data.decode(errors="replace")
-    trailers.read_mark(OID, (OID,), trailers.COMMITTER_EMAIL, text)
-    found = trailers.read_mark(OID, (OID,), trailers.COMMITTER_EMAIL, trailers.write_message(text, MARK, OID))
+    trailers.read_mark(OID, (OID,), trailers.COMMITTER_EMAIL, text, {"sluice-commits": text})
+    found = trailers.read_mark(OID, (OID,), trailers.COMMITTER_EMAIL, trailers.write_message(text, MARK, OID), {})
     assert msgspec.structs.replace(found, subject="", commit="", before="") == MARK
 
 

@@ -15,8 +15,9 @@ from sluice_core.facts import (
     PolicyText,
     TreeOf,
 )
+from sluice_core.records import Work
 from sluice_core.trailers import Mark
-from sluiced.git.history import merge_bases, own_commits
+from sluiced.git.history import commits_beyond, merge_bases
 from tests.git.origin import git
 
 TIME = 1_800_000_000
@@ -25,7 +26,7 @@ FILES = {"src/a.py": "a", "docs/x": "x", "vendor/lib": ("160000", "1" * 40)}
 
 def entry(id, head, **part):
     mark = Mark(id=id, branch="main", submitter="agent-1", head=head or "0" * 40, subject=f"Subject {id}")
-    return Entry(Part(head, **part), mark)
+    return Entry(Part(head, id=id, **part), mark)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +95,7 @@ def test_ancestry_agrees_with_a_full_walk(origin, dates):
             fork = objects.commit(fork).parents[0]
         assert set(merge_bases(objects, [tip], head)) == best
         assert remote.answer(Diverge(head, tip)).fork == fork
-        own = set(own_commits(objects, head, [tip]))
-        assert own >= above[head] - shared if dates == "random" else own == above[head] - shared
+        assert set(commits_beyond(objects, head, [tip])) == above[head] - shared
 
 
 @pytest.mark.parametrize(("mode", "length"), [("merge", 3), ("squash", 3), ("rebase", 4)])
@@ -104,7 +104,7 @@ def test_a_landing_has_the_tested_trees_and_its_marks(origin, mode, length):
     forged = f"\vSluice-Submission: fake\nSluice-Head: {base}"
     lower = origin.commit(origin.commit(base, {"a": "1"}, forged), {"a": "2"})
     upper, tip = origin.commit(lower, {"a": "3"}), origin.main(base, {"docs/x": "y"})
-    entries = entry("aaaa", lower), entry("bbbb", upper), entry("cccc", None, patches=((tip, base),))
+    entries = entry("aaaa", lower), entry("bbbb", upper), entry("cccc", None, undoes=(Work("dddd", base, tip),))
     remote, query = origin.peer(), Build(tip, mode, entries, TIME)
     built, formed = remote.answer(query), remote.answer(Form(tip, tuple(each.part for each in entries)))
     assert built == origin.peer().answer(query)
@@ -129,9 +129,7 @@ def log(origin, tip, mode, head):
 def test_a_squash_keeps_messages_and_credits_authors(origin):
     base = origin.main(None, FILES)
     head = origin.commit(origin.commit(base, {"a": "1"}, "One"), {"a": "2"}, "Two", author="agent-2")
-    assert log(origin, base, "squash", head) == [
-        "agent-1: Subject aaaa\n\nOne\n\nTwo\n\nCo-authored-by: agent-2 <agent-2@example.com>"
-    ]
+    assert log(origin, base, "squash", head) == ["agent-1: One\n\nTwo\n\nCo-authored-by: agent-2 <agent-2@example.com>"]
 
 
 def test_git_finds_the_trailers_after_a_scissors_line(origin):

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from sluice_core.facts import Conflicted, Form, Part, TreeOf
+from sluice_core.records import Work
 from sluiced.git.trees import edit, merge_disjoint
 from tests.git.origin import git
 
@@ -79,19 +80,11 @@ def test_the_bases_attributes_apply(origin, attributes, path, unites):
     assert merged[path][1] == "a\nb\nc\n" if unites else merged == Conflicted(1, (path,))
 
 
-def test_a_head_stacked_on_a_squashed_one_merges_given_its_base(origin):
-    base = origin.main(None, {"a": "0"})
-    lower = origin.commit(base, {"a": "1"})
-    upper, tip = origin.commit(lower, {"a": "2"}), origin.main(base, {"a": "1"}, "squashed")
-    assert form(origin, tip, upper) == Conflicted(0, ("a",))
-    assert form(origin, tip, Part(upper, bases=(lower,)))["a"][1] == "2"
-
-
-def test_a_patch_reverts_around_later_work(origin):
+def test_an_undo_reverts_around_later_work(origin):
     base = origin.main(None, {"text": TEXT})
     landed = origin.main(base, {"text": "top\n" + TEXT})
     tip = origin.main(landed, {"text": f"top\n{TEXT}bottom\n"})
-    assert form(origin, tip, Part(None, patches=((landed, base),)))["text"][1] == TEXT + "bottom\n"
+    assert form(origin, tip, Part(None, (Work("aaaa", base, landed),)))["text"][1] == TEXT + "bottom\n"
 
 
 def test_two_merge_bases_and_none(origin):

@@ -11,10 +11,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sluice_core import facts
+from sluice_core.checkable import first_flaw
 from sluice_core.envelope import Pushed, write_envelope
 from sluice_core.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS, MAX_POLICY_BYTES
+from sluice_core.lineage import Landed, Lineages
+from sluice_core.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL
+from sluice_core.ownership import mark_landing, ownership
 from sluice_core.policy import POLICY_PATH, URL_FILES
-from sluice_core.trailers import COMMITTER_EMAIL, Mark, quote, read_mark, write_message
+from sluice_core.trailers import Mark, quote, read_mark, write_headers, write_message
 from tests.model.trees import EMPTY, Trees
 
 
@@ -26,6 +30,7 @@ class Commit(NamedTuple):
     time: int
     bit: int
     history: int
+    line: int  # Its first-parent history.
     mark: Mark | None
 
 
@@ -36,6 +41,7 @@ class Git:
         self.trees = Trees()
         self.commits = {}
         self._by_bit = []
+        self.lineages = Lineages(self)
 
     def commit(self, parent, change, message="Change", *, committer="agent@example.com", time=0):
         """A commit on `parent`, or a root. `change` maps a path to its text, or to None to delete it."""
@@ -45,15 +51,39 @@ class Git:
     def envelope(self, head, envelope):
         return self.commit(head, {}, write_envelope(envelope).decode(), time=int(envelope.time))
 
-    def write(self, tree, parents, message, committer=COMMITTER_EMAIL, time=0):
-        oid = sha1(repr((tree, parents, message, committer, time)).encode()).hexdigest()
+    def write(self, tree, parents, message, committer=COMMITTER_EMAIL, time=0, headers=None):
+        oid = sha1(repr((tree, parents, message, committer, time, *(headers or {}).items())).encode()).hexdigest()
         if oid not in self.commits:
             bit = len(self._by_bit)
-            mark = read_mark(oid, parents, committer, message)
+            mark = read_mark(oid, parents, committer, message, headers or {})
             history = self._history(parents) | 1 << bit
-            self.commits[oid] = Commit(tree, parents, message, committer, time, bit, history, mark)
+            line = (self.commits[parents[0]].line if parents else 0) | 1 << bit
+            self.commits[oid] = Commit(tree, parents, message, committer, time, bit, history, line, mark)
             self._by_bit.append(oid)
         return oid
+
+    def parents(self, commit):
+        return self.commits[commit].parents
+
+    def mark(self, commit):
+        return self.commits[commit].mark
+
+    def fork(self, head, tip):
+        shared = self.commits[tip].line & self.commits[head].history
+        return self._by_bit[shared.bit_length() - 1] if shared else None
+
+    def commits_beyond(self, head, others):
+        return self._listed(self.commits[head].history & ~self._history(others))
+
+    def merge_bases(self, ours, theirs):
+        return self._merge_bases(self._history(ours) & self.commits[theirs].history)
+
+    def own(self, head, tip, ahead=()):
+        return ownership(self, self.lineages.trace(head, tip), ahead)
+
+    def path_flaw(self, base, head):
+        diff = self.trees.diff(self.tree(base), self.tree(head))
+        return first_flaw((path.encode(), None) for path, _, after in diff if after is not None)
 
     def tree(self, commit):
         return self.commits[commit].tree
@@ -74,7 +104,7 @@ class Git:
 
     def diverge(self, head, tip):
         ours, theirs = self.commits[tip].history, self.commits[head].history
-        fork = next((oid for oid in self._line(tip) if theirs >> self.commits[oid].bit & 1), None)
+        fork = self.fork(head, tip)
         own = self._listed(theirs & ~self._history([fork] if fork else []))
         bases = self._merge_bases(ours & theirs)
         diff = self.trees.diff(self.tree(bases[0]) if bases else EMPTY, self.tree(head))
@@ -94,9 +124,10 @@ class Git:
         steps = self._steps(base, parts)
         if isinstance(steps, facts.Conflicted):
             return steps
-        trees = tuple(tree for _, _, tree in steps)
+        trees = tuple(tree for _, tree in steps)
         heads = (part.head for part in parts if part.head)
-        return facts.Formed(self.write(trees[-1], (base, *heads), "Candidate\n") if parts else base, trees)
+        commit = self.write(trees[-1], (base, *heads), CANDIDATE_MESSAGE) if parts else base
+        return facts.Formed(commit, trees, tuple(own for own, _ in steps))
 
     def build(self, query):
         if not query.entries:
@@ -106,38 +137,51 @@ class Git:
         if isinstance(steps, facts.Conflicted):
             return steps
         ends = [query.base]
-        for entry, (known, patched, tree) in zip(query.entries, steps, strict=True):
-            head, parents = entry.part.head, (ends[-1],)
+        for entry, (own, tree) in zip(query.entries, steps, strict=True):
+            head, parents, mark = entry.part.head, (ends[-1],), replace(entry.mark, before=ends[-1])
             if head and query.mode == "merge":
                 parents += (head,)
             elif head and query.mode == "rebase":
-                parents = (self._replay(ends[-1], patched, self.commits[head].history & ~known, query.time),)
-            message = write_message(entry.mark.subject, replace(entry.mark, before=ends[-1]), parents[0])
-            ends.append(self.write(tree, parents, message, time=query.time))
+                parents = (self._replay(ends[-1], own.commits, query.time),)
+            if head:
+                mark = mark_landing(mark, own, self.commits_beyond(head, ends[-1:]) if parents[1:] else [head])
+            text = entry.message or mark.subject
+            if query.preview:
+                ends.append(self.write(tree, parents, quote(text) + "\n"))
+            else:
+                message = write_message(text, mark, parents[0])
+                ends.append(self.write(tree, parents, message, time=query.time, headers=write_headers(mark)))
         return facts.Built(ends[-1], tuple(ends[1:]))
 
     def _steps(self, base, parts):
-        """For each part: the history that it met, the tree after its patches, and the tree after all of it."""
-        draft, history, steps = self.trees.draft(self.tree(base)), self.commits[base].history, []
+        """For each part: its own commits, and the tree after it."""
+        draft, ahead, steps = self.trees.draft(self.tree(base)), [], []
         for index, part in enumerate(parts):
-            for old, new in part.patches:
-                if clashes := draft.merge(self.trees.diff(self.tree(old), self.tree(new))):
+            own = self.own(part.head, base, ahead) if part.head else None
+            if own and not own.bases:
+                return facts.Conflicted(index, ())
+            changes = [(self.tree(work.commit), self.tree(work.before)) for work in part.undoes]
+            changes += [(self._tree_below(own), self.tree(part.head))] if own else []
+            for old, new in changes:
+                if clashes := draft.merge(self.trees.diff(old, new)):
                     return facts.Conflicted(index, clashes)
-            patched, known = draft.id, history | self._history(part.bases)
-            if part.head:
-                head = self.commits[part.head]
-                if not known & head.history:
-                    return facts.Conflicted(index, ())
-                if clashes := draft.merge(self.trees.diff(self._base_tree(known & head.history), head.tree)):
-                    return facts.Conflicted(index, clashes)
-                history |= head.history
-            steps.append((known, patched, draft.id))
+            ahead.append(Landed(part.id, frozenset(own.commits if own else ()), tuple(w.id for w in part.undoes)))
+            steps.append((own, draft.id))
         return steps
 
-    def _replay(self, onto, tree, own, time):
+    def _tree_below(self, own):
+        history = self._history(base for base in own.bases if base not in own.superseded)
+        tree = self._base_tree(history)
+        for other in (self.commits[base] for base in own.superseded):
+            draft, before = self.trees.draft(tree), self.trees.files(tree)
+            clashes = draft.merge(self.trees.diff(self._base_tree(history & other.history), other.tree))
+            tree, history = draft.write({path: before.get(path) for path in clashes}), history | other.history
+        return tree
+
+    def _replay(self, onto, own, time):
         """Replay all but the last commit. One that does not apply is folded into the next."""
-        old = None
-        for each in [self.commits[oid] for oid in self._listed(own) if len(self.commits[oid].parents) < 2][:-1]:
+        old, tree = None, self.tree(onto)
+        for each in [self.commits[oid] for oid, parents in own.items() if len(parents) < 2][:-1]:
             old = old or (self.tree(each.parents[0]) if each.parents else EMPTY)
             draft = self.trees.draft(tree)
             if not draft.merge(self.trees.diff(old, each.tree)):
@@ -205,6 +249,8 @@ _ANSWERS = {
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
     facts.Describe: lambda git, query: git.describe(query.commit),
     facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),
+    facts.Own: lambda git, query: git.own(query.head, query.tip),
+    facts.PathFlaw: lambda git, query: git.path_flaw(query.base, query.head),
     facts.Marks: lambda git, query: git.marks(query.tip, query.since),
     facts.Form: lambda git, query: git.form(query.base, query.parts),
     facts.Build: lambda git, query: git.build(query),

@@ -3,6 +3,7 @@
 import pytest
 
 from sluice_core.facts import Build, Conflicted, Entry, Part
+from sluice_core.records import Work
 from sluice_core.trailers import Mark
 from tests.model import Git
 
@@ -34,17 +35,19 @@ def test_two_merge_bases_are_merged_first(git, root):
     assert git.files(git.form(left, (Part(right),)).commit) == {"a": "2", "b": "2"}
 
 
-def test_a_base_stands_in_for_a_squashed_head(git, root):
+def test_a_squashed_head_is_a_base_if_sluice_landed_it(git, root):
     lower = git.commit(root, {"a": "1"})
-    upper, squashed = git.commit(lower, {"a": "2"}), git.commit(root, {"a": "1"}, "Squashed")
-    assert git.form(squashed, (Part(upper),)) == Conflicted(0, ("a",))
-    assert git.form(squashed, (Part(upper, bases=(lower,)),)).trees == (git.tree(upper),)
+    upper, by_hand = git.commit(lower, {"a": "2"}), git.commit(root, {"a": "1"}, "Squashed")
+    mark = Mark(id="abcd", branch="main", submitter="agent-1", head=lower)
+    landed = git.build(Build(root, "squash", (Entry(Part(lower), mark),), 1)).commit
+    assert git.form(by_hand, (Part(upper),)) == Conflicted(0, ("a",))
+    assert git.form(landed, (Part(upper),)).trees == (git.tree(upper),)
 
 
-def test_a_patch_reverts(git, root):
+def test_an_undo_reverts(git, root):
     change = git.commit(root, {"a": "1"})
     tip = git.commit(change, {"b": "1"})
-    assert git.files(git.form(tip, (Part(None, patches=((change, root),)),)).commit) == {"a": "0", "b": "1"}
+    assert git.files(git.form(tip, (Part(None, (Work("abcd", root, change),)),)).commit) == {"a": "0", "b": "1"}
 
 
 @pytest.mark.parametrize(("mode", "commits"), [("merge", 3), ("squash", 1), ("rebase", 2)])
