@@ -66,8 +66,9 @@ bench-search: .venv/.dev  ## A fleet's search against grep, in time and in what 
 systemd-test: .venv/.dev  ## The shipped unit under a real systemd, in a container
 	$(BIN)/pytest tests/systemd $(ARGS)
 
-simulate: .venv/.dev  ## SEEDS simulated worlds full of faults; SEED=N replays one and prints its trace
+simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histories on real git. SEED=N replays one and prints its trace
 	@$(BIN)/python -m tests.sim --seeds $(SEEDS) --jobs $(JOBS) $(if $(SEED),--seed $(SEED))
+	@$(if $(SEED),true,$(BIN)/python -m tests.histories --seeds $$((($(SEEDS) + 399) / 400)) --jobs $(JOBS))
 
 mutants: .venv/.dev  ## Plants bugs one at a time, and sees the simulator catch each
 	@$(BIN)/python -m tests.sim.mutants $(ARGS)

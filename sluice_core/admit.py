@@ -5,25 +5,44 @@ replacements resolved, so a wrong clock can do no more than reorder them.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from sluice_core import dropped, lookup, order
+from sluice_core import dropped, ids, lookup, order
 from sluice_core.envelope import Arrival
 from sluice_core.limits import MAX_ADMITTED_PER_ROUND, MAX_OVERTAKES, MAX_WAITING, MAX_WAITING_WHEN_FULL
+from sluice_core.names import ID_CHARS
 from sluice_core.outcomes import conclude, put
 from sluice_core.records import Records, Submission
 
 
-def unadmitted(records: Records, arrivals: Iterable[Arrival]) -> list[Arrival]:
-    return [each for each in arrivals if lookup.state_of(records, each.envelope.id) is None]
+def unadmitted(records: Records, arrivals: Iterable[Arrival], id_chars: int = ID_CHARS) -> list[Arrival]:
+    identified = (ids.identify(records, arrival, id_chars) for arrival in arrivals)
+    return [arrival for arrival in identified if lookup.state_of(records, arrival.envelope.id) is None]
 
 
-def admit(records: Records, arrivals: Iterable[Arrival], now: float) -> Records:
-    new = sorted(unadmitted(records, arrivals), key=lambda each: (each.envelope.time, each.envelope.id))
-    if not new:
-        return records
+def names_submitter(records: Records, arrival: Arrival) -> Submission | None:
+    """The submission of a pushed branch that this arrival gives a better name than whoever saw the push first could."""
+    envelope = arrival.envelope
+    known = records.submissions.get(envelope.id)
+    if not known or not known.source.startswith("refs/heads/") or arrival.ref == known.ref:
+        return None
+    is_same_push = (known.head, known.source) == (arrival.head, envelope.source)
+    return known if is_same_push and envelope.named and known.submitter != envelope.submitter else None
+
+
+def admit(records: Records, arrivals: Collection[Arrival], now: float, id_chars: int = ID_CHARS) -> Records:
+    new = sorted(unadmitted(records, arrivals, id_chars), key=lambda each: (each.envelope.time, each.envelope.id))
+    records = _admit_new(records, new, now) if new else records
+    landing = records.intent.members if records.intent else ()  # Their commits are made, with the name in them.
+    for arrival in arrivals:
+        if (known := names_submitter(records, arrival)) and known.id not in landing:
+            records = put(records, replace(known, submitter=arrival.envelope.submitter))
+    return records
+
+
+def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
     waiting = len(lookup.waiting(records))
     senders = Counter((each.submitter, each.pin == each.head) for each in lookup.waiting(records))
     for arrival in _fair_share(new):

@@ -4,13 +4,13 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sluice_core import candidates, hosts, keys, results
-from sluice_core.facts import Built, Conflicted
-from sluice_core.names import make_id
+from sluice_core import candidates, hosts, keys, results, submodules
+from sluice_core.facts import Built, Conflicted, Formed, TreeOf
+from sluice_core.names import short_id
 from sluice_core.policy import BadPolicy, Check
 from sluice_core.records import Records, Run
 from sluice_core.scene import Scene
-from sluice_core.view import Job
+from sluice_core.view import Job, Unapproved
 from sluice_core.wishes import Wish
 
 
@@ -57,7 +57,7 @@ def claim(records: Records, scene: Scene, wanted: Iterable[Wish]) -> Records:
             scene.hungry = True
             break
         run = Run(
-            id=make_id(records.branch, wish.key, me.card.host, me.card.nonce, str(records.epoch), str(records.seq)),
+            id=short_id(records.branch, wish.key, me.card.host, me.card.nonce, str(records.epoch), str(records.seq)),
             check=wish.check,
             key=wish.key,
             base=wish.base,
@@ -117,7 +117,14 @@ def _job(records: Records, scene: Scene, run: Run) -> Job | None:
         base=run.base,
         submissions=run.members,
         claimed_in=run.claimed_in,
+        unapproved=_to_look_into(records, scene, run) if run.members else (),
     )
+
+
+def _to_look_into(records: Records, scene: Scene, run: Run) -> tuple[Unapproved, ...]:
+    formed = scene.ask(candidates.form_query(records, run.base, run.members))
+    assert isinstance(formed, Formed)
+    return submodules.to_look_into(records, scene.ask, run.members, (scene.ask(TreeOf(run.base)), *formed.trees))
 
 
 def _as_it_would_land(records: Records, scene: Scene, run: Run) -> str:

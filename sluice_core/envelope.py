@@ -28,6 +28,7 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     after: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
     source: str = ""  # The same for every head from one clone's branch. A later one replaces an earlier.
+    named: bool = False  # The pusher gave the `submitter`, so it overrules a name that was taken from the commit.
     retry_of: str = ""  # The submission whose failure is to be forgotten.
     source_branch: str = ""  # The name of the local branch that the head was taken from.
     message: str = ""  # The message of the commit that it lands as.

@@ -69,7 +69,7 @@ def judge(records: Records, scene: Scene, tip: Tip, each: Submission) -> Records
         judged_on=tip.commit,
         reads=tuple(dict.fromkeys(need.check for need in needed)),
         changes_policy=keys.changes_policy(scene.ask, tip.tree, tree),
-        guarded=trust.guarded(scene.ask, tip.policy, tip.tree, tree),
+        guarded=trust.guarded(scene.ask, tip.policy, tip.tree, tree) or each.new_url_in,
         repeats=_still_waiting(records, each.shape.repeats),
     )
     against = _still_waiting(records, each.conflicts_with)

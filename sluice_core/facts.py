@@ -88,6 +88,12 @@ class Urls(Query[frozenset[tuple[str, str]]], frozen=True):
     tree: str
 
 
+class Submodules(Query[frozenset[tuple[str, str, str]]], frozen=True):
+    """The path, URL and commit of each submodule that a recursive clone of a tree would check out."""
+
+    tree: str
+
+
 class Contents(Query[str], frozen=True):
     """A digest of the entries of a tree that match `paths`, or "" if none does."""
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from sluice_core import aftermath, holds, landing, lookup, undo
+from sluice_core import advisories, aftermath, holds, landing, lookup, undo
 from sluice_core.admit import enqueue
-from sluice_core.facts import Marks
+from sluice_core.facts import Contains, Facts, Marks
 from sluice_core.outcomes import conclude, put
 from sluice_core.records import Hold, Intent, Records, Submission, Work
 from sluice_core.scene import Scene
@@ -47,9 +47,18 @@ def end_intent(records: Records, scene: Scene) -> Records | None:
     intent = records.intent
     if not intent or scene.view.tip == intent.base:
         return records
-    if _has_landed(scene, intent):
-        return landing.finish(records, scene.now)
+    records = finish_landing(records, scene.ask, scene.view.tip, scene.now)
+    if not records.intent:
+        return records
     return landing.drop(records, scene.now) if scene.settled() else None
+
+
+def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) -> Records:
+    """Record all that follows from a landing that the branch holds. Readers do it too, and a command writes it."""
+    intent = records.intent
+    if not intent or not _has_landed(ask, tip, intent):
+        return records
+    return advisories.note_landing(landing.finish(records, now), ask, intent)
 
 
 def follow(records: Records, scene: Scene, tip: str) -> Records | None:
@@ -87,9 +96,9 @@ def without_branch(records: Records, scene: Scene) -> Records:
     return replace(records, runs={}, advisories={}, hold=hold)
 
 
-def _has_landed(scene: Scene, intent: Intent) -> bool:
+def _has_landed(ask: Facts, tip: str | None, intent: Intent) -> bool:
     """A forged intent could name a commit that the branch had all along."""
-    marks = scene.ask(Marks(intent.commit, intent.base)) if scene.is_on_branch(intent.commit) else ()
+    marks = ask(Marks(intent.commit, intent.base)) if tip and ask(Contains(tip, intent.commit)) else ()
     return bool(marks) and tuple(mark.work for mark in marks) == intent.works
 
 

@@ -7,6 +7,8 @@ from collections.abc import Container
 
 DEFAULT_PREFIX = "refs/sluice"
 ID_PATTERN = re.compile(r"[a-z0-9]{4,32}")
+ID_CHARS = 20  # 100 bits.
+SHORT_ID_CHARS = 8
 
 _PLAIN_BRANCH = re.compile(r"[a-z0-9_-]{1,40}")
 
@@ -16,8 +18,13 @@ def digest(*parts: str) -> str:
 
 
 def make_id(*parts: str) -> str:
-    """An id derived from its parts. A submitter passes something random."""
-    return base64.b32encode(bytes.fromhex(digest(*parts))[:5]).decode().lower()
+    """A submission's id, derived from its parts. A submitter passes something random."""
+    return base64.b32encode(bytes.fromhex(digest(*parts))).decode().lower()[:ID_CHARS]
+
+
+def short_id(*parts: str) -> str:
+    """The id of a trial or a run. It need only differ from the few others that exist at the same time."""
+    return make_id(*parts)[:SHORT_ID_CHARS]
 
 
 def records_name(branch: str) -> str:

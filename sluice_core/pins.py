@@ -2,7 +2,8 @@
 
 from itertools import islice
 
-from sluice_core import lookup
+from sluice_core import ids, lookup
+from sluice_core.admit import names_submitter
 from sluice_core.limits import MAX_DELETED_PER_PUSH
 from sluice_core.outcomes import conclude
 from sluice_core.records import Records
@@ -14,8 +15,9 @@ def spent(records: Records, scene: Scene) -> dict[str, str]:
     found = (
         (arrival.ref, arrival.pin)
         for arrival in scene.view.arrivals
-        for id in [arrival.envelope.id]
+        for id in [ids.identify(records, arrival, scene.id_chars).envelope.id]
         if (state := lookup.state_of(records, id)) and (state != "queued" or records.submissions[id].ref != arrival.ref)
+        if not names_submitter(records, arrival)
     )
     return dict(islice(found, MAX_DELETED_PER_PUSH))
 

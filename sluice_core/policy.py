@@ -41,6 +41,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     required: bool = True
     needs: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
+    user: str | None = None
 
 
 class Policy(Struct, frozen=True, kw_only=True):

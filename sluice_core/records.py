@@ -75,6 +75,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
     shares: tuple[str, ...] = ()  # Others that landed commits of its head, besides those that it is stacked on.
     approval: str = ""  # An approver's signature on its head.
+    new_url_in: str = ""  # The file of a submodule in which a host found a URL that needs approval.
     vetted: bool = False  # An `admit` command has let it in.
     shape: Shape | None = None
     conflicts_with: tuple[str, ...] = ()
@@ -293,6 +294,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     admits: bool = False
     notifies: bool = False
     signer: str = ""  # The public key that it signs results with.
+    long_ids: bool = False  # Whether it derives whole ids: see `ids`.
     trouble: str = ""  # Why it claims nothing, if it does not.
 
 

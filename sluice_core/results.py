@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core import hosts, verdict
+from sluice_core import hosts, submodules, verdict
 from sluice_core.limits import MAX_ATTEMPTS_PER_KEY
 from sluice_core.records import Attempt, Records, Result, Tally
 from sluice_core.scene import Scene
@@ -15,7 +15,8 @@ _SMOOTHING = 0.2
 
 
 def record_finished(records: Records, scene: Scene) -> Records:
-    for finished in scene.me.finished:
+    records = submodules.note_new_urls(records, scene.me.finished)
+    for finished in (finished for finished in scene.me.finished if not finished.new_url):
         attempt, key = finished.attempt, finished.key
         # A run whose claim lapsed or was dropped is still a fact about its key.
         claimed = attempt.run in records.runs

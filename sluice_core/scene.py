@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from sluice_core import ids
 from sluice_core.facts import Contains, Facts
 from sluice_core.limits import MAX_BACKOFF_S
 from sluice_core.records import Card
@@ -19,6 +20,7 @@ class Scene:
         self.ask = ask
         self.now = view.now
         self.cards = {**view.cards, me.card.host: me.card}
+        self.id_chars = ids.agreed_chars(self.cards)
         self.timers: dict[str, float] = {}
         self.again = False  # Something is left for a step that follows at once.
         self.pending = False  # Something is left that only a short wait stands before.

@@ -5,21 +5,21 @@ The hooks derive the same id and source from a push as peers do, so however many
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from sluice_core import landing, lookup
+from sluice_core import ids, landing, lookup
 from sluice_core.admit import admit
 from sluice_core.envelope import Arrival, read_arrival
 from sluice_core.facts import Describe, Facts, PolicyText, TreeOf
 from sluice_core.keys import Tip
 from sluice_core.limits import MAX_SUBJECT_CHARS
-from sluice_core.names import digest, make_id
+from sluice_core.names import SHORT_ID_CHARS, digest, make_id
 from sluice_core.outcomes import conclude
 from sluice_core.policy import Policy
 from sluice_core.policy_file import branch_matches, read_policy
-from sluice_core.records import Records
+from sluice_core.records import Records, Submission
 from sluice_core.scene import Scene
 from sluice_core.text import one_line
 
@@ -34,18 +34,21 @@ def source_of(name: str) -> str:
     return ref if one_line(ref, MAX_SUBJECT_CHARS) == ref else f"{one_line(ref, 100)}~{digest(name)[:16]}"
 
 
-def push_id(target: str, name: str, head: str, state_of: Callable[[str], str | None], *, anew: bool) -> str:
+def push_id(target: str, name: str, head: str, find: ids.Find, chars: int, *, anew: bool) -> str:
     """The id for a push of `head` to the branch `name`.
 
     It is the id that this head last had there, unless that went away, or has its outcome and the push is
-    known to be `anew`: otherwise this may be a second sighting of the push that was judged.
+    known to be `anew`: otherwise this may be a second sighting of the push that was judged. Blame takes
+    several runs, longer than any two sightings are apart, so a push of a head that has `failed` is a new one.
     """
-    last, state, fresh = "", None, make_id(target, name, head)
-    while found := state_of(fresh):
-        last, state, fresh = fresh, found, make_id(fresh)
+    last, state, whole = "", None, make_id(target, name, head)
+    while found := find(fresh := ids.derived(whole, head, find, chars)):
+        if found.head in (head, ""):
+            last, state = fresh, found.state
+        whole = make_id(whole[:SHORT_ID_CHARS])
     if state in ("queued", "testing", "landing"):
         return last
-    return fresh if anew or state in (None, "withdrawn", "replaced") else last
+    return fresh if anew or state in (None, "withdrawn", "replaced", "failed") else last
 
 
 def targets(branches: Mapping[str, str], ask: Facts) -> list[str]:
@@ -61,20 +64,22 @@ def admit_pushes(records: Records, scene: Scene, tip: Tip) -> Records:
     if now != records.sources and (not records.seq or scene.settled()):
         moved = {name: head for name, head in now.items() if records.sources.get(name) != head}
         scene.ask.gather(Describe(head) for head in moved.values())
-        arrivals = {name: _arrival(records, scene.ask, name, head) for name, head in moved.items()}
-        records = admit(records, arrivals.values(), scene.now)
+        arrivals = {name: _arrival(records, scene, name, head) for name, head in moved.items()}
+        records = admit(records, list(arrivals.values()), scene.now)
         late = {name for name, each in arrivals.items() if not lookup.state_of(records, each.envelope.id)}
         scene.again |= bool(late)
         records = replace(records, sources={name: head for name, head in now.items() if name not in late})
     return _withdraw_deleted(records, scene, tip.policy)
 
 
-def _arrival(records: Records, ask: Facts, name: str, head: str) -> Arrival:
-    def state_of(id: str) -> str | None:
-        return "withdrawn" if records.intent and id in records.intent.withdrawn else lookup.state_of(records, id)
+def _arrival(records: Records, scene: Scene, name: str, head: str) -> Arrival:
+    def find(id: str) -> Submission | None:
+        found = lookup.find(records, id)
+        is_withdrawn = found and records.intent and id in records.intent.withdrawn
+        return replace(found, state="withdrawn") if found and is_withdrawn else found
 
     def id_if(*, anew: bool) -> str:
-        return push_id(records.branch, name, head, state_of, anew=anew)
+        return push_id(records.branch, name, head, find, scene.id_chars, anew=anew)
 
     source = source_of(name)
     before = lookup.find(records, id_if(anew=False))
@@ -82,7 +87,7 @@ def _arrival(records: Records, ask: Facts, name: str, head: str) -> Arrival:
     seen_here = before is not None and not before.ref and before.state != "landed"
     id = id_if(anew=seen_here or any(each.source == source for each in lookup.waiting(records)))
     # Whatever its message says, the commit is a head: with a space before it, no message is an envelope's.
-    pushed = ask(Describe(head))
+    pushed = scene.ask(Describe(head))
     bare = read_arrival(source, replace(pushed, message=b" " + pushed.message))
     return replace(bare, ref="", envelope=replace(bare.envelope, id=id))
 

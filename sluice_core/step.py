@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sluice_core import (
+    advisories,
     chores,
     claims,
     examine,
@@ -97,16 +98,13 @@ def _step(read: Records, scene: Scene) -> Decision:
 
 def _catch_up(records: Records, scene: Scene) -> Records | None:
     """Take in what has happened: arrivals, this peer's results, silence, and the branch's moves."""
-    records = admit(records, scene.view.arrivals, scene.now)
+    records = admit(records, scene.view.arrivals, scene.now, scene.id_chars)
     scene.again |= bool(unadmitted(records, scene.view.arrivals))
     if holds.is_lost(records):
         return replace(records, runs={})
     records = lapse.lapse_claims(results.record_finished(records, scene), scene)
-    intent = records.intent
     if (ended := follow.end_intent(records, scene)) is None:
         return None
-    if intent and ended.last_landing == intent.commit:
-        ended = tipruns.note_landing(ended, scene, intent)
     tip = scene.view.tip
     return follow.follow(ended, scene, tip) if tip else follow.without_branch(ended, scene)
 
@@ -124,7 +122,7 @@ def _advance(records: Records, scene: Scene, read: Records) -> tuple[Records, Ti
     if isinstance(found, BadPolicy):
         records = holds.impose(replace(records, runs={}, trials={}), Hold("policy", found.reason))
     elif not records.intent and not scene.me.card.stopped:
-        records = tipruns.note_recovery(tipruns.settle_advisories(records, scene, found), found, read.tip)
+        records = tipruns.note_recovery(advisories.settle(records, scene, found), found, read.tip)
         records = refuse_orphans(examine.examine(records, scene, found), scene.now)
         records = refuse_orphans(examine.judge_due(records, scene, found), scene.now)
         barred |= undo.held_back(records)

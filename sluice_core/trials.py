@@ -13,7 +13,7 @@ from sluice_core.conflicts import overlap
 from sluice_core.facts import Conflicted, Diverge, Formed
 from sluice_core.keys import Tip
 from sluice_core.limits import MAX_COMPARED
-from sluice_core.names import make_id
+from sluice_core.names import short_id
 from sluice_core.outcomes import put
 from sluice_core.plan import Start
 from sluice_core.policy import BadPolicy
@@ -22,7 +22,7 @@ from sluice_core.scene import Scene
 
 
 def trial_id(trial: Trial) -> str:
-    return make_id(trial.base, *sorted(trial.members))
+    return short_id(trial.base, *sorted(trial.members))
 
 
 def add(records: Records, trial: Trial) -> Records:

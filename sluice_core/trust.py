@@ -10,8 +10,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core import lookup, sshsig
-from sluice_core.facts import Contents, Facts, PolicyText, Urls
+from sluice_core import lookup, sshsig, submodules
+from sluice_core.facts import Contents, Facts, PolicyText, Submodules, Urls
 from sluice_core.keys import changes_policy
 from sluice_core.outcomes import put
 from sluice_core.policy import POLICY_PATH, Policy
@@ -60,7 +60,8 @@ def guarded(ask: Facts, policy: Policy, before: str, after: str) -> str:
     """What needs approval in the change between two trees, or "" if nothing does."""
     gather(ask, policy, (before, after))
     with_new_urls = sorted({path for path, _ in ask(Urls(after)) - ask(Urls(before))})
-    return ", ".join(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls]))
+    unread = [] if with_new_urls else submodules.moved_unread(ask, policy, before, after)
+    return ", ".join(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls, *unread]))
 
 
 def guarded_paths(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:
@@ -74,7 +75,7 @@ def gather(ask: Facts, policy: Policy, trees: Sequence[str]) -> None:
     """Ask at once for all that `guarded` needs of these trees."""
     paths = policy.require_approval
     contents = [Contents(tree, paths) for tree in trees if paths]
-    ask.gather([*map(PolicyText, trees), *map(Urls, trees), *contents])
+    ask.gather([*map(PolicyText, trees), *map(Urls, trees), *map(Submodules, trees), *contents])
 
 
 def awaits_approval(each: Submission) -> bool:

@@ -34,6 +34,21 @@ class View(Struct, frozen=True, kw_only=True):
     now: float = 0.0  # The wall clock, for dates only.
 
 
+class Unapproved(Struct, frozen=True):
+    """A member of a candidate that moves a submodule with no approval, and the trees before and after it."""
+
+    id: str
+    before: str
+    after: str
+
+
+class NewUrl(Struct, frozen=True):
+    """The submission `id` brings a new URL in the file `path` of a submodule."""
+
+    id: str
+    path: str
+
+
 class Finished(Struct, frozen=True, kw_only=True):
     """A run of this peer that has ended and may not be in the records yet."""
 
@@ -41,6 +56,7 @@ class Finished(Struct, frozen=True, kw_only=True):
     key: str
     attempt: Attempt
     duration_s: float = 0.0
+    new_url: NewUrl | None = None  # Why the run did not take place, if that is why.
 
 
 class Rebuff(Struct, frozen=True):
@@ -76,6 +92,7 @@ class Job(Struct, frozen=True, kw_only=True):
     submissions: tuple[str, ...] = ()
     claimed_in: int = 0
     candidate: str = ""  # It holds the submitted heads, which the `commit` of a check of history may not.
+    unapproved: tuple[Unapproved, ...] = ()  # To be looked into before anything is checked out.
 
     @property
     def commits(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from shlex import quote
 import msgspec
 from msgspec.structs import replace
 
-from sluice_core import inbox, lookup, undo
+from sluice_core import ids, inbox, lookup, undo
 from sluice_core.admit import admit
 from sluice_core.envelope import Arrival
 from sluice_core.limits import MAX_INBOX_SHOWN, MAX_NAME_CHARS, MAX_RECENT_SHOWN
@@ -33,6 +33,7 @@ def answer(snapshot: Snapshot, question: Report) -> Report:
             queue = queue_of(snapshot, branch)
             approvers = list(queue.policy.approvers) if queue.policy else []
             more = {"undone": undo.to_bring_back(queue.records), "approvers": approvers}
+            more["id_chars"] = ids.agreed_chars(snapshot.cards)
             return Reporter(snapshot, queue, remote).branch() | more
         case {"about": "submission", "id": str(id)}:
             queue, submission = find(snapshot, id)
@@ -103,6 +104,8 @@ def preview(snapshot: Snapshot, branch: str, arrival: Arrival, remote: str) -> R
     queue = replace(queue, records=admit(queue.records, [arrival], snapshot.now))
     submission = lookup.find(queue.records, arrival.envelope.id)
     assert submission
+    if submission.head != arrival.head:
+        raise Denied("id_taken", f"the id {submission.id} is that of another head", "submit it again")
     return Reporter(snapshot, queue, remote).submission(submission)
 
 

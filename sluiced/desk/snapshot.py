@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterable
 
-from sluice_core import codec
+from sluice_core import codec, ids
 from sluice_core.names import records_name
 from sluice_core.reading import as_read
 from sluice_core.records import Records, empty
@@ -22,7 +22,7 @@ def take_snapshot(
     also: Iterable[str] = (),
 ) -> Snapshot:
     """Every branch that has records or arrivals, the default branch, and those of `also` that exist."""
-    now = time.time()
+    now, cards = time.time(), dict(store.cards())
     wanted = {name for name in (default_branch, *also) if name and name in fetched.branches}
     known = {records_name(branch): branch for branch in (*fetched.branches, *fetched.arrivals)}
     queues = {}
@@ -31,14 +31,14 @@ def take_snapshot(
         stored, branch = store.read(name), known.get(name, name)
         records = codec.read(name, stored.files) if stored else empty(branch)
         if isinstance(records, Records):
-            queues[records.branch] = _catch_up(remote, records, fetched, now)
+            queues[records.branch] = _catch_up(remote, records, fetched, now, ids.agreed_chars(cards))
         elif name in needed or not isinstance(records, codec.Copy):
             tip = fetched.branches.get(branch)
             queues[branch] = Queue(records=empty(branch), tip=tip, problem=records.reason)
     return Snapshot(
         queues=queues,
         tips=fetched.branches,
-        cards=dict(store.cards()),
+        cards=cards,
         now=now,
         default_branch=default_branch,
     )
@@ -52,6 +52,6 @@ def likely_default(named: str | None, branches: Collection[str]) -> str | None:
     return likely[0] if len(likely) == 1 else None
 
 
-def _catch_up(remote: Remote, records: Records, fetched: Fetched, now: float) -> Queue:
+def _catch_up(remote: Remote, records: Records, fetched: Fetched, now: float, id_chars: int) -> Queue:
     tip, arrivals = fetched.branches.get(records.branch), fetched.arrivals.get(records.branch, ())
-    return Known(remote.answer).work_out(lambda ask: as_read(records, ask, tip, arrivals, now))
+    return Known(remote.answer).work_out(lambda ask: as_read(records, ask, tip, arrivals, now, id_chars))

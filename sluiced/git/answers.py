@@ -35,7 +35,9 @@ class Answers:
             case facts.BesidesPolicy(tree):
                 return digest(repr([entry for entry in objects.tree(tree).items() if entry[0] != POLICY_PATH.encode()]))
             case facts.Urls(tree):
-                return self._urls.of(tree)
+                return self._urls.urls(tree)
+            case facts.Submodules(tree):
+                return self._urls.submodules(tree)
             case facts.Contents(tree, paths):
                 return self._digests.of(tree, paths)
         return self._about_history(query)

@@ -1,45 +1,39 @@
-"""The URLs that a tree names in `.gitmodules` and `.lfsconfig`. Git itself reads the two files.
+"""The URLs and submodules that a tree names. A file that is a link, or that git cannot read, counts as a URL."""
 
-What hides a URL counts as one: an include, a rewrite, a symbolic link, or a file that git cannot read.
-"""
+import os
 
-import re
-
-from sluice_core.limits import MAX_CONFIG_BYTES
 from sluice_core.policy import URL_FILES
+from sluiced.git import settings
 from sluiced.git.cache import Cache
-from sluiced.git.objects import DIRECTORY, GITLINK, SYMLINK, damaged, show
+from sluiced.git.objects import DIRECTORY, GITLINK, SYMLINK, Item, damaged, show
 from sluiced.git.private import Private
-
-_INDIRECT = re.compile(r"(include|includeif\..*)\.path|url\..*\.(push)?insteadof", re.DOTALL)
+from sluiced.git.settings import Settings
 
 
 class UrlReader:
     def __init__(self, private: Private) -> None:
         self._private = private
-        self._read: Cache[str, frozenset[str]] = Cache()
+        self._read: Cache[Item, Settings] = Cache()
 
-    def of(self, tree: str) -> frozenset[tuple[str, str]]:
-        return frozenset((path, url) for path in URL_FILES for url in self._in_file(tree, path))
+    def urls(self, tree: str) -> frozenset[tuple[str, str]]:
+        return frozenset((path, url) for path in URL_FILES for url in settings.urls(self._settings(tree, path)))
 
-    def _in_file(self, tree: str, path: str) -> frozenset[str]:
+    def submodules(self, tree: str) -> frozenset[tuple[str, str, str]]:
+        return frozenset(
+            (show(os.fsencode(path)), url, item[1].hex())
+            for path, url in settings.submodules(self._settings(tree, ".gitmodules")).items()
+            if (item := self._private.objects.find(tree, path)) and item[0] == GITLINK
+        )
+
+    def _settings(self, tree: str, path: str) -> Settings:
         item = self._private.objects.find(tree, path)
         if item is None or item[0] in (DIRECTORY, GITLINK):
-            return frozenset()
-        blob = item[1].hex()
-        if item[0] == SYMLINK:
-            return frozenset([f"link {blob}"])
-        return self._read.get(blob, lambda: self._in_blob(blob))
+            return []
+        return self._read.get(item, lambda: self._parse(item[0], item[1].hex()))
 
-    def _in_blob(self, blob: str) -> frozenset[str]:
-        unreadable = frozenset([f"unreadable {blob}"])
-        if len(self._private.objects.read(blob)[1]) > MAX_CONFIG_BYTES:
-            return unreadable
-        ran = self._private.git.run("config", "--no-includes", "--blob", blob, "-z", "--list")
+    def _parse(self, mode: bytes, blob: str) -> Settings:
+        ran = self._private.git.run(*settings.listing_command(blob))
         if ran.stopped or ran.code < 0:  # That says nothing of the file, and answers are kept for ever.
             raise damaged(f"git config did not finish reading {blob}: {ran.words}")
-        if not ran.ok:
-            return unreadable
-        settings = [show(line).partition("\n")[::2] for line in ran.out.split(b"\0")]
-        urls = {value for key, value in settings if key.endswith("url") and value}
-        return frozenset(urls | {f"{key} {value}" for key, value in settings if _INDIRECT.fullmatch(key)})
+        unreadable = [("url", f"unreadable {blob}")] if mode == SYMLINK or not ran.ok else []
+        return settings.parse(ran.out) + unreadable

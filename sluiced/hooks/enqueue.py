@@ -2,14 +2,19 @@
 
 import os
 import time
+from functools import partial
+from typing import NamedTuple
 
 from sluice_core import offer
 from sluice_core.commands import Withdraw
 from sluice_core.envelope import Envelope
 from sluice_core.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS
+from sluice_core.names import SHORT_ID_CHARS
 from sluice_core.sources import push_id, source_of
 from sluice_core.text import one_line
+from sluiced.ctl import output
 from sluiced.ctl.session import Session
+from sluiced.desk import sending
 from sluiced.desk.heads import resolve_head
 from sluiced.desk.seam import Report
 from sluiced.errors import BadInput
@@ -27,10 +32,14 @@ def enqueue(session: Session, setup: Setup, update: Update, target: Report) -> s
     if report := next((each for each in waiting if each["head"] == update.new), None):
         if report["source"] != source:  # Queued some other way, so it takes the place of nothing by itself.
             _withdraw(session, setup, earlier)
+        else:
+            _name_submitter(session, setup, report)
     else:
-        id = push_id(setup.to, name, update.new, lambda id: _state(session, id), anew=bool(earlier))
-        if _state(session, id):
+        chars = target.get("id_chars", SHORT_ID_CHARS)
+        id = push_id(setup.to, name, update.new, partial(_find, session), chars, anew=bool(earlier))
+        if _find(session, id):
             report = session.ask("submission", id=id)
+            _name_submitter(session, setup, report)
         else:
             report = _submit(session, setup, update.new, id, source)
     if not setup.server:
@@ -42,11 +51,26 @@ def _submit(session: Session, setup: Setup, oid: str, id: str, source: str) -> R
     head = resolve_head(session.clone, oid)
     # A server's own settings say nothing of who pushed.
     email = None if setup.server else session.clone.setting("user.email")
-    name = os.environ.get("SLUICE_AGENT") or session.bound_name or email or head.committer
-    submitter = one_line(name, MAX_NAME_CHARS) or "unknown"
+    named = _named_pusher(session)
+    submitter = named or one_line(email or head.committer, MAX_NAME_CHARS) or "unknown"
     subject = one_line(head.subject, MAX_SUBJECT_CHARS)
-    envelope = Envelope(id=id, submitter=submitter, time=time.time(), subject=subject, source=source)
+    envelope = Envelope(id=id, submitter=submitter, time=time.time(), subject=subject, source=source, named=bool(named))
     return session.desk.submit(setup.to, head.oid, envelope)
+
+
+def _named_pusher(session: Session) -> str:
+    return one_line(os.environ.get("SLUICE_AGENT") or session.bound_name or "", MAX_NAME_CHARS)
+
+
+def _name_submitter(session: Session, setup: Setup, report: Report) -> None:
+    """Whoever saw the push first had only the commit to go by. The usual ref may be taken, so this uses another."""
+    if (named := _named_pusher(session)) in ("", report["submitter"]):
+        return
+    fields = {key: report[key] for key in ("id", "subject", "source")}
+    envelope = Envelope(**fields, submitter=named, time=time.time(), named=True)
+    arrival = sending.prepare(session.clone, f"{setup.to}/named-by-hook", report["head"], envelope)
+    if not (ran := sending.push(session.clone, arrival.pin, arrival.ref)).ok:
+        output.warn(f"{report['id']} stays filed under {report['submitter']}: {ran.words}")
 
 
 def _withdraw(session: Session, setup: Setup, ids: list[str]) -> None:
@@ -54,14 +78,21 @@ def _withdraw(session: Session, setup: Setup, ids: list[str]) -> None:
         session.desk.do(setup.to, Withdraw(id=id, at=time.time()))
 
 
-def _state(session: Session, id: str) -> str | None:
+class _Known(NamedTuple):
+    head: str
+    state: str
+
+
+def _find(session: Session, id: str) -> _Known | None:
     try:
         report = session.ask("submission", id=id)
     except BadInput as error:
-        if error.code not in ("unknown_id", "forgotten_id"):
+        if error.code not in ("unknown_id", "forgotten_id", "ambiguous_id"):
             raise
-        return "replaced" if error.code == "forgotten_id" else None
-    return "withdrawn" if report["withdrawal_pending"] else str(report["state"])
+        return _Known("", "replaced") if error.code == "forgotten_id" else None
+    if report["id"] != id:  # It only begins a longer one.
+        return None
+    return _Known(report["head"], "withdrawn" if report["withdrawal_pending"] else report["state"])
 
 
 def _words(report: Report, name: str, earlier: list[str], target: Report) -> str:

@@ -38,5 +38,6 @@ class Abilities:
             admits=repo.admit is not None,
             notifies=repo.notify is not None,
             signer=self._signer,
+            long_ids=True,
             trouble=self._trouble,
         )

@@ -125,7 +125,9 @@ class ThreadCrew:
             log_tail=tail(output, MAX_LOG_TAIL_CHARS),
             signature=self._tools.sign(trust.statement(job.key, ended.verdict, self._tools.host, job.run)),
         )
-        finished = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s)
+        finished = Finished(
+            check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s, new_url=ended.new_url
+        )
         entry = Entry(job.branch, finished)
         self._tools.journal.add(entry)
         with self._lock:

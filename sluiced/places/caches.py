@@ -1,16 +1,15 @@
-"""Directories that outlive a run, kept per host and repository.
+"""Directories that outlive a run, kept for each slot of each repository. `cache_care` keeps them fit for use.
 
 A cache never covers a file of the candidate, nor follows one of its links. Containers and host checks share
 no cache, since a host check would run whatever a container left in one.
 """
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, count
 from pathlib import Path, PurePosixPath
 
 from sluice_core.names import digest
+from sluice_core.policy import Check
 from sluiced.places.seam import Site
 
 
@@ -18,22 +17,9 @@ def in_checkout(cache: str) -> bool:
     return not cache.startswith(("/", "~"))
 
 
-def kept_at(site: Site, user: str, cache: str) -> Path:
-    site.caches.mkdir(parents=True, exist_ok=True)
-    return site.caches / digest(user, str(PurePosixPath(cache)))[:16]
-
-
-@contextmanager
-def alone(kept: Path) -> Iterator[Path]:
-    """The first copy of a cache that no other run is using. Two candidates must not build into one directory."""
-    for copy in chain([kept], (kept.with_name(f"{kept.name}-{number}") for number in count(1))):
-        with copy.with_suffix(".lock").open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                continue
-            yield copy
-            return
+def kept_at(directory: Path, check: Check, cache: str) -> Path:
+    """What one image built is not current under another."""
+    return directory / digest(check.image or "", check.user or "", str(PurePosixPath(cache)))[:16]
 
 
 def vacant(site: Site, cache: str) -> Path | None:
@@ -50,12 +36,12 @@ def vacant(site: Site, cache: str) -> Path | None:
 
 @contextmanager
 def lent(site: Site) -> Iterator[None]:
-    """Move a host check's caches into its checkout and back. While one is out, other runs start without it.
+    """Move a host check's caches into its checkout and back.
 
     Its caches outside the checkout need nothing done: they are where it left them.
     """
     paths = {cache: vacant(site, cache) for cache in site.check.caches if in_checkout(cache)}
-    moves = [(kept_at(site, "host", cache), path) for cache, path in paths.items() if path]
+    moves = [(kept_at(site.caches, site.check, cache), path) for cache, path in paths.items() if path]
     for kept, path in moves:
         with suppress(OSError):
             kept.rename(path)

@@ -7,7 +7,7 @@ The index that decides which files to write again lives outside the tree, where 
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,14 +15,12 @@ from msgspec import Struct
 
 from sluice_core.limits import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES
 from sluice_core.names import digest
+from sluiced.git import settings
 from sluiced.places import addresses, disk, gitdir, lfs, submodules
-from sluiced.places.gitdir import DIRECTORY_MODE, GitDir
+from sluiced.places.gitdir import DIRECTORY_MODE, LINK, SUBMODULE, TREE, Entries, GitDir
 from sluiced.places.seam import CannotJudge, Deadline, Source
 
-_TREE, _LINK, _SUBMODULE = "040000", "120000", "160000"
 _PATHS_PER_COMMAND = 200
-
-Entries = dict[str, tuple[str, str]]  # The mode and the id, by path.
 
 
 class Spoiled(CannotJudge):
@@ -48,24 +46,31 @@ class Checkout:
         self.tree, self._lent = directory / "tree", lent
         self._directory, self._shared, self._source, self._deadline = directory, shared, source, deadline
 
-    def hold(self, commit: str, refs: Mapping[str, str]) -> tuple[Path, ...]:
-        """Make the tree this commit, and return the object directories that it borrows from."""
+    def hold(self, commit: str, refs: Mapping[str, str], must_rewrite: Callable[[Entries], bool]) -> tuple[Path, ...]:
+        """Make the tree this commit, and return the object directories that it borrows from.
+
+        `must_rewrite` is given the commit's entries, and says whether the files that do not differ get new times too.
+        """
+        self._rewrites = False
         parts = [Part(self.tree, self._source.git_dir.resolve(), commit, self._source.url)]
         for part in parts:
-            parts += self._write(part, {} if part.depth else refs)
+            parts += self._write(part, {} if part.depth else refs, must_rewrite)
             if len(parts) > MAX_SUBMODULES or parts[-1].depth > MAX_SUBMODULE_DEPTH:
                 limits = f"{MAX_SUBMODULES} in all and {MAX_SUBMODULE_DEPTH} deep"
                 raise CannotJudge(f"too many submodules: the limits are {limits}")
         return _with_alternates([part.repository / "objects" for part in parts])
 
-    def _write(self, part: Part, refs: Mapping[str, str]) -> list[Part]:
+    def _write(self, part: Part, refs: Mapping[str, str], must_rewrite: Callable[[Entries], bool]) -> list[Part]:
         git = GitDir(self._directory / "git" / digest(str(part.tree))[:16], self._deadline)
         # Each lender is named, since git-lfs does not follow a lender's own alternates.
         gitdir.create(git.path, part.commit, bare=True, borrowing=_with_alternates([part.repository / "objects"]))
         if (part.repository / "shallow").exists():
             shutil.copy(part.repository / "shallow", git.path)
         (git.path / "index.lock").unlink(missing_ok=True)
-        entries = _entries(git, part.commit)
+        entries = gitdir.entries(git, part.commit)
+        self._rewrites = self._rewrites if part.depth else must_rewrite(entries)
+        if self._rewrites:
+            (git.path / "index").unlink(missing_ok=True)
         _sweep(part.tree, entries)
         in_tree = {"GIT_WORK_TREE": str(part.tree)}
         uses_lfs = _note_attributes(git, entries)
@@ -80,7 +85,7 @@ class Checkout:
         return self._submodules(git, part, entries)
 
     def _fetch_lfs(self, git: GitDir, part: Part, entries: Entries) -> dict[str, str]:
-        server = git.settings(entries[".lfsconfig"][1]).get("lfs.url", "") if ".lfsconfig" in entries else ""
+        server = dict(git.settings(entries[".lfsconfig"][1])).get("lfs.url", "") if ".lfsconfig" in entries else ""
         server = server and addresses.resolve(server, part.url, self._source.url)
         return lfs.fetch(git, part.commit, part.url, server, self._shared / "lfs")
 
@@ -111,9 +116,9 @@ class Checkout:
                 Path(directory, name).chmod(DIRECTORY_MODE & 0o666)
 
     def _submodules(self, git: GitDir, part: Part, entries: Entries) -> list[Part]:
-        links = {path: oid for path, (mode, oid) in entries.items() if mode == _SUBMODULE}
+        links = {path: oid for path, (mode, oid) in entries.items() if mode == SUBMODULE}
         described = links and ".gitmodules" in entries
-        urls = submodules.declared(git.settings(entries[".gitmodules"][1])) if described else {}
+        urls = settings.submodules(git.settings(entries[".gitmodules"][1])) if described else {}
         parts = []
         for path, commit in links.items():
             tree = part.tree / path
@@ -140,12 +145,6 @@ def _show_to_group(objects: Path) -> None:
                     path.chmod(mode | bits)
 
 
-def _entries(git: GitDir, commit: str) -> Entries:
-    lines = os.fsdecode(git.run("ls-tree", "-r", "-t", "-z", commit)).split("\0")[:-1]
-    split = (line.partition("\t") for line in lines)
-    return {path: (about[:6], about.rpartition(" ")[2]) for about, _, path in split}
-
-
 def _sweep(tree: Path, entries: Entries) -> None:
     """Remove all that is not the commit's. `git clean` would leave sockets, pipes and each nested `.git`."""
     if tree.is_symlink() or not tree.is_dir():  # A check on the host can put anything in its place.
@@ -161,14 +160,14 @@ def _sweep(tree: Path, entries: Entries) -> None:
                 mode = entries.get(prefix + entry.name, ("", ""))[0]
                 if not _is_kind(entry, mode):
                     disk.remove(Path(entry.path))
-                elif mode == _TREE:
+                elif mode == TREE:
                     pending.append(f"{prefix}{entry.name}/")
 
 
 def _is_kind(entry: os.DirEntry[str], mode: str) -> bool:
-    if mode in (_TREE, _SUBMODULE):
+    if mode in (TREE, SUBMODULE):
         return entry.is_dir(follow_symlinks=False)
-    return entry.is_symlink() if mode == _LINK else bool(mode) and entry.is_file(follow_symlinks=False)
+    return entry.is_symlink() if mode == LINK else bool(mode) and entry.is_file(follow_symlinks=False)
 
 
 def _note_attributes(git: GitDir, entries: Entries) -> bool:
@@ -176,7 +175,7 @@ def _note_attributes(git: GitDir, entries: Entries) -> bool:
     blobs = {
         path: oid
         for path, (mode, oid) in entries.items()
-        if path.rpartition("/")[2] == ".gitattributes" and mode not in (_TREE, _SUBMODULE)
+        if path.rpartition("/")[2] == ".gitattributes" and mode not in (TREE, SUBMODULE)
     }
     note, stamp = git.path / "attributes", digest(repr(blobs), repr(bool(blobs) and lfs.is_installed()))
     noted, _, answer = (note.read_text() if note.exists() else "").partition(" ")

@@ -8,7 +8,7 @@ off the network. Of the host it sees the checkout, its caches and, read-only, gi
 import os
 import secrets
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -42,12 +42,12 @@ class Container:
         name = f"sluice-{secrets.token_hex(6)}"
         labels = {**self._labels, "sluice.run": name, "sluice.check": site.check.name}
         try:
-            with closing(Engine(labels, self._warn)) as engine, ExitStack() as held:
+            with closing(Engine(labels, self._warn)) as engine:
                 self._info = self._info or engine.api.info()
                 image = engine.image(site.check.image or "", deadline)
                 try:
                     stage = _Stage(engine, self._info, image, site, sink)
-                    stage.start(name, held, deadline)
+                    stage.start(name, deadline)
                     yield stage
                 finally:
                     if not engine.clear():  # What may still be running must not write into the next run.
@@ -55,6 +55,12 @@ class Container:
                     users.take_back(engine, image["Id"], site.tree, self._warn)
         except DockerException as error:
             raise CannotJudge(f"the Docker engine failed: {words(error)}") from None
+
+    def take_back(self, image: str, directory: Path) -> None:
+        """Make what containers wrote there removable by this process."""
+        labels = {**self._labels, "sluice.run": f"sluice-{secrets.token_hex(6)}"}
+        with suppress(DockerException), closing(Engine(labels, self._warn)) as engine:
+            users.take_back(engine, image, directory, self._warn)
 
     def reap(self) -> None:
         try:
@@ -71,12 +77,12 @@ class _Stage:
         self._user = image["Config"].get("User") or "0"
         self._container = self._home = ""
 
-    def start(self, name: str, held: ExitStack, deadline: Deadline) -> None:
+    def start(self, name: str, deadline: Deadline) -> None:
         check, api = self._site.check, self._engine.api
         outside = check.network or bool(check.setup)
         if check.services:
             self._services.start(name, deadline)
-        cached = self._caches(held, deadline)
+        cached = self._caches(deadline)
         network = name if check.services else _OUTSIDE if outside else "none"
         self._container = self._engine.create(
             self._image["Id"],
@@ -98,8 +104,7 @@ class _Stage:
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         exited = self.run(script, env, sink, deadline)
-        if exited.code == 0:
-            self._stop()
+        if exited == Exited(0):
             self._engine.api.start(self._container)
             # Only now: a container that starts with no network at all is given its first one back.
             if not self._site.check.network:
@@ -112,11 +117,11 @@ class _Stage:
         except Overdue:
             self._services.require_running()
             raise
-        if code == 0:
-            return Exited(0)
         stopped = code in _KILLED and self._stops_soon()
         self._stop()
-        self._services.require_running()  # Only now: the check hears of a service's death before the engine does.
+        if code:
+            self._services.require_running()  # Only now: the check hears of a service's death before the engine does.
+        # Even with exit code 0: the process that was killed may have been early in a pipe, or in the background.
         if self._engine.state(self._container)["OOMKilled"]:  # Some engines say so only once it has stopped.
             return Exited(code, "memory")
         if stopped:
@@ -165,7 +170,7 @@ class _Stage:
         writable = {WORK: self._site.tree, **cached}
         return mounts + [Mount(inside, str(path), "bind") for inside, path in writable.items()]
 
-    def _caches(self, held: ExitStack, deadline: Deadline) -> dict[str, Path]:
+    def _caches(self, deadline: Deadline) -> dict[str, Path]:
         """Where each cache is kept, by its path in the container."""
         found = {}
         for cache in self._site.check.caches:
@@ -178,8 +183,7 @@ class _Stage:
                 inside = str(PurePosixPath(WORK, cache))
             else:
                 continue
-            kept = caches.kept_at(self._site, f"container {self._user}", cache)
-            found[inside] = held.enter_context(caches.alone(kept)) if inside.startswith(f"{WORK}/") else kept
+            found[inside] = caches.kept_at(self._site.caches, self._site.check, cache)
             found[inside].mkdir(exist_ok=True)
         return found
 

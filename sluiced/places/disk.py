@@ -3,14 +3,15 @@
 import fcntl
 import os
 import secrets
-import shutil
 import stat
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sluice_core.limits import MIB, MIN_FREE_BYTES
+from sluice_core.text import one_line
 from sluiced.places.seam import TICK_S, Deadline, Warn
 
 _FULL_BYTES = MIB
@@ -69,18 +70,14 @@ def remove(path: Path) -> None:
     if not stat.S_ISDIR(found.st_mode):
         path.unlink()
         return
-    pending = [path]
-    for directory in pending:
-        if os.path.ismount(directory):
-            raise OSError(f"{directory} is a mount point")
-        if not os.access(directory, os.R_OK | os.W_OK | os.X_OK):
-            directory.chmod(0o700)
-        with os.scandir(directory) as entries:
-            pending += [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
-    try:
-        shutil.rmtree(path)
-    except RecursionError:
-        raise OSError(f"{path} is nested too deeply") from None
+    if os.path.ismount(path):
+        raise OSError(f"{path} is a mount point")
+    # These two take any depth in their stride, where `shutil.rmtree` recurses and long paths overflow.
+    remove = ["rm", "-rf", "--one-file-system", "--", str(path)]
+    if subprocess.run(remove, capture_output=True).returncode:
+        subprocess.run(["chmod", "-R", "u+rwX", "--", str(path)], capture_output=True)
+        if (ran := subprocess.run(remove, capture_output=True)).returncode:
+            raise OSError(one_line(ran.stderr.decode(errors="replace"), 200))
 
 
 @contextmanager

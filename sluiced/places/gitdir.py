@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sluice_core.text import one_line
+from sluiced.git import settings
 from sluiced.git.child import Child
 from sluiced.git.cli import environment
 from sluiced.places.seam import TICK_S, CannotJudge, Deadline
@@ -20,6 +21,9 @@ from sluiced.places.seam import TICK_S, CannotJudge, Deadline
 # The group may write, because that is how an image's user other than root gets to.
 UMASK = 0o002
 DIRECTORY_MODE = 0o777 & ~UMASK
+TREE, LINK, SUBMODULE = "040000", "120000", "160000"
+
+Entries = dict[str, tuple[str, str]]  # The mode and the id, by path.
 
 _PINNED = {"core.hooksPath": os.devnull, "core.attributesFile": os.devnull}
 _PINNED |= {"core.fsmonitor": "false", "gc.auto": "0", "maintenance.auto": "false"}
@@ -79,13 +83,18 @@ class GitDir:
             raise CannotJudge(f"git {args[0]}: {one_line(err.decode(errors='replace'), 400)}")
         return out
 
-    def settings(self, blob: str) -> dict[str, str]:
+    def settings(self, blob: str) -> settings.Settings:
         """What a submitted file in git's configuration format says, less anything that it includes."""
-        listing = os.fsdecode(self.run("config", "--no-includes", "--blob", blob, "-z", "--list"))
-        return {key: value for key, _, value in (line.partition("\n") for line in listing.split("\0"))}
+        return settings.parse(self.run(*settings.listing_command(blob)))
 
     def _wait(self, process: subprocess.Popen[bytes]) -> tuple[bytes, bytes]:
         while True:
             self._deadline.check()
             with suppress(subprocess.TimeoutExpired):
                 return process.communicate(timeout=TICK_S)
+
+
+def entries(git: GitDir, tree: str) -> Entries:
+    lines = os.fsdecode(git.run("ls-tree", "-r", "-t", "-z", tree)).split("\0")[:-1]
+    split = (line.partition("\t") for line in lines)
+    return {path: (about[:6], about.rpartition(" ")[2]) for about, _, path in split}

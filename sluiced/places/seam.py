@@ -67,7 +67,7 @@ class Site(Struct, frozen=True, kw_only=True):
     slot: int
     tree: Path  # The checkout.
     objects: tuple[Path, ...]  # The object directories that its `.git` borrows from.
-    caches: Path  # Where this repository's caches are kept.
+    caches: Path  # Where this slot's caches are kept.
 
 
 LayOut = Callable[[], Site]  # Makes the checkout.

@@ -11,16 +11,6 @@ from sluiced.places.gitdir import GitDir
 from sluiced.places.seam import CannotJudge, Deadline
 
 
-def declared(settings: dict[str, str]) -> dict[str, str]:
-    """The URL of each submodule that a recursive clone would check out, by its path."""
-    sections = [key.removesuffix(".path") for key in settings if key.endswith(".path")]
-    return {
-        settings[f"{section}.path"].rstrip("/"): settings.get(f"{section}.url", "")
-        for section in sections
-        if section.startswith("submodule.") and settings.get(f"{section}.update") != "none"
-    }
-
-
 def fetched(directory: Path, url: str, commit: str, deadline: Deadline) -> Path:
     """A bare repository that holds the commit. The network is used only if it was not there before."""
     git = GitDir(directory / digest(url)[:16], deadline)

@@ -10,9 +10,10 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -22,15 +23,33 @@ from sluice_core.names import digest
 from sluice_core.policy import Check
 from sluice_core.records import Verdict
 from sluice_core.text import one_line
-from sluice_core.view import Job
+from sluice_core.view import Job, NewUrl
 from sluiced.errors import redact
-from sluiced.places import disk, ping
+from sluiced.places import disk, nested_urls, ping
+from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import Checkout, Spoiled
 from sluiced.places.directory import Directory
+from sluiced.places.nested_urls import NeedsApproval
 from sluiced.places.output import Masker, Output
-from sluiced.places.seam import LENT, CannotJudge, Deadline, Exited, Overdue, Place, Sink, Site, Source, Stage, Warn
+from sluiced.places.seam import (
+    LENT,
+    CannotJudge,
+    Deadline,
+    Exited,
+    LayOut,
+    Overdue,
+    Place,
+    Sink,
+    Site,
+    Source,
+    Stage,
+    Warn,
+)
 
 __all__ = ["Ended", "Source", "Workshop"]
+
+if TYPE_CHECKING:
+    from sluiced.places.container import Container
 
 EXIT_CANNOT_JUDGE = 75
 
@@ -40,6 +59,7 @@ class Ended(Struct, frozen=True):
     reason: str
     log: bytes
     duration_s: float
+    new_url: NewUrl | None = None
 
 
 class Workshop:
@@ -67,6 +87,9 @@ class Workshop:
         self._on_host.reap()
         if ping.may_hold(f"{ping.OWNER_LABEL}={self.owner}"):
             self._in_container.reap()
+        for ownerless in self._directory.glob("*/caches/" + "[0-9a-f]" * 16 + "*"):  # Format 1's, which had no slot.
+            if ownerless.suffix != ".slot":
+                self._trash.discard(ownerless)
         self._trash.empty()
 
     def run(self, job: Job, source: Source, slot: int, cancel: threading.Event) -> Ended:
@@ -77,8 +100,11 @@ class Workshop:
         ]
         output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
         verdict: Verdict
+        new_url = None
         try:
             verdict, reason = self._judge(job, source, slot, cancel, output.write, gauge)
+        except NeedsApproval as error:
+            verdict, reason, new_url = "unjudged", str(error), error.found
         except (CannotJudge, OSError, ValueError) as error:  # ValueError: text that no process can be given.
             verdict, reason = "unjudged", str(error)
         except Overdue:
@@ -94,10 +120,10 @@ class Workshop:
             reason += f"; {advice}"
         masked = Masker(hidden).feed(redact(reason).encode(errors="replace"), last=True)
         reason = one_line(masked.decode(errors="replace"), MAX_REASON_CHARS)
-        return Ended(verdict, reason, log, time.monotonic() - began)
+        return Ended(verdict, reason, log, time.monotonic() - began, new_url)
 
     @cached_property
-    def _in_container(self) -> Place:
+    def _in_container(self) -> "Container":
         from sluiced.places.container import Container  # The SDK is slow to import, and large.
 
         return Container(self.owner, self._host, self._warn)
@@ -110,11 +136,34 @@ class Workshop:
             raise CannotJudge(f"this host has no value for the secret {', '.join(missing)}")
         if check.image and not self.has_engine():
             raise CannotJudge(f"no Docker engine answers at {ping.address()}")
-        place = self._in_container if check.image else self._on_host
-        with (
-            self._taken(source, slot, preparing),
-            place.open(lambda: self._site(job, source, slot, preparing), source.pass_env, sink, preparing) as stage,
-        ):
+        shared = self._directory / source.name
+        with self._taken(source, slot, preparing):
+            for change in job.unapproved:
+                nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
+            care = CacheCare(shared / "caches" / f"slot-{slot}", check, self._remove_cache)
+            care.wait(preparing)
+            lay_out = partial(self._site, job, source, slot, care, preparing)
+            verdict = None
+            try:
+                verdict, reason = self._run_in_place(job, source, lay_out, preparing, cancel, sink, gauge)
+            finally:
+                with suppress(OSError):  # A cache with no note is emptied before its next use.
+                    care.finish(passed=verdict == "passed", in_haste=cancel.is_set())
+            return verdict, reason
+
+    def _run_in_place(
+        self,
+        job: Job,
+        source: Source,
+        lay_out: LayOut,
+        preparing: Deadline,
+        cancel: threading.Event,
+        sink: Sink,
+        gauge: disk.Gauge,
+    ) -> tuple[Verdict, str]:
+        check = job.check
+        place: Place = self._in_container if check.image else self._on_host
+        with place.open(lay_out, source.pass_env, sink, preparing) as stage:
             for path in place.disks():
                 gauge.add(path)
             try:
@@ -141,23 +190,28 @@ class Workshop:
                 return verdict, f"setup {reason}"
         return _verdict(stage.run(check.run, env, sink, deadline), check)
 
-    def _site(self, job: Job, source: Source, slot: int, deadline: Deadline) -> Site:
+    def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline) -> Site:
         shared, own = self._directory / source.name, self._slot(source, slot)
         checkout = Checkout(own, shared, source, deadline, LENT if job.check.image else "")
         names = (f"refs/heads/{job.branch}", f"refs/remotes/origin/{job.branch}")
         refs = dict.fromkeys(names, job.base) if len(job.base) == len(job.commit) else {}
         try:
-            objects = checkout.hold(job.commit, refs)
+            objects = checkout.hold(job.commit, refs, care.prepare)
         except (OSError, UnicodeError, Spoiled):
             self._trash.discard(own)
-            objects = checkout.hold(job.commit, refs)
+            objects = checkout.hold(job.commit, refs, care.prepare)
         return Site(
             check=job.check,
             slot=slot,
             tree=checkout.tree,
             objects=objects,
-            caches=shared / "caches",
+            caches=care.directory,
         )
+
+    def _remove_cache(self, cache: Path, image: str | None) -> None:
+        if image and cache.exists():
+            self._in_container.take_back(image, cache)
+        self._trash.discard(cache)
 
     def _slot(self, source: Source, slot: int) -> Path:
         return self._directory / source.name / f"slot-{slot}"

@@ -8,9 +8,9 @@ fails on a tree with a file whose text is `bad` or `bad CHECK`, or with two file
 from msgspec.structs import replace
 
 from sluice_core import codec, commands, holds, keys, lookup, order, trust
-from sluice_core.admit import admit
 from sluice_core.envelope import Envelope, read_arrival
 from sluice_core.facts import Facts, Need
+from sluice_core.reading import as_read
 from sluice_core.records import Attempt, Card, Records, empty
 from sluice_core.refusal import Refusal
 from sluice_core.step import step
@@ -37,7 +37,7 @@ class Host:
         old = queue.cards.get(name)
         incarnation = old.incarnation + 1 if old else 1
         card = Card(host=name, incarnation=incarnation, nonce=str(incarnation), version="1", slots=slots)
-        queue.cards[name] = replace(card, **{"host_checks": True, **abilities})
+        queue.cards[name] = replace(card, **{"host_checks": True, "long_ids": True, **abilities})
         self.running, self.finished, self.chores_done, self.timers, self.facts = {}, [], {}, {}, {}
         self.verdict = None  # What it says of every run, if it is sick.
         self.rebuff = self.remembered = self.copy = self.decision = self.seen = None
@@ -163,7 +163,8 @@ class Queue:
 
     def command(self, command):
         """The refusal's code, or None."""
-        records = admit(self.records, self.refs.values(), self.now)
+        read = as_read(self.records, Facts(Answers(self.git)), self.tip, tuple(self.refs.values()), self.now)
+        records = read.records
         changed = commands.apply(records, command)
         if isinstance(changed, Refusal):
             return changed.code

@@ -245,6 +245,7 @@ _ANSWERS = {
     facts.PolicyText: lambda git, query: git._policy_text(query.tree),
     facts.BesidesPolicy: lambda git, query: git.trees.without(query.tree, POLICY_PATH),
     facts.Urls: lambda git, query: git._urls(query.tree),
+    facts.Submodules: lambda git, query: frozenset(),
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
     facts.Describe: lambda git, query: git.describe(query.commit),

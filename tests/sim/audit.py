@@ -8,13 +8,17 @@ from functools import partial
 from typing import NamedTuple
 
 from sluice_core import candidates, codec, holds, lookup
-from sluice_core.facts import Formed, Part
+from sluice_core.facts import Formed
 from sluice_core.limits import MAX_IDLE_RESULTS
 from sluice_core.records import Records, empty
 from tests.sim import story, work
 from tests.sim.gate import Gate
 from tests.sim.promises import require
 from tests.sim.runs import Ran, Runs
+
+HOSTS_VARIABLES = dict.fromkeys(("PATH", "HOME", "JAVA_HOME", "API_KEY", "DATABASE_URL", "LC_SMUGGLED"), "value")
+PASS_ENV = ("JAVA_HOME", "UNSET")
+GIVEN = {"PATH", "HOME", "JAVA_HOME"}
 
 
 class Offer(NamedTuple):
@@ -55,8 +59,9 @@ class Audit:
     def source_pushed(self, name, head):
         self._pushed[head] = Offer(head, self._world.loop.now, f"refs/heads/{name}")
 
-    def run_started(self, host, job, inputs):
+    def run_started(self, host, job, inputs, environment):
         """Gives what to call with the run's verdict."""
+        require(environment.keys() == GIVEN, "environment", f"{job.run} sees {sorted(environment)}")
         now = self._world.loop.now
         self._world.say(host, f"runs {job.check.name} on {story.candidate(job.base, job.submissions)} as {job.run}")
         self.starts.append((now, host, job))
@@ -246,10 +251,5 @@ class Audit:
 
     def _alone_on(self, tip, id):
         """The commits that could stand for the tip with this one submission."""
-        head, heads = self.offers[id].head, (offer.head for offer in self.offers.values())
-        below = tuple(other for other in heads if other != head and self._git.contains(head, other))
-        landed = tuple(mark.head for mark in self._git.marks(tip) if mark.head in below)
-        parts = [Part(head, bases) for bases in dict.fromkeys(((), landed, below))]
-        if (submission := lookup.find(self.records, id)).undoes or submission.restores:
-            parts = [candidates.part(self.records, submission)]
-        return [formed.commit for part in parts if isinstance(formed := self._git.form(tip, (part,)), Formed)]
+        formed = self._git.form(tip, (candidates.part(lookup.find(self.records, id)),))
+        return [formed.commit] if isinstance(formed, Formed) else []

@@ -3,12 +3,13 @@
 A crash loses the round and the runs that were going. Finished runs and the copy of the records are on the disk.
 """
 
-from sluice_core import holds
+from sluice_core import holds, variables
 from sluice_core.records import Attempt, Card
 from sluice_core.view import Finished
 from sluiced.peer.badge import NameTaken
 from sluiced.peer.ports import Log, Ports, Shift
 from sluiced.peer.round import Round
+from tests.sim.audit import HOSTS_VARIABLES, PASS_ENV
 from tests.sim.link import Link
 from tests.sim.project import rule_of
 
@@ -96,6 +97,7 @@ class Host:
                 host_checks=True,
                 admits=setup.errands,
                 notifies=setup.errands,
+                long_ids=True,
                 trouble=self.trouble,
             )
 
@@ -171,7 +173,7 @@ class Host:
         rule = rule_of(check.name, check.run, check.paths, check.history, check.retries, check.required)
         inputs = world.project.inputs(rule, job.commit, job.base, [audit.offers[id].head for id in job.submissions])
         self.running[job.run] = job
-        report = audit.run_started(self.name, job, inputs)
+        report = audit.run_started(self.name, job, inputs, variables.given(HOSTS_VARIABLES, PASS_ENV))
         began, seconds = world.loop.now, world.vary(world.setup.check_s)
         met_outage = []  # A check needs the world outside at one moment, which may be any of its run.
         world.loop.later(world.rng.random() * seconds, lambda: met_outage.append(world.outage))

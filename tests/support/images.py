@@ -39,6 +39,10 @@ def git_image(user="root"):
     return _image("git", user, "git")
 
 
+def make_image():
+    return _image("make", "root", "make")
+
+
 def redis_image():
     return _image("redis", "root", "redis-server", "redis-cli")
 
