@@ -100,7 +100,15 @@ def resolve_replacements(records: Records, now: float) -> Records:
         old, heir = records.submissions.get(old_id), order.successor(records, new_id)
         if old and old.waiting and old_id not in landing and heir != old_id:
             records = conclude(records, old, "replaced", f"replaced by {new_id}", now, replaced_by=new_id)
+        elif old_id in landing:
+            records = call_off_if_refused(records)
     return records
+
+
+def call_off_if_refused(records: Records) -> Records:
+    """A landing that the remote refuses may stand for days, so what is asked for meanwhile must overrule it."""
+    intent = records.intent
+    return replace(records, intent=replace(intent, cancelled=True)) if intent and intent.refusal else records
 
 
 def refuse_orphans(records: Records, now: float) -> Records:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core import holds, inbox, landing, lookup, migration, order, trust, undo
-from sluice_core.admit import refuse_orphans
+from sluice_core.admit import call_off_if_refused, refuse_orphans
 from sluice_core.limits import MAX_AFTER, MAX_PRIORITY, MAX_REASON_CHARS
 from sluice_core.outcomes import announce, conclude, put
 from sluice_core.records import Hold, Pause, Records, Submission
@@ -181,6 +181,8 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
     pause = Pause(one_line(command.reason, MAX_REASON_CHARS) or before.reason, tuple(dict.fromkeys(allow)))
     if not records.pause:
         records = announce(records, Hold("paused", pause.reason))
+    if records.intent and not set(records.intent.members) <= set(pause.allow):
+        records = call_off_if_refused(records)
     return replace(records, pause=pause)
 
 

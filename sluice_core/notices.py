@@ -1,11 +1,13 @@
 """What the `admit` and `notify` commands are told."""
 
+from collections.abc import Mapping
+
 from sluice_core import lookup
-from sluice_core.records import Chore, Records
+from sluice_core.records import Card, Chore, Records
 from sluice_core.report import Queue, Report, Reporter, Snapshot
 
 
-def payload(records: Records, chore: Chore) -> Report:
+def payload(records: Records, chore: Chore, cards: Mapping[str, Card], now: float) -> Report:
     """A submission as `sluicectl status ID` prints it, or a hold, with the `event` that says which."""
     if chore.hold:
         return {
@@ -18,5 +20,5 @@ def payload(records: Records, chore: Chore) -> Report:
     if submission is None:
         return {"event": event, "branch": records.branch, "id": chore.submission, "state": chore.state}
     queue = Queue(records=records, tip=records.tip)
-    snapshot = Snapshot(queues={records.branch: queue}, tips={}, cards={}, now=submission.finished_at)
+    snapshot = Snapshot(queues={records.branch: queue}, tips={}, cards=cards, now=now)
     return {**Reporter(snapshot, queue, "origin").submission(submission), "event": event, "state": chore.state}

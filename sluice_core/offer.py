@@ -52,14 +52,12 @@ def not_carried_over(new: Fields, waiting: Sequence[Fields]) -> str:
 
 
 def too_late_to_replace(ids: Sequence[str], waiting: Iterable[Fields]) -> dict[str, str]:
-    """Those of `ids` that are landing, each with a warning."""
-    warnings = {}
-    for each in waiting:
-        if (id := each["id"]) in ids and each["state"] == "landing":
-            refused = each["held"] and each["held"]["kind"] == "push_refused"
-            way_out = f"; to stop it: sluicectl withdraw {id}" if refused else ""
-            warnings[id] = f"{id} is landing already, so this does not replace it{way_out}"
-    return warnings
+    """Those of `ids` that are landing, each with a warning. A landing that the remote refuses is called off."""
+    return {
+        each["id"]: f"{each['id']} is landing already, so this does not replace it"
+        for each in waiting
+        if each["id"] in ids and each["state"] == "landing" and (each["held"] or {}).get("kind") != "push_refused"
+    }
 
 
 def succession(source: str, after: Sequence[str], waiting: Iterable[Fields]) -> Succession:

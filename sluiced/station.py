@@ -81,7 +81,14 @@ class Station:
                 slots=host.slots,
                 workshop=host.workshop,
                 journal=Journal(home / "finished"),
-                errands=Errands(lambda: self.repo, self.remote.directory, host.threads.spawn, self.bell.ring, self.log),
+                errands=Errands(
+                    lambda: self.repo,
+                    lambda: self.store.cards(),
+                    self.remote.directory,
+                    host.threads.spawn,
+                    self.bell.ring,
+                    self.log,
+                ),
                 log=self.log,
                 repo=lambda: self.repo,
                 source=lambda: Source(

@@ -137,6 +137,9 @@ def _outgoing(clone: Clone, policy: "Policy", branch: str, base: str, tip: str) 
 
     if not tip or clone.git.run("diff-tree", "--quiet", base, "HEAD", "--", f":(top){POLICY_PATH}").ok:
         return []
+    others = (":(top)", f":(top,exclude){POLICY_PATH}")
+    if clone.git.run("diff-tree", "-r", "--quiet", base, "HEAD", "--", *others).ok:
+        return []  # A change of the policy alone is judged by the checks that it brings.
     old = read_policy(clone.git.run("cat-file", "blob", f"{tip}:{POLICY_PATH}").out, branch)
     return (
         [each for each in old.checks if each.required and each not in policy.checks] if isinstance(old, Policy) else []

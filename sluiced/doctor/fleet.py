@@ -73,7 +73,7 @@ def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
     for card in (card for card in cards if card.trouble):
         yield Finding("peers", "warn", f"{card.host} claims nothing: {card.trouble}", "see that host's log")
     if 0 < len(admitters := [card.host for card in cards if card.admits]) < len(cards):
-        message = f"only {', '.join(admitters)} can call admit; while that is stopped, submissions go in unasked"
+        message = f"only {', '.join(admitters)} can call admit; while that is stopped, submissions wait"
         yield Finding("peers", "warn", message, "give every peer the same admit command")
     for branch, policy in policies.items():
         for check in policy.checks if cards and isinstance(policy, Policy) else ():

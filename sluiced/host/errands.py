@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from structlog.typing import FilteringBoundLogger
 
 from sluice_core import notices
 from sluice_core.limits import MAX_ERRAND_S, MAX_ERRANDS_AT_ONCE, MAX_LOG_BYTES, MAX_REASON_CHARS
-from sluice_core.records import Records
+from sluice_core.records import Card, Records
 from sluice_core.scene import backoff_s
 from sluice_core.text import tail
 from sluiced.config import RepoConfig
@@ -42,12 +42,14 @@ class Errands:
     def __init__(
         self,
         repo: Callable[[], RepoConfig],
+        cards: Callable[[], Mapping[str, Card]],
         git_dir: Path,
         spawn: Callable[[Callable[[], None]], None],
         wake: Callable[[], None],
         log: FilteringBoundLogger,
     ) -> None:
         self._repo, self._git_dir, self._spawn, self._wake, self._log = repo, git_dir, spawn, wake, log
+        self._cards = cards
         self._errands: dict[str, dict[str, _Errand]] = {}
         # A lane each, so that notices that hang hold up no admission.
         self._lanes = {kind: threading.Semaphore(MAX_ERRANDS_AT_ONCE) for kind in ("admit", "notify")}
@@ -84,7 +86,8 @@ class Errands:
 
     def _begin(self, records: Records, id: str) -> _Errand:
         errand, chore, repo = _Errand(threading.Event(), self._command(records, id)), records.chores[id], self._repo()
-        payload = {**notices.payload(records, chore), "notice": id, "repo": repo.name, "url": redact(repo.url)}
+        about = notices.payload(records, chore, self._cards(), time.time())
+        payload = {**about, "notice": id, "repo": repo.name, "url": redact(repo.url)}
         self._spawn(lambda: self._do(errand, chore.kind, msgspec.json.encode(payload) + b"\n"))
         return errand
 

@@ -249,3 +249,23 @@ def test_a_late_failure_takes_the_place_of_its_lapse():
     late.finish()
     late.round()
     assert [each.verdict for each in queue.records.results[job.key].attempts] == ["failed", "failed"]
+
+
+def test_a_newer_head_calls_off_a_landing_that_the_remote_refuses(queue):
+    queue.refusal, old = "protected", queue.submit("old", source="topic")
+    queue.settle()
+    new = queue.submit("new", source="topic")
+    queue.settle()
+    queue.refusal = ""
+    queue.wait(600)
+    queue.settle()
+    assert states(old, new) == "replaced landed"
+
+
+def test_a_pause_calls_off_a_landing_that_the_remote_refuses(queue):
+    queue.refusal, a = "protected", queue.submit("a")
+    queue.settle()
+    queue.command(PauseBranch())
+    queue.refusal = ""
+    queue.wait(600)
+    assert (a.state, queue.landed, queue.records.intent) == ("queued", [], None)

@@ -75,8 +75,7 @@ def test_the_tip_runs_beside_the_retry_and_both_must_end():
 def test_one_run_of_the_tip_serves_every_suspect():
     queue = with_a_passing_tip(hosts=1, slots=8)
     sent, [host] = [queue.submit(name, bad=True) for name in "abc"], queue.live
-    while queue.waiting:
-        queue.rounds()
+    while queue.rounds() or queue.waiting:
         for run in list(host.running):
             host.finish(run)
     assert states(*sent) == "failed failed failed"

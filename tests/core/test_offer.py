@@ -56,6 +56,6 @@ def test_plain_fields_are_written_as_their_envelope_is():
 
 
 def test_one_that_is_landing_is_too_late_to_replace():
-    queue = [waiting("a", state="landing", held={"kind": "push_refused"}), waiting("b", state="queued")]
-    warnings = offer.too_late_to_replace(["a", "b"], queue)
-    assert list(warnings) == ["a"] and warnings["a"].endswith("sluicectl withdraw a")
+    queue = [waiting("a", state="landing", held=None), waiting("b", state="queued")]
+    queue.append(waiting("c", state="landing", held={"kind": "push_refused"}))
+    assert list(offer.too_late_to_replace(["a", "b", "c"], queue)) == ["a"]

@@ -1,5 +1,7 @@
 """`admit` cannot stall the queue, nor fill the disk."""
 
+import json
+
 import pytest
 
 from sluice_core import report
@@ -50,7 +52,7 @@ def test_only_the_end_of_a_flood_is_kept(tmp_path):
     flood = f"head -c {4 * MAX_LOG_BYTES} /dev/zero; exec 3>&1"
     wait = f"until [ $(stat -Lc %s /dev/fd/3) -le {MAX_LOG_BYTES} ]; do sleep 0.05; done"
     repo = RepoConfig(url="/r", name="r", admit=f"{flood}; {wait}; echo no ticket; exit 1")
-    errands = Errands(lambda: repo, tmp_path, lambda work: work(), lambda: None, None)
+    errands = Errands(lambda: repo, dict, tmp_path, lambda work: work(), lambda: None, None)
     records = empty("main")
     records.chores["a-admit"] = Chore(kind="admit", submission="a")
     errands.set(records, ("a-admit",))
@@ -59,7 +61,7 @@ def test_only_the_end_of_a_flood_is_kept(tmp_path):
 
 def test_a_call_of_a_command_that_a_reload_replaced_is_made_again(tmp_path):
     repos, calls = [RepoConfig(url="/r", name="r", admit="echo old; exit 1")], []
-    errands = Errands(lambda: repos[-1], tmp_path, calls.append, lambda: None, None)
+    errands = Errands(lambda: repos[-1], dict, tmp_path, calls.append, lambda: None, None)
     records = empty("main")
     records.chores["a-admit"] = Chore(kind="admit", submission="a")
     errands.set(records, ("a-admit",))
@@ -69,3 +71,12 @@ def test_a_call_of_a_command_that_a_reload_replaced_is_made_again(tmp_path):
     for call in calls:
         call()
     assert (len(calls), errands.done("main")) == (2, {"a-admit": ""})
+
+
+def test_an_admit_command_is_told_the_truth(world):
+    remote, told = world.remote('[checks.tests]\nrun = "true"\n'), world.root / "told.json"
+    (config := world.root / "sluiced.toml").write_text(f'[[repo]]\nurl = "{remote.path}"\nadmit = "cat > {told}"\n')
+    remote.clone().offer({"a": ""})
+    world.settle(remote, "--config", config)
+    payload = json.loads(told.read_text())
+    assert (payload["peers"], payload["hint"], "admit command" in payload["reason"]) == (1, None, True)

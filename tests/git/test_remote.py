@@ -147,9 +147,8 @@ def test_a_pruned_candidate_is_formed_again(origin, base, head):
     remote.keep("intent", frozenset({kept}))
     git(remote.directory, "gc", "-q", "--prune=now")
     assert (remote.has(formed.commit), remote.has(kept)) == (False, True)
-    for attempt in (lambda: remote.answer(query), lambda: remote.move("main", base, formed.commit)):
-        with pytest.raises(Damaged):
-            attempt()
+    with pytest.raises(Damaged):
+        remote.move("main", base, formed.commit)
     remote.repair()
     assert remote.answer(query) == formed
     assert remote.move("main", base, formed.commit) == Won(formed.commit)

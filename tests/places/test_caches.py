@@ -129,3 +129,12 @@ def test_a_directory_of_any_depth_is_removed(host):
         os.close(above)
     os.close(here)
     assert host.passes("ls") == "README\n" and not host.warnings
+
+
+def test_a_directory_of_the_user_that_slots_share_hides_no_change(host, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    old = host.project.commit({"Makefile": "$(HOME)/out: source\n\tcat $< > $@\n", "source": "old\n"})
+    new = host.project.commit({"source": "new\n"})
+    runs = [(old, 0), (new, 1), (old, 0)]
+    built = [host.passes("make -s; cat ~/out", caches=("~/out",), commit=at, slot=slot) for at, slot in runs]
+    assert built == ["old\n", "new\n", "old\n"]

@@ -145,3 +145,11 @@ def test_a_daemon_that_is_not_root_cleans_up_after_any_user(user):
         orders = pickle.dumps((bench.state, bench.job(script, caches=("out",)), bench.source(), socket.stat().st_gid))
         subprocess.run(["chown", "-R", "65534:65534", directory], check=True)
         assert subprocess.check_output([sys.executable, "-c", AS_NOBODY], input=orders) == b"passed\npassed\n"
+
+
+@pytest.mark.parametrize("step", ["run", "setup"])
+def test_a_process_killed_for_memory_fails_the_check_whatever_the_exit_code(container, step):
+    hog = """awk 'BEGIN { s = "x"; for (i = 0; i < 27; i++) s = s s }' | cat"""
+    script, setup = (hog, None) if step == "run" else ("true", hog)
+    ended = container.run(script, setup=setup, memory_bytes=32 << 20)
+    assert (ended.verdict, "out of memory" in ended.reason) == ("failed", True)

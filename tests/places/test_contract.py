@@ -125,11 +125,11 @@ def test_a_host_without_the_secret_cannot_judge(place):
     assert ended.verdict == "unjudged" and "KEY" in ended.reason
 
 
-def test_caches_are_kept_across_runs_and_slots(place, monkeypatch, tmp_path):
+def test_caches_are_kept_across_runs(place, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     script = "mkdir -p ~/.cache/x; echo . >> ~/.cache/x/n; echo . >> out/deep/n; cat ~/.cache/x/n out/deep/n"
     caches = ("~/.cache/x", "out/deep")
-    assert [place.passes(script, caches=caches, slot=slot).count(".") for slot in (0, 1)] == [2, 4]
+    assert [place.passes(script, caches=caches).count(".") for _ in range(2)] == [2, 4]
     place.passes("test ! -e out")
 
 
