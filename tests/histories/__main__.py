@@ -33,7 +33,8 @@ def try_seed(seed):
     try:
         draw(seed)
     except Exception as error:
-        failure = f"{type(error).__name__}: {error}"
+        story = next((note for note in getattr(error, "__notes__", ()) if "slots=" in note), "")
+        failure = f"{story}\n{type(error).__name__}: {error}"
     return seed, failure, Machine.reached
 
 
@@ -53,7 +54,7 @@ def main(seeds, first, jobs, seed):
             reached.update(paths)
             if failure:
                 failures += 1
-                print(f"{failure}\nTo see what happened: python -m tests.histories --seed {number}", flush=True)
+                print(f"{failure}\nTo shrink it: python -m tests.histories --seed {number}", flush=True)
     print(*(f"{times:9}  {name}" for name, times in sorted(reached.items())), sep="\n")
     print(f"{seeds} seeds, {failures} failed")
     sys.exit(bool(failures))

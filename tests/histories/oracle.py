@@ -107,9 +107,11 @@ class Oracle:
             return Refusal.REQUIRED if self.objection(submission.undoes) else Refusal.WRONG
         if submission.lost & self.own(submission.head):
             return Refusal.REQUIRED
-        return max(
-            (self.claim(dropped, submission) for dropped in self.below(submission, *DROPPED)), default=Refusal.WRONG
-        )
+        claims = [self.claim(dropped, submission) for dropped in self.below(submission, *DROPPED)]
+        # Merging the branch takes undone work out of a head only if that was landed by a merge, so it may be there yet.
+        merged = self.graph.ancestors(submission.head) - self.new(submission.head) - self.standing
+        claims += [Refusal.ALLOWED for dropped in self.in_state(*DROPPED) if dropped.head in merged]
+        return max(claims, default=Refusal.WRONG)
 
     def claim(self, dropped, upper):
         """Whether `upper` is to be refused for holding this withdrawn or replaced head."""
