@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sluice_core import dropped, ids, lookup, order
 from sluice_core.envelope import Arrival
 from sluice_core.limits import MAX_ADMITTED_PER_ROUND, MAX_OVERTAKES, MAX_WAITING, MAX_WAITING_WHEN_FULL
-from sluice_core.names import ID_CHARS
+from sluice_core.names import ID_CHARS, spare_ref
 from sluice_core.outcomes import conclude, put
 from sluice_core.records import Records, Submission
 
@@ -48,7 +48,7 @@ def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
     for arrival in _fair_share(new):
         if arrival.envelope.id in records.submissions:
             continue
-        records = enqueue(records, _submission(arrival, now), ahead=waiting)
+        records = enqueue(records, _out_of_the_way(_submission(arrival, now), records.branch), ahead=waiting)
         defect = arrival.defect
         has_few = senders[_sender(arrival)] < MAX_WAITING_WHEN_FULL
         if waiting >= (2 * MAX_WAITING if has_few else MAX_WAITING):
@@ -180,6 +180,14 @@ def _submission(arrival: Arrival, now: float) -> Submission:
         message=envelope.message if sound else "",
         including=envelope.including if sound else (),
     )
+
+
+def _out_of_the_way(submission: Submission, branch: str) -> Submission:
+    """A push that gave no name blocks every other, so its head gets another ref. Anyone may then use that name."""
+    if not submission.ref.endswith(f"/for/{branch}"):
+        return submission
+    source = f"{submission.source} {submission.submitter}"
+    return replace(submission, ref=spare_ref(submission.ref, branch, submission.id), source=source)
 
 
 def _forget_failure(records: Records, id: str) -> Records:

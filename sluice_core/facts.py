@@ -71,7 +71,7 @@ class TreeOf(Query[str], frozen=True):
 
 
 class PolicyText(Query[bytes | None], frozen=True):
-    """The policy file in a tree, cut off one byte past its limit; None if it is absent or not a file."""
+    """The policy file in a tree, or too many bytes if it is over its limit; None if it is absent or not a file."""
 
     tree: str
 

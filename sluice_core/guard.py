@@ -46,7 +46,7 @@ def objection(records: Records, ask: Facts, push: Push) -> str | None:
         return f"it has lost its last landing, and takes only a push that puts {short(last)} back: {how}"
     if push.old is None:
         return None
-    if not isinstance(tip, BadPolicy):
+    if isinstance(tip, keys.Tip) and tip.has_policy:
         return "changes reach it through the queue"
     if not push.forward or push.paths != {POLICY_PATH}:
         return f"while its policy is invalid, it takes only commits that change {POLICY_PATH} and nothing else"

@@ -16,6 +16,10 @@ from sluice_core.view import Remembered
 
 def held(records: Records, cards: Mapping[str, Card]) -> Hold | None:
     """The hold to show: of a pause and another hold, the one that must be lifted first."""
+    for card in hosts.present(records, cards):
+        for write in card.stuck_writes:
+            if write.branch == "" or (write.branch, write.seq) == (records.branch, records.seq):
+                return Hold("push_refused", f"the remote refuses what {card.host} writes: {write.words}")
     hold = records.hold
     if hold and hold.kind == "no_host" and not hold.check and not hosts.present(records, cards):
         hold = None

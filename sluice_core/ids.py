@@ -52,5 +52,7 @@ def identify(records: Records, arrival: Arrival, chars: int) -> Arrival:
         arrival, envelope = replace(arrival, defect=defect), replace(envelope, source="")
     elif not arrival.ref:
         return arrival
+    elif (moved := find(arrival.ref.rpartition("/")[2])) and (moved.ref, moved.head) == (arrival.ref, arrival.head):
+        return replace(arrival, envelope=replace(envelope, id=moved.id))
     id = derived(make_id(arrival.ref, arrival.pin), arrival.head, find, chars)
     return replace(arrival, envelope=replace(envelope, id=id))

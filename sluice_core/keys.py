@@ -29,12 +29,19 @@ class Tip(Struct, frozen=True):
     keys: dict[str, str]
 
     @property
+    def has_policy(self) -> bool:
+        return bool(self.policy.checks)
+
+    @property
     def required(self) -> list[Check]:
         return [check for check in self.policy.checks if check.required]
 
 
 def read_tip(ask: Facts, branch: str, commit: str) -> Tip | BadPolicy:
+    """A commit with no policy file asks for no check. Only a `first_policy` lands on one."""
     tree = ask(TreeOf(commit))
+    if ask(PolicyText(tree)) is None:
+        return Tip(branch, commit, tree, Policy(checks=()), {})
     policy = policy_at(ask, branch, tree)
     if isinstance(policy, BadPolicy):
         return policy

@@ -3,13 +3,14 @@
 import base64
 import hashlib
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 
 DEFAULT_PREFIX = "refs/sluice"
 ID_PATTERN = re.compile(r"[a-z0-9]{4,32}")
 ID_CHARS = 20  # 100 bits.
 SHORT_ID_CHARS = 8
 
+_SPARE = "@"
 _PLAIN_BRANCH = re.compile(r"[a-z0-9_-]{1,40}")
 
 
@@ -39,10 +40,23 @@ def submission_ref(prefix: str, branch: str, id: str) -> str:
     return f"{prefix}/for/{branch}/{id}"
 
 
+def spare_ref(ref: str, branch: str, id: str) -> str:
+    """Where a submission goes while `<prefix>/for/<branch>` is itself a ref, since git then takes no ref below it."""
+    return f"{ref.partition(f'/for/{branch}')[0]}/for/{branch}{_SPARE}/{id}"
+
+
 def target_branch(path: str, branches: Container[str]) -> str:
     """The branch that `<prefix>/for/<path>` is offered to. The name after it may have slashes, or be absent."""
     parts = path.split("/")
     for length in range(len(parts), 0, -1):
         if (branch := "/".join(parts[:length])) in branches:
             return branch
-    return "/".join(parts[:-1]) or path
+    return "/".join(parts[:-1]).removesuffix(_SPARE) or path
+
+
+def likely_default(named: str | None, branches: Collection[str]) -> str | None:
+    """The default branch. The remote's HEAD may name one that was never pushed, as after `git init --bare`."""
+    if named in branches:
+        return named
+    likely = [name for name in branches if name in ("main", "master")] or list(branches)
+    return likely[0] if len(likely) == 1 else None

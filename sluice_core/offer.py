@@ -52,7 +52,7 @@ def not_carried_over(new: Fields, waiting: Sequence[Fields]) -> str:
 
 
 def too_late_to_replace(ids: Sequence[str], waiting: Iterable[Fields]) -> dict[str, str]:
-    """Those of `ids` that are landing, each with a warning. A landing that the remote refuses is called off."""
+    """Those of `ids` that are landing, each with a warning. One that the remote refuses is called off."""
     return {
         each["id"]: f"{each['id']} is landing already, so this does not replace it"
         for each in waiting

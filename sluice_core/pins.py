@@ -4,6 +4,7 @@ from itertools import islice
 
 from sluice_core import ids, lookup
 from sluice_core.admit import names_submitter
+from sluice_core.envelope import Arrival
 from sluice_core.limits import MAX_DELETED_PER_PUSH
 from sluice_core.outcomes import conclude
 from sluice_core.records import Records
@@ -11,14 +12,19 @@ from sluice_core.scene import Scene
 
 
 def spent(records: Records, scene: Scene) -> dict[str, str]:
-    """The refs to delete: of submissions that have their outcome, and of ids that were taken already."""
-    found = (
-        (arrival.ref, arrival.pin)
-        for arrival in scene.view.arrivals
-        for id in [ids.identify(records, arrival, scene.id_chars).envelope.id]
-        if (state := lookup.state_of(records, id)) and (state != "queued" or records.submissions[id].ref != arrival.ref)
-        if not names_submitter(records, arrival)
-    )
+    """The refs to delete: of submissions that have their outcome, and of those that another ref pins."""
+    there = {arrival.ref for arrival in scene.view.arrivals}
+
+    def is_spent(arrival: Arrival) -> bool:
+        id = ids.identify(records, arrival, scene.id_chars).envelope.id
+        if (state := lookup.state_of(records, id)) is None or names_submitter(records, arrival):
+            return False
+        if state != "queued":
+            return True
+        own = records.submissions[id].ref
+        return own != arrival.ref and (not own or own in there)
+
+    found = ((arrival.ref, arrival.pin) for arrival in scene.view.arrivals if is_spent(arrival))
     return dict(islice(found, MAX_DELETED_PER_PUSH))
 
 

@@ -33,7 +33,7 @@ _BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "retries")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _CHECK_KEYS = (
     *("run", "image", "paths", "timeout", "setup", "secrets", "caches", "env", "network"),
-    *("memory", "cpus", "retries", "history", "required", "needs", "services"),
+    *("memory", "cpus", "retries", "history", "required", "needs", "services", "user"),
 )
 _HOMES = {
     **dict.fromkeys(_SERVICE_KEYS, "under [checks.NAME.services.NAME]"),
@@ -45,10 +45,13 @@ _HOMES = {
 
 _IMAGE = Shape(r"[A-Za-z0-9][A-Za-z0-9_.:/@\[\]-]*", "the characters of an image's name, as in python:3.12", 512)
 _SERVICE = Shape(r"[A-Za-z0-9][A-Za-z0-9_-]*", "letters, digits and, after the first, - or _")
+_USER = Shape(r"\w[\w.$-]*(:\w[\w.$-]*)?", 'a name or a number and perhaps a group, as in "root" or "1000:1000"')
 _GLOB = Shape(r"[^\s~:\\]+", "the characters of a branch's name, and * or ? as wildcards", 255)
 _ED25519_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 _LEAST_MEMORY_BYTES = 6 * MIB  # Docker starts no container with less.
 _DEFAULT = Check(name="", run="")
+
+NO_POLICY = BadPolicy(f"{POLICY_PATH} is missing; write one with `sluicectl init --check CMD` and push it")
 
 
 def branch_matches(glob: str, branch: str) -> bool:
@@ -60,7 +63,7 @@ def branch_matches(glob: str, branch: str) -> bool:
 def read_policy(text: bytes | None, branch: str) -> Policy | BadPolicy:
     """What the policy file, or its absence, means for one branch."""
     if text is None:
-        return BadPolicy(f"{POLICY_PATH} is missing; write one with `sluicectl init --check CMD` and push it")
+        return NO_POLICY
     try:
         return _policy(Table(parse_toml(text, MAX_POLICY_BYTES)).only(_TOP_KEYS, _HOMES), branch)
     except BadSetting as error:
@@ -159,6 +162,7 @@ def _check(checks: Table, name: str) -> Check:
         required=table.flag("required", _DEFAULT.required),
         needs=_distinct(table.lines("needs", LABEL)),
         services=tuple(_service(services, each) for each in sorted(services)),
+        user=_user(table),
     )
     if "paths" in table and all(path.startswith("!") for path in check.paths):
         raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
@@ -166,7 +170,15 @@ def _check(checks: Table, name: str) -> Check:
         raise table.fault("memory", 'is too little to start a check; give a unit, as in "512M" or "2G"')
     if check.services and not check.image:
         raise table.fault("services", "only a check in a container can reach them; give the check an image")
+    if check.user and not check.image:
+        raise table.fault("user", "only a check in a container can choose one; give the check an image")
     return check
+
+
+def _user(table: Table) -> str | None:
+    return (
+        str(table.integer("user", 0, 2**31 - 1, 0)) if isinstance(table.raw("user"), int) else table.line("user", _USER)
+    )
 
 
 def _check_name(name: str) -> str:

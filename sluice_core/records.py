@@ -276,6 +276,14 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     archive: Archive = NO_ARCHIVE
 
 
+class StuckWrite(Struct, frozen=True):
+    """A host keeps failing to write the version after `seq`. The records cannot say so, so its card does."""
+
+    branch: str
+    seq: int
+    words: str
+
+
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a host says of itself. It is kept beside the records, and only that host writes it."""
 
@@ -294,6 +302,8 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     admits: bool = False
     notifies: bool = False
     signer: str = ""  # The public key that it signs results with.
+    pace: str = ""  # Commands that wait poll no faster than the peers do.
+    stuck_writes: tuple[StuckWrite, ...] = ()
     long_ids: bool = False  # Whether it derives whole ids: see `ids`.
     trouble: str = ""  # Why it claims nothing, if it does not.
 

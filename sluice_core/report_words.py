@@ -18,10 +18,11 @@ _WAYS_OUT: Mapping[HoldKind, str] = {
     "red": f"submit a fix, which lands if it passes; {_MEND_THE_CHECK}; "
     "to test the tip again, sluicectl recheck {to}",
     "paused": "sluicectl resume {to}",
-    "policy": "push a valid .sluice.toml straight to {branch} (sluicectl init writes one)",
+    "policy": "push a valid .sluice.toml straight to {branch} (sluicectl init writes one); "
+    "the repository's first may instead be submitted, and then sluicectl approve lets it in",
     "no_host": "start or mend a peer that can run the check (sluicectl hosts shows what each can do); "
     + _MEND_THE_CHECK,
-    "push_refused": "let sluiced push to {branch}; the landing is tried again by itself",
+    "push_refused": "let sluiced push to {branch} and to its own refs; the push is tried again by itself",
     "rewound": "put the last landing back on {branch}, or sluicectl accept {to}",
     "records_lost": "sluicectl restore {to} on a peer's host, or sluicectl accept {to} to start empty",
 }

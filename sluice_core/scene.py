@@ -52,6 +52,10 @@ class Scene:
         self.cards |= {host: replace(card, trouble=words) for host, card in self.cards.items() if (words := why(card))}
         self.me = replace(self.me, card=self.cards[self.me.card.host])
 
+    def pass_over(self, ids: set[str]) -> None:
+        """For the rest of the step these are left as they are, like those whose head this peer lacks."""
+        self.view = replace(self.view, missing=self.view.missing | ids)
+
     def is_on_branch(self, commit: str) -> bool:
         tip = self.view.tip
         return tip is not None and (commit == tip or self.ask(Contains(tip, commit)))

@@ -11,6 +11,7 @@ from sluice_core import (
     chores,
     claims,
     examine,
+    first_policy,
     follow,
     holds,
     hosts,
@@ -31,6 +32,7 @@ from sluice_core.admit import admit, refuse_orphans, refuse_unknown_afters, reso
 from sluice_core.facts import Answer, Facts, Need, Query
 from sluice_core.keys import Tip
 from sluice_core.policy import BadPolicy
+from sluice_core.policy_file import NO_POLICY
 from sluice_core.records import Hold, Records
 from sluice_core.scene import Scene
 from sluice_core.schedule import schedule
@@ -114,11 +116,17 @@ def _advance(records: Records, scene: Scene, read: Records) -> tuple[Records, Ti
     if scene.view.tip is None or (records.hold and records.hold.kind in ("records_lost", "rewound")):
         return records, None, None
     found = keys.read_tip(scene.ask, records.branch, scene.view.tip)
+    first = None
+    if isinstance(found, Tip) and not found.has_policy and not (first := first_policy.approved(records, scene)):
+        found = NO_POLICY
     tip = None if isinstance(found, BadPolicy) else found
     if tip:
         scene.leave_out(partial(trust.why_left_out, tip.policy.signers))
         records = sources.admit_pushes(trust.drop_forgeries(records, tip.policy), scene, tip)
     records, barred = _sift(records, scene)
+    if first:
+        scene.pass_over({one.id for one in lookup.waiting(records)} - {first})
+        barred |= scene.view.missing
     if isinstance(found, BadPolicy):
         records = holds.impose(replace(records, runs={}, trials={}), Hold("policy", found.reason))
     elif not records.intent and not scene.me.card.stopped:

@@ -22,10 +22,10 @@ from sluice_core.toml import BadSetting, parse_toml
 from sluiced import locations
 from sluiced.desk.address import canonical
 from sluiced.errors import BadInput, redact
+from sluiced.pace import PaceName, usual_pace
 from sluiced.secret_sources import read_secrets
 from sluiced.web.tokens import Token, is_loopback, own_tokens, read_tokens
 
-Pace = Literal["lan", "hosted"]
 Profile = Literal["refs", "files", "server"]
 
 _KEYS = (
@@ -38,17 +38,13 @@ _HOMES = {
     **dict.fromkeys(_KEYS, "at the top of the file, above the first [[repo]]"),
     **dict.fromkeys(_REPO_KEYS, "under a [[repo]]"),
 }
-_HOSTED = re.compile(
-    r"(\w+://)?([^/]*@)?(ssh\.)?(github\.com|gitlab\.com|bitbucket\.org|codeberg\.org|dev\.azure\.com)[:/]",
-    re.I,
-)
 _SLASH_IN_PASSWORD = re.compile(r"\w+://[^/@:\[]*:(?![0-9]*/)[^/@]*/.*@")
 
 
 class RepoConfig(Struct, frozen=True, kw_only=True):
     url: str
     name: str  # Unique on this host, and safe as a file name.
-    pace: Pace = "lan"
+    pace: PaceName = "lan"
     ref_prefix: str = DEFAULT_PREFIX
     max_slots: int | None = None
     secrets: Mapping[str, str] = {}
@@ -180,7 +176,7 @@ def _repos(top: Table, base: Path, known: tuple[RepoConfig, ...]) -> tuple[RepoC
         url = _url(type(top)({"repo": entry}), "repo", base)
         if not any(_is_same(url, repo) for repo in repos):
             listed = [replace(repo, url=url) for repo in known if _is_same(url, repo)]
-            repos += listed or [RepoConfig(url=url, name="", pace=_pace(url))]
+            repos += listed or [RepoConfig(url=url, name="", pace=usual_pace(url))]
     return _all_named(repos)
 
 
@@ -194,7 +190,7 @@ def _repo(table: Table, base: Path) -> RepoConfig:
     return RepoConfig(
         url=url,
         name=table.line("name", NAME) or "",
-        pace=table.choice("pace", get_args(Pace), _pace(url)),
+        pace=table.choice("pace", get_args(PaceName), usual_pace(url)),
         ref_prefix=table.line("ref_prefix", _ref_prefix) or DEFAULT_PREFIX,
         max_slots=table.integer("max_slots", 0, MAX_SLOTS, 0) if "max_slots" in table else None,
         secrets=read_secrets(table.table("secrets"), base),
@@ -211,10 +207,6 @@ def _url(table: Table, key: str, base: Path) -> str:
     if _SLASH_IN_PASSWORD.match(url):  # Git would take it for a host and a path, and print both.
         raise table.fault(key, "has a / in its password; write that as %2F")
     return url if re.match(r"[^/]+:", url) else os.path.realpath(locations.absolute(url, base))
-
-
-def _pace(url: str) -> Pace:
-    return "hosted" if _HOSTED.match(url) else "lan"
 
 
 def _all_named(repos: list[RepoConfig]) -> tuple[RepoConfig, ...]:

@@ -1,7 +1,9 @@
 """The daemon: a station for each repository, the signals, and when to exit."""
 
 import fcntl
+import os
 import signal
+import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
+from sluice_core.limits import MAX_STOP_S
 from sluiced import __version__, signing
 from sluiced.config import Config
 from sluiced.desk.address import fingerprint
@@ -36,7 +39,7 @@ class Daemon:
         self._stations: dict[str, Station] = {}
         self._log = structlog.get_logger()
         self._key = signing.key_at(config.signing_key)
-        self._stopping = False
+        self._has_started = self._stopping = False
         self._reload_listener: Callable[[], None] = lambda: None
         self._error: SluiceError | None = None
 
@@ -54,7 +57,6 @@ class Daemon:
                 listener = Listener(lambda: self.config, self.stations)
                 self._reload_listener = listener.reload
             workshop = Workshop(config.state_dir / "work", config.host, warn=self._log.warning)
-            await to_thread.run_sync(workshop.reap)
             async with anyio.create_task_group() as background:
                 async with anyio.create_task_group() as work:
                     host = Host(
@@ -65,11 +67,15 @@ class Daemon:
                         sign=self._key.sign if self._key else lambda _: "",
                         threads=Threads(work),
                     )
-                    self._match_config(host, work)
+                    background.start_soon(self._heed, signals, host, work)
+                    background.start_soon(host.threads.serve)
+                    await to_thread.run_sync(workshop.reap)
+                    self._has_started = True
+                    if not self._stopping:
+                        self._match_config(host, work)
                     if config.listen:
                         await background.start(listener.serve)
                     await background.start(Switchboard(config.state_dir, self.stations).serve)
-                    background.start_soon(self._heed, signals, host, work)
                     background.start_soon(service.report, self.stations)
                     self._log.info("started", host=config.host, slots=config.slots, version=__version__)
                     service.notify("READY=1")
@@ -113,10 +119,22 @@ class Daemon:
             if received != signal.SIGHUP:
                 self._log.info("stopping", signal=received.name)
                 self.stop()
-            elif not self._stopping:
+                self._leave_in_time()
+            elif self._has_started and not self._stopping:
                 service.reloading()
                 self._reload(host, work)
                 service.notify("READY=1")
+
+    def _leave_in_time(self) -> None:
+        """A thread cannot be ended from outside. Leaving without it is as safe as a crash, which loses nothing."""
+
+        def leave() -> None:
+            self._log.warning("stopped without waiting for the work in hand")
+            os._exit(0)
+
+        timer = threading.Timer(MAX_STOP_S, leave)
+        timer.daemon = True
+        timer.start()
 
     def _reload(self, host: Host, work: TaskGroup) -> None:
         old = self.config

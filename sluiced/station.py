@@ -19,6 +19,7 @@ from sluiced.config import Config, RepoConfig
 from sluiced.desk.address import fingerprint
 from sluiced.desk.teller import Teller
 from sluiced.errors import SluiceError
+from sluiced.git.access import trusting
 from sluiced.git.remote import GitRemote
 from sluiced.host.abilities import Abilities
 from sluiced.host.bulletin import Bulletin
@@ -30,7 +31,8 @@ from sluiced.host.memory import DiskMemory
 from sluiced.host.office import Office
 from sluiced.host.slots import Slots
 from sluiced.host.threads import Bell, Threads
-from sluiced.peer.ports import Pace, Ports
+from sluiced.pace import PACES, Pace
+from sluiced.peer.ports import Ports
 from sluiced.peer.round import Rest, Round
 from sluiced.places.workshop import Source, Workshop
 from sluiced.records.files import Keeper, records_home
@@ -38,10 +40,6 @@ from sluiced.records.opening import open_store
 
 T = TypeVar("T")
 
-PACES = {
-    "lan": Pace(poll_s=1.0, idle_poll_s=20.0, lease_s=30.0),
-    "hosted": Pace(poll_s=15.0, idle_poll_s=120.0, lease_s=900.0),
-}
 _TIDY_EVERY_S = 60.0
 
 
@@ -71,7 +69,15 @@ class Station:
         self._last_sign_at: float | None = None  # Of the round in hand: when it began, or git last spoke.
         folder = f"{repo.name}-{fingerprint(repo.url, repo.ref_prefix)}"
         home = config.state_dir / "repos" / folder
-        self.remote = GitRemote(repo.url, home / "git", prefix=repo.ref_prefix, progress=self._note_progress)
+        access = trusting(repo.url)
+        self.remote = GitRemote(
+            repo.url,
+            home / "git",
+            prefix=repo.ref_prefix,
+            access=access,
+            progress=self._note_progress,
+            on_tick=self._note_life,
+        )
         self.remote.clear_locks()
         self.memory = DiskMemory(home / "records")
         self.crew = ThreadCrew(
@@ -117,7 +123,9 @@ class Station:
         self._editor = Editor(self.round, self.remote, self.memory)
 
         def open_teller() -> Teller:
-            own = GitRemote(self.repo.url, home / "office", prefix=repo.ref_prefix, borrow=self.remote.directory)
+            own = GitRemote(
+                self.repo.url, home / "office", prefix=repo.ref_prefix, access=access, borrow=self.remote.directory
+            )
             own.clear_locks()
             return Teller(own, lambda remote: open_store(remote, config.host, config.records))
 
@@ -156,15 +164,19 @@ class Station:
         self.crew.disband()
         self.bell.ring()
 
-    def _note_progress(self, line: str) -> None:
+    def _note_life(self) -> None:
+        """Packing and mending are silent and may take long. They have deadlines of their own."""
         self._last_sign_at = time.monotonic()
+
+    def _note_progress(self, line: str) -> None:
+        self._note_life()
         self.log.info("git", progress=line)
 
     def _go_round(self) -> tuple[Rest, Snapshot | None]:
         self.remote.readdress(self.repo.url)
         rest = self.round.run()
         snapshot = None
-        if self.bulletin.is_wanted and not rest.error:
+        if self.bulletin.is_wanted and (not rest.error or rest.error.code == "push_refused"):
             with suppress(SluiceError, OSError):  # Readers then go to the remote, and the next round deals with it.
                 snapshot = self._editor.snapshot()
         if not rest.error and rest.wait_s > 0 and time.monotonic() - self._tidied_at > _TIDY_EVERY_S:

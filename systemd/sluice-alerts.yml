@@ -14,6 +14,12 @@ groups:
         annotations:
           summary: "A submission to {{ $labels.repo }} {{ $labels.branch }} has waited {{ $value | humanizeDuration }}"
           description: sluicectl status says what it waits for.
+      - alert: SluiceWritesRefused
+        expr: sluice_writes_refused == 1
+        for: 5m
+        annotations:
+          summary: "The remote of {{ $labels.repo }} refuses what {{ $labels.instance }} writes"
+          description: sluicectl status and its log quote the remote.
       - alert: SluiceRepositoryUnreadable
         expr: sluice_repo_up == 0
         for: 5m

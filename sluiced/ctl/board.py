@@ -64,8 +64,8 @@ def _who_and_what(report: Report) -> list[Span]:
     return [
         (report["id"], "bold"),
         render.state(report),
-        one_line(report["subject"], _SUBJECT_CHARS),
-        (one_line(report["submitter"], _NAME_CHARS), "dim"),
+        render.clipped(report["subject"], _SUBJECT_CHARS),
+        (render.clipped(report["submitter"], _NAME_CHARS), "dim"),
     ]
 
 

@@ -23,6 +23,7 @@ from sluiced.ctl.session import Session
 from sluiced.desk.clone import Clone
 from sluiced.desk.seam import Report
 from sluiced.errors import BadInput
+from sluiced.git.access import Access
 
 if TYPE_CHECKING:
     from sluice_core.policy import Check, Policy
@@ -54,7 +55,7 @@ def check(
         outgoing = _outgoing(clone, policy, branch, base, tip)
         checks = [*outgoing, *policy.checks]
         secrets = {name: os.environ[name] for each in checks for name in each.secrets if name in os.environ}
-        source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()))
+        source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()), _access(clone))
         workshop = Workshop(room, socket.gethostname(), warn=output.warn, echo=echo)
         workshop.reap()
         for each in _chosen(checks, names, branch):
@@ -84,6 +85,12 @@ def check(
     return {"ok": verdict == "passed", "verdict": verdict, "branch": branch, "failed_checks": failed, "checks": results}
 
 
+def _access(clone: Clone) -> Access:
+    with suppress(BadInput):  # It may have no remote.
+        return clone.access
+    return Access()
+
+
 def _configured_pass_env() -> tuple[str, ...]:
     from sluiced.config import local_pass_env
 
@@ -98,11 +105,11 @@ def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
     """The remote's URL, the branch, where HEAD left it and its ref, from what the clone knows without asking."""
     from sluiced.desk.answers import spellings
 
-    url, remote, default = str(clone.worktree), "origin", None
+    url, remote = str(clone.worktree), "origin"
     with suppress(BadInput):
-        url, remote, default = clone.url, clone.remote_name, clone.remote_head()
-    guesses = [default or "main", "master", clone.git.run("branch", "--show-current").text]
-    meant = spellings(to, remote) if to else guesses
+        url, remote = clone.url, clone.remote_name
+    current = clone.git.run("branch", "--show-current").text
+    meant = spellings(to, remote) if to else [clone.default_branch() or current or "main"]
     for branch in meant:
         for ref in (f"refs/remotes/{remote}/{branch}", f"refs/heads/{branch}"):
             if (fork := clone.git.run("merge-base", "HEAD", ref)).ok:

@@ -35,7 +35,8 @@ def _text(finding: Report) -> Iterator[output.Line]:
 def command(session: Session) -> int:
     """Probe git, the remote, the policy, the peers, Docker and the disk. Exits 1 if anything fails.
 
-    It pushes to a scratch ref, which it then deletes. With --remote URL it needs no clone.
+    It pushes to a scratch ref, which it then deletes, and runs a tiny check in each place.
+    With --remote URL it needs no clone.
     """
     found = []
     for finding in findings(session):

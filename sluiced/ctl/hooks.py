@@ -9,6 +9,7 @@ from sluiced import locations
 from sluiced.ctl import output
 from sluiced.ctl.options import shared_options
 from sluiced.ctl.session import Session
+from sluiced.desk.clone import Clone, as_git_dir
 from sluiced.desk.seam import Report
 from sluiced.errors import BadInput, Denied
 from sluiced.hooks import access
@@ -21,7 +22,7 @@ _MAY_SUBMIT = ("submitter", "operator", "owner")
 
 
 def install(session: Session, *, server: bool, match: Sequence[str], to: str | None, protect: Sequence[str]) -> Report:
-    clone = session.clone
+    clone = _open(session)
     is_bare = clone.git.run("rev-parse", "--is-bare-repository").text == "true"
     if server and not is_bare:
         raise BadInput("usage", "--server is for a bare repository", "run it in the remote itself, or drop --server")
@@ -87,6 +88,12 @@ def command() -> None:
     """Enqueue on push, and guard a branch."""
 
 
+def _open(session: Session) -> Clone:
+    """These commands are for bare repositories too, and need no warning that the hooks are not in order."""
+    session.git_dir, session.on_open = as_git_dir(session.directory), lambda _: None
+    return session.clone
+
+
 @command.command("install", epilog="Example: sluicectl hooks install --server --protect main")
 @click.option("--server", is_flag=True, help="In the bare repository itself, for everyone who pushes to it.")
 @click.option(
@@ -111,6 +118,6 @@ def _install(session: Session, server: bool, match: Sequence[str], to: str | Non
 @click.pass_obj
 def _remove(session: Session) -> None:
     """Take sluice's hooks away, and put back what was there."""
-    changed = hooks.remove(session.clone)
+    changed = hooks.remove(_open(session))
     words = "removed sluice's hooks" if changed else "sluice has no hooks here"
     output.show({"changed": changed}, lambda _: [[words]], as_json=session.json)

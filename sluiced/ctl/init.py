@@ -52,15 +52,15 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     path.unlink(missing_ok=True)
     path.write_bytes(text)
     try:
-        remote, url = quote(clone.remote_name), quote(redact(clone.url))
+        url = quote(redact(clone.url))
     except BadInput:
-        remote, url = "origin", "URL"  # A policy may be written before there is a remote.
+        url = "URL"  # A policy may be written before there is a remote.
     file = POLICY_PATH if session.directory.resolve() == clone.worktree else quote(str(path))
     steps = [
         "sluicectl check",
         f"git add {file} && git commit -m 'Add the merge queue policy' {file}",
-        f"git push {remote} HEAD",
         f"sluiced --repo {url}{' --allow-host-checks' if image is None else ''}",
+        "sluicectl submit && sluicectl approve && sluicectl wait",
         "sluicectl submit --wait",
     ]
     checks = [{"name": each.name, "run": each.run, "found_in": each.found_in or None} for each in proposals]
@@ -90,15 +90,16 @@ def _toml(text: str) -> str:
 
 
 def _text(report: Report) -> Iterator[output.Line]:
-    attempt, commit, push, start, submit = report["next"]
+    attempt, commit, start, land, submit = report["next"]
     yield [f"Wrote {report['path']}"]
     for check in report["checks"]:
         if check["found_in"]:
             yield ["  ", (check["name"], "bold"), f", from {check['found_in']}: {check['run']}"]
     for title, steps in (
         ("Try it here, as a peer would run it:", [attempt]),
-        ("Put it on the branch that the queue is to guard:", [commit, push]),
+        ("Commit it:", [commit]),
         ("Start a peer, on as many hosts as you like:", [start]),
+        ("Land it through the queue, which works where the branch is protected too:", [land]),
         ("Then, from any branch with work on it:", [submit]),
     ):
         yield []

@@ -2,14 +2,18 @@
 
 import gc
 import importlib
+from contextlib import suppress
 
 gc.disable()  # Imports leave no garbage, and searching for it would add a fifteenth to their time.
 try:
     import click
 
     from sluiced import __version__, entry
+    from sluiced.ctl import output
     from sluiced.ctl.options import shared_options
     from sluiced.ctl.session import Session
+    from sluiced.desk.clone import Clone
+    from sluiced.errors import SluiceError
 finally:
     gc.freeze()
     gc.enable()
@@ -68,10 +72,24 @@ def cli() -> None:
     """Submit commits to a sluice merge queue, and see what becomes of them."""
 
 
+def _mention_displaced_hooks(clone: Clone) -> None:
+    """Pushes are not being queued, and nothing else would say so."""
+    from sluiced.hooks.setup import read_setup
+
+    with suppress(SluiceError, OSError):
+        if setup := read_setup(clone.common_dir):
+            from sluiced.hooks.install import fault, mending_command
+
+            if why := fault(clone, setup):
+                output.warn(f"pushes are not being queued: {why}")
+                output.say(*output.hint_line(mending_command(clone, setup)))
+
+
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit code."""
     # Known before parsing, so that an error in the parsing is JSON too.
     session = Session(json="--json" in arguments)
+    session.on_open = _mention_displaced_hooks
     return entry.run(cli, arguments, session, as_json=session.json)
 
 

@@ -1,5 +1,6 @@
 """How a submission reads, and the pieces that every command's text is made of."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from sluice_core.text import one_line, short
@@ -46,16 +47,34 @@ def combination(branch: str, base: str, members: Sequence[str]) -> str:
     return " + ".join([f"{branch}@{short(base)}", *members])
 
 
+def columns(text: str) -> int:
+    """How wide a terminal shows it."""
+    return sum(
+        0
+        if unicodedata.category(char) in ("Mn", "Me", "Cf")
+        else 1 + (unicodedata.east_asian_width(char) in ("W", "F"))
+        for char in text
+    )
+
+
+def clipped(text: str, width: int) -> str:
+    """On one line, and at most that many columns wide."""
+    line = one_line(text, width)
+    while columns(line) > width:
+        line = line.removesuffix("…")[:-1] + "…"
+    return line
+
+
 def table(rows: Sequence[Line], indent: str = "  ") -> list[Line]:
     """Rows with their columns lined up. A column that is empty throughout is left out."""
     cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
-    widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
+    widths = [max(columns(text) for text, _ in column) for column in zip(*cells, strict=True)]
     lines: list[Line] = []
     for row in cells:
         line: list[Span] = [indent]
         for (text, style), width in zip(row, widths, strict=True):
             if width:
-                line += [(text, style), " " * (width - len(text) + 2)]
+                line += [(text, style), " " * (width - columns(text) + 2)]
         lines.append(line)
     return lines
 

@@ -1,6 +1,7 @@
 """What one run of `sluicectl` works on: a clone, and the desk that answers for its remote."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,10 +27,15 @@ class Session:
 
     def __init__(self, directory: Path = Path(), remote: str | None = None, *, json: bool = False) -> None:
         self.directory, self.remote, self.json = directory, remote, json
+        self.git_dir: Path | None = None  # Set where the repository is named, and not to be searched for.
+        self.on_open: Callable[[Clone], None] = lambda _: None
 
     @cached_property
     def clone(self) -> Clone:
-        return Clone(self.directory, self.remote)
+        named = os.environ.get("GIT_DIR") if self.directory == Path() else None
+        clone = Clone(self.directory, self.remote, self.git_dir or (Path(named).resolve() if named else None))
+        self.on_open(clone)
+        return clone
 
     @cached_property
     def desk(self) -> Desk:

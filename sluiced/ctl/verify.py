@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from sluice_core.text import one_line, short
+from sluice_core.text import short
 from sluiced.ctl import output, render
 from sluiced.ctl.options import shared_options
 from sluiced.ctl.session import Session
@@ -20,7 +20,7 @@ def _text(report: Report) -> Iterator[output.Line]:
             [
                 ("ok", "green") if each["ok"] else ("FAIL", "red"),
                 (short(each["commit"]), "bold"),
-                one_line(each["subject"], _SUBJECT_CHARS),
+                render.clipped(each["subject"], _SUBJECT_CHARS),
                 (each["reason"], "dim" if each["ok"] else ""),
             ]
             for each in commits

@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 import click
 
@@ -55,6 +56,10 @@ def wait(
                 if not report["waiting"]:
                     break
             progress(seen)
+        else:
+            if timeout_s > MAX_READER_POLL_S:  # At a slow pace, the last reading may be old.
+                with suppress(Unreachable):
+                    report = session.ask("submission", id=report["id"], fresh=True)
     finally:
         alarm.cancel()
     return report

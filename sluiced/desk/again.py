@@ -4,7 +4,7 @@ import os
 
 from sluice_core.envelope import Arrival, write_envelope
 from sluice_core.limits import MAX_SUBMIT_TRIES
-from sluice_core.names import make_id, submission_ref
+from sluice_core.names import make_id, spare_ref, submission_ref
 from sluice_core.records import Submission
 from sluice_core.refusal import Refusal
 from sluice_core.report import Snapshot
@@ -31,10 +31,16 @@ def send_again(remote: GitRemote, store: Store, snapshot: Snapshot, id: str, rem
     envelope, objects = plan.envelope, remote.objects
     message = write_envelope(envelope).decode()
     pin = objects.write_commit(objects.commit(old.head).tree, [old.head], message, int(envelope.time))
-    arrival = Arrival(submission_ref(remote.prefix, branch, envelope.id), pin, old.head, envelope)
+    ref = free_ref(remote, branch, submission_ref(remote.prefix, branch, envelope.id), envelope.id)
+    arrival = Arrival(ref, pin, old.head, envelope)
     _push(remote, arrival)
     warnings = [f"it no longer lands after {each}, which did not land" for each in plan.dropped]
     return preview(snapshot, branch, arrival, remote_name) | more | {"warnings": warnings}
+
+
+def free_ref(remote: GitRemote, branch: str, ref: str, id: str) -> str:
+    """`ref`, unless the last fetch showed a ref that has the name of its folder."""
+    return spare_ref(ref, branch, id) if ref.rpartition("/")[0] in remote.refs else ref
 
 
 def _get_head(remote: GitRemote, store: Store, old: Submission) -> None:

@@ -1,6 +1,6 @@
 """The user's clone: where it is, which remote it means, and the few notes that sluice keeps in it.
 
-Opening one costs a single git process, and the rest is looked up on demand. Sluice adds no ref and no setting
+Sluice adds no ref and no setting
 to a clone: all that it keeps is in `sluice/` in the git directory, and may be deleted.
 """
 
@@ -9,60 +9,46 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from sluice_core.names import likely_default
 from sluiced.errors import BadInput
-from sluiced.git.cli import ALIAS, Config, Git, require_git
+from sluiced.git.access import Access, is_shared
+from sluiced.git.cli import ALIAS, Git, require_git
+from sluiced.git.environment import Config
 
-_ACCESS = (
-    "credential.",
-    "http.",
-    "url.",
-    "ssh.",
-    "protocol.",
-    "core.sshcommand",
-    "core.askpass",
-    "core.gitproxy",
-)
-_REMOTE_ACCESS = ("proxy", "proxyauthmethod", "uploadpack", "receivepack")
+_REMOTE_ACCESS = ("proxy", "proxyauthmethod", "uploadpack", "receivepack", "vcs")
 
 
 class Clone:
-    def __init__(self, directory: Path, remote: str | None = None) -> None:
+    def __init__(self, directory: Path, remote: str | None = None, git_dir: Path | None = None) -> None:
+        """Without `git_dir`, git finds the repository from `directory`."""
         if not directory.is_dir():
             raise BadInput("not_a_repository", f"there is no directory {directory}", "give -C a clone's path")
-        self.git, self.directory, self._chosen = Git(cwd=directory), directory.absolute(), remote
+        self.directory, self._chosen, self._named_git_dir = directory.absolute(), remote, git_dir
+        self.git = self.git_with(())
         self._settings: dict[str, list[str]] = {}
-        self._own: list[tuple[str, str]] = []
+        self._stored: list[tuple[str, str, str]] = []  # The scope, key and value of each setting that is in a file.
         fields = self.git.run("config", "--list", "--show-scope", "-z").text.split("\0")
         for scope, entry in zip(fields[::2], fields[1::2], strict=False):
             key, has_value, value = entry.partition("\n")
             self._settings.setdefault(key, []).append(value if has_value else "true")
-            if scope in ("local", "worktree"):
-                self._own.append((key, self._settings[key][-1]))
-        if not self._own:
-            self._path("--git-dir")  # Raises with git's own reason.
+            if scope != "command":
+                self._stored.append((scope, key, self._settings[key][-1]))
+        self.git_dir, self.common_dir = self._paths("--git-dir", "--git-common-dir")  # All worktrees share the second.
+
+    def git_with(self, config: Config) -> Git:
+        return Git(self._named_git_dir, cwd=self.directory, config=config)
+
+    def stored(self, key: str) -> dict[str, str]:
+        """A setting by scope, weakest first, less any value that sluice's own git calls give it."""
+        return {scope: value for scope, name, value in self._stored if name == key}
 
     def setting(self, key: str) -> str | None:
         """`key` is spelt as git lists it: its first and last parts in lower case."""
         return self._settings[key][-1] if key in self._settings else None
 
     @cached_property
-    def git_dir(self) -> Path:
-        usual = self.directory / ".git"  # Git looks here first, and knows a repository by these three.
-        if all(os.access(usual / name, os.R_OK) for name in ("HEAD", "objects", "refs")):
-            return usual.resolve()
-        return self._path("--git-dir")
-
-    @cached_property
-    def common_dir(self) -> Path:
-        """The git directory that all worktrees of the clone share."""
-        link = self.git_dir / "commondir"
-        if not link.exists():
-            return self.git_dir
-        return (self.git_dir / os.fsdecode(link.read_bytes().rstrip(b"\r\n"))).resolve()
-
-    @cached_property
     def worktree(self) -> Path:
-        return self._path("--show-toplevel")
+        return self._paths("--show-toplevel")[0]
 
     @cached_property
     def remote_name(self) -> str:
@@ -98,10 +84,13 @@ class Clone:
             raise BadInput("bad_prefix", f"{given!r} is not a ref prefix", hint)
         return prefix
 
-    @property
-    def access(self) -> Config:
-        """The clone's own settings for reaching its remote, which another repository would not see."""
-        return [*((key, value) for key, value in self._own if key.startswith(_ACCESS)), *self.alias_settings]
+    @cached_property
+    def access(self) -> Access:
+        """How this clone reaches its remote. Another repository would not see its own settings, or its includes."""
+        top = self.directory
+        with suppress(BadInput):
+            top = self.worktree
+        return Access([*((key, value) for _, key, value in self._stored if is_shared(key)), *self.alias_settings], top)
 
     @property
     def alias_settings(self) -> Config:
@@ -116,6 +105,28 @@ class Clone:
         folder = f"refs/remotes/{self.remote_name}/"
         ran = self.git.run("symbolic-ref", "--quiet", f"{folder}HEAD")
         return ran.text.removeprefix(folder) if ran.ok else None
+
+    def known_branches(self) -> tuple[str, dict[str, str]]:
+        """Where the remote's branches are, as last fetched, and their tips. With none, the repository's own."""
+        folders = ["refs/heads/"]
+        with suppress(BadInput):
+            folders.insert(0, f"refs/remotes/{self.remote_name}/")
+        for folder in folders:
+            lines = self.git.run("for-each-ref", "--format=%(refname) %(objectname)", folder).text.splitlines()
+            tips = {ref.removeprefix(folder): oid for ref, _, oid in (line.partition(" ") for line in lines)}
+            tips.pop("HEAD", None)
+            if tips:
+                break
+        return folder, tips
+
+    def default_branch(self) -> str | None:
+        """The remote's, as far as the clone can tell without asking it."""
+        named = None
+        with suppress(BadInput):
+            named = self.remote_head()
+        if self.setting("core.bare") == "true":
+            named = named or self.git.run("symbolic-ref", "--quiet", "--short", "HEAD").text
+        return likely_default(named, self.known_branches()[1])
 
     def identity(self) -> str:
         """The same in all worktrees of this clone, even once it is moved, and different in a copy of it."""
@@ -153,13 +164,18 @@ class Clone:
                 base = self.worktree if (self.worktree / url).exists() else base
         return str((base / url).resolve())
 
-    def _path(self, option: str) -> Path:
-        ran = self.git.run("rev-parse", "--path-format=absolute", option)
+    def _paths(self, *options: str) -> list[Path]:
+        ran = self.git.run("rev-parse", "--path-format=absolute", *options)
         if not ran.ok:
             require_git()
             message = f"cannot work in {self.directory}: {ran.words.removeprefix('fatal: ')}"
             raise BadInput("not_a_repository", message, "run sluicectl inside a clone, or give it -C DIR")
-        return Path(ran.text)
+        return [Path(line) for line in ran.text.split("\n", len(options) - 1)]
+
+
+def as_git_dir(directory: Path) -> Path | None:
+    """The directory, if it is a bare repository. With `safe.bareRepository`, git opens one only when it is named."""
+    return directory.absolute() if all((directory / name).exists() for name in ("HEAD", "objects", "refs")) else None
 
 
 def _draft(path: Path, text: str) -> Path:

@@ -11,24 +11,30 @@ import re
 import socket
 import tempfile
 import time
+from functools import cached_property, partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sluice_core import lookup
 from sluice_core.envelope import Arrival, Envelope
 from sluice_core.limits import MAX_READER_POLL_S, MAX_SUBMIT_TRIES
-from sluice_core.names import digest
+from sluice_core.names import digest, likely_default
+from sluice_core.report import Snapshot
 from sluice_core.undo import Undo
 from sluiced.desk import sending
+from sluiced.desk.again import free_ref
 from sluiced.desk.answers import answer, queue_of, spellings
 from sluiced.desk.clone import Clone
 from sluiced.desk.combination import failed_combination
 from sluiced.desk.seam import Report
-from sluiced.desk.snapshot import likely_default
 from sluiced.desk.teller import Teller, back_off
 from sluiced.errors import BadInput, Denied, Unreachable
 from sluiced.git.cli import Ran, require_git
 from sluiced.git.remote import GitRemote
 from sluiced.git.seam import Fetched
+from sluiced.git.transport import is_passing_trouble
+from sluiced.pace import PACES, usual_pace
 from sluiced.records.opening import open_store
 from sluiced.records.prefixes import other_prefix
 from sluiced.records.refs import RefsStore
@@ -56,9 +62,22 @@ class DirectDesk(Teller):
 
     def wait(self, timeout_s: float) -> None:
         """Only a fetch can tell of a change, so this sleeps, and longer while fetches show none."""
+        if self._snapshot and self._is_hosted(self._snapshot):
+            left_s = self._read_at + PACES["hosted"].poll_s - time.monotonic()
+            time.sleep(max(min(timeout_s, left_s), 0))
+            self._snapshot = replace(self._snapshot, now=time.time()) if timeout_s < left_s else None
+            return
         time.sleep(min(timeout_s, self._poll_s * random.uniform(0.8, 1.0)))
         self._poll_s = min(self._poll_s * 1.3, MAX_READER_POLL_S)
         self._snapshot = None
+
+    def _is_hosted(self, snapshot: Snapshot) -> bool:
+        paces = {card.pace for card in snapshot.cards.values() if card.pace and not card.stopped}
+        return "hosted" in (paces or {self._usual_pace})
+
+    @cached_property
+    def _usual_pace(self) -> str:
+        return usual_pace(self._clone.url)
 
     def submit(self, branch: str, head: str, envelope: Envelope) -> Report:
         before = self._mending(self._look)
@@ -101,12 +120,12 @@ class DirectDesk(Teller):
 
     def _open_cache(self) -> GitRemote:
         clone = self._clone
-        config = clone.access
+        access = clone.access
         if self._cache:
-            return GitRemote(clone.url, self._cache / f"{self._key}.git", prefix=clone.prefix, config=config)
+            return GitRemote(clone.url, self._cache / f"{self._key}.git", prefix=clone.prefix, access=access)
 
         def cache_in(directory: Path) -> GitRemote:
-            return GitRemote(clone.url, directory, prefix=clone.prefix, config=config, borrow=clone.common_dir)
+            return GitRemote(clone.url, directory, prefix=clone.prefix, access=access, borrow=clone.common_dir)
 
         directory = clone.common_dir / "sluice" / f"{self._key}.git"
         nearest = next(path for path in (directory, *directory.parents) if path.exists())
@@ -140,18 +159,20 @@ class DirectDesk(Teller):
             ran = sending.push(self._clone, arrival.pin, arrival.ref)
             if ran.ok:
                 return
-            self._snapshot, words = None, ran.words
+            self._snapshot, words = None, _refusal(ran) or ran.words
             try:
-                if self._mending(lambda: self._arrived(branch, arrival)):
+                if self._mending(partial(self._arrived, branch, arrival)):
                     return
                 verified = True
             except Unreachable:
                 verified = False
-            if verified and (refusal := _refusal(ran)):
+            if arrival.ref != (free := free_ref(self._remote, branch, arrival.ref, id)):
+                arrival = replace(arrival, ref=free)
+            elif verified and attempt and _refusal(ran) and not is_passing_trouble(words):
                 hint = f"you need to be able to push {self._clone.prefix}/for/*"
-                if "shallow" in refusal:
+                if "shallow" in words:
                     hint = "git fetch --unshallow, then sluicectl submit"
-                raise Denied("push_refused", f"the remote refused the submission: {refusal}", hint)
+                raise Denied("push_refused", f"the remote refused the submission: {words}", hint)
             if ran.stopped:
                 break
             back_off(attempt + 2)

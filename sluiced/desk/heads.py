@@ -1,6 +1,5 @@
 """What a revision in the user's clone stands for."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from sluice_core import messages
@@ -30,8 +29,7 @@ def resolve_head(clone: Clone, rev: str) -> Head:
         hint = "commit your work first" if rev == "HEAD" else "name a branch, a tag or a hash from git log"
         raise BadInput("unknown_revision", f"{rev!r} is not a commit in this clone", hint)
     oid, tree, committer, subject = shown.out.decode(errors="replace").split("\0", 3)
-    name = _plain_branch(clone, oid) if rev == "HEAD" else None
-    name = name or git.run(*verify, "--symbolic-full-name", "--end-of-options", rev).text
+    name = git.run(*verify, "--symbolic-full-name", "--end-of-options", rev).text
     return Head(
         oid=oid,
         tree=tree,
@@ -40,15 +38,6 @@ def resolve_head(clone: Clone, rev: str) -> Head:
         branch=name if name.startswith(("refs/heads/", "refs/remotes/")) else None,
         checked_out=rev == "HEAD" or git.run(*verify, "HEAD").text == oid,
     )
-
-
-def _plain_branch(clone: Clone, oid: str) -> str | None:
-    """The branch that is checked out, where a file of its own holds this commit. Anything else is left to git."""
-    with suppress(OSError, ValueError):
-        kind, _, name = (clone.git_dir / "HEAD").read_text(encoding="ascii").strip().partition(" ")
-        if kind == "ref:" and (clone.common_dir / name).read_text(encoding="ascii").strip() == oid:
-            return name
-    return None
 
 
 def title_of(clone: Clone, head: Head, target: Report) -> str:

@@ -10,10 +10,9 @@ from sluiced.records.prefixes import other_prefix
 
 def fetch_into(directory: Path, clone: Clone) -> tuple[GitRemote, Fetched]:
     """A clone that was told no prefix follows the peers to theirs."""
-    config = clone.access
-    remote = GitRemote(clone.url, directory, prefix=clone.prefix, config=config, borrow=clone.common_dir)
+    remote = GitRemote(clone.url, directory, prefix=clone.prefix, access=clone.access, borrow=clone.common_dir)
     fetched = remote.fetch()
     if not clone.chosen_prefix and (prefix := other_prefix(remote)):
-        remote = GitRemote(clone.url, directory, prefix=prefix, config=config, borrow=clone.common_dir)
+        remote = GitRemote(clone.url, directory, prefix=prefix, access=clone.access, borrow=clone.common_dir)
         fetched = remote.fetch()
     return remote, fetched

@@ -4,7 +4,7 @@ No hook, signing or push setting of the user takes part. Since that also skips G
 objects are pushed here, before anything refers to them.
 """
 
-import subprocess
+import math
 from typing import TYPE_CHECKING
 
 from sluice_core.limits import MAX_REASON_CHARS
@@ -14,7 +14,7 @@ from sluice_core.text import tail
 from sluiced.desk.clone import Clone
 from sluiced.desk.seam import Report
 from sluiced.errors import BadInput, Denied
-from sluiced.git.cli import ALIAS, Git, Ran, environment
+from sluiced.git.cli import ALIAS, Ran
 
 if TYPE_CHECKING:
     from sluice_core.envelope import Arrival, Envelope
@@ -61,7 +61,7 @@ def _seal(clone: Clone, head: str, tree: str, envelope: Fields) -> str:
 
 def push(clone: Clone, oid: str, ref: str) -> Ran:
     """Create a ref on the remote, leased on its absence."""
-    git = Git(cwd=clone.directory, config=[*clone.alias_settings, (f"remote.{ALIAS}.url", clone.url)])
+    git = clone.git_with([*clone.alias_settings, (f"remote.{ALIAS}.url", clone.url)])
     if not clone.url.startswith(("/", "file:")):
         git.batch_ssh()
     options = ("--porcelain", "--progress", "--no-verify", f"--force-with-lease={ref}:")
@@ -74,14 +74,9 @@ def push_lfs_objects(clone: Clone, head: str) -> None:
     if not clone.git.run("grep", "-qF", "filter=lfs", head, "--", ":(top,glob)**/.gitattributes").ok:
         return
     # The objects of a large file may take longer than any git call is allowed, and LFS has its own timeouts.
-    ran = subprocess.run(
-        ["git", "lfs", "push", clone.remote_name, head],
-        cwd=clone.directory,
-        env=environment([("lfs.allowIncompletePush", "false"), ("lfs.locksVerify", "false")]),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    if ran.returncode:
-        words = tail((ran.stdout + ran.stderr).decode(errors="replace"), MAX_REASON_CHARS)
+    strict = [("lfs.allowIncompletePush", "false"), ("lfs.locksVerify", "false")]
+    ran = clone.git.run("lfs", "push", clone.remote_name, head, config=strict, timeout_s=math.inf)
+    if not ran.ok:
+        words = tail(ran.text + ran.err, MAX_REASON_CHARS)
         message = f"nothing was submitted, because its Git LFS objects could not be pushed: {words}"
         raise Denied("lfs", message, f"with git-lfs installed, get git lfs push {clone.remote_name} HEAD to work")

@@ -1,7 +1,7 @@
 """Gathering every queue of a repository for a reader. `sluice_core.reading` brings each up to date."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from sluice_core import codec, ids
 from sluice_core.names import records_name
@@ -42,14 +42,6 @@ def take_snapshot(
         now=now,
         default_branch=default_branch,
     )
-
-
-def likely_default(named: str | None, branches: Collection[str]) -> str | None:
-    """The remote's HEAD may name a branch that was never pushed, as after `git init --bare`."""
-    if named in branches:
-        return named
-    likely = [name for name in branches if name in ("main", "master")] or list(branches)
-    return likely[0] if len(likely) == 1 else None
 
 
 def _catch_up(remote: Remote, records: Records, fetched: Fetched, now: float, id_chars: int) -> Queue:

@@ -11,20 +11,21 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sluice_core import codec, undo
+from sluice_core import undo
 from sluice_core.commands import Command, apply
 from sluice_core.limits import MAX_CACHE_REPAIRS, MAX_COMMAND_TRIES, MAX_READER_POLL_S
-from sluice_core.names import make_id, records_name
+from sluice_core.names import likely_default, make_id, records_name
 from sluice_core.records import Records
 from sluice_core.refusal import Refusal
 from sluice_core.report import Snapshot
 from sluiced.desk.answers import answer, find, queue_of, refused, unreadable
 from sluiced.desk.seam import Report
-from sluiced.desk.snapshot import likely_default, take_snapshot
+from sluiced.desk.snapshot import take_snapshot
 from sluiced.errors import BadInput, Damaged, Denied, Unreachable
 from sluiced.git.remote import GitRemote
 from sluiced.git.seam import Fetched
-from sluiced.records.store import Change, Lost, Refused, Store, Unknown, Won, Written
+from sluiced.records.store import Lost, Refused, Store, Unknown, Won, Written
+from sluiced.records.writing import write_records
 
 T = TypeVar("T")
 
@@ -42,7 +43,7 @@ class Teller:
         self._default: str | None = None
         self._asked_for: set[str] = set()
         self._seen: object = None
-        self._poll_s = FIRST_POLL_S
+        self._poll_s, self._read_at = FIRST_POLL_S, 0.0
 
     def look(self) -> Snapshot:
         return self._mending(self._look)
@@ -125,7 +126,7 @@ class Teller:
 
     def _look(self) -> Snapshot:
         if self._snapshot is None:
-            fetched = self._fetch()
+            self._read_at, fetched = time.monotonic(), self._fetch()
             self._store.refresh()
             if self._default not in fetched.branches:
                 self._default = self._default_branch(fetched)
@@ -153,11 +154,9 @@ class Teller:
         if isinstance(records, Refusal):
             raise refused(records)
         stored = self._store.read(records_name(branch))
-        version = stored.version if stored else None
         if records is queue.records:
-            return Won(version or "")
-        carry = records.intent.commit if records.intent and self._remote.has(records.intent.commit) else None
-        written = self._store.write(records_name(branch), version, Change(codec.encode(records), carry))
+            return Won(stored.version if stored else "")
+        written, records = write_records(self._remote, self._store, stored, records, snapshot.now)
         self._snapshot = _with_records(snapshot, records) if isinstance(written, Won) else None
         return written
 

@@ -1,7 +1,6 @@
 """Auditing a branch from a clone alone, with no records and no network."""
 
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from sluice_core import audit, sshsig, trust
@@ -10,7 +9,6 @@ from sluice_core.records import Pass
 from sluiced.desk.answers import spellings
 from sluiced.desk.clone import Clone
 from sluiced.desk.seam import Report
-from sluiced.desk.snapshot import likely_default
 from sluiced.errors import BadInput, Damaged
 from sluiced.git.answers import Answers
 from sluiced.git.chain import first_parents, judge_chain
@@ -19,8 +17,7 @@ from sluiced.git.private import Private
 
 
 def verify(clone: Clone, revisions: str | None) -> Report:
-    folder, branches = _branches(clone)
-    default = likely_default(_named_default(clone), branches)
+    (folder, branches), default = clone.known_branches(), clone.default_branch()
     if revisions is None and default is None:
         raise BadInput("unknown_branch", "this clone does not know the remote's default branch", "name a RANGE")
     revisions = revisions or f"{folder}{default}"
@@ -56,26 +53,6 @@ def _after_first_landing(clone: Clone, tip: str, branch: str) -> set[str]:
     listed = clone.git.run("rev-list", "--topo-order", "--no-commit-header", *by_sluice, shown, tip, "--").text
     first = next((words[0] for words in map(str.split, reversed(listed.splitlines())) if words[1:] == [branch]), None)
     return set(clone.git.run("rev-list", "--first-parent", f"{first}..{tip}", "--").text.split()) if first else set()
-
-
-def _branches(clone: Clone) -> tuple[str, dict[str, str]]:
-    """Where the remote's branches are, as last fetched, and their tips. A bare repository has them as its own."""
-    folders = ["refs/heads/"]
-    with suppress(BadInput):
-        folders.insert(0, f"refs/remotes/{clone.remote_name}/")
-    for folder in folders:
-        lines = clone.git.run("for-each-ref", "--format=%(refname) %(objectname)", folder).text.splitlines()
-        tips = {ref.removeprefix(folder): oid for ref, _, oid in (line.partition(" ") for line in lines)}
-        tips.pop("HEAD", None)
-        if tips:
-            break
-    return folder, tips
-
-
-def _named_default(clone: Clone) -> str | None:
-    with suppress(BadInput):
-        return clone.remote_head()
-    return clone.git.run("symbolic-ref", "--quiet", "--short", "HEAD").text
 
 
 def _commit(judged: audit.Judgement) -> Report:

@@ -8,15 +8,18 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from sluice_core.names import likely_default
+from sluice_core.policy import Check
 from sluiced import locations
-from sluiced.desk.clone import Clone
+from sluiced.desk.clone import Clone, as_git_dir
 from sluiced.desk.scratch import fetch_into
 from sluiced.desk.snapshot import take_snapshot
-from sluiced.doctor import fleet, host
+from sluiced.doctor import fleet, host, places
 from sluiced.doctor.finding import Finding
 from sluiced.doctor.pushes import examine_pushes
 from sluiced.errors import BadInput, Denied, SluiceError, Unreachable
-from sluiced.git.cli import ALIAS, Git, require_git
+from sluiced.git import layout
+from sluiced.git.cli import Git, require_git
 from sluiced.git.transport import locate
 from sluiced.records.opening import open_store
 
@@ -38,10 +41,10 @@ def examine(directory: Path, remote: str | None) -> Iterator[Finding]:
         return
     with tempfile.TemporaryDirectory(prefix="sluice-") as scratch:
         clone = _clone(directory, remote, Path(scratch))
-        images: list[str] = []
+        checks: list[Check] = []
         yield Finding("git", "ok", Git().run("version").text)
         try:
-            yield from _examine_remote(clone, Path(scratch, "cache.git"), images)
+            yield from _examine_remote(clone, Path(scratch, "cache.git"), checks)
         except Unreachable as error:
             remedy = next((remedy for words, remedy in _REMEDIES.items() if words in error.message), error.hint)
             yield Finding("remote", "fail", error.message, remedy)
@@ -50,7 +53,7 @@ def examine(directory: Path, remote: str | None) -> Iterator[Finding]:
                 raise
             yield _failure(error.code, error)
         yield from host.examine_hooks(clone)
-    yield from host.examine_docker(images)
+    yield from places.examine_places(checks)
     yield host.examine_disk()
 
 
@@ -60,19 +63,23 @@ def _clone(directory: Path, remote: str | None, scratch: Path) -> Clone:
     A bare repository with no origin is itself the remote.
     """
     try:
-        clone = Clone(directory, remote)
+        clone = Clone(directory, remote, as_git_dir(directory))
     except BadInput:
         if not remote or not directory.is_dir():
             raise
     else:
         is_the_remote = not remote and clone.setting("core.bare") == "true" and not clone.setting("remote.origin.url")
-        return Clone(directory, str(clone.common_dir)) if is_the_remote and clone.git_dir == clone.common_dir else clone
-    Git(cwd=scratch).run("init", "--quiet", "--bare", "--template=", "clone.git")
-    return Clone(scratch / "clone.git", locate(str(directory / remote) if (directory / remote).exists() else remote))
+        return (
+            Clone(directory, str(clone.git_dir), clone.git_dir)
+            if is_the_remote and clone.git_dir == clone.common_dir
+            else clone
+        )
+    layout.lay_out(empty := scratch / "clone.git", sha256=False)
+    return Clone(directory, locate(str(directory / remote) if (directory / remote).exists() else remote), empty)
 
 
-def _examine_remote(clone: Clone, cache: Path, images: list[str]) -> Iterator[Finding]:
-    """Adds the images that the policies name to `images`."""
+def _examine_remote(clone: Clone, cache: Path, checks: list[Check]) -> Iterator[Finding]:
+    """Adds the checks of the policies to `checks`."""
     remote, fetched = fetch_into(cache, clone)
     yield Finding("remote", "ok", f"{remote.url} answers")
     if (profile := locations.records_profile()) == "server":
@@ -88,16 +95,15 @@ def _examine_remote(clone: Clone, cache: Path, images: list[str]) -> Iterator[Fi
         yield Finding("server", "ok", f"{server.client.url} serves it as {server.repo['name']}; your role: {role}")
     store = open_store(remote, socket.gethostname(), profile)
     store.refresh()
-    git = Git(remote.directory, config=[*clone.access, (f"remote.{ALIAS}.url", remote.url)])
-    git.batch_ssh()
-    yield from examine_pushes(remote, git)
-    default = next((name for name in (remote.default_branch(), "main", "master") if name in fetched.branches), None)
+    yield from examine_pushes(remote, remote.git)
+    default = likely_default(remote.default_branch(), fetched.branches)
     snapshot = take_snapshot(remote, store, fetched, default_branch=default)
     policies = fleet.read_policies(remote, snapshot)
-    images += fleet.images_of(policies)
+    checks += fleet.checks_of(policies)
     yield from fleet.examine_branches(snapshot, policies)
     yield from fleet.examine_peers(snapshot, policies)
-    yield from host.examine_variables(fleet.checks_of(policies))
+    yield from host.examine_variables(checks)
+    yield from fleet.untried(policies)
 
 
 def _failure(check: str, error: SluiceError) -> Finding:

@@ -2,9 +2,11 @@
 
 from typing import Literal, NamedTuple
 
+Status = Literal["ok", "warn", "fail"]
+
 
 class Finding(NamedTuple):
     check: str
-    status: Literal["ok", "warn", "fail"]
+    status: Status
     message: str
     hint: str = ""

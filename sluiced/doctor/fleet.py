@@ -7,11 +7,12 @@ from sluice_core.hosts import lacks
 from sluice_core.migration import under_way
 from sluice_core.policy import BadPolicy, Check, Policy
 from sluice_core.policy_file import read_policy
-from sluice_core.report import Reporter, Snapshot, host_reports
+from sluice_core.report import Report, Reporter, Snapshot, host_reports
 from sluice_core.trust import why_left_out
 from sluiced.desk.answers import unreadable
-from sluiced.doctor.finding import Finding
+from sluiced.doctor.finding import Finding, Status
 from sluiced.git.remote import GitRemote
+from sluiced.pace import PACES
 
 Policies = Mapping[str, Policy | BadPolicy]
 
@@ -29,10 +30,10 @@ def checks_of(policies: Policies) -> list[Check]:
     return [check for policy in policies.values() if isinstance(policy, Policy) for check in policy.checks]
 
 
-def images_of(policies: Policies) -> list[str]:
-    checks = checks_of(policies)
-    services = {service.image for check in checks for service in check.services}
-    return sorted(services | {check.image for check in checks if check.image})
+def untried(policies: Policies) -> Iterator[Finding]:
+    if policies:
+        rights = f"the peers' right to push {', '.join(policies)}, which only a landing shows"
+        yield Finding("untried", "ok", f"could not try {rights}, nor any other host or user")
 
 
 def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
@@ -45,16 +46,35 @@ def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding
         else:
             names = ", ".join(check.name for check in policy.checks) or "none"
             yield Finding("policy", "ok", f"{branch} has a valid policy; its checks: {names}")
-    for branch, queue in snapshot.queues.items():
+    for queue in snapshot.queues.values():
         if queue.problem:
             error = unreadable(queue)
             yield Finding("queue", "fail", error.message, error.hint)
         elif queue.records.moved_to:
             refusal = under_way(queue.records)
             yield Finding("queue", "fail", refusal.message, refusal.hint)
-        elif (held := Reporter(snapshot, queue).branch()["held"]) and held["kind"] not in ("policy", "no_host"):
-            message, hint = f"{branch} is held: {held['reason']}", held["hint"] or "see sluicectl status"
-            yield Finding("queue", "warn" if held["kind"] in ("paused", "red") else "fail", message, hint)
+        else:
+            yield from _examine_progress(Reporter(snapshot, queue).branch())
+
+
+def _examine_progress(branch: Report) -> Iterator[Finding]:
+    """Whatever keeps work from landing is a failure, unless somebody has asked for it."""
+    name, held = branch["name"], branch["held"]
+    if held and held["kind"] != "policy":
+        status: Status = "warn" if held["kind"] == "paused" else "fail"
+        yield Finding("queue", status, f"{name} is held: {held['reason']}", held["hint"])
+    elif not held and not branch["runs"] and (stalled := next(filter(_is_stalled, branch["submissions"]), None)):
+        hint = stalled["hint"] or "see that a peer is really running, and read its log"
+        yield Finding(
+            "queue", "fail", f"nothing is tested on {name}, and {stalled['id']} waits: {stalled['reason']}", hint
+        )
+
+
+def _is_stalled(submission: Report) -> bool:
+    """A peer that died while idle still counts as running, so only the wait shows it."""
+    if submission["needs_approval"] or submission["waits_for"]:
+        return False
+    return bool(submission["hint"]) or submission["waited_s"] > 2 * PACES["hosted"].idle_poll_s
 
 
 def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:

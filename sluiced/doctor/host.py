@@ -1,12 +1,8 @@
-"""What this host has: disk, Docker, the images, the variables and the hooks. Nothing is pulled or started."""
+"""What this host has: the hooks, the variables and the disk."""
 
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from shlex import quote
-
-from docker.errors import DockerException, ImageNotFound
 
 from sluice_core import variables
 from sluice_core.limits import MIB, MIN_FREE_BYTES
@@ -16,9 +12,8 @@ from sluiced.config import local_pass_env
 from sluiced.desk.clone import Clone
 from sluiced.doctor.finding import Finding
 from sluiced.errors import BadInput
-from sluiced.hooks.install import fault
+from sluiced.hooks.install import fault, mending_command
 from sluiced.hooks.setup import read_setup
-from sluiced.places.engine import Engine, words
 
 
 def examine_hooks(clone: Clone) -> Iterator[Finding]:
@@ -28,7 +23,7 @@ def examine_hooks(clone: Clone) -> Iterator[Finding]:
         yield Finding("hooks", "fail", error.message, error.hint)
         return
     if setup and (why := fault(clone, setup)):
-        yield Finding("hooks", "fail", why, setup.command)
+        yield Finding("hooks", "fail", why, mending_command(clone, setup))
     elif setup:
         yield Finding("hooks", "ok", f"a push to {' or '.join(setup.match)} is a submission to {setup.to}")
 
@@ -57,32 +52,3 @@ def examine_disk() -> Finding:
     if free >= MIN_FREE_BYTES:
         return Finding("disk", "ok", message)
     return Finding("disk", "fail", message, f"free some: a peer claims nothing below {MIN_FREE_BYTES // MIB} MiB")
-
-
-def examine_docker(images: Sequence[str]) -> Iterator[Finding]:
-    try:
-        with closing(Engine({}, lambda _: None)) as engine:
-            yield Finding("docker", "ok", f"the engine answers, version {engine.api.version()['Version']}")
-            yield from (_examine_image(engine, name) for name in images)
-    except (DockerException, OSError) as error:
-        if images:
-            hint = (
-                "start Docker and let this user reach it (the docker group, or DOCKER_HOST), if peers are to run here"
-            )
-            yield Finding("docker", "fail", f"checks need a Docker engine, and none answers: {words(error)}", hint)
-        else:
-            hint = "start Docker before a check is given an image"
-            yield Finding("docker", "warn", "no Docker engine answers, and no check needs one", hint)
-
-
-def _examine_image(engine: Engine, name: str) -> Finding:
-    try:
-        try:
-            engine.api.inspect_image(name)
-        except ImageNotFound:
-            engine.api.inspect_distribution(name)
-            return Finding("image", "ok", f"{name} is in its registry; the first run pulls it")
-    except (DockerException, OSError) as error:
-        hint = f"mend the name in the policy, or get docker pull {quote(name)} to work"
-        return Finding("image", "fail", f"{name} is not here, and cannot be pulled: {words(error)}", hint)
-    return Finding("image", "ok", f"{name} is here")

@@ -1,8 +1,7 @@
-"""Running the git CLI.
+"""Running the git CLI. Every git process that sluice starts is started here.
 
-A call sees the user's credentials and none of the settings that would change what it does. It never prompts,
-runs no local hook, and has a deadline. Git gets SIGTERM before SIGKILL, so that it takes its locks with it.
-Settings travel in the environment, which `ps` does not show and which git drops for a remote on a path.
+A call sees the user's credentials and none of the settings that would change what it does. It never asks on the
+terminal, runs no local hook, and has a deadline. Git gets SIGTERM before SIGKILL, so that it takes its locks with it.
 """
 
 import os
@@ -12,8 +11,8 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,8 +20,8 @@ from sluice_core.limits import MAX_GIT_CALL_S, MAX_GIT_WORDS_BYTES, MAX_REASON_C
 from sluice_core.text import tail
 from sluiced.errors import BadInput, redact
 from sluiced.git.child import Child
+from sluiced.git.environment import Config, environment
 
-Config = Sequence[tuple[str, str]]
 Progress = Callable[[str], None]
 
 # `merge-tree --write-tree` came in 2.38; 2.39 is the oldest that sluice is tested on.
@@ -31,14 +30,12 @@ OLDEST_GIT = (2, 39)
 # Git is given the remote under this name, which keeps credentials off the command line. It has no tracking refs.
 ALIAS = "sluice-remote"
 
+_INTERRUPTED = "git was interrupted"
 _GRACE_S = 2.0
 _TICK_S = 0.1
 _PROGRESS_EVERY_S = 2.0
 _METER = re.compile(r"(remote: )?([A-Z][a-z]+ (objects|deltas|connectivity): |Total \d|Delta compression )")
-_KEPT = re.compile(
-    r"GIT_(SSH.*|SSL_.*|ASKPASS|PROXY_.*|HTTP_.*|ALLOW_PROTOCOL|EXEC_PATH|USER_AGENT"
-    r"|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+))"
-)
+_HOOK_EVENTS = ("reference-transaction", "pre-push", "pre-auto-gc", "post-index-change", "post-checkout")
 _PINNED = (
     ("color.ui", "false"),
     ("color.remote", "false"),
@@ -46,12 +43,12 @@ _PINNED = (
     ("core.fsmonitor", "false"),
     ("core.hooksPath", os.devnull),
     ("core.logAllRefUpdates", "false"),
-    ("credential.interactive", "false"),
     ("fetch.fsckObjects", "false"),  # One malformed submission must not stop every fetch.
     ("fetch.pruneTags", "false"),
     ("fetch.recurseSubmodules", "no"),
     ("fetch.writeCommitGraph", "false"),
     ("gc.auto", "0"),
+    *((f"hook.{event}.enabled", "false") for event in _HOOK_EVENTS),  # Hooks that are named in git's config.
     ("maintenance.auto", "false"),
     ("push.followTags", "false"),
     ("push.gpgSign", "false"),
@@ -77,6 +74,10 @@ class Ran(NamedTuple):
         return self.code == 0 and not self.stopped
 
     @property
+    def timed_out(self) -> bool:
+        return self.stopped not in ("", _INTERRUPTED)
+
+    @property
     def text(self) -> str:
         return os.fsdecode(self.out).removesuffix("\n")
 
@@ -91,7 +92,7 @@ class Ran(NamedTuple):
 class Git:
     """Runs git on `git_dir`, or on whatever it finds from `cwd`.
 
-    An `isolated` one reads no settings of the user or the system, so it answers alike on every host.
+    `on_tick` is called several times a second while a call runs. It may raise, which ends the call.
     """
 
     def __init__(
@@ -101,9 +102,12 @@ class Git:
         cwd: Path | None = None,
         config: Config = (),
         isolated: bool = False,
+        umask: int = -1,
+        on_tick: Callable[[], None] = lambda: None,
     ) -> None:
         self._command = ["git"] if git_dir is None else ["git", f"--git-dir={git_dir}"]
         self._cwd, self._config, self._isolated = cwd, tuple(config), isolated
+        self._umask, self._on_tick = umask, on_tick
         self._interrupts = 0
 
     def run(
@@ -111,30 +115,42 @@ class Git:
         *args: str | bytes,
         stdin: bytes = b"",
         config: Config = (),
+        env: Mapping[str, str] = {},
         timeout_s: float = MAX_GIT_CALL_S,
         progress: Progress | None = None,
     ) -> Ran:
         """Run one command. With `progress`, the deadline is on silence and not on the whole call."""
         interrupts = self._interrupts
-        with ExitStack() as stack:
-            source = stack.enter_context(_readable(stdin)) if stdin else None
+
+        def is_interrupted() -> bool:
+            self._on_tick()
+            return self._interrupts != interrupts
+
+        with self.start(*args, stdin=stdin, config=config, env=env) as process:
             try:
-                process = Child(
-                    [*self._command, *args],
-                    stdin=source or subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.PIPE,
-                    cwd=self._cwd,
-                    env=environment((*self._config, *_PINNED, *config), isolated=self._isolated),
-                    start_new_session=True,
-                )
-            except OSError as error:
-                hint = "check that git is installed and on PATH"
-                raise BadInput("no_git", f"cannot run git: {error}", hint) from None
-            stack.enter_context(process)
-            stack.callback(_end, process)
-            out, err, stopped = _watch(process, timeout_s, progress, lambda: self._interrupts != interrupts)
+                out, err, stopped = _watch(process, timeout_s, progress, is_interrupted)
+            finally:
+                _end(process)
         return Ran(process.returncode, out, redact(err.decode(errors="replace")), stopped)
+
+    def start(
+        self, *args: str | bytes, stdin: bytes | None = None, config: Config = (), env: Mapping[str, str] = {}
+    ) -> Child:
+        """With no `stdin`, it is a git to converse with: the caller writes to it, and its errors are dropped."""
+        try:
+            with _readable(stdin) if stdin else nullcontext(subprocess.DEVNULL) as source:
+                return Child(
+                    [*self._command, *args],
+                    stdin=subprocess.PIPE if stdin is None else source,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
+                    cwd=self._cwd,
+                    env=environment((*self._config, *_PINNED, *config), isolated=self._isolated) | dict(env),
+                    start_new_session=True,
+                    umask=self._umask,
+                )
+        except OSError as error:
+            raise BadInput("no_git", f"cannot run git: {error}", "check that git is installed and on PATH") from None
 
     def interrupt(self) -> None:
         """End the calls in flight, from any thread. Later calls run as usual."""
@@ -145,22 +161,6 @@ class Git:
         chosen = {"GIT_SSH", "GIT_SSH_COMMAND", "SSH_ASKPASS_REQUIRE"} & os.environ.keys()
         if not chosen and not self.run("config", "core.sshCommand").ok:
             self._config += (("core.sshCommand", "ssh -o BatchMode=yes"),)
-
-
-def environment(config: Config = (), *, isolated: bool = False) -> dict[str, str]:
-    """This process's environment, less what would point git at another repository, plus `config`."""
-    env = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or _KEPT.fullmatch(name)}
-    env |= {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "LANGUAGE": "C"}
-    env["GIT_NO_REPLACE_OBJECTS"] = "1"
-    env.setdefault("SSH_ASKPASS_REQUIRE", "never")
-    if isolated:
-        env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-    inherited = env.get("GIT_CONFIG_COUNT", "")
-    first = int(inherited) if inherited.isdecimal() and not isolated else 0
-    for index, (key, value) in enumerate(config, first):
-        env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = key, value
-    env["GIT_CONFIG_COUNT"] = str(first + len(config))
-    return env
 
 
 def require_git() -> None:
@@ -215,7 +215,7 @@ def _watch(
                     told = now
                     progress(meter)
             if interrupted():
-                return bytes(out), bytes(err), "git was interrupted"
+                return bytes(out), bytes(err), _INTERRUPTED
             if now - since > timeout_s and not exited:
                 return bytes(out), bytes(err), f"git gave no answer in {timeout_s:g} s"
     return bytes(out), bytes(err), ""

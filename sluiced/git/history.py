@@ -9,7 +9,7 @@ from sluice_core.facts import Divergence
 from sluice_core.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS
 from sluice_core.trailers import Mark, read_mark
 from sluiced.git.cache import Cache
-from sluiced.git.objects import LIBGIT2_ERRORS, Objects, show
+from sluiced.git.objects import Objects, show
 from sluiced.git.trees import changed_paths
 
 _OURS, _THEIRS, _BEHIND = 1, 2, 4  # The last: an ancestor of a commit that both sides have.
@@ -47,11 +47,8 @@ def contains(objects: Objects, commit: str, ancestor: str) -> bool:
         return True
     if not objects.is_commit(ancestor):
         return False
-    try:
-        return objects.repository.descendant_of(commit, ancestor)
-    except LIBGIT2_ERRORS:
-        # libgit2 is stricter than git about what a commit looks like. Real damage shows again below.
-        return ancestor in _common(_paint(objects, [commit], ancestor))
+    descends = objects.database.descends(commit, ancestor)
+    return ancestor in _common(_paint(objects, [commit], ancestor)) if descends is None else descends
 
 
 def merge_bases(objects: Objects, ours: Iterable[str], theirs: str) -> list[str]:

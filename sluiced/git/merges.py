@@ -28,8 +28,8 @@ from sluiced.git.objects import damaged, show
 from sluiced.git.private import Private
 from sluiced.git.trees import copy_paths, merge_disjoint
 
-_OID = re.compile(rb"[0-9a-f]{40}")
-_SIDE = re.compile(rb"~[0-9a-f]{40}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
+_OID = re.compile(rb"[0-9a-f]{40,64}")
+_SIDE = re.compile(rb"~[0-9a-f]{40,64}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
 
 
 class Clash(NamedTuple):
@@ -130,10 +130,10 @@ class Merger:
     def _ask_git(self, ours: str, theirs: str, sources: Sources) -> str | Clash:
         config = [("core.attributesFile", self._attributes_file(sources))]
         ran = self._private.git.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, config=config)
+        if ran.timed_out or ran.code in (-signal.SIGABRT, -signal.SIGSEGV):
+            return Clash()  # Git cannot finish some tangles of renames, however often it is asked.
         if ran.stopped:
             raise Unreachable("interrupted", f"a merge did not finish: {ran.stopped}", "try again")
-        if ran.code in (-signal.SIGABRT, -signal.SIGSEGV):
-            return Clash()  # Git itself gives up on some tangles of renames, every time.
         tree, *fields = ran.out.split(b"\0")
         # A missing object exits 1, as a conflict does, and git 2.39 even merges on past a missing tree.
         unread = re.search(r"^error: .*(could not read|unable to|corrupt|is empty)", ran.err, re.I | re.M)

@@ -10,29 +10,24 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.limits import MAX_CACHED_OBJECT_BYTES, MAX_CACHED_TREE_ENTRIES
+from sluice_core.limits import MAX_CACHED_TREE_ENTRIES
 from sluice_core.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.errors import BadInput, Damaged, SluiceError
 from sluiced.git.cache import Cache
-from sluiced.git.libgit2 import ObjectType, RepositoryOpenFlag, pygit2
+from sluiced.git.database import CliDatabase, Database, DatabaseError, Libgit2Database
 
 FILE, EXECUTABLE, SYMLINK, GITLINK, DIRECTORY = b"100644", b"100755", b"120000", b"160000", b"40000"
-LIBGIT2_ERRORS = (pygit2.GitError, KeyError, ValueError, OSError)
 
 Item = tuple[bytes, bytes]  # A tree entry's mode and raw object id.
 Tree = Mapping[bytes, Item]
 Headers = tuple[tuple[bytes, bytes], ...]  # Names and values. A value keeps its continuation lines as they are.
 
 _NO_ROOM = re.compile(r"^(?!remote:).*(No space left on device|quota exceeded|Out of diskspace).*", re.MULTILINE)
-_OID = re.compile(r"[0-9a-f]{40}")
-_ENTRY = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
-_START = re.compile(rb"tree ([0-9a-f]{40})\n((?:parent [0-9a-f]{40}\n)*)")
+_OID = re.compile(r"[0-9a-f]+")
+_START = re.compile(rb"tree ([0-9a-f]{40,64})\n((?:parent [0-9a-f]{40,64}\n)*)")
 _HEADER = re.compile(rb"^([^ \n]+) (.*(?:\n .*)*)", re.MULTILINE)
 _GITS_HEADERS = (b"tree", b"parent", b"author", b"committer", b"encoding")
 _DATE = re.compile(rb"^committer .*> +(\d{1,11})\b", re.MULTILINE)
-
-# libgit2 would keep 256 MiB of raw objects, though the ones in use are kept here, parsed.
-pygit2.settings.cache_max_size(MAX_CACHED_OBJECT_BYTES)
 
 
 class Commit(NamedTuple):
@@ -80,15 +75,24 @@ def show(name: bytes) -> str:
 
 
 class Objects:
-    def __init__(self, directory: Path) -> None:
-        self._directory, self._packs = directory, directory / "objects/pack"
-        self._opened: tuple[int, pygit2.Repository, pygit2.Odb] | None = None
+    def __init__(self, directory: Path, *, sha256: bool = False) -> None:
+        self._directory, self._packs, self._sha256 = directory, directory / "objects/pack", sha256
+        self._oid_chars = 64 if sha256 else 40
+        self._entry = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{%d})" % (self._oid_chars // 2), re.DOTALL)
+        self._opened: tuple[int, Database] | None = None
         self._commits: Cache[str, Commit] = Cache()
         self._trees: Cache[str, Tree] = Cache(MAX_CACHED_TREE_ENTRIES, lambda tree: len(tree) + 1)
 
     @property
-    def repository(self) -> pygit2.Repository:
-        return self._open()[1]
+    def database(self) -> Database:
+        """It is opened again when the packs change."""
+        try:
+            packs = self._packs.stat().st_mtime_ns
+            if self._opened is None or self._opened[0] != packs:
+                self._opened = packs, (CliDatabase if self._sha256 else Libgit2Database)(self._directory)
+        except (DatabaseError, OSError) as error:
+            raise damaged(error) from None
+        return self._opened[1]
 
     def borrow(self, objects: Path) -> None:
         """Read another folder of objects too. Git must see it as well, since what it holds is not written again."""
@@ -98,17 +102,24 @@ class Objects:
 
     def has(self, oid: str) -> bool:
         try:
-            return bool(_OID.fullmatch(oid)) and self._open()[2].exists(oid)
-        except LIBGIT2_ERRORS as error:
+            return len(oid) == self._oid_chars and bool(_OID.fullmatch(oid)) and self.database.has(oid)
+        except DatabaseError as error:
             raise damaged(error) from None
 
     def read(self, oid: str) -> tuple[str, bytes]:
         """An object's kind and bytes."""
         try:
-            kind, data = self.repository.odb.read(oid)
-        except LIBGIT2_ERRORS as error:
+            return self.database.read(oid)
+        except DatabaseError as error:
             raise damaged(f"cannot read {oid} ({error})") from None
-        return ObjectType(kind).name.lower(), data
+
+    def blob(self, oid: str, limit: int) -> bytes:
+        """A blob that is over the limit is not loaded. What stands for it is one byte too long."""
+        try:
+            is_too_long = self.database.size(oid) > limit
+        except DatabaseError as error:
+            raise damaged(f"cannot read {oid} ({error})") from None
+        return bytes(limit + 1) if is_too_long else self.read(oid)[1]
 
     def is_commit(self, oid: str) -> bool:
         return self.has(oid) and self.read(oid)[0] == "commit"
@@ -128,13 +139,13 @@ class Objects:
 
     def tree(self, oid: str) -> Tree:
         return self._trees.get(
-            oid, lambda: {name: (mode, id) for mode, name, id in _ENTRY.findall(self._read_as("tree", oid))}
+            oid, lambda: {name: (mode, id) for mode, name, id in self._entry.findall(self._read_as("tree", oid))}
         )
 
     def file(self, tree: str, path: str, limit: int) -> bytes | None:
-        """A regular file, cut off one byte past `limit`."""
+        """A regular file, as `blob` gives it."""
         item = self.find(tree, path)
-        return self.read(item[1].hex())[1][: limit + 1] if item and is_file(item) else None
+        return self.blob(item[1].hex(), limit) if item and is_file(item) else None
 
     def find(self, tree: str, path: str) -> Item | None:
         item: Item | None = (DIRECTORY, bytes.fromhex(tree))
@@ -143,12 +154,12 @@ class Objects:
         return item
 
     def write_blob(self, data: bytes) -> str:
-        return self._write(ObjectType.BLOB, data)
+        return self._write("blob", data)
 
     def write_tree(self, tree: Tree) -> str:
         names = sorted(tree, key=lambda name: name + b"/" if tree[name][0] == DIRECTORY else name)
         entries = (b"%s %s\0%s" % (tree[name][0], name, tree[name][1]) for name in names)
-        return self._write(ObjectType.TREE, b"".join(entries))
+        return self._write("tree", b"".join(entries))
 
     def write_commit(
         self, tree: str, parents: Iterable[str], message: str, time: int, author: bytes = b"", headers: Headers = ()
@@ -157,12 +168,12 @@ class Objects:
         links = f"tree {tree}\n" + "".join(f"parent {parent}\n" for parent in dict.fromkeys(parents))
         people = b"author %s\ncommitter %s\n" % (author or signature(time), signature(time))
         people += b"".join(b"%s %s\n" % header for header in headers) + b"\n"
-        return self._write(ObjectType.COMMIT, links.encode() + people + message.encode(errors="replace"))
+        return self._write("commit", links.encode() + people + message.encode(errors="replace"))
 
-    def _write(self, kind: ObjectType, data: bytes) -> str:
+    def _write(self, kind: str, data: bytes) -> str:
         try:
-            return str(self.repository.odb.write(kind, data))
-        except LIBGIT2_ERRORS as error:
+            return self.database.write(kind, data)
+        except DatabaseError as error:
             raise damaged(f"cannot write to it ({error})") from None
 
     def _read_as(self, expected: str, oid: str) -> bytes:
@@ -177,16 +188,3 @@ class Objects:
         if not start:
             raise damaged(f"{oid} does not parse")
         return Commit(start[1].decode(), tuple(start[2].decode().split()[1::2]), int(date[1]) if date else 0)
-
-    def _open(self) -> tuple[int, pygit2.Repository, pygit2.Odb]:
-        """libgit2 goes on seeing deleted packs and objects that it has read. So it is opened again when the
-        packs change, and `has` asks a second handle that never reads."""
-        try:
-            packs = self._packs.stat().st_mtime_ns
-            if self._opened is None or self._opened[0] != packs:
-                flags = RepositoryOpenFlag.NO_SEARCH | RepositoryOpenFlag.BARE
-                repository = pygit2.Repository(str(self._directory), flags)
-                self._opened = packs, repository, pygit2.Odb(str(self._directory / "objects"))
-        except LIBGIT2_ERRORS as error:
-            raise damaged(error) from None
-        return self._opened

@@ -11,7 +11,7 @@ import re
 import shutil
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -24,19 +24,13 @@ from sluice_core.limits import (
 )
 from sluice_core.names import digest
 from sluiced.errors import BadInput, Damaged, Unreachable
-from sluiced.folder import put
+from sluiced.git import layout
 from sluiced.git.cli import Git, Ran
-from sluiced.git.glance import Glance
-from sluiced.git.libgit2 import pygit2
-from sluiced.git.objects import LIBGIT2_ERRORS, Objects, damaged, show
+from sluiced.git.database import DatabaseError
+from sluiced.git.objects import Objects, damaged, show
 
 _KEEP = "refs/sluice-kept/"
 _PRUNED = "last-pruned"
-# HEAD names no real branch, since some versions of git take a bare repository's attributes from it.
-_SKELETON = {
-    "HEAD": "ref: refs/heads/sluice-has-no-head\n",
-    "config": "[core]\n\trepositoryformatversion = 0\n\tbare = true\n",
-}
 
 
 def raw_ref(ref: str) -> bytes:
@@ -46,11 +40,11 @@ def raw_ref(ref: str) -> bytes:
 
 
 class Private:
-    def __init__(self, directory: Path, borrow: Path | None = None) -> None:
+    def __init__(self, directory: Path, borrow: Path | None = None, on_tick: Callable[[], None] = lambda: None) -> None:
+        """`on_tick` is called while git works on it."""
         self.directory, self._borrow = directory, borrow
-        self.git = Git(directory, isolated=True)
-        self.objects = Objects(directory)
-        self._glance = Glance(directory)
+        self.git = Git(directory, isolated=True, on_tick=on_tick)
+        self.sha256: bool | None = None
         self._pinned: dict[str, frozenset[str]] = {}
         # After a repair, the pins that wait for a fetch to make their history whole again.
         self._unpinned: dict[str, frozenset[str]] | None = None
@@ -79,12 +73,20 @@ class Private:
 
     def refs(self) -> dict[str, str]:
         """The mirrored refs."""
-        return {ref: oid for ref, oid in self._glance.refs(self._all_refs).items() if not ref.startswith(_KEEP)}
+        return {ref: oid for ref, oid in self._all_refs().items() if not ref.startswith(_KEEP)}
+
+    def start_again(self, *, sha256: bool) -> None:
+        """The remote names its objects by the other hash, so nothing that is here can be of use."""
+        for name in ("objects", "refs"):
+            shutil.rmtree(self.directory / name, ignore_errors=True)
+        (self.directory / "packed-refs").unlink(missing_ok=True)
+        self.sha256, self._pinned = sha256, {}
+        self._lay_out()
 
     def note(self, ref: str, oid: str | None) -> None:
         """Mirror a push that won. It only saves work, since the next fetch does the same."""
-        with suppress(*LIBGIT2_ERRORS):
-            self._set(ref, oid)
+        with suppress(DatabaseError, Damaged):
+            self.objects.database.set_ref(ref, oid)
 
     def keep(self, group: str, oids: frozenset[str]) -> None:
         self._pin(f"{_KEEP}{digest(group)[:16]}/", oids)
@@ -150,7 +152,7 @@ class Private:
         with self.turn():
             self.clear_locks()
             self._drop_corrupt_objects()
-            self.objects = Objects(self.directory)
+            self.objects = Objects(self.directory, sha256=bool(self.sha256))
             if not self.is_sound() or self._has_broken_refs():
                 self._forget_refs()
             self._pinned = {}
@@ -161,35 +163,27 @@ class Private:
         return False
 
     def _lay_out(self) -> None:
-        files = dict(_SKELETON)
-        if self._borrow:
-            files["objects/info/alternates"] = f"{self._borrow.absolute() / 'objects'}\n"
         try:
-            for name in ("", "objects", "objects/info", "objects/pack", "refs", "refs/heads", "refs/tags"):
-                if (self.directory / name).is_file():
-                    (self.directory / name).unlink()
+            if self.directory.is_file():
+                self.directory.unlink()
             self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
-                (self.directory / folder).mkdir(parents=True, exist_ok=True)
-            for name, text in files.items():
-                put(self.directory / name, os.fsencode(text))
+            if self.sha256 is None:
+                self.sha256 = layout.is_sha256(self.directory)
+            if self.sha256 is None:
+                lender = self._borrow and Git(self._borrow).run("rev-parse", "--show-object-format").text
+                self.sha256 = lender == "sha256"
+            lenders = [self._borrow.absolute() / "objects"] if self._borrow else []
+            layout.lay_out(self.directory, sha256=self.sha256, borrowing=lenders)
+            self.objects = Objects(self.directory, sha256=self.sha256)
         except OSError as error:
             hint = "check that the directory can be written and the disk has room"
             raise BadInput("state_dir", f"cannot set up {self.directory}: {error}", hint) from None
 
     def _all_refs(self) -> dict[str, str]:
         try:
-            found = self.objects.repository.references.iterator()
-            return {show(ref.raw_name): str(ref.raw_target) for ref in found}
-        except LIBGIT2_ERRORS as error:
+            return {show(name): oid for name, oid in self.objects.database.refs().items()}
+        except DatabaseError as error:
             raise damaged(error) from None
-
-    def _set(self, ref: str, oid: str | None) -> None:
-        references = self.objects.repository.references
-        if oid:
-            references.create(ref, pygit2.Oid(hex=oid), force=True)
-        elif ref in references:
-            references.delete(ref)
 
     def _pin(self, folder: str, oids: frozenset[str]) -> None:
         if self._unpinned is not None:
@@ -201,10 +195,10 @@ class Private:
         added = frozenset(filter(self.objects.has, oids - before))
         try:
             for oid in added:
-                self._set(folder + oid, oid)
+                self.objects.database.set_ref(folder + oid, oid)
             for oid in before - oids:
-                self._set(folder + oid, None)
-        except LIBGIT2_ERRORS as error:
+                self.objects.database.set_ref(folder + oid, None)
+        except DatabaseError as error:
             raise damaged(error) from None
         self._pinned[folder] = added | (before & oids)
 
@@ -249,7 +243,6 @@ class Private:
         shutil.rmtree(self.directory / "refs", ignore_errors=True)
         (self.directory / "packed-refs").unlink(missing_ok=True)
         self._lay_out()
-        self.objects = Objects(self.directory)
 
 
 def _lock(handle: int) -> bool:
@@ -265,4 +258,5 @@ def _is_intact(loose: Path) -> bool:
         content = zlib.decompress(loose.read_bytes())
     except (OSError, zlib.error):
         return False
-    return hashlib.sha1(content, usedforsecurity=False).hexdigest() == loose.parent.name + loose.name
+    oid = loose.parent.name + loose.name
+    return hashlib.new("sha256" if len(oid) == 64 else "sha1", content, usedforsecurity=False).hexdigest() == oid

@@ -1,6 +1,6 @@
 """The branch seam on real git: one remote, and the private repository that mirrors it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,10 @@ from sluice_core.envelope import Arrival, read_arrival
 from sluice_core.facts import Answer, Query
 from sluice_core.limits import MAX_DELETED_PER_PUSH, MAX_UNKNOWN_BRANCHES
 from sluice_core.names import DEFAULT_PREFIX, target_branch
+from sluiced.errors import Unreachable
+from sluiced.git.access import Access
 from sluiced.git.answers import Answers
-from sluiced.git.cli import Config, Progress
+from sluiced.git.cli import Git, Progress
 from sluiced.git.history import contains, describe
 from sluiced.git.objects import Objects
 from sluiced.git.private import Private
@@ -22,7 +24,7 @@ from sluiced.records.store import Won, Written
 class GitRemote:
     """A `Remote`, for one thread at a time; only `interrupt` may come from another.
 
-    `config` is extra git config, such as a clone's credentials. `borrow` is a clone's git directory, whose
+    `access` has further settings, such as a clone's credentials. `borrow` is a clone's git directory, whose
     objects then need not be fetched. Ref names that are not UTF-8 appear with `\\xNN` in them.
     """
 
@@ -32,15 +34,17 @@ class GitRemote:
         directory: Path,
         *,
         prefix: str = DEFAULT_PREFIX,
-        config: Config = (),
+        access: Access | None = None,
         borrow: Path | None = None,
         progress: Progress | None = None,
+        on_tick: Callable[[], None] = lambda: None,
     ) -> None:
         self.url, self.directory, self.prefix = locate(url), directory.absolute(), prefix.rstrip("/")
-        self._private = Private(self.directory, borrow)
-        self._transport = Transport(self.url, self._private, self.prefix, config, progress)
+        self._private = Private(self.directory, borrow, on_tick)
+        self._transport = Transport(self.url, self._private, self.prefix, access or Access(), progress)
         self._answers = Answers(self._private)
         self._arrivals: dict[str, Arrival] = {}
+        self._is_interrupted = False  # Until the next fetch.
         self._last: tuple[dict[str, str], Fetched] | None = None
 
     @property
@@ -52,6 +56,11 @@ class GitRemote:
         """The remote's refs, as last fetched or pushed from here."""
         return self._transport.refs
 
+    @property
+    def git(self) -> Git:
+        """It runs in the private repository, and knows the remote as `ALIAS`."""
+        return self._transport.git
+
     def readdress(self, url: str) -> None:
         """Reach the same repository another way, as with a new token."""
         if locate(url) != self.url:
@@ -59,8 +68,10 @@ class GitRemote:
             self._transport.readdress(self.url)
 
     def fetch(self) -> Fetched:
-        if not self._transport.is_up_to_date():
-            self._transport.fetch()
+        self._is_interrupted, objects = False, self.objects
+        self._transport.fetch()
+        if self.objects is not objects:
+            self._answers = Answers(self._private)
         if self._last is None or self._last[0] != self.refs:
             self._last = dict(self.refs), self._read()
         return self._last[1]
@@ -78,6 +89,8 @@ class GitRemote:
         return self._transport.default_branch()
 
     def answer(self, query: Query[Any]) -> Answer:
+        if self._is_interrupted:
+            raise Unreachable("interrupted", "the work in hand was interrupted", "try again")
         return self._answers.answer(query)
 
     def has(self, oid: str) -> bool:
@@ -104,12 +117,12 @@ class GitRemote:
         self._private.keep(group, oids)
 
     def repair(self) -> None:
-        self._transport.is_mirror = False
         self._private.repair()
         self._answers, self._arrivals, self._last = Answers(self._private), {}, None
 
     def interrupt(self) -> None:
         """End the call in flight: a push is then `Unknown`, and anything else raises `Unreachable`."""
+        self._is_interrupted = True
         self._transport.git.interrupt()
         self._private.git.interrupt()
 

@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S, MAX_LOCK_RETRIES, MAX_REASON_CHARS
+from sluice_core.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S, MAX_PUSH_RETRIES, MAX_REASON_CHARS
 from sluice_core.text import tail
-from sluiced.errors import BadInput, Unreachable, redact
-from sluiced.git.cli import ALIAS, Config, Git, Progress, Ran
-from sluiced.git.glance import Nearby
+from sluiced.errors import Unreachable, redact
+from sluiced.git.access import Access
+from sluiced.git.cli import ALIAS, Progress, Ran
 from sluiced.git.history import contains
 from sluiced.git.objects import damaged, disk_full, show
 from sluiced.git.private import Private, raw_ref
@@ -24,6 +24,11 @@ _FETCH = ("fetch", "--prune", "--no-tags", "--progress", "--no-write-fetch-head"
 _QUIET = (("advice.fetchShowForcedUpdates", "false"),)
 _LOCAL_FAULT = re.compile(r"^(error|fatal): .*(is corrupt|is empty|reference broken)", re.MULTILINE)
 _LOCK = re.compile(r"'([^'\n]+\.lock)'")
+_PASSING = re.compile(
+    r"internal (server )?error|bad gateway|unavailable|temporar|timed? ?out|try again|too many requests"
+    r"|(error|HTTP):? (5\d\d|429)\b|unpacker error|failed to update ref|fatal error in commit_refs",
+    re.IGNORECASE,
+)
 
 
 class Update(NamedTuple):
@@ -41,25 +46,18 @@ class _Status(NamedTuple):
 
 
 class Transport:
-    def __init__(self, url: str, private: Private, prefix: str, config: Config, progress: Progress | None) -> None:
+    def __init__(self, url: str, private: Private, prefix: str, access: Access, progress: Progress | None) -> None:
         self.refs: dict[str, str] = {}  # As last fetched, or pushed from here.
         self._private, self._prefix = private, prefix
         self._progress = progress or (lambda _: None)
         self._stalls = 0
-        self._config = config
+        if private.borrows_in_part:
+            access = access._replace(settings=[*access.settings, ("core.alternateRefsCommand", "true")])
+        self._access = access
         self.readdress(url)
 
     def readdress(self, url: str) -> None:
-        private, self._url = self._private, url
-        self.is_mirror = False  # Whether `refs` comes of a whole fetch, and nothing has gone wrong since.
-        self._nearby = Nearby(url) if url.startswith("/") else None
-        self._is_on_disk: bool | None = None
-        settings = [*self._config, (f"remote.{ALIAS}.url", url)]
-        if private.borrows_in_part:
-            settings.append(("core.alternateRefsCommand", "true"))
-        self.git = Git(private.directory, config=settings)
-        if not url.startswith(("/", "file:")):
-            self.git.batch_ssh()
+        self._url, self.git = url, self._access.git(self._private.directory, url)
 
     def fetch(self) -> None:
         """Mirror the branches, the tags and all of sluice's refs but the logs."""
@@ -68,16 +66,6 @@ class Transport:
             folders.append(self._prefix)
         self._fetch(*(f"+{folder}/*:{folder}/*" for folder in folders), f"^{self._prefix}/logs/*")
         self._private.fetched()
-        self.is_mirror = True
-
-    def is_up_to_date(self) -> bool:
-        """Whether a glance at a remote on this disk shows that a fetch would bring nothing."""
-        if not (self.is_mirror and self._nearby and (self._private.directory / "HEAD").is_file()):
-            return False
-        if self._is_on_disk is None:  # The user's settings may send git elsewhere.
-            self._is_on_disk = self.git.run("ls-remote", "--get-url", ALIAS).text == self._url
-        there = self._nearby.refs() if self._is_on_disk else None
-        return there is not None and self._fetched_of(there) == self._fetched_of(self.refs)
 
     def fetch_one(self, ref: str) -> None:
         # As a pattern, so that a ref which is absent is pruned and is no error.
@@ -90,6 +78,8 @@ class Transport:
 
     def default_branch(self) -> str | None:
         ran = self.git.run("ls-remote", "--symref", ALIAS, "HEAD", timeout_s=MAX_GIT_SILENCE_S)
+        if not ran.ok and is_passing_trouble(ran.words):
+            ran = self.git.run("ls-remote", "--symref", ALIAS, "HEAD", timeout_s=MAX_GIT_SILENCE_S)
         if not ran.ok:
             raise self._unreachable(ran)
         found = re.search(rb"^ref: refs/heads/(.+)\tHEAD$", ran.out, re.MULTILINE)
@@ -99,45 +89,30 @@ class Transport:
         """Push `updates`. The `riders` go in the same push and have no say in the verdict."""
         if not updates:
             return Won("")
-        if any(self._is_too_late(ref, update) for ref, update in updates.items()):
-            return Lost()
         written = self._push(updates, riders or {})
         if riders and isinstance(written, Refused):
             written = self._push(updates, {})  # A hook declines a whole push for any one ref in it.
-        for attempt in range(MAX_LOCK_RETRIES):
-            if not (isinstance(written, Refused) and _LOCK.search(written.words)):
+        for attempt in range(MAX_PUSH_RETRIES):
+            if not (isinstance(written, Refused) and is_passing_trouble(written.words)):
                 break
-            time.sleep(0.05 * 2**attempt)  # Another writer may hold the lock just now.
+            time.sleep(0.05 * 2**attempt)
             written = self._push(updates, {})
         if isinstance(written, Refused) and (lock := _LOCK.search(written.words)):
             words = f"the remote has a lock file, {lock[1]}; if no push is running there, remove it"
             return Refused(words)
         return written
 
-    def _is_too_late(self, ref: str, update: Update) -> bool:
-        """Whether a glance shows that others have written the records. The push would cost as much as one that wins."""
-        is_near = self._is_on_disk and ref.startswith(f"{self._prefix}/records/")
-        if not (is_near and self._nearby and self._nearby.loose(ref) not in (None, *update)):
-            return False
-        return self._read_again(ref) and self.refs.get(ref) not in update
-
-    def _fetched_of(self, refs: Mapping[str, str]) -> dict[str, str]:
-        folders, logs = ("refs/heads/", "refs/tags/", f"{self._prefix}/"), f"{self._prefix}/logs/"
-        return {ref: oid for ref, oid in refs.items() if ref.startswith(folders) and not ref.startswith(logs)}
-
     def _fetch(self, *refspecs: str) -> None:
-        self.is_mirror = False
         with self._private.turn():
             ran = self._try_fetch(refspecs)
             if not ran.ok and not ran.stopped:
                 self._private.require_usable()
                 if full := disk_full(ran.words):
                     raise full
-                if "mismatched algorithms" in ran.err:
-                    message = f"{self._url} names its objects by SHA-256, and sluice reads only SHA-1"
-                    raise BadInput("object_format", message, "use a repository made with --object-format=sha1")
-                if not self.git.run("ls-remote", "--heads", ALIAS, timeout_s=MAX_GIT_SILENCE_S).ok:
+                if not (listed := self.git.run("ls-remote", "--heads", ALIAS, timeout_s=MAX_GIT_SILENCE_S)).ok:
                     raise self._unreachable(ran)
+                if listed.out and (sha256 := listed.out.index(b"\t") == 64) != self._private.sha256:
+                    self._private.start_again(sha256=sha256)
                 ran = self._try_fetch(refspecs)  # A ref may have gone between its listing and its fetch.
                 if not ran.ok and not ran.stopped and self._is_to_blame(ran):
                     raise damaged(ran.words)
@@ -170,7 +145,6 @@ class Transport:
         done = {ref for ref, status in statuses.items() if status.flag != "!"}
         for ref in done & everything.keys():
             self._note(ref, everything[ref].new)
-        self.is_mirror &= ran.ok
         pending = {ref: update for ref, update in updates.items() if ref not in done}
         verdict = self._judge(pending, ran, statuses) if pending else None
         return verdict or Won(next(iter(updates.values())).new or "")
@@ -234,6 +208,11 @@ class Transport:
         if not (now and update.new and now != update.old and objects.is_commit(now)):
             return False
         return contains(objects, now, update.new)
+
+
+def is_passing_trouble(words: str) -> bool:
+    """Whether the remote's words say that it could not do it just now, and not that it will not."""
+    return bool(_PASSING.search(words) or _LOCK.search(words))
 
 
 def locate(url: str) -> str:

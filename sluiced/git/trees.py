@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sluice_core.limits import MAX_TREE_DEPTH
+from sluice_core.limits import MAX_PATH_BYTES, MAX_TREE_DEPTH
 from sluiced.git.objects import DIRECTORY, EXECUTABLE, FILE, GITLINK, SYMLINK, Item, Objects, Tree, show
 
 _USUAL_MODES = {FILE, EXECUTABLE, SYMLINK, GITLINK, DIRECTORY}
@@ -28,7 +28,7 @@ def written_paths(objects: Objects, old: str, new: str) -> Iterator[tuple[bytes,
         folder, was, tree = due.pop()
         before = objects.tree(was) if was else {}
         for name, (mode, oid) in sorted(objects.tree(tree).items() - before.items()):
-            yield folder + name, objects.read(oid.hex())[1] if mode == SYMLINK else None
+            yield folder + name, objects.blob(oid.hex(), MAX_PATH_BYTES) if mode == SYMLINK else None
             if mode == DIRECTORY:
                 due.append((folder + name + b"/", _subtree(before.get(name)), oid.hex()))
 

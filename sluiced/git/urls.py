@@ -2,6 +2,7 @@
 
 import os
 
+from sluice_core.limits import MAX_CONFIG_BYTES
 from sluice_core.policy import URL_FILES
 from sluiced.git import settings
 from sluiced.git.cache import Cache
@@ -32,6 +33,8 @@ class UrlReader:
         return self._read.get(item, lambda: self._parse(item[0], item[1].hex()))
 
     def _parse(self, mode: bytes, blob: str) -> Settings:
+        if len(self._private.objects.blob(blob, MAX_CONFIG_BYTES)) > MAX_CONFIG_BYTES:
+            return [("url", f"unreadable {blob}")]
         ran = self._private.git.run(*settings.listing_command(blob))
         if ran.stopped or ran.code < 0:  # That says nothing of the file, and answers are kept for ever.
             raise damaged(f"git config did not finish reading {blob}: {ran.words}")

@@ -31,8 +31,7 @@ def main(hook: str, common_dir: str, git_pid: str, *arguments: str) -> int:
         return 1
     lines = [os.fsdecode(line).split(" ") for line in sys.stdin.buffer.read().splitlines()]
     notes = Notes(common, git_above(int(git_pid)))
-    # The session's own git calls see no GIT_DIR, so it must start from where that points.
-    session = Session(Path(os.environ.get("GIT_DIR", ".")).resolve(), setup.remote or str(common))
+    session = Session(remote=setup.remote or str(common))
     match hook:
         case "pre-receive":
             updates = [Update.of(*line) for line in lines if setup.guards(line[2])]

@@ -3,12 +3,16 @@
 In the repository's own `hooks`, an earlier hook moves to a folder beside it, under its own name and among
 links to its neighbours, since many hooks find their work from `$0`. A folder that `core.hooksPath` names may be
 tracked or shared, so it is never written to: git is sent to a folder of sluice's, which hands every hook on.
+
+pre-commit's hook runs the one called `NAME.legacy`, and moves any other hook there when it is installed. So where
+pre-commit has a hook, that stays, and sluice's takes the name that it would be given.
 """
 
 import json
 import os
 import shutil
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from sluiced.desk.clone import Clone
@@ -18,6 +22,7 @@ from sluiced.hooks import access, scripts
 from sluiced.hooks.setup import FILE, Setup, read_setup
 
 _OWN = "sluice-hooks"
+_CHAINED = ".legacy"
 _HOOKS = (
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg"),
     *("commit-msg", "post-commit", "pre-rebase", "post-checkout", "post-merge", "pre-push", "pre-receive", "update"),
@@ -39,8 +44,10 @@ def install(clone: Clone, setup: Setup) -> bool:
         theirs = (common if setup.server else clone.worktree) / setup.hooks_path
         wanted |= {*_HOOKS, *(name for name in ("push-to-checkout", "proc-receive") if (theirs / name).exists())}
     changed = [_put(common / FILE, json.dumps(setup._asdict(), indent=2) + "\n", 0o644)]
-    changed += [_put(folder / name, scripts.script(setup, name), 0o755) for name in sorted(wanted)]
-    changed += [_clear(common, each, wanted if each == folder.name else set()) for each in ("hooks", _OWN)]
+    places = {name: _place(folder, name) for name in sorted(wanted)}
+    changed += [_put(path, scripts.script(setup, name), 0o755) for name, path in places.items()]
+    kept = {path.name for path in places.values()}
+    changed += [_clear(common, each, kept if each == folder.name else set()) for each in ("hooks", _OWN)]
     if setup.hooks_path is not None and _hooks_path(clone) != str(folder):
         _configure(clone, "core.hooksPath", str(folder))
         changed.append(True)
@@ -69,22 +76,24 @@ def fault(clone: Clone, setup: Setup) -> str | None:
     folder = clone.common_dir / ("hooks" if setup.hooks_path is None else _OWN)
     if (path := _hooks_path(clone)) != (None if setup.hooks_path is None else str(folder)):
         return f"git looks for hooks in {path or 'hooks'}, and sluice's are in {folder}"
-    for hook in (folder / name for name in scripts.names(setup)):
+    for hook in (_place(folder, name) for name in scripts.names(setup)):
         if not (_is_ours(hook) and os.access(hook, os.X_OK)):
             return f"{hook} was removed, replaced or disabled"
+        if hook.suffix == _CHAINED and b"PRE_COMMIT" not in hook.read_bytes():
+            return f"pre-commit has moved {hook}, which was not written to be called by it"
     if setup.remote and not {":", "/"} & set(setup.remote) and not clone.setting(f"remote.{setup.remote}.url"):
         return f"the hooks are for the remote {setup.remote}, which this clone no longer has"
     return None if os.access(setup.python, os.X_OK) else f"the hooks need {setup.python}, which is gone"
 
 
-def _hooks_paths(clone: Clone) -> dict[str, str]:
-    """The setting by scope, weakest first, less the value with which sluice's own git calls turn hooks off."""
-    fields = clone.git.run("config", "--show-scope", "-z", "--get-all", "core.hooksPath").text.split("\0")
-    return {scope: path for scope, path in zip(fields[::2], fields[1::2], strict=False) if scope != "command"}
+def mending_command(clone: Clone, setup: Setup) -> str:
+    """It names the remote only if the clone still has that one."""
+    is_gone = not {":", "/"} & set(setup.remote) and not clone.setting(f"remote.{setup.remote}.url")
+    return (setup._replace(remote="") if is_gone else setup).command
 
 
 def _hooks_path(clone: Clone) -> str | None:
-    return next(reversed(_hooks_paths(clone).values()), None)
+    return next(reversed(clone.stored("core.hookspath").values()), None)
 
 
 def _is_redirected(clone: Clone) -> bool:
@@ -98,7 +107,7 @@ def _with_hooks_path(clone: Clone, setup: Setup) -> Setup:
         message = f"core.hooksPath names sluice's hooks, but {FILE}, which says what it was before, is gone"
         raise BadInput("bad_hooks", message, "set core.hooksPath as it was, or unset it, and install again")
     if (path := _hooks_path(clone)) is not None:
-        scopes = _hooks_paths(clone)
+        scopes = clone.stored("core.hookspath")
         if "worktree" in scopes:
             hint = "move it to the repository's config, and install again"
             raise BadInput("bad_hooks", "core.hooksPath is set for this worktree alone", hint)
@@ -116,25 +125,32 @@ def _is_ours(hook: Path) -> bool:
     return hook.is_file() and scripts.MARK.encode() in hook.read_bytes()[:200]
 
 
+def _is_pre_commits(hook: Path) -> bool:
+    return hook.is_file() and b"https://pre-commit.com" in hook.read_bytes()[:200]
+
+
+def _place(folder: Path, name: str) -> Path:
+    return folder / (name + _CHAINED if _is_pre_commits(folder / name) else name)
+
+
 def _is_neighbour(entry: Path) -> bool:
     return entry.is_symlink() and entry.readlink() == Path("../hooks", entry.name)
 
 
 def _set_aside(folder: Path, names: set[str]) -> None:
     kept = folder.with_name(scripts.KEPT)
-    theirs = [name for name in sorted(names) if os.path.lexists(folder / name) and not _is_ours(folder / name)]
-    for name in theirs:
-        if os.path.lexists(kept / name) and not _is_neighbour(kept / name):
-            message = f"{folder / name} was replaced after sluice had moved an earlier one to {kept / name}"
-            raise BadInput("bad_hooks", message, "keep one of the two, and install again")
-    for name in names:
-        if _is_neighbour(kept / name):  # It would lead back to sluice's own hook.
-            (kept / name).unlink()
-    for name in theirs:
-        kept.mkdir(exist_ok=True)
-        (folder / name).rename(kept / name)
+    for name in sorted(names):
+        place, earlier = _place(folder, name), kept / name
+        # A link would lead back to sluice's own hook, and pre-commit's hook has run by the time that sluice's does.
+        if _is_neighbour(earlier) or (place.suffix == _CHAINED and _is_pre_commits(earlier)):
+            earlier.unlink()
+        if os.path.lexists(place) and not _is_ours(place):
+            kept.mkdir(exist_ok=True)
+            if os.path.lexists(earlier):  # A tool has written its hook anew. The newer one is the one that ran last.
+                earlier.rename(next(path for n in count(1) if not os.path.lexists(path := kept / f"{name}.{n}")))
+            place.rename(earlier)
     for entry in folder.iterdir() if kept.is_dir() else ():
-        if entry.name not in names and not os.path.lexists(kept / entry.name):
+        if entry.name.removesuffix(_CHAINED) not in names and not os.path.lexists(kept / entry.name):
             (kept / entry.name).symlink_to(Path("../hooks", entry.name))
 
 
@@ -148,8 +164,8 @@ def _clear(common: Path, name: str, wanted: set[str]) -> bool:
         if _is_neighbour(entry):
             if not wanted:
                 entry.unlink()
-        elif not os.path.lexists(folder / entry.name):
-            entry.rename(folder / entry.name)
+        elif not os.path.lexists(place := _place(folder, entry.name)):
+            entry.rename(place)
     with suppress(OSError):  # It is absent, or still holds something.
         (kept if name == "hooks" else folder).rmdir()
     return bool(ours)

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sluice_core.limits import MAX_WATCHED_PUSH_S
+from sluiced import processes
 from sluiced.hooks.setup import Update
 
 _TICK_S = 0.05
@@ -49,14 +50,7 @@ class Notes:
 
 def git_above(pid: int) -> int:
     """The git that a hook with this parent runs for. A hook manager may stand between the two."""
-    at = pid
-    with suppress(OSError):
-        while at > 1:
-            name, _, rest = Path(f"/proc/{at}/stat").read_bytes().partition(b" (")[2].rpartition(b") ")
-            if name == b"git":
-                return at
-            at = int(rest.split()[1])
-    return pid
+    return next((above for above, name in processes.ancestors(pid) if name == "git"), pid)
 
 
 def detach() -> bool:

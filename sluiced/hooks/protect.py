@@ -7,7 +7,6 @@ pusher could be holding.
 
 import os
 import socket
-import subprocess
 import tempfile
 from itertools import takewhile
 from pathlib import Path
@@ -21,6 +20,7 @@ from sluice_core.policy import POLICY_PATH
 from sluice_core.records import Records, empty
 from sluiced.errors import Damaged, Denied
 from sluiced.git.chain import first_parents, judge_chain
+from sluiced.git.cli import Git
 from sluiced.git.known import Known
 from sluiced.git.remote import GitRemote
 from sluiced.hooks import access
@@ -28,6 +28,8 @@ from sluiced.hooks.setup import Setup, Update
 from sluiced.records.opening import named_profile, open_store
 from sluiced.records.prefixes import other_prefix
 from sluiced.records.store import Store
+
+_QUARANTINE = ("GIT_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH")
 
 
 def objection(repository: Path, setup: Setup, update: Update) -> tuple[str | None, str]:
@@ -105,5 +107,5 @@ def _observe(update: Update) -> guard.Push:
 
 
 def _git(*args: str) -> bytes | None:
-    ran = subprocess.run(["git", "--no-replace-objects", *args], stdin=subprocess.DEVNULL, capture_output=True)
-    return None if ran.returncode else ran.stdout
+    ran = Git().run(*args, env={name: os.environ[name] for name in _QUARANTINE if name in os.environ})
+    return ran.out if ran.ok else None

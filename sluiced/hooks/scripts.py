@@ -18,6 +18,8 @@ _START = """\
 {mark}
 common=$(dirname -- "$0")/..
 theirs={folder}/{name}
+# pre-commit has moved this hook and calls it, so a copy of pre-commit's own must not run again.
+if [ -n "$PRE_COMMIT_RUNNING_LEGACY" ] && grep -qsF https://pre-commit.com "$theirs"; then theirs=; fi
 """
 
 _FORWARD = """\

@@ -34,6 +34,7 @@ class Setup(NamedTuple):
     def command(self) -> str:
         """What installs these hooks again."""
         options = [*(("--match", glob) for glob in self.match), *(("--protect", glob) for glob in self.protect)]
+        options += [("--remote", self.remote)] * (self.remote not in ("", "origin"))
         words = [word for option in options for word in option]
         return join(["sluicectl", "hooks", "install", *["--server"] * self.server, *words, "--to", self.to])
 

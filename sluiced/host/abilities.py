@@ -38,6 +38,7 @@ class Abilities:
             admits=repo.admit is not None,
             notifies=repo.notify is not None,
             signer=self._signer,
+            pace=repo.pace,
             long_ids=True,
             trouble=self._trouble,
         )

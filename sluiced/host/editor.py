@@ -3,8 +3,9 @@
 from msgspec.structs import replace
 
 from sluice_core.archive import Archive
+from sluice_core.names import likely_default
 from sluice_core.report import Snapshot
-from sluiced.desk.snapshot import likely_default, take_snapshot
+from sluiced.desk.snapshot import take_snapshot
 from sluiced.git.remote import GitRemote
 from sluiced.host.memory import DiskMemory
 from sluiced.peer.round import Round
@@ -22,12 +23,14 @@ class Editor:
         if fetched is None:
             return None
         versions = [stored.version for name in store.names() if (stored := store.read(name))]
-        seen = (fetched, versions, store.cards())
+        refused = self._round.badge.refused
+        cards = {**store.cards(), **({refused.host: refused} if refused else {})}
+        seen = (fetched, versions, cards)
         if self._last is None or self._last[0] != seen:
             if self._default not in fetched.branches:
                 self._default = likely_default(self._remote.default_branch(), fetched.branches)
             snapshot = take_snapshot(self._remote, store, fetched, default_branch=self._default)
-            self._last = seen, self._for_any_thread(snapshot)
+            self._last = seen, self._for_any_thread(replace(snapshot, cards=cards))
         return self._last[1]
 
     def _for_any_thread(self, snapshot: Snapshot) -> Snapshot:

@@ -26,7 +26,7 @@ from sluice_core.scene import backoff_s
 from sluice_core.text import tail
 from sluiced.config import RepoConfig
 from sluiced.errors import redact
-from sluiced.git.cli import environment
+from sluiced.git.environment import environment
 
 _KEPT_BYTES = 4 * MAX_REASON_CHARS
 

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import anyio
@@ -16,13 +17,21 @@ class Threads:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks, self._loop = tasks, asyncio.get_running_loop()
         # Slots and limits bound the work. A bound on threads would let long runs starve the rounds.
+        self._due: asyncio.Queue[Callable[[], None]] = asyncio.Queue()
         self.limiter = anyio.CapacityLimiter(math.inf)
 
     def on_loop(self, call: Callable[[], object]) -> None:
         self._loop.call_soon_threadsafe(call)
 
     def spawn(self, work: Callable[[], None]) -> None:
-        self.on_loop(lambda: self._tasks.start_soon(partial(to_thread.run_sync, work, limiter=self.limiter)))
+        self.on_loop(lambda: self._due.put_nowait(work))
+
+    async def serve(self) -> None:
+        """Start what is spawned. Only a task may start another, and a callback of the loop is none."""
+        while True:
+            work = await self._due.get()
+            with suppress(RuntimeError):  # The group has ended, so the daemon is stopping.
+                self._tasks.start_soon(partial(to_thread.run_sync, work, limiter=self.limiter))
 
 
 class Bell:

@@ -2,7 +2,10 @@
 
 from msgspec.structs import replace
 
-from sluice_core.records import Card
+from sluice_core.limits import MAX_REASON_CHARS
+from sluice_core.records import Card, StuckWrite
+from sluice_core.text import one_line
+from sluice_core.withholding import WITHHELD
 from sluiced.errors import BadInput, Denied
 from sluiced.peer.lag import Lag
 from sluiced.peer.ports import Ports
@@ -17,8 +20,11 @@ class Badge:
     def __init__(self, ports: Ports, lag: Lag) -> None:
         self._ports, self._lag = ports, lag
         self.card: Card | None = None  # As the store last had it.
+        self.refused: Card | None = None  # A card that says that it was refused. Only this host's readers see it.
 
-    def show(self, *, trouble: str = "", stopped: bool = False, renew: bool = False) -> Card | None:
+    def show(
+        self, *, trouble: str = "", stuck: tuple[StuckWrite, ...] = (), stopped: bool = False, renew: bool = False
+    ) -> Card | None:
         """Write the card if it is not as it should be. None if the store does not have it yet."""
         ports = self._ports
         card = ports.describe()
@@ -34,12 +40,18 @@ class Badge:
             incarnation=self.card.incarnation if self.card else (seen.incarnation + 1 if seen else 1),
             renewal=(self.card.renewal if self.card else 0) + renew,
             trouble=card.trouble or trouble,
+            stuck_writes=stuck,
             stopped=stopped,
         )
-        if card == current:
-            return card
+        unquoted = replace(card, stuck_writes=tuple(replace(write, words=WITHHELD) for write in stuck))
+        self.refused = None
+        if current in (card, unquoted):
+            return current
         began = ports.clock.monotonic()
-        match ports.store.write_card(card):
+        written = ports.store.write_card(card)
+        if isinstance(written, Refused) and stuck:  # The remote's words may quote what it will not store.
+            written = ports.store.write_card(card := unquoted)
+        match written:
             case Won():
                 self._lag.pushed(ports.clock.monotonic() - began)
                 if card.trouble and not (current and current.trouble):
@@ -47,6 +59,7 @@ class Badge:
                 self.card = card
                 return card
             case Refused(words):
+                self.refused = replace(card, stuck_writes=(StuckWrite("", 0, one_line(words, MAX_REASON_CHARS)),))
                 hint = "run sluicectl doctor with this user's credentials; ref_prefix may need to be under refs/heads/"
                 raise Denied("push_refused", f"the remote refuses this host's card: {words}", hint)
         return None

@@ -9,13 +9,8 @@ from structlog.typing import FilteringBoundLogger
 from sluice_core.records import Card, Records
 from sluice_core.view import Finished, Job, Remembered
 from sluiced.git.seam import Remote
+from sluiced.pace import Pace
 from sluiced.records.store import Store
-
-
-class Pace(Struct, frozen=True, kw_only=True):
-    poll_s: float
-    idle_poll_s: float  # Polls slow down to this while nothing changes.
-    lease_s: float
 
 
 class Clock(Protocol):

@@ -8,9 +8,11 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from sluice_core import codec, holds, lookup
+from sluice_core.limits import MAX_REASON_CHARS
 from sluice_core.names import records_name
-from sluice_core.records import Card, Records, empty
+from sluice_core.records import Card, Records, StuckWrite, empty
 from sluice_core.step import step
+from sluice_core.text import one_line
 from sluice_core.view import Decision, Move, Peer, Rebuff, View
 from sluiced.errors import Damaged, Denied
 from sluiced.git.known import Known
@@ -20,7 +22,8 @@ from sluiced.peer.lag import Lag
 from sluiced.peer.lull import Lull
 from sluiced.peer.ports import Ports, Shift
 from sluiced.peer.stopwatch import Stopwatch, Timers
-from sluiced.records.store import Change, Refused, Stored, Unknown, Won
+from sluiced.records.store import Refused, Stored, Unknown, Won
+from sluiced.records.writing import write_records
 
 # A step that took longer than this many fetches is likely to be out of date.
 _SLOW_FETCHES = 4
@@ -30,6 +33,9 @@ _BACKOFF_TURNS = (2, 4)
 # Git takes seconds to delete many refs among thousands, so a busy queue gives that only a share of its time.
 _MANY_REFS = 50
 _SWEEP_SHARE = 0.05
+# So many pushes in a row that neither win nor lose are shown as a refusal.
+_LASTING_FAILURES = 3
+_ASK_DOCTOR = "run sluicectl doctor with this user's credentials"
 
 
 class Next(Struct, frozen=True, kw_only=True):
@@ -44,7 +50,9 @@ class Queue:
     def __init__(self, branch: str, ports: Ports, known: Known, watch: Stopwatch, lag: Lag) -> None:
         self.branch, self.name = branch, records_name(branch)
         self.records: Records | codec.Unreadable = empty(branch)
-        self.version: str | None = None
+        self._stored: Stored | None = None
+        self.stuck: StuckWrite | None = None
+        self._failed_writes = self._unknown_moves = 0
         self.trouble = self._left_out = ""
         self.moved_to: str | None = None  # Where this peer has moved the branch since the last fetch.
         self._ports, self._known, self._lag = ports, known, lag
@@ -56,6 +64,10 @@ class Queue:
         self._was_slow = False
         self._losses, self._backing_off_until = 0, float("-inf")
         self._refs_refused_until = self._next_sweep_at = float("-inf")
+
+    @property
+    def version(self) -> str | None:
+        return self._stored.version if self._stored else None
 
     def advance(self, fetched: Fetched, card: Card) -> Next:
         ports, self.moved_to = self._ports, None
@@ -79,6 +91,7 @@ class Queue:
             self._end_runs(shift, decision.keep.union(records.runs))
             return Next(within_s=wait_s, renew=decision.renew)
         self._require_commits(decision)
+        self.stuck = self.stuck if decision.records else None
         if decision.records and not self._write(decision.records, decision.delete_with_write):
             return Next(within_s=self._back_off(), renew=decision.renew)
         return self._act(decision, shift)
@@ -94,7 +107,8 @@ class Queue:
         elif stored and holds.are_sound(records, self._ports.memory.recall(self.branch)):
             self._ports.remote.keep(f"heads of {self.branch}", _pins(records))
             self._ports.memory.keep(records, stored.files)
-        self.records, self.version, self._seen = records, version, True
+        self.records, self._stored, self._seen = records, stored, True
+        self.stuck, self._failed_writes = None, 0
         return False
 
     def _view(self, records: Records, fetched: Fetched, settled: bool) -> View:
@@ -160,22 +174,29 @@ class Queue:
 
     def _write(self, records: Records, delete: Mapping[str, str]) -> bool:
         ports, before = self._ports, self.records
-        intent = records.intent
-        carry = intent.commit if intent and ports.remote.has(intent.commit) else None
+        assert isinstance(before, Records)
         began = ports.clock.monotonic()
-        written = ports.store.write(self.name, self.version, Change(codec.encode(records), carry, delete))
+        written, taken = write_records(ports.remote, ports.store, self._stored, records, ports.clock.time(), delete)
+        if isinstance(written, Refused | Unknown):
+            self._failed_writes += 1
+            if self._failed_writes >= _LASTING_FAILURES and not self.stuck:
+                self.stuck = StuckWrite(self.branch, before.seq, one_line(written.words, MAX_REASON_CHARS))
         match written:
             case Won():
                 self._lag.pushed(ports.clock.monotonic() - began)
                 self._losses = 0
                 self._log.debug("write won", seq=records.seq)
-                assert isinstance(before, Records)
-                narrate.changes(self._log, before, records)
+                narrate.changes(self._log, before, taken)
                 self._read(ports.store.read(self.name))
-                return True
+                if taken is not records:
+                    self._log.warning("the remote refused the records until some text was left out of them")
+                return taken.runs == records.runs  # Otherwise the decision is out of date.
             case Refused(words):
-                hint = "run sluicectl doctor with this user's credentials"
-                raise Denied("push_refused", f"the remote refuses the records of {self.branch}: {words}", hint)
+                raise Denied("push_refused", f"the remote refuses the records of {self.branch}: {words}", _ASK_DOCTOR)
+            case Unknown(words) if self.stuck:
+                raise Denied(
+                    "push_refused", f"writes of the records of {self.branch} keep failing: {words}", _ASK_DOCTOR
+                )
             case Unknown(words):
                 self._log.warning("a write may or may not have been taken", why=words)
             case _:
@@ -215,7 +236,11 @@ class Queue:
             self._ports.crew.end(run)
 
     def _move(self, move: Move) -> None:
-        match self._ports.remote.move(self.branch, move.old, move.new):
+        written = self._ports.remote.move(self.branch, move.old, move.new)
+        self._unknown_moves = self._unknown_moves + 1 if isinstance(written, Unknown) else 0
+        if isinstance(written, Unknown) and self._unknown_moves >= _LASTING_FAILURES:
+            written = Refused(written.words)
+        match written:
             case Won():
                 self.moved_to = move.new
                 self._log.info("moved the branch", tip=move.new)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sluice_core import claims, codec, sources
 from sluice_core.names import records_name
-from sluice_core.records import Card, Records
+from sluice_core.records import Card, Records, StuckWrite
 from sluiced.errors import BadInput, Damaged, SluiceError
 from sluiced.git.known import Known
 from sluiced.git.seam import Fetched
@@ -39,7 +39,7 @@ class Round:
         self.fetched: Fetched | None = None
         self.known = Known(ports.remote.answer)
         self._watch, self._lag = Stopwatch(), Lag()
-        self._badge = Badge(ports, self._lag)
+        self.badge = Badge(ports, self._lag)
         self._targets: list[str] = []
         self._errors = 0
         self._damaged: dict[str, tuple[object, int]] = {}
@@ -87,12 +87,12 @@ class Round:
 
     def _run(self, stopping: bool) -> Rest:
         ports = self.ports
-        if stopping and not self._badge.card:
+        if stopping and not self.badge.card:
             return Rest(wait_s=0.0, idle=True)
         self._send_logs()
         fetched = self._fetch()
         trouble = next((queue.trouble for queue in self.queues.values() if queue.trouble), "")
-        card = self._badge.show(trouble=trouble, stopped=stopping)
+        card = self.badge.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping)
         if card is None:
             return Rest(wait_s=self._lag.turn_s)
         nexts: list[Next] = []
@@ -106,14 +106,18 @@ class Round:
                 if error.code != "push_refused":
                     raise
                 refusal = error  # One branch's trouble must not stop those after it.
-        if any(each.renew for each in nexts):
-            self._badge.show(trouble=trouble, stopped=stopping, renew=True)
+        renew = any(each.renew for each in nexts)
+        if renew or len(self._stuck_writes()) != len(card.stuck_writes):
+            self.badge.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping, renew=renew)
             nexts.append(Next(within_s=0.0))
         if refusal:
             raise refusal
         idle = all(each.idle for each in nexts)
         asked = (each.within_s for each in nexts if each.within_s is not None)
         return Rest(wait_s=min((self._poll_s(fetched, idle), *asked)), idle=idle)
+
+    def _stuck_writes(self) -> tuple[StuckWrite, ...]:
+        return tuple(queue.stuck for queue in self.queues.values() if queue.stuck)
 
     def _advance(self, queue: Queue, fetched: Fetched, card: Card) -> Next:
         """Records that name objects which no repair brings are set aside until they or the tip change."""

@@ -17,8 +17,8 @@ from sluice_core.limits import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES
 from sluice_core.names import digest
 from sluiced.git import settings
 from sluiced.places import addresses, disk, gitdir, lfs, submodules
-from sluiced.places.gitdir import DIRECTORY_MODE, LINK, SUBMODULE, TREE, Entries, GitDir
-from sluiced.places.seam import CannotJudge, Deadline, Source
+from sluiced.places.gitdir import LINK, SUBMODULE, TREE, Entries, GitDir
+from sluiced.places.seam import ANYONE_WRITES, CannotJudge, Deadline, Source
 
 _PATHS_PER_COMMAND = 200
 
@@ -38,12 +38,15 @@ class Part(Struct, frozen=True):
 
 
 class Checkout:
-    def __init__(self, directory: Path, shared: Path, source: Source, deadline: Deadline, lent: str) -> None:
+    def __init__(
+        self, directory: Path, shared: Path, source: Source, deadline: Deadline, lent: str, umask: int
+    ) -> None:
         """`directory` is this slot's own. `shared` is for what all slots of the repository may use.
 
         The check finds each object directory at `lent` followed by its path.
         """
         self.tree, self._lent = directory / "tree", lent
+        self._umask, self._mode = umask, 0o777 & ~umask
         self._directory, self._shared, self._source, self._deadline = directory, shared, source, deadline
 
     def hold(self, commit: str, refs: Mapping[str, str], must_rewrite: Callable[[Entries], bool]) -> tuple[Path, ...]:
@@ -61,7 +64,7 @@ class Checkout:
         return _with_alternates([part.repository / "objects" for part in parts])
 
     def _write(self, part: Part, refs: Mapping[str, str], must_rewrite: Callable[[Entries], bool]) -> list[Part]:
-        git = GitDir(self._directory / "git" / digest(str(part.tree))[:16], self._deadline)
+        git = GitDir(self._directory / "git" / digest(str(part.tree))[:16], self._deadline, self._umask)
         # Each lender is named, since git-lfs does not follow a lender's own alternates.
         gitdir.create(git.path, part.commit, bare=True, borrowing=_with_alternates([part.repository / "objects"]))
         if (part.repository / "shallow").exists():
@@ -71,9 +74,9 @@ class Checkout:
         self._rewrites = self._rewrites if part.depth else must_rewrite(entries)
         if self._rewrites:
             (git.path / "index").unlink(missing_ok=True)
-        _sweep(part.tree, entries)
+        _sweep(part.tree, entries, self._mode)
         in_tree = {"GIT_WORK_TREE": str(part.tree)}
-        uses_lfs = _note_attributes(git, entries)
+        uses_lfs = _note_attributes(git, entries, self._umask)
         config = self._fetch_lfs(git, part, entries) if uses_lfs and lfs.is_installed() else {}
         try:
             git.run("read-tree", "--reset", "-u", part.commit, config=config, env=in_tree)
@@ -87,7 +90,7 @@ class Checkout:
     def _fetch_lfs(self, git: GitDir, part: Part, entries: Entries) -> dict[str, str]:
         server = dict(git.settings(entries[".lfsconfig"][1])).get("lfs.url", "") if ".lfsconfig" in entries else ""
         server = server and addresses.resolve(server, part.url, self._source.url)
-        return lfs.fetch(git, part.commit, part.url, server, self._shared / "lfs")
+        return lfs.fetch(git, part.commit, part.url, server, self._shared / "lfs", self._source.access)
 
     def _give_git(self, git: GitDir, part: Part, refs: Mapping[str, str], large: list[str]) -> None:
         """Make the `.git` that the check sees."""
@@ -104,16 +107,17 @@ class Checkout:
         if (part.repository / "shallow").exists():
             shutil.copy(part.repository / "shallow", theirs)
         listing = ("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
-        tags = GitDir(part.repository, self._deadline).run(*listing) if gitdir.may_have_tags(part.repository) else b""
+        tags = GitDir(part.repository, self._deadline).run(*listing)
         branches = "".join(f"{oid} {name}\n" for name, oid in refs.items())
         (theirs / "packed-refs").write_bytes(os.fsencode(branches) + tags)
         (theirs / "HEAD").write_text(f"{part.commit}\n")
-        if self._lent and not (theirs / "HEAD").stat().st_mode & stat.S_IRGRP:
-            _show_to_group(part.repository / "objects")
+        readers = 0o044 if self._umask == ANYONE_WRITES else 0o040
+        if self._lent and (theirs / "HEAD").stat().st_mode & readers != readers:
+            _show(part.repository / "objects", readers)
         for directory, _, names in os.walk(theirs):
-            Path(directory).chmod(DIRECTORY_MODE)
+            Path(directory).chmod(self._mode)
             for name in names:
-                Path(directory, name).chmod(DIRECTORY_MODE & 0o666)
+                Path(directory, name).chmod(self._mode & 0o666)
 
     def _submodules(self, git: GitDir, part: Part, entries: Entries) -> list[Part]:
         links = {path: oid for path, (mode, oid) in entries.items() if mode == SUBMODULE}
@@ -125,27 +129,32 @@ class Checkout:
             if tree.resolve() != tree:
                 raise CannotJudge(f"submodule {path} lies behind a symbolic link")
             if path not in urls:
-                _sweep(tree, {})
+                _sweep(tree, {}, self._mode)
                 continue
             try:
                 url = addresses.resolve(urls[path], part.url, self._source.url)
-                repository = submodules.fetched(self._shared / "modules", url, commit, self._deadline)
+                repository = submodules.fetched(
+                    self._shared / "modules", url, commit, self._source.access, self._deadline
+                )
             except CannotJudge as error:
                 raise CannotJudge(f"submodule {path} could not be fetched: {error}") from None
             parts.append(Part(tree, repository, commit, url, part.depth + 1))
         return parts
 
 
-def _show_to_group(objects: Path) -> None:
+def _show(objects: Path, readers: int) -> None:
     """Under a strict umask, the image's user could read no object. The directories above these stay shut."""
     for directory, _, names in os.walk(objects):
-        for path, bits in [(Path(directory), 0o050), *((Path(directory, name), 0o040) for name in names)]:
+        for path, bits in [
+            (Path(directory), readers | readers >> 2),
+            *((Path(directory, name), readers) for name in names),
+        ]:
             with suppress(FileNotFoundError):  # Git may be packing.
                 if (mode := path.stat().st_mode) & bits != bits:
                     path.chmod(mode | bits)
 
 
-def _sweep(tree: Path, entries: Entries) -> None:
+def _sweep(tree: Path, entries: Entries, directory_mode: int) -> None:
     """Remove all that is not the commit's. `git clean` would leave sockets, pipes and each nested `.git`."""
     if tree.is_symlink() or not tree.is_dir():  # A check on the host can put anything in its place.
         disk.remove(tree)
@@ -153,8 +162,8 @@ def _sweep(tree: Path, entries: Entries) -> None:
     pending = [""]
     for prefix in pending:
         directory = f"{tree}/{prefix}"
-        if stat.S_IMODE(os.lstat(directory).st_mode) != DIRECTORY_MODE:
-            Path(directory).chmod(DIRECTORY_MODE)
+        if stat.S_IMODE(os.lstat(directory).st_mode) != directory_mode:
+            Path(directory).chmod(directory_mode)
         with os.scandir(directory) as found:
             for entry in list(found):
                 mode = entries.get(prefix + entry.name, ("", ""))[0]
@@ -170,14 +179,14 @@ def _is_kind(entry: os.DirEntry[str], mode: str) -> bool:
     return entry.is_symlink() if mode == LINK else bool(mode) and entry.is_file(follow_symlinks=False)
 
 
-def _note_attributes(git: GitDir, entries: Entries) -> bool:
-    """Whether the attributes mention LFS. If they have changed, every file is to be written again."""
+def _note_attributes(git: GitDir, entries: Entries, umask: int) -> bool:
+    """Whether the attributes mention LFS. If they or the umask have changed, every file is to be written again."""
     blobs = {
         path: oid
         for path, (mode, oid) in entries.items()
         if path.rpartition("/")[2] == ".gitattributes" and mode not in (TREE, SUBMODULE)
     }
-    note, stamp = git.path / "attributes", digest(repr(blobs), repr(bool(blobs) and lfs.is_installed()))
+    note, stamp = git.path / "attributes", digest(repr((blobs, umask)), repr(bool(blobs) and lfs.is_installed()))
     noted, _, answer = (note.read_text() if note.exists() else "").partition(" ")
     if noted != stamp or answer not in ("lfs", "plain"):
         (git.path / "index").unlink(missing_ok=True)

@@ -16,10 +16,23 @@ from docker.errors import APIError, DockerException
 from docker.types import Mount
 
 from sluice_core.limits import DEFAULT_MEMORY_BYTES, MIB
-from sluiced.places import caches, disk, gitdir, users
+from sluiced.places import caches, disk, ping, users
 from sluiced.places.engine import Engine, words
 from sluiced.places.ping import OWNER_LABEL
-from sluiced.places.seam import LENT, CannotJudge, Deadline, Exited, LayOut, Overdue, Sink, Site, Stage, Warn
+from sluiced.places.seam import (
+    ANYONE_WRITES,
+    GROUP_WRITES,
+    LENT,
+    CannotJudge,
+    Deadline,
+    Exited,
+    LayOut,
+    Overdue,
+    Sink,
+    Site,
+    Stage,
+    Warn,
+)
 from sluiced.places.services import Services
 from sluiced.places.users import WORK
 
@@ -38,12 +51,16 @@ class Container:
 
     @contextmanager
     def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
-        site = lay_out()
         name = f"sluice-{secrets.token_hex(6)}"
-        labels = {**self._labels, "sluice.run": name, "sluice.check": site.check.name}
         try:
+            if not self._info:
+                with closing(Engine({}, self._warn)) as engine:
+                    self._info = engine.api.info()
+            site = lay_out(
+                ANYONE_WRITES if "name=userns" in (self._info.get("SecurityOptions") or ()) else GROUP_WRITES
+            )
+            labels = {**self._labels, "sluice.run": name, "sluice.check": site.check.name}
             with closing(Engine(labels, self._warn)) as engine:
-                self._info = self._info or engine.api.info()
                 image = engine.image(site.check.image or "", deadline)
                 try:
                     stage = _Stage(engine, self._info, image, site, sink)
@@ -74,7 +91,7 @@ class _Stage:
     def __init__(self, engine: Engine, info: Any, image: Any, site: Site, sink: Sink) -> None:
         self._engine, self._info, self._image, self._site = engine, info, image, site
         self._services = Services(engine, site.check, sink)
-        self._user = image["Config"].get("User") or "0"
+        self._user = site.check.user or image["Config"].get("User") or "0"
         self._container = self._home = ""
 
     def start(self, name: str, deadline: Deadline) -> None:
@@ -86,8 +103,9 @@ class _Stage:
         network = name if check.services else _OUTSIDE if outside else "none"
         self._container = self._engine.create(
             self._image["Id"],
-            {**self._limits(), "mounts": self._mounts(cached), "network_mode": network},
+            {**self._limits(), "mounts": self._mounts(cached), "network_mode": network, **self._as_under_run(name)},
             name=name,
+            hostname=name,
             user="0",  # Or else a command executed as root would lack root's capabilities.
             entrypoint=["sh", "-c", "read -r _"],
             stdin_open=True,
@@ -98,12 +116,12 @@ class _Stage:
         if check.services and outside:
             api.connect_container_to_network(self._container, _OUTSIDE)
         api.start(self._container)
-        if os.geteuid() != 0 or not users.is_root(self._user):
+        if os.geteuid() != 0 or not users.is_root(self._user) or self._site.umask == ANYONE_WRITES:
             self._execute(users.welcome(self._user, self._home, list(cached)), {}, lambda _: None, deadline, "0")
         self._services.wait(deadline)
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
-        exited = self.run(script, env, sink, deadline)
+        exited = self._step(script, {**ping.proxy_variables(), **env}, sink, deadline)
         if exited == Exited(0):
             self._engine.api.start(self._container)
             # Only now: a container that starts with no network at all is given its first one back.
@@ -112,6 +130,11 @@ class _Stage:
         return exited
 
     def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
+        return self._step(
+            script, {**(ping.proxy_variables() if self._site.check.network else {}), **env}, sink, deadline
+        )
+
+    def _step(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         try:
             code = self._execute(script, env, sink, deadline, self._user)
         except Overdue:
@@ -150,6 +173,14 @@ class _Stage:
             self._engine.api.kill(self._container)
         self._engine.api.wait(self._container, timeout=60)
 
+    def _as_under_run(self, name: str) -> dict[str, Any]:
+        """What a command may count on under `docker run`: that its host name resolves, and that `sudo` works."""
+        check = self._site.check
+        return {
+            "extra_hosts": {} if check.network or check.services else {name: "127.0.0.1"},
+            **({} if users.is_root(self._user) else {"security_opt": []}),
+        }
+
     def _limits(self) -> dict[str, Any]:
         check = self._site.check
         memory = check.memory_bytes or DEFAULT_MEMORY_BYTES
@@ -179,17 +210,19 @@ class _Stage:
             elif path := caches.vacant(self._site, cache):
                 path.mkdir()
                 for parent in path.relative_to(self._site.tree).parents:  # Some may be new.
-                    (self._site.tree / parent).chmod(gitdir.DIRECTORY_MODE)
+                    (self._site.tree / parent).chmod(0o777 & ~self._site.umask)
                 inside = str(PurePosixPath(WORK, cache))
             else:
                 continue
             found[inside] = caches.kept_at(self._site.caches, self._site.check, cache)
-            found[inside].mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                found[inside].mkdir()
+                found[inside].chmod(0o777 & ~self._site.umask)
         return found
 
     def _expand(self, cache: str, deadline: Deadline) -> str:
         if not cache.startswith("~"):
             return cache
         known = self._home or dict(self._site.check.env).get("HOME")
-        self._home = known or users.home(self._engine, self._image, deadline)
+        self._home = known or users.home(self._engine, self._image, self._user, deadline)
         return str(PurePosixPath(self._home, cache.partition("/")[2]))

@@ -21,7 +21,7 @@ from sluice_core.limits import MAX_PROCESSES, MIB
 from sluice_core.text import one_line
 from sluiced.git.child import Child
 from sluiced.places import caches
-from sluiced.places.seam import TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
+from sluiced.places.seam import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
 
 _MARK = "SLUICE_MARK"
 # Imported, since a script would be compiled at every start.
@@ -43,7 +43,7 @@ class Directory:
         env = {**variables.given(os.environ, pass_env), _MARK: f"{self._owner}-{secrets.token_hex(4)}"}
         # Python takes about as long to start as a checkout does to make, so the first keeper starts meanwhile.
         with closing(_Keeper(env, self._warn)) as first:
-            site = lay_out()
+            site = lay_out(GROUP_WRITES)
             if site.check.services:
                 raise CannotJudge("a check with services needs an `image`, to share their network")
             with caches.lent(site):

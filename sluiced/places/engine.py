@@ -97,7 +97,7 @@ class Engine:
         while (found := self.api.exec_inspect(made))["Running"]:
             deadline.pause()
         if not started or found["ExitCode"] is None:
-            raise CannotJudge("`sh` could not be started in the image")
+            raise CannotJudge("`sh` could not be started in the image" + (f", as the user {user}" if user else ""))
         return int(found["ExitCode"])
 
     def clear(self) -> bool:

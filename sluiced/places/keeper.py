@@ -61,6 +61,21 @@ def _kill(pid: int, number: int) -> None:
         pass
 
 
+def _become_shell(script: str, env: dict[str, str], failing: int) -> None:
+    try:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(1, 2)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
+        os.execve("/bin/sh", ["sh", "-ec", "--", script], env)
+    except Exception as error:
+        os.write(failing, repr(error).encode())
+    finally:
+        os._exit(127)
+
+
 class Keeper:
     def __init__(self, max_processes: int, memory_bytes: int) -> None:
         self._max_processes, self._memory_bytes = max_processes, memory_bytes
@@ -78,15 +93,14 @@ class Keeper:
         ceiling = _tasks_on_host() + 4 * self._max_processes
         if not 0 <= resource.getrlimit(resource.RLIMIT_NPROC)[0] <= ceiling:
             resource.setrlimit(resource.RLIMIT_NPROC, (ceiling, ceiling))
-        self._shell = os.posix_spawn(
-            "/bin/sh",
-            ["sh", "-ec", "--", script],
-            env,
-            file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0), (os.POSIX_SPAWN_DUP2, 1, 2)],
-            setsid=True,
-            setsigmask=(),
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT),
-        )
+        # Not `posix_spawn`: a Python that was built against an old C library cannot start a session with it.
+        failed, failing = os.pipe()
+        if not (pid := os.fork()):
+            _become_shell(script, env, failing)
+        os.close(failing)
+        if words := os.read(failed, 4096):  # It closes once the shell has started.
+            raise SystemExit(words.decode(errors="replace"))
+        self._shell = pid
 
     def watch(self) -> str:
         """Wait for the shell. Returns "exited CODE", "exceeded LIMIT" or "stopped"."""

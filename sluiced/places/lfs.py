@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from sluiced.git.access import Access
 from sluiced.places import addresses
 from sluiced.places.gitdir import GitDir
 from sluiced.places.seam import CannotJudge
@@ -20,7 +21,7 @@ def is_installed() -> bool:
     return shutil.which("git-lfs") is not None
 
 
-def fetch(git: GitDir, commit: str, url: str, server: str, store: Path) -> dict[str, str]:
+def fetch(git: GitDir, commit: str, url: str, server: str, store: Path, access: Access) -> dict[str, str]:
     """Fill the store, and return the configuration that checks files out of it."""
     # By a link, because git-lfs would look under `lfs.storage` for the content of a remote on a path too.
     store.mkdir(exist_ok=True)
@@ -30,7 +31,7 @@ def fetch(git: GitDir, commit: str, url: str, server: str, store: Path) -> dict[
     source = {"remote.origin.url": _as_url(url), "lfs.fetchrecentalways": "false"}
     source |= {"lfs.url": _as_url(server)} if server else {}
     try:
-        git.run("lfs", "fetch", "origin", commit, config=config | source, fetching=True)
+        git.run("lfs", "fetch", "origin", commit, config=config | source, access=access)
     except CannotJudge as error:
         raise CannotJudge(f"Git LFS content could not be fetched: {error}") from None
     # With a URL of its own, the filter ignores the one in the candidate's `.lfsconfig`.

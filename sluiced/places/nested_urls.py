@@ -51,7 +51,9 @@ class _Walk:
                     raise CannotJudge(f"too many submodules: the limit is {MAX_SUBMODULES} in all")
                 try:
                     address = addresses.resolve(url, parent, self._source.url)
-                    fetched = submodules.fetched(self._cache_directory, address, commit, self._deadline)
+                    fetched = submodules.fetched(
+                        self._cache_directory, address, commit, self._source.access, self._deadline
+                    )
                     parts.append((f"{prefix}{path}/", fetched, commit, address))
                 except CannotJudge as error:
                     self._deadline.check()

@@ -1,4 +1,4 @@
-"""Whether a Docker engine answers, found without the SDK, which costs an idle daemon time and memory."""
+"""Where the Docker engine is and whether it answers, found without the SDK, which costs an idle daemon memory."""
 
 import hashlib
 import json
@@ -11,6 +11,7 @@ from urllib.parse import urlencode, urlsplit
 OWNER_LABEL = "sluice.owner"
 
 _PING_S = 5.0
+_PROXY_KINDS = ("http", "https", "ftp", "all", "no")
 
 
 def address() -> str:
@@ -56,9 +57,27 @@ def _get(path: str) -> bytes | None:
     return body.strip()
 
 
+def proxy_variables() -> dict[str, str]:
+    """What `docker run` would set for the proxies in the client's config."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RuntimeError):
+        proxies = json.loads((_client_home() / "config.json").read_bytes())["proxies"]
+        chosen = proxies.get(address()) or proxies["default"]
+        lower = {f"{kind}_proxy": str(chosen[f"{kind}Proxy"]) for kind in _PROXY_KINDS if chosen.get(f"{kind}Proxy")}
+        return lower | {name.upper(): value for name, value in lower.items()}
+    return {}
+
+
+def proxy_credentials() -> list[str]:
+    return [value for value in proxy_variables().values() if "@" in value]
+
+
+def _client_home() -> Path:
+    return Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+
+
 def _from_context() -> str:
     with suppress(OSError, ValueError, KeyError, TypeError, RuntimeError):
-        home = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker")
+        home = _client_home()
         name = os.environ.get("DOCKER_CONTEXT")
         name = name or json.loads((home / "config.json").read_bytes())["currentContext"]
         about = home / "contexts/meta" / hashlib.sha256(name.encode()).hexdigest() / "meta.json"

@@ -7,7 +7,6 @@ All of it lives outside the worktree, since tools that search upwards would othe
 import math
 import os
 import shutil
-import subprocess
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,13 +17,11 @@ from sluice_core.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluice_core.names import digest
 from sluiced.desk.clone import Clone
 from sluiced.errors import BadInput
-from sluiced.git.cli import environment
-from sluiced.places import disk, gitdir
+from sluiced.git import layout
+from sluiced.places import disk
 from sluiced.places.seam import CannotJudge, Deadline, Warn
 
 _SETTINGS = (
-    ("core.hooksPath", os.devnull),
-    ("core.fsmonitor", "false"),
     ("core.splitIndex", "false"),
     ("core.safecrlf", "false"),
     ("user.name", COMMITTER_NAME),
@@ -58,7 +55,10 @@ def commit_worktree(clone: Clone, repository: Path) -> str:
     head = clone.git.run("rev-parse", "--verify", "--quiet", "HEAD").text
     if repository.exists():
         disk.remove(repository)
-    gitdir.create(repository, head, bare=True, borrowing=[clone.common_dir / "objects"])
+    sha256 = clone.setting("extensions.objectformat") == "sha256"
+    layout.lay_out(repository, sha256=sha256, borrowing=[clone.common_dir / "objects"])
+    if head and any(clone.common_dir.glob("objects/pack/*.promisor")):
+        _fetch_missing_files(clone, head)
     (repository / "lfs").symlink_to(clone.common_dir / "lfs")  # Where git-lfs finds what has not been pushed.
     tags = clone.git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags").out
     (repository / "packed-refs").write_bytes(tags)
@@ -73,18 +73,16 @@ def commit_worktree(clone: Clone, repository: Path) -> str:
     return _git(clone, env, "commit-tree", "--no-gpg-sign", "-m", "Working tree", *(("-p", head) if head else ()), tree)
 
 
+def _fetch_missing_files(clone: Clone, head: str) -> None:
+    """A partial clone lacks the files outside its sparse checkout. To count their lines, git fetches all at once."""
+    nothing = _git(clone, {}, "hash-object", "-t", "tree", os.devnull)
+    _git(clone, {}, "diff-tree", "-r", "--no-renames", "--shortstat", nothing, head)
+
+
 def _git(clone: Clone, env: Mapping[str, str], *args: str) -> str:
     """Unlike a peer's git, this reads the user's settings: their ignores and filters decide what a commit holds."""
-    done = subprocess.run(
-        ["git", *args],
-        cwd=clone.worktree,
-        env={**environment(_SETTINGS), **env},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if done.returncode:
-        message = f"cannot read the working tree: {done.stderr.strip()}"
+    ran = clone.git.run("-C", str(clone.worktree), *args, config=_SETTINGS, env=env, timeout_s=math.inf)
+    if not ran.ok:
+        message = f"cannot read the working tree: {ran.words}"
         raise BadInput("unreadable_worktree", message, "mend that, or list the path in .gitignore")
-    return done.stdout.strip()
+    return ran.text

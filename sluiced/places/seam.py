@@ -10,11 +10,15 @@ from typing import Protocol
 from msgspec import Struct
 
 from sluice_core.policy import Check
+from sluiced.git.access import Access
 
 TICK_S = 0.05
 # What a container has before the path of each object directory. The bare path may be shut to the image's user,
 # as `/root` is, or lie where the check makes and removes files, as in `/work` or `/tmp`.
 LENT = "/.sluice"
+
+# The umask of a checkout. An image's user writes to it by joining its group, unless the engine maps users to others.
+GROUP_WRITES, ANYONE_WRITES = 0o002, 0o000
 
 Sink = Callable[[bytes], None]
 Warn = Callable[[str], None]
@@ -58,6 +62,7 @@ class Source(Struct, frozen=True):
     url: str
     secrets: Mapping[str, str] = {}
     pass_env: tuple[str, ...] = ()  # The host's variables that its host checks get, besides the usual ones.
+    access: Access = Access()  # For fetching submodules and LFS content.
 
 
 class Site(Struct, frozen=True, kw_only=True):
@@ -65,12 +70,13 @@ class Site(Struct, frozen=True, kw_only=True):
 
     check: Check
     slot: int
+    umask: int
     tree: Path  # The checkout.
     objects: tuple[Path, ...]  # The object directories that its `.git` borrows from.
     caches: Path  # Where this slot's caches are kept.
 
 
-LayOut = Callable[[], Site]  # Makes the checkout.
+LayOut = Callable[[int], Site]  # Makes the checkout, with this umask.
 
 
 class Exited(Struct, frozen=True):

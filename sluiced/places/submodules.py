@@ -1,4 +1,4 @@
-"""Submodules: which ones a commit has, and a cache of each on this host.
+"""A cache of each submodule on this host.
 
 Of `.gitmodules`, only `path`, `url` and `update = none` are believed, and `addresses` vets the URL.
 """
@@ -6,12 +6,13 @@ Of `.gitmodules`, only `path`, `url` and `update = none` are believed, and `addr
 from pathlib import Path
 
 from sluice_core.names import digest
+from sluiced.git.access import Access
 from sluiced.places import addresses, disk, gitdir
 from sluiced.places.gitdir import GitDir
 from sluiced.places.seam import CannotJudge, Deadline
 
 
-def fetched(directory: Path, url: str, commit: str, deadline: Deadline) -> Path:
+def fetched(directory: Path, url: str, commit: str, access: Access, deadline: Deadline) -> Path:
     """A bare repository that holds the commit. The network is used only if it was not there before."""
     git = GitDir(directory / digest(url)[:16], deadline)
     if (git.path / "refs/kept" / commit).exists():
@@ -22,9 +23,9 @@ def fetched(directory: Path, url: str, commit: str, deadline: Deadline) -> Path:
         for stale in [*git.path.glob("*.lock"), *git.path.glob("refs/**/*.lock")]:
             disk.remove(stale)
         if not _keep(git, commit):
-            _fetch(git, url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
+            _fetch(git, url, access, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
         if not _keep(git, commit):  # It is on no branch, but most servers will give it when asked by name.
-            _fetch(git, url, f"{commit}:refs/kept/{commit}")
+            _fetch(git, url, access, f"{commit}:refs/kept/{commit}")
     return git.path
 
 
@@ -38,10 +39,10 @@ def _keep(git: GitDir, commit: str) -> bool:
     return True
 
 
-def _fetch(git: GitDir, url: str, *refspecs: str) -> None:
+def _fetch(git: GitDir, url: str, access: Access, *refspecs: str) -> None:
     git.run(
         *("fetch", "--quiet", "--prune", "--no-recurse-submodules", "submodule", *refspecs),
         config={"remote.submodule.url": url},
         env={"GIT_ALLOW_PROTOCOL": addresses.protocols(url)},
-        fetching=True,
+        access=access,
     )

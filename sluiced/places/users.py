@@ -1,6 +1,6 @@
 """The image's user and the daemon's user need not be the same, and neither need be root.
 
-The check runs as the image says. It may write to the checkout through the group, and what it leaves there is
+The check runs as the policy or the image says. It may write to the checkout through the group, and what it leaves is
 handed back afterwards. The tracked files never change hands, or each run would have to write them all again.
 """
 
@@ -25,15 +25,15 @@ def is_root(user: str) -> bool:
     return user.partition(":")[0] in ("0", "root")
 
 
-def home(engine: Engine, image: Any, deadline: Deadline) -> str:
-    """The home of the image's user. Only a running container can say for sure."""
+def home(engine: Engine, image: Any, user: str, deadline: Deadline) -> str:
+    """The user's home in the image. Only a running container can say for sure."""
     for variable in image["Config"].get("Env") or ():
         if variable.startswith("HOME="):
             return str(variable.removeprefix("HOME="))
-    if is_root(image["Config"].get("User") or "0"):
+    if is_root(user):
         return "/root"
     idle = {"entrypoint": ["sh", "-c", "read -r _"], "stdin_open": True, "detach": True}
-    container = engine.create(image["Id"], {"network_mode": "none"}, **idle)
+    container = engine.create(image["Id"], {"network_mode": "none"}, user=user, **idle)
     engine.api.start(container)
     said = bytearray()
     engine.execute(container, 'printf %s "$HOME"', {}, said.extend, deadline.within(10))
@@ -65,7 +65,7 @@ def take_back(engine: Engine, image: str, tree: Path, warn: Warn) -> None:
     try:
         (marker / "tree").mkdir(parents=True, exist_ok=True)
         mounts = [Mount("/slot", str(marker), "bind", read_only=True), Mount("/slot/tree", str(tree), "bind")]
-        host = {"network_mode": "none", "mounts": mounts}
+        host = {"network_mode": "none", "mounts": mounts, "userns_mode": "host"}  # A mapped root cannot chown to us.
         container = engine.create(image, host, user="0", entrypoint=["sh", "-c", _HAND_BACK])
         engine.api.start(container)
         engine.api.wait(container, timeout=_HAND_BACK_S)

@@ -96,7 +96,7 @@ class Workshop:
         began = time.monotonic()
         hidden = [
             *source.secrets.values(),
-            *(() if job.check.image else variables.credentials(os.environ, source.pass_env)),
+            *(ping.proxy_credentials() if job.check.image else variables.credentials(os.environ, source.pass_env)),
         ]
         output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
         verdict: Verdict
@@ -190,9 +190,9 @@ class Workshop:
                 return verdict, f"setup {reason}"
         return _verdict(stage.run(check.run, env, sink, deadline), check)
 
-    def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline) -> Site:
+    def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:
         shared, own = self._directory / source.name, self._slot(source, slot)
-        checkout = Checkout(own, shared, source, deadline, LENT if job.check.image else "")
+        checkout = Checkout(own, shared, source, deadline, LENT if job.check.image else "", umask)
         names = (f"refs/heads/{job.branch}", f"refs/remotes/origin/{job.branch}")
         refs = dict.fromkeys(names, job.base) if len(job.base) == len(job.commit) else {}
         try:
@@ -203,6 +203,7 @@ class Workshop:
         return Site(
             check=job.check,
             slot=slot,
+            umask=umask,
             tree=checkout.tree,
             objects=objects,
             caches=care.directory,

@@ -1,7 +1,7 @@
 """Durable changes to a directory that a group shares.
 
 Whatever is made takes its parent's group and is writable by it, whatever the umask. That is done by hand, since
-the systemd unit forbids the set-group-ID bit. Only one process at a time may place a given file.
+a hardened systemd unit may forbid the set-group-ID bit. Only one process at a time may place a given file.
 """
 
 import os

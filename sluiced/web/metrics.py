@@ -27,6 +27,7 @@ _HELP = {
     "build_info": "The version of this sluiced.",
     "http_waiting_clients": "Clients in a long poll.",
     "repo_up": "Whether the repository's remote and records can be read.",
+    "writes_refused": "Whether the remote refused the latest write of this sluiced.",
     "hosts": "Hosts that have a card, by state.",
     "branch_held": "Whether the branch is held, by kind.",
     "submissions": "Waiting submissions, by state.",
@@ -78,6 +79,7 @@ async def _measure(station: Station, figures: _Figures) -> None:
     with anyio.move_on_after(MAX_HTTP_SILENCE_S / 2), suppress(SluiceError):
         snapshot = await station.bulletin.snapshot()
     figures.add("repo_up", snapshot is not None, repo)
+    figures.add("writes_refused", bool(station.error and station.error.code == "push_refused"), repo)
     if snapshot:
         _describe(snapshot, repo, figures)
 

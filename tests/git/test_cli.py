@@ -5,7 +5,8 @@ import time
 import pytest
 
 from sluiced.errors import BadInput
-from sluiced.git.cli import Git, environment, require_git
+from sluiced.git.cli import Git, require_git
+from sluiced.git.environment import environment
 
 
 @pytest.fixture

@@ -19,7 +19,8 @@ from sluiced.ctl.session import Session
 from sluiced.ctl.status import status
 from sluiced.git.remote import GitRemote
 from sluiced.host.memory import DiskMemory
-from sluiced.peer.ports import Pace, Ports, Shift
+from sluiced.pace import Pace
+from sluiced.peer.ports import Ports, Shift
 from sluiced.peer.round import Round
 from sluiced.records.opening import open_store
 from tests.support.world import World

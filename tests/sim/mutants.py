@@ -154,9 +154,9 @@ MUTANTS = (
     Mutant(
         6,
         "write a step over a newer version",
-        "sluiced/peer/queue.py",
-        "ports.store.write(self.name, self.version, ",
-        'ports.store.write(self.name, ports.remote.fetch() and getattr(ports.store.read(self.name), "version", None), ',
+        "sluiced/records/writing.py",
+        "first = store.write(name, version, ",
+        'first = store.write(name, remote.fetch() and getattr(store.read(name), "version", None), ',
     ),
     Mutant(
         7,

@@ -5,7 +5,7 @@ from random import Random
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluiced.peer.ports import Pace
+from sluiced.pace import Pace
 
 # Faults that strike inside a peer's own work, each with its chance at every opportunity.
 HAZARDS = {

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, rule
 
 from sluice_core import commands
-from sluiced.peer.ports import Pace
+from sluiced.pace import Pace
 from tests.sim.actions import REGRETS
 from tests.sim.faults import FAULTS
 from tests.sim.project import POLICIES

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluiced.peer.ports import Pace
+from sluiced.pace import Pace
 from tests.sim.setup import Setup
 from tests.sim.world import World
 

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
+from sluiced.pace import Pace
 from sluiced.peer.lag import Lag
-from sluiced.peer.ports import Pace
 from tests.core.story import Queue
 from tests.sim.setup import Setup
 from tests.sim.world import World

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from sluiced.station import PACES
+from sluiced.pace import PACES
 from tests.bench.overhead.figures import Figure
 from tests.sim.setup import Setup
 from tests.sim.world import World

@@ -1,0 +1,25 @@
+"""Writing a version of the records, for a peer or a command."""
+
+from collections.abc import Mapping
+
+from sluice_core import codec, withholding
+from sluice_core.names import records_name
+from sluice_core.records import Records, empty
+from sluiced.git.seam import Remote
+from sluiced.records.store import Change, Refused, Store, Stored, Won, Written
+
+
+def write_records(
+    remote: Remote, store: Store, over: Stored | None, records: Records, now: float, delete: Mapping[str, str] = {}
+) -> tuple[Written, Records]:
+    """How it went, and what was written. If the remote refuses the records, they are offered with less text."""
+    name, version = records_name(records.branch), over.version if over else None
+    carry = records.intent.commit if records.intent and remote.has(records.intent.commit) else None
+    first = store.write(name, version, Change(codec.encode(records), carry, delete))
+    if not isinstance(first, Refused):
+        return first, records
+    before = codec.read(name, over.files) if over else None
+    for lesser in withholding.alternatives(before if isinstance(before, Records) else empty(name), records, now):
+        if not isinstance(written := store.write(name, version, Change(codec.encode(lesser), carry)), Refused):
+            return written, lesser if isinstance(written, Won) else records
+    return first, records
