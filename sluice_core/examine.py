@@ -9,11 +9,24 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core import aftermath, candidates, distrust, dropped, keys, lookup, messages, order, stacks, trust, undo
+from sluice_core import (
+    aftermath,
+    candidates,
+    distrust,
+    dropped,
+    keys,
+    landing,
+    lookup,
+    messages,
+    order,
+    stacks,
+    trust,
+    undo,
+)
 from sluice_core.board import rivals
 from sluice_core.conflicts import landed_on, name_others
 from sluice_core.envelope import Pushed
-from sluice_core.facts import Conflicted, Contains, Describe, Diverge, Facts, Own, PathFlaw
+from sluice_core.facts import Conflicted, Contains, Describe, Diverge, Facts, Marks, Own, PathFlaw
 from sluice_core.keys import Tip
 from sluice_core.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_EXAMINED_PER_ROUND, MAX_REMERGED
 from sluice_core.outcomes import conclude, put
@@ -137,6 +150,10 @@ def _shape(records: Records, scene: Scene, tip: Tip, each: Submission) -> Record
         return conclude(records, each, "refused", why, scene.now)
     own = scene.ask(Own(each.head, tip.commit))
     if not own.commits:
+        # Records that were lost and given up know nothing of a landing whose source branch is still there.
+        marks = scene.ask(Marks(tip.commit, None)) if records.epoch and each.source else ()
+        if mark := next((mark for mark in marks if (mark.id, mark.branch) == (each.id, tip.branch)), None):
+            return landing.record_landed(records, mark.work, scene.now)
         return conclude(records, each, "empty", f"{tip.branch} already has {short(each.head)}", scene.now)
     carried = dropped.carried(records, scene.ask, each, own, scene.view.missing)
     below = stacks.stacked_on(records, each, own, tip.branch) | carried.heirs

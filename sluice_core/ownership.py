@@ -5,7 +5,8 @@ A commit of a head is its own unless the branch has that commit's change already
 - The branch has the change of each commit in its history, and of each commit that a landing squashed or rebased.
   A submission that is ahead in the same candidate counts as landed.
 - An undo takes that change away, so the commit is the head's own again. But a head that was made from the branch
-  after the landing did not ask for that work, and does not bring it back.
+  after the landing did not ask for that work, and does not bring it back. Nor does a head bring back a commit that
+  lies under one which the branch still has.
 
 What lands is the difference between the head and the commits that its own ones were built on. The rule never asks
 how a commit landed or in whose company, so the tree depends on neither. `dropped` says when a head is refused
@@ -71,7 +72,8 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
     # Git's own search is exact whatever the commits' dates, so the tip takes part wherever it may.
     with_tip = [lineage.tip] if lineage.on_branch.isdisjoint(own) else []
     known = [commit for commit in built_on if commit in not_own or not with_tip]
-    bases = sorted(graph.merge_bases([*with_tip, *known], head), key=lambda base: (base in commits, base))
+    found = graph.merge_bases([*with_tip, *known], head)
+    bases = sorted(found, key=lambda base: (base in commits, given.get(base) in seen, base))
     holders = set(given.values()) - seen
     whole, partial = _brought_back([other for other in related if other.id in undone_by], own)
     return Ownership(

@@ -199,6 +199,7 @@ class History:
         foreign = [found for found in dropped if oracle.claim(found, submission) == Refusal.REQUIRED]
         most, least = self._own_above(submission, foreign), self._own_above(submission, dropped)
         waiting = frozenset().union(*(oracle.own(other.head) for other in oracle.in_state(WAITING)))
+        most |= submission.own_then - oracle.own(submission.head)  # The hint cannot know what has landed since.
         stops = set(self._rebase(line[0]))
         assert stops <= most, f"the hint stops on the work of others: {sorted(map(graph.subject, stops - most))}"
         head = self._moved(f"stopped {len(stops)} times")

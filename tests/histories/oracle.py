@@ -1,7 +1,8 @@
 """What must become of each submission. It imports nothing of sluice, and is never told the merge method.
 
 A head's *new* commits are those that it did not get from the branch. A commit *stands* from when it lands until it
-is undone. A head's *own* commits are the new ones that do not stand, and landing it is git's merge of just those.
+is undone. A head's *own* commits are the new ones that neither stand nor lie under one that does. Landing it is git's
+merge of just those.
 
 A head is refused if its own commits hold another branch's withdrawn or replaced head that nobody has asked for again,
 or if what it is built on fails, or is undone, while it waits. Where the docs leave a refusal open, both answers pass.
@@ -36,6 +37,7 @@ class Submission:
     may_be_refused: bool = False  # Something that called for a refusal has happened while it waited.
     lost: set = field(default_factory=set)  # Heads under it that were rejected or undone while it waited.
     may_fail: bool = False
+    own_then: frozenset = frozenset()  # Its own commits when it was rejected, and its hint was written.
     before: str = ""  # The branch before it landed,
     commit: str = ""  # and after.
     brought: frozenset = frozenset()  # The commits that its landing made stand,
@@ -69,7 +71,8 @@ class Oracle:
         return self.graph.ancestors(head) - self.graph.ancestors(self.fork(head)) if head else frozenset()
 
     def own(self, head):
-        return self.new(head) - self.standing
+        new = self.new(head)
+        return new.difference(*map(self.graph.ancestors, new & self.standing))
 
     def below(self, upper, *states):
         """The others in these states whose heads are among its own commits."""
@@ -86,10 +89,6 @@ class Oracle:
         if not submission.head:
             return tree
         new = self.new(submission.head)
-        # An undone commit may lie under one that stands. A merge would take it for merged, so it returns first.
-        for commit in graph.oldest_first(new - standing):
-            if any(commit in graph.ancestors(later) for later in new & standing):
-                tree = tree and graph.merge(tree, graph.parents(commit), commit)
         return tree and graph.merge(tree, {self.fork(submission.head), *(new & standing)}, submission.head)
 
     def may_conflict(self, submission):
@@ -194,7 +193,7 @@ class Oracle:
                 "failed": submission.may_fail or (tree and not self.passes(tree)),
             }
             assert is_right.get(state), f"{submission} is {state} for no reason"
-            submission.state = state
+            submission.state, submission.own_then = state, self.own(submission.head)
             if state in REJECTED:
                 self._lose(submission)
         self._note_refusals()

@@ -1,5 +1,6 @@
-"""A real sshd and a real Gitea on loopback, and scratch remotes that are reached through them."""
+"""A real sshd, git over HTTP and a real Gitea on loopback, and scratch remotes that are reached through them."""
 
+import base64
 import getpass
 import json
 import os
@@ -8,8 +9,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import urllib.request
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -101,6 +104,53 @@ class Sshd:
 
     def url(self, path):
         return f"ssh://{getpass.getuser()}@127.0.0.1:{self.port}{path}"
+
+
+class GitOverHttp(ThreadingHTTPServer):
+    """`git http-backend` behind a password. It answers the next `pushes_to_fail` pushes with an error."""
+
+    def __init__(self, world, path, credentials):
+        super().__init__(("127.0.0.1", 0), _Backend)
+        self.path, self.credentials, self.pushes_to_fail = path, credentials, 0
+        self.env = world.env() | {"GIT_PROJECT_ROOT": str(path.parent), "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "a"}
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def url(self, *, with_credentials=False):
+        return f"http://{f'{self.credentials}@' * with_credentials}127.0.0.1:{self.server_port}/{self.path.name}"
+
+
+class _Backend(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, (path, _, query) = self.server, self.path.partition("?")
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers.get("Authorization") != f"Basic {base64.b64encode(server.credentials.encode()).decode()}":
+            return self._answer(401, b'WWW-Authenticate: Basic realm="git"\r\n\r\n')
+        if path.endswith("receive-pack") and server.pushes_to_fail:
+            server.pushes_to_fail -= 1
+            return self._answer(500, b"\r\n")
+        request = {
+            "REQUEST_METHOD": self.command,
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+        }
+        return self._answer(200, subprocess.check_output(["git", "http-backend"], input=body, env=server.env | request))
+
+    do_POST = do_GET
+
+    def _answer(self, status, headers_and_body):
+        self.send_response(status)
+        self.flush_headers()
+        self.wfile.write(headers_and_body)
+
+    def log_message(self, *_):
+        pass
 
 
 class Gitea:

@@ -29,7 +29,8 @@ class Gate:
         for mark in marks:
             for path in self.guarded(mark.before, mark.commit):
                 require(mark.id in self.approved, "approval", f"{mark.id} landed a {path} that nobody approved")
-            alone = len(marks) == 1 or not self.only_the_policy(mark.before, mark.commit)
+            is_stacked = any(other is not mark and self._git.contains(mark.head, other.head) for other in marks)
+            alone = len(marks) == 1 or is_stacked or not self.only_the_policy(mark.before, mark.commit)
             require(alone, "approval", f"{mark.id} changes only the policy, and did not land alone")
 
     def left_waiting(self, tip, submissions):

@@ -176,8 +176,8 @@ MUTANTS = (
         8,
         "leave the refs of rejected submissions",
         "sluice_core/pins.py",
-        '(state != "queued" or',
-        '(state == "landed" or',
+        'if state != "queued":',
+        'if state == "landed":',
     ),
 )
 

@@ -66,21 +66,10 @@ def misplaced(project, tip, marks, offers, states, *, rewound):
     for change, ids in carriers.items():
         if not (path := project.own_file.get(change)) or any(states[id] is None for id in ids):
             continue
-        first = next((mark for mark in marks if mark.id in ids), None)
-        # Commits that reached the branch only inside another's head are that one's work, and go when it goes.
-        if first and first.head != change and any(states[id] == "undone" for id in ids):
-            continue
-        # A head that was cut from the branch before a rewind brings along what the branch then lost.
-        bringers = [mark for mark in marks if path in files(mark.commit) and path not in files(mark.before)]
-        if rewound and any(mark.id not in ids and not mark.undoes for mark in bringers):
-            continue
-        # That may be a revert. The head then descends from an undo's commit that the branch did not have.
-        takers = (mark for mark in marks if path in files(mark.before) and path not in files(mark.commit))
-        if rewound and any(each.undoes for mark in takers for each in project.git.marks(mark.head, mark.before)):
+        # A head that was cut before a rewind brings back what the branch lost, if it is that work's heir.
+        bringers = (mark.id for mark in marks if path in files(mark.commit) and path not in files(mark.before))
+        if rewound and not _heirs(change, offers).difference(ids).isdisjoint(bringers):
             continue
         there, said = path in files(tip), {id: states[id] for id in ids}
-        # A rewind to the middle of a rebased submission leaves its first commits, which no landing now claims.
-        if rewound and there and not bringers:
-            continue
         if there != ("landed" in said.values()):
             yield f"{path} is {'on' if there else 'not on'} the branch, and those that carry it are {said}"

@@ -43,6 +43,11 @@ def make_image():
     return _image("make", "root", "make")
 
 
+def setuid_image():
+    """Runs as "agent", and has `become-root`: a copy of `id` that is set-user-ID root, as `sudo` is."""
+    return _image("setuid", "agent", "id")
+
+
 def redis_image():
     return _image("redis", "root", "redis-server", "redis-cli")
 
@@ -90,6 +95,8 @@ def _root_filesystem(programs):
             add(tar, name, text.encode(), mode=0o644)
         for name, path in programs.items():
             add(tar, f"usr/bin/{name}", Path(path).read_bytes(), mode=0o755)
+        if "id" in programs:
+            add(tar, "usr/bin/become-root", Path(programs["id"]).read_bytes(), mode=0o4755)
         for library in {library for path in programs.values() for library in _libraries(path)}:
             add(tar, library.lstrip("/"), Path(library).read_bytes(), mode=0o755)
         for applet in subprocess.check_output([programs["busybox"], "--list"], text=True).split():

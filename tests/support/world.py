@@ -42,6 +42,7 @@ class World:
         self.bin = Path(sysconfig.get_path("scripts"))
         self.witness = Witness(self.root)
         self.processes = []
+        self.variables = {}  # For every command from now on.
         self._numbers = {}
 
     def __enter__(self):
@@ -68,14 +69,18 @@ class World:
         (home / ".config/sluice").mkdir(parents=True, exist_ok=True)
         (home / ".config/sluice/sluiced.toml").touch()
         kept = {k: v for k, v in os.environ.items() if not k.startswith(_FOREIGN) and k not in _LOOK_AND_FEEL}
-        return kept | {
-            "HOME": str(home),
-            "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}",
-            "SLUICE_STATE_DIR": str(home / "state"),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_CEILING_DIRECTORIES": str(self.root),
-            "DOCKER_CONFIG": os.environ.get("DOCKER_CONFIG", str(Path.home() / ".docker")),
-        }
+        return (
+            kept
+            | self.variables
+            | {
+                "HOME": str(home),
+                "PATH": f"{self.bin}{os.pathsep}{os.environ['PATH']}",
+                "SLUICE_STATE_DIR": str(home / "state"),
+                "GIT_CONFIG_NOSYSTEM": "1",
+                "GIT_CEILING_DIRECTORIES": str(self.root),
+                "DOCKER_CONFIG": os.environ.get("DOCKER_CONFIG", str(Path.home() / ".docker")),
+            }
+        )
 
     def run(self, *command, cwd=None, env=None, code=0):
         """Run a command. It must exit with `code`, unless that is None, and never with a traceback."""
