@@ -7,7 +7,7 @@ BIN := .venv/bin
 
 .PHONY: bench-records bench-waiting
 .PHONY: bench bench-scheduling bench-overhead bench-search
-.PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak
+.PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix
 
 test: lint  ## Linters, then every test
 	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
@@ -65,6 +65,9 @@ bench-search: .venv/.dev  ## A fleet's search against grep, in time and in what 
 
 systemd-test: .venv/.dev  ## The shipped unit under a real systemd, in a container
 	$(BIN)/pytest tests/systemd $(ARGS)
+
+matrix: .venv/.dev  ## The main story on the lowest and newest packages, Pythons and gits, SHA-256 and reftable
+	MATRIX=all $(BIN)/pytest -n $(JOBS) tests/matrix $(ARGS)
 
 simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histories on real git. SEED=N replays one and prints its trace
 	@$(BIN)/python -m tests.sim --seeds $(SEEDS) --jobs $(JOBS) $(if $(SEED),--seed $(SEED))

@@ -1,50 +1,46 @@
-"""sluice installs from a wheel and from a git URL, and works outside its checkout. Needs a package index."""
+"""sluice installs with pipx and uv, from a wheel and a git URL, and works outside its checkout. Needs an index."""
 
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.support.installing import copy_of_the_source, installer
+
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
-CHECKOUT = Path(__file__).parents[2]
+
+def pipx_from_a_wheel(world, source, folder):
+    installer("uv", "build", "--quiet", "--wheel", "--out-dir", folder, source)
+    [wheel] = folder.glob("sluice-*.whl")
+    installer("pipx", "install", wheel, PIPX_HOME=folder, PIPX_BIN_DIR=folder / "bin", PIPX_MAN_DIR=folder / "man")
 
 
-def pip(*args, python=sys.executable):
-    """With the user's own environment, which says where the index is."""
-    subprocess.run([sys.executable, "-m", "pip", "--python", python, "--quiet", *args], check=True)
+def uv_from_git(world, source, folder):
+    identity = ["-c", "user.name=agent-1", "-c", "user.email=agent-1@example.invalid"]
+    for command in (["init"], ["add", "."], [*identity, "commit", "--message", "Copy"]):
+        world.run("git", *command, cwd=source)
+    places = {"UV_TOOL_DIR": folder / "tools", "UV_TOOL_BIN_DIR": folder / "bin"}
+    installer("uv", "tool", "install", "--quiet", "--python", sys.executable, f"git+{source.as_uri()}", **places)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_sluice_lands_a_change(world, tmp_path, source):
-    copy, venv = tmp_path / "source", tmp_path / "venv"
-    for package in ("sluice_core", "sluiced"):
-        shutil.copytree(CHECKOUT / package, copy / package, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
-        shutil.copy(CHECKOUT / name, copy)
-    if source == "wheel":
-        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
-        [requirement] = tmp_path.glob("sluice-*.whl")
-    else:
-        identity = ["-c", "user.name=agent-1", "-c", "user.email=agent-1@example.invalid"]
-        for command in (["init"], ["add", "."], [*identity, "commit", "--message", "Copy"]):
-            world.run("git", *command, cwd=copy)
-        requirement = f"git+{copy.as_uri()}"
-    world.run(sys.executable, "-m", "venv", "--without-pip", venv)
-    pip("install", "--no-compile", requirement, python=venv / "bin/python")
-    shutil.rmtree(copy)
+@pytest.mark.parametrize("install", [pipx_from_a_wheel, uv_from_git])
+def test_an_installed_sluice_lands_a_pushed_change(world, tmp_path, install):
+    source = copy_of_the_source(tmp_path / "source")
+    install(world, source, tmp_path / "installed")
+    shutil.rmtree(source)
 
-    world.bin = venv / "bin"
-    assert world.run("sh", "-c", "command -v sluiced; command -v sluicectl").stdout.count(str(venv)) == 2
+    world.bin = tmp_path / "installed/bin"
+    assert world.run("sh", "-c", "command -v sluiced; command -v sluicectl").stdout.count(str(world.bin)) == 2
     remote = world.remote(None)
     remote.owner.ctl("init", "--check", "test -e README")
     remote.owner.git("add", ".sluice.toml")
     remote.owner.commit()
     remote.owner.push()
     agent = remote.clone()
-    agent.offer({"a": "a"})
+    agent.ctl("hooks", "install")
+    agent.branch("ready/a").commit({"a": "a"})
+    agent.push("ready/a")
     world.settle(remote)
     assert agent.ctl("wait", "--json").json["state"] == "landed"
     assert remote.read("a") == "a"

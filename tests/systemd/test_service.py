@@ -135,3 +135,74 @@ def test_a_host_from_its_first_start_to_its_stop(host):
 
     host.exec("systemctl", "stop", "sluiced")
     assert (host.show("Result"), host.show("ExecMainStatus")) == ("success", "0")
+
+
+BUILD = {
+    ".sluice.toml": '[checks.tests]\nrun = "make test"\n',
+    "Makefile": "test: hello\n\t./hello\n",
+    "hello.c": "int main(void) { return 0; }\n",
+}
+# What logind would start for a user who lingers.
+USER_MANAGER = f"""
+[Service]
+Type=notify
+User=agent
+Delegate=yes
+RuntimeDirectory=agent
+Environment=XDG_RUNTIME_DIR=/run/agent SYSTEMD_UNIT_PATH=/home/agent/.config/systemd/user
+ExecStart={SYSTEMD} --user
+"""
+SHARED_REMOTE = """
+git init --quiet --bare --shared=group --initial-branch=main /srv/git/shared.git
+git -C /srv/git/shared.git fetch --quiet /home/agent/app main:main
+chown -R git:sluice /srv/git/shared.git
+find /srv/git/shared.git -type d -exec chmod g+s {} +
+"""
+
+
+def start_a_c_project(host):
+    for name, text in BUILD.items():
+        host.exec("sh", "-c", 'cat > "$1"', "sh", name, input=text, **AS_AGENT)
+    host.sh("git add . && git commit --quiet -m 'Build with make' && git push --quiet origin main", **AS_AGENT)
+
+
+def submit_a_change(host):
+    host.sh("echo >> hello.c; git commit --quiet --all -m Change", **AS_AGENT)
+    return host.exec("sluicectl", "submit", "--json", **AS_AGENT).json["id"]
+
+
+def outcome(host, id):
+    return host.exec("sluicectl", "wait", id, "--json", "--timeout=90s", code=None, **AS_AGENT).json["state"]
+
+
+def test_a_host_check_builds_on_another_users_remote_and_the_watchdog_ends_a_stuck_daemon(host):
+    start_a_c_project(host)
+    host.sh(f"git config --global safe.directory '*'; {SHARED_REMOTE}")
+    host.sh("git remote set-url origin /srv/git/shared.git; git config --global safe.directory '*'", **AS_AGENT)
+    host.write("/etc/sluice/sluiced.toml", 'allow_host_checks = true\n[[repo]]\nurl = "/srv/git/shared.git"\n')
+    host.write("/etc/systemd/system/sluiced.service.d/quick.conf", "[Service]\nWatchdogSec=6s\nRestartSec=0\n")
+    host.sh("systemctl daemon-reload; systemctl start sluiced")
+    assert outcome(host, submit_a_change(host)) == "landed" and host.show("NRestarts") == "0"
+
+    host.sh(f"kill -STOP {host.show('MainPID')}")
+    until(lambda: host.show("NRestarts") == "1", timeout_s=90)
+    assert "Watchdog timeout" in host.journal()
+    assert outcome(host, submit_a_change(host)) == "landed"
+
+
+def test_the_user_unit_runs_with_the_users_own_key(host):
+    start_a_c_project(host)
+    host.sh(
+        f"""install -D -m 644 /shipped/user/sluiced.service ~/.config/systemd/user/sluiced.service
+        printf '[Unit]\\n' | tee ~/.config/systemd/user/basic.target > ~/.config/systemd/user/default.target
+        git config --global core.sshCommand 'ssh -i /home/agent/key'
+        mkdir ~/.config/sluice
+        printf 'allow_host_checks = true\\n[[repo]]\\nurl = "{URL}"\\n' > ~/.config/sluice/sluiced.toml""",
+        user="agent",
+    )
+    host.write("/etc/systemd/system/agent.service", USER_MANAGER)
+    host.sh("systemctl daemon-reload; systemctl start agent")
+    host.sh("XDG_RUNTIME_DIR=/run/agent systemctl --user enable --now sluiced", user="agent")
+    assert outcome(host, submit_a_change(host)) == "landed"
+    host.sh("XDG_RUNTIME_DIR=/run/agent systemctl --user stop sluiced", user="agent")
+    assert host.exec("sluicectl", "hosts", "--json", **AS_AGENT).json["hosts"][0]["state"] == "stopped"
