@@ -161,6 +161,7 @@ class Build(Query[Built | Conflicted], frozen=True):
     entries: tuple[Entry, ...]
     time: int
     preview: bool = False
+    format1: bool = False  # Word the commits as format 1 did.
 
 
 class Need(Exception):

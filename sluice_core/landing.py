@@ -67,7 +67,10 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
     vouched = [(each.check, each.key) if trust.vouches(tip.policy, each) else None for each in intent.passes]
     if _passes(records, needs) is None or vouched != [(need.check, need.key) for need in needs]:
         return False
-    built = ask(_build(records, tip, intent.members, intent.passes, intent.time))
+    query = _build(records, tip, intent.members, intent.passes, intent.time)
+    built = ask(query)
+    if isinstance(built, Built) and built.commit != intent.commit and not any(entry.message for entry in query.entries):
+        built = ask(replace(query, format1=True))
     return (
         isinstance(built, Built)
         and (built.commit, _works(tip, intent.members, built)) == (intent.commit, intent.works)

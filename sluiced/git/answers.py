@@ -11,6 +11,7 @@ from sluice_core.policy import POLICY_PATH
 from sluiced.git import history
 from sluiced.git.commits import Builder
 from sluiced.git.contents import Digests
+from sluiced.git.format1_commits import Format1Builder
 from sluiced.git.merges import Merger
 from sluiced.git.objects import Objects
 from sluiced.git.private import Private
@@ -60,7 +61,7 @@ class Answers:
             case facts.Form(base, parts):
                 return self._merger.form(base, parts)
             case facts.Build():
-                return Builder(objects, self._merger, query).build()
+                return (Format1Builder if query.format1 else Builder)(objects, self._merger, query).build()
         raise AssertionError(f"nothing answers {query!r}")
 
 

@@ -22,12 +22,12 @@ from sluiced.git.merges import Clash, Merger, Step
 from sluiced.git.objects import Headers, Objects
 
 _VOID = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
-_AUTHOR = re.compile(rb"([^<>\n\0]* <[^<>\n\0]*>) (?:0|[1-9]\d{0,17}) [+-]\d{4}")
+AUTHOR = re.compile(rb"([^<>\n\0]* <[^<>\n\0]*>) (?:0|[1-9]\d{0,17}) [+-]\d{4}")
 # These speak of the very bytes of the commit that they are in, or are for sluice alone to write.
 _NOT_COPIED = (b"gpgsig", b"mergetag", b"jj:", b"sluice")
 
 
-class _Words(NamedTuple):
+class Words(NamedTuple):
     """What a commit says, apart from its tree, its parents and sluice's mark."""
 
     text: str
@@ -56,7 +56,7 @@ class Builder:
 
     def _land(self, before: str, entry: Entry, step: Step) -> str:
         head, mark = entry.part.head, replace(entry.mark, before=before)
-        parents, words = [before], _Words(mark.subject)
+        parents, words = [before], Words(mark.subject)
         if head and step.own:
             commits = [describe(self._objects, oid) for oid in step.own.commits]
             authored = [commit.oid for commit in messages.authored(commits)] or [head]
@@ -65,7 +65,7 @@ class Builder:
                 mode = "rebase"
             if mode == "merge":
                 parents.append(head)
-                words = _Words(entry.message or messages.title(commits) or self._join([head]).text)
+                words = Words(entry.message or messages.title(commits) or self._join([head]).text)
             elif mode == "squash":
                 words = self._join(authored, entry.message)._replace(headers=())
             else:
@@ -96,23 +96,23 @@ class Builder:
             tree, folded = merged, []
         return onto, [*folded, commits[-1]]
 
-    def _join(self, commits: Sequence[str], given: str = "") -> _Words:
+    def _join(self, commits: Sequence[str], given: str = "") -> Words:
         """The words of one commit that stands for several. It has the author and the headers of the first."""
         texts, authors, room = [], [], MAX_MESSAGE_BYTES
         for oid in commits:
             prose = self._objects.prose(oid)
             texts.append(quote(prose.message[:room].decode(errors="replace")))
             room = max(room - len(prose.message), 0)
-            if author := _AUTHOR.fullmatch(prose.author):
+            if author := AUTHOR.fullmatch(prose.author):
                 authors.append(author)
         coauthors = list(dict.fromkeys(author[1].decode(errors="replace") for author in authors))[1:]
         headers = self._objects.prose(commits[0]).headers
         kept = tuple(
             header for header in headers if not header[0].startswith(_NOT_COPIED) and b"\0" not in b"".join(header)
         )
-        return _Words(messages.combine(quote(given), texts, coauthors), authors[0][0] if authors else b"", kept)
+        return Words(messages.combine(quote(given), texts, coauthors), authors[0][0] if authors else b"", kept)
 
-    def _write(self, tree: str, parents: Sequence[str], words: _Words) -> str:
+    def _write(self, tree: str, parents: Sequence[str], words: Words) -> str:
         message = (quote(words.text) or "(no message)") + "\n"
         return self._objects.write_commit(tree, parents, message, self._time, words.author, words.headers)
 

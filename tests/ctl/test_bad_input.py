@@ -88,13 +88,6 @@ def test_no_command_imports_a_heavy_library_before_it_needs_one(world):
     assert not {"pygit2", "msgspec", "rich", "structlog", "anyio"} & set(loaded)
 
 
-def test_a_sha256_repository_is_named_as_such(world):
-    world.run("git", "init", "--object-format=sha256", "remote")
-    world.run("git", "-C", "remote", "-c", "user.name=a", "-c", "user.email=a@a", "commit", "--allow-empty", "-m", "a")
-    world.run("git", "clone", "remote", "clone")
-    assert world.run("sluicectl", "-C", "clone", "submit", "--json", code=2).json["error"]["code"] == "object_format"
-
-
 def test_an_error_that_nobody_reads_gives_no_traceback(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)

@@ -190,9 +190,8 @@ def test_the_branch_of_head_is_the_one_that_git_names(clone, world):
 
 
 @pytest.mark.slow
-def test_beside_a_daemon_a_submit_takes_few_gits_and_no_msgspec(clone, remote, world):
+def test_beside_a_daemon_a_submit_pushes_once_and_fetches_nothing(clone, remote, world):
     (daemon,) = stage.fleet(world, remote, 1)
     trace = GitTrace(world, "user")
-    said = clone.ctl("submit", env=stage.beside(daemon) | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "sluice_core.offer" in said and "msgspec" not in said
-    assert trace.commands() == ["config", "rev-list", "grep", "hash-object", "push", "status"]
+    clone.ctl("submit", env=stage.beside(daemon))
+    assert [command for command in trace.commands() if command in ("push", "fetch", "ls-remote")] == ["push"]

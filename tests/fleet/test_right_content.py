@@ -113,6 +113,7 @@ def test_a_head_cannot_drop_the_check_that_it_fails(world):
     remote = world.remote(world.witness.policy(tests="test ! -e bad", lint="true"))
     agent, start = remote.clone(), remote.tip()
     id = agent.offer({"bad": "x", ".sluice.toml": world.witness.policy(lint="true")})
+    agent.ctl("approve", id)
     world.settle(remote)
     assert (agent.status(id)["state"], agent.status(id)["failed_checks"]) == ("failed", ["tests"])
     assert remote.tip() == start

@@ -12,6 +12,7 @@ import anyio
 import msgspec
 
 from sluice_core import codec, commands, trailers
+from sluice_core.admit import admit
 from sluice_core.archive import LIVE_PATH
 from sluice_core.envelope import HEADING, Envelope, Pushed, read_arrival, write_envelope
 from sluice_core.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS
@@ -140,7 +141,7 @@ def envelope(data):
     assert ID_PATTERN.fullmatch(found.id) and "\n" not in found.subject + found.submitter
     assert len(found.subject) <= MAX_SUBJECT_CHARS and len(found.submitter) <= MAX_NAME_CHARS
     queue = story.Queue()
-    queue.write(story.admit(queue.records, [arrival], 0.0))
+    queue.write(admit(queue.records, [arrival], 0.0))
 
 
 MARK = trailers.Mark(id="k3x7m2qa", branch="main", submitter="agent-1", head=OID, passes=(Pass("tests", "k", "h"),))

@@ -7,6 +7,7 @@ import pytest
 from sluice_core.envelope import Envelope, write_envelope
 from sluice_core.facts import Contains, Form, Part, PolicyText, TreeOf
 from sluiced.errors import Damaged, Unreachable
+from sluiced.git.access import Access
 from sluiced.git.remote import GitRemote
 from sluiced.records.store import Lost, Refused, Unknown, Won
 from tests.git.origin import git
@@ -96,7 +97,7 @@ def test_a_refusal_carries_the_remotes_words(origin, base, head):
 
 
 def test_a_user_who_may_only_read_is_refused(origin, base, head):
-    remote = origin.peer(config=[("remote.sluice-remote.receivepack", "echo read only >&2; false")])
+    remote = origin.peer(access=Access([("remote.sluice-remote.receivepack", "echo read only >&2; false")]))
     written = remote.move("main", base, head)
     assert isinstance(written, Refused)
     assert "read only" in written.words

@@ -173,7 +173,7 @@ def test_a_mistake_installs_nothing(clone, args):
     assert files(clone.path / ".git") == before
 
 
-def test_a_refused_landing_is_not_replaced_and_its_head_may_return_once_withdrawn(world, remote):
+def test_a_refused_landing_is_replaced_and_its_head_may_return_once_withdrawn(world, remote):
     clone = remote.owner.branch()
     install(remote)
     protect(remote)
@@ -183,7 +183,7 @@ def test_a_refused_landing_is_not_replaced_and_its_head_may_return_once_withdraw
     [first] = remote.states()
     clone.commit({"a": "2"})
     said = push(clone, "HEAD:ready/a")
-    assert "replacing" not in said and f"sluicectl withdraw {first}" in said
+    assert f"replacing {first}" in said
     push(clone, ":ready/a")
     said = push(clone, "HEAD~:refs/heads/ready/a")
     assert "queued ready/a" in said and first not in said

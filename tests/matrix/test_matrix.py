@@ -1,7 +1,7 @@
 """The main story on other versions of everything. `make test` runs the first two rows, and `make matrix` all."""
 
-import re
 import os
+import re
 import sys
 import urllib.request
 from typing import NamedTuple

@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 import pytest
 
-from sluice_core import codec, inbox, keys, landing, lookup, trust
+from sluice_core import codec, ids, inbox, keys, landing, lookup, trust
 from sluice_core.archive import LIVE_PATH, page_path
 from sluice_core.records import Records
 from sluice_core.states import Outcome, Waiting
@@ -79,6 +79,7 @@ def test_envelopes_and_a_bare_head_keep_their_ids(stored, opened):
     arrivals = {each.envelope.subject: each for each in opened.fetched.arrivals["main"]}
     for subject in ("Envelope", "Bare head", "Testing"):
         arrival, id = arrivals[subject], stored.id_of(subject)
+        arrival = ids.identify(opened.records["main"], arrival, ids.agreed_chars(opened.store.cards()))
         assert (arrival.envelope.id, arrival.head, arrival.defect) == (id, stored.expected[id]["head"], "")
         assert (arrival.pin == arrival.head) == (subject == "Bare head")
 

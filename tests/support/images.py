@@ -27,7 +27,12 @@ _FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nagent:x:1234:1234::/home/agent:/bin/sh\n",
     "etc/group": "root:x:0:\nagent:x:1234:\n",
 }
-_DIRECTORIES = {"tmp": (0o1777, 0), "root": (0o700, 0), "home": (0o755, 0), "home/agent": (0o755, 1234)}
+_DIRECTORIES = dict.fromkeys((".", "etc"), (0o755, 0)) | {
+    "tmp": (0o1777, 0),
+    "root": (0o700, 0),
+    "home": (0o755, 0),
+    "home/agent": (0o755, 1234),
+}
 
 
 def busybox_image(user="root"):

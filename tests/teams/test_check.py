@@ -105,9 +105,9 @@ def test_what_init_proposes_passes_a_sound_project_and_fails_a_broken_one(projec
     files, fragile = PROJECTS[program]
     clone = project(files)
     clone.ctl("init")
-    clone.ctl("check", env=env)
+    clone.ctl("check", "--pass-env", "RUSTUP_HOME", env=env)
     write(clone, {fragile: files[fragile].replace("2", "0")})
-    clone.ctl("check", env=env, code=1)
+    clone.ctl("check", "--pass-env", "RUSTUP_HOME", env=env, code=1)
 
 
 def test_init_proposes_a_check_for_each_language(project):

@@ -100,6 +100,7 @@ def test_submodules_and_large_files_reach_every_host(world):
     agent.git("add", "--all")
     agent.commit()
     first = agent.submit()
+    agent.ctl("approve", first)
     world.settle(remote)
     agent.commit({"big.bin": "two"})
     second = agent.submit()

@@ -127,7 +127,7 @@ def test_the_guard_does_not_let_the_records_choose_another_branchs_checks(world,
     forger.records = replace(forger.records, branch="lax", submissions={id: each})
     commit = forger.plant_intent(id, forger.plant_pass("0" * 40))
     forger.write()
-    assert "another branch" in forger.git.move("main", forger.tip.commit, commit).words
+    assert "a copy of those of the branch 'lax'" in forger.git.move("main", forger.tip.commit, commit).words
 
 
 def test_keys_are_rotated_by_an_approved_change_and_the_old_one_then_counts_for_nothing(world, remote, key):

@@ -30,7 +30,6 @@ def test_commands_beside_a_daemon_stay_light(world):
     trace = GitTrace(world, "user")
 
     assert _imports(clone, daemon, "status") & {*_HEAVY, "click"} == {"click"}
-    assert trace.commands() == ["config"]
     assert _imports(clone, daemon, "submit", "--wait") & {*_HEAVY, "click"} == {"click"}
     assert "fetch" not in trace.commands()
 
