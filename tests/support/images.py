@@ -27,12 +27,7 @@ _FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nagent:x:1234:1234::/home/agent:/bin/sh\n",
     "etc/group": "root:x:0:\nagent:x:1234:\n",
 }
-_DIRECTORIES = dict.fromkeys((".", "etc"), (0o755, 0)) | {
-    "tmp": (0o1777, 0),
-    "root": (0o700, 0),
-    "home": (0o755, 0),
-    "home/agent": (0o755, 1234),
-}
+_DIRECTORIES = {"tmp": (0o1777, 0), "root": (0o700, 0), "home": (0o755, 0), "home/agent": (0o755, 1234)}
 
 
 def busybox_image(user="root"):
@@ -79,7 +74,7 @@ def _find(program):
 def _image(name, user, *programs):
     need_docker()
     paths = {program: _find(program) for program in ("busybox", *programs)}
-    recipe = hashlib.sha256(repr((user, paths, _FILES, _DIRECTORIES)).encode()).hexdigest()[:12]
+    recipe = hashlib.sha256(repr((user, paths)).encode() + Path(__file__).read_bytes()).hexdigest()[:12]
     tag = f"sluice-test-{name}:{recipe}"
     with Path(tempfile.gettempdir(), f"sluice-test-{name}-{os.getuid()}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -94,6 +89,12 @@ def _image(name, user, *programs):
 def _root_filesystem(programs):
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
+        libraries = {library.lstrip("/") for path in programs.values() for library in _libraries(path)}
+        # An engine with userns-remap closes any folder that the archive only implies.
+        for folder in sorted(
+            {up for name in (*libraries, *_FILES, "usr/bin/sh", "bin/sh") for up in Path(name).parents}
+        ):
+            add(tar, str(folder), type=tarfile.DIRTYPE, mode=0o755)
         for name, (mode, owner) in _DIRECTORIES.items():
             add(tar, name, type=tarfile.DIRTYPE, mode=mode, uid=owner, gid=owner)
         for name, text in _FILES.items():
@@ -102,8 +103,8 @@ def _root_filesystem(programs):
             add(tar, f"usr/bin/{name}", Path(path).read_bytes(), mode=0o755)
         if "id" in programs:
             add(tar, "usr/bin/become-root", Path(programs["id"]).read_bytes(), mode=0o4755)
-        for library in {library for path in programs.values() for library in _libraries(path)}:
-            add(tar, library.lstrip("/"), Path(library).read_bytes(), mode=0o755)
+        for library in libraries:
+            add(tar, library, Path("/", library).read_bytes(), mode=0o755)
         for applet in subprocess.check_output([programs["busybox"], "--list"], text=True).split():
             add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="/usr/bin/busybox")
     return archive.getvalue()
