@@ -26,55 +26,55 @@ format: .venv/.dev
 	$(BIN)/ruff format
 
 demo: .venv/.run  ## Ten daemons land a few dozen changes on a scratch remote
-	@$(BIN)/python -m tests.demo
+	@$(BIN)/python -m tests.campaigns.demo
 
 fuzz: .venv/.dev  ## Coverage-guided fuzzing, for FUZZ_S seconds on each parser
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fuzz]'
-	$(BIN)/python -m tests.fuzz $(or $(FUZZ_S),60)
+	$(BIN)/python -m tests.campaigns.fuzz $(or $(FUZZ_S),60)
 
 fleet: .venv/.dev  ## Ten hosts in ten containers land work on a remote in another
-	@$(BIN)/python -m tests.lab
+	@$(BIN)/python -m tests.campaigns.lab
 
 chaos: .venv/.dev  ## Ten daemons take 1,000 submissions under kills, freezes and partitions. ARGS="--seed 2"
-	@$(BIN)/python -m tests.chaos $(ARGS)
+	@$(BIN)/python -m tests.campaigns.chaos $(ARGS)
 
 soak: .venv/.dev  ## One daemon after 5,000 submissions, against itself after 500
-	@$(BIN)/python -m tests.soak $(ARGS)
+	@$(BIN)/python -m tests.campaigns.soak $(ARGS)
 
 bench:  ## Every benchmark in turn, even if one misses a target
 	@$(MAKE) --no-print-directory --keep-going --jobs=1 bench-scheduling bench-overhead bench-records bench-waiting
 
 bench-scheduling: .venv/.dev  ## Time to land against other queues' policies. ARGS="grid --size 300", ARGS=real
-	@JOBS=$(JOBS) $(BIN)/python -m tests.bench.scheduling $(ARGS)
+	@JOBS=$(JOBS) $(BIN)/python -m tests.campaigns.bench.scheduling $(ARGS)
 
 bench-records: .venv/.dev  ## Writes a second in each profile of the records
-	@$(BIN)/python -m tests.bench.records
+	@$(BIN)/python -m tests.campaigns.bench.records
 
 bench-waiting: .venv/.dev  ## A server that holds 200 waiting clients. ARGS=500
-	@$(BIN)/python -m tests.bench.waiting $(ARGS)
+	@$(BIN)/python -m tests.campaigns.bench.waiting $(ARGS)
 
 bench-overhead: .venv/.dev .tools/mergetrain/bin/mergetrain  ## What sluice itself costs. ARGS="submit status"
-	@$(BIN)/python -m tests.bench.overhead $(ARGS)
+	@$(BIN)/python -m tests.campaigns.bench.overhead $(ARGS)
 
 bench-search: .venv/.dev  ## A fleet's search against grep, in time and in what it finds. ARGS=speed, ARGS=quality
-	@$(BIN)/python -m tests.bench.search $(ARGS)
+	@$(BIN)/python -m tests.campaigns.bench.search $(ARGS)
 
 .tools/mergetrain/bin/mergetrain: | $(BIN)/pip
 	$(BIN)/python -m venv .tools/mergetrain
 	.tools/mergetrain/bin/pip install --quiet --disable-pip-version-check mergetrain==3.7.1
 
 systemd-test: .venv/.dev  ## The shipped unit under a real systemd, in a container
-	$(BIN)/pytest tests/systemd $(ARGS)
+	$(BIN)/pytest tests/system/systemd $(ARGS)
 
 matrix: .venv/.dev  ## The main story on the lowest and newest packages, Pythons and gits, SHA-256 and reftable
-	MATRIX=all $(BIN)/pytest -n $(JOBS) tests/matrix $(ARGS)
+	MATRIX=all $(BIN)/pytest -n $(JOBS) tests/system/matrix $(ARGS)
 
 simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histories on real git. SEED=N replays one and prints its trace
-	@$(BIN)/python -m tests.sim --seeds $(SEEDS) --jobs $(JOBS) $(if $(SEED),--seed $(SEED))
-	@$(if $(SEED),true,$(BIN)/python -m tests.histories --seeds $$((($(SEEDS) + 399) / 400)) --jobs $(JOBS))
+	@$(BIN)/python -m tests.campaigns.sim --seeds $(SEEDS) --jobs $(JOBS) $(if $(SEED),--seed $(SEED))
+	@$(if $(SEED),true,$(BIN)/python -m tests.campaigns.histories --seeds $$((($(SEEDS) + 399) / 400)) --jobs $(JOBS))
 
 mutants: .venv/.dev  ## Plants bugs one at a time, and sees the simulator catch each
-	@$(BIN)/python -m tests.sim.mutants $(ARGS)
+	@$(BIN)/python -m tests.campaigns.sim.mutants $(ARGS)
 
 .venv/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[demo]'

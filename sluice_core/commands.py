@@ -5,15 +5,18 @@ from typing import assert_never
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core import holds, inbox, landing, lookup, migration, order, trust, undo
-from sluice_core.admit import call_off_if_refused, refuse_orphans
-from sluice_core.limits import MAX_AFTER, MAX_PRIORITY, MAX_REASON_CHARS
-from sluice_core.outcomes import announce, conclude, put
-from sluice_core.records import Hold, Pause, Records, Submission
-from sluice_core.refusal import Refusal, unknown_id
-from sluice_core.restore import restored
-from sluice_core.text import one_line
-from sluice_core.undo import Undo
+from sluice_core.base.limits import MAX_AFTER, MAX_PRIORITY, MAX_REASON_CHARS
+from sluice_core.base.refusal import Refusal, unknown_id
+from sluice_core.base.text import one_line
+from sluice_core.checks import trust
+from sluice_core.landing import intents
+from sluice_core.model.records import Hold, Pause, Records, Submission
+from sluice_core.queue import holds, inbox, lookup, migration, order
+from sluice_core.queue.admit import call_off_if_refused, refuse_orphans
+from sluice_core.queue.outcomes import announce, conclude, put
+from sluice_core.queue.restore import restored
+from sluice_core.undo import undoing
+from sluice_core.undo.undoing import Undo
 
 
 class Withdraw(Struct, frozen=True, kw_only=True, tag="withdraw"):
@@ -96,7 +99,7 @@ def _carry_out(records: Records, command: Command) -> Records | Refusal:
         case Acknowledge():
             return inbox.acknowledge(records, command.submitter, command.shown)
         case Recheck():
-            standings = {host: replace(each, contradicted=0) for host, each in records.hosts.items()}
+            standings = {host: replace(state, contradicted=0) for host, state in records.hosts.items()}
             return replace(records, recheck_in=records.seq + 1, hosts=standings)
         case Accept():
             return _accept(records, command)
@@ -105,7 +108,7 @@ def _carry_out(records: Records, command: Command) -> Records | Refusal:
         case Approve():
             return _approve(records, command)
         case Undo():
-            return undo.admit(records, command)
+            return undoing.admit(records, command)
         case _:
             assert_never(command)
 
@@ -131,7 +134,7 @@ def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
     if isinstance(found, Refusal):
         return found
     if (intent := records.intent) and found.id in intent.members:
-        marked = landing.withdraw(intent, found.id)
+        marked = intents.withdraw(intent, found.id)
         return replace(records, intent=marked) if marked else _busy(found.id)
     return refuse_orphans(conclude(records, found, "withdrawn", "withdrawn", command.at), command.at)
 
@@ -204,4 +207,4 @@ def _restore(records: Records, command: Restore) -> Records | Refusal:
 
 def _next_epoch(now: float, *known: Records) -> int:
     """Later than any known here. The clock only makes it likely to be later than those that are not."""
-    return max(int(now), *(each.epoch + 1 for each in known))
+    return max(int(now), *(records.epoch + 1 for records in known))

@@ -6,30 +6,30 @@ Nothing of this is stored unless a command then writes.
 
 from collections.abc import Sequence
 
-from sluice_core import follow
-from sluice_core.admit import admit
-from sluice_core.envelope import Arrival
-from sluice_core.facts import Facts, PolicyText, TreeOf
-from sluice_core.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
-from sluice_core.names import ID_CHARS
-from sluice_core.policy import BadPolicy
-from sluice_core.policy_file import read_policy
-from sluice_core.records import Records
-from sluice_core.report import Queue
+from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
+from sluice_core.base.names import ID_CHARS
+from sluice_core.landing import reconcile
+from sluice_core.model.envelope import Arrival
+from sluice_core.model.facts import Facts, PolicyText, TreeOf
+from sluice_core.model.records import Records
+from sluice_core.policy.model import BadPolicy
+from sluice_core.policy.parse import read_policy
+from sluice_core.queue.admit import admit
+from sluice_core.report.status import BranchSnapshot
 
 
 def as_read(
     records: Records, ask: Facts, tip: str | None, arrivals: Sequence[Arrival], now: float, id_chars: int = ID_CHARS
-) -> Queue:
+) -> BranchSnapshot:
     # A `Need` begins this again, so whatever asks comes before the admitting, which may be long.
     policy_text = ask(PolicyText(ask(TreeOf(tip)))) if tip else None
-    records = follow.check_landings(follow.finish_landing(records, ask, tip, now), ask, tip)
+    records = reconcile.check_landings(reconcile.finish_landing(records, ask, tip, now), ask, tip)
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
         records = admit(records, arrivals, now, id_chars)
     if tip is None:
-        return Queue(records=records, tip=tip)
+        return BranchSnapshot(records=records, tip=tip)
     policy = read_policy(policy_text, records.branch)
     if isinstance(policy, BadPolicy):
-        return Queue(records=records, tip=tip, bad_policy=policy.reason)
-    return Queue(records=records, tip=tip, policy=policy)
+        return BranchSnapshot(records=records, tip=tip, bad_policy=policy.reason)
+    return BranchSnapshot(records=records, tip=tip, policy=policy)

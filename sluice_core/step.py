@@ -6,37 +6,22 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sluice_core import (
-    advisories,
-    chores,
-    claims,
-    examine,
-    first_policy,
-    follow,
-    holds,
-    hosts,
-    keys,
-    landing,
-    lapse,
-    lookup,
-    pins,
-    results,
-    sources,
-    tipruns,
-    trust,
-    turns,
-    undo,
-    upkeep,
-)
-from sluice_core.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
-from sluice_core.facts import Answer, Facts, Need, Query
-from sluice_core.keys import Tip
-from sluice_core.policy import BadPolicy
-from sluice_core.policy_file import NO_POLICY
-from sluice_core.records import Hold, Records
-from sluice_core.scene import Scene
-from sluice_core.schedule import schedule
-from sluice_core.view import Decision, Move, Peer, View
+from sluice_core.checks import keys, results, trust
+from sluice_core.checks.keys import Tip
+from sluice_core.intake import callbacks, source_branches, submission_refs
+from sluice_core.landing import intents, optional_runs, reconcile
+from sluice_core.merge import examine, first_policy
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Answer, Facts, Need, Query
+from sluice_core.model.records import Hold, Records
+from sluice_core.model.step_io import Decision, Move, Peer, View
+from sluice_core.policy.model import BadPolicy
+from sluice_core.policy.parse import NO_POLICY
+from sluice_core.queue import compact, holds, hosts, lookup
+from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
+from sluice_core.runs import claims, leases, tip_runs, turns
+from sluice_core.runs.schedule import schedule
+from sluice_core.undo import undoing
 
 
 def step(records: Records, view: View, me: Peer, facts: Mapping[Query[Any], Answer]) -> Need | Decision:
@@ -44,113 +29,113 @@ def step(records: Records, view: View, me: Peer, facts: Mapping[Query[Any], Answ
     if records.moved_to:
         return Decision(idle=True)
     try:
-        return _step(records, Scene(view, me, Facts(facts)))
+        return _step(records, StepContext(view, me, Facts(facts)))
     except Need as need:
         return need
 
 
-def _step(read: Records, scene: Scene) -> Decision:
-    records = follow.check_memory(read, scene)
+def _step(read: Records, context: StepContext) -> Decision:
+    records = reconcile.check_memory(read, context)
     if records is not None:
-        records = _catch_up(records, scene)
+        records = _catch_up(records, context)
     if records is None:
-        return Decision(keep=frozenset(scene.me.running), again=True, timers=scene.carried_timers())
-    records, trouble = lapse.sickness(records, scene)
+        return Decision(keep=frozenset(context.me.running), again=True, timers=context.carried_timers())
+    records, trouble = leases.sickness(records, context)
     if trouble:
-        scene.fall_sick(trouble)
-    records, tip, move = _advance(records, scene, read)
-    records, my_chores = chores.assign(records, scene)
-    records, jobs = claims.jobs(records, scene)
+        context.fall_sick(trouble)
+    records, tip, move = _advance(records, context, read)
+    records, my_chores = callbacks.assign(records, context)
+    records, jobs = claims.jobs(records, context)
 
     written = _is_worth_writing(read, records)
     if written:
-        records = upkeep.tidy(records, tip.keys.values() if tip else (), scene.cards)
-        records = hosts.with_standing(records, scene.me.card, wrote_in=read.seq + 1, silent_at_renewal=None)
-    delete = pins.spent(records, scene)
-    repin = {} if holds.is_lost(records) else pins.to_push_again(records, scene)
+        records = compact.tidy(records, tip.keys.values() if tip else (), context.cards)
+        records = hosts.with_standing(records, context.me.card, wrote_in=read.seq + 1, silent_at_renewal=None)
+    delete = submission_refs.spent(records, context)
+    repin = {} if holds.is_lost(records) else submission_refs.to_push_again(records, context)
     # This write may lose, and so may the next. Until one wins, the claims that were read must be kept alive.
-    renew = lapse.must_renew(read, scene) | lapse.must_renew(records, scene)
+    renew = leases.must_renew(read, context) | leases.must_renew(records, context)
     landed = {
-        each.ref
+        submission.ref
         for id in (read.intent.members if read.intent else ())
-        if (each := records.submissions.get(id)) and each.state == "landed"
+        if (submission := records.submissions.get(id)) and submission.state == "landed"
     }
     stalled = records.intent is not None and bool(records.intent.refusal)
-    busy = scene.again or scene.pending or scene.hungry or records.runs or (records.intent and not stalled)
+    busy = context.again or context.pending or context.hungry or records.runs or (records.intent and not stalled)
     return Decision(
         records=replace(records, seq=read.seq + 1) if written else None,
         jobs=jobs,
-        keep=claims.worth_keeping(records, scene),
-        reported=tuple(each.attempt.run for each in scene.me.finished),
+        keep=claims.worth_keeping(records, context),
+        reported=tuple(finished.attempt.run for finished in context.me.finished),
         chores=my_chores,
         move=move,
         delete=delete,
         delete_with_write={ref: pin for ref, pin in delete.items() if ref in landed},
         repin=repin,
         renew=renew,
-        turn=turns.turn(read, scene),
-        timers=scene.timers,
-        again=scene.again,
-        hungry=scene.hungry,
-        idle=not (busy or written or move or scene.me.running),
+        turn=turns.turn(read, context),
+        timers=context.timers,
+        again=context.again,
+        hungry=context.hungry,
+        idle=not (busy or written or move or context.me.running),
         trouble=trouble,
-        left_out=scene.left_out,
+        left_out=context.left_out,
     )
 
 
-def _catch_up(records: Records, scene: Scene) -> Records | None:
+def _catch_up(records: Records, context: StepContext) -> Records | None:
     """Take in what has happened: arrivals, this peer's results, silence, and the branch's moves."""
-    records = admit(records, scene.view.arrivals, scene.now, scene.id_chars)
-    scene.again |= bool(unadmitted(records, scene.view.arrivals))
+    records = admit(records, context.view.arrivals, context.now, context.id_chars)
+    context.again |= bool(unadmitted(records, context.view.arrivals))
     if holds.is_lost(records):
         return replace(records, runs={})
-    records = lapse.lapse_claims(results.record_finished(records, scene), scene)
-    if (ended := follow.end_intent(records, scene)) is None:
+    records = leases.lapse_claims(results.record_finished(records, context), context)
+    if (ended := reconcile.end_intent(records, context)) is None:
         return None
-    tip = scene.view.tip
-    return follow.follow(ended, scene, tip) if tip else follow.without_branch(ended, scene)
+    tip = context.view.tip
+    return reconcile.follow(ended, context, tip) if tip else reconcile.without_branch(ended, context)
 
 
-def _advance(records: Records, scene: Scene, read: Records) -> tuple[Records, Tip | None, Move | None]:
+def _advance(records: Records, context: StepContext, read: Records) -> tuple[Records, Tip | None, Move | None]:
     """Move the queue on, as far as the branch's state lets it."""
-    if scene.view.tip is None or (records.hold and records.hold.kind in ("records_lost", "rewound")):
+    if context.view.tip is None or (records.hold and records.hold.kind in ("records_lost", "rewound")):
         return records, None, None
-    found = keys.read_tip(scene.ask, records.branch, scene.view.tip)
+    found = keys.read_tip(context.ask, records.branch, context.view.tip)
     first = None
-    if isinstance(found, Tip) and not found.has_policy and not (first := first_policy.approved(records, scene)):
+    if isinstance(found, Tip) and not found.has_policy and not (first := first_policy.approved(records, context)):
         found = NO_POLICY
     tip = None if isinstance(found, BadPolicy) else found
     if tip:
-        scene.leave_out(partial(trust.why_left_out, tip.policy.signers))
-        records = sources.admit_pushes(trust.drop_forgeries(records, tip.policy), scene, tip)
-    records, barred = _sift(records, scene)
+        context.leave_out(partial(trust.why_left_out, tip.policy.signers))
+        records = source_branches.admit_pushes(trust.drop_forgeries(records, tip.policy), context, tip)
+    records, barred = _sift(records, context)
     if first:
-        scene.pass_over({one.id for one in lookup.waiting(records)} - {first})
-        barred |= scene.view.missing
+        context.pass_over({one.id for one in lookup.waiting(records)} - {first})
+        barred |= context.view.missing
     if isinstance(found, BadPolicy):
         records = holds.impose(replace(records, runs={}, trials={}), Hold("policy", found.reason))
-    elif not records.intent and not scene.me.card.stopped:
-        records = tipruns.note_recovery(advisories.settle(records, scene, found), found, read.tip)
-        records = refuse_orphans(examine.examine(records, scene, found), scene.now)
-        records = refuse_orphans(examine.judge_due(records, scene, found), scene.now)
-        barred |= undo.held_back(records)
-        records = schedule(lapse.call_the_roll(records, scene, found.required), scene, found, barred)
+    elif not records.intent and not context.me.card.stopped:
+        records = tip_runs.note_recovery(optional_runs.settle(records, context, found), found, read.tip)
+        records = refuse_orphans(examine.examine(records, context, found), context.now)
+        records = refuse_orphans(examine.judge_due(records, context, found), context.now)
+        barred |= undoing.held_back(records)
+        records = schedule(leases.call_the_roll(records, context, found.required), context, found, barred)
     if not records.intent:
         return records, tip, None
-    records, move = landing.carry_out(records, scene, tip)
+    records, move = intents.carry_out(records, context, tip)
     if records.intent and records.intent.refusal:
         why = f"the remote refuses the push to {records.branch}: {records.intent.refusal}"
         records = holds.impose(records, Hold("push_refused", why))
     return records, tip, move
 
 
-def _sift(records: Records, scene: Scene) -> tuple[Records, set[str]]:
+def _sift(records: Records, context: StepContext) -> tuple[Records, set[str]]:
     """Reject those that need no test to be rejected, and name those that may not be tested yet."""
-    records = pins.refuse_lost_heads(resolve_replacements(records, scene.now), scene)
-    records, unvetted = chores.vet(records, scene)
-    records, unknown = refuse_unknown_afters(records, scene.now, settled=scene.view.settled and not scene.again)
-    scene.again |= bool(unknown)
-    return refuse_orphans(records, scene.now), unvetted | unknown | scene.view.missing
+    records = submission_refs.refuse_lost_heads(resolve_replacements(records, context.now), context)
+    records, unvetted = callbacks.vet(records, context)
+    records, unknown = refuse_unknown_afters(records, context.now, settled=context.view.settled and not context.again)
+    context.again |= bool(unknown)
+    return refuse_orphans(records, context.now), unvetted | unknown | context.view.missing
 
 
 def _is_worth_writing(read: Records, records: Records) -> bool:

@@ -1,4 +1,1 @@
-"""`sluicectl`, a file per command. Logic is in functions that return reports; only `command` prints.
-
-Agents run it in loops, so no module here imports pygit2, msgspec, structlog or anyio at its top.
-"""
+"""`sluicectl`. Agents run it in loops, so a command imports pygit2, structlog or anyio only when it needs them."""

@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable, Iterator
 
-from sluice_core.limits import MAX_FIRST_OUTAGE_S, MAX_READER_POLL_S
-from sluiced.desk.seam import Report
-from sluiced.errors import Unreachable
+from sluice_core.base.limits import MAX_FIRST_OUTAGE_S, MAX_READER_POLL_S
+from sluiced.client.protocol import Report
+from sluiced.system.errors import Unreachable
 
 
 def follow(

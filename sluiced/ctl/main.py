@@ -8,12 +8,12 @@ gc.disable()  # Imports leave no garbage, and searching for it would add a fifte
 try:
     import click
 
-    from sluiced import __version__, entry
-    from sluiced.ctl import output
+    from sluiced import __version__
+    from sluiced.client.session import Session
     from sluiced.ctl.options import shared_options
-    from sluiced.ctl.session import Session
-    from sluiced.desk.clone import Clone
-    from sluiced.errors import SluiceError
+    from sluiced.git.clone import Clone
+    from sluiced.system.errors import SluiceError
+    from sluiced.terminal import command_line, output
 finally:
     gc.freeze()
     gc.enable()
@@ -50,20 +50,20 @@ COMMANDS = {
 }
 
 
-class _Commands(entry.LazyCommands):
+class _Commands(command_line.LazyCommands):
     summaries = COMMANDS
 
     def load(self, ctx: click.Context, name: str) -> click.Command:
-        command: click.Command = importlib.import_module(f"sluiced.ctl.{name}").command
+        command: click.Command = importlib.import_module(f"sluiced.ctl.commands.{name}").command
         if ctx.resilient_parsing:  # A shell is completing a word.
-            importlib.import_module("sluiced.ctl.completion").teach(command)
+            importlib.import_module("sluiced.ctl.commands.completion").teach(command)
         return command
 
 
 @click.group(
     "sluicectl",
     cls=_Commands,
-    context_settings=entry.SETTINGS,
+    context_settings=command_line.SETTINGS,
     epilog="Example: sluicectl submit --wait",
 )
 @click.version_option(__version__, message="sluicectl %(version)s")
@@ -74,7 +74,7 @@ def cli() -> None:
 
 def _mention_displaced_hooks(clone: Clone) -> None:
     """Pushes are not being queued, and nothing else would say so."""
-    from sluiced.hooks.setup import read_setup
+    from sluiced.hooks.settings import read_setup
 
     with suppress(SluiceError, OSError):
         if setup := read_setup(clone.common_dir):
@@ -90,8 +90,8 @@ def run(arguments: list[str]) -> int:
     # Known before parsing, so that an error in the parsing is JSON too.
     session = Session(json="--json" in arguments)
     session.on_open = _mention_displaced_hooks
-    return entry.run(cli, arguments, session, as_json=session.json)
+    return command_line.run(cli, arguments, session, as_json=session.json)
 
 
 def main() -> None:
-    entry.main(run)
+    command_line.main(run)

@@ -10,21 +10,21 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sluice_core.limits import MAX_LOG_BYTES, MAX_PRIORITY
-from sluice_core.units import parse_duration
-from sluiced.ctl.forecast import forecast
-from sluiced.ctl.inbox import acknowledge, inbox
-from sluiced.ctl.logs import logs
-from sluiced.ctl.retry import retry
-from sluiced.ctl.session import Session
-from sluiced.ctl.status import status
-from sluiced.ctl.submit import submit
-from sluiced.ctl.undo import undo
-from sluiced.ctl.wait import wait
-from sluiced.ctl.withdraw import withdraw
-from sluiced.desk.seam import Report
-from sluiced.errors import BadInput, Unreachable
-from sluiced.mcp_server import Call, tell_progress
+from sluice_core.base.limits import MAX_LOG_BYTES, MAX_PRIORITY
+from sluice_core.base.units import parse_duration
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.commands.forecast import forecast
+from sluiced.ctl.commands.inbox import acknowledge, inbox
+from sluiced.ctl.commands.logs import logs
+from sluiced.ctl.commands.retry import retry
+from sluiced.ctl.commands.status import status
+from sluiced.ctl.commands.submit import submit
+from sluiced.ctl.commands.undo import undo
+from sluiced.ctl.commands.wait import wait
+from sluiced.ctl.commands.withdraw import withdraw
+from sluiced.system.errors import BadInput, Unreachable
+from sluiced.terminal.mcp_server import Call, tell_progress
 
 INSTRUCTIONS = """\
 sluice is this repository's merge queue. Never push to a branch that it guards: commit, call submit, then call wait \

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
-from sluice_core.limits import MAX_PRIORITY
-from sluiced.ctl.session import Session
+from sluice_core.base.limits import MAX_PRIORITY
+from sluiced.client.session import Session
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,7 +35,7 @@ def shared_options(function: F) -> F:
 def _seconds(ctx: click.Context, option: click.Parameter, value: str | None) -> float | None:
     if value is None:
         return None
-    from sluice_core.units import parse_duration
+    from sluice_core.base.units import parse_duration
 
     try:
         return parse_duration(value)

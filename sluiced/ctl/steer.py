@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sluiced.ctl import output
-from sluiced.ctl.board import board
-from sluiced.ctl.session import Session
-from sluiced.desk.seam import Report
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.views import board
+from sluiced.terminal import output
 
 if TYPE_CHECKING:
     from sluice_core.commands import Command
@@ -21,7 +21,7 @@ def target(session: Session, branch: str | None) -> str:
 
 def steer(session: Session, branch: str, command: "Command") -> Report:
     """Apply the command, and give the branch's status as it then is."""
-    session.desk.do(branch, command)
+    session.client.do(branch, command)
     return session.ask("status", branch=branch)
 
 

@@ -4,26 +4,27 @@ import importlib
 
 import click
 
-from sluiced import __version__, entry
+from sluiced import __version__
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.options import shared_options
+from sluiced.terminal import command_line
 
 # Each command's place under `sluiced.fleet`, which is imported only when it is used, and its summary.
 COMMANDS = {
-    "add": ("registering:add", "Register projects, by path or glob."),
-    "remove": ("registering:remove", "Take a path or glob out of the registry."),
-    "projects": ("projects:command", "List the projects, and what is wrong with any."),
-    "memory": ("memory:command", "Show every project's memory index."),
-    "tools": ("tools:command", "Show who has which skill, hook and MCP server."),
+    "add": ("commands.registering:add", "Register projects, by path or glob."),
+    "remove": ("commands.registering:remove", "Take a path or glob out of the registry."),
+    "projects": ("commands.projects:command", "List the projects, and what is wrong with any."),
+    "memory": ("commands.memory:command", "Show every project's memory index."),
+    "tools": ("commands.tools:command", "Show who has which skill, hook and MCP server."),
     "search": ("search.command:command", "Search the notes and code of all the projects."),
     "allow": ("search.allow:command", "Let searches ask a project's endpoint."),
-    "status": ("status:command", "Show each project's merge queue."),
-    "bootstrap": ("bootstrap:command", "Scaffold a new project, and register it."),
-    "mcp": ("mcp:command", "Serve the reading commands as MCP tools."),
+    "status": ("commands.status:command", "Show each project's merge queue."),
+    "bootstrap": ("commands.bootstrap:command", "Scaffold a new project, and register it."),
+    "mcp": ("commands.mcp:command", "Serve the reading commands as MCP tools."),
 }
 
 
-class _Commands(entry.LazyCommands):
+class _Commands(command_line.LazyCommands):
     summaries = {name: summary for name, (_, summary) in COMMANDS.items()}  # noqa: RUF012
 
     def load(self, ctx: click.Context, name: str) -> click.Command:
@@ -35,7 +36,7 @@ class _Commands(entry.LazyCommands):
 @click.group(
     "sluice-fleet",
     cls=_Commands,
-    context_settings=entry.SETTINGS,
+    context_settings=command_line.SETTINGS,
     epilog="Example: sluice-fleet --root ~/work search 'retry budget'",
 )
 @click.version_option(__version__, message="sluice-fleet %(version)s")
@@ -48,4 +49,4 @@ def run(arguments: list[str]) -> int:
     """Run one command line and return its exit code."""
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     fleet = Fleet(json="--json" in options)
-    return entry.run(cli, arguments, fleet, as_json=fleet.json)
+    return command_line.run(cli, arguments, fleet, as_json=fleet.json)

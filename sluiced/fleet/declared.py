@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from sluice_core.limits import MAX_DESCRIPTOR_BYTES
-from sluice_core.text import one_line
+from sluice_core.base.limits import MAX_DESCRIPTOR_BYTES
+from sluice_core.base.text import one_line
 from sluiced import __version__
 from sluiced.fleet import homes
 from sluiced.fleet.project import DESCRIPTOR, Unreadable, is_settled, read_inside
@@ -63,7 +63,7 @@ class Descriptors:
 
 
 def _read(root: Path) -> Declared:
-    from sluiced.descriptor import BadDescriptor, parse, text_at
+    from sluiced.system.descriptor import BadDescriptor, parse, text_at
 
     try:
         document = parse(read_inside(root, DESCRIPTOR, MAX_DESCRIPTOR_BYTES))

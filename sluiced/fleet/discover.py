@@ -9,11 +9,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from sluice_core.limits import MAX_ROOT_DEPTH, MAX_ROOT_DIRECTORIES, MAX_SUBTREE_DEPTH
-from sluiced.errors import BadInput
+from sluice_core.base.limits import MAX_ROOT_DEPTH, MAX_ROOT_DIRECTORIES, MAX_SUBTREE_DEPTH
 from sluiced.fleet import registry
 from sluiced.fleet.declared import PATH_FIELDS, Declared, Descriptors
 from sluiced.fleet.project import DESCRIPTOR, Project, inside
+from sluiced.system.errors import BadInput
 
 _PASSED_OVER = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
 
@@ -47,7 +47,7 @@ def discover(roots: Sequence[str | Path] = ()) -> list[Project]:
         said = declared.get(path, Declared())
         declared[path] = said._replace(problems=[*said.problems, trouble])
     projects = [_project(Path(path), said) for path, said in declared.items()]
-    return sorted(_named_apart(projects), key=lambda each: each.name)
+    return sorted(_named_apart(projects), key=lambda project: project.name)
 
 
 def is_glob(entry: str) -> bool:
@@ -61,7 +61,7 @@ def expand(entry: str) -> list[str]:
         import glob
 
         matches = sorted(glob.glob(entry, recursive=True))  # noqa: PTH207
-    return [os.path.realpath(each) for each in matches if os.path.isdir(each)]  # noqa: PTH112
+    return [os.path.realpath(match) for match in matches if os.path.isdir(match)]  # noqa: PTH112
 
 
 def is_project(directory: str | Path) -> bool:
@@ -94,8 +94,8 @@ def _children(directory: str, *, follow_links: bool) -> Iterable[str]:
     try:
         with os.scandir(directory) as listing:
             entries = [each for each in listing if each.name[0] != "." and each.name not in _PASSED_OVER]
-        children = [each.path for each in entries if each.is_dir(follow_symlinks=False)]
-        links = [each.path for each in entries if follow_links and each.is_symlink()]
+        children = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        links = [entry.path for entry in entries if follow_links and entry.is_symlink()]
     except OSError:
         return ()
     return children + [os.path.realpath(link) for link in links if is_project(link)]
@@ -119,14 +119,14 @@ def _project(path: Path, declared: Declared) -> Project:
 
 def _named_apart(projects: list[Project]) -> list[Project]:
     """Namesakes take as much of the end of their paths as tells them apart."""
-    for length in range(1, max((len(each.path.parts) for each in projects), default=0) + 1):
-        uses = Counter(each.name for each in projects)
+    for length in range(1, max((len(project.path.parts) for project in projects), default=0) + 1):
+        uses = Counter(project.name for project in projects)
         if len(uses) == len(projects):
             break
         projects = [
-            each._replace(name=f"{each.declared_name}@{Path(*each.path.parts[-length:])}")
-            if uses[each.name] > 1
-            else each
-            for each in projects
+            project._replace(name=f"{project.declared_name}@{Path(*project.path.parts[-length:])}")
+            if uses[project.name] > 1
+            else project
+            for project in projects
         ]
     return projects

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sluiced.errors import BadInput
-from sluiced.folder import put
-from sluiced.locations import xdg
+from sluiced.system.environment import xdg
+from sluiced.system.errors import BadInput
+from sluiced.system.files import put
 
 
 def config_dir() -> Path:

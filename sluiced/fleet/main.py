@@ -11,10 +11,10 @@ def main() -> None:
             sys.exit(code)
     except KeyboardInterrupt:
         sys.exit(130)
-    from sluiced import entry
     from sluiced.fleet import cli
+    from sluiced.terminal import command_line
 
-    entry.main(cli.run)
+    command_line.main(cli.run)
 
 
 def _plain_search() -> int | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sluiced.decoding import decode
+from sluiced.system.decoding import decode
 
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})[^`]*$")
 

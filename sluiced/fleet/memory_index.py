@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import msgspec
 
-from sluice_core.limits import MAX_MEMORY_LINE_CHARS
-from sluice_core.text import one_line
+from sluice_core.base.limits import MAX_MEMORY_LINE_CHARS
+from sluice_core.base.text import one_line
 from sluiced.fleet.markdown import prose_lines
 from sluiced.fleet.project import Project, Unreadable, inside, read_inside
 

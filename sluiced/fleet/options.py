@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import click
 
 from sluiced.fleet.context import Fleet
-from sluiced.locations import absolute
+from sluiced.system.environment import absolute
 
 F = TypeVar("F", bound=Callable[..., Any])
 

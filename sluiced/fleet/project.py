@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.limits import MAX_PROJECT_FILE_BYTES
-from sluiced.errors import BadInput
+from sluice_core.base.limits import MAX_PROJECT_FILE_BYTES
+from sluiced.system.errors import BadInput
 
 DESCRIPTOR = ".agents/config.yaml"
 _FINE_TICK_NS, _COARSE_TICK_NS, _SECOND_NS = 50_000_000, 2_000_000_000, 1_000_000_000
@@ -73,10 +73,10 @@ def is_settled(changed_ns: int, now_ns: int) -> bool:
 
 def select(projects: Sequence[Project], wanted: str) -> list[Project]:
     """The projects that a user means by a name or a path. A name that several declare means them all."""
-    if named := [each for each in projects if wanted in (each.name, each.declared_name)]:
+    if named := [project for project in projects if wanted in (project.name, project.declared_name)]:
         return named
     path = Path(os.path.realpath(wanted))
-    if found := [each for each in projects if each.path == path]:
+    if found := [project for project in projects if project.path == path]:
         return found
     raise BadInput("unknown_project", f"there is no project {wanted!r}", "sluice-fleet projects lists them")
 

@@ -12,47 +12,47 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
-from sluice_core.limits import MAX_QUEUE_READS_AT_ONCE
-from sluice_core.policy import POLICY_PATH
-from sluiced import locations
-from sluiced.desk.clone import Clone
-from sluiced.desk.direct import DirectDesk
-from sluiced.desk.local import LocalDesk
-from sluiced.desk.seam import Report
-from sluiced.errors import BadInput, as_known
+from sluice_core.base.limits import MAX_QUEUE_READS_AT_ONCE
+from sluice_core.policy.model import POLICY_PATH
+from sluiced.client.direct import DirectClient
+from sluiced.client.protocol import Report
+from sluiced.client.socket import SocketClient
 from sluiced.fleet import homes
 from sluiced.fleet.project import Project
+from sluiced.git.clone import Clone
+from sluiced.system import environment
+from sluiced.system.errors import BadInput, as_known
 
 _INTERRUPT_EVERY_S = 0.05
 
 
 def read_queues(projects: Sequence[Project], timeout_s: float) -> list[Report]:
-    tops = [_repository_of(each.path) for each in projects]
+    tops = [_repository_of(project.path) for project in projects]
     distinct = [top for top in dict.fromkeys(tops) if top]
-    desks: dict[tuple[str, str], LocalDesk] = {}
+    clients: dict[tuple[str, str], SocketClient] = {}
     reads: dict[tuple[str, str], Future[Report]] = {}
     with ThreadPoolExecutor(MAX_QUEUE_READS_AT_ONCE) as pool:
         found = dict(zip(distinct, pool.map(_open, distinct), strict=True))
         try:
             for clone in found.values():
-                if isinstance(clone, Clone) and (key := _key(clone)) not in desks:
-                    cached = partial(DirectDesk, clone, cache=homes.cache_dir() / "queues")
-                    desks[key] = LocalDesk(clone, locations.records_profile(), cached)
+                if isinstance(clone, Clone) and (key := _key(clone)) not in clients:
+                    cached = partial(DirectClient, clone, cache=homes.cache_dir() / "queues")
+                    clients[key] = SocketClient(clone, environment.records_profile(), cached)
             keys = {top: _key(clone) for top, clone in found.items() if isinstance(clone, Clone)}
-            reads = {key: pool.submit(_read, desk) for key, desk in desks.items()}
+            reads = {key: pool.submit(_read, client) for key, client in clients.items()}
             wait(reads.values(), timeout_s)
             answers = {key: read.result() for key, read in reads.items() if read.done()}
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             while not all(read.done() for read in reads.values()):  # A read may start git again after each.
-                for desk in desks.values():
-                    desk.interrupt()
+                for client in clients.values():
+                    client.interrupt()
                 time.sleep(_INTERRUPT_EVERY_S)
     late = _unknown(f"its remote gave no answer in {timeout_s:g} s; --timeout allows longer")
     states = {top: each if isinstance(each, dict) else answers.get(keys[top], late) for top, each in found.items()}
     return [
-        {"name": each.name, "path": str(each.path), **(states[top] if top else _outside(each))}
-        for each, top in zip(projects, tops, strict=True)
+        {"name": project.name, "path": str(project.path), **(states[top] if top else _outside(project))}
+        for project, top in zip(projects, tops, strict=True)
     ]
 
 
@@ -62,7 +62,7 @@ def _key(clone: Clone) -> tuple[str, str]:
 
 def _repository_of(path: Path) -> Path | None:
     try:
-        return next((each for each in (path, *path.parents) if (each / ".git").exists() and path.is_dir()), None)
+        return next((other for other in (path, *path.parents) if (other / ".git").exists() and path.is_dir()), None)
     except OSError:
         return None
 
@@ -91,18 +91,18 @@ def _may_have_queue(clone: Clone) -> bool:
     return any(clone.git.run("rev-parse", "--quiet", "--verify", f"{tip}:{POLICY_PATH}").ok for tip in tips)
 
 
-def _read(desk: LocalDesk) -> Report:
+def _read(client: SocketClient) -> Report:
     try:
-        branches = desk.ask({"about": "status"})["branches"]
+        branches = client.ask({"about": "status"})["branches"]
     except Exception as error:  # One project's trouble must not hide the others.
         return _unknown(as_known(error).message)
-    problems = [f"the records of {each['name']}: {each['problem']}" for each in branches if each["problem"]]
+    problems = [f"the records of {branch['name']}: {branch['problem']}" for branch in branches if branch["problem"]]
     return {
         "queue": True,
-        "waiting": sum(each["waiting"] for each in branches),
-        "held": next((each["held"] for each in branches if each["held"]), None),
-        "oldest_wait_s": max((each["oldest_wait_s"] for each in branches if each["waiting"]), default=None),
-        "branches": [{key: each[key] for key in ("name", "waiting", "held", "oldest_wait_s")} for each in branches],
+        "waiting": sum(branch["waiting"] for branch in branches),
+        "held": next((branch["held"] for branch in branches if branch["held"]), None),
+        "oldest_wait_s": max((branch["oldest_wait_s"] for branch in branches if branch["waiting"]), default=None),
+        "branches": [{key: branch[key] for key in ("name", "waiting", "held", "oldest_wait_s")} for branch in branches],
         "reason": None,
         "problem": "; ".join(problems) or None,
     }

@@ -1,1 +1,1 @@
-"""The branch seam. Whatever reaches the remote or merges goes through the git CLI, and the rest through pygit2."""
+"""Git. The git program fetches, pushes and merges, and pygit2 reads and writes objects where it can."""

@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from sluice_core import facts
-from sluice_core.checkable import first_flaw
-from sluice_core.limits import MAX_POLICY_BYTES
-from sluice_core.names import digest
-from sluice_core.ownership import ownership
-from sluice_core.policy import POLICY_PATH
+from sluice_core.base.limits import MAX_POLICY_BYTES
+from sluice_core.base.names import digest
+from sluice_core.model import facts
+from sluice_core.model.checkable import first_flaw
+from sluice_core.model.ownership import ownership
+from sluice_core.policy.model import POLICY_PATH
 from sluiced.git import history
 from sluiced.git.commits import Builder
 from sluiced.git.contents import Digests
 from sluiced.git.format1_commits import Format1Builder
 from sluiced.git.merges import Merger
+from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
-from sluiced.git.private import Private
 from sluiced.git.trees import written_paths
 from sluiced.git.urls import UrlReader
 
 
 class Answers:
-    def __init__(self, private: Private) -> None:
+    def __init__(self, private: Mirror) -> None:
         self._objects = private.objects
         self._merger = Merger(private)
         self._digests = Digests(private.objects)

@@ -7,7 +7,7 @@ there, so a directory's rules follow its parent's, with their patterns made rela
 import codecs
 import re
 
-from sluice_core.limits import MAX_ATTRIBUTES_BYTES, MAX_TREE_DEPTH
+from sluice_core.base.limits import MAX_ATTRIBUTES_BYTES, MAX_TREE_DEPTH
 from sluiced.git.cache import Cache
 from sluiced.git.objects import DIRECTORY, Objects, is_file
 

@@ -16,11 +16,11 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from sluice_core.limits import MAX_GIT_CALL_S, MAX_GIT_WORDS_BYTES, MAX_REASON_CHARS
-from sluice_core.text import tail
-from sluiced.errors import BadInput, redact
-from sluiced.git.child import Child
+from sluice_core.base.limits import MAX_GIT_CALL_S, MAX_GIT_WORDS_BYTES, MAX_REASON_CHARS
+from sluice_core.base.text import tail
 from sluiced.git.environment import Config, environment
+from sluiced.system.child import Child
+from sluiced.system.errors import BadInput, redact
 
 Progress = Callable[[str], None]
 

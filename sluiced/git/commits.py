@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sluice_core import messages
-from sluice_core.facts import Build, Built, Conflicted, Entry
-from sluice_core.limits import MAX_MESSAGE_BYTES
-from sluice_core.ownership import mark_landing
-from sluice_core.trailers import quote, write_headers, write_message
+from sluice_core.base import messages
+from sluice_core.base.limits import MAX_MESSAGE_BYTES
+from sluice_core.model.facts import Build, Built, Conflicted, Entry
+from sluice_core.model.ownership import mark_landing
+from sluice_core.model.trailers import quote, write_headers, write_message
 from sluiced.git.history import describe
 from sluiced.git.merges import Clash, Merger, Step
 from sluiced.git.objects import Headers, Objects

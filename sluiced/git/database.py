@@ -11,7 +11,7 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Protocol
 
-from sluice_core.limits import MAX_CACHED_OBJECT_BYTES
+from sluice_core.base.limits import MAX_CACHED_OBJECT_BYTES
 from sluiced.git.cli import Git
 from sluiced.git.libgit2 import ObjectType, RepositoryOpenFlag, pygit2
 

@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Iterable
 from itertools import count, islice
 
-from sluice_core.envelope import Pushed
-from sluice_core.facts import Divergence
-from sluice_core.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS
-from sluice_core.trailers import Mark, read_mark
+from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS
+from sluice_core.model.envelope import Pushed
+from sluice_core.model.facts import Divergence
+from sluice_core.model.trailers import Trailers, read_mark
 from sluiced.git.cache import Cache
 from sluiced.git.objects import Objects, show
 from sluiced.git.trees import changed_paths
@@ -21,12 +21,12 @@ class History:
 
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
-        self._marks: Cache[str, Mark | None] = Cache()
+        self._marks: Cache[str, Trailers | None] = Cache()
 
     def parents(self, commit: str) -> tuple[str, ...]:
         return self._objects.commit(commit).parents
 
-    def mark(self, commit: str) -> Mark | None:
+    def mark(self, commit: str) -> Trailers | None:
         return self._marks.get(commit, lambda: mark_of(self._objects, commit))
 
     def contains(self, commit: str, ancestor: str) -> bool:
@@ -84,7 +84,7 @@ def diverge(objects: Objects, head: str, tip: str) -> Divergence:
     return Divergence(fork, bool(bases), frozenset(commits), frozenset(islice(paths, MAX_CHANGED_PATHS)))
 
 
-def marks(objects: Objects, tip: str, since: str | None) -> tuple[Mark, ...]:
+def marks(objects: Objects, tip: str, since: str | None) -> tuple[Trailers, ...]:
     if since and objects.is_commit(since):
         line = _split(objects, _paint(objects, [tip], since), tip, since)[0]
     else:
@@ -108,7 +108,7 @@ def describe(objects: Objects, oid: str) -> Pushed:
     )
 
 
-def mark_of(objects: Objects, oid: str) -> Mark | None:
+def mark_of(objects: Objects, oid: str) -> Trailers | None:
     prose = objects.prose(oid)
     message = prose.message.decode(errors="replace")
     headers = {show(name): show(value) for name, value in prose.headers}

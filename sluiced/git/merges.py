@@ -14,19 +14,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from sluice_core.facts import Conflicted, Formed, Part
-from sluice_core.limits import MAX_CONFLICT_PATHS
-from sluice_core.lineage import Landed, Lineages
-from sluice_core.messages import CANDIDATE_MESSAGE
-from sluice_core.ownership import Ownership, ownership
-from sluiced.errors import Unreachable
-from sluiced.folder import put
+from sluice_core.base.limits import MAX_CONFLICT_PATHS
+from sluice_core.base.messages import CANDIDATE_MESSAGE
+from sluice_core.model.facts import Conflicted, Formed, Part
+from sluice_core.model.lineage import Landed, Lineages
+from sluice_core.model.ownership import Ownership, ownership
 from sluiced.git.attributes import Attributes, Sources
 from sluiced.git.cache import Cache
 from sluiced.git.history import History
+from sluiced.git.mirror import Mirror
 from sluiced.git.objects import damaged, show
-from sluiced.git.private import Private
 from sluiced.git.trees import copy_paths, merge_disjoint
+from sluiced.system.errors import Unreachable
+from sluiced.system.files import put
 
 _OID = re.compile(rb"[0-9a-f]{40,64}")
 _SIDE = re.compile(rb"~[0-9a-f]{40,64}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
@@ -49,7 +49,7 @@ class Step:
 
 
 class Merger:
-    def __init__(self, private: Private) -> None:
+    def __init__(self, private: Mirror) -> None:
         self._private, self._objects = private, private.objects
         self.lineages = Lineages(History(private.objects))
         self._attributes = Attributes(private.objects)

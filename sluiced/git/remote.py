@@ -5,20 +5,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sluice_core.envelope import Arrival, read_arrival
-from sluice_core.facts import Answer, Query
-from sluice_core.limits import MAX_DELETED_PER_PUSH, MAX_UNKNOWN_BRANCHES
-from sluice_core.names import DEFAULT_PREFIX, target_branch
-from sluiced.errors import Unreachable
+from sluice_core.base.limits import MAX_DELETED_PER_PUSH, MAX_UNKNOWN_BRANCHES
+from sluice_core.base.names import DEFAULT_PREFIX, target_branch
+from sluice_core.model.envelope import Arrival, read_arrival
+from sluice_core.model.facts import Answer, Query
 from sluiced.git.access import Access
 from sluiced.git.answers import Answers
 from sluiced.git.cli import Git, Progress
 from sluiced.git.history import contains, describe
+from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
-from sluiced.git.private import Private
-from sluiced.git.seam import Fetched
+from sluiced.git.protocol import Fetched
 from sluiced.git.transport import Transport, Update, locate
-from sluiced.records.store import Won, Written
+from sluiced.records.protocol import Won, Written
+from sluiced.system.errors import Unreachable
 
 
 class GitRemote:
@@ -40,7 +40,7 @@ class GitRemote:
         on_tick: Callable[[], None] = lambda: None,
     ) -> None:
         self.url, self.directory, self.prefix = locate(url), directory.absolute(), prefix.rstrip("/")
-        self._private = Private(self.directory, borrow, on_tick)
+        self._private = Mirror(self.directory, borrow, on_tick)
         self._transport = Transport(self.url, self._private, self.prefix, access or Access(), progress)
         self._answers = Answers(self._private)
         self._arrivals: dict[str, Arrival] = {}
@@ -144,7 +144,9 @@ class GitRemote:
         """One push, unless the command line would grow too long. The verdict is the first that is no win."""
         size = MAX_DELETED_PER_PUSH
         verdicts = [self._transport.push(dict(updates[at : at + size])) for at in range(0, len(updates), size)]
-        return next((each for each in verdicts if not isinstance(each, Won)), verdicts[0] if verdicts else Won(""))
+        return next(
+            (verdict for verdict in verdicts if not isinstance(verdict, Won)), verdicts[0] if verdicts else Won("")
+        )
 
     def _read(self) -> Fetched:
         own, offered = f"{self.prefix}/", f"{self.prefix}/for/"

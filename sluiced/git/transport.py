@@ -10,15 +10,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S, MAX_PUSH_RETRIES, MAX_REASON_CHARS
-from sluice_core.text import tail
-from sluiced.errors import Unreachable, redact
+from sluice_core.base.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S, MAX_PUSH_RETRIES, MAX_REASON_CHARS
+from sluice_core.base.text import tail
 from sluiced.git.access import Access
 from sluiced.git.cli import ALIAS, Progress, Ran
 from sluiced.git.history import contains
+from sluiced.git.mirror import Mirror, raw_ref
 from sluiced.git.objects import damaged, disk_full, show
-from sluiced.git.private import Private, raw_ref
-from sluiced.records.store import Lost, Refused, Unknown, Won, Written
+from sluiced.records.protocol import Lost, Refused, Unknown, Won, Written
+from sluiced.system.errors import Unreachable, redact
 
 _FETCH = ("fetch", "--prune", "--no-tags", "--progress", "--no-write-fetch-head", "--no-show-forced-updates")
 _QUIET = (("advice.fetchShowForcedUpdates", "false"),)
@@ -46,7 +46,7 @@ class _Status(NamedTuple):
 
 
 class Transport:
-    def __init__(self, url: str, private: Private, prefix: str, access: Access, progress: Progress | None) -> None:
+    def __init__(self, url: str, private: Mirror, prefix: str, access: Access, progress: Progress | None) -> None:
         self.refs: dict[str, str] = {}  # As last fetched, or pushed from here.
         self._private, self._prefix = private, prefix
         self._progress = progress or (lambda _: None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sluice_core.limits import MAX_PATH_BYTES, MAX_TREE_DEPTH
+from sluice_core.base.limits import MAX_PATH_BYTES, MAX_TREE_DEPTH
 from sluiced.git.objects import DIRECTORY, EXECUTABLE, FILE, GITLINK, SYMLINK, Item, Objects, Tree, show
 
 _USUAL_MODES = {FILE, EXECUTABLE, SYMLINK, GITLINK, DIRECTORY}

@@ -2,17 +2,17 @@
 
 import os
 
-from sluice_core.limits import MAX_CONFIG_BYTES
-from sluice_core.policy import URL_FILES
+from sluice_core.base.limits import MAX_CONFIG_BYTES
+from sluice_core.policy.model import URL_FILES
 from sluiced.git import settings
 from sluiced.git.cache import Cache
+from sluiced.git.mirror import Mirror
 from sluiced.git.objects import DIRECTORY, GITLINK, SYMLINK, Item, damaged, show
-from sluiced.git.private import Private
 from sluiced.git.settings import Settings
 
 
 class UrlReader:
-    def __init__(self, private: Private) -> None:
+    def __init__(self, private: Mirror) -> None:
         self._private = private
         self._read: Cache[Item, Settings] = Cache()
 

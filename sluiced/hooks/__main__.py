@@ -12,13 +12,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from shlex import quote
 
-from sluice_core.limits import MAX_HOOK_S
-from sluice_core.text import printable
-from sluiced.ctl.session import Session
-from sluiced.desk.address import canonical
-from sluiced.errors import Denied, SluiceError, Unreachable, as_known, redact
-from sluiced.hooks.notes import Notes, detach, git_above
-from sluiced.hooks.setup import Setup, Update, read_setup
+from sluice_core.base.limits import MAX_HOOK_S
+from sluice_core.base.text import printable
+from sluiced.client.session import Session
+from sluiced.hooks.pending import Notes, detach, git_above
+from sluiced.hooks.settings import Setup, Update, read_setup
+from sluiced.system.errors import Denied, SluiceError, Unreachable, as_known, redact
+from sluiced.system.urls import canonical
 
 
 class _OutOfTime(BaseException):
@@ -54,7 +54,7 @@ def main(hook: str, common_dir: str, git_pid: str, *arguments: str) -> int:
 
 
 def _passes(common: Path, setup: Setup, update: Update) -> bool:
-    from sluiced.hooks.protect import objection
+    from sluiced.hooks.guard import objection
 
     try:
         with _deadline():
@@ -94,14 +94,14 @@ def _follow(session: Session, setup: Setup, updates: list[Update], *, confirm: b
 
 
 def _enqueue(session: Session, setup: Setup, update: Update) -> None:
-    from sluiced.desk.local import wake_daemon
-    from sluiced.hooks.access import open_desk
+    from sluiced.client.socket import wake_daemon
+    from sluiced.hooks.access import open_client
     from sluiced.hooks.enqueue import enqueue
 
     clone = session.clone
     if not clone.chosen_prefix:
         clone.prefix = setup.prefix
-    target = open_desk(session, setup.to, setup.profile)
+    target = open_client(session, setup.to, setup.profile)
     # The peers may have chosen a prefix among the branches since the hooks were installed.
     if setup._replace(prefix=clone.prefix).submits(update.ref):
         _say(enqueue(session, setup, update, target))

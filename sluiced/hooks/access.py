@@ -8,13 +8,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sluiced import locations
-from sluiced.errors import BadInput, Denied
-from sluiced.folder import put
+from sluiced.system import environment
+from sluiced.system.errors import BadInput, Denied
+from sluiced.system.files import put
 
 if TYPE_CHECKING:
-    from sluiced.ctl.session import Session
-    from sluiced.desk.seam import Report
+    from sluiced.client.protocol import Report
+    from sluiced.client.session import Session
 
 FILE = "sluice-server.json"
 
@@ -50,18 +50,18 @@ def use_server(common_dir: Path, refusal: Denied) -> None:
         raise BadInput("bad_hooks", f"{path} cannot be read: {error}", hint) from None
 
 
-def open_desk(session: "Session", branch: str | None, guess: str) -> "Report":
-    """Give the session a desk that has the records, trying the profile `guess` first, and give the branch's report.
+def open_client(session: "Session", branch: str | None, guess: str) -> "Report":
+    """Give the session a client that has the records, trying the profile `guess` first, and give the branch's report.
 
     A local daemon is never asked: it may be frozen, or be the pusher and so waiting for this hook.
     """
-    from sluiced.desk.direct import DirectDesk
+    from sluiced.client.direct import DirectClient
 
     if not session.server:
-        guess = guess if locations.records_profile() == "refs" else locations.records_profile()
+        guess = guess if environment.records_profile() == "refs" else environment.records_profile()
         refusals = {}
         for profile in ("refs", "files") if guess == "refs" else ("files", "refs"):
-            session.desk = DirectDesk(session.clone, profile)
+            session.client = DirectClient(session.clone, profile)
             try:
                 return session.ask("target", branch=branch)
             except Denied as refusal:
@@ -69,7 +69,7 @@ def open_desk(session: "Session", branch: str | None, guess: str) -> "Report":
                     raise
                 refusals[profile] = refusal
         use_server(session.clone.common_dir, refusals["files"])
-        from sluiced.desk.server import ServerDesk  # Slow to import.
+        from sluiced.client.http import HttpClient  # Slow to import.
 
-        session.desk = session.server = ServerDesk(session.clone)
+        session.client = session.server = HttpClient(session.clone)
     return session.ask("target", branch=branch, fresh=True)

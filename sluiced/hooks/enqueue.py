@@ -5,31 +5,35 @@ import time
 from functools import partial
 from typing import NamedTuple
 
-from sluice_core import offer
+from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS
+from sluice_core.base.names import SHORT_ID_CHARS
+from sluice_core.base.text import one_line
 from sluice_core.commands import Withdraw
-from sluice_core.envelope import Envelope
-from sluice_core.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS
-from sluice_core.names import SHORT_ID_CHARS
-from sluice_core.sources import push_id, source_of
-from sluice_core.text import one_line
-from sluiced.ctl import output
-from sluiced.ctl.session import Session
-from sluiced.desk import sending
-from sluiced.desk.heads import resolve_head
-from sluiced.desk.seam import Report
-from sluiced.errors import BadInput
-from sluiced.hooks.setup import Setup, Update
+from sluice_core.intake import offer
+from sluice_core.intake.source_branches import push_id, source_of
+from sluice_core.model.envelope import Envelope
+from sluiced.client import sending
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.git.heads import resolve_head
+from sluiced.hooks.settings import Setup, Update
+from sluiced.system.errors import BadInput
+from sluiced.terminal import output
 
 
 def enqueue(session: Session, setup: Setup, update: Update, target: Report) -> str:
     """Make the queue follow one branch, and give the words for the pusher. `target` is a reading since the push."""
     source, name = source_of(update.branch), update.branch
-    waiting = [each for each in target["submissions"] if not each["withdrawal_pending"]]
-    earlier = [each["id"] for each in waiting if each["source"] == source and each["head"] != update.new]
+    waiting = [submission for submission in target["submissions"] if not submission["withdrawal_pending"]]
+    earlier = [
+        submission["id"]
+        for submission in waiting
+        if submission["source"] == source and submission["head"] != update.new
+    ]
     if update.new is None:
         _withdraw(session, setup, earlier)
         return f"withdrew {', '.join(earlier)}: {name} was deleted" if earlier else f"nothing of {name} was waiting"
-    if report := next((each for each in waiting if each["head"] == update.new), None):
+    if report := next((submission for submission in waiting if submission["head"] == update.new), None):
         if report["source"] != source:  # Queued some other way, so it takes the place of nothing by itself.
             _withdraw(session, setup, earlier)
         else:
@@ -55,7 +59,7 @@ def _submit(session: Session, setup: Setup, oid: str, id: str, source: str) -> R
     submitter = named or one_line(email or head.committer, MAX_NAME_CHARS) or "unknown"
     subject = one_line(head.subject, MAX_SUBJECT_CHARS)
     envelope = Envelope(id=id, submitter=submitter, time=time.time(), subject=subject, source=source, named=bool(named))
-    return session.desk.submit(setup.to, head.oid, envelope)
+    return session.client.submit(setup.to, head.oid, envelope)
 
 
 def _named_pusher(session: Session) -> str:
@@ -75,7 +79,7 @@ def _name_submitter(session: Session, setup: Setup, report: Report) -> None:
 
 def _withdraw(session: Session, setup: Setup, ids: list[str]) -> None:
     for id in reversed(ids):  # One that is landing comes first and may be refused, which must not spare the rest.
-        session.desk.do(setup.to, Withdraw(id=id, at=time.time()))
+        session.client.do(setup.to, Withdraw(id=id, at=time.time()))
 
 
 class _Known(NamedTuple):

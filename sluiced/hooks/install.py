@@ -15,11 +15,11 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from sluiced.desk.clone import Clone
-from sluiced.errors import BadInput
-from sluiced.folder import put
+from sluiced.git.clone import Clone
 from sluiced.hooks import access, scripts
-from sluiced.hooks.setup import FILE, Setup, read_setup
+from sluiced.hooks.settings import FILE, Setup, read_setup
+from sluiced.system.errors import BadInput
+from sluiced.system.files import put
 
 _OWN = "sluice-hooks"
 _CHAINED = ".legacy"

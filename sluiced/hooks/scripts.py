@@ -8,7 +8,7 @@ shell only as input or quoted. A hook that cannot run says so, and lets the push
 from pathlib import Path
 from shlex import join, quote
 
-from sluiced.hooks.setup import Setup
+from sluiced.hooks.settings import Setup
 
 MARK = "# Written by `sluicectl hooks install`; `sluicectl hooks remove` puts back what was here."
 KEPT = "hooks.before-sluice"

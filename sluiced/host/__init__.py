@@ -1,1 +1,1 @@
-"""What a real host gives its rounds: slots, a crew for the runs, and its disk."""
+"""What a real host gives its rounds: slots, worker threads, callbacks and its disk."""

@@ -3,24 +3,24 @@
 import secrets
 import time
 
-from sluice_core.records import Card
+from sluice_core.model.records import Card
 from sluiced import __version__
-from sluiced.config import Config, RepoConfig
-from sluiced.places.workshop import Workshop
+from sluiced.config.load import Config, RepoConfig
+from sluiced.places.runner import CheckRunner
 
 _LOOK_EVERY_S = 2.0
 
 
 class Abilities:
-    def __init__(self, workshop: Workshop, signer: str) -> None:
-        self._workshop, self._signer = workshop, signer
+    def __init__(self, runner: CheckRunner, signer: str) -> None:
+        self._runner, self._signer = runner, signer
         self._nonce, self._started_at = secrets.token_hex(8), time.time()
         self._looked_at = float("-inf")
         self._has_engine, self._trouble = False, ""
 
     def card(self, config: Config, repo: RepoConfig) -> Card:
         if time.monotonic() - self._looked_at > _LOOK_EVERY_S:
-            self._has_engine, trouble = self._workshop.has_engine(), self._workshop.trouble()
+            self._has_engine, trouble = self._runner.has_engine(), self._runner.trouble()
             # The first words stay, so that a changing figure in them does not rewrite the card.
             self._trouble, self._looked_at = trouble and (self._trouble or trouble), time.monotonic()
         slots = config.slots if repo.max_slots is None else min(config.slots, repo.max_slots)

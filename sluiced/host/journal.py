@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from sluice_core.view import Finished
-from sluiced.folder import put
+from sluice_core.model.step_io import Finished
+from sluiced.system.files import put
 
 
 class Entry(Struct, frozen=True):

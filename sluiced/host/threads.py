@@ -34,7 +34,7 @@ class Threads:
                 self._tasks.start_soon(partial(to_thread.run_sync, work, limiter=self.limiter))
 
 
-class Bell:
+class Wakeup:
     """Wakes one waiter. A ring that comes between `reset` and `wait` is not lost."""
 
     def __init__(self, threads: Threads) -> None:

@@ -2,13 +2,13 @@
 
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.records import Records
+from sluice_core.model.records import Records
 
 
 def changes(log: FilteringBoundLogger, before: Records, after: Records) -> None:
-    for each in after.submissions.values():
-        if each.outcome_number > before.outcomes:
-            log.info(each.state, id=each.id, subject=each.subject, why=each.reason)
+    for submission in after.submissions.values():
+        if submission.outcome_number > before.outcomes:
+            log.info(submission.state, id=submission.id, subject=submission.subject, why=submission.reason)
     if after.intent and not before.intent:
         log.info("landing", ids=" ".join(after.intent.members), commit=after.intent.commit)
     if after.hold and after.hold != before.hold:

@@ -6,11 +6,11 @@ from typing import Protocol
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.records import Card, Records
-from sluice_core.view import Finished, Job, Remembered
-from sluiced.git.seam import Remote
-from sluiced.pace import Pace
-from sluiced.records.store import Store
+from sluice_core.model.records import Card, Records
+from sluice_core.model.step_io import Finished, Job, Remembered
+from sluiced.git.pace import Pace
+from sluiced.git.protocol import Remote
+from sluiced.records.protocol import Store
 
 
 class Clock(Protocol):
@@ -19,7 +19,7 @@ class Clock(Protocol):
     def time(self) -> float: ...
 
 
-class Shift(Struct, frozen=True, kw_only=True):
+class WorkerState(Struct, frozen=True, kw_only=True):
     """One branch's work on this host, at one moment."""
 
     free_slots: int = 0
@@ -35,10 +35,10 @@ class Log(Struct, frozen=True):
     output: bytes
 
 
-class Crew(Protocol):
+class Workers(Protocol):
     """Does one repository's runs and chores in the background, and wakes the round as each ends."""
 
-    def shift(self, branch: str) -> Shift: ...
+    def shift(self, branch: str) -> WorkerState: ...
 
     def start(self, job: Job) -> None: ...
 
@@ -57,7 +57,7 @@ class Crew(Protocol):
         """The output of the runs that have ended without a pass since the last call."""
 
 
-class Memory(Protocol):
+class RecordsBackup(Protocol):
     """This peer's copy of each branch's last sound records, by which it can tell that they were lost."""
 
     def branches(self) -> list[str]: ...
@@ -70,8 +70,8 @@ class Memory(Protocol):
 class Ports(Struct, frozen=True, kw_only=True):
     remote: Remote
     store: Store
-    crew: Crew
-    memory: Memory
+    workers: Workers
+    memory: RecordsBackup
     clock: Clock
     log: FilteringBoundLogger
     pace: Callable[[], Pace]

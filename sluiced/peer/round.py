@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from sluice_core import claims, codec, sources
-from sluice_core.names import records_name
-from sluice_core.records import Card, Records, StuckWrite
-from sluiced.errors import BadInput, Damaged, SluiceError
-from sluiced.git.known import Known
-from sluiced.git.seam import Fetched
-from sluiced.peer.badge import Badge, NameTaken
-from sluiced.peer.lag import Lag
+from sluice_core.base.names import records_name
+from sluice_core.intake import source_branches
+from sluice_core.model import codec
+from sluice_core.model.records import Card, Records, StuckWrite
+from sluice_core.runs import claims
+from sluiced.git.fact_cache import FactCache
+from sluiced.git.protocol import Fetched
+from sluiced.peer.branch import BranchDriver, Next
+from sluiced.peer.card import CardWriter, NameTaken
+from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports
-from sluiced.peer.queue import Next, Queue
 from sluiced.peer.stopwatch import Stopwatch
-from sluiced.records.store import Won
+from sluiced.records.protocol import Won
+from sluiced.system.errors import BadInput, Damaged, SluiceError
 
 # While nothing changes, the wait between polls is this share of how long that has been so.
 _IDLE_SHARE = 0.2
@@ -23,7 +25,7 @@ _LONGEST_RETRY_S = 30.0
 _REPAIRS_PER_VERSION = 3
 
 
-class Rest(Struct, frozen=True, kw_only=True):
+class RoundResult(Struct, frozen=True, kw_only=True):
     """How a round ended, and how long to wait before the next unless woken."""
 
     wait_s: float
@@ -35,18 +37,18 @@ class Rest(Struct, frozen=True, kw_only=True):
 class Round:
     def __init__(self, ports: Ports) -> None:
         self.ports = ports
-        self.queues: dict[str, Queue] = {}
+        self.queues: dict[str, BranchDriver] = {}
         self.fetched: Fetched | None = None
-        self.known = Known(ports.remote.answer)
-        self._watch, self._lag = Stopwatch(), Lag()
-        self.badge = Badge(ports, self._lag)
+        self.known = FactCache(ports.remote.answer)
+        self._watch, self._lag = Stopwatch(), Latency()
+        self.card_writer = CardWriter(ports, self._lag)
         self._targets: list[str] = []
         self._errors = 0
         self._damaged: dict[str, tuple[object, int]] = {}
         self._last_seen: object = None
         self._changed_at = ports.clock.monotonic()
 
-    def run(self, *, stopping: bool = False) -> Rest:
+    def run(self, *, stopping: bool = False) -> RoundResult:
         """Raises only `NameTaken`, or on a broken invariant. A last round, `stopping`, gives the claims back."""
         try:
             try:
@@ -80,46 +82,46 @@ class Round:
         """Whether the records still show a claim or an intent of this host, or lack one of its results."""
         host = self.ports.describe().host
         return any(
-            self.ports.crew.shift(branch).finished or claims.holds_any(records, host)
+            self.ports.workers.shift(branch).finished or claims.holds_any(records, host)
             for branch, queue in self.queues.items()
             if isinstance(records := queue.records, Records)
         )
 
-    def _run(self, stopping: bool) -> Rest:
+    def _run(self, stopping: bool) -> RoundResult:
         ports = self.ports
-        if stopping and not self.badge.card:
-            return Rest(wait_s=0.0, idle=True)
+        if stopping and not self.card_writer.card:
+            return RoundResult(wait_s=0.0, idle=True)
         self._send_logs()
         fetched = self._fetch()
         trouble = next((queue.trouble for queue in self.queues.values() if queue.trouble), "")
-        card = self.badge.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping)
+        card = self.card_writer.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping)
         if card is None:
-            return Rest(wait_s=self._lag.turn_s)
+            return RoundResult(wait_s=self._lag.turn_s)
         nexts: list[Next] = []
         refusal = None
         for branch in dict.fromkeys(self._branches(fetched)):
             if branch not in self.queues:
-                self.queues[branch] = Queue(branch, ports, self.known, self._watch, self._lag)
+                self.queues[branch] = BranchDriver(branch, ports, self.known, self._watch, self._lag)
             try:
                 nexts.append(self._advance(self.queues[branch], fetched, card))
             except SluiceError as error:
                 if error.code != "push_refused":
                     raise
                 refusal = error  # One branch's trouble must not stop those after it.
-        renew = any(each.renew for each in nexts)
+        renew = any(next.renew for next in nexts)
         if renew or len(self._stuck_writes()) != len(card.stuck_writes):
-            self.badge.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping, renew=renew)
+            self.card_writer.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping, renew=renew)
             nexts.append(Next(within_s=0.0))
         if refusal:
             raise refusal
-        idle = all(each.idle for each in nexts)
-        asked = (each.within_s for each in nexts if each.within_s is not None)
-        return Rest(wait_s=min((self._poll_s(fetched, idle), *asked)), idle=idle)
+        idle = all(next.idle for next in nexts)
+        asked = (next.within_s for next in nexts if next.within_s is not None)
+        return RoundResult(wait_s=min((self._poll_s(fetched, idle), *asked)), idle=idle)
 
     def _stuck_writes(self) -> tuple[StuckWrite, ...]:
         return tuple(queue.stuck for queue in self.queues.values() if queue.stuck)
 
-    def _advance(self, queue: Queue, fetched: Fetched, card: Card) -> Next:
+    def _advance(self, queue: BranchDriver, fetched: Fetched, card: Card) -> Next:
         """Records that name objects which no repair brings are set aside until they or the tip change."""
         stored = self.ports.store.read(queue.name)
         state = (stored.version if stored else None, fetched.branches.get(queue.branch))
@@ -140,7 +142,7 @@ class Round:
     def _send_logs(self) -> None:
         """Before the fetch, so that a log is there when its result is, and the write is not made late."""
         ports = self.ports
-        for log in ports.crew.take_logs():
+        for log in ports.workers.take_logs():
             written = ports.store.write_log(ports.describe().host, log.run, log.output, log.commit)
             if not isinstance(written, Won):
                 ports.log.warning("could not keep a run's log; only its end will be shown", run=log.run)
@@ -154,7 +156,7 @@ class Round:
         self._watch.fetched(began, ended)
         self._lag.fetched(ended - began)
         if self.fetched is None or self.fetched.branches != fetched.branches:
-            self._targets = self.known.work_out(lambda ask: sources.targets(fetched.branches, ask))
+            self._targets = self.known.work_out(lambda ask: source_branches.targets(fetched.branches, ask))
         self.fetched = fetched
         return fetched
 
@@ -178,18 +180,18 @@ class Round:
         poll_s = min(max(pace.poll_s, (now - self._changed_at) * _IDLE_SHARE), pace.idle_poll_s)
         return poll_s * (1 - ports.jitter() / 4)  # Peers that were started together drift apart.
 
-    def _after(self, error: SluiceError) -> Rest:
+    def _after(self, error: SluiceError) -> RoundResult:
         ports = self.ports
         self._errors += 1
         self._watch.failed()
         for branch in self.queues:
-            ports.crew.set_hungry(branch, False)
+            ports.workers.set_hungry(branch, False)
         if isinstance(error, Damaged) and self._errors == 1:
-            return Rest(wait_s=0.0, error=error, errors=1)
+            return RoundResult(wait_s=0.0, error=error, errors=1)
         if self._errors.bit_count() == 1:
             ports.log.error(error.message, hint=error.hint, tries=self._errors)
         pace = ports.pace()
         # A host with claims must be heard from again well within its lease.
         longest_s = max(min(_LONGEST_RETRY_S, pace.lease_s / 3), pace.poll_s)
         wait_s = min(pace.poll_s / 4 * 2.0 ** min(self._errors, 16), longest_s)
-        return Rest(wait_s=wait_s * (1 - ports.jitter() / 2), error=error, errors=self._errors)
+        return RoundResult(wait_s=wait_s * (1 - ports.jitter() / 2), error=error, errors=self._errors)

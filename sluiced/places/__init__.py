@@ -1,1 +1,1 @@
-"""The place and service seams: where a check runs, and what runs beside it. `workshop` is the way in."""
+"""Where a check runs. `runner` is the way in, and each kind of place has a folder."""

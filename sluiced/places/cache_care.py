@@ -1,4 +1,4 @@
-"""Making a slot's caches fit for a run, as `sluice_core.reuse` decides, and keeping them under their size.
+"""Making a slot's caches fit for a run, as `sluice_core.checks.reuse` decides, and keeping them under their size.
 
 Beside each cache is a note of its latest use. A cache whose note is missing or damaged is emptied.
 """
@@ -14,12 +14,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core import reuse
-from sluice_core.limits import MAX_CACHE_BYTES
-from sluice_core.policy import Check
-from sluiced.folder import put
+from sluice_core.base.limits import MAX_CACHE_BYTES
+from sluice_core.checks import reuse
+from sluice_core.policy.model import Check
 from sluiced.places import caches
-from sluiced.places.seam import Deadline
+from sluiced.places.protocol import Deadline
+from sluiced.system.files import put
 
 _FILE_CLOCK_LAG_S = 0.02  # The kernel dates files by a clock that moves in ticks.
 

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from sluice_core.names import digest
-from sluice_core.policy import Check
-from sluiced.places.seam import Site
+from sluice_core.base.names import digest
+from sluice_core.policy.model import Check
+from sluiced.places.protocol import Site
 
 
 def in_checkout(cache: str) -> bool:

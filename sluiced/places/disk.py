@@ -1,4 +1,4 @@
-"""The workshop's disk: whether it has room, and getting rid of what checks leave on it."""
+"""The runner's disk: whether it has room, and getting rid of what checks leave on it."""
 
 import fcntl
 import os
@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sluice_core.limits import MIB, MIN_FREE_BYTES
-from sluice_core.text import one_line
-from sluiced.places.seam import TICK_S, Deadline, Warn
+from sluice_core.base.limits import MIB, MIN_FREE_BYTES
+from sluice_core.base.text import one_line
+from sluiced.places.protocol import TICK_S, Deadline, Warn
 
 _FULL_BYTES = MIB
 _FULL_FILES = 16
@@ -21,7 +21,7 @@ _NO_SPACE = (b"no space left on device", b"enospc", b"disk is full")
 
 def shortage(path: Path) -> str:
     """Why the disk that holds this path should be given no new run, or ""."""
-    usage = os.statvfs(next(each for each in (path, *path.parents) if each.exists()))
+    usage = os.statvfs(next(other for other in (path, *path.parents) if other.exists()))
     free = usage.f_bavail * usage.f_frsize
     if free < min(MIN_FREE_BYTES, usage.f_blocks * usage.f_frsize // 20):
         return f"the disk of {path} is nearly full ({free // MIB} MiB free)"

@@ -6,8 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
-from sluice_core.limits import MAX_LOG_BYTES
-from sluiced.places.seam import Sink
+from sluice_core.base.limits import MAX_LOG_BYTES
+from sluiced.places.protocol import Sink
 
 MASK = b"***"
 

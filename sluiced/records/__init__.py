@@ -1,1 +1,1 @@
-"""The records seam: where the records, the hosts' cards and the logs are kept."""
+"""Where the records, the hosts' cards and the logs are stored: in refs, in files or on a server."""

@@ -12,19 +12,19 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.limits import MAX_SETTING_CHARS
-from sluice_core.text import one_line
-from sluiced.desk.address import fingerprint
-from sluiced.errors import Denied, Unreachable
+from sluice_core.base.limits import MAX_SETTING_CHARS
+from sluice_core.base.text import one_line
 from sluiced.git.remote import GitRemote
-from sluiced.records.cabinet import DiskCabinet
-from sluiced.records.cabinet_store import CabinetStore
+from sluiced.records.file_backend import DiskBackend
+from sluiced.records.file_store import BackendStore
 from sluiced.records.prefixes import require_prefix
 from sluiced.records.profile import Profile, ProfileRef, elsewhere
-from sluiced.records.store import Change, Lost, Refused, Unknown, Written
+from sluiced.records.protocol import Change, Lost, Refused, Unknown, Written
+from sluiced.system.errors import Denied, Unreachable
+from sluiced.system.urls import fingerprint
 
 
-class Keeper(Struct, frozen=True):
+class RecordsHome(Struct, frozen=True):
     """A daemon's own place for the records."""
 
     home: Path
@@ -35,11 +35,11 @@ def records_home(state_dir: Path, url: str, prefix: str) -> Path:
     return state_dir.resolve() / "records" / fingerprint(url, prefix)
 
 
-def cabinet_of(found: Profile) -> DiskCabinet | None:
+def backend_of(found: Profile) -> DiskBackend | None:
     """The directory that the profile ref names, if it is on this host."""
-    cabinet = DiskCabinet(Path(found.location))
+    backend = DiskBackend(Path(found.location))
     try:
-        return cabinet if cabinet.directory.is_absolute() and found.marker in cabinet.markers() else None
+        return backend if backend.directory.is_absolute() and found.marker in backend.markers() else None
     except PermissionError:
         hint = "join the group of the user that sluiced runs as, or set SLUICE_SERVER"
         raise Denied("forbidden", f"this user may not read the records in {found.location}", hint) from None
@@ -47,21 +47,21 @@ def cabinet_of(found: Profile) -> DiskCabinet | None:
         return None
 
 
-class FilesStore(CabinetStore):
+class FilesStore(BackendStore):
     """Without a `keeper`, as for a command, it finds records but never starts a directory."""
 
-    def __init__(self, remote: GitRemote, writer: str, keeper: Keeper | None = None) -> None:
+    def __init__(self, remote: GitRemote, writer: str, keeper: RecordsHome | None = None) -> None:
         self._remote, self._host, self._keeper = remote, writer, keeper
         self._profile = ProfileRef(remote)
         self._has_found = False
-        self.has_looked = False  # Until then, `cabinet` is only a guess.
-        self.cabinet = DiskCabinet(keeper.home if keeper else Path(os.devnull))
-        super().__init__(self.cabinet)
+        self.has_looked = False  # Until then, `backend` is only a guess.
+        self.backend = DiskBackend(keeper.home if keeper else Path(os.devnull))
+        super().__init__(self.backend)
 
     def refresh(self) -> None:
         require_prefix(self._remote)
-        if cabinet := self._find(self._profile.read()):
-            self._cabinet = self.cabinet = cabinet
+        if backend := self._find(self._profile.read()):
+            self._backend = self.backend = backend
             self._has_found = self.has_looked = True
             super().refresh()
 
@@ -80,29 +80,29 @@ class FilesStore(CabinetStore):
 
     def describe(self) -> Profile:
         """What the profile ref says when the records are in this directory. It may be called from any thread."""
-        cabinet = self.cabinet
-        return Profile("files", str(cabinet.directory), self._host, next(iter(cabinet.markers()), ""))
+        backend = self.backend
+        return Profile("files", str(backend.directory), self._host, next(iter(backend.markers()), ""))
 
-    def _find(self, found: Profile | None) -> DiskCabinet | None:
-        if self._keeper and self._take(DiskCabinet(self._keeper.home) if found else self.cabinet, found):
+    def _find(self, found: Profile | None) -> DiskBackend | None:
+        if self._keeper and self._take(DiskBackend(self._keeper.home) if found else self.backend, found):
             found = self._profile.read()
         if found is None:
             return None
         if found.name == "files":
-            if cabinet := cabinet_of(found):
-                return cabinet
+            if backend := backend_of(found):
+                return backend
             # The daemon may have changed the marker since the fetch.
             if (newer := self._profile.read_afresh()) != found:
                 return self._find(newer)
         refusal = not_here(found, self._remote) if found.name == "files" else elsewhere(found)
         if self._keeper and self._keeper.waits and not self._has_found:
-            self.cabinet.marker()
+            self.backend.marker()
             self.has_looked = True
             hint = f"sluicectl migrate server brings them here. Otherwise, {refusal.hint}"
             raise Denied("awaiting_records", f"the server waits for the records: {refusal.message}", hint)
         raise refusal
 
-    def _take(self, home: DiskCabinet, found: Profile | None) -> bool:
+    def _take(self, home: DiskBackend, found: Profile | None) -> bool:
         """Make the ref name this daemon's directory, if it names none, or this one as it was. True if it tried."""
         place, markers = (str(home.directory), self._host), home.markers()
         if found is None:

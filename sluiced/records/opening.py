@@ -3,20 +3,22 @@
 import os
 from typing import TYPE_CHECKING
 
-from sluiced import locations
-from sluiced.errors import BadInput
 from sluiced.git.remote import GitRemote
 from sluiced.records.profile import ProfileRef
+from sluiced.records.protocol import Store
 from sluiced.records.refs import RefsStore
-from sluiced.records.store import Store
+from sluiced.system import environment
+from sluiced.system.errors import BadInput
 
 if TYPE_CHECKING:
-    from sluiced.records.files import Keeper
+    from sluiced.records.files import RecordsHome
 
 
-def open_store(remote: GitRemote, writer: str, profile: str | None = None, keeper: "Keeper | None" = None) -> Store:
+def open_store(
+    remote: GitRemote, writer: str, profile: str | None = None, keeper: "RecordsHome | None" = None
+) -> Store:
     """The records of `remote`, in `profile` or else the environment's. `writer` names this host or command."""
-    match profile or locations.records_profile():
+    match profile or environment.records_profile():
         case "refs":
             return RefsStore(remote, writer)
         case "files":
@@ -24,9 +26,9 @@ def open_store(remote: GitRemote, writer: str, profile: str | None = None, keepe
 
             return FilesStore(remote, writer, keeper)
         case "server":
-            from sluiced.records.server import ServerCabinet, ServerStore
+            from sluiced.records.server import ServerBackend, ServerStore
 
-            return ServerStore(remote, ServerCabinet.from_environment(remote, patient=keeper is None))
+            return ServerStore(remote, ServerBackend.from_environment(remote, patient=keeper is None))
         case other:
             hint = "set SLUICE_RECORDS to refs, files or server"
             raise BadInput("unknown_profile", f"there is no records profile {other!r}", hint)
@@ -37,6 +39,6 @@ def named_profile(remote: GitRemote) -> str:
     found = ProfileRef(remote).read()
     if found is None or found.name != "files":
         return "refs"
-    from sluiced.records.files import cabinet_of
+    from sluiced.records.files import backend_of
 
-    return "server" if os.environ.get("SLUICE_SERVER") and not cabinet_of(found) else "files"
+    return "server" if os.environ.get("SLUICE_SERVER") and not backend_of(found) else "files"

@@ -5,8 +5,8 @@ Only what a fetch brings anyway is looked at: a prefix among the branches is see
 
 import re
 
-from sluiced.errors import Denied
 from sluiced.git.remote import GitRemote
+from sluiced.system.errors import Denied
 
 # A queue has one of these refs before any other: its profile, or a host's card.
 MARK = re.compile(r"(refs(?:/[\w.-]+)+)/(?:(profile)|hosts/[^/]+)", re.ASCII)

@@ -9,13 +9,13 @@ from collections.abc import Callable
 import msgspec
 from msgspec import Struct
 
-from sluice_core.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_SETTING_CHARS
-from sluice_core.text import one_line
-from sluiced.errors import Denied, Unreachable
+from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_SETTING_CHARS
+from sluice_core.base.text import one_line
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import edit
 from sluiced.records.prefixes import require_prefix
-from sluiced.records.store import Lost, Refused, Unknown, Won, Written
+from sluiced.records.protocol import Lost, Refused, Unknown, Won, Written
+from sluiced.system.errors import Denied, Unreachable
 
 _FILE = "profile.json"
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import msgspec
 
-from sluice_core.limits import (
+from sluice_core.base.limits import (
     MAX_ENVELOPE_BYTES,
     MAX_LOG_BYTES,
     MAX_LOGS_PER_HOST,
@@ -21,14 +21,14 @@ from sluice_core.limits import (
     MAX_RECORDS_BYTES,
     MAX_RECORDS_CHAIN,
 )
-from sluice_core.records import Card
-from sluice_core.text import one_line
-from sluiced.errors import Unreachable
+from sluice_core.base.text import one_line
+from sluice_core.model.records import Card
 from sluiced.git.objects import is_file
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import changed_paths, edit
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.store import Change, Lost, Refused, Stored, Unknown, Won, Written, flat
+from sluiced.records.protocol import Change, Lost, Refused, Stored, Unknown, Won, Written, flat
+from sluiced.system.errors import Unreachable
 
 T = TypeVar("T")
 

@@ -13,40 +13,40 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from sluice_core.limits import (
+from sluice_core.base.limits import (
     MAX_HTTP_SILENCE_S,
     MAX_HTTP_WAIT_S,
     MAX_LOG_BYTES,
     MAX_READER_POLL_S,
     MAX_SERVER_OUTAGE_S,
 )
-from sluice_core.records import Card
-from sluiced.errors import Denied, SluiceError, Unreachable
+from sluice_core.model.records import Card
 from sluiced.git.remote import GitRemote
-from sluiced.records.cabinet import Survey
-from sluiced.records.cabinet_store import CabinetStore
+from sluiced.records.file_backend import Survey
+from sluiced.records.file_store import BackendStore
 from sluiced.records.prefixes import require_prefix
 from sluiced.records.profile import Profile, ProfileRef, elsewhere
-from sluiced.records.shelf import Files
-from sluiced.records.store import Change, Lost, Refused, Stored, Unknown, Won, Written, flat
+from sluiced.records.protocol import Change, Lost, Refused, Stored, Unknown, Won, Written, flat
+from sluiced.records.versioned_dir import Files
 from sluiced.records.wire import MARKER_HEADER, Edit, Holdings, Version
-from sluiced.web.client import Client, route
+from sluiced.system.errors import Denied, SluiceError, Unreachable
+from sluiced.system.http_client import HttpConnection, route
 
 T = TypeVar("T")
 
 
-class ServerCabinet:
+class ServerBackend:
     """For any thread."""
 
-    def __init__(self, client: Client, url: str, prefix: str) -> None:
+    def __init__(self, client: HttpConnection, url: str, prefix: str) -> None:
         self.client, self._url, self._prefix = client, url, prefix
         self.profile = Profile("files")  # What the server said of its records at the last survey.
         self._repo: str | None = None
 
     @classmethod
-    def from_environment(cls, remote: GitRemote, *, patient: bool) -> "ServerCabinet":
+    def from_environment(cls, remote: GitRemote, *, patient: bool) -> "ServerBackend":
         """A daemon needs no patience here, since its rounds try again."""
-        client = Client.from_environment(patience_s=MAX_SERVER_OUTAGE_S if patient else 0)
+        client = HttpConnection.from_environment(patience_s=MAX_SERVER_OUTAGE_S if patient else 0)
         return cls(client, remote.url, remote.prefix)
 
     def survey(self) -> Survey:
@@ -136,18 +136,18 @@ class ServerCabinet:
             raise Unreachable("unreachable", message, "check SLUICE_SERVER, and any proxy in front of it") from None
 
 
-class ServerStore(CabinetStore):
-    def __init__(self, remote: GitRemote, cabinet: ServerCabinet) -> None:
-        super().__init__(cabinet)
-        self.cabinet, self._remote, self._profile = cabinet, remote, ProfileRef(remote)
+class ServerStore(BackendStore):
+    def __init__(self, remote: GitRemote, backend: ServerBackend) -> None:
+        super().__init__(backend)
+        self.backend, self._remote, self._profile = backend, remote, ProfileRef(remote)
 
     def refresh(self) -> None:
         require_prefix(self._remote)
         if (found := self._profile.read()) and found.name != "files":
             raise elsewhere(found)
-        survey = self.cabinet.survey()
+        survey = self.backend.survey()
         if not self._is_served(found):  # The server may have claimed the ref since the fetch.
-            found, survey = self._profile.read_afresh(), self.cabinet.survey()
+            found, survey = self._profile.read_afresh(), self.backend.survey()
         if not self._is_served(found):
             raise self._stranger(found)
         self._take_in(survey)
@@ -156,10 +156,10 @@ class ServerStore(CabinetStore):
         return self._profile.guard(version, partial(super().write, name, version, change))
 
     def _is_served(self, found: Profile | None) -> bool:
-        return found is not None and (found.name, found.marker) == ("files", self.cabinet.profile.marker)
+        return found is not None and (found.name, found.marker) == ("files", self.backend.profile.marker)
 
     def _stranger(self, found: Profile | None) -> SluiceError:
-        url = self.cabinet.client.url
+        url = self.backend.client.url
         if found is None:
             message = f"{url} has not claimed this repository's records"
             return Unreachable("unreachable", message, "check that it serves the same git remote, and see its log")

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from sluiced.records.cabinet import Carded
+from sluiced.records.file_backend import Carded
 from sluiced.records.profile import Profile
-from sluiced.records.shelf import Hash
+from sluiced.records.versioned_dir import Hash
 
 # A write may name the records that it is meant for, in case the server has been given others since.
 MARKER_HEADER = "Sluice-Marker"

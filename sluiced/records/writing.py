@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from sluice_core import codec, withholding
-from sluice_core.names import records_name
-from sluice_core.records import Records, empty
-from sluiced.git.seam import Remote
-from sluiced.records.store import Change, Refused, Store, Stored, Won, Written
+from sluice_core.base.names import records_name
+from sluice_core.model import codec
+from sluice_core.model.records import Records, empty
+from sluice_core.queue import withholding
+from sluiced.git.protocol import Remote
+from sluiced.records.protocol import Change, Refused, Store, Stored, Won, Written
 
 
 def write_records(

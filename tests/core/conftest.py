@@ -1,6 +1,6 @@
 import pytest
 
-from tests.core.story import Queue
+from tests.support.story import Queue
 
 
 @pytest.fixture

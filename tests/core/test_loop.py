@@ -2,15 +2,15 @@
 
 from msgspec.structs import replace
 
-from sluice_core import inbox, lookup
 from sluice_core.commands import Acknowledge, PauseBranch
-from sluice_core.outcomes import conclude
-from sluice_core.records import Tally
-from sluice_core.report import Queue as Read
-from sluice_core.report import Reporter, Snapshot
-from sluice_core.retry import retry
-from sluice_core.stats import stats
-from tests.core.story import POLICY, Queue
+from sluice_core.intake.retry import retry
+from sluice_core.model.records import CheckStats
+from sluice_core.queue import inbox, lookup
+from sluice_core.queue.outcomes import conclude
+from sluice_core.report.stats import stats
+from sluice_core.report.status import Queue as Read
+from sluice_core.report.status import Reporter, Snapshot
+from tests.support.story import POLICY, Queue
 
 
 def unread(queue, name="agent-1"):
@@ -103,7 +103,7 @@ def test_an_estimate_counts_down_and_allows_for_the_run_ahead():
     a = queue.submit("a")
     queue.rounds()
     assert report(queue, a)["estimate_s"] is None
-    queue.write(replace(queue.records, tallies={"tests": Tally(runs=5, typical_s=60.0)}))
+    queue.write(replace(queue.records, tallies={"tests": CheckStats(runs=5, typical_s=60.0)}))
     b = queue.submit("b")
     queue.wait(20)
     assert [report(queue, each)["estimate_s"] for each in (a, b)] == [40, 100]
@@ -146,7 +146,7 @@ def test_one_allowed_through_a_pause_is_told_what_still_holds_it():
     b = queue.submit("b", after=[a])
     queue.rounds()
     queue.cards["host-1"] = replace(queue.cards["host-1"], slots=1)
-    queue.write(replace(queue.records, tallies={"tests": Tally(runs=5, typical_s=60.0)}, hold=None))
+    queue.write(replace(queue.records, tallies={"tests": CheckStats(runs=5, typical_s=60.0)}, hold=None))
     queue.command(PauseBranch(allow=(b.id,)))
     assert f"{a.id}, which must be allowed too" in report(queue, b)["reason"]
     assert report(queue, b)["estimate_s"] is None

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from sluice_core.commands import PauseBranch, Recheck, Reorder, Resume
-from tests.core.story import POLICY, Queue
+from tests.support.story import POLICY, Queue
 
 LANES = '[checks.x]\nrun = "x"\npaths = ["x/**"]\n[checks.y]\nrun = "y"\npaths = ["y/**"]\n'
 ADVISED = POLICY + '[checks.slow]\nrun = "slow"\nrequired = false\n'

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from sluiced.records.files import records_home
-from tests.profiles.deployments import use
+from tests.support.deployments import use
 from tests.support.repos import Remote
 
 FORMAT_1 = Path(__file__).parent / "format1"
@@ -57,5 +57,5 @@ class Stored(Remote):
 
     def holds(self):
         branches = self.owner.ctl("status", "--json").json["branches"]
-        assert not [each["problem"] for each in branches if each["problem"]]
-        return {each["name"]: each["held"]["kind"] for each in branches if each["held"]}
+        assert not [branch["problem"] for branch in branches if branch["problem"]]
+        return {branch["name"]: branch["held"]["kind"] for branch in branches if branch["held"]}

@@ -13,10 +13,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sluiced.signing import SigningKey
-from tests.faults.harm import hook
-from tests.profiles.deployments import use
+from sluiced.config.signing import SigningKey
 from tests.release.fixture import KEEPER, home_of, relocate, write_key
+from tests.support.deployments import use
+from tests.support.harm import hook
 from tests.support.waiting import until
 from tests.support.world import World
 
@@ -113,7 +113,8 @@ class Story:
         approved = self.offer("Approved and waiting", {"deploy/other": "1\n"}, "--after", testing)
         self.agent.ctl("approve", approved, "--key", self.key)
         self.agent.ctl(
-            "undo", next(id for id, each in self.remote.submissions().items() if each["subject"] == "Landed")
+            "undo",
+            next(id for id, submission in self.remote.submissions().items() if submission["subject"] == "Landed"),
         )
         self.offer("Envelope", {"envelope": "1\n"})
         self.agent.branch().commit({"bare": "1\n"}, "Bare head")
@@ -121,7 +122,7 @@ class Story:
 
     def save(self, target):
         remote = self.remote
-        found = {id: {name: each[name] for name in KEPT} for id, each in remote.submissions().items()}
+        found = {id: {name: submission[name] for name in KEPT} for id, submission in remote.submissions().items()}
         lines = (f"{json.dumps(id)}: {json.dumps(each)}" for id, each in found.items())
         stored = b""
         if self.profile == "files":

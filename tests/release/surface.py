@@ -7,10 +7,10 @@ import anyio
 import click
 from mcp import Client, StdioServerParameters
 
-from sluiced import main as daemon
 from sluiced.ctl import main as ctl
+from sluiced.daemon import main as daemon
 from sluiced.fleet import cli as fleet
-from sluiced.web.app import make_app
+from sluiced.server.app import make_app
 from tests.release.tour import fleet_tour, http_tour, sluicectl_tour
 from tests.support.world import World
 
@@ -30,12 +30,12 @@ def _flags(command, above, name=None):
     words = [*above, name or ("sluiced" if command is daemon.main else command.name)]
     line = " ".join(words)
     yield line
-    places = [each for each in command.params if isinstance(each, click.Argument)]
+    places = [param for param in command.params if isinstance(param, click.Argument)]
     for place, each in enumerate(places, 1):
         yield f"{line} ARGUMENT-{place}"
         yield from [f"{line} ARGUMENT-{place} optional"] * (not each.required)
         yield from [f"{line} ARGUMENT-{place} repeats"] * (each.nargs < 0)
-    for each in (each for each in command.params if isinstance(each, click.Option)):
+    for each in (param for param in command.params if isinstance(param, click.Option)):
         for flag in (*each.opts, *each.secondary_opts):
             yield f"{line} {flag}" + ("" if each.is_flag else " VALUE")
             yield from [f"{line} {flag} repeats"] * each.multiple

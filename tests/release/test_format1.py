@@ -7,11 +7,14 @@ from typing import get_args
 import msgspec
 import pytest
 
-from sluice_core import codec, ids, inbox, keys, landing, lookup, trust
-from sluice_core.archive import LIVE_PATH, page_path
-from sluice_core.records import Records
-from sluice_core.states import Outcome, Waiting
-from sluiced.git.known import Known
+from sluice_core.checks import keys, trust
+from sluice_core.landing import intents
+from sluice_core.model import codec
+from sluice_core.model.archive import LIVE_PATH, page_path
+from sluice_core.model.records import Records
+from sluice_core.model.states import Outcome, Waiting
+from sluice_core.queue import ids, inbox, lookup
+from sluiced.git.fact_cache import FactCache
 from sluiced.git.remote import GitRemote
 from sluiced.records.opening import open_store
 from tests.release.fixture import FORMAT_1, KEEPER, PROFILES, Stored, write_key
@@ -38,9 +41,9 @@ class Opened:
         self.store = open_store(self.git, "reader", stored.profile)
         self.store.refresh()
         files = [dict(self.store.read(name).files) for name in self.store.names()]
-        self.files = {json.loads(each[LIVE_PATH])["branch"]: each for each in files}
-        self.records = {branch: codec.decode(each) for branch, each in self.files.items()}
-        self.work_out = Known(self.git.answer).work_out
+        self.files = {json.loads(file[LIVE_PATH])["branch"]: file for file in files}
+        self.records = {branch: codec.decode(file) for branch, file in self.files.items()}
+        self.work_out = FactCache(self.git.answer).work_out
 
     def tip(self, branch):
         return self.work_out(lambda ask: keys.read_tip(ask, branch, self.fetched.branches[branch]))
@@ -94,9 +97,9 @@ def test_signatures_still_count(stored, opened):
 def test_an_open_intent_is_rebuilt_to_the_same_commit(opened, mode):
     records, tip = opened.records[f"team/{mode}"], opened.tip(f"team/{mode}")
     assert tip.policy.merge == mode and records.intent.passes
-    assert opened.work_out(lambda ask: landing.verifies(records, ask, tip, records.intent))
+    assert opened.work_out(lambda ask: intents.verifies(records, ask, tip, records.intent))
     later = msgspec.structs.replace(records.intent, time=records.intent.time + 1)
-    assert not opened.work_out(lambda ask: landing.verifies(records, ask, tip, later))
+    assert not opened.work_out(lambda ask: intents.verifies(records, ask, tip, later))
 
 
 def test_sluicectl_shows_every_submission_and_hold(stored):
@@ -122,7 +125,9 @@ def test_the_log_and_the_branchs_evidence_are_read(stored):
 def test_a_daemon_finishes_the_queue(world, profile):
     stored = Stored(world, profile)
     owner, before = stored.owner, stored.states()
-    intents = {branch: each.intent.commit for branch, each in Opened(stored).records.items() if each.intent}
+    stored_commits = {
+        branch: record.intent.commit for branch, record in Opened(stored).records.items() if record.intent
+    }
     owner.ctl("resume", "--to", "paused")
     owner.ctl("accept", "--to", "rewound")
     owner.ctl("accept", "--to", "records_lost")
@@ -140,7 +145,9 @@ def test_a_daemon_finishes_the_queue(world, profile):
     undone = dict.fromkeys(map(stored.id_of, ("Landed", "Before rewound")), "undone")
     after = stored.states()
     assert {id: after[id] for id in before} == before | dict.fromkeys(waiting, "landed") | undone
-    assert {branch: stored.tip(branch) for branch in intents} == intents and len(intents) == len(MODES)
+    assert {branch: stored.tip(branch) for branch in stored_commits} == stored_commits and len(stored_commits) == len(
+        MODES
+    )
     assert stored.files() >= {"slow", "envelope", "bare", "deploy/other"} and stored.read("shared") == "0\n"
     assert len(landed_ids(stored)) == len(set(landed_ids(stored))) == 9
     owner.git("fetch", "--quiet")

@@ -1,14 +1,14 @@
 """Values that peers of different releases must work out alike, and settings that must go on meaning the same."""
 
-from sluice_core import keys, trust
-from sluice_core.envelope import Envelope, Pushed, read_arrival, write_envelope
-from sluice_core.names import records_name
-from sluice_core.policy_file import read_policy
-from sluiced.config import load_config
-from sluiced.desk.address import fingerprint
-from sluiced.git.known import Known
+from sluice_core.base.names import records_name
+from sluice_core.checks import keys, trust
+from sluice_core.model.envelope import Envelope, Pushed, read_arrival, write_envelope
+from sluice_core.policy.parse import read_policy
+from sluiced.config.load import load_config
+from sluiced.config.signing import SigningKey
+from sluiced.git.fact_cache import FactCache
 from sluiced.git.remote import GitRemote
-from sluiced.signing import SigningKey
+from sluiced.system.urls import fingerprint
 from tests.release.fixture import write_key
 from tests.release.settings_1 import CONFIG, POLICY, SIGNER
 
@@ -20,7 +20,7 @@ def test_the_keys_of_checks(world):
     git, tree = GitRemote(str(remote.path), world.root / "private"), remote.git("rev-parse", "main^{tree}")
     git.fetch()
     checks = read_policy(POLICY.encode(), "main").checks
-    found = Known(git.answer).work_out(lambda ask: {c.name: keys.key(ask, c, tree, BASE, [HEAD]) for c in checks})
+    found = FactCache(git.answer).work_out(lambda ask: {c.name: keys.key(ask, c, tree, BASE, [HEAD]) for c in checks})
     assert found == {
         "plain": "3418ba65930e3454bbc99bee9fff6573b61f5f81",
         "some": "820622f5a981026c5eb53ec96ed402097e579273",

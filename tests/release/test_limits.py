@@ -1,11 +1,11 @@
-"""`docs/limits.md` and `sluice_core/limits.py` say the same."""
+"""`docs/limits.md` and `sluice_core/base/limits.py` say the same."""
 
 import re
 from pathlib import Path
 
-from sluice_core import limits
+from sluice_core.base import limits
+from tests.support.project import PROJECT
 
-ROOT = Path(__file__).parents[2]
 LIMITS = {name: value for name, value in vars(limits).items() if name.isupper() and "_" in name}
 _UNITS = {
     "BYTES": {"PiB": 2**50, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "bytes": 1},
@@ -23,13 +23,13 @@ def spelt(name):
 
 
 def test_the_page_has_every_limit_once_with_its_value():
-    rows = re.findall(r"(?m)^\| .+ \| (.+) \| .+ \| `(\w+)` \|$", (ROOT / "docs/limits.md").read_text())
+    rows = re.findall(r"(?m)^\| .+ \| (.+) \| .+ \| `(\w+)` \|$", (PROJECT / "docs/limits.md").read_text())
     assert sorted((name, value) for value, name in rows) == sorted((name, spelt(name)) for name in LIMITS)
 
 
 def test_each_limit_is_set_once_and_used():
     module = Path(limits.__file__)
     assert sorted(re.findall(r"(?m)^([A-Z]+_\w+) =", module.read_text())) == sorted(LIMITS)
-    sources = [path for package in ("sluice_core", "sluiced") for path in (ROOT / package).rglob("*.py")]
+    sources = [path for package in ("sluice_core", "sluiced") for path in (PROJECT / package).rglob("*.py")]
     words = {word for path in sources if path.name != module.name for word in re.findall(r"\w+", path.read_text())}
     assert not set(LIMITS) - words

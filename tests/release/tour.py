@@ -8,9 +8,9 @@ import re
 
 import httpx2
 
-from tests.profiles.deployments import KEEPER as SERVER
-from tests.profiles.deployments import TOKEN, start_server
 from tests.release.fixture import KEEPER, Stored, home_of, write_key
+from tests.support.deployments import KEEPER as SERVER
+from tests.support.deployments import TOKEN, start_server
 from tests.support.waiting import until
 
 _TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}

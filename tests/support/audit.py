@@ -15,7 +15,7 @@ def audit(remote, witness, checks=("tests",), branch=None):
     ref = f"refs/heads/{branch or remote.branch}"
     tips = remote.git("reflog", "show", "--format=%H", ref, "--").split()[::-1]
     assert tips[-1] == remote.git("rev-parse", ref), "the reflog is not whole"
-    passes = {(each.check, each.digest) for each in witness.saw("passed")}
+    passes = {(sighting.check, sighting.digest) for sighting in witness.saw("passed")}
     digest = _digester(remote)
     landed = []
     for before, tip in itertools.pairwise(tips):

@@ -48,7 +48,9 @@ def watched_image(base, witness):
 def _watch(image, witness, done):
     with docker.from_env().api as engine:
         while not done.wait(0.2):
-            for id in {each["Id"] for each in engine.containers(filters={"label": image.label})} - image.heard:
+            for id in {
+                container["Id"] for container in engine.containers(filters={"label": image.label})
+            } - image.heard:
                 image.heard.add(id)
                 threading.Thread(target=_listen, args=(id, witness), daemon=True).start()
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.project import PROJECT
+
 FORMAT_1 = "a4fb31d"
-_PROJECT = Path(__file__).parents[2]
 
 
 def install_format_1(directory):
     """Gives the variables under which `sluiced` and `sluicectl` are that release's."""
-    archive = subprocess.run(["git", "archive", FORMAT_1, "sluice_core", "sluiced"], cwd=_PROJECT, capture_output=True)
+    archive = subprocess.run(["git", "archive", FORMAT_1, "sluice_core", "sluiced"], cwd=PROJECT, capture_output=True)
     if archive.returncode:
         pytest.skip(f"this checkout lacks commit {FORMAT_1}")
     (directory / "bin").mkdir(parents=True)

@@ -61,16 +61,16 @@ class Remote(_Repository):
     def submissions(self):
         """Every submission to every branch, by id, as `sluicectl status` gives it."""
         branches = self.owner.ctl("status", "--all", "--json").json["branches"]
-        return {each["id"]: each for branch in branches for each in branch["submissions"]}
+        return {submission["id"]: submission for branch in branches for submission in branch["submissions"]}
 
     def states(self):
-        return {id: each["state"] for id, each in self.submissions().items()}
+        return {id: submission["state"] for id, submission in self.submissions().items()}
 
     def outcomes(self, *ids, timeout_s=240):
         """Wait for these submissions to finish, and give their states in the same order."""
 
         def all_have_finished():
-            crashed = [each.log_path.name for each in self.world.processes if "Traceback" in each.log]
+            crashed = [process.log_path.name for process in self.world.processes if "Traceback" in process.log]
             assert not crashed
             states = self.states()
             return all(states.get(id, "queued") not in WAITING for id in ids) and [states[id] for id in ids]

@@ -35,7 +35,7 @@ def digest_of(files):
     """What a check computes in a checkout of these `(path, is_executable, content)`."""
     lines = [f"{hashlib.sha1(content).hexdigest()}  ./{path}" for path, _, content in files]
     lines += [f"./{path}" for path, is_executable, _ in files if is_executable]
-    listing = b"".join(line + b"\n" for line in sorted(each.encode(errors="surrogateescape") for each in lines))
+    listing = b"".join(line + b"\n" for line in sorted(line.encode(errors="surrogateescape") for line in lines))
     return hashlib.sha1(listing).hexdigest()
 
 

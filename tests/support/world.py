@@ -148,7 +148,7 @@ class World:
 
     def logs(self):
         """The end of each log, under a title."""
-        logs = [(f"{each.log_path.name} (exit {each.popen.poll()})", each.log) for each in self.processes]
+        logs = [(f"{process.log_path.name} (exit {process.popen.poll()})", process.log) for process in self.processes]
         logs.append(("what the checks saw", self.witness.text))
         return [(title, "\n".join(text.splitlines()[-_LOG_TAIL_LINES:])) for title, text in logs]
 

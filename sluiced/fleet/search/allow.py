@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
-from sluiced.ctl import output
-from sluiced.errors import BadInput, redact
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.options import shared_options
 from sluiced.fleet.project import DESCRIPTOR, Project, select
 from sluiced.fleet.search import allowed, endpoint
+from sluiced.system.errors import BadInput, redact
+from sluiced.terminal import output
 
 
 @click.command("allow", epilog="Example: sluice-fleet allow billing")
@@ -37,7 +37,7 @@ def _one(fleet: Fleet, name: str) -> Project:
         return Project(path.name, path)  # It is gone, but what it was allowed can still be revoked.
     project, *others = select(fleet.projects, name)
     if others:
-        names = ", ".join(each.name for each in (project, *others))
+        names = ", ".join(other.name for other in (project, *others))
         raise BadInput("ambiguous_project", f"several projects are named {name!r}", f"choose one of {names}")
     return project
 

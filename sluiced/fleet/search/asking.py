@@ -15,8 +15,8 @@ import anyio
 from mcp import Client
 from mcp.types import CallToolResult, TextContent, Tool
 
-from sluice_core.limits import MAX_ENDPOINT_S, MAX_ENDPOINTS_AT_ONCE, MAX_SNIPPET_CHARS
-from sluice_core.text import one_line
+from sluice_core.base.limits import MAX_ENDPOINT_S, MAX_ENDPOINTS_AT_ONCE, MAX_SNIPPET_CHARS
+from sluice_core.base.text import one_line
 from sluiced.fleet.project import DESCRIPTOR, inside
 from sluiced.fleet.search import transports
 from sluiced.fleet.search.endpoint import Command, Url
@@ -72,7 +72,7 @@ async def _answer(root: Path, endpoint: Url | Command, query: str, limit: int) -
 
 def _indexed_directory(root: Path) -> Path:
     """cocoindex-code's paths start at the nearest directory that it has indexed, which may hold many projects."""
-    return next((each for each in (root, *root.parents) if (each / ".cocoindex_code/settings.yml").is_file()), root)
+    return next((path for path in (root, *root.parents) if (path / ".cocoindex_code/settings.yml").is_file()), root)
 
 
 def _transport(root: Path, endpoint: Url | Command) -> Any:
@@ -84,9 +84,9 @@ def _transport(root: Path, endpoint: Url | Command) -> Any:
 
 
 def _search_tool(tools: Sequence[Tool]) -> Tool:
-    reading = [each for each in tools if not (each.annotations and each.annotations.read_only_hint is False)]
+    reading = [tool for tool in tools if not (tool.annotations and tool.annotations.read_only_hint is False)]
     likely = [each for word in _TOOL_WORDS for each in reading if word in each.name.lower()]
-    for tool in [each for each in tools if each.name == "search"] + likely:
+    for tool in [tool for tool in tools if tool.name == "search"] + likely:
         if _query_field(tool):
             return tool
     raise _Refused("has no search tool")

@@ -13,8 +13,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sluice_core.limits import MAX_INDEX_WAIT_S
-from sluiced.errors import BadInput
+from sluice_core.base.limits import MAX_INDEX_WAIT_S
+from sluiced.system.errors import BadInput
 
 T = TypeVar("T")
 

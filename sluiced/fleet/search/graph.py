@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from sluice_core.limits import MAX_GRAPH_NEIGHBOURS
+from sluice_core.base.limits import MAX_GRAPH_NEIGHBOURS
 from sluiced.fleet.project import inside
 from sluiced.fleet.search.entry import Entry, Unusable
 

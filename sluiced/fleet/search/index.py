@@ -12,18 +12,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sluice_core.limits import MAX_GRAPH_BYTES, MAX_INDEXED_FILE_BYTES, MAX_UNSEARCHED_DAYS
-from sluiced.decoding import decode
+from sluice_core.base.limits import MAX_GRAPH_BYTES, MAX_INDEXED_FILE_BYTES, MAX_UNSEARCHED_DAYS
 from sluiced.fleet.project import DESCRIPTOR, Project, Unreadable, read_inside
 from sluiced.fleet.search import words
 from sluiced.fleet.search.entry import Entry, Unusable
 from sluiced.fleet.search.hit import Hit
-from sluiced.fleet.search.shelves import Shelf, Stamps, stamped
+from sluiced.fleet.search.shelves import FileGroup, Stamps, stamped
+from sluiced.system.decoding import decode
 
 _DAY_S = 86_400
 
 
-def refresh(db: sqlite3.Connection, surveyed: Mapping[Project, Sequence[Shelf]]) -> dict[int, Shelf]:
+def refresh(db: sqlite3.Connection, surveyed: Mapping[Project, Sequence[FileGroup]]) -> dict[int, FileGroup]:
     """The shelves by their numbers in the index."""
     today = int(time.time() // _DAY_S)
     rows = db.execute("SELECT root, kind, id, mark, searched_day FROM shelves")
@@ -48,12 +48,12 @@ def refresh(db: sqlite3.Connection, surveyed: Mapping[Project, Sequence[Shelf]])
     return numbered
 
 
-def _new_shelf(db: sqlite3.Connection, shelf: Shelf) -> list[Any]:
+def _new_shelf(db: sqlite3.Connection, shelf: FileGroup) -> list[Any]:
     row = (os.fsencode(shelf.root), shelf.kind)
     return [db.execute("INSERT INTO shelves VALUES (NULL, ?, ?, NULL, 0)", row).lastrowid, None, 0]
 
 
-def _refresh_shelf(db: sqlite3.Connection, number: int, shelf: Shelf, stamps: Stamps) -> None:
+def _refresh_shelf(db: sqlite3.Connection, number: int, shelf: FileGroup, stamps: Stamps) -> None:
     from hashlib import blake2b  # It loads OpenSSL, which a search that reads nothing is spared.
 
     rows = db.execute("SELECT path, id, stamp, digest FROM files WHERE shelf = ?", (number,))
@@ -82,7 +82,7 @@ def _refresh_shelf(db: sqlite3.Connection, number: int, shelf: Shelf, stamps: St
     db.execute("UPDATE shelves SET mark = ? WHERE id = ?", (None if None in stamps.values() else shelf.mark, number))
 
 
-def _entries(shelf: Shelf, path: str, data: bytes) -> list[Entry]:
+def _entries(shelf: FileGroup, path: str, data: bytes) -> list[Entry]:
     text = decode(data)
     if shelf.kind == "graph":
         from sluiced.fleet.search import graph
@@ -101,7 +101,7 @@ def _add(db: sqlite3.Connection, file: int | None, shelf: int, entry: Entry) -> 
     db.execute("INSERT INTO texts (rowid, body, parts, title) VALUES (?, ?, ?, ?)", texts)
 
 
-def unread(db: sqlite3.Connection, shelves: Mapping[int, Shelf]) -> Iterator[tuple[Shelf, str, str]]:
+def unread(db: sqlite3.Connection, shelves: Mapping[int, FileGroup]) -> Iterator[tuple[FileGroup, str, str]]:
     """Each file that could not be indexed: its shelf, its path, and why."""
     for number, path, problem in db.execute("SELECT shelf, path, problem FROM files WHERE problem IS NOT NULL"):
         if number in shelves:
@@ -109,7 +109,7 @@ def unread(db: sqlite3.Connection, shelves: Mapping[int, Shelf]) -> Iterator[tup
 
 
 def ranked(
-    db: sqlite3.Connection, shelves: Mapping[int, Shelf], query: str, limit: int, *, weighed: bool = False
+    db: sqlite3.Connection, shelves: Mapping[int, FileGroup], query: str, limit: int, *, weighed: bool = False
 ) -> list[Hit]:
     """The best entry of each of the best files, by BM25.
 

@@ -14,12 +14,12 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
-from sluice_core.limits import MAX_PASSAGE_CHARS, MAX_PASSAGES, MAX_SNIPPET_CHARS
-from sluice_core.text import one_line
-from sluiced.errors import BadInput, Unreachable
+from sluice_core.base.limits import MAX_PASSAGE_CHARS, MAX_PASSAGES, MAX_SNIPPET_CHARS
+from sluice_core.base.text import one_line
 from sluiced.fleet.search import words
 from sluiced.fleet.search.hit import Hit
-from sluiced.fleet.search.shelves import Shelf
+from sluiced.fleet.search.shelves import FileGroup
+from sluiced.system.errors import BadInput, Unreachable
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MODEL_TOKENS = 256
@@ -38,7 +38,7 @@ class Model:
         """A unit vector: the mean over the text's tokens."""
         tokens = self._tokenizer.encode(text, padding=None, truncation=Truncation(_MODEL_TOKENS))
         given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
-        inputs = {each.name: np.array([given[each.name]], np.int64) for each in self._session.get_inputs()}
+        inputs = {input.name: np.array([given[input.name]], np.int64) for input in self._session.get_inputs()}
         mean = self._session.run(None, inputs)[0][0].mean(axis=0)
         return (mean / np.linalg.norm(mean)).astype(np.float32)
 
@@ -71,7 +71,9 @@ def _from_hub(name: str) -> Path:
         raise Unreachable("model", f"cannot download {_REPOSITORY}: {error}", hint) from None
 
 
-def nearest(model: Model, db: sqlite3.Connection, shelves: Mapping[int, Shelf], query: str, limit: int) -> list[Hit]:
+def nearest(
+    model: Model, db: sqlite3.Connection, shelves: Mapping[int, FileGroup], query: str, limit: int
+) -> list[Hit]:
     notes = ",".join(str(number) for number, shelf in shelves.items() if shelf.kind in ("memory", "vault"))
     _embed_new(db, model, notes)
     rows = db.execute(

@@ -6,11 +6,11 @@ Any other command line is left to click, with all help and every usage error.
 import os
 from collections.abc import Sequence
 
-from sluiced.ctl import output
-from sluiced.errors import SluiceError
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.search.searching import search, show
-from sluiced.locations import absolute
+from sluiced.system.environment import absolute
+from sluiced.system.errors import SluiceError
+from sluiced.terminal import output
 
 
 def run(arguments: Sequence[str]) -> int | None:

@@ -13,18 +13,18 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from sluice_core.limits import MAX_HITS, MAX_QUERY_CHARS
-from sluiced.ctl import output
-from sluiced.errors import BadInput
+from sluice_core.base.limits import MAX_HITS, MAX_QUERY_CHARS
 from sluiced.fleet import homes
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.project import Project, select
 from sluiced.fleet.search import allowed, index, shelves
 from sluiced.fleet.search.database import with_index
 from sluiced.fleet.search.hit import Hit, fuse
-from sluiced.fleet.search.shelves import Shelf
+from sluiced.fleet.search.shelves import FileGroup
+from sluiced.system.errors import BadInput
+from sluiced.terminal import output
 
-Ranker = Callable[[sqlite3.Connection, Mapping[int, Shelf], str, int], list[Hit]]
+Ranker = Callable[[sqlite3.Connection, Mapping[int, FileGroup], str, int], list[Hit]]
 Fallbacks = defaultdict[str, list[str]]  # By a project's root: why a tier could not be used.
 
 USUAL_HITS = 20
@@ -45,7 +45,7 @@ def search(
     if not 1 <= limit <= MAX_HITS:
         raise BadInput("usage", f"cannot give {limit} hits", f"choose a limit from 1 to {MAX_HITS}")
     query = query.encode(errors="replace").decode()
-    projects = {str(each.path): each for each in (select(fleet.projects, project) if project else fleet.projects)}
+    projects = {str(other.path): other for other in (select(fleet.projects, project) if project else fleet.projects)}
     if not any(map(str.isalnum, query)):
         return {"hits": [], "warnings": ["the query has no word in it"], "fallbacks": {}}
     surveyed = dict(zip(projects.values(), shelves.survey([*projects.values()], code=code), strict=True))
@@ -54,17 +54,17 @@ def search(
     answers = _ask_endpoints(list(projects.values()), query, limit, fallbacks)
     listed = [shelf for each in surveyed.values() for shelf in each]
 
-    def look(db: sqlite3.Connection) -> tuple[list[list[Hit]], list[tuple[Shelf, str, str]]]:
+    def look(db: sqlite3.Connection) -> tuple[list[list[Hit]], list[tuple[FileGroup, str, str]]]:
         numbered = index.refresh(db, surveyed)
         return [rank(db, numbered, query, limit) for rank in rankers], list(index.unread(db, numbered))
 
     rankings, unread = with_index(homes.cache_dir(), look)
     graphs = {shelf.root for shelf in listed if shelf.kind == "graph" and not shelf.empty}
     broken = {shelf.root for shelf, _, _ in unread if shelf.kind == "graph"}
-    for root, each in projects.items():
-        if (each.tier or 0) >= 2 and (root in broken or root not in graphs):
+    for root, other in projects.items():
+        if (other.tier or 0) >= 2 and (root in broken or root not in graphs):
             fallbacks[root].append("graph unreadable" if root in broken else "no graph")
-    warnings = [f"{each.name}: {problem}" for each in projects.values() for problem in each.problems]
+    warnings = [f"{project.name}: {problem}" for project in projects.values() for problem in project.problems]
     warnings += [f"{projects[shelf.root].name}: {problem}" for shelf in listed for problem in shelf.problems]
     warnings += [f"{projects[shelf.root].name}: {path} {why}" for shelf, path, why in unread]
     best = fuse([*rankings, answers])[:limit]
@@ -87,7 +87,7 @@ def _by_meaning() -> Ranker:
 def _ask_endpoints(projects: Sequence[Project], query: str, limit: int, fallbacks: Fallbacks) -> list[Hit]:
     """One ranking, in which the endpoints take turns, so that many of them do not crowd out the files."""
     consents, usable = allowed.endpoints(), {}
-    for project in (each for each in projects if (each.tier or 0) >= 3):
+    for project in (project for project in projects if (project.tier or 0) >= 3):
         reasons = fallbacks[str(project.path)]
         if not project.rag_endpoint:
             reasons.append("no endpoint")

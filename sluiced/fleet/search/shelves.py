@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from sluice_core.limits import MAX_INDEXED_FILES
+from sluice_core.base.limits import MAX_INDEXED_FILES
 from sluiced.fleet.project import Project, inside, is_settled
 from sluiced.fleet.search.halves import in_halves
 
@@ -27,7 +27,7 @@ _NOTES = (".md", ".txt", ".markdown", ".mdx", ".rst", ".org", ".adoc")
 _status = attrgetter("st_mode", "st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")  # No tool can set ctime back.
 
 
-class Shelf(NamedTuple):
+class FileGroup(NamedTuple):
     root: str
     kind: Kind
     mark: int
@@ -35,13 +35,13 @@ class Shelf(NamedTuple):
     problems: list[str]
 
 
-def survey(projects: Sequence[Project], *, code: bool) -> list[list[Shelf]]:
+def survey(projects: Sequence[Project], *, code: bool) -> list[list[FileGroup]]:
     """The shelves of each project."""
     found = in_halves(lambda project: [(*shelf,) for shelf, _ in _walk(project, code)], projects)
-    return [[Shelf(*fields) for fields in each] for each in found]
+    return [[FileGroup(*fields) for fields in each] for each in found]
 
 
-def stamped(project: Project, *, code: bool) -> Iterator[tuple[Shelf, Stamps]]:
+def stamped(project: Project, *, code: bool) -> Iterator[tuple[FileGroup, Stamps]]:
     """A project's shelves as they are now, with a stamp for each file. No file is on two of them."""
     now, taken = time.time_ns(), set[str]()
     for shelf, folders in _walk(project, code):
@@ -66,7 +66,7 @@ def _is_note(name: str, mode: int) -> bool:
     return name[0] != "." and (stat.S_ISLNK(mode) or (name.lower().endswith(_NOTES) and not stat.S_ISDIR(mode)))
 
 
-def _walk(project: Project, code: bool) -> Iterator[tuple[Shelf, list[_Folder]]]:
+def _walk(project: Project, code: bool) -> Iterator[tuple[FileGroup, list[_Folder]]]:
     root, mark = str(project.path), 0
     tops: dict[Kind, Path | None] = {"memory": project.memory, "vault": project.vault, "graph": project.graph}
     tops["code"] = project.path if code else None
@@ -82,7 +82,7 @@ def _walk(project: Project, code: bool) -> Iterator[tuple[Shelf, list[_Folder]]]
             folders = list(_notes(project.path, top, problems))
         for prefix, statuses in folders:  # Each mark takes in the last, since an earlier shelf may claim a file.
             mark = hash((mark, crc32(os.fsencode("\0".join([prefix, *statuses]))), *statuses.values()))
-        yield Shelf(root, kind, mark, not any(statuses for _, statuses in folders), problems), folders
+        yield FileGroup(root, kind, mark, not any(statuses for _, statuses in folders), problems), folders
 
 
 def _tracked(root: Path, problems: list[str]) -> list[str]:

@@ -9,8 +9,8 @@ import unicodedata
 from functools import cache
 from itertools import pairwise
 
-from sluice_core.limits import MAX_SNIPPET_CHARS
-from sluice_core.text import one_line
+from sluice_core.base.limits import MAX_SNIPPET_CHARS
+from sluice_core.base.text import one_line
 
 OPEN, CLOSE, _GAP = "\x01", "\x02", "\x03"  # FTS5 takes control characters for separators.
 

@@ -1,0 +1,1 @@
+"""Names, text, units and limits, which every other folder uses."""

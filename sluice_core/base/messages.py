@@ -1,0 +1,83 @@
+"""What a submission is called, and the message of a commit that stands for several."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from sluice_core.base.limits import MAX_SUBJECT_CHARS
+from sluice_core.base.text import one_line
+
+if TYPE_CHECKING:
+    from sluice_core.model.envelope import Pushed
+
+COMMITTER_NAME = "sluice"
+COMMITTER_EMAIL = "sluice@sluice.invalid"
+CANDIDATE_MESSAGE = "Candidate\n"
+
+_UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)
+TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")
+_CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
+
+
+def naming(subjects: Sequence[str]) -> int:
+    """Which of a submission's commits, oldest first and less the merges, gives it its name."""
+    return next((place for place, subject in enumerate(subjects) if subject and not _UNFINISHED.match(subject)), 0)
+
+
+def subject_of(message: str) -> str:
+    return one_line(message.lstrip().partition("\n")[0], MAX_SUBJECT_CHARS)
+
+
+def tidy(message: str) -> str:
+    """A message as `git commit` would store it: no stray spaces, and no byte that is not text."""
+    text = message.encode(errors="replace").decode().replace("\0", "").removeprefix("\ufeff")
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.strip().splitlines()))
+
+
+def is_candidate(commit: "Pushed") -> bool:
+    """Whether sluice made this commit only to test it. `sluicectl checkout` hands such commits out."""
+    return commit.committer == COMMITTER_EMAIL and commit.message == CANDIDATE_MESSAGE.encode()
+
+
+def authored(commits: Iterable["Pushed"]) -> list["Pushed"]:
+    """The commits that say what a submission does."""
+    return [commit for commit in commits if len(commit.parents) < 2 and not is_candidate(commit)]
+
+
+def title(commits: Iterable["Pushed"]) -> str:
+    subjects = [subject_of(commit.message.decode(errors="replace")) for commit in authored(commits)]
+    return subjects[naming(subjects)] if subjects else ""
+
+
+def combine(given: str, messages: Sequence[str], coauthors: Iterable[str]) -> str:
+    """One message for several commits. It begins with the one `given` by the submitter, or the one that names them.
+
+    A given message that has a body stands in for the others. Their trailers are kept either way, once each.
+    """
+    first = naming([message.partition("\n")[0] for message in messages])
+    parts = [_split_trailers(message) for message in messages]
+    texts = [text for text, _ in (*parts[first : first + 1], *parts[:first], *parts[first + 1 :])]
+    if given:
+        parts.insert(0, _split_trailers(given))
+        text = parts[0][0]
+        if "\n\n" in text:
+            texts = [text]
+        elif not texts or texts[0].partition("\n")[0] != text:
+            texts.insert(0, text)
+    trailers: dict[str, str] = {}
+    for line in (*(line for _, lines in parts for line in lines), *(f"Co-authored-by: {name}" for name in coauthors)):
+        trailers.setdefault(" ".join(line.casefold().split()), line)
+    return "\n\n".join(filter(None, [*texts, "\n".join(trailers.values())]))
+
+
+def _split_trailers(message: str) -> tuple[str, list[str]]:
+    """A message without its trailers, and those. In a last paragraph that has other lines too, only credits count."""
+    text, _, last = message.rpartition("\n\n")
+    if not text:
+        return message, []
+    unfolded = re.sub(r"\n[ \t]+", " ", last).split("\n")
+    if all(map(TRAILER.fullmatch, unfolded)):
+        return text.rstrip(), unfolded
+    lines = last.split("\n")
+    rest = "\n".join(line for line in lines if not _CREDIT.fullmatch(line))
+    return f"{text}\n\n{rest}", list(filter(_CREDIT.fullmatch, lines))

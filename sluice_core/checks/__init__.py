@@ -1,0 +1,1 @@
+"""Which checks a tree must pass, and what their results count for."""

@@ -1,0 +1,101 @@
+"""The check seam: which checks a candidate needs, and their keys.
+
+A key hashes a check's definition and the tree entries that it reads. A candidate must pass each check whose key
+it changes. The policy comes from the tip; a candidate that changes it must pass the checks that
+it adds or alters as well. One submission that changes nothing else is excused the checks that it alters or drops,
+which is the way out of a broken check. It runs only once approved: see `trust`.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import msgspec
+from msgspec import Struct
+
+from sluice_core.base.names import digest
+from sluice_core.model.facts import BesidesPolicy, Contents, Facts, PolicyText, TreeOf
+from sluice_core.model.records import Requirement
+from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, Policy
+from sluice_core.policy.parse import read_policy
+
+
+class Tip(Struct, frozen=True):
+    """A commit that candidates are formed on, with its policy and each check's key."""
+
+    branch: str
+    commit: str
+    tree: str
+    policy: Policy
+    keys: dict[str, str]
+
+    @property
+    def has_policy(self) -> bool:
+        return bool(self.policy.checks)
+
+    @property
+    def required(self) -> list[Check]:
+        return [check for check in self.policy.checks if check.required]
+
+
+def read_tip(ask: Facts, branch: str, commit: str) -> Tip | BadPolicy:
+    """A commit with no policy file asks for no check. Only a `first_policy` lands on one."""
+    tree = ask(TreeOf(commit))
+    if ask(PolicyText(tree)) is None:
+        return Tip(branch, commit, tree, Policy(checks=()), {})
+    policy = policy_at(ask, branch, tree)
+    if isinstance(policy, BadPolicy):
+        return policy
+    return Tip(branch, commit, tree, policy, {check.name: key(ask, check, tree, commit) for check in policy.checks})
+
+
+def policy_at(ask: Facts, branch: str, tree: str) -> Policy | BadPolicy:
+    policy = read_policy(ask(PolicyText(tree)), branch)
+    if isinstance(policy, BadPolicy):
+        return policy
+    ask.gather(Contents(tree, check.paths) for check in policy.checks if check.paths)
+    for check in policy.checks:
+        if check.paths and not ask(Contents(tree, check.paths)):
+            paths = ", ".join(check.paths)
+            return BadPolicy(f"{POLICY_PATH}: checks.{check.name}.paths ({paths}) matches no file; mend or drop it")
+    return policy
+
+
+def key(ask: Facts, check: Check, tree: str, base: str, heads: Sequence[str] = ()) -> str:
+    contents = ask(Contents(tree, check.paths)) if check.paths else tree
+    return digest(_definition(check), contents, *((base, *heads) if check.history else ()))[:40]
+
+
+def needed(ask: Facts, tip: Tip, tree: str, heads: Sequence[str]) -> dict[Requirement, Check] | BadPolicy:
+    """What the candidate with this tree must pass. A candidate without a valid policy cannot."""
+    policy = policy_at(ask, tip.branch, tree)
+    if isinstance(policy, BadPolicy):
+        return policy
+    found = {}
+    checks = tip.required
+    if policy != tip.policy and len(heads) == 1 and changes_only_policy(ask, tip.tree, tree):
+        checks = [check for check in checks if check in policy.checks]
+    for check in checks:
+        if (ours := key(ask, check, tree, tip.commit, heads)) != tip.keys[check.name]:
+            found[Requirement(check.name, ours, tip.keys[check.name], check.retries)] = check
+    if policy != tip.policy:
+        old = {_definition(check) for check in tip.required}
+        for check in policy.checks:
+            if check.required and _definition(check) not in old:
+                found[Requirement(check.name, key(ask, check, tree, tip.commit, heads), None, check.retries)] = check
+    return found
+
+
+def changes_policy(ask: Facts, before: str, after: str) -> bool:
+    return ask(PolicyText(before)) != ask(PolicyText(after))
+
+
+def changes_only_policy(ask: Facts, before: str, after: str) -> bool:
+    if not changes_policy(ask, before, after):
+        return False
+    ask.gather((BesidesPolicy(before), BesidesPolicy(after)))
+    return ask(BesidesPolicy(before)) == ask(BesidesPolicy(after))
+
+
+@lru_cache(maxsize=1024)
+def _definition(check: Check) -> str:
+    return digest(msgspec.json.encode(check, order="sorted").decode())

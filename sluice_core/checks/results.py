@@ -1,0 +1,127 @@
+"""Recording how runs ended. A run is recorded once, however often it is reported."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_ATTEMPTS_PER_KEY
+from sluice_core.checks import verdict
+from sluice_core.model import submodules
+from sluice_core.model.context import StepContext
+from sluice_core.model.records import Attempt, CheckStats, Records, Result
+from sluice_core.model.step_io import Finished
+from sluice_core.queue import hosts
+
+# How much one run moves a check's typical duration.
+_SMOOTHING = 0.2
+
+
+def record_finished(records: Records, context: StepContext) -> Records:
+    records = submodules.note_new_urls(records, context.me.finished)
+    for finished in (finished for finished in context.me.finished if not finished.new_url):
+        attempt, key = finished.attempt, finished.key
+        # A run whose claim lapsed or was dropped is still a fact about its key.
+        claimed = attempt.run in records.runs
+        is_news = is_wanted(records, key) or _stands_unjudged(records, key, attempt.run)
+        if claimed or attempt.verdict == "passed" or (attempt.verdict == "failed" and is_news):
+            records = _record(records, context, finished)
+    return records
+
+
+def is_wanted(records: Records, key: str) -> bool:
+    """Whether a trial that may yet pass lacks a result for this key, or it is the tip's under a failed submission."""
+    alone = (need for trial in records.trials.values() if len(trial.members) == 1 for need in trial.requirements)
+    if any(need.tip_key == key and verdict.key_state(records, need.key) == "red" for need in alone):
+        return True
+    users = (trial for trial in records.trials.values() if any(need.key == key for need in trial.requirements))
+    return verdict.key_state(records, key) == "open" and any(verdict.trial_state(records, t) == "open" for t in users)
+
+
+def _stands_unjudged(records: Records, key: str, run: str) -> bool:
+    """Whether a lapsed run counts against a key that has never passed, as though it could not be judged."""
+    lapsed = any(attempt.run == run for attempt in verdict.attempts(records, key, "unjudged"))
+    return lapsed and not verdict.attempts(records, key, "passed")
+
+
+def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
+    """End a run's claim and add the run to its key's result."""
+    records = replace(records, runs={id: run for id, run in records.runs.items() if id != attempt.run})
+    tally = records.tallies.get(check, CheckStats())
+    if attempt.verdict != "passed" and attempt.claimed_in < tally.mended_in:
+        return records
+    # A lapsed run that finishes after all takes its own place.
+    kept = [other for other in verdict.attempts(records, key) if other.run != attempt.run]
+    if attempt.verdict != "unjudged":
+        kept = [replace(attempt, log_tail="") for attempt in kept]  # Only the latest output is ever shown.
+    kept.append(replace(attempt, recorded_in=records.seq + 1))
+    if len(kept) > MAX_ATTEMPTS_PER_KEY:
+        first_pass = next((attempt for attempt in kept if attempt.verdict == "passed"), None)
+        kept.remove(kept[1] if kept[0] is first_pass else kept[0])
+    results = {other: result for other, result in records.results.items() if other != key}
+    return replace(records, results={**results, key: Result(check, tuple(kept))})
+
+
+def forget_failures(records: Records, check: str) -> Records:
+    """The tip has recovered by itself, so what this check said meanwhile counts against nobody."""
+    results = {}
+    for key, result in records.results.items():
+        kept = tuple(attempt for attempt in result.attempts if result.check != check or attempt.verdict == "passed")
+        if kept:
+            results[key] = Result(result.check, kept)
+    tally = replace(records.tallies.get(check, CheckStats()), mended_in=records.seq + 1)
+    return replace(records, results=results, tallies={**records.tallies, check: tally})
+
+
+def _record(records: Records, context: StepContext, finished: Finished) -> Records:
+    attempt = finished.attempt
+    earlier = verdict.attempts(records, finished.key)
+    if any(other.run == attempt.run and other.verdict == attempt.verdict for other in earlier):
+        return records
+    if attempt.claimed_in > records.seq:
+        # It was claimed in records that have been lost since, and must not pass for later than what these hold.
+        attempt = replace(attempt, claimed_in=0)
+    if attempt.verdict == "passed":
+        records = _contradict(records, context, verdict.latest_failures(records, finished.key))
+    before = records.results
+    records = record(records, finished.check, finished.key, attempt)
+    if attempt.verdict == "unjudged" or records.results is before:
+        return records
+    tally = records.tallies.get(finished.check, CheckStats())
+    seconds = finished.duration_s
+    flaked = attempt.verdict == "passed" and _has_only_failed(records, finished.key, earlier)
+    flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
+    tally = replace(
+        tally,
+        runs=tally.runs + 1,
+        failures=tally.failures + (attempt.verdict == "failed"),
+        flakes=tally.flakes + flaked,
+        total_s=round(tally.total_s + seconds, 3),
+        typical_s=round(tally.typical_s + (seconds - tally.typical_s) * (_SMOOTHING if tally.runs else 1), 3),
+    )
+    return replace(records, tallies={**records.tallies, finished.check: tally})
+
+
+def _has_only_failed(records: Records, key: str, attempts: Iterable[Attempt]) -> bool:
+    """A retry drops a key's attempts, and leaves its failure with the submission that was blamed."""
+    verdicts = {attempt.verdict for attempt in attempts}
+    blamed = (failure.key for submission in records.submissions.values() for failure in submission.failures)
+    return "passed" not in verdicts and ("failed" in verdicts or key in blamed)
+
+
+def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence[Attempt]) -> bool:
+    """Then the cause lay outside the repository, and the check was not flaky."""
+    if records.hold and records.hold.check == finished.check:
+        return True
+    needs = (need for trial in records.trials.values() for need in trial.requirements if need.key == finished.key)
+    of_tips = (run for need in needs if need.tip_key for run in verdict.attempts(records, need.tip_key, "failed"))
+    return bool(earlier and verdict.claimed_since(of_tips, earlier[0].claimed_in))
+
+
+def _contradict(records: Records, context: StepContext, failures: list[Attempt]) -> Records:
+    """This host has passed a key. That speaks for it, and against each other host that failed the key."""
+    me = context.me.card
+    for host in dict.fromkeys(failure.host for failure in failures):
+        if host != me.host and (card := context.cards.get(host)):
+            count = hosts.standing(records, card).contradicted + 1
+            records = hosts.with_standing(records, card, contradicted=count)
+    return hosts.with_standing(records, me, contradicted=0)

@@ -1,0 +1,124 @@
+"""Approvals, and signed results for remotes on which anyone who submits can write the records.
+
+A change to the policy or to the paths of `require_approval` needs an approval, and so does a new submodule or LFS URL.
+Where the tip's policy has `approvers`, that is the signature of one of them on that very head. Elsewhere it needs no
+key, and only stops accidents. Where the policy names `signers`, a result counts only with the signature of one of them.
+Whatever else the records hold in those places is dropped.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.base import sshsig
+from sluice_core.checks.keys import changes_policy
+from sluice_core.model import submodules
+from sluice_core.model.facts import Contents, Facts, PolicyText, Submodules, Urls
+from sluice_core.model.records import Attempt, Card, Pass, Records, Result, Submission, Verdict
+from sluice_core.policy.model import POLICY_PATH, Policy
+from sluice_core.queue import lookup
+from sluice_core.queue.outcomes import put
+
+# An approval given with no key. It is no signature, so it is dropped as soon as the tip names approvers.
+KEYLESS = "keyless"
+
+
+def statement(key: str, verdict: Verdict, host: str, run: str) -> bytes:
+    """What a peer signs. The run is in it so that one failure cannot be copied to count as two."""
+    return f"sluice result\nkey {key}\nverdict {verdict}\nhost {host}\nrun {run}\n".encode()
+
+
+def consent(branch: str, head: str, undoes: Iterable[str], id: str = "") -> bytes:
+    """What an approver signs. A key signs one message only one way, so the id is what lets it consent twice."""
+    lines = ["sluice approval", f"branch {branch}", f"head {head}", *(f"undoes {undone}" for undone in undoes)]
+    return "".join(f"{line}\n" for line in lines + [f"submission {id}"] * bool(id)).encode()
+
+
+def approver(signature: str, branch: str, head: str, undoes: Sequence[str], id: str) -> str | None:
+    """The key that signed for this submission, or for whichever has this head, if any did."""
+    messages = (consent(branch, head, undoes, named) for named in (id, "") if signature)
+    return next(filter(None, (sshsig.signer(signature, message) for message in messages)), None)
+
+
+def vouches(policy: Policy, evidence: Pass) -> bool:
+    message = statement(evidence.key, "passed", evidence.host, evidence.run)
+    return not policy.signers or sshsig.signer(evidence.signature, message) in policy.signers
+
+
+def approves(policy: Policy, signature: str, branch: str, head: str, undoes: Sequence[str], id: str) -> bool:
+    return approver(signature, branch, head, undoes, id) in policy.approvers
+
+
+def is_approved(policy: Policy, branch: str, submission: Submission) -> bool:
+    return approves(
+        policy, submission.approval, branch, submission.head, [work.id for work in submission.undoes], submission.id
+    )
+
+
+def has_consent(policy: Policy, branch: str, submission: Submission) -> bool:
+    """Whether it has the kind of approval that this policy asks for."""
+    return is_approved(policy, branch, submission) if policy.approvers else bool(submission.approval)
+
+
+def guarded(ask: Facts, policy: Policy, before: str, after: str) -> str:
+    """What needs approval in the change between two trees, or "" if nothing does."""
+    gather(ask, policy, (before, after))
+    with_new_urls = sorted({path for path, _ in ask(Urls(after)) - ask(Urls(before))})
+    unread = [] if with_new_urls else submodules.moved_unread(ask, policy, before, after)
+    return ", ".join(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls, *unread]))
+
+
+def guarded_paths(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:
+    """The part of `guarded` that every release has asked approvers to sign."""
+    paths = policy.require_approval
+    changed = paths if paths and ask(Contents(before, paths)) != ask(Contents(after, paths)) else ()
+    return (POLICY_PATH, *changed) if changes_policy(ask, before, after) else changed
+
+
+def gather(ask: Facts, policy: Policy, trees: Sequence[str]) -> None:
+    """Ask at once for all that `guarded` needs of these trees."""
+    paths = policy.require_approval
+    contents = [Contents(tree, paths) for tree in trees if paths]
+    ask.gather([*map(PolicyText, trees), *map(Urls, trees), *map(Submodules, trees), *contents])
+
+
+def awaits_approval(submission: Submission) -> bool:
+    return bool(submission.waiting and submission.shape and submission.shape.guarded and not submission.approval)
+
+
+def unapproved(records: Records) -> list[str]:
+    """These are not even tested, so their code runs nowhere before someone has looked at it."""
+    return [submission.id for submission in records.submissions.values() if awaits_approval(submission)]
+
+
+def why_left_out(signers: tuple[str, ...], card: Card) -> str:
+    """Why this host's results would not count, or "" if they would."""
+    if not signers or card.signer in signers:
+        return ""
+    if card.signer:
+        return f"its key is not among the signers in {POLICY_PATH}"
+    return f"{POLICY_PATH} names signers, and it was started without --signing-key"
+
+
+def drop_forgeries(records: Records, policy: Policy) -> Records:
+    for submission in lookup.waiting(records):
+        if submission.approval and policy.approvers and not is_approved(policy, records.branch, submission):
+            records = put(records, replace(submission, approval=""))
+    if not policy.signers:
+        return records
+    kept = {
+        key: Result(result.check, attempts)
+        for key, result in records.results.items()
+        if (
+            attempts := tuple(
+                {attempt.run: attempt for attempt in result.attempts if _counts(policy, key, attempt)}.values()
+            )
+        )
+    }
+    return replace(records, results=kept)
+
+
+def _counts(policy: Policy, key: str, attempt: Attempt) -> bool:
+    """A run with no result is not signed, since the peer that records a lapse did not do it."""
+    message = statement(key, attempt.verdict, attempt.host, attempt.run)
+    return attempt.verdict == "unjudged" or sshsig.signer(attempt.signature, message) in policy.signers

@@ -1,0 +1,46 @@
+"""A check sees only what it was given.
+
+Of the host's variables, a host check gets those in `USUAL` and those that the host's `pass_env` names. All others
+are withheld. A check in a container gets none of them.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+
+from sluice_core.policy.model import Check
+
+USUAL = (
+    *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "TZ", "LANG", "LANGUAGE"),
+    # Named one by one, since people call a variable `LC_SOMETHING` to get it through ssh.
+    *("LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"),
+)
+ADVICE = "a host check gets few of the host's variables: name any other that it needs in pass_env, in sluiced.toml"
+
+_SET_ANYWAY = re.compile(r"SLUICE_\w+|CI|PWD|OLDPWD|SHLVL|_")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_CREDENTIAL = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL(?!S_DIRECTORY)", re.I)
+_MIN_CREDENTIAL_CHARS = 8  # Masking a value such as "true" would only wreck the log.
+_MOST_NAMED = 5
+
+
+def given(host: Mapping[str, str], pass_env: Collection[str]) -> dict[str, str]:
+    """The host's variables that a host check gets."""
+    return {name: value for name, value in host.items() if name in USUAL or name in pass_env}
+
+
+def credentials(host: Mapping[str, str], pass_env: Collection[str]) -> list[str]:
+    """The withheld values to mask in logs, going by their names. A check may still find them, as by `ps e`."""
+    withheld = host.keys() - given(host, pass_env).keys()
+    return [host[name] for name in withheld if _CREDENTIAL.search(name) and len(host[name]) >= _MIN_CREDENTIAL_CHARS]
+
+
+def advice_for(check: Check, output: str, host: Mapping[str, str], pass_env: Collection[str]) -> str:
+    """What to do if a host check's commands or output mention a withheld variable, or "". It holds no value."""
+    mentioned = set(_NAME.findall(f"{check.setup or ''} {check.run} {output}"))
+    has = {*given(host, pass_env), *dict(check.env), *check.secrets}
+    missed = sorted(name for name in mentioned & (host.keys() - has) if not _SET_ANYWAY.fullmatch(name))
+    if check.image or not missed:
+        return ""
+    return (
+        f"it is not given the host's {', '.join(missed[:_MOST_NAMED])}: name what it needs in pass_env, in sluiced.toml"
+    )

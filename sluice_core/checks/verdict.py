@@ -1,0 +1,91 @@
+"""What the results say of a key and of a trial. A pass wins over any number of failures."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
+from sluice_core.model.records import Attempt, Records, Trial, Verdict
+
+# A stuck trial's runs keep ending with no result. An open one has runs going, or due.
+TrialState = Literal["green", "red", "stuck", "open"]
+
+
+def attempts(records: Records, key: str, verdict: Verdict | None = None) -> Sequence[Attempt]:
+    result = records.results.get(key)
+    if result is None:
+        return ()
+    return [attempt for attempt in result.attempts if attempt.verdict == verdict] if verdict else result.attempts
+
+
+def key_state(records: Records, key: str) -> TrialState:
+    if (result := records.results.get(key)) is None:
+        return "open"
+    verdicts = [attempt.verdict for attempt in result.attempts]
+    if "passed" in verdicts:
+        return "green"
+    if "failed" in verdicts:
+        return "red"
+    return "stuck" if len(verdicts) >= MAX_RUNS_WITHOUT_RESULT else "open"
+
+
+def trial_state(records: Records, trial: Trial) -> TrialState:
+    if len(trial.requirements) == 1:
+        return key_state(records, trial.requirements[0].key)
+    states = {key_state(records, need.key) for need in trial.requirements}
+    worst_first: tuple[TrialState, ...] = ("red", "stuck", "open")
+    return next((state for state in worst_first if state in states), "green")
+
+
+def claimed_since(found: Iterable[Attempt], version: int) -> list[Attempt]:
+    return [attempt for attempt in found if attempt.claimed_in >= version]
+
+
+def latest_failures(records: Records, key: str) -> list[Attempt]:
+    """The failures since the key last passed. For a tip these count, and an old pass does not win."""
+    return _latest(records, key, "failed")
+
+
+def latest_passes(records: Records, key: str) -> list[Attempt]:
+    """The passes since the key last failed."""
+    return _latest(records, key, "passed")
+
+
+def _latest(records: Records, key: str, verdict: Verdict) -> list[Attempt]:
+    """In the order of their claims, since a run that is reported late says nothing new."""
+    found: list[Attempt] = []
+    for attempt in sorted(attempts(records, key), key=lambda attempt: attempt.claimed_in):
+        if attempt.verdict != "unjudged":
+            found = [*found, attempt] if attempt.verdict == verdict else []
+    return found
+
+
+def latest_unjudged(records: Records, key: str) -> list[Attempt]:
+    """The runs since the key last had a result."""
+    found: list[Attempt] = []
+    for attempt in attempts(records, key):
+        found = [*found, attempt] if attempt.verdict == "unjudged" else []
+    return found
+
+
+def tip_is_red(records: Records, key: str, retries: int) -> bool:
+    return len(latest_failures(records, key)) > retries
+
+
+def tip_is_stuck(records: Records, key: str) -> bool:
+    return len(latest_unjudged(records, key)) >= MAX_RUNS_WITHOUT_RESULT
+
+
+def contains(records: Records, outer: Trial, inner: Trial) -> bool:
+    """Whether all that was tested in `inner` was also in `outer`, as a member or as part of its base."""
+    return holds_landed(records, outer, inner) and all(
+        id in outer.members for id in inner.members if records.submissions[id].waiting
+    )
+
+
+def holds_landed(records: Records, outer: Trial, inner: Trial) -> bool:
+    """Whether `outer` has all of `inner` that is now on the branch."""
+    return outer.height >= inner.height and all(
+        id in outer.members or submission.waiting or submission.height <= outer.height
+        for id in inner.members
+        for submission in [records.submissions[id]]
+    )

@@ -1,0 +1,1 @@
+"""How work gets into the queue: submits, pushes and retries, and the `admit` and `notify` callbacks."""

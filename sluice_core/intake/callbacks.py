@@ -1,0 +1,95 @@
+"""Calls of the hosts' `admit` and `notify` commands. Each is taken by one host, and done at least once."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_CHORES_PER_HOST, MAX_ERRAND_S
+from sluice_core.model.context import StepContext, backoff_s
+from sluice_core.model.records import Callback, Card, Records
+from sluice_core.queue import hosts, lookup
+from sluice_core.queue.outcomes import conclude, put
+from sluice_core.runs import leases
+
+
+def vet(records: Records, context: StepContext) -> tuple[Records, set[str]]:
+    """Record the verdicts of `admit`, and name those that still wait for one.
+
+    The rule stands for as long as any card has the command, even that of a host that has stopped.
+    """
+    required = any(card.admits for card in context.cards.values())
+    admitters = [card for _, card in sorted(context.cards.items()) if _can_admit(card)]
+    landing = records.intent.members if records.intent else ()
+    chores = {id: chore for id, chore in records.chores.items() if chore.kind != "admit"}
+    unvetted = set()
+    for submission in lookup.waiting(records) if required or context.me.chores_done else ():
+        id = f"{submission.id}-admit"
+        words = context.me.chores_done.get(id)
+        if submission.vetted or submission.id in landing:
+            continue
+        if words is None and admitters and not context.me.card.admits:
+            words = _unanswered(records, context, id, admitters)
+        if words is None and required:
+            unvetted.add(submission.id)
+            chores[id] = records.chores.get(id, Callback(kind="admit", submission=submission.id))
+        elif words:
+            records = conclude(records, submission, "refused", words, context.now)
+        elif words is not None:
+            records = put(records, replace(submission, vetted=True))
+    notices = {id: chore for id, chore in records.chores.items() if chore.kind == "notify"}
+    return replace(records, chores=chores | notices), unvetted
+
+
+def stopped_admitters(cards: Mapping[str, Card]) -> list[str]:
+    """The hosts that have an `admit` command, if every one of them has stopped."""
+    return [] if any(map(_can_admit, cards.values())) else sorted(card.host for card in cards.values() if card.admits)
+
+
+def _can_admit(card: Card) -> bool:
+    return card.admits and not card.stopped
+
+
+def _unanswered(records: Records, context: StepContext, id: str, admitters: list[Card]) -> str | None:
+    """Why it is refused, once every host with the command has been silent for longer than a call can take.
+
+    Waiting on would stall the queue, and letting it in would drop the team's rule whenever a host crashed.
+    """
+    signs = " ".join(f"{card.incarnation}.{hosts.standing(records, card).wrote_in}" for card in admitters)
+    if not context.waited(f"unanswered {id} {signs}", MAX_ERRAND_S + 2 * context.me.lease_s):
+        return None
+    names = ", ".join(card.host for card in admitters)
+    return f"no host with the admit command answers ({names}); start one, or drop it with sluicectl hosts --forget"
+
+
+def assign(records: Records, context: StepContext) -> tuple[Records, tuple[str, ...]]:
+    """Strike off the notices that were delivered, take the chores that nobody has, and name this peer's."""
+    me = context.me.card
+    heard = any(card.notifies for card in context.cards.values())
+    chores = {}
+    mine: list[str] = []
+    for id, chore in records.chores.items():
+        if chore.kind == "notify" and (id in context.me.chores_done or not heard):
+            continue
+        if _can_do(me, chore) and chore.submission not in context.view.missing:
+            has_it = (chore.host, chore.incarnation) == (me.host, me.incarnation)
+            if not has_it and len(mine) < MAX_CHORES_PER_HOST and _is_open(context, id, chore):
+                takeovers = chore.takeovers + bool(chore.host)
+                chore, has_it = (
+                    replace(chore, host=me.host, incarnation=me.incarnation, takeovers=takeovers),
+                    True,
+                )
+            mine += [id] * has_it
+            # One that has changed hands twice is failing everywhere, and only its back-off is left to wait for.
+            context.pending |= not has_it and chore.takeovers < 2 and len(mine) < MAX_CHORES_PER_HOST
+        chores[id] = chore
+    return replace(records, chores=chores), tuple(mine)
+
+
+def _can_do(card: Card, chore: Callback) -> bool:
+    return _can_admit(card) if chore.kind == "admit" else card.notifies and not card.stopped
+
+
+def _is_open(context: StepContext, id: str, chore: Callback) -> bool:
+    if not chore.host or leases.has_left(context, chore.host, chore.incarnation):
+        return True
+    return context.waited(f"chore {id} {chore.takeovers}", backoff_s(context.me.lease_s, chore.takeovers))

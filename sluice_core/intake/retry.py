@@ -1,0 +1,64 @@
+"""Retrying: a new envelope for the same head, with the same submitter, priority and source.
+
+It lands after what the old one did, or after a retry of that. It never takes the place of newer work.
+"""
+
+from itertools import chain, islice
+
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_RETRIES_SEARCHED
+from sluice_core.base.refusal import Refusal
+from sluice_core.model.envelope import Envelope
+from sluice_core.model.records import Records, Submission
+from sluice_core.queue import lookup, order
+
+
+class Retry(Struct, frozen=True):
+    envelope: Envelope
+    dropped: tuple[str, ...]  # It was to land after these, which never will.
+
+
+def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Submission | Refusal:
+    """What to send; or the submission of that head that is waiting already; or why not."""
+    if old.waiting:
+        return Refusal("still_waiting", f"{old.id} has no outcome yet", f"sluicectl wait {old.id}")
+    if old.state in ("landed", "empty"):
+        message = f"{records.branch} already has the content of {old.id} ({old.state})"
+        return Refusal("nothing_to_retry", message, f"sluicectl status {old.id}")
+    if old.undoes:
+        hint = f"sluicectl undo {old.undoes[-1].id}" + (" --cascade" if len(old.undoes) > 1 else "")
+        return Refusal("nothing_to_retry", f"{old.id} is an undo, which has no head to send again", hint)
+    waiting = lookup.waiting(records)
+    if same := next((submission for submission in waiting if submission.head == old.head), None):
+        return same
+    if newer := next((submission for submission in waiting if old.source and submission.source == old.source), None):
+        message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
+        return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
+    standing = {each: _standing_for(records, each) for each in old.after}
+    envelope = Envelope(
+        id=id,
+        submitter=old.submitter,
+        time=now,
+        subject=old.subject,
+        priority=old.priority,
+        after=tuple(dict.fromkeys(filter(None, standing.values()))),
+        source=old.source,
+        retry_of=old.id,
+        source_branch=old.source_branch,
+        message=old.message,
+        including=old.including,
+    )
+    return Retry(envelope, tuple(each for each, heir in standing.items() if heir is None))
+
+
+def _standing_for(records: Records, id: str) -> str | None:
+    """That submission, or a later one of its head or source, if it has landed or still may."""
+    first = lookup.find(records, order.successor(records, id))
+    if first is None:
+        return None
+    for submission in chain([first], lookup.waiting(records), islice(lookup.finished(records), MAX_RETRIES_SEARCHED)):
+        is_same_work = submission.head == first.head or (first.source and submission.source == first.source)
+        if is_same_work and submission.number >= first.number and submission.state in ("queued", "landed", "empty"):
+            return submission.id
+    return None

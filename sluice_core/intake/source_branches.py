@@ -1,0 +1,138 @@
+"""Source branches: a push to one is a submission. `submit_from` does that with no hook anywhere.
+
+The branch itself pins the head. A new push to it replaces its submission, and deleting it withdraws that.
+The hooks derive the same id and source from a push as peers do, so however many see it, it is queued once.
+"""
+
+import re
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_SUBJECT_CHARS
+from sluice_core.base.names import SHORT_ID_CHARS, digest, make_id
+from sluice_core.base.text import one_line
+from sluice_core.checks.keys import Tip
+from sluice_core.landing import intents
+from sluice_core.model.context import StepContext
+from sluice_core.model.envelope import Arrival, read_arrival
+from sluice_core.model.facts import Describe, Facts, PolicyText, TreeOf
+from sluice_core.model.records import Records, Submission
+from sluice_core.policy.model import Policy
+from sluice_core.policy.parse import branch_matches, read_policy
+from sluice_core.queue import ids, lookup
+from sluice_core.queue.admit import admit
+from sluice_core.queue.outcomes import conclude
+
+_HEADS = "refs/heads/"
+# Every branch's policy is looked at, and most need not be parsed. A key may be spelt with `-`, or with an escape.
+_MAY_NAME_SOURCES = re.compile(rb"submit[-_]from|\\[uUx]")
+
+
+def source_of(name: str) -> str:
+    """A branch as a submission's source, in a form that an envelope carries unchanged."""
+    ref = _HEADS + name
+    return ref if one_line(ref, MAX_SUBJECT_CHARS) == ref else f"{one_line(ref, 100)}~{digest(name)[:16]}"
+
+
+def push_id(target: str, name: str, head: str, find: ids.Find, chars: int, *, anew: bool) -> str:
+    """The id for a push of `head` to the branch `name`.
+
+    It is the id that this head last had there, unless that went away, or has its outcome and the push is
+    known to be `anew`: otherwise this may be a second sighting of the push that was judged. Blame takes
+    several runs, longer than any two sightings are apart, so a push of a head that has `failed` is a new one.
+    """
+    last, state, whole = "", None, make_id(target, name, head)
+    while found := find(fresh := ids.derived(whole, head, find, chars)):
+        if found.head in (head, ""):
+            last, state = fresh, found.state
+        whole = make_id(whole[:SHORT_ID_CHARS])
+    if state in ("queued", "testing", "landing"):
+        return last
+    return fresh if anew or state in (None, "withdrawn", "replaced", "failed") else last
+
+
+def targets(branches: Mapping[str, str], ask: Facts) -> list[str]:
+    """The branches that have a source branch now."""
+    ask.gather(TreeOf(tip) for tip in branches.values())
+    ask.gather(PolicyText(ask(TreeOf(tip))) for tip in branches.values())
+    return [name for name, tip in branches.items() if _sources(branches, name, ask(PolicyText(ask(TreeOf(tip)))))]
+
+
+def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
+    now = _sources(context.view.branches, tip.branch, context.ask(PolicyText(tip.tree)))
+    # An older fetch would show a source going back, and a submission would be replaced by its forerunner.
+    if now != records.sources and (not records.seq or context.settled()):
+        moved = {name: head for name, head in now.items() if records.sources.get(name) != head}
+        context.ask.gather(Describe(head) for head in moved.values())
+        arrivals = {name: _arrival(records, context, name, head) for name, head in moved.items()}
+        records = admit(records, list(arrivals.values()), context.now)
+        late = {name for name, arrival in arrivals.items() if not lookup.state_of(records, arrival.envelope.id)}
+        context.again |= bool(late)
+        records = replace(records, sources={name: head for name, head in now.items() if name not in late})
+    return _withdraw_deleted(records, context, tip.policy)
+
+
+def _arrival(records: Records, context: StepContext, name: str, head: str) -> Arrival:
+    def find(id: str) -> Submission | None:
+        found = lookup.find(records, id)
+        is_withdrawn = found and records.intent and id in records.intent.withdrawn
+        return replace(found, state="withdrawn") if found and is_withdrawn else found
+
+    def id_if(*, anew: bool) -> str:
+        return push_id(records.branch, name, head, find, context.id_chars, anew=anew)
+
+    source = source_of(name)
+    before = lookup.find(records, id_if(anew=False))
+    # One without a ref was made here, of an earlier push. One with a ref may be a hook's, of this push.
+    seen_here = before is not None and not before.ref and before.state != "landed"
+    id = id_if(anew=seen_here or any(submission.source == source for submission in lookup.waiting(records)))
+    # Whatever its message says, the commit is a head: with a space before it, no message is an envelope's.
+    pushed = context.ask(Describe(head))
+    bare = read_arrival(source, replace(pushed, message=b" " + pushed.message))
+    return replace(bare, ref="", envelope=replace(bare.envelope, id=id))
+
+
+def _withdraw_deleted(records: Records, context: StepContext, policy: Policy) -> Records:
+    pushed = [
+        submission
+        for submission in lookup.waiting(records)
+        if submission.source.startswith(_HEADS) and submission.source != submission.ref
+    ]
+    present = set(map(source_of, context.view.branches)) if pushed else set()
+    for submission in pushed:
+        name = submission.source.removeprefix(_HEADS)
+        ours = not submission.ref or _covers(policy.submit_from, name)
+        if not ours or submission.source in present:
+            continue
+        if (intent := records.intent) and submission.id in intent.members:
+            if (
+                submission.id not in intent.withdrawn
+                and (marked := intents.withdraw(intent, submission.id))
+                and context.settled()
+            ):
+                records = replace(records, intent=marked)
+        elif context.settled():
+            records = conclude(records, submission, "withdrawn", f"its branch {name} was deleted", context.now)
+    return records
+
+
+def _sources(branches: Mapping[str, str], target: str, text: bytes | None) -> dict[str, str]:
+    """A source has the same policy file as its target, so two branches that would feed each other do not."""
+    if not (globs := _globs(text, target)):
+        return {}
+    is_source = _covers(globs, target)
+    return {
+        name: head
+        for name, head in branches.items()
+        if name != target and _covers(globs, name) and not (is_source and _covers(_globs(text, name), target))
+    }
+
+
+def _globs(text: bytes | None, branch: str) -> tuple[str, ...]:
+    policy = read_policy(text, branch) if text and _MAY_NAME_SOURCES.search(text) else None
+    return policy.submit_from if isinstance(policy, Policy) else ()
+
+
+def _covers(globs: tuple[str, ...], branch: str) -> bool:
+    return any(branch_matches(glob, branch) for glob in globs)

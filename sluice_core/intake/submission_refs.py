@@ -1,0 +1,55 @@
+"""The submission refs, which pin the heads: deleted after the outcome, and pushed again if they go too soon."""
+
+from itertools import islice
+
+from sluice_core.base.limits import MAX_DELETED_PER_PUSH
+from sluice_core.model.context import StepContext
+from sluice_core.model.envelope import Arrival
+from sluice_core.model.records import Records
+from sluice_core.queue import ids, lookup
+from sluice_core.queue.admit import names_submitter
+from sluice_core.queue.outcomes import conclude
+
+
+def spent(records: Records, context: StepContext) -> dict[str, str]:
+    """The refs to delete: of submissions that have their outcome, and of those that another ref pins."""
+    there = {arrival.ref for arrival in context.view.arrivals}
+
+    def is_spent(arrival: Arrival) -> bool:
+        id = ids.identify(records, arrival, context.id_chars).envelope.id
+        if (state := lookup.state_of(records, id)) is None or names_submitter(records, arrival):
+            return False
+        if state != "queued":
+            return True
+        own = records.submissions[id].ref
+        return own != arrival.ref and (not own or own in there)
+
+    found = ((arrival.ref, arrival.pin) for arrival in context.view.arrivals if is_spent(arrival))
+    return dict(islice(found, MAX_DELETED_PER_PUSH))
+
+
+def to_push_again(records: Records, context: StepContext) -> dict[str, str]:
+    there = {arrival.ref for arrival in context.view.arrivals}
+    landing = records.intent.members if records.intent and not records.intent.refusal else ()
+    gone = {
+        submission.ref: submission.pin
+        for submission in lookup.waiting(records)
+        if submission.ref
+        and submission.ref not in there
+        and submission.id not in context.view.missing
+        and submission.id not in landing
+    }
+    return dict(islice(gone.items(), MAX_DELETED_PER_PUSH)) if gone and context.settled() else {}
+
+
+def refuse_lost_heads(records: Records, context: StepContext) -> Records:
+    """A head that this peer lacks is given two leases to be pushed again by a peer that has it."""
+    landing = records.intent.members if records.intent else ()
+    for id in sorted(context.view.missing):
+        submission = records.submissions.get(id)
+        if submission and submission.waiting and id not in landing:
+            context.pending = True
+            if context.waited(f"head {id}", 2 * context.me.lease_s):
+                why = "its ref was deleted from the remote and its head is gone; submit it again"
+                records = conclude(records, submission, "refused", why, context.now)
+    return records

@@ -1,0 +1,1 @@
+"""Moving the branch, and keeping the records true to it."""

@@ -1,0 +1,165 @@
+"""Landing, in two steps: a version records the intent, and then any peer pushes the branch.
+
+While the branch is still at an intent's base, the intent stands, since a push of it may be in flight. To take
+one back, peers push an empty commit leased on the same base, and whichever push wins decides.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_REASON_CHARS
+from sluice_core.base.text import one_line, short
+from sluice_core.checks import trust, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.merge import candidates, distrust, evidence, stacks
+from sluice_core.model.context import StepContext, backoff_s
+from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
+from sluice_core.model.records import Intent, LandedChange, Pass, Records, Requirement
+from sluice_core.model.step_io import Move
+from sluice_core.queue.admit import refuse_orphans
+from sluice_core.queue.outcomes import conclude, put
+from sluice_core.undo import undoing
+
+_LONGEST_PUSH_BACKOFF_S = 300
+
+
+def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[str]) -> Records | None:
+    """Record the intent to land `members`, if formed afresh on the tip they have every pass."""
+    found = evidence.required(records, context.ask, tip, members)
+    if found is None or (passes := _passes(records, found[1])) is None:
+        return None
+    time = int(context.now)
+    built = context.ask(_build(records, tip, members, passes, time))
+    if not isinstance(built, Built):
+        return None
+    works, host = _works(tip, members, built), context.me.card.host
+    intent = Intent(base=tip.commit, commit=built.commit, works=works, time=time, passes=passes, host=host)
+    return replace(_note_relations(records, context.ask, tip, members), intent=intent)
+
+
+def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[Records, Move | None]:
+    """The push that an open intent calls for. An intent that this peer cannot verify is cancelled."""
+    assert records.intent
+    intent = records.intent
+    if tip:
+        records = distrust.drop_unapproved_runs(records, context, tip)
+    has_heads = context.view.missing.isdisjoint(intent.members)
+    if not intent.cancelled and not (tip and has_heads and verifies(records, context.ask, tip, intent)):
+        intent = replace(intent, cancelled=True)
+    commit = void_commit(context.ask, intent) if intent.cancelled else intent.commit
+    move: Move | None = Move(intent.base, commit)
+    if (push_refusal := context.me.push_refusal) and push_refusal.commit == commit:
+        # Kept as first said: words that differ by peer or by try would be written for ever.
+        intent = replace(intent, refusal=intent.refusal or one_line(push_refusal.words, MAX_REASON_CHARS) or "refused")
+        wait_s = backoff_s(context.me.poll_s, push_refusal.times, _LONGEST_PUSH_BACKOFF_S)
+        if not context.waited(f"push {commit} {push_refusal.times}", wait_s):
+            move = None
+    elif intent.refusal and not context.settled():
+        move = None  # A source branch may have gone since the refusal, and that is believed only on a second fetch.
+    return replace(records, intent=intent), move
+
+
+def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
+    """Whoever wrote an intent, it must be what this peer would build, with every pass that the tip asks for."""
+    if (found := evidence.required(records, ask, tip, intent.members)) is None:
+        return False
+    tree, needs = found
+    # The passes become trailers, so one too many, or under another name, could spoil the audit of a sound landing.
+    vouched = [(passed.check, passed.key) if trust.vouches(tip.policy, passed) else None for passed in intent.passes]
+    if _passes(records, needs) is None or vouched != [(need.check, need.key) for need in needs]:
+        return False
+    query = _build(records, tip, intent.members, intent.passes, intent.time)
+    built = ask(query)
+    if isinstance(built, Built) and built.commit != intent.commit and not any(entry.message for entry in query.entries):
+        built = ask(replace(query, format1=True))
+    return (
+        isinstance(built, Built)
+        and (built.commit, _works(tip, intent.members, built)) == (intent.commit, intent.works)
+        and ask(Contains(built.commit, tip.commit))
+        and ask(TreeOf(built.commit)) == tree
+    )
+
+
+def void_commit(ask: Facts, intent: Intent) -> str:
+    built = ask(Build(intent.base, "merge", (), intent.time))
+    assert isinstance(built, Built)
+    return built.commit
+
+
+def finish(records: Records, now: float) -> Records:
+    """The branch contains the intent's commit."""
+    assert records.intent
+    intent = records.intent
+    records = replace(records, intent=None, tip=intent.commit, height=records.height + 1)
+    if records.hold and records.hold.kind == "push_refused":
+        records = replace(records, hold=None)
+    members = [records.submissions[id] for id in intent.members]  # As they were formed, whatever follows from each.
+    for submission, work in zip(members, intent.works, strict=True):
+        records = record_landed(put(records, submission), work, now)
+    records = replace(records, last_landing=intent.commit)
+    return refuse_orphans(records, now) if any(submission.undoes for submission in members) else records
+
+
+def record_landed(records: Records, work: LandedChange, now: float) -> Records:
+    submission = records.submissions[work.id]
+    if submission.state == "landed":
+        return records
+    reason = f"landed on {records.branch} as {short(work.commit)}"
+    place = {"work": work, "height": records.height, "landed_number": records.outcomes + 1}
+    records = conclude(records, submission, "landed", reason, now, failures=(), undone_by=None, **place)
+    return undoing.follow(records, records.submissions[work.id], now)
+
+
+def withdraw(intent: Intent, id: str) -> Intent | None:
+    """The intent, cancelled for one member's sake. None while it is under way and the remote has not refused it."""
+    if not (intent.refusal or intent.cancelled):
+        return None
+    return replace(intent, cancelled=True, withdrawn=tuple(dict.fromkeys((*intent.withdrawn, id))))
+
+
+def drop(records: Records, now: float) -> Records:
+    """The branch has gone somewhere else. Nobody is to blame, and the members wait again."""
+    assert records.intent
+    withdrawn = records.intent.withdrawn
+    records = replace(records, intent=None)
+    for id in withdrawn:
+        if records.submissions[id].waiting:
+            records = conclude(records, records.submissions[id], "withdrawn", "withdrawn", now)
+    return records
+
+
+def _works(tip: Tip, members: Sequence[str], built: Built) -> tuple[LandedChange, ...]:
+    return tuple(map(LandedChange, members, (tip.commit, *built.ends), built.ends))
+
+
+def _passes(records: Records, needs: Sequence[Requirement]) -> tuple[Pass, ...] | None:
+    passes = []
+    for need in needs:
+        if not (passed := verdict.attempts(records, need.key, "passed")):
+            return None
+        passes.append(Pass(need.check, need.key, passed[0].host, passed[0].run, passed[0].signature))
+    return tuple(passes)
+
+
+def _note_relations(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> Records:
+    """Only now is it known which member brings a commit that several have. An undo needs that later."""
+    formed = ask(candidates.form_query(records, tip.commit, members))
+    assert isinstance(formed, Formed)
+    for id, own in zip(members, formed.owned, strict=True):
+        if own:
+            records = put(records, stacks.related(records.submissions[id], own))
+    return records
+
+
+def _build(records: Records, tip: Tip, members: Sequence[str], passes: tuple[Pass, ...], time: int) -> Build:
+    entries = []
+    for submission in (records.submissions[id] for id in members):
+        entry = candidates.entry(records.branch, submission)
+        mark = entry.mark
+        if trust.is_approved(tip.policy, records.branch, submission):
+            mark = replace(mark, approval=submission.approval)
+        if submission.id == members[-1]:
+            mark = replace(mark, base=tip.commit, passes=passes)
+        entries.append(replace(entry, mark=mark))
+    return Build(tip.commit, tip.policy.merge, tuple(entries), time)

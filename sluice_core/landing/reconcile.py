@@ -1,0 +1,159 @@
+"""Following the branch, which is the truth: where it went, and what it shows that the records do not.
+
+A fetch is not a snapshot, so a tip may be older than the records beside it. An intent is dropped, and a
+rewind or a loss believed, only on a tip fetched after those records were read.
+"""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from sluice_core.base.text import short
+from sluice_core.landing import intents, optional_runs
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Contains, Facts, Marks
+from sluice_core.model.records import Hold, Intent, LandedChange, Records, Submission
+from sluice_core.model.trailers import Trailers
+from sluice_core.queue import holds, lookup
+from sluice_core.queue.admit import enqueue
+from sluice_core.queue.outcomes import conclude, put
+from sluice_core.undo import effects, undoing
+
+
+def check_memory(records: Records, context: StepContext) -> Records | None:
+    """Hold the branch if its records vanished or went backwards. None if it is too early to say."""
+    remembered, tip = context.view.remembered, context.view.tip
+    if holds.went_back(records, remembered):
+        assert remembered
+        why = "went backwards" if records.origin and records.origin == remembered.origin else "vanished"
+        lost = Hold("records_lost", f"the records of {records.branch} {why}")
+        if not holds.is_lost(records) and not context.settled():
+            return None
+        # Whatever ends the hold must begin an epoch later than the one remembered here.
+        records = replace(records, epoch=remembered.epoch)
+        return records if holds.is_lost(records) else holds.impose(records, lost)
+    return check_landings(records, context.ask, tip)
+
+
+def check_landings(records: Records, ask: Callable[[Marks], tuple[Trailers, ...]], tip: str | None) -> Records:
+    """Hold a branch that has landings of its own and no records. It takes no memory, so readers do it too."""
+    is_new = records.tip is None and not records.accepted and not holds.is_lost(records)
+    if tip and is_new and any(mark.branch == records.branch for mark in ask(Marks(tip, None))):
+        why = f"{records.branch} has landings by sluice, but its records are gone"
+        return holds.impose(records, Hold("records_lost", why))
+    return records
+
+
+def end_intent(records: Records, context: StepContext) -> Records | None:
+    """End the intent if the branch has left its base. None if it is too early to say."""
+    intent = records.intent
+    if not intent or context.view.tip == intent.base:
+        return records
+    records = finish_landing(records, context.ask, context.view.tip, context.now)
+    if not records.intent:
+        return records
+    return intents.drop(records, context.now) if context.settled() else None
+
+
+def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) -> Records:
+    """Record all that follows from a landing that the branch holds. Readers do it too, and a command writes it."""
+    intent = records.intent
+    if not intent or not _has_landed(ask, tip, intent):
+        return records
+    return optional_runs.note_landing(intents.finish(records, now), ask, intent)
+
+
+def follow(records: Records, context: StepContext, tip: str) -> Records | None:
+    """Bring the records up to the tip, or hold the branch as rewound. None if it is too early to say."""
+    if records.tip is None:
+        return replace(_correct(records, context, tip, add_unknown=False), accepted=False)
+    last = records.last_landing  # Restored records may know of one that is later than their tip.
+    if not context.is_on_branch(records.tip) or (last and not context.is_on_branch(last)):
+        if not context.settled():
+            return None
+        if last and not context.is_on_branch(last):
+            if not records.accepted:
+                why = f"{records.branch} no longer holds the last landing, {last}"
+                return holds.impose(replace(records, runs={}), Hold("rewound", why))
+            records = _take_back(records, context)
+        records = _forget_the_tip(records)
+    records = replace(records, accepted=False)
+    if records.hold and records.hold.kind == "rewound":
+        records = replace(records, hold=None)
+    return records if tip == records.tip else _correct(records, context, tip, add_unknown=True)
+
+
+def without_branch(records: Records, context: StepContext) -> Records:
+    """The branch does not exist. It may only have been missed, by a fetch that raced its making."""
+    due = [
+        submission
+        for submission in lookup.waiting(records)
+        if not (records.intent and submission.id in records.intent.members)
+    ]
+    if due and context.settled():
+        for submission in due:
+            if submission.admitted_in <= records.seq:
+                records = conclude(records, submission, "refused", f"no such branch: {records.branch}", context.now)
+    context.again |= bool(due)
+    if not context.view.settled:
+        return records
+    # Every other hold spoke of a tip, or of a push, that is no more.
+    hold = records.hold if records.hold and records.hold.kind == "rewound" else None
+    return replace(records, runs={}, advisories={}, hold=hold)
+
+
+def _has_landed(ask: Facts, tip: str | None, intent: Intent) -> bool:
+    """A forged intent could name a commit that the branch had all along."""
+    marks = ask(Marks(intent.commit, intent.base)) if tip and ask(Contains(tip, intent.commit)) else ()
+    return bool(marks) and tuple(mark.work for mark in marks) == intent.works
+
+
+def _forget_the_tip(records: Records) -> Records:
+    """The branch was rewritten. The commits that trials and shapes rest on may be gone from the remote."""
+    for submission in lookup.waiting(records):
+        records = put(records, replace(submission, shape=None))
+    return replace(records, trials={}, runs={})
+
+
+def _take_back(records: Records, context: StepContext) -> Records:
+    """An accepted rewind: what the branch no longer holds is no longer `landed`."""
+    for landed in reversed(undoing.landings(records)):
+        submission = lookup.find(records, landed.id) or landed
+        if submission.work and context.is_on_branch(submission.work.commit):
+            return replace(records, last_landing=submission.work.commit)
+        if submission.state == "landed":
+            why = f"{records.branch} was rewound past it, to {short(context.view.tip or '')}"
+            records = conclude(records, submission, "undone", why, context.now)
+            records = effects.take_effect(records, records.submissions[submission.id], context.now)
+    return replace(records, last_landing=None)
+
+
+def _correct(records: Records, context: StepContext, tip: str, *, add_unknown: bool) -> Records:
+    marks = context.ask(Marks(tip, records.tip))
+    records = replace(records, tip=tip, height=records.height + 1)
+    for mark in (mark for mark in marks if mark.branch == records.branch):
+        known = lookup.find(records, mark.id)
+        if known is None and add_unknown:
+            records = enqueue(records, _from_mark(records, mark, context.now), ahead=0)
+        elif known and known.head == mark.head and not (known.work and known.state == "landed"):
+            records = put(records, known)
+        else:
+            continue
+        records = replace(intents.record_landed(records, mark.work, context.now), last_landing=mark.commit)
+    return records
+
+
+def _from_mark(records: Records, mark: Trailers, now: float) -> Submission:
+    def works(ids: tuple[str, ...]) -> tuple[LandedChange, ...]:
+        return tuple(found.work for id in ids if (found := lookup.find(records, id)) and found.work)
+
+    return Submission(
+        id=mark.id,
+        head=mark.head,
+        subject=mark.subject,
+        submitter=mark.submitter,
+        number=0,
+        submitted_at=now,
+        undoes=works(mark.undoes),
+        restores=works(mark.restores),
+    )

@@ -1,0 +1,92 @@
+"""Where the policy names signers or approvers, what the records say of a waiting submission is checked against git.
+
+A false shape is made again, and a submission that is still at fault then is refused, so that it cannot be tested
+for ever and never land. No trial or claim may hold a change that lacks its approval: such a change could bring a
+check of its own, with secrets. That holds under any policy, since an older release may have made the trial.
+"""
+
+from collections.abc import Container
+
+from msgspec.structs import replace
+
+from sluice_core.checks.keys import Tip
+from sluice_core.merge import evidence
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Diverge
+from sluice_core.model.records import Records, Run, Submission, Trial
+from sluice_core.policy.model import URL_FILES
+from sluice_core.queue import lookup
+from sluice_core.queue.outcomes import conclude, put
+
+
+def forget_false_shapes(records: Records, context: StepContext, tip: Tip) -> Records:
+    for submission, _ in _at_fault(records, context, tip):
+        records = put(records, replace(submission, shape=None, restores=()))
+    return records
+
+
+def refuse_the_rest(records: Records, context: StepContext, tip: Tip) -> Records:
+    for submission, flaw in _at_fault(records, context, tip):
+        records = conclude(records, submission, "refused", flaw, context.now)
+    return records
+
+
+def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Records:
+    candidates: list[Trial | Run] = [*records.trials.values(), *records.runs.values()]
+    if not tip.policy.approvers:
+        near = _near_the_gate(records, context, {id for candidate in candidates for id in candidate.members})
+        candidates = [candidate for candidate in candidates if not near.isdisjoint(candidate.members)]
+    if not (barred := [candidate for candidate in candidates if not _may_run(records, context, tip, candidate)]):
+        return records
+    return replace(
+        records,
+        trials={id: trial for id, trial in records.trials.items() if trial not in barred},
+        runs={id: run for id, run in records.runs.items() if run not in barred},
+    )
+
+
+def _near_the_gate(records: Records, context: StepContext, ids: Container[str]) -> set[str]:
+    """Those that could need an approval which they lack. Only their trials are worth forming again on every peer."""
+    unapproved = [
+        (submission, submission.shape, Diverge(submission.head, submission.shape.base))
+        for submission in lookup.waiting(records)
+        if submission.id in ids
+        and submission.shape
+        and not submission.approval
+        and submission.id not in context.view.missing
+    ]
+    context.ask.gather(query for _, _, query in unapproved)
+    return {
+        submission.id
+        for submission, shape, query in unapproved
+        if shape.changes_policy
+        or submission.undoes
+        or submission.restores
+        or submission.revives
+        or not context.ask(query).paths.isdisjoint(URL_FILES)
+    }
+
+
+def _at_fault(records: Records, context: StepContext, tip: Tip) -> list[tuple[Submission, str]]:
+    if not (tip.policy.signers or tip.policy.approvers):
+        return []
+    shaped = (
+        submission
+        for submission in lookup.waiting(records)
+        if submission.shape and submission.id not in context.view.missing
+    )
+    return [
+        (submission, flaw) for submission in shaped if (flaw := evidence.flaw(records, context.ask, tip, submission))
+    ]
+
+
+def _may_run(records: Records, context: StepContext, tip: Tip, candidate: Trial | Run) -> bool:
+    """Its base may be an old tip. What has landed since is left out, as it is when the trial is carried over."""
+    members = [id for id in candidate.members if lookup.state_of(records, id) == "queued"]
+    if not members or not context.view.missing.isdisjoint(members):
+        return True
+    is_whole = len(members) == len(candidate.members) and context.is_on_branch(candidate.base)
+    if any(evidence.flaw(records, context.ask, tip, records.submissions[id]) for id in members):
+        return False
+    bases = dict.fromkeys((tip.commit, candidate.base if is_whole else tip.commit))
+    return not any(evidence.unapproved(records, context.ask, tip, base, members) for base in bases)

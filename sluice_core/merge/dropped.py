@@ -1,0 +1,124 @@
+"""Work that was taken out of the queue must not land as part of another head.
+
+A submission is *dropped* if it was withdrawn, replaced, or rewound off the branch. A head whose own commits include
+a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
+it is built on, names the dropped one in `--including`, took its place, or came later from the same branch. If such a
+submission is still waiting, the head lands after it. Work that failed is not dropped: a fix on top carries it.
+"""
+
+from collections.abc import Container, Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from sluice_core.merge.conflicts import name_others
+from sluice_core.model.facts import Contains, Facts
+from sluice_core.model.ownership import Ownership
+from sluice_core.model.records import Records, Submission
+from sluice_core.queue import lookup, order
+from sluice_core.queue.outcomes import conclude
+
+_HEADS = "refs/heads/"
+
+
+class Carried(Struct, frozen=True):
+    """The dropped work among a head's own commits. Both maps go from an id to a commit of the head, oldest first."""
+
+    unwanted: dict[str, str]  # Dropped submissions that nobody has asked for again.
+    heirs: dict[str, str]  # Waiting submissions that bring a dropped one back.
+
+
+def is_dropped(submission: Submission) -> bool:
+    return submission.state in ("withdrawn", "replaced") or (submission.state == "undone" and not submission.undone_by)
+
+
+def carried(records: Records, ask: Facts, submission: Submission, own: Ownership, missing: Container[str]) -> Carried:
+    """`missing` are the waiting submissions whose head git lacks."""
+    found = Carried({}, {})
+    by_commit = lookup.by_commit(records, own.commits) if len(own.commits) > 1 else {}
+    below = [other for others in by_commit.values() for other in others if other.head in own.commits]
+    for commit in (commit for commit in own.commits if commit in by_commit and commit != submission.head):
+        others = by_commit[commit]
+        old = max(others, key=lambda other: (other.waiting, other.number))
+        if not is_dropped(old) or any(other.id in submission.including for other in others):
+            continue
+        if _asking_again(records, ask, [submission, *below], old, commit):
+            continue
+        waiting = (other for other in lookup.waiting(records) if other.id not in missing)
+        if not (heir := _asking_again(records, ask, waiting, old, commit)):
+            found.unwanted[old.id] = commit
+        elif not ask(Contains(heir.head, submission.head)):  # An heir that is stacked on this head comes after it.
+            found.heirs[heir.id] = commit
+    return found
+
+
+def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
+    """Those that it was stacked on until they were withdrawn. It needs no git, so `withdraw` refuses at once."""
+    below = submission.shape.stacked_on if submission.shape else {}
+    return {
+        id: head
+        for id, head in below.items()
+        if lookup.state_of(records, id) == "withdrawn" and id not in submission.including
+    }
+
+
+def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
+    bases = submission.shape.bases if submission.shape else ()
+    return conclude(
+        records,
+        submission,
+        "refused",
+        why_refused(records, list(unwanted)),
+        now,
+        carries=tuple(unwanted),
+        rebase_from=rebase_from(unwanted, bases),
+    )
+
+
+def why_refused(records: Records, ids: Sequence[str]) -> str:
+    states = {"rewound" if state == "undone" else str(state) for state in (lookup.state_of(records, id) for id in ids)}
+    which = f"{'was' if len(ids) == 1 else 'were'} {' or '.join(sorted(states))}"
+    meant = f"if that work is meant to land with it, submit with --including {','.join(ids)}"
+    return f"it is built on {name_others(records, ids)}, which {which}; {meant}"
+
+
+def rebase_from(unwanted: Mapping[str, str], bases: Sequence[str]) -> tuple[str, ...]:
+    """With no merge among the head's commits there are no `bases`, and the newest unwanted one holds the rest."""
+    commits = tuple(unwanted.values())
+    return (*commits, *bases) if bases else commits[-1:]
+
+
+def rebase_onto(records: Records, carries: Sequence[str]) -> Submission | None:
+    """The waiting submission that has the place of the dropped ones: what replaced them, or what they were on."""
+    for id in reversed(carries):
+        if heir := lookup.find(records, order.successor(records, id)):
+            ahead = [records.submissions[other] for other in order.waits_for(records, heir)]
+            if found := heir if heir.waiting else max(ahead, key=lambda other: other.number, default=None):
+                return found
+    return None
+
+
+def _asking_again(
+    records: Records, ask: Facts, submissions: Iterable[Submission], old: Submission, commit: str
+) -> Submission | None:
+    """The first of the submissions that asks for the dropped one's work, and contains it."""
+    successor = order.successor(records, old.id)
+    others = (new for new in submissions if new.id != old.id and not new.undoes)
+    asking = (new for new in others if new.id == successor or _asks_for(new, old))
+    return next((new for new in asking if ask(Contains(new.head, commit))), None)
+
+
+def _asks_for(new: Submission, old: Submission) -> bool:
+    if old.id in (*new.including, *new.replaces):
+        return True
+    if new.number < old.number:
+        return False
+    if new.head == old.head or (new.source and new.source == old.source):
+        return True
+    return old.finished_in < new.admitted_in and _is_same_branch(new, old)
+
+
+def _is_same_branch(new: Submission, old: Submission) -> bool:
+    """One submitter's branch in any clone; or a branch of the remote, which is the same for all."""
+    pushed = [side.source.removeprefix(_HEADS) for side in (new, old) if side.source.startswith(_HEADS)]
+    names = [*pushed, *(side.source_branch for side in (new, old) if not side.source.startswith(_HEADS))]
+    return names[0] == names[1] != "" and (bool(pushed) or new.submitter == old.submitter)

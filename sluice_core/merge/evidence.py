@@ -1,0 +1,61 @@
+"""What a landing must show, worked out from git and the tip's policy. Of the records, only the heads are believed."""
+
+from collections.abc import Sequence
+
+from sluice_core.checks import trust
+from sluice_core.checks.keys import Tip, changes_policy
+from sluice_core.merge import candidates
+from sluice_core.model.facts import Diverge, Facts, Formed, Marks, TreeOf
+from sluice_core.model.records import Records, Requirement, Submission
+from sluice_core.queue import order
+from sluice_core.undo import undoing
+
+
+def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> tuple[str, list[Requirement]] | None:
+    """The tree that would land, and the keys that must pass. None if no pass would let these members land."""
+    submissions = [records.submissions[id] for id in members]
+    for index, submission in enumerate(submissions):
+        ahead = set(members[:index])
+        if (
+            not submission.waiting
+            or submission.id in ahead
+            or not ahead.issuperset(order.waits_for(records, submission))
+        ):
+            return None
+        if flaw(records, ask, tip, submission):
+            return None
+    if not members or (found := candidates.requirements(records, ask, tip, members)) is None:
+        return None
+    trees = (tip.tree, *found[0].trees)
+    if changes_policy(ask, tip.tree, trees[-2]) or unapproved(records, ask, tip, tip.commit, members):
+        return None
+    return trees[-1], list(found[1])
+
+
+def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Sequence[str]) -> bool:
+    """Whether a member of this candidate changes what needs an approval, and has none."""
+    formed = ask(candidates.form_query(records, base, members))
+    if not isinstance(formed, Formed):
+        return False
+    trees = (ask(TreeOf(base)), *formed.trees)
+    trust.gather(ask, tip.policy, trees)
+    return any(
+        trust.guarded(ask, tip.policy, before, after)
+        and not trust.has_consent(tip.policy, records.branch, records.submissions[id])
+        for id, before, after in zip(members, trees, formed.trees, strict=False)
+    )
+
+
+def flaw(records: Records, ask: Facts, tip: Tip, submission: Submission) -> str:
+    """Why a submission may not land as the records have it, whatever passes; "" if it may."""
+    # An approval is for a head, so an undo must be of landings that the branch shows, ending in that head.
+    if submission.undoes and not (
+        submission.head == submission.undoes[0].commit and undoing.are_on_branch(ask, tip.commit, submission.undoes)
+    ):
+        return "the records say of it what does not follow from its head; submit it again"
+    if not trust.is_approved(tip.policy, records.branch, submission):
+        return ""
+    for mark in ask(Marks(tip.commit, ask(Diverge(submission.head, tip.commit)).fork)):
+        if mark.approval == submission.approval:
+            return f"its approval was spent when {mark.id} landed; send it again, and have that approved"
+    return ""

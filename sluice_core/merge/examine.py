@@ -1,0 +1,206 @@
+"""Examining a head: what it is stacked on, and whether it can land on the tip at all.
+
+These end it with no run: unrelated history, a path that cannot be checked out, dropped work among its commits, not
+merging with the tip, an invalid policy, and adding nothing. A submission that lands after a waiting one is merged
+with the tip only once that one is out of the way.
+"""
+
+from collections.abc import Container, Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.base import messages
+from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_EXAMINED_PER_ROUND, MAX_REMERGED
+from sluice_core.base.text import one_line, short
+from sluice_core.checks import keys, trust
+from sluice_core.checks.keys import Tip
+from sluice_core.landing import intents
+from sluice_core.merge import candidates, distrust, dropped, stacks
+from sluice_core.merge.conflicts import landed_on, name_others
+from sluice_core.model.context import StepContext
+from sluice_core.model.envelope import Pushed
+from sluice_core.model.facts import Conflicted, Contains, Describe, Diverge, Facts, Marks, Own, PathFlaw
+from sluice_core.model.ownership import Ownership, with_ancestors
+from sluice_core.model.records import Analysis, Records, Submission
+from sluice_core.plan.board import rivals
+from sluice_core.policy.model import BadPolicy
+from sluice_core.queue import lookup, order
+from sluice_core.queue.outcomes import conclude, put
+from sluice_core.undo import effects, undoing
+
+
+def examine(records: Records, context: StepContext, tip: Tip) -> Records:
+    records = distrust.forget_false_shapes(_forget_unfounded(records, context, tip), context, tip)
+    records = distrust.refuse_the_rest(_examine_new(records, context, tip), context, tip)
+    return distrust.drop_unapproved_runs(records, context, tip)
+
+
+def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
+    """Judge the new, and those near the front that have not met this tip. The rest meet it in their trial."""
+    due = [
+        submission
+        for place, submission in enumerate(order.in_order(records))
+        if submission.shape
+        and (
+            not submission.shape.judged_on
+            or (place < MAX_REMERGED and submission.shape.judged_on != tip.commit)
+            or _rivals_are_decided(records, submission)
+        )
+        and submission.id not in context.view.missing
+        and not order.waits_for(records, submission)
+    ]
+    context.ask.gather(candidates.form_query(records, tip.commit, [submission.id]) for submission in due)
+    for submission in due:
+        records = judge(records, context, tip, submission)
+    return records
+
+
+def judge(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
+    """Try one submission, which waits for no other, on the tip."""
+    assert submission.shape
+    if submission.undoes and (why := effects.objection(records, submission.undoes)):
+        return conclude(records, submission, "refused", why, context.now)
+    formed = context.ask(candidates.form_query(records, tip.commit, [submission.id]))
+    if isinstance(formed, Conflicted):
+        return _conflict(records, context, tip, submission, formed.paths)
+    tree = formed.trees[-1]
+    if tree == tip.tree:
+        return conclude(records, submission, "empty", f"{tip.branch} already has this content", context.now)
+    needed = keys.needed(context.ask, tip, tree, candidates.heads(records, [submission.id]))
+    if isinstance(needed, BadPolicy):
+        return conclude(
+            records, submission, "refused", f"it would leave the policy invalid: {needed.reason}", context.now
+        )
+    shape = replace(
+        submission.shape,
+        judged_on=tip.commit,
+        reads=tuple(dict.fromkeys(need.check for need in needed)),
+        changes_policy=keys.changes_policy(context.ask, tip.tree, tree),
+        guarded=trust.guarded(context.ask, tip.policy, tip.tree, tree) or submission.new_url_in,
+        repeats=_still_waiting(records, submission.shape.repeats),
+    )
+    against = _still_waiting(records, submission.conflicts_with)
+    paths = submission.conflict_paths if against else ()
+    return put(records, replace(submission, shape=shape, conflicts_with=against, conflict_paths=paths))
+
+
+def touched(ask: Facts, submission: Submission) -> frozenset[str]:
+    assert submission.shape
+    changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.restores)]
+    return ask(Diverge(submission.head, submission.shape.base)).paths.union(*(ask(change).paths for change in changes))
+
+
+def unfit(ask: Facts, tip: str, branch: str, head: str) -> str:
+    """Why a head cannot land, whatever else is in the queue; or ""."""
+    own = ask(Own(head, tip))
+    if not own.bases:
+        return f"it shares no history with {branch}"
+    if len(own.commits) > MAX_COMMITS:
+        return f"it has more than {MAX_COMMITS} commits of its own; squash it or submit it in parts"
+    return ask(PathFlaw(own.bases[0], head))
+
+
+def shown_paths(paths: Sequence[str]) -> tuple[str, ...]:
+    return tuple(path if path.isprintable() else one_line(path, len(path)) for path in paths[:MAX_CONFLICT_PATHS])
+
+
+def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
+    new = [
+        submission
+        for submission in lookup.waiting(records)
+        if not submission.shape and submission.id not in context.view.missing
+    ]
+    if len(new) > MAX_EXAMINED_PER_ROUND:
+        new = [
+            submission
+            for submission in order.in_order(records)
+            if not submission.shape and submission.id not in context.view.missing
+        ]
+        context.again = True
+    new = new[:MAX_EXAMINED_PER_ROUND]
+    if not new:
+        return records
+    owns = [Own(submission.head, tip.commit) for submission in new if not submission.undoes]
+    context.ask.gather(owns)
+    context.ask.gather(PathFlaw(own.bases[0], query.head) for query in owns if (own := context.ask(query)).bases)
+    for submission in new:
+        records = _shape(records, context, tip, submission)
+    return stacks.stack_on_latecomers(records, context, [submission.id for submission in new])
+
+
+def _forget_unfounded(records: Records, context: StepContext, tip: Tip) -> Records:
+    """A shape is made again if it rests on a commit which the branch lacks, or on a submission that was dropped."""
+    shapes = [(submission, submission.shape) for submission in lookup.waiting(records) if submission.shape]
+    queries = [Contains(tip.commit, base) for base in dict.fromkeys(shape.base for _, shape in shapes)]
+    context.ask.gather(queries)
+    gone = {query.ancestor for query in queries if not context.ask(query)}
+    for submission, shape in shapes:
+        has_lost_one = any(lookup.state_of(records, id) in ("withdrawn", "replaced") for id in shape.stacked_on)
+        if shape.base in gone or has_lost_one or not shape.traced:
+            records = put(records, replace(submission, shape=None))
+    return records
+
+
+def _shape(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
+    # Until it is judged, assume that it changes every check.
+    shape = Analysis(base=tip.commit, reads=tuple(check.name for check in tip.required), traced=True)
+    if submission.undoes:
+        if undoing.are_on_branch(context.ask, tip.commit, submission.undoes):
+            return put(
+                records, replace(submission, shape=replace(shape, repeats=undoing.undos_ahead(records, submission)))
+            )
+        return conclude(records, submission, "refused", f"{tip.branch} no longer holds what it undoes", context.now)
+    if why := unfit(context.ask, tip.commit, tip.branch, submission.head):
+        return conclude(records, submission, "refused", why, context.now)
+    own = context.ask(Own(submission.head, tip.commit))
+    if not own.commits:
+        # Records that were lost and given up know nothing of a landing whose source branch is still there.
+        marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.source else ()
+        if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
+            return intents.record_landed(records, mark.work, context.now)
+        return conclude(records, submission, "empty", f"{tip.branch} already has {short(submission.head)}", context.now)
+    carried = dropped.carried(records, context.ask, submission, own, context.view.missing)
+    below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
+    submission = replace(submission, shape=replace(shape, stacked_on=below, bases=own.bases if own.has_merges else ()))
+    commits = _describe(context.ask, own, {*below.values(), *carried.unwanted.values()})
+    if not submission.message and (len(own.commits) > 1 or not own.is_plain):
+        submission = replace(submission, subject=messages.title(commits) or submission.subject)
+    if carried.unwanted:
+        return dropped.refuse(records, submission, carried.unwanted, context.now)
+    # Such a head lands as a rebase, and the audit could not tie that to an approval where merges are the rule.
+    if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
+        why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
+        return conclude(records, submission, "refused", why, context.now)
+    return put(records, stacks.as_it_will_land(records, submission, own, below))
+
+
+def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:
+    """Its commits, oldest first, less those up to the heads of others. A single commit says nothing new."""
+    if len(own.commits) == 1 and own.is_plain:
+        return []
+    theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
+    queries = [Describe(commit) for commit in own.commits if commit not in theirs]
+    ask.gather(queries)
+    return [ask(query) for query in queries]
+
+
+def _conflict(
+    records: Records, context: StepContext, tip: Tip, submission: Submission, paths: Sequence[str]
+) -> Records:
+    """Name the landed submissions that last changed the paths in conflict."""
+    against = landed_on(context.ask, tip.commit, submission.head, paths)
+    against += [id for id in submission.conflicts_with if lookup.state_of(records, id) == "landed"]
+    ids, shown = tuple(dict.fromkeys(against)), shown_paths(paths)
+    other = name_others(records, ids) or f"{tip.branch}@{short(tip.commit)}"
+    why = f"conflicts with {other} in {', '.join(shown)}" if shown else f"git gives up on merging it with {other}"
+    start = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).rebase_from
+    details = {"conflicts_with": ids, "conflict_paths": shown, "rebase_from": start}
+    return conclude(records, submission, "conflict", why, context.now, **details)
+
+
+def _still_waiting(records: Records, ids: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(id for id in ids if id in records.submissions and records.submissions[id].waiting)
+
+
+def _rivals_are_decided(records: Records, submission: Submission) -> bool:
+    return len(_still_waiting(records, rivals(submission))) < len(rivals(submission))

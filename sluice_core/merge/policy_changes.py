@@ -1,0 +1,34 @@
+"""An approved submission that changes only the policy lands alone, so that nothing else escapes the tip's checks."""
+
+from sluice_core.checks import keys
+from sluice_core.checks.keys import Tip
+from sluice_core.merge import candidates
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Formed
+from sluice_core.model.records import Records
+from sluice_core.queue import lookup
+from sluice_core.runs import trials
+
+
+def landing_alone(records: Records, context: StepContext, tip: Tip) -> set[str]:
+    return {
+        submission.id
+        for submission in lookup.waiting(records)
+        if submission.approval and submission.shape and submission.shape.changes_policy
+        if submission.id not in context.view.missing
+        and isinstance(formed := context.ask(candidates.form_query(records, tip.commit, [submission.id])), Formed)
+        and keys.changes_only_policy(context.ask, tip.tree, formed.trees[-1])
+    }
+
+
+def drop_outdated_trials(records: Records, context: StepContext, tip: Tip) -> Records:
+    """An older release tries one by the checks that it replaces too, and such a trial may stay red for ever."""
+    alone = landing_alone(records, context, tip)
+    outdated = [
+        id
+        for id, trial in records.trials.items()
+        if trial.base == tip.commit and len(trial.members) == 1 and trial.members[0] in alone
+        if (found := candidates.requirements(records, context.ask, tip, trial.members))
+        and set(trial.requirements) != found[1].keys()
+    ]
+    return trials.remove(records, outdated)

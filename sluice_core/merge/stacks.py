@@ -1,0 +1,79 @@
+"""How a head stands to other submissions: which it is stacked on, shares commits with, or brings back."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.merge import dropped
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Diverge
+from sluice_core.model.ownership import Ownership
+from sluice_core.model.records import Records, Submission
+from sluice_core.queue import lookup
+from sluice_core.queue.outcomes import put
+from sluice_core.undo import effects
+
+
+def stacked_on(records: Records, submission: Submission, own: Ownership, branch: str) -> dict[str, str]:
+    """The submissions whose head it contains, but not their landing. Each id comes with that head."""
+    landed = {mark.id: mark.head for mark in own.stacked_on if mark.branch == branch}
+    ahead = {
+        other.head: other.id
+        for other in records.submissions.values()
+        if other.head in own.commits and other.head != submission.head and _was_ahead(other, submission)
+    }
+    twins = {
+        other.id: other.head
+        for other in lookup.waiting(records)
+        if other.head == submission.head and other.number < submission.number and not other.undoes and own.commits
+    }
+    return landed | {ahead[commit]: commit for commit in own.commits if commit in ahead} | twins
+
+
+def related(submission: Submission, own: Ownership) -> Submission:
+    below = submission.shape.stacked_on if submission.shape else {}
+    return replace(
+        submission,
+        restores=tuple(mark.work for mark in own.restores),
+        revives=own.revives,
+        shares=tuple(id for id in own.shares if id not in below),
+    )
+
+
+def as_it_will_land(records: Records, submission: Submission, own: Ownership, below: Mapping[str, str]) -> Submission:
+    """`own` is what it would bring by itself, but those that wait below it will have brought some of that."""
+    waiting = (records.submissions[id] for id in below if lookup.state_of(records, id) == "queued")
+    brought = {id for other in waiting for id in effects.holdings(records, other)}
+    submission = related(submission, own)
+    return replace(
+        submission,
+        restores=tuple(work for work in submission.restores if work.id not in brought),
+        # It does not bring back work that another has, so it goes if that other is undone.
+        after=tuple(dict.fromkeys(submission.after + own.restorers)),
+    )
+
+
+def stack_on_latecomers(records: Records, context: StepContext, ids: Sequence[str]) -> Records:
+    """A head may be submitted after one that contains it."""
+    new = (records.submissions[id] for id in ids)
+    late = {
+        submission.head: submission.id for submission in new if submission.waiting and not submission.undoes
+    }  # An undo has no head of its own.
+    older = [
+        (submission, submission.shape)
+        for submission in lookup.waiting(records)
+        if late and submission.shape and submission.id not in ids and submission.id not in context.view.missing
+    ]
+    context.ask.gather(Diverge(submission.head, shape.base) for submission, shape in older)
+    for submission, shape in older:
+        commits = context.ask(Diverge(submission.head, shape.base)).commits
+        if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:
+            records = put(records, replace(submission, shape=replace(shape, stacked_on=shape.stacked_on | found)))
+    return records
+
+
+def _was_ahead(other: Submission, submission: Submission) -> bool:
+    """Whether `other` was waiting when the submission came. One that has since been dropped is left to `dropped`."""
+    if other.undoes or other.state == "empty" or dropped.is_dropped(other):
+        return False
+    return other.waiting or other.finished_in >= submission.admitted_in

@@ -1,0 +1,189 @@
+"""What the core may ask of git. A query has one answer for ever, so whoever answers may cache it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Generic, TypeVar, cast
+
+from msgspec import Struct
+
+from sluice_core.model.envelope import Pushed
+from sluice_core.model.ownership import Ownership
+from sluice_core.model.records import LandedChange
+from sluice_core.model.trailers import Trailers
+from sluice_core.policy.model import MergeMode
+
+A = TypeVar("A")
+Answer = object
+
+
+class Query(Struct, Generic[A], frozen=True):
+    """A question whose answer is an `A`."""
+
+
+class Part(Struct, frozen=True, cache_hash=True):
+    """How the submission `id` enters a candidate: with the own commits of its `head`, or by reverting `undoes`."""
+
+    head: str | None
+    undoes: tuple[LandedChange, ...] = ()
+    id: str = ""
+
+
+class Formed(Struct, frozen=True):
+    """A candidate: a commit to check out, the same on every host; the tree after each part; and what each brought."""
+
+    commit: str
+    trees: tuple[str, ...]
+    owned: tuple[Ownership | None, ...]
+
+
+class Conflicted(Struct, frozen=True):
+    """The part at `index` does not merge with what is before it. With no `paths`, git gave up on the merge."""
+
+    index: int
+    paths: tuple[str, ...]
+
+
+class Divergence(Struct, frozen=True):
+    """How a head stands to a tip."""
+
+    fork: str | None  # The newest first-parent commit of the tip that the head contains.
+    related: bool  # Whether they share any history.
+    commits: frozenset[str]  # In the head and not in the fork; cut off one past MAX_COMMITS.
+    paths: frozenset[str]  # What the head changed since its merge base with the tip.
+
+
+class Entry(Struct, frozen=True):
+    """One submission of a landing. The builder fills in the mark's `before`, `restores` and `commits`."""
+
+    part: Part
+    mark: Trailers
+    message: str = ""  # As the submitter gave it.
+
+
+class Built(Struct, frozen=True):
+    """The commits of a landing: its last, and the one that ends each entry."""
+
+    commit: str
+    ends: tuple[str, ...]
+
+
+class TreeOf(Query[str], frozen=True):
+    commit: str
+
+
+class PolicyText(Query[bytes | None], frozen=True):
+    """The policy file in a tree, or too many bytes if it is over its limit; None if it is absent or not a file."""
+
+    tree: str
+
+
+class BesidesPolicy(Query[str], frozen=True):
+    """A digest of all that is in a tree but the policy file."""
+
+    tree: str
+
+
+class Urls(Query[frozenset[tuple[str, str]]], frozen=True):
+    """The submodule and LFS URLs that a tree names, as they are written, each after the file that names it."""
+
+    tree: str
+
+
+class Submodules(Query[frozenset[tuple[str, str, str]]], frozen=True):
+    """The path, URL and commit of each submodule that a recursive clone of a tree would check out."""
+
+    tree: str
+
+
+class Contents(Query[str], frozen=True):
+    """A digest of the entries of a tree that match `paths`, or "" if none does."""
+
+    tree: str
+    paths: tuple[str, ...]
+
+
+class Contains(Query[bool], frozen=True):
+    """Whether `ancestor` is `commit` or in its history. An unknown `ancestor` is not."""
+
+    commit: str
+    ancestor: str
+
+
+class Describe(Query[Pushed], frozen=True):
+    """A commit's message, committer and parents."""
+
+    commit: str
+
+
+class Diverge(Query[Divergence], frozen=True):
+    head: str
+    tip: str
+
+
+class Own(Query[Ownership], frozen=True):
+    """What a head would bring to a tip by itself."""
+
+    head: str
+    tip: str
+
+
+class PathFlaw(Query[str], frozen=True):
+    """What `checkable.first_flaw` says of the paths that `head` has added or altered since `base`."""
+
+    base: str
+    head: str
+
+
+class Marks(Query[tuple[Trailers, ...]], frozen=True):
+    """Sluice's own first-parent commits of `tip` that `since` does not contain, oldest first.
+
+    With no `since`, or an unknown one, it looks back MAX_HISTORY_COMMITS, and never further.
+    """
+
+    tip: str
+    since: str | None
+
+
+class Form(Query[Formed | Conflicted], frozen=True):
+    """Merge one or more parts onto `base` in order, as `git merge` would with the base's attributes."""
+
+    base: str
+    parts: tuple[Part, ...]
+
+
+class Build(Query[Built | Conflicted], frozen=True):
+    """Make a landing's commits, the same on every host. Each entry ends on the tree that `Form` gives it.
+
+    With no entries it makes the empty commit that voids a cancelled intent. A `preview` has no marks.
+    """
+
+    base: str
+    mode: MergeMode
+    entries: tuple[Entry, ...]
+    time: int
+    preview: bool = False
+    format1: bool = False  # Word the commits as format 1 did.
+
+
+class Need(Exception):
+    """The answers that the core lacks. `step` returns it; inside the core it unwinds the work in hand."""
+
+    def __init__(self, queries: Iterable[Query[Any]]) -> None:
+        self.queries = tuple(queries)
+
+
+class Facts:
+    """Typed access to the answers given so far."""
+
+    def __init__(self, answers: Mapping[Query[Any], Answer]) -> None:
+        self._answers = answers
+
+    def __call__(self, query: Query[A]) -> A:
+        try:
+            return cast(A, self._answers[query])
+        except KeyError:
+            raise Need([query]) from None
+
+    def gather(self, queries: Iterable[Query[Any]]) -> None:
+        """Ask for many answers at once, so that the step is not begun again for each."""
+        if missing := [query for query in queries if query not in self._answers]:
+            raise Need(dict.fromkeys(missing))

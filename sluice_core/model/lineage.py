@@ -1,0 +1,135 @@
+"""Finding which of a head's commits the branch has been given already, and by which landings.
+
+Ancestry alone cannot say. A squash or a rebase lands a commit's change without the commit, and an undo takes the
+change away but leaves the commit. So the landings are read too. Only the branch's own history is used, never the
+records or a ref that may be gone, so every host finds the same.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from typing import Protocol
+
+from msgspec import Struct
+
+from sluice_core.model.trailers import Trailers
+
+_LINEAGES_KEPT, _SPANS_KEPT = 1_024, 32
+
+
+class Graph(Protocol):
+    """Read-only access to commits. Each answer holds for ever."""
+
+    def parents(self, commit: str) -> tuple[str, ...]: ...
+
+    def mark(self, commit: str) -> Trailers | None: ...
+
+    def contains(self, commit: str, ancestor: str) -> bool: ...
+
+    def fork(self, head: str, tip: str) -> str | None:
+        """The newest first-parent commit of the tip that the head contains."""
+
+    def commits_beyond(self, head: str, others: Iterable[str]) -> list[str]:
+        """The commits of `head` that none of `others` contains, parents before children."""
+
+    def merge_bases(self, ours: Iterable[str], theirs: str) -> list[str]: ...
+
+
+class Landed(Struct, frozen=True):
+    """One submission that has landed, or that is ahead in the same candidate and so has no mark yet."""
+
+    id: str
+    commits: frozenset[str]  # The submitted commits whose change it landed.
+    undoes: tuple[str, ...] = ()
+    mark: Trailers | None = None
+
+
+class Lineage(Struct, frozen=True):
+    head: str
+    tip: str
+    commits: Mapping[str, tuple[str, ...]]  # With their parents, oldest first: all that the head adds to its fork.
+    on_branch: frozenset[str]  # Those of them that the tip contains.
+    landed: tuple[Landed, ...]  # Oldest first: whatever landed one of those commits, and the undos.
+
+
+class _Span(Struct, frozen=True):
+    """The landings in a stretch of the branch, oldest first, with their places by commit."""
+
+    landed: list[Landed]
+    places: dict[str, list[int]]
+    undos: list[int]
+
+
+class Lineages:
+    """Traces heads, and keeps the latest answers: many heads share a fork, and each meets many candidates."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.trace = lru_cache(_LINEAGES_KEPT)(self._trace)
+        self._span = lru_cache(_SPANS_KEPT)(self._read_span)
+
+    def _trace(self, head: str, tip: str) -> Lineage:
+        graph = self.graph
+        fork = graph.fork(head, tip)
+        commits = {commit: graph.parents(commit) for commit in graph.commits_beyond(head, [fork] if fork else [])}
+        if not commits:
+            return Lineage(head, tip, commits, frozenset(), ())
+        on_branch = frozenset(commits.keys() - set(graph.commits_beyond(head, [tip])))
+        # A head that merged the branch has commits that are older than its fork, and may have landed before it.
+        span = self._span(tip, self._common_ancestor(boundary(commits)))
+        places = {place for commit in commits for place in span.places.get(commit, ())}
+        landed = [span.landed[place] for place in sorted(places.union(span.undos))] if places else []
+        return Lineage(head, tip, commits, on_branch, tuple(landed))
+
+    def _common_ancestor(self, commits: list[str]) -> str | None:
+        common = commits[0] if commits else None
+        for commit in commits[1:]:
+            if common and not self.graph.contains(commit, common):
+                common = min(self.graph.merge_bases([common], commit), default=None)
+        return common
+
+    def _read_span(self, tip: str, since: str | None) -> _Span:
+        history = self.graph.commits_beyond(tip, [since] if since else [])
+        marks = self._marks(tip, set(history))
+        merged_in = set(history) - marks.keys()
+        span, by_id = _Span([], {}, []), dict[str, Landed]()
+        for mark in filter(None, map(marks.get, history)):
+            commits = self._take_reachable(self.graph.parents(mark.commit)[1:], merged_in)
+            if mark.commits:
+                commits = set(mark.commits)
+            elif not mark.undoes:
+                commits.add(mark.head)
+                commits.update(*(by_id[id].commits for id in mark.restores if id in by_id))
+            for commit in commits:
+                span.places.setdefault(commit, []).append(len(span.landed))
+            if mark.undoes:
+                span.undos.append(len(span.landed))
+            by_id[mark.id] = Landed(mark.id, frozenset(commits), mark.undoes, mark)
+            span.landed.append(by_id[mark.id])
+        return span
+
+    def _marks(self, tip: str, history: set[str]) -> dict[str, Trailers | None]:
+        """The commits that the branch itself has been at or built from, which leaves out the heads merged into it.
+
+        `git pull && git push` moves landings off the first-parent line, so other merges are followed on both sides.
+        """
+        marks: dict[str, Trailers | None] = {}
+        due = [tip]
+        while due:
+            if (commit := due.pop()) in history and commit not in marks:
+                marks[commit] = mark = self.graph.mark(commit)
+                due += self.graph.parents(commit)[: 1 if mark else None]
+        return marks
+
+    def _take_reachable(self, start: Iterable[str], left: set[str]) -> set[str]:
+        taken, due = set(), list(start)
+        while due:
+            if (commit := due.pop()) in left:
+                left.remove(commit)
+                taken.add(commit)
+                due += self.graph.parents(commit)
+        return taken
+
+
+def boundary(commits: Mapping[str, tuple[str, ...]]) -> list[str]:
+    """The commits that these were built on."""
+    return list(dict.fromkeys(parent for parents in commits.values() for parent in parents if parent not in commits))

@@ -1,0 +1,315 @@
+"""The records, format 1: everything sluice knows about one branch.
+
+Fields at their default are not stored, so a default is part of the format. A field whose name ends in `_in`
+is a sequence number of the records. One that ends in `_at` is some host's wall clock, and is only shown.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from sluice_core.model.archive import NO_ARCHIVE, Archive
+from sluice_core.model.states import State
+
+FORMAT = 1
+
+Verdict = Literal["passed", "failed", "unjudged"]
+HoldKind = Literal["red", "paused", "policy", "no_host", "push_refused", "rewound", "records_lost"]
+Purpose = Literal["extend", "screen", "probe"]
+
+
+class LandedChange(Struct, frozen=True):
+    """What a landed submission did to the branch: the change from `before` to `commit`."""
+
+    id: str
+    before: str
+    commit: str
+
+
+class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a peer learnt by examining a head against the tip `base`."""
+
+    base: str
+    reads: tuple[str, ...] = ()  # The required checks whose key it changes.
+    changes_policy: bool = False
+    guarded: str = ""  # What it changes that needs approval.
+    judged_on: str = ""  # The latest tip that it was found to merge with.
+    stacked_on: dict[str, str] = {}  # The submissions whose head it contains, but not their landing.
+    repeats: tuple[str, ...] = ()  # It adds nothing to these, which are ahead of it.
+    compared: bool = False  # Whether it was tried for conflicts against those ahead of it.
+    traced: bool = False  # Whether its own commits were worked out. If not, it is examined again.
+    bases: tuple[str, ...] = ()  # What its own commits were built on, if they include a merge.
+
+
+class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The run that a submission was rejected on. Its log is kept under `host` and `run`."""
+
+    check: str
+    key: str
+    base: str
+    host: str
+    run: str
+    log_tail: str = ""
+
+
+class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    head: str
+    subject: str
+    submitter: str
+    number: int  # Its place in the order of admission.
+    submitted_at: float = 0.0
+    admitted_in: int = 0
+    due: int = 0  # Once the branch has had this many outcomes, no priority overtakes it.
+    ref: str = ""  # The ref that pins the head; empty where a branch does.
+    pin: str = ""  # What that ref pointed to at admission.
+    source: str = ""
+    source_branch: str = ""  # The name of the submitter's local branch.
+    message: str = ""  # The commit message that the submitter gave it, if any.
+    including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work it is meant to land.
+    priority: int = 0
+    after: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+    undoes: tuple[
+        LandedChange, ...
+    ] = ()  # Newest first. An undo has no head of its own: `head` is the newest's commit.
+    restores: tuple[LandedChange, ...] = ()  # The undone work that its head brings back, oldest first.
+    revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
+    shares: tuple[str, ...] = ()  # Others that landed commits of its head, besides those that it is stacked on.
+    approval: str = ""  # An approver's signature on its head.
+    new_url_in: str = ""  # The file of a submodule in which a host found a URL that needs approval.
+    vetted: bool = False  # An `admit` command has let it in.
+    shape: Analysis | None = None
+    conflicts_with: tuple[str, ...] = ()
+    conflict_paths: tuple[str, ...] = ()
+    carries: tuple[str, ...] = ()  # The dropped submissions that it was refused for.
+    rebase_from: tuple[str, ...] = ()  # What a rebase must leave behind, where git would not find that by itself.
+
+    state: State = "queued"
+    outcome_number: int = 0
+    finished_in: int = 0
+    finished_at: float = 0.0
+    reason: str = ""
+    work: LandedChange | None = None
+    height: int = 0  # The branch's height once it had landed.
+    failures: tuple[Failure, ...] = ()  # Of a landed submission: its checks with `required = false`.
+    landed_number: int = 0  # Its `outcome_number` when it first landed.
+    replaced_by: str | None = None
+    undone_by: str | None = None
+
+    @property
+    def waiting(self) -> bool:
+        return self.state == "queued"
+
+
+class Requirement(Struct, frozen=True, omit_defaults=True):
+    """A key that must pass. `tip_key` is the same check's at the tip; None if the candidate brings it."""
+
+    check: str
+    key: str
+    tip_key: str | None = None
+    retries: int = 1
+
+
+class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A candidate under test. It is live while `base` is the tip, and evidence afterwards."""
+
+    base: str
+    height: int
+    members: tuple[str, ...]
+    requirements: tuple[Requirement, ...] = ()
+    purpose: Purpose = "extend"
+    stale: bool = False  # Formed again on a later tip, it had other keys.
+
+
+class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One host's claim to run one check on `base` plus `members`. A run of the tip has no members."""
+
+    id: str
+    check: str
+    key: str
+    base: str
+    members: tuple[str, ...] = ()
+    host: str
+    incarnation: int
+    lease_s: float
+    timeout_s: float
+    claimed_in: int
+    started_at: float = 0.0
+
+
+class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How one run ended."""
+
+    run: str
+    host: str
+    verdict: Verdict
+    claimed_in: int
+    recorded_in: int = 0
+    reason: str = ""
+    log_tail: str = ""
+    signature: str = ""
+
+
+class Result(Struct, frozen=True):
+    """The runs of one key, oldest first."""
+
+    check: str
+    attempts: tuple[Attempt, ...]
+
+
+class Pass(Struct, frozen=True, omit_defaults=True):
+    """The evidence that a landing carries for one required check."""
+
+    check: str
+    key: str
+    host: str
+    run: str = ""
+    signature: str = ""
+
+
+class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A landing that is decided. It ends only when the branch has left `base`."""
+
+    base: str
+    commit: str
+    works: tuple[LandedChange, ...]
+    time: int  # The commits' date.
+    passes: tuple[Pass, ...] = ()
+    host: str = ""
+    refusal: str = ""  # The remote's words, if it refused the push.
+    cancelled: bool = False  # Peers push an empty commit instead.
+    withdrawn: tuple[str, ...] = ()  # These are `withdrawn` unless the landing wins after all.
+
+    @property
+    def members(self) -> tuple[str, ...]:
+        return tuple(work.id for work in self.works)
+
+
+class Hold(Struct, frozen=True, omit_defaults=True):
+    kind: HoldKind
+    reason: str
+    check: str = ""  # The check that failed, or gave no result, on the tip.
+
+
+class Pause(Struct, frozen=True, omit_defaults=True):
+    reason: str
+    allow: tuple[str, ...] = ()
+
+
+class OptionalRun(Struct, frozen=True, omit_defaults=True):
+    """A check with `required = false` that is due on a landed commit, for the submissions that changed it."""
+
+    key: str
+    commit: str
+    members: tuple[str, ...]
+    then: "OptionalRun | None" = None  # For all that landed while this one ran.
+
+
+class Callback(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A call of a host's `admit` or `notify` command that is due, and the host that took it."""
+
+    kind: Literal["admit", "notify"]
+    submission: str = ""
+    state: State = "queued"
+    hold: Hold | None = None
+    host: str = ""
+    incarnation: int = 0
+    takeovers: int = 0
+
+
+class HostState(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What this branch has seen of one incarnation of a host."""
+
+    incarnation: int
+    wrote_in: int = 0
+    silent_at_renewal: int | None = None  # Its claims lapsed, and its card has not moved on from this.
+    contradicted: int = 0  # Its latest failures in a row that another host passed.
+
+
+class CheckStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The counters of one check."""
+
+    runs: int = 0
+    failures: int = 0
+    flakes: int = 0
+    total_s: float = 0.0
+    typical_s: float = 0.0
+    mended_in: int = 0  # The tip recovered here, so runs claimed earlier say nothing against anyone.
+
+
+class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    format: int
+    branch: str
+    epoch: int = 0
+    seq: int = 0
+    origin: str = ""  # The first id ever admitted. It tells records begun again from the ones they replace.
+    moved_to: str | None = None
+
+    tip: str | None = None
+    height: int = 0  # How often the tip has moved.
+    last_landing: str | None = None
+    intent: Intent | None = None
+    hold: Hold | None = None
+    pause: Pause | None = None
+    recheck_in: int = 0  # The tip is due a run claimed after this.
+    accepted: bool = False  # An operator took the branch as it is, and no peer has acted on that yet.
+
+    submissions: dict[str, Submission] = {}
+    trials: dict[str, Trial] = {}
+    runs: dict[str, Run] = {}
+    results: dict[str, Result] = {}
+    advisories: dict[str, OptionalRun] = {}
+    chores: dict[str, Callback] = {}
+    sources: dict[str, str] = {}  # Where each `submit_from` branch was last seen.
+    hosts: dict[str, HostState] = {}
+    tallies: dict[str, CheckStats] = {}
+
+    admitted: int = 0
+    outcomes: int = 0
+    landed: int = 0
+    decided: int = 0  # With `rejected`, the recent share of bad submissions.
+    rejected: int = 0
+    pages: int = 0
+    indexed_pages: int = 0  # So many of the pages are in the index by commit.
+    acknowledgements: int = 0  # With `pages`, it rises whenever the archive changes.
+
+    # Not in `records.json`: the other files of this version, which `codec` attaches.
+    archive: Archive = NO_ARCHIVE
+
+
+class StuckWrite(Struct, frozen=True):
+    """A host keeps failing to write the version after `seq`. The records cannot say so, so its card does."""
+
+    branch: str
+    seq: int
+    words: str
+
+
+class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a host says of itself. It is kept beside the records, and only that host writes it."""
+
+    host: str
+    incarnation: int
+    nonce: str
+    version: str
+    slots: int
+    renewal: int = 0
+    stopped: bool = False
+    started_at: float = 0.0
+    containers: bool = False
+    host_checks: bool = False
+    labels: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    admits: bool = False
+    notifies: bool = False
+    signer: str = ""  # The public key that it signs results with.
+    pace: str = ""  # Commands that wait poll no faster than the peers do.
+    stuck_writes: tuple[StuckWrite, ...] = ()
+    long_ids: bool = False  # Whether it derives whole ids: see `ids`.
+    trouble: str = ""  # Why it claims nothing, if it does not.
+
+
+def empty(branch: str) -> Records:
+    """The records of a branch that has none yet."""
+    return Records(format=FORMAT, branch=branch)

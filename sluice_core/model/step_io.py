@@ -1,0 +1,131 @@
+"""What goes into a step, and what comes out."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from sluice_core.model.envelope import Arrival
+from sluice_core.model.records import Attempt, Card, Records
+from sluice_core.policy.model import Check
+
+
+class Remembered(Struct, frozen=True):
+    """The newest sound version of the records that this peer has seen."""
+
+    epoch: int
+    seq: int
+    origin: str
+
+
+class View(Struct, frozen=True, kw_only=True):
+    """What one fetch showed of a branch."""
+
+    tip: str | None
+    # A fetch is not a snapshot. True if this one began after the records version in hand was first read.
+    settled: bool = False
+    arrivals: tuple[Arrival, ...] = ()
+    branches: Mapping[str, str] = {}
+    cards: Mapping[str, Card] = {}
+    # Waiting submissions whose ref is gone and whose head this peer does not have.
+    missing: frozenset[str] = frozenset()
+    remembered: Remembered | None = None
+    # For each timer that the last decision named: the seconds spanned by successful fetches since it began.
+    waited_s: Mapping[str, float] = {}
+    now: float = 0.0  # The wall clock, for dates only.
+
+
+class Unapproved(Struct, frozen=True):
+    """A member of a candidate that moves a submodule with no approval, and the trees before and after it."""
+
+    id: str
+    before: str
+    after: str
+
+
+class NewUrl(Struct, frozen=True):
+    """The submission `id` brings a new URL in the file `path` of a submodule."""
+
+    id: str
+    path: str
+
+
+class Finished(Struct, frozen=True, kw_only=True):
+    """A run of this peer that has ended and may not be in the records yet."""
+
+    check: str
+    key: str
+    attempt: Attempt
+    duration_s: float = 0.0
+    new_url: NewUrl | None = None  # Why the run did not take place, if that is why.
+
+
+class PushRefusal(Struct, frozen=True):
+    """The remote has refused this peer's push of `commit` to the branch, `times` times."""
+
+    commit: str
+    words: str
+    times: int = 1
+
+
+class Peer(Struct, frozen=True, kw_only=True):
+    """The peer that takes the step."""
+
+    card: Card
+    lease_s: float = 30.0
+    poll_s: float = 1.0
+    free_slots: int = 0
+    running: Mapping[str, str] = {}  # The key of each run it has going on this branch, by the run's id.
+    finished: tuple[Finished, ...] = ()
+    chores_done: Mapping[str, str] = {}  # By the chore's id: "" or, from `admit`, why it refuses.
+    push_refusal: PushRefusal | None = None
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """All that a place needs for one run."""
+
+    run: str
+    key: str
+    check: Check
+    commit: str
+    branch: str
+    base: str
+    submissions: tuple[str, ...] = ()
+    claimed_in: int = 0
+    candidate: str = ""  # It holds the submitted heads, which the `commit` of a check of history may not.
+    unapproved: tuple[Unapproved, ...] = ()  # To be looked into before anything is checked out.
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        """What must be kept while it runs."""
+        return (self.commit, self.candidate) if self.candidate else (self.commit,)
+
+
+class Move(Struct, frozen=True):
+    """Push the branch to `new`, leased on `old`."""
+
+    old: str
+    new: str
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """The next records, if any, and what should be true once they are written."""
+
+    records: Records | None = None
+    jobs: tuple[Job, ...] = ()  # Runs to start.
+    keep: frozenset[str] = frozenset()  # Runs that are going and still of use. The others are to end.
+    reported: tuple[str, ...] = ()  # Finished runs that need not be kept any longer.
+    chores: tuple[str, ...] | None = None  # Chores to do. None leaves them as they are.
+    move: Move | None = None
+    delete: Mapping[str, str] = {}  # Submission refs to delete, each leased on what it points to.
+    # Those of them that may go in the same push as the records, because the branch already shows the outcome.
+    delete_with_write: Mapping[str, str] = {}
+    repin: Mapping[str, str] = {}  # Submission refs that went missing, to push again.
+    renew: bool = False  # Renew the card, unless a write of the records does that job.
+    # How many other peers should get the chance to make these writes first.
+    turn: int = 0
+    timers: Mapping[str, float] = {}  # The timers to keep running, and the seconds that each has left.
+    again: bool = False  # Fetch and step again at once.
+    hungry: bool = False  # It would claim more, given a slot.
+    idle: bool = False  # Nothing is left that this peer could advance, short of a hold or a back-off.
+    trouble: str = ""  # Why this peer should claim nothing, as this branch has found it sick.
+    left_out: str = ""  # Why it claims nothing on this branch alone: its results would not count.

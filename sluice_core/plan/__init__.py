@@ -1,0 +1,1 @@
+"""Choosing which submissions to test together, and how to bisect a failure."""

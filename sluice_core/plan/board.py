@@ -1,0 +1,134 @@
+"""The queue as the planner sees it: who may be tested, and what the trials so far have shown."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_PLANNED_PER_SLOT
+from sluice_core.checks import verdict
+from sluice_core.checks.verdict import TrialState
+from sluice_core.model.records import Records, Submission, Trial
+from sluice_core.queue import order
+
+
+class ReadySubmission(Struct, frozen=True):
+    """A submission that is ready to be tested."""
+
+    rank: int
+    after: frozenset[str]  # All the waiting ones that it lands after, directly or not.
+    reads: tuple[str, ...]
+
+
+class PlannedTrial(Struct, frozen=True, kw_only=True):
+    """A trial, as a set of waiting submissions. A stuck one counts as red, since halving it finds the cause."""
+
+    id: str
+    members: frozenset[str]
+    state: TrialState
+    live: bool
+    solo: bool = False  # It is some tip plus one submission, so it can carry blame.
+    claimed: bool = False  # Some host has a run of it.
+    cover: frozenset[str] = frozenset()  # Of a red: its members that are in the green that has most of them.
+
+    @property
+    def open_red(self) -> bool:
+        return self.state == "red" and self.cover != self.members
+
+
+class Board(Struct, frozen=True, kw_only=True):
+    tickets: Mapping[str, ReadySubmission]  # In the queue's order.
+    bets: tuple[PlannedTrial, ...]
+    slots: int
+    free: int
+    bad_share: float
+    batch: bool = True
+    landable: frozenset[str] | None = None  # During a pause, only these.
+
+
+def ready(
+    records: Records, barred: Collection[str], slots: int, *, singly: bool, alone: Collection[str] = ()
+) -> dict[str, ReadySubmission]:
+    """The submissions that may go into a trial now.
+
+    One that conflicts with another ahead of it waits to see whether that lands, and all wait behind a change
+    of policy. One that must land `alone` waits for all ahead of it. None of this holds on a red branch, where
+    those ahead may never be decided.
+    """
+    in_trials = {id for trial in records.trials.values() for id in trial.members}
+    tickets: dict[str, ReadySubmission] = {}
+    ahead: set[str] = set()
+    for id, rank in order.ranks(records).items():
+        submission = records.submissions[id]
+        if (
+            not submission.shape
+            or id in barred
+            or (len(tickets) >= slots * MAX_PLANNED_PER_SLOT and id not in in_trials)
+        ):
+            continue
+        earlier = order.waits_for(records, submission)
+        if any(other not in tickets for other in earlier):
+            continue
+        if singly or ahead.isdisjoint(rivals(submission)):
+            if id in alone and tickets and not singly:
+                break
+            after = frozenset(earlier).union(*(tickets[other].after for other in earlier))
+            tickets[id] = ReadySubmission(rank, after, submission.shape.reads)
+            if submission.shape.changes_policy and not singly:
+                break
+        ahead.add(id)
+    return tickets
+
+
+def rivals(submission: Submission) -> tuple[str, ...]:
+    """Those that it cannot share a candidate with."""
+    return submission.conflicts_with + (submission.shape.repeats if submission.shape else ())
+
+
+def bets(records: Records, *, batch: bool) -> list[PlannedTrial]:
+    states = {id: verdict.trial_state(records, trial) for id, trial in records.trials.items()}
+    greens = [records.trials[id] for id, state in states.items() if state == "green"]
+    going = {run.key for run in records.runs.values()}
+    found = []
+    for id, trial in records.trials.items():
+        members = frozenset(member for member in trial.members if records.submissions[member].waiting)
+        red = states[id] in ("red", "stuck")
+        solo = len(trial.members) == 1
+        # A green spares a red of one submission from blame only if it may land in that one's stead.
+        excuses = (green for green in greens if not solo or _may_land_with(records, green, members, batch=batch))
+        found.append(
+            PlannedTrial(
+                id=id,
+                members=members,
+                state="red" if red else states[id],
+                live=trial.base == records.tip,
+                solo=solo,
+                claimed=any(need.key in going for need in trial.requirements),
+                cover=_cover(records, trial, members, excuses) if red else frozenset(),
+            )
+        )
+    return found
+
+
+def lay_out(records: Records, tickets: Mapping[str, ReadySubmission], slots: int, *, batch: bool) -> Board:
+    return Board(
+        tickets=tickets,
+        bets=tuple(bet for bet in bets(records, batch=batch) if bet.members and bet.members <= tickets.keys()),
+        slots=slots,
+        free=max(slots - len(records.runs), 0),
+        bad_share=(records.rejected + 1) / (records.decided + 20),
+        batch=batch,
+        landable=frozenset(records.pause.allow) if records.pause else None,
+    )
+
+
+def _may_land_with(records: Records, green: Trial, members: frozenset[str], *, batch: bool) -> bool:
+    waiting = {id for id in green.members if records.submissions[id].waiting}
+    if records.pause and members.issubset(records.pause.allow) and not waiting.issubset(records.pause.allow):
+        return False
+    return batch or len(waiting) == 1
+
+
+def _cover(records: Records, red: Trial, members: frozenset[str], greens: Iterable[Trial]) -> frozenset[str]:
+    overlapping = (green for green in greens if not members.isdisjoint(green.members))
+    shared = (members.intersection(green.members) for green in overlapping if verdict.holds_landed(records, green, red))
+    return max(shared, key=len, default=frozenset())

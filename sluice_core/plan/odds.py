@@ -1,0 +1,72 @@
+"""Who is suspected, and how likely each trial is to pass.
+
+Each open red that holds no suspect yet becomes a case, smallest first. Its suspects are its members that
+are in no green. If it has none, two of them clash or it flaked, and they are all but those in the one green that
+covers most of them. The front holds no suspect. Another's risk is small if it is in any green, and otherwise
+the recent share of bad submissions.
+"""
+
+from collections.abc import Iterable
+from functools import cached_property
+from math import prod
+
+from msgspec import Struct
+
+from sluice_core.plan.board import Board, PlannedTrial
+
+_CLEARED_RISK = 0.005
+_EVEN = 0.5
+
+
+class Bisection(Struct, frozen=True):
+    red: PlannedTrial
+    suspects: tuple[str, ...]  # In the queue's order.
+
+
+class Odds:
+    def __init__(self, board: Board) -> None:
+        self.board = board
+        self.open_reds = sorted((bet for bet in board.bets if bet.open_red), key=lambda bet: len(bet.members))
+        self.running = [bet for bet in board.bets if bet.state == "open"]
+        self.in_green = {id for bet in board.bets if bet.state == "green" for id in bet.members}
+        self.cases: list[Bisection] = []
+        self.suspects: set[str] = set()
+        place = {id: index for index, id in enumerate(board.tickets)} if self.open_reds else {}
+        for red in self.open_reds:
+            if red.members.isdisjoint(self.suspects):
+                suspects = sorted(red.members - self.in_green or red.members - red.cover, key=place.__getitem__)
+                self.suspects.update(suspects)
+                self.cases.append(Bisection(red, tuple(suspects)))
+        self.cases.sort(key=lambda case: place[case.suspects[0]])
+        self.cleared = self.in_green - self.suspects
+        self.busy = frozenset[str]().union(*(bet.members for bet in self.running))
+        self._fronts: dict[int | None, frozenset[str]] = {}
+
+    def risk(self, id: str) -> float:
+        return _CLEARED_RISK if id in self.in_green else self.board.bad_share
+
+    def of(self, members: Iterable[str]) -> float:
+        # Sorted, since a product of floats depends on its order and every peer must get the same.
+        return prod(sorted(1 - self.risk(id) for id in members))
+
+    @cached_property
+    def fresh(self) -> list[str]:
+        """Those that are neither in a green nor suspected, in the queue's order."""
+        return [id for id in self.board.tickets if id not in self.in_green and id not in self.suspects]
+
+    def holds_a_red(self, members: frozenset[str]) -> bool:
+        return any(red.members <= members for red in self.open_reds)
+
+    def front(self, rank: int | None = None) -> frozenset[str]:
+        """The largest running live trial that is likely to pass, of those with no suspect and nobody below `rank`."""
+        if rank not in self._fronts:
+            live = sorted((bet.members for bet in self.running if bet.live), key=len, reverse=True)
+            self._fronts[rank] = next((each for each in live if self._may_lead(each, rank)), frozenset())
+        return self._fronts[rank]
+
+    def _may_lead(self, members: frozenset[str], rank: int | None) -> bool:
+        return (
+            (rank is None or all(self.board.tickets[id].rank >= rank for id in members))
+            and members.isdisjoint(self.suspects)
+            and (members <= self.cleared or self.of(members) >= _EVEN)
+        )

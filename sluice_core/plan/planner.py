@@ -1,0 +1,257 @@
+"""What is tested when. A pure function of the board, so every peer computes the same plan.
+
+Cancel what can no longer teach anything. Land the largest live green, unless a larger trial that lacks it is
+likely enough to be worth the wait. Then start the first of these, a higher priority before a lower:
+
+1. A probe for each case: a nested prefix of its suspects. In a deep backlog, a few cases wait behind 2 and 3.
+2. One trial on the front, with as many more as are likely to pass. So a short queue is a chain. In a long one that
+   is unlikely to pass whole, the cleared go on the front alone, once they are worth a run; with no front, they go
+   with the next screen.
+3. A screen of the fresh ones that no trial holds, as many as are likely to pass.
+4. More probes, and while slots are spare, hedges: what will be wanted next if one doubtful submission is bad.
+"""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_TRIAL_MEMBERS
+from sluice_core.model.records import Purpose
+from sluice_core.plan import lanes
+from sluice_core.plan.board import Board, PlannedTrial
+from sluice_core.plan.odds import Bisection, Odds
+
+# A run tells most at even odds. A little better than even, more of them also land something.
+_LIKELY = 0.55
+# Hedges leave one slot for whatever comes next, and this share of the slots while nobody is suspected.
+_RESERVE = 0.2
+# Up to this many submissions a slot, a chain keeps up, and saves each the second run that follows a screen.
+_SHORT = 3
+# A run that only lands the cleared delays all who wait, so it is due at this many times the root of their number.
+_LANDING_FACTOR = 2
+# A backlog is deep when it hides more bad submissions than this and the slots. A screen then lands more than a probe.
+_DEEP = 2
+_MAX_CASES_PUT_OFF = 7
+
+
+class Start(Struct, frozen=True):
+    members: tuple[str, ...]  # In the queue's order.
+    purpose: Purpose
+    rank: int
+    spare: bool = False  # Worth a slot only if nothing else wants it.
+
+
+class Plan(Struct, frozen=True):
+    cancel: tuple[str, ...] = ()
+    land: tuple[tuple[str, ...], ...] = ()  # At most one green for each lane.
+    start: tuple[Start, ...] = ()  # The next trial of each lane, best first. Plan again after starting one.
+
+
+def plan(board: Board) -> Plan:
+    cancel: list[str] = []
+    land: list[tuple[str, ...]] = []
+    start: list[tuple[int, Start]] = []
+    for lane in lanes.split(board) if board.tickets else ():
+        odds = Odds(lane)
+        cancel += (bet.id for bet in odds.running if _is_useless(odds, bet))
+        if green := _to_land(odds):
+            land.append(_in_order(lane, green))
+        known = {bet.members for bet in lane.bets if bet.live}
+        # What would be cancelled is not started, or the two would alternate for ever.
+        untried = (start for start in _starts(odds) if frozenset(start.members) not in known)
+        if new := next((start for start in untried if not _is_doomed(odds, frozenset(start.members))), None):
+            start.append((len(odds.running), new))
+    start.sort(key=lambda each: (each[1].spare, -each[1].rank, each[0]))
+    return Plan(tuple(cancel), tuple(land), tuple(other for _, other in start))
+
+
+def plan_singly(board: Board) -> Plan:
+    """On a red branch a batch teaches nothing, so each submission is tried alone in the hope of a fix."""
+    tried = {bet.members for bet in board.bets if bet.live}
+    green = _to_land(Odds(board))
+    untried = (
+        Start((id,), "probe", ticket.rank)
+        for id, ticket in board.tickets.items()
+        if not ticket.after and frozenset([id]) not in tried
+    )
+    first = next(untried, None)
+    return Plan(
+        cancel=tuple(bet.id for bet in board.bets if bet.state == "open" and not (bet.live and bet.solo)),
+        land=(_in_order(board, green),) if green else (),
+        start=(first,) if first else (),
+    )
+
+
+def _is_useless(odds: Odds, bet: PlannedTrial) -> bool:
+    if not bet.live and bet.members <= odds.cleared:
+        return True
+    return _is_doomed(odds, bet.members) and not (bet.live and _has_spare_slots(odds))
+
+
+def _is_doomed(odds: Odds, members: frozenset[str]) -> bool:
+    """Whether they hold an open red. One with only what it lands after is spared: it has no smaller trial."""
+    return odds.holds_a_red(members) and all(members - {id} != odds.board.tickets[id].after for id in members)
+
+
+def _to_land(odds: Odds) -> frozenset[str] | None:
+    board = odds.board
+    greens = [
+        bet.members
+        for bet in board.bets
+        if bet.state == "green"
+        and bet.live
+        and (board.batch or bet.solo)
+        and (board.landable is None or bet.members <= board.landable)
+    ]
+    if not greens:
+        return None
+    green = max(greens, key=lambda members: (_top_rank(board, members), len(members)))
+    rank = _top_rank(board, green)
+    if board.landable is not None:
+        return green
+    urgent = odds.front(rank + 1)
+    if urgent:
+        return None  # Moving the tip would send a higher priority back to the start.
+    front = odds.front(rank)
+    upsets = not green <= front and not _reads(board, green).isdisjoint(_reads(board, front))
+    worth_waiting = board.batch and upsets and odds.of(front) * len(front) > len(green)
+    return None if worth_waiting else green
+
+
+def _starts(odds: Odds) -> Iterator[Start]:
+    board = odds.board
+    for rank in sorted({ticket.rank for ticket in board.tickets.values()}, reverse=True):
+        fresh = [id for id in odds.fresh if board.tickets[id].rank >= rank]
+        probes, advances = _probes(odds, rank), _advances(odds, rank, fresh)
+        deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.cases) <= _MAX_CASES_PUT_OFF
+        yield from chain(advances, probes) if deep else chain(probes, advances)
+    for members in _further_probes(odds):
+        yield Start(_in_order(board, members), "probe", _top_rank(board, members), spare=True)
+    for members in _hedges(odds) if _has_spare_slots(odds) else ():
+        yield Start(_in_order(board, members), "extend", _top_rank(board, members), spare=True)
+
+
+def _probes(odds: Odds, rank: int) -> Iterator[Start]:
+    for case in odds.cases:
+        if _top_rank(odds.board, case.suspects) == rank and (probe := _probe(odds, case)):
+            yield Start(_in_order(odds.board, probe), "probe", rank)
+
+
+def _advances(odds: Odds, rank: int, fresh: list[str]) -> Iterator[Start]:
+    board = odds.board
+    if extended := _extend(odds, rank, fresh):
+        yield Start(_in_order(board, extended), "extend", rank)
+    untried = (id for id in fresh if id not in odds.busy and board.tickets[id].rank == rank)
+    if screen := _grow(odds, frozenset(), frozenset(), untried):
+        yield Start(_in_order(board, screen), "screen", rank)
+
+
+def _probe(odds: Odds, case: Bisection) -> frozenset[str] | None:
+    if len(case.suspects) > 1:
+        return None if len(_cuts(odds, case)) > 2 else _halve(odds, case, 0, len(case.suspects))
+    (suspect,) = case.suspects
+    if case.red.solo or any(red.solo and suspect in red.members for red in odds.open_reds):
+        return None  # Blame runs exactly that again: on a moving tip, two reds would never add up.
+    if any(bet.solo and bet.claimed and suspect in bet.members for bet in odds.running):
+        return None  # An earlier tip serves blame as well, and that run ends sooner.
+    return _with_dependencies(odds.board, [suspect])
+
+
+def _cuts(odds: Odds, case: Bisection) -> list[int]:
+    """How many of the suspects each running trial holds, with both ends."""
+    return sorted({0, len(case.suspects), *(len(bet.members.intersection(case.suspects)) for bet in odds.running)})
+
+
+def _halve(odds: Odds, case: Bisection, start: int, stop: int) -> frozenset[str]:
+    """A prefix, not a half: two submissions that clash would each pass in a half of their own."""
+    prefix = case.suspects[: (start + stop) // 2]
+    if len(prefix) == 1 and not case.red.live and prefix[0] not in odds.in_green:
+        return _with_dependencies(odds.board, prefix)  # Alone, a failure also counts towards blame.
+    return _with_dependencies(odds.board, [*case.red.members.difference(case.suspects), *prefix])
+
+
+def _further_probes(odds: Odds) -> Iterator[frozenset[str]]:
+    stretches = [
+        ((stop - start) / len(case.suspects), index, start, stop)
+        for index, case in enumerate(odds.cases)
+        for start, stop in pairwise(_cuts(odds, case))
+        if stop - start > 1
+    ]
+    for _, index, start, stop in sorted(stretches, key=lambda each: -each[0]):
+        yield _halve(odds, odds.cases[index], start, stop)
+
+
+def _extend(odds: Odds, rank: int, fresh: list[str]) -> frozenset[str] | None:
+    board, front = odds.board, odds.front(rank)
+    cleared = (id for id in _in_order(board, odds.cleared - front) if board.tickets[id].rank >= rank)
+    members = _grow(odds, front, front, cleared)
+    fresh = [id for id in fresh if id not in front]
+    long = len(board.tickets) > _SHORT * board.slots
+    if board.batch and long and odds.of(members) * (1 - board.bad_share) ** len(fresh) < _LIKELY:
+        if len(members - front) >= _LANDING_FACTOR * len(board.tickets) ** 0.5:
+            return members
+        if front:
+            return None
+        fresh = [id for id in fresh if id not in odds.busy]
+    members = _grow(odds, front, members, fresh)
+    return None if members == front else members
+
+
+def _grow(odds: Odds, base: frozenset[str], members: frozenset[str], ids: Iterable[str]) -> frozenset[str]:
+    """Add those that fit, while the trial stays likely to pass. It may always be one more than `base`."""
+    board, chance = odds.board, odds.of(members)
+    for id in ids:
+        if not board.tickets[id].after <= members or odds.holds_a_red(members | {id}):
+            continue
+        chance *= 1 - odds.risk(id)
+        enough = not board.batch or (chance < _LIKELY and id not in odds.cleared)
+        if len(members) >= MAX_TRIAL_MEMBERS or (enough and members != base):
+            break
+        members |= {id}
+    return members
+
+
+def _hedges(odds: Odds) -> Iterator[frozenset[str]]:
+    """The front without half of those that no run tells apart; the front and a red without one suspect; then the
+    front without one member, the last to be judged first."""
+    board, front = odds.board, odds.front()
+    unproven = _in_order(board, front - odds.cleared)
+    alike = _most_alike(odds, unproven)
+    doubts = [(front, set(alike[len(alike) // 2 :]))] if len(alike) > 2 else []
+    doubts += (
+        (front | case.red.members, {id}) for case in odds.cases if len(case.suspects) > 1 for id in case.suspects
+    )
+    doubts += ((front, {id}) for id in reversed(unproven))
+    for members, doubted in doubts if board.batch else ():
+        rest = frozenset(id for id in members - doubted if doubted.isdisjoint(board.tickets[id].after))
+        if 0 < len(rest) <= MAX_TRIAL_MEMBERS:
+            yield rest
+
+
+def _most_alike(odds: Odds, ids: Iterable[str]) -> list[str]:
+    """The largest group that is in just the same running trials. Were one of them bad, all would be suspected."""
+    groups: dict[tuple[bool, ...], list[str]] = {}
+    for id in ids:
+        groups.setdefault(tuple(id in bet.members for bet in odds.running), []).append(id)
+    return max(groups.values(), key=len, default=[])
+
+
+def _has_spare_slots(odds: Odds) -> bool:
+    return odds.board.free > max(0 if odds.cases else _RESERVE * odds.board.slots, 1)
+
+
+def _reads(board: Board, members: frozenset[str]) -> set[str]:
+    return {name for id in members for name in board.tickets[id].reads}
+
+
+def _with_dependencies(board: Board, ids: Sequence[str]) -> frozenset[str]:
+    return frozenset(ids).union(*(board.tickets[id].after for id in ids))
+
+
+def _in_order(board: Board, members: Container[str]) -> tuple[str, ...]:
+    return tuple(id for id in board.tickets if id in members)
+
+
+def _top_rank(board: Board, members: frozenset[str] | tuple[str, ...]) -> int:
+    return max(board.tickets[id].rank for id in members)

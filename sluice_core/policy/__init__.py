@@ -1,0 +1,1 @@
+"""The policy in `.sluice.toml`, and how it is parsed."""

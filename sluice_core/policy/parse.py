@@ -1,0 +1,266 @@
+"""Reading `.sluice.toml`.
+
+The whole file is validated whichever branch is asked for, so a file is valid for all branches or for none.
+Every `[branches]` table that matches applies, and for each key the most specific one wins.
+Two spellings of one meaning read as equal values, since keys hash them.
+"""
+
+import base64
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import get_args
+
+from msgspec.structs import replace
+
+from sluice_core.base import patterns
+from sluice_core.base.limits import (
+    MAX_CHECKS,
+    MAX_CPUS,
+    MAX_IDENTIFIER_CHARS,
+    MAX_POLICY_BYTES,
+    MAX_RETRIES,
+    MAX_SERVICES,
+    MIB,
+)
+from sluice_core.base.text import one_line
+from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, Service
+from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, nearest, quoted
+from sluice_core.policy.toml import BadSetting, parse_toml
+
+_TOP_KEYS = ("merge", "retries", "batch", "signers", "approvers", "require_approval", "checks", "branches")
+_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "retries")
+_SERVICE_KEYS = ("image", "command", "ready", "env")
+_CHECK_KEYS = (
+    *("run", "image", "paths", "timeout", "setup", "secrets", "caches", "env", "network"),
+    *("memory", "cpus", "retries", "history", "required", "needs", "services", "user"),
+)
+_HOMES = {
+    **dict.fromkeys(_SERVICE_KEYS, "under [checks.NAME.services.NAME]"),
+    **dict.fromkeys(_BRANCH_KEYS, "under [branches.NAME]"),
+    **dict.fromkeys(_CHECK_KEYS, "under [checks.NAME]"),
+    **dict.fromkeys(_TOP_KEYS, "at the top of the file, above the first [table]"),
+    "command": 'to services; a check\'s command is "run"',
+}
+
+_IMAGE = NameRule(r"[A-Za-z0-9][A-Za-z0-9_.:/@\[\]-]*", "the characters of an image's name, as in python:3.12", 512)
+_SERVICE = NameRule(r"[A-Za-z0-9][A-Za-z0-9_-]*", "letters, digits and, after the first, - or _")
+_USER = NameRule(r"\w[\w.$-]*(:\w[\w.$-]*)?", 'a name or a number and perhaps a group, as in "root" or "1000:1000"')
+_GLOB = NameRule(r"[^\s~:\\]+", "the characters of a branch's name, and * or ? as wildcards", 255)
+_ED25519_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
+_LEAST_MEMORY_BYTES = 6 * MIB  # Docker starts no container with less.
+_DEFAULT = Check(name="", run="")
+
+NO_POLICY = BadPolicy(f"{POLICY_PATH} is missing; write one with `sluicectl init --check CMD` and push it")
+
+
+def branch_matches(glob: str, branch: str) -> bool:
+    """Whether a glob covers a branch. As in a refspec, `*` also matches `/`."""
+    return fnmatchcase(branch, glob.removeprefix("refs/heads/"))
+
+
+@lru_cache(maxsize=256)
+def read_policy(text: bytes | None, branch: str) -> Policy | BadPolicy:
+    """What the policy file, or its absence, means for one branch."""
+    if text is None:
+        return NO_POLICY
+    try:
+        return _policy(Table(parse_toml(text, MAX_POLICY_BYTES)).only(_TOP_KEYS, _HOMES), branch)
+    except BadSetting as error:
+        return BadPolicy(f"{POLICY_PATH}: {error}")
+
+
+def _policy(top: Table, branch: str) -> Policy:
+    defined = top.table("checks", MAX_CHECKS)
+    if not defined:
+        raise BadSetting('it has no checks; add [checks.tests] with a line such as run = "make test"')
+    checks = {name: _check(defined, name) for name in defined}
+    overrides = _overrides(top.table("branches"), checks)
+    matching = sorted((glob for glob in overrides if branch_matches(glob, branch)), key=_specificity)
+
+    signers = _distinct(top.lines("signers", _public_key))
+    approvers = _distinct(top.lines("approvers", _public_key)) or signers
+    guarded = top.lines("require_approval", _path)
+    if guarded and not approvers:
+        raise top.fault("require_approval", "nobody could approve; list SSH public keys in approvers")
+    policy = Policy(checks=(), signers=signers, approvers=approvers, require_approval=guarded)
+
+    names, retries = tuple(checks), _DEFAULT.retries
+    for table in (top, *(overrides[glob] for glob in matching)):
+        policy, retries = _overridden(policy, retries, table)
+        if table is not top:
+            names = table.lines("checks") or names
+    chosen = [
+        replace(check, retries=defined.table(name).integer("retries", 0, MAX_RETRIES, retries))
+        for name, check in checks.items()
+        if name in names
+    ]
+    return replace(policy, checks=tuple(chosen))
+
+
+def _overridden(policy: Policy, retries: int, table: Table) -> tuple[Policy, int]:
+    sources = _distinct(table.lines("submit_from", _glob)) if "submit_from" in table else policy.submit_from
+    merge = table.choice("merge", get_args(MergeMode), policy.merge)
+    changed = replace(policy, merge=merge, batch=table.flag("batch", policy.batch), submit_from=sources)
+    return changed, table.integer("retries", 0, MAX_RETRIES, retries)
+
+
+def _overrides(branches: Table, checks: dict[str, Check]) -> dict[str, Table]:
+    overrides = {}
+    for typed in branches:
+        glob = branches.convert(typed, typed.strip(), _glob)
+        if glob in overrides:
+            raise branches.fault(typed, "is given twice; join the two tables")
+        table = overrides[glob] = _named(branches, typed, _BRANCH_KEYS)
+        _overridden(Policy(checks=()), 0, table)
+        names = table.lines("checks")
+        if "checks" in table and not names:
+            raise table.fault("checks", "is empty; name at least one check, or omit it for all")
+        for name in names:
+            if name not in checks:
+                raise table.fault("checks", f"there is no check {quoted(name)}; {nearest(name, checks)}")
+    return overrides
+
+
+def _specificity(glob: str) -> tuple[bool, int]:
+    """An exact name beats any glob, and then more literal characters beat fewer."""
+    literal = re.sub(r"\[[^]]*\]|[*?]", "", glob)
+    return literal == glob, len(literal)
+
+
+def _named(parent: Table, name: str, keys: tuple[str, ...]) -> Table:
+    """The table `[parent.name]`, allowing for the two usual slips in its heading."""
+    if name.replace("-", "_") in keys and not isinstance(parent.raw(name), dict):
+        raise parent.fault(name, f"belongs in a table with a name; write [{parent.path}.NAME] above it")
+    table = parent.table(name)
+    for key in table:
+        if key[:1].isdigit() and isinstance(table.raw(key), dict):
+            raise table.fault(key, f"a name with a dot needs quotes: [{parent.path}.{quoted(f'{name}.{key}')}]")
+    return table.only(keys, _HOMES)
+
+
+def _check(checks: Table, name: str) -> Check:
+    table = _named(checks, name, _CHECK_KEYS)
+    if (run := table.command("run")) is None:
+        raise table.fault("run", 'is missing; add a line such as run = "make test"')
+    services = table.table("services", MAX_SERVICES)
+    check = Check(
+        name=checks.convert(name, name, _check_name),
+        run=run,
+        image=table.line("image", _IMAGE),
+        paths=table.lines("paths", _path),
+        timeout_s=table.duration("timeout") or _DEFAULT.timeout_s,
+        setup=table.command("setup"),
+        secrets=_distinct(table.lines("secrets", VARIABLE)),
+        caches=_distinct(table.lines("caches", _cache)),
+        env=_env(table),
+        network=table.flag("network", _DEFAULT.network),
+        memory_bytes=table.size("memory"),
+        cpus=table.number("cpus", 0.01, MAX_CPUS),
+        retries=table.integer("retries", 0, MAX_RETRIES, _DEFAULT.retries),
+        history=table.flag("history", _DEFAULT.history),
+        required=table.flag("required", _DEFAULT.required),
+        needs=_distinct(table.lines("needs", LABEL)),
+        services=tuple(_service(services, service) for service in sorted(services)),
+        user=_user(table),
+    )
+    if "paths" in table and all(path.startswith("!") for path in check.paths):
+        raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
+    if check.memory_bytes is not None and check.memory_bytes < _LEAST_MEMORY_BYTES:
+        raise table.fault("memory", 'is too little to start a check; give a unit, as in "512M" or "2G"')
+    if check.services and not check.image:
+        raise table.fault("services", "only a check in a container can reach them; give the check an image")
+    if check.user and not check.image:
+        raise table.fault("user", "only a check in a container can choose one; give the check an image")
+    return check
+
+
+def _user(table: Table) -> str | None:
+    return (
+        str(table.integer("user", 0, 2**31 - 1, 0)) if isinstance(table.raw("user"), int) else table.line("user", _USER)
+    )
+
+
+def _check_name(name: str) -> str:
+    """Any words, such as `test:unit` or `lint (3.11)`, short of what would pass for a flag or a path."""
+    if re.match(r"\w", name) and name.isprintable() and name == one_line(name, MAX_IDENTIFIER_CHARS):
+        return name
+    rule = f"begin with a letter or digit, and use single spaces and at most {MAX_IDENTIFIER_CHARS} characters"
+    raise ValueError(f"{quoted(name)} will not do: {rule}")
+
+
+def _service(services: Table, name: str) -> Service:
+    table = _named(services, name, _SERVICE_KEYS)
+    if (image := table.line("image", _IMAGE)) is None:
+        raise table.fault("image", 'is missing; add a line such as image = "postgres:16"')
+    return Service(
+        name=services.convert(name, name, _SERVICE),
+        image=image,
+        command=table.command("command"),
+        ready=table.command("ready"),
+        env=_env(table),
+    )
+
+
+def _env(owner: Table) -> Pairs:
+    """A table of variables, or a list of `NAME=value`."""
+    if isinstance(owner.raw("env"), list | str):
+        entries = [line.partition("=") for line in owner.lines("env")]
+        if not all(equals for _, equals, _ in entries):
+            raise owner.fault("env", 'each entry needs a value, as in "NAME=value"')
+        table = Table({name.strip(): value for name, _, value in entries}, owner.name_of("env"))
+    else:
+        table = owner.table("env")
+    pairs = []
+    for name in sorted(table):
+        value = table.raw(name)
+        # A fraction is refused, since TOML reads 3.10 as 3.1.
+        plain = isinstance(value, int) and value.bit_length() <= 64
+        text = str(value).lower() if plain else table.verbatim(name)
+        pairs.append((table.convert(name, name, VARIABLE), text or ""))
+    return tuple(pairs)
+
+
+def _path(pattern: str) -> str:
+    """A pattern as in `.gitignore`, where `./x` would match nothing and `/x` is what was meant."""
+    sign, body = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+    if body in (".", "./", "/"):
+        return sign + "**"
+    # Among patterns that do match, one that silently does not would let its files land unchecked.
+    if re.search(r"(?<!\\)\{[^{},]*,[^{}]*\}", body):
+        raise ValueError(f'{quoted(pattern)}: braces are not expanded; list each pattern, as in ["*.js", "*.ts"]')
+    if re.search(r"\\[\w*]", body):
+        raise ValueError(f'{quoted(pattern)}: separate directories with /, as in "src/**"')
+    if ".." in body.split("/"):
+        raise ValueError(f'{quoted(pattern)} is not a pattern inside the repository; write one like "src/**"')
+    try:
+        patterns.validate(pattern)
+    except ValueError as error:
+        raise ValueError(f'{quoted(pattern)} is not a pattern like "src/**": {error}') from None
+    return sign + (body[1:] if body.startswith("./") else body)
+
+
+def _cache(path: str) -> str:
+    parts = [part for part in re.sub(r"^\$(HOME|\{HOME\})(?=/|$)", "~", path).split("/") if part not in ("", ".")]
+    if parts in ([], ["~"]) or ".." in parts:
+        raise ValueError(f'{quoted(path)} cannot be a cache; name one directory, such as "~/.cache/pip"')
+    return ("/" if path.startswith("/") else "") + "/".join(parts)
+
+
+def _glob(text: str) -> str:
+    return _GLOB(text.removeprefix("refs/heads/"))
+
+
+def _public_key(line: str) -> str:
+    """`ssh-ed25519 BASE64`, from a line of a `.pub` file or of git's allowed signers."""
+    match = re.search(r"(?:^|\s)ssh-ed25519\s+([A-Za-z0-9+/]{68})(?:\s|$)", line)
+    if match and base64.b64decode(match[1]).startswith(_ED25519_PREFIX):
+        return f"ssh-ed25519 {match[1]}"
+    raise ValueError(
+        'each entry must be an Ed25519 public key, "ssh-ed25519 AAAA...": '
+        "run `ssh-keygen -t ed25519` and paste the line in the .pub file"
+    )
+
+
+def _distinct(items: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(items))

@@ -1,0 +1,211 @@
+"""Admission: from submission refs to submissions. It needs no merge, so commands and readers do it too.
+
+An id is admitted once, ever. One fetch's arrivals go in by envelope time, then id, and only then are
+replacements resolved, so a wrong clock can do no more than reorder them.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_OVERTAKES, MAX_WAITING, MAX_WAITING_WHEN_FULL
+from sluice_core.base.names import ID_CHARS, spare_ref
+from sluice_core.merge import dropped
+from sluice_core.model.envelope import Arrival
+from sluice_core.model.records import Records, Submission
+from sluice_core.queue import ids, lookup, order
+from sluice_core.queue.outcomes import conclude, put
+
+
+def unadmitted(records: Records, arrivals: Iterable[Arrival], id_chars: int = ID_CHARS) -> list[Arrival]:
+    identified = (ids.identify(records, arrival, id_chars) for arrival in arrivals)
+    return [arrival for arrival in identified if lookup.state_of(records, arrival.envelope.id) is None]
+
+
+def names_submitter(records: Records, arrival: Arrival) -> Submission | None:
+    """The submission of a pushed branch that this arrival gives a better name than whoever saw the push first could."""
+    envelope = arrival.envelope
+    known = records.submissions.get(envelope.id)
+    if not known or not known.source.startswith("refs/heads/") or arrival.ref == known.ref:
+        return None
+    is_same_push = (known.head, known.source) == (arrival.head, envelope.source)
+    return known if is_same_push and envelope.named and known.submitter != envelope.submitter else None
+
+
+def admit(records: Records, arrivals: Collection[Arrival], now: float, id_chars: int = ID_CHARS) -> Records:
+    new = sorted(
+        unadmitted(records, arrivals, id_chars), key=lambda arrival: (arrival.envelope.time, arrival.envelope.id)
+    )
+    records = _admit_new(records, new, now) if new else records
+    landing = records.intent.members if records.intent else ()  # Their commits are made, with the name in them.
+    for arrival in arrivals:
+        if (known := names_submitter(records, arrival)) and known.id not in landing:
+            records = put(records, replace(known, submitter=arrival.envelope.submitter))
+    return records
+
+
+def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
+    waiting = len(lookup.waiting(records))
+    senders = Counter(
+        (submission.submitter, submission.pin == submission.head) for submission in lookup.waiting(records)
+    )
+    for arrival in _fair_share(new):
+        if arrival.envelope.id in records.submissions:
+            continue
+        records = enqueue(records, _out_of_the_way(_submission(arrival, now), records.branch), ahead=waiting)
+        defect = arrival.defect
+        has_few = senders[_sender(arrival)] < MAX_WAITING_WHEN_FULL
+        if waiting >= (2 * MAX_WAITING if has_few else MAX_WAITING):
+            defect = f"{MAX_WAITING} submissions are waiting already; submit again when some have landed"
+        if defect:
+            records = conclude(records, records.submissions[arrival.envelope.id], "refused", defect, now)
+        else:
+            waiting += 1
+            senders[_sender(arrival)] += 1
+            records = _forget_failure(records, arrival.envelope.retry_of)
+    return resolve_replacements(records, now)
+
+
+def _sender(arrival: Arrival) -> tuple[str, bool]:
+    """Bare heads are counted apart, since their submitter is only whoever made the commit."""
+    return arrival.envelope.submitter, arrival.pin == arrival.head
+
+
+def _fair_share(new: list[Arrival]) -> list[Arrival]:
+    """As many as one round takes, in their order. Of more, senders take turns, so a flood delays only itself."""
+    sent: Counter[tuple[str, bool]] = Counter()
+    turns = []
+    for place, arrival in enumerate(new):
+        sent[_sender(arrival)] += 1
+        turns.append((sent[_sender(arrival)], place))
+    return [new[place] for place in sorted(place for _, place in sorted(turns)[:MAX_ADMITTED_PER_ROUND])]
+
+
+def enqueue(records: Records, submission: Submission, ahead: int) -> Records:
+    """Put a submission at the back of a queue that has `ahead` waiting."""
+    number = records.admitted + 1
+    due = records.outcomes + ahead + MAX_OVERTAKES
+    records = put(records, replace(submission, number=number, admitted_in=records.seq + 1, due=due))
+    return replace(records, admitted=number, origin=records.origin or submission.id)
+
+
+def resolve_replacements(records: Records, now: float) -> Records:
+    """Replace what newer heads supersede. One that is landing is replaced only if its intent is dropped."""
+    waiting = [submission for submission in lookup.waiting(records) if submission.source or submission.replaces]
+    pairs = [(old, new.id) for new in waiting for old in new.replaces]
+    latest: dict[str, str] = {}
+    for new in waiting:
+        if new.source in latest:
+            pairs.append((latest[new.source], new.id))
+        if new.source:
+            latest[new.source] = new.id
+    landing = records.intent.members if records.intent else ()
+    for old_id, new_id in pairs:
+        old, heir = records.submissions.get(old_id), order.successor(records, new_id)
+        if old and old.waiting and old_id not in landing and heir != old_id:
+            records = conclude(records, old, "replaced", f"replaced by {new_id}", now, replaced_by=new_id)
+        elif old_id in landing:
+            records = call_off_if_refused(records)
+    return records
+
+
+def call_off_if_refused(records: Records) -> Records:
+    """A landing that the remote refuses may stand for days, so what is asked for meanwhile must overrule it."""
+    intent = records.intent
+    return replace(records, intent=replace(intent, cancelled=True)) if intent and intent.refusal else records
+
+
+def refuse_orphans(records: Records, now: float) -> Records:
+    """Refuse each submission that can never land, for the sake of what it lands after."""
+    landing = records.intent.members if records.intent else ()
+    while True:
+        before = records
+        for submission in lookup.waiting(records):
+            if submission.id in landing:
+                continue
+            if withdrawn := dropped.withdrawn_below(records, submission):
+                records = dropped.refuse(records, submission, withdrawn, now)
+            elif why := _orphaned(records, submission):
+                records = conclude(records, submission, "refused", why, now)
+        if records is before:
+            if (id := order.in_a_cycle(records)) is None or id in landing:
+                return records
+            why = "it lands after itself, by way of `after` or a stack"
+            records = conclude(records, records.submissions[id], "refused", why, now)
+
+
+def refuse_unknown_afters(records: Records, now: float, *, settled: bool) -> tuple[Records, set[str]]:
+    """An id in `after` gets one more fetch to turn up. Also names the submissions still waiting for that."""
+    unsure = set()
+    for submission in lookup.waiting(records):
+        if submission.after and (unknown := [id for id in submission.after if lookup.state_of(records, id) is None]):
+            if settled and submission.admitted_in <= records.seq:
+                why = f"it lands after {unknown[0]}, which was never submitted to {records.branch}"
+                records = conclude(records, submission, "refused", why, now)
+            else:
+                unsure.add(submission.id)
+    return records, unsure
+
+
+def _orphaned(records: Records, submission: Submission) -> str:
+    for id in order.lands_after(records, submission):
+        state = lookup.state_of(records, id)
+        if state == "undone":
+            # A head that is submitted later, and only stacked on it, brings its work back.
+            undone = lookup.find(records, id)
+            is_later = undone and undone.undone_by and undone.finished_in <= submission.admitted_in
+            if not is_later or id in (order.successor(records, named) for named in submission.after):
+                return f"it lands after {id}, which was undone"
+        elif state == "withdrawn" and id in submission.including and id not in submission.after:
+            continue
+        elif state not in (None, "queued", "landed", "empty"):
+            return f"it lands after {id}, which did not land ({state})"
+    return ""
+
+
+def _submission(arrival: Arrival, now: float) -> Submission:
+    envelope = arrival.envelope
+    sound = not arrival.defect
+    return Submission(
+        id=envelope.id,
+        head=arrival.head,
+        subject=envelope.subject,
+        submitter=envelope.submitter,
+        number=0,
+        # A bare head's only time is its commit's, which may be long before it was pushed.
+        submitted_at=now if arrival.pin == arrival.head else envelope.time,
+        ref=arrival.ref,
+        pin=arrival.pin,
+        source=envelope.source,
+        priority=envelope.priority if sound else 0,
+        after=envelope.after if sound else (),
+        replaces=envelope.replaces if sound else (),
+        source_branch=envelope.source_branch,
+        message=envelope.message if sound else "",
+        including=envelope.including if sound else (),
+    )
+
+
+def _out_of_the_way(submission: Submission, branch: str) -> Submission:
+    """A push that gave no name blocks every other, so its head gets another ref. Anyone may then use that name."""
+    if not submission.ref.endswith(f"/for/{branch}"):
+        return submission
+    source = f"{submission.source} {submission.submitter}"
+    return replace(submission, ref=spare_ref(submission.ref, branch, submission.id), source=source)
+
+
+def _forget_failure(records: Records, id: str) -> Records:
+    """A retry starts clean: the failures that no trial or hold rests on any more are dropped."""
+    if not id:
+        return records
+    used = {key for trial in records.trials.values() for need in trial.requirements for key in (need.key, need.tip_key)}
+    used.update(key for key, result in records.results.items() if records.hold and records.hold.check == result.check)
+    old = lookup.find(records, id)
+    used -= {failure.key for failure in old.failures} if old else set()
+    results = {
+        key: result
+        for key, result in records.results.items()
+        if key in used or any(attempt.verdict == "passed" for attempt in result.attempts)
+    }
+    return replace(records, results=results)

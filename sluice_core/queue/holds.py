@@ -1,0 +1,85 @@
+"""Why a branch is held. `records_lost` stays until a command lifts it; the rest follow from what is seen."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_REASON_CHARS
+from sluice_core.base.text import one_line, short
+from sluice_core.checks import variables, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model.records import Card, Hold, Records
+from sluice_core.model.step_io import Remembered
+from sluice_core.policy.model import Check
+from sluice_core.queue import hosts
+from sluice_core.queue.outcomes import announce
+
+
+def held(records: Records, cards: Mapping[str, Card]) -> Hold | None:
+    """The hold to show: of a pause and another hold, the one that must be lifted first."""
+    for card in hosts.present(records, cards):
+        for write in card.stuck_writes:
+            if write.branch == "" or (write.branch, write.seq) == (records.branch, records.seq):
+                return Hold("push_refused", f"the remote refuses what {card.host} writes: {write.words}")
+    hold = records.hold
+    if hold and hold.kind == "no_host" and not hold.check and not hosts.present(records, cards):
+        hold = None
+    if records.pause and (hold is None or hold.kind in ("red", "no_host")):
+        return Hold("paused", records.pause.reason)
+    return hold
+
+
+def impose(records: Records, hold: Hold | None) -> Records:
+    if hold:
+        hold = replace(hold, reason=one_line(hold.reason, MAX_REASON_CHARS))
+    if hold == records.hold:
+        return records
+    if hold and (not records.hold or records.hold.kind != hold.kind):
+        records = announce(records, hold)
+    return replace(records, hold=hold)
+
+
+def is_lost(records: Records) -> bool:
+    return records.hold is not None and records.hold.kind == "records_lost"
+
+
+def remember(records: Records) -> Remembered:
+    return Remembered(records.epoch, records.seq, records.origin)
+
+
+def went_back(records: Records, remembered: Remembered | None) -> bool:
+    """Whether these records are older than ones seen before, or were begun again from nothing."""
+    if remembered is None or records.epoch > remembered.epoch:
+        return False
+    older = (records.epoch, records.seq) < (remembered.epoch, remembered.seq)
+    return older or remembered.origin not in ("", records.origin)
+
+
+def are_sound(records: Records, remembered: Remembered | None) -> bool:
+    """Whether these records are fit to take the place of a peer's last copy."""
+    return not is_lost(records) and not went_back(records, remembered)
+
+
+def of_the_tip(records: Records, tip: Tip) -> Hold | None:
+    """The hold that the tip's own runs call for."""
+    where = f"{tip.branch}@{short(tip.commit)}"
+    for check in tip.required:
+        key = tip.keys[check.name]
+        if verdict.tip_is_red(records, key, check.retries):
+            advice = "" if check.image else f" ({variables.ADVICE})"
+            return Hold("red", f"{check.name} fails on {where} itself{advice}", check.name)
+        if verdict.tip_is_stuck(records, key):
+            cause = verdict.latest_unjudged(records, key)[-1].reason
+            return Hold("no_host", f"{check.name} gives no result on {where}: {cause}", check.name)
+    return None
+
+
+def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Check]) -> dict[str, Hold]:
+    """Those of the checks that no running peer can run."""
+    running = hosts.present(records, cards)
+    return {
+        check.name: Hold("no_host", f"no running peer can run {check.name} ({running[0].host}: {why})")
+        for check in checks
+        if running and all(hosts.lacks(card, check) for card in running)
+        for why in [hosts.lacks(running[0], check)]
+    }

@@ -1,0 +1,49 @@
+"""Which hosts are there, and what each can run."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from sluice_core.model.records import Card, HostState, Records
+from sluice_core.policy.model import Check
+
+
+def standing(records: Records, card: Card) -> HostState:
+    """A new incarnation starts with a clean slate."""
+    found = records.hosts.get(card.host)
+    return found if found and found.incarnation == card.incarnation else HostState(incarnation=card.incarnation)
+
+
+def with_standing(records: Records, card: Card, **changes: int | None) -> Records:
+    return replace(records, hosts={**records.hosts, card.host: replace(standing(records, card), **changes)})
+
+
+def present(records: Records, cards: Mapping[str, Card]) -> list[Card]:
+    """The hosts that have not stopped or been found silent. An idle host that died still counts."""
+    return [
+        card
+        for _, card in sorted(cards.items())
+        if not card.stopped and standing(records, card).silent_at_renewal != card.renewal
+    ]
+
+
+def free_slots(records: Records, card: Card) -> int:
+    """As far as this branch can tell: the host may be busy with others."""
+    return card.slots - sum(run.host == card.host for run in records.runs.values())
+
+
+def lacks(card: Card, check: Check) -> str:
+    """What keeps a host from running a check, or "" if nothing does."""
+    if card.trouble:
+        return card.trouble
+    if card.slots < 1:
+        return "it has no slots"
+    if (check.image or check.services) and not card.containers:
+        return "it has no Docker engine"
+    if not check.image and not card.host_checks:
+        return "the check has no image, and the peer was started without --allow-host-checks"
+    if labels := [label for label in check.needs if label not in card.labels]:
+        return f"it lacks the label {', '.join(labels)}"
+    if secrets := [name for name in check.secrets if name not in card.secrets]:
+        return f"its config lacks the secret {', '.join(secrets)}"
+    return ""

@@ -1,0 +1,110 @@
+"""Finding a submission, whether it is live or archived."""
+
+from collections.abc import Collection, Iterator
+from typing import cast
+
+from sluice_core.base.limits import MAX_ARCHIVE_PAGES
+from sluice_core.base.names import ID_PATTERN
+from sluice_core.model.archive import commit_index_path, index_path, page_path
+from sluice_core.model.codec import decode_page
+from sluice_core.model.records import Records, Submission
+from sluice_core.model.states import MOVES, State
+
+_ID_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
+
+
+def state_of(records: Records, id: str) -> State | None:
+    """None for an id that was never admitted. It parses no page."""
+    if live := records.submissions.get(id):
+        return live.state
+    entry = _entry(records, id)
+    return entry[1] if entry else None
+
+
+def find(records: Records, id: str) -> Submission | None:
+    if live := records.submissions.get(id):
+        return live
+    if not (entry := _entry(records, id)):
+        return None
+    page, state = entry
+    forgotten = Submission(id=id, head="", subject="", submitter="", number=0, state=state)
+    return decode_page(records.archive.get(page_path(page))).get(id, forgotten)
+
+
+def matching(records: Records, prefix: str) -> list[str]:
+    """The ids that start with `prefix`, or only the one that it spells out."""
+    if state_of(records, prefix):
+        return [prefix]
+    ids = set(records.submissions)
+    if prefix[:1].isascii() and prefix[:1].isalnum():
+        index = records.archive.get(index_path(prefix)).decode(errors="replace")
+        ids.update(line.partition(" ")[0] for line in index.splitlines())
+    return sorted(id for id in ids if id.startswith(prefix))
+
+
+def finished(records: Records) -> Iterator[Submission]:
+    """Every finished submission whose details are kept, newest first. Pages are parsed as they are reached."""
+    seen: set[str] = set()
+    batch = records.submissions
+    for page in range(records.pages, max(records.pages - MAX_ARCHIVE_PAGES, 0) - 1, -1):
+        for submission in sorted(batch.values(), key=lambda submission: -submission.outcome_number):
+            if not submission.waiting and submission.id not in seen:
+                yield submission
+        seen.update(batch)
+        batch = decode_page(records.archive.get(page_path(page))) if page else {}
+
+
+def in_state(records: Records, state: State) -> list[str]:
+    """The ids that have this outcome. It parses no page."""
+    ending = f" {state}".encode()
+    indexes = (records.archive.get(index_path(first)) for first in _ID_CHARACTERS if records.pages)
+    lines = (line for index in indexes if ending in index for line in index.splitlines() if line.endswith(ending))
+    ids = [line.partition(b" ")[0].decode(errors="replace") for line in lines]
+    return [id for id in dict.fromkeys((*ids, *records.submissions)) if state_of(records, id) == state]
+
+
+def commits_of(submission: Submission) -> list[str]:
+    """Where work that is not on the branch may still be found: its head, and a landing that was rewound."""
+    if submission.state in ("landed", "empty"):
+        return []
+    rewound = submission.work if submission.state == "undone" and not submission.undone_by else None
+    return [*([] if submission.undoes else [submission.head]), *([rewound.commit] if rewound else [])]
+
+
+def by_commit(records: Records, commits: Collection[str]) -> dict[str, list[Submission]]:
+    """The submissions, live or archived, whose `commits_of` are among these."""
+    ids: list[str] = []
+    for path in {commit_index_path(commit) for commit in commits} if records.pages else ():
+        lines = (line.partition(" ") for line in records.archive.get(path).decode(errors="replace").splitlines())
+        ids += [id for commit, _, id in lines if commit in commits]
+    for page in unindexed_pages(records):
+        archived = decode_page(records.archive.get(page_path(page))).values()
+        ids += [other.id for other in archived if any(commit in commits for commit in commits_of(other))]
+    found: dict[str, list[Submission]] = {}
+    for other in filter(None, (find(records, id) for id in dict.fromkeys((*ids, *records.submissions)))):
+        for commit in commits_of(other):
+            if commit in commits:
+                found.setdefault(commit, []).append(other)
+    return found
+
+
+def unindexed_pages(records: Records) -> range:
+    return range(max(records.indexed_pages, records.pages - MAX_ARCHIVE_PAGES, 0) + 1, records.pages + 1)
+
+
+def waiting(records: Records) -> list[Submission]:
+    """In the order of admission."""
+    return [submission for submission in records.submissions.values() if submission.state == "queued"]
+
+
+def _entry(records: Records, id: str) -> tuple[int, State] | None:
+    if not records.pages or not ID_PATTERN.fullmatch(id):
+        return None
+    index = b"\n" + records.archive.get(index_path(id))
+    start = index.rfind(f"\n{id} ".encode())
+    if start < 0:
+        return None
+    fields = index[start + 1 : start + 80].partition(b"\n")[0].decode(errors="replace").split(" ")
+    if len(fields) < 3 or not fields[1].isdecimal() or fields[2] not in MOVES or fields[2] == "queued":
+        return 0, "refused"
+    return int(fields[1]), cast(State, fields[2])

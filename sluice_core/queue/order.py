@@ -1,0 +1,115 @@
+"""The order of the queue: what a submission lands after, then priority, then admission.
+
+A submission lends its priority to all that it lands after. One that has been overtaken too often goes ahead
+of every priority, so that nobody starves; ahead of that goes an undo, and then one that is let through a pause.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from sluice_core.base.limits import MAX_PRIORITY
+from sluice_core.model.records import Records, Submission
+from sluice_core.queue import lookup
+
+_OVERDUE = MAX_PRIORITY + 1
+_UNDO = MAX_PRIORITY + 2
+_LET_THROUGH = MAX_PRIORITY + 3
+
+
+def successor(records: Records, id: str) -> str:
+    """Whatever waited on a replaced submission follows the one that replaced it."""
+    seen = set()
+    while id not in seen and lookup.state_of(records, id) == "replaced":
+        seen.add(id)
+        id = (old.replaced_by if (old := lookup.find(records, id)) else None) or id
+    return id
+
+
+def lands_after(records: Records, submission: Submission) -> list[str]:
+    """All that it names in `after` or is stacked on, waiting or not."""
+    stacked_on = submission.shape.stacked_on if submission.shape else {}
+    if not submission.after and not stacked_on:
+        return []
+    # What replaced the head below it may itself be stacked on this one, and then comes after it.
+    below = [
+        heir
+        for id in stacked_on
+        if (heir := successor(records, id)) == id or not _is_stacked_on(records.submissions.get(heir), submission.id)
+    ]
+    ids = dict.fromkeys([*(successor(records, id) for id in submission.after), *below])
+    return [id for id in ids if id != submission.id or id in submission.after]
+
+
+def depends_on(records: Records, submission: Submission) -> list[str]:
+    """All that it would be incomplete without: what it lands after, and what landed commits that it shares."""
+    return [*lands_after(records, submission), *submission.shares]
+
+
+def _is_stacked_on(upper: Submission | None, id: str) -> bool:
+    return bool(upper and upper.shape and id in upper.shape.stacked_on)
+
+
+def waits_for(records: Records, submission: Submission) -> list[str]:
+    """The waiting submissions that must land before this one."""
+    ids = lands_after(records, submission)
+    return ids and [id for id in ids if id in records.submissions and records.submissions[id].waiting]
+
+
+def dependencies(records: Records) -> dict[str, list[str]]:
+    """`waits_for`, of each waiting submission that has any."""
+    return {submission.id: ids for submission in lookup.waiting(records) if (ids := waits_for(records, submission))}
+
+
+def let_through(records: Records) -> set[str]:
+    """Those that a pause allows, along with all that they wait for."""
+    named = set(records.pause.allow if records.pause else ())
+    graph = dependencies(records) if named else {}
+    return {id for id in named if named.issuperset(dependencies_first([id], graph))}
+
+
+def ranks(records: Records) -> dict[str, int]:
+    """The priority that each waiting submission is treated as having, in the queue's order."""
+    graph = dependencies(records)
+    rank = {
+        submission.id: _UNDO
+        if submission.undoes
+        else _OVERDUE
+        if records.outcomes >= submission.due
+        else submission.priority
+        for submission in lookup.waiting(records)
+    }
+    rank |= dict.fromkeys(let_through(records) & rank.keys(), _LET_THROUGH)
+    if graph:
+        for id in reversed(dependencies_first(graph, graph)):
+            for earlier in graph.get(id, ()):
+                rank[earlier] = max(rank[earlier], rank[id])
+    ids = sorted(rank, key=lambda id: (-rank[id], records.submissions[id].number))
+    return {id: rank[id] for id in (dependencies_first(ids, graph) if graph else ids)}
+
+
+def in_order(records: Records) -> list[Submission]:
+    return [records.submissions[id] for id in ranks(records)]
+
+
+def dependencies_first(ids: Iterable[str], graph: Mapping[str, Iterable[str]]) -> list[str]:
+    """The ids and all that they depend on, each after its dependencies. A cycle is cut where it closes."""
+    ordered: list[str] = []
+    seen: set[str] = set()
+    for first in ids:
+        stack = [] if first in seen else [(first, iter(graph.get(first, ())))]
+        seen.add(first)
+        while stack:
+            id, rest = stack[-1]
+            if (earlier := next((each for each in rest if each not in seen), None)) is None:
+                ordered.append(id)
+                stack.pop()
+            else:
+                seen.add(earlier)
+                stack.append((earlier, iter(graph.get(earlier, ()))))
+    return ordered
+
+
+def in_a_cycle(records: Records) -> str | None:
+    """A waiting submission that lands after itself, directly or not."""
+    graph = dependencies(records)
+    place = {id: index for index, id in enumerate(dependencies_first(graph, graph))}
+    return next((id for id, earlier in graph.items() if any(place[each] >= place[id] for each in earlier)), None)

@@ -1,0 +1,68 @@
+"""Giving a submission its outcome. Every outcome goes through `conclude`."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_NOTICES, MAX_REASON_CHARS
+from sluice_core.base.text import one_line
+from sluice_core.model.records import Callback, Hold, Records, Submission
+from sluice_core.model.states import MOVES, Outcome
+
+# The share of bad submissions is taken over about this many recent ones.
+_RECENT = 400
+
+
+def put(records: Records, submission: Submission) -> Records:
+    return replace(records, submissions={**records.submissions, submission.id: submission})
+
+
+def conclude(
+    records: Records, submission: Submission, state: Outcome, reason: str, now: float, **details: Any
+) -> Records:
+    assert state in MOVES[submission.state], f"{submission.id} cannot go from {submission.state} to {state}"
+    number = records.outcomes + 1
+    if state != "conflict":
+        details = {"conflicts_with": (), "conflict_paths": (), **details}
+    ended = replace(
+        submission,
+        state=state,
+        reason=one_line(reason, MAX_REASON_CHARS),
+        outcome_number=number,
+        finished_in=records.seq + 1,
+        finished_at=now,
+        **details,
+    )
+    decided = records.decided + (submission.waiting and state in ("landed", "failed"))
+    rejected = records.rejected + (state == "failed")
+    if decided >= _RECENT:
+        decided, rejected = decided // 2, rejected // 2
+    trials = records.trials
+    if state not in ("landed", "undone"):
+        trials = {id: trial for id, trial in trials.items() if ended.id not in trial.members}
+    records = replace(
+        put(records, ended),
+        outcomes=number,
+        landed=records.landed + (state == "landed") - (submission.state == "landed"),
+        decided=decided,
+        rejected=rejected,
+        trials=trials,
+    )
+    # Undos can bring a state back, and its notice must not pass for a repeat of the first.
+    notice = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
+    return _notice(records, notice, Callback(kind="notify", submission=ended.id, state=state))
+
+
+def announce(records: Records, hold: Hold) -> Records:
+    """Sequence numbers begin again after a loss, so the epoch is part of the notice's name."""
+    version = f"{records.epoch}.{records.seq + 1}" if records.epoch else records.seq + 1
+    return _notice(records, f"{hold.kind}-{version}", Callback(kind="notify", hold=hold))
+
+
+def _notice(records: Records, id: str, chore: Callback) -> Records:
+    chores = {**records.chores, id: chore}
+    if len(chores) > MAX_NOTICES:
+        notices = [id for id, chore in chores.items() if chore.kind == "notify"]
+        for old in notices[:-MAX_NOTICES]:
+            del chores[old]
+    return replace(records, chores=chores)

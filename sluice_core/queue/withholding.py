@@ -1,0 +1,93 @@
+"""What to leave out when the remote refuses a version of the records, as a secret scanner does.
+
+Only text that is there for people is left out, and as little as will do. It is never disguised, since the scanner may
+be right. A message that was given with `-m` is to land as it is, so its submission is refused instead.
+"""
+
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
+
+from sluice_core.model.records import Attempt, Records, Result, Run, Submission
+from sluice_core.queue.outcomes import conclude, put
+
+WITHHELD = "(withheld: the remote refused to store this text)"
+
+
+def alternatives(before: Records, refused: Records, now: float) -> Iterator[Records]:
+    """Versions to try in its place, each with less text than the last."""
+    old = set(_texts(before))
+    tried = [refused]
+    changes: tuple[Callable[[Records], Records], ...] = (
+        lambda records: _output(records, lambda text: text in old),
+        lambda records: _words(records, lambda text: text in old),
+        # The scanner may be newer than the text.
+        lambda records: _words(_output(records, lambda _: False), lambda _: False),
+        lambda records: _without_new_messages(before, records, now),
+    )
+    for change in changes:
+        if (changed := change(tried[-1])) != tried[-1]:
+            tried.append(changed)
+            yield changed
+
+
+def _texts(records: Records) -> Iterator[str]:
+    for result in records.results.values():
+        yield from (text for attempt in result.attempts for text in (attempt.log_tail, attempt.reason))
+    for submission in records.submissions.values():
+        yield from (submission.subject, submission.reason, *(failure.log_tail for failure in submission.failures))
+    yield from (holding.reason for holding in (records.hold, records.pause) if holding)
+
+
+def _output(records: Records, may_stay: Callable[[str], bool]) -> Records:
+    """Without what checks printed."""
+
+    def hide(attempt: Attempt) -> Attempt:
+        return replace(attempt, log_tail=_shown(attempt.log_tail, may_stay))
+
+    results = {key: Result(result.check, tuple(map(hide, result.attempts))) for key, result in records.results.items()}
+    submissions = {
+        id: replace(one, failures=tuple(replace(f, log_tail=_shown(f.log_tail, may_stay)) for f in one.failures))
+        for id, one in records.submissions.items()
+    }
+    return replace(records, results=results, submissions=submissions)
+
+
+def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
+    """Without subjects and reasons, which may quote a commit, a path or a command's output."""
+    landing = records.intent.members if records.intent else ()
+
+    def hide(submission: Submission) -> Submission:
+        is_in_a_commit = submission.undoes and submission.id in landing
+        subject = submission.subject if is_in_a_commit else _shown(submission.subject, may_stay)
+        return replace(submission, subject=subject, reason=_shown(submission.reason, may_stay))
+
+    def hide_reasons(result: Result) -> Result:
+        return Result(result.check, tuple(replace(run, reason=_shown(run.reason, may_stay)) for run in result.attempts))
+
+    hold, pause = records.hold, records.pause
+    return replace(
+        records,
+        submissions={id: hide(submission) for id, submission in records.submissions.items()},
+        results={key: hide_reasons(result) for key, result in records.results.items()},
+        hold=hold and replace(hold, reason=_shown(hold.reason, may_stay)),
+        pause=pause and replace(pause, reason=_shown(pause.reason, may_stay)),
+    )
+
+
+def _without_new_messages(before: Records, records: Records, now: float) -> Records:
+    for submission in records.submissions.values():
+        if submission.message and submission.id not in before.submissions:
+            records = put(records, cleared := replace(submission, message=""))
+            if cleared.waiting and not (records.intent and cleared.id in records.intent.members):
+                why = "the remote refuses to store its message; submit it with another"
+                records = replace(conclude(records, cleared, "refused", why, now), runs=_runs_without(records, cleared))
+    return records
+
+
+def _runs_without(records: Records, submission: Submission) -> dict[str, Run]:
+    return {id: run for id, run in records.runs.items() if submission.id not in run.members}
+
+
+def _shown(text: str, may_stay: Callable[[str], bool]) -> str:
+    return text if not text or may_stay(text) else WITHHELD

@@ -1,0 +1,1 @@
+"""What users are shown. Nothing here changes the records, and no decision is made from a report."""

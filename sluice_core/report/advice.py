@@ -1,0 +1,162 @@
+"""The sentences in a report: why a submission waits, what to do after an outcome, and the way out of a hold.
+
+They are here so that a terminal, an agent's tool and a page all give the same advice.
+"""
+
+from collections.abc import Mapping, Sequence
+from shlex import quote
+from typing import Any
+
+from sluice_core.checks import trust, verdict
+from sluice_core.merge import dropped
+from sluice_core.merge.conflicts import name_others
+from sluice_core.model.records import Card, HoldKind, Records, Submission
+from sluice_core.queue import migration
+from sluice_core.undo import undoing
+
+_NAMED = 3
+_MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
+
+_WAYS_OUT: Mapping[HoldKind, str] = {
+    "red": f"submit a fix, which lands if it passes; {_MEND_THE_CHECK}; "
+    "to test the tip again, sluicectl recheck {to}",
+    "paused": "sluicectl resume {to}",
+    "policy": "push a valid .sluice.toml straight to {branch} (sluicectl init writes one); "
+    "the repository's first may instead be submitted, and then sluicectl approve lets it in",
+    "no_host": "start or mend a peer that can run the check (sluicectl hosts shows what each can do); "
+    + _MEND_THE_CHECK,
+    "push_refused": "let sluiced push to {branch} and to its own refs; the push is tried again by itself",
+    "rewound": "put the last landing back on {branch}, or sluicectl accept {to}",
+    "records_lost": "sluicectl restore {to} on a peer's host, or sluicectl accept {to} to start empty",
+}
+
+
+def way_out(kind: HoldKind, branch: str) -> str:
+    return _WAYS_OUT[kind].format(branch=branch, to=f"--to {quote(branch)}")
+
+
+def why_waiting(report: Mapping[str, Any], records: Records, peers: Sequence[Card], *, exists: bool) -> str:
+    """The first thing that stands between a waiting submission and its outcome."""
+    held = report["held"]
+    if records.moved_to:
+        return migration.under_way(records).message
+    if report["withdrawal_pending"]:
+        return "withdrawal pending, until the remote takes a push to the branch"
+    if report["state"] == "landing" and not held:
+        return f"passed; {records.branch} is being moved"
+    if report["runs"]:
+        checks, hosts = ([*dict.fromkeys(run[field] for run in report["runs"])] for field in ("check", "host"))
+        running = f"{some(checks)} on {some(hosts)}"
+        return f"running {running}" + (
+            "; narrowing down a failure" if "red" in _trial_states(records, report["id"]) else ""
+        )
+    if report["needs_approval"]:
+        return f"it changes {report['needs_approval']}, and waits for approval"
+    if below := [id for id in report["waits_for"] if trust.awaits_approval(records.submissions[id])]:
+        return f"lands after {below[0]}, which waits for approval (sluicectl approve {below[0]})"
+    if not exists:
+        return f"there is no branch {records.branch}"
+    if held:
+        allowed = records.pause.allow if records.pause and held["kind"] == "paused" else ()
+        if report["id"] not in allowed:
+            return f"{records.branch} is held ({held['kind']})"
+        if barred := [id for id in report["waits_for"] if id not in allowed]:
+            return f"allowed through the pause, but it lands after {some(barred)}, which must be allowed too"
+    if not peers:
+        return "no peer is known"
+    return _why_queued(report, records, peers)
+
+
+def _why_queued(report: Mapping[str, Any], records: Records, peers: Sequence[Card]) -> str:
+    if any(chore.kind == "admit" and chore.submission == report["id"] for chore in records.chores.values()):
+        return "waiting for the admit command's answer"
+    if report["conflicts_with"]:
+        where = f" in {some(report['conflict_paths'])}" if report["conflict_paths"] else ""
+        return f"conflicts with {name_others(records, report['conflicts_with'])}{where}; waiting to see if that lands"
+    if report["id"] in undoing.held_back(records):
+        return "what it lands after is being undone; waiting to see if that undo lands"
+    if report["waits_for"]:
+        return f"lands after {some(report['waits_for'])}"
+    states = _trial_states(records, report["id"])
+    if "red" in states:
+        return "in a combination that failed; waiting to learn whose fault that is"
+    if "green" in states:
+        return "passed; waiting for its turn to land"
+    if "stuck" in states:
+        return "its runs ended with no result; waiting for a run of the tip"
+    if len(records.runs) >= sum(card.slots for card in peers if not card.trouble):
+        return "waiting for a free slot"
+    return "waiting for a peer to take it up"
+
+
+def no_admitter(stopped: Sequence[str]) -> dict[str, Any]:
+    """The `reason` and `hint` of a submission that no running host can call the `admit` command for."""
+    forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
+    return {
+        "reason": f"waiting for the admit command, and every host that has it has stopped ({some(stopped)})",
+        "hint": f"start sluiced on {stopped[0]} again; or, if the admit rule is gone for good, {forget}",
+    }
+
+
+def next_step(report: Mapping[str, Any], records: Records, submission: Submission, remote: str) -> str | None:
+    """What the submitter should run next, if anything."""
+    id = report["id"]
+    match report["state"]:
+        case "failed":
+            return f"sluicectl logs {id} for the output, sluicectl checkout {id} to reproduce it"
+        case "conflict" if report["undoes"]:
+            return (
+                f"undo what it conflicts with along with it, or revert {report['undoes'][-1]} by hand and submit that"
+            )
+        case "undone" if report["undone_by"] and not report["undoes"]:
+            return "commit a fix on top of its head and submit that: the work comes back with it"
+        case "undone" if not report["undone_by"] and not report["undoes"]:
+            return f"to land it again: sluicectl retry {id}"
+        case "conflict":
+            # A conflict that format 1 recorded names only the work that it would have restored.
+            start = submission.rebase_from or [work.before for work in submission.restores[:1]]
+            return rebase_hint(records.branch, remote, start)
+        case "refused" if submission.carries:
+            onto = dropped.rebase_onto(records, submission.carries)
+            return rebase_hint(records.branch, remote, submission.rebase_from, onto)
+        case "refused":
+            return "mend the cause, then sluicectl submit"
+        case "replaced" if report["replaced_by"]:
+            return f"sluicectl wait {report['replaced_by']}"
+    if report["needs_approval"]:
+        return f"have someone who may approve it read the change and run sluicectl approve {id}"
+    if report["held"]:
+        return str(report["held"]["hint"])
+    if report["waiting"] and not report["peers"]:
+        return "start sluiced --repo URL on any host that can reach the remote"
+    return None
+
+
+def rebase_hint(branch: str, remote: str, start: Sequence[str], onto: Submission | None = None) -> str:
+    """The commands that move a head's own commits, those after `start`, onto the tip or a waiting submission."""
+    fetch, target = f"git fetch {quote(remote)}", quote(f"{remote}/{branch}")
+    if onto:
+        fetch, target = f"{fetch} {quote(onto.ref)}" if onto.ref else fetch, _commit(onto.head)
+    if len(start) > 1:  # A rebase takes one commit to start from, so this makes one that has them all.
+        parents = " ".join(f"-p {_commit(commit)}" for commit in start)
+        target = f"--onto {target} $(git commit-tree -m base {parents} HEAD:)"
+    elif start:
+        target = f"--onto {target} {_commit(start[0])}"
+    return f"{fetch} && git rebase {target}, then sluicectl submit"
+
+
+def _commit(name: str) -> str:
+    """Long enough to be unique in the largest repositories."""
+    return quote(name[:12])
+
+
+def _trial_states(records: Records, id: str) -> set[str]:
+    """A red on an earlier tip still makes its members suspects, but only a live green can land."""
+    trials = (trial for trial in records.trials.values() if id in trial.members)
+    states = ((verdict.trial_state(records, trial), trial.base == records.tip) for trial in trials)
+    return {state for state, is_live in states if is_live or state == "red"}
+
+
+def some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

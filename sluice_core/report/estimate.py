@@ -1,0 +1,66 @@
+"""How long each waiting submission is likely to wait yet, going by past runs. Nothing is decided by it.
+
+One under test waits for what is left of its checks. Any other waits for a slot, and then for one trial after
+another, each as large as is more likely than not to pass. A failed trial adds a round for each halving of it.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+from sluice_core.base.limits import MAX_TRIAL_MEMBERS
+from sluice_core.checks import verdict
+from sluice_core.model.records import Records, Run, Submission
+from sluice_core.queue import order
+
+
+def estimates(
+    records: Records, queue: Sequence[Submission], runs_of: Mapping[str, Mapping[str, Run]], slots: int, now: float
+) -> dict[str, float]:
+    """Seconds, by id. With no slot, or no past run to go by, there are none."""
+    typical_s = {check: tally.typical_s for check, tally in records.tallies.items() if tally.runs}
+    if not typical_s or slots < 1:
+        return {}
+
+    def left_s(run: Run) -> float:
+        return max(0.0, typical_s.get(run.check, 0.0) - max(0.0, now - run.started_at))
+
+    def round_s(checks: Collection[str]) -> float:
+        each_s = [typical_s.get(check, 0.0) for check in checks]
+        return max([*each_s, sum(each_s) / slots])
+
+    slot_s = min(map(left_s, records.runs.values())) if len(records.runs) >= slots else 0.0
+    passed, halvings = _evidence(records)
+    found: dict[str, float] = {}
+    untested, size = 0, _trial_size(records)
+    for submission in queue:
+        checks = submission.shape.reads if submission.shape else typical_s.keys()
+        if runs := runs_of.get(submission.id):
+            seconds = max(map(left_s, runs.values()))
+        elif submission.id in passed:
+            seconds = 0.0
+        else:
+            seconds = slot_s + (untested // size + 1) * round_s(checks)
+            untested += 1
+        seconds += halvings.get(submission.id, 0) * round_s(checks)
+        ahead = (*order.waits_for(records, submission), *submission.conflicts_with)
+        found[submission.id] = round(max([seconds, *(found.get(id, 0.0) for id in ahead)]), 3)
+    return found
+
+
+def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
+    """Who has passed on the tip, and how often the smallest failed trial of each other must be halved."""
+    passed = set(records.intent.members if records.intent else ())
+    halvings: dict[str, int] = {}
+    for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):
+        state = verdict.trial_state(records, trial) if trial.base == records.tip else None
+        if state == "green":
+            passed.update(trial.members)
+        elif state == "red":
+            halvings |= dict.fromkeys(trial.members, (len(trial.members) - 1).bit_length())
+    return passed, {id: count for id, count in halvings.items() if id not in passed}
+
+
+def _trial_size(records: Records) -> int:
+    if not 0 < records.rejected < records.decided:
+        return 1 if records.rejected else MAX_TRIAL_MEMBERS
+    return max(1, min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-records.rejected / records.decided))))

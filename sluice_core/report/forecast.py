@@ -1,0 +1,93 @@
+"""What would become of a head if it were submitted now: a refusal, or a conflict with the tip or with one that waits.
+
+Left out are those that it is stacked on, those stacked on it, and those that it would replace. No check is run.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec.structs import replace
+
+from sluice_core.base.refusal import Refusal
+from sluice_core.base.text import short
+from sluice_core.merge import candidates, dropped
+from sluice_core.merge.conflicts import landed_on, name_others, other_side
+from sluice_core.merge.examine import shown_paths, touched, unfit
+from sluice_core.model.facts import Conflicted, Diverge, Facts, Form, Own, TreeOf
+from sluice_core.model.records import Analysis, Records, Submission
+from sluice_core.queue import order
+from sluice_core.report.advice import rebase_hint, some
+
+
+def forecast(
+    records: Records, ask: Facts, tip: str, new: Submission, *, remote: str = "origin", missing: Collection[str] = ()
+) -> dict[str, Any] | Refusal:
+    """`missing` are the waiting submissions whose head git lacks. Raises `Need`."""
+    branch, head = records.branch, new.head
+    new = replace(new, number=records.admitted + 1, admitted_in=records.seq + 1)
+    report = {"branch": branch, "tip": tip, "head": head, "conflicts_with_tip": False, "hint": None}
+    report |= {"conflict_paths": [], "conflicts_with": [], "conflicts": []}
+    if why := unfit(ask, tip, branch, head):
+        return report | {"state": "refused", "reason": why}
+    own = ask(Own(head, tip))
+    if unwanted := dropped.carried(records, ask, new, own, missing).unwanted:
+        ids, start = list(unwanted), dropped.rebase_from(unwanted, own.bases if own.has_merges else ())
+        hint = rebase_hint(branch, remote, start, dropped.rebase_onto(records, ids))
+        return report | {"state": "refused", "reason": dropped.why_refused(records, ids), "hint": hint}
+    alone = ask(Form(tip, (candidates.part(new),)))
+    if not isinstance(alone, Conflicted) and alone.trees[-1] == ask(TreeOf(tip)):
+        return report | {"state": "empty", "reason": f"{branch} already has this content"}
+    at_tip = alone.paths if isinstance(alone, Conflicted) else ()
+    if isinstance(alone, Conflicted) and not at_tip:
+        return _gave_up(branch, rebase_hint(branch, remote, own.rebase_from))
+    waiting = _with_waiting(records, ask, tip, new, missing, at_tip)
+    if stuck := [id for id, paths in waiting.items() if not paths]:
+        return _gave_up(f"waiting {name_others(records, stuck)}", f"sluicectl wait {stuck[-1]}, then forecast again")
+    landed = landed_on(ask, tip, head, at_tip) if at_tip else []
+    sides = [(name_others(records, landed) or f"{branch}@{short(tip)}", at_tip)] if at_tip else []
+    if waiting:
+        paths = tuple(sorted({path for paths in waiting.values() for path in paths}))
+        sides.append((f"waiting {name_others(records, list(waiting))}", paths))
+    if not sides:
+        return report | {"state": "clean", "reason": f"it merges with {branch}, and with each waiting submission"}
+    others = dict.fromkeys(landed, at_tip) | waiting
+    rebase = rebase_hint(branch, remote, own.rebase_from)
+    return report | {
+        "state": "conflict",
+        "reason": "conflicts " + ", and ".join(f"with {who} in {some(shown_paths(paths))}" for who, paths in sides),
+        "hint": rebase if at_tip else f"sluicectl wait {list(waiting)[-1]}; if it lands, {rebase}",
+        "conflicts_with_tip": bool(at_tip),
+        "conflict_paths": list(shown_paths(sorted({path for _, paths in sides for path in paths}))),
+        "conflicts_with": list(others),
+        "conflicts": [other_side(records, id) | {"paths": list(shown_paths(paths))} for id, paths in others.items()],
+    }
+
+
+def _gave_up(other: str, hint: str) -> Refusal:
+    return Refusal("merge_failed", f"git gives up on merging it with {other}, so there is no forecast", hint)
+
+
+def _with_waiting(
+    records: Records, ask: Facts, tip: str, new: Submission, missing: Collection[str], at_tip: Collection[str]
+) -> dict[str, tuple[str, ...]]:
+    """The paths in conflict with each waiting submission. There are none where git gives up."""
+    queue = [other for other in order.in_order(records) if other.id not in missing]
+    queue = [other for other in queue if not new.source or other.source != new.source]
+    ask.gather(Diverge(other.head, tip) for other in queue)
+    mine = ask(Diverge(new.head, tip)).commits
+    apart = [
+        other
+        for other in queue
+        if other.undoes or (other.head not in mine and new.head not in ask(Diverge(other.head, tip)).commits)
+    ]
+    pairs = [Form(tip, (candidates.part(other), candidates.part(new))) for other in apart]
+    ask.gather(pairs)
+    clashes = {}
+    for other, formed in zip(apart, map(ask, pairs), strict=True):
+        if isinstance(formed, Conflicted) and formed.index == 1:
+            # A path in conflict with the tip is so in every pair, and counts only against those that change it too.
+            changed = touched(ask, replace(other, shape=Analysis(base=tip)))
+            paths = tuple(path for path in formed.paths if path not in at_tip or path in changed)
+            if paths or not formed.paths:
+                clashes[other.id] = paths
+    return clashes

@@ -1,0 +1,68 @@
+"""The figures of one branch. Those of submissions cover its latest outcomes, and those of checks all its runs."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from sluice_core.base.limits import MAX_RECENT_SHOWN, MAX_STATS_OUTCOMES
+from sluice_core.model.records import CheckStats, Records
+from sluice_core.queue import lookup
+from sluice_core.report.landings import landing_points
+
+
+def stats(records: Records) -> dict[str, Any]:
+    """A figure that has nothing to rest on is None."""
+    latest = list(islice(lookup.finished(records), MAX_STATS_OUTCOMES))
+    states = Counter(submission.state for submission in latest)
+    landed = [submission for submission in latest if submission.state == "landed" and submission.submitted_at]
+    waits_s = sorted(max(0.0, submission.finished_at - submission.submitted_at) for submission in landed)
+    span_s = (
+        max(submission.finished_at for submission in landed) - min(submission.submitted_at for submission in landed)
+        if landed
+        else 0.0
+    )
+    checks = [_check(name, tally) for name, tally in sorted(records.tallies.items()) if tally.runs > 0]
+    runs = sum(check["runs"] for check in checks)
+    slowest = sorted(checks, key=lambda check: -check["typical_s"])
+    flakiest = sorted(checks, key=lambda check: (-check["flakes"], -check["flake_rate"]))
+    return {
+        "name": records.branch,
+        "waiting": len(lookup.waiting(records)),
+        "landed": records.landed,
+        "outcomes": dict(states.most_common()),
+        "time_to_land": {
+            "median_s": _percentile(waits_s, 0.5),
+            "p90_s": _percentile(waits_s, 0.9),
+            "max_s": _percentile(waits_s, 1.0),
+        },
+        "landings": landing_points(landed),
+        "landed_per_hour": _ratio(len(landed) * 3600, span_s),
+        "failure_rate": _ratio(states["failed"], states["failed"] + states["landed"] + states["undone"]),
+        "runs": runs,
+        "runs_per_landing": _ratio(runs, records.landed),
+        "checks": slowest,
+        "slowest": [check["name"] for check in slowest[:MAX_RECENT_SHOWN]],
+        "flakiest": [check["name"] for check in flakiest[:MAX_RECENT_SHOWN] if check["flakes"]],
+    }
+
+
+def _check(name: str, tally: CheckStats) -> dict[str, Any]:
+    return {
+        "name": name,
+        "runs": tally.runs,
+        "failures": tally.failures,
+        "flakes": tally.flakes,
+        "flake_rate": _ratio(tally.flakes, tally.runs),
+        "typical_s": tally.typical_s,
+        "total_s": tally.total_s,
+    }
+
+
+def _percentile(ordered: Sequence[float], share: float) -> float | None:
+    return round(ordered[math.ceil(share * len(ordered)) - 1], 3) if ordered else None
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return round(part / whole, 4) if whole > 0 else None

@@ -1,0 +1,273 @@
+"""What readers are told: plain JSON values built from one snapshot, the same for every driver.
+
+Fields may be added, never renamed. A field whose name ends in `_s` moves with the clock alone, so two reports
+that differ only there show the same queue.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_RECENT_SEARCHED, MAX_RECENT_SHOWN
+from sluice_core.checks import trust
+from sluice_core.intake import callbacks
+from sluice_core.merge.conflicts import other_side
+from sluice_core.model.records import Card, Hold, Records, Run, Submission
+from sluice_core.policy.model import Policy
+from sluice_core.queue import holds, hosts, lookup, order
+from sluice_core.report.advice import next_step, no_admitter, way_out, why_waiting
+from sluice_core.report.estimate import estimates
+from sluice_core.report.trials import trial_reports
+
+Report = dict[str, Any]
+
+_TO_MEND = ("failed", "conflict", "refused")
+
+
+class BranchSnapshot(Struct, frozen=True, kw_only=True):
+    """One branch as a reader finds it, with its arrivals admitted."""
+
+    records: Records
+    tip: str | None
+    problem: str = ""  # Why its records cannot be read. `records` is then empty.
+    policy: Policy | None = None
+    bad_policy: str = ""  # What is wrong with the tip's policy, which no peer may have seen yet.
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    queues: Mapping[str, BranchSnapshot]
+    tips: Mapping[str, str]  # Of every branch, with a queue or not.
+    cards: Mapping[str, Card]
+    now: float
+    default_branch: str | None = None
+
+
+class Reporter:
+    """The reports on one branch. `remote` is the reader's name for the remote, for use in hints."""
+
+    def __init__(self, snapshot: Snapshot, queue: BranchSnapshot, remote: str = "origin") -> None:
+        self._snapshot, self._queue, self._remote = snapshot, queue, remote
+        self._records = queue.records
+        self._waiting = order.in_order(queue.records)
+        self._places = {waiting.id: place for place, waiting in enumerate(self._waiting, 1)}
+        self._peers = hosts.present(queue.records, snapshot.cards)
+        self._stopped_admitters = callbacks.stopped_admitters(snapshot.cards)
+
+    def branch(self, *, with_finished: bool = False) -> Report:
+        records, intent = self._records, self._records.intent
+        waiting = [self.submission(submission) for submission in self._waiting]
+        finished = [self.submission(submission) for submission in lookup.finished(records)] if with_finished else []
+        return {
+            "name": records.branch,
+            "tip": self._queue.tip,
+            "held": self._held,
+            "submissions": waiting + finished,
+            "runs": [_run(run, self._snapshot.now) for run in records.runs.values()],
+            "trials": trial_reports(records, lambda run: _run(run, self._snapshot.now)),
+            "landing": {"commit": intent.commit, "submissions": list(intent.members)} if intent else None,
+            "recent": [self.submission(submission) for submission in self._recent()],
+            "waiting": len(waiting),
+            "oldest_wait_s": max((submission["waited_s"] for submission in waiting), default=None),
+            "landed": records.landed,
+            "peers": len(self._peers),
+            "slots": sum(card.slots for card in self._peers),
+            "problem": self._queue.problem or None,
+        }
+
+    def submission(self, submission: Submission) -> Report:
+        records, now = self._records, self._snapshot.now
+        intent, waiting = records.intent, submission.waiting
+        runs = self._runs_of.get(submission.id, {}) if waiting else {}
+        state: str = submission.state
+        if waiting and intent and submission.id in intent.members:
+            state = "landing"
+        elif runs:
+            state = "testing"
+        failures = submission.failures
+        blamed = failures if state == "failed" else ()
+        report = {
+            "id": submission.id,
+            "branch": records.branch,
+            "head": submission.head,
+            "subject": submission.subject,
+            "submitter": submission.submitter,
+            "state": state,
+            "reason": submission.reason,
+            "commit": submission.work.commit if submission.work else None,
+            "failed_checks": list(dict.fromkeys(failure.check for failure in blamed)),
+            "log_tail": blamed[0].log_tail if blamed else "",
+            "conflict_paths": list(submission.conflict_paths),
+            "conflicts_with": list(submission.conflicts_with),
+            "conflicts": [other_side(records, id) for id in submission.conflicts_with],
+            "estimate_s": self._estimates.get(submission.id),
+            "position": self._places.get(submission.id),
+            "held": self._held if waiting else None,
+            "replaced_by": submission.replaced_by,
+            "undoes": [work.id for work in submission.undoes],
+            "undone_by": submission.undone_by,
+            "restores": [work.id for work in submission.restores],
+            "including": list(submission.including),
+            "message": submission.message or None,
+            "needs_approval": submission.shape.guarded
+            if submission.shape and trust.awaits_approval(submission)
+            else None,
+            "waiting": waiting,
+            "withdrawal_pending": bool(waiting and intent and submission.id in intent.withdrawn),
+            "priority": submission.priority,
+            "after": list(submission.after),
+            "waits_for": list(order.waits_for(records, submission)) if waiting else [],
+            "source": submission.source,
+            "submitted_at": submission.submitted_at,
+            "finished_at": None if waiting else submission.finished_at,
+            "waited_s": _span(submission.submitted_at, now if waiting else submission.finished_at),
+            "runs": [_run(run, now) for run in runs.values()],
+            "failures": [
+                {"check": f.check, "base": f.base, "host": f.host, "run": f.run, "log_tail": f.log_tail}
+                for f in failures
+            ],
+            "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
+            "reproduce": f"sluicectl checkout {submission.id}" if blamed else None,
+            "peers": len(self._peers),
+        }
+        if waiting:
+            report["reason"] = why_waiting(report, records, self._peers, exists=self._queue.tip is not None)
+        report["hint"] = next_step(report, records, submission, self._remote)
+        if state == "queued" and not submission.vetted and self._stopped_admitters and not self._held:
+            report |= no_admitter(self._stopped_admitters) | {"estimate_s": None}
+        return report
+
+    @cached_property
+    def _held(self) -> Report | None:
+        hold = holds.held(self._records, self._snapshot.cards)
+        if hold is None and self._queue.bad_policy:
+            hold = Hold("policy", self._queue.bad_policy)
+        if hold is None:
+            return None
+        return {"kind": hold.kind, "reason": hold.reason, "hint": way_out(hold.kind, self._records.branch)}
+
+    @cached_property
+    def _estimates(self) -> Mapping[str, float]:
+        """Nobody can say when a hold will be lifted, so only those let through a pause have one then."""
+        records, queue = self._records, self._waiting
+        if self._held:
+            allowed = order.let_through(records) if self._held["kind"] == "paused" else ()
+            queue = [submission for submission in queue if submission.id in allowed]
+        slots = sum(card.slots for card in self._peers if not card.trouble)
+        return estimates(records, queue, self._runs_of, slots, self._snapshot.now)
+
+    @cached_property
+    def _runs_of(self) -> Mapping[str, Mapping[str, Run]]:
+        """The runs that bear on each submission. A key may serve more trials than it was claimed for."""
+        by_key = {run.key: run for run in self._records.runs.values()}
+        pairs = [(run, run.members) for run in self._records.runs.values()]
+        pairs += [
+            (by_key[requirement.key], trial.members)
+            for trial in self._records.trials.values()
+            for requirement in trial.requirements
+            if requirement.key in by_key
+        ]
+        found: dict[str, dict[str, Run]] = {}
+        for run, members in pairs:
+            for id in members:
+                found.setdefault(id, {})[run.id] = run
+        return found
+
+    def _recent(self) -> list[Submission]:
+        """The newest outcomes, and older rejections that no new head from their source has followed."""
+        followed = {submission.source for submission in self._waiting}
+        recent: list[Submission] = []
+        for age, submission in enumerate(islice(lookup.finished(self._records), MAX_RECENT_SEARCHED)):
+            unmended = submission.state in _TO_MEND and not (submission.source and submission.source in followed)
+            if age < MAX_RECENT_SHOWN or (unmended and len(recent) < 2 * MAX_RECENT_SHOWN):
+                recent.append(submission)
+            followed.add(submission.source)
+        return recent
+
+
+def host_reports(snapshot: Snapshot) -> list[Report]:
+    """Every host that has a card. One is `silent` once the peers of any branch have lapsed its claims."""
+    queues = [queue.records for queue in snapshot.queues.values()]
+    heard = set(snapshot.cards)
+    for records in queues:
+        heard &= {card.host for card in hosts.present(records, snapshot.cards)}
+    return [
+        _host(card, card.host in heard, queues, snapshot.now) | {"trouble": card.trouble or _left_out(snapshot, card)}
+        for _, card in sorted(snapshot.cards.items())
+    ]
+
+
+def _left_out(snapshot: Snapshot, card: Card) -> str | None:
+    reasons = (
+        f"on {branch}, {why}"
+        for branch, queue in snapshot.queues.items()
+        if queue.policy and (why := trust.why_left_out(queue.policy.signers, card))
+    )
+    return next(reasons, None)
+
+
+def failed_runs(records: Records, submission: Submission) -> list[Report]:
+    """The runs that a submission was rejected on or, while it waits, its trials' failures so far."""
+    if not submission.waiting:
+        return [
+            {"check": f.check, "host": f.host, "run": f.run, "base": f.base, "log_tail": f.log_tail}
+            # A check that is not required ran on the landed commit, which is then the base.
+            | {"submissions": [] if submission.state in ("landed", "undone") else [submission.id]}
+            for f in submission.failures
+        ]
+    found: dict[str, Report] = {}
+    # The smallest combination says most about this submission, so it comes last and wins.
+    for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):
+        for need in trial.requirements if submission.id in trial.members else ():
+            result = records.results.get(need.key)
+            if result and result.attempts and (last := result.attempts[-1]).verdict == "failed":
+                found[need.check] = {
+                    "check": need.check,
+                    "host": last.host,
+                    "run": last.run,
+                    "base": trial.base,
+                    "log_tail": last.log_tail,
+                    "submissions": list(trial.members),
+                }
+    return list(found.values())
+
+
+def _host(card: Card, heard: bool, queues: Iterable[Records], now: float) -> Report:
+    return {
+        "name": card.host,
+        "state": "stopped" if card.stopped else "running" if heard else "silent",
+        "version": card.version,
+        "slots": card.slots,
+        "containers": card.containers,
+        "host_checks": card.host_checks,
+        "labels": list(card.labels),
+        "secrets": list(card.secrets),
+        "signer": card.signer or None,
+        "started_at": card.started_at,
+        "up_s": _span(card.started_at, now) if heard and not card.stopped else None,
+        "runs": [
+            _run(run, now) | {"branch": records.branch}
+            for records in queues
+            for run in records.runs.values()
+            if run.host == card.host
+        ],
+    }
+
+
+def _run(run: Run, now: float) -> Report:
+    return {
+        "id": run.id,
+        "check": run.check,
+        "host": run.host,
+        "base": run.base,
+        "submissions": list(run.members),
+        "started_at": run.started_at,
+        "elapsed_s": _span(run.started_at, now),
+    }
+
+
+def _span(start: float, end: float) -> float:
+    """The two times come from different hosts' clocks, so the end may seem to come first."""
+    return round(max(0.0, end - start), 3) if start else 0.0

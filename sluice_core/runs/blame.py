@@ -1,0 +1,153 @@
+"""Blame needs evidence.
+
+A submission fails when some tip it has waited on, plus this one submission, has failed a check and no green contains
+that. The evidence is complete when all of these hold:
+
+1. It has failed 1 + `retries` times, in runs claimed since it was admitted.
+2. That tip has passed the check in a run claimed after the first of those failures, and has not failed since.
+3. Unless `retries` is 0, one of the failures was claimed with that run of the tip or after it.
+4. The failures come from two hosts, or from one that made such a pass of the tip itself.
+
+For a check that the submission itself brings, the first is enough. Before and after are told by the records' versions.
+
+A submission is refused when its runs keep ending with no result, even after the tip has had one.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
+from sluice_core.base.text import short
+from sluice_core.checks import keys, verdict
+from sluice_core.merge import candidates
+from sluice_core.model.context import StepContext
+from sluice_core.model.records import Attempt, Failure, Records, Requirement, Trial
+from sluice_core.plan import board
+from sluice_core.queue.outcomes import conclude
+from sluice_core.runs import trials, wanted_runs
+from sluice_core.runs.wanted_runs import WantedRun
+
+# What one check says of a solo trial: the run to reject it on, or the runs that are still needed.
+Finding = Attempt | list[WantedRun]
+
+
+def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Records, list[WantedRun]]:
+    """Reject those against whom the evidence is complete, and wish for what is missing against the others."""
+    wanted: list[WantedRun] = []
+    for bet in board.bets(records, batch=batch):
+        if not (bet.solo and bet.open_red and bet.id in records.trials):
+            continue
+        trial = records.trials[bet.id]
+        findings = {
+            need: _weigh(records, context, trial, need)
+            for need in trial.requirements
+            if verdict.key_state(records, need.key) in ("red", "stuck")
+        }
+        if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
+            genuine = _is_genuine(records, context, trial)
+            records = _reject(records, context, trial, proven) if genuine else trials.remove(records, [bet.id])
+        elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
+            wanted += missing[0]
+        elif not bet.live:
+            records = trials.remove(records, [bet.id])  # Its tip was at fault, and is gone.
+    return records, [wish for wish in wanted if all(records.submissions[id].waiting for id in wish.members)]
+
+
+def _weigh(records: Records, context: StepContext, trial: Trial, need: Requirement) -> Finding:
+    # The same files may have been submitted before, and have failed for a cause that is gone.
+    admitted_in = records.submissions[trial.members[0]].admitted_in
+    failures = verdict.claimed_since(verdict.attempts(records, need.key, "failed"), admitted_in)
+    unjudged = verdict.claimed_since(verdict.latest_unjudged(records, need.key), admitted_in)
+    if len(unjudged) >= MAX_RUNS_WITHOUT_RESULT:
+        return _weigh_unjudged(records, trial, need, unjudged)
+    again = wanted_runs.of_trial(records, trial, need)
+    if not failures:
+        return [again]
+    enough = len(failures) > need.retries
+    if need.tip_key is None:
+        return failures[-1] if enough else [again]
+    if verdict.tip_is_red(records, need.tip_key, need.retries) or verdict.tip_is_stuck(records, need.tip_key):
+        return [] if enough else [again]
+
+    tip = wanted_runs.of_tip(records, need.check, need.tip_key, trial.base)
+    first, last = failures[0], failures[-1]
+    passes = verdict.claimed_since(verdict.latest_passes(records, tip.key), first.recorded_in)
+    if not passes:
+        going = [run for run in records.runs.values() if run.key == tip.key and run.claimed_in >= first.recorded_in]
+        if not need.retries or (going and _has_failed_again(need, failures, going[0].claimed_in)):
+            return [tip]
+        return [tip, replace(again, beside=wanted_runs.Beside(tip.key, first.recorded_in))]
+    if not _has_failed_again(need, failures, passes[0].claimed_in):
+        return [again]
+    if any(failure.host != last.host for failure in failures) or any(run.host == last.host for run in passes):
+        return last
+    return _second_opinion(records, context, last.host, again, tip)
+
+
+def _has_failed_again(need: Requirement, failures: Sequence[Attempt], tip_claimed_in: int) -> bool:
+    """Whether its retries are spent, one of them no earlier than that run of the tip."""
+    if not need.retries:
+        return True
+    return len(failures) > need.retries and bool(verdict.claimed_since(failures, tip_claimed_in))
+
+
+def _second_opinion(
+    records: Records, context: StepContext, host: str, again: WantedRun, tip: WantedRun
+) -> list[WantedRun]:
+    """Either another host fails it too, or this host passes the tip. Whichever is begun first will do."""
+    going = {run.key: run.host for run in records.runs.values()}
+    if again.key in going:
+        return [again]
+    return [tip] if going.get(tip.key) == host or context.me.card.host == host else [again]
+
+
+def _weigh_unjudged(records: Records, trial: Trial, need: Requirement, unjudged: Sequence[Attempt]) -> Finding:
+    if need.tip_key is None:
+        return unjudged[-1]
+    if verdict.tip_is_stuck(records, need.tip_key):
+        return []
+    since = unjudged[0].claimed_in
+    judged = [
+        attempt
+        for attempt in verdict.attempts(records, need.tip_key)
+        if attempt.verdict != "unjudged" and attempt.claimed_in >= since
+    ]
+    if not judged:
+        return [wanted_runs.of_tip(records, need.check, need.tip_key, trial.base)]
+    # An outage may have ended just before the tip ran, so the submission has one run after it.
+    if unjudged[-1].claimed_in < judged[0].recorded_in:
+        return [wanted_runs.of_trial(records, trial, need)]
+    return unjudged[-1]
+
+
+def _is_genuine(records: Records, context: StepContext, trial: Trial) -> bool:
+    """The records could tie another tree's failure to this submission, so its keys are worked out again."""
+    base = keys.read_tip(context.ask, records.branch, trial.base) if context.is_on_branch(trial.base) else None
+    found = candidates.requirements(records, context.ask, base, trial.members) if isinstance(base, keys.Tip) else None
+    return found is not None and set(trial.requirements) <= found[1].keys()
+
+
+def _reject(records: Records, context: StepContext, trial: Trial, proven: dict[Requirement, Attempt]) -> Records:
+    (id,) = trial.members
+    failed = {need: last for need, last in proven.items() if last.verdict == "failed"}
+    failures = tuple(
+        Failure(
+            check=need.check,
+            key=need.key,
+            base=trial.base,
+            host=last.host,
+            run=last.run,
+            log_tail=last.log_tail,
+        )
+        for need, last in (failed or proven).items()
+    )
+    names = ", ".join(dict.fromkeys(failure.check for failure in failures))
+    where = f"{records.branch}@{short(trial.base)} + {id}"
+    cause = next(iter((failed or proven).values())).reason
+    submission = records.submissions[id]
+    if failed:
+        why = f"{names} failed on {where}" + (f" ({cause})" if cause else "")
+        return conclude(records, submission, "failed", why, context.now, failures=failures)
+    why = f"it cannot be judged: {names} keeps giving no result on {where} ({cause})"
+    return conclude(records, submission, "refused", why, context.now, failures=failures)

@@ -1,0 +1,181 @@
+"""Claiming runs for this peer's slots, and turning its claims into jobs."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sluice_core.base.names import short_id
+from sluice_core.checks import keys, results
+from sluice_core.merge import candidates
+from sluice_core.model import submodules
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Built, Conflicted, Formed, TreeOf
+from sluice_core.model.records import Records, Run
+from sluice_core.model.step_io import Job, Unapproved
+from sluice_core.policy.model import BadPolicy, Check
+from sluice_core.queue import hosts
+from sluice_core.runs.wanted_runs import WantedRun
+
+
+def mine(records: Records, context: StepContext) -> list[Run]:
+    return [run for run in records.runs.values() if run.host == context.me.card.host]
+
+
+def worth_keeping(records: Records, context: StepContext) -> frozenset[str]:
+    """The runs going here that are claimed, or whose claim lapsed while their key is still wanted and
+    no claim needs their slot."""
+    me = context.me
+    room = max(me.free_slots + len(me.running) - len(mine(records, context)), 0)
+    lapsed = [id for id, key in me.running.items() if id not in records.runs and results.is_wanted(records, key)]
+    return frozenset(me.running.keys() & records.runs.keys()).union(lapsed[:room])
+
+
+def slots_left(records: Records, context: StepContext) -> int:
+    me = context.me
+    taken = {run.id for run in mine(records, context)} | worth_keeping(records, context)
+    return me.free_slots + len(me.running) - len(taken)
+
+
+def release_all_but(records: Records, wanted: Iterable[WantedRun]) -> Records:
+    kept = {wish.key for wish in wanted}
+    return replace(records, runs={id: run for id, run in records.runs.items() if run.key in kept})
+
+
+def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> list[WantedRun]:
+    going = {run.key for run in records.runs.values()}
+    going.update(context.me.running[id] for id in worth_keeping(records, context))
+    return [wish for wish in wanted if wish.claimable and wish.key not in going and _is_due(records, wish)]
+
+
+def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> Records:
+    """Claim the first wishes that this peer can and should fulfil."""
+    me = context.me
+    for wish in wanted:
+        if not unclaimed(records, context, [wish]) or not context.view.missing.isdisjoint(wish.members):
+            continue
+        check = definition(records, context, wish)
+        if not check or hosts.lacks(me.card, check) or _is_better_left(records, context, wish, check):
+            continue
+        if slots_left(records, context) <= 0:
+            context.hungry = True
+            break
+        run = Run(
+            id=short_id(records.branch, wish.key, me.card.host, me.card.nonce, str(records.epoch), str(records.seq)),
+            check=wish.check,
+            key=wish.key,
+            base=wish.base,
+            members=wish.members,
+            host=me.card.host,
+            incarnation=me.card.incarnation,
+            lease_s=me.lease_s,
+            timeout_s=check.timeout_s,
+            claimed_in=records.seq + 1,
+            started_at=context.now,
+        )
+        records = replace(records, runs={**records.runs, run.id: run})
+    return records
+
+
+def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ...]]:
+    """The jobs for this peer's claims that are not going yet. A claim that makes no job is given back."""
+    found = []
+    for run in mine(records, context):
+        if run.id in context.me.running:
+            continue
+        if job := _job(records, context, run):
+            found.append(job)
+        else:
+            records = replace(records, runs={id: other for id, other in records.runs.items() if id != run.id})
+    return records, tuple(found)
+
+
+def definition(records: Records, context: StepContext, wish: WantedRun | Run) -> Check | None:
+    found = _resolve(records, context, wish)
+    return found[1] if found else None
+
+
+def holds_any(records: Records, host: str) -> bool:
+    """Whether the host has a run, or an intent that it may yet push."""
+    intent = records.intent
+    is_landing = intent is not None and intent.host == host and not intent.refusal
+    return is_landing or any(run.host == host for run in records.runs.values())
+
+
+def _is_due(records: Records, wish: WantedRun) -> bool:
+    beside = wish.beside
+    return not beside or any(run.key == beside.key and run.claimed_in >= beside.since for run in records.runs.values())
+
+
+def _job(records: Records, context: StepContext, run: Run) -> Job | None:
+    if not (found := _resolve(records, context, run)) or hosts.lacks(replace(context.me.card, trouble=""), found[1]):
+        return None
+    candidate, check = found
+    return Job(
+        run=run.id,
+        key=run.key,
+        check=check,
+        commit=_as_it_would_land(records, context, run) if check.history and run.members else candidate,
+        candidate=candidate,
+        branch=records.branch,
+        base=run.base,
+        submissions=run.members,
+        claimed_in=run.claimed_in,
+        unapproved=_to_look_into(records, context, run) if run.members else (),
+    )
+
+
+def _to_look_into(records: Records, context: StepContext, run: Run) -> tuple[Unapproved, ...]:
+    formed = context.ask(candidates.form_query(records, run.base, run.members))
+    assert isinstance(formed, Formed)
+    return submodules.to_look_into(records, context.ask, run.members, (context.ask(TreeOf(run.base)), *formed.trees))
+
+
+def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:
+    base = keys.read_tip(context.ask, records.branch, run.base)
+    assert not isinstance(base, BadPolicy)
+    built = context.ask(candidates.preview(base, [records.submissions[id] for id in run.members]))
+    assert isinstance(built, Built)
+    return built.commit
+
+
+def _resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tuple[str, Check] | None:
+    """The commit and the check that have this key. The key is worked out again, never believed."""
+    if not all(id in records.submissions and records.submissions[id].waiting for id in run.members):
+        return None
+    if not context.view.missing.isdisjoint(run.members) or not context.is_on_branch(run.base):
+        return None
+    base = keys.read_tip(context.ask, records.branch, run.base)
+    if isinstance(base, BadPolicy):
+        return None
+    if not run.members:
+        return next(((run.base, check) for check in base.policy.checks if base.keys[check.name] == run.key), None)
+    formed = context.ask(candidates.form_query(records, run.base, run.members))
+    if isinstance(formed, Conflicted):
+        return None
+    needed = keys.needed(context.ask, base, formed.trees[-1], candidates.heads(records, run.members))
+    if isinstance(needed, BadPolicy):
+        return None
+    return next(((formed.commit, check) for need, check in needed.items() if need.key == run.key), None)
+
+
+def _is_better_left(records: Records, context: StepContext, wish: WantedRun, check: Check) -> bool:
+    """A run is repeated on another host where there is one. A host that has room and does not take it may be
+    dead, or busy with another branch, so it is waited for only so long."""
+    me = context.me
+    if me.card.host not in wish.avoid:
+        return False
+    others = [
+        card
+        for card in hosts.present(records, context.cards)
+        if card.host not in wish.avoid and not hosts.lacks(card, check)
+    ]
+    if any(hosts.free_slots(records, card) > 0 for card in others):
+        patience_s = me.lease_s if wish.insist else min(2 * me.poll_s + 0.5, me.lease_s)
+        left = not context.waited(f"leave {wish.key} {' '.join(sorted(wish.avoid))}", patience_s)
+    elif others and not wish.insist and wish.check in records.tallies:
+        # Two failures on one host need a third run, so a busy host is worth waiting for, up to one run.
+        left = not context.waited(f"leave {wish.key} to a busy host", records.tallies[wish.check].typical_s)
+    else:
+        left = wish.insist and bool(others)
+    context.pending |= left
+    return left

@@ -1,0 +1,68 @@
+"""Runs of the tip itself: to end a hold, and on `recheck`."""
+
+from msgspec.structs import replace
+
+from sluice_core.checks import results, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model.context import StepContext, backoff_s
+from sluice_core.model.records import Records
+from sluice_core.queue import holds, lookup
+from sluice_core.runs import wanted_runs
+from sluice_core.runs.wanted_runs import WantedRun
+
+
+def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
+    """Forget what was learnt under a tip that proved red or gave no result, once that is over."""
+    hold = records.hold
+    if not hold or not hold.check:
+        return records
+    now = holds.of_the_tip(records, tip)
+    if now and (now.kind, now.check) == (hold.kind, hold.check):
+        return records
+    records = results.forget_failures(records, hold.check) if not now or now.check != hold.check else records
+    if held_on == tip.commit:
+        return records
+    return replace(records, trials={id: trial for id, trial in records.trials.items() if trial.base == tip.commit})
+
+
+def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
+    hold = holds.of_the_tip(records, tip)
+    wanted = []
+    for check in tip.required:
+        key = tip.keys[check.name]
+        if hold and hold.check == check.name:
+            due = _is_recheck_due(records, key) or _has_rested(records, context, key)
+        else:
+            due = bool(records.recheck_in) and not hold and not _has_passed_since(records, key)
+        if due:
+            wanted.append(wanted_runs.of_tip(records, check.name, key, tip.commit))
+    if hold:
+        # A host that is sick cannot make it any redder, so whoever is free may try.
+        wanted = [replace(wish, insist=False) for wish in wanted]
+    rechecking = records.recheck_in and any(hold is None or _is_recheck_due(records, wish.key) for wish in wanted)
+    return (records if rechecking else replace(records, recheck_in=0)), wanted
+
+
+def _is_recheck_due(records: Records, key: str) -> bool:
+    return bool(records.recheck_in) and all(
+        attempt.claimed_in < records.recheck_in for attempt in verdict.attempts(records, key)
+    )
+
+
+def _has_passed_since(records: Records, key: str) -> bool:
+    return any(attempt.claimed_in >= records.recheck_in for attempt in verdict.attempts(records, key, "passed"))
+
+
+def _has_rested(records: Records, context: StepContext, key: str) -> bool:
+    """With nobody waiting the branch is at rest, held or not. A peer that has just started may have been mended."""
+    if any(run.key == key for run in records.runs.values()):
+        return True
+    if not lookup.waiting(records):
+        return False
+    me = context.me
+    standing = records.hosts.get(me.card.host)
+    if not standing or standing.incarnation != me.card.incarnation:
+        return True
+    last = verdict.attempts(records, key)[-1]
+    tries = len(verdict.latest_failures(records, key) + verdict.latest_unjudged(records, key))
+    return context.waited(f"tip {last.run}", backoff_s(me.lease_s, max(tries - 3, 0)))

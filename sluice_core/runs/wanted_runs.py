@@ -1,0 +1,71 @@
+"""The runs that the records call for. A claim that answers none of these wishes is dropped."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from sluice_core.checks import verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model.records import Attempt, Records, Requirement, Trial
+from sluice_core.plan.board import ReadySubmission
+from sluice_core.runs import trials
+
+
+class Beside(Struct, frozen=True):
+    """A run of `key` that was claimed in the version `since` or later."""
+
+    key: str
+    since: int
+
+
+class WantedRun(Struct, frozen=True, kw_only=True):
+    """A run of one check on `base` plus `members`."""
+
+    check: str
+    key: str
+    base: str
+    members: tuple[str, ...] = ()
+    avoid: frozenset[str] = frozenset()  # Hosts that should leave it to another, if there is one.
+    insist: bool = False  # They leave it even to a host that is busy for now.
+    claimable: bool = True  # If not, a run that is going may finish, but none is started.
+    beside: Beside | None = None  # It is claimed only while that run is, since it would prove nothing sooner.
+    advisory: bool = False
+
+
+def of_trial(records: Records, trial: Trial, need: Requirement, *, claimable: bool = True) -> WantedRun:
+    tried = verdict.attempts(records, need.key)
+    return WantedRun(
+        check=need.check,
+        key=need.key,
+        base=trial.base,
+        members=trial.members,
+        avoid=frozenset(attempt.host for attempt in tried),
+        insist=any(attempt.verdict == "unjudged" for attempt in tried),
+        claimable=claimable,
+    )
+
+
+def of_tip(records: Records, check: str, key: str, base: str) -> WantedRun:
+    """One sick host must not make a branch red while another could say otherwise."""
+    tried: list[Attempt] = verdict.latest_failures(records, key) + verdict.latest_unjudged(records, key)
+    return WantedRun(check=check, key=key, base=base, avoid=frozenset(attempt.host for attempt in tried), insist=True)
+
+
+def of_open_trial(records: Records, trial: Trial, tickets: Mapping[str, ReadySubmission]) -> list[WantedRun]:
+    """Its keys that have no result, the quickest check first, since one failure ends them all."""
+    claimable = trials.can_be_formed(records, trial) and all(id in tickets for id in trial.members)
+    due = [need for need in trial.requirements if verdict.key_state(records, need.key) == "open"]
+    due.sort(key=lambda need: records.tallies[need.check].typical_s if need.check in records.tallies else 0.0)
+    return [of_trial(records, trial, need, claimable=claimable) for need in due]
+
+
+def of_open_trials(records: Records, tickets: Mapping[str, ReadySubmission]) -> Iterator[WantedRun]:
+    found = [trial for trial in records.trials.values() if verdict.trial_state(records, trial) == "open"]
+    for trial in sorted(found, key=lambda trial: trial.base != records.tip):
+        yield from of_open_trial(records, trial, tickets)
+
+
+def of_advisories(records: Records, tip: Tip) -> Iterator[WantedRun]:
+    for name, due in records.advisories.items():
+        if any(check.name == name for check in tip.policy.checks):
+            yield WantedRun(check=name, key=due.key, base=due.commit, advisory=True)

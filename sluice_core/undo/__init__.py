@@ -1,0 +1,1 @@
+"""Taking a landed submission back."""

@@ -1,0 +1,87 @@
+"""What an undo leaves behind. Undoing an undo lands work again, and undoing that takes it back, and so on down.
+
+However deep that goes, two things must stay true, or `landed` would no longer mean that the work is there: nothing
+stands without what it depends on, and no work is landed again that another has brought back already.
+"""
+
+from collections.abc import Sequence
+
+from sluice_core.model.records import LandedChange, Records, Submission
+from sluice_core.queue import lookup, order
+from sluice_core.queue.outcomes import conclude
+
+
+def take_effect(records: Records, undo: Submission, now: float) -> Records:
+    """An undo has just become `landed` or `undone`, so what it names becomes the other, and so on down."""
+    changed = [undo]
+    for cause in changed:
+        for original in filter(None, (lookup.find(records, work.id) for work in cause.undoes)):
+            if original.state != cause.state or not original.work:
+                continue
+            if cause.state == "undone" and original.undone_by != cause.id:
+                continue  # Another took it back, so this revert never touched its work.
+            # The time stays that of the first landing, which is what time to land is measured by.
+            at = original.finished_at or now
+            if cause.state == "landed":
+                why = f"taken back by {cause.id} ({cause.submitter})"
+                first = original.landed_number or original.outcome_number
+                records = conclude(records, original, "undone", why, at, undone_by=cause.id, landed_number=first)
+            else:
+                why = f"landed again, since {cause.id}, which took it back, was undone"
+                records = conclude(records, original, "landed", why, at, undone_by=None)
+            changed.append(records.submissions[original.id])
+    return records
+
+
+def would_change(records: Records, works: Sequence[LandedChange]) -> list[Submission]:
+    """Those whose state an undo of `works` would change, as they would then be."""
+    undo = Submission(id="undo", head="", subject="", submitter="", number=0, state="landed", undoes=tuple(works))
+    after = take_effect(records, undo, 0.0)
+    return [
+        submission for id, submission in after.submissions.items() if submission.state != lookup.state_of(records, id)
+    ]
+
+
+def once_each(records: Records, newest_first: Sequence[Submission]) -> list[Submission]:
+    """Less those that go anyway with an undo among them which had landed them again. Nothing is reverted twice."""
+    undos = [submission.work for submission in newest_first if submission.undoes and submission.work]
+    following = {other.id for work in undos for other in would_change(records, [work]) if other.id != work.id}
+    return [submission for submission in newest_first if submission.id not in following]
+
+
+def objection(records: Records, works: Sequence[LandedChange]) -> str:
+    """Why these may not be undone as things stand, or "" if they may."""
+    changed = {submission.id: submission for submission in would_change(records, works)}
+    landed = [submission for submission in lookup.finished(records) if submission.state == "landed"]
+    staying = [submission for submission in landed if submission.id not in changed]
+    again = [submission for submission in changed.values() if submission.state == "landed"]
+    holder = {id: submission.id for submission in staying for id in holdings(records, submission)}
+    for work in (*works, *(work for submission in again for work in submission.undoes)):
+        if holder.get(work.id, work.id) != work.id and lookup.state_of(records, work.id) == "undone":
+            return f"it would take the work of {work.id} from under {holder[work.id]}, which brought it back"
+    for submission in again:
+        if twice := [id for id in holdings(records, submission) if id in holder]:
+            return f"it would land {submission.id} again, but {holder[twice[0]]} has the work of {twice[0]} already"
+        holder |= dict.fromkeys(holdings(records, submission), submission.id)
+    leaving = [submission for submission in landed if submission.id in changed]
+    # One that stays may name work as brought back which was there at the time, so it does not stand in for that.
+    going = {
+        id for submission in leaving for id in holdings(records, submission) if id == submission.id or id not in holder
+    }
+    for submission in staying + again:
+        for id in order.depends_on(records, submission):
+            if id in going or (
+                submission.id in changed and id not in holder and lookup.state_of(records, id) == "undone"
+            ):
+                return f"{submission.id} would stand without {id}, which it depends on"
+    return ""
+
+
+def holdings(records: Records, submission: Submission) -> list[str]:
+    """Itself, the undone submissions that it brought back whole or in part, and those that they had brought back."""
+    ids, found = [submission.id], [submission]
+    for holder in found:
+        new = [id for id in (*(work.id for work in holder.restores), *holder.revives) if id not in ids]
+        ids += new
+        found += filter(None, (lookup.find(records, id) for id in new))
+    return ids

@@ -1,0 +1,279 @@
+"""Undo: taking a landed submission back. Neither the records nor the branch is ever rewound.
+
+An undo waits in the queue, ahead of all others, as a revert of the works that it lists, and must pass the
+checks. That landing is the one fact, and the rest follows from it in the same version: the original is `undone`,
+and its waiting dependents are refused. A dependent names it in `after`, or contains its head but not its landing.
+
+How undone work comes back with a later head is part of `ownership`.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDONE_AT_ONCE
+from sluice_core.base.names import ID_PATTERN
+from sluice_core.base.refusal import Refusal, unknown_id
+from sluice_core.base.text import one_line
+from sluice_core.merge.conflicts import landed_on, other_side
+from sluice_core.model.facts import Conflicted, Contains, Facts, Form, Marks, Part
+from sluice_core.model.records import LandedChange, Records, Submission
+from sluice_core.queue import lookup, order
+from sluice_core.queue.admit import enqueue
+from sluice_core.queue.outcomes import put
+from sluice_core.undo import effects
+
+
+class Undo(Struct, frozen=True, kw_only=True, tag="undo"):
+    """Take back `ids`, or else the `last` so many that landed, as the one submission `id`."""
+
+    id: str
+    submitter: str
+    at: float
+    ids: tuple[str, ...] = ()
+    last: int = 0
+    cascade: bool = False
+
+
+def admit(records: Records, command: Undo) -> Records | Refusal:
+    if known := lookup.find(records, command.id):  # The write before this one was taken after all.
+        return records if known.undoes else Refusal("usage", f"the id {command.id} is taken", "try again")
+    if not ID_PATTERN.fullmatch(command.id):
+        return Refusal("usage", "an id is 4 to 32 lower-case letters and digits", "sluicectl undo --help")
+    taken = choose(records, command)
+    if isinstance(taken, Refusal):
+        return taken
+    works = tuple(submission.work for submission in taken if submission.work)
+    more = f" and {len(taken) - 1} more" if len(taken) > 1 else ""
+    undo = Submission(
+        id=command.id,
+        head=works[0].commit,
+        subject=f'Revert "{one_line(taken[-1].subject, MAX_SUBJECT_CHARS - 30)}"{more}',
+        submitter=one_line(command.submitter, MAX_NAME_CHARS) or "unknown",
+        number=0,
+        submitted_at=command.at,
+        undoes=works,
+    )
+    return enqueue(_afresh(records, works), undo, ahead=0)
+
+
+def again(records: Records, old: Submission, id: str, now: float) -> Undo | Submission | None:
+    """The retry of an undo that did not land, or the same undo if one is waiting. None for anything else."""
+    if not old.undoes or old.state not in ("failed", "conflict", "refused", "withdrawn"):
+        return None
+    same = next((submission for submission in lookup.waiting(records) if submission.undoes == old.undoes), None)
+    return same or Undo(id=id, submitter=old.submitter, at=now, ids=tuple(work.id for work in old.undoes))
+
+
+def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
+    """What the command would take back, newest first: all of it or none."""
+    if command.last < 0 or bool(command.ids) == bool(command.last):
+        return Refusal("usage", "give either ids or --last with a number from 1, not both", "sluicectl undo --help")
+    landed = [submission for submission in landings(records) if submission.state == "landed"]
+    ids = [submission.id for submission in landed[::-1][: command.last]] or list(command.ids)
+    if len(ids) < command.last:
+        message = f"{len(landed)} submissions have landed on {records.branch} and can be undone, not {command.last}"
+        return Refusal("not_landed", message, "sluicectl status --all")
+    if refusal := next(filter(None, (_why_not(records, id) for id in ids)), None):
+        return refusal
+    dependents = _dependents(records, landed, ids)
+    if dependents and not command.cascade:
+        message = f"{', '.join(dependents)} landed on top of {', '.join(ids)}, and would be left without it"
+        return Refusal("has_dependents", message, "add --cascade to take them all back")
+    taken = {*ids, *dependents}
+    if len(taken) > MAX_UNDONE_AT_ONCE:
+        message = f"that is {len(taken)} submissions, and one undo takes back at most {MAX_UNDONE_AT_ONCE}"
+        return Refusal("over_limit", message, "undo the newest of them first")
+    if refusal := _why_busy(records, taken):
+        return refusal
+    chosen = effects.once_each(records, [submission for submission in reversed(landed) if submission.id in taken])
+    if why := effects.objection(records, [submission.work for submission in chosen if submission.work]):
+        return Refusal(
+            "has_dependents", why, "undo by id all that should go, and submit again any head that should not"
+        )
+    return chosen
+
+
+def preview(
+    records: Records, ask: Facts, tip: str, command: Undo, missing: Collection[str] = ()
+) -> dict[str, Any] | Refusal:
+    """What the command would revert, whom it would have refused, and any conflict with the tip.
+
+    `missing` are the waiting submissions whose head git lacks.
+    """
+    taken = choose(records, command)
+    if isinstance(taken, Refusal):
+        return taken
+    works = [submission.work for submission in taken if submission.work]
+    if not are_on_branch(ask, tip, works):
+        return Refusal("not_landed", f"{records.branch} was rewound past it", "sluicectl status")
+    formed = ask(Form(tip, (Part(None, tuple(works), command.id),)))
+    paths = formed.paths if isinstance(formed, Conflicted) else ()
+    ids = [submission.id for submission in taken]
+    against = landed_on(ask, tip, works[-1].commit, paths) if paths else []
+    return {
+        "branch": records.branch,
+        "dry_run": True,
+        "reverts": [other_side(records, work.id) | {"commit": work.commit} for work in works],
+        "refuses": [other_side(records, id) for id in _would_refuse(records, ask, works, missing)],
+        "conflict_paths": list(paths),
+        "conflicts_with": [id for id in against if id not in ids],
+    }
+
+
+def held_back(records: Records) -> set[str]:
+    """Those that depend on what a waiting undo would take back or land again. They wait to see whether it lands."""
+    waiting = lookup.waiting(records)
+    changing = [
+        other
+        for submission in waiting
+        if submission.undoes
+        for other in effects.would_change(records, submission.undoes)
+    ]
+    ids = {id for submission in changing for id in effects.holdings(records, submission)}
+    return {
+        submission.id for submission in waiting if ids and not ids.isdisjoint(order.depends_on(records, submission))
+    }
+
+
+def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
+    """Two undos may each be sound and not be so together, so they land one at a time."""
+    return tuple(other.id for other in lookup.waiting(records) if other.undoes and other.number < submission.number)
+
+
+def follow(records: Records, landed: Submission, now: float) -> Records:
+    """What follows from a landing. Where it may change which commits are a head's own, that head is examined again."""
+    if not (landed.undoes or landed.restores or landed.revives):
+        return records
+    for submission in lookup.waiting(records):
+        below = submission.shape.stacked_on if submission.shape else ()
+        if (
+            submission.restores
+            or submission.revives
+            or submission.shares
+            or any(lookup.state_of(records, id) == "undone" for id in below)
+        ):
+            records = put(records, replace(submission, shape=None))
+    return effects.take_effect(records, landed, now)
+
+
+def to_bring_back(records: Records) -> list[dict[str, str]]:
+    """What was undone lately. A head that contains one's `head` but not its `commit` would bring it back."""
+    back = {
+        work.id
+        for submission in records.submissions.values()
+        if submission.state == "landed"
+        for work in submission.restores
+    }
+    ids = [id for id in lookup.in_state(records, "undone") if id not in back][-MAX_UNDONE_AT_ONCE:]
+    undone = filter(None, (lookup.find(records, id) for id in ids))
+    return [
+        {"id": submission.id, "head": submission.head, "commit": submission.work.commit}
+        for submission in undone
+        if submission.work and submission.undone_by and not submission.undoes
+    ]
+
+
+def are_on_branch(ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:
+    """Whether the branch itself shows each of these landings. The records could name any two commits."""
+    return all(
+        ask(Contains(tip, work.commit)) and [mark.work for mark in ask(Marks(work.commit, work.before))] == [work]
+        for work in works
+    )
+
+
+def landings(records: Records) -> list[Submission]:
+    """What is `landed` or was taken back by an undo, in the order in which it first reached the branch."""
+    landed = (
+        submission
+        for submission in lookup.finished(records)
+        if submission.work and (submission.state == "landed" or submission.undone_by)
+    )
+    return sorted(landed, key=lambda submission: submission.landed_number or submission.outcome_number)
+
+
+def _would_refuse(records: Records, ask: Facts, works: Sequence[LandedChange], missing: Collection[str]) -> list[str]:
+    """The waiting dependents of all that would become `undone`. Git is asked about those that no peer has examined."""
+    going = [submission for submission in effects.would_change(records, works) if submission.state == "undone"]
+    held = filter(
+        None, (lookup.find(records, id) for submission in going for id in effects.holdings(records, submission))
+    )
+    below = [
+        (submission.head, submission.work.commit) for submission in held if submission.work and not submission.undoes
+    ]
+    waiting = order.in_order(records)
+    stacked = [
+        submission.id
+        for submission in waiting
+        if not submission.shape and not submission.undoes and submission.id not in missing
+        if any(
+            ask(Contains(submission.head, head)) and not ask(Contains(submission.head, commit))
+            for head, commit in below
+        )
+    ]
+    refused = {*stacked, *_dependents(records, waiting, [*stacked, *(submission.id for submission in going)])}
+    return [submission.id for submission in waiting if submission.id in refused]
+
+
+def _afresh(records: Records, works: tuple[LandedChange, ...]) -> Records:
+    """Asking again is a retry. Otherwise the same revert would be blamed, with no run, until the tip moved."""
+    keys = {
+        failure.key
+        for submission in records.submissions.values()
+        if submission.undoes == works
+        for failure in submission.failures
+    }
+    results = {
+        key: result
+        for key, result in records.results.items()
+        if key not in keys or any(attempt.verdict == "passed" for attempt in result.attempts)
+    }
+    return replace(records, results=results)
+
+
+def _why_not(records: Records, id: str) -> Refusal | None:
+    found = lookup.find(records, id)
+    if found is None:
+        return unknown_id(id)
+    if records.intent and id in records.intent.members:
+        return Refusal("busy", f"{id} is landing now", f"sluicectl wait {id}, then undo it")
+    if found.state == "undone":
+        hint = f"sluicectl undo {found.undone_by} lands it again" if found.undone_by else f"sluicectl status {id}"
+        return Refusal("already_undone", f"{id} is undone already", hint)
+    if found.state != "landed":
+        hint = f"sluicectl withdraw {id}" if found.waiting else f"sluicectl status {id}"
+        return Refusal("not_landed", f"{id} has not landed: it is {'waiting' if found.waiting else found.state}", hint)
+    if not found.work:
+        hint = f"git log --grep 'Sluice-Submission: {id}' finds it; revert that and submit the revert"
+        return Refusal("forgotten_id", f"{id} landed so long ago that no more is kept of it", hint)
+    return None
+
+
+def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
+    for submission in lookup.waiting(records):
+        if twice := [work.id for work in submission.undoes if work.id in taken]:
+            return Refusal(
+                "busy", f"{submission.id}, an undo of {twice[0]}, is waiting", f"sluicectl wait {submission.id}"
+            )
+    landing = [records.submissions[id] for id in (records.intent.members if records.intent else ())]
+    if dependents := _dependents(records, landing, taken):
+        message = f"{dependents[0]}, which depends on it, is landing now"
+        return Refusal("busy", message, f"sluicectl wait {dependents[0]}")
+    return None
+
+
+def _dependents(records: Records, in_order: Iterable[Submission], ids: Collection[str]) -> list[str]:
+    """Those of the submissions that depend on any of `ids`, directly or not. Each comes after all it depends on."""
+    found, landing = dict.fromkeys(ids), records.intent.members if records.intent else ()
+    for submission in in_order:
+        # One that waits has lost nothing by sharing a commit: it then lands that commit itself.
+        needs = (
+            order.lands_after(records, submission)
+            if submission.waiting and submission.id not in landing
+            else order.depends_on(records, submission)
+        )
+        if not found.keys().isdisjoint(needs):
+            found.setdefault(submission.id)
+    return [id for id in found if id not in ids]

@@ -1,0 +1,44 @@
+"""What the clients that stand in front of a daemon share: whatever needs the clone's own commits is done here."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from sluiced.client.protocol import Report
+from sluiced.git.clone import Clone
+
+if TYPE_CHECKING:
+    from sluice_core.model.envelope import Arrival
+    from sluice_core.undo.undoing import Undo
+    from sluiced.client.direct import DirectClient
+
+
+class DelegatingClient:
+    """Part of a `Client`. The direct client behind it is slow to import, so it opens at its first use."""
+
+    def __init__(self, clone: Clone, open_direct: Callable[[], "DirectClient"]) -> None:
+        self._clone, self._open_direct = clone, open_direct
+
+    @cached_property
+    def direct(self) -> "DirectClient":
+        return self._open_direct()
+
+    def forecast(self, branch: str, head: str, sender: Report) -> Report:
+        return self.direct.forecast(branch, head, sender)
+
+    def preview_undo(self, branch: str, command: "Undo") -> Report:
+        return self.direct.preview_undo(branch, command)
+
+    def bring_combination(self, id: str) -> Report:
+        return self.direct.bring_combination(id)
+
+    def interrupt(self) -> None:
+        if "direct" in vars(self):
+            self.direct.interrupt()
+
+    def _deliver(self, branch: str, arrival: "Arrival") -> None:
+        """One push is nearly always enough. The direct client settles one that did not plainly succeed."""
+        from sluiced.client import sending
+
+        if not sending.push(self._clone, arrival.pin, arrival.ref).ok:
+            self.direct.deliver(branch, arrival)

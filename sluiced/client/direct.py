@@ -1,0 +1,193 @@
+"""The client that needs no daemon: it fetches the remote into a private repository inside the clone.
+
+All worktrees of a clone share that repository, and take turns at fetching into it. A push that did not plainly
+succeed is settled by reading, and only ever repeated with the same id, so one submit makes at most one
+submission.
+"""
+
+import os
+import random
+import re
+import socket
+import tempfile
+import time
+from functools import cached_property, partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_READER_POLL_S, MAX_SUBMIT_TRIES
+from sluice_core.base.names import digest, likely_default
+from sluice_core.model.envelope import Arrival, Envelope
+from sluice_core.queue import lookup
+from sluice_core.report.status import Snapshot
+from sluice_core.undo.undoing import Undo
+from sluiced.client import sending
+from sluiced.client.again import free_ref
+from sluiced.client.answers import answer, queue_of, spellings
+from sluiced.client.combination import failed_combination
+from sluiced.client.protocol import Report
+from sluiced.client.writer import QueueWriter, back_off
+from sluiced.git.cli import Ran, require_git
+from sluiced.git.clone import Clone
+from sluiced.git.pace import PACES, usual_pace
+from sluiced.git.protocol import Fetched
+from sluiced.git.remote import GitRemote
+from sluiced.git.transport import is_passing_trouble
+from sluiced.records.opening import open_store
+from sluiced.records.prefixes import other_prefix
+from sluiced.records.refs import RefsStore
+from sluiced.system.errors import BadInput, Denied, Unreachable
+
+_REJECTED = re.compile(r"^!\t[^\t]*\t(\[(?:remote )?rejected\].*)$", re.MULTILINE)
+_FORBIDDEN = re.compile(r"error: 40[13]\b|permission|denied|not allowed|authentication failed", re.IGNORECASE)
+
+
+class DirectClient(QueueWriter):
+    """A `Client`, for one thread at a time."""
+
+    def __init__(self, clone: Clone, profile: str | None = None, *, cache: Path | None = None) -> None:
+        """Given a `cache` directory to fetch into, reading leaves the clone untouched."""
+        require_git()
+        self._clone, self._cache = clone, cache
+        self._key = digest(clone.url, clone.prefix)[:16]
+        super().__init__(self._open_cache(), lambda remote: open_store(remote, socket.gethostname(), profile))
+
+    def ask(self, question: Report, *, fresh: bool = False) -> Report:
+        if branch := question.get("branch"):
+            self._asked_for.update(spellings(branch, self._clone.remote_name))
+        if fresh:
+            self._snapshot = None
+        return self._mending(lambda: answer(self._look(), question))
+
+    def wait(self, timeout_s: float) -> None:
+        """Only a fetch can tell of a change, so this sleeps, and longer while fetches show none."""
+        if self._snapshot and self._is_hosted(self._snapshot):
+            left_s = self._read_at + PACES["hosted"].poll_s - time.monotonic()
+            time.sleep(max(min(timeout_s, left_s), 0))
+            self._snapshot = replace(self._snapshot, now=time.time()) if timeout_s < left_s else None
+            return
+        time.sleep(min(timeout_s, self._poll_s * random.uniform(0.8, 1.0)))
+        self._poll_s = min(self._poll_s * 1.3, MAX_READER_POLL_S)
+        self._snapshot = None
+
+    def _is_hosted(self, snapshot: Snapshot) -> bool:
+        paces = {card.pace for card in snapshot.cards.values() if card.pace and not card.stopped}
+        return "hosted" in (paces or {self._usual_pace})
+
+    @cached_property
+    def _usual_pace(self) -> str:
+        return usual_pace(self._clone.url)
+
+    def submit(self, branch: str, head: str, envelope: Envelope) -> Report:
+        before = self._mending(self._look)
+        arrival = sending.prepare(self._clone, branch, head, envelope)
+        self.deliver(branch, arrival)
+        # It is acknowledged now, so the answer must not depend on reaching the remote again.
+        self._snapshot = None
+        return self._mending(lambda: answer(before, sending.preview_question(self._clone, branch, arrival)))
+
+    def retry(self, id: str, remote_name: str = "") -> Report:
+        return super().retry(id, remote_name or self._clone.remote_name)
+
+    def forecast(self, branch: str, head: str, sender: Report) -> Report:
+        from sluiced.client.forecast import foresee
+
+        def attempt() -> Report:
+            queue = queue_of(self._look(), branch)
+            return foresee(self._remote, queue, head, sender, self._clone.remote_name)
+
+        return self._mending(attempt)
+
+    def preview_undo(self, branch: str, command: Undo) -> Report:
+        from sluiced.client.forecast import foresee_undo
+
+        return self._mending(lambda: foresee_undo(self._remote, queue_of(self._look(), branch), command))
+
+    def bring_combination(self, id: str) -> Report:
+        """Form the candidate that a submission failed on, and copy it into the clone under no ref."""
+
+        def form() -> Report:
+            snapshot = self._look()
+            return failed_combination(snapshot, self._remote, RefsStore(self._remote, "").fetch_logs, id)
+
+        found = self._mending(form)
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), found["commit"])
+        ran = self._clone.git.run(*fetch, config=[("protocol.version", "2"), ("protocol.file.allow", "always")])
+        if not ran.ok:
+            raise BadInput("io", f"cannot copy the commits into this clone: {ran.words}", "check it with git fsck")
+        return found
+
+    def _open_cache(self) -> GitRemote:
+        clone = self._clone
+        access = clone.access
+        if self._cache:
+            return GitRemote(clone.url, self._cache / f"{self._key}.git", prefix=clone.prefix, access=access)
+
+        def cache_in(directory: Path) -> GitRemote:
+            return GitRemote(clone.url, directory, prefix=clone.prefix, access=access, borrow=clone.common_dir)
+
+        directory = clone.common_dir / "sluice" / f"{self._key}.git"
+        nearest = next(path for path in (directory, *directory.parents) if path.exists())
+        if os.access(nearest, os.W_OK):
+            return cache_in(directory)
+        self._scratch = tempfile.TemporaryDirectory(prefix="sluice-")  # The clone is another user's.
+        return cache_in(Path(self._scratch.name))
+
+    def _fetch(self) -> Fetched:
+        """A clone that was told no prefix follows the peers to theirs."""
+        fetched = self._remote.fetch()
+        if self._clone.chosen_prefix or not (prefix := other_prefix(self._remote)):
+            return fetched
+        self._clone.prefix = prefix
+        self._remote = self._open_cache()
+        self._store = self._open_store(self._remote)
+        return self._remote.fetch()
+
+    def _default_branch(self, fetched: Fetched) -> str | None:
+        note, branches = f"default-{self._key}", fetched.branches
+        for known in (self._clone.remote_head(), self._clone.recall(note)):
+            if known in branches:
+                return known
+        if (named := self._remote.default_branch()) and named in branches and not self._cache:
+            self._clone.remember(note, named)
+        return likely_default(named, branches)
+
+    def deliver(self, branch: str, arrival: Arrival) -> None:
+        id, words, verified = arrival.envelope.id, "", False
+        for attempt in range(MAX_SUBMIT_TRIES):
+            ran = sending.push(self._clone, arrival.pin, arrival.ref)
+            if ran.ok:
+                return
+            self._snapshot, words = None, _refusal(ran) or ran.words
+            try:
+                if self._mending(partial(self._arrived, branch, arrival)):
+                    return
+                verified = True
+            except Unreachable:
+                verified = False
+            if arrival.ref != (free := free_ref(self._remote, branch, arrival.ref, id)):
+                arrival = replace(arrival, ref=free)
+            elif verified and attempt and _refusal(ran) and not is_passing_trouble(words):
+                hint = f"you need to be able to push {self._clone.prefix}/for/*"
+                if "shallow" in words:
+                    hint = "git fetch --unshallow, then sluicectl submit"
+                raise Denied("push_refused", f"the remote refused the submission: {words}", hint)
+            if ran.stopped:
+                break
+            back_off(attempt + 2)
+        doubt = "nothing was submitted" if verified else f"cannot tell whether the remote took {id}"
+        raise Unreachable("unreachable", f"{doubt}: {words}", "submit again: one head is never queued twice")
+
+    def _arrived(self, branch: str, arrival: Arrival) -> bool:
+        """A peer may already have finished it and deleted the ref, so the records count too."""
+        records = queue_of(self._look(), branch).records
+        return arrival.ref in self._remote.refs or lookup.state_of(records, arrival.envelope.id) is not None
+
+
+def _refusal(ran: Ran) -> str:
+    """The remote's words, if it answered a push and said no."""
+    if rejected := _REJECTED.search(ran.text):
+        said = [line for line in ran.words.splitlines() if line.startswith("remote:")]
+        return "\n".join([*said, rejected[1]])
+    return ran.words if _FORBIDDEN.search(ran.words) else ""

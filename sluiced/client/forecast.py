@@ -1,0 +1,45 @@
+"""A forecast or an undo's dry run, with its merges made in a private repository. Nothing is written to the remote."""
+
+from sluice_core.base.refusal import Refusal
+from sluice_core.model.records import Submission
+from sluice_core.queue import lookup
+from sluice_core.report.forecast import forecast
+from sluice_core.report.status import BranchSnapshot
+from sluice_core.undo import undoing
+from sluiced.client.answers import refused, unreadable
+from sluiced.client.protocol import Report
+from sluiced.git.fact_cache import FactCache
+from sluiced.git.protocol import Remote
+from sluiced.system.errors import BadInput, redact
+
+
+def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, remote_name: str) -> Report:
+    """`sender` has the fields of an envelope that say who submits, and from where."""
+    tip, missing = _tip(queue), _missing(remote, queue)
+    new = Submission(id="", head=head, subject="", number=0, **sender)
+    found = FactCache(remote.answer).work_out(
+        lambda ask: forecast(queue.records, ask, tip, new, remote=redact(remote_name), missing=missing)
+    )
+    if isinstance(found, Refusal):
+        raise refused(found)
+    return found
+
+
+def foresee_undo(remote: Remote, queue: BranchSnapshot, command: undoing.Undo) -> Report:
+    tip, missing = _tip(queue), _missing(remote, queue)
+    found = FactCache(remote.answer).work_out(lambda ask: undoing.preview(queue.records, ask, tip, command, missing))
+    if isinstance(found, Refusal):
+        raise refused(found)
+    return found
+
+
+def _missing(remote: Remote, queue: BranchSnapshot) -> set[str]:
+    return {submission.id for submission in lookup.waiting(queue.records) if not remote.has(submission.head)}
+
+
+def _tip(queue: BranchSnapshot) -> str:
+    if queue.problem:
+        raise unreadable(queue)
+    if queue.tip is None:
+        raise BadInput("unknown_branch", f"the remote has no branch {queue.records.branch}", "give another with --to")
+    return queue.tip

@@ -1,0 +1,60 @@
+"""What a driver needs of a client. Questions and answers are plain JSON, so a client can stand behind a socket.
+
+| `about`      | other keys                     | answer                                                    |
+|--------------|--------------------------------|-----------------------------------------------------------|
+| `status`     | `branch`, `all`, both optional | `{"branches": [...]}`                                     |
+| `submission` | `id`, or a prefix of one       | the submission                                            |
+| `target`     | `branch`, optional             | that branch of `status`, or the default; it must exist    |
+| `failures`   | `id`                           | `{"submission": ..., "failures": [...]}`                  |
+| `preview`    | `branch`, `arrival`            | that submission, as it will be once it is admitted        |
+| `inbox`      | `submitter`                    | `{"outcomes": [...], ...}`, not yet acknowledged          |
+| `stats`      | `branch`, optional             | `{"branches": [...]}`                                     |
+| `hosts`      |                                | `{"hosts": [...]}`                                        |
+
+Any question may give `remote`, the asker's name for the remote. This module must stay cheap to import.
+"""
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from sluice_core.commands import Command
+    from sluice_core.model.envelope import Envelope
+    from sluice_core.undo.undoing import Undo
+
+Report = dict[str, Any]
+
+
+class Client(Protocol):
+    """Any method may raise a `SluiceError`."""
+
+    def ask(self, question: Report, *, fresh: bool = False) -> Report:
+        """Answer from what the client knows, which `wait` renews. If `fresh`, read the remote first."""
+
+    def wait(self, timeout_s: float) -> None:
+        """Return when an answer may have changed, and at the latest after `timeout_s`."""
+
+    def do(self, branch: str, command: "Command") -> None:
+        """Put a command through `apply`, and return once its effect is in the records."""
+
+    def submit(self, branch: str, head: str, envelope: "Envelope") -> Report:
+        """Return the submission once the remote holds it."""
+
+    def retry(self, id: str) -> Report:
+        """Return a new submission of that one's head, once the remote holds it."""
+
+    def forecast(self, branch: str, head: str, sender: Report) -> Report:
+        """What the head would conflict with, less what waits from the same `source`."""
+
+    def preview_undo(self, branch: str, command: "Undo") -> Report:
+        """What the undo would do. It writes nothing."""
+
+    def bring_combination(self, id: str) -> Report:
+        """Copy into the clone the candidate that a submission failed on."""
+
+    def read_log(self, host: str, run: str) -> bytes | None: ...
+
+    def forget(self, host: str) -> None:
+        """Remove a host's card and logs."""
+
+    def interrupt(self) -> None:
+        """From any thread: make the call in flight raise `Unreachable`."""

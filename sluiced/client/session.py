@@ -1,0 +1,83 @@
+"""What one run of `sluicectl` works on: a clone, and the client that answers for its remote."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sluiced.client.protocol import Client, Report
+from sluiced.client.socket import SocketClient
+from sluiced.git.clone import Clone
+from sluiced.system import environment
+from sluiced.system.errors import BadInput
+
+if TYPE_CHECKING:
+    from sluiced.client.direct import DirectClient
+    from sluiced.client.http import HttpClient
+
+
+def listed_ids(given: Iterable[str]) -> list[str]:
+    """Each value may list several. An empty one stays, since it is likely to be a variable that was not set."""
+    return [id for value in given for id in value.replace(",", " ").split() or [value]]
+
+
+class Session:
+    """Nothing is looked at until a command needs it."""
+
+    def __init__(self, directory: Path = Path(), remote: str | None = None, *, json: bool = False) -> None:
+        self.directory, self.remote, self.json = directory, remote, json
+        self.git_dir: Path | None = None  # Set where the repository is named, and not to be searched for.
+        self.on_open: Callable[[Clone], None] = lambda _: None
+
+    @cached_property
+    def clone(self) -> Clone:
+        named = os.environ.get("GIT_DIR") if self.directory == Path() else None
+        clone = Clone(self.directory, self.remote, self.git_dir or (Path(named).resolve() if named else None))
+        self.on_open(clone)
+        return clone
+
+    @cached_property
+    def client(self) -> Client:
+        return self.server or SocketClient(self.clone, environment.records_profile(), self._direct)
+
+    @cached_property
+    def server(self) -> "HttpClient | None":
+        if environment.records_profile() != "server":
+            return None
+        from sluiced.client.http import HttpClient  # Slow to import.
+
+        return HttpClient(self.clone)
+
+    @property
+    def bound_name(self) -> str | None:
+        """The name that the server's token is bound to, if it is a submitter's."""
+        return self.server.bound_name if self.server else None
+
+    def _direct(self) -> "DirectClient":
+        from sluiced.client.direct import DirectClient  # Slow to import, and a local daemon may make it needless.
+
+        return DirectClient(self.clone)
+
+    def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
+        return self.client.ask({"about": about, "remote": self.clone.remote_name, **details}, fresh=fresh)
+
+    def ids_on(self, branch: str, given: Iterable[str], option: str) -> tuple[str, ...]:
+        """The whole ids of the submissions that an option names, which must all be to `branch`."""
+        found = [self.ask("submission", id=id) for id in listed_ids(given)]
+        if other := next((each for each in found if each["branch"] != branch), None):
+            message = f"{other['id']} was submitted to {other['branch']}, not to {branch}"
+            raise BadInput("other_branch", message, f"{option} takes a submission to the same branch")
+        return tuple(dict.fromkeys(each["id"] for each in found))
+
+    def id_or_latest(self, id: str | None) -> str:
+        """The id given, or else the one that this worktree last submitted."""
+        if id is not None:
+            return id
+        if latest := self.clone.recall("latest"):
+            return latest
+        raise BadInput(
+            "no_submission",
+            "nothing has been submitted from this worktree",
+            "give an id from sluicectl status, or run sluicectl submit",
+        )

@@ -1,0 +1,170 @@
+"""Changing a queue from a private repository. It needs no clone, so a command and a daemon both have one.
+
+A command is read, admit, apply, write, and begins again if the write is lost or unknown.
+"""
+
+import os
+import random
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_CACHE_REPAIRS, MAX_COMMAND_TRIES, MAX_READER_POLL_S
+from sluice_core.base.names import likely_default, make_id, records_name
+from sluice_core.base.refusal import Refusal
+from sluice_core.commands import Command, apply
+from sluice_core.model.records import Records
+from sluice_core.report.status import Snapshot
+from sluice_core.undo import undoing
+from sluiced.client.answers import answer, find, queue_of, refused, unreadable
+from sluiced.client.protocol import Report
+from sluiced.client.snapshot import take_snapshot
+from sluiced.git.protocol import Fetched
+from sluiced.git.remote import GitRemote
+from sluiced.records.protocol import Lost, Refused, Store, Unknown, Won, Written
+from sluiced.records.writing import write_records
+from sluiced.system.errors import BadInput, Damaged, Denied, Unreachable
+
+T = TypeVar("T")
+
+FIRST_POLL_S = 0.2
+_FIRST_RETRY_S = 0.05
+
+
+class QueueWriter:
+    """For one thread at a time. It goes by one reading of the remote, until that is spent by a write."""
+
+    def __init__(self, remote: GitRemote, open_store: Callable[[GitRemote], Store]) -> None:
+        self._remote, self._open_store = remote, open_store
+        self._store = open_store(remote)
+        self._snapshot: Snapshot | None = None
+        self._default: str | None = None
+        self._asked_for: set[str] = set()
+        self._seen: object = None
+        self._poll_s, self._read_at = FIRST_POLL_S, 0.0
+
+    def look(self) -> Snapshot:
+        return self._mending(self._look)
+
+    def begin_again(self, url: str) -> None:
+        """Forget the last reading. The remote's URL may have new credentials by now."""
+        self._remote.readdress(url)
+        self._snapshot, self._asked_for = None, set()
+
+    def do(self, branch: str, command: Command, permit: Callable[[Records], None] = lambda _: None) -> None:
+        """`permit` sees the very records that the command would change, and may raise."""
+        self._asked_for.add(branch)
+        written: Written = Lost()
+        for attempt in range(MAX_COMMAND_TRIES):
+            try:
+                written = self._mending(lambda: self._try(branch, command, permit))
+            except Unreachable as outage:
+                if not isinstance(written, Unknown):
+                    raise
+                hint = "it may have taken effect; running the command again is safe"
+                raise Unreachable(outage.code, outage.message, hint) from None
+            match written:
+                case Won():
+                    return
+                case Refused(words):
+                    message = f"the remote refused to change the records of {branch}: {words}"
+                    raise Denied("push_refused", message, f"you need to be able to push {self._remote.prefix}/*")
+            self._snapshot = None
+            back_off(attempt)
+        if isinstance(written, Unknown):
+            message = f"cannot tell whether the remote took the change: {written.words}"
+            raise Unreachable("unreachable", message, "running the command again is safe")
+        raise Denied("contended", f"others kept changing the records of {branch} first", "run it again")
+
+    def retry(self, id: str, remote_name: str = "origin") -> Report:
+        from sluiced.client.again import send_again
+
+        snapshot = self.look()
+        queue, old = find(snapshot, id)
+        if plan := undoing.again(queue.records, old, make_id(os.urandom(16).hex()), snapshot.now):
+            if isinstance(plan, undoing.Undo):
+                self.do(queue.records.branch, plan)
+            report = answer(self.look(), {"about": "submission", "id": plan.id, "remote": remote_name})
+            is_waiting = not isinstance(plan, undoing.Undo)
+            return report | {"retry_of": old.id, "replaces": [], "warnings": [], "already_waiting": is_waiting}
+        self._snapshot = None
+        return self._mending(lambda: send_again(self._remote, self._store, snapshot, id, remote_name))
+
+    def read_log(self, host: str, run: str) -> bytes | None:
+        return self._mending(lambda: self._store.read_log(host, run))
+
+    def forget(self, host: str) -> None:
+        """Remove a host's card and logs. A dead host that held no claim still shows as running, so any may go."""
+        if host not in self.look().cards:
+            raise BadInput("unknown_host", f"there is no host {host!r}", "sluicectl hosts lists them")
+        self._snapshot = None
+        match self._store.remove_card(host):
+            case Lost():
+                raise Denied("host_alive", f"{host} has just written to the remote", "stop its sluiced first")
+            case Refused(words):
+                raise Denied("push_refused", f"the remote refused to forget {host}: {words}", "run sluicectl doctor")
+            case Unknown(words):
+                raise Unreachable("unreachable", f"cannot tell whether {host} was forgotten: {words}", "run it again")
+
+    def interrupt(self) -> None:
+        self._remote.interrupt()
+
+    def _mending(self, work: Callable[[], T]) -> T:
+        for _ in range(MAX_CACHE_REPAIRS):
+            try:
+                return work()
+            except Damaged:
+                self._snapshot = None
+                self._remote.repair()
+        try:
+            return work()
+        except Damaged as damage:
+            hint = f"check this clone with git fsck, and delete {self._remote.directory}, which is only a cache"
+            raise BadInput(damage.code, damage.message, hint) from None
+
+    def _look(self) -> Snapshot:
+        if self._snapshot is None:
+            self._read_at, fetched = time.monotonic(), self._fetch()
+            self._store.refresh()
+            if self._default not in fetched.branches:
+                self._default = self._default_branch(fetched)
+            self._snapshot = take_snapshot(
+                self._remote, self._store, fetched, default_branch=self._default, also=self._asked_for
+            )
+            if self._seen != self._remote.refs:
+                self._seen, self._poll_s = dict(self._remote.refs), FIRST_POLL_S
+                self._remote.tidy()
+        return self._snapshot
+
+    def _fetch(self) -> Fetched:
+        return self._remote.fetch()
+
+    def _default_branch(self, fetched: Fetched) -> str | None:
+        return likely_default(self._remote.default_branch(), fetched.branches)
+
+    def _try(self, branch: str, command: Command, permit: Callable[[Records], None]) -> Written:
+        snapshot = self._look()
+        queue = queue_of(snapshot, branch)
+        if queue.problem:
+            raise unreadable(queue)
+        permit(queue.records)
+        records = apply(queue.records, command)
+        if isinstance(records, Refusal):
+            raise refused(records)
+        stored = self._store.read(records_name(branch))
+        if records is queue.records:
+            return Won(stored.version if stored else "")
+        written, records = write_records(self._remote, self._store, stored, records, snapshot.now)
+        self._snapshot = _with_records(snapshot, records) if isinstance(written, Won) else None
+        return written
+
+
+def _with_records(snapshot: Snapshot, records: Records) -> Snapshot:
+    queue = replace(queue_of(snapshot, records.branch), records=records)
+    return replace(snapshot, queues={**snapshot.queues, records.branch: queue})
+
+
+def back_off(attempt: int) -> None:
+    time.sleep(random.uniform(0, min(_FIRST_RETRY_S * 2**attempt, MAX_READER_POLL_S / 2)))

@@ -1,0 +1,250 @@
+"""A host's config: the file, with the flags laid over it.
+
+The whole file is validated, even where a flag wins. A relative path is taken from the file's directory if the
+file gives it, and from the working directory if a flag does. `--repo` chooses the repositories, and one that
+the file also lists keeps its settings.
+"""
+
+import os
+import re
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_CONFIG_BYTES, MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS, MAX_SLOTS
+from sluice_core.base.names import DEFAULT_PREFIX, digest
+from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
+from sluice_core.policy.toml import BadSetting, parse_toml
+from sluiced.config.secret_sources import read_secrets
+from sluiced.config.tokens import Token, is_loopback, own_tokens, read_tokens
+from sluiced.git.pace import PaceName, usual_pace
+from sluiced.system import environment
+from sluiced.system.errors import BadInput, redact
+from sluiced.system.urls import canonical
+
+Profile = Literal["refs", "files", "server"]
+
+_KEYS = (
+    *("repo", "state_dir", "host", "slots", "poll", "lease", "allow_host_checks", "until_idle"),
+    *("records", "listen", "signing_key", "labels", "pass_env"),
+    *("token", "tls_cert", "tls_key"),
+)
+_REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify")
+_HOMES = {
+    **dict.fromkeys(_KEYS, "at the top of the file, above the first [[repo]]"),
+    **dict.fromkeys(_REPO_KEYS, "under a [[repo]]"),
+}
+_SLASH_IN_PASSWORD = re.compile(r"\w+://[^/@:\[]*:(?![0-9]*/)[^/@]*/.*@")
+
+
+class RepoConfig(Struct, frozen=True, kw_only=True):
+    url: str
+    name: str  # Unique on this host, and safe as a file name.
+    pace: PaceName = "lan"
+    ref_prefix: str = DEFAULT_PREFIX
+    max_slots: int | None = None
+    secrets: Mapping[str, str] = {}
+    admit: str | None = None
+    notify: str | None = None
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    repos: tuple[RepoConfig, ...]
+    state_dir: Path
+    host: str
+    slots: int = 1
+    poll_s: float | None = None  # None leaves it to each repository's pace, as for the lease.
+    lease_s: float | None = None
+    allow_host_checks: bool = False
+    until_idle: bool = False
+    records: Profile = "refs"
+    listen: str | None = None
+    tokens: tuple[Token, ...] = ()
+    tls_cert: Path | None = None
+    tls_key: Path | None = None  # None if the certificate's file holds it.
+    signing_key: Path | None = None
+    labels: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    source: Path | None = None  # The file that was read, if any.
+
+
+class _Flags(Table):
+    def name_of(self, key: str) -> str:
+        return "--label" if key == "labels" else "--" + key.replace("_", "-")
+
+
+def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
+    """The config in `path`, or in a default place, under `flags`, of which None means not given."""
+    source = path.absolute() if path else _usual_file()
+    config = Config(repos=(), state_dir=environment.state_dir(), host=_this_host(), source=source)
+    if source:
+        try:
+            table = Table(parse_toml(_read(source), MAX_CONFIG_BYTES)).only(_KEYS, _HOMES)
+            config = _overlaid(config, table, source.parent)
+        except BadSetting as error:
+            raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+    given = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
+    try:
+        table = _Flags({key: value for key, value in given.items() if value not in (None, (), [])})
+        config = _overlaid(config, table.only(_KEYS), Path())
+    except BadSetting as error:
+        raise BadInput("usage", str(error), "see sluiced --help") from None
+    if not config.repos:
+        places = source or " or ".join(map(str, environment.config_files()))
+        hint = f"pass --repo URL, or add a [[repo]] with a url to {places}"
+        raise BadInput("config", "there is no repository to serve", hint)
+    return _fit_to_listen(config) if config.listen else config
+
+
+def local_pass_env() -> tuple[str, ...]:
+    """The `pass_env` of the config that a daemon of this user would find. No secret is read."""
+    source = _usual_file()
+    try:
+        table = Table(parse_toml(_read(source), MAX_CONFIG_BYTES) if source else {}).only(_KEYS, _HOMES)
+        return tuple(table.lines("pass_env", VARIABLE))
+    except BadSetting as error:
+        raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+
+
+def _fit_to_listen(config: Config) -> Config:
+    tokens = (*config.tokens, *own_tokens())
+    if not tokens and not is_loopback(config.listen or ""):
+        hint = "set SLUICE_TOKEN, add a [[token]] to the config, or listen on 127.0.0.1"
+        raise BadInput("config", f"will not listen on {config.listen}, which is beyond loopback, without a token", hint)
+    if config.tls_key and not config.tls_cert:
+        raise BadInput("config", "tls_key is set without tls_cert", "set both, or neither")
+    return replace(config, tokens=tokens)
+
+
+def _usual_file() -> Path | None:
+    return next((path for path in environment.config_files() if os.access(path, os.R_OK)), None)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_CONFIG_BYTES + 1)
+    except OSError as error:
+        hint = "give --config a file that this user can read"
+        raise BadInput("config", f"cannot read {path}: {error.strerror}", hint) from None
+
+
+def _overlaid(config: Config, table: Table, base: Path) -> Config:
+    state_dir, signing_key = table.line("state_dir"), table.line("signing_key")
+    tls_cert, tls_key = table.line("tls_cert"), table.line("tls_key")
+    return Config(
+        repos=_repos(table, base, config.repos) or config.repos,
+        state_dir=environment.absolute(state_dir, base) if state_dir else config.state_dir,
+        host=table.line("host", NAME) or config.host,
+        slots=table.integer("slots", 0, MAX_SLOTS, config.slots),
+        poll_s=table.duration("poll") or config.poll_s,
+        lease_s=table.duration("lease") or config.lease_s,
+        allow_host_checks=table.flag("allow_host_checks", config.allow_host_checks),
+        until_idle=table.flag("until_idle", config.until_idle),
+        records=table.choice("records", get_args(Profile), config.records),
+        listen=table.line("listen", _address) or config.listen,
+        tokens=read_tokens(table, base) or config.tokens,
+        tls_cert=environment.absolute(tls_cert, base) if tls_cert else config.tls_cert,
+        tls_key=environment.absolute(tls_key, base) if tls_key else config.tls_key,
+        signing_key=environment.absolute(signing_key, base) if signing_key else config.signing_key,
+        labels=tuple(dict.fromkeys(table.lines("labels", LABEL))) or config.labels,
+        pass_env=tuple(table.lines("pass_env", VARIABLE)) or config.pass_env,
+        source=config.source,
+    )
+
+
+def _repos(top: Table, base: Path, known: tuple[RepoConfig, ...]) -> tuple[RepoConfig, ...]:
+    """`repo` is a table or a URL, or a list of them."""
+    value = top.raw("repo") or []
+    entries = value if isinstance(value, list | tuple) else [value]
+    if len(entries) > MAX_SETTING_ITEMS:
+        raise top.fault("repo", f"has more than {MAX_SETTING_ITEMS} entries")
+    repos: list[RepoConfig] = []
+    for number, entry in enumerate(entries, 1):
+        if isinstance(entry, dict):
+            repo = _repo(Table(entry, f"repo[{number}]").only(_REPO_KEYS, _HOMES), base)
+            if any(_is_same(repo.url, other) and repo.ref_prefix == other.ref_prefix for other in repos):
+                raise top.fault("repo", f"{redact(repo.url)} is listed twice; join the two entries")
+            if repo.name and any(repo.name.lower() == other.name.lower() for other in repos):
+                raise top.fault("repo", f"two are named {quoted(repo.name)}; rename one")
+            repos.append(repo)
+            continue
+        url = _url(type(top)({"repo": entry}), "repo", base)
+        if not any(_is_same(url, repo) for repo in repos):
+            listed = [replace(repo, url=url) for repo in known if _is_same(url, repo)]
+            repos += listed or [RepoConfig(url=url, name="", pace=usual_pace(url))]
+    return _all_named(repos)
+
+
+def _is_same(url: str, repo: RepoConfig) -> bool:
+    """As the daemon tells them apart, which serves one repository once, however it is spelt."""
+    return canonical(url) == canonical(repo.url)
+
+
+def _repo(table: Table, base: Path) -> RepoConfig:
+    url = _url(table, "url", base)
+    return RepoConfig(
+        url=url,
+        name=table.line("name", NAME) or "",
+        pace=table.choice("pace", get_args(PaceName), usual_pace(url)),
+        ref_prefix=table.line("ref_prefix", _ref_prefix) or DEFAULT_PREFIX,
+        max_slots=table.integer("max_slots", 0, MAX_SLOTS, 0) if "max_slots" in table else None,
+        secrets=read_secrets(table.table("secrets"), base),
+        admit=table.command("admit"),
+        notify=table.command("notify"),
+    )
+
+
+def _url(table: Table, key: str, base: Path) -> str:
+    """A URL as it is, or a path made absolute. To git, a colon before any slash makes it a URL."""
+    url = table.line(key)
+    if url is None or url.startswith("-"):
+        raise table.fault(key, "needs the URL or path of a git repository")
+    if _SLASH_IN_PASSWORD.match(url):  # Git would take it for a host and a path, and print both.
+        raise table.fault(key, "has a / in its password; write that as %2F")
+    return url if re.match(r"[^/]+:", url) else os.path.realpath(environment.absolute(url, base))
+
+
+def _all_named(repos: list[RepoConfig]) -> tuple[RepoConfig, ...]:
+    """One without a name takes the last part of its URL, and a hash of the URL too if that is taken."""
+    taken = {repo.name.lower() for repo in repos}
+    named = []
+    for repo in repos:
+        name = repo.name
+        if not name:
+            path = redact(repo.url).partition("?")[0].rstrip("/").removesuffix(".git").rstrip("/")
+            name = _as_name(re.split("[/:]", path)[-1][:40]) or "repo"
+            if name.lower() in taken:
+                name += "-" + digest(repo.url, repo.ref_prefix)[:8]
+            taken.add(name.lower())
+        named.append(replace(repo, name=name))
+    return tuple(named)
+
+
+def _this_host() -> str:
+    return _as_name(socket.gethostname()) or "host"
+
+
+def _as_name(text: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_.-]+|\.{2,}", "-", text)[:MAX_IDENTIFIER_CHARS].strip(".-")
+    return re.sub(r"\.lock$", "-lock", name)
+
+
+def _ref_prefix(text: str) -> str:
+    prefix = text.removesuffix("*").rstrip("/")
+    root, *parts = prefix.split("/")
+    if root != "refs" or parts in ([], ["heads"], ["tags"], ["remotes"]):
+        raise ValueError(f'{quoted(text)} is not a place for sluice alone; try "refs/heads/sluice"')
+    return "/".join([root, *map(NAME, parts)])
+
+
+def _address(text: str) -> str:
+    """`ADDR:PORT`. A port alone listens on loopback only."""
+    match = re.fullmatch(r"(?:(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9_.-]*):)?([0-9]{1,5})", text)
+    if not match or int(match[2]) > 65_535:
+        raise ValueError(f"{quoted(text)} is not an address; write ADDR:PORT, as in 127.0.0.1:8080")
+    return f"{match[1] or '127.0.0.1'}:{int(match[2])}"

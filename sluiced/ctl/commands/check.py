@@ -1,0 +1,212 @@
+"""`sluicectl check`: run the policy on the working tree, the way a peer runs it on a candidate."""
+
+import codecs
+import difflib
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
+from sluice_core.base.text import printable, tail
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.options import shared_options
+from sluiced.git.access import Access
+from sluiced.git.clone import Clone
+from sluiced.system import environment
+from sluiced.system.errors import BadInput
+from sluiced.terminal import output, render
+
+if TYPE_CHECKING:
+    from sluice_core.policy.model import Check, Policy
+
+_STYLES = {"passed": "green", "failed": "red", "unjudged": "yellow"}
+_EXIT_CODES = {"passed": 0, "failed": 1, "unjudged": 2}
+
+
+def check(
+    clone: Clone,
+    names: Sequence[str],
+    to: str | None,
+    pass_env: Sequence[str],
+    cancel: threading.Event,
+    echo: Callable[[bytes], None],
+) -> Report:
+    """A check that is not required counts towards the verdict only when it is named."""
+    from sluice_core.checks import variables
+    from sluice_core.model.step_io import Job
+    from sluiced.places.checkout import worktree
+    from sluiced.places.runner import CheckRunner, Source
+
+    url, branch, base, tip = _target(clone, to)
+    results = []
+    with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
+        repository = room / "worktree.git"
+        commit = worktree.commit_worktree(clone, repository)
+        policy = _policy(repository, commit, branch)
+        outgoing = _outgoing(clone, policy, branch, base, tip)
+        checks = [*outgoing, *policy.checks]
+        secrets = {name: os.environ[name] for check in checks for name in check.secrets if name in os.environ}
+        source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()), _access(clone))
+        runner = CheckRunner(room, socket.gethostname(), warn=output.warn, echo=echo)
+        runner.reap()
+        for check in _chosen(checks, names, branch):
+            whose = f", as {branch} has it" if check in outgoing else ""
+            output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
+            job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=base or commit)
+            ended = runner.run(job, source, 0, cancel)
+            if ended.verdict == "failed" and not check.image:
+                output.warn(f"{variables.ADVICE}, or give --pass-env NAME")
+            unset = [name for name in check.secrets if name not in secrets]
+            results.append(
+                {
+                    "name": check.name,
+                    "verdict": ended.verdict,
+                    "reason": f"set {', '.join(unset)} in the environment" if unset else ended.reason,
+                    "required": check.required,
+                    "outgoing": check in outgoing,
+                    "duration_s": round(ended.duration_s, 3),
+                    "log_tail": tail(ended.log.decode(errors="replace"), MAX_LOG_TAIL_CHARS),
+                }
+            )
+            if cancel.is_set():
+                raise click.Abort
+    counted = {result["verdict"] for result in results if names or result["required"]}
+    verdict = next((each for each in ("failed", "unjudged") if each in counted), "passed")
+    failed = list(dict.fromkeys(result["name"] for result in results if result["verdict"] == "failed"))
+    return {"ok": verdict == "passed", "verdict": verdict, "branch": branch, "failed_checks": failed, "checks": results}
+
+
+def _access(clone: Clone) -> Access:
+    with suppress(BadInput):  # It may have no remote.
+        return clone.access
+    return Access()
+
+
+def _configured_pass_env() -> tuple[str, ...]:
+    from sluiced.config.load import local_pass_env
+
+    try:
+        return local_pass_env()
+    except BadInput as error:
+        output.warn(f"this host's pass_env is left out: {error.message}")
+        return ()
+
+
+def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
+    """The remote's URL, the branch, where HEAD left it and its ref, from what the clone knows without asking."""
+    from sluiced.client.answers import spellings
+
+    url, remote = str(clone.worktree), "origin"
+    with suppress(BadInput):
+        url, remote = clone.url, clone.remote_name
+    current = clone.git.run("branch", "--show-current").text
+    meant = spellings(to, remote) if to else [clone.default_branch() or current or "main"]
+    for branch in meant:
+        for ref in (f"refs/remotes/{remote}/{branch}", f"refs/heads/{branch}"):
+            if (fork := clone.git.run("merge-base", "HEAD", ref)).ok:
+                return url, branch, fork.text, ref
+    head = clone.git.run("rev-parse", "--verify", "-q", "HEAD").text
+    return url, min(meant, key=len) if to else meant[0], head, ""
+
+
+def _policy(repository: Path, commit: str, branch: str) -> "Policy":
+    from sluice_core.checks.keys import policy_at
+    from sluice_core.model.facts import PolicyText
+    from sluice_core.policy.model import POLICY_PATH, BadPolicy
+    from sluiced.git.answers import Answers
+    from sluiced.git.fact_cache import FactCache
+    from sluiced.git.mirror import Mirror
+
+    private = Mirror(repository.with_name("policy.git"), repository)
+    answers, tree = Answers(private), private.objects.commit(commit).tree
+    if answers.answer(PolicyText(tree)) is None:
+        message = f"this worktree has no {POLICY_PATH}, or git ignores it"
+        raise BadInput("no_policy", message, "sluicectl init writes one")
+    policy = FactCache(answers.answer).work_out(lambda ask: policy_at(ask, branch, tree))
+    if isinstance(policy, BadPolicy):
+        raise BadInput("bad_policy", policy.reason, "mend it, and run sluicectl check again")
+    return policy
+
+
+def _outgoing(clone: Clone, policy: "Policy", branch: str, base: str, tip: str) -> list["Check"]:
+    """The branch's checks that HEAD's own commits drop or alter, which a peer would still hold them to."""
+    from sluice_core.policy.model import POLICY_PATH, Policy
+    from sluice_core.policy.parse import read_policy
+
+    if not tip or clone.git.run("diff-tree", "--quiet", base, "HEAD", "--", f":(top){POLICY_PATH}").ok:
+        return []
+    others = (":(top)", f":(top,exclude){POLICY_PATH}")
+    if clone.git.run("diff-tree", "-r", "--quiet", base, "HEAD", "--", *others).ok:
+        return []  # A change of the policy alone is judged by the checks that it brings.
+    old = read_policy(clone.git.run("cat-file", "blob", f"{tip}:{POLICY_PATH}").out, branch)
+    return (
+        [check for check in old.checks if check.required and check not in policy.checks]
+        if isinstance(old, Policy)
+        else []
+    )
+
+
+def _chosen(offered: Sequence["Check"], names: Sequence[str], branch: str) -> list["Check"]:
+    checks = list(dict.fromkeys(check.name for check in offered))
+    for name in names:
+        if name not in checks:
+            nearest = difflib.get_close_matches(name, checks, n=1)
+            hint = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(checks)}"
+            raise BadInput("unknown_check", f"the policy has no check {name!r} for {branch}", hint)
+    return [check for name in dict.fromkeys(names or checks) for check in offered if check.name == name]
+
+
+def _echo_to(stream: TextIO) -> Callable[[bytes], None]:
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def echo(chunk: bytes) -> None:
+        stream.write(printable(decoder.decode(chunk)))
+        stream.flush()
+
+    return echo
+
+
+def _text(report: Report) -> Iterator[output.Line]:
+    yield []
+    yield from render.table([_row(check, report["branch"]) for check in report["checks"]], indent="")
+
+
+def _row(result: Report, branch: str) -> output.Line:
+    verdict = result["verdict"]
+    note = f"(as {branch} has it)" if result["outgoing"] else "" if result["required"] else "(not required)"
+    return [
+        (result["name"], "bold"),
+        ("no result" if verdict == "unjudged" else verdict, _STYLES[verdict]),
+        render.age(result["duration_s"]),
+        result["reason"],
+        (note, "dim"),
+    ]
+
+
+@click.command("check", epilog="Example: sluicectl check lint tests")
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--to", metavar="BRANCH", help="Whose checks to run.  [default: the remote's default]")
+@click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that host checks get. May be repeated.")
+@shared_options
+@click.pass_obj
+def command(session: Session, names: Sequence[str], to: str | None, pass_env: Sequence[str]) -> int:
+    """Run the policy's checks, or those named, on a copy of the working tree, as a peer would.
+
+    Uncommitted and untracked files count, and ignored ones do not. Secrets come from the environment.
+    Exits 0 if all pass, 1 if one fails, and 2 if one gives no result.
+    """
+    cancel = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # So that nothing is left running.
+        signal.signal(number, lambda *_: cancel.set())
+    report = check(session.clone, names, to, pass_env, cancel, _echo_to(sys.stderr if session.json else sys.stdout))
+    output.show(report, _text, as_json=session.json)
+    return _EXIT_CODES[report["verdict"]]

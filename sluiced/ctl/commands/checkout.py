@@ -1,0 +1,77 @@
+"""`sluicectl checkout`: the combination that a submission failed on, at a detached HEAD.
+
+No branch moves, and it refuses to cover a change or a file, or to leave a commit that nothing else holds.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from shlex import quote
+
+import click
+
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.options import shared_options
+from sluiced.git.clone import Clone
+from sluiced.system.errors import Denied
+from sluiced.terminal import output, render
+
+
+def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
+    clone = session.clone
+    found = session.client.bring_combination(id)
+    commit, steps, back = found["commit"], [], None
+    if worktree:
+        path = (clone.directory / worktree).resolve()
+        ran = clone.git.run("worktree", "add", "--detach", "--", str(path), commit)
+        steps.append(f"cd {quote(str(path))}")
+        hint = "name a directory that does not exist yet"
+    else:
+        path = clone.worktree
+        hint = f"commit or stash your work, or leave it be: sluicectl checkout {found['id']} --worktree DIR"
+        back = _way_back(clone, commit, hint)
+        ran = clone.git.run("switch", "--quiet", "--no-overwrite-ignore", "--detach", commit)
+    if not ran.ok:
+        raise Denied("work_in_the_way", f"git would not check it out: {ran.words}", hint)
+    if back:
+        clone.remember("checkout", f"{commit} {back}")
+    if (path / ".gitmodules").exists():
+        steps.append("git submodule update --init --recursive")
+    steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
+    return {**found, "path": str(path), "next": steps, "back": back}
+
+
+def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
+    """The command that returns to the user's work. Raises `Denied` if leaving could lose any."""
+    git = clone.git
+    if git.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no", "--ignore-submodules").out:
+        raise Denied("work_in_the_way", "this worktree has uncommitted changes", hint)
+    if branch := git.run("branch", "--show-current").text:
+        return f"git switch {quote(branch)}"
+    head = git.run("rev-parse", "HEAD").text
+    last, _, back = (clone.recall("checkout") or "").partition(" ")
+    if last == head:
+        return back
+    if git.run("rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes", commit, "--").out:
+        raise Denied("work_in_the_way", "HEAD has commits that are on no branch", "git switch -c NAME keeps them")
+    return f"git switch --detach {head}"
+
+
+def _text(report: Report) -> Iterator[output.Line]:
+    tested = render.combination(report["branch"], report["base"], report["submissions"])
+    yield [f"{report['path']} is now at ", (tested, "bold"), f", where {', '.join(report['failed_checks'])} failed"]
+    back = [report["back"]] if report["back"] else []
+    for title, steps in (("To see it fail:", report["next"]), ("To go back to your work:", back)):
+        if steps:
+            yield from ([], [title])
+            yield from ([(f"  {step}", "cyan")] for step in steps)
+
+
+@click.command("checkout", epilog="Example: sluicectl checkout k3x9 && sluicectl check")
+@click.argument("id", required=False)
+@click.option("--worktree", type=Path, metavar="DIR", help="Put it in a new worktree, and leave this one as it is.")
+@shared_options
+@click.pass_obj
+def command(session: Session, id: str | None, worktree: Path | None) -> None:
+    """Check out the combination that a submission failed on: the branch as it then was, plus the submission."""
+    output.show(checkout(session, session.id_or_latest(id), worktree), _text, as_json=session.json)

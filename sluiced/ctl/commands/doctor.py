@@ -1,0 +1,49 @@
+"""`sluicectl doctor`: probe the set-up, and say how to mend what is wrong."""
+
+from collections.abc import Iterator
+
+import click
+
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.options import shared_options
+from sluiced.system.errors import redact
+from sluiced.terminal import output
+
+_STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
+_MARGIN = " " * 15
+
+
+def findings(session: Session) -> Iterator[Report]:
+    from sluiced.ctl.doctor.examination import examine
+
+    for finding in examine(session.directory, session.remote):
+        yield finding._asdict() | {"message": redact(finding.message), "hint": redact(finding.hint) or None}
+
+
+def _text(finding: Report) -> Iterator[output.Line]:
+    first, *rest = finding["message"].split("\n")
+    yield [(f"{finding['status']:<6}", _STYLES[finding["status"]]), (f"{finding['check']:<9}", "bold"), first]
+    yield from ([_MARGIN, line] for line in rest)
+    if finding["hint"]:
+        yield [_MARGIN, *output.hint_line(finding["hint"])]
+
+
+@click.command("doctor", epilog="Example: sluicectl doctor --remote git@example.com:team/shop.git")
+@shared_options
+@click.pass_obj
+def command(session: Session) -> int:
+    """Probe git, the remote, the policy, the peers, Docker and the disk. Exits 1 if anything fails.
+
+    It pushes to a scratch ref, which it then deletes, and runs a tiny check in each place.
+    With --remote URL it needs no clone.
+    """
+    found = []
+    for finding in findings(session):
+        found.append(finding)
+        if not session.json:
+            output.write(_text(finding))
+    failed, warned = (sum(each["status"] == status for each in found) for status in ("fail", "warn"))
+    summary = f"{len(found) - failed - warned} ok, {warned} to note, {failed} to mend"
+    output.show({"ok": not failed, "findings": found}, lambda _: [[], [summary]], as_json=session.json)
+    return 1 if failed else 0

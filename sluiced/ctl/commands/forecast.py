@@ -1,0 +1,51 @@
+"""`sluicectl forecast`: what a commit would conflict with if it were submitted now."""
+
+from collections.abc import Iterator
+
+import click
+
+from sluice_core.base.text import short
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl import steer
+from sluiced.ctl.commands.submit import sender_of, submitter_of
+from sluiced.ctl.options import shared_options
+from sluiced.git.heads import has_uncommitted_changes, resolve_head
+from sluiced.terminal import output, render
+
+_EXIT_CODES = {"clean": 0, "empty": 0, "conflict": 3, "refused": 6}
+
+
+def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, name: str | None = None) -> Report:
+    clone = session.clone
+    head = resolve_head(clone, rev)
+    target = steer.target(session, branch)
+    sender = sender_of(clone, submitter_of(session, name, head.committer), head, target)
+    unsaved = head.checked_out and has_uncommitted_changes(clone)
+    warnings = ["uncommitted changes are not part of this forecast"] if unsaved else []
+    return session.client.forecast(target, head.oid, sender) | {"warnings": warnings}
+
+
+def _text(report: Report) -> Iterator[output.Line]:
+    yield [(short(report["head"]), "bold"), " ", render.state(report), "  ", report["reason"]]
+    yield from render.conflict(report)
+    if report["hint"]:
+        yield output.hint_line(report["hint"])
+
+
+@click.command("forecast", epilog="Example: sluicectl forecast --to main")
+@click.argument("rev", default="HEAD")
+@steer.branch_option
+@click.option("--as", "name", metavar="NAME", help="Who would submit it.  [default: SLUICE_AGENT, or the git e-mail]")
+@shared_options
+@click.pass_obj
+def command(session: Session, rev: str, branch: str | None, name: str | None) -> int:
+    """Merge a commit, by default HEAD, with the tip and with each waiting submission, and name any conflict.
+
+    Exits 3 if there is one. It runs no check, and changes neither the remote nor your worktree.
+    """
+    report = forecast(session, rev, branch, name=name)
+    for warning in report["warnings"]:
+        output.warn(warning)
+    output.show(report, _text, as_json=session.json)
+    return _EXIT_CODES[report["state"]]

@@ -1,0 +1,48 @@
+"""`sluicectl hosts`: the peers, what each can run, and what each is running."""
+
+import click
+
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.options import shared_options
+from sluiced.terminal import output, render
+
+_STYLES = {"running": "green", "silent": "red", "stopped": "dim"}
+_HEADINGS = ("HOST", "STATE", "UP", "SLOTS", "VERSION", "CAN RUN", "NOW")
+
+
+def _row(host: Report) -> output.Line:
+    places = [name.replace("_", " ") for name in ("containers", "host_checks") if host[name]]
+    runs = [f"{run['check']} for {run['branch']} ({render.age(run['elapsed_s'])})" for run in host["runs"]]
+    return [
+        (host["name"], "bold"),
+        (host["state"], _STYLES[host["state"]]),
+        "-" if host["up_s"] is None else render.age(host["up_s"]),
+        f"{len(runs)}/{host['slots']}",
+        host["version"],
+        ", ".join(places + host["labels"]) or "nothing",
+        (f"claims nothing: {host['trouble']}", "red") if host["trouble"] else ", ".join(runs) or "-",
+    ]
+
+
+def _text(report: Report) -> list[output.Line]:
+    if not report["hosts"]:
+        return [["no peer is known"], output.hint_line("start sluiced --repo URL on any host")]
+    return render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, report["hosts"])], indent="")
+
+
+def forget(session: Session, name: str) -> Report:
+    session.client.forget(name)
+    return {"forgotten": name}
+
+
+@click.command("hosts", epilog="Example: sluicectl hosts --json")
+@click.option("--forget", "gone", metavar="NAME", help="Remove the card and logs of a host that is gone for good.")
+@shared_options
+@click.pass_obj
+def command(session: Session, gone: str | None) -> None:
+    """List the peers that serve this repository, what each can run, and what each is running."""
+    if gone is None:
+        output.show(session.ask("hosts"), _text, as_json=session.json)
+    else:
+        output.show(forget(session, gone.strip()), lambda done: [["forgot ", done["forgotten"]]], as_json=session.json)

@@ -1,0 +1,59 @@
+"""`sluicectl inbox`: a submitter's outcomes, repeated until they are acknowledged."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from shlex import quote
+
+import click
+
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.commands.submit import submitter_of
+from sluiced.ctl.options import shared_options
+from sluiced.git.heads import resolve_head
+from sluiced.system.errors import BadInput
+from sluiced.terminal import output, render
+
+
+def inbox(session: Session, name: str | None = None) -> Report:
+    committer = ""
+    with suppress(BadInput):  # A clone with no commit has an inbox too.
+        committer = resolve_head(session.clone, "HEAD").committer
+    return session.ask("inbox", submitter=submitter_of(session, name, committer))
+
+
+def acknowledge(session: Session, shown: Report) -> None:
+    """Only what `shown` holds, so an outcome that has come since is kept for the next reading."""
+    from sluice_core.commands import Acknowledge
+
+    for branch in dict.fromkeys(outcome["branch"] for outcome in shown["outcomes"]):
+        seen = tuple((outcome["id"], outcome["state"]) for outcome in shown["outcomes"] if outcome["branch"] == branch)
+        session.client.do(branch, Acknowledge(submitter=shown["submitter"], shown=seen))
+
+
+def _text(report: Report) -> Iterator[output.Line]:
+    for index, outcome in enumerate(report["outcomes"]):
+        if index:
+            yield []
+        yield from render.submission(outcome)
+
+
+@click.command("inbox", epilog="Example: sluicectl inbox --as agent-7 --ack")
+@click.option("--as", "name", metavar="NAME", help="Whose inbox.  [default: SLUICE_AGENT, or the git e-mail]")
+@click.option("--ack", is_flag=True, help="Do not show these outcomes again, on any host.")
+@shared_options
+@click.pass_obj
+def command(session: Session, name: str | None, ack: bool) -> None:
+    """Show what became of your submissions to any branch, oldest first, until you acknowledge it."""
+    report = inbox(session, name)
+    output.show(report, _text, as_json=session.json)
+    if ack:
+        acknowledge(session, report)  # After the printing, so that a crash repeats an outcome and loses none.
+    for warning in report["warnings"]:
+        output.warn(warning)
+    said = f"{render.count(len(report['outcomes']), 'outcome')} for {report['submitter']}"
+    said += " acknowledged" if ack and report["outcomes"] else ""
+    said += f", {report['more']} more behind them" if report["more"] else ""
+    output.say((f"{said}; {report['waiting']} still waiting", "dim"))
+    if report["outcomes"] and not ack:
+        output.say(*output.hint_line(f"sluicectl inbox{f' --as {quote(name)}' if name else ''} --ack clears them"))

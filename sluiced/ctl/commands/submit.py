@@ -1,0 +1,186 @@
+"""`sluicectl submit`: queue a commit.
+
+It judges nothing: peers decide what is empty or refused, and `sluice_core.intake.offer` what is a duplicate or replaced.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+import click
+
+from sluice_core.base import messages
+from sluice_core.base.limits import MAX_AFTER, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
+from sluice_core.base.names import make_id
+from sluice_core.base.text import one_line, short
+from sluice_core.intake import offer
+from sluiced.client.protocol import Client, Report
+from sluiced.client.session import Session, listed_ids
+from sluiced.client.socket import SocketClient
+from sluiced.ctl.commands.wait import wait_and_show
+from sluiced.ctl.options import priority_option, shared_options, timeout_option
+from sluiced.git.clone import Clone
+from sluiced.git.heads import Head, has_uncommitted_changes, history_of, resolve_head, title_of
+from sluiced.system.errors import BadInput
+from sluiced.terminal import output
+
+
+def submit(
+    session: Session,
+    rev: str = "HEAD",
+    branch: str | None = None,
+    *,
+    name: str | None = None,
+    priority: int = 0,
+    after: Sequence[str] = (),
+    including: Sequence[str] = (),
+    message: str = "",
+) -> Report:
+    """The submission, once the remote holds it, with `warnings` and whether it was `already_waiting`."""
+    if len(set(listed_ids(after))) > MAX_AFTER:
+        raise BadInput("usage", f"a submission may land after at most {MAX_AFTER} others", "name only the last")
+    if len(set(listed_ids(including))) > MAX_AFTER:
+        raise BadInput("usage", f"--including takes at most {MAX_AFTER} ids", "squash those commits into your own")
+    if len(message := messages.tidy(message)) > MAX_GIVEN_MESSAGE_CHARS:
+        raise BadInput("usage", f"a message may have at most {MAX_GIVEN_MESSAGE_CHARS} characters", "shorten it")
+    clone = session.clone
+    head = resolve_head(clone, rev)
+    submitter = submitter_of(session, name, head.committer)
+    if session.server:
+        session.server.permit(submitter)
+    target = session.ask("target", branch=branch, fresh=True)
+    ahead = session.ids_on(target["name"], after, "--after")
+    included = session.ids_on(target["name"], including, "--including")
+    report = same = offer.duplicate_of(head.oid, target["submissions"])
+    if report is None or offer.is_amended(report, message, included):
+        sender = sender_of(clone, submitter, head, target["name"])
+        source, replaces = offer.succession(sender["source"], ahead, target["submissions"])
+        if same:  # Its head stays, so the new one takes over all that was not asked for anew.
+            replaces, priority = tuple(dict.fromkeys((*replaces, same["id"]))), priority or same["priority"]
+            ahead, included = ahead or tuple(same["after"]), (*included, *same.get("including", ()))
+            message, same = message or same.get("message") or "", None
+        envelope = {
+            "id": make_id(os.urandom(16).hex()),
+            **sender,
+            "time": time.time(),
+            "subject": messages.subject_of(message or title_of(clone, head, target)),
+            "message": message,
+            "including": included,
+            "priority": priority,
+            "after": ahead,
+            "replaces": replaces,
+            "source": source,
+        }
+        report = _send(session.client, target["name"], head, envelope) | {"replaces": list(replaces)}
+    clone.remember("latest", report["id"])
+    warnings = list(_warnings(clone, head, target))  # Only now, so that the queue does not wait for `git status`.
+    if same and offer.asks_more(same, priority, ahead):
+        warnings.append(f"it keeps its priority and order: change them with sluicectl reorder {report['id']}")
+    if lost := offer.not_carried_over(report, target["submissions"]):
+        warnings.append(f"what it replaces had {lost}; to keep that: sluicectl reorder {report['id']} {lost}")
+    spared = offer.too_late_to_replace(report.get("replaces", ()), target["submissions"])
+    warnings += spared.values()
+    replaced = [id for id in report.get("replaces", ()) if id not in spared]
+    return {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings}
+
+
+def _send(client: Client, branch: str, head: Head, envelope: offer.Fields) -> Report:
+    if isinstance(client, SocketClient) and client.has_daemon:
+        return client.offer(branch, head.oid, envelope, head.tree)
+    from sluice_core.model.envelope import Envelope
+
+    return client.submit(branch, head.oid, Envelope(**envelope))
+
+
+def submitter_of(session: Session, name: str | None, committer: str) -> str:
+    email = session.clone.setting("user.email") or os.environ.get("GIT_AUTHOR_EMAIL") or os.environ.get("EMAIL")
+    candidates = (name, os.environ.get("SLUICE_AGENT"), session.bound_name, email, committer)
+    return next(filter(None, (one_line(candidate or "", MAX_NAME_CHARS) for candidate in candidates)), "unknown")
+
+
+def sender_of(clone: Clone, submitter: str, head: Head, branch: str) -> Report:
+    """The fields of an envelope that say who submits, and from where."""
+    if head.branch is None:
+        return {"submitter": submitter, "source": "", "source_branch": ""}
+    here = offer.source_name(submitter, clone.identity(), head.branch)
+    if not offer.is_source(head.branch, branch, clone.remote_name):
+        # Every clone has a branch of the target's name, so there the name alone says nothing.
+        return {"submitter": submitter, "source": "", "source_branch": here}
+    name = head.branch.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{clone.remote_name}/")
+    return {"submitter": submitter, "source": here, "source_branch": name}
+
+
+def _warnings(clone: Clone, head: Head, target: Report) -> Iterator[str]:
+    if head.checked_out and has_uncommitted_changes(clone):
+        yield "uncommitted changes are not part of this submission"
+    if undone := target["undone"]:
+        history = history_of(clone, head.oid)
+        if ids := [each["id"] for each in undone if each["head"] in history and each["commit"] not in history]:
+            yield f"this contains {', '.join(ids)}, which was undone: that work will be brought back with it"
+    if target["problem"]:
+        yield f"the records of {target['name']} cannot be read: {target['problem']}"
+    if held := target["held"]:
+        yield f"{target['name']} is held ({held['kind']}): {held['reason']}; way out: {held['hint']}"
+    if not target["peers"]:
+        yield "no peer is known, so it waits until one starts: sluiced --repo URL"
+
+
+def _announce(report: Report) -> None:
+    for warning in report["warnings"]:
+        output.warn(warning)
+    done = "already waiting" if report["already_waiting"] else "submitted"
+    place = f", place {report['position']}" if report["position"] else f": {report['state']}"
+    replacing = f", replacing {', '.join(report['replaces'])}" if report["replaces"] else ""
+    what = f" {short(report['head'])} ({report['subject']}) for {report['branch']} as {report['id']}"
+    output.say((f"{done}:", "green"), what, place, replacing)
+
+
+def show_submitted(session: Session, report: Report, wait: bool, timeout_s: float | None) -> int:
+    _announce(report)
+    return show_id_or_wait(session, report, wait, timeout_s)
+
+
+def show_id_or_wait(session: Session, report: Report, wait: bool, timeout_s: float | None) -> int:
+    """How every command that makes a submission ends."""
+    if not (wait and session.json):  # With both, stdout is one JSON value: the outcome.
+        output.show(report, lambda report: [[report["id"]]], as_json=session.json)
+    if wait:
+        return wait_and_show(session, report["id"], timeout_s, reached=True)
+    if timeout_s is not None:
+        output.warn("--timeout has no effect without --wait")
+    return 0
+
+
+@click.command("submit", epilog="Example: sluicectl submit --to main --after k3x9 --wait")
+@click.argument("rev", default="HEAD")
+@click.option("--to", "branch", metavar="BRANCH", help="Where it is to land.  [default: the remote's default]")
+@click.option("--as", "name", metavar="NAME", help="The submitter.  [default: SLUICE_AGENT, or the git e-mail]")
+@priority_option(0)
+@click.option("--after", multiple=True, metavar="ID", help="Land only after this one has. May be repeated.")
+@click.option("--including", multiple=True, metavar="ID", help="Land this withdrawn or replaced one's work with it.")
+@click.option("-m", "--message", multiple=True, metavar="TEXT", help="Its name, and its merge's or squash's message.")
+@click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
+@timeout_option("With --wait, give up after this long.")
+@shared_options
+@click.pass_obj
+def command(
+    session: Session,
+    rev: str,
+    branch: str | None,
+    name: str | None,
+    priority: int,
+    after: tuple[str, ...],
+    including: tuple[str, ...],
+    message: tuple[str, ...],
+    wait: bool,
+    timeout_s: float | None,
+) -> int:
+    """Queue a commit, by default HEAD, and print its id once the remote holds it.
+
+    A new commit from the same branch of this clone replaces the one that is waiting.
+    """
+    if branch == "":  # Likely a variable that was not set, and the default may be the wrong branch to land on.
+        raise BadInput("usage", "--to is empty", "name a branch, or leave --to out for the remote's default")
+    text = "\n\n".join(message)  # As in `git commit`, each -m is a paragraph.
+    report = submit(session, rev, branch, name=name, priority=priority, after=after, including=including, message=text)
+    return show_submitted(session, report, wait, timeout_s)

@@ -1,0 +1,105 @@
+"""`sluicectl undo`: take a landed submission back. `sluice_core.undo.undoing` decides; this asks and shows."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+
+import click
+
+from sluice_core.base.limits import MAX_UNDONE_AT_ONCE
+from sluice_core.base.names import make_id
+from sluice_core.base.text import short
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl import steer
+from sluiced.ctl.commands.submit import show_id_or_wait, submitter_of
+from sluiced.ctl.options import shared_options, timeout_option
+from sluiced.terminal import output, render
+
+
+def undo(
+    session: Session,
+    ids: Sequence[str] = (),
+    *,
+    last: int | None = None,
+    branch: str | None = None,
+    name: str | None = None,
+    cascade: bool = False,
+    dry_run: bool = False,
+) -> Report:
+    """The undo, which is a submission; or with `dry_run`, what it would do."""
+    from sluice_core.undo.undoing import Undo
+
+    if last is None:
+        ids = ids or [session.id_or_latest(None)]
+        branch = branch or session.ask("submission", id=ids[0], fresh=True)["branch"]
+    target = steer.target(session, branch)
+    command = Undo(
+        id=make_id(os.urandom(16).hex()),
+        submitter=submitter_of(session, name, ""),
+        at=time.time(),
+        ids=session.ids_on(target, ids, "undo"),
+        last=last or 0,
+        cascade=cascade,
+    )
+    if dry_run:
+        return session.client.preview_undo(target, command)
+    session.client.do(target, command)
+    session.clone.remember("latest", command.id)
+    return session.ask("submission", id=command.id)
+
+
+def _dry_run(report: Report) -> Iterator[output.Line]:
+    def rows(found: Sequence[Report]) -> list[output.Line]:
+        return render.table(
+            [
+                [(each["id"], "bold"), short(each.get("commit", "")), each["subject"], (each["submitter"], "dim")]
+                for each in found
+            ]
+        )
+
+    yield [f"would revert on {report['branch']}, newest first:"]
+    yield from rows(report["reverts"])
+    if report["refuses"]:
+        yield ["would refuse, since they wait on top of that:"]
+        yield from rows(report["refuses"])
+    if report["conflict_paths"]:
+        others = ", ".join(report["conflicts_with"])
+        yield [("would conflict", "magenta"), f" with {others}" if others else "", ":"]
+        yield from render.conflict(report)
+        yield output.hint_line(f"undo {others} along with it" if others else "revert it by hand, and submit that")
+
+
+@click.command("undo", epilog="Example: sluicectl undo k3x9 --wait")
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@click.option("--last", type=click.IntRange(1, MAX_UNDONE_AT_ONCE), metavar="N", help="The last N that landed, as one.")
+@steer.branch_option
+@click.option("--as", "name", metavar="NAME", help="Who asks for it.  [default: SLUICE_AGENT, or the git e-mail]")
+@click.option("--cascade", is_flag=True, help="Also take back what has landed on top of it.")
+@click.option("--dry-run", is_flag=True, help="Show what would be reverted and refused, and any conflict.")
+@click.option("--wait", is_flag=True, help="Follow the undo to its outcome, and exit as `wait` does.")
+@timeout_option("With --wait, give up after this long.")
+@shared_options
+@click.pass_obj
+def command(
+    session: Session,
+    ids: tuple[str, ...],
+    last: int | None,
+    branch: str | None,
+    name: str | None,
+    cascade: bool,
+    dry_run: bool,
+    wait: bool,
+    timeout_s: float | None,
+) -> int:
+    """Take a landed submission back, by default this worktree's latest, and print the undo's id.
+
+    The revert is queued ahead of everything else, and must pass the checks. Undoing an
+    undo lands the change again.
+    """
+    report = undo(session, ids, last=last, branch=branch, name=name, cascade=cascade, dry_run=dry_run)
+    if dry_run:
+        output.show(report, _dry_run, as_json=session.json)
+        return 0
+    output.say(("submitted:", "green"), f" an undo of {', '.join(report['undoes'])} as {report['id']}")
+    return show_id_or_wait(session, report, wait, timeout_s)

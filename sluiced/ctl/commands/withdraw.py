@@ -1,0 +1,30 @@
+"""`sluicectl withdraw`: take a submission out of the queue."""
+
+import time
+
+import click
+
+from sluiced.client.protocol import Report
+from sluiced.client.session import Session
+from sluiced.ctl.options import shared_options
+from sluiced.terminal import output, render
+
+
+def withdraw(session: Session, id: str) -> Report:
+    from sluice_core.commands import Withdraw
+
+    found = session.ask("submission", id=id, fresh=True)
+    session.client.do(found["branch"], Withdraw(id=found["id"], at=time.time()))
+    return session.ask("submission", id=found["id"])
+
+
+@click.command("withdraw", epilog="Example: sluicectl withdraw k3x9")
+@click.argument("id", required=False)
+@shared_options
+@click.pass_obj
+def command(session: Session, id: str | None) -> None:
+    """Take a submission, by default this worktree's latest, out of the queue.
+
+    Exits 6 if it is already landing, or has another outcome.
+    """
+    output.show(withdraw(session, session.id_or_latest(id)), render.submission, as_json=session.json)

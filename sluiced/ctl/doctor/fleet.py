@@ -1,0 +1,110 @@
+"""What the remote says of the queue: each branch's policy and holds, the peers, and what none of them can run."""
+
+from collections.abc import Iterator, Mapping
+
+from sluice_core.checks.trust import why_left_out
+from sluice_core.model.facts import PolicyText, TreeOf
+from sluice_core.policy.model import BadPolicy, Check, Policy
+from sluice_core.policy.parse import read_policy
+from sluice_core.queue.hosts import lacks
+from sluice_core.queue.migration import under_way
+from sluice_core.report.status import Report, Reporter, Snapshot, host_reports
+from sluiced.client.answers import unreadable
+from sluiced.ctl.doctor.finding import Finding, Status
+from sluiced.git.pace import PACES
+from sluiced.git.remote import GitRemote
+
+Policies = Mapping[str, Policy | BadPolicy]
+
+
+def read_policies(remote: GitRemote, snapshot: Snapshot) -> Policies:
+    policies = {}
+    for branch, queue in snapshot.queues.items():
+        if queue.tip:
+            text = remote.answer(PolicyText(str(remote.answer(TreeOf(queue.tip)))))
+            policies[branch] = read_policy(text if isinstance(text, bytes) else None, branch)
+    return policies
+
+
+def checks_of(policies: Policies) -> list[Check]:
+    return [check for policy in policies.values() if isinstance(policy, Policy) for check in policy.checks]
+
+
+def untried(policies: Policies) -> Iterator[Finding]:
+    if policies:
+        rights = f"the peers' right to push {', '.join(policies)}, which only a landing shows"
+        yield Finding("untried", "ok", f"could not try {rights}, nor any other host or user")
+
+
+def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+    if not policies:
+        hint = "push a branch that has a .sluice.toml, and make it the remote's default"
+        yield Finding("policy", "fail", "the remote has no default branch, and no queue", hint)
+    for branch, policy in policies.items():
+        if isinstance(policy, BadPolicy):
+            yield Finding("policy", "fail", f"{branch}: {policy.reason}", f"push a valid policy straight to {branch}")
+        else:
+            names = ", ".join(check.name for check in policy.checks) or "none"
+            yield Finding("policy", "ok", f"{branch} has a valid policy; its checks: {names}")
+    for queue in snapshot.queues.values():
+        if queue.problem:
+            error = unreadable(queue)
+            yield Finding("queue", "fail", error.message, error.hint)
+        elif queue.records.moved_to:
+            refusal = under_way(queue.records)
+            yield Finding("queue", "fail", refusal.message, refusal.hint)
+        else:
+            yield from _examine_progress(Reporter(snapshot, queue).branch())
+
+
+def _examine_progress(branch: Report) -> Iterator[Finding]:
+    """Whatever keeps work from landing is a failure, unless somebody has asked for it."""
+    name, held = branch["name"], branch["held"]
+    if held and held["kind"] != "policy":
+        status: Status = "warn" if held["kind"] == "paused" else "fail"
+        yield Finding("queue", status, f"{name} is held: {held['reason']}", held["hint"])
+    elif not held and not branch["runs"] and (stalled := next(filter(_is_stalled, branch["submissions"]), None)):
+        hint = stalled["hint"] or "see that a peer is really running, and read its log"
+        yield Finding(
+            "queue", "fail", f"nothing is tested on {name}, and {stalled['id']} waits: {stalled['reason']}", hint
+        )
+
+
+def _is_stalled(submission: Report) -> bool:
+    """A peer that died while idle still counts as running, so only the wait shows it."""
+    if submission["needs_approval"] or submission["waits_for"]:
+        return False
+    return bool(submission["hint"]) or submission["waited_s"] > 2 * PACES["hosted"].idle_poll_s
+
+
+def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+    states = {host["name"]: host["state"] for host in host_reports(snapshot)}
+    cards = [snapshot.cards[name] for name, state in states.items() if state == "running"]
+    if cards:
+        names = ", ".join(card.host for card in cards)
+        yield Finding("peers", "ok", f"running: {names} (one that dies while idle is missed until work waits for it)")
+    else:
+        yield Finding(
+            "peers", "warn", "no peer is running, so nothing will land", "start sluiced --repo URL on any host"
+        )
+    for name in (name for name, state in states.items() if state == "silent"):
+        hint = f"start it again or, if it is gone for good, sluicectl hosts --forget {name}"
+        yield Finding("peers", "warn", f"{name} has fallen silent", hint)
+    for card in (card for card in cards if card.trouble):
+        yield Finding("peers", "warn", f"{card.host} claims nothing: {card.trouble}", "see that host's log")
+    if 0 < len(admitters := [card.host for card in cards if card.admits]) < len(cards):
+        message = f"only {', '.join(admitters)} can call admit; while that is stopped, submissions wait"
+        yield Finding("peers", "warn", message, "give every peer the same admit command")
+    for branch, policy in policies.items():
+        for check in policy.checks if cards and isinstance(policy, Policy) else ():
+            signers = policy.signers if isinstance(policy, Policy) else ()
+            faults = {
+                card.host: why_left_out(signers, card) or (lacks(card, check) if card.slots else "it has no slots")
+                for card in cards
+            }
+            if able := [host for host, fault in faults.items() if not fault]:
+                yield Finding("checks", "ok", f"{check.name} on {branch} can run on {', '.join(able)}")
+            else:
+                why = "; ".join(f"{host}: {fault}" for host, fault in faults.items())
+                message, hint = f"no peer can run {check.name} on {branch} ({why})", "mend one, or start one that can"
+                yield Finding("checks", "fail" if check.required else "warn", message, hint)

@@ -1,0 +1,79 @@
+"""Whether checks can run on this host. A tiny one is really run in each place, and writes to its checkout."""
+
+import socket
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from shlex import quote
+
+from docker.errors import DockerException, ImageNotFound
+from msgspec.structs import replace
+
+from sluice_core.base.text import one_line
+from sluice_core.model.step_io import Job
+from sluice_core.policy.model import Check
+from sluiced.ctl.doctor.finding import Finding
+from sluiced.git.mirror import Mirror
+from sluiced.git.trees import edit
+from sluiced.places.docker.engine import Engine, words
+from sluiced.places.runner import CheckRunner, Source
+from sluiced.system import environment
+
+_TINY = Check(name="doctor", run='read -r word < folder/file; echo "$word" >> folder/file; echo > new', timeout_s=60)
+
+
+def examine_places(checks: Sequence[Check]) -> Iterator[Finding]:
+    """Nothing is pulled, so an image that is only in its registry is not tried."""
+    services = {service.image for check in checks for service in check.services}
+    images = sorted(services | {check.image for check in checks if check.image})
+    here: set[str] = set()
+    try:
+        with closing(Engine({}, lambda _: None)) as engine:
+            yield Finding("docker", "ok", f"the engine answers, version {engine.api.version()['Version']}")
+            yield from (_examine_image(engine, name, here) for name in images)
+    except (DockerException, OSError) as error:
+        yield _no_engine(error, is_needed=bool(images))
+    containers = dict.fromkeys((check.image, check.user) for check in checks if check.image in here)
+    for image, user in ((None, None), *containers):
+        yield _try(image, user, is_needed=any(check.image == image for check in checks))
+
+
+def _no_engine(error: Exception, *, is_needed: bool) -> Finding:
+    if not is_needed:
+        hint = "start Docker before a check is given an image"
+        return Finding("docker", "warn", "no Docker engine answers, and no check needs one", hint)
+    hint = "start Docker and let this user reach it (the docker group, or DOCKER_HOST), if peers are to run here"
+    return Finding("docker", "fail", f"checks need a Docker engine, and none answers: {words(error)}", hint)
+
+
+def _examine_image(engine: Engine, name: str, here: set[str]) -> Finding:
+    try:
+        try:
+            engine.api.inspect_image(name)
+        except ImageNotFound:
+            engine.api.inspect_distribution(name)
+            return Finding("image", "ok", f"{name} is in its registry; the first run pulls it, so it was not tried")
+    except (DockerException, OSError) as error:
+        hint = f"mend the name in the policy, or get docker pull {quote(name)} to work"
+        return Finding("image", "fail", f"{name} is not here, and cannot be pulled: {words(error)}", hint)
+    here.add(name)
+    return Finding("image", "ok", f"{name} is here")
+
+
+def _try(image: str | None, user: str | None, *, is_needed: bool) -> Finding:
+    where = f"in {image}" + (f" as {user}" if user else "") if image else "on this host"
+    environment.cache_dir().mkdir(parents=True, exist_ok=True)  # The engine may not see this user's /tmp.
+    with tempfile.TemporaryDirectory(dir=environment.cache_dir(), ignore_cleanup_errors=True) as scratch:
+        private = Mirror(Path(scratch, "git"))
+        commit = private.objects.write_commit(edit(private.objects, None, {"folder/file": b"tiny\n"}), [], "Tiny\n", 0)
+        check = replace(_TINY, image=image, user=user)
+        job = Job(run="doctor", key="", check=check, commit=commit, branch="main", base=commit)
+        runner = CheckRunner(Path(scratch, "work"), socket.gethostname())
+        ended = runner.run(job, Source("doctor", private.directory, scratch), 0, threading.Event())
+    if ended.verdict == "passed":
+        return Finding("run", "ok", f"a tiny check ran {where}, and wrote to its checkout")
+    said = one_line(f"{ended.reason} {ended.log.decode(errors='replace')}", 400)
+    hint = "mend that; sluicectl check runs the policy's own checks in the same way"
+    return Finding("run", "fail" if is_needed else "warn", f"a tiny check did not pass {where}: {said}", hint)

@@ -1,0 +1,98 @@
+"""How the queue reads: for each branch, what needs attention, runs, waits and has just finished."""
+
+from collections.abc import Iterator, Sequence
+
+from sluice_core.base.limits import MAX_WAITING_SHOWN
+from sluice_core.base.text import one_line, short
+from sluiced.client.protocol import Report
+from sluiced.terminal import render
+from sluiced.terminal.output import Line, Span
+
+_SUBJECT_CHARS, _NAME_CHARS, _REASON_CHARS = 36, 20, 160
+
+
+def board(status: Report, *, everything: bool = False) -> Iterator[Line]:
+    for each in status.get("repositories", ()):
+        if each["problem"]:
+            yield [(each["name"], "bold"), ": ", (" ".join(each["problem"].split()), "red")]
+    if not status["branches"]:
+        yield ["No branch has a queue yet. Choose one with sluicectl submit --to BRANCH."]
+    for index, branch in enumerate(status["branches"]):
+        if index:
+            yield []
+        yield _headline(branch)
+        yield from _attention(branch)
+        waiting = [submission for submission in branch["submissions"] if submission["waiting"]]
+        finished = branch["submissions"][len(waiting) :] if everything else branch["recent"]
+        yield from _section("Running", render.table(render.run_rows(branch["name"], branch["runs"])))
+        yield from _section("BranchSnapshot", _queue(waiting, len(waiting) if everything else MAX_WAITING_SHOWN))
+        yield from _section("Finished" if everything else "Recently finished", _finished(finished))
+
+
+def _headline(branch: Report) -> Line:
+    facts = ["nothing waiting"]
+    if branch["waiting"]:
+        facts = [f"{branch['waiting']} waiting (oldest {render.age(branch['oldest_wait_s'])})"]
+    if branch["landed"]:
+        facts.append(f"{branch['landed']} landed")
+    if branch["peers"]:
+        busy = f"{len(branch['runs'])} of {render.count(branch['slots'], 'slot')} in use"
+        facts.append(f"{render.count(branch['peers'], 'peer')}, {busy}")
+    tip = f" at {short(branch['tip'])}" if branch["tip"] else " (no such branch)"
+    name = f"{branch['repo']} {branch['name']}" if "repo" in branch else branch["name"]
+    return [(name, "bold"), (tip, "dim"), *([] if branch["problem"] else [": ", ", ".join(facts)])]
+
+
+def _attention(branch: Report) -> Iterator[Line]:
+    if branch["problem"]:
+        yield ["  ", ("its records cannot be read: ", "red"), branch["problem"]]
+    if held := branch["held"]:
+        yield ["  ", (f"held ({held['kind']}): ", "red"), " ".join(held["reason"].split())]
+        yield ["  ", ("way out: ", "cyan"), held["hint"]]
+    if not branch["peers"]:
+        yield ["  ", ("no peer is known", "yellow"), ", so nothing is tested: start sluiced --repo URL"]
+    if landing := branch["landing"]:
+        members = ", ".join(landing["submissions"])
+        yield ["  ", ("landing ", "cyan"), f"{members} as {short(landing['commit'])}"]
+
+
+def _section(title: str, lines: Sequence[Line]) -> list[Line]:
+    return [[], [(title, "bold")], *lines] if lines else []
+
+
+def _who_and_what(report: Report) -> list[Span]:
+    return [
+        (report["id"], "bold"),
+        render.state(report),
+        render.clipped(report["subject"], _SUBJECT_CHARS),
+        (render.clipped(report["submitter"], _NAME_CHARS), "dim"),
+    ]
+
+
+def _queue(waiting: Sequence[Report], shown: int) -> list[Line]:
+    lines = render.table(
+        [
+            [
+                str(submission["position"]),
+                *_who_and_what(submission),
+                f"priority {submission['priority']}" if submission["priority"] else "",
+                render.age(submission["waited_s"]),
+                (render.estimate(submission), "dim"),
+                submission["reason"],
+            ]
+            for submission in waiting[:shown]
+        ]
+    )
+    if len(waiting) > shown:
+        lines.append([(f"  and {len(waiting) - shown} more: sluicectl status --all", "dim")])
+    return lines
+
+
+def _finished(finished: Sequence[Report]) -> list[Line]:
+    rows = render.table([[*_who_and_what(each), one_line(render.outcome(each), _REASON_CHARS)] for each in finished])
+    lines: list[Line] = []
+    for each, row in zip(finished, rows, strict=True):
+        lines.append(row)
+        if each["hint"] and each["state"] != "replaced":
+            lines.append([" " * (len(each["id"]) + 4), ("next: ", "cyan"), each["hint"]])
+    return lines

@@ -1,0 +1,1 @@
+"""`sluiced`: its flags, its process, its logs, and what it tells systemd."""

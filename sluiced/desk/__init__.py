@@ -1,1 +1,0 @@
-"""The desk: where a driver asks about the queue and hands in changes, whoever stands behind it."""

@@ -1,0 +1,80 @@
+"""`sluice-fleet tools`: who has which skill, hook and MCP server, from the tables of `CAPABILITIES.md`."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import click
+
+from sluice_core.base.limits import MAX_NAME_CHARS
+from sluice_core.base.text import one_line
+from sluiced.client.protocol import Report
+from sluiced.fleet.commands.projects import problem_lines
+from sluiced.fleet.context import Fleet
+from sluiced.fleet.markdown import prose_lines
+from sluiced.fleet.options import shared_options
+from sluiced.fleet.project import Project, Unreadable, read_inside
+from sluiced.terminal import output, render
+
+_CAPABILITIES = ".agents/CAPABILITIES.md"
+_HEADING = re.compile(r" {0,3}(#+)\s+(\w*)")
+_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
+_KINDS = {"skill": "skill", "skills": "skill", "hook": "hook", "hooks": "hook", "mcp": "mcp", "mcps": "mcp"}
+_NAME_COLUMNS = ("skill", "script", "server", "name", "hook")
+
+
+def tools(projects: Sequence[Project], name: str | None = None) -> Report:
+    """A `name` matches in any case, and a script's with or without its extension."""
+    owners: dict[tuple[str, str], list[str]] = {}
+    problems = []
+    for project in projects:
+        try:
+            found = set(_listed(read_inside(project.path, _CAPABILITIES)))
+        except Unreadable as error:
+            problems.append({"project": project.name, "problem": f"{_CAPABILITIES} {error}"})
+            continue
+        for kind, tool in found:
+            if name is None or name.strip().casefold() in (tool.casefold(), tool.casefold().rsplit(".", 1)[0]):
+                owners.setdefault((kind, tool), []).append(project.name)
+    listed = [{"name": tool, "kind": kind, "projects": names} for (kind, tool), names in sorted(owners.items())]
+    return {"tools": listed, "problems": problems}
+
+
+def _listed(data: bytes) -> Iterator[tuple[str, str]]:
+    """Each kind and name. The heading above a table gives the kind, and its header the column of names."""
+    kind, level, column = "", 0, None
+    for above, line in pairwise(["", *prose_lines(data)]):
+        if heading := _HEADING.match(line):
+            column = None
+            if not kind or len(heading[1]) <= level or heading[2].lower() in _KINDS:
+                kind, level = _KINDS.get(heading[2].lower(), ""), len(heading[1])
+        elif "|" in line and _RULE.fullmatch(line):
+            titles = [title.lower() for title in _cells(above)]
+            column = next((titles.index(title) for title in _NAME_COLUMNS if title in titles), 0)
+        elif "|" in line and kind and column is not None:
+            yield from ((kind, name) for name in _cells(line)[column : column + 1] if name)
+        elif line.strip():
+            column = None
+
+
+def _cells(row: str) -> list[str]:
+    cells = re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))
+    return [one_line(cell.replace("\\|", "|"), MAX_NAME_CHARS).strip("`*") for cell in cells]
+
+
+def _text(report: Report) -> Iterator[output.Line]:
+    rows: list[output.Line] = [[(tool["kind"], "dim"), (tool["name"], "bold")] for tool in report["tools"]]
+    for each, row in zip(report["tools"], render.table(rows, indent=""), strict=True):
+        yield [*row, ", ".join(each["projects"])]
+    if not rows:
+        yield ["No project has such a tool."]
+    yield from problem_lines(f"{problem['project']}: {problem['problem']}" for problem in report["problems"])
+
+
+@click.command("tools", epilog="Example: sluice-fleet tools context7")
+@click.argument("name", required=False)
+@shared_options
+@click.pass_obj
+def command(fleet: Fleet, name: str | None) -> None:
+    """Show which projects have each skill, hook and MCP server, or only the one called NAME."""
+    output.show(tools(fleet.projects, name), _text, as_json=fleet.json)

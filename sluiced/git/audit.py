@@ -1,0 +1,33 @@
+"""Auditing the first-parent history of a commit."""
+
+from collections.abc import Container
+from functools import partial
+
+from sluice_core.base.messages import subject_of
+from sluice_core.landing import audit
+from sluiced.git.fact_cache import FactCache
+from sluiced.git.history import mark_of
+from sluiced.git.objects import Objects
+
+
+def first_parents(objects: Objects, tip: str) -> list[audit.Link]:
+    """Oldest first."""
+    chain = []
+    oid: str | None = tip
+    while oid:
+        commit, subject = objects.commit(oid), subject_of(objects.prose(oid).message.decode(errors="replace"))
+        chain.append(audit.Link(oid, commit.tree, subject, mark_of(objects, oid)))
+        oid = commit.parents[0] if commit.parents else None
+    return chain[::-1]
+
+
+def judge_chain(
+    known: FactCache, chain: list[audit.Link], branch: str | None, wanted: Container[str], later: Container[str] = ()
+) -> list[audit.Judgement]:
+    """Those of the `wanted` commits that come with or after sluice's first landing, newest first."""
+    landings = audit.landings(chain, branch)
+    return [
+        known.work_out(partial(audit.judge, chain=chain, place=place, landing=landings.get(place)))
+        for place in reversed(audit.since_first_landing(chain, landings, later))
+        if chain[place].commit in wanted
+    ]

@@ -1,0 +1,185 @@
+"""The user's clone: where it is, which remote it means, and the few notes that sluice keeps in it.
+
+Sluice adds no ref and no setting
+to a clone: all that it keeps is in `sluice/` in the git directory, and may be deleted.
+"""
+
+import os
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from sluice_core.base.names import likely_default
+from sluiced.git.access import Access, is_shared
+from sluiced.git.cli import ALIAS, Git, require_git
+from sluiced.git.environment import Config
+from sluiced.system.errors import BadInput
+
+_REMOTE_ACCESS = ("proxy", "proxyauthmethod", "uploadpack", "receivepack", "vcs")
+
+
+class Clone:
+    def __init__(self, directory: Path, remote: str | None = None, git_dir: Path | None = None) -> None:
+        """Without `git_dir`, git finds the repository from `directory`."""
+        if not directory.is_dir():
+            raise BadInput("not_a_repository", f"there is no directory {directory}", "give -C a clone's path")
+        self.directory, self._chosen, self._named_git_dir = directory.absolute(), remote, git_dir
+        self.git = self.git_with(())
+        self._settings: dict[str, list[str]] = {}
+        self._stored: list[tuple[str, str, str]] = []  # The scope, key and value of each setting that is in a file.
+        fields = self.git.run("config", "--list", "--show-scope", "-z").text.split("\0")
+        for scope, entry in zip(fields[::2], fields[1::2], strict=False):
+            key, has_value, value = entry.partition("\n")
+            self._settings.setdefault(key, []).append(value if has_value else "true")
+            if scope != "command":
+                self._stored.append((scope, key, self._settings[key][-1]))
+        self.git_dir, self.common_dir = self._paths("--git-dir", "--git-common-dir")  # All worktrees share the second.
+
+    def git_with(self, config: Config) -> Git:
+        return Git(self._named_git_dir, cwd=self.directory, config=config)
+
+    def stored(self, key: str) -> dict[str, str]:
+        """A setting by scope, weakest first, less any value that sluice's own git calls give it."""
+        return {scope: value for scope, name, value in self._stored if name == key}
+
+    def setting(self, key: str) -> str | None:
+        """`key` is spelt as git lists it: its first and last parts in lower case."""
+        return self._settings[key][-1] if key in self._settings else None
+
+    @cached_property
+    def worktree(self) -> Path:
+        return self._paths("--show-toplevel")[0]
+
+    @cached_property
+    def remote_name(self) -> str:
+        """`--remote`, which may be a URL or a path; else the only remote, `origin`, or git's default."""
+        names = [key[7:-4] for key in self._settings if key.startswith("remote.") and key.endswith(".url")]
+        chosen = self._chosen
+        if chosen is None:
+            preferred = ("origin", self.setting("checkout.defaultremote"), self.setting("remote.pushdefault"))
+            chosen = names[0] if len(names) == 1 else next((name for name in preferred if name in names), None)
+        if chosen and (chosen in names or {":", "/"} & set(chosen) or (self.directory / chosen).is_dir()):
+            return chosen
+        hint = f"use --remote with one of: {', '.join(names)}" if names else "git remote add origin URL"
+        raise BadInput("no_remote", f"this clone has no remote {'origin' if chosen is None else chosen!r}", hint)
+
+    @cached_property
+    def url(self) -> str:
+        if urls := self._settings.get(f"remote.{self.remote_name}.url"):
+            return self._locate(urls[0])
+        return self._locate(self.remote_name, self.directory)
+
+    @property
+    def chosen_prefix(self) -> str | None:
+        return os.environ.get("SLUICE_REF_PREFIX") or self.setting("sluice.refprefix")
+
+    @cached_property
+    def prefix(self) -> str:
+        from sluice_core.base.names import DEFAULT_PREFIX
+
+        given = self.chosen_prefix or DEFAULT_PREFIX
+        prefix = given.strip().rstrip("/")
+        if not prefix.startswith("refs/") or set(prefix) & set(" ~^:?*[\\\n") or ".." in prefix:
+            hint = f"set SLUICE_REF_PREFIX or sluice.refPrefix to one like {DEFAULT_PREFIX}"
+            raise BadInput("bad_prefix", f"{given!r} is not a ref prefix", hint)
+        return prefix
+
+    @cached_property
+    def access(self) -> Access:
+        """How this clone reaches its remote. Another repository would not see its own settings, or its includes."""
+        top = self.directory
+        with suppress(BadInput):
+            top = self.worktree
+        return Access([*((key, value) for _, key, value in self._stored if is_shared(key)), *self.alias_settings], top)
+
+    @property
+    def alias_settings(self) -> Config:
+        """The remote's settings, less its URL, under `ALIAS`."""
+        found = {key: self.setting(f"remote.{self.remote_name}.{key}") for key in (*_REMOTE_ACCESS, "pushurl")}
+        if pushurl := found["pushurl"]:
+            found["pushurl"] = self._locate(pushurl)
+        return [(f"remote.{ALIAS}.{key}", value) for key, value in found.items() if value is not None]
+
+    def remote_head(self) -> str | None:
+        """The remote's default branch, if git noted it when cloning."""
+        folder = f"refs/remotes/{self.remote_name}/"
+        ran = self.git.run("symbolic-ref", "--quiet", f"{folder}HEAD")
+        return ran.text.removeprefix(folder) if ran.ok else None
+
+    def known_branches(self) -> tuple[str, dict[str, str]]:
+        """Where the remote's branches are, as last fetched, and their tips. With none, the repository's own."""
+        folders = ["refs/heads/"]
+        with suppress(BadInput):
+            folders.insert(0, f"refs/remotes/{self.remote_name}/")
+        for folder in folders:
+            lines = self.git.run("for-each-ref", "--format=%(refname) %(objectname)", folder).text.splitlines()
+            tips = {ref.removeprefix(folder): oid for ref, _, oid in (line.partition(" ") for line in lines)}
+            tips.pop("HEAD", None)
+            if tips:
+                break
+        return folder, tips
+
+    def default_branch(self) -> str | None:
+        """The remote's, as far as the clone can tell without asking it."""
+        named = None
+        with suppress(BadInput):
+            named = self.remote_head()
+        if self.setting("core.bare") == "true":
+            named = named or self.git.run("symbolic-ref", "--quiet", "--short", "HEAD").text
+        return likely_default(named, self.known_branches()[1])
+
+    def identity(self) -> str:
+        """The same in all worktrees of this clone, even once it is moved, and different in a copy of it."""
+        path = self.common_dir / "sluice" / "identity"
+        if not path.exists():
+            draft = _draft(path, os.urandom(16).hex())
+            try:
+                path.hardlink_to(draft)  # Of those who race to make it, one wins.
+            except FileExistsError:
+                pass
+            except OSError:  # This file system has no hard links.
+                draft.replace(path)
+            draft.unlink(missing_ok=True)
+        return f"{path.read_text(errors='replace')} {path.stat().st_ino}"
+
+    def recall(self, note: str) -> str | None:
+        """One of this worktree's notes."""
+        with suppress(OSError, UnicodeError):
+            return (self.git_dir / "sluice" / note).read_text(encoding="utf-8").strip() or None
+        return None
+
+    def remember(self, note: str, text: str) -> None:
+        """A note is a convenience, so one that cannot be written must not fail what has already happened."""
+        path = self.git_dir / "sluice" / note
+        with suppress(OSError):
+            _draft(path, text).replace(path)
+
+    def _locate(self, url: str, base: Path | None = None) -> str:
+        """A relative path is from the top of the worktree, or else of the clone that it is linked to."""
+        if ":" in url.partition("/")[0] or url.startswith(("/", "~")):
+            return url
+        if base is None:
+            base = self.common_dir if self.setting("core.bare") == "true" else self.common_dir.parent
+            with suppress(BadInput):
+                base = self.worktree if (self.worktree / url).exists() else base
+        return str((base / url).resolve())
+
+    def _paths(self, *options: str) -> list[Path]:
+        ran = self.git.run("rev-parse", "--path-format=absolute", *options)
+        if not ran.ok:
+            require_git()
+            message = f"cannot work in {self.directory}: {ran.words.removeprefix('fatal: ')}"
+            raise BadInput("not_a_repository", message, "run sluicectl inside a clone, or give it -C DIR")
+        return [Path(line) for line in ran.text.split("\n", len(options) - 1)]
+
+
+def as_git_dir(directory: Path) -> Path | None:
+    """The directory, if it is a bare repository. With `safe.bareRepository`, git opens one only when it is named."""
+    return directory.absolute() if all((directory / name).exists() for name in ("HEAD", "objects", "refs")) else None
+
+
+def _draft(path: Path, text: str) -> Path:
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
+    draft.write_text(f"{text}\n", encoding="utf-8")
+    return draft

@@ -1,0 +1,61 @@
+"""What a revision in the user's clone stands for."""
+
+from typing import NamedTuple
+
+from sluice_core.base import messages
+from sluice_core.base.limits import MAX_COMMITS, MAX_HISTORY_COMMITS
+from sluiced.client.protocol import Report
+from sluiced.git.clone import Clone
+from sluiced.system.errors import BadInput
+
+
+class Head(NamedTuple):
+    oid: str
+    tree: str
+    subject: str
+    committer: str
+    branch: str | None  # The full name of the branch that it was named by, if it was.
+    checked_out: bool
+
+
+def resolve_head(clone: Clone, rev: str) -> Head:
+    git = clone.git
+    verify = ("rev-parse", "--verify", "--quiet")
+    # In two steps, because some revisions, such as `:/text`, would swallow the suffix.
+    named = rev if rev == "HEAD" else git.run(*verify, "--end-of-options", rev).text
+    show = ("rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%T%x00%ce%x00%s")
+    shown = git.run(*show, f"{named}^{{commit}}", "--") if named and not named.startswith("^") else None
+    if not shown or not shown.ok:
+        hint = "commit your work first" if rev == "HEAD" else "name a branch, a tag or a hash from git log"
+        raise BadInput("unknown_revision", f"{rev!r} is not a commit in this clone", hint)
+    oid, tree, committer, subject = shown.out.decode(errors="replace").split("\0", 3)
+    name = git.run(*verify, "--symbolic-full-name", "--end-of-options", rev).text
+    return Head(
+        oid=oid,
+        tree=tree,
+        subject=subject,
+        committer=committer,
+        branch=name if name.startswith(("refs/heads/", "refs/remotes/")) else None,
+        checked_out=rev == "HEAD" or git.run(*verify, "HEAD").text == oid,
+    )
+
+
+def title_of(clone: Clone, head: Head, target: Report) -> str:
+    """The subject that names a head, as far as the clone can tell which commits are its own. A peer corrects it."""
+    others = [target["tip"], *(waiting["head"] for waiting in target["submissions"])]
+    known = "".join(f"^{commit}\n" for commit in others if commit and commit != head.oid)
+    listing = ("rev-list", "--ignore-missing", "--stdin", "--no-merges", "--reverse", "--topo-order")
+    shown = ("--no-commit-header", "--encoding=UTF-8", "--format=%s", f"--max-count={MAX_COMMITS}")
+    branch = f"^refs/remotes/{clone.remote_name}/{target['name']}"
+    subjects = clone.git.run(*listing, *shown, head.oid, branch, "--", stdin=known.encode()).text.split("\n")
+    return subjects[messages.naming(subjects)] or head.subject
+
+
+def has_uncommitted_changes(clone: Clone) -> bool:
+    ran = clone.git.run("--no-optional-locks", "status", "--porcelain", "--ignore-submodules=dirty")
+    return ran.ok and bool(ran.out)
+
+
+def history_of(clone: Clone, head: str) -> set[str]:
+    """The newest commits that a head contains."""
+    return set(clone.git.run("rev-list", f"--max-count={MAX_HISTORY_COMMITS}", head, "--").text.split())

@@ -1,0 +1,49 @@
+"""How often a remote may be asked. Hosted services limit the rate of requests, and others do not."""
+
+import re
+import subprocess
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from sluiced.git.cli import Git
+from sluiced.system.urls import canonical
+
+PaceName = Literal["lan", "hosted"]
+
+
+class Pace(NamedTuple):
+    poll_s: float
+    idle_poll_s: float  # Polls slow down to this while nothing changes.
+    lease_s: float
+
+
+PACES: dict[PaceName, Pace] = {
+    "lan": Pace(poll_s=1.0, idle_poll_s=20.0, lease_s=30.0),
+    "hosted": Pace(poll_s=15.0, idle_poll_s=120.0, lease_s=900.0),
+}
+
+# An alias for ssh is often the host's name and a suffix, as in `github.com-work`.
+_HOSTED = re.compile(
+    r"([^:/]*\.)?(github\.com|ghe\.com|gitlab\.com|bitbucket\.org|codeberg\.org|dev\.azure\.com|visualstudio\.com)"
+    r"([-_][^:]*)?:"
+)
+_SSH_CONFIG_S = 5
+
+
+def usual_pace(url: str) -> PaceName:
+    """By the host that the URL leads to, through git's `insteadOf` and the aliases in ssh's config."""
+    if url.startswith(("/", "file:")):
+        return "lan"
+    real = Git().run("ls-remote", "--get-url", "--", url).text or url
+    names = [canonical(url), canonical(real)]
+    if not real.startswith(("http:", "https:", "git:", "/")) and not any(map(_HOSTED.match, names)):
+        names.append(f"{_behind_ssh_alias(names[1].partition(':')[0])}:")
+    return "hosted" if any(map(_HOSTED.match, names)) else "lan"
+
+
+def _behind_ssh_alias(host: str) -> str:
+    with suppress(OSError, subprocess.TimeoutExpired):
+        said = subprocess.run(["ssh", "-G", "--", host], input=b"", capture_output=True, timeout=_SSH_CONFIG_S).stdout
+        if found := re.search(rb"^hostname (\S+)", said, re.MULTILINE):
+            return found[1].decode(errors="replace").lower()
+    return host

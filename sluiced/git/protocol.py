@@ -1,0 +1,44 @@
+"""What a peer or a command needs of the git remote. The simulator stands in for it."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from sluice_core.model.envelope import Arrival
+from sluice_core.model.facts import Answer, Query
+from sluiced.records.protocol import Written
+
+
+class Fetched(Struct, frozen=True):
+    """What one fetch showed."""
+
+    branches: Mapping[str, str]  # Tips by branch name, less sluice's own refs if its prefix is among them.
+    arrivals: Mapping[str, tuple[Arrival, ...]]  # By the branch that they are offered to.
+
+
+class Remote(Protocol):
+    """Any method may raise `Damaged`, which `repair` mends."""
+
+    def fetch(self) -> Fetched:
+        """Fetch the branches, the tags and all of sluice's refs but the logs, at once. Raises `Unreachable`."""
+
+    def answer(self, query: Query[Any]) -> Answer: ...
+
+    def has(self, oid: str) -> bool:
+        """Whether the object is here now."""
+
+    def move(self, branch: str, old: str, new: str) -> Written:
+        """Push a branch, leased on `old`. A `new` that does not descend from `old` is a broken invariant."""
+
+    def delete(self, refs: Mapping[str, str]) -> Written:
+        """Delete refs in one push, each leased on the value given."""
+
+    def create(self, refs: Mapping[str, str]) -> Written:
+        """Create refs in one push, each leased on being absent."""
+
+    def keep(self, group: str, oids: frozenset[str]) -> None:
+        """Keep these objects here past any prune, in place of those last kept under `group`."""
+
+    def repair(self) -> None:
+        """Forget what was cached, and build the private repository again if it is unsound."""

@@ -1,0 +1,229 @@
+"""One repository on one daemon: its round, wired to real git, disk and threads, and the loop that repeats it."""
+
+import random
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+import anyio
+import structlog
+from anyio import to_thread
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_FAREWELL_S
+from sluice_core.report.status import Snapshot
+from sluiced.client.writer import QueueWriter
+from sluiced.config.load import Config, RepoConfig
+from sluiced.git.access import trusting
+from sluiced.git.pace import PACES, Pace
+from sluiced.git.remote import GitRemote
+from sluiced.host.abilities import Abilities
+from sluiced.host.backup import DiskBackup
+from sluiced.host.callbacks import CallbackRunner
+from sluiced.host.journal import Journal
+from sluiced.host.serial_writer import SerialWriter
+from sluiced.host.slots import Slots
+from sluiced.host.snapshot_builder import SnapshotBuilder
+from sluiced.host.snapshot_cache import SnapshotCache
+from sluiced.host.threads import Threads, Wakeup
+from sluiced.host.workers import ThreadWorkers, Tools
+from sluiced.peer.ports import Ports
+from sluiced.peer.round import Round, RoundResult
+from sluiced.places.runner import CheckRunner, Source
+from sluiced.records.files import RecordsHome, records_home
+from sluiced.records.opening import open_store
+from sluiced.system.errors import SluiceError
+from sluiced.system.urls import fingerprint
+
+T = TypeVar("T")
+
+_TIDY_EVERY_S = 60.0
+
+
+class Host(Struct, frozen=True, kw_only=True):
+    """What all of a daemon's repositories share."""
+
+    config: Callable[[], Config]
+    slots: Slots
+    runner: CheckRunner
+    abilities: Abilities
+    sign: Callable[[bytes], str]
+    threads: Threads
+
+
+class Repository:
+    def __init__(self, host: Host, repo: RepoConfig) -> None:
+        config = host.config()
+        self.repo = repo
+        self.rest: RoundResult | None = None  # How the latest round ended; None while the first is going.
+        self.profile = config.records
+        self.wakeup = Wakeup(host.threads)
+        self.snapshots = SnapshotCache(self.wakeup.ring, lambda: self._pace().poll_s)
+        self.log = structlog.get_logger().bind(repo=repo.name)
+        self._host = host
+        self._stopping = anyio.Event()
+        self._tidied_at = time.monotonic()
+        self._last_sign_at: float | None = None  # Of the round in hand: when it began, or git last spoke.
+        folder = f"{repo.name}-{fingerprint(repo.url, repo.ref_prefix)}"
+        home = config.state_dir / "repos" / folder
+        access = trusting(repo.url)
+        self.remote = GitRemote(
+            repo.url,
+            home / "git",
+            prefix=repo.ref_prefix,
+            access=access,
+            progress=self._note_progress,
+            on_tick=self._note_life,
+        )
+        self.remote.clear_locks()
+        self.memory = DiskBackup(home / "records")
+        self.workers = ThreadWorkers(
+            Tools(
+                host=config.host,
+                sign=host.sign,
+                slots=host.slots,
+                runner=host.runner,
+                journal=Journal(home / "finished"),
+                callbacks=CallbackRunner(
+                    lambda: self.repo,
+                    lambda: self.store.cards(),
+                    self.remote.directory,
+                    host.threads.spawn,
+                    self.wakeup.ring,
+                    self.log,
+                ),
+                log=self.log,
+                repo=lambda: self.repo,
+                source=lambda: Source(
+                    folder, self.remote.directory, self.repo.url, self.repo.secrets, host.config().pass_env
+                ),
+                spawn=host.threads.spawn,
+                wake=self.wakeup.ring,
+            )
+        )
+        # A server that has yet to be given the records stays up, so that `migrate` can reach it.
+        keeper = RecordsHome(records_home(config.state_dir, repo.url, repo.ref_prefix), waits=bool(config.listen))
+        self.store = open_store(self.remote, config.host, config.records, keeper)
+        self.round = Round(
+            Ports(
+                remote=self.remote,
+                store=self.store,
+                workers=self.workers,
+                memory=self.memory,
+                clock=time,
+                log=self.log,
+                pace=self._pace,
+                describe=lambda: host.abilities.card(host.config(), self.repo),
+                jitter=random.random,
+            )
+        )
+        self._editor = SnapshotBuilder(self.round, self.remote, self.memory)
+
+        def open_writer() -> QueueWriter:
+            own = GitRemote(
+                self.repo.url, home / "office", prefix=repo.ref_prefix, access=access, borrow=self.remote.directory
+            )
+            own.clear_locks()
+            return QueueWriter(own, lambda remote: open_store(remote, config.host, config.records))
+
+        self.serial_writer = SerialWriter(open_writer, lambda: self.repo.url)
+
+    @property
+    def error(self) -> SluiceError | None:
+        return self.rest.error if self.rest else None
+
+    @property
+    def stalled_s(self) -> float:
+        """For how long the round in hand has shown no progress."""
+        return 0.0 if self._last_sign_at is None else time.monotonic() - self._last_sign_at
+
+    async def serve(self, after_round: Callable[[], None]) -> None:
+        """Go round until told to stop, and then give the claims back."""
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._hurry_when_stopping)
+            tasks.start_soon(self._heed_server)
+            while not self._stopping.is_set():
+                self.wakeup.reset()
+                began = self._last_sign_at = time.monotonic()
+                self.snapshots.expect(began)
+                self.rest, snapshot = await self._in_thread(self._go_round)
+                self._last_sign_at = None
+                self.snapshots.post(began, snapshot, self.rest.error)
+                after_round()
+                if not self._stopping.is_set():
+                    await self.wakeup.wait(self.rest.wait_s)
+            with anyio.move_on_after(MAX_FAREWELL_S):
+                await self._say_farewell()
+            tasks.cancel_scope.cancel()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.workers.disband()
+        self.wakeup.ring()
+
+    def _note_life(self) -> None:
+        """Packing and mending are silent and may take long. They have deadlines of their own."""
+        self._last_sign_at = time.monotonic()
+
+    def _note_progress(self, line: str) -> None:
+        self._note_life()
+        self.log.info("git", progress=line)
+
+    def _go_round(self) -> tuple[RoundResult, Snapshot | None]:
+        self.remote.readdress(self.repo.url)
+        rest = self.round.run()
+        snapshot = None
+        if self.snapshots.is_wanted and (not rest.error or rest.error.code == "push_refused"):
+            with suppress(SluiceError, OSError):  # Readers then go to the remote, and the next round deals with it.
+                snapshot = self._editor.snapshot()
+        if not rest.error and rest.wait_s > 0 and time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
+            self._tidied_at = time.monotonic()
+            with suppress(SluiceError, OSError):  # The next round meets the same trouble, and deals with it.
+                if self.remote.tidy():
+                    self.round.known.forget()
+        return rest, snapshot
+
+    async def _say_farewell(self) -> None:
+        """The stopped card alone frees the claims, so this tries only a few times to record the rest."""
+        for _ in range(5):
+            rest = await self._in_thread(partial(self.round.run, stopping=True))
+            if rest.idle or rest.error or not self.round.holds_anything():
+                return
+
+    async def _heed_server(self) -> None:
+        """A runner hears of each change from its server. A stop does not wait for the long poll in flight."""
+        if self.profile != "server":
+            return
+        from sluiced.records.server import ServerStore
+
+        assert isinstance(self.store, ServerStore)
+        stopped = threading.Event()
+        threading.Thread(target=self.store.backend.watch, args=(self.wakeup.ring, stopped), daemon=True).start()
+        try:
+            await self._stopping.wait()
+        finally:
+            stopped.set()
+
+    async def _hurry_when_stopping(self) -> None:
+        """A remote that hangs must not hold up a stop. The round in hand gets a moment, and so does the last."""
+        await self._stopping.wait()
+        await anyio.sleep(MAX_FAREWELL_S / 3)
+        self.remote.interrupt()
+        await anyio.sleep(MAX_FAREWELL_S * 2 / 3)
+        while True:
+            self.remote.interrupt()
+            await anyio.sleep(0.1)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await to_thread.run_sync(work, limiter=self._host.threads.limiter)
+
+    def _pace(self) -> Pace:
+        config, usual = self._host.config(), PACES[self.repo.pace]
+        return Pace(
+            poll_s=config.poll_s or usual.poll_s,
+            idle_poll_s=config.poll_s or usual.idle_poll_s,
+            lease_s=config.lease_s or usual.lease_s,
+        )

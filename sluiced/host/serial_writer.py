@@ -1,0 +1,32 @@
+"""Where a daemon acts for its HTTP callers: a writer with a private repository of its own, so no round waits for it."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import anyio
+from anyio import to_thread
+
+from sluiced.client.writer import QueueWriter
+
+T = TypeVar("T")
+
+
+class SerialWriter:
+    """For the event loop alone. It opens at its first use, and serves one caller at a time."""
+
+    def __init__(self, open_writer: Callable[[], QueueWriter], url: Callable[[], str]) -> None:
+        self._open_writer, self._url = open_writer, url
+        self._writer: QueueWriter | None = None
+        self._turn = anyio.CapacityLimiter(1)
+
+    async def run(self, work: Callable[[QueueWriter], T]) -> T:
+        def attend() -> T:
+            writer = self._writer = self._writer or self._open_writer()
+            writer.begin_again(self._url())
+            return work(writer)
+
+        return await to_thread.run_sync(attend, limiter=self._turn)
+
+    def interrupt(self) -> None:
+        if self._writer:
+            self._writer.interrupt()

@@ -1,0 +1,42 @@
+"""Making the view that a snapshot cache posts, in the round's thread, out of what the round has just read."""
+
+from msgspec.structs import replace
+
+from sluice_core.base.names import likely_default
+from sluice_core.model.archive import Archive
+from sluice_core.report.status import Snapshot
+from sluiced.client.snapshot import take_snapshot
+from sluiced.git.remote import GitRemote
+from sluiced.host.backup import DiskBackup
+from sluiced.peer.round import Round
+
+
+class SnapshotBuilder:
+    def __init__(self, round: Round, remote: GitRemote, memory: DiskBackup) -> None:
+        self._round, self._remote, self._memory = round, remote, memory
+        self._default: str | None = None
+        self._last: tuple[object, Snapshot] | None = None
+
+    def snapshot(self) -> Snapshot | None:
+        """The same object for as long as nothing changes."""
+        fetched, store = self._round.latest(), self._round.ports.store
+        if fetched is None:
+            return None
+        versions = [stored.version for name in store.names() if (stored := store.read(name))]
+        refused = self._round.card_writer.refused
+        cards = {**store.cards(), **({refused.host: refused} if refused else {})}
+        seen = (fetched, versions, cards)
+        if self._last is None or self._last[0] != seen:
+            if self._default not in fetched.branches:
+                self._default = likely_default(self._remote.default_branch(), fetched.branches)
+            snapshot = take_snapshot(self._remote, store, fetched, default_branch=self._default)
+            self._last = seen, self._for_any_thread(replace(snapshot, cards=cards))
+        return self._last[1]
+
+    def _for_any_thread(self, snapshot: Snapshot) -> Snapshot:
+        """Readers open the archive when they need it. The private repository is for one thread, the copy for all."""
+        queues = {
+            branch: replace(queue, records=replace(queue.records, archive=Archive(self._memory.copy(branch), {})))
+            for branch, queue in snapshot.queues.items()
+        }
+        return replace(snapshot, queues=queues)

@@ -1,0 +1,138 @@
+"""Doing one repository's runs, each in a worker thread, and keeping how they ended until it is recorded."""
+
+import threading
+from collections.abc import Callable
+
+from msgspec import Struct
+from structlog.typing import FilteringBoundLogger
+
+from sluice_core.base.limits import MAX_LOG_TAIL_CHARS, MAX_LOGS_PER_HOST
+from sluice_core.base.text import tail
+from sluice_core.checks import trust, variables
+from sluice_core.model.records import Attempt, Records
+from sluice_core.model.step_io import Finished, Job
+from sluiced.config.load import RepoConfig
+from sluiced.host.callbacks import CallbackRunner
+from sluiced.host.journal import Entry, Journal
+from sluiced.host.slots import Slots
+from sluiced.peer.ports import Log, WorkerState
+from sluiced.places.runner import CheckRunner, Ended, Source
+
+
+class Tools(Struct, frozen=True, kw_only=True):
+    host: str
+    sign: Callable[[bytes], str]
+    slots: Slots
+    runner: CheckRunner
+    journal: Journal
+    callbacks: CallbackRunner
+    log: FilteringBoundLogger
+    repo: Callable[[], RepoConfig]
+    source: Callable[[], Source]
+    spawn: Callable[[Callable[[], None]], None]  # Calls its argument in a worker thread.
+    wake: Callable[[], None]
+
+
+class ThreadWorkers:
+    def __init__(self, tools: Tools) -> None:
+        self._tools = tools
+        self._name = tools.repo().name
+        self._lock = threading.Lock()
+        self._going: dict[str, tuple[Job, threading.Event]] = {}
+        self._finished = tools.journal.load()
+        self._logs: list[Log] = []
+        self._disbanded = False
+
+    def shift(self, branch: str) -> WorkerState:
+        tools = self._tools
+        with self._lock:
+            return WorkerState(
+                free_slots=0 if self._disbanded else tools.slots.offer((self._name, branch), tools.repo().max_slots),
+                running={run: job for run, (job, _) in self._going.items() if job.branch == branch},
+                finished=tuple(entry.finished for entry in self._finished.values() if entry.branch == branch),
+                chores_done=tools.callbacks.done(branch),
+                busy_with_chores=tools.callbacks.is_busy(branch),
+            )
+
+    def start(self, job: Job) -> None:
+        cancel = threading.Event()
+        with self._lock:
+            if self._disbanded:
+                return
+            self._going[job.run] = (job, cancel)
+            self._tools.slots.hold((self._name, job.branch))
+        self._tools.spawn(lambda: self._work(job, cancel))
+
+    def end(self, run: str) -> None:
+        with self._lock:
+            if going := self._going.pop(run, None):
+                going[1].set()
+                self._tools.slots.release((self._name, going[0].branch))
+
+    def disband(self) -> None:
+        """End every run and chore, and start no more."""
+        with self._lock:
+            self._disbanded = True
+            runs = list(self._going)
+        for run in runs:
+            self.end(run)
+        self._tools.callbacks.disband()
+
+    def forget(self, run: str) -> None:
+        with self._lock:
+            self._finished.pop(run, None)
+        self._tools.journal.remove(run)
+
+    def set_hungry(self, branch: str, hungry: bool) -> None:
+        tools = self._tools
+        with self._lock:
+            most = tools.repo().max_slots
+            hungry &= not self._disbanded and (most is None or len(self._going) < most)
+        tools.slots.set_hungry((self._name, branch), tools.wake if hungry else None)
+
+    def set_chores(self, records: Records, ids: tuple[str, ...]) -> None:
+        self._tools.callbacks.set(records, ids)
+
+    def take_logs(self) -> list[Log]:
+        with self._lock:
+            logs, self._logs = self._logs, []
+        return logs
+
+    def _work(self, job: Job, cancel: threading.Event) -> None:
+        tools = self._tools
+        log = tools.log.bind(branch=job.branch, check=job.check.name, run=job.run)
+        with tools.slots.occupy(cancel) as slot:
+            if slot is None:
+                return
+            log.info("run started", ids=" ".join(job.submissions) or "the tip")
+            ended = tools.runner.run(job, tools.source(), slot, cancel)
+        if cancel.is_set() and ended.verdict != "passed":
+            log.info("run cancelled")
+            return
+        hint = variables.ADVICE if ended.verdict == "failed" and not job.check.image else None
+        log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None, hint=hint)
+        self._report(job, ended)
+        tools.wake()
+
+    def _report(self, job: Job, ended: Ended) -> None:
+        output = "" if ended.verdict == "passed" else ended.log.decode(errors="replace")
+        attempt = Attempt(
+            run=job.run,
+            host=self._tools.host,
+            verdict=ended.verdict,
+            claimed_in=job.claimed_in,
+            reason=ended.reason,
+            log_tail=tail(output, MAX_LOG_TAIL_CHARS),
+            signature=self._tools.sign(trust.statement(job.key, ended.verdict, self._tools.host, job.run)),
+        )
+        finished = Finished(
+            check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s, new_url=ended.new_url
+        )
+        entry = Entry(job.branch, finished)
+        self._tools.journal.add(entry)
+        with self._lock:
+            if ended.verdict == "failed" or output:
+                self._logs = [*self._logs, Log(job.run, job.candidate or job.commit, ended.log)][-MAX_LOGS_PER_HOST:]
+            self._finished[job.run] = entry
+            if self._going.pop(job.run, None):
+                self._tools.slots.release((self._name, job.branch))

@@ -1,0 +1,277 @@
+"""One branch's part of a round: step, write, and make this peer match what it has read or written.
+
+A write that is lost or unknown is dropped whole, and nothing is acted on: the next round reads and steps again.
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_REASON_CHARS
+from sluice_core.base.names import records_name
+from sluice_core.base.text import one_line
+from sluice_core.model import codec
+from sluice_core.model.records import Card, Records, StuckWrite, empty
+from sluice_core.model.step_io import Decision, Move, Peer, PushRefusal, View
+from sluice_core.queue import holds, lookup
+from sluice_core.step import step
+from sluiced.git.fact_cache import FactCache
+from sluiced.git.protocol import Fetched
+from sluiced.peer import narrate
+from sluiced.peer.decision_cache import DecisionCache
+from sluiced.peer.latency import Latency
+from sluiced.peer.ports import Ports, WorkerState
+from sluiced.peer.stopwatch import Stopwatch, Timers
+from sluiced.records.protocol import Refused, Stored, Unknown, Won
+from sluiced.records.writing import write_records
+from sluiced.system.errors import Damaged, Denied
+
+# A step that took longer than this many fetches is likely to be out of date.
+_SLOW_FETCHES = 4
+_SLOW_S = 0.25
+# After a lost write a peer waits up to this many turns, even with news of its own, so that losers do not meet again.
+_BACKOFF_TURNS = (2, 4)
+# Git takes seconds to delete many refs among thousands, so a busy queue gives that only a share of its time.
+_MANY_REFS = 50
+_SWEEP_SHARE = 0.05
+# So many pushes in a row that neither win nor lose are shown as a refusal.
+_LASTING_FAILURES = 3
+_ASK_DOCTOR = "run sluicectl doctor with this user's credentials"
+
+
+class Next(Struct, frozen=True, kw_only=True):
+    """What a branch asks of the rest of the round, and of the next."""
+
+    within_s: float | None = None  # None leaves it to the next poll.
+    idle: bool = False
+    renew: bool = False
+
+
+class BranchDriver:
+    def __init__(self, branch: str, ports: Ports, known: FactCache, watch: Stopwatch, lag: Latency) -> None:
+        self.branch, self.name = branch, records_name(branch)
+        self.records: Records | codec.Unreadable = empty(branch)
+        self._stored: Stored | None = None
+        self.stuck: StuckWrite | None = None
+        self._failed_writes = self._unknown_moves = 0
+        self.trouble = self._left_out = ""
+        self.moved_to: str | None = None  # Where this peer has moved the branch since the last fetch.
+        self._ports, self._known, self._lag = ports, known, lag
+        self._log = ports.log.bind(branch=branch)
+        self._timers, self._decisions = Timers(watch), DecisionCache()
+        self._seen = False
+        self._push_refusal: PushRefusal | None = None
+        self._holding_back: tuple[str | None, float] | None = None
+        self._was_slow = False
+        self._losses, self._backing_off_until = 0, float("-inf")
+        self._refs_refused_until = self._next_sweep_at = float("-inf")
+
+    @property
+    def version(self) -> str | None:
+        return self._stored.version if self._stored else None
+
+    def advance(self, fetched: Fetched, card: Card) -> Next:
+        ports, self.moved_to = self._ports, None
+        settled = self._read(ports.store.read(self.name))
+        shift = ports.workers.shift(self.branch)
+        if not isinstance(records := self.records, Records):
+            self._end_runs(shift, frozenset())
+            return Next(idle=True)
+        began = ports.clock.monotonic()
+        view, me = self._view(records, fetched, settled), self._me(card, shift)
+        if not (decision := self._decisions.recall(records, view, me)):
+            decision = self._known.settle(lambda facts: step(records, view, me, facts))
+            self._decisions.note(records, view, me, decision)
+        self._timers.keep(decision.timers)
+        self.trouble = decision.trouble
+        if decision.left_out and decision.left_out != self._left_out:
+            self._left_out = decision.left_out
+            self._log.warning("this host claims no runs", why=decision.left_out)
+        ports.workers.set_hungry(self.branch, decision.hungry)
+        if (wait_s := self._hold_back(decision, view, ports.clock.monotonic() - began, card.stopped)) is not None:
+            self._end_runs(shift, decision.keep.union(records.runs))
+            return Next(within_s=wait_s, renew=decision.renew)
+        self._require_commits(decision)
+        self.stuck = self.stuck if decision.records else None
+        if decision.records and not self._write(decision.records, decision.delete_with_write):
+            return Next(within_s=self._back_off(), renew=decision.renew)
+        return self._act(decision, shift)
+
+    def _read(self, stored: Stored | None) -> bool:
+        """Take in a version, and say whether it was known before the latest fetch began."""
+        version = stored.version if stored else None
+        if self._seen and version == self.version:
+            return True
+        records = codec.read(self.name, stored.files) if stored else empty(self.branch)
+        if not isinstance(records, Records):
+            self._log.error("the records are left alone", why=records.reason)
+        elif stored and holds.are_sound(records, self._ports.memory.recall(self.branch)):
+            self._ports.remote.keep(f"heads of {self.branch}", _pins(records))
+            self._ports.memory.keep(records, stored.files)
+        self.records, self._stored, self._seen = records, stored, True
+        self.stuck, self._failed_writes = None, 0
+        return False
+
+    def _view(self, records: Records, fetched: Fetched, settled: bool) -> View:
+        ports = self._ports
+        arrivals = fetched.arrivals.get(self.branch, ())
+        pinned = {(arrival.pin, arrival.head) for arrival in arrivals}
+        unpinned = (
+            submission for submission in lookup.waiting(records) if (submission.pin, submission.head) not in pinned
+        )
+        return View(
+            tip=fetched.branches.get(self.branch),
+            settled=settled,
+            arrivals=arrivals,
+            branches=fetched.branches,
+            cards=ports.store.cards(),
+            missing=frozenset(
+                submission.id
+                for submission in unpinned
+                if not all(map(ports.remote.has, {submission.pin or submission.head, submission.head}))
+            ),
+            remembered=ports.memory.recall(self.branch),
+            waited_s=self._timers.read(),
+            now=ports.clock.time(),
+        )
+
+    def _me(self, card: Card, shift: WorkerState) -> Peer:
+        pace = self._ports.pace()
+        return Peer(
+            card=card,
+            lease_s=pace.lease_s,
+            poll_s=pace.poll_s,
+            free_slots=shift.free_slots,
+            running={run: job.key for run, job in shift.running.items()},
+            finished=shift.finished,
+            chores_done=shift.chores_done,
+            push_refusal=self._push_refusal,
+        )
+
+    def _hold_back(self, decision: Decision, view: View, step_s: float, stopping: bool) -> float | None:
+        """How long to leave this decision's pushes to others, before fetching and deciding afresh."""
+        was_slow, self._was_slow = self._was_slow, False
+        if not (decision.records or decision.move or decision.delete or decision.repin):
+            self._holding_back = None
+            return None
+        if not was_slow and len(view.cards) > 1 and step_s > max(_SLOW_S, _SLOW_FETCHES * self._lag.fetch_s):
+            self._was_slow = True
+            return 0.0
+        now = self._ports.clock.monotonic()
+        if not self._holding_back or self._holding_back[0] != self.version:
+            self._holding_back = (self.version, now)
+        left_s = self._holding_back[1] + decision.turn * self._lag.turn_s - now
+        if decision.records and not stopping:
+            left_s = max(left_s, self._backing_off_until - now)
+        return left_s if left_s > 0 else None
+
+    def _back_off(self) -> float:
+        turns = _BACKOFF_TURNS[min(self._losses, len(_BACKOFF_TURNS) - 1)]
+        wait_s = min(turns * self._lag.turn_s, self._ports.pace().lease_s / 6) * self._ports.jitter()
+        self._losses, self._backing_off_until = self._losses + 1, self._ports.clock.monotonic() + wait_s
+        return wait_s
+
+    def _require_commits(self, decision: Decision) -> None:
+        needed = [commit for job in decision.jobs for commit in job.commits]
+        needed += [decision.move.new] if decision.move else []
+        if not all(map(self._ports.remote.has, needed)):
+            raise Damaged("damaged", "a candidate was pruned from the private repository")
+
+    def _write(self, records: Records, delete: Mapping[str, str]) -> bool:
+        ports, before = self._ports, self.records
+        assert isinstance(before, Records)
+        began = ports.clock.monotonic()
+        written, taken = write_records(ports.remote, ports.store, self._stored, records, ports.clock.time(), delete)
+        if isinstance(written, Refused | Unknown):
+            self._failed_writes += 1
+            if self._failed_writes >= _LASTING_FAILURES and not self.stuck:
+                self.stuck = StuckWrite(self.branch, before.seq, one_line(written.words, MAX_REASON_CHARS))
+        match written:
+            case Won():
+                self._lag.pushed(ports.clock.monotonic() - began)
+                self._losses = 0
+                self._log.debug("write won", seq=records.seq)
+                narrate.changes(self._log, before, taken)
+                self._read(ports.store.read(self.name))
+                if taken is not records:
+                    self._log.warning("the remote refused the records until some text was left out of them")
+                return taken.runs == records.runs  # Otherwise the decision is out of date.
+            case Refused(words):
+                raise Denied("push_refused", f"the remote refuses the records of {self.branch}: {words}", _ASK_DOCTOR)
+            case Unknown(words) if self.stuck:
+                raise Denied(
+                    "push_refused", f"writes of the records of {self.branch} keep failing: {words}", _ASK_DOCTOR
+                )
+            case Unknown(words):
+                self._log.warning("a write may or may not have been taken", why=words)
+            case _:
+                self._lag.pushed(ports.clock.monotonic() - began)
+                self._log.debug("write lost", seq=records.seq)
+        return False
+
+    def _act(self, decision: Decision, shift: WorkerState) -> Next:
+        ports = self._ports
+        for run in decision.reported:
+            ports.workers.forget(run)
+        self._end_runs(shift, decision.keep)
+        if decision.jobs:
+            going = [job for run, job in shift.running.items() if run in decision.keep]
+            ports.remote.keep(
+                f"runs of {self.branch}",
+                frozenset(commit for job in (*going, *decision.jobs) for commit in job.commits),
+            )
+        for job in decision.jobs:
+            ports.workers.start(job)
+        if decision.chores is not None and isinstance(self.records, Records):
+            ports.workers.set_chores(self.records, decision.chores)
+        if decision.move:
+            self._move(decision.move)
+        stuck = self._tend_refs(decision)
+        soonest_s = min((left_s for left_s in decision.timers.values() if left_s > 0), default=None)
+        again = decision.again or decision.move or (decision.records and not ports.workers.shift(self.branch).running)
+        more = (decision.delete or decision.repin) and not stuck
+        return Next(
+            within_s=0.0 if again or more else soonest_s,
+            idle=decision.idle and not more and not ports.workers.shift(self.branch).busy_with_chores,
+            renew=decision.renew and not decision.records,  # A write that won is a sign of life too.
+        )
+
+    def _end_runs(self, shift: WorkerState, keep: frozenset[str]) -> None:
+        for run in sorted(shift.running.keys() - keep):
+            self._ports.workers.end(run)
+
+    def _move(self, move: Move) -> None:
+        written = self._ports.remote.move(self.branch, move.old, move.new)
+        self._unknown_moves = self._unknown_moves + 1 if isinstance(written, Unknown) else 0
+        if isinstance(written, Unknown) and self._unknown_moves >= _LASTING_FAILURES:
+            written = Refused(written.words)
+        match written:
+            case Won():
+                self.moved_to = move.new
+                self._log.info("moved the branch", tip=move.new)
+            case Refused(words):
+                times = self._push_refusal.times if self._push_refusal and self._push_refusal.commit == move.new else 0
+                self._push_refusal = PushRefusal(move.new, words, times + 1)
+                self._log.warning("the remote refused to move the branch", why=words)
+            case Unknown(words):
+                self._log.warning("the branch may or may not have moved", why=words)
+
+    def _tend_refs(self, decision: Decision) -> bool:
+        """Delete and restore submission refs. True if some are left for later, so as not to hold up the queue."""
+        remote, now = self._ports.remote, self._ports.clock.monotonic()
+        if now < self._refs_refused_until:
+            return True
+        delete = {ref: pin for ref, pin in decision.delete.items() if ref not in decision.delete_with_write}
+        put_off = len(delete) >= _MANY_REFS and not decision.idle and now < self._next_sweep_at
+        for push, refs in ((remote.delete, {} if put_off else delete), (remote.create, decision.repin)):
+            if refs and isinstance(written := push(refs), Refused):
+                self._log.warning("the remote refused to change submission refs", why=written.words)
+                self._refs_refused_until = now + 10 * self._ports.pace().lease_s
+                return True
+        if len(delete) >= _MANY_REFS and not put_off:
+            self._next_sweep_at = now + (self._ports.clock.monotonic() - now) / _SWEEP_SHARE
+        return put_off
+
+
+def _pins(records: Records) -> frozenset[str]:
+    return frozenset(submission.pin for submission in lookup.waiting(records) if submission.pin)

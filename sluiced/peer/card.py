@@ -1,0 +1,65 @@
+"""Keeping this host's card true. The newest incarnation takes a name, and the one it took it from must go."""
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_REASON_CHARS
+from sluice_core.base.text import one_line
+from sluice_core.model.records import Card, StuckWrite
+from sluice_core.queue.withholding import WITHHELD
+from sluiced.peer.latency import Latency
+from sluiced.peer.ports import Ports
+from sluiced.records.protocol import Refused, Won
+from sluiced.system.errors import BadInput, Denied
+
+
+class NameTaken(BadInput):
+    pass
+
+
+class CardWriter:
+    def __init__(self, ports: Ports, lag: Latency) -> None:
+        self._ports, self._lag = ports, lag
+        self.card: Card | None = None  # As the store last had it.
+        self.refused: Card | None = None  # A card that says that it was refused. Only this host's readers see it.
+
+    def show(
+        self, *, trouble: str = "", stuck: tuple[StuckWrite, ...] = (), stopped: bool = False, renew: bool = False
+    ) -> Card | None:
+        """Write the card if it is not as it should be. None if the store does not have it yet."""
+        ports = self._ports
+        card = ports.describe()
+        seen = ports.store.cards().get(card.host)
+        if seen and seen.nonce == card.nonce:
+            self.card = seen
+        elif seen and self.card and seen.incarnation >= self.card.incarnation:
+            message = f"another sluiced has taken the host name {card.host}"
+            raise NameTaken("name_taken", message, "give each peer a name of its own with --host")
+        current = seen if seen is self.card else None
+        card = replace(
+            card,
+            incarnation=self.card.incarnation if self.card else (seen.incarnation + 1 if seen else 1),
+            renewal=(self.card.renewal if self.card else 0) + renew,
+            trouble=card.trouble or trouble,
+            stuck_writes=stuck,
+            stopped=stopped,
+        )
+        unquoted = replace(card, stuck_writes=tuple(replace(write, words=WITHHELD) for write in stuck))
+        self.refused = None
+        if current in (card, unquoted):
+            return current
+        began = ports.clock.monotonic()
+        written = ports.store.write_card(card)
+        if isinstance(written, Refused) and stuck:  # The remote's words may quote what it will not store.
+            written = ports.store.write_card(card := unquoted)
+        match written:
+            case Won():
+                self._lag.pushed(ports.clock.monotonic() - began)
+                if card.trouble and not (current and current.trouble):
+                    ports.log.warning("this host claims no runs", why=card.trouble)
+                self.card = card
+                return card
+            case Refused(words):
+                self.refused = replace(card, stuck_writes=(StuckWrite("", 0, one_line(words, MAX_REASON_CHARS)),))
+                hint = "run sluicectl doctor with this user's credentials; ref_prefix may need to be under refs/heads/"
+                raise Denied("push_refused", f"the remote refuses this host's card: {words}", hint)
+        return None

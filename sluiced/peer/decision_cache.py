@@ -1,0 +1,33 @@
+"""A decision to do nothing stands until what it was made from changes, or one of its timers runs out.
+
+So a poll that finds nothing new takes no step, however many submissions wait.
+"""
+
+from msgspec.structs import replace
+
+from sluice_core.model.records import Records
+from sluice_core.model.step_io import Decision, Peer, View
+
+
+class DecisionCache:
+    def __init__(self) -> None:
+        self._last: tuple[Records, View, Peer, Decision] | None = None
+
+    def note(self, records: Records, view: View, me: Peer, decision: Decision) -> None:
+        pushes = decision.records or decision.move or decision.delete or decision.repin or decision.renew
+        self._last = None if pushes or decision.jobs or decision.again else (records, view, me, decision)
+
+    def recall(self, records: Records, view: View, me: Peer) -> Decision | None:
+        """What `step` would decide, if that is known. The wall clock gives it only dates."""
+        if self._last is None:
+            return None
+        same_records, then, same_me, decision = self._last
+        if records is not same_records or me != same_me or replace(view, now=then.now, waited_s=then.waited_s) != then:
+            return None
+        timers = {
+            name: left_s - (view.waited_s.get(name, 0.0) - then.waited_s.get(name, 0.0))
+            for name, left_s in decision.timers.items()
+        }
+        if any((left_s > 0) != (decision.timers[name] > 0) for name, left_s in timers.items()):
+            return None
+        return replace(decision, timers=timers)

@@ -1,0 +1,1 @@
+"""Writing a candidate's files, submodules and LFS content into a directory."""

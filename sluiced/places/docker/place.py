@@ -1,0 +1,229 @@
+"""The place that is a Docker container.
+
+The container only idles, and `setup` and `run` are executed in it, so no secret is in its configuration.
+Between the two it is restarted, which ends every process that saw a secret and keeps every file, and is taken
+off the network. Of the host it sees the checkout, its caches and, read-only, git's objects.
+"""
+
+import os
+import secrets
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from docker.errors import APIError, DockerException
+from docker.types import Mount
+
+from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MIB
+from sluiced.places import caches, disk
+from sluiced.places.docker import ping, users
+from sluiced.places.docker.engine import Engine, words
+from sluiced.places.docker.ping import OWNER_LABEL
+from sluiced.places.docker.services import Services
+from sluiced.places.docker.users import WORK
+from sluiced.places.protocol import (
+    ANYONE_WRITES,
+    GROUP_WRITES,
+    LENT,
+    CannotJudge,
+    Deadline,
+    Exited,
+    LayOut,
+    Overdue,
+    Sink,
+    Site,
+    Stage,
+    Warn,
+)
+
+_OUTSIDE = "bridge"
+_KILLED = (137, 143)
+_SHARED_MEMORY_BYTES = 1024 * MIB  # The default of 64 MiB crashes browsers. It counts towards `memory`.
+
+
+class DockerPlace:
+    def __init__(self, owner: str, host: str, warn: Warn) -> None:
+        self._labels, self._warn = {OWNER_LABEL: owner, "sluice.host": host}, warn
+        self._info: Any = None
+
+    def disks(self) -> tuple[Path, ...]:
+        return (Path(self._info["DockerRootDir"]),) if self._info else ()
+
+    @contextmanager
+    def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
+        name = f"sluice-{secrets.token_hex(6)}"
+        try:
+            if not self._info:
+                with closing(Engine({}, self._warn)) as engine:
+                    self._info = engine.api.info()
+            site = lay_out(
+                ANYONE_WRITES if "name=userns" in (self._info.get("SecurityOptions") or ()) else GROUP_WRITES
+            )
+            labels = {**self._labels, "sluice.run": name, "sluice.check": site.check.name}
+            with closing(Engine(labels, self._warn)) as engine:
+                image = engine.image(site.check.image or "", deadline)
+                try:
+                    stage = _Stage(engine, self._info, image, site, sink)
+                    stage.start(name, deadline)
+                    yield stage
+                finally:
+                    if not engine.clear():  # What may still be running must not write into the next run.
+                        disk.remove(site.tree)
+                    users.take_back(engine, image["Id"], site.tree, self._warn)
+        except DockerException as error:
+            raise CannotJudge(f"the Docker engine failed: {words(error)}") from None
+
+    def take_back(self, image: str, directory: Path) -> None:
+        """Make what containers wrote there removable by this process."""
+        labels = {**self._labels, "sluice.run": f"sluice-{secrets.token_hex(6)}"}
+        with suppress(DockerException), closing(Engine(labels, self._warn)) as engine:
+            users.take_back(engine, image, directory, self._warn)
+
+    def reap(self) -> None:
+        try:
+            with closing(Engine(self._labels, self._warn)) as engine:
+                engine.clear()
+        except DockerException as error:
+            self._warn(f"could not look for containers to remove: {words(error)}")
+
+
+class _Stage:
+    def __init__(self, engine: Engine, info: Any, image: Any, site: Site, sink: Sink) -> None:
+        self._engine, self._info, self._image, self._site = engine, info, image, site
+        self._services = Services(engine, site.check, sink)
+        self._user = site.check.user or image["Config"].get("User") or "0"
+        self._container = self._home = ""
+
+    def start(self, name: str, deadline: Deadline) -> None:
+        check, api = self._site.check, self._engine.api
+        outside = check.network or bool(check.setup)
+        if check.services:
+            self._services.start(name, deadline)
+        cached = self._caches(deadline)
+        network = name if check.services else _OUTSIDE if outside else "none"
+        self._container = self._engine.create(
+            self._image["Id"],
+            {**self._limits(), "mounts": self._mounts(cached), "network_mode": network, **self._as_under_run(name)},
+            name=name,
+            hostname=name,
+            user="0",  # Or else a command executed as root would lack root's capabilities.
+            entrypoint=["sh", "-c", "read -r _"],
+            stdin_open=True,
+            detach=True,
+            working_dir=WORK,
+            healthcheck={"test": ["NONE"]},
+        )
+        if check.services and outside:
+            api.connect_container_to_network(self._container, _OUTSIDE)
+        api.start(self._container)
+        if os.geteuid() != 0 or not users.is_root(self._user) or self._site.umask == ANYONE_WRITES:
+            self._execute(users.welcome(self._user, self._home, list(cached)), {}, lambda _: None, deadline, "0")
+        self._services.wait(deadline)
+
+    def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
+        exited = self._step(script, {**ping.proxy_variables(), **env}, sink, deadline)
+        if exited == Exited(0):
+            self._engine.api.start(self._container)
+            # Only now: a container that starts with no network at all is given its first one back.
+            if not self._site.check.network:
+                self._engine.api.disconnect_container_from_network(self._container, _OUTSIDE)
+        return exited
+
+    def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
+        return self._step(
+            script, {**(ping.proxy_variables() if self._site.check.network else {}), **env}, sink, deadline
+        )
+
+    def _step(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
+        try:
+            code = self._execute(script, env, sink, deadline, self._user)
+        except Overdue:
+            self._services.require_running()
+            raise
+        stopped = code in _KILLED and self._stops_soon()
+        self._stop()
+        if code:
+            self._services.require_running()  # Only now: the check hears of a service's death before the engine does.
+        # Even with exit code 0: the process that was killed may have been early in a pipe, or in the background.
+        if self._engine.state(self._container)["OOMKilled"]:  # Some engines say so only once it has stopped.
+            return Exited(code, "memory")
+        if stopped:
+            raise CannotJudge("the container was stopped from outside")
+        return Exited(code)
+
+    def _execute(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline, user: str) -> int:
+        try:
+            return self._engine.execute(self._container, script, env, sink, deadline, user)
+        except (APIError, ConnectionError):
+            if self._stops_soon():
+                image = self._site.check.image
+                raise CannotJudge(f"the container stopped at once; does {image} have `sh`?") from None
+            raise
+
+    def _stops_soon(self) -> bool:
+        """The engine tells of a command's death before it tells of its container's."""
+        try:
+            self._engine.api.wait(self._container, timeout=1)
+        except OSError:
+            return False
+        return True
+
+    def _stop(self) -> None:
+        with suppress(APIError):  # It may have stopped already.
+            self._engine.api.kill(self._container)
+        self._engine.api.wait(self._container, timeout=60)
+
+    def _as_under_run(self, name: str) -> dict[str, Any]:
+        """What a command may count on under `docker run`: that its host name resolves, and that `sudo` works."""
+        check = self._site.check
+        return {
+            "extra_hosts": {} if check.network or check.services else {name: "127.0.0.1"},
+            **({} if users.is_root(self._user) else {"security_opt": []}),
+        }
+
+    def _limits(self) -> dict[str, Any]:
+        check = self._site.check
+        memory = check.memory_bytes or DEFAULT_MEMORY_BYTES
+        rootless = "name=rootless" in (self._info.get("SecurityOptions") or ())
+        return {
+            "mem_limit": memory,
+            "memswap_limit": memory,
+            "shm_size": _SHARED_MEMORY_BYTES,
+            "nano_cpus": int(min(check.cpus or 0, self._info["NCPU"]) * 1e9),
+            "group_add": ["0" if rootless else str(self._site.tree.stat().st_gid)],
+        }
+
+    def _mounts(self, cached: Mapping[str, Path]) -> list[Mount]:
+        mounts = [Mount(f"{LENT}{path}", str(path), "bind", read_only=True) for path in self._site.objects]
+        # The checkout names every lender itself, and git would complain of the host's paths in their own lists.
+        lists = [path / "info/alternates" for path in self._site.objects]
+        mounts += [Mount(f"{LENT}{path}", os.devnull, "bind") for path in lists if path.is_file()]
+        writable = {WORK: self._site.tree, **cached}
+        return mounts + [Mount(inside, str(path), "bind") for inside, path in writable.items()]
+
+    def _caches(self, deadline: Deadline) -> dict[str, Path]:
+        """Where each cache is kept, by its path in the container."""
+        found = {}
+        for cache in self._site.check.caches:
+            if not caches.in_checkout(cache):
+                inside = self._expand(cache, deadline)
+            elif path := caches.vacant(self._site, cache):
+                path.mkdir()
+                for parent in path.relative_to(self._site.tree).parents:  # Some may be new.
+                    (self._site.tree / parent).chmod(0o777 & ~self._site.umask)
+                inside = str(PurePosixPath(WORK, cache))
+            else:
+                continue
+            found[inside] = caches.kept_at(self._site.caches, self._site.check, cache)
+            with suppress(FileExistsError):
+                found[inside].mkdir()
+                found[inside].chmod(0o777 & ~self._site.umask)
+        return found
+
+    def _expand(self, cache: str, deadline: Deadline) -> str:
+        if not cache.startswith("~"):
+            return cache
+        known = self._home or dict(self._site.check.env).get("HOME")
+        self._home = known or users.home(self._engine, self._image, self._user, deadline)
+        return str(PurePosixPath(self._home, cache.partition("/")[2]))

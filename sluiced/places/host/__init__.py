@@ -1,0 +1,1 @@
+"""Running a check as a process on the peer's own host."""

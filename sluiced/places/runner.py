@@ -1,0 +1,255 @@
+"""Runs one check on one candidate, and says what that showed.
+
+Exit 0 passes. Exit 75, a cancelled run and a broken environment give no result. Anything else fails, as does
+going over the time, memory or process limit, unless the disk was full. The timeout covers `setup` and `run`:
+a slow pull or checkout is not the candidate's fault.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MAX_PREPARE_S, MAX_PROCESSES, MAX_REASON_CHARS, MIB
+from sluice_core.base.names import digest
+from sluice_core.base.text import one_line
+from sluice_core.checks import variables
+from sluice_core.model.records import Verdict
+from sluice_core.model.step_io import Job, NewUrl
+from sluice_core.policy.model import Check
+from sluiced.places import disk
+from sluiced.places.cache_care import CacheCare
+from sluiced.places.checkout import nested_urls
+from sluiced.places.checkout.nested_urls import NeedsApproval
+from sluiced.places.checkout.tree import Checkout, Spoiled
+from sluiced.places.docker import ping
+from sluiced.places.host.place import HostPlace
+from sluiced.places.output import Masker, Output
+from sluiced.places.protocol import (
+    LENT,
+    CannotJudge,
+    Deadline,
+    Exited,
+    LayOut,
+    Overdue,
+    Place,
+    Sink,
+    Site,
+    Source,
+    Stage,
+    Warn,
+)
+from sluiced.system.errors import redact
+
+__all__ = ["CheckRunner", "Ended", "Source"]
+
+if TYPE_CHECKING:
+    from sluiced.places.docker.place import DockerPlace
+
+EXIT_CANNOT_JUDGE = 75
+
+
+class Ended(Struct, frozen=True):
+    verdict: Verdict
+    reason: str
+    log: bytes
+    duration_s: float
+    new_url: NewUrl | None = None
+
+
+class CheckRunner:
+    """Any number of threads may call `run`, and processes too. Two that name one slot take turns."""
+
+    def __init__(self, directory: Path, host: str, *, warn: Warn = lambda _: None, echo: Sink | None = None) -> None:
+        self._directory, self._host, self._warn, self._echo = directory.resolve(), host, warn, echo
+        # Not kept on disk, so that a daemon whose state was wiped still knows what is its own.
+        self.owner = digest(str(self._directory), host)[:16]
+        self._trash = disk.Trash(self._directory / ".trash", warn)
+        self._on_host: Place = HostPlace(self.owner, warn)
+
+    def has_engine(self) -> bool:
+        return ping.answers()
+
+    def trouble(self) -> str:
+        """Why this host should take no run now, or ""."""
+        try:
+            return disk.shortage(self._directory)
+        except OSError as error:
+            return f"{self._directory} cannot be used: {error.strerror}"
+
+    def reap(self) -> None:
+        """End what a dead daemon with this directory and host name left. Call it before any run."""
+        self._on_host.reap()
+        if ping.may_hold(f"{ping.OWNER_LABEL}={self.owner}"):
+            self._in_container.reap()
+        for ownerless in self._directory.glob("*/caches/" + "[0-9a-f]" * 16 + "*"):  # Format 1's, which had no slot.
+            if ownerless.suffix != ".slot":
+                self._trash.discard(ownerless)
+        self._trash.empty()
+
+    def run(self, job: Job, source: Source, slot: int, cancel: threading.Event) -> Ended:
+        began = time.monotonic()
+        hidden = [
+            *source.secrets.values(),
+            *(ping.proxy_credentials() if job.check.image else variables.credentials(os.environ, source.pass_env)),
+        ]
+        output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
+        verdict: Verdict
+        new_url = None
+        try:
+            verdict, reason = self._judge(job, source, slot, cancel, output.write, gauge)
+        except NeedsApproval as error:
+            verdict, reason, new_url = "unjudged", str(error), error.found
+        except (CannotJudge, OSError, ValueError) as error:  # ValueError: text that no process can be given.
+            verdict, reason = "unjudged", str(error)
+        except Overdue:
+            verdict, reason = "unjudged", f"the check could not be started within {MAX_PREPARE_S}s"
+        log = output.close()
+        if verdict != "passed" and cancel.is_set():
+            verdict, reason = "unjudged", "the run was cancelled"
+        elif verdict == "failed" and gauge.was_full(log):
+            verdict, reason = "unjudged", "the disk filled up during the check"
+        elif verdict != "passed" and (
+            advice := variables.advice_for(job.check, log.decode(errors="replace"), os.environ, source.pass_env)
+        ):
+            reason += f"; {advice}"
+        masked = Masker(hidden).feed(redact(reason).encode(errors="replace"), last=True)
+        reason = one_line(masked.decode(errors="replace"), MAX_REASON_CHARS)
+        return Ended(verdict, reason, log, time.monotonic() - began, new_url)
+
+    @cached_property
+    def _in_container(self) -> "DockerPlace":
+        from sluiced.places.docker.place import DockerPlace  # The SDK is slow to import, and large.
+
+        return DockerPlace(self.owner, self._host, self._warn)
+
+    def _judge(
+        self, job: Job, source: Source, slot: int, cancel: threading.Event, sink: Sink, gauge: disk.Gauge
+    ) -> tuple[Verdict, str]:
+        check, preparing = job.check, Deadline(MAX_PREPARE_S, cancel)
+        if missing := [name for name in check.secrets if name not in source.secrets]:
+            raise CannotJudge(f"this host has no value for the secret {', '.join(missing)}")
+        if check.image and not self.has_engine():
+            raise CannotJudge(f"no Docker engine answers at {ping.address()}")
+        shared = self._directory / source.name
+        with self._taken(source, slot, preparing):
+            for change in job.unapproved:
+                nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
+            care = CacheCare(shared / "caches" / f"slot-{slot}", check, self._remove_cache)
+            care.wait(preparing)
+            lay_out = partial(self._site, job, source, slot, care, preparing)
+            verdict = None
+            try:
+                verdict, reason = self._run_in_place(job, source, lay_out, preparing, cancel, sink, gauge)
+            finally:
+                with suppress(OSError):  # A cache with no note is emptied before its next use.
+                    care.finish(passed=verdict == "passed", in_haste=cancel.is_set())
+            return verdict, reason
+
+    def _run_in_place(
+        self,
+        job: Job,
+        source: Source,
+        lay_out: LayOut,
+        preparing: Deadline,
+        cancel: threading.Event,
+        sink: Sink,
+        gauge: disk.Gauge,
+    ) -> tuple[Verdict, str]:
+        check = job.check
+        place: Place = self._in_container if check.image else self._on_host
+        with place.open(lay_out, source.pass_env, sink, preparing) as stage:
+            for path in place.disks():
+                gauge.add(path)
+            try:
+                return self._perform(stage, job, source, sink, Deadline(check.timeout_s, cancel, gauge.tick))
+            except Overdue:
+                return "failed", f"timed out after {check.timeout_s:g}s"
+            finally:
+                gauge.read()
+
+    def _perform(self, stage: Stage, job: Job, source: Source, sink: Sink, deadline: Deadline) -> tuple[Verdict, str]:
+        check = job.check
+        env = {
+            "CI": "true",
+            **dict(check.env),
+            "SLUICE_BRANCH": job.branch,
+            "SLUICE_BASE": job.base,
+            "SLUICE_HOST": self._host,
+            "SLUICE_SUBMISSIONS": " ".join(job.submissions),
+        }
+        if check.setup:
+            secrets = {name: source.secrets[name] for name in check.secrets}
+            verdict, reason = _verdict(stage.setup(check.setup, env | secrets, sink, deadline), check)
+            if verdict != "passed":
+                return verdict, f"setup {reason}"
+        return _verdict(stage.run(check.run, env, sink, deadline), check)
+
+    def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:
+        shared, own = self._directory / source.name, self._slot(source, slot)
+        checkout = Checkout(own, shared, source, deadline, LENT if job.check.image else "", umask)
+        names = (f"refs/heads/{job.branch}", f"refs/remotes/origin/{job.branch}")
+        refs = dict.fromkeys(names, job.base) if len(job.base) == len(job.commit) else {}
+        try:
+            objects = checkout.hold(job.commit, refs, care.prepare)
+        except (OSError, UnicodeError, Spoiled):
+            self._trash.discard(own)
+            objects = checkout.hold(job.commit, refs, care.prepare)
+        return Site(
+            check=job.check,
+            slot=slot,
+            umask=umask,
+            tree=checkout.tree,
+            objects=objects,
+            caches=care.directory,
+        )
+
+    def _remove_cache(self, cache: Path, image: str | None) -> None:
+        if image and cache.exists():
+            self._in_container.take_back(image, cache)
+        self._trash.discard(cache)
+
+    def _slot(self, source: Source, slot: int) -> Path:
+        return self._directory / source.name / f"slot-{slot}"
+
+    @contextmanager
+    def _taken(self, source: Source, slot: int, deadline: Deadline) -> Iterator[None]:
+        own = self._slot(source, slot)
+        # Closed to other users: the checkout is writable by its group, and may come to hold root's files.
+        own.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with disk.locked(own.with_suffix(".lock"), deadline):
+            try:
+                yield
+            finally:
+                if self.trouble():
+                    self._make_room(own)
+
+    def _make_room(self, slot: Path) -> None:
+        """A host that is short of disk takes no run, so no later run would clear away what this one wrote."""
+        try:
+            self._trash.discard(slot)
+        except OSError as error:
+            self._warn(f"could not make room in {self._directory}: {error}")
+
+
+def _verdict(exited: Exited, check: Check) -> tuple[Verdict, str]:
+    if exited.exceeded == "memory":
+        return (
+            "failed",
+            f"ran out of memory (limit {(check.memory_bytes or DEFAULT_MEMORY_BYTES) // MIB} MiB)",
+        )
+    if exited.exceeded:
+        return "failed", f"started more than {MAX_PROCESSES} processes"
+    if exited.code == 0:
+        return "passed", ""
+    if exited.code == EXIT_CANNOT_JUDGE:
+        return "unjudged", f"exited with code {EXIT_CANNOT_JUDGE}, which means that it could not judge"
+    killer = next((other.name for other in signal.Signals if other == exited.code - 128), "")
+    return "failed", f"exited with code {exited.code}" + (f" ({killer})" if killer else "")

@@ -1,0 +1,85 @@
+"""What every profile of the records seam offers. Records go by `names.records_name(branch)`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from sluice_core.base.limits import MAX_NAME_CHARS
+from sluice_core.base.names import records_name
+from sluice_core.model.records import Card
+
+_PLAIN = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.lock)", re.ASCII)
+
+
+class Won(Struct, frozen=True):
+    version: str
+
+
+class Lost(Struct, frozen=True):
+    """Someone else wrote first."""
+
+
+class Refused(Struct, frozen=True):
+    """The other side would not take the write, and said why."""
+
+    words: str
+
+
+class Unknown(Struct, frozen=True):
+    """The write may have landed, or may yet, so read before acting."""
+
+    words: str
+
+
+Written = Won | Lost | Refused | Unknown
+
+
+class Stored(Struct, frozen=True):
+    """One version of one branch's records. A file's bytes are loaded only when it is looked up."""
+
+    version: str
+    files: Mapping[str, bytes]
+
+
+class Change(Struct, frozen=True):
+    """What turns one version into the next."""
+
+    files: Mapping[str, bytes | None]  # None removes a file. Files that are not named stay.
+    carry: str | None = None  # An intent's commit, for a profile that can keep it with the records.
+    # Submission refs to delete in the same push, by a profile that pushes. The caller sees to any left over.
+    delete: Mapping[str, str] = {}
+
+
+class Store(Protocol):
+    """Reads show the moment of the last `refresh`, and this store's own winning writes since."""
+
+    def refresh(self) -> None:
+        """Catch up. The remote has just been fetched. Refuses if that names another profile."""
+
+    def names(self) -> Sequence[str]: ...
+
+    def read(self, name: str) -> Stored | None: ...
+
+    def write(self, name: str, version: str | None, change: Change) -> Written:
+        """Write the version after `version`, or the first. Of two writes from one version, one wins."""
+
+    def cards(self) -> Mapping[str, Card]:
+        """The hosts' cards by name, less any that do not parse."""
+
+    def write_card(self, card: Card) -> Written:
+        """Replace a host's card, unless it has changed since it was read."""
+
+    def remove_card(self, host: str) -> Written:
+        """Forget a host and its logs."""
+
+    def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
+        """Keep a run's output among the host's last MAX_LOGS_PER_HOST, and if possible the commit it ran on."""
+
+    def read_log(self, host: str, run: str) -> bytes | None: ...
+
+
+def flat(name: str) -> str:
+    """A host's or run's name as one part of a ref or path: itself, if git allows that."""
+    return name if len(name) <= MAX_NAME_CHARS and _PLAIN.fullmatch(name) else records_name(name)

@@ -1,0 +1,1 @@
+"""What a daemon serves: its local socket, and with `--listen` the HTTP routes and the page."""

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of queues: errors, files, processes, URLs and HTTP."""

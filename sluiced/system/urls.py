@@ -1,0 +1,24 @@
+"""Telling that two spellings name one repository. It is on the path of every command, so it stays light."""
+
+import os
+import re
+
+_URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/]+)/|(?:[^/:]*@)?([^/:]+):)(.*)", re.IGNORECASE | re.DOTALL)
+_USUAL_PORT = re.compile(r":(22|80|443)$")
+
+
+def canonical(url: str) -> str:
+    """Without scheme, credentials or `.git`. A path is made real."""
+    found = None if url.startswith("file://") else _URL.fullmatch(url)
+    if found:
+        host = _USUAL_PORT.sub("", (found[1] or found[2]).lower())
+        return f"{host}:{found[3].strip('/').removesuffix('.git')}"
+    path = os.path.expanduser(url.removeprefix("file://"))  # noqa: PTH111
+    return os.path.realpath(path).removesuffix("/.git")
+
+
+def fingerprint(url: str, prefix: str) -> str:
+    """Names a daemon's folder for one repository, so that nothing learnt of one remote is held against another."""
+    from sluice_core.base.names import digest
+
+    return digest(canonical(url), prefix)[:8]

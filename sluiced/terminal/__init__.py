@@ -1,0 +1,1 @@
+"""What the command-line programs share: parsing, printing, and serving commands as MCP tools."""

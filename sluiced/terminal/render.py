@@ -1,0 +1,144 @@
+"""How a submission reads, and the pieces that every command's text is made of."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from sluice_core.base.text import one_line, short
+from sluiced.client.protocol import Report
+from sluiced.terminal.output import Line, Span, hint_line
+
+_STYLES = {
+    "queued": "blue",
+    "testing": "yellow",
+    "landing": "cyan",
+    "landed": "green",
+    "clean": "green",
+    "failed": "red",
+    "conflict": "magenta",
+    "refused": "red",
+}
+_NAMED_MEMBERS = 3
+
+
+def state(report: Report) -> Span:
+    return report["state"], _STYLES.get(report["state"], "dim")
+
+
+def age(seconds: float) -> str:
+    """A time span at a glance: its two largest units."""
+    minutes, rest = divmod(int(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d{hours:02}h"
+    if hours:
+        return f"{hours}h{minutes:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def combination(branch: str, base: str, members: Sequence[str]) -> str:
+    """Such as `main@1a2b3c4 + k3x9m2qa`. A long one keeps its ends, which tell it from its neighbours."""
+    if len(members) > _NAMED_MEMBERS:
+        members = [members[0], f"{len(members) - 2} more", members[-1]]
+    return " + ".join([f"{branch}@{short(base)}", *members])
+
+
+def columns(text: str) -> int:
+    """How wide a terminal shows it."""
+    return sum(
+        0
+        if unicodedata.category(char) in ("Mn", "Me", "Cf")
+        else 1 + (unicodedata.east_asian_width(char) in ("W", "F"))
+        for char in text
+    )
+
+
+def clipped(text: str, width: int) -> str:
+    """On one line, and at most that many columns wide."""
+    line = one_line(text, width)
+    while columns(line) > width:
+        line = line.removesuffix("…")[:-1] + "…"
+    return line
+
+
+def table(rows: Sequence[Line], indent: str = "  ") -> list[Line]:
+    """Rows with their columns lined up. A column that is empty throughout is left out."""
+    cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
+    widths = [max(columns(text) for text, _ in column) for column in zip(*cells, strict=True)]
+    lines: list[Line] = []
+    for row in cells:
+        line: list[Span] = [indent]
+        for (text, style), width in zip(row, widths, strict=True):
+            if width:
+                line += [(text, style), " " * (width - columns(text) + 2)]
+        lines.append(line)
+    return lines
+
+
+def run_rows(branch: str, runs: Sequence[Report]) -> list[Line]:
+    return [
+        [
+            (run["check"], "yellow"),
+            f"on {run['host']}",
+            age(run["elapsed_s"]),
+            (combination(branch, run["base"], run["submissions"]), "dim"),
+        ]
+        for run in runs
+    ]
+
+
+def outcome(report: Report) -> str:
+    """One sentence on where a submission stands."""
+    if report["state"] == "landed" and report["commit"]:
+        return f"on {report['branch']} as {short(report['commit'])} after {age(report['waited_s'])}"
+    return "" if report["reason"] == report["state"] else str(report["reason"])
+
+
+def estimate(report: Report, lead: str = "") -> str:
+    seconds = report["estimate_s"]
+    return "" if seconds is None else f"{lead}about {age(max(1, seconds))} to go"
+
+
+def conflict(report: Report) -> Iterator[Line]:
+    for other in report.get("conflicts", ()):
+        about = ", ".join(filter(None, (other["submitter"], other["state"])))
+        yield ["  conflicts with: ", (other["id"], "bold"), " ", other["subject"], (f"  ({about})", "dim")]
+    for path in report["conflict_paths"]:
+        yield ["  conflict in: ", one_line(path, len(path))]
+
+
+def hold(held: Report) -> Line:
+    return ["  ", (f"held ({held['kind']}): ", "red"), held["reason"]]
+
+
+def submission(report: Report) -> Iterator[Line]:
+    """All that its submitter needs to know of one submission."""
+    about = f"  ({report['submitter']}, {short(report['head'])} to {report['branch']})"
+    yield [(report["id"], "bold"), " ", state(report), "  ", report["subject"], (about, "dim")]
+    if sentence := outcome(report):
+        yield ["  ", sentence]
+    if report["waiting"]:
+        yield [f"  place {report['position']} in the queue, waiting {age(report['waited_s'])}", estimate(report, ", ")]
+        yield from table(run_rows(report["branch"], report["runs"]))
+    if report["held"]:
+        yield hold(report["held"])
+    yield from conflict(report)
+    for failure in report["failures"]:
+        yield from _failure(report, failure)
+    if report["hint"]:
+        yield hint_line(report["hint"])
+
+
+def _failure(report: Report, failure: Report) -> Iterator[Line]:
+    rejected = report["state"] not in ("landed", "undone")
+    tested = combination(report["branch"], failure["base"], [report["id"]] if rejected else [])
+    ended = "gave no result" if report["state"] == "refused" else "failed" if rejected else "(not required) failed"
+    yield []
+    yield ["  ", (failure["check"], "red"), f" {ended} on host {failure['host']}, testing {tested}"]
+    for line in failure["log_tail"].splitlines():
+        yield [("  | ", "dim"), line]
+    yield []

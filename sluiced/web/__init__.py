@@ -1,1 +1,0 @@
-"""HTTP: what `sluiced --listen` serves, and its client."""

@@ -1,0 +1,100 @@
+"""sluice itself: one-slot hosts that take real steps on a git in memory. A round takes no simulated time.
+
+After each event the hosts that it concerns step, and then the idle ones until one finds nothing to claim.
+"""
+
+from sluice_core.model.envelope import Envelope, read_arrival
+from sluice_core.model.records import Attempt, Card, empty
+from sluice_core.model.step_io import Finished, Peer, View
+from sluice_core.step import step
+from tests.campaigns.bench.scheduling.workload import Race, mask
+from tests.support.model import Answers, Git
+
+POLICY = '[checks.tests]\nrun = "test"\n'
+
+
+class Fleet(Race):
+    def __init__(self, cell, policy=POLICY, files=None):
+        super().__init__(cell)
+        self.git = Git()
+        self.facts = Answers(self.git)
+        self.root = self.commit = self.git.commit(None, {".sluice.toml": policy, **(files or {})})
+        self.contents = {self.root: 0}
+        self.records, self.refs, self.waiting = empty("main"), {}, set()
+        names = [f"host-{number}" for number in range(cell.slots)]
+        self.cards = {
+            name: Card(host=name, incarnation=1, nonce="", version="1", slots=1, host_checks=True) for name in names
+        }
+        self.jobs, self.finished, self.began = {}, {}, {}
+
+    def files_of(self, number):
+        return {f"change-{number}": ""}
+
+    def read_by(self, check):
+        """The submissions that this check can see."""
+        return -1
+
+    def arrive(self, number):
+        id, head = f"s{number:05}", self.git.commit(self.root, self.files_of(number))
+        pin = self.git.envelope(head, Envelope(id=id, time=number, submitter="agent-1", subject="Change"))
+        ref = f"refs/sluice/for/main/{id}"
+        self.refs[ref] = read_arrival(ref, self.git.describe(pin))
+        self.waiting.add(id)
+
+    def finish(self, host, passed):
+        job = self.jobs.pop(host)
+        attempt = Attempt(run=job.run, host=host, verdict="passed" if passed else "failed", claimed_in=job.claimed_in)
+        seconds = 60 * (self.now - self.began[host])
+        self.finished[host] = (Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=seconds),)
+
+    def act(self):
+        declined = set()
+        while True:
+            dropped = (host for host, job in self.jobs.items() if job.run not in self.records.runs)
+            idle = (host for host in self.cards if host not in self.jobs)
+            host = next(
+                (host for hosts in (self.finished, dropped, idle) for host in hosts if host not in declined), None
+            )
+            if host is None:
+                return
+            while (decision := self._round(host)).again or decision.move:
+                declined.clear()
+            if host not in self.jobs and not any(timer.startswith("leave") for timer in decision.timers):
+                # The hosts are alike, so where this one left nothing to another, no idle one has work.
+                declined.update(card for card in self.cards if card not in self.jobs)
+            if host not in self.jobs or self.jobs[host].run not in self.records.runs:
+                declined.add(host)
+
+    def _round(self, host):
+        job = self.jobs.get(host)
+        view = View(tip=self.commit, settled=True, arrivals=tuple(self.refs.values()), cards=self.cards, now=self.now)
+        running, finished = {job.run: job.key} if job else {}, self.finished.pop(host, ())
+        me = Peer(card=self.cards[host], free_slots=1 - len(running), running=running, finished=finished)
+        decision = step(self.records, view, me, self.facts)
+        before, self.records = self.records, decision.records or self.records
+        if job and job.run not in decision.keep:
+            self.cancel(host)
+            del self.jobs[host]
+        for job in decision.jobs:
+            numbers = [int(id[1:]) for id in job.submissions]
+            self.jobs[host], self.began[host] = job, self.now
+            content = (self.contents[job.base] | mask(numbers)) & self.read_by(job.check.name)
+            self.start(host, content, (content & mask(numbers)).bit_length() - 1)
+        for ref in decision.delete:
+            del self.refs[ref]
+        if self.records.outcomes != before.outcomes:
+            self._note_rejections()
+        if decision.move:
+            assert decision.move.old == self.commit
+            self.waiting.difference_update(self.records.intent.members)
+            self.land(int(id[1:]) for id in self.records.intent.members)
+            self.commit = decision.move.new
+            self.contents[self.commit] = self.tip
+        return decision
+
+    def _note_rejections(self):
+        for submission in self.records.submissions.values():
+            if not submission.waiting and submission.id in self.waiting:
+                assert submission.state == "failed", submission
+                self.waiting.remove(submission.id)
+                self.reject(int(submission.id[1:]))

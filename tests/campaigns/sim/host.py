@@ -1,0 +1,245 @@
+"""A machine with a peer on it: the real `Round`, and the workers, memory, clock and log that it is given.
+
+A crash loses the round and the runs that were going. Finished runs and the copy of the records are on the disk.
+"""
+
+from sluice_core.checks import variables
+from sluice_core.model.records import Attempt, Card
+from sluice_core.model.step_io import Finished
+from sluice_core.queue import holds
+from sluiced.peer.card import NameTaken
+from sluiced.peer.ports import Log, Ports, WorkerState
+from sluiced.peer.round import Round
+from tests.campaigns.sim.audit import HOSTS_VARIABLES, PASS_ENV
+from tests.campaigns.sim.link import Link
+from tests.campaigns.sim.project import rule_of
+
+_MOST_FAREWELL_ROUNDS = 4
+_SELDOM = ("log", "delete", "end of a run")  # A crash at one of these effects is made more likely.
+_CRASH_AT_A_REPUSH = 0.25  # A ref is pushed again so seldom that any world with hazards may crash there.
+
+
+class Host:
+    def __init__(self, world, name):
+        self._world, self.name = world, name
+        self.link = Link(world, name, self.effect)
+        self.actor = None
+        self.sick = None  # The verdict that it gives to everything.
+        self.trouble = ""
+        self.skew_s = self.round_began = 0.0
+        self.idle = False
+        self.running, self._chores, self._logs = {}, {}, []
+        self._frozen_until = 0.0
+        self._resting = self._rung = self._stopping = False
+        self.wipe()
+
+    @property
+    def alive(self):
+        return self.actor is not None  # A greenlet that has not begun yet is false.
+
+    def wipe(self):
+        self.link.wipe()
+        self._finished, self.copies, self._remembered = {}, {}, {}
+
+    def boot(self):
+        if not self.alive:
+            self._world.say(self.name, "starts")
+            self._stopping = self.idle = False
+            self.actor = self._world.loop.spawn(self._serve)
+
+    def die(self, down_s=None):
+        """It starts again after `down_s`, if that is given."""
+        actor, self.actor = self.actor, None
+        self.running, self._chores, self._logs, self._resting, self._frozen_until = {}, {}, [], False, 0.0
+        if down_s is not None:
+            self._world.in_flight(down_s, self.boot)
+        if actor is not None:
+            self._world.loop.kill(actor)
+
+    def stop(self):
+        self._stopping, self.running = True, {}
+        self.ring()
+
+    def ring(self):
+        self._rung = True
+        if self._resting:
+            self._world.loop.wake(self.actor)
+
+    def effect(self, what):
+        """The moment before an effect, at which the peer may die or freeze, and anything else may happen."""
+        world = self._world
+        world.effects += 1
+        lease_s = world.setup.pace.lease_s
+        boost = 10 if what.endswith(_SELDOM) else 1
+        at_a_repush = what.endswith("create") and world.hazards and world.rng.random() < _CRASH_AT_A_REPUSH
+        if (
+            at_a_repush
+            or world.effects == world.setup.crash_at
+            or world.strikes("crash", self.name, f"before the {what}", boost)
+        ):
+            world.reach(f"crash before the {what}")
+            self.die(down_s=world.rng.choice((0.1, 1.0, 2 * lease_s)))
+        if world.strikes("freeze", self.name, f"before the {what}"):
+            self._frozen_until = world.loop.now + lease_s * world.rng.uniform(1.1, 3)
+            world.in_flight(self._frozen_until - world.loop.now, lambda: None)
+        world.loop.sleep(max(self._frozen_until - world.loop.now, 0.0005))
+
+    def _serve(self):
+        world, setup = self._world, self._world.setup
+        nonce = f"{world.rng.getrandbits(48):x}"
+
+        def describe():
+            return Card(
+                host=self.name,
+                incarnation=0,
+                nonce=nonce,
+                version="1",
+                slots=setup.slots,
+                host_checks=True,
+                admits=setup.callbacks,
+                notifies=setup.callbacks,
+                long_ids=True,
+                trouble=self.trouble,
+            )
+
+        ports = Ports(
+            remote=self.link,
+            store=self.link,
+            workers=self,
+            memory=self,
+            clock=self,
+            log=_Logger(world, self.name),
+            pace=lambda: setup.pace,
+            describe=describe,
+            jitter=world.rng.random,
+        )
+        try:
+            self._go_round(Round(ports))
+        except NameTaken:
+            world.reach("a peer exits because its name was taken", self.name)
+            self.die()
+        self.die(down_s=world.rng.random() * setup.pace.lease_s)
+
+    def _go_round(self, round):
+        while not self._stopping:
+            self._rung = self.idle = False
+            self.round_began = self._world.loop.now
+            rest = round.run()
+            if not self._rung:
+                self._resting, self.idle = True, rest.idle
+                self._world.loop.sleep(rest.wait_s)
+                self._resting = False
+        for _ in range(_MOST_FAREWELL_ROUNDS):
+            rest = round.run(stopping=True)
+            if rest.idle or rest.error or not round.holds_anything():
+                break
+
+    # Clock
+
+    def monotonic(self):
+        return self._world.loop.now
+
+    def time(self):
+        return self._world.time() + self.skew_s
+
+    # Memory
+
+    def branches(self):
+        return list(self.copies)
+
+    def recall(self, branch):
+        return self._remembered.get(branch)
+
+    def keep(self, records, files):
+        self.effect("copy of the records")
+        self.copies[records.branch], self._remembered[records.branch] = files, holds.remember(records)
+
+    # Crew
+
+    def shift(self, branch):
+        chores = self._chores.get(branch, {})
+        return WorkerState(
+            free_slots=0 if self._stopping else max(self._world.setup.slots - len(self.running), 0),
+            running={run: job for run, job in self.running.items() if job.branch == branch},
+            finished=tuple(finished for name, finished in self._finished.values() if name == branch),
+            chores_done={id: words for id, words in chores.items() if words is not None},
+            busy_with_chores=None in chores.values(),
+        )
+
+    def start(self, job):
+        self.effect("start of a run")
+        if self._stopping:
+            return
+        world, check, audit = self._world, job.check, self._world.origin.branches[job.branch].audit
+        rule = rule_of(check.name, check.run, check.paths, check.history, check.retries, check.required)
+        inputs = world.project.inputs(rule, job.commit, job.base, [audit.offers[id].head for id in job.submissions])
+        self.running[job.run] = job
+        report = audit.run_started(self.name, job, inputs, variables.given(HOSTS_VARIABLES, PASS_ENV))
+        began, seconds = world.loop.now, world.vary(world.setup.check_s)
+        met_outage = []  # A check needs the world outside at one moment, which may be any of its run.
+        world.loop.later(world.rng.random() * seconds, lambda: met_outage.append(world.outage))
+        world.loop.later(seconds, lambda: self._finish(job, inputs, began, report, met_outage=any(met_outage)))
+
+    def end(self, run):
+        self.effect("end of a run")
+        if self.running.pop(run, None):
+            self._world.reach("a run is cancelled", self.name, run)
+
+    def forget(self, run):
+        self.effect("forgetting of a result")
+        self._finished.pop(run, None)
+
+    def set_hungry(self, branch, hungry):
+        """A slot goes to whichever branch asks first."""
+
+    def set_chores(self, records, ids):
+        branch, known = records.branch, self._chores.get(records.branch, {})
+        for id in ids:
+            if id not in known:
+                self._world.loop.later(self._world.vary(0.5), lambda id=id: self._do_chore(branch, id))
+        self._chores[branch] = {id: known.get(id) for id in ids}
+
+    def take_logs(self):
+        logs, self._logs = self._logs, []
+        return logs
+
+    def _do_chore(self, branch, id):
+        if id in self._chores.get(branch, ()):
+            self._chores[branch][id] = "not admitted" if id.endswith("3-admit") else ""
+            self.ring()
+
+    def _finish(self, job, inputs, began, report, *, met_outage):
+        world = self._world
+        if self.running.get(job.run) is not job:
+            return
+        verdict = self.sick or ("failed" if met_outage else world.project.true_verdict(inputs))
+        if verdict == "passed" and world.strikes("flaky check", self.name):
+            verdict = "failed"
+        elif world.strikes("run without result", self.name):
+            verdict = "unjudged"
+        report(verdict)
+        attempt = Attempt(run=job.run, host=self.name, verdict=verdict, claimed_in=job.claimed_in)
+        seconds = world.loop.now - began
+        finished = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=seconds)
+        self._finished[job.run] = job.branch, finished
+        self._logs += [Log(job.run, job.commit, b"it failed")] * (verdict == "failed")
+        del self.running[job.run]
+        self.ring()
+
+
+class _Logger:
+    """Puts a peer's warnings into the trace. What it did is there already, as the origin saw it."""
+
+    def __init__(self, world, name):
+        self._world, self._name = world, name
+
+    def bind(self, **fields):
+        return self
+
+    def info(self, event, **fields):
+        pass
+
+    def warning(self, event, **fields):
+        self._world.say(self._name, f"warns: {event} {' '.join(map(str, fields.values()))}")
+
+    debug, error = info, warning

@@ -1,0 +1,167 @@
+"""One client's `Remote` and `Store`: a private repository, and an unreliable way to the origin.
+
+A client knows only the commits that it has fetched or made. Asking about any other is damage, as it is with git.
+"""
+
+from itertools import starmap
+
+from sluice_core.base.names import records_name
+from sluice_core.model import facts
+from sluice_core.model.envelope import read_arrival
+from sluiced.git.protocol import Fetched
+from sluiced.records.protocol import Stored, Unknown, Won
+from sluiced.system.errors import Damaged, Unreachable
+
+_COMMITS_READ = {
+    facts.TreeOf: lambda query: [query.commit],
+    facts.Contains: lambda query: [query.commit],
+    facts.Describe: lambda query: [query.commit],
+    facts.Diverge: lambda query: [query.head, query.tip],
+    facts.Marks: lambda query: [query.tip],
+    facts.Form: lambda query: [query.base, *(part.head for part in query.parts if part.head)],
+    facts.Build: lambda query: [query.base, *(entry.part.head for entry in query.entries if entry.part.head)],
+}
+
+
+class Link:
+    def __init__(self, world, name, effect=lambda what: None):
+        self._world, self._name, self._effect = world, name, effect
+        self._git, self._origin = world.project.git, world.origin
+        self.cut = False
+        self.damaged = False
+        self.wipe()
+
+    def wipe(self):
+        self._objects = 0  # A mask of the model's commits.
+        self._records, self._cards, self._arrivals = {}, {}, {}
+
+    def fetch(self):
+        world, origin = self._world, self._origin
+        self._effect("fetch")
+        began = world.loop.now
+        world.pushes["fetches"] += 1
+        world.loop.sleep(world.vary(world.setup.fetch_s) / 2)
+        if self.cut:
+            raise Unreachable("unreachable", "no route to the remote")
+        if self.damaged:
+            raise Damaged("damaged", "an object is corrupt")
+        branches = list(origin.branches.values())
+        reads = {
+            "tips": lambda: {branch.name: branch.tip for branch in branches},
+            "sources": lambda: {name: head for branch in branches for name, head in branch.sources.items()},
+            "pins": lambda: {branch.name: sorted(branch.pins.items()) for branch in branches if branch.pins},
+            "cards": lambda: dict(origin.cards),
+            "records": lambda: [(branch.name, branch.records, branch.carried) for branch in branches],
+        }
+        torn, seen = world.strikes("torn fetch"), {}
+        for name in world.rng.sample(list(reads), len(reads)) if torn else reads:
+            seen[name] = reads[name]()
+            if torn:
+                world.loop.sleep(world.rng.random() * 2 * world.setup.push_s)
+        world.longest_fetch_s = max(world.longest_fetch_s, world.loop.now - began)
+        world.loop.sleep(world.vary(world.setup.fetch_s) / 2)
+        self._records = {records_name(name): stored for name, stored, _ in seen["records"] if stored}
+        self._cards, tips = seen["cards"], seen["tips"] | seen["sources"]
+        self._take(*tips.values(), *(carried for _, _, carried in seen["records"]))
+        self._take(*(pin for pins in seen["pins"].values() for _, pin in pins))
+        return Fetched(tips, {name: tuple(starmap(self._arrival, pins)) for name, pins in seen["pins"].items()})
+
+    def answer(self, query):
+        if (read := _COMMITS_READ.get(type(query))) and not all(map(self.has, read(query))):
+            raise Damaged("damaged", f"a commit is missing for {type(query).__name__}")
+        answer = self._git.answer(query)
+        if isinstance(answer, facts.Formed | facts.Built):
+            self._take(answer.commit)
+        return answer
+
+    def has(self, oid):
+        commit = self._git.commits.get(oid)
+        return commit is not None and bool(self._objects >> commit.bit & 1)
+
+    def move(self, branch, old, new):
+        target = self._origin.branches[branch]
+        return self._push("branch", lambda: target.move(self._name, old, new), ambush=target)
+
+    def delete(self, refs):
+        updates = {ref: (pin, None) for ref, pin in refs.items()}
+        return self._swap_pins("delete", updates)
+
+    def create(self, refs):
+        updates = {ref: (None, pin) for ref, pin in refs.items()}
+        return self._swap_pins("create", updates)
+
+    def keep(self, group, oids):
+        """Nothing is pruned here."""
+
+    def repair(self):
+        if self.damaged:
+            self.damaged = False
+            self.wipe()
+
+    def refresh(self):
+        """The fetch has brought the records and the cards."""
+
+    def names(self):
+        return list(self._records)
+
+    def read(self, name):
+        return self._records.get(name)
+
+    def write(self, name, version, change):
+        files = self._records[name].files if name in self._records else {}
+        branch = self._origin.by_records_name(name)
+        written = self._push("records", lambda: branch.write(self._name, version, files, change))
+        if isinstance(written, Won):
+            kept = {path: data for path, data in {**files, **change.files}.items() if data is not None}
+            self._records[name] = Stored(written.version, kept)
+        return written
+
+    def cards(self):
+        return dict(self._cards)
+
+    def write_card(self, card):
+        old = self._cards.get(card.host)
+        written = self._push("card", lambda: self._origin.swap_card(old, card))
+        if isinstance(written, Won):
+            self._cards[card.host] = card
+        return written
+
+    def write_log(self, host, run, log, commit):
+        return self._push("log", lambda: self._origin.keep_log(host, run, log))
+
+    def _swap_pins(self, kind, updates):
+        (branch,) = {self._origin.by_ref(ref) for ref in updates}
+        return self._push(kind, lambda: branch.swap_pins(self._name, updates))
+
+    def _push(self, kind, land, ambush=None):
+        self._effect(f"push of {kind}")
+        written = self._send(kind, land, ambush)
+        self._world.pushes[f"{kind} {type(written).__name__.lower()}"] += 1
+        self._effect(f"answer to the push of {kind}")
+        return written
+
+    def _send(self, kind, land, ambush):
+        world = self._world
+        world.last_push_at = world.loop.now
+        if ambush and world.strikes("ambush", self._name):
+            world.ambush(ambush)
+        world.loop.sleep(world.vary(world.setup.push_s) / 2)
+        if self.cut or world.strikes("push is dropped", self._name, kind):
+            return Unknown("the connection was cut")
+        if world.strikes("push lands late", self._name, kind, boost=4 if kind == "branch" else 1):
+            world.in_flight(world.rng.random() ** 2 * 2 * world.setup.pace.lease_s, land)
+            return Unknown("timed out")
+        written = land()
+        world.loop.sleep(world.vary(world.setup.push_s) / 2)
+        if isinstance(written, Won) and world.strikes("push lands and reports failure", self._name, kind):
+            return Unknown("the connection was cut")
+        return written
+
+    def _take(self, *commits):
+        for oid in filter(None, commits):
+            self._objects |= self._git.commits[oid].history
+
+    def _arrival(self, ref, pin):
+        if (ref, pin) not in self._arrivals:
+            self._arrivals[ref, pin] = read_arrival(ref, self._git.describe(pin))
+        return self._arrivals[ref, pin]

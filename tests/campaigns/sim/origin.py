@@ -1,0 +1,107 @@
+"""The remote: refs that change one at a time, each by lease. Every change is shown to the audit."""
+
+from sluice_core.base.names import DEFAULT_PREFIX, records_name, submission_ref
+from sluiced.records.protocol import Lost, Refused, Stored, Won
+from tests.campaigns.sim.audit import Audit
+from tests.campaigns.sim.users import Users
+
+
+class Origin:
+    def __init__(self, world):
+        self._world = world
+        self.branches = {}  # Those that have a queue.
+        self.cards = {}
+        self.logs = {}
+
+    def add_branch(self, name, tip):
+        self.branches[name] = Branch(self._world, name, tip)
+        return self.branches[name]
+
+    def by_records_name(self, name):
+        return next(branch for branch in self.branches.values() if records_name(branch.name) == name)
+
+    def by_ref(self, ref):
+        return next(branch for branch in self.branches.values() if ref.startswith(branch.ref_of("")))
+
+    def swap_card(self, old, card):
+        if self.cards.get(card.host) is not old:
+            return Lost()
+        self.cards[card.host] = card
+        return Won("")
+
+    def keep_log(self, host, run, log):
+        self.logs[host, run] = log
+        return Won("")
+
+    def lose_sluices_refs(self):
+        self.cards, self.logs = {}, {}
+        for branch in self.branches.values():
+            branch.records, branch.carried, branch.pins = None, None, {}
+            branch.audit.records_lost(None)
+
+
+class Branch:
+    """One branch with its queue's refs, its users and its audit."""
+
+    def __init__(self, world, name, tip):
+        self._world, self.name, self.tip = world, name, tip
+        self.records = None
+        self.carried = None  # The intent's commit, as the records' second parent.
+        self.pins = {}
+        self.sources = {}  # The branches that its `submit_from` covers.
+        self.protected = False  # A rule refuses sluice's pushes to the branch.
+        self._versions = []
+        self.audit = Audit(world, self)
+        self.users = Users(world, self)
+
+    def ref_of(self, id):
+        return submission_ref(DEFAULT_PREFIX, self.name, id)
+
+    def move(self, who, old, new):
+        if self.tip == new:  # Git does not check the lease of a ref that has the value already.
+            return Won(new)
+        if self.tip != old:
+            return Lost()
+        if self.protected:
+            return Refused("protected branch")
+        self.tip = new
+        self.audit.sluice_moved(who, old, new)
+        return Won(new)
+
+    def force(self, new):
+        """Someone else's push, which no rule or lease stops."""
+        old, self.tip = self.tip, new
+        self.audit.other_moved(old, new)
+
+    def write(self, who, version, files, change):
+        """The refs that ride along are deleted whether or not the records are written: no push is atomic."""
+        written = Lost()
+        if version == (self.records.version if self.records else None):
+            files = {path: data for path, data in {**files, **change.files}.items() if data is not None}
+            self.records, self.carried = Stored(f"v{len(self._versions)}", files), change.carry
+            self._versions.append((self.records, self.carried))
+            self.audit.written(who, self.records)
+            written = Won(self.records.version)
+        self.swap_pins(who, {ref: (pin, None) for ref, pin in change.delete.items()})
+        return written
+
+    def swap_pins(self, who, updates):
+        written = Won("")
+        for ref, (old, new) in updates.items():
+            if self.pins.get(ref) == new:
+                continue
+            if self.pins.get(ref) != old:
+                written = Lost()
+            elif new:
+                self.pins[ref] = new
+                self._world.say(who, f"pushes {ref}")
+            else:
+                del self.pins[ref]
+                self._world.say(who, f"deletes {ref}")
+                self.audit.nothing_is_lost()
+        return written
+
+    def put_records_back(self, steps):
+        if len(self._versions) > steps:
+            self.records, self.carried = self._versions[-1 - steps]
+            self.audit.records_lost(self.records)

@@ -1,0 +1,86 @@
+"""What a world is like. The defaults are a healthy fleet at the daemon's own pace; `drawn` gives a stormy one."""
+
+from random import Random
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sluiced.git.pace import Pace
+
+# Faults that strike inside a peer's own work, each with its chance at every opportunity.
+HAZARDS = {
+    "crash": 0.012,
+    "freeze": 0.008,
+    "ambush": 0.4,
+    "torn fetch": 0.3,
+    "push lands late": 0.08,
+    "push lands and reports failure": 0.1,
+    "push is dropped": 0.06,
+    "flaky check": 0.15,
+    "run without result": 0.2,
+}
+
+# These have the longest ways back, so they are drawn more often.
+_GRAVE = ("rewind", "mirror push", "lost disk", "checks fail everywhere")
+_SHARE_WITH_REGRETS = 0.1  # Such a world costs about twice what another does.
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    peers: int = 3
+    slots: int = 1
+    pace: Pace = Pace(poll_s=1.0, idle_poll_s=20.0, lease_s=30.0)
+    fetch_s: float = 0.03
+    push_s: float = 0.05
+    check_s: float = 10.0
+    spread: float = 0.5  # Each of those durations varies by this share, either way.
+
+    submissions: int = 10
+    storm_s: float = 60.0  # Submissions, commands and faults all fall within this time.
+    changes: tuple[str, ...] = ("good",)  # The kinds of change to draw from: see `Project.change`.
+    policy: str = "whole"
+    merge: str = "merge"
+    branches: int = 1  # A second is cut from the first, early in the storm.
+    sources: bool = False  # Whether the policy has `submit_from`.
+    callbacks: bool = False  # Whether hosts have `admit` and `notify` commands.
+    page: int | None = None  # Submissions to a page of the archive, so that a small world reaches it.
+
+    hazards: frozenset[str] = frozenset()
+    events: tuple[str, ...] = ()  # Commands and faults, each to happen once at some time in the storm.
+    regrets: tuple[str, ...] = ()  # Undos and what follows them, in this order, after the storm.
+    crash_at: int | None = None  # The peer that comes to the world's nth effect dies there.
+    patience_s: float = 7200.0  # How long the queue may take to come to rest after the storm.
+
+
+def drawn(seed, events, regrets):
+    """Each world has only some kinds of trouble, since with all of them at once little gets far enough to break."""
+    rng = Random(f"setup {seed}")
+
+    def some(names, share):
+        return [name for name in names if rng.random() < share]
+
+    kinds = some(events, 0.12) + some(_GRAVE, 0.2) or ["withdraw"]
+    odd = ("bad", "bad", "conflicting", "clashing", "unjudgeable", "empty", "unread", "policy", "bad policy")
+    chosen = tuple(rng.choices(kinds, k=rng.randint(1, 6)))
+    setup = Setup(
+        peers=rng.choice((1, 1, 2, 2, 2, 2, 3)),
+        slots=rng.choice((1, 1, 2)),
+        pace=Pace(poll_s=6.0, idle_poll_s=30.0, lease_s=12.0),
+        fetch_s=rng.choice((0.05, 0.3)),
+        push_s=rng.choice((0.1, 0.5)),
+        check_s=rng.choice((1.0, 2.0, 5.0)),
+        submissions=rng.randint(2, 4),
+        storm_s=rng.choice((8.0, 15.0, 30.0)),
+        changes=("good", "good", "good", *some(odd, 0.25), *some(["submodule"], 0.1)),
+        policy=rng.choice(("whole", "whole", "whole", "paths", "paths", "singly", "no retries", "history", "advisory")),
+        merge=rng.choice(("merge", "squash", "rebase")),
+        branches=2 if "submit a head to every branch" in chosen or rng.random() < 0.1 else 1,
+        sources=any("source branch" in name for name in chosen),
+        callbacks=rng.random() < 0.1,
+        page=rng.choice((None, None, 1)),
+        hazards=frozenset(some(HAZARDS, 0.35)),
+        events=chosen,
+    )
+    if rng.random() >= _SHARE_WITH_REGRETS:
+        return setup
+    undos = [name for name in regrets if name.startswith("undo") and name != "undo an undo"]
+    return replace(setup, regrets=(rng.choice(undos), *rng.choices(regrets, k=rng.randint(1, 6))))

@@ -1,0 +1,106 @@
+"""Telling what a version of the records changed, for the trace and for the count of paths reached."""
+
+from typing import get_args
+from zlib import crc32
+
+from sluice_core.model.archive import LIVE_PATH
+from sluice_core.model.records import HoldKind
+from sluice_core.model.states import Outcome
+
+_PUSHES = ("records", "branch", "card", "log", "delete", "create")
+_EFFECTS = (
+    *("fetch", "copy of the records", "start of a run", "end of a run", "forgetting of a result"),
+    *(f"{when}push of {kind}" for kind in _PUSHES for when in ("", "answer to the ")),
+)
+_COMMANDS = ("Withdraw", "Reorder", "PauseBranch", "Resume", "Recheck", "Accept", "Restore", "Undo", "Approve")
+
+# What a version may do, as a test on it and the one before.
+_TURNS = {
+    "a landing is decided": lambda old, new: new.intent and not old.intent,
+    "a batch is to land": lambda old, new: new.intent and not old.intent and len(new.intent.works) > 1,
+    "an intent is dropped": lambda old, new: old.intent and not new.intent and new.last_landing != old.intent.commit,
+    "an intent is cancelled": lambda old, new: _cancelled(new) and not _cancelled(old),
+    "a cancelled landing wins": lambda old, new: _cancelled(old) and new.last_landing == old.intent.commit,
+    "a claim lapses": lambda old, new: _lapsed(new) - _lapsed(old),
+    "a lapsed run reports after all": lambda old, new: _lapsed(old) & _judged(new),
+    "a host is contradicted": lambda old, new: _contradictions(new) > _contradictions(old),
+    "a red tip recovers": lambda old, new: old.hold and old.hold.kind == "red" and not new.hold and old.tip == new.tip,
+    "a new epoch begins": lambda old, new: new.epoch > old.epoch,
+    "a page is archived": lambda old, new: new.pages > old.pages,
+    "an advisory check is due": lambda old, new: new.advisories and not old.advisories,
+    "several are undone as one": lambda old, new: any(len(each.undoes) > 1 for each in _landing(old, new)),
+    "undone work is brought back": lambda old, new: any(each.restores for each in _landing(old, new)),
+    "an undo is undone": lambda old, new: any(
+        work.id.startswith("undo") for each in _landing(old, new) for work in each.undoes
+    ),
+    "an outcome is corrected to landed": lambda old, new: any(
+        submission.state not in ("queued", "landed") and id in new.submissions and new.submissions[id].state == "landed"
+        for id, submission in old.submissions.items()
+    ),
+}
+
+PATHS = (
+    *_TURNS,
+    *(f"outcome {state}" for state in get_args(Outcome)),
+    *(f"held {kind}" for kind in get_args(HoldKind) if kind != "paused"),
+    *(f"crash before the {effect}" for effect in _EFFECTS),
+    *(f"{name} succeeds" for name in _COMMANDS),
+    *(f"a command is refused as {code}" for code in ("busy", "not_waiting", "cycle", "not_held")),
+    *(f"a command is refused as {code}" for code in ("not_landed", "already_undone", "has_dependents")),
+    "an empty commit voids a landing",
+    "a broken check is mended through the queue",
+    "work lands past one that is never approved",
+    "a source branch lands",
+    "a second branch is cut",
+    "withdrawn or replaced work is brought back on purpose",
+    "a run is cancelled",
+    "a rewound branch is put back",
+    "a peer exits because its name was taken",
+)
+
+
+def candidate(base, ids):
+    return " + ".join((base[:7], *ids))
+
+
+def tell(world, who, old, new, stored):
+    news = [name for name, happened in _TURNS.items() if happened(old, new)]
+    world.reached.update(news)
+    for id, submission in new.submissions.items():
+        if id not in old.submissions or old.submissions[id].state != submission.state:
+            news.append(f"{id} {submission.state}" + (f" ({submission.reason})" if submission.reason else ""))
+            world.reached[f"outcome {submission.state}"] += not submission.waiting
+    if new.hold != old.hold:
+        news.append(f"held: {new.hold.reason}" if new.hold else "no longer held")
+        world.reached.update([f"held {new.hold.kind}"] if new.hold else [])
+    if new.intent and new.intent != old.intent:
+        news.append(f"intent {candidate(new.intent.base, new.intent.members)} = {new.intent.commit[:7]}")
+    news += [f"claims {id}" for id in new.runs if id not in old.runs]
+    world.say(who, f"writes version {new.seq} of {new.branch} [{crc32(stored.files[LIVE_PATH]):08x}] {'; '.join(news)}")
+
+
+def _landing(old, new):
+    return [new.submissions[id] for id in new.intent.members] if new.intent and not old.intent else ()
+
+
+def _cancelled(records):
+    return records.intent and records.intent.cancelled
+
+
+def _lapsed(records):
+    return {
+        attempt.run for result in records.results.values() for attempt in result.attempts if "silent" in attempt.reason
+    }
+
+
+def _judged(records):
+    return {
+        attempt.run
+        for result in records.results.values()
+        for attempt in result.attempts
+        if attempt.verdict != "unjudged"
+    }
+
+
+def _contradictions(records):
+    return sum(host.contradicted for host in records.hosts.values())

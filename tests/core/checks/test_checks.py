@@ -1,0 +1,86 @@
+"""Keys, lanes, changes of policy, checks that are not required, and chores."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support.story import POLICY, Queue, ids, states
+
+LANES = '[checks.x]\nrun = "x"\npaths = ["x"]\n[checks.y]\nrun = "y"\npaths = ["y"]\n'
+
+
+def test_lanes_land_apart_and_what_no_check_reads_needs_no_run():
+    queue = Queue(LANES, files={"x": "", "y": ""})
+    x, y, docs = (queue.submit(name) for name in ("x", "y", "docs"))
+    queue.rounds()
+    queue.finish(y)
+    queue.finish(x)
+    assert (queue.landed, len(queue.ran)) == (ids(docs, y, x), 2)
+
+
+@pytest.mark.parametrize(("history", "runs"), [("false", 1), ("true", 2)])
+def test_only_a_check_of_history_is_run_again_for_an_empty_commit(history, runs):
+    queue = Queue(f"{POLICY}history = {history}\n")
+    a = queue.submit("a")
+    queue.rounds()
+    queue.push({})
+    queue.settle()
+    assert (a.state, len(queue.ran)) == ("landed", runs)
+
+
+def test_dropping_the_check_that_it_fails_does_not_help(queue):
+    a = queue.submit("a", files={"a": "bad tests", ".sluice.toml": '[checks.other]\nrun = "true"\n'})
+    queue.approve(a)
+    queue.settle()
+    assert a.state == "failed"
+
+
+def test_a_change_of_policy_ends_its_landing(queue):
+    a = queue.submit("a", files={".sluice.toml": POLICY + '[checks.new]\nrun = "new"\n'})
+    queue.approve(a)
+    b = queue.submit("b", files={"b": "bad new"})
+    queue.settle()
+    assert states(a, b) == "landed failed"
+
+
+def test_a_stacked_change_to_a_check_that_nobody_can_run_holds_only_itself(alone):
+    a = alone.submit("a")
+    b = alone.submit("b", on=a, files={".sluice.toml": POLICY + 'needs = ["gpu"]\n'})
+    alone.approve(b)
+    alone.settle()
+    assert (states(a, b), alone.held) == ("landed queued", "no_host")
+
+
+def test_an_advisory_check_blocks_nothing_and_misses_no_landing():
+    queue = Queue(POLICY + '[checks.slow]\nrun = "slow"\nrequired = false\n')
+    a = queue.submit("a")
+    queue.rounds()
+    queue.finish(a)
+    b = queue.submit("b", files={"b": "bad slow"})
+    queue.rounds()
+    queue.finish(b)
+    assert states(a, b) == "landed landed"
+    queue.settle()
+    assert (a.failures, [failure.check for failure in b.failures]) == ((), ["slow"])
+
+
+def test_admit_decides_before_any_run_and_notify_hears_each_outcome(queue):
+    queue.start("host-3", admits=True, notifies=True)
+    a, b = queue.submit("a"), queue.submit("b")
+    queue.objections[a.id] = "no ticket"
+    queue.settle()
+    assert (a.reason, [job.submissions for _, job, _ in queue.ran]) == ("no ticket", [(b.id,)])
+    assert (queue.notices, queue.records.chores) == ([(a.id, "refused"), (b.id, "landed")], {})
+
+
+def test_runs_of_one_key_on_two_branches_have_ids_of_their_own():
+    """A host keeps the runs of all its branches by id."""
+    jobs = []
+    for branch in ("main", "other"):
+        queue = Queue(hosts=1)
+        queue.records = replace(queue.records, branch=branch)
+        queue.push_ref(f"refs/sluice/for/{branch}/a", queue.git.commit(queue.tip, {"a": "good"}))
+        queue.rounds()
+        jobs += queue.hosts["host-1"].running.values()
+    ours, theirs = jobs
+    assert ours.key == theirs.key
+    assert ours.run != theirs.run

@@ -1,1 +1,0 @@
-from tests.git.origin import each_git, origin  # noqa: F401

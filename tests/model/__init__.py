@@ -1,5 +1,0 @@
-"""A git in memory, for stories, the simulator and benchmarks. `Git.answer` answers every query of the core."""
-
-from tests.model.git import Answers, Git
-
-__all__ = ["Answers", "Git"]

@@ -1,1 +1,0 @@
-from tests.git.origin import origin  # noqa: F401

@@ -1,0 +1,75 @@
+"""The manual keeps up with the product: its links lead somewhere, and it names every command, flag and variable."""
+
+import re
+
+import click
+import pytest
+
+from sluiced.ctl.main import COMMANDS, cli
+from sluiced.daemon.main import main as daemon
+from tests.support.project import PROJECT
+
+DOCS = PROJECT / "docs"
+PAGES = [PROJECT / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def links(page):
+    return [link for link in re.findall(r"\]\(([^)\s]+)\)", prose(page)) if "://" not in link]
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), flags=re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def resolves(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
+def flags(command):
+    options = [param for param in command.params if isinstance(param, click.Option) and not param.hidden]
+    below = [flag for each in getattr(command, "commands", {}).values() for flag in flags(each)]
+    return [flag for option in options for flag in option.opts] + below
+
+
+def absent(names, text):
+    return [name for name in names if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_relative_links_resolve(page):
+    assert [link for link in links(page) if not resolves(page, link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert set(pages) - {PROJECT / link.partition("#")[0] for link in links(readme)} == set()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_and_its_flags_are_in_the_reference(name):
+    reference = (DOCS / "commands.md").read_text()
+    table = reference.partition("\n## ")[0]
+    assert name in re.findall(r"`(\w+)", " ".join(re.findall(r"^\|[^|]*", table, flags=re.M)))
+    if name == "hooks":
+        reference += (DOCS / "hooks.md").read_text()
+    assert absent(flags(cli.get_command(click.Context(cli), name)), reference) == []
+
+
+def test_every_flag_of_the_daemon_is_in_its_tables():
+    first_cells = " ".join(re.findall(r"^\|[^|]*", prose(DOCS / "daemon.md"), flags=re.M))
+    assert absent(flags(daemon), first_cells) == []
+
+
+def test_every_environment_variable_is_in_the_manual():
+    source = "".join(path.read_text() for path in (PROJECT / "sluiced").rglob("*.py"))
+    variables = sorted(set(re.findall(r'"(SLUICE_[A-Z_]+)"', source)))
+    assert variables
+    assert absent(variables, "".join(page.read_text() for page in PAGES)) == []

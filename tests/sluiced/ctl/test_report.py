@@ -1,0 +1,126 @@
+"""Reports and their text, from records written out by hand."""
+
+import io
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from sluice_core.model import records as r
+from sluice_core.report.status import Queue, Snapshot
+from sluiced.client.answers import answer
+from sluiced.ctl.views import board
+from sluiced.system.errors import BadInput, Denied
+from sluiced.terminal import output, render
+
+TIP, NEXT, NOW = "1" * 40, "2" * 40, 1000.0
+CARD = r.Card(host="host-1", incarnation=1, nonce="n", version="1", slots=1, host_checks=True)
+FAILURE = r.Failure(check="tests", key="k0", base=TIP, host="host-1", run="run0", log_tail="1 != 2")
+
+
+def busy():
+    ids = {
+        "fail": {"state": "failed", "reason": "tests failed", "failures": (FAILURE,), "source": "s"},
+        "land": {},
+        "test": {},
+        "same": {},
+        "idle": {"subject": "Clear \x1b[2Jthe screen"},
+        "last": {"after": ("idle",)},
+    }
+    plain = {"head": NEXT, "subject": "Change", "submitter": "agent-1", "submitted_at": NOW - 75}
+    claim = {"host": "host-1", "incarnation": 1, "lease_s": 30, "timeout_s": 60, "claimed_in": 1}
+    run = r.Run(id="run1", check="tests", key="k", base=TIP, members=("test",), started_at=NOW - 12, **claim)
+    return replace(
+        r.empty("main"),
+        tip=TIP,
+        submissions={id: r.Submission(id=id, number=n, **plain | ids[id]) for n, id in enumerate(ids)},
+        intent=r.Intent(base=TIP, commit=NEXT, works=(r.LandedChange("land", TIP, NEXT),), time=0),
+        runs={"run1": run},
+        trials={"t": r.Trial(base=TIP, height=0, members=("same",), requirements=(r.Requirement("tests", "k"),))},
+    )
+
+
+def ask(records, cards=(CARD,), problem="", **question):
+    queues = {"main": Queue(records=records, tip=TIP, problem=problem)}
+    snapshot = Snapshot(queues=queues, tips={"main": TIP}, cards={c.host: c for c in cards}, now=NOW)
+    report = answer(snapshot, question)
+    assert json.loads(json.dumps(report)) == report
+    return report
+
+
+def text(lines):
+    stream = io.StringIO()
+    output.write(lines, stream)
+    return stream.getvalue()
+
+
+def test_each_waiting_submission_has_a_state_a_place_and_a_reason():
+    (branch,) = ask(busy(), about="status")["branches"]
+    assert [
+        (submission["position"], submission["id"], submission["state"], submission["reason"])
+        for submission in branch["submissions"]
+    ] == [
+        (1, "land", "landing", "passed; main is being moved"),
+        (2, "test", "testing", "running tests on host-1"),
+        (3, "same", "testing", "running tests on host-1"),
+        (4, "idle", "queued", "waiting for a free slot"),
+        (5, "last", "queued", "lands after idle"),
+    ]
+
+
+def test_the_board_shows_runs_waits_and_failures_as_plain_text():
+    shown = text(board(ask(busy(), about="status")))
+    for words in (
+        "oldest 1m15s",
+        "landing land",
+        "on host-1  12s",
+        "sluicectl logs fail",
+        "Clear the screen",
+    ):
+        assert words in shown
+    assert "\x1b" not in shown
+
+
+def test_a_failure_gives_all_that_is_needed_to_mend_it():
+    report = ask(busy(), about="submission", id="fa")
+    assert (report["failed_checks"], report["log_tail"]) == (["tests"], "1 != 2")
+    for words in ("| 1 != 2", "main@1111111 + fail", "sluicectl checkout fail"):
+        assert words in text(render.submission(report))
+
+
+def test_a_hold_comes_with_its_way_out():
+    paused = replace(busy(), pause=r.Pause("release day"))
+    shown = text(board(ask(paused, cards=[replace(CARD, stopped=True)], about="status")))
+    for words in ("held (paused): release day", "sluicectl resume", "no peer is known"):
+        assert words in shown
+
+
+def test_a_withdrawal_that_the_remote_delays_is_pending():
+    records = busy()
+    records = replace(records, intent=replace(records.intent, cancelled=True, withdrawn=("land",)))
+    report = ask(records, about="submission", id="land")
+    assert report["withdrawal_pending"] and "pending" in report["reason"]
+
+
+def test_a_move_of_the_records_is_given_as_the_reason_to_wait():
+    [branch] = ask(replace(busy(), moved_to="files"), about="status")["branches"]
+    assert {submission["reason"] for submission in branch["submissions"]} == {
+        "main lands nothing while its records move to the files profile"
+    }
+
+
+def test_a_prefix_of_two_ids_names_both():
+    with pytest.raises(BadInput, match="land, last"):
+        ask(busy(), about="submission", id="la")
+
+
+def test_unreadable_records_are_never_shown_as_an_empty_queue():
+    shown = text(board(ask(r.empty("main"), problem="format 2", about="status")))
+    assert "format 2" in shown and "nothing waiting" not in shown
+    with pytest.raises(Denied, match="format 2"):
+        ask(r.empty("main"), problem="format 2", about="submission", id="land")
+
+
+def test_hosts_show_their_runs():
+    hosts = ask(busy(), cards=[CARD, replace(CARD, host="host-2", stopped=True)], about="hosts")["hosts"]
+    assert [(host["state"], len(host["runs"])) for host in hosts] == [("running", 1), ("stopped", 0)]

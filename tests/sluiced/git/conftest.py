@@ -1,0 +1,1 @@
+from tests.support.origin import each_git, origin  # noqa: F401

@@ -1,0 +1,140 @@
+"""Real `make` never takes another candidate's output for current, and builds no more than it must."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+from tests.sluiced.places.bench import Project
+from tests.support import images
+
+pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="no make")
+
+MAKEFILE = """\
+target/all: $(patsubst src/%.in,target/%.out,$(wildcard src/*.in))
+\tcat $^ > $@
+target/%.out: src/%.in
+\techo built $*
+\tcat $< > $@
+\tif grep -q slow $<; then echo half > $@; echo started; test -e $@.2 || { touch $@.2; sleep 60; }; cat $< > $@; fi
+\t! grep -q broken $@
+"""
+BUILD, CACHES = "make -s; cat target/all", ("target",)
+
+
+@pytest.fixture
+def place(place):
+    place.image = place.image and images.make_image()
+    place.project.commit({"Makefile": MAKEFILE, "src/one.in": "1\n", "src/two.in": "2\n"})
+    return place
+
+
+on_the_host = pytest.mark.parametrize("place", ["host"], indirect=True)
+
+
+def build(place, script=BUILD, **fields):
+    return place.passes(script, caches=CACHES, **fields).splitlines()
+
+
+def test_two_slots_each_build_their_own_candidate_and_only_what_differs(place):
+    old, new = place.project.head, place.project.commit({"src/two.in": "new\n"})
+    assert build(place, commit=old, slot=0)[-2:] == ["1", "2"]
+    assert build(place, commit=new, slot=1)[-2:] == ["1", "new"]
+    assert build(place, commit=old, slot=0) == ["1", "2"]
+    assert build(place, commit=old, slot=1) == ["built two", "1", "2"]
+
+
+@on_the_host
+def test_what_a_failed_recipe_left_does_not_pass_the_retry(place):
+    place.project.commit({"src/two.in": "broken\n"})
+    assert [place.run(BUILD, caches=CACHES).verdict for _ in range(2)] == ["failed", "failed"]
+
+
+@on_the_host
+def test_what_a_killed_recipe_left_is_built_again(place):
+    place.project.commit({"Makefile": f".PRECIOUS: target/%.out\n{MAKEFILE}", "src/two.in": "slow\n"})
+    with place.running(BUILD, caches=CACHES):
+        pass
+    assert build(place)[-2:] == ["1", "slow"]
+
+
+@on_the_host
+def test_the_output_of_a_file_that_has_gone_is_gone_too(place):
+    build(place)
+    place.project.commit({"src/two.in": None})
+    assert build(place, f"{BUILD}; ls target") == ["built one", "1", "all", "one.out"]
+
+
+@on_the_host
+def test_a_file_that_has_gone_empties_no_cache_that_is_older_than_it(place):
+    script = f"{BUILD}; test -e target/notes.lib && echo kept || touch target/notes.lib"
+    before = place.project.head
+    build(place, script)
+    build(place, script, commit=place.project.commit({"notes.txt": "x"}))
+    assert build(place, script, commit=before) == ["built one", "built two", "1", "2", "kept"]
+
+
+@on_the_host
+def test_new_rules_apply_to_old_files(place):
+    build(place)
+    place.project.commit({"Makefile": MAKEFILE.replace("cat $< >", "tr 12 ab < $< >")})
+    assert build(place)[-2:] == ["a", "b"]
+
+
+@on_the_host
+def test_a_link_that_now_leads_to_an_old_file_is_noticed(place):
+    link = place.project.clone / "src/zed.in"
+    for name, text in (("one.in", "1"), ("two.in", "2")):
+        link.unlink(missing_ok=True)
+        link.symlink_to(name)
+        place.project.git("add", "src")
+        place.project.commit({})
+        assert build(place)[-1] == text
+
+
+def test_a_submodule_is_built_again_with_the_rest(host, tmp_path):
+    library = Project(tmp_path, "library")
+    host.project.commit({"Makefile": MAKEFILE})
+    host.project.link("src", "../library.git", library.commit({"one.in": "broken\n"}))
+    assert [host.run(BUILD, caches=CACHES).verdict for _ in range(2)] == ["failed", "failed"]
+
+
+@on_the_host
+def test_a_clock_that_was_set_back_hides_no_change(place, monkeypatch):
+    with monkeypatch.context() as patch:
+        ahead = time.time() + 3600
+        patch.setattr("sluiced.places.cache_care.time.time", lambda: ahead)
+        build(place, f"{BUILD}; touch -d @{ahead:.0f} target/*")
+    place.project.commit({"src/two.in": "new\n"})
+    assert build(place)[-1] == "new"
+
+
+def test_the_caches_used_longest_ago_go_first(host, monkeypatch):
+    monkeypatch.setattr("sluiced.places.cache_care.MAX_CACHE_BYTES", 250_000)
+
+    def fill(cache, size=100_000):
+        return host.passes(f"ls {cache}; head -c {size} /dev/urandom > {cache}/data", caches=(cache,)).strip()
+
+    assert [fill(cache) for cache in "abcba"] == ["", "", "", "data", ""]
+    assert [fill("big", 300_000), fill("big"), fill("a")] == ["", "", "data"]
+
+
+def test_a_directory_of_any_depth_is_removed(host):
+    host.passes("true")
+    here = os.open(host.tree, os.O_PATH)
+    for _ in range(5_000):
+        os.mkdir("d", dir_fd=here)
+        here, above = os.open("d", os.O_PATH, dir_fd=here), here
+        os.close(above)
+    os.close(here)
+    assert host.passes("ls") == "README\n" and not host.warnings
+
+
+def test_a_directory_of_the_user_that_slots_share_hides_no_change(host, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    old = host.project.commit({"Makefile": "$(HOME)/out: source\n\tcat $< > $@\n", "source": "old\n"})
+    new = host.project.commit({"source": "new\n"})
+    runs = [(old, 0), (new, 1), (old, 0)]
+    built = [host.passes("make -s; cat ~/out", caches=("~/out",), commit=at, slot=slot) for at, slot in runs]
+    assert built == ["old\n", "new\n", "old\n"]

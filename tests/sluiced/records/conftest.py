@@ -1,0 +1,1 @@
+from tests.support.origin import origin  # noqa: F401

@@ -1,0 +1,272 @@
+"""Commits, and the answer to each of the core's queries. Ids depend on content alone.
+
+Each commit has a bit, given in the order of making, and knows its history as a mask of those bits. So ancestry
+is one AND, and the highest bit of a shared history is always a best merge base.
+"""
+
+import re
+from hashlib import sha1
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS, MAX_POLICY_BYTES
+from sluice_core.base.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL
+from sluice_core.model import facts
+from sluice_core.model.checkable import first_flaw
+from sluice_core.model.envelope import Pushed, write_envelope
+from sluice_core.model.lineage import Landed, Lineages
+from sluice_core.model.ownership import mark_landing, ownership
+from sluice_core.model.trailers import Trailers, quote, read_mark, write_headers, write_message
+from sluice_core.policy.model import POLICY_PATH, URL_FILES
+from tests.support.model.trees import EMPTY, Trees
+
+
+class Commit(NamedTuple):
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+    committer: str
+    time: int
+    bit: int
+    history: int
+    line: int  # Its first-parent history.
+    mark: Trailers | None
+
+
+class Git:
+    """An object store with no refs: whoever uses it keeps those."""
+
+    def __init__(self):
+        self.trees = Trees()
+        self.commits = {}
+        self._by_bit = []
+        self.lineages = Lineages(self)
+
+    def commit(self, parent, change, message="Change", *, committer="agent@example.com", time=0):
+        """A commit on `parent`, or a root. `change` maps a path to its text, or to None to delete it."""
+        tree = self.trees.draft(self.tree(parent) if parent else EMPTY).write(dict(change))
+        return self.write(tree, (parent,) if parent else (), message, committer, time)
+
+    def envelope(self, head, envelope):
+        return self.commit(head, {}, write_envelope(envelope).decode(), time=int(envelope.time))
+
+    def write(self, tree, parents, message, committer=COMMITTER_EMAIL, time=0, headers=None):
+        oid = sha1(repr((tree, parents, message, committer, time, *(headers or {}).items())).encode()).hexdigest()
+        if oid not in self.commits:
+            bit = len(self._by_bit)
+            mark = read_mark(oid, parents, committer, message, headers or {})
+            history = self._history(parents) | 1 << bit
+            line = (self.commits[parents[0]].line if parents else 0) | 1 << bit
+            self.commits[oid] = Commit(tree, parents, message, committer, time, bit, history, line, mark)
+            self._by_bit.append(oid)
+        return oid
+
+    def parents(self, commit):
+        return self.commits[commit].parents
+
+    def mark(self, commit):
+        return self.commits[commit].mark
+
+    def fork(self, head, tip):
+        shared = self.commits[tip].line & self.commits[head].history
+        return self._by_bit[shared.bit_length() - 1] if shared else None
+
+    def commits_beyond(self, head, others):
+        return self._listed(self.commits[head].history & ~self._history(others))
+
+    def merge_bases(self, ours, theirs):
+        return self._merge_bases(self._history(ours) & self.commits[theirs].history)
+
+    def own(self, head, tip, ahead=()):
+        return ownership(self, self.lineages.trace(head, tip), ahead)
+
+    def path_flaw(self, base, head):
+        diff = self.trees.diff(self.tree(base), self.tree(head))
+        return first_flaw((path.encode(), None) for path, _, after in diff if after is not None)
+
+    def tree(self, commit):
+        return self.commits[commit].tree
+
+    def files(self, commit):
+        return self.trees.files(self.tree(commit))
+
+    def contains(self, commit, ancestor):
+        return ancestor in self.commits and bool(self.commits[commit].history >> self.commits[ancestor].bit & 1)
+
+    def answer(self, query):
+        return _ANSWERS[type(query)](self, query)
+
+    def describe(self, oid):
+        each = self.commits[oid]
+        message = each.message.encode()[: MAX_ENVELOPE_BYTES + 1]
+        return Pushed(oid=oid, message=message, parents=each.parents, committer=each.committer, time=each.time)
+
+    def diverge(self, head, tip):
+        ours, theirs = self.commits[tip].history, self.commits[head].history
+        fork = self.fork(head, tip)
+        own = self._listed(theirs & ~self._history([fork] if fork else []))
+        bases = self._merge_bases(ours & theirs)
+        diff = self.trees.diff(self.tree(bases[0]) if bases else EMPTY, self.tree(head))
+        paths = frozenset(path for path, _, _ in diff)
+        return facts.Divergence(fork, bool(bases), frozenset(own[-MAX_COMMITS - 1 :]), paths)
+
+    def marks(self, tip, since=None):
+        known = self.commits[since].history if since in self.commits else 0
+        found = []
+        for oid, _ in zip(self._line(tip), range(MAX_HISTORY_COMMITS), strict=False):
+            if known >> self.commits[oid].bit & 1:
+                break
+            found.append(self.commits[oid].mark)
+        return tuple(mark for mark in reversed(found) if mark)
+
+    def form(self, base, parts):
+        steps = self._steps(base, parts)
+        if isinstance(steps, facts.Conflicted):
+            return steps
+        trees = tuple(tree for _, tree in steps)
+        heads = (part.head for part in parts if part.head)
+        commit = self.write(trees[-1], (base, *heads), CANDIDATE_MESSAGE) if parts else base
+        return facts.Formed(commit, trees, tuple(own for own, _ in steps))
+
+    def build(self, query):
+        if not query.entries:
+            void = self.write(self.tree(query.base), (query.base,), "Cancel a landing\n", time=query.time)
+            return facts.Built(void, ())
+        steps = self._steps(query.base, [entry.part for entry in query.entries])
+        if isinstance(steps, facts.Conflicted):
+            return steps
+        ends = [query.base]
+        for entry, (own, tree) in zip(query.entries, steps, strict=True):
+            head, parents, mark = entry.part.head, (ends[-1],), replace(entry.mark, before=ends[-1])
+            if head and query.mode == "merge":
+                parents += (head,)
+            elif head and query.mode == "rebase":
+                parents = (self._replay(ends[-1], own.commits, query.time),)
+            if head:
+                mark = mark_landing(mark, own, self.commits_beyond(head, ends[-1:]) if parents[1:] else [head])
+            text = entry.message or mark.subject
+            if query.preview:
+                ends.append(self.write(tree, parents, quote(text) + "\n"))
+            else:
+                message = write_message(text, mark, parents[0])
+                ends.append(self.write(tree, parents, message, time=query.time, headers=write_headers(mark)))
+        return facts.Built(ends[-1], tuple(ends[1:]))
+
+    def _steps(self, base, parts):
+        """For each part: its own commits, and the tree after it."""
+        draft, ahead, steps = self.trees.draft(self.tree(base)), [], []
+        for index, part in enumerate(parts):
+            own = self.own(part.head, base, ahead) if part.head else None
+            if own and not own.bases:
+                return facts.Conflicted(index, ())
+            changes = [(self.tree(work.commit), self.tree(work.before)) for work in part.undoes]
+            changes += [(self._tree_below(own), self.tree(part.head))] if own else []
+            for old, new in changes:
+                if clashes := draft.merge(self.trees.diff(old, new)):
+                    return facts.Conflicted(index, clashes)
+            ahead.append(Landed(part.id, frozenset(own.commits if own else ()), tuple(w.id for w in part.undoes)))
+            steps.append((own, draft.id))
+        return steps
+
+    def _tree_below(self, own):
+        history = self._history(base for base in own.bases if base not in own.superseded)
+        tree = self._base_tree(history)
+        for other in (self.commits[base] for base in own.superseded):
+            draft, before = self.trees.draft(tree), self.trees.files(tree)
+            clashes = draft.merge(self.trees.diff(self._base_tree(history & other.history), other.tree))
+            tree, history = draft.write({path: before.get(path) for path in clashes}), history | other.history
+        return tree
+
+    def _replay(self, onto, own, time):
+        """Replay all but the last commit. One that does not apply is folded into the next."""
+        old, tree = None, self.tree(onto)
+        for each in [self.commits[oid] for oid, parents in own.items() if len(parents) < 2][:-1]:
+            old = old or (self.tree(each.parents[0]) if each.parents else EMPTY)
+            draft = self.trees.draft(tree)
+            if not draft.merge(self.trees.diff(old, each.tree)):
+                if draft.id != tree or old == each.tree:
+                    onto = self.write(draft.id, (onto,), quote(each.message) + "\n", time=time)
+                tree, old = draft.id, None
+        return onto
+
+    def _base_tree(self, shared):
+        """Several merge bases are first merged with each other, as git does."""
+        if not shared:
+            return EMPTY
+        first, *others = (self.commits[oid] for oid in self._merge_bases(shared))
+        if not others:
+            return first.tree
+        draft, history = self.trees.draft(first.tree), first.history
+        for other in others:
+            draft.merge(self.trees.diff(self._base_tree(history & other.history), other.tree))
+            history |= other.history
+        return draft.id
+
+    def _merge_bases(self, shared):
+        bases = []
+        while shared:
+            bases.append(self._by_bit[shared.bit_length() - 1])
+            shared &= ~self.commits[bases[-1]].history
+        return bases
+
+    def _history(self, commits):
+        mask = 0
+        for oid in commits:
+            mask |= self.commits[oid].history
+        return mask
+
+    def _listed(self, mask):
+        """Parents before children."""
+        oids = []
+        while mask:
+            bit = mask.bit_length() - 1
+            oids.append(self._by_bit[bit])
+            mask ^= 1 << bit
+        return oids[::-1]
+
+    def _line(self, oid):
+        while oid:
+            yield oid
+            oid = next(iter(self.commits[oid].parents), None)
+
+    def _urls(self, tree):
+        """Only plain `url = ...` lines: tests/sluiced/git has the rest of git's syntax."""
+        texts = ((path, self.trees.files(tree).get(path)) for path in URL_FILES)
+        return frozenset((path, url) for path, text in texts if text for url in re.findall(r"url *= *(\S+)", text))
+
+    def _policy_text(self, tree):
+        text = self.trees.files(tree).get(POLICY_PATH)
+        return None if text is None else text.encode()[: MAX_POLICY_BYTES + 1]
+
+
+_ANSWERS = {
+    facts.TreeOf: lambda git, query: git.tree(query.commit),
+    facts.PolicyText: lambda git, query: git._policy_text(query.tree),
+    facts.BesidesPolicy: lambda git, query: git.trees.without(query.tree, POLICY_PATH),
+    facts.Urls: lambda git, query: git._urls(query.tree),
+    facts.Submodules: lambda git, query: frozenset(),
+    facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
+    facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
+    facts.Describe: lambda git, query: git.describe(query.commit),
+    facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),
+    facts.Own: lambda git, query: git.own(query.head, query.tip),
+    facts.PathFlaw: lambda git, query: git.path_flaw(query.base, query.head),
+    facts.Marks: lambda git, query: git.marks(query.tip, query.since),
+    facts.Form: lambda git, query: git.form(query.base, query.parts),
+    facts.Build: lambda git, query: git.build(query),
+}
+
+
+class Answers(dict):
+    """Facts for `step` that are worked out on first use, so that it never returns a `Need`."""
+
+    def __init__(self, git):
+        self._git = git
+
+    def __missing__(self, query):
+        self[query] = answer = self._git.answer(query)
+        return answer
+
+    def __contains__(self, query):
+        return True

@@ -1,0 +1,291 @@
+"""A queue to tell stories with: real `step`, `apply` and codec, on a git in memory and a clock that is told.
+
+Time stands still until nothing else can happen; then the oldest runs end, or the next timer is due. A check
+fails on a tree with a file whose text is `bad` or `bad CHECK`, or with two files that say `clash`, unless one says
+`cure`; it gives no result on one that says `murky`. Every move of the branch is checked against promise 1 and 2.
+"""
+
+from msgspec.structs import replace
+
+from sluice_core import commands
+from sluice_core.base.refusal import Refusal
+from sluice_core.checks import keys, trust
+from sluice_core.model import codec
+from sluice_core.model.envelope import Envelope, read_arrival
+from sluice_core.model.facts import Facts, Need
+from sluice_core.model.records import Attempt, Card, Records, empty
+from sluice_core.model.step_io import Finished, Peer, PushRefusal, View
+from sluice_core.queue import holds, lookup, order
+from sluice_core.reading import as_read
+from sluice_core.step import step
+from tests.support.model import Answers, Git
+
+POLICY = '[checks.tests]\nrun = "test"\n'
+LEASE_S = 30
+
+
+class Sent:
+    """A submission, as the records have it now."""
+
+    def __init__(self, queue, id, head):
+        self._queue, self.id, self.head = queue, id, head
+
+    def __getattr__(self, name):
+        return getattr(lookup.find(self._queue.records, self.id), name)
+
+
+class Host:
+    def __init__(self, queue, name, slots, **abilities):
+        self.queue, self.name, self.alive = queue, name, True
+        old = queue.cards.get(name)
+        incarnation = old.incarnation + 1 if old else 1
+        card = Card(host=name, incarnation=incarnation, nonce=str(incarnation), version="1", slots=slots)
+        queue.cards[name] = replace(card, **{"host_checks": True, "long_ids": True, **abilities})
+        self.running, self.finished, self.chores_done, self.timers, self.facts = {}, [], {}, {}, {}
+        self.verdict = None  # What it says of every run, if it is sick.
+        self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
+
+    def change_card(self, **changes):
+        self.queue.cards[self.name] = replace(self.queue.cards[self.name], **changes)
+
+    def decide(self, **seen):
+        queue, card = self.queue, self.queue.cards[self.name]
+        records, settled, self.seen = queue.records, self.seen is queue.records, queue.records
+        if records.seq and holds.are_sound(records, self.remembered):
+            self.remembered, self.copy = holds.remember(records), records
+        view = View(
+            tip=queue.tip,
+            settled=settled,
+            arrivals=tuple(queue.refs.values()),
+            branches={"main": queue.tip, **queue.sources} if queue.tip else {},
+            cards=dict(queue.cards),
+            missing=frozenset(queue.missing),
+            remembered=self.remembered,
+            waited_s={name: queue.now - began for name, began in self.timers.items()},
+            now=queue.now,
+        )
+        me = Peer(
+            card=card,
+            lease_s=LEASE_S,
+            free_slots=card.slots - len(self.running),
+            running={run: job.key for run, job in self.running.items()},
+            finished=tuple(self.finished),
+            chores_done=dict(self.chores_done),
+            push_refusal=self.push_refusal,
+        )
+        while isinstance(decision := step(records, replace(view, **seen), me, self.facts), Need):
+            self.facts.update((query, queue.git.answer(query)) for query in decision.queries)
+        self.timers = {name: self.timers.get(name, queue.now) for name in decision.timers}
+        self.decision = decision
+        return decision
+
+    def round(self, *, push=True):
+        """One round. True if it did anything, or wants another at once."""
+        queue, decision = self.queue, self.decide()
+        if decision.records:
+            queue.write(decision.records)
+        self.finished = [each for each in self.finished if each.attempt.run not in decision.reported]
+        self.running = {run: job for run, job in self.running.items() if run in decision.keep}
+        self.running.update((job.run, job) for job in decision.jobs)
+        assert len(self.running) <= queue.cards[self.name].slots
+        chores = decision.chores is not None and self._do_chores(decision.chores)
+        if decision.move and push:
+            self._push(decision.move)
+        for ref in decision.delete:
+            del queue.refs[ref]
+        for ref, pin in decision.repin.items():
+            queue.push_ref(ref, pin)
+        if decision.renew:
+            self.change_card(renewal=queue.cards[self.name].renewal + 1)
+        pushed = decision.records or decision.move or decision.delete or decision.repin or decision.renew
+        return bool(pushed or decision.again or decision.jobs or chores)
+
+    def finish(self, run=None, verdict=None):
+        """End one run, by default the oldest."""
+        job = self.running.pop(run or next(iter(self.running)))
+        verdict = verdict or self.verdict or self.queue.judge(job)
+        self.queue.ran.append((self.name, job, verdict))
+        attempt = Attempt(run=job.run, host=self.name, verdict=verdict, claimed_in=job.claimed_in)
+        self.finished.append(Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=1.0))
+
+    def _push(self, move):
+        if self.queue.refusal:
+            times = self.push_refusal.times if self.push_refusal and self.push_refusal.commit == move.new else 0
+            self.push_refusal = PushRefusal(move.new, self.queue.refusal, times + 1)
+        else:
+            self.queue.move(move)
+
+    def _do_chores(self, ids):
+        queue, done = self.queue, self.chores_done
+        self.chores_done = {id: done[id] for id in ids if id in done}
+        for id in (id for id in ids if id not in done):
+            chore = queue.records.chores[id]
+            self.chores_done[id] = queue.objections.get(chore.submission, "") if chore.kind == "admit" else ""
+            if chore.kind == "notify":
+                queue.notices.append(chore.hold.kind if chore.hold else (chore.submission, chore.state))
+        return any(id not in done for id in ids)
+
+
+class Queue:
+    def __init__(self, policy=POLICY, *, hosts=2, slots=2, files=None):
+        self.git = Git()
+        self.root = self.tip = self.git.commit(None, {".sluice.toml": policy, "shared": "0", **(files or {})})
+        self.records, self.files, self.writes, self.now = empty("main"), {}, 0, 1000.0
+        self.refs, self.cards, self.hosts, self.missing, self.objections = {}, {}, {}, set(), {}
+        self.ran, self.landings, self.notices = [], [], []
+        self.sources = {}  # The remote's other branches.
+        self.refusal = ""  # The remote's words, while it refuses pushes to the branch.
+        self.flakes = 0  # This many runs that would pass fail first.
+        self.outage = None  # What every run says, while something outside the tree is broken.
+        self._count = 0
+        for number in range(1, hosts + 1):
+            self.start(f"host-{number}", slots)
+
+    def start(self, name, slots=2, **abilities):
+        self.hosts[name] = Host(self, name, slots, **abilities)
+        return self.hosts[name]
+
+    def submit(self, name, *, bad=False, files=None, on=None, head=None, id=None, after=(), replaces=(), **envelope):
+        self._count += 1
+        id = id or f"{name}{self._count:04}"
+        head = head or self.git.commit(on.head if on else self.tip, files or {name: "bad" if bad else "good"}, id)
+        after, replaces = (tuple(getattr(each, "id", each) for each in named) for named in (after, replaces))
+        envelope = {"time": self._count, "submitter": "agent-1", "subject": name, **envelope}
+        pin = self.git.envelope(head, Envelope(id=id, after=after, replaces=replaces, **envelope))
+        self.push_ref(f"refs/sluice/for/main/{id}", pin)
+        return Sent(self, id, head)
+
+    def push_ref(self, ref, oid):
+        self.refs[ref] = arrival = read_arrival(ref, self.git.describe(oid))
+        return Sent(self, arrival.envelope.id, arrival.head)
+
+    def push(self, files):
+        """A direct push to the branch."""
+        self.tip = self.git.commit(self.tip, files, "Direct")
+        return self.tip
+
+    def command(self, command):
+        """The refusal's code, or None."""
+        read = as_read(self.records, Facts(Answers(self.git)), self.tip, tuple(self.refs.values()), self.now)
+        records = read.records
+        changed = commands.apply(records, command)
+        if isinstance(changed, Refusal):
+            return changed.code
+        if changed is not records:
+            self.write(changed)
+        return None
+
+    def withdraw(self, submission):
+        return self.command(commands.Withdraw(id=submission.id, at=self.now))
+
+    def approve(self, submission):
+        """With no key."""
+        return self.command(commands.Approve(id=submission.id))
+
+    def write(self, records):
+        files = {path: data for path, data in (self.files | codec.encode(records)).items() if data is not None}
+        self.load(files)
+        assert replace(self.records, archive=records.archive) == records
+        self.writes += 1
+
+    def load(self, files):
+        self.files, self.records = files, codec.decode(files) if files else empty("main")
+        assert isinstance(self.records, Records), self.records
+
+    def move(self, move):
+        if self.tip != move.old:
+            return
+        assert self.git.contains(move.new, move.old)
+        ask = Facts(Answers(self.git))
+        if marks := self.git.marks(move.new, move.old):
+            tip = keys.read_tip(ask, "main", move.old)
+            needed = keys.needed(ask, tip, self.git.tree(move.new), [mark.head for mark in marks])
+            assert {need.key for need in needed} <= {job.key for _, job, said in self.ran if said == "passed"}
+            self.landings.append([mark.id for mark in marks])
+        else:
+            assert self.git.tree(move.new) == self.git.tree(move.old)
+        self.tip = move.new
+
+    def judge(self, job):
+        texts = list(self.git.files(job.commit).values())
+        if self.outage or "murky" in texts:
+            return self.outage or "unjudged"
+        if "cure" not in texts and ("bad" in texts or f"bad {job.check.name}" in texts or texts.count("clash") > 1):
+            return "failed"
+        self.flakes, flaked = max(self.flakes - 1, 0), self.flakes
+        return "failed" if flaked else "passed"
+
+    def rounds(self):
+        """Let every peer do all that it can while no run ends and no time passes."""
+        for _ in range(200):
+            if not sum(host.round() for host in self.live):
+                return
+        raise AssertionError("the peers never stop")
+
+    def finish(self, *submissions, verdict=None):
+        """End the runs of exactly these submissions."""
+        ids = tuple(submission.id for submission in submissions)
+        found = [(host, run) for host in self.live for run, job in host.running.items() if job.submissions == ids]
+        assert found, f"{ids} is not among {self.testing}"
+        for host, run in found:
+            host.finish(run, verdict)
+        self.rounds()
+
+    def wait(self, seconds):
+        """Let time pass while no run ends."""
+        end = self.now + seconds
+        self.rounds()
+        while self.now < end:
+            self.now = min(self.now + self._soonest_s(), end)
+            self.rounds()
+
+    def settle(self):
+        """Go on until every peer would exit under `--until-idle`."""
+        for _ in range(1000):
+            self.rounds()
+            if busy := [host for host in self.live if host.running]:
+                for host in busy:
+                    host.finish()
+            elif all(host.decision.idle for host in self.live):
+                assert self.held or not self.live or not self._due, f"idle, with {self._due} waiting"
+                return
+            else:
+                self.now += self._soonest_s()
+        raise AssertionError("the queue never settles")
+
+    def _soonest_s(self):
+        return min((left for host in self.live for left in host.decision.timers.values() if left > 0), default=1e6)
+
+    @property
+    def live(self):
+        return [host for host in self.hosts.values() if host.alive]
+
+    @property
+    def waiting(self):
+        return [submission.id for submission in lookup.waiting(self.records)]
+
+    @property
+    def _due(self):
+        """Those that wait, but not for an approval, nor behind one that does."""
+        unapproved, graph = set(trust.unapproved(self.records)), order.dependencies(self.records)
+        return [id for id in self.waiting if unapproved.isdisjoint(order.dependencies_first([id], graph))]
+
+    @property
+    def testing(self):
+        return [job.submissions for host in self.live for job in host.running.values()]
+
+    @property
+    def landed(self):
+        return [id for ids in self.landings for id in ids]
+
+    @property
+    def held(self):
+        return hold.kind if (hold := holds.held(self.records, self.cards)) else None
+
+
+def states(*submissions):
+    return " ".join(submission.state for submission in submissions)
+
+
+def ids(*submissions):
+    return [submission.id for submission in submissions]
