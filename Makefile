@@ -67,7 +67,7 @@ systemd-test: .venv/.dev  ## The shipped unit under a real systemd, in a contain
 	$(BIN)/pytest tests/system/systemd $(ARGS)
 
 matrix: .venv/.dev  ## The main story on the lowest and newest packages, Pythons and gits, SHA-256 and reftable
-	MATRIX=all $(BIN)/pytest -n $(JOBS) tests/system/matrix $(ARGS)
+	MATRIX=all $(BIN)/pytest -n $(JOBS) tests/system/test_matrix.py $(ARGS)
 
 simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histories on real git. SEED=N replays one and prints its trace
 	@$(BIN)/python -m tests.campaigns.sim --seeds $(SEEDS) --jobs $(JOBS) $(if $(SEED),--seed $(SEED))

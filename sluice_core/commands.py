@@ -75,6 +75,24 @@ class Restore(Struct, frozen=True, kw_only=True, tag="restore"):
 
 Command = Withdraw | Reorder | PauseBranch | Resume | Acknowledge | Recheck | Accept | Restore | Undo | Approve
 
+FOR_OPERATORS = (PauseBranch, Resume, Recheck, Accept, Restore)  # These act on a whole branch.
+
+
+def owners(records: Records, command: Command) -> list[str]:
+    """The submitters whose work a command touches. One who is no operator may give it only if all of that is theirs."""
+    match command:
+        case Withdraw() | Reorder():
+            return [found.submitter] if (found := lookup.find(records, command.id)) else []  # `apply` refuses the rest.
+        case Undo():
+            taken = undoing.choose(records, command)
+            return [command.submitter, *(() if isinstance(taken, Refusal) else (landed.submitter for landed in taken))]
+        case Acknowledge():
+            return [command.submitter]
+        case Approve() | PauseBranch() | Resume() | Recheck() | Accept() | Restore():
+            return []  # An approval's authority is its signature.
+        case _:
+            assert_never(command)
+
 
 def apply(records: Records, command: Command) -> Records | Refusal:
     """The next version; or the same records, if there is nothing to write; or why not."""
@@ -99,8 +117,8 @@ def _carry_out(records: Records, command: Command) -> Records | Refusal:
         case Acknowledge():
             return inbox.acknowledge(records, command.submitter, command.shown)
         case Recheck():
-            standings = {host: replace(state, contradicted=0) for host, state in records.hosts.items()}
-            return replace(records, recheck_in=records.seq + 1, hosts=standings)
+            host_states = {host: replace(state, contradicted=0) for host, state in records.hosts.items()}
+            return replace(records, recheck_in=records.seq + 1, hosts=host_states)
         case Accept():
             return _accept(records, command)
         case Restore():

@@ -17,7 +17,7 @@ from sluice_core.model.records import Hold, Records
 from sluice_core.model.step_io import Decision, Move, Peer, View
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import NO_POLICY
-from sluice_core.queue import compact, holds, hosts, lookup
+from sluice_core.queue import compact, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
 from sluice_core.runs import claims, leases, tip_runs, turns
 from sluice_core.runs.schedule import schedule
@@ -44,13 +44,13 @@ def _step(read: Records, context: StepContext) -> Decision:
     if trouble:
         context.fall_sick(trouble)
     records, tip, move = _advance(records, context, read)
-    records, my_chores = callbacks.assign(records, context)
+    records, my_callbacks = callbacks.assign(records, context)
     records, jobs = claims.jobs(records, context)
 
     written = _is_worth_writing(read, records)
     if written:
         records = compact.tidy(records, tip.keys.values() if tip else (), context.cards)
-        records = hosts.with_standing(records, context.me.card, wrote_in=read.seq + 1, silent_at_renewal=None)
+        records = hosts.with_host_state(records, context.me.card, wrote_in=read.seq + 1, silent_at_renewal=None)
     delete = submission_refs.spent(records, context)
     repin = {} if holds.is_lost(records) else submission_refs.to_push_again(records, context)
     # This write may lose, and so may the next. Until one wins, the claims that were read must be kept alive.
@@ -61,32 +61,33 @@ def _step(read: Records, context: StepContext) -> Decision:
         if (submission := records.submissions.get(id)) and submission.state == "landed"
     }
     stalled = records.intent is not None and bool(records.intent.refusal)
-    busy = context.again or context.pending or context.hungry or records.runs or (records.intent and not stalled)
+    followup = context.followup
+    busy = followup.again or followup.pending or followup.hungry or records.runs or (records.intent and not stalled)
     return Decision(
         records=replace(records, seq=read.seq + 1) if written else None,
         jobs=jobs,
         keep=claims.worth_keeping(records, context),
         reported=tuple(finished.attempt.run for finished in context.me.finished),
-        chores=my_chores,
+        chores=my_callbacks,
         move=move,
         delete=delete,
         delete_with_write={ref: pin for ref, pin in delete.items() if ref in landed},
         repin=repin,
         renew=renew,
         turn=turns.turn(read, context),
-        timers=context.timers,
-        again=context.again,
-        hungry=context.hungry,
+        timers=followup.timers,
+        again=followup.again,
+        hungry=followup.hungry,
         idle=not (busy or written or move or context.me.running),
         trouble=trouble,
-        left_out=context.left_out,
+        left_out=trust.why_left_out(tip.policy.signers, context.me.card) if tip else "",
     )
 
 
 def _catch_up(records: Records, context: StepContext) -> Records | None:
     """Take in what has happened: arrivals, this peer's results, silence, and the branch's moves."""
-    records = admit(records, context.view.arrivals, context.now, context.id_chars)
-    context.again |= bool(unadmitted(records, context.view.arrivals))
+    records = admit(records, context.view.arrivals, context.now, ids.agreed_chars(context.cards))
+    context.followup.again |= bool(unadmitted(records, context.view.arrivals))
     if holds.is_lost(records):
         return replace(records, runs={})
     records = leases.lapse_claims(results.record_finished(records, context), context)
@@ -108,7 +109,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     if tip:
         context.leave_out(partial(trust.why_left_out, tip.policy.signers))
         records = source_branches.admit_pushes(trust.drop_forgeries(records, tip.policy), context, tip)
-    records, barred = _sift(records, context)
+    records, barred = _reject_untestable(records, context)
     if first:
         context.pass_over({one.id for one in lookup.waiting(records)} - {first})
         barred |= context.view.missing
@@ -119,7 +120,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
         records = refuse_orphans(examine.examine(records, context, found), context.now)
         records = refuse_orphans(examine.judge_due(records, context, found), context.now)
         barred |= undoing.held_back(records)
-        records = schedule(leases.call_the_roll(records, context, found.required), context, found, barred)
+        records = schedule(leases.find_silent_hosts(records, context, found.required), context, found, barred)
     if not records.intent:
         return records, tip, None
     records, move = intents.carry_out(records, context, tip)
@@ -129,12 +130,14 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     return records, tip, move
 
 
-def _sift(records: Records, context: StepContext) -> tuple[Records, set[str]]:
+def _reject_untestable(records: Records, context: StepContext) -> tuple[Records, set[str]]:
     """Reject those that need no test to be rejected, and name those that may not be tested yet."""
     records = submission_refs.refuse_lost_heads(resolve_replacements(records, context.now), context)
     records, unvetted = callbacks.vet(records, context)
-    records, unknown = refuse_unknown_afters(records, context.now, settled=context.view.settled and not context.again)
-    context.again |= bool(unknown)
+    records, unknown = refuse_unknown_afters(
+        records, context.now, settled=context.view.settled and not context.followup.again
+    )
+    context.followup.again |= bool(unknown)
     return refuse_orphans(records, context.now), unvetted | unknown | context.view.missing
 
 

@@ -2,8 +2,11 @@
 
 import re
 
-from sluice_core.base.limits import KIB, MAX_DURATION_S, MAX_MEMORY_BYTES
+from sluice_core.base.limits import KIB, MIB
 from sluice_core.base.text import one_line
+
+MAX_DURATION_S = 366 * 86_400
+MAX_MEMORY_BYTES = MIB * MIB * KIB
 
 _NUMBER = r"([0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})"
 _TERM = re.compile(_NUMBER + r" ?([a-z]*)[ ,]*")

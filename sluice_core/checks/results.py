@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_ATTEMPTS_PER_KEY
-from sluice_core.checks import verdict
-from sluice_core.model import submodules
+from sluice_core.checks import submodules, verdict
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Attempt, CheckStats, Records, Result
 from sluice_core.model.step_io import Finished
 from sluice_core.queue import hosts
+
+MAX_ATTEMPTS_PER_KEY = 16
 
 # How much one run moves a check's typical duration.
 _SMOOTHING = 0.2
@@ -46,8 +46,7 @@ def _stands_unjudged(records: Records, key: str, run: str) -> bool:
 def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
     """End a run's claim and add the run to its key's result."""
     records = replace(records, runs={id: run for id, run in records.runs.items() if id != attempt.run})
-    tally = records.tallies.get(check, CheckStats())
-    if attempt.verdict != "passed" and attempt.claimed_in < tally.mended_in:
+    if _is_outdated(records, check, attempt):
         return records
     # A lapsed run that finishes after all takes its own place.
     kept = [other for other in verdict.attempts(records, key) if other.run != attempt.run]
@@ -68,8 +67,8 @@ def forget_failures(records: Records, check: str) -> Records:
         kept = tuple(attempt for attempt in result.attempts if result.check != check or attempt.verdict == "passed")
         if kept:
             results[key] = Result(result.check, kept)
-    tally = replace(records.tallies.get(check, CheckStats()), mended_in=records.seq + 1)
-    return replace(records, results=results, tallies={**records.tallies, check: tally})
+    counters = replace(records.tallies.get(check, CheckStats()), mended_in=records.seq + 1)
+    return replace(records, results=results, tallies={**records.tallies, check: counters})
 
 
 def _record(records: Records, context: StepContext, finished: Finished) -> Records:
@@ -82,23 +81,23 @@ def _record(records: Records, context: StepContext, finished: Finished) -> Recor
         attempt = replace(attempt, claimed_in=0)
     if attempt.verdict == "passed":
         records = _contradict(records, context, verdict.latest_failures(records, finished.key))
-    before = records.results
+    is_outdated = _is_outdated(records, finished.check, attempt)
     records = record(records, finished.check, finished.key, attempt)
-    if attempt.verdict == "unjudged" or records.results is before:
+    if attempt.verdict == "unjudged" or is_outdated:
         return records
-    tally = records.tallies.get(finished.check, CheckStats())
+    counters = records.tallies.get(finished.check, CheckStats())
     seconds = finished.duration_s
     flaked = attempt.verdict == "passed" and _has_only_failed(records, finished.key, earlier)
     flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
-    tally = replace(
-        tally,
-        runs=tally.runs + 1,
-        failures=tally.failures + (attempt.verdict == "failed"),
-        flakes=tally.flakes + flaked,
-        total_s=round(tally.total_s + seconds, 3),
-        typical_s=round(tally.typical_s + (seconds - tally.typical_s) * (_SMOOTHING if tally.runs else 1), 3),
+    counters = replace(
+        counters,
+        runs=counters.runs + 1,
+        failures=counters.failures + (attempt.verdict == "failed"),
+        flakes=counters.flakes + flaked,
+        total_s=round(counters.total_s + seconds, 3),
+        typical_s=round(counters.typical_s + (seconds - counters.typical_s) * (_SMOOTHING if counters.runs else 1), 3),
     )
-    return replace(records, tallies={**records.tallies, finished.check: tally})
+    return replace(records, tallies={**records.tallies, finished.check: counters})
 
 
 def _has_only_failed(records: Records, key: str, attempts: Iterable[Attempt]) -> bool:
@@ -122,6 +121,11 @@ def _contradict(records: Records, context: StepContext, failures: list[Attempt])
     me = context.me.card
     for host in dict.fromkeys(failure.host for failure in failures):
         if host != me.host and (card := context.cards.get(host)):
-            count = hosts.standing(records, card).contradicted + 1
-            records = hosts.with_standing(records, card, contradicted=count)
-    return hosts.with_standing(records, me, contradicted=0)
+            count = hosts.host_state(records, card).contradicted + 1
+            records = hosts.with_host_state(records, card, contradicted=count)
+    return hosts.with_host_state(records, me, contradicted=0)
+
+
+def _is_outdated(records: Records, check: str, attempt: Attempt) -> bool:
+    """A failure that was claimed before the tip recovered may be the outage's doing, and does not count."""
+    return attempt.verdict != "passed" and attempt.claimed_in < records.tallies.get(check, CheckStats()).mended_in

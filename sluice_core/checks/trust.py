@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from sluice_core.base import sshsig
+from sluice_core.checks import submodules
 from sluice_core.checks.keys import changes_policy
-from sluice_core.model import submodules
 from sluice_core.model.facts import Contents, Facts, PolicyText, Submodules, Urls
 from sluice_core.model.records import Attempt, Card, Pass, Records, Result, Submission, Verdict
 from sluice_core.policy.model import POLICY_PATH, Policy

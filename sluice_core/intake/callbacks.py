@@ -4,12 +4,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_CHORES_PER_HOST, MAX_ERRAND_S
+from sluice_core.base.limits import MAX_CALLBACK_S
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.records import Callback, Card, Records
 from sluice_core.queue import hosts, lookup
 from sluice_core.queue.outcomes import conclude, put
-from sluice_core.runs import leases
+
+MAX_CALLBACKS_PER_HOST = 64
 
 
 def vet(records: Records, context: StepContext) -> tuple[Records, set[str]]:
@@ -20,11 +21,11 @@ def vet(records: Records, context: StepContext) -> tuple[Records, set[str]]:
     required = any(card.admits for card in context.cards.values())
     admitters = [card for _, card in sorted(context.cards.items()) if _can_admit(card)]
     landing = records.intent.members if records.intent else ()
-    chores = {id: chore for id, chore in records.chores.items() if chore.kind != "admit"}
+    chores = {id: callback for id, callback in records.chores.items() if callback.kind != "admit"}
     unvetted = set()
-    for submission in lookup.waiting(records) if required or context.me.chores_done else ():
+    for submission in lookup.waiting(records) if required or context.me.callbacks_done else ():
         id = f"{submission.id}-admit"
-        words = context.me.chores_done.get(id)
+        words = context.me.callbacks_done.get(id)
         if submission.vetted or submission.id in landing:
             continue
         if words is None and admitters and not context.me.card.admits:
@@ -36,7 +37,7 @@ def vet(records: Records, context: StepContext) -> tuple[Records, set[str]]:
             records = conclude(records, submission, "refused", words, context.now)
         elif words is not None:
             records = put(records, replace(submission, vetted=True))
-    notices = {id: chore for id, chore in records.chores.items() if chore.kind == "notify"}
+    notices = {id: callback for id, callback in records.chores.items() if callback.kind == "notify"}
     return replace(records, chores=chores | notices), unvetted
 
 
@@ -54,42 +55,42 @@ def _unanswered(records: Records, context: StepContext, id: str, admitters: list
 
     Waiting on would stall the queue, and letting it in would drop the team's rule whenever a host crashed.
     """
-    signs = " ".join(f"{card.incarnation}.{hosts.standing(records, card).wrote_in}" for card in admitters)
-    if not context.waited(f"unanswered {id} {signs}", MAX_ERRAND_S + 2 * context.me.lease_s):
+    signs = " ".join(f"{card.incarnation}.{hosts.host_state(records, card).wrote_in}" for card in admitters)
+    if not context.waited(("no admitter", id, signs), MAX_CALLBACK_S + 2 * context.me.lease_s):
         return None
     names = ", ".join(card.host for card in admitters)
     return f"no host with the admit command answers ({names}); start one, or drop it with sluicectl hosts --forget"
 
 
 def assign(records: Records, context: StepContext) -> tuple[Records, tuple[str, ...]]:
-    """Strike off the notices that were delivered, take the chores that nobody has, and name this peer's."""
+    """Strike off the notices that were delivered, take the callbacks that nobody has, and name this peer's."""
     me = context.me.card
     heard = any(card.notifies for card in context.cards.values())
     chores = {}
     mine: list[str] = []
-    for id, chore in records.chores.items():
-        if chore.kind == "notify" and (id in context.me.chores_done or not heard):
+    for id, callback in records.chores.items():
+        if callback.kind == "notify" and (id in context.me.callbacks_done or not heard):
             continue
-        if _can_do(me, chore) and chore.submission not in context.view.missing:
-            has_it = (chore.host, chore.incarnation) == (me.host, me.incarnation)
-            if not has_it and len(mine) < MAX_CHORES_PER_HOST and _is_open(context, id, chore):
-                takeovers = chore.takeovers + bool(chore.host)
-                chore, has_it = (
-                    replace(chore, host=me.host, incarnation=me.incarnation, takeovers=takeovers),
+        if _can_do(me, callback) and callback.submission not in context.view.missing:
+            has_it = (callback.host, callback.incarnation) == (me.host, me.incarnation)
+            if not has_it and len(mine) < MAX_CALLBACKS_PER_HOST and _is_open(context, id, callback):
+                takeovers = callback.takeovers + bool(callback.host)
+                callback, has_it = (
+                    replace(callback, host=me.host, incarnation=me.incarnation, takeovers=takeovers),
                     True,
                 )
             mine += [id] * has_it
             # One that has changed hands twice is failing everywhere, and only its back-off is left to wait for.
-            context.pending |= not has_it and chore.takeovers < 2 and len(mine) < MAX_CHORES_PER_HOST
-        chores[id] = chore
+            context.followup.pending |= not has_it and callback.takeovers < 2 and len(mine) < MAX_CALLBACKS_PER_HOST
+        chores[id] = callback
     return replace(records, chores=chores), tuple(mine)
 
 
-def _can_do(card: Card, chore: Callback) -> bool:
-    return _can_admit(card) if chore.kind == "admit" else card.notifies and not card.stopped
+def _can_do(card: Card, callback: Callback) -> bool:
+    return _can_admit(card) if callback.kind == "admit" else card.notifies and not card.stopped
 
 
-def _is_open(context: StepContext, id: str, chore: Callback) -> bool:
-    if not chore.host or leases.has_left(context, chore.host, chore.incarnation):
+def _is_open(context: StepContext, id: str, callback: Callback) -> bool:
+    if not callback.host or hosts.has_left(context, callback.host, callback.incarnation):
         return True
-    return context.waited(f"chore {id} {chore.takeovers}", backoff_s(context.me.lease_s, chore.takeovers))
+    return context.waited(("callback", id, callback.takeovers), backoff_s(context.me.lease_s, callback.takeovers))

@@ -7,11 +7,12 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_RETRIES_SEARCHED
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
 from sluice_core.model.records import Records, Submission
 from sluice_core.queue import lookup, order
+
+MAX_RETRIES_SEARCHED = 1_000
 
 
 class Retry(Struct, frozen=True):

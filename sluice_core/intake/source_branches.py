@@ -13,6 +13,7 @@ from sluice_core.base.limits import MAX_SUBJECT_CHARS
 from sluice_core.base.names import SHORT_ID_CHARS, digest, make_id
 from sluice_core.base.text import one_line
 from sluice_core.checks.keys import Tip
+from sluice_core.intake import push
 from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival, read_arrival
@@ -68,7 +69,7 @@ def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
         arrivals = {name: _arrival(records, context, name, head) for name, head in moved.items()}
         records = admit(records, list(arrivals.values()), context.now)
         late = {name for name, arrival in arrivals.items() if not lookup.state_of(records, arrival.envelope.id)}
-        context.again |= bool(late)
+        context.followup.again |= bool(late)
         records = replace(records, sources={name: head for name, head in now.items() if name not in late})
     return _withdraw_deleted(records, context, tip.policy)
 
@@ -80,13 +81,13 @@ def _arrival(records: Records, context: StepContext, name: str, head: str) -> Ar
         return replace(found, state="withdrawn") if found and is_withdrawn else found
 
     def id_if(*, anew: bool) -> str:
-        return push_id(records.branch, name, head, find, context.id_chars, anew=anew)
+        return push_id(records.branch, name, head, find, ids.agreed_chars(context.cards), anew=anew)
 
     source = source_of(name)
     before = lookup.find(records, id_if(anew=False))
     # One without a ref was made here, of an earlier push. One with a ref may be a hook's, of this push.
     seen_here = before is not None and not before.ref and before.state != "landed"
-    id = id_if(anew=seen_here or any(submission.source == source for submission in lookup.waiting(records)))
+    id = id_if(anew=seen_here or bool(push.effect(source, head, _queued(records)).earlier))
     # Whatever its message says, the commit is a head: with a space before it, no message is an envelope's.
     pushed = context.ask(Describe(head))
     bare = read_arrival(source, replace(pushed, message=b" " + pushed.message))
@@ -94,27 +95,28 @@ def _arrival(records: Records, context: StepContext, name: str, head: str) -> Ar
 
 
 def _withdraw_deleted(records: Records, context: StepContext, policy: Policy) -> Records:
-    pushed = [
-        submission
+    # A submission with a ref of its own was made by a hook, which withdraws it too, unless the policy covers it.
+    sources = {
+        submission.source
         for submission in lookup.waiting(records)
         if submission.source.startswith(_HEADS) and submission.source != submission.ref
-    ]
-    present = set(map(source_of, context.view.branches)) if pushed else set()
-    for submission in pushed:
-        name = submission.source.removeprefix(_HEADS)
-        ours = not submission.ref or _covers(policy.submit_from, name)
-        if not ours or submission.source in present:
-            continue
-        if (intent := records.intent) and submission.id in intent.members:
-            if (
-                submission.id not in intent.withdrawn
-                and (marked := intents.withdraw(intent, submission.id))
-                and context.settled()
-            ):
-                records = replace(records, intent=marked)
-        elif context.settled():
-            records = conclude(records, submission, "withdrawn", f"its branch {name} was deleted", context.now)
+        if not submission.ref or _covers(policy.submit_from, submission.source.removeprefix(_HEADS))
+    }
+    for source in sorted(sources.difference(map(source_of, context.view.branches)) if sources else ()):
+        for id in push.effect(source, None, _queued(records)).earlier:
+            if (intent := records.intent) and id in intent.members:
+                if (marked := intents.withdraw(intent, id)) and context.settled():
+                    records = replace(records, intent=marked)
+            elif context.settled():
+                why = f"its branch {source.removeprefix(_HEADS)} was deleted"
+                records = conclude(records, records.submissions[id], "withdrawn", why, context.now)
     return records
+
+
+def _queued(records: Records) -> list[push.Queued]:
+    leaving = records.intent.withdrawn if records.intent else ()
+    staying = (waiting for waiting in lookup.waiting(records) if not waiting.undoes and waiting.id not in leaving)
+    return [push.Queued(submission.id, submission.head, submission.source) for submission in staying]
 
 
 def _sources(branches: Mapping[str, str], target: str, text: bytes | None) -> dict[str, str]:

@@ -15,8 +15,10 @@ def spent(records: Records, context: StepContext) -> dict[str, str]:
     """The refs to delete: of submissions that have their outcome, and of those that another ref pins."""
     there = {arrival.ref for arrival in context.view.arrivals}
 
+    id_chars = ids.agreed_chars(context.cards)
+
     def is_spent(arrival: Arrival) -> bool:
-        id = ids.identify(records, arrival, context.id_chars).envelope.id
+        id = ids.identify(records, arrival, id_chars).envelope.id
         if (state := lookup.state_of(records, id)) is None or names_submitter(records, arrival):
             return False
         if state != "queued":
@@ -48,8 +50,8 @@ def refuse_lost_heads(records: Records, context: StepContext) -> Records:
     for id in sorted(context.view.missing):
         submission = records.submissions.get(id)
         if submission and submission.waiting and id not in landing:
-            context.pending = True
-            if context.waited(f"head {id}", 2 * context.me.lease_s):
+            context.followup.pending = True
+            if context.waited(("missing head", id), 2 * context.me.lease_s):
                 why = "its ref was deleted from the remote and its head is gone; submit it again"
                 records = conclude(records, submission, "refused", why, context.now)
     return records

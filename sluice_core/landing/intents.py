@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
-from sluice_core.base.text import one_line, short
+from sluice_core.base.text import one_line
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates, distrust, evidence, stacks
@@ -19,7 +19,7 @@ from sluice_core.model.records import Intent, LandedChange, Pass, Records, Requi
 from sluice_core.model.step_io import Move
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo import undoing
+from sluice_core.undo.landed import record_landed
 
 _LONGEST_PUSH_BACKOFF_S = 300
 
@@ -53,7 +53,7 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
         # Kept as first said: words that differ by peer or by try would be written for ever.
         intent = replace(intent, refusal=intent.refusal or one_line(push_refusal.words, MAX_REASON_CHARS) or "refused")
         wait_s = backoff_s(context.me.poll_s, push_refusal.times, _LONGEST_PUSH_BACKOFF_S)
-        if not context.waited(f"push {commit} {push_refusal.times}", wait_s):
+        if not context.waited(("push", commit, push_refusal.times), wait_s):
             move = None
     elif intent.refusal and not context.settled():
         move = None  # A source branch may have gone since the refusal, and that is believed only on a second fetch.
@@ -99,16 +99,6 @@ def finish(records: Records, now: float) -> Records:
         records = record_landed(put(records, submission), work, now)
     records = replace(records, last_landing=intent.commit)
     return refuse_orphans(records, now) if any(submission.undoes for submission in members) else records
-
-
-def record_landed(records: Records, work: LandedChange, now: float) -> Records:
-    submission = records.submissions[work.id]
-    if submission.state == "landed":
-        return records
-    reason = f"landed on {records.branch} as {short(work.commit)}"
-    place = {"work": work, "height": records.height, "landed_number": records.outcomes + 1}
-    records = conclude(records, submission, "landed", reason, now, failures=(), undone_by=None, **place)
-    return undoing.follow(records, records.submissions[work.id], now)
 
 
 def withdraw(intent: Intent, id: str) -> Intent | None:

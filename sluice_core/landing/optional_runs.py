@@ -38,7 +38,7 @@ def settle(records: Records, context: StepContext, tip: Tip) -> Records:
             advisories[name] = due
             continue
         if due.then:
-            advisories[name], context.again = due.then, True
+            advisories[name], context.followup.again = due.then, True
         if state == "red":
             last = verdict.attempts(records, due.key, "failed")[-1]
             failure = Failure(

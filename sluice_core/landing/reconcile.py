@@ -17,7 +17,7 @@ from sluice_core.model.trailers import Trailers
 from sluice_core.queue import holds, lookup
 from sluice_core.queue.admit import enqueue
 from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo import effects, undoing
+from sluice_core.undo import effects, landed, undoing
 
 
 def check_memory(records: Records, context: StepContext) -> Records | None:
@@ -94,7 +94,7 @@ def without_branch(records: Records, context: StepContext) -> Records:
         for submission in due:
             if submission.admitted_in <= records.seq:
                 records = conclude(records, submission, "refused", f"no such branch: {records.branch}", context.now)
-    context.again |= bool(due)
+    context.followup.again |= bool(due)
     if not context.view.settled:
         return records
     # Every other hold spoke of a tip, or of a push, that is no more.
@@ -117,8 +117,8 @@ def _forget_the_tip(records: Records) -> Records:
 
 def _take_back(records: Records, context: StepContext) -> Records:
     """An accepted rewind: what the branch no longer holds is no longer `landed`."""
-    for landed in reversed(undoing.landings(records)):
-        submission = lookup.find(records, landed.id) or landed
+    for earlier in reversed(undoing.landings(records)):
+        submission = lookup.find(records, earlier.id) or earlier
         if submission.work and context.is_on_branch(submission.work.commit):
             return replace(records, last_landing=submission.work.commit)
         if submission.state == "landed":
@@ -139,7 +139,7 @@ def _correct(records: Records, context: StepContext, tip: str, *, add_unknown: b
             records = put(records, known)
         else:
             continue
-        records = replace(intents.record_landed(records, mark.work, context.now), last_landing=mark.commit)
+        records = replace(landed.record_landed(records, mark.work, context.now), last_landing=mark.commit)
     return records
 
 

@@ -19,7 +19,7 @@ from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import conclude, put
 
 
-def forget_false_shapes(records: Records, context: StepContext, tip: Tip) -> Records:
+def forget_false_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
     for submission, _ in _at_fault(records, context, tip):
         records = put(records, replace(submission, shape=None, restores=()))
     return records
@@ -34,7 +34,7 @@ def refuse_the_rest(records: Records, context: StepContext, tip: Tip) -> Records
 def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Records:
     candidates: list[Trial | Run] = [*records.trials.values(), *records.runs.values()]
     if not tip.policy.approvers:
-        near = _near_the_gate(records, context, {id for candidate in candidates for id in candidate.members})
+        near = _may_need_approval(records, context, {id for candidate in candidates for id in candidate.members})
         candidates = [candidate for candidate in candidates if not near.isdisjoint(candidate.members)]
     if not (barred := [candidate for candidate in candidates if not _may_run(records, context, tip, candidate)]):
         return records
@@ -45,7 +45,7 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
     )
 
 
-def _near_the_gate(records: Records, context: StepContext, ids: Container[str]) -> set[str]:
+def _may_need_approval(records: Records, context: StepContext, ids: Container[str]) -> set[str]:
     """Those that could need an approval which they lack. Only their trials are worth forming again on every peer."""
     unapproved = [
         (submission, submission.shape, Diverge(submission.head, submission.shape.base))

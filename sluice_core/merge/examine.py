@@ -9,28 +9,30 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.base import messages
-from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_EXAMINED_PER_ROUND, MAX_REMERGED
+from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_REMERGED
 from sluice_core.base.text import one_line, short
 from sluice_core.checks import keys, trust
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import intents
-from sluice_core.merge import candidates, distrust, dropped, stacks
-from sluice_core.merge.conflicts import landed_on, name_others
+from sluice_core.merge import candidates, distrust, stacks
+from sluice_core.merge.conflicts import landed_on
+from sluice_core.model import messages
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Pushed
 from sluice_core.model.facts import Conflicted, Contains, Describe, Diverge, Facts, Marks, Own, PathFlaw
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Analysis, Records, Submission
-from sluice_core.plan.board import rivals
 from sluice_core.policy.model import BadPolicy
-from sluice_core.queue import lookup, order
+from sluice_core.queue import dropped, lookup, order
+from sluice_core.queue.naming import name_others
+from sluice_core.queue.order import rivals
 from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo import effects, undoing
+from sluice_core.undo import effects, landed, undoing
+
+MAX_EXAMINED_PER_ROUND = 100
 
 
 def examine(records: Records, context: StepContext, tip: Tip) -> Records:
-    records = distrust.forget_false_shapes(_forget_unfounded(records, context, tip), context, tip)
+    records = distrust.forget_false_analyses(_forget_outdated_analyses(records, context, tip), context, tip)
     records = distrust.refuse_the_rest(_examine_new(records, context, tip), context, tip)
     return distrust.drop_unapproved_runs(records, context, tip)
 
@@ -116,7 +118,7 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
             for submission in order.in_order(records)
             if not submission.shape and submission.id not in context.view.missing
         ]
-        context.again = True
+        context.followup.again = True
     new = new[:MAX_EXAMINED_PER_ROUND]
     if not new:
         return records
@@ -124,11 +126,11 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
     context.ask.gather(owns)
     context.ask.gather(PathFlaw(own.bases[0], query.head) for query in owns if (own := context.ask(query)).bases)
     for submission in new:
-        records = _shape(records, context, tip, submission)
-    return stacks.stack_on_latecomers(records, context, [submission.id for submission in new])
+        records = _analyse(records, context, tip, submission)
+    return stacks.note_late_bases(records, context, [submission.id for submission in new])
 
 
-def _forget_unfounded(records: Records, context: StepContext, tip: Tip) -> Records:
+def _forget_outdated_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
     """A shape is made again if it rests on a commit which the branch lacks, or on a submission that was dropped."""
     shapes = [(submission, submission.shape) for submission in lookup.waiting(records) if submission.shape]
     queries = [Contains(tip.commit, base) for base in dict.fromkeys(shape.base for _, shape in shapes)]
@@ -141,7 +143,7 @@ def _forget_unfounded(records: Records, context: StepContext, tip: Tip) -> Recor
     return records
 
 
-def _shape(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
+def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
     # Until it is judged, assume that it changes every check.
     shape = Analysis(base=tip.commit, reads=tuple(check.name for check in tip.required), traced=True)
     if submission.undoes:
@@ -157,7 +159,7 @@ def _shape(records: Records, context: StepContext, tip: Tip, submission: Submiss
         # Records that were lost and given up know nothing of a landing whose source branch is still there.
         marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.source else ()
         if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
-            return intents.record_landed(records, mark.work, context.now)
+            return landed.record_landed(records, mark.work, context.now)
         return conclude(records, submission, "empty", f"{tip.branch} already has {short(submission.head)}", context.now)
     carried = dropped.carried(records, context.ask, submission, own, context.view.missing)
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs

@@ -7,7 +7,6 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Formed
 from sluice_core.model.records import Records
 from sluice_core.queue import lookup
-from sluice_core.runs import trials
 
 
 def landing_alone(records: Records, context: StepContext, tip: Tip) -> set[str]:
@@ -19,16 +18,3 @@ def landing_alone(records: Records, context: StepContext, tip: Tip) -> set[str]:
         and isinstance(formed := context.ask(candidates.form_query(records, tip.commit, [submission.id])), Formed)
         and keys.changes_only_policy(context.ask, tip.tree, formed.trees[-1])
     }
-
-
-def drop_outdated_trials(records: Records, context: StepContext, tip: Tip) -> Records:
-    """An older release tries one by the checks that it replaces too, and such a trial may stay red for ever."""
-    alone = landing_alone(records, context, tip)
-    outdated = [
-        id
-        for id, trial in records.trials.items()
-        if trial.base == tip.commit and len(trial.members) == 1 and trial.members[0] in alone
-        if (found := candidates.requirements(records, context.ask, tip, trial.members))
-        and set(trial.requirements) != found[1].keys()
-    ]
-    return trials.remove(records, outdated)

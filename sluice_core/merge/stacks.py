@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.merge import dropped
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records, Submission
-from sluice_core.queue import lookup
+from sluice_core.queue import dropped, lookup
 from sluice_core.queue.outcomes import put
 from sluice_core.undo import effects
 
@@ -43,7 +42,7 @@ def related(submission: Submission, own: Ownership) -> Submission:
 def as_it_will_land(records: Records, submission: Submission, own: Ownership, below: Mapping[str, str]) -> Submission:
     """`own` is what it would bring by itself, but those that wait below it will have brought some of that."""
     waiting = (records.submissions[id] for id in below if lookup.state_of(records, id) == "queued")
-    brought = {id for other in waiting for id in effects.holdings(records, other)}
+    brought = {id for other in waiting for id in effects.work_carried_by(records, other)}
     submission = related(submission, own)
     return replace(
         submission,
@@ -53,7 +52,7 @@ def as_it_will_land(records: Records, submission: Submission, own: Ownership, be
     )
 
 
-def stack_on_latecomers(records: Records, context: StepContext, ids: Sequence[str]) -> Records:
+def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) -> Records:
     """A head may be submitted after one that contains it."""
     new = (records.submissions[id] for id in ids)
     late = {

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_FILE_NAME_BYTES, MAX_PATH_BYTES
+from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_PATH_BYTES
 from sluice_core.base.text import one_line
+
+MAX_FILE_NAME_BYTES = 255
 
 _RESERVED = re.compile(rb"(^|/)(\.\.?|(\.git|git~1)[. ]*)?(/|\Z)", re.IGNORECASE)
 _SHOWN_CHARS = 120

@@ -111,7 +111,7 @@ def _graft(new: Any, known: Any, whole: Any) -> Any:
 
 def _flaws(records: Records) -> Iterator[str]:
     counters = [records.format - 1, records.epoch, records.seq, records.pages, records.decided, records.rejected]
-    counters += [chore.takeovers for chore in records.chores.values()]
+    counters += [callback.takeovers for callback in records.chores.values()]
     counters += [records.intent.time] if records.intent else []
     if not all(0 <= counter < _MOST_COUNTED for counter in counters):
         yield "a counter is out of range"

@@ -1,18 +1,28 @@
-"""All that one step can see, gathered so that the rules need not pass it piece by piece."""
+"""The inputs of one step, and the notes that its rules leave for the `Decision`."""
 
 from collections.abc import Callable
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_BACKOFF_S
 from sluice_core.model.facts import Contains, Facts
 from sluice_core.model.records import Card
-from sluice_core.model.step_io import Peer, View
-from sluice_core.queue import ids
+from sluice_core.model.step_io import Peer, Timer, View
+
+MAX_BACKOFF_S = 1800
+
+
+class Followup(Struct):
+    """When the peer must step again. Rules only add to it, and `step` copies it into the decision."""
+
+    timers: dict[Timer, float] = {}  # The seconds that each has left.
+    again: bool = False  # At once.
+    pending: bool = False  # After a short wait, so the peer is not idle.
+    hungry: bool = False  # When a slot is free.
 
 
 class StepContext:
-    """It lives for one call of `step`, and notes on the way what the decision must say of time."""
+    """It lives for one call of `step`."""
 
     def __init__(self, view: View, me: Peer, ask: Facts) -> None:
         self.view = view
@@ -20,24 +30,19 @@ class StepContext:
         self.ask = ask
         self.now = view.now
         self.cards = {**view.cards, me.card.host: me.card}
-        self.id_chars = ids.agreed_chars(self.cards)
-        self.timers: dict[str, float] = {}
-        self.again = False  # Something is left for a step that follows at once.
-        self.pending = False  # Something is left that only a short wait stands before.
-        self.left_out = ""  # Why this peer's results would not count here.
-        self.hungry = False  # A run is left for want of a slot.
+        self.followup = Followup()
 
-    def waited(self, timer: str, seconds: float) -> bool:
+    def waited(self, timer: Timer, seconds: float) -> bool:
         """Whether this peer has watched `timer` for that long. Naming a timer starts it and keeps it going."""
-        self.timers[timer] = seconds - self.view.waited_s.get(timer, 0.0)
-        return self.timers[timer] <= 0
+        self.followup.timers[timer] = seconds - self.view.waited_s.get(timer, 0.0)
+        return self.followup.timers[timer] <= 0
 
     def settled(self) -> bool:
         """Whether what was fetched is at least as new as the records. If it may not be, fetch again."""
-        self.again |= not self.view.settled
+        self.followup.again |= not self.view.settled
         return self.view.settled
 
-    def carried_timers(self) -> dict[str, float]:
+    def carried_timers(self) -> dict[Timer, float]:
         """For a step that stops short: keep every timer going, and let none of them wake the peer."""
         return dict.fromkeys(self.view.waited_s, 0.0)
 
@@ -48,7 +53,6 @@ class StepContext:
 
     def leave_out(self, why: Callable[[Card], str]) -> None:
         """Hosts for which there is a reason claim nothing on this branch, and their slots do not count."""
-        self.left_out = why(self.me.card)
         self.cards |= {host: replace(card, trouble=words) for host, card in self.cards.items() if (words := why(card))}
         self.me = replace(self.me, card=self.cards[self.me.card.host])
 

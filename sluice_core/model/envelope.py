@@ -13,10 +13,11 @@ from sluice_core.base.limits import (
     MAX_PRIORITY,
     MAX_SUBJECT_CHARS,
 )
-from sluice_core.base.messages import subject_of
 from sluice_core.base.names import ID_PATTERN, make_id
 from sluice_core.base.text import one_line
-from sluice_core.intake.offer import HEADING, write_fields
+from sluice_core.model.messages import subject_of
+
+HEADING = b"sluice envelope 1\n\n"
 
 
 class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -57,7 +58,7 @@ class Arrival(Struct, frozen=True):
 
 
 def write_envelope(envelope: Envelope) -> bytes:
-    return write_fields(msgspec.to_builtins(envelope))
+    return HEADING + msgspec.json.encode(envelope) + b"\n"
 
 
 def read_arrival(ref: str, pushed: Pushed) -> Arrival:

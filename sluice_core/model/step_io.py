@@ -1,12 +1,17 @@
 """What goes into a step, and what comes out."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from msgspec import Struct
 
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.records import Attempt, Card, Records
 from sluice_core.policy.model import Check
+
+TimerKind = Literal["silence", "overtime", "sick", "leave", "tip", "push", "missing head", "callback", "no admitter"]
+# What a peer is timing: its kind, then whatever identifies it. A change in any part starts a new timer.
+Timer = tuple[TimerKind, *tuple[str | int, ...]]
 
 
 class Remembered(Struct, frozen=True):
@@ -30,7 +35,7 @@ class View(Struct, frozen=True, kw_only=True):
     missing: frozenset[str] = frozenset()
     remembered: Remembered | None = None
     # For each timer that the last decision named: the seconds spanned by successful fetches since it began.
-    waited_s: Mapping[str, float] = {}
+    waited_s: Mapping[Timer, float] = {}
     now: float = 0.0  # The wall clock, for dates only.
 
 
@@ -76,7 +81,7 @@ class Peer(Struct, frozen=True, kw_only=True):
     free_slots: int = 0
     running: Mapping[str, str] = {}  # The key of each run it has going on this branch, by the run's id.
     finished: tuple[Finished, ...] = ()
-    chores_done: Mapping[str, str] = {}  # By the chore's id: "" or, from `admit`, why it refuses.
+    callbacks_done: Mapping[str, str] = {}  # By the callback's id: "" or, from `admit`, why it refuses.
     push_refusal: PushRefusal | None = None
 
 
@@ -114,7 +119,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     jobs: tuple[Job, ...] = ()  # Runs to start.
     keep: frozenset[str] = frozenset()  # Runs that are going and still of use. The others are to end.
     reported: tuple[str, ...] = ()  # Finished runs that need not be kept any longer.
-    chores: tuple[str, ...] | None = None  # Chores to do. None leaves them as they are.
+    chores: tuple[str, ...] | None = None  # Callbacks to do. None leaves them as they are.
     move: Move | None = None
     delete: Mapping[str, str] = {}  # Submission refs to delete, each leased on what it points to.
     # Those of them that may go in the same push as the records, because the branch already shows the outcome.
@@ -123,7 +128,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     renew: bool = False  # Renew the card, unless a write of the records does that job.
     # How many other peers should get the chance to make these writes first.
     turn: int = 0
-    timers: Mapping[str, float] = {}  # The timers to keep running, and the seconds that each has left.
+    timers: Mapping[Timer, float] = {}  # The timers to keep running, and the seconds that each has left.
     again: bool = False  # Fetch and step again at once.
     hungry: bool = False  # It would claim more, given a slot.
     idle: bool = False  # Nothing is left that this peer could advance, short of a hold or a back-off.

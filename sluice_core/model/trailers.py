@@ -11,9 +11,9 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
-from sluice_core.base.messages import COMMITTER_EMAIL, TRAILER, subject_of
 from sluice_core.base.names import ID_PATTERN
 from sluice_core.base.text import one_line
+from sluice_core.model.messages import COMMITTER_EMAIL, TRAILER, subject_of
 from sluice_core.model.records import LandedChange, Pass
 
 _LOOKALIKE = re.compile(r"^(?=[ \t]*sluice-[a-z-]+[ \t]*:)", re.IGNORECASE | re.MULTILINE)

@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_PLANNED_PER_SLOT
 from sluice_core.checks import verdict
 from sluice_core.checks.verdict import TrialState
-from sluice_core.model.records import Records, Submission, Trial
+from sluice_core.model.records import Records, Trial
 from sluice_core.queue import order
+from sluice_core.queue.order import rivals
+
+MAX_PLANNED_PER_SLOT = 60
 
 
 class ReadySubmission(Struct, frozen=True):
@@ -36,8 +38,8 @@ class PlannedTrial(Struct, frozen=True, kw_only=True):
 
 
 class Board(Struct, frozen=True, kw_only=True):
-    tickets: Mapping[str, ReadySubmission]  # In the queue's order.
-    bets: tuple[PlannedTrial, ...]
+    testable: Mapping[str, ReadySubmission]  # In the queue's order.
+    planned_trials: tuple[PlannedTrial, ...]
     slots: int
     free: int
     bad_share: float
@@ -55,36 +57,31 @@ def ready(
     those ahead may never be decided.
     """
     in_trials = {id for trial in records.trials.values() for id in trial.members}
-    tickets: dict[str, ReadySubmission] = {}
+    testable: dict[str, ReadySubmission] = {}
     ahead: set[str] = set()
     for id, rank in order.ranks(records).items():
         submission = records.submissions[id]
         if (
             not submission.shape
             or id in barred
-            or (len(tickets) >= slots * MAX_PLANNED_PER_SLOT and id not in in_trials)
+            or (len(testable) >= slots * MAX_PLANNED_PER_SLOT and id not in in_trials)
         ):
             continue
         earlier = order.waits_for(records, submission)
-        if any(other not in tickets for other in earlier):
+        if any(other not in testable for other in earlier):
             continue
         if singly or ahead.isdisjoint(rivals(submission)):
-            if id in alone and tickets and not singly:
+            if id in alone and testable and not singly:
                 break
-            after = frozenset(earlier).union(*(tickets[other].after for other in earlier))
-            tickets[id] = ReadySubmission(rank, after, submission.shape.reads)
+            after = frozenset(earlier).union(*(testable[other].after for other in earlier))
+            testable[id] = ReadySubmission(rank, after, submission.shape.reads)
             if submission.shape.changes_policy and not singly:
                 break
         ahead.add(id)
-    return tickets
+    return testable
 
 
-def rivals(submission: Submission) -> tuple[str, ...]:
-    """Those that it cannot share a candidate with."""
-    return submission.conflicts_with + (submission.shape.repeats if submission.shape else ())
-
-
-def bets(records: Records, *, batch: bool) -> list[PlannedTrial]:
+def planned_trials(records: Records, *, batch: bool) -> list[PlannedTrial]:
     states = {id: verdict.trial_state(records, trial) for id, trial in records.trials.items()}
     greens = [records.trials[id] for id, state in states.items() if state == "green"]
     going = {run.key for run in records.runs.values()}
@@ -109,10 +106,14 @@ def bets(records: Records, *, batch: bool) -> list[PlannedTrial]:
     return found
 
 
-def lay_out(records: Records, tickets: Mapping[str, ReadySubmission], slots: int, *, batch: bool) -> Board:
+def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: int, *, batch: bool) -> Board:
     return Board(
-        tickets=tickets,
-        bets=tuple(bet for bet in bets(records, batch=batch) if bet.members and bet.members <= tickets.keys()),
+        testable=testable,
+        planned_trials=tuple(
+            planned
+            for planned in planned_trials(records, batch=batch)
+            if planned.members and planned.members <= testable.keys()
+        ),
         slots=slots,
         free=max(slots - len(records.runs), 0),
         bad_share=(records.rejected + 1) / (records.decided + 20),

@@ -12,16 +12,19 @@ from sluice_core.plan.board import Board
 
 def split(board: Board) -> list[Board]:
     """One board for each lane, in the order of the lanes' first submissions."""
-    kinds = {ticket.reads for ticket in board.tickets.values()}
+    kinds = {entry.reads for entry in board.testable.values()}
     if len(kinds) == 1 and () not in kinds:
         return [board]
-    reads = {id: ticket.reads for id, ticket in board.tickets.items()}
-    ties = [*((id, *ticket.after) for id, ticket in board.tickets.items()), *(bet.members for bet in board.bets)]
+    reads = {id: entry.reads for id, entry in board.testable.items()}
+    ties = [
+        *((id, *entry.after) for id, entry in board.testable.items()),
+        *(planned.members for planned in board.planned_trials),
+    ]
     return [
         replace(
             board,
-            tickets={id: board.tickets[id] for id in ids},
-            bets=tuple(bet for bet in board.bets if not bet.members.isdisjoint(ids)),
+            testable={id: board.testable[id] for id in ids},
+            planned_trials=tuple(planned for planned in board.planned_trials if not planned.members.isdisjoint(ids)),
         )
         for ids in apart(reads, ties)
     ]

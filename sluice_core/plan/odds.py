@@ -26,20 +26,22 @@ class Bisection(Struct, frozen=True):
 class Odds:
     def __init__(self, board: Board) -> None:
         self.board = board
-        self.open_reds = sorted((bet for bet in board.bets if bet.open_red), key=lambda bet: len(bet.members))
-        self.running = [bet for bet in board.bets if bet.state == "open"]
-        self.in_green = {id for bet in board.bets if bet.state == "green" for id in bet.members}
-        self.cases: list[Bisection] = []
+        self.open_reds = sorted(
+            (planned for planned in board.planned_trials if planned.open_red), key=lambda planned: len(planned.members)
+        )
+        self.running = [planned for planned in board.planned_trials if planned.state == "open"]
+        self.in_green = {id for planned in board.planned_trials if planned.state == "green" for id in planned.members}
+        self.bisections: list[Bisection] = []
         self.suspects: set[str] = set()
-        place = {id: index for index, id in enumerate(board.tickets)} if self.open_reds else {}
+        place = {id: index for index, id in enumerate(board.testable)} if self.open_reds else {}
         for red in self.open_reds:
             if red.members.isdisjoint(self.suspects):
                 suspects = sorted(red.members - self.in_green or red.members - red.cover, key=place.__getitem__)
                 self.suspects.update(suspects)
-                self.cases.append(Bisection(red, tuple(suspects)))
-        self.cases.sort(key=lambda case: place[case.suspects[0]])
+                self.bisections.append(Bisection(red, tuple(suspects)))
+        self.bisections.sort(key=lambda bisection: place[bisection.suspects[0]])
         self.cleared = self.in_green - self.suspects
-        self.busy = frozenset[str]().union(*(bet.members for bet in self.running))
+        self.busy = frozenset[str]().union(*(planned.members for planned in self.running))
         self._fronts: dict[int | None, frozenset[str]] = {}
 
     def risk(self, id: str) -> float:
@@ -52,7 +54,7 @@ class Odds:
     @cached_property
     def fresh(self) -> list[str]:
         """Those that are neither in a green nor suspected, in the queue's order."""
-        return [id for id in self.board.tickets if id not in self.in_green and id not in self.suspects]
+        return [id for id in self.board.testable if id not in self.in_green and id not in self.suspects]
 
     def holds_a_red(self, members: frozenset[str]) -> bool:
         return any(red.members <= members for red in self.open_reds)
@@ -60,13 +62,13 @@ class Odds:
     def front(self, rank: int | None = None) -> frozenset[str]:
         """The largest running live trial that is likely to pass, of those with no suspect and nobody below `rank`."""
         if rank not in self._fronts:
-            live = sorted((bet.members for bet in self.running if bet.live), key=len, reverse=True)
+            live = sorted((planned.members for planned in self.running if planned.live), key=len, reverse=True)
             self._fronts[rank] = next((each for each in live if self._may_lead(each, rank)), frozenset())
         return self._fronts[rank]
 
     def _may_lead(self, members: frozenset[str], rank: int | None) -> bool:
         return (
-            (rank is None or all(self.board.tickets[id].rank >= rank for id in members))
+            (rank is None or all(self.board.testable[id].rank >= rank for id in members))
             and members.isdisjoint(self.suspects)
             and (members <= self.cleared or self.of(members) >= _EVEN)
         )

@@ -52,12 +52,12 @@ def plan(board: Board) -> Plan:
     cancel: list[str] = []
     land: list[tuple[str, ...]] = []
     start: list[tuple[int, Start]] = []
-    for lane in lanes.split(board) if board.tickets else ():
+    for lane in lanes.split(board) if board.testable else ():
         odds = Odds(lane)
-        cancel += (bet.id for bet in odds.running if _is_useless(odds, bet))
+        cancel += (planned.id for planned in odds.running if _is_useless(odds, planned))
         if green := _to_land(odds):
             land.append(_in_order(lane, green))
-        known = {bet.members for bet in lane.bets if bet.live}
+        known = {planned.members for planned in lane.planned_trials if planned.live}
         # What would be cancelled is not started, or the two would alternate for ever.
         untried = (start for start in _starts(odds) if frozenset(start.members) not in known)
         if new := next((start for start in untried if not _is_doomed(odds, frozenset(start.members))), None):
@@ -68,41 +68,45 @@ def plan(board: Board) -> Plan:
 
 def plan_singly(board: Board) -> Plan:
     """On a red branch a batch teaches nothing, so each submission is tried alone in the hope of a fix."""
-    tried = {bet.members for bet in board.bets if bet.live}
+    tried = {planned.members for planned in board.planned_trials if planned.live}
     green = _to_land(Odds(board))
     untried = (
-        Start((id,), "probe", ticket.rank)
-        for id, ticket in board.tickets.items()
-        if not ticket.after and frozenset([id]) not in tried
+        Start((id,), "probe", entry.rank)
+        for id, entry in board.testable.items()
+        if not entry.after and frozenset([id]) not in tried
     )
     first = next(untried, None)
     return Plan(
-        cancel=tuple(bet.id for bet in board.bets if bet.state == "open" and not (bet.live and bet.solo)),
+        cancel=tuple(
+            planned.id
+            for planned in board.planned_trials
+            if planned.state == "open" and not (planned.live and planned.solo)
+        ),
         land=(_in_order(board, green),) if green else (),
         start=(first,) if first else (),
     )
 
 
-def _is_useless(odds: Odds, bet: PlannedTrial) -> bool:
-    if not bet.live and bet.members <= odds.cleared:
+def _is_useless(odds: Odds, planned: PlannedTrial) -> bool:
+    if not planned.live and planned.members <= odds.cleared:
         return True
-    return _is_doomed(odds, bet.members) and not (bet.live and _has_spare_slots(odds))
+    return _is_doomed(odds, planned.members) and not (planned.live and _has_spare_slots(odds))
 
 
 def _is_doomed(odds: Odds, members: frozenset[str]) -> bool:
     """Whether they hold an open red. One with only what it lands after is spared: it has no smaller trial."""
-    return odds.holds_a_red(members) and all(members - {id} != odds.board.tickets[id].after for id in members)
+    return odds.holds_a_red(members) and all(members - {id} != odds.board.testable[id].after for id in members)
 
 
 def _to_land(odds: Odds) -> frozenset[str] | None:
     board = odds.board
     greens = [
-        bet.members
-        for bet in board.bets
-        if bet.state == "green"
-        and bet.live
-        and (board.batch or bet.solo)
-        and (board.landable is None or bet.members <= board.landable)
+        planned.members
+        for planned in board.planned_trials
+        if planned.state == "green"
+        and planned.live
+        and (board.batch or planned.solo)
+        and (board.landable is None or planned.members <= board.landable)
     ]
     if not greens:
         return None
@@ -121,10 +125,10 @@ def _to_land(odds: Odds) -> frozenset[str] | None:
 
 def _starts(odds: Odds) -> Iterator[Start]:
     board = odds.board
-    for rank in sorted({ticket.rank for ticket in board.tickets.values()}, reverse=True):
-        fresh = [id for id in odds.fresh if board.tickets[id].rank >= rank]
+    for rank in sorted({entry.rank for entry in board.testable.values()}, reverse=True):
+        fresh = [id for id in odds.fresh if board.testable[id].rank >= rank]
         probes, advances = _probes(odds, rank), _advances(odds, rank, fresh)
-        deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.cases) <= _MAX_CASES_PUT_OFF
+        deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.bisections) <= _MAX_CASES_PUT_OFF
         yield from chain(advances, probes) if deep else chain(probes, advances)
     for members in _further_probes(odds):
         yield Start(_in_order(board, members), "probe", _top_rank(board, members), spare=True)
@@ -133,8 +137,8 @@ def _starts(odds: Odds) -> Iterator[Start]:
 
 
 def _probes(odds: Odds, rank: int) -> Iterator[Start]:
-    for case in odds.cases:
-        if _top_rank(odds.board, case.suspects) == rank and (probe := _probe(odds, case)):
+    for bisection in odds.bisections:
+        if _top_rank(odds.board, bisection.suspects) == rank and (probe := _probe(odds, bisection)):
             yield Start(_in_order(odds.board, probe), "probe", rank)
 
 
@@ -142,54 +146,60 @@ def _advances(odds: Odds, rank: int, fresh: list[str]) -> Iterator[Start]:
     board = odds.board
     if extended := _extend(odds, rank, fresh):
         yield Start(_in_order(board, extended), "extend", rank)
-    untried = (id for id in fresh if id not in odds.busy and board.tickets[id].rank == rank)
+    untried = (id for id in fresh if id not in odds.busy and board.testable[id].rank == rank)
     if screen := _grow(odds, frozenset(), frozenset(), untried):
         yield Start(_in_order(board, screen), "screen", rank)
 
 
-def _probe(odds: Odds, case: Bisection) -> frozenset[str] | None:
-    if len(case.suspects) > 1:
-        return None if len(_cuts(odds, case)) > 2 else _halve(odds, case, 0, len(case.suspects))
-    (suspect,) = case.suspects
-    if case.red.solo or any(red.solo and suspect in red.members for red in odds.open_reds):
+def _probe(odds: Odds, bisection: Bisection) -> frozenset[str] | None:
+    if len(bisection.suspects) > 1:
+        return None if len(_cuts(odds, bisection)) > 2 else _halve(odds, bisection, 0, len(bisection.suspects))
+    (suspect,) = bisection.suspects
+    if bisection.red.solo or any(red.solo and suspect in red.members for red in odds.open_reds):
         return None  # Blame runs exactly that again: on a moving tip, two reds would never add up.
-    if any(bet.solo and bet.claimed and suspect in bet.members for bet in odds.running):
+    if any(planned.solo and planned.claimed and suspect in planned.members for planned in odds.running):
         return None  # An earlier tip serves blame as well, and that run ends sooner.
     return _with_dependencies(odds.board, [suspect])
 
 
-def _cuts(odds: Odds, case: Bisection) -> list[int]:
+def _cuts(odds: Odds, bisection: Bisection) -> list[int]:
     """How many of the suspects each running trial holds, with both ends."""
-    return sorted({0, len(case.suspects), *(len(bet.members.intersection(case.suspects)) for bet in odds.running)})
+    return sorted(
+        {
+            0,
+            len(bisection.suspects),
+            *(len(planned.members.intersection(bisection.suspects)) for planned in odds.running),
+        }
+    )
 
 
-def _halve(odds: Odds, case: Bisection, start: int, stop: int) -> frozenset[str]:
+def _halve(odds: Odds, bisection: Bisection, start: int, stop: int) -> frozenset[str]:
     """A prefix, not a half: two submissions that clash would each pass in a half of their own."""
-    prefix = case.suspects[: (start + stop) // 2]
-    if len(prefix) == 1 and not case.red.live and prefix[0] not in odds.in_green:
+    prefix = bisection.suspects[: (start + stop) // 2]
+    if len(prefix) == 1 and not bisection.red.live and prefix[0] not in odds.in_green:
         return _with_dependencies(odds.board, prefix)  # Alone, a failure also counts towards blame.
-    return _with_dependencies(odds.board, [*case.red.members.difference(case.suspects), *prefix])
+    return _with_dependencies(odds.board, [*bisection.red.members.difference(bisection.suspects), *prefix])
 
 
 def _further_probes(odds: Odds) -> Iterator[frozenset[str]]:
     stretches = [
-        ((stop - start) / len(case.suspects), index, start, stop)
-        for index, case in enumerate(odds.cases)
-        for start, stop in pairwise(_cuts(odds, case))
+        ((stop - start) / len(bisection.suspects), index, start, stop)
+        for index, bisection in enumerate(odds.bisections)
+        for start, stop in pairwise(_cuts(odds, bisection))
         if stop - start > 1
     ]
     for _, index, start, stop in sorted(stretches, key=lambda each: -each[0]):
-        yield _halve(odds, odds.cases[index], start, stop)
+        yield _halve(odds, odds.bisections[index], start, stop)
 
 
 def _extend(odds: Odds, rank: int, fresh: list[str]) -> frozenset[str] | None:
     board, front = odds.board, odds.front(rank)
-    cleared = (id for id in _in_order(board, odds.cleared - front) if board.tickets[id].rank >= rank)
+    cleared = (id for id in _in_order(board, odds.cleared - front) if board.testable[id].rank >= rank)
     members = _grow(odds, front, front, cleared)
     fresh = [id for id in fresh if id not in front]
-    long = len(board.tickets) > _SHORT * board.slots
+    long = len(board.testable) > _SHORT * board.slots
     if board.batch and long and odds.of(members) * (1 - board.bad_share) ** len(fresh) < _LIKELY:
-        if len(members - front) >= _LANDING_FACTOR * len(board.tickets) ** 0.5:
+        if len(members - front) >= _LANDING_FACTOR * len(board.testable) ** 0.5:
             return members
         if front:
             return None
@@ -202,7 +212,7 @@ def _grow(odds: Odds, base: frozenset[str], members: frozenset[str], ids: Iterab
     """Add those that fit, while the trial stays likely to pass. It may always be one more than `base`."""
     board, chance = odds.board, odds.of(members)
     for id in ids:
-        if not board.tickets[id].after <= members or odds.holds_a_red(members | {id}):
+        if not board.testable[id].after <= members or odds.holds_a_red(members | {id}):
             continue
         chance *= 1 - odds.risk(id)
         enough = not board.batch or (chance < _LIKELY and id not in odds.cleared)
@@ -220,11 +230,14 @@ def _hedges(odds: Odds) -> Iterator[frozenset[str]]:
     alike = _most_alike(odds, unproven)
     doubts = [(front, set(alike[len(alike) // 2 :]))] if len(alike) > 2 else []
     doubts += (
-        (front | case.red.members, {id}) for case in odds.cases if len(case.suspects) > 1 for id in case.suspects
+        (front | bisection.red.members, {id})
+        for bisection in odds.bisections
+        if len(bisection.suspects) > 1
+        for id in bisection.suspects
     )
     doubts += ((front, {id}) for id in reversed(unproven))
     for members, doubted in doubts if board.batch else ():
-        rest = frozenset(id for id in members - doubted if doubted.isdisjoint(board.tickets[id].after))
+        rest = frozenset(id for id in members - doubted if doubted.isdisjoint(board.testable[id].after))
         if 0 < len(rest) <= MAX_TRIAL_MEMBERS:
             yield rest
 
@@ -233,25 +246,25 @@ def _most_alike(odds: Odds, ids: Iterable[str]) -> list[str]:
     """The largest group that is in just the same running trials. Were one of them bad, all would be suspected."""
     groups: dict[tuple[bool, ...], list[str]] = {}
     for id in ids:
-        groups.setdefault(tuple(id in bet.members for bet in odds.running), []).append(id)
+        groups.setdefault(tuple(id in planned.members for planned in odds.running), []).append(id)
     return max(groups.values(), key=len, default=[])
 
 
 def _has_spare_slots(odds: Odds) -> bool:
-    return odds.board.free > max(0 if odds.cases else _RESERVE * odds.board.slots, 1)
+    return odds.board.free > max(0 if odds.bisections else _RESERVE * odds.board.slots, 1)
 
 
 def _reads(board: Board, members: frozenset[str]) -> set[str]:
-    return {name for id in members for name in board.tickets[id].reads}
+    return {name for id in members for name in board.testable[id].reads}
 
 
 def _with_dependencies(board: Board, ids: Sequence[str]) -> frozenset[str]:
-    return frozenset(ids).union(*(board.tickets[id].after for id in ids))
+    return frozenset(ids).union(*(board.testable[id].after for id in ids))
 
 
 def _in_order(board: Board, members: Container[str]) -> tuple[str, ...]:
-    return tuple(id for id in board.tickets if id in members)
+    return tuple(id for id in board.testable if id in members)
 
 
 def _top_rank(board: Board, members: frozenset[str] | tuple[str, ...]) -> int:
-    return max(board.tickets[id].rank for id in members)
+    return max(board.testable[id].rank for id in members)

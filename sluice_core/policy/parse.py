@@ -14,19 +14,16 @@ from typing import get_args
 from msgspec.structs import replace
 
 from sluice_core.base import patterns
-from sluice_core.base.limits import (
-    MAX_CHECKS,
-    MAX_CPUS,
-    MAX_IDENTIFIER_CHARS,
-    MAX_POLICY_BYTES,
-    MAX_RETRIES,
-    MAX_SERVICES,
-    MIB,
-)
+from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, Service
 from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, nearest, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
+
+MAX_CHECKS = 200
+MAX_SERVICES = 16
+MAX_RETRIES = 7
+MAX_CPUS = 4_096
 
 _TOP_KEYS = ("merge", "retries", "batch", "signers", "approvers", "require_approval", "checks", "branches")
 _BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "retries")

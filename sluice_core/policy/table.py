@@ -11,10 +11,12 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_COMMAND_BYTES, MAX_IDENTIFIER_CHARS, MAX_SETTING_CHARS, MAX_SETTING_ITEMS
+from sluice_core.base.limits import KIB, MAX_IDENTIFIER_CHARS, MAX_SETTING_CHARS, MAX_SETTING_ITEMS
 from sluice_core.base.text import one_line, printable
 from sluice_core.base.units import parse_duration, parse_size
 from sluice_core.policy.toml import BadSetting
+
+MAX_COMMAND_BYTES = 64 * KIB
 
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)

@@ -7,8 +7,10 @@ before the parser sees the text. No message quotes a line, since a line may hold
 import re
 import tomllib
 
-from sluice_core.base.limits import KIB, MAX_SETTING_DEPTH
+from sluice_core.base.limits import KIB
 from sluice_core.base.text import one_line
+
+MAX_SETTING_DEPTH = 16
 
 # Strings and comments. Each may run to the end of the text, so that a scan takes linear time.
 _OPAQUE = re.compile(

@@ -9,13 +9,15 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_OVERTAKES, MAX_WAITING, MAX_WAITING_WHEN_FULL
+from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
 from sluice_core.base.names import ID_CHARS, spare_ref
-from sluice_core.merge import dropped
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.records import Records, Submission
-from sluice_core.queue import ids, lookup, order
+from sluice_core.queue import dropped, ids, lookup, order
 from sluice_core.queue.outcomes import conclude, put
+
+MAX_WAITING_WHEN_FULL = 10  # For each submitter, so that one flood does not turn the others away.
+MAX_OVERTAKES = 200
 
 
 def unadmitted(records: Records, arrivals: Iterable[Arrival], id_chars: int = ID_CHARS) -> list[Arrival]:
@@ -120,7 +122,7 @@ def refuse_orphans(records: Records, now: float) -> Records:
     """Refuse each submission that can never land, for the sake of what it lands after."""
     landing = records.intent.members if records.intent else ()
     while True:
-        before = records
+        outcomes = records.outcomes
         for submission in lookup.waiting(records):
             if submission.id in landing:
                 continue
@@ -128,7 +130,7 @@ def refuse_orphans(records: Records, now: float) -> Records:
                 records = dropped.refuse(records, submission, withdrawn, now)
             elif why := _orphaned(records, submission):
                 records = conclude(records, submission, "refused", why, now)
-        if records is before:
+        if records.outcomes == outcomes:
             if (id := order.in_a_cycle(records)) is None or id in landing:
                 return records
             why = "it lands after itself, by way of `after` or a stack"

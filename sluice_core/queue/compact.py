@@ -4,15 +4,18 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import ARCHIVE_PAGE_SUBMISSIONS, MAX_ARCHIVE_PAGES, MAX_IDLE_RESULTS
+from sluice_core.base.limits import MAX_ARCHIVE_PAGES
 from sluice_core.model.archive import commit_index_path, index_path, page_path
 from sluice_core.model.codec import decode_page, encode_page
 from sluice_core.model.records import Analysis, Card, Records, Submission
 from sluice_core.queue import lookup
 
+MAX_IDLE_RESULTS = 32
+ARCHIVE_PAGE_SUBMISSIONS = 32
+
 
 def tidy(records: Records, tip_keys: Collection[str], cards: Mapping[str, Card]) -> Records:
-    hosts = {host: standing for host, standing in records.hosts.items() if host in cards}
+    hosts = {host: host_state for host, host_state in records.hosts.items() if host in cards}
     return _index_commits(_archive(_forget_results(replace(records, hosts=hosts), tip_keys)))
 
 

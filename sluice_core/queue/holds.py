@@ -1,16 +1,13 @@
 """Why a branch is held. `records_lost` stays until a command lifts it; the rest follow from what is seen."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
-from sluice_core.base.text import one_line, short
-from sluice_core.checks import variables, verdict
-from sluice_core.checks.keys import Tip
+from sluice_core.base.text import one_line
 from sluice_core.model.records import Card, Hold, Records
 from sluice_core.model.step_io import Remembered
-from sluice_core.policy.model import Check
 from sluice_core.queue import hosts
 from sluice_core.queue.outcomes import announce
 
@@ -58,28 +55,3 @@ def went_back(records: Records, remembered: Remembered | None) -> bool:
 def are_sound(records: Records, remembered: Remembered | None) -> bool:
     """Whether these records are fit to take the place of a peer's last copy."""
     return not is_lost(records) and not went_back(records, remembered)
-
-
-def of_the_tip(records: Records, tip: Tip) -> Hold | None:
-    """The hold that the tip's own runs call for."""
-    where = f"{tip.branch}@{short(tip.commit)}"
-    for check in tip.required:
-        key = tip.keys[check.name]
-        if verdict.tip_is_red(records, key, check.retries):
-            advice = "" if check.image else f" ({variables.ADVICE})"
-            return Hold("red", f"{check.name} fails on {where} itself{advice}", check.name)
-        if verdict.tip_is_stuck(records, key):
-            cause = verdict.latest_unjudged(records, key)[-1].reason
-            return Hold("no_host", f"{check.name} gives no result on {where}: {cause}", check.name)
-    return None
-
-
-def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Check]) -> dict[str, Hold]:
-    """Those of the checks that no running peer can run."""
-    running = hosts.present(records, cards)
-    return {
-        check.name: Hold("no_host", f"no running peer can run {check.name} ({running[0].host}: {why})")
-        for check in checks
-        if running and all(hosts.lacks(card, check) for card in running)
-        for why in [hosts.lacks(running[0], check)]
-    }

@@ -4,18 +4,19 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from sluice_core.model.context import StepContext
 from sluice_core.model.records import Card, HostState, Records
 from sluice_core.policy.model import Check
 
 
-def standing(records: Records, card: Card) -> HostState:
+def host_state(records: Records, card: Card) -> HostState:
     """A new incarnation starts with a clean slate."""
     found = records.hosts.get(card.host)
     return found if found and found.incarnation == card.incarnation else HostState(incarnation=card.incarnation)
 
 
-def with_standing(records: Records, card: Card, **changes: int | None) -> Records:
-    return replace(records, hosts={**records.hosts, card.host: replace(standing(records, card), **changes)})
+def with_host_state(records: Records, card: Card, **changes: int | None) -> Records:
+    return replace(records, hosts={**records.hosts, card.host: replace(host_state(records, card), **changes)})
 
 
 def present(records: Records, cards: Mapping[str, Card]) -> list[Card]:
@@ -23,7 +24,7 @@ def present(records: Records, cards: Mapping[str, Card]) -> list[Card]:
     return [
         card
         for _, card in sorted(cards.items())
-        if not card.stopped and standing(records, card).silent_at_renewal != card.renewal
+        if not card.stopped and host_state(records, card).silent_at_renewal != card.renewal
     ]
 
 
@@ -47,3 +48,11 @@ def lacks(card: Card, check: Check) -> str:
     if secrets := [name for name in check.secrets if name not in card.secrets]:
         return f"its config lacks the secret {', '.join(secrets)}"
     return ""
+
+
+def has_left(context: StepContext, host: str, incarnation: int) -> bool:
+    """Whether that incarnation stopped cleanly, or has been followed by another."""
+    card = context.cards.get(host)
+    if card and host == context.me.card.host:
+        return card.stopped or card.incarnation != incarnation
+    return card is not None and (card.incarnation > incarnation or (card.stopped and card.incarnation == incarnation))

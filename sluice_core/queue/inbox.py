@@ -9,10 +9,11 @@ from collections.abc import Collection
 import msgspec
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_INBOX_LOOKBACK
 from sluice_core.base.names import digest
 from sluice_core.model.records import Records, Submission
 from sluice_core.queue import lookup
+
+MAX_INBOX_LOOKBACK = 1_024
 
 
 def unread(records: Records, submitter: str) -> list[Submission]:

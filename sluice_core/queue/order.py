@@ -113,3 +113,8 @@ def in_a_cycle(records: Records) -> str | None:
     graph = dependencies(records)
     place = {id: index for index, id in enumerate(dependencies_first(graph, graph))}
     return next((id for id, earlier in graph.items() if any(place[each] >= place[id] for each in earlier)), None)
+
+
+def rivals(submission: Submission) -> tuple[str, ...]:
+    """Those that it cannot share a candidate with."""
+    return submission.conflicts_with + (submission.shape.repeats if submission.shape else ())

@@ -4,10 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_NOTICES, MAX_REASON_CHARS
+from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.records import Callback, Hold, Records, Submission
 from sluice_core.model.states import MOVES, Outcome
+
+MAX_NOTICES = 1_000
 
 # The share of bad submissions is taken over about this many recent ones.
 _RECENT = 400
@@ -59,10 +61,10 @@ def announce(records: Records, hold: Hold) -> Records:
     return _notice(records, f"{hold.kind}-{version}", Callback(kind="notify", hold=hold))
 
 
-def _notice(records: Records, id: str, chore: Callback) -> Records:
-    chores = {**records.chores, id: chore}
+def _notice(records: Records, id: str, callback: Callback) -> Records:
+    chores = {**records.chores, id: callback}
     if len(chores) > MAX_NOTICES:
-        notices = [id for id, chore in chores.items() if chore.kind == "notify"]
+        notices = [id for id, callback in chores.items() if callback.kind == "notify"]
         for old in notices[:-MAX_NOTICES]:
             del chores[old]
     return replace(records, chores=chores)

@@ -5,13 +5,12 @@ They are here so that a terminal, an agent's tool and a page all give the same a
 
 from collections.abc import Mapping, Sequence
 from shlex import quote
-from typing import Any
 
 from sluice_core.checks import trust, verdict
-from sluice_core.merge import dropped
-from sluice_core.merge.conflicts import name_others
 from sluice_core.model.records import Card, HoldKind, Records, Submission
-from sluice_core.queue import migration
+from sluice_core.model.reports import SubmissionReport
+from sluice_core.queue import dropped, migration
+from sluice_core.queue.naming import name_others
 from sluice_core.undo import undoing
 
 _NAMED = 3
@@ -35,7 +34,7 @@ def way_out(kind: HoldKind, branch: str) -> str:
     return _WAYS_OUT[kind].format(branch=branch, to=f"--to {quote(branch)}")
 
 
-def why_waiting(report: Mapping[str, Any], records: Records, peers: Sequence[Card], *, exists: bool) -> str:
+def why_waiting(report: SubmissionReport, records: Records, peers: Sequence[Card], *, exists: bool) -> str:
     """The first thing that stands between a waiting submission and its outcome."""
     held = report["held"]
     if records.moved_to:
@@ -45,11 +44,10 @@ def why_waiting(report: Mapping[str, Any], records: Records, peers: Sequence[Car
     if report["state"] == "landing" and not held:
         return f"passed; {records.branch} is being moved"
     if report["runs"]:
-        checks, hosts = ([*dict.fromkeys(run[field] for run in report["runs"])] for field in ("check", "host"))
-        running = f"{some(checks)} on {some(hosts)}"
-        return f"running {running}" + (
-            "; narrowing down a failure" if "red" in _trial_states(records, report["id"]) else ""
-        )
+        checks = some(list(dict.fromkeys(run["check"] for run in report["runs"])))
+        hosts = some(list(dict.fromkeys(run["host"] for run in report["runs"])))
+        is_bisecting = "red" in _trial_states(records, report["id"])
+        return f"running {checks} on {hosts}" + ("; narrowing down a failure" if is_bisecting else "")
     if report["needs_approval"]:
         return f"it changes {report['needs_approval']}, and waits for approval"
     if below := [id for id in report["waits_for"] if trust.awaits_approval(records.submissions[id])]:
@@ -67,8 +65,8 @@ def why_waiting(report: Mapping[str, Any], records: Records, peers: Sequence[Car
     return _why_queued(report, records, peers)
 
 
-def _why_queued(report: Mapping[str, Any], records: Records, peers: Sequence[Card]) -> str:
-    if any(chore.kind == "admit" and chore.submission == report["id"] for chore in records.chores.values()):
+def _why_queued(report: SubmissionReport, records: Records, peers: Sequence[Card]) -> str:
+    if any(callback.kind == "admit" and callback.submission == report["id"] for callback in records.chores.values()):
         return "waiting for the admit command's answer"
     if report["conflicts_with"]:
         where = f" in {some(report['conflict_paths'])}" if report["conflict_paths"] else ""
@@ -89,16 +87,14 @@ def _why_queued(report: Mapping[str, Any], records: Records, peers: Sequence[Car
     return "waiting for a peer to take it up"
 
 
-def no_admitter(stopped: Sequence[str]) -> dict[str, Any]:
+def no_admitter(stopped: Sequence[str]) -> tuple[str, str]:
     """The `reason` and `hint` of a submission that no running host can call the `admit` command for."""
     forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
-    return {
-        "reason": f"waiting for the admit command, and every host that has it has stopped ({some(stopped)})",
-        "hint": f"start sluiced on {stopped[0]} again; or, if the admit rule is gone for good, {forget}",
-    }
+    reason = f"waiting for the admit command, and every host that has it has stopped ({some(stopped)})"
+    return reason, f"start sluiced on {stopped[0]} again; or, if the admit rule is gone for good, {forget}"
 
 
-def next_step(report: Mapping[str, Any], records: Records, submission: Submission, remote: str) -> str | None:
+def next_step(report: SubmissionReport, records: Records, submission: Submission, remote: str) -> str | None:
     """What the submitter should run next, if anything."""
     id = report["id"]
     match report["state"]:
@@ -126,7 +122,7 @@ def next_step(report: Mapping[str, Any], records: Records, submission: Submissio
     if report["needs_approval"]:
         return f"have someone who may approve it read the change and run sluicectl approve {id}"
     if report["held"]:
-        return str(report["held"]["hint"])
+        return report["held"]["hint"]
     if report["waiting"] and not report["peers"]:
         return "start sluiced --repo URL on any host that can reach the remote"
     return None

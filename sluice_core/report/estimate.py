@@ -17,7 +17,7 @@ def estimates(
     records: Records, queue: Sequence[Submission], runs_of: Mapping[str, Mapping[str, Run]], slots: int, now: float
 ) -> dict[str, float]:
     """Seconds, by id. With no slot, or no past run to go by, there are none."""
-    typical_s = {check: tally.typical_s for check, tally in records.tallies.items() if tally.runs}
+    typical_s = {check: counters.typical_s for check, counters in records.tallies.items() if counters.runs}
     if not typical_s or slots < 1:
         return {}
 

@@ -3,22 +3,23 @@
 from collections.abc import Mapping
 
 from sluice_core.model.records import Callback, Card, Records
+from sluice_core.model.reports import Report
 from sluice_core.queue import lookup
-from sluice_core.report.status import BranchSnapshot, Report, Reporter, Snapshot
+from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot
 
 
-def payload(records: Records, chore: Callback, cards: Mapping[str, Card], now: float) -> Report:
+def payload(records: Records, callback: Callback, cards: Mapping[str, Card], now: float) -> Report:
     """A submission as `sluicectl status ID` prints it, or a hold, with the `event` that says which."""
-    if chore.hold:
+    if callback.hold:
         return {
             "event": "held",
             "branch": records.branch,
-            "held": {"kind": chore.hold.kind, "reason": chore.hold.reason},
+            "held": {"kind": callback.hold.kind, "reason": callback.hold.reason},
         }
-    event = "admit" if chore.kind == "admit" else "outcome"
-    submission = lookup.find(records, chore.submission)
+    event = "admit" if callback.kind == "admit" else "outcome"
+    submission = lookup.find(records, callback.submission)
     if submission is None:
-        return {"event": event, "branch": records.branch, "id": chore.submission, "state": chore.state}
+        return {"event": event, "branch": records.branch, "id": callback.submission, "state": callback.state}
     queue = BranchSnapshot(records=records, tip=records.tip)
     snapshot = Snapshot(queues={records.branch: queue}, tips={}, cards=cards, now=now)
-    return {**Reporter(snapshot, queue, "origin").submission(submission), "event": event, "state": chore.state}
+    return {**Reporter(snapshot, queue, "origin").submission(submission), "event": event, "state": callback.state}

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sluice_core.base.limits import MAX_LANDINGS_CHARTED
 from sluice_core.model.records import Submission
+
+MAX_LANDINGS_CHARTED = 100
 
 
 def landing_points(landed: Sequence[Submission]) -> list[dict[str, Any]]:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from sluice_core.base.limits import MAX_RECENT_SHOWN, MAX_STATS_OUTCOMES
+from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.model.records import CheckStats, Records
 from sluice_core.queue import lookup
 from sluice_core.report.landings import landing_points
+
+MAX_STATS_OUTCOMES = 1_000
 
 
 def stats(records: Records) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def stats(records: Records) -> dict[str, Any]:
         if landed
         else 0.0
     )
-    checks = [_check(name, tally) for name, tally in sorted(records.tallies.items()) if tally.runs > 0]
+    checks = [_check(name, counters) for name, counters in sorted(records.tallies.items()) if counters.runs > 0]
     runs = sum(check["runs"] for check in checks)
     slowest = sorted(checks, key=lambda check: -check["typical_s"])
     flakiest = sorted(checks, key=lambda check: (-check["flakes"], -check["flake_rate"]))
@@ -48,15 +50,15 @@ def stats(records: Records) -> dict[str, Any]:
     }
 
 
-def _check(name: str, tally: CheckStats) -> dict[str, Any]:
+def _check(name: str, counters: CheckStats) -> dict[str, Any]:
     return {
         "name": name,
-        "runs": tally.runs,
-        "failures": tally.failures,
-        "flakes": tally.flakes,
-        "flake_rate": _ratio(tally.flakes, tally.runs),
-        "typical_s": tally.typical_s,
-        "total_s": tally.total_s,
+        "runs": counters.runs,
+        "failures": counters.failures,
+        "flakes": counters.flakes,
+        "flake_rate": _ratio(counters.flakes, counters.runs),
+        "typical_s": counters.typical_s,
+        "total_s": counters.total_s,
     }
 
 

@@ -1,28 +1,32 @@
-"""What readers are told: plain JSON values built from one snapshot, the same for every driver.
+"""Building the reports on a branch, a submission and the hosts, from one snapshot."""
 
-Fields may be added, never renamed. A field whose name ends in `_s` moves with the clock alone, so two reports
-that differ only there show the same queue.
-"""
-
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
-from typing import Any
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_RECENT_SEARCHED, MAX_RECENT_SHOWN
+from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.checks import trust
 from sluice_core.intake import callbacks
-from sluice_core.merge.conflicts import other_side
-from sluice_core.model.records import Card, Hold, Records, Run, Submission
+from sluice_core.model.records import Card, Failure, Hold, Records, Run, Submission
+from sluice_core.model.reports import (
+    BranchReport,
+    FailedRun,
+    FailureReport,
+    HoldReport,
+    HostReport,
+    RunReport,
+    SubmissionReport,
+)
 from sluice_core.policy.model import Policy
 from sluice_core.queue import holds, hosts, lookup, order
+from sluice_core.queue.naming import other_side
 from sluice_core.report.advice import next_step, no_admitter, way_out, why_waiting
 from sluice_core.report.estimate import estimates
 from sluice_core.report.trials import trial_reports
 
-Report = dict[str, Any]
+MAX_RECENT_SEARCHED = 32
 
 _TO_MEND = ("failed", "conflict", "refused")
 
@@ -56,7 +60,7 @@ class Reporter:
         self._peers = hosts.present(queue.records, snapshot.cards)
         self._stopped_admitters = callbacks.stopped_admitters(snapshot.cards)
 
-    def branch(self, *, with_finished: bool = False) -> Report:
+    def branch(self, *, with_finished: bool = False) -> BranchReport:
         records, intent = self._records, self._records.intent
         waiting = [self.submission(submission) for submission in self._waiting]
         finished = [self.submission(submission) for submission in lookup.finished(records)] if with_finished else []
@@ -77,7 +81,7 @@ class Reporter:
             "problem": self._queue.problem or None,
         }
 
-    def submission(self, submission: Submission) -> Report:
+    def submission(self, submission: Submission) -> SubmissionReport:
         records, now = self._records, self._snapshot.now
         intent, waiting = records.intent, submission.waiting
         runs = self._runs_of.get(submission.id, {}) if waiting else {}
@@ -88,7 +92,7 @@ class Reporter:
             state = "testing"
         failures = submission.failures
         blamed = failures if state == "failed" else ()
-        report = {
+        report: SubmissionReport = {
             "id": submission.id,
             "branch": records.branch,
             "head": submission.head,
@@ -124,23 +128,22 @@ class Reporter:
             "finished_at": None if waiting else submission.finished_at,
             "waited_s": _span(submission.submitted_at, now if waiting else submission.finished_at),
             "runs": [_run(run, now) for run in runs.values()],
-            "failures": [
-                {"check": f.check, "base": f.base, "host": f.host, "run": f.run, "log_tail": f.log_tail}
-                for f in failures
-            ],
+            "failures": [_failure(failure) for failure in failures],
             "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
             "reproduce": f"sluicectl checkout {submission.id}" if blamed else None,
             "peers": len(self._peers),
+            "hint": None,
         }
         if waiting:
             report["reason"] = why_waiting(report, records, self._peers, exists=self._queue.tip is not None)
         report["hint"] = next_step(report, records, submission, self._remote)
         if state == "queued" and not submission.vetted and self._stopped_admitters and not self._held:
-            report |= no_admitter(self._stopped_admitters) | {"estimate_s": None}
+            report["reason"], report["hint"] = no_admitter(self._stopped_admitters)
+            report["estimate_s"] = None
         return report
 
     @cached_property
-    def _held(self) -> Report | None:
+    def _held(self) -> HoldReport | None:
         hold = holds.held(self._records, self._snapshot.cards)
         if hold is None and self._queue.bad_policy:
             hold = Hold("policy", self._queue.bad_policy)
@@ -187,16 +190,13 @@ class Reporter:
         return recent
 
 
-def host_reports(snapshot: Snapshot) -> list[Report]:
+def host_reports(snapshot: Snapshot) -> list[HostReport]:
     """Every host that has a card. One is `silent` once the peers of any branch have lapsed its claims."""
     queues = [queue.records for queue in snapshot.queues.values()]
     heard = set(snapshot.cards)
     for records in queues:
         heard &= {card.host for card in hosts.present(records, snapshot.cards)}
-    return [
-        _host(card, card.host in heard, queues, snapshot.now) | {"trouble": card.trouble or _left_out(snapshot, card)}
-        for _, card in sorted(snapshot.cards.items())
-    ]
+    return [_host(snapshot, card, card.host in heard) for _, card in sorted(snapshot.cards.items())]
 
 
 def _left_out(snapshot: Snapshot, card: Card) -> str | None:
@@ -208,16 +208,13 @@ def _left_out(snapshot: Snapshot, card: Card) -> str | None:
     return next(reasons, None)
 
 
-def failed_runs(records: Records, submission: Submission) -> list[Report]:
+def failed_runs(records: Records, submission: Submission) -> list[FailedRun]:
     """The runs that a submission was rejected on or, while it waits, its trials' failures so far."""
     if not submission.waiting:
-        return [
-            {"check": f.check, "host": f.host, "run": f.run, "base": f.base, "log_tail": f.log_tail}
-            # A check that is not required ran on the landed commit, which is then the base.
-            | {"submissions": [] if submission.state in ("landed", "undone") else [submission.id]}
-            for f in submission.failures
-        ]
-    found: dict[str, Report] = {}
+        # A check that is not required ran on the landed commit, which is then the base.
+        members = [] if submission.state in ("landed", "undone") else [submission.id]
+        return [{**_failure(failure), "submissions": members} for failure in submission.failures]
+    found: dict[str, FailedRun] = {}
     # The smallest combination says most about this submission, so it comes last and wins.
     for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):
         for need in trial.requirements if submission.id in trial.members else ():
@@ -234,7 +231,8 @@ def failed_runs(records: Records, submission: Submission) -> list[Report]:
     return list(found.values())
 
 
-def _host(card: Card, heard: bool, queues: Iterable[Records], now: float) -> Report:
+def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
+    queues, now = [queue.records for queue in snapshot.queues.values()], snapshot.now
     return {
         "name": card.host,
         "state": "stopped" if card.stopped else "running" if heard else "silent",
@@ -253,10 +251,11 @@ def _host(card: Card, heard: bool, queues: Iterable[Records], now: float) -> Rep
             for run in records.runs.values()
             if run.host == card.host
         ],
+        "trouble": card.trouble or _left_out(snapshot, card),
     }
 
 
-def _run(run: Run, now: float) -> Report:
+def _run(run: Run, now: float) -> RunReport:
     return {
         "id": run.id,
         "check": run.check,
@@ -271,3 +270,7 @@ def _run(run: Run, now: float) -> Report:
 def _span(start: float, end: float) -> float:
     """The two times come from different hosts' clocks, so the end may seem to come first."""
     return round(max(0.0, end - start), 3) if start else 0.0
+
+
+def _failure(run: Failure) -> FailureReport:
+    return {"check": run.check, "base": run.base, "host": run.host, "run": run.run, "log_tail": run.log_tail}

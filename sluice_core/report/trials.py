@@ -8,17 +8,18 @@ from typing import Any
 
 from sluice_core.checks import verdict
 from sluice_core.model.records import Records, Requirement, Run, Trial
+from sluice_core.model.reports import RunReport
 from sluice_core.plan import board
 from sluice_core.plan.odds import Odds
 from sluice_core.queue import order
 
 
-def trial_reports(records: Records, describe: Callable[[Run], dict[str, Any]]) -> list[dict[str, Any]]:
+def trial_reports(records: Records, describe: Callable[[Run], RunReport]) -> list[dict[str, Any]]:
     """Those with a member that still waits, oldest first."""
     if not records.trials:
         return []
-    tickets = {id: board.ReadySubmission(rank, frozenset(), ()) for id, rank in order.ranks(records).items()}
-    odds = Odds(board.lay_out(records, tickets, 1, batch=True))
+    testable = {id: board.ReadySubmission(rank, frozenset(), ()) for id, rank in order.ranks(records).items()}
+    odds = Odds(board.lay_out(records, testable, 1, batch=True))
     by_key = {run.key: run for run in records.runs.values()}
     return [
         {
@@ -34,15 +35,18 @@ def trial_reports(records: Records, describe: Callable[[Run], dict[str, Any]]) -
             "runs": [describe(by_key[need.key]) for need in trial.requirements if need.key in by_key],
         }
         for id, trial in records.trials.items()
-        if any(member in tickets for member in trial.members)
+        if any(member in testable for member in trial.members)
     ]
 
 
 def _case(id: str, trial: Trial, odds: Odds) -> str | None:
     """The red trial whose suspects this one bears on, which may be itself."""
-    if any(case.red.id == id for case in odds.cases):
+    if any(bisection.red.id == id for bisection in odds.bisections):
         return id
-    return next((case.red.id for case in odds.cases if not set(case.suspects).isdisjoint(trial.members)), None)
+    return next(
+        (bisection.red.id for bisection in odds.bisections if not set(bisection.suspects).isdisjoint(trial.members)),
+        None,
+    )
 
 
 def _check(records: Records, need: Requirement) -> dict[str, Any]:

@@ -35,10 +35,10 @@ Finding = Attempt | list[WantedRun]
 def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Records, list[WantedRun]]:
     """Reject those against whom the evidence is complete, and wish for what is missing against the others."""
     wanted: list[WantedRun] = []
-    for bet in board.bets(records, batch=batch):
-        if not (bet.solo and bet.open_red and bet.id in records.trials):
+    for planned in board.planned_trials(records, batch=batch):
+        if not (planned.solo and planned.open_red and planned.id in records.trials):
             continue
-        trial = records.trials[bet.id]
+        trial = records.trials[planned.id]
         findings = {
             need: _weigh(records, context, trial, need)
             for need in trial.requirements
@@ -46,12 +46,14 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
         }
         if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
             genuine = _is_genuine(records, context, trial)
-            records = _reject(records, context, trial, proven) if genuine else trials.remove(records, [bet.id])
+            records = _reject(records, context, trial, proven) if genuine else trials.remove(records, [planned.id])
         elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
             wanted += missing[0]
-        elif not bet.live:
-            records = trials.remove(records, [bet.id])  # Its tip was at fault, and is gone.
-    return records, [wish for wish in wanted if all(records.submissions[id].waiting for id in wish.members)]
+        elif not planned.live:
+            records = trials.remove(records, [planned.id])  # Its tip was at fault, and is gone.
+    return records, [
+        wanted_run for wanted_run in wanted if all(records.submissions[id].waiting for id in wanted_run.members)
+    ]
 
 
 def _weigh(records: Records, context: StepContext, trial: Trial, need: Requirement) -> Finding:

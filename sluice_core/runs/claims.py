@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sluice_core.base.names import short_id
-from sluice_core.checks import keys, results
+from sluice_core.checks import keys, results, submodules
 from sluice_core.merge import candidates
-from sluice_core.model import submodules
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Built, Conflicted, Formed, TreeOf
 from sluice_core.model.records import Records, Run
@@ -37,34 +36,40 @@ def slots_left(records: Records, context: StepContext) -> int:
 
 
 def release_all_but(records: Records, wanted: Iterable[WantedRun]) -> Records:
-    kept = {wish.key for wish in wanted}
+    kept = {wanted_run.key for wanted_run in wanted}
     return replace(records, runs={id: run for id, run in records.runs.items() if run.key in kept})
 
 
 def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> list[WantedRun]:
     going = {run.key for run in records.runs.values()}
     going.update(context.me.running[id] for id in worth_keeping(records, context))
-    return [wish for wish in wanted if wish.claimable and wish.key not in going and _is_due(records, wish)]
+    return [
+        wanted_run
+        for wanted_run in wanted
+        if wanted_run.claimable and wanted_run.key not in going and _is_due(records, wanted_run)
+    ]
 
 
 def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> Records:
     """Claim the first wishes that this peer can and should fulfil."""
     me = context.me
-    for wish in wanted:
-        if not unclaimed(records, context, [wish]) or not context.view.missing.isdisjoint(wish.members):
+    for wanted_run in wanted:
+        if not unclaimed(records, context, [wanted_run]) or not context.view.missing.isdisjoint(wanted_run.members):
             continue
-        check = definition(records, context, wish)
-        if not check or hosts.lacks(me.card, check) or _is_better_left(records, context, wish, check):
+        check = definition(records, context, wanted_run)
+        if not check or hosts.lacks(me.card, check) or _is_better_left(records, context, wanted_run, check):
             continue
         if slots_left(records, context) <= 0:
-            context.hungry = True
+            context.followup.hungry = True
             break
         run = Run(
-            id=short_id(records.branch, wish.key, me.card.host, me.card.nonce, str(records.epoch), str(records.seq)),
-            check=wish.check,
-            key=wish.key,
-            base=wish.base,
-            members=wish.members,
+            id=short_id(
+                records.branch, wanted_run.key, me.card.host, me.card.nonce, str(records.epoch), str(records.seq)
+            ),
+            check=wanted_run.check,
+            key=wanted_run.key,
+            base=wanted_run.base,
+            members=wanted_run.members,
             host=me.card.host,
             incarnation=me.card.incarnation,
             lease_s=me.lease_s,
@@ -89,8 +94,8 @@ def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ..
     return records, tuple(found)
 
 
-def definition(records: Records, context: StepContext, wish: WantedRun | Run) -> Check | None:
-    found = _resolve(records, context, wish)
+def definition(records: Records, context: StepContext, wanted_run: WantedRun | Run) -> Check | None:
+    found = _resolve(records, context, wanted_run)
     return found[1] if found else None
 
 
@@ -101,8 +106,8 @@ def holds_any(records: Records, host: str) -> bool:
     return is_landing or any(run.host == host for run in records.runs.values())
 
 
-def _is_due(records: Records, wish: WantedRun) -> bool:
-    beside = wish.beside
+def _is_due(records: Records, wanted_run: WantedRun) -> bool:
+    beside = wanted_run.beside
     return not beside or any(run.key == beside.key and run.claimed_in >= beside.since for run in records.runs.values())
 
 
@@ -120,14 +125,16 @@ def _job(records: Records, context: StepContext, run: Run) -> Job | None:
         base=run.base,
         submissions=run.members,
         claimed_in=run.claimed_in,
-        unapproved=_to_look_into(records, context, run) if run.members else (),
+        unapproved=_submodule_changes(records, context, run) if run.members else (),
     )
 
 
-def _to_look_into(records: Records, context: StepContext, run: Run) -> tuple[Unapproved, ...]:
+def _submodule_changes(records: Records, context: StepContext, run: Run) -> tuple[Unapproved, ...]:
     formed = context.ask(candidates.form_query(records, run.base, run.members))
     assert isinstance(formed, Formed)
-    return submodules.to_look_into(records, context.ask, run.members, (context.ask(TreeOf(run.base)), *formed.trees))
+    return submodules.unapproved_changes(
+        records, context.ask, run.members, (context.ask(TreeOf(run.base)), *formed.trees)
+    )
 
 
 def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:
@@ -158,24 +165,24 @@ def _resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tu
     return next(((formed.commit, check) for need, check in needed.items() if need.key == run.key), None)
 
 
-def _is_better_left(records: Records, context: StepContext, wish: WantedRun, check: Check) -> bool:
+def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRun, check: Check) -> bool:
     """A run is repeated on another host where there is one. A host that has room and does not take it may be
     dead, or busy with another branch, so it is waited for only so long."""
     me = context.me
-    if me.card.host not in wish.avoid:
+    if me.card.host not in wanted_run.avoid:
         return False
     others = [
         card
         for card in hosts.present(records, context.cards)
-        if card.host not in wish.avoid and not hosts.lacks(card, check)
+        if card.host not in wanted_run.avoid and not hosts.lacks(card, check)
     ]
     if any(hosts.free_slots(records, card) > 0 for card in others):
-        patience_s = me.lease_s if wish.insist else min(2 * me.poll_s + 0.5, me.lease_s)
-        left = not context.waited(f"leave {wish.key} {' '.join(sorted(wish.avoid))}", patience_s)
-    elif others and not wish.insist and wish.check in records.tallies:
+        patience_s = me.lease_s if wanted_run.insist else min(2 * me.poll_s + 0.5, me.lease_s)
+        left = not context.waited(("leave", wanted_run.key, " ".join(sorted(wanted_run.avoid))), patience_s)
+    elif others and not wanted_run.insist and wanted_run.check in records.tallies:
         # Two failures on one host need a third run, so a busy host is worth waiting for, up to one run.
-        left = not context.waited(f"leave {wish.key} to a busy host", records.tallies[wish.check].typical_s)
+        left = not context.waited(("leave", wanted_run.key), records.tallies[wanted_run.check].typical_s)
     else:
-        left = wish.insist and bool(others)
-    context.pending |= left
+        left = wanted_run.insist and bool(others)
+    context.followup.pending |= left
     return left

@@ -8,16 +8,20 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_CONTRADICTIONS, MAX_PREPARE_S
+from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.checks import results
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Attempt, Card, Records, Run
+from sluice_core.model.step_io import Timer
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, lookup
+from sluice_core.queue.hosts import has_left
+
+MAX_CONTRADICTIONS = 3
 
 # Beyond twice its timeout: a run may spend its whole allowance on preparing, and must still be cleaned up.
 _OVERTIME_S = MAX_PREPARE_S + 300
-_CONVALESCENCE_S = 600
+_SICK_FOR_S = 600
 
 
 def lapse_claims(records: Records, context: StepContext) -> Records:
@@ -27,13 +31,13 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
             records = replace(records, runs={id: other for id, other in records.runs.items() if id != run.id})
         elif run.host != context.me.card.host and context.waited(_silence(records, run.host, card), run.lease_s):
             records = _lapse(records, run, f"{run.host} fell silent")
-            records = hosts.with_standing(records, card, silent_at_renewal=card.renewal) if card else records
-        elif context.waited(f"run {run.id}", 2 * run.timeout_s + _OVERTIME_S):
+            records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal) if card else records
+        elif context.waited(("overtime", run.id), 2 * run.timeout_s + _OVERTIME_S):
             records = _lapse(records, run, f"{run.host} never reported")
     return records
 
 
-def call_the_roll(records: Records, context: StepContext, checks: Iterable[Check]) -> Records:
+def find_silent_hosts(records: Records, context: StepContext, checks: Iterable[Check]) -> Records:
     """An idle host writes nothing, so one that died looks alive. If the queue stands still for want of what only
     such a host can run, it is taken for silent. A live one answers by renewing its card."""
     beyond_me = [check for check in checks if hosts.lacks(context.me.card, check)]
@@ -42,47 +46,39 @@ def call_the_roll(records: Records, context: StepContext, checks: Iterable[Check
     for card in hosts.present(records, context.cards):
         able = any(not hosts.lacks(card, check) for check in beyond_me)
         if able and not records.hold and context.waited(_silence(records, card.host, card), 2 * context.me.lease_s):
-            records = hosts.with_standing(records, card, silent_at_renewal=card.renewal)
+            records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal)
     return records
-
-
-def has_left(context: StepContext, host: str, incarnation: int) -> bool:
-    """Whether that incarnation stopped cleanly, or has been followed by another."""
-    card = context.cards.get(host)
-    if card is context.me.card:
-        return card.stopped or card.incarnation != incarnation
-    return card is not None and (card.incarnation > incarnation or (card.stopped and card.incarnation == incarnation))
 
 
 def must_renew(records: Records, context: StepContext) -> bool:
     me = context.me
     if not any(run.host == me.card.host for run in records.runs.values()):
         # A host that was taken for dead says that it is not, so that its slots count again.
-        return hosts.standing(records, me.card).silent_at_renewal == me.card.renewal and not me.card.stopped
+        return hosts.host_state(records, me.card).silent_at_renewal == me.card.renewal and not me.card.stopped
     return context.waited(_silence(records, me.card.host, me.card), me.lease_s / 3)
 
 
 def sickness(records: Records, context: StepContext) -> tuple[Records, str]:
     """Why this host must not claim: others keep passing what it fails. It tries again after a rest."""
     me = context.me.card
-    count = hosts.standing(records, me).contradicted
+    count = hosts.host_state(records, me).contradicted
     if count < MAX_CONTRADICTIONS:
         return records, ""
     # Going by the records, not the cards alone, so that two sick hosts do not keep giving way to each other.
     if not any(
-        not card.trouble and hosts.standing(records, card).contradicted < MAX_CONTRADICTIONS
+        not card.trouble and hosts.host_state(records, card).contradicted < MAX_CONTRADICTIONS
         for card in hosts.present(records, context.cards)
     ):
         return records, ""
-    if context.waited(f"sick {count}", _CONVALESCENCE_S) and lookup.waiting(records):
-        return hosts.with_standing(records, me, contradicted=MAX_CONTRADICTIONS - 1), ""
+    if context.waited(("sick", count), _SICK_FOR_S) and lookup.waiting(records):
+        return hosts.with_host_state(records, me, contradicted=MAX_CONTRADICTIONS - 1), ""
     return records, f"other hosts passed the last {MAX_CONTRADICTIONS} runs that it failed on {records.branch}"
 
 
-def _silence(records: Records, host: str, card: Card | None) -> str:
+def _silence(records: Records, host: str, card: Card | None) -> Timer:
     """A timer that begins again with each sign of life."""
-    standing = records.hosts.get(host)
-    return f"silence {host} {card.renewal if card else 0} {standing.wrote_in if standing else 0}"
+    host_state = records.hosts.get(host)
+    return "silence", host, card.renewal if card else 0, host_state.wrote_in if host_state else 0
 
 
 def _lapse(records: Records, run: Run, reason: str) -> Records:

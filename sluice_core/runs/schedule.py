@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_REPLANS
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents
@@ -19,34 +18,35 @@ from sluice_core.queue.admit import refuse_orphans
 from sluice_core.runs import blame, claims, tip_runs, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
+MAX_REPLANS = 200
+
 
 def schedule(records: Records, context: StepContext, tip: Tip, barred: Collection[str]) -> Records:
     """`barred` are the submissions that may not be tested yet, for reasons that are not the planner's."""
-    records = policy_changes.drop_outdated_trials(trials.carry_over(records, context, tip), context, tip)
+    records = trials.drop_outdated_trials(trials.carry_over(records, context, tip), context, tip)
     records, urgent = _blame(records, context, tip)
-    tip_hold = holds.of_the_tip(records, tip)
+    tip_hold = tip_runs.hold_of_the_tip(records, tip)
     slots = max(sum(card.slots for card in hosts.present(records, context.cards) if not card.trouble), 1)
-    tickets: Mapping[str, ReadySubmission] = {}
-    submissions = None
+    testable: Mapping[str, ReadySubmission] = {}
+    queue_has_changed = True
     for _ in range(MAX_REPLANS):
-        if records.submissions is not submissions:
-            submissions = records.submissions
+        if queue_has_changed:
             unrunnable, host_hold = _unrunnable(records, context, tip)
             records = holds.impose(records, tip_hold or host_hold)
             left_out = {*barred, *unrunnable, *trust.unapproved(records)}
             alone = policy_changes.landing_alone(records, context, tip)
-            tickets = board.ready(records, left_out, slots, singly=tip_hold is not None, alone=alone)
-        after = _advance(records, context, tip, tickets, slots, urgent)
+            testable = board.ready(records, left_out, slots, singly=tip_hold is not None, alone=alone)
+        after = _advance(records, context, tip, testable, slots, urgent)
         if after is None:
             break
-        records = after
+        queue_has_changed, records = after.submissions != records.submissions, after
         if records.intent:
             return records
-        if records.submissions is not submissions:
+        if queue_has_changed:
             records = refuse_orphans(records, context.now)
     else:
-        context.again = True
-    wanted = [*urgent, *wanted_runs.of_open_trials(records, tickets), *wanted_runs.of_advisories(records, tip)]
+        context.followup.again = True
+    wanted = [*urgent, *wanted_runs.of_open_trials(records, testable), *wanted_runs.of_optional_checks(records, tip)]
     return claims.claim(claims.release_all_but(records, wanted), context, wanted)
 
 
@@ -67,79 +67,84 @@ def _advance(
     records: Records,
     context: StepContext,
     tip: Tip,
-    tickets: Mapping[str, ReadySubmission],
+    testable: Mapping[str, ReadySubmission],
     slots: int,
     urgent: list[WantedRun],
 ) -> Records | None:
     """Take the first step of the plan that is this peer's to take; None if there is none."""
-    wanted = [*urgent, *wanted_runs.of_open_trials(records, tickets)]
-    claimed = claims.release_all_but(records, [*wanted, *wanted_runs.of_advisories(records, tip)])
+    wanted = [*urgent, *wanted_runs.of_open_trials(records, testable)]
+    claimed = claims.release_all_but(records, [*wanted, *wanted_runs.of_optional_checks(records, tip)])
     claimed = claims.claim(claimed, context, wanted)
-    table = board.lay_out(claimed, tickets, slots, batch=tip.policy.batch)
-    planned = plan_singly(table) if holds.of_the_tip(records, tip) else plan(table)
+    table = board.lay_out(claimed, testable, slots, batch=tip.policy.batch)
+    planned = plan_singly(table) if tip_runs.hold_of_the_tip(records, tip) else plan(table)
     if planned.cancel:
         return trials.remove(records, planned.cancel)
-    if planned.land and (decided := _land(records, context, tip, planned, tickets)):
+    if planned.land and (decided := _land(records, context, tip, planned, testable)):
         return decided
     for start in planned.start:
-        if (started := _start(claimed, context, tip, start, tickets, table.free)) is not None:
+        if (started := _start(claimed, context, tip, start, testable, table.free)) is not None:
             return started
     return None
 
 
 def _land(
-    records: Records, context: StepContext, tip: Tip, planned: Plan, tickets: Mapping[str, ReadySubmission]
+    records: Records, context: StepContext, tip: Tip, planned: Plan, testable: Mapping[str, ReadySubmission]
 ) -> Records | None:
     """Greens of different lanes land as one, if together they need no key that they did not have apart."""
     first = planned.land[0]
     if len(planned.land) > 1 and tip.policy.batch:
         everyone = {id for members in planned.land for id in members}
-        if decided := intents.decide(records, context, tip, [id for id in tickets if id in everyone]):
+        if decided := intents.decide(records, context, tip, [id for id in testable if id in everyone]):
             return decided
     trial = next(
         trial for trial in records.trials.values() if trial.base == tip.commit and set(trial.members) == set(first)
     )
     # A green that cannot be confirmed from git was not written by a peer that follows the rules.
     return intents.decide(records, context, tip, trial.members) or trials.remove(
-        records, [id for id, other in records.trials.items() if other is trial]
+        records, [id for id, other in records.trials.items() if other == trial]
     )
 
 
 def _start(
-    records: Records, context: StepContext, tip: Tip, start: Start, tickets: Mapping[str, ReadySubmission], free: int
+    records: Records, context: StepContext, tip: Tip, start: Start, testable: Mapping[str, ReadySubmission], free: int
 ) -> Records | None:
     """A trial is recorded with its first claim, or if it needs none."""
     if start.spare and claims.slots_left(records, context) <= 0:
         return None
-    trial = trials.form(records, context, tip, start, tickets)
+    trial = trials.form(records, context, tip, start, testable)
     if not isinstance(trial, Trial):
         return trial if trial != records else None
     started = trials.add(trials.mark_compared(records, trial.members), trial)
     state = verdict.trial_state(started, trial)
-    context.again |= state in ("red", "stuck")  # Its results were known already, and blame has yet to see them.
-    due = claims.unclaimed(started, context, wanted_runs.of_open_trial(started, trial, tickets))
+    context.followup.again |= state in (
+        "red",
+        "stuck",
+    )  # Its results were known already, and blame has yet to see them.
+    due = claims.unclaimed(started, context, wanted_runs.of_open_trial(started, trial, testable))
     if state != "open" or not due:
         return started
     if not free and claims.slots_left(started, context) <= 0:
-        started = _make_room(started, context, start, tickets)
+        started = _make_room(started, context, start, testable)
     claimed = claims.claim(started, context, due)
     return claimed if claimed.runs.keys() - records.runs.keys() else None
 
 
-def _make_room(records: Records, context: StepContext, start: Start, tickets: Mapping[str, ReadySubmission]) -> Records:
+def _make_room(
+    records: Records, context: StepContext, start: Start, testable: Mapping[str, ReadySubmission]
+) -> Records:
     """With no slot free anywhere, a higher priority takes one of this peer's from a lower one."""
     for run in claims.mine(records, context):
         users = {id: trial for id, trial in records.trials.items() if run.key in (n.key for n in trial.requirements)}
-        ranks = [tickets[id].rank for trial in users.values() for id in trial.members if id in tickets]
+        ranks = [testable[id].rank for trial in users.values() for id in trial.members if id in testable]
         if ranks and max(ranks) < start.rank and verdict.key_state(records, run.key) == "open":
-            runs = {id: other for id, other in records.runs.items() if other is not run}
+            runs = {id: other for id, other in records.runs.items() if id != run.id}
             return replace(trials.remove(records, users), runs=runs)
     return records
 
 
 def _unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[str], Hold | None]:
     """The submissions that need a check which no running peer can run, and the hold that says so."""
-    of_tip = holds.nobody_runs(records, context.cards, tip.required)
+    of_tip = tip_runs.nobody_runs(records, context.cards, tip.required)
     found: dict[str, Hold] = {}
     for submission in lookup.waiting(records):
         if not submission.shape or submission.id in context.view.missing or trust.awaits_approval(submission):
@@ -148,7 +153,7 @@ def _unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[s
         if submission.shape.changes_policy and (
             needs := candidates.requirements(records, context.ask, tip, [submission.id])
         ):
-            lacking = holds.nobody_runs(records, context.cards, needs[1].values())  # It may mend one of the tip's.
+            lacking = tip_runs.nobody_runs(records, context.cards, needs[1].values())  # It may mend one of the tip's.
         if lacking:
             found[submission.id] = next(iter(lacking.values()))
     return set(found), next(iter(found.values()), None)

@@ -1,12 +1,16 @@
 """Runs of the tip itself: to end a hold, and on `recheck`."""
 
+from collections.abc import Iterable, Mapping
+
 from msgspec.structs import replace
 
-from sluice_core.checks import results, verdict
+from sluice_core.base.text import short
+from sluice_core.checks import results, variables, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext, backoff_s
-from sluice_core.model.records import Records
-from sluice_core.queue import holds, lookup
+from sluice_core.model.records import Card, Hold, Records
+from sluice_core.policy.model import Check
+from sluice_core.queue import hosts, lookup
 from sluice_core.runs import wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -16,7 +20,7 @@ def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
     hold = records.hold
     if not hold or not hold.check:
         return records
-    now = holds.of_the_tip(records, tip)
+    now = hold_of_the_tip(records, tip)
     if now and (now.kind, now.check) == (hold.kind, hold.check):
         return records
     records = results.forget_failures(records, hold.check) if not now or now.check != hold.check else records
@@ -26,20 +30,22 @@ def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
 
 
 def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
-    hold = holds.of_the_tip(records, tip)
+    hold = hold_of_the_tip(records, tip)
     wanted = []
     for check in tip.required:
         key = tip.keys[check.name]
         if hold and hold.check == check.name:
-            due = _is_recheck_due(records, key) or _has_rested(records, context, key)
+            due = _is_recheck_due(records, key) or _is_due_again(records, context, key)
         else:
             due = bool(records.recheck_in) and not hold and not _has_passed_since(records, key)
         if due:
             wanted.append(wanted_runs.of_tip(records, check.name, key, tip.commit))
     if hold:
         # A host that is sick cannot make it any redder, so whoever is free may try.
-        wanted = [replace(wish, insist=False) for wish in wanted]
-    rechecking = records.recheck_in and any(hold is None or _is_recheck_due(records, wish.key) for wish in wanted)
+        wanted = [replace(wanted_run, insist=False) for wanted_run in wanted]
+    rechecking = records.recheck_in and any(
+        hold is None or _is_recheck_due(records, wanted_run.key) for wanted_run in wanted
+    )
     return (records if rechecking else replace(records, recheck_in=0)), wanted
 
 
@@ -53,16 +59,41 @@ def _has_passed_since(records: Records, key: str) -> bool:
     return any(attempt.claimed_in >= records.recheck_in for attempt in verdict.attempts(records, key, "passed"))
 
 
-def _has_rested(records: Records, context: StepContext, key: str) -> bool:
+def _is_due_again(records: Records, context: StepContext, key: str) -> bool:
     """With nobody waiting the branch is at rest, held or not. A peer that has just started may have been mended."""
     if any(run.key == key for run in records.runs.values()):
         return True
     if not lookup.waiting(records):
         return False
     me = context.me
-    standing = records.hosts.get(me.card.host)
-    if not standing or standing.incarnation != me.card.incarnation:
+    host_state = records.hosts.get(me.card.host)
+    if not host_state or host_state.incarnation != me.card.incarnation:
         return True
     last = verdict.attempts(records, key)[-1]
     tries = len(verdict.latest_failures(records, key) + verdict.latest_unjudged(records, key))
-    return context.waited(f"tip {last.run}", backoff_s(me.lease_s, max(tries - 3, 0)))
+    return context.waited(("tip", last.run), backoff_s(me.lease_s, max(tries - 3, 0)))
+
+
+def hold_of_the_tip(records: Records, tip: Tip) -> Hold | None:
+    """The hold that the tip's own runs call for."""
+    where = f"{tip.branch}@{short(tip.commit)}"
+    for check in tip.required:
+        key = tip.keys[check.name]
+        if verdict.tip_is_red(records, key, check.retries):
+            advice = "" if check.image else f" ({variables.ADVICE})"
+            return Hold("red", f"{check.name} fails on {where} itself{advice}", check.name)
+        if verdict.tip_is_stuck(records, key):
+            cause = verdict.latest_unjudged(records, key)[-1].reason
+            return Hold("no_host", f"{check.name} gives no result on {where}: {cause}", check.name)
+    return None
+
+
+def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Check]) -> dict[str, Hold]:
+    """Those of the checks that no running peer can run."""
+    running = hosts.present(records, cards)
+    return {
+        check.name: Hold("no_host", f"no running peer can run {check.name} ({running[0].host}: {why})")
+        for check in checks
+        if running and all(hosts.lacks(card, check) for card in running)
+        for why in [hosts.lacks(running[0], check)]
+    }

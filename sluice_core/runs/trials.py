@@ -8,12 +8,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_COMPARED
 from sluice_core.base.names import short_id
 from sluice_core.checks import keys, trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates, examine
 from sluice_core.merge.conflicts import overlap
+from sluice_core.merge.policy_changes import landing_alone
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Conflicted, Diverge, Formed
 from sluice_core.model.records import Records, Submission, Trial
@@ -22,6 +22,8 @@ from sluice_core.plan.planner import Start
 from sluice_core.policy.model import BadPolicy
 from sluice_core.queue import order
 from sluice_core.queue.outcomes import put
+
+MAX_COMPARED = 8
 
 
 def trial_id(trial: Trial) -> str:
@@ -41,12 +43,12 @@ def remove(records: Records, ids: Collection[str]) -> Records:
 def form(records: Records, context: StepContext, tip: Tip, start: Start, queue: Collection[str]) -> Trial | Records:
     """The trial; or, if its members do not go together, the records with that noted, to be planned again."""
     members = start.members
-    if (compared := _compare(records, context, tip, members, queue)) is not records:
-        return compared
+    if with_conflict := _compare(records, context, tip, members, queue):
+        return with_conflict
     formed = context.ask(candidates.form_query(records, tip.commit, members))
     if isinstance(formed, Conflicted):
         return _set_aside(records, context, tip, members[: formed.index + 1], formed.paths)
-    if (noted := _misfit(records, context, tip, members, formed)) is not None:
+    if (noted := _note_surprises(records, context, tip, members, formed)) is not None:
         return noted
     found = candidates.requirements(records, context.ask, tip, members)
     assert found
@@ -85,21 +87,21 @@ def carry_over(records: Records, context: StepContext, tip: Tip) -> Records:
 
 def forget_spent(records: Records, *, batch: bool) -> Records:
     """Forget each trial off the tip that a green says more than, and each that can never finish."""
-    bets = board.bets(records, batch=batch)
+    planned_trials = board.planned_trials(records, batch=batch)
     running = {run.key for run in records.runs.values()}
-    greens = {bet.id: records.trials[bet.id] for bet in bets if bet.state == "green"}
+    greens = {planned.id: records.trials[planned.id] for planned in planned_trials if planned.state == "green"}
     spent = set()
-    for bet in (bet for bet in bets if not bet.live):
-        trial = records.trials[bet.id]
-        if bet.state == "red":
-            done = not bet.open_red
-        elif bet.state == "green":
-            others = (green for id, green in greens.items() if id != bet.id and id not in spent)
+    for planned in (planned for planned in planned_trials if not planned.live):
+        trial = records.trials[planned.id]
+        if planned.state == "red":
+            done = not planned.open_red
+        elif planned.state == "green":
+            others = (green for id, green in greens.items() if id != planned.id and id not in spent)
             done = any(verdict.contains(records, green, trial) for green in others)
         else:
             done = not can_be_formed(records, trial) and running.isdisjoint(need.key for need in trial.requirements)
         if done:
-            spent.add(bet.id)
+            spent.add(planned.id)
     return remove(records, spent)
 
 
@@ -138,7 +140,7 @@ def _is_in_order(records: Records, members: Sequence[str]) -> bool:
 
 def _compare(
     records: Records, context: StepContext, tip: Tip, members: Sequence[str], queue: Collection[str]
-) -> Records:
+) -> Records | None:
     """Before its first trial, try each member against those ahead that are not in it and touch its paths.
 
     Otherwise it could land from a trial of its own, and the conflict would fall on the one that came first.
@@ -149,7 +151,7 @@ def _compare(
     ]
     outside = [records.submissions[id] for id in ids[: ids.index(new[-1].id)] if id not in inside] if new else []
     if not outside:
-        return records
+        return None
     context.ask.gather(
         Diverge(submission.head, submission.shape.base) for submission in (*new, *outside) if submission.shape
     )
@@ -160,7 +162,7 @@ def _compare(
         ahead = [other for other in near if other.id in earlier]
         if found := _clashes(records, context, tip, submission, ahead):
             return _note_conflict(records, submission, found)
-    return records
+    return None
 
 
 def _clashes(
@@ -185,7 +187,9 @@ def _merge_with_each(
     return {id: found.paths for id, found in answers.items() if isinstance(found, Conflicted) and found.index == 1}
 
 
-def _misfit(records: Records, context: StepContext, tip: Tip, members: Sequence[str], formed: Formed) -> Records | None:
+def _note_surprises(
+    records: Records, context: StepContext, tip: Tip, members: Sequence[str], formed: Formed
+) -> Records | None:
     """Note the first member that adds nothing, spoils the policy, or makes a change that the planner must know of."""
     trust.gather(context.ask, tip.policy, (tip.tree, *formed.trees))
     valid = not isinstance(keys.policy_at(context.ask, tip.branch, formed.trees[-1]), BadPolicy)
@@ -228,3 +232,16 @@ def _note_conflict(records: Records, submission: Submission, found: Mapping[str,
     paths = examine.shown_paths(sorted({path for paths in found.values() for path in paths}))
     against = tuple(dict.fromkeys((*submission.conflicts_with, *found)))
     return put(records, replace(submission, conflicts_with=against, conflict_paths=paths))
+
+
+def drop_outdated_trials(records: Records, context: StepContext, tip: Tip) -> Records:
+    """An older release tries one by the checks that it replaces too, and such a trial may stay red for ever."""
+    alone = landing_alone(records, context, tip)
+    outdated = [
+        id
+        for id, trial in records.trials.items()
+        if trial.base == tip.commit and len(trial.members) == 1 and trial.members[0] in alone
+        if (found := candidates.requirements(records, context.ask, tip, trial.members))
+        and set(trial.requirements) != found[1].keys()
+    ]
+    return remove(records, outdated)

@@ -40,7 +40,7 @@ def _place(records: Records, context: StepContext) -> int:
 
 
 def _wrote(records: Records, card: Card) -> bool:
-    return hosts.standing(records, card).wrote_in == records.seq
+    return hosts.host_state(records, card).wrote_in == records.seq
 
 
 def _has_own_news(read: Records, context: StepContext) -> bool:
@@ -49,6 +49,6 @@ def _has_own_news(read: Records, context: StepContext) -> bool:
     return bool(
         me.finished
         or (me.push_refusal and read.intent and not read.intent.refusal)
-        or any(id in read.chores for id in me.chores_done)
+        or any(id in read.chores for id in me.callbacks_done)
         or any(run.id not in me.running for run in claims.mine(read, context))
     )

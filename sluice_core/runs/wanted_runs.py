@@ -51,21 +51,21 @@ def of_tip(records: Records, check: str, key: str, base: str) -> WantedRun:
     return WantedRun(check=check, key=key, base=base, avoid=frozenset(attempt.host for attempt in tried), insist=True)
 
 
-def of_open_trial(records: Records, trial: Trial, tickets: Mapping[str, ReadySubmission]) -> list[WantedRun]:
+def of_open_trial(records: Records, trial: Trial, testable: Mapping[str, ReadySubmission]) -> list[WantedRun]:
     """Its keys that have no result, the quickest check first, since one failure ends them all."""
-    claimable = trials.can_be_formed(records, trial) and all(id in tickets for id in trial.members)
+    claimable = trials.can_be_formed(records, trial) and all(id in testable for id in trial.members)
     due = [need for need in trial.requirements if verdict.key_state(records, need.key) == "open"]
     due.sort(key=lambda need: records.tallies[need.check].typical_s if need.check in records.tallies else 0.0)
     return [of_trial(records, trial, need, claimable=claimable) for need in due]
 
 
-def of_open_trials(records: Records, tickets: Mapping[str, ReadySubmission]) -> Iterator[WantedRun]:
+def of_open_trials(records: Records, testable: Mapping[str, ReadySubmission]) -> Iterator[WantedRun]:
     found = [trial for trial in records.trials.values() if verdict.trial_state(records, trial) == "open"]
     for trial in sorted(found, key=lambda trial: trial.base != records.tip):
-        yield from of_open_trial(records, trial, tickets)
+        yield from of_open_trial(records, trial, testable)
 
 
-def of_advisories(records: Records, tip: Tip) -> Iterator[WantedRun]:
+def of_optional_checks(records: Records, tip: Tip) -> Iterator[WantedRun]:
     for name, due in records.advisories.items():
         if any(check.name == name for check in tip.policy.checks):
             yield WantedRun(check=name, key=due.key, base=due.commit, advisory=True)

@@ -42,7 +42,7 @@ def would_change(records: Records, works: Sequence[LandedChange]) -> list[Submis
     ]
 
 
-def once_each(records: Records, newest_first: Sequence[Submission]) -> list[Submission]:
+def without_repeats(records: Records, newest_first: Sequence[Submission]) -> list[Submission]:
     """Less those that go anyway with an undo among them which had landed them again. Nothing is reverted twice."""
     undos = [submission.work for submission in newest_first if submission.undoes and submission.work]
     following = {other.id for work in undos for other in would_change(records, [work]) if other.id != work.id}
@@ -55,18 +55,21 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
     landed = [submission for submission in lookup.finished(records) if submission.state == "landed"]
     staying = [submission for submission in landed if submission.id not in changed]
     again = [submission for submission in changed.values() if submission.state == "landed"]
-    holder = {id: submission.id for submission in staying for id in holdings(records, submission)}
+    holder = {id: submission.id for submission in staying for id in work_carried_by(records, submission)}
     for work in (*works, *(work for submission in again for work in submission.undoes)):
         if holder.get(work.id, work.id) != work.id and lookup.state_of(records, work.id) == "undone":
             return f"it would take the work of {work.id} from under {holder[work.id]}, which brought it back"
     for submission in again:
-        if twice := [id for id in holdings(records, submission) if id in holder]:
+        if twice := [id for id in work_carried_by(records, submission) if id in holder]:
             return f"it would land {submission.id} again, but {holder[twice[0]]} has the work of {twice[0]} already"
-        holder |= dict.fromkeys(holdings(records, submission), submission.id)
+        holder |= dict.fromkeys(work_carried_by(records, submission), submission.id)
     leaving = [submission for submission in landed if submission.id in changed]
     # One that stays may name work as brought back which was there at the time, so it does not stand in for that.
     going = {
-        id for submission in leaving for id in holdings(records, submission) if id == submission.id or id not in holder
+        id
+        for submission in leaving
+        for id in work_carried_by(records, submission)
+        if id == submission.id or id not in holder
     }
     for submission in staying + again:
         for id in order.depends_on(records, submission):
@@ -77,7 +80,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
     return ""
 
 
-def holdings(records: Records, submission: Submission) -> list[str]:
+def work_carried_by(records: Records, submission: Submission) -> list[str]:
     """Itself, the undone submissions that it brought back whole or in part, and those that they had brought back."""
     ids, found = [submission.id], [submission]
     for holder in found:

@@ -7,8 +7,7 @@ and its waiting dependents are refused. A dependent names it in `after`, or cont
 How undone work comes back with a later head is part of `ownership`.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -17,12 +16,10 @@ from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDON
 from sluice_core.base.names import ID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
-from sluice_core.merge.conflicts import landed_on, other_side
-from sluice_core.model.facts import Conflicted, Contains, Facts, Form, Marks, Part
+from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.records import LandedChange, Records, Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.admit import enqueue
-from sluice_core.queue.outcomes import put
 from sluice_core.undo import effects
 
 
@@ -56,7 +53,7 @@ def admit(records: Records, command: Undo) -> Records | Refusal:
         submitted_at=command.at,
         undoes=works,
     )
-    return enqueue(_afresh(records, works), undo, ahead=0)
+    return enqueue(_forget_failures_of(records, works), undo, ahead=0)
 
 
 def again(records: Records, old: Submission, id: str, now: float) -> Undo | Submission | None:
@@ -78,7 +75,7 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
         return Refusal("not_landed", message, "sluicectl status --all")
     if refusal := next(filter(None, (_why_not(records, id) for id in ids)), None):
         return refusal
-    dependents = _dependents(records, landed, ids)
+    dependents = dependents_of(records, landed, ids)
     if dependents and not command.cascade:
         message = f"{', '.join(dependents)} landed on top of {', '.join(ids)}, and would be left without it"
         return Refusal("has_dependents", message, "add --cascade to take them all back")
@@ -88,39 +85,12 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
         return Refusal("over_limit", message, "undo the newest of them first")
     if refusal := _why_busy(records, taken):
         return refusal
-    chosen = effects.once_each(records, [submission for submission in reversed(landed) if submission.id in taken])
+    chosen = effects.without_repeats(records, [submission for submission in reversed(landed) if submission.id in taken])
     if why := effects.objection(records, [submission.work for submission in chosen if submission.work]):
         return Refusal(
             "has_dependents", why, "undo by id all that should go, and submit again any head that should not"
         )
     return chosen
-
-
-def preview(
-    records: Records, ask: Facts, tip: str, command: Undo, missing: Collection[str] = ()
-) -> dict[str, Any] | Refusal:
-    """What the command would revert, whom it would have refused, and any conflict with the tip.
-
-    `missing` are the waiting submissions whose head git lacks.
-    """
-    taken = choose(records, command)
-    if isinstance(taken, Refusal):
-        return taken
-    works = [submission.work for submission in taken if submission.work]
-    if not are_on_branch(ask, tip, works):
-        return Refusal("not_landed", f"{records.branch} was rewound past it", "sluicectl status")
-    formed = ask(Form(tip, (Part(None, tuple(works), command.id),)))
-    paths = formed.paths if isinstance(formed, Conflicted) else ()
-    ids = [submission.id for submission in taken]
-    against = landed_on(ask, tip, works[-1].commit, paths) if paths else []
-    return {
-        "branch": records.branch,
-        "dry_run": True,
-        "reverts": [other_side(records, work.id) | {"commit": work.commit} for work in works],
-        "refuses": [other_side(records, id) for id in _would_refuse(records, ask, works, missing)],
-        "conflict_paths": list(paths),
-        "conflicts_with": [id for id in against if id not in ids],
-    }
 
 
 def held_back(records: Records) -> set[str]:
@@ -132,7 +102,7 @@ def held_back(records: Records) -> set[str]:
         if submission.undoes
         for other in effects.would_change(records, submission.undoes)
     ]
-    ids = {id for submission in changing for id in effects.holdings(records, submission)}
+    ids = {id for submission in changing for id in effects.work_carried_by(records, submission)}
     return {
         submission.id for submission in waiting if ids and not ids.isdisjoint(order.depends_on(records, submission))
     }
@@ -141,22 +111,6 @@ def held_back(records: Records) -> set[str]:
 def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
     """Two undos may each be sound and not be so together, so they land one at a time."""
     return tuple(other.id for other in lookup.waiting(records) if other.undoes and other.number < submission.number)
-
-
-def follow(records: Records, landed: Submission, now: float) -> Records:
-    """What follows from a landing. Where it may change which commits are a head's own, that head is examined again."""
-    if not (landed.undoes or landed.restores or landed.revives):
-        return records
-    for submission in lookup.waiting(records):
-        below = submission.shape.stacked_on if submission.shape else ()
-        if (
-            submission.restores
-            or submission.revives
-            or submission.shares
-            or any(lookup.state_of(records, id) == "undone" for id in below)
-        ):
-            records = put(records, replace(submission, shape=None))
-    return effects.take_effect(records, landed, now)
 
 
 def to_bring_back(records: Records) -> list[dict[str, str]]:
@@ -194,30 +148,7 @@ def landings(records: Records) -> list[Submission]:
     return sorted(landed, key=lambda submission: submission.landed_number or submission.outcome_number)
 
 
-def _would_refuse(records: Records, ask: Facts, works: Sequence[LandedChange], missing: Collection[str]) -> list[str]:
-    """The waiting dependents of all that would become `undone`. Git is asked about those that no peer has examined."""
-    going = [submission for submission in effects.would_change(records, works) if submission.state == "undone"]
-    held = filter(
-        None, (lookup.find(records, id) for submission in going for id in effects.holdings(records, submission))
-    )
-    below = [
-        (submission.head, submission.work.commit) for submission in held if submission.work and not submission.undoes
-    ]
-    waiting = order.in_order(records)
-    stacked = [
-        submission.id
-        for submission in waiting
-        if not submission.shape and not submission.undoes and submission.id not in missing
-        if any(
-            ask(Contains(submission.head, head)) and not ask(Contains(submission.head, commit))
-            for head, commit in below
-        )
-    ]
-    refused = {*stacked, *_dependents(records, waiting, [*stacked, *(submission.id for submission in going)])}
-    return [submission.id for submission in waiting if submission.id in refused]
-
-
-def _afresh(records: Records, works: tuple[LandedChange, ...]) -> Records:
+def _forget_failures_of(records: Records, works: tuple[LandedChange, ...]) -> Records:
     """Asking again is a retry. Otherwise the same revert would be blamed, with no run, until the tip moved."""
     keys = {
         failure.key
@@ -258,13 +189,13 @@ def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
                 "busy", f"{submission.id}, an undo of {twice[0]}, is waiting", f"sluicectl wait {submission.id}"
             )
     landing = [records.submissions[id] for id in (records.intent.members if records.intent else ())]
-    if dependents := _dependents(records, landing, taken):
+    if dependents := dependents_of(records, landing, taken):
         message = f"{dependents[0]}, which depends on it, is landing now"
         return Refusal("busy", message, f"sluicectl wait {dependents[0]}")
     return None
 
 
-def _dependents(records: Records, in_order: Iterable[Submission], ids: Collection[str]) -> list[str]:
+def dependents_of(records: Records, in_order: Iterable[Submission], ids: Collection[str]) -> list[str]:
     """Those of the submissions that depend on any of `ids`, directly or not. Each comes after all it depends on."""
     found, landing = dict.fromkeys(ids), records.intent.members if records.intent else ()
     for submission in in_order:

@@ -1,10 +1,10 @@
 """What the clients that stand in front of a daemon share: whatever needs the clone's own commits is done here."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.git.clone import Clone
 
 if TYPE_CHECKING:
@@ -37,8 +37,9 @@ class DelegatingClient:
             self.direct.interrupt()
 
     def _deliver(self, branch: str, arrival: "Arrival") -> None:
-        """One push is nearly always enough. The direct client settles one that did not plainly succeed."""
+        """One push is nearly always enough, and needs no fetch. The direct client settles any other."""
         from sluiced.client import sending
+        from sluiced.git.protocol import Won
 
-        if not sending.push(self._clone, arrival.pin, arrival.ref).ok:
-            self.direct.deliver(branch, arrival)
+        if not isinstance(sending.push(self._clone, arrival), Won):
+            self.direct.deliver(branch, arrival, partial(sending.push, self._clone))

@@ -1,13 +1,10 @@
 """The client that needs no daemon: it fetches the remote into a private repository inside the clone.
 
-All worktrees of a clone share that repository, and take turns at fetching into it. A push that did not plainly
-succeed is settled by reading, and only ever repeated with the same id, so one submit makes at most one
-submission.
+All worktrees of a clone share that repository, and take turns at fetching into it.
 """
 
 import os
 import random
-import re
 import socket
 import tempfile
 import time
@@ -16,31 +13,26 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_READER_POLL_S, MAX_SUBMIT_TRIES
 from sluice_core.base.names import digest, likely_default
-from sluice_core.model.envelope import Arrival, Envelope
-from sluice_core.queue import lookup
+from sluice_core.model.envelope import Envelope
+from sluice_core.model.reports import Report, SubmissionReport, Submitted
+from sluice_core.report.queries import queue_of, spellings
 from sluice_core.report.status import Snapshot
 from sluice_core.undo.undoing import Undo
 from sluiced.client import sending
-from sluiced.client.again import free_ref
-from sluiced.client.answers import answer, queue_of, spellings
+from sluiced.client.answers import answer
 from sluiced.client.combination import failed_combination
-from sluiced.client.protocol import Report
-from sluiced.client.writer import QueueWriter, back_off
-from sluiced.git.cli import Ran, require_git
+from sluiced.client.writer import QueueWriter
+from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
 from sluiced.git.pace import PACES, usual_pace
 from sluiced.git.protocol import Fetched
 from sluiced.git.remote import GitRemote
-from sluiced.git.transport import is_passing_trouble
 from sluiced.records.opening import open_store
 from sluiced.records.prefixes import other_prefix
 from sluiced.records.refs import RefsStore
-from sluiced.system.errors import BadInput, Denied, Unreachable
-
-_REJECTED = re.compile(r"^!\t[^\t]*\t(\[(?:remote )?rejected\].*)$", re.MULTILINE)
-_FORBIDDEN = re.compile(r"error: 40[13]\b|permission|denied|not allowed|authentication failed", re.IGNORECASE)
+from sluiced.system.errors import BadInput
+from sluiced.system.limits import MAX_READER_POLL_S
 
 
 class DirectClient(QueueWriter):
@@ -58,7 +50,7 @@ class DirectClient(QueueWriter):
             self._asked_for.update(spellings(branch, self._clone.remote_name))
         if fresh:
             self._snapshot = None
-        return self._mending(lambda: answer(self._look(), question))
+        return self._with_repair(lambda: answer(self._look(), question))
 
     def wait(self, timeout_s: float) -> None:
         """Only a fetch can tell of a change, so this sleeps, and longer while fetches show none."""
@@ -79,15 +71,11 @@ class DirectClient(QueueWriter):
     def _usual_pace(self) -> str:
         return usual_pace(self._clone.url)
 
-    def submit(self, branch: str, head: str, envelope: Envelope) -> Report:
-        before = self._mending(self._look)
+    def submit(self, branch: str, head: str, envelope: Envelope) -> SubmissionReport:
         arrival = sending.prepare(self._clone, branch, head, envelope)
-        self.deliver(branch, arrival)
-        # It is acknowledged now, so the answer must not depend on reaching the remote again.
-        self._snapshot = None
-        return self._mending(lambda: answer(before, sending.preview_question(self._clone, branch, arrival)))
+        return self.send(branch, arrival, partial(sending.push, self._clone), self._clone.remote_name)
 
-    def retry(self, id: str, remote_name: str = "") -> Report:
+    def retry(self, id: str, remote_name: str = "") -> Submitted:
         return super().retry(id, remote_name or self._clone.remote_name)
 
     def forecast(self, branch: str, head: str, sender: Report) -> Report:
@@ -97,12 +85,12 @@ class DirectClient(QueueWriter):
             queue = queue_of(self._look(), branch)
             return foresee(self._remote, queue, head, sender, self._clone.remote_name)
 
-        return self._mending(attempt)
+        return self._with_repair(attempt)
 
     def preview_undo(self, branch: str, command: Undo) -> Report:
         from sluiced.client.forecast import foresee_undo
 
-        return self._mending(lambda: foresee_undo(self._remote, queue_of(self._look(), branch), command))
+        return self._with_repair(lambda: foresee_undo(self._remote, queue_of(self._look(), branch), command))
 
     def bring_combination(self, id: str) -> Report:
         """Form the candidate that a submission failed on, and copy it into the clone under no ref."""
@@ -111,7 +99,7 @@ class DirectClient(QueueWriter):
             snapshot = self._look()
             return failed_combination(snapshot, self._remote, RefsStore(self._remote, "").fetch_logs, id)
 
-        found = self._mending(form)
+        found = self._with_repair(form)
         fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), found["commit"])
         ran = self._clone.git.run(*fetch, config=[("protocol.version", "2"), ("protocol.file.allow", "always")])
         if not ran.ok:
@@ -152,42 +140,3 @@ class DirectClient(QueueWriter):
         if (named := self._remote.default_branch()) and named in branches and not self._cache:
             self._clone.remember(note, named)
         return likely_default(named, branches)
-
-    def deliver(self, branch: str, arrival: Arrival) -> None:
-        id, words, verified = arrival.envelope.id, "", False
-        for attempt in range(MAX_SUBMIT_TRIES):
-            ran = sending.push(self._clone, arrival.pin, arrival.ref)
-            if ran.ok:
-                return
-            self._snapshot, words = None, _refusal(ran) or ran.words
-            try:
-                if self._mending(partial(self._arrived, branch, arrival)):
-                    return
-                verified = True
-            except Unreachable:
-                verified = False
-            if arrival.ref != (free := free_ref(self._remote, branch, arrival.ref, id)):
-                arrival = replace(arrival, ref=free)
-            elif verified and attempt and _refusal(ran) and not is_passing_trouble(words):
-                hint = f"you need to be able to push {self._clone.prefix}/for/*"
-                if "shallow" in words:
-                    hint = "git fetch --unshallow, then sluicectl submit"
-                raise Denied("push_refused", f"the remote refused the submission: {words}", hint)
-            if ran.stopped:
-                break
-            back_off(attempt + 2)
-        doubt = "nothing was submitted" if verified else f"cannot tell whether the remote took {id}"
-        raise Unreachable("unreachable", f"{doubt}: {words}", "submit again: one head is never queued twice")
-
-    def _arrived(self, branch: str, arrival: Arrival) -> bool:
-        """A peer may already have finished it and deleted the ref, so the records count too."""
-        records = queue_of(self._look(), branch).records
-        return arrival.ref in self._remote.refs or lookup.state_of(records, arrival.envelope.id) is not None
-
-
-def _refusal(ran: Ran) -> str:
-    """The remote's words, if it answered a push and said no."""
-    if rejected := _REJECTED.search(ran.text):
-        said = [line for line in ran.words.splitlines() if line.startswith("remote:")]
-        return "\n".join([*said, rejected[1]])
-    return ran.words if _FORBIDDEN.search(ran.words) else ""

@@ -2,12 +2,13 @@
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.records import Submission
+from sluice_core.model.reports import Report
 from sluice_core.queue import lookup
+from sluice_core.report import undo_preview
 from sluice_core.report.forecast import forecast
 from sluice_core.report.status import BranchSnapshot
 from sluice_core.undo import undoing
 from sluiced.client.answers import refused, unreadable
-from sluiced.client.protocol import Report
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Remote
 from sluiced.system.errors import BadInput, redact
@@ -27,7 +28,9 @@ def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, re
 
 def foresee_undo(remote: Remote, queue: BranchSnapshot, command: undoing.Undo) -> Report:
     tip, missing = _tip(queue), _missing(remote, queue)
-    found = FactCache(remote.answer).work_out(lambda ask: undoing.preview(queue.records, ask, tip, command, missing))
+    found = FactCache(remote.answer).work_out(
+        lambda ask: undo_preview.preview(queue.records, ask, tip, command, missing)
+    )
     if isinstance(found, Refusal):
         raise refused(found)
     return found

@@ -7,16 +7,16 @@ said that this token may make it. What needs a merge is worked out here, from re
 import time
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
-from sluice_core.base.limits import MAX_HTTP_SILENCE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
+from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluiced.client.delegate import DelegatingClient
-from sluiced.client.protocol import Report
 from sluiced.git.clone import Clone
 from sluiced.system.errors import BadInput, SluiceError, Unreachable, error_to
 from sluiced.system.http_client import HttpConnection, choose, route
+from sluiced.system.limits import MAX_HTTP_SILENCE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
 from sluiced.system.urls import canonical
 
 if TYPE_CHECKING:
@@ -83,13 +83,13 @@ class HttpClient(DelegatingClient):
             self._post("permit", submitter=submitter)
             self._permitted = submitter
 
-    def submit(self, branch: str, head: str, envelope: "Envelope") -> Report:
+    def submit(self, branch: str, head: str, envelope: "Envelope") -> SubmissionReport:
         from sluiced.client import sending
 
         self.permit(envelope.submitter)
         arrival = sending.prepare(self._clone, branch, head, envelope)
         # Asked first, since the push acknowledges it, whatever then becomes of the server.
-        report = self.ask(sending.preview_question(self._clone, branch, arrival))
+        report = cast(SubmissionReport, self.ask(sending.preview_question(self._clone.remote_name, branch, arrival)))
         self._deliver(branch, arrival)
         with suppress(Unreachable):
             self._post("wake")
@@ -97,9 +97,9 @@ class HttpClient(DelegatingClient):
                 self._require_seen(envelope.id)
         return report
 
-    def retry(self, id: str) -> Report:
+    def retry(self, id: str) -> Submitted:
         try:
-            return self._post("retry", id=id, remote=self._clone.remote_name)
+            return cast(Submitted, self._post("retry", id=id, remote=self._clone.remote_name))
         except SluiceError as error:
             if error.code != "head_gone":
                 raise

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sluice_core.base.limits import MAX_FENCE_WAIT_S, MAX_SERVER_OUTAGE_S
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.scratch import fetch_into
 from sluiced.client.socket import wake_daemon
 from sluiced.git.cli import require_git
@@ -23,9 +22,12 @@ from sluiced.records.profile import Profile, ProfileRef
 from sluiced.records.refs import RefsStore
 from sluiced.system import environment
 from sluiced.system.errors import BadInput, Denied, Unreachable
+from sluiced.system.limits import MAX_SERVER_OUTAGE_S
 
 if TYPE_CHECKING:
     from sluiced.system.http_client import HttpConnection
+
+MAX_FENCE_WAIT_S = 60
 
 
 def migrate(clone: Clone, label: str, state_dir: Path | None, server: str | None) -> Report:
@@ -91,7 +93,7 @@ def _on_server(remote: GitRemote, url: str | None) -> Side:
 
 def _runner_client(url: str, patience_s: float) -> "HttpConnection":
     """Refuses unless the server takes the environment's token as a runner's."""
-    from sluiced.config.tokens import token_from_environment
+    from sluiced.system.environment import token_from_environment
     from sluiced.system.http_client import HttpConnection
 
     client = HttpConnection(url, token_from_environment(), os.environ.get("SLUICE_CA_FILE"), patience_s)

@@ -1,27 +1,17 @@
-"""What a driver needs of a client. Questions and answers are plain JSON, so a client can stand behind a socket.
+"""What a command needs in order to read and change a queue. It must stay quick to import.
 
-| `about`      | other keys                     | answer                                                    |
-|--------------|--------------------------------|-----------------------------------------------------------|
-| `status`     | `branch`, `all`, both optional | `{"branches": [...]}`                                     |
-| `submission` | `id`, or a prefix of one       | the submission                                            |
-| `target`     | `branch`, optional             | that branch of `status`, or the default; it must exist    |
-| `failures`   | `id`                           | `{"submission": ..., "failures": [...]}`                  |
-| `preview`    | `branch`, `arrival`            | that submission, as it will be once it is admitted        |
-| `inbox`      | `submitter`                    | `{"outcomes": [...], ...}`, not yet acknowledged          |
-| `stats`      | `branch`, optional             | `{"branches": [...]}`                                     |
-| `hosts`      |                                | `{"hosts": [...]}`                                        |
-
-Any question may give `remote`, the asker's name for the remote. This module must stay cheap to import.
+Questions and answers are plain JSON, so that a client can be a socket or a server. `sluice_core.report.queries` lists
+the questions. Any of them may give `remote`, the asker's name for the remote.
 """
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
+
+from sluice_core.model.reports import Report, SubmissionReport, Submitted
 
 if TYPE_CHECKING:
     from sluice_core.commands import Command
     from sluice_core.model.envelope import Envelope
     from sluice_core.undo.undoing import Undo
-
-Report = dict[str, Any]
 
 
 class Client(Protocol):
@@ -36,10 +26,10 @@ class Client(Protocol):
     def do(self, branch: str, command: "Command") -> None:
         """Put a command through `apply`, and return once its effect is in the records."""
 
-    def submit(self, branch: str, head: str, envelope: "Envelope") -> Report:
+    def submit(self, branch: str, head: str, envelope: "Envelope") -> SubmissionReport:
         """Return the submission once the remote holds it."""
 
-    def retry(self, id: str) -> Report:
+    def retry(self, id: str) -> Submitted:
         """Return a new submission of that one's head, once the remote holds it."""
 
     def forecast(self, branch: str, head: str, sender: Report) -> Report:

@@ -5,68 +5,57 @@ objects are pushed here, before anything refers to them.
 """
 
 import math
-from typing import TYPE_CHECKING
+import re
+
+import msgspec
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import submission_ref
 from sluice_core.base.text import tail
-from sluice_core.intake.offer import Fields, write_fields
-from sluiced.client.protocol import Report
-from sluiced.git.cli import ALIAS, Ran
+from sluice_core.model.envelope import Arrival, Envelope, write_envelope
+from sluice_core.model.reports import Report
+from sluiced.git.cli import ALIAS
 from sluiced.git.clone import Clone
+from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.system.errors import BadInput, Denied
 
-if TYPE_CHECKING:
-    from sluice_core.model.envelope import Arrival, Envelope
+_REJECTED = re.compile(r"^!\t[^\t]*\t(\[(?:remote )?rejected\].*)$", re.MULTILINE)
+_FORBIDDEN = re.compile(r"error: 40[13]\b|permission|denied|not allowed|authentication failed", re.IGNORECASE)
 
 
-def pack(clone: Clone, branch: str, head: str, envelope: Fields, tree: str = "") -> Report:
-    """All but the push that makes the submission. It gives the arrival as JSON, since msgspec is slow to import."""
+def prepare(clone: Clone, branch: str, head: str, envelope: Envelope) -> Arrival:
+    """Everything but the push that makes the submission. No ref of the clone will hold the envelope commit."""
     push_lfs_objects(clone, head)
-    pin = _seal(clone, head, tree or clone.git.run("rev-parse", f"{head}^{{tree}}").text, envelope)
-    return {"ref": submission_ref(clone.prefix, branch, envelope["id"]), "pin": pin, "head": head, "envelope": envelope}
-
-
-def prepare(clone: Clone, branch: str, head: str, envelope: "Envelope") -> "Arrival":
-    return as_arrival(pack(clone, branch, head, as_json(envelope)))
-
-
-def as_arrival(packed: Report) -> "Arrival":
-    from sluice_core.model.envelope import Arrival, Envelope
-
-    return Arrival(packed["ref"], packed["pin"], packed["head"], Envelope(**packed["envelope"]))
-
-
-def as_json(value: "Arrival | Envelope") -> Report:
-    import msgspec
-
-    return dict(msgspec.to_builtins(value))
-
-
-def preview_question(clone: Clone, branch: str, arrival: "Arrival | Report") -> Report:
-    sent = arrival if isinstance(arrival, dict) else as_json(arrival)
-    return {"about": "preview", "branch": branch, "arrival": sent, "remote": clone.remote_name}
-
-
-def _seal(clone: Clone, head: str, tree: str, envelope: Fields) -> str:
-    """Write the envelope commit, which no ref of the clone will hold, and give its name."""
-    signature = f"sluice <sluice@localhost> {max(0, int(envelope['time']))} +0000"
+    tree = clone.git.run("rev-parse", f"{head}^{{tree}}").text
+    signature = f"sluice <sluice@localhost> {max(0, int(envelope.time))} +0000"
     header = f"tree {tree}\nparent {head}\nauthor {signature}\ncommitter {signature}\n\n"
-    commit = header.encode() + write_fields(envelope)
-    ran = clone.git.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
+    ran = clone.git.run(
+        "hash-object", "-t", "commit", "-w", "--stdin", stdin=header.encode() + write_envelope(envelope)
+    )
     if not ran.ok:
         raise BadInput("io", f"cannot write to this clone: {ran.words}", "check permissions and free space")
-    return ran.text
+    return Arrival(submission_ref(clone.prefix, branch, envelope.id), ran.text, head, envelope)
 
 
-def push(clone: Clone, oid: str, ref: str) -> Ran:
-    """Create a ref on the remote, leased on its absence."""
+def push(clone: Clone, arrival: Arrival) -> Written:
+    """Create its ref on the remote, leased on its absence."""
     git = clone.git_with([*clone.alias_settings, (f"remote.{ALIAS}.url", clone.url)])
     if not clone.url.startswith(("/", "file:")):
         git.batch_ssh()
-    options = ("--porcelain", "--progress", "--no-verify", f"--force-with-lease={ref}:")
+    options = ("--porcelain", "--progress", "--no-verify", f"--force-with-lease={arrival.ref}:")
     # Given `progress`, the deadline is on silence, so a large push may take as long as it needs.
-    return git.run("push", *options, ALIAS, f"{oid}:{ref}", progress=lambda _: None)
+    ran = git.run("push", *options, ALIAS, f"{arrival.pin}:{arrival.ref}", progress=lambda _: None)
+    if ran.ok:
+        return Won(arrival.pin)
+    if rejected := _REJECTED.search(ran.text):
+        return Refused(
+            "\n".join([*(line for line in ran.words.splitlines() if line.startswith("remote:")), rejected[1]])
+        )
+    return Refused(ran.words) if _FORBIDDEN.search(ran.words) else Unknown(ran.words)
+
+
+def preview_question(remote_name: str, branch: str, arrival: Arrival) -> Report:
+    return {"about": "preview", "branch": branch, "arrival": msgspec.to_builtins(arrival), "remote": remote_name}
 
 
 def push_lfs_objects(clone: Clone, head: str) -> None:

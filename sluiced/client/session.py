@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from sluiced.client.protocol import Client, Report
+from sluice_core.model.reports import Report, StatusReport, SubmissionReport, TargetReport
+from sluiced.client.protocol import Client
 from sluiced.client.socket import SocketClient
 from sluiced.git.clone import Clone
 from sluiced.system import environment
@@ -62,13 +63,23 @@ class Session:
     def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
         return self.client.ask({"about": about, "remote": self.clone.remote_name, **details}, fresh=fresh)
 
+    def submission(self, id: str, *, fresh: bool = False) -> SubmissionReport:
+        return cast(SubmissionReport, self.ask("submission", id=id, fresh=fresh))
+
+    def target(self, branch: str | None, *, fresh: bool = False) -> TargetReport:
+        """That branch, or the remote's default."""
+        return cast(TargetReport, self.ask("target", branch=branch, fresh=fresh))
+
+    def status(self, branch: str) -> StatusReport:
+        return cast(StatusReport, self.ask("status", branch=branch))
+
     def ids_on(self, branch: str, given: Iterable[str], option: str) -> tuple[str, ...]:
         """The whole ids of the submissions that an option names, which must all be to `branch`."""
-        found = [self.ask("submission", id=id) for id in listed_ids(given)]
-        if other := next((each for each in found if each["branch"] != branch), None):
+        found = [self.submission(id) for id in listed_ids(given)]
+        if other := next((named for named in found if named["branch"] != branch), None):
             message = f"{other['id']} was submitted to {other['branch']}, not to {branch}"
             raise BadInput("other_branch", message, f"{option} takes a submission to the same branch")
-        return tuple(dict.fromkeys(each["id"] for each in found))
+        return tuple(dict.fromkeys(named["id"] for named in found))
 
     def id_or_latest(self, id: str | None) -> str:
         """The id given, or else the one that this worktree last submitted."""

@@ -11,18 +11,17 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from sluice_core.base.limits import MAX_SOCKET_SILENCE_S
+from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluiced.client.delegate import DelegatingClient
-from sluiced.client.protocol import Report
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import error_from
+from sluiced.system.limits import MAX_SOCKET_SILENCE_S
 
 if TYPE_CHECKING:
     from sluice_core.commands import Command
-    from sluice_core.intake.offer import Fields
     from sluice_core.model.envelope import Envelope
     from sluiced.client.direct import DirectClient
 
@@ -84,31 +83,19 @@ class SocketClient(DelegatingClient):
         self.direct.do(branch, command)
         self._wake()
 
-    def submit(self, branch: str, head: str, envelope: "Envelope") -> Report:
+    def submit(self, branch: str, head: str, envelope: "Envelope") -> SubmissionReport:
         from sluiced.client import sending
 
-        if self.has_daemon:
-            return self.offer(branch, head, sending.as_json(envelope))
-        report = self.direct.submit(branch, head, envelope)
-        self._wake()
-        return report
+        if self._repository is None:
+            report = self.direct.submit(branch, head, envelope)
+            self._wake()
+            return report
+        arrival = sending.prepare(self._clone, branch, head, envelope)
+        self._deliver(branch, arrival)
+        question = sending.preview_question(self._clone.remote_name, branch, arrival)
+        return cast(SubmissionReport, self._call("ask", question=question, wake=True) or self.direct.ask(question))
 
-    @property
-    def has_daemon(self) -> bool:
-        """Whether the daemon has answered every call so far."""
-        return self._repository is not None
-
-    def offer(self, branch: str, head: str, envelope: "Fields", tree: str = "") -> Report:
-        """`submit` beside a daemon. With the envelope as JSON and the head's tree known, it is that much quicker."""
-        from sluiced.client import sending
-
-        packed = sending.pack(self._clone, branch, head, envelope, tree)
-        if not sending.push(self._clone, packed["pin"], packed["ref"]).ok:
-            self.direct.deliver(branch, sending.as_arrival(packed))
-        question = sending.preview_question(self._clone, branch, packed)
-        return self._call("ask", question=question, wake=True) or self.direct.ask(question)
-
-    def retry(self, id: str) -> Report:
+    def retry(self, id: str) -> Submitted:
         report = self.direct.retry(id)
         self._wake()
         return report

@@ -4,12 +4,12 @@ import tempfile
 from pathlib import Path
 
 from sluice_core.base import sshsig
-from sluice_core.base.messages import COMMITTER_EMAIL
 from sluice_core.checks import trust
 from sluice_core.landing import audit
+from sluice_core.model.messages import COMMITTER_EMAIL
 from sluice_core.model.records import Pass
-from sluiced.client.answers import spellings
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
+from sluice_core.report.queries import spellings
 from sluiced.git.answers import Answers
 from sluiced.git.audit import first_parents, judge_chain
 from sluiced.git.clone import Clone

@@ -7,25 +7,36 @@ import os
 import random
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_CACHE_REPAIRS, MAX_COMMAND_TRIES, MAX_READER_POLL_S
-from sluice_core.base.names import likely_default, make_id, records_name
+from sluice_core.base.names import likely_default, make_id, records_name, spare_ref, submission_ref
 from sluice_core.base.refusal import Refusal
+from sluice_core.base.text import short
 from sluice_core.commands import Command, apply
-from sluice_core.model.records import Records
+from sluice_core.intake.retry import Retry, retry
+from sluice_core.model.envelope import Arrival, Envelope, write_envelope
+from sluice_core.model.records import Records, Submission
+from sluice_core.model.reports import SubmissionReport, Submitted
+from sluice_core.queue import lookup
+from sluice_core.report.queries import queue_of
 from sluice_core.report.status import Snapshot
 from sluice_core.undo import undoing
-from sluiced.client.answers import answer, find, queue_of, refused, unreadable
-from sluiced.client.protocol import Report
+from sluiced.client.answers import answer, find, refused, unreadable
+from sluiced.client.sending import preview_question
 from sluiced.client.snapshot import take_snapshot
-from sluiced.git.protocol import Fetched
+from sluiced.git.protocol import Fetched, Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
-from sluiced.records.protocol import Lost, Refused, Store, Unknown, Won, Written
+from sluiced.git.transport import is_passing_trouble
+from sluiced.records.protocol import Store
 from sluiced.records.writing import write_records
 from sluiced.system.errors import BadInput, Damaged, Denied, Unreachable
+from sluiced.system.limits import MAX_COMMAND_TRIES, MAX_GIT_SILENCE_S, MAX_READER_POLL_S
+
+MAX_SUBMIT_TRIES = 4
+MAX_CACHE_REPAIRS = 2
 
 T = TypeVar("T")
 
@@ -46,7 +57,7 @@ class QueueWriter:
         self._poll_s, self._read_at = FIRST_POLL_S, 0.0
 
     def look(self) -> Snapshot:
-        return self._mending(self._look)
+        return self._with_repair(self._look)
 
     def begin_again(self, url: str) -> None:
         """Forget the last reading. The remote's URL may have new credentials by now."""
@@ -59,7 +70,7 @@ class QueueWriter:
         written: Written = Lost()
         for attempt in range(MAX_COMMAND_TRIES):
             try:
-                written = self._mending(lambda: self._try(branch, command, permit))
+                written = self._with_repair(lambda: self._try(branch, command, permit))
             except Unreachable as outage:
                 if not isinstance(written, Unknown):
                     raise
@@ -78,22 +89,65 @@ class QueueWriter:
             raise Unreachable("unreachable", message, "running the command again is safe")
         raise Denied("contended", f"others kept changing the records of {branch} first", "run it again")
 
-    def retry(self, id: str, remote_name: str = "origin") -> Report:
-        from sluiced.client.again import send_again
+    def send(
+        self, branch: str, arrival: Arrival, push: Callable[[Arrival], Written], remote_name: str
+    ) -> SubmissionReport:
+        before = self.look()
+        self.deliver(branch, arrival, push)
+        # It is acknowledged now, so the answer must not depend on reaching the remote again.
+        question = preview_question(remote_name, branch, arrival)
+        return cast(SubmissionReport, self._with_repair(lambda: answer(before, question)))
 
-        snapshot = self.look()
+    def deliver(self, branch: str, arrival: Arrival, push: Callable[[Arrival], Written]) -> None:
+        """Push until the remote is known to have it. An id is admitted once, so pushing it again is safe."""
+        id, words, verified = arrival.envelope.id, "", False
+        for attempt in range(MAX_SUBMIT_TRIES):
+            began, written = time.monotonic(), push(arrival)
+            self._snapshot = None
+            if isinstance(written, Won):
+                return
+            words, has_hung = getattr(written, "words", ""), time.monotonic() - began >= MAX_GIT_SILENCE_S
+            try:
+                if self._with_repair(partial(self._has_arrived, branch, arrival)):
+                    return
+                verified = True
+            except Unreachable:
+                verified = False
+            if arrival.ref.rpartition("/")[0] in self._remote.refs:  # A ref has the name of its folder.
+                arrival = replace(arrival, ref=spare_ref(arrival.ref, branch, id))
+            elif verified and attempt and isinstance(written, Refused) and not is_passing_trouble(words):
+                hint = f"you need to be able to push {self._remote.prefix}/for/*"
+                if "shallow" in words:
+                    hint = "git fetch --unshallow, then sluicectl submit"
+                raise Denied("push_refused", f"the remote refused the submission: {words}", hint)
+            if has_hung:
+                break
+            back_off(attempt + 2)
+        doubt = "nothing was submitted" if verified else f"cannot tell whether the remote took {id}"
+        raise Unreachable("unreachable", f"{doubt}: {words}", "submit again: one head is never queued twice")
+
+    def retry(self, id: str, remote_name: str = "origin") -> Submitted:
+        """Queue a finished submission's head, or a failed undo, again."""
+        snapshot, new_id, warnings = self.look(), make_id(os.urandom(16).hex()), []
         queue, old = find(snapshot, id)
-        if plan := undoing.again(queue.records, old, make_id(os.urandom(16).hex()), snapshot.now):
+        records, branch = queue.records, queue.records.branch
+        plan = undoing.again(records, old, new_id, snapshot.now) or retry(records, old, new_id, snapshot.now)
+        if isinstance(plan, Refusal):
+            raise refused(plan)
+        if isinstance(plan, Retry):
+            arrival = self._with_repair(partial(self._envelope_for, old, branch, plan.envelope))
+            report = self.send(branch, arrival, lambda sent: self._remote.create({sent.ref: sent.pin}), remote_name)
+            warnings = [f"it no longer lands after {dropped}, which did not land" for dropped in plan.dropped]
+        else:
             if isinstance(plan, undoing.Undo):
-                self.do(queue.records.branch, plan)
-            report = answer(self.look(), {"about": "submission", "id": plan.id, "remote": remote_name})
-            is_waiting = not isinstance(plan, undoing.Undo)
-            return report | {"retry_of": old.id, "replaces": [], "warnings": [], "already_waiting": is_waiting}
-        self._snapshot = None
-        return self._mending(lambda: send_again(self._remote, self._store, snapshot, id, remote_name))
+                self.do(branch, plan)
+            question = {"about": "submission", "id": plan.id, "remote": remote_name}
+            report = cast(SubmissionReport, answer(self.look(), question))
+        is_waiting = isinstance(plan, Submission)
+        return {**report, "retry_of": old.id, "replaces": [], "warnings": warnings, "already_waiting": is_waiting}
 
     def read_log(self, host: str, run: str) -> bytes | None:
-        return self._mending(lambda: self._store.read_log(host, run))
+        return self._with_repair(lambda: self._store.read_log(host, run))
 
     def forget(self, host: str) -> None:
         """Remove a host's card and logs. A dead host that held no claim still shows as running, so any may go."""
@@ -111,7 +165,27 @@ class QueueWriter:
     def interrupt(self) -> None:
         self._remote.interrupt()
 
-    def _mending(self, work: Callable[[], T]) -> T:
+    def _has_arrived(self, branch: str, arrival: Arrival) -> bool:
+        """A peer may already have finished it and deleted the ref, so the records count too."""
+        records = queue_of(self._look(), branch).records
+        return arrival.ref in self._remote.refs or lookup.state_of(records, arrival.envelope.id) is not None
+
+    def _envelope_for(self, old: Submission, branch: str, envelope: Envelope) -> Arrival:
+        """The old head's ref went with its outcome. The logs of a host that failed it still hold it."""
+        remote, objects = self._remote, self._remote.objects
+        for failure in old.failures:
+            if not remote.has(old.head):
+                self._store.read_log(failure.host, failure.run)
+        if not remote.has(old.head):
+            remote.fetch_commit(old.head)
+        if not remote.has(old.head):
+            message = f"the head of {old.id}, {short(old.head)}, is neither here nor on the remote"
+            raise Denied("head_gone", message, f"run sluicectl retry {old.id} in the clone that submitted it")
+        text = write_envelope(envelope).decode()
+        pin = objects.write_commit(objects.commit(old.head).tree, [old.head], text, int(envelope.time))
+        return Arrival(submission_ref(remote.prefix, branch, envelope.id), pin, old.head, envelope)
+
+    def _with_repair(self, work: Callable[[], T]) -> T:
         for _ in range(MAX_CACHE_REPAIRS):
             try:
                 return work()

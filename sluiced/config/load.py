@@ -15,16 +15,20 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_CONFIG_BYTES, MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS, MAX_SLOTS
+from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS
 from sluice_core.base.names import DEFAULT_PREFIX, digest
 from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 from sluiced.config.secret_sources import read_secrets
-from sluiced.config.tokens import Token, is_loopback, own_tokens, read_tokens
+from sluiced.config.tokens import Token, own_tokens, read_tokens
 from sluiced.git.pace import PaceName, usual_pace
 from sluiced.system import environment
+from sluiced.system.environment import is_loopback
 from sluiced.system.errors import BadInput, redact
+from sluiced.system.limits import MAX_CONFIG_BYTES
 from sluiced.system.urls import canonical
+
+MAX_SLOTS = 1_024
 
 Profile = Literal["refs", "files", "server"]
 

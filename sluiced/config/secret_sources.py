@@ -7,9 +7,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from sluice_core.base.limits import MAX_SECRET_BYTES
 from sluice_core.policy.table import NAME, VARIABLE, Table
 from sluiced.system.environment import absolute
+from sluiced.system.limits import MAX_SECRET_BYTES
 
 _SOURCES = ("file", "env", "credential")
 

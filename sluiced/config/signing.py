@@ -4,8 +4,8 @@ import subprocess
 from pathlib import Path
 
 from sluice_core.base import sshsig
-from sluice_core.base.limits import MAX_SECRET_BYTES
 from sluiced.system.errors import BadInput
+from sluiced.system.limits import MAX_SECRET_BYTES
 
 _MAKE_ONE = "make one with: ssh-keygen -t ed25519 -N '' -f FILE"
 

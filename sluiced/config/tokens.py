@@ -2,24 +2,21 @@
 
 import hashlib
 import hmac
-import ipaddress
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SETTING_ITEMS, MAX_TOKEN_CHARS
+from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SETTING_ITEMS
 from sluice_core.base.text import one_line
 from sluice_core.policy.table import Table
 from sluiced.config.secret_sources import read_secret
-from sluiced.system.errors import BadInput, Denied
+from sluiced.system.environment import TOKEN_SHAPE, is_token, token_from_environment
 
 Role = Literal["reader", "submitter", "operator", "runner", "owner"]
 
 _GIVEN_ROLES: tuple[Role, ...] = ("reader", "submitter", "operator", "runner")
-_SHAPE = f"must be 1 to {MAX_TOKEN_CHARS} ASCII characters, with no space"
 
 
 class Caller(Struct, frozen=True):
@@ -43,15 +40,6 @@ def holder(tokens: Iterable[Token], presented: str) -> Caller | None:
     return next(iter([token.caller for token in tokens if hmac.compare_digest(token.digest, digest)]), None)
 
 
-def token_from_environment(*, is_own: bool = False) -> str | None:
-    """One of the wrong shape is a bad setting to a server, and to a client a wrong token like any other."""
-    token = os.environ.get("SLUICE_TOKEN", "").removeprefix("\ufeff").strip()
-    if token and not _is_token(token):
-        kind, code = (BadInput, "usage") if is_own else (Denied, "unauthorized")
-        raise kind(code, f"SLUICE_TOKEN {_SHAPE}", "set it to the token alone")
-    return token or None
-
-
 def own_tokens() -> tuple[Token, ...]:
     token = token_from_environment(is_own=True)
     return (Token(_digest(token), Caller("owner")),) if token else ()
@@ -68,15 +56,6 @@ def read_tokens(top: Table, base: Path) -> tuple[Token, ...]:
     return tuple(tokens)
 
 
-def is_loopback(address: str) -> bool:
-    """Whether `HOST` or `HOST:PORT` can only mean this host, whatever DNS says."""
-    host = address[1:].partition("]")[0] if address.startswith("[") else address.partition(":")[0]
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
-
-
 def _token(table: Table, base: Path) -> Token:
     table.only(("role", "name", "value"))
     if "role" not in table:
@@ -85,13 +64,9 @@ def _token(table: Table, base: Path) -> Token:
     if role == "submitter" and not name:
         raise table.fault("name", "is missing; a submitter's token is bound to the name that it submits as")
     value = read_secret(table, "value", base).strip()
-    if not _is_token(value):
-        raise table.fault("value", f"{_SHAPE}; make one with openssl rand -hex 32")
+    if not is_token(value):
+        raise table.fault("value", f"{TOKEN_SHAPE}; make one with openssl rand -hex 32")
     return Token(_digest(value), Caller(role, name or None))
-
-
-def _is_token(text: str) -> bool:
-    return 0 < len(text) <= MAX_TOKEN_CHARS and all("!" <= char <= "~" for char in text)
 
 
 def _digest(token: str) -> bytes:

@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sluice_core.base.limits import MAX_DESCRIPTOR_BYTES
+from sluiced.system.limits import MAX_DESCRIPTOR_BYTES
 from sluiced.terminal import output
 
 _TEST_SETS = ("test", "tests", "testing", "dev")

@@ -3,27 +3,29 @@
 import math
 import time
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
-from sluice_core.base.limits import MAX_FIRST_OUTAGE_S, MAX_READER_POLL_S
-from sluiced.client.protocol import Report
 from sluiced.system.errors import Unreachable
+from sluiced.system.limits import MAX_FIRST_OUTAGE_S, MAX_READER_POLL_S
+
+R = TypeVar("R")
 
 
 def follow(
     pause: Callable[[float], None],
-    ask: Callable[[], Report],
+    ask: Callable[[], R],
     timeout_s: float = math.inf,
     *,
     reached: bool = False,
     longest_s: float = MAX_READER_POLL_S,
-) -> Iterator[Report | Unreachable]:
+) -> Iterator[R | Unreachable]:
     """Yield answers and outages until the timeout, with a last answer at it or the outage raised.
 
     A remote that was never `reached` is more likely mistyped than down, so it gets only a short grace.
     """
     start = time.monotonic()
     while True:
-        seen: Report | Unreachable
+        seen: R | Unreachable
         try:
             seen, reached = ask(), True
         except Unreachable as outage:
@@ -40,5 +42,5 @@ def follow(
 def steady(value: object) -> object:
     """A report without the fields that move with the clock alone."""
     if isinstance(value, dict):
-        return {key: steady(each) for key, each in value.items() if not key.endswith("_s")}
-    return [steady(each) for each in value] if isinstance(value, list) else value
+        return {key: steady(part) for key, part in value.items() if not key.endswith("_s")}
+    return [steady(part) for part in value] if isinstance(value, list) else value

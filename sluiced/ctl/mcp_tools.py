@@ -10,9 +10,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sluice_core.base.limits import MAX_LOG_BYTES, MAX_PRIORITY
+from sluice_core.base.limits import MAX_PRIORITY
 from sluice_core.base.units import parse_duration
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.commands.forecast import forecast
 from sluiced.ctl.commands.inbox import acknowledge, inbox
@@ -24,6 +24,7 @@ from sluiced.ctl.commands.undo import undo
 from sluiced.ctl.commands.wait import wait
 from sluiced.ctl.commands.withdraw import withdraw
 from sluiced.system.errors import BadInput, Unreachable
+from sluiced.system.limits import MAX_LOG_BYTES
 from sluiced.terminal.mcp_server import Call, tell_progress
 
 INSTRUCTIONS = """\
@@ -56,9 +57,10 @@ class Tools:
         """Queue a commit; uncommitted changes are left out. It replaces one waiting from the same local branch."""
         after, including = ((ids,) if isinstance(ids, str) else ids for ids in (after, including))
         session = self._session(directory)
-        return submit(
+        report = submit(
             session, rev, to, name=submitter, priority=priority, after=after, including=including, message=message
         )
+        return dict(report)
 
     def wait(
         self,
@@ -75,10 +77,10 @@ class Tools:
             raise BadInput("usage", f"timeout: {error}", "give one like 50s") from None
         session, start = self._session(directory), time.monotonic()
 
-        def progress(seen: Report | Unreachable) -> None:
+        def progress(seen: SubmissionReport | Unreachable) -> None:
             tell_progress(call, time.monotonic() - start, str(seen) if isinstance(seen, Exception) else seen["reason"])
 
-        return wait(session, session.id_or_latest(id), timeout_s, progress)
+        return dict(wait(session, session.id_or_latest(id), timeout_s, progress))
 
     def status(
         self,
@@ -113,12 +115,12 @@ class Tools:
     def withdraw(self, id: Id = None, directory: Directory = ".") -> Report:
         """Take a waiting submission out of the queue."""
         session = self._session(directory)
-        return withdraw(session, session.id_or_latest(id))
+        return dict(withdraw(session, session.id_or_latest(id)))
 
     def retry(self, id: Id = None, directory: Directory = ".") -> Report:
         """Queue a failed submission's commit again under a new id, when the failure was not its fault."""
         session = self._session(directory)
-        return retry(session, session.id_or_latest(id))
+        return dict(retry(session, session.id_or_latest(id)))
 
     def undo(
         self,
@@ -145,7 +147,7 @@ class Tools:
         report = inbox(session, submitter)
         if ack:
             acknowledge(session, report)
-        return report
+        return dict(report)
 
     def _session(self, directory: str) -> Session:
         return Session(self._directory / directory, self._remote)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import StatusReport
 from sluiced.client.session import Session
 from sluiced.ctl.views import board
 from sluiced.terminal import output
@@ -16,15 +16,15 @@ branch_option = click.option("--to", "branch", metavar="BRANCH", help="The branc
 
 
 def target(session: Session, branch: str | None) -> str:
-    return str(session.ask("target", branch=branch)["name"])
+    return session.target(branch)["name"]
 
 
-def steer(session: Session, branch: str, command: "Command") -> Report:
+def steer(session: Session, branch: str, command: "Command") -> StatusReport:
     """Apply the command, and give the branch's status as it then is."""
     session.client.do(branch, command)
-    return session.ask("status", branch=branch)
+    return session.status(branch)
 
 
-def show(session: Session, status: Report, done: str) -> None:
+def show(session: Session, status: StatusReport, done: str) -> None:
     output.say((done, "green"))
     output.show(status, board, as_json=session.json)

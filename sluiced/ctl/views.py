@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from sluice_core.base.limits import MAX_WAITING_SHOWN
 from sluice_core.base.text import one_line, short
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import BranchReport, StatusReport, SubmissionReport
 from sluiced.terminal import render
 from sluiced.terminal.output import Line, Span
+
+MAX_WAITING_SHOWN = 30
 
 _SUBJECT_CHARS, _NAME_CHARS, _REASON_CHARS = 36, 20, 160
 
 
-def board(status: Report, *, everything: bool = False) -> Iterator[Line]:
-    for each in status.get("repositories", ()):
-        if each["problem"]:
-            yield [(each["name"], "bold"), ": ", (" ".join(each["problem"].split()), "red")]
+def board(status: StatusReport, *, everything: bool = False) -> Iterator[Line]:
+    for repository in status.get("repositories", ()):
+        if problem := repository["problem"]:
+            yield [(repository["name"], "bold"), ": ", (" ".join(problem.split()), "red")]
     if not status["branches"]:
         yield ["No branch has a queue yet. Choose one with sluicectl submit --to BRANCH."]
     for index, branch in enumerate(status["branches"]):
@@ -25,14 +26,14 @@ def board(status: Report, *, everything: bool = False) -> Iterator[Line]:
         waiting = [submission for submission in branch["submissions"] if submission["waiting"]]
         finished = branch["submissions"][len(waiting) :] if everything else branch["recent"]
         yield from _section("Running", render.table(render.run_rows(branch["name"], branch["runs"])))
-        yield from _section("BranchSnapshot", _queue(waiting, len(waiting) if everything else MAX_WAITING_SHOWN))
+        yield from _section("Queue", _queue(waiting, len(waiting) if everything else MAX_WAITING_SHOWN))
         yield from _section("Finished" if everything else "Recently finished", _finished(finished))
 
 
-def _headline(branch: Report) -> Line:
+def _headline(branch: BranchReport) -> Line:
     facts = ["nothing waiting"]
     if branch["waiting"]:
-        facts = [f"{branch['waiting']} waiting (oldest {render.age(branch['oldest_wait_s'])})"]
+        facts = [f"{branch['waiting']} waiting (oldest {render.age(branch['oldest_wait_s'] or 0)})"]
     if branch["landed"]:
         facts.append(f"{branch['landed']} landed")
     if branch["peers"]:
@@ -43,7 +44,7 @@ def _headline(branch: Report) -> Line:
     return [(name, "bold"), (tip, "dim"), *([] if branch["problem"] else [": ", ", ".join(facts)])]
 
 
-def _attention(branch: Report) -> Iterator[Line]:
+def _attention(branch: BranchReport) -> Iterator[Line]:
     if branch["problem"]:
         yield ["  ", ("its records cannot be read: ", "red"), branch["problem"]]
     if held := branch["held"]:
@@ -60,16 +61,16 @@ def _section(title: str, lines: Sequence[Line]) -> list[Line]:
     return [[], [(title, "bold")], *lines] if lines else []
 
 
-def _who_and_what(report: Report) -> list[Span]:
+def _who_and_what(report: SubmissionReport) -> list[Span]:
     return [
         (report["id"], "bold"),
-        render.state(report),
+        render.state(report["state"]),
         render.clipped(report["subject"], _SUBJECT_CHARS),
         (render.clipped(report["submitter"], _NAME_CHARS), "dim"),
     ]
 
 
-def _queue(waiting: Sequence[Report], shown: int) -> list[Line]:
+def _queue(waiting: Sequence[SubmissionReport], shown: int) -> list[Line]:
     lines = render.table(
         [
             [
@@ -88,11 +89,13 @@ def _queue(waiting: Sequence[Report], shown: int) -> list[Line]:
     return lines
 
 
-def _finished(finished: Sequence[Report]) -> list[Line]:
-    rows = render.table([[*_who_and_what(each), one_line(render.outcome(each), _REASON_CHARS)] for each in finished])
+def _finished(finished: Sequence[SubmissionReport]) -> list[Line]:
+    rows = render.table(
+        [[*_who_and_what(report), one_line(render.outcome(report), _REASON_CHARS)] for report in finished]
+    )
     lines: list[Line] = []
-    for each, row in zip(finished, rows, strict=True):
+    for report, row in zip(finished, rows, strict=True):
         lines.append(row)
-        if each["hint"] and each["state"] != "replaced":
-            lines.append([" " * (len(each["id"]) + 4), ("next: ", "cyan"), each["hint"]])
+        if report["hint"] and report["state"] != "replaced":
+            lines.append([" " * (len(report["id"]) + 4), ("next: ", "cyan"), report["hint"]])
     return lines

@@ -1,6 +1,5 @@
 """The daemon: a repository for each repository, the signals, and when to exit."""
 
-import fcntl
 import os
 import signal
 import threading
@@ -14,7 +13,6 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_STOP_S
 from sluiced import __version__
 from sluiced.config import signing
 from sluiced.config.load import Config
@@ -27,7 +25,10 @@ from sluiced.peer.card import NameTaken
 from sluiced.places.runner import CheckRunner
 from sluiced.server.socket import SocketServer
 from sluiced.system.errors import BadInput, SluiceError
+from sluiced.system.files import try_lock
 from sluiced.system.urls import fingerprint
+
+MAX_STOP_S = 8
 
 # With --until-idle, a repository is given up on after this many rounds in a row that ended in an error.
 _TRIES_UNTIL_IDLE = 4
@@ -173,9 +174,7 @@ def _owning(state_dir: Path) -> Iterator[None]:
         hint = "give --state-dir a directory that this user can write"
         raise BadInput("state_dir", f"cannot use the state directory {state_dir}: {error.strerror}", hint) from None
     with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not try_lock(lock.fileno()):
             hint = "stop it, or give this one its own --state-dir and --host"
-            raise BadInput("state_dir", f"another sluiced is using {state_dir}", hint) from None
+            raise BadInput("state_dir", f"another sluiced is using {state_dir}", hint)
         yield

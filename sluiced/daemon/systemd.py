@@ -9,11 +9,12 @@ from contextlib import suppress
 
 import anyio
 
-from sluice_core.base.limits import MAX_GIT_UPKEEP_S, MAX_SUBJECT_CHARS
+from sluice_core.base.limits import MAX_SUBJECT_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.records import Records
 from sluice_core.queue import lookup
 from sluiced.host.repository import Repository
+from sluiced.system.limits import MAX_GIT_UPKEEP_S
 
 _STATUS_EVERY_S = 2.0
 

@@ -1,20 +1,14 @@
-"""What descriptors declare, remembered between runs: parsing YAML would be most of the time of a warm search."""
+"""What a project's descriptor declares: its name, its tier, and where its memory is."""
 
-import json
-import os
 import re
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from zlib import crc32
 
-from sluice_core.base.limits import MAX_DESCRIPTOR_BYTES
 from sluice_core.base.text import one_line
-from sluiced import __version__
-from sluiced.fleet import homes
-from sluiced.fleet.project import DESCRIPTOR, Unreadable, is_settled, read_inside
+from sluiced.fleet.project import DESCRIPTOR, Unreadable, read_inside
+from sluiced.system.descriptor import BadDescriptor, parse, text_at
+from sluiced.system.limits import MAX_DESCRIPTOR_BYTES
 
 PATH_FIELDS = ("memory_path", "vault_path", "graph_path")  # Each tier adds the next.
 _USUAL_PATHS = (".agents/memory", ".agents/vault", "graphify-out/graph.json")
@@ -30,41 +24,7 @@ class Declared(NamedTuple):
     problems: Sequence[str] = ()
 
 
-class Descriptors:
-    def __init__(self) -> None:
-        self._file = homes.cache_dir() / f"descriptors-{__version__}"
-        self._changed = False
-        self._known: dict[str, Any] = {}  # By the project's path: the descriptor's stamp, and what it said.
-        with suppress(OSError, ValueError):
-            check, _, data = self._file.read_bytes().partition(b"\n")
-            if int(check) == crc32(data):
-                self._known = json.loads(data)
-
-    def of(self, root: str) -> Declared:
-        now = time.time_ns()
-        try:
-            found = os.stat(f"{root}/{DESCRIPTOR}")  # noqa: PTH116
-            folder = os.lstat(f"{root}/.agents")  # Moved away, with a link left behind, it holds the same file.
-        except OSError:
-            return _read(Path(root))
-        stamp = [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns, folder.st_ino]
-        if (known := self._known.get(root)) and known[0] == stamp:
-            return Declared(*known[1])
-        declared = _read(Path(root))
-        if is_settled(found.st_ctime_ns, now) and not declared.problems:  # A problem may end with the file untouched.
-            self._known[root], self._changed = (stamp, declared), True
-        return declared
-
-    def save(self) -> None:
-        if self._changed:
-            data = json.dumps({root: known for root, known in self._known.items() if os.path.lexists(root)}).encode()
-            with suppress(OSError):
-                homes.replace_file(self._file, b"%d\n%b" % (crc32(data), data))
-
-
-def _read(root: Path) -> Declared:
-    from sluiced.system.descriptor import BadDescriptor, parse, text_at
-
+def read_declared(root: Path) -> Declared:
     try:
         document = parse(read_inside(root, DESCRIPTOR, MAX_DESCRIPTOR_BYTES))
     except (Unreadable, BadDescriptor) as error:

@@ -9,11 +9,14 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from sluice_core.base.limits import MAX_ROOT_DEPTH, MAX_ROOT_DIRECTORIES, MAX_SUBTREE_DEPTH
 from sluiced.fleet import registry
-from sluiced.fleet.declared import PATH_FIELDS, Declared, Descriptors
+from sluiced.fleet.declared import PATH_FIELDS, Declared, read_declared
 from sluiced.fleet.project import DESCRIPTOR, Project, inside
 from sluiced.system.errors import BadInput
+
+MAX_ROOT_DEPTH = 5
+MAX_SUBTREE_DEPTH = 2  # Below a project that was itself found below a root.
+MAX_ROOT_DIRECTORIES = 100_000
 
 _PASSED_OVER = frozenset({"node_modules", "__pycache__", "site-packages", "venv"})
 
@@ -40,9 +43,7 @@ def discover(roots: Sequence[str | Path] = ()) -> list[Project]:
             mend = "restore it, or run sluice-fleet remove with its path"
             troubles.setdefault(directories[0] if directories else entry, f"it is registered, but {lack}: {mend}")
         paths.update(dict.fromkeys(found))
-    descriptors = Descriptors()
-    declared = {path: descriptors.of(path) for path in paths}
-    descriptors.save()
+    declared = {path: read_declared(Path(path)) for path in paths}
     for path, trouble in troubles.items():
         said = declared.get(path, Declared())
         declared[path] = said._replace(problems=[*said.problems, trouble])

@@ -2,19 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 import msgspec
 
-from sluice_core.base.limits import MAX_MEMORY_LINE_CHARS
 from sluice_core.base.text import one_line
-from sluiced.fleet.markdown import prose_lines
+from sluiced.fleet.markdown import blocks
 from sluiced.fleet.project import Project, Unreadable, inside, read_inside
+from sluiced.system.files import decode
+
+MAX_MEMORY_LINE_CHARS = 2_000
 
 INDEX = "MEMORY.md"
-_BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+(\S.*)")
 _LINK = re.compile(
     r"""\[(?P<title>(?:[^\[\]]|\[[^\[\]]*\])*)\]\((?P<target>(?:[^()]|\([^()]*\))*)\)"""
     r"|\[\[(?P<note>[^\[\]|]+)(?:\|(?P<alias>[^\[\]]*))?\]\]"
@@ -41,17 +41,17 @@ def read_facts(project: Project) -> tuple[list[Fact], list[str]]:
     """The facts in the order of the index, and the problems met."""
     problems: list[str] = []
     try:
-        lines = _index(project)
+        index = _index(project)
     except Unreadable as error:
         return [], [f"{INDEX} {error}"]
-    bullets = (_BULLET.match(line[:MAX_MEMORY_LINE_CHARS]) for line in lines)
-    return [_fact(project, _tidy(bullet[1]), problems) for bullet in bullets if bullet], problems
+    bullets = (_tidy(block.texts[0]) for block in blocks(index) if block.kind == "item")
+    return [_fact(project, bullet, problems) for bullet in bullets if bullet], problems
 
 
-def _index(project: Project) -> Iterator[str]:
+def _index(project: Project) -> bytes:
     if project.memory is None or not os.path.isdir(project.memory):  # noqa: PTH112 - already one of its problems.
-        return iter(())
-    return prose_lines(read_inside(project.path, project.memory / INDEX))
+        return b""
+    return read_inside(project.path, project.memory / INDEX)
 
 
 def _fact(project: Project, bullet: str, problems: list[str]) -> Fact:
@@ -82,7 +82,7 @@ def _locate(project: Project, target: str) -> Path:
 
 def _front_matter(data: bytes) -> dict[str, str]:
     """Read line by line and not as YAML, which a description with a colon in it would break."""
-    lines = prose_lines(data)
+    lines = iter(decode(data).splitlines())
     fields: dict[str, str] = {}
     if next(lines, "").strip() == "---":
         for line in lines:

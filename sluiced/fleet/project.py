@@ -9,8 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.base.limits import MAX_PROJECT_FILE_BYTES
+from sluice_core.base.limits import MIB
 from sluiced.system.errors import BadInput
+
+MAX_PROJECT_FILE_BYTES = 4 * MIB
 
 DESCRIPTOR = ".agents/config.yaml"
 _FINE_TICK_NS, _COARSE_TICK_NS, _SECOND_NS = 50_000_000, 2_000_000_000, 1_000_000_000

@@ -12,16 +12,17 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
-from sluice_core.base.limits import MAX_QUEUE_READS_AT_ONCE
+from sluice_core.model.reports import Report
 from sluice_core.policy.model import POLICY_PATH
 from sluiced.client.direct import DirectClient
-from sluiced.client.protocol import Report
 from sluiced.client.socket import SocketClient
 from sluiced.fleet import homes
 from sluiced.fleet.project import Project
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import BadInput, as_known
+
+MAX_QUEUE_READS_AT_ONCE = 8
 
 _INTERRUPT_EVERY_S = 0.05
 

@@ -7,9 +7,12 @@ there, so a directory's rules follow its parent's, with their patterns made rela
 import codecs
 import re
 
-from sluice_core.base.limits import MAX_ATTRIBUTES_BYTES, MAX_TREE_DEPTH
+from sluice_core.base.limits import MIB
 from sluiced.git.cache import Cache
 from sluiced.git.objects import DIRECTORY, Objects, is_file
+from sluiced.system.limits import MAX_TREE_DEPTH
+
+MAX_ATTRIBUTES_BYTES = 1 * MIB
 
 Sources = tuple[tuple[bytes, str], ...]  # Each file's directory, ending in a slash unless the root, and blob.
 

@@ -3,8 +3,8 @@
 from collections.abc import Container
 from functools import partial
 
-from sluice_core.base.messages import subject_of
 from sluice_core.landing import audit
+from sluice_core.model.messages import subject_of
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.history import mark_of
 from sluiced.git.objects import Objects

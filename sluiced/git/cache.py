@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from sluice_core.base.limits import MAX_CACHED_ANSWERS
+MAX_CACHED_ANSWERS = 4_096
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")

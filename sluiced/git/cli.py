@@ -16,11 +16,14 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from sluice_core.base.limits import MAX_GIT_CALL_S, MAX_GIT_WORDS_BYTES, MAX_REASON_CHARS
+from sluice_core.base.limits import KIB, MAX_REASON_CHARS
 from sluice_core.base.text import tail
 from sluiced.git.environment import Config, environment
 from sluiced.system.child import Child
 from sluiced.system.errors import BadInput, redact
+from sluiced.system.limits import MAX_GIT_CALL_S
+
+MAX_GIT_WORDS_BYTES = 64 * KIB
 
 Progress = Callable[[str], None]
 

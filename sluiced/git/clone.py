@@ -1,7 +1,7 @@
 """The user's clone: where it is, which remote it means, and the few notes that sluice keeps in it.
 
-Sluice adds no ref and no setting
-to a clone: all that it keeps is in `sluice/` in the git directory, and may be deleted.
+Sluice adds no ref and no setting to a clone. All that it keeps is in `sluice/` in the git directory,
+and may be deleted.
 """
 
 import os
@@ -14,6 +14,7 @@ from sluiced.git.access import Access, is_shared
 from sluiced.git.cli import ALIAS, Git, require_git
 from sluiced.git.environment import Config
 from sluiced.system.errors import BadInput
+from sluiced.system.files import locked, put
 
 _REMOTE_ACCESS = ("proxy", "proxyauthmethod", "uploadpack", "receivepack", "vcs")
 
@@ -132,14 +133,10 @@ class Clone:
         """The same in all worktrees of this clone, even once it is moved, and different in a copy of it."""
         path = self.common_dir / "sluice" / "identity"
         if not path.exists():
-            draft = _draft(path, os.urandom(16).hex())
-            try:
-                path.hardlink_to(draft)  # Of those who race to make it, one wins.
-            except FileExistsError:
-                pass
-            except OSError:  # This file system has no hard links.
-                draft.replace(path)
-            draft.unlink(missing_ok=True)
+            path.parent.mkdir(exist_ok=True)
+            with locked(path.parent, is_directory=True):  # Several commands may be the first.
+                if not path.exists():
+                    put(path, f"{os.urandom(16).hex()}\n".encode())
         return f"{path.read_text(errors='replace')} {path.stat().st_ino}"
 
     def recall(self, note: str) -> str | None:
@@ -152,7 +149,8 @@ class Clone:
         """A note is a convenience, so one that cannot be written must not fail what has already happened."""
         path = self.git_dir / "sluice" / note
         with suppress(OSError):
-            _draft(path, text).replace(path)
+            path.parent.mkdir(exist_ok=True)
+            put(path, f"{text}\n".encode())
 
     def _locate(self, url: str, base: Path | None = None) -> str:
         """A relative path is from the top of the worktree, or else of the clone that it is linked to."""
@@ -176,10 +174,3 @@ class Clone:
 def as_git_dir(directory: Path) -> Path | None:
     """The directory, if it is a bare repository. With `safe.bareRepository`, git opens one only when it is named."""
     return directory.absolute() if all((directory / name).exists() for name in ("HEAD", "objects", "refs")) else None
-
-
-def _draft(path: Path, text: str) -> Path:
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f"{path.name}.{os.urandom(4).hex()}")
-    draft.write_text(f"{text}\n", encoding="utf-8")
-    return draft

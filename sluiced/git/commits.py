@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sluice_core.base import messages
-from sluice_core.base.limits import MAX_MESSAGE_BYTES
+from sluice_core.model import messages
 from sluice_core.model.facts import Build, Built, Conflicted, Entry
 from sluice_core.model.ownership import mark_landing
 from sluice_core.model.trailers import quote, write_headers, write_message
 from sluiced.git.history import describe
 from sluiced.git.merges import Clash, Merger, Step
 from sluiced.git.objects import Headers, Objects
+from sluiced.system.limits import MAX_MESSAGE_BYTES
 
 _VOID = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
 AUTHOR = re.compile(rb"([^<>\n\0]* <[^<>\n\0]*>) (?:0|[1-9]\d{0,17}) [+-]\d{4}")

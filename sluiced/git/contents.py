@@ -9,9 +9,9 @@ Each directory's digest is kept, so a new tree costs only what changed.
 import hashlib
 
 from sluice_core.base import patterns
-from sluice_core.base.limits import MAX_TREE_DEPTH
 from sluiced.git.cache import Cache
 from sluiced.git.objects import DIRECTORY, GITLINK, SYMLINK, Item, Objects
+from sluiced.system.limits import MAX_TREE_DEPTH
 
 Folder = tuple[str, ...]
 

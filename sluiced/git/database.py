@@ -11,9 +11,11 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Protocol
 
-from sluice_core.base.limits import MAX_CACHED_OBJECT_BYTES
+from sluice_core.base.limits import MIB
 from sluiced.git.cli import Git
 from sluiced.git.libgit2 import ObjectType, RepositoryOpenFlag, pygit2
+
+MAX_CACHED_OBJECT_BYTES = 2 * MIB
 
 # libgit2 would keep 256 MiB of raw objects, though `Objects` keeps the ones in use, parsed.
 pygit2.settings.cache_max_size(MAX_CACHED_OBJECT_BYTES)

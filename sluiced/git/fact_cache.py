@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from sluice_core.base.limits import MAX_KNOWN_FACTS
 from sluice_core.model.facts import Answer, Facts, Need, Query
+
+MAX_KNOWN_FACTS = 2_000
 
 T = TypeVar("T")
 Answers = Mapping[Query[Any], Answer]

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_MESSAGE_BYTES
-from sluice_core.base.messages import subject_of
 from sluice_core.model.facts import Entry
+from sluice_core.model.messages import subject_of
 from sluice_core.model.trailers import write_message
 from sluiced.git.commits import AUTHOR, Builder, Words
 from sluiced.git.merges import Step
+from sluiced.system.limits import MAX_MESSAGE_BYTES
 
 
 class Format1Builder(Builder):

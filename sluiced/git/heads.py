@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from sluice_core.base import messages
-from sluice_core.base.limits import MAX_COMMITS, MAX_HISTORY_COMMITS
-from sluiced.client.protocol import Report
+from sluice_core.base.limits import MAX_COMMITS
+from sluice_core.model import messages
+from sluice_core.model.reports import TargetReport
 from sluiced.git.clone import Clone
 from sluiced.system.errors import BadInput
+from sluiced.system.limits import MAX_HISTORY_COMMITS
 
 
 class Head(NamedTuple):
     oid: str
-    tree: str
     subject: str
     committer: str
     branch: str | None  # The full name of the branch that it was named by, if it was.
@@ -23,16 +23,15 @@ def resolve_head(clone: Clone, rev: str) -> Head:
     verify = ("rev-parse", "--verify", "--quiet")
     # In two steps, because some revisions, such as `:/text`, would swallow the suffix.
     named = rev if rev == "HEAD" else git.run(*verify, "--end-of-options", rev).text
-    show = ("rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%T%x00%ce%x00%s")
+    show = ("rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%ce%x00%s")
     shown = git.run(*show, f"{named}^{{commit}}", "--") if named and not named.startswith("^") else None
     if not shown or not shown.ok:
         hint = "commit your work first" if rev == "HEAD" else "name a branch, a tag or a hash from git log"
         raise BadInput("unknown_revision", f"{rev!r} is not a commit in this clone", hint)
-    oid, tree, committer, subject = shown.out.decode(errors="replace").split("\0", 3)
+    oid, committer, subject = shown.out.decode(errors="replace").split("\0", 2)
     name = git.run(*verify, "--symbolic-full-name", "--end-of-options", rev).text
     return Head(
         oid=oid,
-        tree=tree,
         subject=subject,
         committer=committer,
         branch=name if name.startswith(("refs/heads/", "refs/remotes/")) else None,
@@ -40,7 +39,7 @@ def resolve_head(clone: Clone, rev: str) -> Head:
     )
 
 
-def title_of(clone: Clone, head: Head, target: Report) -> str:
+def title_of(clone: Clone, head: Head, target: TargetReport) -> str:
     """The subject that names a head, as far as the clone can tell which commits are its own. A peer corrects it."""
     others = [target["tip"], *(waiting["head"] for waiting in target["submissions"])]
     known = "".join(f"^{commit}\n" for commit in others if commit and commit != head.oid)

@@ -4,13 +4,14 @@ import heapq
 from collections.abc import Iterable
 from itertools import count, islice
 
-from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS
+from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES
 from sluice_core.model.envelope import Pushed
 from sluice_core.model.facts import Divergence
 from sluice_core.model.trailers import Trailers, read_mark
 from sluiced.git.cache import Cache
 from sluiced.git.objects import Objects, show
 from sluiced.git.trees import changed_paths
+from sluiced.system.limits import MAX_HISTORY_COMMITS
 
 _OURS, _THEIRS, _BEHIND = 1, 2, 4  # The last: an ancestor of a commit that both sides have.
 _BOTH = _OURS | _THEIRS

@@ -15,9 +15,9 @@ from functools import partial
 from typing import NamedTuple
 
 from sluice_core.base.limits import MAX_CONFLICT_PATHS
-from sluice_core.base.messages import CANDIDATE_MESSAGE
 from sluice_core.model.facts import Conflicted, Formed, Part
 from sluice_core.model.lineage import Landed, Lineages
+from sluice_core.model.messages import CANDIDATE_MESSAGE
 from sluice_core.model.ownership import Ownership, ownership
 from sluiced.git.attributes import Attributes, Sources
 from sluiced.git.cache import Cache

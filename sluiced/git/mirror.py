@@ -4,30 +4,27 @@ It mirrors the remote's refs under their own names. Mending happens in place and
 read, so objects that the remote has lost survive it.
 """
 
-import fcntl
 import hashlib
-import os
 import re
 import shutil
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from sluice_core.base.limits import (
-    MAX_GIT_SILENCE_S,
-    MAX_GIT_UPKEEP_S,
-    MAX_LOOSE_OBJECTS,
-    MAX_PACKS,
-    MAX_UNUSED_OBJECT_S,
-)
 from sluice_core.base.names import digest
 from sluiced.git import layout
 from sluiced.git.cli import Git, Ran
 from sluiced.git.database import DatabaseError
 from sluiced.git.objects import Objects, damaged, show
 from sluiced.system.errors import BadInput, Damaged, Unreachable
+from sluiced.system.files import locked
+from sluiced.system.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S
+
+MAX_LOOSE_OBJECTS = 4_096
+MAX_PACKS = 32
+MAX_UNUSED_OBJECT_S = 7_200
 
 _KEEP = "refs/sluice-kept/"
 _PRUNED = "last-pruned"
@@ -59,17 +56,14 @@ class Mirror:
     @contextmanager
     def turn(self) -> Iterator[None]:
         """Take turns with other commands that share the directory. One that is frozen is not waited for."""
-        try:
-            handle = os.open(self.directory, os.O_RDONLY)
-        except OSError as error:
-            raise damaged(error) from None
-        try:
-            deadline = time.monotonic() + MAX_GIT_SILENCE_S
-            while not _lock(handle) and time.monotonic() < deadline:
-                time.sleep(0.01)
+        with ExitStack() as held:
+            try:
+                held.enter_context(locked(self.directory, MAX_GIT_SILENCE_S, is_directory=True))
+            except TimeoutError:
+                pass
+            except OSError as error:
+                raise damaged(error) from None
             yield
-        finally:
-            os.close(handle)
 
     def refs(self) -> dict[str, str]:
         """The mirrored refs."""
@@ -243,14 +237,6 @@ class Mirror:
         shutil.rmtree(self.directory / "refs", ignore_errors=True)
         (self.directory / "packed-refs").unlink(missing_ok=True)
         self._lay_out()
-
-
-def _lock(handle: int) -> bool:
-    try:
-        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _is_intact(loose: Path) -> bool:

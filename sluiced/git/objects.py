@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.base.limits import MAX_CACHED_TREE_ENTRIES
-from sluice_core.base.messages import COMMITTER_EMAIL, COMMITTER_NAME
+from sluice_core.model.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.git.cache import Cache
 from sluiced.git.database import CliDatabase, Database, DatabaseError, Libgit2Database
 from sluiced.system.errors import BadInput, Damaged, SluiceError
+
+MAX_CACHED_TREE_ENTRIES = 32_768
 
 FILE, EXECUTABLE, SYMLINK, GITLINK, DIRECTORY = b"100644", b"100755", b"120000", b"160000", b"40000"
 

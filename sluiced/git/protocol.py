@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.facts import Answer, Query
-from sluiced.records.protocol import Written
 
 
 class Fetched(Struct, frozen=True):
@@ -15,6 +14,29 @@ class Fetched(Struct, frozen=True):
 
     branches: Mapping[str, str]  # Tips by branch name, less sluice's own refs if its prefix is among them.
     arrivals: Mapping[str, tuple[Arrival, ...]]  # By the branch that they are offered to.
+
+
+class Won(Struct, frozen=True):
+    version: str
+
+
+class Lost(Struct, frozen=True):
+    """Someone else wrote first."""
+
+
+class Refused(Struct, frozen=True):
+    """The other side would not take the write, and said why."""
+
+    words: str
+
+
+class Unknown(Struct, frozen=True):
+    """The write may have landed, or may yet, so read before acting."""
+
+    words: str
+
+
+Written = Won | Lost | Refused | Unknown
 
 
 class Remote(Protocol):

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from sluice_core.base.limits import MAX_DELETED_PER_PUSH, MAX_UNKNOWN_BRANCHES
+from sluice_core.base.limits import MAX_DELETED_PER_PUSH
 from sluice_core.base.names import DEFAULT_PREFIX, target_branch
 from sluice_core.model.envelope import Arrival, read_arrival
 from sluice_core.model.facts import Answer, Query
@@ -15,10 +15,11 @@ from sluiced.git.cli import Git, Progress
 from sluiced.git.history import contains, describe
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
-from sluiced.git.protocol import Fetched
+from sluiced.git.protocol import Fetched, Won, Written
 from sluiced.git.transport import Transport, Update, locate
-from sluiced.records.protocol import Won, Written
 from sluiced.system.errors import Unreachable
+
+MAX_UNKNOWN_BRANCHES = 32
 
 
 class GitRemote:

@@ -10,15 +10,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from sluice_core.base.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S, MAX_PUSH_RETRIES, MAX_REASON_CHARS
+from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import tail
 from sluiced.git.access import Access
 from sluiced.git.cli import ALIAS, Progress, Ran
 from sluiced.git.history import contains
 from sluiced.git.mirror import Mirror, raw_ref
 from sluiced.git.objects import damaged, disk_full, show
-from sluiced.records.protocol import Lost, Refused, Unknown, Won, Written
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.system.errors import Unreachable, redact
+from sluiced.system.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S
+
+MAX_PUSH_RETRIES = 3
 
 _FETCH = ("fetch", "--prune", "--no-tags", "--progress", "--no-write-fetch-head", "--no-show-forced-updates")
 _QUIET = (("advice.fetchShowForcedUpdates", "false"),)

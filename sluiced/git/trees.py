@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from sluice_core.base.limits import MAX_PATH_BYTES, MAX_TREE_DEPTH
+from sluice_core.base.limits import MAX_PATH_BYTES
 from sluiced.git.objects import DIRECTORY, EXECUTABLE, FILE, GITLINK, SYMLINK, Item, Objects, Tree, show
+from sluiced.system.limits import MAX_TREE_DEPTH
 
 _USUAL_MODES = {FILE, EXECUTABLE, SYMLINK, GITLINK, DIRECTORY}
 

@@ -2,13 +2,13 @@
 
 import os
 
-from sluice_core.base.limits import MAX_CONFIG_BYTES
 from sluice_core.policy.model import URL_FILES
 from sluiced.git import settings
 from sluiced.git.cache import Cache
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import DIRECTORY, GITLINK, SYMLINK, Item, damaged, show
 from sluiced.git.settings import Settings
+from sluiced.system.limits import MAX_CONFIG_BYTES
 
 
 class UrlReader:

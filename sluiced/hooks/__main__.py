@@ -12,13 +12,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from shlex import quote
 
-from sluice_core.base.limits import MAX_HOOK_S
 from sluice_core.base.text import printable
 from sluiced.client.session import Session
 from sluiced.hooks.pending import Notes, detach, git_above
 from sluiced.hooks.settings import Setup, Update, read_setup
 from sluiced.system.errors import Denied, SluiceError, Unreachable, as_known, redact
 from sluiced.system.urls import canonical
+
+MAX_HOOK_S = 20
 
 
 class _OutOfTime(BaseException):

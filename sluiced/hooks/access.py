@@ -13,7 +13,7 @@ from sluiced.system.errors import BadInput, Denied
 from sluiced.system.files import put
 
 if TYPE_CHECKING:
-    from sluiced.client.protocol import Report
+    from sluice_core.model.reports import TargetReport
     from sluiced.client.session import Session
 
 FILE = "sluice-server.json"
@@ -50,7 +50,7 @@ def use_server(common_dir: Path, refusal: Denied) -> None:
         raise BadInput("bad_hooks", f"{path} cannot be read: {error}", hint) from None
 
 
-def open_client(session: "Session", branch: str | None, guess: str) -> "Report":
+def open_client(session: "Session", branch: str | None, guess: str) -> "TargetReport":
     """Give the session a client that has the records, trying the profile `guess` first, and give the branch's report.
 
     A local daemon is never asked: it may be frozen, or be the pusher and so waiting for this hook.
@@ -63,7 +63,7 @@ def open_client(session: "Session", branch: str | None, guess: str) -> "Report":
         for profile in ("refs", "files") if guess == "refs" else ("files", "refs"):
             session.client = DirectClient(session.clone, profile)
             try:
-                return session.ask("target", branch=branch)
+                return session.target(branch)
             except Denied as refusal:
                 if refusal.code not in ELSEWHERE:
                     raise
@@ -72,4 +72,4 @@ def open_client(session: "Session", branch: str | None, guess: str) -> "Report":
         from sluiced.client.http import HttpClient  # Slow to import.
 
         session.client = session.server = HttpClient(session.clone)
-    return session.ask("target", branch=branch, fresh=True)
+    return session.target(branch, fresh=True)

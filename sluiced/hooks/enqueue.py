@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -12,37 +13,33 @@ from sluice_core.commands import Withdraw
 from sluice_core.intake import offer
 from sluice_core.intake.source_branches import push_id, source_of
 from sluice_core.model.envelope import Envelope
+from sluice_core.model.reports import SubmissionReport, TargetReport
 from sluiced.client import sending
-from sluiced.client.protocol import Report
 from sluiced.client.session import Session
 from sluiced.git.heads import resolve_head
+from sluiced.git.protocol import Refused, Unknown
 from sluiced.hooks.settings import Setup, Update
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output
 
 
-def enqueue(session: Session, setup: Setup, update: Update, target: Report) -> str:
+def enqueue(session: Session, setup: Setup, update: Update, target: TargetReport) -> str:
     """Make the queue follow one branch, and give the words for the pusher. `target` is a reading since the push."""
     source, name = source_of(update.branch), update.branch
-    waiting = [submission for submission in target["submissions"] if not submission["withdrawal_pending"]]
-    earlier = [
-        submission["id"]
-        for submission in waiting
-        if submission["source"] == source and submission["head"] != update.new
-    ]
-    if update.new is None:
+    action, earlier, same = offer.effect_on(target["submissions"], source, update.new)
+    if action == "withdraw":
         _withdraw(session, setup, earlier)
+    if update.new is None:
         return f"withdrew {', '.join(earlier)}: {name} was deleted" if earlier else f"nothing of {name} was waiting"
-    if report := next((submission for submission in waiting if submission["head"] == update.new), None):
-        if report["source"] != source:  # Queued some other way, so it takes the place of nothing by itself.
-            _withdraw(session, setup, earlier)
-        else:
+    if same:
+        report = next(waiting for waiting in target["submissions"] if waiting["id"] == same)
+        if report["source"] == source:
             _name_submitter(session, setup, report)
     else:
         chars = target.get("id_chars", SHORT_ID_CHARS)
         id = push_id(setup.to, name, update.new, partial(_find, session), chars, anew=bool(earlier))
         if _find(session, id):
-            report = session.ask("submission", id=id)
+            report = session.submission(id)
             _name_submitter(session, setup, report)
         else:
             report = _submit(session, setup, update.new, id, source)
@@ -51,7 +48,7 @@ def enqueue(session: Session, setup: Setup, update: Update, target: Report) -> s
     return _words(report, name, earlier, target)
 
 
-def _submit(session: Session, setup: Setup, oid: str, id: str, source: str) -> Report:
+def _submit(session: Session, setup: Setup, oid: str, id: str, source: str) -> SubmissionReport:
     head = resolve_head(session.clone, oid)
     # A server's own settings say nothing of who pushed.
     email = None if setup.server else session.clone.setting("user.email")
@@ -66,18 +63,18 @@ def _named_pusher(session: Session) -> str:
     return one_line(os.environ.get("SLUICE_AGENT") or session.bound_name or "", MAX_NAME_CHARS)
 
 
-def _name_submitter(session: Session, setup: Setup, report: Report) -> None:
+def _name_submitter(session: Session, setup: Setup, report: SubmissionReport) -> None:
     """Whoever saw the push first had only the commit to go by. The usual ref may be taken, so this uses another."""
     if (named := _named_pusher(session)) in ("", report["submitter"]):
         return
-    fields = {key: report[key] for key in ("id", "subject", "source")}
-    envelope = Envelope(**fields, submitter=named, time=time.time(), named=True)
+    id, subject, source = report["id"], report["subject"], report["source"]
+    envelope = Envelope(id=id, subject=subject, source=source, submitter=named, time=time.time(), named=True)
     arrival = sending.prepare(session.clone, f"{setup.to}/named-by-hook", report["head"], envelope)
-    if not (ran := sending.push(session.clone, arrival.pin, arrival.ref)).ok:
-        output.warn(f"{report['id']} stays filed under {report['submitter']}: {ran.words}")
+    if isinstance(written := sending.push(session.clone, arrival), Refused | Unknown):
+        output.warn(f"{report['id']} stays filed under {report['submitter']}: {written.words}")
 
 
-def _withdraw(session: Session, setup: Setup, ids: list[str]) -> None:
+def _withdraw(session: Session, setup: Setup, ids: Sequence[str]) -> None:
     for id in reversed(ids):  # One that is landing comes first and may be refused, which must not spare the rest.
         session.client.do(setup.to, Withdraw(id=id, at=time.time()))
 
@@ -89,7 +86,7 @@ class _Known(NamedTuple):
 
 def _find(session: Session, id: str) -> _Known | None:
     try:
-        report = session.ask("submission", id=id)
+        report = session.submission(id)
     except BadInput as error:
         if error.code not in ("unknown_id", "forgotten_id", "ambiguous_id"):
             raise
@@ -99,7 +96,7 @@ def _find(session: Session, id: str) -> _Known | None:
     return _Known(report["head"], "withdrawn" if report["withdrawal_pending"] else report["state"])
 
 
-def _words(report: Report, name: str, earlier: list[str], target: Report) -> str:
+def _words(report: SubmissionReport, name: str, earlier: Sequence[str], target: TargetReport) -> str:
     id = report["id"]
     if report["state"] not in ("queued", "testing", "landing"):
         words = f"not queued: this commit of {name} is {id}, whose outcome is {report['state']}: sluicectl status {id}"

@@ -13,9 +13,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from sluice_core.base.limits import MAX_WATCHED_PUSH_S
 from sluiced.hooks.settings import Update
 from sluiced.system import processes
+
+MAX_WATCHED_PUSH_S = 6 * 3_600
 
 _TICK_S = 0.05
 

@@ -19,7 +19,7 @@ import msgspec
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.base.limits import MAX_ERRAND_S, MAX_ERRANDS_AT_ONCE, MAX_LOG_BYTES, MAX_REASON_CHARS
+from sluice_core.base.limits import MAX_CALLBACK_S, MAX_REASON_CHARS
 from sluice_core.base.text import tail
 from sluice_core.model.context import backoff_s
 from sluice_core.model.records import Card, Records
@@ -27,6 +27,9 @@ from sluice_core.report import events
 from sluiced.config.load import RepoConfig
 from sluiced.git.environment import environment
 from sluiced.system.errors import redact
+from sluiced.system.limits import MAX_LOG_BYTES
+
+MAX_CALLBACKS_AT_ONCE = 8
 
 _KEPT_BYTES = 4 * MAX_REASON_CHARS
 
@@ -52,7 +55,7 @@ class CallbackRunner:
         self._cards = cards
         self._callbacks: dict[str, dict[str, _Call]] = {}
         # A lane each, so that notices that hang hold up no admission.
-        self._lanes = {kind: threading.Semaphore(MAX_ERRANDS_AT_ONCE) for kind in ("admit", "notify")}
+        self._lanes = {kind: threading.Semaphore(MAX_CALLBACKS_AT_ONCE) for kind in ("admit", "notify")}
         self._disbanded = False
 
     def done(self, branch: str) -> dict[str, str]:
@@ -85,10 +88,10 @@ class CallbackRunner:
         return (repo.admit if records.chores[id].kind == "admit" else repo.notify) or "true"
 
     def _begin(self, records: Records, id: str) -> _Call:
-        call, chore, repo = _Call(threading.Event(), self._command(records, id)), records.chores[id], self._repo()
-        about = events.payload(records, chore, self._cards(), time.time())
+        call, callback, repo = _Call(threading.Event(), self._command(records, id)), records.chores[id], self._repo()
+        about = events.payload(records, callback, self._cards(), time.time())
         payload = {**about, "notice": id, "repo": repo.name, "url": redact(repo.url)}
-        self._spawn(lambda: self._do(call, chore.kind, msgspec.json.encode(payload) + b"\n"))
+        self._spawn(lambda: self._do(call, callback.kind, msgspec.json.encode(payload) + b"\n"))
         return call
 
     def _do(self, call: _Call, kind: str, payload: bytes) -> None:
@@ -109,7 +112,7 @@ class CallbackRunner:
 
     def _call(self, command: str, payload: bytes, cancel: threading.Event) -> str:
         """ "" if the command succeeded, and otherwise why it did not."""
-        if cancel.is_set():  # It waited for its lane, and another host may have the chore by now.
+        if cancel.is_set():  # It waited for its lane, and another host may have the callback by now.
             return ""
         env = {name: value for name, value in environment().items() if name != "NOTIFY_SOCKET"}
         try:
@@ -131,12 +134,12 @@ class CallbackRunner:
         except OSError as error:
             return f"the command could not be run: {error}"
         if code is None:
-            return f"the command gave no answer in {MAX_ERRAND_S} s"
+            return f"the command gave no answer in {MAX_CALLBACK_S} s"
         return "" if code == 0 else said or f"the command exited with code {code}"
 
 
 def _wait(process: subprocess.Popen[bytes], output: int, cancel: threading.Event) -> int | None:
-    deadline = time.monotonic() + MAX_ERRAND_S
+    deadline = time.monotonic() + MAX_CALLBACK_S
     while not cancel.is_set() and time.monotonic() < deadline:
         with suppress(subprocess.TimeoutExpired):
             return process.wait(0.2)

@@ -13,7 +13,6 @@ import structlog
 from anyio import to_thread
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_FAREWELL_S
 from sluice_core.report.status import Snapshot
 from sluiced.client.writer import QueueWriter
 from sluiced.config.load import Config, RepoConfig
@@ -32,11 +31,14 @@ from sluiced.host.threads import Threads, Wakeup
 from sluiced.host.workers import ThreadWorkers, Tools
 from sluiced.peer.ports import Ports
 from sluiced.peer.round import Round, RoundResult
-from sluiced.places.runner import CheckRunner, Source
+from sluiced.places.protocol import Source
+from sluiced.places.runner import CheckRunner
 from sluiced.records.files import RecordsHome, records_home
 from sluiced.records.opening import open_store
 from sluiced.system.errors import SluiceError
 from sluiced.system.urls import fingerprint
+
+MAX_FAREWELL_S = 6
 
 T = TypeVar("T")
 

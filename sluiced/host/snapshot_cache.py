@@ -7,7 +7,8 @@ from collections.abc import Callable
 import anyio
 from msgspec.structs import replace
 
-from sluice_core.report.status import Report, Snapshot
+from sluice_core.model.reports import Report
+from sluice_core.report.status import Snapshot
 from sluiced.client.answers import answer
 from sluiced.system.errors import BadInput, SluiceError, Unreachable
 

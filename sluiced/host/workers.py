@@ -6,7 +6,6 @@ from collections.abc import Callable
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.base.limits import MAX_LOG_TAIL_CHARS, MAX_LOGS_PER_HOST
 from sluice_core.base.text import tail
 from sluice_core.checks import trust, variables
 from sluice_core.model.records import Attempt, Records
@@ -16,14 +15,15 @@ from sluiced.host.callbacks import CallbackRunner
 from sluiced.host.journal import Entry, Journal
 from sluiced.host.slots import Slots
 from sluiced.peer.ports import Log, WorkerState
-from sluiced.places.runner import CheckRunner, Ended, Source
+from sluiced.places.protocol import Ended, Place, Source
+from sluiced.system.limits import MAX_LOG_TAIL_CHARS, MAX_LOGS_PER_HOST
 
 
 class Tools(Struct, frozen=True, kw_only=True):
     host: str
     sign: Callable[[bytes], str]
     slots: Slots
-    runner: CheckRunner
+    runner: Place
     journal: Journal
     callbacks: CallbackRunner
     log: FilteringBoundLogger
@@ -50,8 +50,8 @@ class ThreadWorkers:
                 free_slots=0 if self._disbanded else tools.slots.offer((self._name, branch), tools.repo().max_slots),
                 running={run: job for run, (job, _) in self._going.items() if job.branch == branch},
                 finished=tuple(entry.finished for entry in self._finished.values() if entry.branch == branch),
-                chores_done=tools.callbacks.done(branch),
-                busy_with_chores=tools.callbacks.is_busy(branch),
+                callbacks_done=tools.callbacks.done(branch),
+                busy_with_callbacks=tools.callbacks.is_busy(branch),
             )
 
     def start(self, job: Job) -> None:
@@ -70,7 +70,7 @@ class ThreadWorkers:
                 self._tools.slots.release((self._name, going[0].branch))
 
     def disband(self) -> None:
-        """End every run and chore, and start no more."""
+        """End every run and callback, and start no more."""
         with self._lock:
             self._disbanded = True
             runs = list(self._going)
@@ -90,7 +90,7 @@ class ThreadWorkers:
             hungry &= not self._disbanded and (most is None or len(self._going) < most)
         tools.slots.set_hungry((self._name, branch), tools.wake if hungry else None)
 
-    def set_chores(self, records: Records, ids: tuple[str, ...]) -> None:
+    def set_callbacks(self, records: Records, ids: tuple[str, ...]) -> None:
         self._tools.callbacks.set(records, ids)
 
     def take_logs(self) -> list[Log]:

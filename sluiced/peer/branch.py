@@ -16,13 +16,13 @@ from sluice_core.model.step_io import Decision, Move, Peer, PushRefusal, View
 from sluice_core.queue import holds, lookup
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
-from sluiced.git.protocol import Fetched
+from sluiced.git.protocol import Fetched, Refused, Unknown, Won
 from sluiced.peer import narrate
 from sluiced.peer.decision_cache import DecisionCache
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.stopwatch import Stopwatch, Timers
-from sluiced.records.protocol import Refused, Stored, Unknown, Won
+from sluiced.records.protocol import Stored
 from sluiced.records.writing import write_records
 from sluiced.system.errors import Damaged, Denied
 
@@ -144,7 +144,7 @@ class BranchDriver:
             free_slots=shift.free_slots,
             running={run: job.key for run, job in shift.running.items()},
             finished=shift.finished,
-            chores_done=shift.chores_done,
+            callbacks_done=shift.callbacks_done,
             push_refusal=self._push_refusal,
         )
 
@@ -223,7 +223,7 @@ class BranchDriver:
         for job in decision.jobs:
             ports.workers.start(job)
         if decision.chores is not None and isinstance(self.records, Records):
-            ports.workers.set_chores(self.records, decision.chores)
+            ports.workers.set_callbacks(self.records, decision.chores)
         if decision.move:
             self._move(decision.move)
         stuck = self._tend_refs(decision)
@@ -232,7 +232,7 @@ class BranchDriver:
         more = (decision.delete or decision.repin) and not stuck
         return Next(
             within_s=0.0 if again or more else soonest_s,
-            idle=decision.idle and not more and not ports.workers.shift(self.branch).busy_with_chores,
+            idle=decision.idle and not more and not ports.workers.shift(self.branch).busy_with_callbacks,
             renew=decision.renew and not decision.records,  # A write that won is a sign of life too.
         )
 

@@ -6,9 +6,9 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.records import Card, StuckWrite
 from sluice_core.queue.withholding import WITHHELD
+from sluiced.git.protocol import Refused, Won
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports
-from sluiced.records.protocol import Refused, Won
 from sluiced.system.errors import BadInput, Denied
 
 

@@ -25,8 +25,8 @@ class WorkerState(Struct, frozen=True, kw_only=True):
     free_slots: int = 0
     running: Mapping[str, Job] = {}
     finished: tuple[Finished, ...] = ()
-    chores_done: Mapping[str, str] = {}
-    busy_with_chores: bool = False
+    callbacks_done: Mapping[str, str] = {}
+    busy_with_callbacks: bool = False
 
 
 class Log(Struct, frozen=True):
@@ -36,7 +36,7 @@ class Log(Struct, frozen=True):
 
 
 class Workers(Protocol):
-    """Does one repository's runs and chores in the background, and wakes the round as each ends."""
+    """Does one repository's runs and callbacks in the background, and wakes the round as each ends."""
 
     def shift(self, branch: str) -> WorkerState: ...
 
@@ -50,8 +50,8 @@ class Workers(Protocol):
 
     def set_hungry(self, branch: str, hungry: bool) -> None: ...
 
-    def set_chores(self, records: Records, ids: tuple[str, ...]) -> None:
-        """Do these chores of the records, and forget the branch's others."""
+    def set_callbacks(self, records: Records, ids: tuple[str, ...]) -> None:
+        """Do these callbacks of the records, and forget the branch's others."""
 
     def take_logs(self) -> list[Log]:
         """The output of the runs that have ended without a pass since the last call."""

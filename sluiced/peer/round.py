@@ -10,13 +10,12 @@ from sluice_core.model import codec
 from sluice_core.model.records import Card, Records, StuckWrite
 from sluice_core.runs import claims
 from sluiced.git.fact_cache import FactCache
-from sluiced.git.protocol import Fetched
+from sluiced.git.protocol import Fetched, Won
 from sluiced.peer.branch import BranchDriver, Next
 from sluiced.peer.card import CardWriter, NameTaken
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports
 from sluiced.peer.stopwatch import Stopwatch
-from sluiced.records.protocol import Won
 from sluiced.system.errors import BadInput, Damaged, SluiceError
 
 # While nothing changes, the wait between polls is this share of how long that has been so.

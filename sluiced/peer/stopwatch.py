@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from sluice_core.model.step_io import Timer
+
 
 class Stopwatch:
     def __init__(self) -> None:
@@ -24,10 +26,10 @@ class Timers:
 
     def __init__(self, watch: Stopwatch) -> None:
         self._watch = watch
-        self._started: dict[str, float] = {}
+        self._started: dict[Timer, float] = {}
 
-    def read(self) -> dict[str, float]:
+    def read(self) -> dict[Timer, float]:
         return {name: max(self._watch.began - started, 0.0) for name, started in self._started.items()}
 
-    def keep(self, names: Iterable[str]) -> None:
+    def keep(self, names: Iterable[Timer]) -> None:
         self._started = {name: self._started.get(name, self._watch.ended) for name in names}

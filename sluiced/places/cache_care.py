@@ -14,12 +14,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_CACHE_BYTES
+from sluice_core.base.limits import MIB
 from sluice_core.checks import reuse
 from sluice_core.policy.model import Check
 from sluiced.places import caches
-from sluiced.places.protocol import Deadline
+from sluiced.places.sandbox import Deadline
 from sluiced.system.files import put
+
+MAX_CACHE_BYTES = 10_240 * MIB  # For each slot of each repository.
 
 _FILE_CLOCK_LAG_S = 0.02  # The kernel dates files by a clock that moves in ticks.
 

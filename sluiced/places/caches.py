@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from sluice_core.base.names import digest
 from sluice_core.policy.model import Check
-from sluiced.places.protocol import Site
+from sluiced.places.sandbox import Site
 
 
 def in_checkout(cache: str) -> bool:

@@ -1,6 +1,5 @@
 """The runner's disk: whether it has room, and getting rid of what checks leave on it."""
 
-import fcntl
 import os
 import secrets
 import stat
@@ -10,9 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sluice_core.base.limits import MIB, MIN_FREE_BYTES
+from sluice_core.base.limits import MIB
 from sluice_core.base.text import one_line
-from sluiced.places.protocol import TICK_S, Deadline, Warn
+from sluiced.places.sandbox import TICK_S, Deadline, Warn
+from sluiced.system import files
+from sluiced.system.limits import MIN_FREE_BYTES
 
 _FULL_BYTES = MIB
 _FULL_FILES = 16
@@ -83,13 +84,7 @@ def remove(path: Path) -> None:
 @contextmanager
 def locked(path: Path, deadline: Deadline) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
-        while True:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                deadline.pause()
+    with files.locked(path, pause=deadline.pause):
         yield
 
 

@@ -6,8 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
-from sluice_core.base.limits import MAX_LOG_BYTES
-from sluiced.places.protocol import Sink
+from sluiced.places.sandbox import Sink
+from sluiced.system.limits import MAX_LOG_BYTES
 
 MASK = b"***"
 

@@ -1,8 +1,7 @@
-"""Runs one check on one candidate, and says what that showed.
+"""The place that is the peer's own machine: check a candidate out, and run the check in Docker or on the host.
 
-Exit 0 passes. Exit 75, a cancelled run and a broken environment give no result. Anything else fails, as does
-going over the time, memory or process limit, unless the disk was full. The timeout covers `setup` and `run`:
-a slow pull or checkout is not the candidate's fault.
+The timeout covers `setup` and `run`, since a slow pull or checkout is not the candidate's fault. A failure on a full
+disk gives no result.
 """
 
 import os
@@ -15,15 +14,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
-from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MAX_PREPARE_S, MAX_PROCESSES, MAX_REASON_CHARS, MIB
+from sluice_core.base.limits import MAX_PREPARE_S, MAX_REASON_CHARS
 from sluice_core.base.names import digest
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
+from sluice_core.checks.exits import verdict_of
 from sluice_core.model.records import Verdict
-from sluice_core.model.step_io import Job, NewUrl
-from sluice_core.policy.model import Check
+from sluice_core.model.step_io import Job
 from sluiced.places import disk
 from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import nested_urls
@@ -32,36 +29,24 @@ from sluiced.places.checkout.tree import Checkout, Spoiled
 from sluiced.places.docker import ping
 from sluiced.places.host.place import HostPlace
 from sluiced.places.output import Masker, Output
-from sluiced.places.protocol import (
+from sluiced.places.protocol import Ended, Source
+from sluiced.places.sandbox import (
     LENT,
     CannotJudge,
     Deadline,
     Exited,
     LayOut,
     Overdue,
-    Place,
+    Sandbox,
     Sink,
     Site,
-    Source,
     Stage,
     Warn,
 )
 from sluiced.system.errors import redact
 
-__all__ = ["CheckRunner", "Ended", "Source"]
-
 if TYPE_CHECKING:
     from sluiced.places.docker.place import DockerPlace
-
-EXIT_CANNOT_JUDGE = 75
-
-
-class Ended(Struct, frozen=True):
-    verdict: Verdict
-    reason: str
-    log: bytes
-    duration_s: float
-    new_url: NewUrl | None = None
 
 
 class CheckRunner:
@@ -72,7 +57,7 @@ class CheckRunner:
         # Not kept on disk, so that a daemon whose state was wiped still knows what is its own.
         self.owner = digest(str(self._directory), host)[:16]
         self._trash = disk.Trash(self._directory / ".trash", warn)
-        self._on_host: Place = HostPlace(self.owner, warn)
+        self._on_host: Sandbox = HostPlace(self.owner, warn)
 
     def has_engine(self) -> bool:
         return ping.answers()
@@ -164,7 +149,7 @@ class CheckRunner:
         gauge: disk.Gauge,
     ) -> tuple[Verdict, str]:
         check = job.check
-        place: Place = self._in_container if check.image else self._on_host
+        place: Sandbox = self._in_container if check.image else self._on_host
         with place.open(lay_out, source.pass_env, sink, preparing) as stage:
             for path in place.disks():
                 gauge.add(path)
@@ -187,10 +172,10 @@ class CheckRunner:
         }
         if check.setup:
             secrets = {name: source.secrets[name] for name in check.secrets}
-            verdict, reason = _verdict(stage.setup(check.setup, env | secrets, sink, deadline), check)
+            verdict, reason = _verdict(check, stage.setup(check.setup, env | secrets, sink, deadline))
             if verdict != "passed":
                 return verdict, f"setup {reason}"
-        return _verdict(stage.run(check.run, env, sink, deadline), check)
+        return _verdict(check, stage.run(check.run, env, sink, deadline))
 
     def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:
         shared, own = self._directory / source.name, self._slot(source, slot)
@@ -239,17 +224,8 @@ class CheckRunner:
             self._warn(f"could not make room in {self._directory}: {error}")
 
 
-def _verdict(exited: Exited, check: Check) -> tuple[Verdict, str]:
-    if exited.exceeded == "memory":
-        return (
-            "failed",
-            f"ran out of memory (limit {(check.memory_bytes or DEFAULT_MEMORY_BYTES) // MIB} MiB)",
-        )
-    if exited.exceeded:
-        return "failed", f"started more than {MAX_PROCESSES} processes"
-    if exited.code == 0:
-        return "passed", ""
-    if exited.code == EXIT_CANNOT_JUDGE:
-        return "unjudged", f"exited with code {EXIT_CANNOT_JUDGE}, which means that it could not judge"
-    killer = next((other.name for other in signal.Signals if other == exited.code - 128), "")
-    return "failed", f"exited with code {exited.code}" + (f" ({killer})" if killer else "")
+def _verdict(check: Check, exited: Exited) -> tuple[Verdict, str]:
+    """A shell exits with 128 plus the number of the signal that killed its command, so that is named."""
+    verdict, reason = verdict_of(check, exited.code, exited.exceeded)
+    killers = (f" ({known.name})" for known in signal.Signals if known == exited.code - 128 and not exited.exceeded)
+    return verdict, reason + next(killers, "")

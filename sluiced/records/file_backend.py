@@ -11,11 +11,13 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_COMMAND_TRIES, MAX_ENVELOPE_BYTES, MAX_LOG_BYTES, MAX_LOGS_PER_HOST
+from sluice_core.base.limits import MAX_ENVELOPE_BYTES
 from sluice_core.model.records import Card
-from sluiced.records.protocol import Lost, Stored, Won, Written, flat
+from sluiced.git.protocol import Lost, Won, Written
+from sluiced.records.protocol import Stored, flat
 from sluiced.records.versioned_dir import VersionedDir
 from sluiced.system.durable import make_directory, place, sync
+from sluiced.system.limits import MAX_COMMAND_TRIES, MAX_LOG_BYTES, MAX_LOGS_PER_HOST
 
 _CARD, _INDEX = "card.json", "index.json"
 

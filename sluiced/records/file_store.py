@@ -6,8 +6,9 @@ It knows nothing of the profile ref: `files` and `server` add that, and `migrate
 from collections.abc import Iterator, Mapping, Sequence
 
 from sluice_core.model.records import Card
+from sluiced.git.protocol import Won, Written
 from sluiced.records.file_backend import Carded, FileBackend, Survey
-from sluiced.records.protocol import Change, Stored, Won, Written
+from sluiced.records.protocol import Change, Stored
 
 
 class _Edited(Mapping[str, bytes]):

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_SETTING_CHARS
 from sluice_core.base.text import one_line
+from sluiced.git.protocol import Lost, Refused, Unknown, Written
 from sluiced.git.remote import GitRemote
 from sluiced.records.file_backend import DiskBackend
 from sluiced.records.file_store import BackendStore
 from sluiced.records.prefixes import require_prefix
 from sluiced.records.profile import Profile, ProfileRef, elsewhere
-from sluiced.records.protocol import Change, Lost, Refused, Unknown, Written
+from sluiced.records.protocol import Change
 from sluiced.system.errors import Denied, Unreachable
 from sluiced.system.urls import fingerprint
 

@@ -17,7 +17,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_COMMAND_TRIES, MAX_COPIED_BYTES
+from sluice_core.base.limits import MIB
 from sluice_core.base.names import records_name
 from sluice_core.base.refusal import Refusal
 from sluice_core.intake import source_branches
@@ -25,12 +25,16 @@ from sluice_core.model import codec
 from sluice_core.model.records import Records, empty
 from sluice_core.queue import migration
 from sluiced.git.fact_cache import FactCache
+from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.records.file_store import BackendStore
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.protocol import Change, Refused, Unknown, Won, Written
+from sluiced.records.protocol import Change
 from sluiced.records.refs import RefsStore
 from sluiced.system.errors import Denied, Unreachable
+from sluiced.system.limits import MAX_COMMAND_TRIES
+
+MAX_COPIED_BYTES = 8 * MIB
 
 _PAUSE_S = 0.1
 

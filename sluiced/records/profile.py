@@ -11,10 +11,10 @@ from msgspec import Struct
 
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_SETTING_CHARS
 from sluice_core.base.text import one_line
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import edit
 from sluiced.records.prefixes import require_prefix
-from sluiced.records.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.system.errors import Denied, Unreachable
 
 _FILE = "profile.json"

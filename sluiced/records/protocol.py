@@ -9,31 +9,9 @@ from msgspec import Struct
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.names import records_name
 from sluice_core.model.records import Card
+from sluiced.git.protocol import Written
 
 _PLAIN = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.lock)", re.ASCII)
-
-
-class Won(Struct, frozen=True):
-    version: str
-
-
-class Lost(Struct, frozen=True):
-    """Someone else wrote first."""
-
-
-class Refused(Struct, frozen=True):
-    """The other side would not take the write, and said why."""
-
-    words: str
-
-
-class Unknown(Struct, frozen=True):
-    """The write may have landed, or may yet, so read before acting."""
-
-    words: str
-
-
-Written = Won | Lost | Refused | Unknown
 
 
 class Stored(Struct, frozen=True):

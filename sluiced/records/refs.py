@@ -13,22 +13,19 @@ from typing import TypeVar
 
 import msgspec
 
-from sluice_core.base.limits import (
-    MAX_ENVELOPE_BYTES,
-    MAX_LOG_BYTES,
-    MAX_LOGS_PER_HOST,
-    MAX_NAME_CHARS,
-    MAX_RECORDS_BYTES,
-    MAX_RECORDS_CHAIN,
-)
+from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_RECORDS_BYTES
 from sluice_core.base.text import one_line
 from sluice_core.model.records import Card
 from sluiced.git.objects import is_file
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import changed_paths, edit
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.protocol import Change, Lost, Refused, Stored, Unknown, Won, Written, flat
+from sluiced.records.protocol import Change, Stored, flat
 from sluiced.system.errors import Unreachable
+from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST
+
+MAX_RECORDS_CHAIN = 256
 
 T = TypeVar("T")
 

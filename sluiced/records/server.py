@@ -13,24 +13,25 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from sluice_core.base.limits import (
+from sluice_core.model.records import Card
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
+from sluiced.git.remote import GitRemote
+from sluiced.records.file_backend import Survey
+from sluiced.records.file_store import BackendStore
+from sluiced.records.prefixes import require_prefix
+from sluiced.records.profile import Profile, ProfileRef, elsewhere
+from sluiced.records.protocol import Change, Stored, flat
+from sluiced.records.versioned_dir import Files
+from sluiced.records.wire import MARKER_HEADER, Edit, Holdings, Version
+from sluiced.system.errors import Denied, SluiceError, Unreachable
+from sluiced.system.http_client import HttpConnection, route
+from sluiced.system.limits import (
     MAX_HTTP_SILENCE_S,
     MAX_HTTP_WAIT_S,
     MAX_LOG_BYTES,
     MAX_READER_POLL_S,
     MAX_SERVER_OUTAGE_S,
 )
-from sluice_core.model.records import Card
-from sluiced.git.remote import GitRemote
-from sluiced.records.file_backend import Survey
-from sluiced.records.file_store import BackendStore
-from sluiced.records.prefixes import require_prefix
-from sluiced.records.profile import Profile, ProfileRef, elsewhere
-from sluiced.records.protocol import Change, Lost, Refused, Stored, Unknown, Won, Written, flat
-from sluiced.records.versioned_dir import Files
-from sluiced.records.wire import MARKER_HEADER, Edit, Holdings, Version
-from sluiced.system.errors import Denied, SluiceError, Unreachable
-from sluiced.system.http_client import HttpConnection, route
 
 T = TypeVar("T")
 
@@ -51,12 +52,12 @@ class ServerBackend:
 
     def survey(self) -> Survey:
         try:
-            holdings = self._decode(self._get("records"), Holdings)
+            work_carried_by = self._decode(self._get("records"), Holdings)
         except SluiceError:
             self._repo = None  # It may come back with the repository under another name.
             raise
-        self.profile = holdings.profile
-        return Survey(holdings.records, holdings.cards)
+        self.profile = work_carried_by.profile
+        return Survey(work_carried_by.records, work_carried_by.cards)
 
     def read(self, name: str) -> Stored | None:
         if (response := self._get("records", name, accept=(404,))).status_code == 404:

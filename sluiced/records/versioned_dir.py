@@ -6,13 +6,12 @@ go at once. Those in folders are read on demand, so they outlast their version b
 listed in a file of their own, which an ordinary write leaves alone.
 """
 
-import fcntl
 import hashlib
 import os
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -20,10 +19,14 @@ from typing import Annotated
 import msgspec
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_RECORDS_LOCK_S, MAX_RETIRED_S
-from sluiced.records.protocol import Lost, Refused, Stored, Unknown, Won, Written
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
+from sluiced.records.protocol import Stored
 from sluiced.system.durable import make_directory, place, sync
 from sluiced.system.errors import Unreachable
+from sluiced.system.files import locked
+
+MAX_RECORDS_LOCK_S = 10
+MAX_RETIRED_S = 600
 
 Hash = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 
@@ -96,7 +99,7 @@ class VersionedDir:
         try:
             for directory in (self._directory.parent, self._directory, self._top, self._below):
                 make_directory(directory)
-            with self._locked():
+            with locked(self._directory, MAX_RECORDS_LOCK_S, is_directory=True):
                 old = self._manifest()
                 if (old.version if old else None) != version:
                     return Lost()
@@ -114,7 +117,7 @@ class VersionedDir:
     def remove(self, version: str | None) -> Written:
         """The directory stays, since others may be waiting for its lock."""
         try:
-            with self._locked():
+            with locked(self._directory, MAX_RECORDS_LOCK_S, is_directory=True):
                 if self.version() != version:
                     return Lost()
                 (self._directory / "version").unlink(missing_ok=True)
@@ -162,23 +165,6 @@ class VersionedDir:
             for path in self._below.iterdir():
                 if path.name not in named and time.time() - path.stat().st_mtime > MAX_RETIRED_S:
                     path.unlink()
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """The kernel frees a dead writer's lock. A frozen one keeps it, so the wait is bounded."""
-        handle = os.open(self._directory, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            deadline = time.monotonic() + MAX_RECORDS_LOCK_S
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"another process has held the lock for {MAX_RECORDS_LOCK_S} s")
-                time.sleep(0.002)
-            yield
-        finally:
-            os.close(handle)
 
 
 def _put(directory: Path, names: Mapping[str, str], changes: Mapping[str, bytes | None]) -> dict[str, str]:

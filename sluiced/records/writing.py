@@ -6,8 +6,8 @@ from sluice_core.base.names import records_name
 from sluice_core.model import codec
 from sluice_core.model.records import Records, empty
 from sluice_core.queue import withholding
-from sluiced.git.protocol import Remote
-from sluiced.records.protocol import Change, Refused, Store, Stored, Won, Written
+from sluiced.git.protocol import Refused, Remote, Won, Written
+from sluiced.records.protocol import Change, Store, Stored
 
 
 def write_records(

@@ -7,8 +7,9 @@ on loopback and trusts every local program, so it turns away whatever a browser 
 from starlette.requests import Request
 
 from sluiced.config.load import Config
-from sluiced.config.tokens import Caller, Role, holder, is_loopback
+from sluiced.config.tokens import Caller, Role, holder
 from sluiced.server.http import HttpError
+from sluiced.system.environment import is_loopback
 
 _GUARDED = ("/api", "/metrics")
 

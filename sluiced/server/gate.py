@@ -8,11 +8,11 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sluice_core.base.limits import MAX_HTTP_REQUEST_S
 from sluiced.config.load import Config
 from sluiced.server.access import identify
 from sluiced.server.http import HttpError, error_response
 from sluiced.system.errors import SluiceError, as_known
+from sluiced.system.limits import MAX_HTTP_REQUEST_S
 
 # A route may set its own.
 _HEADERS = {

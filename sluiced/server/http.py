@@ -7,9 +7,10 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from sluice_core.base.limits import MAX_HTTP_SILENCE_S, MAX_NAME_CHARS, MAX_REASON_CHARS, MAX_REQUEST_BYTES
+from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluiced.system.errors import BadInput, Denied, SluiceError, Unreachable, error_to
+from sluiced.system.limits import MAX_HTTP_SILENCE_S, MAX_REQUEST_BYTES
 
 if TYPE_CHECKING:
     from sluiced.host.repository import Repository

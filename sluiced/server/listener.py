@@ -18,11 +18,15 @@ import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.server import ServerState
 
-from sluice_core.base.limits import MAX_HTTP_CONNECTIONS, MAX_HTTP_HEAD_BYTES, MAX_HTTP_SILENCE_S
+from sluice_core.base.limits import KIB
 from sluiced.config.load import Config
 from sluiced.host.repository import Repository
 from sluiced.server.app import make_app
 from sluiced.system.errors import BadInput
+from sluiced.system.limits import MAX_HTTP_SILENCE_S
+
+MAX_HTTP_CONNECTIONS = 768
+MAX_HTTP_HEAD_BYTES = 16 * KIB
 
 
 class _Connection(H11Protocol):

@@ -13,18 +13,16 @@ from anyio.abc import SocketListener, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 from msgspec import Struct
 
-from sluice_core.base.limits import (
-    MAX_REQUEST_BYTES,
-    MAX_SOCKET_CLIENTS,
-    MAX_SOCKET_LAG_S,
-    MAX_SOCKET_SILENCE_S,
-    MAX_SOCKET_WAIT_S,
-)
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.socket import SOCKET_NAME, socket_address
 from sluiced.host.repository import Repository
 from sluiced.system.errors import BadInput, SluiceError, Unreachable, error_to, redact
+from sluiced.system.limits import MAX_REQUEST_BYTES, MAX_SOCKET_SILENCE_S
 from sluiced.system.urls import canonical
+
+MAX_SOCKET_CLIENTS = 512
+MAX_SOCKET_WAIT_S = 30
+MAX_SOCKET_LAG_S = 5
 
 _HUNG_UP = (
     anyio.BrokenResourceError,

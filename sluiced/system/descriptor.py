@@ -9,13 +9,12 @@ from typing import Any
 
 import yaml
 
-from sluice_core.base.limits import (
-    MAX_DESCRIPTOR_ALIASES,
-    MAX_DESCRIPTOR_BYTES,
-    MAX_DESCRIPTOR_DEPTH,
-    MAX_DESCRIPTOR_VALUES,
-)
-from sluiced.system.decoding import decode
+from sluiced.system.files import decode
+from sluiced.system.limits import MAX_DESCRIPTOR_BYTES
+
+MAX_DESCRIPTOR_DEPTH = 64
+MAX_DESCRIPTOR_VALUES = 100_000  # With every alias written out.
+MAX_DESCRIPTOR_ALIASES = 200
 
 _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TRAILING_SPACE = re.compile(r"(?<![ \t])[ \t]+(?=\r?$)", re.MULTILINE)

@@ -1,7 +1,14 @@
 """Where a host keeps its config and its state. `sluicectl` imports this on every call, so it stays light."""
 
+import ipaddress
 import os
 from pathlib import Path
+
+from sluiced.system.errors import BadInput, Denied
+
+MAX_TOKEN_CHARS = 1_024
+
+TOKEN_SHAPE = f"must be 1 to {MAX_TOKEN_CHARS} ASCII characters, with no space"
 
 SYSTEM_CONFIG = Path("/etc/sluice/sluiced.toml")
 SYSTEM_STATE = Path("/var/lib/sluice")
@@ -58,3 +65,25 @@ def xdg(variable: str, in_home: str) -> Path | None:
         return Path.home() / in_home
     except RuntimeError:
         return None
+
+
+def is_loopback(address: str) -> bool:
+    """Whether `HOST` or `HOST:PORT` can only mean this host, whatever DNS says."""
+    host = address[1:].partition("]")[0] if address.startswith("[") else address.partition(":")[0]
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def token_from_environment(*, is_own: bool = False) -> str | None:
+    """One of the wrong shape is a bad setting to a server, and to a client a wrong token like any other."""
+    token = os.environ.get("SLUICE_TOKEN", "").removeprefix("\ufeff").strip()
+    if token and not is_token(token):
+        kind, code = (BadInput, "usage") if is_own else (Denied, "unauthorized")
+        raise kind(code, f"SLUICE_TOKEN {TOKEN_SHAPE}", "set it to the token alone")
+    return token or None
+
+
+def is_token(text: str) -> bool:
+    return 0 < len(text) <= MAX_TOKEN_CHARS and all("!" <= char <= "~" for char in text)

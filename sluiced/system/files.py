@@ -1,7 +1,12 @@
-"""Plain files that others may be reading. Nothing here is synced: what must survive a power cut is `records/disk`'s."""
+"""Writing, locking and decoding plain files. Nothing here is synced to disk: for that, see `durable`."""
 
+import fcntl
+import json
+import math
 import os
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -38,3 +43,38 @@ class Folder(Mapping[str, bytes]):
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
+
+
+def try_lock(handle: int) -> bool:
+    """Take the exclusive lock on an open file, if it is free. The kernel frees it when its holder dies."""
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextmanager
+def locked(
+    path: Path,
+    timeout_s: float = math.inf,
+    pause: Callable[[], object] = lambda: time.sleep(0.002),
+    *,
+    is_directory: bool = False,
+) -> Iterator[int]:
+    """Hold the lock on a directory, or on a file that is made if need be. Raises `TimeoutError`."""
+    handle = os.open(path, os.O_RDONLY | os.O_DIRECTORY if is_directory else os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        deadline = time.monotonic() + timeout_s
+        while not try_lock(handle):
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"another process has held the lock for {timeout_s:g} s")
+            pause()
+        yield handle
+    finally:
+        os.close(handle)
+
+
+def decode(data: bytes) -> str:
+    """Text as an editor saved it: UTF-8 with or without a BOM, or UTF-16."""
+    return data.decode(json.detect_encoding(data), "replace")

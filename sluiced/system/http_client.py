@@ -17,10 +17,10 @@ from urllib.parse import quote
 
 import httpx2
 
-from sluice_core.base.limits import MAX_HTTP_REQUEST_S, MAX_HTTP_SILENCE_S, MAX_READER_POLL_S, MAX_SERVER_OUTAGE_S
-from sluiced.client.protocol import Report
-from sluiced.config.tokens import is_loopback, token_from_environment
+from sluice_core.model.reports import Report
+from sluiced.system.environment import is_loopback, token_from_environment
 from sluiced.system.errors import BadInput, Denied, SluiceError, Unreachable, error_from
+from sluiced.system.limits import MAX_HTTP_REQUEST_S, MAX_HTTP_SILENCE_S, MAX_READER_POLL_S, MAX_SERVER_OUTAGE_S
 from sluiced.system.urls import canonical
 
 _FIRST_RETRY_S = 0.05

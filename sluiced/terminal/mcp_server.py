@@ -6,7 +6,7 @@ does not take is an error too.
 """
 
 import json
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial, wraps
 from typing import Any
 
@@ -19,7 +19,7 @@ from sluice_core.policy.table import quoted
 from sluiced import __version__
 from sluiced.system.errors import BadInput, as_known, error_report
 
-Tool = Callable[..., dict[str, Any]]
+Tool = Callable[..., Mapping[str, Any]]
 Call = Context  # A tool with a parameter of this type is given its call, for `tell_progress`.
 
 
@@ -56,7 +56,7 @@ def _served(tool: Tool) -> Callable[..., Awaitable[CallToolResult]]:
     @wraps(tool)
     async def serve(**arguments: Any) -> CallToolResult:
         try:
-            return _result(await to_thread.run_sync(partial(tool, **arguments)), failed=False)
+            return _result(dict(await to_thread.run_sync(partial(tool, **arguments))), failed=False)
         except Exception as error:
             return _result(error_report(as_known(error)), failed=True)
 

@@ -7,14 +7,14 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from sluice_core.base.text import printable
-from sluiced.client.protocol import Report
 from sluiced.system.errors import SluiceError, error_report
 
 Span = str | tuple[str, str]  # Text, or text and its style.
 Line = Sequence[Span]
+R = TypeVar("R")
 
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}
 
@@ -39,7 +39,7 @@ def write(lines: Iterable[Line], stream: TextIO | None = None) -> None:
     stream.flush()
 
 
-def show(report: Report, render: Callable[[Report], Iterable[Line]], *, as_json: bool) -> None:
+def show(report: R, render: Callable[[R], Iterable[Line]], *, as_json: bool) -> None:
     """Print a command's result. JSON takes one line, so that a stream of results can be read line by line."""
     if as_json:
         print(json.dumps(report), flush=True)

@@ -4,7 +4,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from sluice_core.base.text import one_line, short
-from sluiced.client.protocol import Report
+from sluice_core.base.units import format_duration
+from sluice_core.model.reports import FailureReport, HoldReport, OtherSubmission, RunReport, SubmissionReport
 from sluiced.terminal.output import Line, Span, hint_line
 
 _STYLES = {
@@ -20,20 +21,12 @@ _STYLES = {
 _NAMED_MEMBERS = 3
 
 
-def state(report: Report) -> Span:
-    return report["state"], _STYLES.get(report["state"], "dim")
+def state(name: str) -> Span:
+    return name, _STYLES.get(name, "dim")
 
 
 def age(seconds: float) -> str:
-    """A time span at a glance: its two largest units."""
-    minutes, rest = divmod(int(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    if days:
-        return f"{days}d{hours:02}h"
-    if hours:
-        return f"{hours}h{minutes:02}m"
-    return f"{minutes}m{rest:02}s" if minutes else f"{rest}s"
+    return format_duration(int(seconds))
 
 
 def count(number: int, noun: str) -> str:
@@ -79,7 +72,7 @@ def table(rows: Sequence[Line], indent: str = "  ") -> list[Line]:
     return lines
 
 
-def run_rows(branch: str, runs: Sequence[Report]) -> list[Line]:
+def run_rows(branch: str, runs: Sequence[RunReport]) -> list[Line]:
     return [
         [
             (run["check"], "yellow"),
@@ -91,34 +84,34 @@ def run_rows(branch: str, runs: Sequence[Report]) -> list[Line]:
     ]
 
 
-def outcome(report: Report) -> str:
+def outcome(report: SubmissionReport) -> str:
     """One sentence on where a submission stands."""
     if report["state"] == "landed" and report["commit"]:
         return f"on {report['branch']} as {short(report['commit'])} after {age(report['waited_s'])}"
-    return "" if report["reason"] == report["state"] else str(report["reason"])
+    return "" if report["reason"] == report["state"] else report["reason"]
 
 
-def estimate(report: Report, lead: str = "") -> str:
+def estimate(report: SubmissionReport, lead: str = "") -> str:
     seconds = report["estimate_s"]
     return "" if seconds is None else f"{lead}about {age(max(1, seconds))} to go"
 
 
-def conflict(report: Report) -> Iterator[Line]:
-    for other in report.get("conflicts", ()):
+def conflict(others: Sequence[OtherSubmission], paths: Sequence[str]) -> Iterator[Line]:
+    for other in others:
         about = ", ".join(filter(None, (other["submitter"], other["state"])))
         yield ["  conflicts with: ", (other["id"], "bold"), " ", other["subject"], (f"  ({about})", "dim")]
-    for path in report["conflict_paths"]:
+    for path in paths:
         yield ["  conflict in: ", one_line(path, len(path))]
 
 
-def hold(held: Report) -> Line:
+def hold(held: HoldReport) -> Line:
     return ["  ", (f"held ({held['kind']}): ", "red"), held["reason"]]
 
 
-def submission(report: Report) -> Iterator[Line]:
+def submission(report: SubmissionReport) -> Iterator[Line]:
     """All that its submitter needs to know of one submission."""
     about = f"  ({report['submitter']}, {short(report['head'])} to {report['branch']})"
-    yield [(report["id"], "bold"), " ", state(report), "  ", report["subject"], (about, "dim")]
+    yield [(report["id"], "bold"), " ", state(report["state"]), "  ", report["subject"], (about, "dim")]
     if sentence := outcome(report):
         yield ["  ", sentence]
     if report["waiting"]:
@@ -126,14 +119,14 @@ def submission(report: Report) -> Iterator[Line]:
         yield from table(run_rows(report["branch"], report["runs"]))
     if report["held"]:
         yield hold(report["held"])
-    yield from conflict(report)
+    yield from conflict(report["conflicts"], report["conflict_paths"])
     for failure in report["failures"]:
         yield from _failure(report, failure)
     if report["hint"]:
         yield hint_line(report["hint"])
 
 
-def _failure(report: Report, failure: Report) -> Iterator[Line]:
+def _failure(report: SubmissionReport, failure: FailureReport) -> Iterator[Line]:
     rejected = report["state"] not in ("landed", "undone")
     tested = combination(report["branch"], failure["base"], [report["id"]] if rejected else [])
     ended = "gave no result" if report["state"] == "refused" else "failed" if rejected else "(not required) failed"

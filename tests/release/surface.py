@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 
 from sluiced.ctl import main as ctl
 from sluiced.daemon import main as daemon
-from sluiced.fleet import cli as fleet
+from sluiced.fleet import main as fleet
 from sluiced.server.app import make_app
 from tests.release.tour import fleet_tour, http_tour, sluicectl_tour
 from tests.support.world import World

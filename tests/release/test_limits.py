@@ -1,12 +1,19 @@
-"""`docs/limits.md` and `sluice_core/base/limits.py` say the same."""
+"""`docs/limits.md` and the source say the same."""
 
 import re
-from pathlib import Path
+from collections import Counter
 
 from sluice_core.base import limits
 from tests.support.project import PROJECT
 
-LIMITS = {name: value for name, value in vars(limits).items() if name.isupper() and "_" in name}
+SOURCES = {
+    ".".join(path.relative_to(PROJECT).with_suffix("").parts): path.read_text()
+    for package in ("sluice_core", "sluiced")
+    for path in (PROJECT / package).rglob("*.py")
+}
+_LIMIT = re.compile(r"(?m)^((?:MAX|MIN)_\w+|DEFAULT_MEMORY_BYTES|ARCHIVE_PAGE_SUBMISSIONS) = (.*)")
+DEFINED = [found for text in SOURCES.values() for found in _LIMIT.findall(text)]
+LIMITS = {name: eval(value, vars(limits).copy()) for name, value in DEFINED}
 _UNITS = {
     "BYTES": {"PiB": 2**50, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10, "bytes": 1},
     "S": {"days": 86_400, "h": 3_600, "min": 60, "s": 1},
@@ -28,8 +35,6 @@ def test_the_page_has_every_limit_once_with_its_value():
 
 
 def test_each_limit_is_set_once_and_used():
-    module = Path(limits.__file__)
-    assert sorted(re.findall(r"(?m)^([A-Z]+_\w+) =", module.read_text())) == sorted(LIMITS)
-    sources = [path for package in ("sluice_core", "sluiced") for path in (PROJECT / package).rglob("*.py")]
-    words = {word for path in sources if path.name != module.name for word in re.findall(r"\w+", path.read_text())}
-    assert not set(LIMITS) - words
+    assert sorted(name for name, _ in DEFINED) == sorted(LIMITS)
+    uses = Counter(word for text in SOURCES.values() for word in re.findall(r"\w+", text))
+    assert [name for name in LIMITS if uses[name] < 2] == []

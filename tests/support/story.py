@@ -41,7 +41,7 @@ class Host:
         incarnation = old.incarnation + 1 if old else 1
         card = Card(host=name, incarnation=incarnation, nonce=str(incarnation), version="1", slots=slots)
         queue.cards[name] = replace(card, **{"host_checks": True, "long_ids": True, **abilities})
-        self.running, self.finished, self.chores_done, self.timers, self.facts = {}, [], {}, {}, {}
+        self.running, self.finished, self.callbacks_done, self.timers, self.facts = {}, [], {}, {}, {}
         self.verdict = None  # What it says of every run, if it is sick.
         self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
 
@@ -70,7 +70,7 @@ class Host:
             free_slots=card.slots - len(self.running),
             running={run: job.key for run, job in self.running.items()},
             finished=tuple(self.finished),
-            chores_done=dict(self.chores_done),
+            callbacks_done=dict(self.callbacks_done),
             push_refusal=self.push_refusal,
         )
         while isinstance(decision := step(records, replace(view, **seen), me, self.facts), Need):
@@ -116,13 +116,13 @@ class Host:
             self.queue.move(move)
 
     def _do_chores(self, ids):
-        queue, done = self.queue, self.chores_done
-        self.chores_done = {id: done[id] for id in ids if id in done}
+        queue, done = self.queue, self.callbacks_done
+        self.callbacks_done = {id: done[id] for id in ids if id in done}
         for id in (id for id in ids if id not in done):
-            chore = queue.records.chores[id]
-            self.chores_done[id] = queue.objections.get(chore.submission, "") if chore.kind == "admit" else ""
-            if chore.kind == "notify":
-                queue.notices.append(chore.hold.kind if chore.hold else (chore.submission, chore.state))
+            callback = queue.records.chores[id]
+            self.callbacks_done[id] = queue.objections.get(callback.submission, "") if callback.kind == "admit" else ""
+            if callback.kind == "notify":
+                queue.notices.append(callback.hold.kind if callback.hold else (callback.submission, callback.state))
         return any(id not in done for id in ids)
 
 

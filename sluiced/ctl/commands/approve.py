@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
 from sluiced.config.signing import sign_as_a_person
 from sluiced.ctl.options import shared_options
@@ -13,17 +13,17 @@ from sluiced.system.errors import Denied
 from sluiced.terminal import output, render
 
 
-def approve(session: Session, id: str, key: Path | None) -> Report:
+def approve(session: Session, id: str, key: Path | None) -> SubmissionReport:
     from sluice_core.commands import Approve
 
-    found = session.ask("submission", id=id, fresh=True)
-    approvers = session.ask("target", branch=found["branch"])["approvers"]
+    found = session.submission(id, fresh=True)
+    approvers = session.target(found["branch"])["approvers"]
     signature = _sign(found, key or _usual_key(session), approvers) if approvers else ""
     session.client.do(found["branch"], Approve(id=found["id"], signature=signature))
-    return session.ask("submission", id=found["id"])
+    return session.submission(found["id"])
 
 
-def _sign(submission: Report, key: Path, approvers: list[str]) -> str:
+def _sign(submission: SubmissionReport, key: Path, approvers: list[str]) -> str:
     from sluice_core.base import sshsig
     from sluice_core.checks import trust
     from sluice_core.policy.model import POLICY_PATH

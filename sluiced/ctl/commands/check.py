@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
 from sluice_core.base.text import printable, tail
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.git.access import Access
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
+from sluiced.system.limits import MAX_LOG_TAIL_CHARS
 from sluiced.terminal import output, render
 
 if TYPE_CHECKING:
@@ -44,7 +44,8 @@ def check(
     from sluice_core.checks import variables
     from sluice_core.model.step_io import Job
     from sluiced.places.checkout import worktree
-    from sluiced.places.runner import CheckRunner, Source
+    from sluiced.places.protocol import Source
+    from sluiced.places.runner import CheckRunner
 
     url, branch, base, tip = _target(clone, to)
     results = []
@@ -103,7 +104,7 @@ def _configured_pass_env() -> tuple[str, ...]:
 
 def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
     """The remote's URL, the branch, where HEAD left it and its ref, from what the clone knows without asking."""
-    from sluiced.client.answers import spellings
+    from sluice_core.report.queries import spellings
 
     url, remote = str(clone.worktree), "origin"
     with suppress(BadInput):

@@ -9,7 +9,7 @@ from shlex import quote
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.git.clone import Clone

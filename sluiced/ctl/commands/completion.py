@@ -7,12 +7,14 @@ from contextlib import suppress
 import click
 from click.shell_completion import CompletionItem, get_completion_class
 
-from sluice_core.base.limits import MAX_COMPLETION_S, MAX_SUBJECT_CHARS
+from sluice_core.base.limits import MAX_SUBJECT_CHARS
 from sluice_core.base.text import one_line
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.system.errors import SluiceError
 from sluiced.terminal import output
+
+MAX_COMPLETION_S = 2
 
 
 def _ids(session: Session) -> list[CompletionItem]:

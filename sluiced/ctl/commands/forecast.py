@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from sluice_core.base.text import short
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl import steer
 from sluiced.ctl.commands.submit import sender_of, submitter_of
@@ -27,8 +27,8 @@ def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, 
 
 
 def _text(report: Report) -> Iterator[output.Line]:
-    yield [(short(report["head"]), "bold"), " ", render.state(report), "  ", report["reason"]]
-    yield from render.conflict(report)
+    yield [(short(report["head"]), "bold"), " ", render.state(report["state"]), "  ", report["reason"]]
+    yield from render.conflict(report.get("conflicts", ()), report["conflict_paths"])
     if report["hint"]:
         yield output.hint_line(report["hint"])
 

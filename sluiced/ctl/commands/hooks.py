@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.git.clone import Clone, as_git_dir

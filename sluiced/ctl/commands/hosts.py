@@ -1,8 +1,10 @@
 """`sluicectl hosts`: the peers, what each can run, and what each is running."""
 
+from typing import cast
+
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import HostReport, HostsReport, Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.terminal import output, render
@@ -11,8 +13,8 @@ _STYLES = {"running": "green", "silent": "red", "stopped": "dim"}
 _HEADINGS = ("HOST", "STATE", "UP", "SLOTS", "VERSION", "CAN RUN", "NOW")
 
 
-def _row(host: Report) -> output.Line:
-    places = [name.replace("_", " ") for name in ("containers", "host_checks") if host[name]]
+def _row(host: HostReport) -> output.Line:
+    places = ["containers"] * host["containers"] + ["host checks"] * host["host_checks"]
     runs = [f"{run['check']} for {run['branch']} ({render.age(run['elapsed_s'])})" for run in host["runs"]]
     return [
         (host["name"], "bold"),
@@ -25,7 +27,7 @@ def _row(host: Report) -> output.Line:
     ]
 
 
-def _text(report: Report) -> list[output.Line]:
+def _text(report: HostsReport) -> list[output.Line]:
     if not report["hosts"]:
         return [["no peer is known"], output.hint_line("start sluiced --repo URL on any host")]
     return render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, report["hosts"])], indent="")
@@ -43,6 +45,6 @@ def forget(session: Session, name: str) -> Report:
 def command(session: Session, gone: str | None) -> None:
     """List the peers that serve this repository, what each can run, and what each is running."""
     if gone is None:
-        output.show(session.ask("hosts"), _text, as_json=session.json)
+        output.show(cast(HostsReport, session.ask("hosts")), _text, as_json=session.json)
     else:
         output.show(forget(session, gone.strip()), lambda done: [["forgot ", done["forgotten"]]], as_json=session.json)

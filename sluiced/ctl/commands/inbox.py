@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from shlex import quote
+from typing import cast
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import InboxReport
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of
 from sluiced.ctl.options import shared_options
@@ -15,14 +16,14 @@ from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
 
 
-def inbox(session: Session, name: str | None = None) -> Report:
+def inbox(session: Session, name: str | None = None) -> InboxReport:
     committer = ""
     with suppress(BadInput):  # A clone with no commit has an inbox too.
         committer = resolve_head(session.clone, "HEAD").committer
-    return session.ask("inbox", submitter=submitter_of(session, name, committer))
+    return cast(InboxReport, session.ask("inbox", submitter=submitter_of(session, name, committer)))
 
 
-def acknowledge(session: Session, shown: Report) -> None:
+def acknowledge(session: Session, shown: InboxReport) -> None:
     """Only what `shown` holds, so an outcome that has come since is kept for the next reading."""
     from sluice_core.commands import Acknowledge
 
@@ -31,7 +32,7 @@ def acknowledge(session: Session, shown: Report) -> None:
         session.client.do(branch, Acknowledge(submitter=shown["submitter"], shown=seen))
 
 
-def _text(report: Report) -> Iterator[output.Line]:
+def _text(report: InboxReport) -> Iterator[output.Line]:
     for index, outcome in enumerate(report["outcomes"]):
         if index:
             yield []

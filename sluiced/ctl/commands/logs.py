@@ -1,10 +1,11 @@
 """`sluicectl logs`: the output of the checks that failed a submission, whichever host ran them."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import FailuresReport, Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.terminal import output, render
@@ -12,13 +13,13 @@ from sluiced.terminal import output, render
 
 def logs(session: Session, id: str) -> Report:
     """A log that its host no longer keeps is stood in for by its end, which the records do keep."""
-    found = session.ask("failures", id=id)
+    found = cast(FailuresReport, session.ask("failures", id=id))
     entries = []
     for failure in found["failures"]:
         log = session.client.read_log(failure["host"], failure["run"])
         text = failure["log_tail"] if log is None else log.decode(errors="replace")
         entries.append({**failure, "log": text, "complete": log is not None})
-    about = {key: found["submission"][key] for key in ("id", "branch", "state", "reason")}
+    about = {key: value for key, value in found["submission"].items() if key in ("id", "branch", "state", "reason")}
     return {**about, "logs": entries}
 
 

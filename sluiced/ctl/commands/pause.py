@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import StatusReport
 from sluiced.client.session import Session
 from sluiced.ctl import steer
 from sluiced.ctl.options import shared_options
 
 
-def pause(session: Session, branch: str | None, reason: str = "", allow: Sequence[str] = ()) -> Report:
+def pause(session: Session, branch: str | None, reason: str = "", allow: Sequence[str] = ()) -> StatusReport:
     from sluice_core.commands import PauseBranch
 
     if branch is None and allow:
-        branch = session.ask("submission", id=allow[0])["branch"]
+        branch = session.submission(allow[0])["branch"]
     name = steer.target(session, branch)
     return steer.steer(session, name, PauseBranch(reason=reason, allow=session.ids_on(name, allow, "--allow")))
 

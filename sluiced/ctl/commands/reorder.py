@@ -4,21 +4,23 @@ from collections.abc import Sequence
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.options import priority_option, shared_options
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
 
 
-def reorder(session: Session, id: str, priority: int | None = None, after: Sequence[str] | None = None) -> Report:
+def reorder(
+    session: Session, id: str, priority: int | None = None, after: Sequence[str] | None = None
+) -> SubmissionReport:
     """What is None stays as it is."""
     from sluice_core.commands import Reorder
 
-    found = session.ask("submission", id=id, fresh=True)
+    found = session.submission(id, fresh=True)
     ahead = None if after is None else session.ids_on(found["branch"], after, "--after")
     session.client.do(found["branch"], Reorder(id=found["id"], priority=priority, after=ahead))
-    return session.ask("submission", id=found["id"])
+    return session.submission(found["id"])
 
 
 @click.command("reorder", epilog="Example: sluicectl reorder k3x9 --priority 10")

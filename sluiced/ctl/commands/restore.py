@@ -1,7 +1,6 @@
 """`sluicectl restore`: bring lost records back from the copy that this host's peer keeps."""
 
 import time
-from functools import partial
 
 import click
 
@@ -29,7 +28,7 @@ def command(session: Session, branch: str | None) -> None:
     name = steer.target(session, branch)
     if session.server:
         session.server.restore(name)
-        report = session.ask("status", branch=name)
+        report = session.status(name)
     else:
         report = steer.steer(session, name, Restore(copy=last_copy(session.clone, name), at=time.time()))
     waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]
@@ -37,7 +36,7 @@ def command(session: Session, branch: str | None) -> None:
     output.say(
         (f"the records of {name} are restored, with {render.count(len(waiting), 'submission')} waiting", "green")
     )
-    report |= {"restored": waiting, "warnings": [warning]}
-    output.show(report, partial(board, everything=True), as_json=session.json)
+    shown = {**report, "restored": waiting, "warnings": [warning]}
+    output.show(shown, lambda _: board(report, everything=True), as_json=session.json)
     output.warn(warning)
     output.say(*output.hint_line(f"sluicectl withdraw ID for each that must not land, then {way_out('paused', name)}"))

@@ -2,13 +2,13 @@
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Submitted
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import show_submitted
 from sluiced.ctl.options import shared_options, timeout_option
 
 
-def retry(session: Session, id: str) -> Report:
+def retry(session: Session, id: str) -> Submitted:
     report = session.client.retry(id)
     session.clone.remember("latest", report["id"])
     return report

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.terminal import output, render

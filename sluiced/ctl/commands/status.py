@@ -5,10 +5,11 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
+from typing import cast
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report, StatusReport, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.client.socket import call
 from sluiced.ctl.follow import follow, steady
@@ -104,7 +105,12 @@ def command(session: Session, id: str | None, branch: str | None, everything: bo
     With an ID, or the start of one, show that submission in full.
     """
     ask = partial(status, session, id, branch, everything=everything, refresh=refresh)
-    draw = partial(board, everything=everything) if id is None else render.submission
+
+    def draw(report: Report) -> Iterable[output.Line]:
+        if id is None:
+            return board(cast(StatusReport, report), everything=everything)
+        return render.submission(cast(SubmissionReport, report))
+
     if watch:
         _watch(session, ask, draw)
     else:

@@ -1,22 +1,19 @@
-"""`sluicectl submit`: queue a commit.
-
-It judges nothing: peers decide what is empty or refused, and `sluice_core.intake.offer` what is a duplicate or replaced.
-"""
+"""`sluicectl submit`: queue a commit. The core says what it replaces, and peers judge whether it can land."""
 
 import os
 import time
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import click
 
-from sluice_core.base import messages
 from sluice_core.base.limits import MAX_AFTER, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
 from sluice_core.base.names import make_id
 from sluice_core.base.text import one_line, short
 from sluice_core.intake import offer
-from sluiced.client.protocol import Client, Report
+from sluice_core.model import messages
+from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport
 from sluiced.client.session import Session, listed_ids
-from sluiced.client.socket import SocketClient
 from sluiced.ctl.commands.wait import wait_and_show
 from sluiced.ctl.options import priority_option, shared_options, timeout_option
 from sluiced.git.clone import Clone
@@ -35,8 +32,10 @@ def submit(
     after: Sequence[str] = (),
     including: Sequence[str] = (),
     message: str = "",
-) -> Report:
-    """The submission, once the remote holds it, with `warnings` and whether it was `already_waiting`."""
+) -> Submitted:
+    """The submission, once the remote holds it."""
+    from sluice_core.model.envelope import Envelope
+
     if len(set(listed_ids(after))) > MAX_AFTER:
         raise BadInput("usage", f"a submission may land after at most {MAX_AFTER} others", "name only the last")
     if len(set(listed_ids(including))) > MAX_AFTER:
@@ -48,48 +47,47 @@ def submit(
     submitter = submitter_of(session, name, head.committer)
     if session.server:
         session.server.permit(submitter)
-    target = session.ask("target", branch=branch, fresh=True)
+    target = session.target(branch, fresh=True)
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
-    report = same = offer.duplicate_of(head.oid, target["submissions"])
+    sender = sender_of(clone, submitter, head, target["name"])
+    effect = offer.effect_on(target["submissions"], sender["source"], head.oid)
+    report = same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
+    replaces: tuple[str, ...] = ()
     if report is None or offer.is_amended(report, message, included):
-        sender = sender_of(clone, submitter, head, target["name"])
-        source, replaces = offer.succession(sender["source"], ahead, target["submissions"])
+        source, replaces = offer.succession(sender["source"], effect.earlier, ahead)
         if same:  # Its head stays, so the new one takes over all that was not asked for anew.
-            replaces, priority = tuple(dict.fromkeys((*replaces, same["id"]))), priority or same["priority"]
+            replaces, priority = (*replaces, same["id"]), priority or same["priority"]
             ahead, included = ahead or tuple(same["after"]), (*included, *same.get("including", ()))
             message, same = message or same.get("message") or "", None
-        envelope = {
-            "id": make_id(os.urandom(16).hex()),
-            **sender,
-            "time": time.time(),
-            "subject": messages.subject_of(message or title_of(clone, head, target)),
-            "message": message,
-            "including": included,
-            "priority": priority,
-            "after": ahead,
-            "replaces": replaces,
-            "source": source,
-        }
-        report = _send(session.client, target["name"], head, envelope) | {"replaces": list(replaces)}
+        envelope = Envelope(
+            id=make_id(os.urandom(16).hex()),
+            submitter=submitter,
+            time=time.time(),
+            subject=messages.subject_of(message or title_of(clone, head, target)),
+            priority=priority,
+            after=ahead,
+            replaces=replaces,
+            source=source,
+            source_branch=sender["source_branch"],
+            message=message,
+            including=included,
+        )
+        report = session.client.submit(target["name"], head.oid, envelope)
     clone.remember("latest", report["id"])
     warnings = list(_warnings(clone, head, target))  # Only now, so that the queue does not wait for `git status`.
     if same and offer.asks_more(same, priority, ahead):
         warnings.append(f"it keeps its priority and order: change them with sluicectl reorder {report['id']}")
-    if lost := offer.not_carried_over(report, target["submissions"]):
+    if same and effect.action == "withdraw":  # The user is here to ask, and that one may be what this is stacked on.
+        warnings += [
+            f"{id}, from this branch, still waits: sluicectl withdraw {id} if it should not" for id in effect.earlier
+        ]
+    if lost := offer.not_carried_over(report, replaces, target["submissions"]):
         warnings.append(f"what it replaces had {lost}; to keep that: sluicectl reorder {report['id']} {lost}")
-    spared = offer.too_late_to_replace(report.get("replaces", ()), target["submissions"])
+    spared = offer.too_late_to_replace(replaces, target["submissions"])
     warnings += spared.values()
-    replaced = [id for id in report.get("replaces", ()) if id not in spared]
-    return {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings}
-
-
-def _send(client: Client, branch: str, head: Head, envelope: offer.Fields) -> Report:
-    if isinstance(client, SocketClient) and client.has_daemon:
-        return client.offer(branch, head.oid, envelope, head.tree)
-    from sluice_core.model.envelope import Envelope
-
-    return client.submit(branch, head.oid, Envelope(**envelope))
+    replaced = [id for id in replaces if id not in spared]
+    return cast(Submitted, {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings})
 
 
 def submitter_of(session: Session, name: str | None, committer: str) -> str:
@@ -110,12 +108,12 @@ def sender_of(clone: Clone, submitter: str, head: Head, branch: str) -> Report:
     return {"submitter": submitter, "source": here, "source_branch": name}
 
 
-def _warnings(clone: Clone, head: Head, target: Report) -> Iterator[str]:
+def _warnings(clone: Clone, head: Head, target: TargetReport) -> Iterator[str]:
     if head.checked_out and has_uncommitted_changes(clone):
         yield "uncommitted changes are not part of this submission"
     if undone := target["undone"]:
         history = history_of(clone, head.oid)
-        if ids := [each["id"] for each in undone if each["head"] in history and each["commit"] not in history]:
+        if ids := [work["id"] for work in undone if work["head"] in history and work["commit"] not in history]:
             yield f"this contains {', '.join(ids)}, which was undone: that work will be brought back with it"
     if target["problem"]:
         yield f"the records of {target['name']} cannot be read: {target['problem']}"
@@ -125,7 +123,7 @@ def _warnings(clone: Clone, head: Head, target: Report) -> Iterator[str]:
         yield "no peer is known, so it waits until one starts: sluiced --repo URL"
 
 
-def _announce(report: Report) -> None:
+def _announce(report: Submitted) -> None:
     for warning in report["warnings"]:
         output.warn(warning)
     done = "already waiting" if report["already_waiting"] else "submitted"
@@ -135,12 +133,12 @@ def _announce(report: Report) -> None:
     output.say((f"{done}:", "green"), what, place, replacing)
 
 
-def show_submitted(session: Session, report: Report, wait: bool, timeout_s: float | None) -> int:
+def show_submitted(session: Session, report: Submitted, wait: bool, timeout_s: float | None) -> int:
     _announce(report)
     return show_id_or_wait(session, report, wait, timeout_s)
 
 
-def show_id_or_wait(session: Session, report: Report, wait: bool, timeout_s: float | None) -> int:
+def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, timeout_s: float | None) -> int:
     """How every command that makes a submission ends."""
     if not (wait and session.json):  # With both, stdout is one JSON value: the outcome.
         output.show(report, lambda report: [[report["id"]]], as_json=session.json)

@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from typing import cast
 
 import click
 
 from sluice_core.base.limits import MAX_UNDONE_AT_ONCE
 from sluice_core.base.names import make_id
 from sluice_core.base.text import short
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl import steer
 from sluiced.ctl.commands.submit import show_id_or_wait, submitter_of
@@ -32,7 +33,7 @@ def undo(
 
     if last is None:
         ids = ids or [session.id_or_latest(None)]
-        branch = branch or session.ask("submission", id=ids[0], fresh=True)["branch"]
+        branch = branch or session.submission(ids[0], fresh=True)["branch"]
     target = steer.target(session, branch)
     command = Undo(
         id=make_id(os.urandom(16).hex()),
@@ -46,15 +47,15 @@ def undo(
         return session.client.preview_undo(target, command)
     session.client.do(target, command)
     session.clone.remember("latest", command.id)
-    return session.ask("submission", id=command.id)
+    return dict(session.submission(command.id))
 
 
 def _dry_run(report: Report) -> Iterator[output.Line]:
     def rows(found: Sequence[Report]) -> list[output.Line]:
         return render.table(
             [
-                [(each["id"], "bold"), short(each.get("commit", "")), each["subject"], (each["submitter"], "dim")]
-                for each in found
+                [(other["id"], "bold"), short(other.get("commit", "")), other["subject"], (other["submitter"], "dim")]
+                for other in found
             ]
         )
 
@@ -66,7 +67,7 @@ def _dry_run(report: Report) -> Iterator[output.Line]:
     if report["conflict_paths"]:
         others = ", ".join(report["conflicts_with"])
         yield [("would conflict", "magenta"), f" with {others}" if others else "", ":"]
-        yield from render.conflict(report)
+        yield from render.conflict(report.get("conflicts", ()), report["conflict_paths"])
         yield output.hint_line(f"undo {others} along with it" if others else "revert it by hand, and submit that")
 
 
@@ -102,4 +103,4 @@ def command(
         output.show(report, _dry_run, as_json=session.json)
         return 0
     output.say(("submitted:", "green"), f" an undo of {', '.join(report['undoes'])} as {report['id']}")
-    return show_id_or_wait(session, report, wait, timeout_s)
+    return show_id_or_wait(session, cast(SubmissionReport, report), wait, timeout_s)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from sluice_core.base.text import short
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.terminal import output, render

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import click
 
-from sluice_core.base.limits import MAX_FIRST_OUTAGE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.follow import follow
 from sluiced.ctl.options import shared_options, timeout_option
 from sluiced.system.errors import Unreachable
+from sluiced.system.limits import MAX_FIRST_OUTAGE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
 from sluiced.terminal import output, render
 
 DEFAULT_TIMEOUT_S = 9 * 60.0  # Agents' shells commonly end a command at ten minutes.
@@ -34,15 +34,15 @@ def wait(
     session: Session,
     id: str,
     timeout_s: float,
-    progress: Callable[[Report | Unreachable], None],
+    progress: Callable[[SubmissionReport | Unreachable], None],
     *,
     reached: bool = False,
-) -> Report:
+) -> SubmissionReport:
     """The submission at its outcome, or as it stands at the timeout."""
-    report: Report = {"id": id}
+    report: SubmissionReport | None = None
 
-    def ask() -> Report:
-        return session.ask("submission", id=report["id"])  # In full: a prefix may stop being unique.
+    def ask() -> SubmissionReport:
+        return session.submission(report["id"] if report else id)  # In full: a prefix may stop being unique.
 
     # A server holds the wait until something changes, but a terminal shows times that must keep moving.
     longest_s = MAX_HTTP_WAIT_S if session.server and not sys.stderr.isatty() else MAX_READER_POLL_S
@@ -57,15 +57,16 @@ def wait(
                     break
             progress(seen)
         else:
-            if timeout_s > MAX_READER_POLL_S:  # At a slow pace, the last reading may be old.
+            if report and timeout_s > MAX_READER_POLL_S:  # At a slow pace, the last reading may be old.
                 with suppress(Unreachable):
-                    report = session.ask("submission", id=report["id"], fresh=True)
+                    report = session.submission(report["id"], fresh=True)
     finally:
         alarm.cancel()
+    assert report  # `follow` ends with an answer, or raises.
     return report
 
 
-def exit_code(report: Report) -> int:
+def exit_code(report: SubmissionReport) -> int:
     if report["waiting"]:
         return _STILL_HELD if report["held"] else _STILL_WAITING
     return _EXIT_CODES[report["state"]]
@@ -74,7 +75,7 @@ def exit_code(report: Report) -> int:
 def wait_and_show(session: Session, id: str, timeout_s: float | None, *, reached: bool = False) -> int:
     live = output.Live(sys.stderr)
 
-    def progress(seen: Report | Unreachable) -> None:
+    def progress(seen: SubmissionReport | Unreachable) -> None:
         if isinstance(seen, Unreachable):
             live.update([[("still trying: ", "yellow"), seen.message]], "outage")
         else:
@@ -93,9 +94,9 @@ def wait_and_show(session: Session, id: str, timeout_s: float | None, *, reached
     return exit_code(report)
 
 
-def _progress(report: Report) -> list[output.Line]:
+def _progress(report: SubmissionReport) -> list[output.Line]:
     where = f" (place {report['position']}, {render.age(report['waited_s'])}{render.estimate(report, ', ')}): "
-    lines: list[output.Line] = [[(report["id"], "bold"), " ", render.state(report), where, report["reason"]]]
+    lines: list[output.Line] = [[(report["id"], "bold"), " ", render.state(report["state"]), where, report["reason"]]]
     if output.is_terminal(sys.stderr):
         lines += render.table(render.run_rows(report["branch"], report["runs"]))
     if report["held"]:

@@ -4,18 +4,18 @@ import time
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.terminal import output, render
 
 
-def withdraw(session: Session, id: str) -> Report:
+def withdraw(session: Session, id: str) -> SubmissionReport:
     from sluice_core.commands import Withdraw
 
-    found = session.ask("submission", id=id, fresh=True)
+    found = session.submission(id, fresh=True)
     session.client.do(found["branch"], Withdraw(id=found["id"], at=time.time()))
-    return session.ask("submission", id=found["id"])
+    return session.submission(found["id"])
 
 
 @click.command("withdraw", epilog="Example: sluicectl withdraw k3x9")

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from sluice_core.checks.trust import why_left_out
 from sluice_core.model.facts import PolicyText, TreeOf
+from sluice_core.model.reports import BranchReport, SubmissionReport
 from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
-from sluice_core.report.status import Report, Reporter, Snapshot, host_reports
+from sluice_core.report.status import Reporter, Snapshot, host_reports
 from sluiced.client.answers import unreadable
 from sluiced.ctl.doctor.finding import Finding, Status
 from sluiced.git.pace import PACES
@@ -57,7 +58,7 @@ def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding
             yield from _examine_progress(Reporter(snapshot, queue).branch())
 
 
-def _examine_progress(branch: Report) -> Iterator[Finding]:
+def _examine_progress(branch: BranchReport) -> Iterator[Finding]:
     """Whatever keeps work from landing is a failure, unless somebody has asked for it."""
     name, held = branch["name"], branch["held"]
     if held and held["kind"] != "policy":
@@ -70,7 +71,7 @@ def _examine_progress(branch: Report) -> Iterator[Finding]:
         )
 
 
-def _is_stalled(submission: Report) -> bool:
+def _is_stalled(submission: SubmissionReport) -> bool:
     """A peer that died while idle still counts as running, so only the wait shows it."""
     if submission["needs_approval"] or submission["waits_for"]:
         return False

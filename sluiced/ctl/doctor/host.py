@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 
-from sluice_core.base.limits import MIB, MIN_FREE_BYTES
+from sluice_core.base.limits import MIB
 from sluice_core.checks import variables
 from sluice_core.policy.model import Check
 from sluiced.config.load import local_pass_env
@@ -14,6 +14,7 @@ from sluiced.hooks.install import fault, mending_command
 from sluiced.hooks.settings import read_setup
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
+from sluiced.system.limits import MIN_FREE_BYTES
 
 
 def examine_hooks(clone: Clone) -> Iterator[Finding]:

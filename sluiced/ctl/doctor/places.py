@@ -18,7 +18,8 @@ from sluiced.ctl.doctor.finding import Finding
 from sluiced.git.mirror import Mirror
 from sluiced.git.trees import edit
 from sluiced.places.docker.engine import Engine, words
-from sluiced.places.runner import CheckRunner, Source
+from sluiced.places.protocol import Source
+from sluiced.places.runner import CheckRunner
 from sluiced.system import environment
 
 _TINY = Check(name="doctor", run='read -r word < folder/file; echo "$word" >> folder/file; echo > new', timeout_s=60)

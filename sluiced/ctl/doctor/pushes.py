@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from sluice_core.base.limits import MAX_GIT_UPKEEP_S
 from sluiced.ctl.doctor.finding import Finding
 from sluiced.git.cli import ALIAS, Git
+from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import edit
-from sluiced.records.protocol import Refused, Unknown, Won, Written
+from sluiced.system.limits import MAX_GIT_UPKEEP_S
 
 _RACERS = 3
 _AGAIN = "run sluicectl doctor again"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.fleet.commands.registering import added_text, register
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.options import shared_options

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.fleet.commands import memory, projects, status, tools
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.options import shared_options

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import click
 from msgspec.structs import asdict
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.fleet import homes
 from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
 from sluiced.fleet.context import Fleet

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.memory_index import index_problems
 from sluiced.fleet.options import shared_options

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.fleet import registry
 from sluiced.fleet.commands import projects
 from sluiced.fleet.context import Fleet

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from sluice_core.base.limits import MAX_QUEUE_READ_S
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.ctl.options import timeout_option
 from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
 from sluiced.fleet.context import Fleet
@@ -13,6 +12,8 @@ from sluiced.fleet.options import shared_options
 from sluiced.fleet.project import Project
 from sluiced.fleet.queues import read_queues
 from sluiced.terminal import output, render
+
+MAX_QUEUE_READ_S = 20
 
 
 def status(projects: Sequence[Project], timeout_s: float | None = None) -> Report:

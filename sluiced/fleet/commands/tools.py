@@ -2,23 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import click
 
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.text import one_line
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.fleet.commands.projects import problem_lines
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.markdown import prose_lines
+from sluiced.fleet.markdown import blocks
 from sluiced.fleet.options import shared_options
 from sluiced.fleet.project import Project, Unreadable, read_inside
 from sluiced.terminal import output, render
 
 _CAPABILITIES = ".agents/CAPABILITIES.md"
-_HEADING = re.compile(r" {0,3}(#+)\s+(\w*)")
-_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 _KINDS = {"skill": "skill", "skills": "skill", "hook": "hook", "hooks": "hook", "mcp": "mcp", "mcps": "mcp"}
 _NAME_COLUMNS = ("skill", "script", "server", "name", "hook")
 
@@ -42,24 +39,18 @@ def tools(projects: Sequence[Project], name: str | None = None) -> Report:
 
 def _listed(data: bytes) -> Iterator[tuple[str, str]]:
     """Each kind and name. The heading above a table gives the kind, and its header the column of names."""
-    kind, level, column = "", 0, None
-    for above, line in pairwise(["", *prose_lines(data)]):
-        if heading := _HEADING.match(line):
-            column = None
-            if not kind or len(heading[1]) <= level or heading[2].lower() in _KINDS:
-                kind, level = _KINDS.get(heading[2].lower(), ""), len(heading[1])
-        elif "|" in line and _RULE.fullmatch(line):
-            titles = [title.lower() for title in _cells(above)]
+    kind, level, column = "", 0, 0
+    for block in blocks(data):
+        cells = [one_line(text, MAX_NAME_CHARS).strip("`*") for text in block.texts]
+        if block.kind == "heading":
+            word = re.split(r"\W", cells[0].lower())[0]
+            if not kind or block.level <= level or word in _KINDS:
+                kind, level = _KINDS.get(word, ""), block.level
+        elif block.kind == "header":
+            titles = [cell.lower() for cell in cells]
             column = next((titles.index(title) for title in _NAME_COLUMNS if title in titles), 0)
-        elif "|" in line and kind and column is not None:
-            yield from ((kind, name) for name in _cells(line)[column : column + 1] if name)
-        elif line.strip():
-            column = None
-
-
-def _cells(row: str) -> list[str]:
-    cells = re.split(r"(?<!\\)\|", row.strip().removeprefix("|"))
-    return [one_line(cell.replace("\\|", "|"), MAX_NAME_CHARS).strip("`*") for cell in cells]
+        elif block.kind == "row" and kind and cells[column]:
+            yield kind, cells[column]
 
 
 def _text(report: Report) -> Iterator[output.Line]:

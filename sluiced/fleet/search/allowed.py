@@ -3,7 +3,6 @@
 A list that cannot be read allows nothing.
 """
 
-import fcntl
 import json
 from pathlib import Path
 
@@ -20,9 +19,6 @@ def endpoints() -> dict[str, str]:
 
 def change(root: Path, endpoint: str | None) -> None:
     """Allow this endpoint for the project, in place of any other; or none."""
-    home = homes.config_dir()
-    home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with (home / "allowed.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with homes.config_lock("allowed"):
         allowed = {path: each for path, each in (endpoints() | {str(root): endpoint}).items() if each}
-        homes.replace_file(home / "allowed.json", json.dumps(allowed, indent=2).encode() + b"\n")
+        homes.replace_file(homes.config_dir() / "allowed.json", json.dumps(allowed, indent=2).encode() + b"\n")

@@ -15,12 +15,15 @@ import anyio
 from mcp import Client
 from mcp.types import CallToolResult, TextContent, Tool
 
-from sluice_core.base.limits import MAX_ENDPOINT_S, MAX_ENDPOINTS_AT_ONCE, MAX_SNIPPET_CHARS
 from sluice_core.base.text import one_line
 from sluiced.fleet.project import DESCRIPTOR, inside
 from sluiced.fleet.search import transports
 from sluiced.fleet.search.endpoint import Command, Url
 from sluiced.fleet.search.hit import Hit
+from sluiced.fleet.search.words import MAX_SNIPPET_CHARS
+
+MAX_ENDPOINT_S = 10
+MAX_ENDPOINTS_AT_ONCE = 16
 
 Answer = list[Hit] | str  # Or why there is none.
 

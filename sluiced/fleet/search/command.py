@@ -1,4 +1,4 @@
-"""`sluice-fleet search`: its options and its help. `plain.py` reads the usual ones too."""
+"""`sluice-fleet search`: its options and its help."""
 
 import re
 from collections.abc import Sequence

@@ -4,17 +4,17 @@ One search has it at a time. Each leaves the file's stamp in the lock, so a file
 that a killed search left half written, is known even where SQLite would notice nothing.
 """
 
-import fcntl
 import os
 import sqlite3
-import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sluice_core.base.limits import MAX_INDEX_WAIT_S
 from sluiced.system.errors import BadInput
+from sluiced.system.files import locked
+
+MAX_INDEX_WAIT_S = 600
 
 T = TypeVar("T")
 
@@ -90,17 +90,8 @@ def _seal(file: Path) -> bytes:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[int]:
-    lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
-        deadline = time.monotonic() + MAX_INDEX_WAIT_S
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > deadline:
-                    raise BadInput("busy", f"another search holds {path}", "let it finish, or end it") from None
-                time.sleep(0.01)
-        yield lock
-    finally:
-        os.close(lock)
+        with locked(path, MAX_INDEX_WAIT_S) as lock:
+            yield lock
+    except TimeoutError:
+        raise BadInput("busy", f"another search holds {path}", "let it finish, or end it") from None

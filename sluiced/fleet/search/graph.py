@@ -12,9 +12,10 @@ from typing import Any
 
 import msgspec
 
-from sluice_core.base.limits import MAX_GRAPH_NEIGHBOURS
 from sluiced.fleet.project import inside
 from sluiced.fleet.search.entry import Entry, Unusable
+
+MAX_GRAPH_NEIGHBOURS = 8
 
 _LINE = re.compile(r"[1-9][0-9]{0,8}")
 

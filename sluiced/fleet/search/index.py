@@ -12,13 +12,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sluice_core.base.limits import MAX_GRAPH_BYTES, MAX_INDEXED_FILE_BYTES, MAX_UNSEARCHED_DAYS
+from sluice_core.base.limits import MIB
 from sluiced.fleet.project import DESCRIPTOR, Project, Unreadable, read_inside
 from sluiced.fleet.search import words
 from sluiced.fleet.search.entry import Entry, Unusable
+from sluiced.fleet.search.file_groups import FileGroup, Stamps, stamped
 from sluiced.fleet.search.hit import Hit
-from sluiced.fleet.search.shelves import FileGroup, Stamps, stamped
-from sluiced.system.decoding import decode
+from sluiced.system.files import decode
+
+MAX_INDEXED_FILE_BYTES = 4 * MIB
+MAX_GRAPH_BYTES = 128 * MIB
+MAX_UNSEARCHED_DAYS = 30
 
 _DAY_S = 86_400
 
@@ -29,18 +33,18 @@ def refresh(db: sqlite3.Connection, surveyed: Mapping[Project, Sequence[FileGrou
     rows = db.execute("SELECT root, kind, id, mark, searched_day FROM shelves")
     known = {(os.fsdecode(root), kind): rest for root, kind, *rest in rows}
     numbered = {}
-    for project, shelves in surveyed.items():
+    for project, groups in surveyed.items():
         numbers, stale = {}, set()
-        for shelf in shelves:
-            number, mark, day = known.pop((shelf.root, shelf.kind), None) or _new_shelf(db, shelf)
-            numbered[number], numbers[shelf.kind] = shelf, number
-            if mark != shelf.mark:
-                stale.add(shelf.kind)
+        for group in groups:
+            number, mark, day = known.pop((group.root, group.kind), None) or _new_shelf(db, group)
+            numbered[number], numbers[group.kind] = group, number
+            if mark != group.mark:
+                stale.add(group.kind)
             if day != today:
                 db.execute("UPDATE shelves SET searched_day = ? WHERE id = ?", (today, number))
-        for shelf, stamps in stamped(project, code="code" in stale) if stale else ():
-            if shelf.kind in stale:
-                _refresh_shelf(db, numbers[shelf.kind], shelf, stamps)
+        for group, stamps in stamped(project, code="code" in stale) if stale else ():
+            if group.kind in stale:
+                _refresh_shelf(db, numbers[group.kind], group, stamps)
     for (root, _), (number, _, day) in known.items():
         if today - day > MAX_UNSEARCHED_DAYS or not os.path.lexists(f"{root}/{DESCRIPTOR}"):
             db.execute("DELETE FROM shelves WHERE id = ?", (number,))
@@ -48,12 +52,12 @@ def refresh(db: sqlite3.Connection, surveyed: Mapping[Project, Sequence[FileGrou
     return numbered
 
 
-def _new_shelf(db: sqlite3.Connection, shelf: FileGroup) -> list[Any]:
-    row = (os.fsencode(shelf.root), shelf.kind)
+def _new_shelf(db: sqlite3.Connection, group: FileGroup) -> list[Any]:
+    row = (os.fsencode(group.root), group.kind)
     return [db.execute("INSERT INTO shelves VALUES (NULL, ?, ?, NULL, 0)", row).lastrowid, None, 0]
 
 
-def _refresh_shelf(db: sqlite3.Connection, number: int, shelf: FileGroup, stamps: Stamps) -> None:
+def _refresh_shelf(db: sqlite3.Connection, number: int, group: FileGroup, stamps: Stamps) -> None:
     from hashlib import blake2b  # It loads OpenSSL, which a search that reads nothing is spared.
 
     rows = db.execute("SELECT path, id, stamp, digest FROM files WHERE shelf = ?", (number,))
@@ -64,13 +68,13 @@ def _refresh_shelf(db: sqlite3.Connection, number: int, shelf: FileGroup, stamps
             continue
         entries, digest, problem = [], None, None
         try:
-            limit = MAX_GRAPH_BYTES if shelf.kind == "graph" else MAX_INDEXED_FILE_BYTES
-            data = read_inside(Path(shelf.root), path, limit)
+            limit = MAX_GRAPH_BYTES if group.kind == "graph" else MAX_INDEXED_FILE_BYTES
+            data = read_inside(Path(group.root), path, limit)
             digest = blake2b(data, digest_size=16).digest()
             if digest == old_digest:
                 db.execute("UPDATE files SET stamp = ? WHERE id = ?", (stamp, file))
                 continue
-            entries = _entries(shelf, path, data)
+            entries = _entries(group, path, data)
         except (Unreadable, Unusable) as error:
             problem = str(error)
         db.execute("DELETE FROM files WHERE id = ?", (file,))
@@ -79,37 +83,37 @@ def _refresh_shelf(db: sqlite3.Connection, number: int, shelf: FileGroup, stamps
         for entry in entries:
             _add(db, file, number, entry)
     db.executemany("DELETE FROM files WHERE id = ?", [(file,) for file, _, _ in known.values()])
-    db.execute("UPDATE shelves SET mark = ? WHERE id = ?", (None if None in stamps.values() else shelf.mark, number))
+    db.execute("UPDATE shelves SET mark = ? WHERE id = ?", (None if None in stamps.values() else group.mark, number))
 
 
-def _entries(shelf: FileGroup, path: str, data: bytes) -> list[Entry]:
+def _entries(group: FileGroup, path: str, data: bytes) -> list[Entry]:
     text = decode(data)
-    if shelf.kind == "graph":
+    if group.kind == "graph":
         from sluiced.fleet.search import graph
 
-        return graph.entries(Path(shelf.root), path, text)
+        return graph.entries(Path(group.root), path, text)
     if "\0" in text:
         return []
     return [Entry(path, 1, text if "\n" in text else text.replace("\r", "\n"), Path(path).stem)]
 
 
-def _add(db: sqlite3.Connection, file: int | None, shelf: int, entry: Entry) -> None:
-    row = (file, shelf, os.fsencode(entry.path), entry.line)
+def _add(db: sqlite3.Connection, file: int | None, group: int, entry: Entry) -> None:
+    row = (file, group, os.fsencode(entry.path), entry.line)
     number = db.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
     title = words.stored(entry.title.encode(errors="replace").decode())
     texts = (number, words.stored(entry.body), words.humps(entry.body), f"{title} {words.humps(title)}")
     db.execute("INSERT INTO texts (rowid, body, parts, title) VALUES (?, ?, ?, ?)", texts)
 
 
-def unread(db: sqlite3.Connection, shelves: Mapping[int, FileGroup]) -> Iterator[tuple[FileGroup, str, str]]:
+def unread(db: sqlite3.Connection, groups: Mapping[int, FileGroup]) -> Iterator[tuple[FileGroup, str, str]]:
     """Each file that could not be indexed: its shelf, its path, and why."""
     for number, path, problem in db.execute("SELECT shelf, path, problem FROM files WHERE problem IS NOT NULL"):
-        if number in shelves:
-            yield shelves[number], os.fsdecode(path), problem
+        if number in groups:
+            yield groups[number], os.fsdecode(path), problem
 
 
 def ranked(
-    db: sqlite3.Connection, shelves: Mapping[int, FileGroup], query: str, limit: int, *, weighed: bool = False
+    db: sqlite3.Connection, groups: Mapping[int, FileGroup], query: str, limit: int, *, weighed: bool = False
 ) -> list[Hit]:
     """The best entry of each of the best files, by BM25.
 
@@ -125,16 +129,16 @@ def ranked(
     rows = db.execute(
         "SELECT entries.id, shelf, path, line FROM texts"
         " CROSS JOIN entries ON entries.id = texts.rowid CROSS JOIN shelves ON shelves.id = shelf"
-        f" WHERE texts MATCH ? AND shelf IN ({','.join(map(str, shelves))})"
+        f" WHERE texts MATCH ? AND shelf IN ({','.join(map(str, groups))})"
         " ORDER BY bm25(texts, 1, 1, 2), root || '/' || path, line",
         (expression,),
     )
     hits: dict[str, Hit] = {}
     for entry, number, stored_path, line in rows:
-        shelf, path = shelves[number], os.fsdecode(stored_path)
-        file = f"{shelf.root}/{path}"
+        group, path = groups[number], os.fsdecode(stored_path)
+        file = f"{group.root}/{path}"
         # A file of a project within a project is the inner one's.
-        if file in hits and len(hits[file].root) >= len(shelf.root):
+        if file in hits and len(hits[file].root) >= len(group.root):
             continue
         if file not in hits and len(hits) == limit:
             break
@@ -145,7 +149,7 @@ def ranked(
         ).fetchone()
         offset, snippet = words.best_line(*marked)
         share = _share(db, entry, terms) if weighed else 1.0
-        hits[file] = Hit(shelf.root, path, line + offset, snippet, (shelf.kind,), share)
+        hits[file] = Hit(group.root, path, line + offset, snippet, (group.kind,), share)
     rows.close()
     return list(hits.values())
 

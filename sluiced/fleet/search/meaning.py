@@ -14,12 +14,15 @@ import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer, Truncation
 
-from sluice_core.base.limits import MAX_PASSAGE_CHARS, MAX_PASSAGES, MAX_SNIPPET_CHARS
 from sluice_core.base.text import one_line
 from sluiced.fleet.search import words
+from sluiced.fleet.search.file_groups import FileGroup
 from sluiced.fleet.search.hit import Hit
-from sluiced.fleet.search.shelves import FileGroup
+from sluiced.fleet.search.words import MAX_SNIPPET_CHARS
 from sluiced.system.errors import BadInput, Unreachable
+
+MAX_PASSAGE_CHARS = 800
+MAX_PASSAGES = 256  # Of one note.
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _MODEL_TOKENS = 256
@@ -71,10 +74,8 @@ def _from_hub(name: str) -> Path:
         raise Unreachable("model", f"cannot download {_REPOSITORY}: {error}", hint) from None
 
 
-def nearest(
-    model: Model, db: sqlite3.Connection, shelves: Mapping[int, FileGroup], query: str, limit: int
-) -> list[Hit]:
-    notes = ",".join(str(number) for number, shelf in shelves.items() if shelf.kind in ("memory", "vault"))
+def nearest(model: Model, db: sqlite3.Connection, groups: Mapping[int, FileGroup], query: str, limit: int) -> list[Hit]:
+    notes = ",".join(str(number) for number, group in groups.items() if group.kind in ("memory", "vault"))
     _embed_new(db, model, notes)
     rows = db.execute(
         "SELECT shelf, path, entries.line + passages.line, snippet, vector FROM passages JOIN entries ON id = entry"
@@ -90,8 +91,8 @@ def nearest(
         if len(hits) == limit or similarity[index] < _LEAST_SIMILARITY:
             break
         number, path, line, snippet, _ = rows[index]
-        shelf = shelves[number]
-        hits.setdefault((number, path), Hit(shelf.root, os.fsdecode(path), line, snippet, (shelf.kind, "embeddings")))
+        group = groups[number]
+        hits.setdefault((number, path), Hit(group.root, os.fsdecode(path), line, snippet, (group.kind, "embeddings")))
     return list(hits.values())
 
 

@@ -13,16 +13,18 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from sluice_core.base.limits import MAX_HITS, MAX_QUERY_CHARS
 from sluiced.fleet import homes
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.project import Project, select
-from sluiced.fleet.search import allowed, index, shelves
+from sluiced.fleet.search import allowed, file_groups, index
 from sluiced.fleet.search.database import with_index
+from sluiced.fleet.search.file_groups import FileGroup
 from sluiced.fleet.search.hit import Hit, fuse
-from sluiced.fleet.search.shelves import FileGroup
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output
+
+MAX_QUERY_CHARS = 2_000
+MAX_HITS = 1_000
 
 Ranker = Callable[[sqlite3.Connection, Mapping[int, FileGroup], str, int], list[Hit]]
 Fallbacks = defaultdict[str, list[str]]  # By a project's root: why a tier could not be used.
@@ -48,25 +50,25 @@ def search(
     projects = {str(other.path): other for other in (select(fleet.projects, project) if project else fleet.projects)}
     if not any(map(str.isalnum, query)):
         return {"hits": [], "warnings": ["the query has no word in it"], "fallbacks": {}}
-    surveyed = dict(zip(projects.values(), shelves.survey([*projects.values()], code=code), strict=True))
+    surveyed = dict(zip(projects.values(), file_groups.survey([*projects.values()], code=code), strict=True))
     rankers: list[Ranker] = [partial(index.ranked, weighed=True), _by_meaning()] if semantic else [index.ranked]
     fallbacks: Fallbacks = defaultdict(list)
     answers = _ask_endpoints(list(projects.values()), query, limit, fallbacks)
-    listed = [shelf for each in surveyed.values() for shelf in each]
+    listed = [group for each in surveyed.values() for group in each]
 
     def look(db: sqlite3.Connection) -> tuple[list[list[Hit]], list[tuple[FileGroup, str, str]]]:
         numbered = index.refresh(db, surveyed)
         return [rank(db, numbered, query, limit) for rank in rankers], list(index.unread(db, numbered))
 
     rankings, unread = with_index(homes.cache_dir(), look)
-    graphs = {shelf.root for shelf in listed if shelf.kind == "graph" and not shelf.empty}
-    broken = {shelf.root for shelf, _, _ in unread if shelf.kind == "graph"}
+    graphs = {group.root for group in listed if group.kind == "graph" and not group.empty}
+    broken = {group.root for group, _, _ in unread if group.kind == "graph"}
     for root, other in projects.items():
         if (other.tier or 0) >= 2 and (root in broken or root not in graphs):
             fallbacks[root].append("graph unreadable" if root in broken else "no graph")
     warnings = [f"{project.name}: {problem}" for project in projects.values() for problem in project.problems]
-    warnings += [f"{projects[shelf.root].name}: {problem}" for shelf in listed for problem in shelf.problems]
-    warnings += [f"{projects[shelf.root].name}: {path} {why}" for shelf, path, why in unread]
+    warnings += [f"{projects[group.root].name}: {problem}" for group in listed for problem in group.problems]
+    warnings += [f"{projects[group.root].name}: {path} {why}" for group, path, why in unread]
     best = fuse([*rankings, answers])[:limit]
     return {
         "hits": [_reported(hit, projects[hit.root], fallbacks[hit.root]) for hit in best],

@@ -17,7 +17,9 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from sluice_core.base.limits import MAX_ENDPOINT_BYTES
+from sluice_core.base.limits import MIB
+
+MAX_ENDPOINT_BYTES = 4 * MIB
 
 # Where a program keeps its files, and what its user has opted out of.
 _SETTINGS = re.compile(r"LANG|TMPDIR|DO_NOT_TRACK|HF_HOME|(XDG|LC|HF_HUB|COCOINDEX_CODE|COCOINDEX_DISABLE)_\w+")

@@ -9,8 +9,9 @@ import unicodedata
 from functools import cache
 from itertools import pairwise
 
-from sluice_core.base.limits import MAX_SNIPPET_CHARS
 from sluice_core.base.text import one_line
+
+MAX_SNIPPET_CHARS = 240
 
 OPEN, CLOSE, _GAP = "\x01", "\x02", "\x03"  # FTS5 takes control characters for separators.
 

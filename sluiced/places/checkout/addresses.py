@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-from sluiced.places.protocol import CannotJudge
+from sluiced.places.sandbox import CannotJudge
 from sluiced.system.errors import redact
 
 _URL = re.compile(r"((?:https?|ssh|git)://(?:[^/\s@-][^/\s@]*@)?[\w\[][\w.:\[\]-]*)(/.*)?")

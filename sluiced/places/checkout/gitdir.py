@@ -13,7 +13,7 @@ from sluice_core.base.text import one_line
 from sluiced.git import layout, settings
 from sluiced.git.access import Access
 from sluiced.git.cli import Git
-from sluiced.places.protocol import GROUP_WRITES, CannotJudge, Deadline
+from sluiced.places.sandbox import GROUP_WRITES, CannotJudge, Deadline
 
 TREE, LINK, SUBMODULE = "040000", "120000", "160000"
 

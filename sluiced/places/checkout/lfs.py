@@ -11,7 +11,7 @@ from pathlib import Path
 from sluiced.git.access import Access
 from sluiced.places.checkout import addresses
 from sluiced.places.checkout.gitdir import GitDir
-from sluiced.places.protocol import CannotJudge
+from sluiced.places.sandbox import CannotJudge
 
 _POINTER_START = b"version https://git-lfs.github.com/spec/"
 _MAX_POINTER_BYTES = 1024

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from sluice_core.base.limits import MAX_REASON_CHARS, MAX_SUBMODULES
+from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.step_io import NewUrl, Unapproved
 from sluice_core.policy.model import URL_FILES
@@ -13,7 +13,9 @@ from sluiced.git import settings
 from sluiced.git.settings import Settings
 from sluiced.places.checkout import addresses, gitdir, submodules
 from sluiced.places.checkout.gitdir import GitDir
-from sluiced.places.protocol import CannotJudge, Deadline, Source
+from sluiced.places.protocol import Source
+from sluiced.places.sandbox import CannotJudge, Deadline
+from sluiced.system.limits import MAX_SUBMODULES
 
 
 class NeedsApproval(CannotJudge):

@@ -10,7 +10,7 @@ from sluiced.git.access import Access
 from sluiced.places import disk
 from sluiced.places.checkout import addresses, gitdir
 from sluiced.places.checkout.gitdir import GitDir
-from sluiced.places.protocol import CannotJudge, Deadline
+from sluiced.places.sandbox import CannotJudge, Deadline
 
 
 def fetched(directory: Path, url: str, commit: str, access: Access, deadline: Deadline) -> Path:

@@ -13,13 +13,16 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_SUBMODULE_DEPTH, MAX_SUBMODULES
 from sluice_core.base.names import digest
 from sluiced.git import settings
 from sluiced.places import disk
 from sluiced.places.checkout import addresses, gitdir, lfs, submodules
 from sluiced.places.checkout.gitdir import LINK, SUBMODULE, TREE, Entries, GitDir
-from sluiced.places.protocol import ANYONE_WRITES, CannotJudge, Deadline, Source
+from sluiced.places.protocol import Source
+from sluiced.places.sandbox import ANYONE_WRITES, CannotJudge, Deadline
+from sluiced.system.limits import MAX_SUBMODULES
+
+MAX_SUBMODULE_DEPTH = 8
 
 _PATHS_PER_COMMAND = 200
 

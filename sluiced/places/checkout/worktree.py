@@ -13,12 +13,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from sluice_core.base.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluice_core.base.names import digest
+from sluice_core.model.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.git import layout
 from sluiced.git.clone import Clone
 from sluiced.places import disk
-from sluiced.places.protocol import CannotJudge, Deadline, Warn
+from sluiced.places.sandbox import CannotJudge, Deadline, Warn
 from sluiced.system.errors import BadInput
 
 _SETTINGS = (

@@ -18,7 +18,7 @@ from docker.utils import kwargs_from_env
 
 from sluice_core.base.limits import MAX_PROCESSES
 from sluiced.places.docker import ping
-from sluiced.places.protocol import TICK_S, CannotJudge, Deadline, Sink, Warn
+from sluiced.places.sandbox import TICK_S, CannotJudge, Deadline, Sink, Warn
 
 _API_S = 60
 _STDERR = 2

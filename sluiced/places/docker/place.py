@@ -22,7 +22,7 @@ from sluiced.places.docker.engine import Engine, words
 from sluiced.places.docker.ping import OWNER_LABEL
 from sluiced.places.docker.services import Services
 from sluiced.places.docker.users import WORK
-from sluiced.places.protocol import (
+from sluiced.places.sandbox import (
     ANYONE_WRITES,
     GROUP_WRITES,
     LENT,

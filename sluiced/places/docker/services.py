@@ -9,10 +9,12 @@ from contextlib import suppress
 
 from docker.errors import APIError
 
-from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, KIB, MAX_SERVICE_START_S
+from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, KIB
 from sluice_core.policy.model import Check, Service
 from sluiced.places.docker.engine import Engine
-from sluiced.places.protocol import CannotJudge, Deadline, Overdue, Sink
+from sluiced.places.sandbox import CannotJudge, Deadline, Overdue, Sink
+
+MAX_SERVICE_START_S = 120
 
 _PROBE_S = 10.0
 _SHOWN_LINES = 40

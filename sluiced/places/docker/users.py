@@ -13,7 +13,7 @@ from docker.errors import DockerException
 from docker.types import Mount
 
 from sluiced.places.docker.engine import Engine, words
-from sluiced.places.protocol import Deadline, Warn
+from sluiced.places.sandbox import Deadline, Warn
 
 WORK = "/work"
 

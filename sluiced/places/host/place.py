@@ -20,7 +20,7 @@ from sluice_core.base.limits import MAX_PROCESSES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
 from sluiced.places import caches
-from sluiced.places.protocol import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
+from sluiced.places.sandbox import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
 from sluiced.system.child import Child
 
 _MARK = "SLUICE_MARK"

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from shlex import quote
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -13,16 +13,15 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sluice_core.base.names import records_name
-from sluice_core.base.refusal import Refusal
 from sluice_core.checks import trust
-from sluice_core.commands import Approve, Command, Restore
+from sluice_core.commands import FOR_OPERATORS, Approve, Command, Restore, owners
 from sluice_core.model import codec
 from sluice_core.model.records import Records
+from sluice_core.model.reports import Report
 from sluice_core.policy.model import POLICY_PATH, Policy
 from sluice_core.queue import lookup
-from sluice_core.undo import undoing
-from sluiced.client.answers import answer, find, queue_of
-from sluiced.client.protocol import Report
+from sluice_core.report.queries import queue_of
+from sluiced.client.answers import answer, find
 from sluiced.client.writer import QueueWriter
 from sluiced.config.tokens import Caller
 from sluiced.host.repository import Repository
@@ -33,29 +32,7 @@ from sluiced.system.errors import Denied
 T = TypeVar("T")
 
 
-def _of_id(records: Records, command: Any) -> list[str]:
-    """An id that is not known has nobody, and `apply` refuses it."""
-    return [found.submitter] if (found := lookup.find(records, command.id)) else []
-
-
-def _of_undo(records: Records, command: undoing.Undo) -> list[str]:
-    taken = undoing.choose(records, command)
-    return [command.submitter, *(() if isinstance(taken, Refusal) else (submission.submitter for submission in taken))]
-
-
-# An operator may post any of these. A submitter may post one that says whose work it touches, if all is theirs.
-WHOSE: dict[str, Callable[[Records, Any], list[str]] | None] = {
-    "withdraw": _of_id,
-    "reorder": _of_id,
-    "undo": _of_undo,
-    "acknowledge": lambda _, command: [command.submitter],
-    "approve": lambda _, command: [],  # See `_require_approver`.
-    "pause": None,
-    "resume": None,
-    "recheck": None,
-    "accept": None,
-    "restore": None,
-}
+_COMMANDS: dict[str, type[Command]] = {str(kind.__struct_config__.tag): kind for kind in get_args(Command)}
 
 
 class _Posted(Struct, forbid_unknown_fields=True):
@@ -86,9 +63,9 @@ async def _command(request: Request) -> Response:
     caller, repository = require(request, "submitter", "operator"), repository_of(request)
     posted = await read_json(request, _Posted)
     kind = posted.command.get("type")
-    if not isinstance(kind, str) or kind not in WHOSE:
-        raise bad_request(f"the command's `type` must be one of {', '.join(WHOSE)}")
-    if WHOSE[kind] is None:
+    if not isinstance(kind, str) or kind not in _COMMANDS:
+        raise bad_request(f"the command's `type` must be one of {', '.join(_COMMANDS)}")
+    if _COMMANDS[kind] in FOR_OPERATORS:
         require(request, "operator")
     branch = await _write(repository, lambda writer: _carry_out(writer, repository, caller, posted))
     return json_response({"branch": branch, "done": kind})
@@ -101,8 +78,8 @@ def _carry_out(writer: QueueWriter, repository: Repository, caller: Caller, post
     command = _restore(repository, branch) if kind == "restore" else _read(posted.command)
 
     def permit(records: Records) -> None:
-        if caller.role == "submitter" and (whose := WHOSE[kind]):
-            for submitter in whose(records, command):
+        if caller.role == "submitter":
+            for submitter in owners(records, command):
                 require_name(caller, submitter)
         if isinstance(command, Approve):
             _require_approver(records, queue_of(writer.look(), records.branch).policy, caller, command)
@@ -128,7 +105,7 @@ def _require_approver(records: Records, policy: Policy | None, caller: Caller, c
 
 def _read(sent: Report) -> Command:
     """Times are the server's. A misspelt field would quietly change what is meant, so it is refused."""
-    kind = next(each for each in Command.__args__ if each.__struct_config__.tag == sent["type"])
+    kind = _COMMANDS[sent["type"]]
     if unknown := sent.keys() - {"type", *kind.__struct_fields__}:
         raise bad_request(f"{sent['type']} has no field {min(unknown)!r}")
     try:
@@ -154,7 +131,7 @@ async def _retry(request: Request) -> Response:
     def retry(writer: QueueWriter) -> Report:
         _, old = find(writer.look(), posted.id)
         require_name(caller, old.submitter)
-        return writer.retry(old.id, posted.remote)
+        return dict(writer.retry(old.id, posted.remote))
 
     return json_response(await _write(repository, retry))
 

@@ -10,18 +10,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sluice_core.base.limits import MAX_GIT_CALL_S, MAX_HTTP_SILENCE_S
 from sluice_core.model.records import HoldKind
 from sluice_core.model.states import Waiting
 from sluice_core.queue import lookup
+from sluice_core.report.queries import queue_of
 from sluice_core.report.status import Snapshot
 from sluiced import __version__
-from sluiced.client.answers import answer, queue_of
+from sluiced.client.answers import answer
 from sluiced.host.repository import Repository
 from sluiced.server.access import require
 from sluiced.server.http import json_response, repositories_of
 from sluiced.server.routes import queries
 from sluiced.system.errors import SluiceError
+from sluiced.system.limits import MAX_GIT_CALL_S, MAX_HTTP_SILENCE_S
 
 _HELP = {
     "build_info": "The version of this sluiced.",

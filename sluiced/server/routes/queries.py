@@ -9,12 +9,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sluice_core.base.limits import MAX_HTTP_WAIT_S, MAX_HTTP_WAITERS, MAX_READER_POLL_S
-from sluiced.client.protocol import Report
+from sluice_core.model.reports import Report
 from sluiced.host.snapshot_cache import SnapshotCache
 from sluiced.server.access import require
 from sluiced.server.http import HttpError, bad_request, json_response, read_json, repositories_of, repository_of
 from sluiced.system.errors import BadInput, SluiceError, redact
+from sluiced.system.limits import MAX_HTTP_WAIT_S, MAX_READER_POLL_S
+
+MAX_HTTP_WAITERS = 512
 
 # Editions count from here, so that one from before a restart is never taken for the present one.
 _FIRST_EDITION = int(time.time() * 1000)

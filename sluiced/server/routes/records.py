@@ -11,16 +11,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_LOG_BYTES, MAX_NAME_CHARS, MAX_RECORDS_WRITE_BYTES
+from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MIB
 from sluice_core.model.records import Card
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.records.file_backend import DiskBackend
 from sluiced.records.files import FilesStore
-from sluiced.records.protocol import Lost, Refused, Unknown, Won, Written, flat
+from sluiced.records.protocol import flat
 from sluiced.records.versioned_dir import Files
 from sluiced.records.wire import MARKER_HEADER, Edit, Holdings, Version
 from sluiced.server.access import require
 from sluiced.server.http import HttpError, bad_request, json_response, read_body, read_json, repository_of
 from sluiced.system.errors import BadInput, Denied, Unreachable, error_to
+from sluiced.system.limits import MAX_LOG_BYTES
+
+MAX_RECORDS_WRITE_BYTES = 64 * MIB
 
 _PATH = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _ETAG = re.compile(r'(?:W/)?"([^"]+)"|(\w+)')

@@ -9,7 +9,8 @@ import sys
 import tempfile
 import time
 
-from sluiced.records.protocol import Change, Won
+from sluiced.git.protocol import Won
+from sluiced.records.protocol import Change
 from tests.support.stores import Host, set_up
 from tests.support.world import World
 

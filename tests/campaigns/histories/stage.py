@@ -142,7 +142,7 @@ class _Crew:
     def set_hungry(self, branch, hungry):
         """With one branch there is nobody to share the slots with."""
 
-    def set_chores(self, records, ids):
+    def set_callbacks(self, records, ids):
         """This host has no admit or notify command."""
 
     def take_logs(self):

@@ -7,12 +7,12 @@ world is at rest: a forced rewind of the branch, and the loss of the records the
 from functools import partial
 from typing import NamedTuple
 
-from sluice_core.base.limits import MAX_IDLE_RESULTS
 from sluice_core.merge import candidates
 from sluice_core.model import codec
 from sluice_core.model.facts import Formed
 from sluice_core.model.records import Records, empty
 from sluice_core.queue import holds, lookup
+from sluice_core.queue.compact import MAX_IDLE_RESULTS
 from tests.campaigns.sim import story, work
 from tests.campaigns.sim.gate import Gate
 from tests.campaigns.sim.promises import require

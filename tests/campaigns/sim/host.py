@@ -162,8 +162,8 @@ class Host:
             free_slots=0 if self._stopping else max(self._world.setup.slots - len(self.running), 0),
             running={run: job for run, job in self.running.items() if job.branch == branch},
             finished=tuple(finished for name, finished in self._finished.values() if name == branch),
-            chores_done={id: words for id, words in chores.items() if words is not None},
-            busy_with_chores=None in chores.values(),
+            callbacks_done={id: words for id, words in chores.items() if words is not None},
+            busy_with_callbacks=None in chores.values(),
         )
 
     def start(self, job):
@@ -192,7 +192,7 @@ class Host:
     def set_hungry(self, branch, hungry):
         """A slot goes to whichever branch asks first."""
 
-    def set_chores(self, records, ids):
+    def set_callbacks(self, records, ids):
         branch, known = records.branch, self._chores.get(records.branch, {})
         for id in ids:
             if id not in known:

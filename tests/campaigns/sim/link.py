@@ -8,8 +8,8 @@ from itertools import starmap
 from sluice_core.base.names import records_name
 from sluice_core.model import facts
 from sluice_core.model.envelope import read_arrival
-from sluiced.git.protocol import Fetched
-from sluiced.records.protocol import Stored, Unknown, Won
+from sluiced.git.protocol import Fetched, Unknown, Won
+from sluiced.records.protocol import Stored
 from sluiced.system.errors import Damaged, Unreachable
 
 _COMMITS_READ = {

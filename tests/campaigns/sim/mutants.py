@@ -35,7 +35,7 @@ MUTANTS = (
         4,
         "drop an intent while the branch is still at its tip",
         "sluice_core/commands.py",
-        "        marked = landing.withdraw(intent, found.id)\n",
+        "        marked = intents.withdraw(intent, found.id)\n",
         '        return conclude(replace(records, intent=None), found, "withdrawn", "withdrawn", command.at)\n',
     ),
     Mutant(
@@ -120,8 +120,8 @@ MUTANTS = (
         4,
         "call it landed wherever the branch went",
         "sluice_core/landing/reconcile.py",
-        "return landing.drop(records, scene.now) if",
-        "return landing.finish(records, scene.now) if",
+        "return intents.drop(records, context.now) if",
+        "return intents.finish(records, context.now) if",
     ),
     Mutant(
         4,
@@ -142,13 +142,13 @@ MUTANTS = (
         "delete a submission's ref with the write that admits it",
         "sluice_core/step.py",
         "{ref: pin for ref, pin in delete.items() if ref in landed}",
-        "{each.ref: each.pin for each in unadmitted(read, scene.view.arrivals)}",
+        "{new.ref: new.pin for new in unadmitted(read, context.view.arrivals)}",
     ),
     Mutant(
         3,
         "forget an archived id",
         "sluice_core/queue/compact.py",
-        'index + f"{id} {page} {each.state}\\n".encode()',
+        'index + f"{id} {page} {submission.state}\\n".encode()',
         "index",
     ),
     Mutant(
@@ -170,7 +170,7 @@ MUTANTS = (
         "never lapse a dead host's claim",
         "sluice_core/runs/leases.py",
         "    for run in list(records.runs.values()):\n",
-        "    for run in [run for run in records.runs.values() if has_left(scene, run.host, run.incarnation)]:\n",
+        "    for run in [run for run in records.runs.values() if has_left(context, run.host, run.incarnation)]:\n",
     ),
     Mutant(
         8,

@@ -1,7 +1,8 @@
 """The remote: refs that change one at a time, each by lease. Every change is shown to the audit."""
 
 from sluice_core.base.names import DEFAULT_PREFIX, records_name, submission_ref
-from sluiced.records.protocol import Lost, Refused, Stored, Won
+from sluiced.git.protocol import Lost, Refused, Won
+from sluiced.records.protocol import Stored
 from tests.campaigns.sim.audit import Audit
 from tests.campaigns.sim.users import Users
 

@@ -103,7 +103,7 @@ def test_no_notice_passes_for_a_repeat_of_another():
     queue, names = Queue(hosts=0), []
     host = queue.start("host-1", notifies=True)
     do_chores = host._do_chores
-    host._do_chores = lambda ids: names.extend(id for id in ids if id not in host.chores_done) or do_chores(ids)
+    host._do_chores = lambda ids: names.extend(id for id in ids if id not in host.callbacks_done) or do_chores(ids)
     queue.submit("a")
     queue.settle()
     landing = queue.tip

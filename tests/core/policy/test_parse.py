@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluice_core.base.limits import MAX_CHECKS, MAX_DURATION_S, MAX_POLICY_BYTES, MAX_REASON_CHARS
+from sluice_core.base.limits import MAX_POLICY_BYTES, MAX_REASON_CHARS
 from sluice_core.base.text import printable
-from sluice_core.base.units import format_duration, parse_duration, parse_size
+from sluice_core.base.units import MAX_DURATION_S, format_duration, parse_duration, parse_size
 from sluice_core.policy.model import BadPolicy, Check, Policy, Service
-from sluice_core.policy.parse import branch_matches, read_policy
+from sluice_core.policy.parse import MAX_CHECKS, branch_matches, read_policy
 from tests.support.project import PROJECT
 
 KEY = "ssh-ed25519 " + base64.b64encode(b"\0\0\0\x0bssh-ed25519\0\0\0\x20" + bytes(32)).decode()

@@ -2,12 +2,10 @@
 
 import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
-from sluiced.fleet import declared, registry
+from sluiced.fleet import registry
 from sluiced.fleet.discover import discover
 from sluiced.fleet.project import DESCRIPTOR, Unreadable, read_inside, select
 from tests.support.scaffold import STACKS, edit, scaffold
@@ -118,24 +116,17 @@ def test_only_regular_files_inside_the_project_are_read(tmp_path):
         read_inside(project, "in", limit=10)
 
 
-def test_a_remembered_descriptor_needs_no_yaml_and_hides_no_change(tmp_path, fleet, monkeypatch):
-    monkeypatch.setattr(declared, "is_settled", lambda *_: True)
+def test_a_change_to_a_project_shows_at_once(tmp_path):
     project = scaffold(tmp_path / "shop")
     discover([project])
-    script = "import sys; from sluiced.fleet.discover import discover; discover(sys.argv[1:]); print(*sys.modules)"
-    assert "yaml" not in subprocess.check_output([sys.executable, "-c", script, project], text=True).split()
-
     shutil.move(project / ".agents/memory", tmp_path / "moved")
     (project / ".agents/memory").symlink_to(tmp_path / "moved")
     assert discover([project])[0].memory is None
     edit(project, '"shop"', '"shed"')
     assert discover([project])[0].name == "shed"
-    next((fleet.home / "cache/sluice-fleet").glob("descriptors*")).write_bytes(b"\xff{")
-    assert discover([project])[0].name == "shed"
 
 
-def test_a_remembered_descriptor_is_dropped_once_it_lies_outside_the_project(tmp_path, monkeypatch):
-    monkeypatch.setattr(declared, "is_settled", lambda *_: True)
+def test_a_descriptor_that_lies_outside_the_project_is_not_read(tmp_path):
     project = scaffold(tmp_path / "shop")
     discover([project])
     (project / ".agents").symlink_to((project / ".agents").rename(tmp_path / "moved"))

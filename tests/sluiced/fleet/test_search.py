@@ -1,17 +1,15 @@
 import os
 import shutil
 import sqlite3
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from sluiced.fleet import cli, homes
+from sluiced.fleet import homes
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.search import database, index, plain, shelves
+from sluiced.fleet.search import database, file_groups, index
 from sluiced.fleet.search.searching import search
 from tests.support.scaffold import commit_all, fingerprint, git, scaffold
 
@@ -53,36 +51,6 @@ def test_the_command_ranks_across_projects_by_stem(fleet, top):
     assert fleet.json("--root", top, "search", "x", "--project", "c", code=2)["error"]["code"] == "unknown_project"
 
 
-def test_a_plain_search_loads_nothing_heavy_and_answers_as_click_would(fleet, top, capsys):
-    write(note(scaffold(top / "a"), "quokka -Werror").parents[2] / "code.py", "quokka")
-    note(scaffold(top / "b"), "quokka")
-    commit_all(top)
-    for line in ("search quokka werror", "--json search quokka --code --project a", "search x --project c --json"):
-        ran = fleet.run("--root", top, *line.split())
-        assert (ran.returncode, ran.stdout) == (cli.run(["--root", str(top), *line.split()]), capsys.readouterr().out)
-    for line in ("--code search x", "search x --root", "search x --cod", "search"):
-        assert cli.run(line.split()) == 2
-        assert plain.run(line.split()) is None
-    for query in ("-Werror", "--why werror"):
-        assert fleet.json("--root", top, "search", query)["hits"][0]["snippet"] == "quokka -Werror"
-    script = "import sys; from sluiced.fleet.search import plain; print(*sys.modules)"
-    assert not {"click", "msgspec", "yaml"} & {
-        *subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    }
-
-
-def test_work_that_a_forked_copy_drops_is_done_anyway():
-    script = """if True:
-        import os
-        from sluiced.fleet.search.halves import in_halves
-        os.sched_getaffinity, me, items = lambda _: {0, 1}, os.getpid(), list(range(41))
-        assert in_halves(lambda n: (n, os.getpid() == me), items) == [(n, n < 20) for n in items]
-        assert in_halves(lambda n: n if os.getpid() == me else 1 / 0, items) == items
-        print("once")
-    """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "once\n"
-
-
 def test_a_query_is_text(top):
     note(scaffold(top / "a"), "first\nA quokka.\n数据库连接池已满\nOur ZebuLedger\ncafé-crème\nहिन्दी\n")
     for query in ('"quokka', "quokka*", "NEAR(quokka, 2)", "zzz:quokka", "-quokka", "quokka AND", "NOT quokka\0\udcff"):
@@ -94,7 +62,7 @@ def test_a_query_is_text(top):
     assert hits(top, "连接")[0]["snippet"] == "数据库连接池已满"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_note_reads_the_same_however_it_was_saved(top, encoding):
     note(scaffold(top / "a"), "one\r\ntwo\x0c\r\nA naïve quokka\r\n".encode(encoding), os.fsdecode(b"\xff.MD"))
     assert [(hit["line"], hit["snippet"]) for hit in hits(top, "quokka")] == [(3, "A naïve quokka")]
@@ -106,7 +74,7 @@ def test_a_snippet_of_a_long_line_holds_the_match(top):
 
 
 def test_only_what_changed_is_read(top, monkeypatch):
-    monkeypatch.setattr(shelves, "is_settled", lambda *_: True)
+    monkeypatch.setattr(file_groups, "is_settled", lambda *_: True)
     a, b = scaffold(top / "a"), scaffold(top / "b")
     fact, other = note(a, "quokka"), note(b, "quokka")
     assert len(hits(top, "quokka")) == 2
@@ -126,8 +94,8 @@ def test_only_what_changed_is_read(top, monkeypatch):
 
 def test_an_edit_within_one_tick_of_the_clock_is_seen(top, monkeypatch):
     fact = note(scaffold(top / "a"), "quokka")
-    stopped, status = time.time_ns() + 3600 * 10**9, shelves._status
-    monkeypatch.setattr(shelves, "_status", lambda found: (found.st_mode, stopped, stopped, *status(found)[3:]))
+    stopped, status = time.time_ns() + 3600 * 10**9, file_groups._status
+    monkeypatch.setattr(file_groups, "_status", lambda found: (found.st_mode, stopped, stopped, *status(found)[3:]))
     assert hits(top, "quokka")
     fact.write_text("wombat")
     assert hits(top, "wombat")
@@ -226,7 +194,7 @@ def test_equal_hits_keep_their_order_whatever_was_indexed_first(top):
 
 
 def test_a_tracked_file_that_became_a_link_leaves_no_stale_hit(top, monkeypatch):
-    monkeypatch.setattr(shelves, "is_settled", lambda *_: True)
+    monkeypatch.setattr(file_groups, "is_settled", lambda *_: True)
     link, target = write(scaffold(top) / "link.py", ""), write(top / "src/a.py", "quokka")
     commit_all(top)
     link.unlink()

@@ -7,8 +7,8 @@ import pytest
 from sluice_core.model.envelope import Envelope, write_envelope
 from sluice_core.model.facts import Contains, Form, Part, PolicyText, TreeOf
 from sluiced.git.access import Access
+from sluiced.git.protocol import Lost, Refused, Unknown, Won
 from sluiced.git.remote import GitRemote
-from sluiced.records.protocol import Lost, Refused, Unknown, Won
 from sluiced.system.errors import Damaged, Unreachable
 from tests.support.origin import git
 

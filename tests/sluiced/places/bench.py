@@ -10,7 +10,8 @@ from pathlib import Path
 
 from sluice_core.model.step_io import Job
 from sluice_core.policy.model import Check
-from sluiced.places.runner import CheckRunner, Source
+from sluiced.places.protocol import Source
+from sluiced.places.runner import CheckRunner
 
 
 class Project:

@@ -1,7 +1,7 @@
 import pytest
 
 from sluiced.places.checkout.addresses import resolve
-from sluiced.places.protocol import CannotJudge
+from sluiced.places.sandbox import CannotJudge
 
 
 @pytest.mark.parametrize(

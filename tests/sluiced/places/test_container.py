@@ -10,7 +10,7 @@ import pytest
 
 from sluice_core.policy.model import Service
 from sluiced.places.docker import ping
-from sluiced.places.protocol import LENT
+from sluiced.places.sandbox import LENT
 from tests.sluiced.places.bench import Bench, left_in_engine
 from tests.support import images
 

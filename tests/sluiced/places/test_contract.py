@@ -2,7 +2,8 @@
 
 import pytest
 
-from sluice_core.base.limits import MAX_LOG_BYTES, MIB
+from sluice_core.base.limits import MIB
+from sluiced.system.limits import MAX_LOG_BYTES
 from tests.sluiced.places.bench import sleepers
 
 

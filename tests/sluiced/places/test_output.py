@@ -4,8 +4,9 @@ import tracemalloc
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluice_core.base.limits import MAX_LOG_BYTES, MIB
+from sluice_core.base.limits import MIB
 from sluiced.places.output import Output
+from sluiced.system.limits import MAX_LOG_BYTES
 
 
 def log_of(secrets, *chunks):

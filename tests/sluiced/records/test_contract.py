@@ -5,9 +5,10 @@ from itertools import count
 
 import pytest
 
-from sluice_core.base.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST
 from sluice_core.model.records import Card
-from sluiced.records.protocol import Change, Lost, Won
+from sluiced.git.protocol import Lost, Won
+from sluiced.records.protocol import Change
+from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST
 from tests.support.stores import KEEPER, Host, set_up
 
 RACERS, RACES = 10, 25

@@ -8,9 +8,10 @@ import stat
 
 import pytest
 
+from sluiced.git.protocol import Refused, Won
 from sluiced.records import versioned_dir as shelves
 from sluiced.records.files import FilesStore, RecordsHome
-from sluiced.records.protocol import Change, Refused, Won
+from sluiced.records.protocol import Change
 from sluiced.records.versioned_dir import VersionedDir
 from sluiced.system.errors import Denied, Unreachable
 

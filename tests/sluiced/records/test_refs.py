@@ -1,7 +1,8 @@
 import pytest
 
+from sluiced.git.protocol import Lost, Won
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.protocol import Change, Lost, Won
+from sluiced.records.protocol import Change
 from sluiced.records.refs import RefsStore
 from sluiced.system.errors import Denied
 

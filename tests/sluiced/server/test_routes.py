@@ -8,7 +8,8 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from sluice_core.base.limits import MAX_HTTP_CONNECTIONS, MAX_HTTP_SILENCE_S, MAX_REQUEST_BYTES
+from sluiced.server.listener import MAX_HTTP_CONNECTIONS
+from sluiced.system.limits import MAX_HTTP_SILENCE_S, MAX_REQUEST_BYTES
 from tests.support.project import PROJECT
 from tests.support.server import Server, tokens_toml
 from tests.support.waiting import until

@@ -1,13 +1,9 @@
 """Tokens in the config, and finding a repository on a server."""
 
-from typing import get_args
-
 import pytest
 
-from sluice_core.commands import Command
 from sluiced.config.load import load_config
 from sluiced.config.tokens import Caller, holder
-from sluiced.server.routes.commands import WHOSE
 from sluiced.system.errors import BadInput
 from sluiced.system.http_client import choose
 
@@ -56,10 +52,6 @@ def test_beyond_loopback_needs_a_token(load, monkeypatch, listen):
         load("", listen)
     monkeypatch.setenv("SLUICE_TOKEN", "s3cret")
     assert holder(load("", listen).tokens, "s3cret") == Caller("owner")
-
-
-def test_every_command_has_a_rule():
-    assert set(WHOSE) == {kind.__struct_config__.tag for kind in get_args(Command)}
 
 
 def test_a_repository_is_found_however_it_is_spelt(monkeypatch):

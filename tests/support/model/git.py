@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_HISTORY_COMMITS, MAX_POLICY_BYTES
-from sluice_core.base.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL
+from sluice_core.base.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_POLICY_BYTES
 from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.envelope import Pushed, write_envelope
 from sluice_core.model.lineage import Landed, Lineages
+from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL
 from sluice_core.model.ownership import mark_landing, ownership
 from sluice_core.model.trailers import Trailers, quote, read_mark, write_headers, write_message
 from sluice_core.policy.model import POLICY_PATH, URL_FILES
+from sluiced.system.limits import MAX_HISTORY_COMMITS
 from tests.support.model.trees import EMPTY, Trees
 
 

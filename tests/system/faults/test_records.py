@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from sluice_core.base.limits import MAX_RECORDS_CHAIN
+from sluiced.records.refs import MAX_RECORDS_CHAIN
 from tests.support.deployments import use
 from tests.support.harm import RECORDS, beside, branch_status, land, read_records, write_records
 

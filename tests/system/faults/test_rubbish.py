@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluice_core.base.limits import MAX_UNKNOWN_BRANCHES
+from sluiced.git.remote import MAX_UNKNOWN_BRANCHES
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow

@@ -73,7 +73,7 @@ def test_a_slow_first_clone_finishes_with_progress_in_the_log(world, remote):
     trickle.chmod(0o755)
     id = remote.owner.offer({"a": "a"})
     world.run("git", "config", "--file", world.root / "slow.config", "uploadpack.packObjectsHook", trickle)
-    limits = "import sluice_core.base.limits as limits\nlimits.MAX_GIT_SILENCE_S = limits.MAX_GIT_CALL_S = 2\n"
+    limits = "import sluiced.system.limits as limits\nlimits.MAX_GIT_SILENCE_S = limits.MAX_GIT_CALL_S = 2\n"
     (world.root / "sitecustomize.py").write_text(limits)
     env = {"GIT_CONFIG_GLOBAL": str(world.root / "slow.config"), "PYTHONPATH": str(world.root)}
     daemon = world.settle(remote, env=env)

@@ -12,8 +12,9 @@ from sluice_core.model.records import Attempt, Intent, Pass, Result, empty
 from sluice_core.queue.admit import admit
 from sluiced.config.signing import SigningKey
 from sluiced.git.fact_cache import FactCache
+from sluiced.git.protocol import Won
 from sluiced.git.remote import GitRemote
-from sluiced.records.protocol import Change, Won
+from sluiced.records.protocol import Change
 from sluiced.records.refs import RefsStore
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sluice_core.base import sshsig
 from sluice_core.checks import trust
 from sluiced.config.signing import SigningKey
-from sluiced.records.protocol import Refused, Won
+from sluiced.git.protocol import Refused, Won
 from tests.support.audit import landed_ids
 from tests.support.server import Server, tokens_toml
 from tests.support.waiting import until

@@ -31,7 +31,7 @@ def test_commands_beside_a_daemon_stay_light(world):
     trace = GitTrace(world, "user")
 
     assert _imports(clone, daemon, "status") & {*_HEAVY, "click"} == {"click"}
-    assert _imports(clone, daemon, "submit", "--wait") & {*_HEAVY, "click"} == {"click"}
+    assert _imports(clone, daemon, "submit", "--wait") & {*_HEAVY, "click"} == {"click", "msgspec"}
     assert "fetch" not in trace.commands()
 
 

@@ -59,7 +59,7 @@ class Fleet(Race):
                 return
             while (decision := self._round(host)).again or decision.move:
                 declined.clear()
-            if host not in self.jobs and not any(timer.startswith("leave") for timer in decision.timers):
+            if host not in self.jobs and not any(timer[0] == "leave" for timer in decision.timers):
                 # The hosts are alike, so where this one left nothing to another, no idle one has work.
                 declined.update(card for card in self.cards if card not in self.jobs)
             if host not in self.jobs or self.jobs[host].run not in self.records.runs:

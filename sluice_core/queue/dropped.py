@@ -10,11 +10,11 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from sluice_core.merge.conflicts import name_others
 from sluice_core.model.facts import Contains, Facts
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records, Submission
 from sluice_core.queue import lookup, order
+from sluice_core.queue.naming import name_others
 from sluice_core.queue.outcomes import conclude
 
 _HEADS = "refs/heads/"

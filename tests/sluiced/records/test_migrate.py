@@ -12,12 +12,13 @@ from sluice_core.model.records import Intent, empty
 from sluice_core.queue.migration import fence
 from sluiced.client import migrating
 from sluiced.git.clone import Clone
+from sluiced.git.protocol import Refused, Unknown, Won
 from sluiced.git.remote import GitRemote
 from sluiced.records.file_store import BackendStore
 from sluiced.records.migrate import Migration
 from sluiced.records.opening import open_store
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.protocol import Change, Refused, Unknown, Won
+from sluiced.records.protocol import Change
 from sluiced.records.refs import RefsStore
 from sluiced.system.errors import Denied
 from tests.support.deployments import TOKEN, start_server

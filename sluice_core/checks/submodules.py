@@ -31,7 +31,9 @@ def moved_unread(ask: Facts, policy: Policy, before: str, after: str) -> list[st
     ]
 
 
-def to_look_into(records: Records, ask: Facts, members: Sequence[str], trees: Sequence[str]) -> tuple[Unapproved, ...]:
+def unapproved_changes(
+    records: Records, ask: Facts, members: Sequence[str], trees: Sequence[str]
+) -> tuple[Unapproved, ...]:
     """`trees` are the base's, and the one after each member."""
     ask.gather(map(Submodules, trees))
     return tuple(

@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from sluiced.places.checkout.tree import Checkout
-from sluiced.places.protocol import CannotJudge
 from sluiced.places.runner import CheckRunner
+from sluiced.places.sandbox import CannotJudge
 from tests.sluiced.places.bench import left_in_engine, sleepers, until
 
 DAEMON = """

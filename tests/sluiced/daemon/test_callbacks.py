@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from sluice_core.base.limits import MAX_ERRAND_S, MAX_LOG_BYTES
+from sluice_core.base.limits import MAX_CALLBACK_S
 from sluice_core.model.records import Callback, empty
 from sluice_core.report import status
 from sluiced.config.load import RepoConfig
 from sluiced.host.callbacks import CallbackRunner
+from sluiced.system.limits import MAX_LOG_BYTES
 from tests.support.story import Queue
 
 
@@ -20,7 +21,7 @@ def test_a_submission_is_refused_when_the_only_host_with_the_command_has_died():
     alive.round()
     alive.round()
     assert a.state == "queued"
-    queue.now += 2 * MAX_ERRAND_S + 3600
+    queue.now += 2 * MAX_CALLBACK_S + 3600
     alive.round()
     assert (a.state, queue.ran) == ("refused", []) and "reviewer" in a.reason
 
@@ -33,7 +34,7 @@ def test_submissions_wait_while_the_only_host_with_the_command_is_stopped(then):
     reviewer.alive = False
     a = queue.submit("a")
     queue.objections[a.id] = "not reviewed"
-    queue.wait(10 * MAX_ERRAND_S)
+    queue.wait(10 * MAX_CALLBACK_S)
     assert (a.state, queue.ran, queue.testing) == ("queued", [], []) and queue.live[0].decision.idle
     branch = status.Queue(records=queue.records, tip=queue.tip)
     snapshot = status.Snapshot(queues={"main": branch}, tips={}, cards=queue.cards, now=queue.now)

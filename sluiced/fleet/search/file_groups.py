@@ -1,8 +1,8 @@
-"""A shelf is one kind of file in one project, with a mark that changes whenever any of its files does.
+"""A group is one kind of file in one project, with a mark that changes whenever any of its files does.
 
 Notes are the text files of the memory and the vault, hidden ones aside. Code is whatever else git tracks.
 
-Every search marks every shelf, so the walk opens no file and does as little as it can for each. Which of them are
+Every search marks every group, so the walk opens no file and does as little as it can for each. Which of them are
 notes is worked out only for a project that has changed.
 """
 
@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from zlib import crc32
 
-from sluice_core.base.limits import MAX_INDEXED_FILES
 from sluiced.fleet.project import Project, inside, is_settled
-from sluiced.fleet.search.halves import in_halves
+
+MAX_INDEXED_FILES = 200_000  # Of one kind, in one project.
 
 Kind = Literal["memory", "vault", "graph", "code"]
 Stamps = dict[str, int | None]  # By the path from the root. None: the file must be read to know.
@@ -36,23 +36,22 @@ class FileGroup(NamedTuple):
 
 
 def survey(projects: Sequence[Project], *, code: bool) -> list[list[FileGroup]]:
-    """The shelves of each project."""
-    found = in_halves(lambda project: [(*shelf,) for shelf, _ in _walk(project, code)], projects)
-    return [[FileGroup(*fields) for fields in each] for each in found]
+    """The groups of each project."""
+    return [[group for group, _ in _walk(project, code)] for project in projects]
 
 
 def stamped(project: Project, *, code: bool) -> Iterator[tuple[FileGroup, Stamps]]:
-    """A project's shelves as they are now, with a stamp for each file. No file is on two of them."""
+    """A project's groups as they are now, with a stamp for each file. No file is on two of them."""
     now, taken = time.time_ns(), set[str]()
-    for shelf, folders in _walk(project, code):
+    for group, folders in _walk(project, code):
         stamps: Stamps = {
             prefix + name: hash(status) if is_settled(status[1], now) else None
             for prefix, statuses in folders
             for name, status in statuses.items()
-            if prefix + name not in taken and _belongs(shelf.kind, name, status[0])
+            if prefix + name not in taken and _belongs(group.kind, name, status[0])
         }
         taken.update(stamps)
-        yield shelf, stamps
+        yield group, stamps
 
 
 def _belongs(kind: Kind, name: str, mode: int) -> bool:
@@ -80,7 +79,7 @@ def _walk(project: Project, code: bool) -> Iterator[tuple[FileGroup, list[_Folde
             folders = [_folder(root, "", [str(top).removeprefix(f"{root}/")], problems)]
         else:
             folders = list(_notes(project.path, top, problems))
-        for prefix, statuses in folders:  # Each mark takes in the last, since an earlier shelf may claim a file.
+        for prefix, statuses in folders:  # Each mark takes in the last, since an earlier group may claim a file.
             mark = hash((mark, crc32(os.fsencode("\0".join([prefix, *statuses]))), *statuses.values()))
         yield FileGroup(root, kind, mark, not any(statuses for _, statuses in folders), problems), folders
 

@@ -1,0 +1,179 @@
+"""The reports that commands, routes and tools give, as plain JSON values. `docs/commands.md` describes each field.
+
+Fields may be added, never renamed. A field whose name ends in `_s` changes with the clock alone, so two reports that
+differ only there show the same queue. Every command imports this, so it must stay quick to import.
+"""
+
+from typing import Any, NotRequired, TypedDict
+
+Report = dict[str, Any]  # Any JSON object: a question, or a report on its way through a socket.
+
+
+class HoldReport(TypedDict):
+    kind: str
+    reason: str
+    hint: str
+
+
+class RunReport(TypedDict):
+    id: str
+    check: str
+    host: str
+    base: str
+    submissions: list[str]
+    started_at: float
+    elapsed_s: float
+    branch: NotRequired[str]  # Among a host's runs.
+
+
+class FailureReport(TypedDict):
+    check: str
+    base: str
+    host: str
+    run: str
+    log_tail: str
+
+
+class FailedRun(FailureReport):
+    submissions: list[str]
+
+
+class OtherSubmission(TypedDict):
+    """One that a report mentions, such as the other side of a conflict."""
+
+    id: str
+    subject: str
+    submitter: str
+    state: str
+    paths: NotRequired[list[str]]
+    commit: NotRequired[str]
+
+
+class Combination(TypedDict):
+    base: str
+    submissions: list[str]
+
+
+class SubmissionReport(TypedDict):
+    id: str
+    branch: str
+    head: str
+    subject: str
+    submitter: str
+    state: str
+    reason: str
+    commit: str | None
+    failed_checks: list[str]
+    log_tail: str
+    conflict_paths: list[str]
+    conflicts_with: list[str]
+    conflicts: list[OtherSubmission]
+    estimate_s: float | None
+    position: int | None
+    held: HoldReport | None
+    replaced_by: str | None
+    undoes: list[str]
+    undone_by: str | None
+    restores: list[str]
+    including: list[str]
+    message: str | None
+    needs_approval: str | None
+    waiting: bool
+    withdrawal_pending: bool
+    priority: int
+    after: list[str]
+    waits_for: list[str]
+    source: str
+    submitted_at: float
+    finished_at: float | None
+    waited_s: float
+    runs: list[RunReport]
+    failures: list[FailureReport]
+    combination: Combination | None
+    reproduce: str | None
+    peers: int
+    hint: str | None
+
+
+class Submitted(SubmissionReport):
+    """What `submit` and `retry` say."""
+
+    replaces: list[str]
+    already_waiting: bool
+    warnings: list[str]
+    retry_of: NotRequired[str]
+
+
+class FailuresReport(TypedDict):
+    submission: SubmissionReport
+    failures: list[FailedRun]
+
+
+class LandingReport(TypedDict):
+    commit: str
+    submissions: list[str]
+
+
+class BranchReport(TypedDict):
+    name: str
+    tip: str | None
+    held: HoldReport | None
+    submissions: list[SubmissionReport]
+    runs: list[RunReport]
+    trials: list[Report]  # Only the page reads them.
+    landing: LandingReport | None
+    recent: list[SubmissionReport]
+    waiting: int
+    oldest_wait_s: float | None
+    landed: int
+    peers: int
+    slots: int
+    problem: str | None
+    repo: NotRequired[str]  # Outside a clone, where `status` shows every repository of the host.
+
+
+class TargetReport(BranchReport):
+    """A branch, with what a submitter needs to know besides."""
+
+    undone: list[dict[str, str]]
+    approvers: list[str]
+    id_chars: NotRequired[int]  # A daemon of format 1 does not say.
+
+
+class RepositoryReport(TypedDict):
+    name: str
+    url: str
+    problem: str | None
+
+
+class StatusReport(TypedDict):
+    branches: list[BranchReport]
+    repositories: NotRequired[list[RepositoryReport]]
+
+
+class HostReport(TypedDict):
+    name: str
+    state: str
+    version: str
+    slots: int
+    containers: bool
+    host_checks: bool
+    labels: list[str]
+    secrets: list[str]
+    signer: str | None
+    started_at: float
+    up_s: float | None
+    runs: list[RunReport]
+    trouble: str | None
+
+
+class HostsReport(TypedDict):
+    hosts: list[HostReport]
+
+
+class InboxReport(TypedDict):
+    submitter: str
+    outcomes: list[SubmissionReport]
+    more: int
+    waiting: int
+    warnings: list[str]

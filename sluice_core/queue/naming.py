@@ -1,0 +1,27 @@
+"""Naming other submissions in a message, so that its reader knows whose work to read and whom to ask."""
+
+from collections.abc import Sequence
+
+from sluice_core.base.text import one_line
+from sluice_core.model.records import Records
+from sluice_core.model.reports import OtherSubmission
+from sluice_core.queue import lookup
+
+_NAMED, _SUBJECT_CHARS = 3, 60
+
+
+def other_side(records: Records, id: str) -> OtherSubmission:
+    """The records may not know one that was read from the branch's history."""
+    found = lookup.find(records, id)
+    subject, submitter, state = (found.subject, found.submitter, found.state) if found else ("", "", "landed")
+    return {"id": id, "subject": subject, "submitter": submitter, "state": state}
+
+
+def name_others(records: Records, ids: Sequence[str]) -> str:
+    """Such as `7hd42nfe (Add tax rules, agent-4)`."""
+    names = []
+    for id in ids[:_NAMED]:
+        other = other_side(records, id)
+        about = ", ".join(filter(None, (one_line(other["subject"], _SUBJECT_CHARS), other["submitter"])))
+        names.append(f"{id} ({about})" if about else id)
+    return ", ".join(names) + (f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else "")

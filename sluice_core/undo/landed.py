@@ -1,0 +1,35 @@
+"""Recording that a submission has landed, and what that changes for work that was undone."""
+
+from msgspec.structs import replace
+
+from sluice_core.base.text import short
+from sluice_core.model.records import LandedChange, Records, Submission
+from sluice_core.queue import lookup
+from sluice_core.queue.outcomes import conclude, put
+from sluice_core.undo import effects
+
+
+def _follow_up(records: Records, landed: Submission, now: float) -> Records:
+    """What follows from a landing. Where it may change which commits are a head's own, that head is examined again."""
+    if not (landed.undoes or landed.restores or landed.revives):
+        return records
+    for submission in lookup.waiting(records):
+        below = submission.shape.stacked_on if submission.shape else ()
+        if (
+            submission.restores
+            or submission.revives
+            or submission.shares
+            or any(lookup.state_of(records, id) == "undone" for id in below)
+        ):
+            records = put(records, replace(submission, shape=None))
+    return effects.take_effect(records, landed, now)
+
+
+def record_landed(records: Records, work: LandedChange, now: float) -> Records:
+    submission = records.submissions[work.id]
+    if submission.state == "landed":
+        return records
+    reason = f"landed on {records.branch} as {short(work.commit)}"
+    place = {"work": work, "height": records.height, "landed_number": records.outcomes + 1}
+    records = conclude(records, submission, "landed", reason, now, failures=(), undone_by=None, **place)
+    return _follow_up(records, records.submissions[work.id], now)

@@ -1,0 +1,99 @@
+"""What the places on a peer's own machine share: a checkout, and a sandbox that ends everything started in it."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from sluice_core.policy.model import Check
+
+TICK_S = 0.05
+# What a container has before the path of each object directory. The bare path may be shut to the image's user,
+# as `/root` is, or lie where the check makes and removes files, as in `/work` or `/tmp`.
+LENT = "/.sluice"
+# The umask of a checkout. An image's user writes to it by joining its group, unless the engine maps users to others.
+GROUP_WRITES, ANYONE_WRITES = 0o002, 0o000
+
+
+Sink = Callable[[bytes], None]
+
+
+Warn = Callable[[str], None]
+
+
+class CannotJudge(Exception):
+    """The environment is broken, or the run is not wanted. Either way it says nothing of the candidate."""
+
+
+class Overdue(Exception):
+    """A deadline has passed. Whether that is a failure depends on whose time it was."""
+
+
+class Deadline:
+    """When to stop waiting. Everything that waits calls `check` at least once a tick."""
+
+    def __init__(self, seconds: float, cancel: threading.Event, on_tick: Callable[[], None] | None = None):
+        self._end, self._cancel, self._on_tick = time.monotonic() + seconds, cancel, on_tick
+
+    def check(self) -> None:
+        if self._cancel.is_set():
+            raise CannotJudge("the run was cancelled")
+        if time.monotonic() >= self._end:
+            raise Overdue
+        if self._on_tick:
+            self._on_tick()
+
+    def within(self, seconds: float) -> "Deadline":
+        return Deadline(min(seconds, self._end - time.monotonic()), self._cancel, self._on_tick)
+
+    def pause(self) -> None:
+        self._cancel.wait(TICK_S)
+        self.check()
+
+
+class Site(Struct, frozen=True, kw_only=True):
+    """What a place is given."""
+
+    check: Check
+    slot: int
+    umask: int
+    tree: Path  # The checkout.
+    objects: tuple[Path, ...]  # The object directories that its `.git` borrows from.
+    caches: Path  # Where this slot's caches are kept.
+
+
+LayOut = Callable[[int], Site]  # Makes the checkout, with this umask.
+
+
+class Exited(NamedTuple):
+    code: int
+    exceeded: str = ""  # The limit that it was ended for: "memory" or "processes".
+
+
+class Stage(Protocol):
+    """A place that is open. `setup` comes at most once, before `run`. Both may raise `Overdue`."""
+
+    def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
+        """Run with the network. The files that it leaves stay, and its processes do not."""
+
+    def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited: ...
+
+
+class Sandbox(Protocol):
+    def disks(self) -> tuple[Path, ...]:
+        """Where a check writes here, besides its checkout."""
+
+    def open(
+        self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline
+    ) -> AbstractContextManager[Stage]:
+        """Get ready, or raise `CannotJudge`. On leaving, nothing that was started is still running.
+
+        `pass_env` names the host's variables that a check on the host gets, besides the usual ones.
+        """
+
+    def reap(self) -> None:
+        """End whatever an earlier process with the same owner left."""
