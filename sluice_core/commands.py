@@ -224,5 +224,5 @@ def _restore(records: Records, command: Restore) -> Records | Refusal:
 
 
 def _next_epoch(now: float, *known: Records) -> int:
-    """Later than any known here. The clock only makes it likely to be later than those that are not."""
+    """An epoch later than any that we know. Using the clock makes it likely to be later than unknown ones too."""
     return max(int(now), *(records.epoch + 1 for records in known))

@@ -131,7 +131,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
 
 
 def _reject_untestable(records: Records, context: StepContext) -> tuple[Records, set[str]]:
-    """Reject those that need no test to be rejected, and name those that may not be tested yet."""
+    """Reject the submissions that need no run to be rejected, and list those that may not be tested yet."""
     records = submission_refs.refuse_lost_heads(resolve_replacements(records, context.now), context)
     records, unvetted = callbacks.vet(records, context)
     records, unknown = refuse_unknown_afters(
@@ -142,7 +142,7 @@ def _reject_untestable(records: Records, context: StepContext) -> tuple[Records,
 
 
 def _is_worth_writing(read: Records, records: Records) -> bool:
-    """At rest nothing is written: not for a direct push, nor to begin records that would hold nothing."""
+    """An idle queue writes nothing, even when someone pushes straight to the branch."""
     if not read.seq and not records.submissions and not holds.is_lost(records):
         return False
     if lookup.waiting(records) or records.runs or read.accepted or read.tip is None:

@@ -1,9 +1,9 @@
-"""The check seam: which checks a candidate needs, and their keys.
+"""Which checks a candidate needs, and the key of each.
 
-A key hashes a check's definition and the tree entries that it reads. A candidate must pass each check whose key
-it changes. The policy comes from the tip; a candidate that changes it must pass the checks that
-it adds or alters as well. One submission that changes nothing else is excused the checks that it alters or drops,
-which is the way out of a broken check. It runs only once approved: see `trust`.
+A key is a hash of a check's definition and of the files that it reads, so a result holds for any tree with that key. A
+candidate must pass each required check whose key differs from the tip's. If it changes the policy, it must also pass
+the checks that it adds or alters. A submission that changes nothing but the policy need not pass the old form of
+those, which is how a broken check is mended. Such a change runs only once it is approved: see `trust`.
 """
 
 from collections.abc import Sequence

@@ -20,7 +20,7 @@ def record_finished(records: Records, context: StepContext) -> Records:
     records = submodules.note_new_urls(records, context.me.finished)
     for finished in (finished for finished in context.me.finished if not finished.new_url):
         attempt, key = finished.attempt, finished.key
-        # A run whose claim lapsed or was dropped is still a fact about its key.
+        # A run whose claim has expired or was dropped still tells us about its key.
         claimed = attempt.run in records.runs
         is_news = is_wanted(records, key) or _stands_unjudged(records, key, attempt.run)
         if claimed or attempt.verdict == "passed" or (attempt.verdict == "failed" and is_news):
@@ -29,7 +29,7 @@ def record_finished(records: Records, context: StepContext) -> Records:
 
 
 def is_wanted(records: Records, key: str) -> bool:
-    """Whether a trial that may yet pass lacks a result for this key, or it is the tip's under a failed submission."""
+    """Whether a result for this key is still of use: to an undecided trial, or as the tip's run in a case for blame."""
     alone = (need for trial in records.trials.values() if len(trial.members) == 1 for need in trial.requirements)
     if any(need.tip_key == key and verdict.key_state(records, need.key) == "red" for need in alone):
         return True
@@ -38,7 +38,7 @@ def is_wanted(records: Records, key: str) -> bool:
 
 
 def _stands_unjudged(records: Records, key: str, run: str) -> bool:
-    """Whether a lapsed run counts against a key that has never passed, as though it could not be judged."""
+    """Whether this run's lease expired and was recorded as no result, for a key that has never passed."""
     lapsed = any(attempt.run == run for attempt in verdict.attempts(records, key, "unjudged"))
     return lapsed and not verdict.attempts(records, key, "passed")
 
@@ -48,7 +48,7 @@ def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
     records = replace(records, runs={id: run for id, run in records.runs.items() if id != attempt.run})
     if _is_outdated(records, check, attempt):
         return records
-    # A lapsed run that finishes after all takes its own place.
+    # If this run's lease expired, it was recorded as no result. Its real result replaces that.
     kept = [other for other in verdict.attempts(records, key) if other.run != attempt.run]
     if attempt.verdict != "unjudged":
         kept = [replace(attempt, log_tail="") for attempt in kept]  # Only the latest output is ever shown.
@@ -61,7 +61,7 @@ def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
 
 
 def forget_failures(records: Records, check: str) -> Records:
-    """The tip has recovered by itself, so what this check said meanwhile counts against nobody."""
+    """The tip passes again, so this check's failures in the meantime were an outage and count against nobody."""
     results = {}
     for key, result in records.results.items():
         kept = tuple(attempt for attempt in result.attempts if result.check != check or attempt.verdict == "passed")
@@ -77,7 +77,7 @@ def _record(records: Records, context: StepContext, finished: Finished) -> Recor
     if any(other.run == attempt.run and other.verdict == attempt.verdict for other in earlier):
         return records
     if attempt.claimed_in > records.seq:
-        # It was claimed in records that have been lost since, and must not pass for later than what these hold.
+        # The records in which it was claimed were lost. Do not let it look newer than the runs in these.
         attempt = replace(attempt, claimed_in=0)
     if attempt.verdict == "passed":
         records = _contradict(records, context, verdict.latest_failures(records, finished.key))
@@ -101,14 +101,14 @@ def _record(records: Records, context: StepContext, finished: Finished) -> Recor
 
 
 def _has_only_failed(records: Records, key: str, attempts: Iterable[Attempt]) -> bool:
-    """A retry drops a key's attempts, and leaves its failure with the submission that was blamed."""
+    """Whether the key has failed and never passed. After a retry, only the blamed submission remembers that."""
     verdicts = {attempt.verdict for attempt in attempts}
     blamed = (failure.key for submission in records.submissions.values() for failure in submission.failures)
     return "passed" not in verdicts and ("failed" in verdicts or key in blamed)
 
 
 def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence[Attempt]) -> bool:
-    """Then the cause lay outside the repository, and the check was not flaky."""
+    """Whether the tip failed at the same time. If so it was an outage, and the check is not flaky."""
     if records.hold and records.hold.check == finished.check:
         return True
     needs = (need for trial in records.trials.values() for need in trial.requirements if need.key == finished.key)
@@ -117,7 +117,7 @@ def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence
 
 
 def _contradict(records: Records, context: StepContext, failures: list[Attempt]) -> Records:
-    """This host has passed a key. That speaks for it, and against each other host that failed the key."""
+    """This host has passed a key. Count that against each other host that failed it, and reset this host's count."""
     me = context.me.card
     for host in dict.fromkeys(failure.host for failure in failures):
         if host != me.host and (card := context.cards.get(host)):

@@ -29,13 +29,13 @@ def statement(key: str, verdict: Verdict, host: str, run: str) -> bytes:
 
 
 def consent(branch: str, head: str, undoes: Iterable[str], id: str = "") -> bytes:
-    """What an approver signs. A key signs one message only one way, so the id is what lets it consent twice."""
+    """What an approver signs. Signatures are deterministic, so the id lets the same head be approved twice."""
     lines = ["sluice approval", f"branch {branch}", f"head {head}", *(f"undoes {undone}" for undone in undoes)]
     return "".join(f"{line}\n" for line in lines + [f"submission {id}"] * bool(id)).encode()
 
 
 def approver(signature: str, branch: str, head: str, undoes: Sequence[str], id: str) -> str | None:
-    """The key that signed for this submission, or for whichever has this head, if any did."""
+    """The public key that signed this approval, with or without the submission's id in it. None if it is invalid."""
     messages = (consent(branch, head, undoes, named) for named in (id, "") if signature)
     return next(filter(None, (sshsig.signer(signature, message) for message in messages)), None)
 

@@ -6,7 +6,7 @@ from typing import Literal
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.model.records import Attempt, Records, Trial, Verdict
 
-# A stuck trial's runs keep ending with no result. An open one has runs going, or due.
+# Green: all passed. Red: a check failed. Stuck: its runs keep ending with no result. Open: not decided yet.
 TrialState = Literal["green", "red", "stuck", "open"]
 
 
@@ -41,7 +41,7 @@ def claimed_since(found: Iterable[Attempt], version: int) -> list[Attempt]:
 
 
 def latest_failures(records: Records, key: str) -> list[Attempt]:
-    """The failures since the key last passed. For a tip these count, and an old pass does not win."""
+    """The failures since the key last passed. A tip is judged by these, so an old pass does not hide an outage."""
     return _latest(records, key, "failed")
 
 
@@ -51,7 +51,7 @@ def latest_passes(records: Records, key: str) -> list[Attempt]:
 
 
 def _latest(records: Records, key: str, verdict: Verdict) -> list[Attempt]:
-    """In the order of their claims, since a run that is reported late says nothing new."""
+    """The latest unbroken series of this verdict, ordered by when the runs were claimed and not when they ended."""
     found: list[Attempt] = []
     for attempt in sorted(attempts(records, key), key=lambda attempt: attempt.claimed_in):
         if attempt.verdict != "unjudged":
@@ -83,7 +83,7 @@ def contains(records: Records, outer: Trial, inner: Trial) -> bool:
 
 
 def holds_landed(records: Records, outer: Trial, inner: Trial) -> bool:
-    """Whether `outer` has all of `inner` that is now on the branch."""
+    """Whether every member of `inner` that has since landed was in `outer` too, as a member or in its base."""
     return outer.height >= inner.height and all(
         id in outer.members or submission.waiting or submission.height <= outer.height
         for id in inner.members

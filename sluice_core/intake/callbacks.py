@@ -51,9 +51,9 @@ def _can_admit(card: Card) -> bool:
 
 
 def _unanswered(records: Records, context: StepContext, id: str, admitters: list[Card]) -> str | None:
-    """Why it is refused, once every host with the command has been silent for longer than a call can take.
+    """The reason to refuse a submission, once every host with an `admit` command has been silent for too long.
 
-    Waiting on would stall the queue, and letting it in would drop the team's rule whenever a host crashed.
+    Waiting longer would stall the queue, and letting it in would drop the team's rule whenever a host crashed.
     """
     signs = " ".join(f"{card.incarnation}.{hosts.host_state(records, card).wrote_in}" for card in admitters)
     if not context.waited(("no admitter", id, signs), MAX_CALLBACK_S + 2 * context.me.lease_s):
@@ -63,7 +63,7 @@ def _unanswered(records: Records, context: StepContext, id: str, admitters: list
 
 
 def assign(records: Records, context: StepContext) -> tuple[Records, tuple[str, ...]]:
-    """Strike off the notices that were delivered, take the callbacks that nobody has, and name this peer's."""
+    """Remove the delivered notices, take the callbacks that no host has, and list the ones that are this peer's."""
     me = context.me.card
     heard = any(card.notifies for card in context.cards.values())
     chores = {}
@@ -80,7 +80,8 @@ def assign(records: Records, context: StepContext) -> tuple[Records, tuple[str, 
                     True,
                 )
             mine += [id] * has_it
-            # One that has changed hands twice is failing everywhere, and only its back-off is left to wait for.
+            # A callback that has been taken over twice is failing everywhere. It does not keep this peer from being
+            # idle.
             context.followup.pending |= not has_it and callback.takeovers < 2 and len(mine) < MAX_CALLBACKS_PER_HOST
         chores[id] = callback
     return replace(records, chores=chores), tuple(mine)

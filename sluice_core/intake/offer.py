@@ -20,7 +20,7 @@ def asks_more(duplicate: SubmissionReport, priority: int, after: Iterable[str]) 
 
 
 def not_carried_over(new: SubmissionReport, replaces: Sequence[str], waiting: Sequence[SubmissionReport]) -> str:
-    """The options that gave a replaced submission a priority or an order, where the new one names none."""
+    """The `--priority` and `--after` options that the replaced submission had, and that the new one lacks."""
     old = next((submission for submission in reversed(waiting) if submission["id"] in replaces), None)
     if old is None:
         return ""

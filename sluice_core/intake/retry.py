@@ -21,7 +21,7 @@ class Retry(Struct, frozen=True):
 
 
 def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Submission | Refusal:
-    """What to send; or the submission of that head that is waiting already; or why not."""
+    """The envelope to send, or the submission of that head that is already waiting, or a refusal."""
     if old.waiting:
         return Refusal("still_waiting", f"{old.id} has no outcome yet", f"sluicectl wait {old.id}")
     if old.state in ("landed", "empty"):
@@ -54,7 +54,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
 
 
 def _standing_for(records: Records, id: str) -> str | None:
-    """That submission, or a later one of its head or source, if it has landed or still may."""
+    """The id to land after in place of `id`: itself or a resubmission of it, whichever has landed or still may."""
     first = lookup.find(records, order.successor(records, id))
     if first is None:
         return None

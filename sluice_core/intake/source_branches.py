@@ -39,9 +39,9 @@ def source_of(name: str) -> str:
 def push_id(target: str, name: str, head: str, find: ids.Find, chars: int, *, anew: bool) -> str:
     """The id for a push of `head` to the branch `name`.
 
-    It is the id that this head last had there, unless that went away, or has its outcome and the push is
-    known to be `anew`: otherwise this may be a second sighting of the push that was judged. Blame takes
-    several runs, longer than any two sightings are apart, so a push of a head that has `failed` is a new one.
+    A hook and a peer may both see one push, so the head normally keeps the id that it last had on that branch. It gets
+    a fresh id if that submission was withdrawn, replaced or failed, or if it is finished and `anew` says that this is
+    certainly another push.
     """
     last, state, whole = "", None, make_id(target, name, head)
     while found := find(fresh := ids.derived(whole, head, find, chars)):
@@ -62,7 +62,7 @@ def targets(branches: Mapping[str, str], ask: Facts) -> list[str]:
 
 def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
     now = _sources(context.view.branches, tip.branch, context.ask(PolicyText(tip.tree)))
-    # An older fetch would show a source going back, and a submission would be replaced by its forerunner.
+    # A stale fetch would show a source branch moving back, and its old head would replace its new one.
     if now != records.sources and (not records.seq or context.settled()):
         moved = {name: head for name, head in now.items() if records.sources.get(name) != head}
         context.ask.gather(Describe(head) for head in moved.values())
@@ -85,10 +85,10 @@ def _arrival(records: Records, context: StepContext, name: str, head: str) -> Ar
 
     source = source_of(name)
     before = lookup.find(records, id_if(anew=False))
-    # One without a ref was made here, of an earlier push. One with a ref may be a hook's, of this push.
+    # A submission with no ref was made by a peer, from an earlier push. One with a ref may be a hook's, for this push.
     seen_here = before is not None and not before.ref and before.state != "landed"
     id = id_if(anew=seen_here or bool(push.effect(source, head, _queued(records)).earlier))
-    # Whatever its message says, the commit is a head: with a space before it, no message is an envelope's.
+    # This commit is a head even if its message looks like an envelope. A leading space ensures that.
     pushed = context.ask(Describe(head))
     bare = read_arrival(source, replace(pushed, message=b" " + pushed.message))
     return replace(bare, ref="", envelope=replace(bare.envelope, id=id))
@@ -120,7 +120,7 @@ def _queued(records: Records) -> list[push.Queued]:
 
 
 def _sources(branches: Mapping[str, str], target: str, text: bytes | None) -> dict[str, str]:
-    """A source has the same policy file as its target, so two branches that would feed each other do not."""
+    """The source branches of `target`, with their heads. Two branches that name each other are not each other's."""
     if not (globs := _globs(text, target)):
         return {}
     is_source = _covers(globs, target)

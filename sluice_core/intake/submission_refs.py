@@ -12,7 +12,7 @@ from sluice_core.queue.outcomes import conclude
 
 
 def spent(records: Records, context: StepContext) -> dict[str, str]:
-    """The refs to delete: of submissions that have their outcome, and of those that another ref pins."""
+    """The refs to delete: those of finished submissions, and duplicates of a waiting submission's own ref."""
     there = {arrival.ref for arrival in context.view.arrivals}
 
     id_chars = ids.agreed_chars(context.cards)

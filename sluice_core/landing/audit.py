@@ -44,10 +44,10 @@ class Landing(Struct, frozen=True):
 
 
 def landings(chain: Sequence[Link], branch: str | None) -> dict[int, Landing]:
-    """The landing that each place in the chain, oldest first, claims to belong to.
+    """For each index in the chain, oldest first, the landing that the commit there claims to belong to.
 
-    Those before the branch's own first landing were made on the branch that it was cut from. After it, a commit
-    does not get to choose whose policy it is judged by.
+    Landings before this branch's first were made on the branch that it was cut from, and are judged by that one's
+    policy. Later ones are judged by this branch's, whatever their trailers say.
     """
     places = {link.commit: place for place, link in enumerate(chain)}
     found: dict[int, Landing] = {}
@@ -64,7 +64,7 @@ def landings(chain: Sequence[Link], branch: str | None) -> dict[int, Landing]:
 
 
 def since_first_landing(chain: Sequence[Link], found: Collection[int], later: Container[str] = ()) -> range:
-    """`later` are commits known not to precede that landing, which a merge may have moved off the chain."""
+    """The indexes to audit: from the first landing on. A merge can move that off the chain, so `later` helps."""
     marked = (place for place, link in enumerate(chain) if link.mark or place in found or link.commit in later)
     return range(next(marked, len(chain)), len(chain))
 
@@ -119,7 +119,7 @@ def _needs_signature(ask: Facts, policy: Policy, before: str, after: str) -> str
 
 
 def _is_what_was_approved(ask: Facts, policy: Policy, mark: Trailers, earlier: Sequence[Trailers]) -> bool:
-    """Form it again. That cannot be done for a head that was squashed or rebased, which a clone does not have."""
+    """Merge the approved head again, and compare. A clone lacks a head that was squashed or rebased."""
     if not mark.undoes and not ask(Contains(mark.commit, mark.head)):
         return policy.merge != "merge"
     works = {other.id: other.work for other in earlier}

@@ -19,7 +19,7 @@ from sluice_core.policy.parse import read_policy
 
 
 class Push(Struct, frozen=True, kw_only=True):
-    """A move of the branch. No query can reach `new` before the push is taken, so its facts come with it."""
+    """A push to the branch. Its commits are still in git's quarantine, so the hook gathers these facts itself."""
 
     old: str | None
     new: str | None

@@ -1,7 +1,7 @@
-"""Landing, in two steps: a version records the intent, and then any peer pushes the branch.
+"""Landing takes two pushes: the records first store an *intent*, and then any peer pushes the branch.
 
-While the branch is still at an intent's base, the intent stands, since a push of it may be in flight. To take
-one back, peers push an empty commit leased on the same base, and whichever push wins decides.
+While the branch is still at the intent's base, the intent cannot simply be dropped, since some peer's push may be on
+its way. To cancel it, peers push an empty commit with the same lease, and whichever push wins decides.
 """
 
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _LONGEST_PUSH_BACKOFF_S = 300
 
 
 def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[str]) -> Records | None:
-    """Record the intent to land `members`, if formed afresh on the tip they have every pass."""
+    """Record the intent to land `members`. None unless, merged with the tip again, they have every pass."""
     found = evidence.required(records, context.ask, tip, members)
     if found is None or (passes := _passes(records, found[1])) is None:
         return None
@@ -50,7 +50,7 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
     commit = void_commit(context.ask, intent) if intent.cancelled else intent.commit
     move: Move | None = Move(intent.base, commit)
     if (push_refusal := context.me.push_refusal) and push_refusal.commit == commit:
-        # Kept as first said: words that differ by peer or by try would be written for ever.
+        # Keep the first refusal. Its text may differ on each try, and peers would then write for ever.
         intent = replace(intent, refusal=intent.refusal or one_line(push_refusal.words, MAX_REASON_CHARS) or "refused")
         wait_s = backoff_s(context.me.poll_s, push_refusal.times, _LONGEST_PUSH_BACKOFF_S)
         if not context.waited(("push", commit, push_refusal.times), wait_s):
@@ -61,11 +61,11 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
 
 
 def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
-    """Whoever wrote an intent, it must be what this peer would build, with every pass that the tip asks for."""
+    """Whether this peer would build the same commit itself, with every pass that the tip's policy asks for."""
     if (found := evidence.required(records, ask, tip, intent.members)) is None:
         return False
     tree, needs = found
-    # The passes become trailers, so one too many, or under another name, could spoil the audit of a sound landing.
+    # The passes become trailers, so an extra or misnamed one would make `verify` fail on a good landing.
     vouched = [(passed.check, passed.key) if trust.vouches(tip.policy, passed) else None for passed in intent.passes]
     if _passes(records, needs) is None or vouched != [(need.check, need.key) for need in needs]:
         return False
@@ -102,7 +102,7 @@ def finish(records: Records, now: float) -> Records:
 
 
 def withdraw(intent: Intent, id: str) -> Intent | None:
-    """The intent, cancelled for one member's sake. None while it is under way and the remote has not refused it."""
+    """The intent, cancelled so that `id` can be withdrawn. None if it is too late: the push is under way."""
     if not (intent.refusal or intent.cancelled):
         return None
     return replace(intent, cancelled=True, withdrawn=tuple(dict.fromkeys((*intent.withdrawn, id))))

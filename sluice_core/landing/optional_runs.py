@@ -12,7 +12,7 @@ from sluice_core.queue.outcomes import put
 
 
 def note_landing(records: Records, ask: Facts, intent: Intent) -> Records:
-    """Those whose key the landing changed are due."""
+    """After a landing, schedule each optional check whose key it changed."""
     if not ask(Contains(intent.commit, intent.base)):
         return records
     before, after = (read_tip(ask, records.branch, commit) for commit in (intent.base, intent.commit))

@@ -1,7 +1,7 @@
-"""Following the branch, which is the truth: where it went, and what it shows that the records do not.
+"""Reconciling the records with the branch. Where the two differ, the branch is right.
 
-A fetch is not a snapshot, so a tip may be older than the records beside it. An intent is dropped, and a
-rewind or a loss believed, only on a tip fetched after those records were read.
+A fetch is not atomic, so the tip that it shows may be older than the records. So an intent is dropped, or a rewind or
+a loss believed, only after a second fetch. A function here returns None to ask for one.
 """
 
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def check_memory(records: Records, context: StepContext) -> Records | None:
 
 
 def check_landings(records: Records, ask: Callable[[Marks], tuple[Trailers, ...]], tip: str | None) -> Records:
-    """Hold a branch that has landings of its own and no records. It takes no memory, so readers do it too."""
+    """Hold a branch that sluice has landed on, but that has no records. Readers can check this too."""
     is_new = records.tip is None and not records.accepted and not holds.is_lost(records)
     if tip and is_new and any(mark.branch == records.branch for mark in ask(Marks(tip, None))):
         why = f"{records.branch} has landings by sluice, but its records are gone"
@@ -56,7 +56,7 @@ def end_intent(records: Records, context: StepContext) -> Records | None:
 
 
 def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) -> Records:
-    """Record all that follows from a landing that the branch holds. Readers do it too, and a command writes it."""
+    """If the branch has the intent's commit, record its submissions as landed. Readers do this too, in memory."""
     intent = records.intent
     if not intent or not _has_landed(ask, tip, intent):
         return records
@@ -97,7 +97,7 @@ def without_branch(records: Records, context: StepContext) -> Records:
     context.followup.again |= bool(due)
     if not context.view.settled:
         return records
-    # Every other hold spoke of a tip, or of a push, that is no more.
+    # The other holds were about a tip or a push that no longer exists.
     hold = records.hold if records.hold and records.hold.kind == "rewound" else None
     return replace(records, runs={}, advisories={}, hold=hold)
 
@@ -109,7 +109,7 @@ def _has_landed(ask: Facts, tip: str | None, intent: Intent) -> bool:
 
 
 def _forget_the_tip(records: Records) -> Records:
-    """The branch was rewritten. The commits that trials and shapes rest on may be gone from the remote."""
+    """The branch was rewritten, so drop the trials and analyses: the commits that they rest on may be gone."""
     for submission in lookup.waiting(records):
         records = put(records, replace(submission, shape=None))
     return replace(records, trials={}, runs={})

@@ -1,8 +1,8 @@
-"""Where the policy names signers or approvers, what the records say of a waiting submission is checked against git.
+"""Checking the records against git, because anyone who can push may have forged them.
 
-A false shape is made again, and a submission that is still at fault then is refused, so that it cannot be tested
-for ever and never land. No trial or claim may hold a change that lacks its approval: such a change could bring a
-check of its own, with secrets. That holds under any policy, since an older release may have made the trial.
+Under signers or approvers, a submission whose analysis is false is analysed again. If it is still at fault it is
+refused, or it would be tested for ever. Under any policy, a trial or claim that holds an unapproved change is dropped:
+that change could bring its own check, and read secrets.
 """
 
 from collections.abc import Container
@@ -46,7 +46,7 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
 
 
 def _may_need_approval(records: Records, context: StepContext, ids: Container[str]) -> set[str]:
-    """Those that could need an approval which they lack. Only their trials are worth forming again on every peer."""
+    """The submissions that might need an approval and have none. Only their trials are worth checking again."""
     unapproved = [
         (submission, submission.shape, Diverge(submission.head, submission.shape.base))
         for submission in lookup.waiting(records)
@@ -81,7 +81,7 @@ def _at_fault(records: Records, context: StepContext, tip: Tip) -> list[tuple[Su
 
 
 def _may_run(records: Records, context: StepContext, tip: Tip, candidate: Trial | Run) -> bool:
-    """Its base may be an old tip. What has landed since is left out, as it is when the trial is carried over."""
+    """Whether the candidate holds nothing unapproved. Its base may be an old tip, so landed members are skipped."""
     members = [id for id in candidate.members if lookup.state_of(records, id) == "queued"]
     if not members or not context.view.missing.isdisjoint(members):
         return True

@@ -48,7 +48,7 @@ def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Seque
 
 def flaw(records: Records, ask: Facts, tip: Tip, submission: Submission) -> str:
     """Why a submission may not land as the records have it, whatever passes; "" if it may."""
-    # An approval is for a head, so an undo must be of landings that the branch shows, ending in that head.
+    # An approval covers only a head. So an undo's head must be its newest target, and all its targets must be real.
     if submission.undoes and not (
         submission.head == submission.undoes[0].commit and undoing.are_on_branch(ask, tip.commit, submission.undoes)
     ):

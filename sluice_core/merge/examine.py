@@ -1,8 +1,8 @@
 """Examining a head: what it is stacked on, and whether it can land on the tip at all.
 
-These end it with no run: unrelated history, a path that cannot be checked out, dropped work among its commits, not
-merging with the tip, an invalid policy, and adding nothing. A submission that lands after a waiting one is merged
-with the tip only once that one is out of the way.
+A submission is rejected without a run if it has unrelated history, a path that cannot be checked out, withdrawn work
+among its commits, a conflict with the tip or an invalid policy, or if it changes nothing. One that lands after a
+waiting submission is merged with the tip only when that one has left the queue.
 """
 
 from collections.abc import Container, Sequence
@@ -38,7 +38,7 @@ def examine(records: Records, context: StepContext, tip: Tip) -> Records:
 
 
 def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
-    """Judge the new, and those near the front that have not met this tip. The rest meet it in their trial."""
+    """Merge new submissions with the tip, and those near the front again if it has moved. Trials merge the rest."""
     due = [
         submission
         for place, submission in enumerate(order.in_order(records))
@@ -131,7 +131,7 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
 
 
 def _forget_outdated_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
-    """A shape is made again if it rests on a commit which the branch lacks, or on a submission that was dropped."""
+    """Drop an analysis that rests on a commit the branch has lost, or on a withdrawn or replaced submission."""
     shapes = [(submission, submission.shape) for submission in lookup.waiting(records) if submission.shape]
     queries = [Contains(tip.commit, base) for base in dict.fromkeys(shape.base for _, shape in shapes)]
     context.ask.gather(queries)
@@ -156,7 +156,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         return conclude(records, submission, "refused", why, context.now)
     own = context.ask(Own(submission.head, tip.commit))
     if not own.commits:
-        # Records that were lost and given up know nothing of a landing whose source branch is still there.
+        # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
         marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.source else ()
         if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
             return landed.record_landed(records, mark.work, context.now)

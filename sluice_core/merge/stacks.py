@@ -40,20 +40,20 @@ def related(submission: Submission, own: Ownership) -> Submission:
 
 
 def as_it_will_land(records: Records, submission: Submission, own: Ownership, below: Mapping[str, str]) -> Submission:
-    """`own` is what it would bring by itself, but those that wait below it will have brought some of that."""
+    """Note what it brings back or shares, leaving out what the waiting submissions below it will land first."""
     waiting = (records.submissions[id] for id in below if lookup.state_of(records, id) == "queued")
     brought = {id for other in waiting for id in effects.work_carried_by(records, other)}
     submission = related(submission, own)
     return replace(
         submission,
         restores=tuple(work for work in submission.restores if work.id not in brought),
-        # It does not bring back work that another has, so it goes if that other is undone.
+        # Another submission has already brought this undone work back, so this one depends on it.
         after=tuple(dict.fromkeys(submission.after + own.restorers)),
     )
 
 
 def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) -> Records:
-    """A head may be submitted after one that contains it."""
+    """A base may be submitted after the head that is stacked on it. Add it to that head's analysis."""
     new = (records.submissions[id] for id in ids)
     late = {
         submission.head: submission.id for submission in new if submission.waiting and not submission.undoes

@@ -97,7 +97,7 @@ def _dump(records: Records) -> bytes:
 
 
 def _graft(new: Any, known: Any, whole: Any) -> Any:
-    """Put into `new` what `whole` has and `known` lacks, wherever `new` still has the same place."""
+    """Copy the fields that this release does not know, those in `whole` but not in `known`, into `new`."""
     if isinstance(new, dict) and isinstance(known, dict) and isinstance(whole, dict):
         for name, value in whole.items():
             if name not in known:

@@ -33,12 +33,12 @@ class StepContext:
         self.followup = Followup()
 
     def waited(self, timer: Timer, seconds: float) -> bool:
-        """Whether this peer has watched `timer` for that long. Naming a timer starts it and keeps it going."""
+        """Whether `timer` has run that long on this peer. Asking starts it, and a step that does not ask stops it."""
         self.followup.timers[timer] = seconds - self.view.waited_s.get(timer, 0.0)
         return self.followup.timers[timer] <= 0
 
     def settled(self) -> bool:
-        """Whether what was fetched is at least as new as the records. If it may not be, fetch again."""
+        """Whether the tip and refs were fetched after these records were read. If not, ask for another fetch."""
         self.followup.again |= not self.view.settled
         return self.view.settled
 
@@ -57,7 +57,7 @@ class StepContext:
         self.me = replace(self.me, card=self.cards[self.me.card.host])
 
     def pass_over(self, ids: set[str]) -> None:
-        """For the rest of the step these are left as they are, like those whose head this peer lacks."""
+        """Skip these submissions for the rest of the step, as if this peer did not have their heads."""
         self.view = replace(self.view, missing=self.view.missing | ids)
 
     def is_on_branch(self, commit: str) -> bool:

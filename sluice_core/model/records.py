@@ -35,7 +35,7 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     guarded: str = ""  # What it changes that needs approval.
     judged_on: str = ""  # The latest tip that it was found to merge with.
     stacked_on: dict[str, str] = {}  # The submissions whose head it contains, but not their landing.
-    repeats: tuple[str, ...] = ()  # It adds nothing to these, which are ahead of it.
+    repeats: tuple[str, ...] = ()  # It cannot share a trial with these, which are ahead of it.
     compared: bool = False  # Whether it was tried for conflicts against those ahead of it.
     traced: bool = False  # Whether its own commits were worked out. If not, it is examined again.
     bases: tuple[str, ...] = ()  # What its own commits were built on, if they include a merge.
@@ -91,7 +91,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     finished_at: float = 0.0
     reason: str = ""
     work: LandedChange | None = None
-    height: int = 0  # The branch's height once it had landed.
+    height: int = 0  # `Records.height` just after it landed.
     failures: tuple[Failure, ...] = ()  # Of a landed submission: its checks with `required = false`.
     landed_number: int = 0  # Its `outcome_number` when it first landed.
     replaced_by: str | None = None
@@ -112,7 +112,7 @@ class Requirement(Struct, frozen=True, omit_defaults=True):
 
 
 class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A candidate under test. It is live while `base` is the tip, and evidence afterwards."""
+    """A batch of submissions under test. It can land while `base` is the tip, and is only evidence afterwards."""
 
     base: str
     height: int
@@ -223,7 +223,7 @@ class HostState(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     incarnation: int
     wrote_in: int = 0
-    silent_at_renewal: int | None = None  # Its claims lapsed, and its card has not moved on from this.
+    silent_at_renewal: int | None = None  # It counts as silent until its card's `renewal` changes.
     contradicted: int = 0  # Its latest failures in a row that another host passed.
 
 
@@ -235,7 +235,7 @@ class CheckStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     flakes: int = 0
     total_s: float = 0.0
     typical_s: float = 0.0
-    mended_in: int = 0  # The tip recovered here, so runs claimed earlier say nothing against anyone.
+    mended_in: int = 0  # When the tip last recovered. Earlier failures count against nobody.
 
 
 class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):

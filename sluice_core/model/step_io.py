@@ -26,7 +26,7 @@ class View(Struct, frozen=True, kw_only=True):
     """What one fetch showed of a branch."""
 
     tip: str | None
-    # A fetch is not a snapshot. True if this one began after the records version in hand was first read.
+    # A fetch is not atomic. True if this one began after the current version of the records was first read.
     settled: bool = False
     arrivals: tuple[Arrival, ...] = ()
     branches: Mapping[str, str] = {}

@@ -1,4 +1,4 @@
-"""The queue as the planner sees it: who may be tested, and what the trials so far have shown."""
+"""The planner's input: which submissions may be tested, and what the trials so far have shown."""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -22,15 +22,15 @@ class ReadySubmission(Struct, frozen=True):
 
 
 class PlannedTrial(Struct, frozen=True, kw_only=True):
-    """A trial, as a set of waiting submissions. A stuck one counts as red, since halving it finds the cause."""
+    """A trial, reduced to its waiting members. One that gives no result counts as red, so that it is bisected."""
 
     id: str
     members: frozenset[str]
     state: TrialState
     live: bool
-    solo: bool = False  # It is some tip plus one submission, so it can carry blame.
+    solo: bool = False  # It has one member, so its failure can count towards blame.
     claimed: bool = False  # Some host has a run of it.
-    cover: frozenset[str] = frozenset()  # Of a red: its members that are in the green that has most of them.
+    cover: frozenset[str] = frozenset()  # If red: its members that passed together in another trial.
 
     @property
     def open_red(self) -> bool:
@@ -52,9 +52,9 @@ def ready(
 ) -> dict[str, ReadySubmission]:
     """The submissions that may go into a trial now.
 
-    One that conflicts with another ahead of it waits to see whether that lands, and all wait behind a change
-    of policy. One that must land `alone` waits for all ahead of it. None of this holds on a red branch, where
-    those ahead may never be decided.
+    One that conflicts with a submission ahead of it waits to see whether that lands. Everything behind a change of
+    policy waits for it, and one that must land `alone` waits for everything ahead. With `singly`, on a red branch,
+    nobody waits, since those ahead may never be decided.
     """
     in_trials = {id for trial in records.trials.values() for id in trial.members}
     testable: dict[str, ReadySubmission] = {}
@@ -90,7 +90,7 @@ def planned_trials(records: Records, *, batch: bool) -> list[PlannedTrial]:
         members = frozenset(member for member in trial.members if records.submissions[member].waiting)
         red = states[id] in ("red", "stuck")
         solo = len(trial.members) == 1
-        # A green spares a red of one submission from blame only if it may land in that one's stead.
+        # A submission that failed alone is not blamed if it passed in a larger trial that is allowed to land.
         excuses = (green for green in greens if not solo or _may_land_with(records, green, members, batch=batch))
         found.append(
             PlannedTrial(

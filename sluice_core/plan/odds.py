@@ -1,9 +1,11 @@
-"""Who is suspected, and how likely each trial is to pass.
+"""Which submissions are suspected, and how likely each trial is to pass.
 
-Each open red that holds no suspect yet becomes a case, smallest first. Its suspects are its members that
-are in no green. If it has none, two of them clash or it flaked, and they are all but those in the one green that
-covers most of them. The front holds no suspect. Another's risk is small if it is in any green, and otherwise
-the recent share of bad submissions.
+Each unexplained failed trial starts a bisection, smallest first, unless it holds a suspect of another. Its suspects
+are the members that have passed nowhere. If all have passed somewhere, then two of them clash or the check is flaky,
+and the suspects are those outside the largest group that passed together.
+
+A submission that has passed is *cleared*, and has a small risk. Any other's risk is the recent share of bad
+submissions. The *front* is the running trial that is expected to land next.
 """
 
 from collections.abc import Iterable
@@ -53,14 +55,14 @@ class Odds:
 
     @cached_property
     def fresh(self) -> list[str]:
-        """Those that are neither in a green nor suspected, in the queue's order."""
+        """The submissions that have neither passed nor are suspected, in the queue's order."""
         return [id for id in self.board.testable if id not in self.in_green and id not in self.suspects]
 
     def holds_a_red(self, members: frozenset[str]) -> bool:
         return any(red.members <= members for red in self.open_reds)
 
     def front(self, rank: int | None = None) -> frozenset[str]:
-        """The largest running live trial that is likely to pass, of those with no suspect and nobody below `rank`."""
+        """The members of the largest running trial that is likely to land, with no suspect and nobody below `rank`."""
         if rank not in self._fronts:
             live = sorted((planned.members for planned in self.running if planned.live), key=len, reverse=True)
             self._fronts[rank] = next((each for each in live if self._may_lead(each, rank)), frozenset())

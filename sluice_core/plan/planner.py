@@ -1,14 +1,14 @@
-"""What is tested when. A pure function of the board, so every peer computes the same plan.
+"""Choosing what to test next. This is a pure function of the board, so every peer computes the same plan.
 
-Cancel what can no longer teach anything. Land the largest live green, unless a larger trial that lacks it is
-likely enough to be worth the wait. Then start the first of these, a higher priority before a lower:
+First, cancel the trials that can no longer tell us anything. Then land the largest trial that has passed, unless a
+larger one is running that is likely to pass and would have to start again. Then start the first of these that applies,
+higher priorities first:
 
-1. A probe for each case: a nested prefix of its suspects. In a deep backlog, a few cases wait behind 2 and 3.
-2. One trial on the front, with as many more as are likely to pass. So a short queue is a chain. In a long one that
-   is unlikely to pass whole, the cleared go on the front alone, once they are worth a run; with no front, they go
-   with the next screen.
-3. A screen of the fresh ones that no trial holds, as many as are likely to pass.
-4. More probes, and while slots are spare, hedges: what will be wanted next if one doubtful submission is bad.
+1. A *probe* for each bisection: a prefix of its suspects. In a deep backlog, a few bisections wait behind 2 and 3.
+2. The front plus as many more submissions as are likely to pass together. So a short queue is tested as a chain.
+   In a long queue, submissions that have passed a screen are added once there are enough to be worth a run.
+3. A *screen*: a batch of untested submissions, apart from the front, as large as is likely to pass.
+4. With slots to spare, more probes, and *hedges*: the trials that will be needed if a doubtful submission is bad.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -22,15 +22,17 @@ from sluice_core.plan import lanes
 from sluice_core.plan.board import Board, PlannedTrial
 from sluice_core.plan.odds import Bisection, Odds
 
-# A run tells most at even odds. A little better than even, more of them also land something.
+# A batch grows while its chance of passing stays above this. A run tells us most at 50%, and a little more lands more.
 _LIKELY = 0.55
 # Hedges leave one slot for whatever comes next, and this share of the slots while nobody is suspected.
 _RESERVE = 0.2
-# Up to this many submissions a slot, a chain keeps up, and saves each the second run that follows a screen.
+# With up to this many waiting for each slot, a chain keeps up, and is quicker than screening and then landing.
 _SHORT = 3
-# A run that only lands the cleared delays all who wait, so it is due at this many times the root of their number.
+# A run that only lands screened submissions delays all who wait. It starts when there are this many times the square
+# root of the queue's length.
 _LANDING_FACTOR = 2
-# A backlog is deep when it hides more bad submissions than this and the slots. A screen then lands more than a probe.
+# A backlog is deep if it probably holds more bad submissions than this, and than there are slots. Screening then lands
+# more than bisecting.
 _DEEP = 2
 _MAX_CASES_PUT_OFF = 7
 
@@ -94,7 +96,7 @@ def _is_useless(odds: Odds, planned: PlannedTrial) -> bool:
 
 
 def _is_doomed(odds: Odds, members: frozenset[str]) -> bool:
-    """Whether they hold an open red. One with only what it lands after is spared: it has no smaller trial."""
+    """Whether they include all of a failed trial. One submission with its dependencies is still worth running."""
     return odds.holds_a_red(members) and all(members - {id} != odds.board.testable[id].after for id in members)
 
 
@@ -156,14 +158,14 @@ def _probe(odds: Odds, bisection: Bisection) -> frozenset[str] | None:
         return None if len(_cuts(odds, bisection)) > 2 else _halve(odds, bisection, 0, len(bisection.suspects))
     (suspect,) = bisection.suspects
     if bisection.red.solo or any(red.solo and suspect in red.members for red in odds.open_reds):
-        return None  # Blame runs exactly that again: on a moving tip, two reds would never add up.
+        return None  # `blame` retries it on the same tip. A new trial would start over.
     if any(planned.solo and planned.claimed and suspect in planned.members for planned in odds.running):
-        return None  # An earlier tip serves blame as well, and that run ends sooner.
+        return None  # It already runs alone on an earlier tip, which serves as well.
     return _with_dependencies(odds.board, [suspect])
 
 
 def _cuts(odds: Odds, bisection: Bisection) -> list[int]:
-    """How many of the suspects each running trial holds, with both ends."""
+    """The points at which running trials already split the suspects, with 0 and the total."""
     return sorted(
         {
             0,
@@ -209,7 +211,7 @@ def _extend(odds: Odds, rank: int, fresh: list[str]) -> frozenset[str] | None:
 
 
 def _grow(odds: Odds, base: frozenset[str], members: frozenset[str], ids: Iterable[str]) -> frozenset[str]:
-    """Add those that fit, while the trial stays likely to pass. It may always be one more than `base`."""
+    """Add submissions while the trial stays likely to pass. It may always have one more member than `base`."""
     board, chance = odds.board, odds.of(members)
     for id in ids:
         if not board.testable[id].after <= members or odds.holds_a_red(members | {id}):
@@ -223,8 +225,12 @@ def _grow(odds: Odds, base: frozenset[str], members: frozenset[str], ids: Iterab
 
 
 def _hedges(odds: Odds) -> Iterator[frozenset[str]]:
-    """The front without half of those that no run tells apart; the front and a red without one suspect; then the
-    front without one member, the last to be judged first."""
+    """Trials to start in case the front fails, most useful first.
+
+    1. The front without half of the members that no running trial tells apart.
+    2. The front and a failed trial together, without one suspect.
+    3. The front without one member, newest first.
+    """
     board, front = odds.board, odds.front()
     unproven = _in_order(board, front - odds.cleared)
     alike = _most_alike(odds, unproven)
@@ -243,7 +249,7 @@ def _hedges(odds: Odds) -> Iterator[frozenset[str]]:
 
 
 def _most_alike(odds: Odds, ids: Iterable[str]) -> list[str]:
-    """The largest group that is in just the same running trials. Were one of them bad, all would be suspected."""
+    """The largest group whose members are all in the same running trials, so that a failure would implicate all."""
     groups: dict[tuple[bool, ...], list[str]] = {}
     for id in ids:
         groups.setdefault(tuple(id in planned.members for planned in odds.running), []).append(id)

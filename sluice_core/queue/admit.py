@@ -26,7 +26,7 @@ def unadmitted(records: Records, arrivals: Iterable[Arrival], id_chars: int = ID
 
 
 def names_submitter(records: Records, arrival: Arrival) -> Submission | None:
-    """The submission of a pushed branch that this arrival gives a better name than whoever saw the push first could."""
+    """The submission whose submitter this arrival corrects. A peer that saw the push first knew only the e-mail."""
     envelope = arrival.envelope
     known = records.submissions.get(envelope.id)
     if not known or not known.source.startswith("refs/heads/") or arrival.ref == known.ref:
@@ -75,7 +75,7 @@ def _sender(arrival: Arrival) -> tuple[str, bool]:
 
 
 def _fair_share(new: list[Arrival]) -> list[Arrival]:
-    """As many as one round takes, in their order. Of more, senders take turns, so a flood delays only itself."""
+    """The arrivals to admit in this round. If there are too many, senders take turns, so a flood delays only itself."""
     sent: Counter[tuple[str, bool]] = Counter()
     turns = []
     for place, arrival in enumerate(new):
@@ -113,13 +113,13 @@ def resolve_replacements(records: Records, now: float) -> Records:
 
 
 def call_off_if_refused(records: Records) -> Records:
-    """A landing that the remote refuses may stand for days, so what is asked for meanwhile must overrule it."""
+    """Cancel a landing that the remote refuses. It may be stuck for days, and must not win over later commands."""
     intent = records.intent
     return replace(records, intent=replace(intent, cancelled=True)) if intent and intent.refusal else records
 
 
 def refuse_orphans(records: Records, now: float) -> Records:
-    """Refuse each submission that can never land, for the sake of what it lands after."""
+    """Refuse each submission that depends on one which will never land."""
     landing = records.intent.members if records.intent else ()
     while True:
         outcomes = records.outcomes
@@ -190,7 +190,7 @@ def _submission(arrival: Arrival, now: float) -> Submission:
 
 
 def _out_of_the_way(submission: Submission, branch: str) -> Submission:
-    """A push that gave no name blocks every other, so its head gets another ref. Anyone may then use that name."""
+    """A ref named `for/BRANCH` blocks every ref below it, so give its head another ref and free that name."""
     if not submission.ref.endswith(f"/for/{branch}"):
         return submission
     source = f"{submission.source} {submission.submitter}"
@@ -198,7 +198,7 @@ def _out_of_the_way(submission: Submission, branch: str) -> Submission:
 
 
 def _forget_failure(records: Records, id: str) -> Records:
-    """A retry starts clean: the failures that no trial or hold rests on any more are dropped."""
+    """On a retry, forget the old submission's failures, and any others that no trial or hold still uses."""
     if not id:
         return records
     used = {key for trial in records.trials.values() for need in trial.requirements for key in (need.key, need.tip_key)}

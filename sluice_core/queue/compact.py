@@ -35,7 +35,7 @@ def _forget_results(records: Records, tip_keys: Collection[str]) -> Records:
 
 
 def _archive(records: Records) -> Records:
-    """The newest page's worth stays live, for `status` to show and for stacks to be resolved against."""
+    """Move finished submissions to archive pages. The newest stay, for `status` and for resolving stacks."""
     finished = [submission for submission in records.submissions.values() if not submission.waiting]
     if len(finished) < 2 * ARCHIVE_PAGE_SUBMISSIONS:
         return records
@@ -73,7 +73,7 @@ def _archive(records: Records) -> Records:
 
 
 def _index_commits(records: Records) -> Records:
-    """It goes by pages, so that it also takes in those of a release that kept no such index."""
+    """Add the new pages to the index by commit, and any that an older release wrote without indexing."""
     if not (pages := lookup.unindexed_pages(records)):
         return records
     lines: dict[str, list[str]] = {}
@@ -91,6 +91,6 @@ def _index_commits(records: Records) -> Records:
 
 
 def _for_the_archive(submission: Submission) -> Submission:
-    """Of its shape, only what a landed one was stacked on is of use later: an undo must find its dependents."""
+    """Drop its analysis, except what a landed one was stacked on: `undo` needs that to find dependents."""
     shape = submission.shape if submission.work and submission.shape and submission.shape.stacked_on else None
     return replace(submission, shape=shape and Analysis(base=shape.base, stacked_on=shape.stacked_on))

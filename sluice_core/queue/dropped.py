@@ -52,7 +52,7 @@ def carried(records: Records, ask: Facts, submission: Submission, own: Ownership
 
 
 def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
-    """Those that it was stacked on until they were withdrawn. It needs no git, so `withdraw` refuses at once."""
+    """The withdrawn submissions that it is stacked on. This needs no git, so `withdraw` can refuse it at once."""
     below = submission.shape.stacked_on if submission.shape else {}
     return {
         id: head
@@ -82,13 +82,13 @@ def why_refused(records: Records, ids: Sequence[str]) -> str:
 
 
 def rebase_from(unwanted: Mapping[str, str], bases: Sequence[str]) -> tuple[str, ...]:
-    """With no merge among the head's commits there are no `bases`, and the newest unwanted one holds the rest."""
+    """The commits that a rebase must leave behind. In a straight line of commits, the newest unwanted one will do."""
     commits = tuple(unwanted.values())
     return (*commits, *bases) if bases else commits[-1:]
 
 
 def rebase_onto(records: Records, carries: Sequence[str]) -> Submission | None:
-    """The waiting submission that has the place of the dropped ones: what replaced them, or what they were on."""
+    """The waiting submission to rebase onto: what replaced the dropped ones, or what they were stacked on."""
     for id in reversed(carries):
         if heir := lookup.find(records, order.successor(records, id)):
             ahead = [records.submissions[other] for other in order.waits_for(records, heir)]

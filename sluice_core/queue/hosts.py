@@ -10,7 +10,7 @@ from sluice_core.policy.model import Check
 
 
 def host_state(records: Records, card: Card) -> HostState:
-    """A new incarnation starts with a clean slate."""
+    """What the branch knows of this host. A host that has restarted is a new incarnation, and starts afresh."""
     found = records.hosts.get(card.host)
     return found if found and found.incarnation == card.incarnation else HostState(incarnation=card.incarnation)
 

@@ -40,7 +40,7 @@ def lands_after(records: Records, submission: Submission) -> list[str]:
 
 
 def depends_on(records: Records, submission: Submission) -> list[str]:
-    """All that it would be incomplete without: what it lands after, and what landed commits that it shares."""
+    """The submissions that it needs: those it lands after, and those that landed commits which it shares."""
     return [*lands_after(records, submission), *submission.shares]
 
 
@@ -116,5 +116,5 @@ def in_a_cycle(records: Records) -> str | None:
 
 
 def rivals(submission: Submission) -> tuple[str, ...]:
-    """Those that it cannot share a candidate with."""
+    """The submissions ahead of it that it cannot be tested with: it conflicts with them, or repeats them."""
     return submission.conflicts_with + (submission.shape.repeats if submission.shape else ())

@@ -50,7 +50,7 @@ def conclude(
         rejected=rejected,
         trials=trials,
     )
-    # Undos can bring a state back, and its notice must not pass for a repeat of the first.
+    # An undo can give a submission the same outcome twice, and the second notice needs its own name.
     notice = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
     return _notice(records, notice, Callback(kind="notify", submission=ended.id, state=state))
 

@@ -1,16 +1,15 @@
-"""Blame needs evidence.
+"""Deciding which submission is blamed for a failure.
 
-A submission fails when some tip it has waited on, plus this one submission, has failed a check and no green contains
-that. The evidence is complete when all of these hold:
+A submission is `failed` when it has failed a check alone, on a tip that it waited on, and all of these hold:
 
 1. It has failed 1 + `retries` times, in runs claimed since it was admitted.
 2. That tip has passed the check in a run claimed after the first of those failures, and has not failed since.
 3. Unless `retries` is 0, one of the failures was claimed with that run of the tip or after it.
 4. The failures come from two hosts, or from one that made such a pass of the tip itself.
 
-For a check that the submission itself brings, the first is enough. Before and after are told by the records' versions.
-
-A submission is refused when its runs keep ending with no result, even after the tip has had one.
+For a check that the submission itself adds, the first is enough. "After" goes by the records' versions, not by clocks.
+It is not blamed if it has passed in a larger trial that may land. It is `refused` if its runs keep ending with no
+result, though the tip's run gave one.
 """
 
 from collections.abc import Sequence
@@ -28,12 +27,12 @@ from sluice_core.queue.outcomes import conclude
 from sluice_core.runs import trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
-# What one check says of a solo trial: the run to reject it on, or the runs that are still needed.
+# What one check shows about a submission tested alone: the run to reject it on, or the runs that are still needed.
 Finding = Attempt | list[WantedRun]
 
 
 def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Records, list[WantedRun]]:
-    """Reject those against whom the evidence is complete, and wish for what is missing against the others."""
+    """Reject each submission against which the evidence is complete, and list the runs needed for the others."""
     wanted: list[WantedRun] = []
     for planned in board.planned_trials(records, batch=batch):
         if not (planned.solo and planned.open_red and planned.id in records.trials):
@@ -88,7 +87,7 @@ def _weigh(records: Records, context: StepContext, trial: Trial, need: Requireme
 
 
 def _has_failed_again(need: Requirement, failures: Sequence[Attempt], tip_claimed_in: int) -> bool:
-    """Whether its retries are spent, one of them no earlier than that run of the tip."""
+    """Whether it has used up its retries, with one failure claimed no earlier than that run of the tip."""
     if not need.retries:
         return True
     return len(failures) > need.retries and bool(verdict.claimed_since(failures, tip_claimed_in))

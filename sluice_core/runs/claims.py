@@ -21,8 +21,7 @@ def mine(records: Records, context: StepContext) -> list[Run]:
 
 
 def worth_keeping(records: Records, context: StepContext) -> frozenset[str]:
-    """The runs going here that are claimed, or whose claim lapsed while their key is still wanted and
-    no claim needs their slot."""
+    """This peer's runs to keep going. One whose lease expired is kept if its result is wanted and a slot is spare."""
     me = context.me
     room = max(me.free_slots + len(me.running) - len(mine(records, context)), 0)
     lapsed = [id for id, key in me.running.items() if id not in records.runs and results.is_wanted(records, key)]
@@ -51,7 +50,7 @@ def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun
 
 
 def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> Records:
-    """Claim the first wishes that this peer can and should fulfil."""
+    """Claim wanted runs, in order, while this peer can run them and has a slot."""
     me = context.me
     for wanted_run in wanted:
         if not unclaimed(records, context, [wanted_run]) or not context.view.missing.isdisjoint(wanted_run.members):
@@ -166,8 +165,7 @@ def _resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tu
 
 
 def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRun, check: Check) -> bool:
-    """A run is repeated on another host where there is one. A host that has room and does not take it may be
-    dead, or busy with another branch, so it is waited for only so long."""
+    """Whether to leave a retry to another host. That host may be dead or busy elsewhere, so the wait is bounded."""
     me = context.me
     if me.card.host not in wanted_run.avoid:
         return False

@@ -1,7 +1,7 @@
-"""When claims end without a result. A claim only saves duplicate work, so a wrong lapse costs time alone.
+"""Expiring the claims of silent hosts. A claim only avoids duplicate work, so expiring one wrongly costs only time.
 
-A host that holds a claim writes the records or renews its card within a third of its lease. Another peer
-lapses its claims once it has itself seen neither for a whole lease. No two clocks are ever compared.
+A host that holds a claim writes the records or renews its card within a third of its lease. Another peer expires the
+claim once it has seen neither for a whole lease, on its own clock. No two clocks are compared.
 """
 
 from collections.abc import Iterable
@@ -38,8 +38,10 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
 
 
 def find_silent_hosts(records: Records, context: StepContext, checks: Iterable[Check]) -> Records:
-    """An idle host writes nothing, so one that died looks alive. If the queue stands still for want of what only
-    such a host can run, it is taken for silent. A live one answers by renewing its card."""
+    """Find idle hosts that have died. They write nothing, so they look alive.
+
+    If the queue is stuck on a check that only such a host can run, mark it silent. A live one then renews its card.
+    """
     beyond_me = [check for check in checks if hosts.lacks(context.me.card, check)]
     if not beyond_me or records.runs or records.pause or not lookup.waiting(records):
         return records
@@ -59,7 +61,7 @@ def must_renew(records: Records, context: StepContext) -> bool:
 
 
 def sickness(records: Records, context: StepContext) -> tuple[Records, str]:
-    """Why this host must not claim: others keep passing what it fails. It tries again after a rest."""
+    """Why this host must not claim runs, or "". It is sick if others keep passing what it fails, and retries later."""
     me = context.me.card
     count = hosts.host_state(records, me).contradicted
     if count < MAX_CONTRADICTIONS:

@@ -1,4 +1,4 @@
-"""From the plan to this peer's next version: blame, cancel, land, and claim, over again until nothing is left."""
+"""Carrying out the plan: blame, cancel, land and claim, again and again until nothing changes."""
 
 from collections.abc import Collection, Mapping
 
@@ -51,7 +51,7 @@ def schedule(records: Records, context: StepContext, tip: Tip, barred: Collectio
 
 
 def _blame(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
-    """The runs that come before any trial: those that complete the evidence, and those of a held tip."""
+    """Blame whoever can be blamed. Also gives the urgent runs: missing evidence, and reruns of a failing tip."""
     while True:
         outcomes = records.outcomes
         records = trials.forget_spent(records, batch=tip.policy.batch)
@@ -90,7 +90,7 @@ def _advance(
 def _land(
     records: Records, context: StepContext, tip: Tip, planned: Plan, testable: Mapping[str, ReadySubmission]
 ) -> Records | None:
-    """Greens of different lanes land as one, if together they need no key that they did not have apart."""
+    """Land a passed trial. Those of several lanes land together, if the combination needs no new check."""
     first = planned.land[0]
     if len(planned.land) > 1 and tip.policy.batch:
         everyone = {id for members in planned.land for id in members}
@@ -99,7 +99,7 @@ def _land(
     trial = next(
         trial for trial in records.trials.values() if trial.base == tip.commit and set(trial.members) == set(first)
     )
-    # A green that cannot be confirmed from git was not written by a peer that follows the rules.
+    # If git does not confirm that this trial passed, it was forged or is corrupt, so it is dropped.
     return intents.decide(records, context, tip, trial.members) or trials.remove(
         records, [id for id, other in records.trials.items() if other == trial]
     )

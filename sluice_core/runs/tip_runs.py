@@ -1,4 +1,4 @@
-"""Runs of the tip itself: to end a hold, and on `recheck`."""
+"""Runs of the tip itself: the holds that they cause, and running it again to lift one."""
 
 from collections.abc import Iterable, Mapping
 
@@ -16,7 +16,7 @@ from sluice_core.runs.wanted_runs import WantedRun
 
 
 def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
-    """Forget what was learnt under a tip that proved red or gave no result, once that is over."""
+    """When the tip passes again, forget the failures and trials from the time that it did not."""
     hold = records.hold
     if not hold or not hold.check:
         return records
@@ -41,7 +41,7 @@ def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
         if due:
             wanted.append(wanted_runs.of_tip(records, check.name, key, tip.commit))
     if hold:
-        # A host that is sick cannot make it any redder, so whoever is free may try.
+        # The branch is held already, so a sick host can do no harm, and any free host may try.
         wanted = [replace(wanted_run, insist=False) for wanted_run in wanted]
     rechecking = records.recheck_in and any(
         hold is None or _is_recheck_due(records, wanted_run.key) for wanted_run in wanted
@@ -60,7 +60,7 @@ def _has_passed_since(records: Records, key: str) -> bool:
 
 
 def _is_due_again(records: Records, context: StepContext, key: str) -> bool:
-    """With nobody waiting the branch is at rest, held or not. A peer that has just started may have been mended."""
+    """Whether to run a failing tip again: with back-off while work waits, and at once on a peer that has restarted."""
     if any(run.key == key for run in records.runs.values()):
         return True
     if not lookup.waiting(records):

@@ -1,7 +1,7 @@
-"""Keeping the trials: forming new ones, carrying them over to a new tip, and forgetting those that are spent.
+"""Forming trials, carrying them over to a new tip, and forgetting those that are of no more use.
 
-A trial stays live if, formed again on the new tip, it needs no key that it did not have. That is so when a
-prefix of it has landed, and when what landed changed none of its checks.
+A trial can still land after the tip has moved if, merged with the new tip, it needs no new key. That is so when its
+first members have landed, or when what landed touched none of its checks.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -41,7 +41,7 @@ def remove(records: Records, ids: Collection[str]) -> Records:
 
 
 def form(records: Records, context: StepContext, tip: Tip, start: Start, queue: Collection[str]) -> Trial | Records:
-    """The trial; or, if its members do not go together, the records with that noted, to be planned again."""
+    """The new trial. If its members cannot be combined, the records with the reason noted, to plan again from."""
     members = start.members
     if with_conflict := _compare(records, context, tip, members, queue):
         return with_conflict
@@ -86,7 +86,7 @@ def carry_over(records: Records, context: StepContext, tip: Tip) -> Records:
 
 
 def forget_spent(records: Records, *, batch: bool) -> Records:
-    """Forget each trial off the tip that a green says more than, and each that can never finish."""
+    """Forget each trial on an old tip that a passed trial has made needless, or that can never finish."""
     planned_trials = board.planned_trials(records, batch=batch)
     running = {run.key for run in records.runs.values()}
     greens = {planned.id: records.trials[planned.id] for planned in planned_trials if planned.state == "green"}
@@ -118,7 +118,7 @@ def _rebase(records: Records, context: StepContext, tip: Tip, trial: Trial, memb
 
 
 def _by_lane(records: Records, context: StepContext, tip: Tip, trial: Trial) -> list[Trial]:
-    """Once the submission that spanned them has landed, a trial must not keep its lanes tied."""
+    """Split a trial into its lanes, once the submission that joined those lanes has landed."""
     members = [records.submissions[id] for id in trial.members]
     reads = {submission.id: submission.shape.reads if submission.shape else () for submission in members}
     if trial.stale or len(set(reads.values())) < 2:
@@ -190,7 +190,7 @@ def _merge_with_each(
 def _note_surprises(
     records: Records, context: StepContext, tip: Tip, members: Sequence[str], formed: Formed
 ) -> Records | None:
-    """Note the first member that adds nothing, spoils the policy, or makes a change that the planner must know of."""
+    """Note the first member that, in this combination, changes nothing, breaks or changes the policy, or needs approval."""
     trust.gather(context.ask, tip.policy, (tip.tree, *formed.trees))
     valid = not isinstance(keys.policy_at(context.ask, tip.branch, formed.trees[-1]), BadPolicy)
     changed = any(keys.changes_policy(context.ask, tip.tree, tree) for tree in formed.trees[-2:])
@@ -209,7 +209,7 @@ def _note_surprises(
 def _set_aside(
     records: Records, context: StepContext, tip: Tip, members: Sequence[str], paths: tuple[str, ...] | None
 ) -> Records:
-    """The last member does not go on top of the others: with `paths` in conflict, or for another reason."""
+    """The last member cannot be combined with the others. Note that: as a conflict in `paths`, if they are given."""
     *ahead, id = members
     submission = records.submissions[id]
     if not order.waits_for(records, submission):

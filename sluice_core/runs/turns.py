@@ -11,9 +11,9 @@ _LANDING_TURNS = 2
 
 
 def turn(records: Records, context: StepContext) -> int:
-    """How many turns this peer leaves the version after `records` to others.
+    """How many turns this peer waits before it writes the next version.
 
-    News of its own goes at once, unless another is in the middle of a landing and so sure to be writing.
+    It does not wait if it has a result of its own, unless another peer is in the middle of a landing.
     """
     if context.me.card.stopped:
         return 0
@@ -24,10 +24,10 @@ def turn(records: Records, context: StepContext) -> int:
 
 
 def _place(records: Records, context: StepContext) -> int:
-    """This peer's place among those who could write the version after `records`. All derive the same order.
+    """This peer's place in the order of turns, which every peer derives in the same way.
 
-    Those with a free slot go first, since their write can carry a claim. So one of them does not wait at all, however
-    long its turns are. Whoever wrote this version knows of it first: it leads its kind, and during a landing, all.
+    Peers with a free slot go first, since their write can also claim a run. Among equals, the writer of this version
+    goes first, since it learnt of it first. During a landing that writer goes before everyone.
     """
 
     def place(card: Card) -> tuple[bool, bool, str]:

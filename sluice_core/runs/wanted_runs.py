@@ -1,4 +1,4 @@
-"""The runs that the records call for. A claim that answers none of these wishes is dropped."""
+"""The runs that the queue needs now. A claim on any other run is dropped."""
 
 from collections.abc import Iterator, Mapping
 
@@ -52,7 +52,7 @@ def of_tip(records: Records, check: str, key: str, base: str) -> WantedRun:
 
 
 def of_open_trial(records: Records, trial: Trial, testable: Mapping[str, ReadySubmission]) -> list[WantedRun]:
-    """Its keys that have no result, the quickest check first, since one failure ends them all."""
+    """The runs that an undecided trial needs. The quickest check is first, since one failure cancels the rest."""
     claimable = trials.can_be_formed(records, trial) and all(id in testable for id in trial.members)
     due = [need for need in trial.requirements if verdict.key_state(records, need.key) == "open"]
     due.sort(key=lambda need: records.tallies[need.check].typical_s if need.check in records.tallies else 0.0)

@@ -1,7 +1,7 @@
-"""What an undo leaves behind. Undoing an undo lands work again, and undoing that takes it back, and so on down.
+"""The effects of an undo. Undoing an undo lands the work again, and that can be undone in turn.
 
-However deep that goes, two things must stay true, or `landed` would no longer mean that the work is there: nothing
-stands without what it depends on, and no work is landed again that another has brought back already.
+At any depth, two things must hold for `landed` to mean that the work is on the branch: no submission stays without one
+that it depends on, and no work is landed twice.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from sluice_core.queue.outcomes import conclude
 
 
 def take_effect(records: Records, undo: Submission, now: float) -> Records:
-    """An undo has just become `landed` or `undone`, so what it names becomes the other, and so on down."""
+    """An undo has just landed, or been undone. Give its targets the opposite state, and so on for theirs."""
     changed = [undo]
     for cause in changed:
         for original in filter(None, (lookup.find(records, work.id) for work in cause.undoes)):
@@ -43,7 +43,7 @@ def would_change(records: Records, works: Sequence[LandedChange]) -> list[Submis
 
 
 def without_repeats(records: Records, newest_first: Sequence[Submission]) -> list[Submission]:
-    """Less those that go anyway with an undo among them which had landed them again. Nothing is reverted twice."""
+    """Drop any submission that another undo in the list re-landed: reverting that undo already removes it."""
     undos = [submission.work for submission in newest_first if submission.undoes and submission.work]
     following = {other.id for work in undos for other in would_change(records, [work]) if other.id != work.id}
     return [submission for submission in newest_first if submission.id not in following]
@@ -64,7 +64,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
             return f"it would land {submission.id} again, but {holder[twice[0]]} has the work of {twice[0]} already"
         holder |= dict.fromkeys(work_carried_by(records, submission), submission.id)
     leaving = [submission for submission in landed if submission.id in changed]
-    # One that stays may name work as brought back which was there at the time, so it does not stand in for that.
+    # The work that would leave the branch. Work that a leaving submission only brought back stays if another has it.
     going = {
         id
         for submission in leaving
@@ -81,7 +81,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
 
 
 def work_carried_by(records: Records, submission: Submission) -> list[str]:
-    """Itself, the undone submissions that it brought back whole or in part, and those that they had brought back."""
+    """The ids whose work it carries: its own, and any undone work that it brought back, directly or not."""
     ids, found = [submission.id], [submission]
     for holder in found:
         new = [id for id in (*(work.id for work in holder.restores), *holder.revives) if id not in ids]

@@ -10,7 +10,7 @@ from sluice_core.undo import effects
 
 
 def _follow_up(records: Records, landed: Submission, now: float) -> Records:
-    """What follows from a landing. Where it may change which commits are a head's own, that head is examined again."""
+    """If the landing undid or brought back work, examine again the waiting heads whose own commits may differ now."""
     if not (landed.undoes or landed.restores or landed.revives):
         return records
     for submission in lookup.waiting(records):

@@ -1,10 +1,8 @@
 """Undo: taking a landed submission back. Neither the records nor the branch is ever rewound.
 
-An undo waits in the queue, ahead of all others, as a revert of the works that it lists, and must pass the
-checks. That landing is the one fact, and the rest follows from it in the same version: the original is `undone`,
-and its waiting dependents are refused. A dependent names it in `after`, or contains its head but not its landing.
-
-How undone work comes back with a later head is part of `ownership`.
+An undo is a submission that reverts its targets. It goes to the front of the queue, and must pass the checks. When it
+lands, its targets become `undone` and their waiting dependents are refused. A dependent names a target in `after`, or
+is stacked on its head. `ownership` says how undone work comes back with a later head.
 """
 
 from collections.abc import Collection, Iterable
@@ -94,7 +92,7 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
 
 
 def held_back(records: Records) -> set[str]:
-    """Those that depend on what a waiting undo would take back or land again. They wait to see whether it lands."""
+    """The submissions that depend on something that a waiting undo would change. They wait for its outcome."""
     waiting = lookup.waiting(records)
     changing = [
         other
@@ -109,7 +107,7 @@ def held_back(records: Records) -> set[str]:
 
 
 def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
-    """Two undos may each be sound and not be so together, so they land one at a time."""
+    """The undos ahead of this one. Two that are each safe may not be safe together, so they land one at a time."""
     return tuple(other.id for other in lookup.waiting(records) if other.undoes and other.number < submission.number)
 
 
@@ -149,7 +147,7 @@ def landings(records: Records) -> list[Submission]:
 
 
 def _forget_failures_of(records: Records, works: tuple[LandedChange, ...]) -> Records:
-    """Asking again is a retry. Otherwise the same revert would be blamed, with no run, until the tip moved."""
+    """Forget the failures of an earlier try at this undo. Otherwise it would be blamed again with no run."""
     keys = {
         failure.key
         for submission in records.submissions.values()
@@ -199,7 +197,7 @@ def dependents_of(records: Records, in_order: Iterable[Submission], ids: Collect
     """Those of the submissions that depend on any of `ids`, directly or not. Each comes after all it depends on."""
     found, landing = dict.fromkeys(ids), records.intent.members if records.intent else ()
     for submission in in_order:
-        # One that waits has lost nothing by sharing a commit: it then lands that commit itself.
+        # Sharing a commit makes no dependent of a waiting submission, since it would then land that commit itself.
         needs = (
             order.lands_after(records, submission)
             if submission.waiting and submission.id not in landing

@@ -21,6 +21,7 @@ from sluice_core.checks import variables
 from sluice_core.checks.exits import verdict_of
 from sluice_core.model.records import Verdict
 from sluice_core.model.step_io import Job
+from sluice_core.policy.model import Check
 from sluiced.places import disk
 from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import nested_urls

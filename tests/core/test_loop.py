@@ -8,8 +8,7 @@ from sluice_core.model.records import CheckStats
 from sluice_core.queue import inbox, lookup
 from sluice_core.queue.outcomes import conclude
 from sluice_core.report.stats import stats
-from sluice_core.report.status import Queue as Read
-from sluice_core.report.status import Reporter, Snapshot
+from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot
 from tests.support.story import POLICY, Queue
 
 
@@ -22,7 +21,7 @@ def acknowledge(queue, shown, name="agent-1"):
 
 
 def report(queue, sent):
-    read = Read(records=queue.records, tip=queue.tip)
+    read = BranchSnapshot(records=queue.records, tip=queue.tip)
     snapshot = Snapshot(queues={"main": read}, tips={"main": queue.tip}, cards=queue.cards, now=queue.now)
     return Reporter(snapshot, read).submission(lookup.find(queue.records, sent.id))
 

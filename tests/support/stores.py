@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import NamedTuple
 
 from sluiced.git.remote import GitRemote
-from sluiced.records.files import FilesStore, Supervisor
+from sluiced.records.files import FilesStore, RecordsHome
 from sluiced.records.opening import open_store
 from sluiced.records.server import ServerBackend, ServerStore
 from sluiced.system.http_client import HttpConnection
@@ -23,7 +23,7 @@ def set_up(name, url, world):
     if name == "files":
         remote = GitRemote(str(url), world.root / world.name("keeper"))
         remote.fetch()
-        FilesStore(remote, KEEPER, Supervisor(world.root / "state" / "records" / Path(url).name)).refresh()
+        FilesStore(remote, KEEPER, RecordsHome(world.root / "state" / "records" / Path(url).name)).refresh()
     return Deployment(name)
 
 

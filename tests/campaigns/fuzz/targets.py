@@ -21,7 +21,7 @@ from sluice_core.model.records import Pass, Records
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.admit import admit
-from sluice_core.report.status import Queue, Snapshot
+from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.client.answers import answer
 from sluiced.config.load import load_config
 from sluiced.git import merges, transport
@@ -104,7 +104,7 @@ def _records_seeds():
 
 
 def _snapshot(queue):
-    queues = {"main": Queue(records=queue.records, tip=queue.tip)}
+    queues = {"main": BranchSnapshot(records=queue.records, tip=queue.tip)}
     return Snapshot(queues=queues, tips={"main": queue.tip}, cards=queue.cards, now=queue.now, default_branch="main")
 
 

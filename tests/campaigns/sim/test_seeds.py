@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.commands import Withdraw
-from tests.campaigns.sim.mutants import MUTANTS, ROOT, hunt
+from tests.campaigns.sim.mutants import MUTANTS, PROJECT, hunt
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
 
@@ -25,7 +25,7 @@ def test_every_promise_holds(first):
 def test_a_seed_replays_exactly_whatever_the_hash_seed():
     script = "from tests.campaigns.sim.world import World\nfor seed in range(12): print(World(seed).run().told())"
     traces = {
-        subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env={**os.environ, "PYTHONHASHSEED": seed})
+        subprocess.check_output([sys.executable, "-c", script], cwd=PROJECT, env={**os.environ, "PYTHONHASHSEED": seed})
         for seed in ("1", "2")
     }
     assert traces == {"".join(World(seed).run().told() + "\n" for seed in range(12)).encode()}
@@ -58,7 +58,7 @@ def test_a_failure_comes_with_its_seed_and_trace():
 
 @pytest.mark.parametrize("mutant", MUTANTS, ids=lambda mutant: mutant.name)
 def test_each_planted_bug_still_has_its_place(mutant):
-    assert (ROOT / mutant.path).read_text().count(mutant.sound) == 1
+    assert (PROJECT / mutant.path).read_text().count(mutant.sound) == 1
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ from sluiced.git.pace import Pace
 from sluiced.peer.latency import Latency
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
-from tests.support.story import BranchDriver
+from tests.support.story import Queue
 
 QUICK = Setup(peers=5, pace=Pace(poll_s=0.5, idle_poll_s=0.5, lease_s=30.0), check_s=1.5, spread=0.2)
 
@@ -31,7 +31,7 @@ def test_one_quick_push_ends_the_long_turns_that_a_slow_one_began():
 
 
 def test_a_result_goes_at_once_unless_another_peer_is_landing():
-    queue = BranchDriver(hosts=2, slots=1)
+    queue = Queue(hosts=2, slots=1)
     for name in "ab":
         queue.submit(name)
         queue.rounds()

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.model import records as r
-from sluice_core.report.status import Queue, Snapshot
+from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.client.answers import answer
 from sluiced.ctl.views import board
 from sluiced.system.errors import BadInput, Denied
@@ -41,7 +41,7 @@ def busy():
 
 
 def ask(records, cards=(CARD,), problem="", **question):
-    queues = {"main": Queue(records=records, tip=TIP, problem=problem)}
+    queues = {"main": BranchSnapshot(records=records, tip=TIP, problem=problem)}
     snapshot = Snapshot(queues=queues, tips={"main": TIP}, cards={c.host: c for c in cards}, now=NOW)
     report = answer(snapshot, question)
     assert json.loads(json.dumps(report)) == report

@@ -36,7 +36,7 @@ def test_submissions_wait_while_the_only_host_with_the_command_is_stopped(then):
     queue.objections[a.id] = "not reviewed"
     queue.wait(10 * MAX_CALLBACK_S)
     assert (a.state, queue.ran, queue.testing) == ("queued", [], []) and queue.live[0].decision.idle
-    branch = status.Queue(records=queue.records, tip=queue.tip)
+    branch = status.BranchSnapshot(records=queue.records, tip=queue.tip)
     snapshot = status.Snapshot(queues={"main": branch}, tips={}, cards=queue.cards, now=queue.now)
     [said] = status.Reporter(snapshot, branch).branch()["submissions"]
     assert "has stopped (reviewer)" in said["reason"] and "sluicectl hosts --forget reviewer" in said["hint"]

@@ -14,6 +14,7 @@ from sluiced.records.files import FilesStore, RecordsHome
 from sluiced.records.protocol import Change
 from sluiced.records.versioned_dir import VersionedDir
 from sluiced.system.errors import Denied, Unreachable
+from sluiced.system.files import locked
 
 
 def files(mark):
@@ -81,7 +82,7 @@ def test_a_frozen_writer_is_not_waited_for_for_ever(tmp_path, monkeypatch):
     monkeypatch.setattr(shelves, "MAX_RECORDS_LOCK_S", 0)
     shelf = VersionedDir(tmp_path / "main")
     version = shelf.write(None, files(b"0")).version
-    with shelf._locked():
+    with locked(tmp_path / "main", is_directory=True):
         assert isinstance(shelf.write(version, files(b"1")), Refused)
         assert shelf.read().version == version
 
