@@ -2,6 +2,8 @@
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 JOBS ?= auto
+# Tests spend part of their time waiting on daemons, so there is one more worker than there are cores.
+WORKERS ?= $(if $(filter auto,$(JOBS)),$(shell expr $$(nproc) + 1),$(JOBS))
 SEEDS ?= 20000
 BIN := .venv/bin
 
@@ -10,10 +12,10 @@ BIN := .venv/bin
 .PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix
 
 test: lint  ## Linters, then every test
-	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
 
 quick: lint  ## Linters, then the tests that start no daemon, container or server
-	$(BIN)/pytest -n $(JOBS) --dist worksteal -m "not slow" $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check
@@ -67,7 +69,7 @@ systemd-test: .venv/.dev  ## The shipped unit under a real systemd, in a contain
 	$(BIN)/pytest tests/system/systemd $(ARGS)
 
 matrix: .venv/.dev  ## The main story on the lowest and newest packages, Pythons and gits, SHA-256 and reftable
-	MATRIX=all $(BIN)/pytest -n $(JOBS) tests/system/test_matrix.py $(ARGS)
+	MATRIX=all $(BIN)/pytest -n $(WORKERS) tests/system/test_matrix.py $(ARGS)
 
 simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histories on real git. SEED=N replays one and prints its trace
 	@$(BIN)/python -m tests.campaigns.sim --seeds $(SEEDS) --jobs $(JOBS) $(if $(SEED),--seed $(SEED))

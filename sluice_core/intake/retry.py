@@ -36,7 +36,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
     if newer := next((submission for submission in waiting if old.source and submission.source == old.source), None):
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
-    standing = {each: _standing_for(records, each) for each in old.after}
+    standing = {earlier: _standing_for(records, earlier) for earlier in old.after}
     envelope = Envelope(
         id=id,
         submitter=old.submitter,
@@ -50,7 +50,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         message=old.message,
         including=old.including,
     )
-    return Retry(envelope, tuple(each for each, heir in standing.items() if heir is None))
+    return Retry(envelope, tuple(earlier for earlier, heir in standing.items() if heir is None))
 
 
 def _standing_for(records: Records, id: str) -> str | None:

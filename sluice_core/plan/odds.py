@@ -65,7 +65,7 @@ class Odds:
         """The members of the largest running trial that is likely to land, with no suspect and nobody below `rank`."""
         if rank not in self._fronts:
             live = sorted((planned.members for planned in self.running if planned.live), key=len, reverse=True)
-            self._fronts[rank] = next((each for each in live if self._may_lead(each, rank)), frozenset())
+            self._fronts[rank] = next((candidate for candidate in live if self._may_lead(candidate, rank)), frozenset())
         return self._fronts[rank]
 
     def _may_lead(self, members: frozenset[str], rank: int | None) -> bool:

@@ -64,7 +64,7 @@ def plan(board: Board) -> Plan:
         untried = (start for start in _starts(odds) if frozenset(start.members) not in known)
         if new := next((start for start in untried if not _is_doomed(odds, frozenset(start.members))), None):
             start.append((len(odds.running), new))
-    start.sort(key=lambda each: (each[1].spare, -each[1].rank, each[0]))
+    start.sort(key=lambda item: (item[1].spare, -item[1].rank, item[0]))
     return Plan(tuple(cancel), tuple(land), tuple(other for _, other in start))
 
 
@@ -190,7 +190,7 @@ def _further_probes(odds: Odds) -> Iterator[frozenset[str]]:
         for start, stop in pairwise(_cuts(odds, bisection))
         if stop - start > 1
     ]
-    for _, index, start, stop in sorted(stretches, key=lambda each: -each[0]):
+    for _, index, start, stop in sorted(stretches, key=lambda item: -item[0]):
         yield _halve(odds, odds.bisections[index], start, stop)
 
 

@@ -99,7 +99,7 @@ def dependencies_first(ids: Iterable[str], graph: Mapping[str, Iterable[str]]) -
         seen.add(first)
         while stack:
             id, rest = stack[-1]
-            if (earlier := next((each for each in rest if each not in seen), None)) is None:
+            if (earlier := next((other for other in rest if other not in seen), None)) is None:
                 ordered.append(id)
                 stack.pop()
             else:
@@ -112,7 +112,7 @@ def in_a_cycle(records: Records) -> str | None:
     """A waiting submission that lands after itself, directly or not."""
     graph = dependencies(records)
     place = {id: index for index, id in enumerate(dependencies_first(graph, graph))}
-    return next((id for id, earlier in graph.items() if any(place[each] >= place[id] for each in earlier)), None)
+    return next((id for id, earlier in graph.items() if any(place[other] >= place[id] for other in earlier)), None)
 
 
 def rivals(submission: Submission) -> tuple[str, ...]:

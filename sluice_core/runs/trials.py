@@ -190,7 +190,7 @@ def _merge_with_each(
 def _note_surprises(
     records: Records, context: StepContext, tip: Tip, members: Sequence[str], formed: Formed
 ) -> Records | None:
-    """Note the first member that, in this combination, changes nothing, breaks or changes the policy, or needs approval."""
+    """Note the first member that here changes nothing, breaks or changes the policy, or needs approval."""
     trust.gather(context.ask, tip.policy, (tip.tree, *formed.trees))
     valid = not isinstance(keys.policy_at(context.ask, tip.branch, formed.trees[-1]), BadPolicy)
     changed = any(keys.changes_policy(context.ask, tip.tree, tree) for tree in formed.trees[-2:])

@@ -1,4 +1,4 @@
-"""What the clients that stand in front of a daemon share: whatever needs the clone's own commits is done here."""
+"""The base of the socket and HTTP clients. Whatever needs the clone's own commits goes to a direct client."""
 
 from collections.abc import Callable
 from functools import cached_property, partial

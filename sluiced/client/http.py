@@ -1,7 +1,7 @@
-"""The client that stands at a `sluiced --listen`, which reads and changes the queue on the caller's behalf.
+"""The client of a `sluiced --listen`, which reads and changes the queue on the caller's behalf.
 
-Commits never pass through the server. A submission is pushed to the git remote, as everywhere, once the server has
-said that this token may make it. What needs a merge is worked out here, from records that the server gives.
+Commits never pass through the server. A submission is pushed to the git remote as usual, once the server has said that
+this token may make it. Merges are made here, from records that the server gives.
 """
 
 import time

@@ -45,7 +45,7 @@ _FIRST_RETRY_S = 0.05
 
 
 class QueueWriter:
-    """For one thread at a time. It goes by one reading of the remote, until that is spent by a write."""
+    """For one thread at a time. It reuses one snapshot of the remote until it writes."""
 
     def __init__(self, remote: GitRemote, open_store: Callable[[GitRemote], Store]) -> None:
         self._remote, self._open_store = remote, open_store

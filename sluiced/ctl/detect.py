@@ -115,7 +115,7 @@ def _make(project: Project) -> list[Proposal]:
     name = project.first("GNUmakefile", "makefile", "Makefile")
     rules = re.findall(r"^([^\s:=#][^:=#\n]*)::?(?![:=])", project.text(name), re.MULTILINE)
     targets = " ".join(rules).split()
-    target = next((each for each in ("test", "tests", "check") if each in targets), "")
+    target = next((name for name in ("test", "tests", "check") if name in targets), "")
     return [Proposal("make", name, f"make {target}", likely_image="gcc:14")] if target else []
 
 

@@ -1,4 +1,4 @@
-"""The daemon: a repository for each repository, the signals, and when to exit."""
+"""The daemon's process: it starts a `Repository` for each one in the config, handles signals, and decides to exit."""
 
 import os
 import signal

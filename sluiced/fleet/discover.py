@@ -94,7 +94,7 @@ def _below(root: str) -> Iterator[str]:
 def _children(directory: str, *, follow_links: bool) -> Iterable[str]:
     try:
         with os.scandir(directory) as listing:
-            entries = [each for each in listing if each.name[0] != "." and each.name not in _PASSED_OVER]
+            entries = [child for child in listing if child.name[0] != "." and child.name not in _PASSED_OVER]
         children = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
         links = [entry.path for entry in entries if follow_links and entry.is_symlink()]
     except OSError:

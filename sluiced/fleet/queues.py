@@ -50,7 +50,9 @@ def read_queues(projects: Sequence[Project], timeout_s: float) -> list[Report]:
                     client.interrupt()
                 time.sleep(_INTERRUPT_EVERY_S)
     late = _unknown(f"its remote gave no answer in {timeout_s:g} s; --timeout allows longer")
-    states = {top: each if isinstance(each, dict) else answers.get(keys[top], late) for top, each in found.items()}
+    states = {
+        top: lookup if isinstance(lookup, dict) else answers.get(keys[top], late) for top, lookup in found.items()
+    }
     return [
         {"name": project.name, "path": str(project.path), **(states[top] if top else _outside(project))}
         for project, top in zip(projects, tops, strict=True)

@@ -28,7 +28,7 @@ _NOT_COPIED = (b"gpgsig", b"mergetag", b"jj:", b"sluice")
 
 
 class Words(NamedTuple):
-    """What a commit says, apart from its tree, its parents and sluice's mark."""
+    """A commit's message, author and extra headers."""
 
     text: str
     author: bytes = b""

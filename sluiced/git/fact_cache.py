@@ -1,4 +1,4 @@
-"""The answers that git has given, and the loop that gets the core those it lacks."""
+"""A cache of git's answers, and the loop that calls the core again until it has every answer that it needs."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar

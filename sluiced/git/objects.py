@@ -38,7 +38,7 @@ class Commit(NamedTuple):
 
 
 class Prose(NamedTuple):
-    """What people wrote in a commit, in UTF-8 if it said what else it was in."""
+    """A commit's author, committer, message and extra headers, converted to UTF-8."""
 
     author: bytes
     committer: bytes

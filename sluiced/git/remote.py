@@ -1,4 +1,4 @@
-"""The branch seam on real git: one remote, and the private repository that mirrors it."""
+"""`Remote` on real git: one remote, and the private repository that mirrors it."""
 
 from collections.abc import Callable, Mapping
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Turning a push that reached the remote into a submission or a withdrawal, and telling the pusher."""
+"""What a hook does on push: it submits the pushed head or withdraws a deleted branch's, and tells the pusher."""
 
 import os
 import time

@@ -1,8 +1,7 @@
-"""Gathering what the guard needs, inside `pre-receive`.
+"""The `pre-receive` hook of a protected branch. It gathers facts, and `sluice_core.landing.guard` decides.
 
-The pushed objects are in quarantine, where only a git with the hook's own environment sees them. The records
-are read through a scratch repository that borrows this one's objects, so the guard takes no lock that a
-pusher could be holding.
+The pushed objects are in quarantine, where only a git with the hook's own environment sees them. The records are read
+through a scratch repository that borrows this one's objects, so the hook takes no lock that a pusher could be holding.
 """
 
 import os

@@ -47,7 +47,9 @@ def install(clone: Clone, setup: Setup) -> bool:
     places = {name: _place(folder, name) for name in sorted(wanted)}
     changed += [_put(path, scripts.script(setup, name), 0o755) for name, path in places.items()]
     kept = {path.name for path in places.values()}
-    changed += [_clear(common, each, kept if each == folder.name else set()) for each in ("hooks", _OWN)]
+    changed += [
+        _clear(common, folder_name, kept if folder_name == folder.name else set()) for folder_name in ("hooks", _OWN)
+    ]
     if setup.hooks_path is not None and _hooks_path(clone) != str(folder):
         _configure(clone, "core.hooksPath", str(folder))
         changed.append(True)
@@ -63,7 +65,7 @@ def remove(clone: Clone) -> bool:
             _configure(clone, "core.hooksPath", setup.hooks_path)
         else:
             _configure(clone, "--unset", "core.hooksPath")
-    cleared = [_clear(common, each, set()) for each in ("hooks", _OWN)]
+    cleared = [_clear(common, folder_name, set()) for folder_name in ("hooks", _OWN)]
     for name in (FILE, access.FILE):
         (common / name).unlink(missing_ok=True)
     if setup and setup.server:  # In a clone, commands share what the hooks cached.

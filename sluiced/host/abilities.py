@@ -1,4 +1,4 @@
-"""What this host can do, as its card says it."""
+"""Finding out what this host can run, for its card."""
 
 import secrets
 import time

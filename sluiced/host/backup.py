@@ -1,4 +1,4 @@
-"""This peer's copy of each branch's last sound records: how it tells that they were lost, and what `restore` uses."""
+"""This peer's backup of each branch's records. It shows when they have been lost, and `restore` uses it."""
 
 import shutil
 from collections.abc import Mapping

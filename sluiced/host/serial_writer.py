@@ -1,4 +1,4 @@
-"""Where a daemon acts for its HTTP callers: a writer with a private repository of its own, so no round waits for it."""
+"""Runs HTTP write commands one at a time, in a separate git mirror, so they never block the round."""
 
 from collections.abc import Callable
 from typing import TypeVar

@@ -1,7 +1,8 @@
 """Sharing a host's slots among the queues of all its repositories.
 
-A free slot goes to the hungry repository that holds fewest, and within it to the branch that holds fewest;
-among equals, to whichever was served longest ago. One that does not take it soon is passed over.
+A queue that wants a slot is *hungry*. A free slot goes to the hungry repository that holds fewest, and within it to
+the branch that holds fewest. Ties go to whichever was served longest ago. If that one does not take the slot soon, it
+goes to the next.
 """
 
 import threading
@@ -72,7 +73,7 @@ class Slots:
         with self._changed:
             while len(self._in_use) >= self._total and not cancel.is_set():
                 self._changed.wait(0.2)
-            slot = None if cancel.is_set() else next(each for each in count() if each not in self._in_use)
+            slot = None if cancel.is_set() else next(number for number in count() if number not in self._in_use)
             self._in_use |= set() if slot is None else {slot}
         try:
             yield slot

@@ -1,4 +1,4 @@
-"""Making the view that a snapshot cache posts, in the round's thread, out of what the round has just read."""
+"""Builds the snapshot that status readers are served from. It runs in the round's thread, on what that has read."""
 
 from msgspec.structs import replace
 

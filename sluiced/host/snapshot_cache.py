@@ -1,4 +1,4 @@
-"""A daemon's view of one repository, as its readers get it. However many they are, they cost one poll."""
+"""The latest snapshot of one repository, shared by all readers, so that many of them cost only one poll."""
 
 import math
 import time

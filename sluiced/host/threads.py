@@ -35,7 +35,7 @@ class Threads:
 
 
 class Wakeup:
-    """Wakes one waiter. A ring that comes between `reset` and `wait` is not lost."""
+    """Wakes one waiter. A wake-up between `reset` and `wait` is not lost."""
 
     def __init__(self, threads: Threads) -> None:
         self._threads = threads

@@ -1,4 +1,4 @@
-"""Doing one repository's runs, each in a worker thread, and keeping how they ended until it is recorded."""
+"""Runs one repository's checks, each in a worker thread, and keeps each result until the records have it."""
 
 import threading
 from collections.abc import Callable

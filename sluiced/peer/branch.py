@@ -1,6 +1,6 @@
-"""One branch's part of a round: step, write, and make this peer match what it has read or written.
+"""One branch's part of a round: call `step`, write the new records, and carry out the decision.
 
-A write that is lost or unknown is dropped whole, and nothing is acted on: the next round reads and steps again.
+If the write is lost, or its fate is unknown, nothing is carried out. The next round reads and steps again.
 """
 
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ _ASK_DOCTOR = "run sluicectl doctor with this user's credentials"
 
 
 class Next(Struct, frozen=True, kw_only=True):
-    """What a branch asks of the rest of the round, and of the next."""
+    """When this branch needs the next round, and whether the host's card must be renewed."""
 
     within_s: float | None = None  # None leaves it to the next poll.
     idle: bool = False

@@ -1,4 +1,4 @@
-"""Keeping this host's card true. The newest incarnation takes a name, and the one it took it from must go."""
+"""Writing this host's card. If two daemons use one host name, the newer keeps it and the older exits."""
 
 from msgspec.structs import replace
 

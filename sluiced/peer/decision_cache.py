@@ -1,6 +1,6 @@
-"""A decision to do nothing stands until what it was made from changes, or one of its timers runs out.
+"""Reusing a decision to do nothing, until its inputs change or one of its timers runs out.
 
-So a poll that finds nothing new takes no step, however many submissions wait.
+So a poll that finds nothing new does not call `step`, however many submissions wait.
 """
 
 from msgspec.structs import replace

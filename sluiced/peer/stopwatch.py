@@ -1,4 +1,4 @@
-"""Time as a peer may count it against others: on its own monotonic clock, and only between good fetches."""
+"""The clock for leases. It is monotonic, and stops while fetches fail, since others may be cut off too."""
 
 from collections.abc import Iterable
 

@@ -1,6 +1,6 @@
-"""One repository's records, cards and logs in a directory: a shelf for each branch and two for each host.
+"""One repository's records, cards and logs on disk: a `VersionedDir` for each branch, and two for each host.
 
-A backend remembers nothing, so any thread may use it. The server offers the same calls over HTTP.
+A backend keeps no state in memory, so any thread may use it. The server offers the same calls over HTTP.
 """
 
 import secrets
@@ -76,48 +76,48 @@ class DiskBackend:
             self.mark(secrets.token_hex(16))
         return self.markers()[0]
 
-    def shelf(self, name: str, kind: str = "branches") -> VersionedDir:
+    def folder(self, name: str, kind: str = "branches") -> VersionedDir:
         return VersionedDir(self.directory / kind / flat(name))
 
     def survey(self) -> Survey:
-        records = {name: version for name in self._listed("branches") if (version := self.shelf(name).version())}
+        records = {name: version for name in self._listed("branches") if (version := self.folder(name).version())}
         cards = (self._card(name) for name in self._listed("hosts"))
         return Survey(records, {carded.card.host: carded for carded in cards if carded})
 
     def read(self, name: str) -> Stored | None:
-        return self.shelf(name).read()
+        return self.folder(name).read()
 
     def write(self, name: str, version: str | None, files: Mapping[str, bytes | None]) -> Written:
-        return self.shelf(name).write(version, files)
+        return self.folder(name).write(version, files)
 
     def write_card(self, card: Card, version: str | None) -> Written:
-        shelf = self.shelf(card.host, "hosts")
-        if version is None and (damaged := shelf.version()) and not self._card(flat(card.host)):
+        folder = self.folder(card.host, "hosts")
+        if version is None and (damaged := folder.version()) and not self._card(flat(card.host)):
             version = damaged
-        return shelf.write(version, {_CARD: msgspec.json.encode(card) + b"\n"})
+        return folder.write(version, {_CARD: msgspec.json.encode(card) + b"\n"})
 
     def remove_card(self, host: str, version: str | None) -> Written:
-        written, logs = self.shelf(host, "hosts").remove(version), self.shelf(host, "logs")
+        written, logs = self.folder(host, "hosts").remove(version), self.folder(host, "logs")
         return logs.remove(logs.version()) if isinstance(written, Won) else written
 
     def write_log(self, host: str, run: str, log: bytes) -> Written:
-        shelf, name = self.shelf(host, "logs"), flat(run)
+        folder, name = self.folder(host, "logs"), flat(run)
         written: Written = Lost()
         for _ in range(MAX_COMMAND_TRIES):
-            stored = shelf.read()
+            stored = folder.read()
             runs = [*(run for run in _runs(stored) if run != name), name]
             files: dict[str, bytes | None] = {f"runs/{run}": None for run in runs[:-MAX_LOGS_PER_HOST]}
             files |= {f"runs/{name}": log[-MAX_LOG_BYTES:], _INDEX: msgspec.json.encode(runs[-MAX_LOGS_PER_HOST:])}
-            if not isinstance(written := shelf.write(stored.version if stored else None, files), Lost):
+            if not isinstance(written := folder.write(stored.version if stored else None, files), Lost):
                 break
         return written
 
     def read_log(self, host: str, run: str) -> bytes | None:
-        stored = self.shelf(host, "logs").read()
+        stored = self.folder(host, "logs").read()
         return stored.files.get(f"runs/{flat(run)}") if stored else None
 
     def logged_runs(self, host: str) -> list[str]:
-        return _runs(self.shelf(host, "logs").read())
+        return _runs(self.folder(host, "logs").read())
 
     def _listed(self, kind: str) -> list[str]:
         try:
@@ -126,7 +126,7 @@ class DiskBackend:
             return []
 
     def _card(self, name: str) -> Carded | None:
-        if not (stored := self.shelf(name, "hosts").read()):
+        if not (stored := self.folder(name, "hosts").read()):
             return None
         try:
             card = msgspec.json.decode(stored.files.get(_CARD, b""), type=Card)

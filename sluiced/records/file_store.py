@@ -1,6 +1,6 @@
-"""A `Store` over a backend, near or far. It holds what the last `refresh` saw, and reads again only what changed.
+"""A `Store` over a backend on disk or on a server. It caches the last `refresh`, and reads again only what changed.
 
-It knows nothing of the profile ref: `files` and `server` add that, and `migrate` does without.
+It does not check the profile ref. `files` and `server` add that check, and `migrate` does without it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

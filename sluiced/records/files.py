@@ -26,7 +26,7 @@ from sluiced.system.urls import fingerprint
 
 
 class RecordsHome(Struct, frozen=True):
-    """A daemon's own place for the records."""
+    """The directory in which a daemon keeps the records."""
 
     home: Path
     waits: bool = False  # If they have never been here, it waits for `migrate` to bring them.
@@ -49,14 +49,14 @@ def backend_of(found: Profile) -> DiskBackend | None:
 
 
 class FilesStore(BackendStore):
-    """Without a `keeper`, as for a command, it finds records but never starts a directory."""
+    """Without a `home`, as for a command, it finds records but never starts a directory."""
 
-    def __init__(self, remote: GitRemote, writer: str, keeper: RecordsHome | None = None) -> None:
-        self._remote, self._host, self._keeper = remote, writer, keeper
+    def __init__(self, remote: GitRemote, writer: str, home: RecordsHome | None = None) -> None:
+        self._remote, self._host, self._home = remote, writer, home
         self._profile = ProfileRef(remote)
         self._has_found = False
         self.has_looked = False  # Until then, `backend` is only a guess.
-        self.backend = DiskBackend(keeper.home if keeper else Path(os.devnull))
+        self.backend = DiskBackend(home.home if home else Path(os.devnull))
         super().__init__(self.backend)
 
     def refresh(self) -> None:
@@ -85,7 +85,7 @@ class FilesStore(BackendStore):
         return Profile("files", str(backend.directory), self._host, next(iter(backend.markers()), ""))
 
     def _find(self, found: Profile | None) -> DiskBackend | None:
-        if self._keeper and self._take(DiskBackend(self._keeper.home) if found else self.backend, found):
+        if self._home and self._take(DiskBackend(self._home.home) if found else self.backend, found):
             found = self._profile.read()
         if found is None:
             return None
@@ -96,7 +96,7 @@ class FilesStore(BackendStore):
             if (newer := self._profile.read_afresh()) != found:
                 return self._find(newer)
         refusal = not_here(found, self._remote) if found.name == "files" else elsewhere(found)
-        if self._keeper and self._keeper.waits and not self._has_found:
+        if self._home and self._home.waits and not self._has_found:
             self.backend.marker()
             self.has_looked = True
             hint = f"sluicectl migrate server brings them here. Otherwise, {refusal.hint}"
@@ -130,7 +130,7 @@ class FilesStore(BackendStore):
 
 
 def not_here(found: Profile, remote: GitRemote) -> Denied:
-    location, host = (one_line(each, MAX_SETTING_CHARS) for each in (found.location, found.host))
+    location, host = (one_line(text, MAX_SETTING_CHARS) for text in (found.location, found.host))
     return Denied(
         "profile",
         f"the records are files on {host}, in {location}; no directory here has their marker",

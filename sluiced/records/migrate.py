@@ -1,11 +1,10 @@
-"""Moving a live queue to another profile: mark the profile ref, fence every branch, copy, and change the ref.
+"""Moving a live queue to another profile, in four steps that are safe to repeat after a crash.
 
-Only the profile that the ref names can advance a branch, and from the fence until the ref changes none can.
-The mark stops branches from getting first records. Whoever has not seen it knows only of branches that had
-submissions before it, and those are fenced even if they have no records.
+First, mark the profile ref, which stops new branches from getting records. Second, fence every branch that has records
+or submissions, so that nobody writes to it. Third, copy the records. Last, point the profile ref at the new place.
 
-Each run marks the ref afresh, and every write of a run follows a read and then a look at the ref. So a run that
-was overtaken, however long it stalled, can overwrite nothing of the one that overtook it.
+Each run makes its own mark, and checks that the mark is still there before every write. So a run that stalls, and is
+overtaken by another, cannot overwrite that one's work.
 """
 
 import random

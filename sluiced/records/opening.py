@@ -1,4 +1,4 @@
-"""The one place that picks a profile of the records seam. A command imports only the one that it uses."""
+"""Opening the records in whichever profile is chosen. A command imports only the one that it uses."""
 
 import os
 from typing import TYPE_CHECKING
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
     from sluiced.records.files import RecordsHome
 
 
-def open_store(
-    remote: GitRemote, writer: str, profile: str | None = None, keeper: "RecordsHome | None" = None
-) -> Store:
+def open_store(remote: GitRemote, writer: str, profile: str | None = None, home: "RecordsHome | None" = None) -> Store:
     """The records of `remote`, in `profile` or else the environment's. `writer` names this host or command."""
     match profile or environment.records_profile():
         case "refs":
@@ -24,11 +22,11 @@ def open_store(
         case "files":
             from sluiced.records.files import FilesStore
 
-            return FilesStore(remote, writer, keeper)
+            return FilesStore(remote, writer, home)
         case "server":
             from sluiced.records.server import ServerBackend, ServerStore
 
-            return ServerStore(remote, ServerBackend.from_environment(remote, patient=keeper is None))
+            return ServerStore(remote, ServerBackend.from_environment(remote, patient=home is None))
         case other:
             hint = "set SLUICE_RECORDS to refs, files or server"
             raise BadInput("unknown_profile", f"there is no records profile {other!r}", hint)

@@ -94,7 +94,7 @@ class ProfileRef:
 
 def elsewhere(found: Profile) -> Denied:
     """The refusal for one who is set up for other records than those that the ref names."""
-    name, location, host = (one_line(each, MAX_SETTING_CHARS) for each in (found.name, found.location, found.host))
+    name, location, host = (one_line(text, MAX_SETTING_CHARS) for text in (found.name, found.location, found.host))
     where = (f" at {location}" if location else "") + (f" on {host}" if host else "")
     how = f"set SLUICE_RECORDS={name} (sluiced: --records {name})"
     if name == "files":

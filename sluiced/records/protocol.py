@@ -1,4 +1,4 @@
-"""What every profile of the records seam offers. Records go by `names.records_name(branch)`."""
+"""What every profile of the records offers. A branch's records are named by `names.records_name(branch)`."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -11,7 +11,7 @@ MARKER_HEADER = "Sluice-Marker"
 
 
 class Holdings(Struct, frozen=True):
-    """All that a round needs to know of what changed."""
+    """The current version of each branch's records, and the cards."""
 
     profile: Profile
     records: dict[str, str]

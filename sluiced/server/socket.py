@@ -1,4 +1,4 @@
-"""The daemon's end of the Unix socket. `client/local.py` is the other, and says how a call goes."""
+"""The daemon's end of the Unix socket. `client/socket.py` is the other end, and describes the protocol."""
 
 import socket
 from collections.abc import Callable, Collection

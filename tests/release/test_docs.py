@@ -73,3 +73,12 @@ def test_every_environment_variable_is_in_the_manual():
     variables = sorted(set(re.findall(r'"(SLUICE_[A-Z_]+)"', source)))
     assert variables
     assert absent(variables, "".join(page.read_text() for page in PAGES)) == []
+
+
+@pytest.mark.parametrize(("page", "root"), [("architecture.md", "."), ("promises.md", "tests")])
+def test_the_files_and_tests_that_a_page_names_exist(page, root):
+    named = re.findall(
+        r"`((?:sluice_core|sluiced|tests|core|system|campaigns)/[\w/]+\.py)(?:::(\w+))?`", prose(DOCS / page)
+    )
+    named = [(PROJECT / root / path, test) for path, test in named if "NAME" not in path]
+    assert named and [path for path, test in named if not path.exists() or test not in path.read_text()] == []

@@ -1,5 +1,6 @@
 """A scratch remote and its clones, driven by plain git and `sluicectl`."""
 
+import time
 from functools import cached_property
 
 from tests.support.waiting import until
@@ -70,6 +71,11 @@ class Remote(_Repository):
         """Wait for these submissions to finish, and give their states in the same order."""
 
         def all_have_finished():
+            # A submission's ref goes just after its outcome, and looking at refs costs far less than `status`.
+            for _ in range(20):
+                if not any(ref.endswith(ids) for ref in self.refs()):
+                    break
+                time.sleep(0.1)
             crashed = [process.log_path.name for process in self.world.processes if "Traceback" in process.log]
             assert not crashed
             states = self.states()

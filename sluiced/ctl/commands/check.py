@@ -81,7 +81,7 @@ def check(
             if cancel.is_set():
                 raise click.Abort
     counted = {result["verdict"] for result in results if names or result["required"]}
-    verdict = next((each for each in ("failed", "unjudged") if each in counted), "passed")
+    verdict = next((worst for worst in ("failed", "unjudged") if worst in counted), "passed")
     failed = list(dict.fromkeys(result["name"] for result in results if result["verdict"] == "failed"))
     return {"ok": verdict == "passed", "verdict": verdict, "branch": branch, "failed_checks": failed, "checks": results}
 

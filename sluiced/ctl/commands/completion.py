@@ -25,9 +25,9 @@ def _ids(session: Session) -> list[CompletionItem]:
     finally:
         alarm.cancel()
     return [
-        CompletionItem(each["id"], help=one_line(f"{each['state']}: {each['subject']}", MAX_SUBJECT_CHARS))
+        CompletionItem(report["id"], help=one_line(f"{report['state']}: {report['subject']}", MAX_SUBJECT_CHARS))
         for branch in branches
-        for each in (*branch["submissions"], *branch["recent"])
+        for report in (*branch["submissions"], *branch["recent"])
     ]
 
 

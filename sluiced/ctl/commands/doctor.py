@@ -43,7 +43,7 @@ def command(session: Session) -> int:
         found.append(finding)
         if not session.json:
             output.write(_text(finding))
-    failed, warned = (sum(each["status"] == status for each in found) for status in ("fail", "warn"))
+    failed, warned = (sum(finding["status"] == status for finding in found) for status in ("fail", "warn"))
     summary = f"{len(found) - failed - warned} ok, {warned} to note, {failed} to mend"
     output.show({"ok": not failed, "findings": found}, lambda _: [[], [summary]], as_json=session.json)
     return 1 if failed else 0

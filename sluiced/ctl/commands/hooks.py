@@ -33,7 +33,7 @@ def install(session: Session, *, server: bool, match: Sequence[str], to: str | N
     if server:
         session.remote = str(clone.common_dir)
         del session.clone
-    globs, guarded = [_glob(each) for each in match or [_DEFAULT_MATCH]], [_glob(each) for each in protect]
+    globs, guarded = [_glob(given) for given in match or [_DEFAULT_MATCH]], [_glob(given) for given in protect]
     if (client := session.server) and (role := client.listing["role"]) not in _MAY_SUBMIT:
         hint = f"set SLUICE_TOKEN to {'an operator' if server else 'a submitter'}'s, and install again"
         raise Denied("forbidden", f"the hooks could queue nothing with a {role}'s token", hint)

@@ -42,9 +42,9 @@ def text(report: Report) -> Iterator[output.Line]:
         ]
         for project in projects
     ]
-    for each, row in zip(projects, render.table(rows, indent=""), strict=True):
+    for listed, row in zip(projects, render.table(rows, indent=""), strict=True):
         yield row
-        yield from problem_lines(each["problems"])
+        yield from problem_lines(listed["problems"])
     if not projects:
         yield NONE_FOUND
 

@@ -33,7 +33,7 @@ def register(given: Sequence[str]) -> Report:
 
 
 def unregister(given: Sequence[str]) -> Report:
-    entries = list(dict.fromkeys(entry for each in given for entry in _registered(each)))
+    entries = list(dict.fromkeys(entry for written in given for entry in _registered(written)))
     registry.change(remove=entries)
     return {"removed": entries}
 
@@ -51,7 +51,7 @@ def _registered(given: str) -> list[str]:
     """The entries that a path, a glob or a project's name means."""
     known, entry = registry.entries(), _entry(given)
     meant = {entry, given, *expand(entry)}
-    if found := [each for each in known if each in meant or os.path.realpath(each) in meant]:
+    if found := [written for written in known if written in meant or os.path.realpath(written) in meant]:
         return found
     try:
         paths = {project.path for project in select(discover(), given)}
@@ -62,7 +62,9 @@ def _registered(given: str) -> list[str]:
         raise BadInput("ambiguous", f"several projects are called {given}", "give the path of the one to remove")
     if str(path := paths.pop()) in known:
         return [str(path)]
-    holders = [each for each in known if expand(each) and any(found.path == path for found in discover([each]))]
+    holders = [
+        written for written in known if expand(written) and any(found.path == path for found in discover([written]))
+    ]
     message = f"{given} is registered by way of {', '.join(holders)}"
     raise BadInput("not_registered", message, "remove that, and add the projects to keep")
 

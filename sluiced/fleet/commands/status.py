@@ -33,12 +33,12 @@ def _summary(queue: Report) -> output.Span:
 def _text(report: Report) -> Iterator[output.Line]:
     queues = report["projects"]
     rows = render.table([[(queue["name"], "bold"), _summary(queue)] for queue in queues], indent="")
-    for each, row in zip(queues, rows, strict=True):
+    for listed, row in zip(queues, rows, strict=True):
         yield row
-        for branch in each["branches"]:
+        for branch in listed["branches"]:
             if held := branch["held"]:
                 yield ["  ", (f"{branch['name']} is held ({held['kind']}): ", "red"), " ".join(held["reason"].split())]
-        yield from problem_lines(filter(None, [each["problem"]]))
+        yield from problem_lines(filter(None, [listed["problem"]]))
     if not queues:
         yield NONE_FOUND
 

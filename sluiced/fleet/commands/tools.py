@@ -55,8 +55,8 @@ def _listed(data: bytes) -> Iterator[tuple[str, str]]:
 
 def _text(report: Report) -> Iterator[output.Line]:
     rows: list[output.Line] = [[(tool["kind"], "dim"), (tool["name"], "bold")] for tool in report["tools"]]
-    for each, row in zip(report["tools"], render.table(rows, indent=""), strict=True):
-        yield [*row, ", ".join(each["projects"])]
+    for listed_tool, row in zip(report["tools"], render.table(rows, indent=""), strict=True):
+        yield [*row, ", ".join(listed_tool["projects"])]
     if not rows:
         yield ["No project has such a tool."]
     yield from problem_lines(f"{problem['project']}: {problem['problem']}" for problem in report["problems"])

@@ -62,7 +62,7 @@ async def _answer(root: Path, endpoint: Url | Command, query: str, limit: int) -
                 tool = _search_tool((await client.list_tools()).tools)
                 result = await client.call_tool(tool.name, _arguments(tool, query, limit))
         base = _indexed_directory(root) if "refresh_index" in tool.input_schema["properties"] else root
-        return [hit for each in islice(_results(result), limit) if (hit := _hit(root, base, each))]
+        return [hit for part in islice(_results(result), limit) if (hit := _hit(root, base, part))]
     except TimeoutError:
         return "endpoint timed out"
     except Exception as error:  # Whatever another's server does, the search goes on without it.
@@ -88,7 +88,7 @@ def _transport(root: Path, endpoint: Url | Command) -> Any:
 
 def _search_tool(tools: Sequence[Tool]) -> Tool:
     reading = [tool for tool in tools if not (tool.annotations and tool.annotations.read_only_hint is False)]
-    likely = [each for word in _TOOL_WORDS for each in reading if word in each.name.lower()]
+    likely = [part for word in _TOOL_WORDS for part in reading if word in part.name.lower()]
     for tool in [tool for tool in tools if tool.name == "search"] + likely:
         if _query_field(tool):
             return tool
@@ -113,7 +113,7 @@ def _results(result: CallToolResult) -> Iterator[Any]:
     if result.structured_content:
         yield from _items(result.structured_content)
     else:
-        yield from _items([each.text for each in result.content if isinstance(each, TextContent)])
+        yield from _items([part.text for part in result.content if isinstance(part, TextContent)])
 
 
 def _items(value: Any) -> Iterator[Any]:
@@ -124,8 +124,8 @@ def _items(value: Any) -> Iterator[Any]:
         case {"results": inner} | {"hits": inner} | {"matches": inner} | {"result": inner}:
             yield from _items(inner)
         case list():
-            for each in value:
-                yield from _items(each)
+            for part in value:
+                yield from _items(part)
         case dict():
             yield value
         case str() if value.strip():

@@ -35,7 +35,7 @@ def entries(root: Path, path: str, text: str) -> list[Entry]:
             neighbours[str(link.get("source"))].append(
                 f"{link.get('relation', 'links to')} {target}".replace("\n", " ")
             )
-    sources = {each: _source(root, each) for each in {str(node.get("source_file") or "") for node in nodes.values()}}
+    sources = {item: _source(root, item) for item in {str(node.get("source_file") or "") for node in nodes.values()}}
     found = []
     for name, node in nodes.items():
         source, line = sources[str(node.get("source_file") or "")], _LINE.search(str(node.get("source_location")))
@@ -51,4 +51,4 @@ def _source(root: Path, written: str) -> str | None:
 
 
 def _objects(value: object) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -54,7 +54,7 @@ def search(
     rankers: list[Ranker] = [partial(index.ranked, weighed=True), _by_meaning()] if semantic else [index.ranked]
     fallbacks: Fallbacks = defaultdict(list)
     answers = _ask_endpoints(list(projects.values()), query, limit, fallbacks)
-    listed = [group for each in surveyed.values() for group in each]
+    listed = [group for groups in surveyed.values() for group in groups]
 
     def look(db: sqlite3.Connection) -> tuple[list[list[Hit]], list[tuple[FileGroup, str, str]]]:
         numbered = index.refresh(db, surveyed)

@@ -56,8 +56,10 @@ async def command(argv: Sequence[str], directory: str) -> AsyncIterator[Any]:
 
     async def write() -> None:
         assert process.stdin
-        async for each in to_send:
-            await process.stdin.send(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+        async for outgoing in to_send:
+            await process.stdin.send(
+                outgoing.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
+            )
 
     try:
         with incoming, outgoing, to_send:

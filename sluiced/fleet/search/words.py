@@ -34,7 +34,7 @@ def _unspaced() -> re.Pattern[str]:
 
 def terms(query: str) -> list[str]:
     """The query's words, each as an FTS5 phrase."""
-    kept = (each if each in _JOINERS or unicodedata.category(each)[0] in "LMN" else " " for each in query)
+    kept = (char if char in _JOINERS or unicodedata.category(char)[0] in "LMN" else " " for char in query)
     text = unicodedata.normalize("NFC", "".join(kept))
     pairs = []
     if not text.isascii():

@@ -1,8 +1,8 @@
-"""The place that is a Docker container.
+"""Running a check in a Docker container, with its limits on memory and CPU.
 
-The container only idles, and `setup` and `run` are executed in it, so no secret is in its configuration.
-Between the two it is restarted, which ends every process that saw a secret and keeps every file, and is taken
-off the network. Of the host it sees the checkout, its caches and, read-only, git's objects.
+The container only idles, and `setup` and `run` are executed in it, so no secret is in its configuration. Between the
+two it is restarted, which ends every process that saw a secret and keeps every file, and it is taken off the network.
+Of the host it sees the checkout, its caches and, read-only, git's objects.
 """
 
 import os

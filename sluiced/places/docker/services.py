@@ -1,4 +1,4 @@
-"""The service seam: containers beside a check, on a network that reaches neither the host nor the world.
+"""A check's services: containers beside a check, on a network that reaches neither the host nor the world.
 
 A service that does not come up, or that stops, is the environment's fault and blames nobody.
 """

@@ -1,7 +1,7 @@
 """The place that is a directory on the host. It keeps a check tidy, but does not confine a hostile one.
 
-Each command runs under a keeper. Each process also carries a mark in its environment, by which it is found
-if the keeper was killed too.
+Each command runs under a supervisor. Each process also carries a mark in its environment, by which it is found
+if the supervisor was killed too.
 """
 
 import marshal
@@ -25,9 +25,9 @@ from sluiced.system.child import Child
 
 _MARK = "SLUICE_MARK"
 # Imported, since a script would be compiled at every start.
-_START_KEEPER = "import sys; sys.path.append(sys.argv[1]); import supervisor; supervisor.main()"
+_START_SUPERVISOR = "import sys; sys.path.append(sys.argv[1]); import supervisor; supervisor.main()"
 _PYTHON_NEEDS = ("LD_LIBRARY_PATH",)  # Some builds find their own library by it. The check does not inherit it.
-_KEEPER_EXIT_S = 10
+_SUPERVISOR_EXIT_S = 10
 _MAX_SWEEPS = 100
 
 
@@ -41,7 +41,7 @@ class HostPlace:
     @contextmanager
     def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
         env = {**variables.given(os.environ, pass_env), _MARK: f"{self._owner}-{secrets.token_hex(4)}"}
-        # Python takes about as long to start as a checkout does to make, so the first keeper starts meanwhile.
+        # Python takes about as long to start as a checkout does to make, so the first supervisor starts meanwhile.
         with closing(_Supervised(env, self._warn)) as first:
             site = lay_out(GROUP_WRITES)
             if site.check.services:
@@ -54,13 +54,13 @@ class HostPlace:
 
 
 class _Supervised:
-    """A keeper's process. It does nothing until it has its orders, and takes only one set."""
+    """A supervisor's process. It does nothing until it has its orders, and takes only one set."""
 
     def __init__(self, env: Mapping[str, str], warn: Warn) -> None:
         self.env, self.warn, self.is_spent = env, warn, False
         for_python = {name: os.environ[name] for name in _PYTHON_NEEDS if name in os.environ}
         self._process = Child(
-            [sys.executable, "-I", "-S", "-c", _START_KEEPER, Path(__file__).parent],
+            [sys.executable, "-I", "-S", "-c", _START_SUPERVISOR, Path(__file__).parent],
             cwd="/",
             env={**env, **for_python},
             stdin=subprocess.PIPE,
@@ -70,15 +70,15 @@ class _Supervised:
         )
 
     def obey(self, orders: bytes, name: str, sink: Sink, deadline: Deadline) -> Exited:
-        keeper, self.is_spent = self._process, True
-        assert keeper.stdin and keeper.stdout and keeper.stderr
-        with keeper.stdout, keeper.stderr:
-            output, report = keeper.stdout.fileno(), keeper.stderr.fileno()
+        supervisor, self.is_spent = self._process, True
+        assert supervisor.stdin and supervisor.stdout and supervisor.stderr
+        with supervisor.stdout, supervisor.stderr:
+            output, report = supervisor.stdout.fileno(), supervisor.stderr.fileno()
             os.set_blocking(output, False)
             try:
-                with keeper.stdin:
-                    keeper.stdin.write(orders)
-                    keeper.stdin.flush()
+                with supervisor.stdin:
+                    supervisor.stdin.write(orders)
+                    supervisor.stdin.flush()
                     return _read_report(_follow(output, report, sink, deadline))
             finally:
                 self._finish(name)
@@ -87,12 +87,12 @@ class _Supervised:
 
     def close(self) -> None:
         if not self.is_spent:
-            with self._process as keeper:
-                keeper.kill()  # It has started nothing.
+            with self._process as supervisor:
+                supervisor.kill()  # It has started nothing.
 
     def _finish(self, name: str) -> None:
         try:
-            self._process.wait(_KEEPER_EXIT_S)
+            self._process.wait(_SUPERVISOR_EXIT_S)
         except subprocess.TimeoutExpired:
             self.warn(f"some processes of check {name} would not end")
         if self._process.returncode != 0:
@@ -111,12 +111,12 @@ class _Stage:
         site, first, tree = self._site, self._first, str(self._site.tree)
         env = {**first.env, "PWD": tree, **env}
         orders = marshal.dumps((script, tree, env, MAX_PROCESSES, site.check.memory_bytes or 0, _cpus(site)))
-        keeper = _Supervised(first.env, first.warn) if first.is_spent else first
-        return keeper.obey(orders, site.check.name, sink, deadline)
+        supervisor = _Supervised(first.env, first.warn) if first.is_spent else first
+        return supervisor.obey(orders, site.check.name, sink, deadline)
 
 
 def _follow(output: int, report: int, sink: Sink, deadline: Deadline) -> bytes:
-    """Pass the output on until the keeper has gone, and return what it said."""
+    """Pass the output on until the supervisor has gone, and return what it said."""
     said = b""
     with selectors.DefaultSelector() as selector:
         selector.register(output, selectors.EVENT_READ)

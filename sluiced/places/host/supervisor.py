@@ -158,11 +158,11 @@ def main() -> None:
     os.chdir(tree)
     if cpus:
         os.sched_setaffinity(0, cpus)
-    keeper = Supervisor(max_processes, memory_bytes)
-    keeper.start(script, env)
+    supervisor = Supervisor(max_processes, memory_bytes)
+    supervisor.start(script, env)
     try:
-        report = keeper.watch()
+        report = supervisor.watch()
     finally:
-        keeper.end_all()
+        supervisor.end_all()
     os.write(2, f"\n{report}".encode())
     os._exit(0)

@@ -63,9 +63,9 @@ async def _read(request: Request) -> Response:
 
 
 async def _archived(request: Request) -> Response:
-    shelf = _store(request).backend.shelf(_name(request, "name"))
+    folder = _store(request).backend.folder(_name(request, "name"))
     try:
-        data = await to_thread.run_sync(shelf.load, _name(request, "hash"))
+        data = await to_thread.run_sync(folder.load, _name(request, "hash"))
     except Unreachable as gone:  # It keeps its exit code, so a runner reads the records again.
         return json_response({"error": error_to(gone)}, 404)
     return Response(data, media_type="application/octet-stream")

@@ -11,18 +11,6 @@ def outcomes(queue):
     return {submission.id: submission.state for submission in queue.records.submissions.values()}
 
 
-def colliding_names(first, second):
-    """Two refs on which these heads have the same short id."""
-    seen = ({}, {})
-    for number in range(2**23):
-        for side, head in enumerate((first, second)):
-            name = f"{FOR}{side}-{number}"
-            seen[side][short := digest(name, head)[:10]] = name
-            if short in seen[1 - side]:
-                return seen[0][short], seen[1][short]
-    raise AssertionError("no two collide")
-
-
 def test_a_bare_head_gets_a_hundred_bits(queue):
     sent = queue.push_ref(f"{FOR}a", queue.git.commit(queue.tip, {"a": "good"}))
     queue.settle()
@@ -45,7 +33,9 @@ def test_two_heads_with_one_short_id_both_land():
     queue = Queue(hosts=0)
     queue.start("old", long_ids=False)
     heads = [queue.git.commit(queue.tip, {name: "good"}) for name in "ab"]
-    for ref, head in zip(colliding_names(*heads), heads, strict=True):
+    refs = [f"{FOR}{name}" for name in ("0-479783", "1-1399555")]  # Found by trying a million names.
+    assert digest(refs[0], heads[0])[:10] == digest(refs[1], heads[1])[:10]
+    for ref, head in zip(refs, heads, strict=True):
         queue.push_ref(ref, head)
     queue.settle()
     assert [(len(id), state) for id, state in outcomes(queue).items()] == [(8, "landed"), (20, "landed")]

@@ -124,12 +124,12 @@ def test_a_service_that_never_comes_up_blames_nobody(container, fields, reason, 
 AS_NOBODY = """
 import os, pickle, sys, threading
 import encodings.idna, netrc, sluiced.places.docker.place
-from sluiced.places.runner import Workshop
+from sluiced.places.runner import CheckRunner
 state, job, source, group = pickle.load(sys.stdin.buffer)
 os.setgroups([group]), os.setgid(65534), os.setuid(65534)
 os.environ["HOME"] = str(state)
 for _ in range(2):
-    ended = Workshop(state, "host-1", warn=print).run(job, source, 0, threading.Event())
+    ended = CheckRunner(state, "host-1", warn=print).run(job, source, 0, threading.Event())
     print(ended.verdict + ended.reason + ended.log.decode())
 """
 

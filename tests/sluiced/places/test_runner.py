@@ -20,9 +20,9 @@ from tests.sluiced.places.bench import left_in_engine, sleepers, until
 
 DAEMON = """
 import pickle, sys, threading
-from sluiced.places.runner import Workshop
+from sluiced.places.runner import CheckRunner
 state, job, source = pickle.load(sys.stdin.buffer)
-runner = Workshop(state, "host-1")
+runner = CheckRunner(state, "host-1")
 runner.has_engine(), runner.reap()
 print(runner.run(job, source, 0, threading.Event()).verdict, "docker" in sys.modules)
 """

@@ -21,7 +21,7 @@ def files(mark):
     return {"records.json": mark, "archive/ids/a.txt": mark * 2, "archive/pages/1.json": b"page"}
 
 
-def write_and_die_at(step, shelf, version):
+def write_and_die_at(step, folder, version):
     steps = itertools.count()
 
     def fatal(call):
@@ -34,25 +34,25 @@ def write_and_die_at(step, shelf, version):
 
     for name in ("fsync", "replace", "unlink", "fchmod", "utime"):
         setattr(os, name, fatal(getattr(os, name)))
-    shelf.write(version, files(b"new"))
+    folder.write(version, files(b"new"))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_kill_at_any_step_leaves_the_old_version_or_the_new(tmp_path):
     seen = []
     for step in itertools.count():
-        shelf = VersionedDir(tmp_path / str(step))
-        version = shelf.write(None, files(b"old")).version
+        folder = VersionedDir(tmp_path / str(step))
+        version = folder.write(None, files(b"old")).version
         if not (child := os.fork()):
             try:
-                write_and_die_at(step, shelf, version)
+                write_and_die_at(step, folder, version)
             finally:
                 os._exit(0)
         status = os.waitpid(child, 0)[1]
-        stored = shelf.read()
+        stored = folder.read()
         seen.append(b"old" if stored.version == version else b"new")
         assert dict(stored.files) == files(seen[-1])
-        assert isinstance(shelf.write(stored.version, files(b"next")), Won)
+        assert isinstance(folder.write(stored.version, files(b"next")), Won)
         if not status:
             break
     assert seen == sorted(seen, reverse=True) and seen.count(b"old") > 10 and seen.count(b"new") > 1
@@ -60,31 +60,31 @@ def test_a_kill_at_any_step_leaves_the_old_version_or_the_new(tmp_path):
 
 def test_old_files_are_collected_and_a_late_reader_is_told(tmp_path, monkeypatch):
     monkeypatch.setattr(shelves, "MAX_RETIRED_S", -1)
-    shelf = VersionedDir(tmp_path / "main")
-    version = shelf.write(None, files(b"0")).version
-    late = shelf.read()
+    folder = VersionedDir(tmp_path / "main")
+    version = folder.write(None, files(b"0")).version
+    late = folder.read()
     for number in range(1, 9):
-        version = shelf.write(version, files(b"%d" % number)).version
+        version = folder.write(version, files(b"%d" % number)).version
     assert sum(path.is_file() for path in tmp_path.rglob("*")) == len(files(b"")) + 2
     with pytest.raises(Unreachable):
         late.files.get("archive/ids/a.txt")
 
 
 def test_an_ordinary_write_leaves_the_archive_alone(tmp_path):
-    shelf = VersionedDir(tmp_path / "main")
-    version = shelf.write(None, files(b"0")).version
+    folder = VersionedDir(tmp_path / "main")
+    version = folder.write(None, files(b"0")).version
     before = (tmp_path / "main/below").stat().st_mtime_ns
-    shelf.write(version, {"records.json": b"1"})
+    folder.write(version, {"records.json": b"1"})
     assert (tmp_path / "main/below").stat().st_mtime_ns == before
 
 
 def test_a_frozen_writer_is_not_waited_for_for_ever(tmp_path, monkeypatch):
     monkeypatch.setattr(shelves, "MAX_RECORDS_LOCK_S", 0)
-    shelf = VersionedDir(tmp_path / "main")
-    version = shelf.write(None, files(b"0")).version
+    folder = VersionedDir(tmp_path / "main")
+    version = folder.write(None, files(b"0")).version
     with locked(tmp_path / "main", is_directory=True):
-        assert isinstance(shelf.write(version, files(b"1")), Refused)
-        assert shelf.read().version == version
+        assert isinstance(folder.write(version, files(b"1")), Refused)
+        assert folder.read().version == version
 
 
 def keeper(origin, state, host):

@@ -135,9 +135,10 @@ def test_a_live_queue_goes_round_every_profile(world, remote):
     state.rename(state.with_name("on-another-host"))  # Or the server would follow the ref to it.
     server = start_server(world, remote, slots=1)
     until(lambda: "sluicectl migrate server brings them here" in server.log)
-    with server.frozen():
-        state.with_name("on-another-host").rename(state)
-        agent.ctl("migrate", "refs")
+    server.stop()
+    state.with_name("on-another-host").rename(state)
+    agent.ctl("migrate", "refs")
+    server = start_server(world, remote, slots=1)
     use(world, **server.env)
     assert agent.ctl("migrate", "--to", "server", "--json").json["branches"] == ["main"]
     assert remote.outcomes(ids[-1]) == ["landed"]

@@ -1,10 +1,12 @@
 """The first half hour, with every printed command run as it is printed."""
 
+import re
 import shlex
 
 import pytest
 
 from tests.support.harm import hook
+from tests.support.project import PROJECT
 
 pytestmark = pytest.mark.slow
 
@@ -38,3 +40,18 @@ def test_a_first_policy_does_not_open_a_branch_that_has_no_queue(world):
     remote.owner.ctl("approve", id, code=None)
     world.settle(remote)
     assert remote.tip("release") == before
+
+
+def test_the_tutorial_works_as_typed(world):
+    blocks = re.findall(r"(?s)```sh\n(.*?)```", (PROJECT / "docs/getting-started.md").read_text())
+    for key, value in {"user.name": "agent-1", "user.email": "agent-1@example.invalid"}.items():
+        world.run("git", "config", "--global", key, value)
+    world.run("sh", "-ec", blocks[0])
+    said, shop = "", world.root / "shop"
+    for block in blocks[1:]:
+        if block.startswith("sluiced "):
+            world.start(*shlex.split(block), cwd=shop)
+        else:
+            said += world.run("sh", "-ec", block, cwd=shop).stdout
+    assert "plums.txt:BUG" in said and "undone" in said
+    assert world.run("git", "-C", "shop.git", "grep", "-h", "", "main", "--", "*.txt").stdout == "apples\npears\n"
