@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 class HttpClient(DelegatingClient):
     """A `Client`. Each request is safe to repeat, so all of them ride out a restart."""
 
+    longest_wait_s: float = MAX_HTTP_WAIT_S
+
     def __init__(self, clone: Clone) -> None:
         super().__init__(clone, self._direct_client)
         self.client = HttpConnection.from_environment()

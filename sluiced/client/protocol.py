@@ -17,6 +17,18 @@ if TYPE_CHECKING:
 class Client(Protocol):
     """Any method may raise a `SluiceError`."""
 
+    longest_wait_s: float  # How long `wait` can usefully last.
+
+    @property
+    def bound_name(self) -> str | None:
+        """The one name that this client may submit under, if its token says so."""
+
+    def permit(self, submitter: str) -> None:
+        """Raise `Denied` unless this client may submit under that name."""
+
+    def restore(self, branch: str) -> None:
+        """Bring lost records back from the copy that the nearest peer keeps."""
+
     def ask(self, question: Report, *, fresh: bool = False) -> Report:
         """Answer from what the client knows, which `wait` renews. If `fresh`, read the remote first."""
 

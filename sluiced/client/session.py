@@ -50,11 +50,6 @@ class Session:
 
         return HttpClient(self.clone)
 
-    @property
-    def bound_name(self) -> str | None:
-        """The name that the server's token is bound to, if it is a submitter's."""
-        return self.server.bound_name if self.server else None
-
     def _direct(self) -> "DirectClient":
         from sluiced.client.direct import DirectClient  # Slow to import, and a local daemon may make it needless.
 

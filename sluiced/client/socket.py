@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, cast
 
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluiced.client.delegate import DelegatingClient
+from sluiced.client.local import LocalClient
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import error_from
@@ -63,7 +64,7 @@ def wake_daemon(url: str) -> None:
     call({"op": "wake", "url": url}, listen=False)
 
 
-class SocketClient(DelegatingClient):
+class SocketClient(DelegatingClient, LocalClient):
     """A `Client`. Once the daemon fails to answer, it is not asked again."""
 
     def __init__(self, clone: Clone, profile: str, direct: Callable[[], "DirectClient"]) -> None:

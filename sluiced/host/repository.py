@@ -107,8 +107,8 @@ class Repository:
             )
         )
         # A server that has yet to be given the records stays up, so that `migrate` can reach it.
-        home = RecordsHome(records_home(config.state_dir, repo.url, repo.ref_prefix), waits=bool(config.listen))
-        self.store = open_store(self.remote, config.host, config.records, home)
+        records = RecordsHome(records_home(config.state_dir, repo.url, repo.ref_prefix), waits=bool(config.listen))
+        self.store = open_store(self.remote, config.host, config.records, records)
         self.round = Round(
             Ports(
                 remote=self.remote,

@@ -1,7 +1,5 @@
 """`sluicectl restore`: bring lost records back from the copy that this host's peer keeps."""
 
-import time
-
 import click
 
 from sluiced.client.session import Session
@@ -21,16 +19,11 @@ def command(session: Session, branch: str | None) -> None:
     It lists the waiting submissions and leaves the branch paused, since the copy cannot know what was withdrawn later.
     Withdraw what should not land, and then resume.
     """
-    from sluice_core.commands import Restore
     from sluice_core.report.advice import way_out
-    from sluiced.client.copies import last_copy
 
     name = steer.target(session, branch)
-    if session.server:
-        session.server.restore(name)
-        report = session.status(name)
-    else:
-        report = steer.steer(session, name, Restore(copy=last_copy(session.clone, name), at=time.time()))
+    session.client.restore(name)
+    report = session.status(name)
     waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]
     warning = f"later withdrawals are unknown to the copy, so {name} is paused: withdrawn work may be waiting again"
     output.say(

@@ -45,8 +45,7 @@ def submit(
     clone = session.clone
     head = resolve_head(clone, rev)
     submitter = submitter_of(session, name, head.committer)
-    if session.server:
-        session.server.permit(submitter)
+    session.client.permit(submitter)
     target = session.target(branch, fresh=True)
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
@@ -92,7 +91,7 @@ def submit(
 
 def submitter_of(session: Session, name: str | None, committer: str) -> str:
     email = session.clone.setting("user.email") or os.environ.get("GIT_AUTHOR_EMAIL") or os.environ.get("EMAIL")
-    candidates = (name, os.environ.get("SLUICE_AGENT"), session.bound_name, email, committer)
+    candidates = (name, os.environ.get("SLUICE_AGENT"), session.client.bound_name, email, committer)
     return next(filter(None, (one_line(candidate or "", MAX_NAME_CHARS) for candidate in candidates)), "unknown")
 
 

@@ -15,7 +15,9 @@ _NO_OPTION = re.compile(r"-(?!h$)[^-]|--[^=]*\s")
 class _TakesText(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A space before a word such as `-Werror` keeps click from taking it for options."""
-        return super().parse_args(ctx, [f" {each}" if _NO_OPTION.match(argument) else argument for argument in args])
+        return super().parse_args(
+            ctx, [f" {argument}" if _NO_OPTION.match(argument) else argument for argument in args]
+        )
 
 
 @click.command("search", cls=_TakesText, epilog="Example: sluice-fleet search 'retry budget' --code")
