@@ -161,7 +161,7 @@ def _reorder(records: Records, command: Reorder) -> Records | Refusal:
     found = _waiting(records, command.id)
     if isinstance(found, Refusal):
         return found
-    if records.intent and found.id in records.intent.members:
+    if found.id in records.landing:
         return _busy(found.id)
     priority = found.priority if command.priority is None else command.priority
     after = found.after if command.after is None else command.after
@@ -184,7 +184,7 @@ def _approve(records: Records, command: Approve) -> Records | Refusal:
     found = _waiting(records, command.id)
     if isinstance(found, Refusal):
         return found
-    if records.intent and found.id in records.intent.members:
+    if found.id in records.landing:
         return _busy(found.id)
     if not command.signature:
         return put(records, replace(found, approval=found.approval or trust.KEYLESS))

@@ -45,7 +45,7 @@ def _stands_unjudged(records: Records, key: str, run: str) -> bool:
 
 def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
     """End a run's claim and add the run to its key's result."""
-    records = replace(records, runs={id: run for id, run in records.runs.items() if id != attempt.run})
+    records = records.without_run(attempt.run)
     if _is_outdated(records, check, attempt):
         return records
     # If this run's lease expired, it was recorded as no result. Its real result replaces that.

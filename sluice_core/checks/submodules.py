@@ -48,7 +48,7 @@ def note_new_urls(records: Records, finished: Sequence[Finished]) -> Records:
     for ended in finished:
         if not (found := ended.new_url):
             continue
-        records = replace(records, runs={id: run for id, run in records.runs.items() if id != ended.attempt.run})
+        records = records.without_run(ended.attempt.run)
         if (submission := records.submissions.get(found.id)) and submission.waiting and not submission.approval:
             trials = {id: trial for id, trial in records.trials.items() if found.id not in trial.members}
             shape = submission.shape and replace(submission.shape, guarded=found.path)

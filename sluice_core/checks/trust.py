@@ -106,15 +106,10 @@ def drop_forgeries(records: Records, policy: Policy) -> Records:
             records = put(records, replace(submission, approval=""))
     if not policy.signers:
         return records
-    kept = {
-        key: Result(result.check, attempts)
-        for key, result in records.results.items()
-        if (
-            attempts := tuple(
-                {attempt.run: attempt for attempt in result.attempts if _counts(policy, key, attempt)}.values()
-            )
-        )
-    }
+    kept = {}
+    for key, result in records.results.items():
+        if signed := {attempt.run: attempt for attempt in result.attempts if _counts(policy, key, attempt)}:
+            kept[key] = Result(result.check, tuple(signed.values()))
     return replace(records, results=kept)
 
 

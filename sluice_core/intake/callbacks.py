@@ -20,13 +20,12 @@ def vet(records: Records, context: StepContext) -> tuple[Records, set[str]]:
     """
     required = any(card.admits for card in context.cards.values())
     admitters = [card for _, card in sorted(context.cards.items()) if _can_admit(card)]
-    landing = records.intent.members if records.intent else ()
     chores = {id: callback for id, callback in records.chores.items() if callback.kind != "admit"}
     unvetted = set()
     for submission in lookup.waiting(records) if required or context.me.callbacks_done else ():
         id = f"{submission.id}-admit"
         words = context.me.callbacks_done.get(id)
-        if submission.vetted or submission.id in landing:
+        if submission.vetted or submission.id in records.landing:
             continue
         if words is None and admitters and not context.me.card.admits:
             words = _unanswered(records, context, id, admitters)

@@ -35,18 +35,15 @@ def to_push_again(records: Records, context: StepContext) -> dict[str, str]:
     landing = records.intent.members if records.intent and not records.intent.refusal else ()
     gone = {
         submission.ref: submission.pin
-        for submission in lookup.waiting(records)
-        if submission.ref
-        and submission.ref not in there
-        and submission.id not in context.view.missing
-        and submission.id not in landing
+        for submission in context.waiting(records)
+        if submission.ref and submission.ref not in there and submission.id not in landing
     }
     return dict(islice(gone.items(), MAX_DELETED_PER_PUSH)) if gone and context.settled() else {}
 
 
 def refuse_lost_heads(records: Records, context: StepContext) -> Records:
     """A head that this peer lacks is given two leases to be pushed again by a peer that has it."""
-    landing = records.intent.members if records.intent else ()
+    landing = records.landing
     for id in sorted(context.view.missing):
         submission = records.submissions.get(id)
         if submission and submission.waiting and id not in landing:

@@ -85,11 +85,7 @@ def follow(records: Records, context: StepContext, tip: str) -> Records | None:
 
 def without_branch(records: Records, context: StepContext) -> Records:
     """The branch does not exist. It may only have been missed, by a fetch that raced its making."""
-    due = [
-        submission
-        for submission in lookup.waiting(records)
-        if not (records.intent and submission.id in records.intent.members)
-    ]
+    due = [submission for submission in lookup.waiting(records) if submission.id not in records.landing]
     if due and context.settled():
         for submission in due:
             if submission.admitted_in <= records.seq:

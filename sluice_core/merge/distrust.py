@@ -49,11 +49,8 @@ def _may_need_approval(records: Records, context: StepContext, ids: Container[st
     """The submissions that might need an approval and have none. Only their trials are worth checking again."""
     unapproved = [
         (submission, submission.shape, Diverge(submission.head, submission.shape.base))
-        for submission in lookup.waiting(records)
-        if submission.id in ids
-        and submission.shape
-        and not submission.approval
-        and submission.id not in context.view.missing
+        for submission in context.waiting(records)
+        if submission.id in ids and submission.shape and not submission.approval
     ]
     context.ask.gather(query for _, _, query in unapproved)
     return {
@@ -70,14 +67,8 @@ def _may_need_approval(records: Records, context: StepContext, ids: Container[st
 def _at_fault(records: Records, context: StepContext, tip: Tip) -> list[tuple[Submission, str]]:
     if not (tip.policy.signers or tip.policy.approvers):
         return []
-    shaped = (
-        submission
-        for submission in lookup.waiting(records)
-        if submission.shape and submission.id not in context.view.missing
-    )
-    return [
-        (submission, flaw) for submission in shaped if (flaw := evidence.flaw(records, context.ask, tip, submission))
-    ]
+    analysed = (submission for submission in context.waiting(records) if submission.shape)
+    return [(found, flaw) for found in analysed if (flaw := evidence.flaw(records, context.ask, tip, found))]
 
 
 def _may_run(records: Records, context: StepContext, tip: Tip, candidate: Trial | Run) -> bool:

@@ -107,17 +107,10 @@ def shown_paths(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
-    new = [
-        submission
-        for submission in lookup.waiting(records)
-        if not submission.shape and submission.id not in context.view.missing
-    ]
+    new = [submission for submission in context.waiting(records) if not submission.shape]
     if len(new) > MAX_EXAMINED_PER_ROUND:
-        new = [
-            submission
-            for submission in order.in_order(records)
-            if not submission.shape and submission.id not in context.view.missing
-        ]
+        places = {id: place for place, id in enumerate(order.ranks(records))}
+        new.sort(key=lambda submission: places[submission.id])
         context.followup.again = True
     new = new[:MAX_EXAMINED_PER_ROUND]
     if not new:

@@ -7,13 +7,12 @@ submission: nobody has asked for a queue there, and the peers' credentials must 
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import PolicyText, TreeOf
 from sluice_core.model.records import Records
-from sluice_core.queue import lookup
 
 
 def approved(records: Records, context: StepContext) -> str | None:
     """The submission that may bring one to this branch, which has none."""
     ask = context.ask
-    waiting = (one for one in lookup.waiting(records) if one.approval and one.id not in context.view.missing)
+    waiting = (one for one in context.waiting(records) if one.approval)
     first = next((one for one in waiting if not one.undoes and ask(PolicyText(ask(TreeOf(one.head))))), None)
     if first is None or records.landed:
         return None

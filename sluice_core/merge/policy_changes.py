@@ -6,15 +6,13 @@ from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Formed
 from sluice_core.model.records import Records
-from sluice_core.queue import lookup
 
 
 def landing_alone(records: Records, context: StepContext, tip: Tip) -> set[str]:
     return {
         submission.id
-        for submission in lookup.waiting(records)
+        for submission in context.waiting(records)
         if submission.approval and submission.shape and submission.shape.changes_policy
-        if submission.id not in context.view.missing
-        and isinstance(formed := context.ask(candidates.form_query(records, tip.commit, [submission.id])), Formed)
+        if isinstance(formed := context.ask(candidates.form_query(records, tip.commit, [submission.id])), Formed)
         and keys.changes_only_policy(context.ask, tip.tree, formed.trees[-1])
     }

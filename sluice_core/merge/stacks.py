@@ -55,14 +55,8 @@ def as_it_will_land(records: Records, submission: Submission, own: Ownership, be
 def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) -> Records:
     """A base may be submitted after the head that is stacked on it. Add it to that head's analysis."""
     new = (records.submissions[id] for id in ids)
-    late = {
-        submission.head: submission.id for submission in new if submission.waiting and not submission.undoes
-    }  # An undo has no head of its own.
-    older = [
-        (submission, submission.shape)
-        for submission in lookup.waiting(records)
-        if late and submission.shape and submission.id not in ids and submission.id not in context.view.missing
-    ]
+    late = {base.head: base.id for base in new if base.waiting and not base.undoes}
+    older = [(upper, upper.shape) for upper in context.waiting(records) if late and upper.shape and upper.id not in ids]
     context.ask.gather(Diverge(submission.head, shape.base) for submission, shape in older)
     for submission, shape in older:
         commits = context.ask(Diverge(submission.head, shape.base)).commits

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.records import Card
+from sluice_core.model.records import Card, Records, Submission
 from sluice_core.model.step_io import Peer, Timer, View
 
 MAX_BACKOFF_S = 1800
@@ -59,6 +59,11 @@ class StepContext:
     def pass_over(self, ids: set[str]) -> None:
         """Skip these submissions for the rest of the step, as if this peer did not have their heads."""
         self.view = replace(self.view, missing=self.view.missing | ids)
+
+    def waiting(self, records: Records) -> list[Submission]:
+        """The waiting submissions whose head this peer has."""
+        known = records.submissions.values()
+        return [submission for submission in known if submission.waiting and submission.id not in self.view.missing]
 
     def is_on_branch(self, commit: str) -> bool:
         tip = self.view.tip

@@ -4,9 +4,11 @@ Fields at their default are not stored, so a default is part of the format. A fi
 is a sequence number of the records. One that ends in `_at` is some host's wall clock, and is only shown.
 """
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sluice_core.model.archive import NO_ARCHIVE, Archive
 from sluice_core.model.states import State
@@ -70,9 +72,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     priority: int = 0
     after: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
-    undoes: tuple[
-        LandedChange, ...
-    ] = ()  # Newest first. An undo has no head of its own: `head` is the newest's commit.
+    undoes: tuple[LandedChange, ...] = ()  # Newest first. An undo's `head` is the commit of the first of these.
     restores: tuple[LandedChange, ...] = ()  # The undone work that its head brings back, oldest first.
     revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
     shares: tuple[str, ...] = ()  # Others that landed commits of its head, besides those that it is stacked on.
@@ -168,7 +168,7 @@ class Pass(Struct, frozen=True, omit_defaults=True):
     signature: str = ""
 
 
-class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     """A landing that is decided. It ends only when the branch has left `base`."""
 
     base: str
@@ -181,7 +181,7 @@ class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True):
     cancelled: bool = False  # Peers push an empty commit instead.
     withdrawn: tuple[str, ...] = ()  # These are `withdrawn` unless the landing wins after all.
 
-    @property
+    @cached_property
     def members(self) -> tuple[str, ...]:
         return tuple(work.id for work in self.works)
 
@@ -276,6 +276,14 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # Not in `records.json`: the other files of this version, which `codec` attaches.
     archive: Archive = NO_ARCHIVE
+
+    @property
+    def landing(self) -> tuple[str, ...]:
+        """The submissions whose landing is decided, and not yet seen on the branch."""
+        return self.intent.members if self.intent else ()
+
+    def without_run(self, id: str) -> "Records":
+        return replace(self, runs={other: run for other, run in self.runs.items() if other != id})
 
 
 class StuckWrite(Struct, frozen=True):

@@ -5,7 +5,7 @@ replacements resolved, so a wrong clock can do no more than reorder them.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 
 from msgspec.structs import replace
 
@@ -40,9 +40,8 @@ def admit(records: Records, arrivals: Collection[Arrival], now: float, id_chars:
         unadmitted(records, arrivals, id_chars), key=lambda arrival: (arrival.envelope.time, arrival.envelope.id)
     )
     records = _admit_new(records, new, now) if new else records
-    landing = records.intent.members if records.intent else ()  # Their commits are made, with the name in them.
     for arrival in arrivals:
-        if (known := names_submitter(records, arrival)) and known.id not in landing:
+        if (known := names_submitter(records, arrival)) and known.id not in records.landing:
             records = put(records, replace(known, submitter=arrival.envelope.submitter))
     return records
 
@@ -102,12 +101,11 @@ def resolve_replacements(records: Records, now: float) -> Records:
             pairs.append((latest[new.source], new.id))
         if new.source:
             latest[new.source] = new.id
-    landing = records.intent.members if records.intent else ()
     for old_id, new_id in pairs:
         old, heir = records.submissions.get(old_id), order.successor(records, new_id)
-        if old and old.waiting and old_id not in landing and heir != old_id:
+        if old and old.waiting and old_id not in records.landing and heir != old_id:
             records = conclude(records, old, "replaced", f"replaced by {new_id}", now, replaced_by=new_id)
-        elif old_id in landing:
+        elif old_id in records.landing:
             records = call_off_if_refused(records)
     return records
 
@@ -120,18 +118,17 @@ def call_off_if_refused(records: Records) -> Records:
 
 def refuse_orphans(records: Records, now: float) -> Records:
     """Refuse each submission that depends on one which will never land."""
-    landing = records.intent.members if records.intent else ()
     while True:
         outcomes = records.outcomes
         for submission in lookup.waiting(records):
-            if submission.id in landing:
+            if submission.id in records.landing:
                 continue
             if withdrawn := dropped.withdrawn_below(records, submission):
                 records = dropped.refuse(records, submission, withdrawn, now)
             elif why := _orphaned(records, submission):
                 records = conclude(records, submission, "refused", why, now)
         if records.outcomes == outcomes:
-            if (id := order.in_a_cycle(records)) is None or id in landing:
+            if (id := order.in_a_cycle(records)) is None or id in records.landing:
                 return records
             why = "it lands after itself, by way of `after` or a stack"
             records = conclude(records, records.submissions[id], "refused", why, now)
@@ -205,9 +202,11 @@ def _forget_failure(records: Records, id: str) -> Records:
     used.update(key for key, result in records.results.items() if records.hold and records.hold.check == result.check)
     old = lookup.find(records, id)
     used -= {failure.key for failure in old.failures} if old else set()
-    results = {
-        key: result
-        for key, result in records.results.items()
-        if key in used or any(attempt.verdict == "passed" for attempt in result.attempts)
-    }
-    return replace(records, results=results)
+    return forget_failed_keys(records, records.results.keys() - used)
+
+
+def forget_failed_keys(records: Records, keys: Container[str]) -> Records:
+    """Drop the results of those of the keys that have never passed, so that they are run again."""
+    passed = {key for key, result in records.results.items() if any(run.verdict == "passed" for run in result.attempts)}
+    kept = {key: result for key, result in records.results.items() if key not in keys or key in passed}
+    return replace(records, results=kept)

@@ -41,27 +41,16 @@ def _archive(records: Records) -> Records:
         return records
     named = {id for trial in records.trials.values() for id in trial.members}
     named.update(id for due in records.advisories.values() for id in due.members)
-    unexamined = [
-        submission.admitted_in
-        for submission in records.submissions.values()
-        if submission.waiting and not submission.shape
-    ]
+    unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.shape]
     horizon = min(unexamined, default=records.seq + 2)
     finished.sort(key=lambda submission: submission.outcome_number)
-    due = [
-        submission
-        for submission in finished[:-ARCHIVE_PAGE_SUBMISSIONS]
-        if submission.id not in named and submission.finished_in < horizon
-    ]
+    due = [old for old in finished[:-ARCHIVE_PAGE_SUBMISSIONS] if old.id not in named and old.finished_in < horizon]
     while len(due) >= ARCHIVE_PAGE_SUBMISSIONS:
         moved = {submission.id: submission for submission in due[:ARCHIVE_PAGE_SUBMISSIONS]}
         del due[:ARCHIVE_PAGE_SUBMISSIONS]
         page = records.pages + 1
-        files: dict[str, bytes | None] = {
-            page_path(page): encode_page(
-                records, {id: _for_the_archive(submission) for id, submission in moved.items()}
-            )
-        }
+        slimmed = {id: _for_the_archive(submission) for id, submission in moved.items()}
+        files: dict[str, bytes | None] = {page_path(page): encode_page(records, slimmed)}
         for id, submission in moved.items():
             index = files.get(index_path(id)) or records.archive.get(index_path(id))
             files[index_path(id)] = index + f"{id} {page} {submission.state}\n".encode()

@@ -69,14 +69,7 @@ def let_through(records: Records) -> set[str]:
 def ranks(records: Records) -> dict[str, int]:
     """The priority that each waiting submission is treated as having, in the queue's order."""
     graph = dependencies(records)
-    rank = {
-        submission.id: _UNDO
-        if submission.undoes
-        else _OVERDUE
-        if records.outcomes >= submission.due
-        else submission.priority
-        for submission in lookup.waiting(records)
-    }
+    rank = {submission.id: _own_rank(records, submission) for submission in lookup.waiting(records)}
     rank |= dict.fromkeys(let_through(records) & rank.keys(), _LET_THROUGH)
     if graph:
         for id in reversed(dependencies_first(graph, graph)):
@@ -118,3 +111,7 @@ def in_a_cycle(records: Records) -> str | None:
 def rivals(submission: Submission) -> tuple[str, ...]:
     """The submissions ahead of it that it cannot be tested with: it conflicts with them, or repeats them."""
     return submission.conflicts_with + (submission.shape.repeats if submission.shape else ())
+
+
+def _own_rank(records: Records, submission: Submission) -> int:
+    return _UNDO if submission.undoes else _OVERDUE if records.outcomes >= submission.due else submission.priority

@@ -55,10 +55,9 @@ def _output(records: Records, may_stay: Callable[[str], bool]) -> Records:
 
 def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
     """Without subjects and reasons, which may quote a commit, a path or a command's output."""
-    landing = records.intent.members if records.intent else ()
 
     def hide(submission: Submission) -> Submission:
-        is_in_a_commit = submission.undoes and submission.id in landing
+        is_in_a_commit = submission.undoes and submission.id in records.landing
         subject = submission.subject if is_in_a_commit else _shown(submission.subject, may_stay)
         return replace(submission, subject=subject, reason=_shown(submission.reason, may_stay))
 
@@ -79,7 +78,7 @@ def _without_new_messages(before: Records, records: Records, now: float) -> Reco
     for submission in records.submissions.values():
         if submission.message and submission.id not in before.submissions:
             records = put(records, cleared := replace(submission, message=""))
-            if cleared.waiting and not (records.intent and cleared.id in records.intent.members):
+            if cleared.waiting and cleared.id not in records.landing:
                 why = "the remote refuses to store its message; submit it with another"
                 records = replace(conclude(records, cleared, "refused", why, now), runs=_runs_without(records, cleared))
     return records

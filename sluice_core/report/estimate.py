@@ -49,7 +49,7 @@ def estimates(
 
 def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
     """Who has passed on the tip, and how often the smallest failed trial of each other must be halved."""
-    passed = set(records.intent.members if records.intent else ())
+    passed = set(records.landing)
     halvings: dict[str, int] = {}
     for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):
         state = verdict.trial_state(records, trial) if trial.base == records.tip else None

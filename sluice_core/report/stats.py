@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any
 
 from sluice_core.base.limits import MAX_RECENT_SHOWN
-from sluice_core.model.records import CheckStats, Records
+from sluice_core.model.records import CheckStats, Records, Submission
 from sluice_core.queue import lookup
-from sluice_core.report.landings import landing_points
+
+MAX_LANDINGS_CHARTED = 100
 
 MAX_STATS_OUTCOMES = 1_000
 
@@ -20,11 +21,7 @@ def stats(records: Records) -> dict[str, Any]:
     states = Counter(submission.state for submission in latest)
     landed = [submission for submission in latest if submission.state == "landed" and submission.submitted_at]
     waits_s = sorted(max(0.0, submission.finished_at - submission.submitted_at) for submission in landed)
-    span_s = (
-        max(submission.finished_at for submission in landed) - min(submission.submitted_at for submission in landed)
-        if landed
-        else 0.0
-    )
+    span_s = max(done.finished_at for done in landed) - min(done.submitted_at for done in landed) if landed else 0.0
     checks = [_check(name, counters) for name, counters in sorted(records.tallies.items()) if counters.runs > 0]
     runs = sum(check["runs"] for check in checks)
     slowest = sorted(checks, key=lambda check: -check["typical_s"])
@@ -68,3 +65,15 @@ def _percentile(ordered: Sequence[float], share: float) -> float | None:
 
 def _ratio(part: float, whole: float) -> float | None:
     return round(part / whole, 4) if whole > 0 else None
+
+
+def landing_points(landed: Sequence[Submission]) -> list[dict[str, Any]]:
+    """`landed` is newest first, and the points are oldest first."""
+    return [
+        {
+            "id": submission.id,
+            "finished_at": submission.finished_at,
+            "waited_s": round(max(0.0, submission.finished_at - submission.submitted_at), 3),
+        }
+        for submission in reversed(landed[:MAX_LANDINGS_CHARTED])
+    ]

@@ -89,7 +89,7 @@ def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ..
         if job := _job(records, context, run):
             found.append(job)
         else:
-            records = replace(records, runs={id: other for id, other in records.runs.items() if id != run.id})
+            records = records.without_run(run.id)
     return records, tuple(found)
 
 

@@ -6,8 +6,6 @@ claim once it has seen neither for a whole lease, on its own clock. No two clock
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.checks import results
 from sluice_core.model.context import StepContext
@@ -28,7 +26,7 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
     for run in list(records.runs.values()):
         card = context.cards.get(run.host)
         if has_left(context, run.host, run.incarnation):
-            records = replace(records, runs={id: other for id, other in records.runs.items() if id != run.id})
+            records = records.without_run(run.id)
         elif run.host != context.me.card.host and context.waited(_silence(records, run.host, card), run.lease_s):
             records = _lapse(records, run, f"{run.host} fell silent")
             records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal) if card else records

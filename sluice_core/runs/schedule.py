@@ -13,7 +13,7 @@ from sluice_core.model.records import Hold, Records, Trial
 from sluice_core.plan import board
 from sluice_core.plan.board import ReadySubmission
 from sluice_core.plan.planner import Plan, Start, plan, plan_singly
-from sluice_core.queue import holds, hosts, lookup
+from sluice_core.queue import holds, hosts
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.runs import blame, claims, tip_runs, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
@@ -146,8 +146,8 @@ def _unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[s
     """The submissions that need a check which no running peer can run, and the hold that says so."""
     of_tip = tip_runs.nobody_runs(records, context.cards, tip.required)
     found: dict[str, Hold] = {}
-    for submission in lookup.waiting(records):
-        if not submission.shape or submission.id in context.view.missing or trust.awaits_approval(submission):
+    for submission in context.waiting(records):
+        if not submission.shape or trust.awaits_approval(submission):
             continue
         lacking = {name: of_tip[name] for name in submission.shape.reads if name in of_tip} if of_tip else {}
         if submission.shape.changes_policy and (

@@ -8,7 +8,6 @@ is stacked on its head. `ownership` says how undone work comes back with a later
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDONE_AT_ONCE
 from sluice_core.base.names import ID_PATTERN
@@ -17,7 +16,7 @@ from sluice_core.base.text import one_line
 from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.records import LandedChange, Records, Submission
 from sluice_core.queue import lookup, order
-from sluice_core.queue.admit import enqueue
+from sluice_core.queue.admit import enqueue, forget_failed_keys
 from sluice_core.undo import effects
 
 
@@ -94,16 +93,9 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
 def held_back(records: Records) -> set[str]:
     """The submissions that depend on something that a waiting undo would change. They wait for its outcome."""
     waiting = lookup.waiting(records)
-    changing = [
-        other
-        for submission in waiting
-        if submission.undoes
-        for other in effects.would_change(records, submission.undoes)
-    ]
-    ids = {id for submission in changing for id in effects.work_carried_by(records, submission)}
-    return {
-        submission.id for submission in waiting if ids and not ids.isdisjoint(order.depends_on(records, submission))
-    }
+    changing = [other for undo in waiting if undo.undoes for other in effects.would_change(records, undo.undoes)]
+    ids = {id for changed in changing for id in effects.work_carried_by(records, changed)}
+    return {other.id for other in waiting if ids and not ids.isdisjoint(order.depends_on(records, other))}
 
 
 def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
@@ -113,12 +105,7 @@ def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
 
 def to_bring_back(records: Records) -> list[dict[str, str]]:
     """What was undone lately. A head that contains one's `head` but not its `commit` would bring it back."""
-    back = {
-        work.id
-        for submission in records.submissions.values()
-        if submission.state == "landed"
-        for work in submission.restores
-    }
+    back = {work.id for fix in records.submissions.values() if fix.state == "landed" for work in fix.restores}
     ids = [id for id in lookup.in_state(records, "undone") if id not in back][-MAX_UNDONE_AT_ONCE:]
     undone = filter(None, (lookup.find(records, id) for id in ids))
     return [
@@ -138,35 +125,21 @@ def are_on_branch(ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:
 
 def landings(records: Records) -> list[Submission]:
     """What is `landed` or was taken back by an undo, in the order in which it first reached the branch."""
-    landed = (
-        submission
-        for submission in lookup.finished(records)
-        if submission.work and (submission.state == "landed" or submission.undone_by)
-    )
+    landed = (done for done in lookup.finished(records) if done.work and (done.state == "landed" or done.undone_by))
     return sorted(landed, key=lambda submission: submission.landed_number or submission.outcome_number)
 
 
 def _forget_failures_of(records: Records, works: tuple[LandedChange, ...]) -> Records:
     """Forget the failures of an earlier try at this undo. Otherwise it would be blamed again with no run."""
-    keys = {
-        failure.key
-        for submission in records.submissions.values()
-        if submission.undoes == works
-        for failure in submission.failures
-    }
-    results = {
-        key: result
-        for key, result in records.results.items()
-        if key not in keys or any(attempt.verdict == "passed" for attempt in result.attempts)
-    }
-    return replace(records, results=results)
+    keys = {failure.key for undo in records.submissions.values() if undo.undoes == works for failure in undo.failures}
+    return forget_failed_keys(records, keys)
 
 
 def _why_not(records: Records, id: str) -> Refusal | None:
     found = lookup.find(records, id)
     if found is None:
         return unknown_id(id)
-    if records.intent and id in records.intent.members:
+    if id in records.landing:
         return Refusal("busy", f"{id} is landing now", f"sluicectl wait {id}, then undo it")
     if found.state == "undone":
         hint = f"sluicectl undo {found.undone_by} lands it again" if found.undone_by else f"sluicectl status {id}"
@@ -186,7 +159,7 @@ def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
             return Refusal(
                 "busy", f"{submission.id}, an undo of {twice[0]}, is waiting", f"sluicectl wait {submission.id}"
             )
-    landing = [records.submissions[id] for id in (records.intent.members if records.intent else ())]
+    landing = [records.submissions[id] for id in (records.landing)]
     if dependents := dependents_of(records, landing, taken):
         message = f"{dependents[0]}, which depends on it, is landing now"
         return Refusal("busy", message, f"sluicectl wait {dependents[0]}")
@@ -195,7 +168,7 @@ def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
 
 def dependents_of(records: Records, in_order: Iterable[Submission], ids: Collection[str]) -> list[str]:
     """Those of the submissions that depend on any of `ids`, directly or not. Each comes after all it depends on."""
-    found, landing = dict.fromkeys(ids), records.intent.members if records.intent else ()
+    found, landing = dict.fromkeys(ids), records.landing
     for submission in in_order:
         # Sharing a commit makes no dependent of a waiting submission, since it would then land that commit itself.
         needs = (

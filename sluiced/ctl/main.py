@@ -18,7 +18,8 @@ finally:
     gc.freeze()
     gc.enable()
 
-# Each is the `command` of the module of that name, which is imported only when it is used.
+_IN_BRANCH = ("pause", "resume", "recheck", "accept", "restore")
+# Each other is the `command` of the module of that name, which is imported only when it is used.
 COMMANDS = {
     "init": "Write a policy for this repository.",
     "submit": "Queue a commit.",
@@ -54,7 +55,8 @@ class _Commands(command_line.LazyCommands):
     summaries = COMMANDS
 
     def load(self, ctx: click.Context, name: str) -> click.Command:
-        command: click.Command = importlib.import_module(f"sluiced.ctl.commands.{name}").command
+        module, attribute = ("branch", f"{name}_command") if name in _IN_BRANCH else (name, "command")
+        command: click.Command = getattr(importlib.import_module(f"sluiced.ctl.commands.{module}"), attribute)
         if ctx.resilient_parsing:  # A shell is completing a word.
             importlib.import_module("sluiced.ctl.commands.completion").teach(command)
         return command

@@ -54,3 +54,6 @@ def priority_option(default: int | None) -> Callable[[F], F]:
 
 def timeout_option(help: str, default: str = "9m") -> Callable[[F], F]:
     return click.option("--timeout", "timeout_s", metavar="T", callback=_seconds, help=f"{help}  [default: {default}]")
+
+
+branch_option = click.option("--to", "branch", metavar="BRANCH", help="The branch.  [default: the remote's default]")

@@ -7,9 +7,8 @@ import click
 from sluice_core.base.text import short
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl import steer
 from sluiced.ctl.commands.submit import sender_of, submitter_of
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import branch_option, shared_options
 from sluiced.git.heads import has_uncommitted_changes, resolve_head
 from sluiced.terminal import output, render
 
@@ -19,7 +18,7 @@ _EXIT_CODES = {"clean": 0, "empty": 0, "conflict": 3, "refused": 6}
 def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, name: str | None = None) -> Report:
     clone = session.clone
     head = resolve_head(clone, rev)
-    target = steer.target(session, branch)
+    target = session.target(branch)["name"]
     sender = sender_of(clone, submitter_of(session, name, head.committer), head, target)
     unsaved = head.checked_out and has_uncommitted_changes(clone)
     warnings = ["uncommitted changes are not part of this forecast"] if unsaved else []
@@ -35,7 +34,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 
 @click.command("forecast", epilog="Example: sluicectl forecast --to main")
 @click.argument("rev", default="HEAD")
-@steer.branch_option
+@branch_option
 @click.option("--as", "name", metavar="NAME", help="Who would submit it.  [default: SLUICE_AGENT, or the git e-mail]")
 @shared_options
 @click.pass_obj

@@ -12,9 +12,8 @@ from sluice_core.base.names import make_id
 from sluice_core.base.text import short
 from sluice_core.model.reports import Report, SubmissionReport
 from sluiced.client.session import Session
-from sluiced.ctl import steer
 from sluiced.ctl.commands.submit import show_id_or_wait, submitter_of
-from sluiced.ctl.options import shared_options, timeout_option
+from sluiced.ctl.options import branch_option, shared_options, timeout_option
 from sluiced.terminal import output, render
 
 
@@ -34,7 +33,7 @@ def undo(
     if last is None:
         ids = ids or [session.id_or_latest(None)]
         branch = branch or session.submission(ids[0], fresh=True)["branch"]
-    target = steer.target(session, branch)
+    target = session.target(branch)["name"]
     command = Undo(
         id=make_id(os.urandom(16).hex()),
         submitter=submitter_of(session, name, ""),
@@ -74,7 +73,7 @@ def _dry_run(report: Report) -> Iterator[output.Line]:
 @click.command("undo", epilog="Example: sluicectl undo k3x9 --wait")
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--last", type=click.IntRange(1, MAX_UNDONE_AT_ONCE), metavar="N", help="The last N that landed, as one.")
-@steer.branch_option
+@branch_option
 @click.option("--as", "name", metavar="NAME", help="Who asks for it.  [default: SLUICE_AGENT, or the git e-mail]")
 @click.option("--cascade", is_flag=True, help="Also take back what has landed on top of it.")
 @click.option("--dry-run", is_flag=True, help="Show what would be reverted and refused, and any conflict.")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sluiced.ctl.main import COMMANDS
+from sluiced.ctl.main import _IN_BRANCH, COMMANDS
 
 CASES = [
     (["stauts"], 2, "usage", "status"),
@@ -83,7 +83,9 @@ def test_every_command_has_help_with_an_example(ctl):
 
 
 def test_no_command_imports_a_heavy_library_before_it_needs_one(world):
-    modules = ", ".join(["sluiced.ctl.main", *(f"sluiced.ctl.commands.{name}" for name in COMMANDS)])
+    modules = ", ".join(
+        ["sluiced.ctl.main", *(f"sluiced.ctl.commands.{name}" for name in COMMANDS if name not in _IN_BRANCH)]
+    )
     loaded = world.run(sys.executable, "-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()
     assert not {"pygit2", "msgspec", "rich", "structlog", "anyio"} & set(loaded)
 

@@ -1,0 +1,97 @@
+"""The commands that act on a whole branch: `pause`, `resume`, `recheck`, `accept` and `restore`."""
+
+import time
+
+import click
+
+from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Resume
+from sluice_core.report.advice import way_out
+from sluiced.client.session import Session
+from sluiced.ctl.options import branch_option, shared_options
+from sluiced.ctl.views import board
+from sluiced.terminal import output, render
+
+
+def _give(session: Session, branch: str, command: Command, done: str) -> None:
+    """Apply the command, and show the branch as it then is."""
+    session.client.do(branch, command)
+    output.say((done, "green"))
+    output.show(session.status(branch), board, as_json=session.json)
+
+
+@click.command("pause", epilog="Example: sluicectl pause --reason 'release at noon' --allow k3x9")
+@branch_option
+@click.option("--reason", default="", metavar="TEXT", help="Shown to everyone who waits.")
+@click.option("--allow", multiple=True, metavar="ID", help="Still test and land this one. May be repeated.")
+@shared_options
+@click.pass_obj
+def pause_command(session: Session, branch: str | None, reason: str, allow: tuple[str, ...]) -> None:
+    """Stop a branch from landing until `resume`. Submissions are still taken, and wait.
+
+    Pausing again adds to those allowed. A landing that is already decided goes through.
+    """
+    if branch is None and allow:
+        branch = session.submission(allow[0])["branch"]
+    name = session.target(branch)["name"]
+    _give(session, name, PauseBranch(reason=reason, allow=session.ids_on(name, allow, "--allow")), f"{name} is paused")
+
+
+@click.command("resume", epilog="Example: sluicectl resume --to main")
+@branch_option
+@shared_options
+@click.pass_obj
+def resume_command(session: Session, branch: str | None) -> None:
+    """Let a paused branch land again. Repeating it is harmless, and it lifts no other hold."""
+    name = session.target(branch)["name"]
+    _give(session, name, Resume(), f"{name} is not paused")
+
+
+@click.command("recheck", epilog="Example: sluicectl recheck --to main")
+@branch_option
+@shared_options
+@click.pass_obj
+def recheck_command(session: Session, branch: str | None) -> None:
+    """Test the tip again now, as when a red branch was mended by something outside it.
+
+    Hosts that stopped claiming because others contradicted them get another chance too.
+    """
+    name = session.target(branch)["name"]
+    _give(session, name, Recheck(), f"the tip of {name} will be tested again")
+
+
+@click.command("accept", epilog="Example: sluicectl accept --to main")
+@branch_option
+@shared_options
+@click.pass_obj
+def accept_command(session: Session, branch: str | None) -> None:
+    """Take the branch as it is, and lift a `rewound` or `records_lost` hold.
+
+    After a rewind, what the branch no longer holds becomes `undone`. After a loss, the queue goes on without
+    what was lost; `restore` brings that back instead.
+    """
+    name = session.target(branch)["name"]
+    _give(session, name, Accept(at=time.time()), f"{name} is taken as it is")
+
+
+@click.command("restore", epilog="Example: sluicectl restore --to main")
+@branch_option
+@shared_options
+@click.pass_obj
+def restore_command(session: Session, branch: str | None) -> None:
+    """Lift a `records_lost` hold, with the last copy that the peer on this host saw.
+
+    It lists the waiting submissions and leaves the branch paused, since the copy cannot know what was withdrawn later.
+    Withdraw what should not land, and then resume.
+    """
+    name = session.target(branch)["name"]
+    session.client.restore(name)
+    report = session.status(name)
+    waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]
+    warning = f"later withdrawals are unknown to the copy, so {name} is paused: withdrawn work may be waiting again"
+    output.say(
+        (f"the records of {name} are restored, with {render.count(len(waiting), 'submission')} waiting", "green")
+    )
+    shown = {**report, "restored": waiting, "warnings": [warning]}
+    output.show(shown, lambda _: board(report, everything=True), as_json=session.json)
+    output.warn(warning)
+    output.say(*output.hint_line(f"sluicectl withdraw ID for each that must not land, then {way_out('paused', name)}"))
