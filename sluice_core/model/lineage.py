@@ -35,7 +35,7 @@ class Graph(Protocol):
 
 
 class Landed(Struct, frozen=True):
-    """One submission that has landed, or that is ahead in the same candidate and so has no mark yet."""
+    """A landed submission, or one ahead in the same candidate. Only a landed one has a `mark` (its trailers)."""
 
     id: str
     commits: frozenset[str]  # The submitted commits whose change it landed.

@@ -28,7 +28,7 @@ class Ownership(Struct, frozen=True, kw_only=True):
     # Those of the bases that were squashed or rebased, where the head has since merged the result as well.
     superseded: tuple[str, ...] = ()
     is_plain: bool = True  # Whether plain git would pick the same commits.
-    stacked_on: tuple[Trailers, ...] = ()  # The landings, undone or not, whose head it contains while it lacks them.
+    stacked_on: tuple[Trailers, ...] = ()  # Landings, even undone, whose submitted head it has but not their commit.
     shares: tuple[str, ...] = ()  # The submissions that landed commits of it, and whose landing it lacks.
     restorers: tuple[str, ...] = ()  # Those of them that brought undone work back.
     restores: tuple[Trailers, ...] = ()  # The undone landings that it brings back whole.
@@ -59,7 +59,7 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
         shared = commits.keys() & other.commits
         if other.id in undone_by:
             undone |= shared
-            # Merging a squash and its undo leaves the work in the head. Merging a merge and its undo does not.
+            # A head that merged in the undo still has work that was squashed, but loses work that was merged.
             if other.id not in seen:
                 shared = set()
             elif undone_by[other.id] in seen:
@@ -90,7 +90,7 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
 
 
 def mark_landing(mark: Trailers, own: Ownership, implied: Iterable[str]) -> Trailers:
-    """A landing lists the commits that it brought, unless they are those `implied`: its head, or all that it merges."""
+    """Note in the trailers what is restored, and list the own commits unless they are exactly those `implied`."""
     listed = () if own.commits.keys() == set(implied) else tuple(own.commits)
     return replace(mark, commits=listed, restores=tuple(undone.id for undone in own.restores))
 

@@ -65,7 +65,7 @@ def nearest(word: str, choices: Collection[str]) -> str:
 
 
 class Table:
-    """A getter returns None, or nothing, for a key that is absent."""
+    """For an absent key, a getter returns its `default` if it takes one, and otherwise None or an empty value."""
 
     def __init__(self, values: Mapping[str, object], path: str = "") -> None:
         self._values, self.path = dict(values), path

@@ -48,7 +48,7 @@ def estimates(
 
 
 def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
-    """Who has passed on the tip, and how often the smallest failed trial of each other must be halved."""
+    """The ids that passed on the tip and, for the rest, the bisection steps of their smallest failed trial."""
     passed = set(records.landing)
     halvings: dict[str, int] = {}
     for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):

@@ -1,6 +1,6 @@
 """What would become of a head if it were submitted now: a refusal, or a conflict with the tip or with one that waits.
 
-Left out are those that it is stacked on, those stacked on it, and those that it would replace. No check is run.
+It is not compared with submissions stacked below or above it, or with those that it would replace. No check is run.
 """
 
 from collections.abc import Collection

@@ -21,7 +21,7 @@ class Abilities:
     def card(self, config: Config, repo: RepoConfig) -> Card:
         if time.monotonic() - self._looked_at > _LOOK_EVERY_S:
             self._has_engine, trouble = self._runner.has_engine(), self._runner.trouble()
-            # The first words stay, so that a changing figure in them does not rewrite the card.
+            # Keep the first message while trouble lasts, or each change in free space would rewrite the card.
             self._trouble, self._looked_at = trouble and (self._trouble or trouble), time.monotonic()
         slots = config.slots if repo.max_slots is None else min(config.slots, repo.max_slots)
         return Card(

@@ -18,7 +18,7 @@ class DiskBackup:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._remembered: dict[str, Remembered] = {}
-        self._archived: dict[str, tuple[int, str, int]] = {}  # What each copy's archive is that of.
+        self._archived: dict[str, tuple[int, str, int]] = {}  # By branch: the archive version last copied.
         for folder in sorted(directory.glob("*")):
             if isinstance(records := codec.read(folder.name, Folder(folder)), Records):
                 self._remembered[records.branch] = holds.remember(records)

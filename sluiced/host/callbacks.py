@@ -1,7 +1,7 @@
 """Calling a repository's `admit` and `notify` commands, off the round's thread and under a deadline.
 
 Each gets one JSON object on stdin. `admit` lets a submission in by exiting 0; otherwise its output is the
-reason for refusing. A `notify` that fails is called again, with back-off, for as long as its chore is this peer's.
+reason for refusing. A `notify` that fails is retried, with back-off, while that callback is assigned to this peer.
 """
 
 import fcntl
@@ -54,7 +54,7 @@ class CallbackRunner:
         self._repo, self._git_dir, self._spawn, self._wake, self._log = repo, git_dir, spawn, wake, log
         self._cards = cards
         self._callbacks: dict[str, dict[str, _Call]] = {}
-        # A lane each, so that notices that hang hold up no admission.
+        # Each kind has its own limit, so that hung `notify` commands cannot block `admit` commands.
         self._lanes = {kind: threading.Semaphore(MAX_CALLBACKS_AT_ONCE) for kind in ("admit", "notify")}
         self._disbanded = False
 

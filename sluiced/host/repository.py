@@ -68,7 +68,7 @@ class Repository:
         self._host = host
         self._stopping = anyio.Event()
         self._tidied_at = time.monotonic()
-        self._last_sign_at: float | None = None  # Of the round in hand: when it began, or git last spoke.
+        self._last_sign_at: float | None = None  # When the current round last showed progress, if one is going.
         folder = f"{repo.name}-{fingerprint(repo.url, repo.ref_prefix)}"
         home = config.state_dir / "repos" / folder
         access = trusting(repo.url)
@@ -196,7 +196,7 @@ class Repository:
                 return
 
     async def _heed_server(self) -> None:
-        """A runner hears of each change from its server. A stop does not wait for the long poll in flight."""
+        """With the `server` profile, wake the round at each change there. A stop does not wait for the poll."""
         if self.profile != "server":
             return
         from sluiced.records.server import ServerStore
@@ -210,7 +210,7 @@ class Repository:
             stopped.set()
 
     async def _hurry_when_stopping(self) -> None:
-        """A remote that hangs must not hold up a stop. The round in hand gets a moment, and so does the last."""
+        """On a stop, interrupt git in case it hangs: once early, and repeatedly after MAX_FAREWELL_S."""
         await self._stopping.wait()
         await anyio.sleep(MAX_FAREWELL_S / 3)
         self.remote.interrupt()

@@ -34,7 +34,7 @@ class SnapshotBuilder:
         return self._last[1]
 
     def _for_any_thread(self, snapshot: Snapshot) -> Snapshot:
-        """Readers open the archive when they need it. The private repository is for one thread, the copy for all."""
+        """Read archives from the backup on disk, since only the round's thread may use the git mirror."""
         queues = {
             branch: replace(queue, records=replace(queue.records, archive=Archive(self._memory.copy(branch), {})))
             for branch, queue in snapshot.queues.items()

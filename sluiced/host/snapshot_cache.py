@@ -12,14 +12,14 @@ from sluice_core.report.status import Snapshot
 from sluiced.client.answers import answer
 from sluiced.system.errors import BadInput, SluiceError, Unreachable
 
-# A view is made only for so long after the last reader, so a daemon that nobody asks pays nothing for it.
+# A snapshot is made only for so long after the last reader, so a daemon that nobody asks pays nothing for it.
 _WANTED_FOR_S = 60.0
-# How long a reader waits for a newer view when the one in hand is merely old, and when it will not do at all.
+# How long a reader waits for a newer snapshot: briefly if the cached one is usable, and longer if it is not.
 _PATIENCE_S, _LONG_PATIENCE_S = 1.0, 30.0
 
 
 class SnapshotCache:
-    """For the event loop alone. `wake` starts a round, and `poll_s` is how old a view may be."""
+    """For the event loop alone. `wake` starts a round, and `poll_s` is how old a snapshot may be."""
 
     def __init__(self, wake: Callable[[], None], poll_s: Callable[[], float]) -> None:
         self._wake, self._poll_s = wake, poll_s
@@ -27,7 +27,7 @@ class SnapshotCache:
         self._snapshot: Snapshot | None = None
         self._error: SluiceError | None = None
         self._fetched_at = self._written_at = self._wanted_at = -math.inf
-        self._coming_from = -math.inf  # When the round in hand began, if it will post a view.
+        self._coming_from = -math.inf  # When the round in hand began, if it will post a snapshot.
         self._posted = anyio.Event()
 
     @property
@@ -49,7 +49,7 @@ class SnapshotCache:
         self._posted = anyio.Event()
 
     def note_write(self) -> None:
-        """Someone on this host has written, so no earlier view will do."""
+        """Someone on this host has written, so no earlier snapshot will do."""
         self._written_at = time.monotonic()
         self._wake()
 
@@ -64,7 +64,7 @@ class SnapshotCache:
         return replace(self._snapshot, now=time.time())
 
     async def keep_up(self, lag_s: float) -> None:
-        """Wait, however long it takes, for a view that is at most this much older than a poll allows."""
+        """Wait, however long it takes, for a snapshot that is at most this much older than a poll allows."""
         now = self._wanted_at = time.monotonic()
         await self._since(now - self._poll_s() - lag_s, math.inf)
 

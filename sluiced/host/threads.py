@@ -16,7 +16,7 @@ class Threads:
 
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks, self._loop = tasks, asyncio.get_running_loop()
-        # Slots and limits bound the work. A bound on threads would let long runs starve the rounds.
+        # Work waiting for a thread. `limiter`, below, is unbounded so that long runs cannot starve the rounds.
         self._due: asyncio.Queue[Callable[[], None]] = asyncio.Queue()
         self.limiter = anyio.CapacityLimiter(math.inf)
 
@@ -27,7 +27,7 @@ class Threads:
         self.on_loop(lambda: self._due.put_nowait(work))
 
     async def serve(self) -> None:
-        """Start what is spawned. Only a task may start another, and a callback of the loop is none."""
+        """Start each spawned job in a thread. This needs a task, since a loop callback cannot start one."""
         while True:
             work = await self._due.get()
             with suppress(RuntimeError):  # The group has ended, so the daemon is stopping.

@@ -149,7 +149,7 @@ class BranchDriver:
         )
 
     def _hold_back(self, decision: Decision, view: View, step_s: float, stopping: bool) -> float | None:
-        """How long to leave this decision's pushes to others, before fetching and deciding afresh."""
+        """None to push now. Otherwise the seconds to let other peers go first, before fetching and deciding again."""
         was_slow, self._was_slow = self._was_slow, False
         if not (decision.records or decision.move or decision.delete or decision.repin):
             self._holding_back = None

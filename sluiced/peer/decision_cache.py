@@ -18,7 +18,7 @@ class DecisionCache:
         self._last = None if pushes or decision.jobs or decision.again else (records, view, me, decision)
 
     def recall(self, records: Records, view: View, me: Peer) -> Decision | None:
-        """What `step` would decide, if that is known. The wall clock gives it only dates."""
+        """The cached decision, if it still holds. `view.now` is ignored: `step` uses it only for timestamps."""
         if self._last is None:
             return None
         same_records, then, same_me, decision = self._last

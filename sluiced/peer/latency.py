@@ -14,7 +14,7 @@ class Latency:
 
     @property
     def fetch_s(self) -> float:
-        """Of a fetch that brings something. Most bring nothing and are quicker, so the pushes set a floor."""
+        """Seconds for a fetch with new data. Empty fetches lower the average, so it is at least half a push."""
         return max(self._fetch_s, self._push_s / 2)
 
     @property

@@ -43,7 +43,7 @@ class Workers(Protocol):
     def start(self, job: Job) -> None: ...
 
     def end(self, run: str) -> None:
-        """End a run that is going. It is not reported."""
+        """Cancel a run that is going. Its result is dropped, unless it passes before it stops."""
 
     def forget(self, run: str) -> None:
         """The records have this finished run. Until now it was kept on disk."""

@@ -121,7 +121,7 @@ class Round:
         return tuple(queue.stuck for queue in self.queues.values() if queue.stuck)
 
     def _advance(self, queue: BranchDriver, fetched: Fetched, card: Card) -> Next:
-        """Records that name objects which no repair brings are set aside until they or the tip change."""
+        """Advance one branch. If repairs keep leaving objects missing, skip it until its records or tip change."""
         stored = self.ports.store.read(queue.name)
         state = (stored.version if stored else None, fetched.branches.get(queue.branch))
         last_state, times = self._damaged.get(queue.branch, (state, 0))

@@ -55,7 +55,7 @@ class CacheCare:
         self._notes: dict[Path, _Note] = {}
 
     def wait(self, deadline: Deadline) -> None:
-        """Until a file that is written is newer than all that is cached, to a tool that counts whole seconds too."""
+        """Wait for the second after the caches' last use, so new files look newer even in whole-second mtimes."""
         for note in filter(None, self._last.values()):
             while time.time() < math.floor(note.used_at) + 1 + _FILE_CLOCK_LAG_S < time.time() + 2:
                 deadline.pause()
@@ -90,7 +90,7 @@ class CacheCare:
             self._prune()
 
     def _follows_another_run(self) -> bool:
-        """Whether a cache that all slots share, being one of the user's own directories, may be newer than this slot.
+        """Whether a host cache outside the checkout, shared by all slots, may hold another slot's or a failed output.
 
         Its note names the slot that had it last, and is there only if that run passed.
         """

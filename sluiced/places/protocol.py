@@ -33,4 +33,4 @@ class Ended(Struct, frozen=True):
 
 class Place(Protocol):
     def run(self, job: Job, source: Source, slot: int, cancel: threading.Event) -> Ended:
-        """Run one check on one candidate, and leave nothing running. Trouble with the place is no result."""
+        """Run one check on one candidate, and leave nothing running. If the place breaks, return `unjudged`."""

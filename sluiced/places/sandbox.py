@@ -12,7 +12,7 @@ from msgspec import Struct
 from sluice_core.policy.model import Check
 
 TICK_S = 0.05
-# What a container has before the path of each object directory. The bare path may be shut to the image's user,
+# Git's object directories are mounted under this prefix in a container. The host's path may be shut to its user,
 # as `/root` is, or lie where the check makes and removes files, as in `/work` or `/tmp`.
 LENT = "/.sluice"
 # The umask of a checkout. An image's user writes to it by joining its group, unless the engine maps users to others.

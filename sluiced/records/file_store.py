@@ -87,7 +87,7 @@ class BackendStore:
         records = {}
         for name, version in survey.records.items():
             known = self._records.get(name)
-            # Edits to folders are let go, or a lone writer would come to hold the whole archive.
+            # Read again after a write to the archive, or a lone writer would keep every archive page in memory.
             if known and isinstance(known.files, _Edited) and any("/" in path for path in known.files.changes):
                 known = None
             if stored := known if known and known.version == version else self._backend.read(name):

@@ -104,7 +104,7 @@ class FilesStore(BackendStore):
         raise refusal
 
     def _take(self, home: DiskBackend, found: Profile | None) -> bool:
-        """Make the ref name this daemon's directory, if it names none, or this one as it was. True if it tried."""
+        """Point the profile ref here if it is unset, or if this directory was moved or wiped. True if it tried."""
         place, markers = (str(home.directory), self._host), home.markers()
         if found is None:
             found = Profile("files", marker=home.marker())

@@ -62,7 +62,7 @@ class ProfileRef:
         return self.read()
 
     def guard(self, version: str | None, write: Callable[[], Written]) -> Written:
-        """Write records. A branch's first have no fence to meet, so they must not slip past a migration.
+        """Write records. A migration can fence only existing records, so a branch's first write checks for one.
 
         This writes and then looks at the ref, and `migrate` marks the ref and then lists the records, so at least
         one sees the other.

@@ -128,7 +128,7 @@ class RefsStore:
 
     def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
         written = self._add_log(host, run, log, commit)
-        if isinstance(written, Lost):  # The disk was new. The lost push has read the ref again.
+        if isinstance(written, Lost):  # The mirror's copy of the ref was stale. The lost push refreshed it.
             written = self._add_log(host, run, log, commit)
         if isinstance(written, Refused):  # The remote may object to the commit, and still take the log.
             written = self._add_log(host, run, log, "")

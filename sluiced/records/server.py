@@ -52,12 +52,12 @@ class ServerBackend:
 
     def survey(self) -> Survey:
         try:
-            work_carried_by = self._decode(self._get("records"), Holdings)
+            holdings = self._decode(self._get("records"), Holdings)
         except SluiceError:
             self._repo = None  # It may come back with the repository under another name.
             raise
-        self.profile = work_carried_by.profile
-        return Survey(work_carried_by.records, work_carried_by.cards)
+        self.profile = holdings.profile
+        return Survey(holdings.records, holdings.cards)
 
     def read(self, name: str) -> Stored | None:
         if (response := self._get("records", name, accept=(404,))).status_code == 404:

@@ -20,7 +20,7 @@ class Holdings(Struct, frozen=True):
 
 class Version(Struct, frozen=True):
     files: dict[str, bytes]  # Those at the top.
-    archive: Hash | None  # Of the file that gives the hash of each of the others.
+    archive: Hash | None  # The hash of the listing, which maps each file in a subfolder to its hash.
 
 
 class Edit(Struct, frozen=True, forbid_unknown_fields=True):

@@ -25,7 +25,7 @@ class Users:
         self._world, self._branch, self.audit = world, branch, branch.audit
         self.ids = []
         self.busy = 0
-        self._with_repair = None  # The last submission that was to mend a broken check.
+        self._mending = None  # The last submission that was to mend a broken check.
 
     def submit(self, kind="good", *, on=None, head=None, cut_from=None, bare=False, **options):
         """Offer a new change, made on the tip, on an earlier one that it is `cut_from`, or `on` another submission.
@@ -147,9 +147,9 @@ class Users:
 
     def _mend_the_check(self):
         """Through the queue, never by a direct push."""
-        if self._with_repair is None or self._branch.ref_of(self._with_repair) not in self._branch.pins:
-            self._with_repair = self.submit("working policy")
-            self.approve(self._with_repair)
+        if self._mending is None or self._branch.ref_of(self._mending) not in self._branch.pins:
+            self._mending = self.submit("working policy")
+            self.approve(self._mending)
 
     def _do(self, command):
         world, name, stored_as = self._world, type(command).__name__, records_name(self._branch.name)
