@@ -101,6 +101,8 @@ def _asking_again(
     records: Records, ask: Facts, submissions: Iterable[Submission], old: Submission, commit: str
 ) -> Submission | None:
     """The first of the submissions that asks for the dropped one's work, and contains it."""
+    if old.undoes:
+        return None  # The outcomes that it changed have been changed back, so only `--including` lands its revert.
     successor = order.successor(records, old.id)
     others = (new for new in submissions if new.id != old.id and not new.undoes)
     asking = (new for new in others if new.id == successor or _asks_for(new, old))
