@@ -17,6 +17,7 @@ from sluice_core.model.records import Hold, Records
 from sluice_core.model.step_io import Decision, Move, Peer, View
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import NO_POLICY
+from sluice_core.pulls import preparing, talker
 from sluice_core.queue import compact, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
 from sluice_core.runs import claims, leases, tip_runs, turns
@@ -44,6 +45,7 @@ def _step(read: Records, context: StepContext) -> Decision:
     if trouble:
         context.fall_sick(trouble)
     records, tip, move = _advance(records, context, read)
+    records, forge_work = talker.serve(records, context, tip) if tip else (records, None)
     records, my_callbacks = callbacks.assign(records, context)
     records, jobs = claims.jobs(records, context)
 
@@ -54,7 +56,7 @@ def _step(read: Records, context: StepContext) -> Decision:
     delete = submission_refs.spent(records, context)
     repin = {} if holds.is_lost(records) else submission_refs.to_push_again(records, context)
     # This write may lose, and so may the next. Until one wins, the claims that were read must be kept alive.
-    renew = leases.must_renew(read, context) | leases.must_renew(records, context)
+    renew = leases.must_renew(read, context) | leases.must_renew(records, context) | context.followup.renew
     landed = {
         submission.ref
         for id in (read.intent.members if read.intent else ())
@@ -70,6 +72,7 @@ def _step(read: Records, context: StepContext) -> Decision:
         reported=tuple(finished.attempt.run for finished in context.me.finished),
         chores=my_callbacks,
         move=move,
+        forge=forge_work,
         delete=delete,
         delete_with_write={ref: pin for ref, pin in delete.items() if ref in landed},
         repin=repin,
@@ -109,6 +112,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     if tip:
         context.leave_out(partial(trust.why_left_out, tip.policy.signers))
         records = source_branches.admit_pushes(trust.drop_forgeries(records, tip.policy), context, tip)
+        records = talker.take_in(records, context, tip)
     records, barred = _reject_untestable(records, context)
     if first:
         context.pass_over({one.id for one in lookup.waiting(records)} - {first})
@@ -116,11 +120,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     if isinstance(found, BadPolicy):
         records = holds.impose(replace(records, runs={}, trials={}), Hold("policy", found.reason))
     elif not records.intent and not context.me.card.stopped:
-        records = tip_runs.note_recovery(optional_runs.settle(records, context, found), found, read.tip)
-        records = refuse_orphans(examine.examine(records, context, found), context.now)
-        records = refuse_orphans(examine.judge_due(records, context, found), context.now)
-        barred |= undoing.held_back(records)
-        records = schedule(leases.find_silent_hosts(records, context, found.required), context, found, barred)
+        records = _plan(records, context, found, barred, read.tip)
     if not records.intent:
         return records, tip, None
     records, move = intents.carry_out(records, context, tip)
@@ -128,6 +128,17 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
         why = f"the remote refuses the push to {records.branch}: {records.intent.refusal}"
         records = holds.impose(records, Hold("push_refused", why))
     return records, tip, move
+
+
+def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], held_on: str | None) -> Records:
+    """Examine what is new, then blame, claim and perhaps decide a landing."""
+    records = tip_runs.note_recovery(optional_runs.settle(records, context, tip), tip, held_on)
+    records = refuse_orphans(examine.examine(records, context, tip), context.now)
+    records = refuse_orphans(examine.judge_due(records, context, tip), context.now)
+    barred = barred | undoing.held_back(records) | talker.barred(records, context, tip)
+    records = schedule(leases.find_silent_hosts(records, context, tip.required, barred), context, tip, barred)
+    records = callbacks.ask_again(records, context)
+    return preparing.begin(records, context) if records.intent else records
 
 
 def _reject_untestable(records: Records, context: StepContext) -> tuple[Records, set[str]]:
@@ -143,7 +154,7 @@ def _reject_untestable(records: Records, context: StepContext) -> tuple[Records,
 
 def _is_worth_writing(read: Records, records: Records) -> bool:
     """An idle queue writes nothing, even when someone pushes straight to the branch."""
-    if not read.seq and not records.submissions and not holds.is_lost(records):
+    if not read.seq and not records.submissions and not records.forge.host and not holds.is_lost(records):
         return False
     if lookup.waiting(records) or records.runs or read.accepted or read.tip is None:
         return records != read

@@ -64,7 +64,8 @@ def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
     now = _sources(context.view.branches, tip.branch, context.ask(PolicyText(tip.tree)))
     # A stale fetch would show a source branch moving back, and its old head would replace its new one.
     if now != records.sources and (not records.seq or context.settled()):
-        moved = {name: head for name, head in now.items() if records.sources.get(name) != head}
+        known = _known_from_the_forge(records)
+        moved = {name: head for name, head in now.items() if records.sources.get(name) != head and head not in known}
         context.ask.gather(Describe(head) for head in moved.values())
         arrivals = {name: _arrival(records, context, name, head) for name, head in moved.items()}
         records = admit(records, list(arrivals.values()), context.now)
@@ -72,6 +73,13 @@ def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
         context.followup.again |= bool(late)
         records = replace(records, sources={name: head for name, head in now.items() if name not in late})
     return _withdraw_deleted(records, context, tip.policy)
+
+
+def _known_from_the_forge(records: Records) -> set[str]:
+    """Heads that are no new push: sluice moved the branch there itself, or a pull request has queued them already."""
+    tracked = records.forge.pull_requests.values()
+    moves = {commit for pull in tracked if pull.moves for commit in (pull.head, *pull.moves)}
+    return moves | {submission.head for submission in lookup.waiting(records) if submission.pull_request}
 
 
 def _arrival(records: Records, context: StepContext, name: str, head: str) -> Arrival:

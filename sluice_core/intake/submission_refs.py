@@ -46,7 +46,8 @@ def refuse_lost_heads(records: Records, context: StepContext) -> Records:
     landing = records.landing
     for id in sorted(context.view.missing):
         submission = records.submissions.get(id)
-        if submission and submission.waiting and id not in landing:
+        is_on_the_forge = submission and submission.pull_request and submission.pin == submission.head
+        if submission and submission.waiting and id not in landing and not is_on_the_forge:
             context.followup.pending = True
             if context.waited(("missing head", id), 2 * context.me.lease_s):
                 why = "its ref was deleted from the remote and its head is gone; submit it again"

@@ -1,9 +1,13 @@
 """Landing takes two pushes: the records first store an *intent*, and then any peer pushes the branch.
 
 While the branch is still at the intent's base, the intent cannot simply be dropped, since some peer's push may be on
-its way. To cancel it, peers push an empty commit with the same lease, and whichever push wins decides.
+its way. To cancel it, peers push an empty commit with the same lease, and whichever push wins decides. The one
+exception is an intent that is still `preparing`, which nobody has pushed.
+
+A host with a key signs the commits, and the intent holds the signatures. So every other host builds the same commits.
 """
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -17,11 +21,13 @@ from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
 from sluice_core.model.records import Intent, LandedChange, Pass, Records, Requirement
 from sluice_core.model.step_io import Move
+from sluice_core.queue import ids
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
 from sluice_core.undo.landed import record_landed
 
 _LONGEST_PUSH_BACKOFF_S = 300
+_WANTS_SIGNATURES = re.compile(r"\bsigned|signature|unverified", re.IGNORECASE)
 
 
 def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[str]) -> Records | None:
@@ -30,12 +36,25 @@ def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[s
     if found is None or (passes := _passes(records, found[1])) is None:
         return None
     time = int(context.now)
-    built = context.ask(_build(records, tip, members, passes, time))
+    built = context.ask(replace(_build(records, tip, members, passes, time), sign=can_sign(context)))
     if not isinstance(built, Built):
         return None
-    works, host = _works(tip, members, built), context.me.card.host
-    intent = Intent(base=tip.commit, commit=built.commit, works=works, time=time, passes=passes, host=host)
+    intent = Intent(
+        base=tip.commit,
+        commit=built.commit,
+        works=_works(tip, members, built),
+        time=time,
+        passes=passes,
+        host=context.me.card.host,
+        committer=tip.policy.committer,
+        signatures=built.signatures,
+    )
     return replace(_note_relations(records, context.ask, tip, members), intent=intent)
+
+
+def can_sign(context: StepContext) -> bool:
+    """A peer of format 1 could not build a signed commit again, and would cancel its landing."""
+    return bool(context.me.card.signer) and not ids.has_format1_peer(context.cards)
 
 
 def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[Records, Move | None]:
@@ -47,6 +66,12 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
     has_heads = context.view.missing.isdisjoint(intent.members)
     if not intent.cancelled and not (tip and has_heads and verifies(records, context.ask, tip, intent)):
         intent = replace(intent, cancelled=True)
+    if can_sign(context) and not intent.signatures and _WANTS_SIGNATURES.search(intent.refusal):
+        intent = replace(intent, cancelled=True)
+    if intent.cancelled and can_sign(context) and not intent.void_signatures:
+        intent = replace(intent, void_signatures=_void(context.ask, intent, sign=True).signatures)
+    if is_preparing(intent):
+        return records, None
     commit = void_commit(context.ask, intent) if intent.cancelled else intent.commit
     move: Move | None = Move(intent.base, commit)
     if (push_refusal := context.me.push_refusal) and push_refusal.commit == commit:
@@ -69,7 +94,7 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
     vouched = [(passed.check, passed.key) if trust.vouches(tip.policy, passed) else None for passed in intent.passes]
     if _passes(records, needs) is None or vouched != [(need.check, need.key) for need in needs]:
         return False
-    query = _build(records, tip, intent.members, intent.passes, intent.time)
+    query = replace(_build(records, tip, intent.members, intent.passes, intent.time), signatures=intent.signatures)
     built = ask(query)
     if isinstance(built, Built) and built.commit != intent.commit and not any(entry.message for entry in query.entries):
         built = ask(replace(query, format1=True))
@@ -78,13 +103,31 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
         and (built.commit, _works(tip, intent.members, built)) == (intent.commit, intent.works)
         and ask(Contains(built.commit, tip.commit))
         and ask(TreeOf(built.commit)) == tree
+        and (built.signer in tip.policy.signers or not _needs_a_signers_word(records, tip, intent))
     )
 
 
+def _needs_a_signers_word(records: Records, tip: Tip, intent: Intent) -> bool:
+    """Forged records could say that a pull request is ready. A signer's signature shows that it asked the forge."""
+    has_pull_requests = any(records.submissions[id].pull_request for id in intent.members)
+    return bool(tip.policy.signers and tip.policy.pull_requests and has_pull_requests)
+
+
+def is_preparing(intent: Intent) -> bool:
+    return bool(intent.preparing) and not intent.cancelled
+
+
 def void_commit(ask: Facts, intent: Intent) -> str:
-    built = ask(Build(intent.base, "merge", (), intent.time))
+    return _void(ask, intent).commit
+
+
+def _void(ask: Facts, intent: Intent, *, sign: bool = False) -> Built:
+    signatures = intent.void_signatures
+    built = ask(
+        Build(intent.base, "merge", (), intent.time, committer=intent.committer, sign=sign, signatures=signatures)
+    )
     assert isinstance(built, Built)
-    return built.commit
+    return built
 
 
 def finish(records: Records, now: float) -> Records:
@@ -152,4 +195,4 @@ def _build(records: Records, tip: Tip, members: Sequence[str], passes: tuple[Pas
         if submission.id == members[-1]:
             mark = replace(mark, base=tip.commit, passes=passes)
         entries.append(replace(entry, mark=mark))
-    return Build(tip.commit, tip.policy.merge, tuple(entries), time)
+    return Build(tip.commit, tip.policy.merge, tuple(entries), time, committer=tip.policy.committer)

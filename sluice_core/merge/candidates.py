@@ -29,13 +29,13 @@ def entry(branch: str, submission: Submission) -> Entry:
         undoes=tuple(work.id for work in submission.undoes),
         message=_message_digest(submission),
     )
-    return Entry(part(submission), mark, submission.message)
+    return Entry(part(submission), mark, submission.landing_message)
 
 
 def preview(tip: Tip, submissions: Sequence[Submission]) -> Build:
     """The commits as they would land, less sluice's trailers. A check with `history = true` runs on these."""
     entries = tuple(entry(tip.branch, submission) for submission in submissions)
-    return Build(tip.commit, tip.policy.merge, entries, time=0, preview=True)
+    return Build(tip.commit, tip.policy.merge, entries, time=0, preview=True, committer=tip.policy.committer)
 
 
 def heads(records: Records, members: Sequence[str]) -> list[str]:
@@ -44,7 +44,7 @@ def heads(records: Records, members: Sequence[str]) -> list[str]:
 
 
 def _message_digest(submission: Submission) -> str:
-    return digest(submission.message)[:40] if submission.message else ""
+    return digest(submission.landing_message)[:40] if submission.landing_message else ""
 
 
 def requirements(

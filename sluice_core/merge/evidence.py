@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sluice_core.checks import trust
+from sluice_core.checks import forge_gate, trust
 from sluice_core.checks.keys import Tip, changes_policy
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Diverge, Facts, Formed, Marks, TreeOf
@@ -22,7 +22,7 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
             or not ahead.issuperset(order.waits_for(records, submission))
         ):
             return None
-        if flaw(records, ask, tip, submission):
+        if forge_gate.unmet(tip.policy, submission) or flaw(records, ask, tip, submission):
             return None
     if not members or (found := candidates.requirements(records, ask, tip, members)) is None:
         return None

@@ -158,7 +158,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     submission = replace(submission, shape=replace(shape, stacked_on=below, bases=own.bases if own.has_merges else ()))
     commits = _describe(context.ask, own, {*below.values(), *carried.unwanted.values()})
-    if not submission.message and (len(own.commits) > 1 or not own.is_plain):
+    if not submission.landing_message and (len(own.commits) > 1 or not own.is_plain):
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)

@@ -132,9 +132,12 @@ def _flaws(records: Records) -> Iterator[str]:
     commits += [submission.shape.base for submission in records.submissions.values() if submission.shape]
     works = [work for submission in records.submissions.values() for work in (*submission.undoes, *submission.restores)]
     commits += [commit for work in works for commit in (work.before, work.commit)]
+    commits += [commit for pull in records.forge.pull_requests.values() for commit in (pull.head, *pull.moves)]
     if intent := records.intent:
-        named += intent.members + intent.withdrawn
+        named += intent.members + intent.withdrawn + intent.preparing
         commits += [intent.base, intent.commit]
+        if not intent.committer.isprintable():
+            yield "the intent's committer is malformed"
     if any(id not in records.submissions for id in named):
         yield "a trial or the intent names a submission that is not there"
     if not all(commit is None or _OID.fullmatch(commit) for commit in commits):

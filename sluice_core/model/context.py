@@ -19,6 +19,8 @@ class Followup(Struct):
     again: bool = False  # At once.
     pending: bool = False  # After a short wait, so the peer is not idle.
     hungry: bool = False  # When a slot is free.
+    renew: bool = False  # Other peers need a sign of life from this one.
+    about_to_land: set[str] = set()  # Submissions that have passed, and wait only to be asked about once more.
 
 
 class StepContext:

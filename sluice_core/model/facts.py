@@ -64,6 +64,8 @@ class Built(Struct, frozen=True):
 
     commit: str
     ends: tuple[str, ...]
+    signatures: tuple[str, ...] = ()  # Of each commit that was made, oldest first.
+    signer: str = ""  # The public key that signed them all.
 
 
 class TreeOf(Query[str], frozen=True):
@@ -162,6 +164,9 @@ class Build(Query[Built | Conflicted], frozen=True):
     time: int
     preview: bool = False
     format1: bool = False  # Word the commits as format 1 did.
+    committer: str = ""
+    sign: bool = False  # With this host's key. Only then does the answer differ from host to host.
+    signatures: tuple[str, ...] = ()  # Those that another host made. One that does not hold is left out.
 
 
 class Need(Exception):

@@ -54,6 +54,19 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     log_tail: str = ""
 
 
+class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A submission's pull request."""
+
+    number: int
+    url: str
+    branch: str = ""  # Its own branch, unless that is in a fork.
+    message: str = ""  # Its title, number and body, as a commit message.
+    gate: str = ""  # What the forge's rules still ask of it.
+    untrusted: bool = False  # It is from a fork, and no writer has vouched for this head.
+    under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
+    shown: State = "queued"  # The last outcome that the pull request was seen to show.
+
+
 class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     head: str
@@ -79,6 +92,9 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     approval: str = ""  # An approver's signature on its head.
     new_url_in: str = ""  # The file of a submodule in which a host found a URL that needs approval.
     vetted: bool = False  # An `admit` command has let it in.
+    not_yet: str = ""  # What that command said, if it has put the submission off.
+    vetted_again: bool = False  # It has let it in once more, now that it is about to land.
+    pull_request: PullRequestLink | None = None
     shape: Analysis | None = None
     conflicts_with: tuple[str, ...] = ()
     conflict_paths: tuple[str, ...] = ()
@@ -100,6 +116,16 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def waiting(self) -> bool:
         return self.state == "queued"
+
+    @property
+    def landing_message(self) -> str:
+        """What it is to land under, if not its commits' own messages."""
+        return self.message or (self.pull_request.message if self.pull_request else "")
+
+    @property
+    def is_unshown(self) -> bool:
+        """Whether its pull request has yet to show its outcome."""
+        return self.pull_request is not None and self.pull_request.shown != self.state
 
 
 class Requirement(Struct, frozen=True, omit_defaults=True):
@@ -180,6 +206,10 @@ class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     refusal: str = ""  # The remote's words, if it refused the push.
     cancelled: bool = False  # Peers push an empty commit instead.
     withdrawn: tuple[str, ...] = ()  # These are `withdrawn` unless the landing wins after all.
+    committer: str = ""  # The policy's.
+    signatures: tuple[str, ...] = ()  # Of its commits, oldest first, so that any peer can build the same ones.
+    void_signatures: tuple[str, ...] = ()  # Likewise, of the empty commit that cancels it.
+    preparing: tuple[str, ...] = ()  # Members whose pull request must be changed first. Till then nobody pushes.
 
     @cached_property
     def members(self) -> tuple[str, ...]:
@@ -238,6 +268,32 @@ class CheckStats(Struct, frozen=True, kw_only=True, omit_defaults=True):
     mended_in: int = 0  # When the tip last recovered. Earlier failures count against nobody.
 
 
+class TrackedPullRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What must be remembered of an open pull request, so that nothing on it is acted on twice."""
+
+    head: str
+    base: str
+    submission: str = ""  # The latest one.
+    label_event: int = 0  # The newest adding of the label, and the newest command, that were acted on.
+    command: int = 0
+    label_event_at_head: int | None = None  # The newest adding of the label when this head was first seen.
+    trusted: bool = False  # A writer has vouched for this head.
+    labelling: bool = False  # sluice is to add the label, and has not yet seen that it did.
+    priority: int = 0
+    note: str = ""  # Why the last request was not carried out.
+    moves: tuple[str, ...] = ()  # Commits that sluice may have moved its branch to. None of them is a new head.
+    retargeted: bool = False  # sluice may have changed its base from `base` to this branch.
+
+
+class ForgeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The one host that now talks to the forge for this branch, and what is known of the pull requests."""
+
+    host: str = ""
+    incarnation: int = 0
+    listed_in: int = 0  # Pull requests were looked for, for each submission that was admitted by this version.
+    pull_requests: dict[int, TrackedPullRequest] = {}
+
+
 class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     format: int
     branch: str
@@ -262,6 +318,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     advisories: dict[str, OptionalRun] = {}
     chores: dict[str, Callback] = {}
     sources: dict[str, str] = {}  # Where each `submit_from` branch was last seen.
+    forge: ForgeState = ForgeState()
     hosts: dict[str, HostState] = {}
     tallies: dict[str, CheckStats] = {}
 
@@ -294,6 +351,15 @@ class StuckWrite(Struct, frozen=True):
     words: str
 
 
+class ForgeAccess(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A host has a token for the forge."""
+
+    account: str = ""  # Whose it is, if the forge says.
+    problem: str = ""  # Why the host cannot ask the forge now.
+    retry_after_s: float = 0.0  # How long the forge has told this account to stay away.
+    hears_webhooks: bool = False
+
+
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a host says of itself. It is kept beside the records, and only that host writes it."""
 
@@ -315,6 +381,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pace: str = ""  # Commands that wait poll no faster than the peers do.
     stuck_writes: tuple[StuckWrite, ...] = ()
     long_ids: bool = False  # Whether it derives whole ids: see `ids`.
+    forge: ForgeAccess | None = None
     trouble: str = ""  # Why it claims nothing, if it does not.
 
 

@@ -54,6 +54,11 @@ class Combination(TypedDict):
     submissions: list[str]
 
 
+class PullRequestReport(TypedDict):
+    number: int
+    url: str
+
+
 class SubmissionReport(TypedDict):
     id: str
     branch: str
@@ -78,6 +83,8 @@ class SubmissionReport(TypedDict):
     including: list[str]
     message: str | None
     needs_approval: str | None
+    pull_request: PullRequestReport | None
+    gate: str | None
     waiting: bool
     withdrawal_pending: bool
     priority: int
@@ -129,6 +136,7 @@ class BranchReport(TypedDict):
     peers: int
     slots: int
     problem: str | None
+    forge_problem: str | None
     repo: NotRequired[str]  # Outside a clone, where `status` shows every repository of the host.
 
 
@@ -161,6 +169,7 @@ class HostReport(TypedDict):
     labels: list[str]
     secrets: list[str]
     signer: str | None
+    forge: bool
     started_at: float
     up_s: float | None
     runs: list[RunReport]

@@ -6,10 +6,13 @@ from typing import Literal
 from msgspec import Struct
 
 from sluice_core.model.envelope import Arrival
+from sluice_core.model.forge import ForgeView, ForgeWork
 from sluice_core.model.records import Attempt, Card, Records
 from sluice_core.policy.model import Check
 
-TimerKind = Literal["silence", "overtime", "sick", "leave", "tip", "push", "missing head", "callback", "no admitter"]
+TimerKind = Literal[
+    "silence", "overtime", "sick", "leave", "tip", "push", "missing head", "callback", "no admitter", "signer", "forge"
+]
 # What a peer is timing: its kind, then whatever identifies it. A change in any part starts a new timer.
 Timer = tuple[TimerKind, *tuple[str | int, ...]]
 
@@ -34,6 +37,7 @@ class View(Struct, frozen=True, kw_only=True):
     # Waiting submissions whose ref is gone and whose head this peer does not have.
     missing: frozenset[str] = frozenset()
     remembered: Remembered | None = None
+    forge: ForgeView | None = None  # On a peer that has a token.
     # For each timer that the last decision named: the seconds spanned by successful fetches since it began.
     waited_s: Mapping[Timer, float] = {}
     now: float = 0.0  # The wall clock, for dates only.
@@ -82,6 +86,7 @@ class Peer(Struct, frozen=True, kw_only=True):
     running: Mapping[str, str] = {}  # The key of each run it has going on this branch, by the run's id.
     finished: tuple[Finished, ...] = ()
     callbacks_done: Mapping[str, str] = {}  # By the callback's id: "" or, from `admit`, why it refuses.
+    not_yet: Mapping[str, str] = {}  # Likewise, why `admit` puts a submission off. It goes on being asked.
     push_refusal: PushRefusal | None = None
 
 
@@ -121,6 +126,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     reported: tuple[str, ...] = ()  # Finished runs that need not be kept any longer.
     chores: tuple[str, ...] | None = None  # Callbacks to do. None leaves them as they are.
     move: Move | None = None
+    forge: ForgeWork | None = None
     delete: Mapping[str, str] = {}  # Submission refs to delete, each leased on what it points to.
     # Those of them that may go in the same push as the records, because the branch already shows the outcome.
     delete_with_write: Mapping[str, str] = {}

@@ -1,7 +1,8 @@
 """The trailers by which the branch itself says what sluice landed.
 
 Only sluice writes them. Lines like them in submitted text are quoted, and a commit counts only if sluice is
-its committer, so a cherry-pick of a landed commit does not.
+its committer, so a cherry-pick of a landed commit does not. Under a policy's own `committer`, a header says that this
+address stood for sluice. So a landing is recognised whatever the policy has said since.
 """
 
 import re
@@ -15,6 +16,8 @@ from sluice_core.base.names import ID_PATTERN
 from sluice_core.base.text import one_line
 from sluice_core.model.messages import COMMITTER_EMAIL, TRAILER, subject_of
 from sluice_core.model.records import LandedChange, Pass
+
+COMMITTER_HEADER = "sluice-committer"
 
 _LOOKALIKE = re.compile(r"^(?=[ \t]*sluice-[a-z-]+[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 _SCISSORS = re.compile(r"^(?=# -{24} >8 -{24}$)", re.MULTILINE)  # Git looks for no trailer below this line.
@@ -81,7 +84,7 @@ def read_mark(
     commit: str, parents: tuple[str, ...], committer_email: str, message: str, headers: Mapping[str, str]
 ) -> Trailers | None:
     """The mark of a commit, if sluice made it to end a submission."""
-    if committer_email != COMMITTER_EMAIL or not parents:
+    if committer_email not in (COMMITTER_EMAIL, headers.get(COMMITTER_HEADER)) or not parents:
         return None
     found: dict[str, list[str]] = {}
     for line in message.rstrip("\n").rpartition("\n\n")[2].split("\n"):

@@ -44,6 +44,16 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     user: str | None = None
 
 
+class PullRequestRules(Struct, frozen=True, kw_only=True):
+    """The table `[pull_requests]`."""
+
+    label: str = "queue"
+    approvals: int = 0
+    statuses: tuple[str, ...] = ()
+    required: bool = True
+    delete_branch: bool = False
+
+
 class Policy(Struct, frozen=True, kw_only=True):
     """The policy of one branch, with its `[branches]` overrides and the default `retries` applied."""
 
@@ -54,6 +64,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     signers: tuple[str, ...] = ()
     approvers: tuple[str, ...] = ()
     require_approval: tuple[str, ...] = ()
+    committer: str = ""  # `Name <address>`, if it is not sluice's own.
+    pull_requests: PullRequestRules | None = None
 
 
 class BadPolicy(Struct, frozen=True):

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from sluice_core.base import patterns
 from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.text import one_line
-from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, Service
+from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, PullRequestRules, Service
 from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, nearest, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 
@@ -24,8 +24,13 @@ MAX_CHECKS = 200
 MAX_SERVICES = 16
 MAX_RETRIES = 7
 MAX_CPUS = 4_096
+MAX_APPROVALS = 100
 
-_TOP_KEYS = ("merge", "retries", "batch", "signers", "approvers", "require_approval", "checks", "branches")
+_TOP_KEYS = (
+    *("merge", "retries", "batch", "signers", "approvers", "require_approval", "committer"),
+    *("checks", "branches", "pull_requests"),
+)
+_PULL_REQUEST_KEYS = ("label", "approvals", "statuses", "required", "delete_branch")
 _BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "retries")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _CHECK_KEYS = (
@@ -33,6 +38,7 @@ _CHECK_KEYS = (
     *("memory", "cpus", "retries", "history", "required", "needs", "services", "user"),
 )
 _HOMES = {
+    **dict.fromkeys(_PULL_REQUEST_KEYS, "under [pull_requests]"),
     **dict.fromkeys(_SERVICE_KEYS, "under [checks.NAME.services.NAME]"),
     **dict.fromkeys(_BRANCH_KEYS, "under [branches.NAME]"),
     **dict.fromkeys(_CHECK_KEYS, "under [checks.NAME]"),
@@ -44,6 +50,8 @@ _IMAGE = NameRule(r"[A-Za-z0-9][A-Za-z0-9_.:/@\[\]-]*", "the characters of an im
 _SERVICE = NameRule(r"[A-Za-z0-9][A-Za-z0-9_-]*", "letters, digits and, after the first, - or _")
 _USER = NameRule(r"\w[\w.$-]*(:\w[\w.$-]*)?", 'a name or a number and perhaps a group, as in "root" or "1000:1000"')
 _GLOB = NameRule(r"[^\s~:\\]+", "the characters of a branch's name, and * or ? as wildcards", 255)
+_PERSON = NameRule(r"[^<>]*[^<> ] <[^<>@ ]+@[^<>@ ]+>", 'a name and an address, as in "Queue <queue@example.com>"', 200)
+_FORGE_LABEL = NameRule(r"[^,]+", "any characters but a comma", 50)
 _ED25519_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 _LEAST_MEMORY_BYTES = 6 * MIB  # Docker starts no container with less.
 _DEFAULT = Check(name="", run="")
@@ -80,7 +88,14 @@ def _policy(top: Table, branch: str) -> Policy:
     guarded = top.lines("require_approval", _path)
     if guarded and not approvers:
         raise top.fault("require_approval", "nobody could approve; list SSH public keys in approvers")
-    policy = Policy(checks=(), signers=signers, approvers=approvers, require_approval=guarded)
+    policy = Policy(
+        checks=(),
+        signers=signers,
+        approvers=approvers,
+        require_approval=guarded,
+        committer=top.line("committer", _PERSON) or "",
+        pull_requests=_pull_requests(top.table("pull_requests")) if "pull_requests" in top else None,
+    )
 
     names, retries = tuple(checks), _DEFAULT.retries
     for table in (top, *(overrides[glob] for glob in matching)):
@@ -93,6 +108,17 @@ def _policy(top: Table, branch: str) -> Policy:
         if name in names
     ]
     return replace(policy, checks=tuple(chosen))
+
+
+def _pull_requests(table: Table) -> PullRequestRules:
+    table, usual = table.only(_PULL_REQUEST_KEYS, _HOMES), PullRequestRules()
+    return PullRequestRules(
+        label=table.line("label", _FORGE_LABEL) or usual.label,
+        approvals=table.integer("approvals", 0, MAX_APPROVALS, usual.approvals),
+        statuses=_distinct(table.lines("statuses")),
+        required=table.flag("required", usual.required),
+        delete_branch=table.flag("delete_branch", usual.delete_branch),
+    )
 
 
 def _overridden(policy: Policy, retries: int, table: Table) -> tuple[Policy, int]:

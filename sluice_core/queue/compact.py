@@ -41,6 +41,7 @@ def _archive(records: Records) -> Records:
         return records
     named = {id for trial in records.trials.values() for id in trial.members}
     named.update(id for due in records.advisories.values() for id in due.members)
+    named.update(submission.id for submission in finished if submission.is_unshown)
     unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.shape]
     horizon = min(unexamined, default=records.seq + 2)
     finished.sort(key=lambda submission: submission.outcome_number)
@@ -82,4 +83,7 @@ def _index_commits(records: Records) -> Records:
 def _for_the_archive(submission: Submission) -> Submission:
     """Drop its analysis, except what a landed one was stacked on: `undo` needs that to find dependents."""
     shape = submission.shape if submission.work and submission.shape and submission.shape.stacked_on else None
-    return replace(submission, shape=shape and Analysis(base=shape.base, stacked_on=shape.stacked_on))
+    link = submission.pull_request and replace(submission.pull_request, message="")
+    return replace(
+        submission, shape=shape and Analysis(base=shape.base, stacked_on=shape.stacked_on), pull_request=link
+    )

@@ -116,6 +116,8 @@ def _asks_for(new: Submission, old: Submission) -> bool:
         return False
     if new.head == old.head or (new.source and new.source == old.source):
         return True
+    if new.pull_request and old.pull_request and new.pull_request.number == old.pull_request.number:
+        return True
     return old.finished_in < new.admitted_in and _is_same_branch(new, old)
 
 

@@ -31,8 +31,12 @@ Find = Callable[[str], Known | None]
 
 def agreed_chars(cards: Mapping[str, Card]) -> int:
     """How long a new derived id is."""
+    return SHORT_ID_CHARS if has_format1_peer(cards) else ID_CHARS
+
+
+def has_format1_peer(cards: Mapping[str, Card]) -> bool:
     running = [card for card in cards.values() if not card.stopped] or cards.values()
-    return ID_CHARS if all(card.long_ids for card in running) else SHORT_ID_CHARS
+    return not all(card.long_ids for card in running)
 
 
 def derived(whole: str, head: str, find: Find, chars: int) -> str:

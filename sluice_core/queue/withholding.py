@@ -1,7 +1,7 @@
 """What to leave out when the remote refuses a version of the records, as a secret scanner does.
 
 Only text that is there for people is left out, and as little as will do. It is never disguised, since the scanner may
-be right. A message that was given with `-m` is to land as it is, so its submission is refused instead.
+be right. A message from `-m` or from a pull request is to land as it is, so its submission is refused instead.
 """
 
 from collections.abc import Callable, Iterator
@@ -76,8 +76,10 @@ def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
 
 def _without_new_messages(before: Records, records: Records, now: float) -> Records:
     for submission in records.submissions.values():
-        if submission.message and submission.id not in before.submissions:
-            records = put(records, cleared := replace(submission, message=""))
+        known = before.submissions.get(submission.id)
+        if submission.landing_message not in ("", known and known.landing_message):
+            link = submission.pull_request and replace(submission.pull_request, message="")
+            records = put(records, cleared := replace(submission, message="", pull_request=link))
             if cleared.waiting and cleared.id not in records.landing:
                 why = "the remote refuses to store its message; submit it with another"
                 records = replace(conclude(records, cleared, "refused", why, now), runs=_runs_without(records, cleared))

@@ -43,6 +43,11 @@ def why_waiting(report: SubmissionReport, records: Records, peers: Sequence[Card
         return "withdrawal pending, until the remote takes a push to the branch"
     if report["state"] == "landing" and not held:
         return f"passed; {records.branch} is being moved"
+    return report["gate"] or _why_not_landing(report, records, peers, exists=exists)
+
+
+def _why_not_landing(report: SubmissionReport, records: Records, peers: Sequence[Card], *, exists: bool) -> str:
+    held = report["held"]
     if report["runs"]:
         checks = some(list(dict.fromkeys(run["check"] for run in report["runs"])))
         hosts = some(list(dict.fromkeys(run["host"] for run in report["runs"])))
@@ -119,6 +124,13 @@ def next_step(report: SubmissionReport, records: Records, submission: Submission
             return "mend the cause, then sluicectl submit"
         case "replaced" if report["replaced_by"]:
             return f"sluicectl wait {report['replaced_by']}"
+    return _next_step_while_waiting(report, submission)
+
+
+def _next_step_while_waiting(report: SubmissionReport, submission: Submission) -> str | None:
+    id = report["id"]
+    if report["gate"] and submission.pull_request and submission.pull_request.untrusted:
+        return f"read the change, then approve it on the forge, or comment there: /sluice queue {submission.head}"
     if report["needs_approval"]:
         return f"have someone who may approve it read the change and run sluicectl approve {id}"
     if report["held"]:

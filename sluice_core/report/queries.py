@@ -3,7 +3,7 @@
 | `about`      | other keys                     | answer                                                 |
 |--------------|--------------------------------|--------------------------------------------------------|
 | `status`     | `branch`, `all`, both optional | `StatusReport`                                         |
-| `submission` | `id`, or a prefix of one       | `SubmissionReport`                                     |
+| `submission` | `id`, a prefix of one, or `#12` | `SubmissionReport`                                     |
 | `target`     | `branch`, optional             | `TargetReport` of that branch or the default           |
 | `failures`   | `id`                           | `FailuresReport`                                       |
 | `preview`    | `branch`, `arrival`            | `SubmissionReport`, as it will be once it is admitted  |
@@ -13,7 +13,9 @@
 """
 
 import difflib
+import re
 from collections.abc import Collection, Mapping
+from itertools import islice
 from shlex import quote
 from typing import Any
 
@@ -33,6 +35,8 @@ from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot, failed
 from sluice_core.undo import undoing
 
 MAX_INBOX_SHOWN = 1_000
+
+_PULL_REQUEST = re.compile(r"[#!]([0-9]{1,18})")
 
 
 class NoAnswer(Exception):
@@ -173,6 +177,8 @@ def _branch(given: str, branches: Collection[str], remote: str) -> str:
 
 def find(snapshot: Snapshot, given: str) -> tuple[BranchSnapshot, Submission]:
     prefix = given.strip().lower()
+    if number := _PULL_REQUEST.fullmatch(prefix):
+        return _of_pull_request(snapshot, int(number[1]))
     queues = snapshot.queues.values() if prefix else ()
     # A whole id is usually live, and then no archive need be opened.
     matches = [(queue, prefix) for queue in queues if prefix in queue.records.submissions]
@@ -194,3 +200,18 @@ def find(snapshot: Snapshot, given: str) -> tuple[BranchSnapshot, Submission]:
             raise unreadable(queue)
     message = f"there is no submission {one_line(given, MAX_NAME_CHARS)!r}"
     raise NoAnswer("unknown_id", message, "sluicectl status --all lists them")
+
+
+def _of_pull_request(snapshot: Snapshot, number: int) -> tuple[BranchSnapshot, Submission]:
+    """Its latest submission. An archive is opened only if no live one has that number."""
+
+    def has_it(submission: Submission) -> bool:
+        return submission.pull_request is not None and submission.pull_request.number == number
+
+    queues = snapshot.queues.values()
+    found = [(queue, one) for queue in queues for one in queue.records.submissions.values() if has_it(one)]
+    archived = ((queue, one) for queue in queues for one in lookup.finished(queue.records) if has_it(one))
+    if found := found or list(islice(archived, 1)):
+        return max(found, key=lambda pair: (pair[1].waiting, pair[1].submitted_at, pair[1].number))
+    hint = "add the queue's label to it; a peer that has a token sees that at its next poll"
+    raise NoAnswer("unknown_id", f"no submission has the pull request #{number}", hint)

@@ -7,7 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_RECENT_SHOWN
-from sluice_core.checks import trust
+from sluice_core.checks import forge_gate, trust
 from sluice_core.intake import callbacks
 from sluice_core.model.records import Card, Failure, Hold, Records, Run, Submission
 from sluice_core.model.reports import (
@@ -59,6 +59,7 @@ class Reporter:
         self._places = {waiting.id: place for place, waiting in enumerate(self._waiting, 1)}
         self._peers = hosts.present(queue.records, snapshot.cards)
         self._stopped_admitters = callbacks.stopped_admitters(snapshot.cards)
+        self._barrier = forge_gate.Barrier(queue.records, snapshot.cards, queue.policy or Policy(checks=()))
 
     def branch(self, *, with_finished: bool = False) -> BranchReport:
         records, intent = self._records, self._records.intent
@@ -79,6 +80,7 @@ class Reporter:
             "peers": len(self._peers),
             "slots": sum(card.slots for card in self._peers),
             "problem": self._queue.problem or None,
+            "forge_problem": self._barrier.problem or None,
         }
 
     def submission(self, submission: Submission) -> SubmissionReport:
@@ -90,7 +92,7 @@ class Reporter:
             state = "landing"
         elif runs:
             state = "testing"
-        failures = submission.failures
+        failures, link = submission.failures, submission.pull_request
         blamed = failures if state == "failed" else ()
         report: SubmissionReport = {
             "id": submission.id,
@@ -118,6 +120,8 @@ class Reporter:
             "needs_approval": submission.shape.guarded
             if submission.shape and trust.awaits_approval(submission)
             else None,
+            "pull_request": {"number": link.number, "url": link.url} if link else None,
+            "gate": self._gate(submission) or None,
             "waiting": waiting,
             "withdrawal_pending": bool(waiting and intent and submission.id in intent.withdrawn),
             "priority": submission.priority,
@@ -137,10 +141,18 @@ class Reporter:
         if waiting:
             report["reason"] = why_waiting(report, records, self._peers, exists=self._queue.tip is not None)
         report["hint"] = next_step(report, records, submission, self._remote)
-        if state == "queued" and not submission.vetted and self._stopped_admitters and not self._held:
+        awaits_admit = not submission.vetted or submission.id + callbacks.AGAIN in records.chores
+        if state == "queued" and awaits_admit and self._stopped_admitters and not self._held and not report["gate"]:
             report["reason"], report["hint"] = no_admitter(self._stopped_admitters)
             report["estimate_s"] = None
         return report
+
+    def _gate(self, submission: Submission) -> str:
+        """What the forge or the `admit` command makes it wait for."""
+        if not submission.waiting or submission.id in self._records.landing:
+            return ""
+        is_put_off = submission.not_yet and any(card.admits for card in self._snapshot.cards.values())
+        return self._barrier(submission) or (f"the admit command says: {submission.not_yet}" if is_put_off else "")
 
     @cached_property
     def _held(self) -> HoldReport | None:
@@ -154,7 +166,7 @@ class Reporter:
     @cached_property
     def _estimates(self) -> Mapping[str, float]:
         """Nobody can say when a hold will be lifted, so only those let through a pause have one then."""
-        records, queue = self._records, self._waiting
+        records, queue = self._records, [submission for submission in self._waiting if not self._gate(submission)]
         if self._held:
             allowed = order.let_through(records) if self._held["kind"] == "paused" else ()
             queue = [submission for submission in queue if submission.id in allowed]
@@ -243,6 +255,7 @@ def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
         "labels": list(card.labels),
         "secrets": list(card.secrets),
         "signer": card.signer or None,
+        "forge": card.forge is not None,
         "started_at": card.started_at,
         "up_s": _span(card.started_at, now) if heard and not card.stopped else None,
         "runs": [

@@ -4,7 +4,7 @@ A host that holds a claim writes the records or renews its card within a third o
 claim once it has seen neither for a whole lease, on its own clock. No two clocks are compared.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.checks import results
@@ -27,7 +27,7 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
         card = context.cards.get(run.host)
         if has_left(context, run.host, run.incarnation):
             records = records.without_run(run.id)
-        elif run.host != context.me.card.host and context.waited(_silence(records, run.host, card), run.lease_s):
+        elif run.host != context.me.card.host and context.waited(silence(records, run.host, card), run.lease_s):
             records = _lapse(records, run, f"{run.host} fell silent")
             records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal) if card else records
         elif context.waited(("overtime", run.id), 2 * run.timeout_s + _OVERTIME_S):
@@ -35,17 +35,19 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
     return records
 
 
-def find_silent_hosts(records: Records, context: StepContext, checks: Iterable[Check]) -> Records:
+def find_silent_hosts(
+    records: Records, context: StepContext, checks: Iterable[Check], barred: Container[str]
+) -> Records:
     """Find idle hosts that have died. They write nothing, so they look alive.
 
     If the queue is stuck on a check that only such a host can run, mark it silent. A live one then renews its card.
     """
     beyond_me = [check for check in checks if hosts.lacks(context.me.card, check)]
-    if not beyond_me or records.runs or records.pause or not lookup.waiting(records):
+    if not beyond_me or records.runs or records.pause or all(one.id in barred for one in lookup.waiting(records)):
         return records
     for card in hosts.present(records, context.cards):
         able = any(not hosts.lacks(card, check) for check in beyond_me)
-        if able and not records.hold and context.waited(_silence(records, card.host, card), 2 * context.me.lease_s):
+        if able and not records.hold and context.waited(silence(records, card.host, card), 2 * context.me.lease_s):
             records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal)
     return records
 
@@ -55,7 +57,7 @@ def must_renew(records: Records, context: StepContext) -> bool:
     if not any(run.host == me.card.host for run in records.runs.values()):
         # A host that was taken for dead says that it is not, so that its slots count again.
         return hosts.host_state(records, me.card).silent_at_renewal == me.card.renewal and not me.card.stopped
-    return context.waited(_silence(records, me.card.host, me.card), me.lease_s / 3)
+    return context.waited(silence(records, me.card.host, me.card), me.lease_s / 3)
 
 
 def sickness(records: Records, context: StepContext) -> tuple[Records, str]:
@@ -75,7 +77,7 @@ def sickness(records: Records, context: StepContext) -> tuple[Records, str]:
     return records, f"other hosts passed the last {MAX_CONTRADICTIONS} runs that it failed on {records.branch}"
 
 
-def _silence(records: Records, host: str, card: Card | None) -> Timer:
+def silence(records: Records, host: str, card: Card | None) -> Timer:
     """A timer that begins again with each sign of life."""
     host_state = records.hosts.get(host)
     return "silence", host, card.renewal if card else 0, host_state.wrote_in if host_state else 0

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import intents
+from sluice_core.landing import intents, last_word
 from sluice_core.merge import candidates, policy_changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Hold, Records, Trial
@@ -36,6 +36,8 @@ def schedule(records: Records, context: StepContext, tip: Tip, barred: Collectio
             left_out = {*barred, *unrunnable, *trust.unapproved(records)}
             alone = policy_changes.landing_alone(records, context, tip)
             testable = board.ready(records, left_out, slots, singly=tip_hold is not None, alone=alone)
+            count, records = len(records.trials), trials.forget_idle_excuses(records, testable)
+            context.followup.again |= len(records.trials) < count  # Blame has yet to see that.
         after = _advance(records, context, tip, testable, slots, urgent)
         if after is None:
             break
@@ -92,10 +94,12 @@ def _land(
 ) -> Records | None:
     """Land a passed trial. Those of several lanes land together, if the combination needs no new check."""
     first = planned.land[0]
-    if len(planned.land) > 1 and tip.policy.batch:
-        everyone = {id for members in planned.land for id in members}
-        if decided := intents.decide(records, context, tip, [id for id in testable if id in everyone]):
-            return decided
+    everyone = {id for members in planned.land for id in members} if tip.policy.batch else set(first)
+    together = [id for id in testable if id in everyone]
+    if not last_word.may_decide(records, context, tip, together):
+        return None
+    if len(together) > len(first) and (decided := intents.decide(records, context, tip, together)):
+        return decided
     trial = next(
         trial for trial in records.trials.values() if trial.base == tip.commit and set(trial.members) == set(first)
     )

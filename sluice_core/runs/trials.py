@@ -105,6 +105,18 @@ def forget_spent(records: Records, *, batch: bool) -> Records:
     return remove(records, spent)
 
 
+def forget_idle_excuses(records: Records, testable: Collection[str]) -> Records:
+    """A passed trial excuses the failures of its members. If it cannot land for now, they would wait on it for ever."""
+    waiting = {id: {one for one in t.members if records.submissions[one].waiting} for id, t in records.trials.items()}
+    in_play = {id for id, members in waiting.items() if all(member in testable for member in members)}
+    if len(in_play) == len(waiting):
+        return records
+    states = {id: verdict.trial_state(records, trial) for id, trial in records.trials.items()}
+    reds = [waiting[id] for id in in_play if states[id] in ("red", "stuck") and waiting[id]]
+    idle = (id for id in waiting if id not in in_play and states[id] == "green")
+    return remove(records, [id for id in idle if any(red <= waiting[id] for red in reds)])
+
+
 def can_be_formed(records: Records, trial: Trial) -> bool:
     """Only a waiting submission's head is sure to be on the remote."""
     return all(records.submissions[id].waiting for id in trial.members)

@@ -50,5 +50,6 @@ def _has_own_news(read: Records, context: StepContext) -> bool:
         me.finished
         or (me.push_refusal and read.intent and not read.intent.refusal)
         or any(id in read.chores for id in me.callbacks_done)
+        or (read.forge.host == me.card.host and context.view.forge and context.view.forge.seen)
         or any(run.id not in me.running for run in claims.mine(read, context))
     )

@@ -6,7 +6,6 @@ from pathlib import Path
 from sluice_core.base import sshsig
 from sluice_core.checks import trust
 from sluice_core.landing import audit
-from sluice_core.model.messages import COMMITTER_EMAIL
 from sluice_core.model.records import Pass
 from sluice_core.model.reports import Report
 from sluice_core.report.queries import spellings
@@ -14,7 +13,9 @@ from sluiced.git.answers import Answers
 from sluiced.git.audit import first_parents, judge_chain
 from sluiced.git.clone import Clone
 from sluiced.git.fact_cache import FactCache
+from sluiced.git.history import mark_of
 from sluiced.git.mirror import Mirror
+from sluiced.git.objects import Objects
 from sluiced.system.errors import BadInput, Damaged
 
 
@@ -39,7 +40,7 @@ def verify(clone: Clone, revisions: str | None) -> Report:
                 chain, name = first_parents(private.objects, wanted[0]), branch
             if not {link.commit for link in chain}.issuperset(wanted):
                 raise BadInput("usage", f"{revisions!r} spans more than one line of history", "give it as OLD..NEW")
-            later = _after_first_landing(clone, chain[-1].commit, name) if chain and name else set()
+            later = _after_first_landing(clone, private.objects, chain[-1].commit, name) if chain and name else set()
             judged = judge_chain(FactCache(Answers(private).answer), chain, name, set(wanted), later)
         except Damaged:
             hint = "git fetch --unshallow, or clone again without --depth or --filter"
@@ -48,12 +49,10 @@ def verify(clone: Clone, revisions: str | None) -> Report:
     return {"range": revisions, "ok": all(commit["ok"] for commit in commits), "commits": commits}
 
 
-def _after_first_landing(clone: Clone, tip: str, branch: str) -> set[str]:
+def _after_first_landing(clone: Clone, objects: Objects, tip: str, branch: str) -> set[str]:
     """The first-parent commits that the branch's first landing lacks. `git pull && git push` moves it off that line."""
-    shown = "--format=%H %(trailers:key=Sluice-Branch,valueonly,separator=%x20)"
-    by_sluice = ("--fixed-strings", f"--committer=<{COMMITTER_EMAIL}>")
-    listed = clone.git.run("rev-list", "--topo-order", "--no-commit-header", *by_sluice, shown, tip, "--").text
-    first = next((words[0] for words in map(str.split, reversed(listed.splitlines())) if words[1:] == [branch]), None)
+    listed = clone.git.run("rev-list", "--topo-order", "--reverse", "--grep=^Sluice-Branch: ", tip, "--").text.split()
+    first = next((oid for oid in listed if (mark := mark_of(objects, oid)) and mark.branch == branch), None)
     return set(clone.git.run("rev-list", "--first-parent", f"{first}..{tip}", "--").text.split()) if first else set()
 
 

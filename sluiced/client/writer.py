@@ -27,6 +27,7 @@ from sluice_core.undo import undoing
 from sluiced.client.answers import answer, find, refused, unreadable
 from sluiced.client.sending import preview_question
 from sluiced.client.snapshot import take_snapshot
+from sluiced.git.access import Access
 from sluiced.git.protocol import Fetched, Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.transport import is_passing_trouble
@@ -59,9 +60,9 @@ class QueueWriter:
     def look(self) -> Snapshot:
         return self._with_repair(self._look)
 
-    def begin_again(self, url: str) -> None:
+    def begin_again(self, url: str, access: Access) -> None:
         """Forget the last reading. The remote's URL may have new credentials by now."""
-        self._remote.readdress(url)
+        self._remote.readdress(url, access)
         self._snapshot, self._asked_for = None, set()
 
     def do(self, branch: str, command: Command, permit: Callable[[Records], None] = lambda _: None) -> None:

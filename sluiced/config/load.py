@@ -19,6 +19,7 @@ from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS
 from sluice_core.base.names import DEFAULT_PREFIX, digest
 from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
+from sluiced.config.forge import ForgeConfig, read_forge
 from sluiced.config.secret_sources import read_secrets
 from sluiced.config.tokens import Token, own_tokens, read_tokens
 from sluiced.git.pace import PaceName, usual_pace
@@ -26,7 +27,7 @@ from sluiced.system import environment
 from sluiced.system.environment import is_loopback
 from sluiced.system.errors import BadInput, redact
 from sluiced.system.limits import MAX_CONFIG_BYTES
-from sluiced.system.urls import canonical
+from sluiced.system.urls import canonical, is_same_repository
 
 MAX_SLOTS = 1_024
 
@@ -37,7 +38,7 @@ _KEYS = (
     *("records", "listen", "signing_key", "labels", "pass_env"),
     *("token", "tls_cert", "tls_key"),
 )
-_REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify")
+_REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify", "forge")
 _HOMES = {
     **dict.fromkeys(_KEYS, "at the top of the file, above the first [[repo]]"),
     **dict.fromkeys(_REPO_KEYS, "under a [[repo]]"),
@@ -54,6 +55,7 @@ class RepoConfig(Struct, frozen=True, kw_only=True):
     secrets: Mapping[str, str] = {}
     admit: str | None = None
     notify: str | None = None
+    forge: ForgeConfig | None = None
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -112,6 +114,21 @@ def local_pass_env() -> tuple[str, ...]:
         return tuple(table.lines("pass_env", VARIABLE))
     except BadSetting as error:
         raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+
+
+def local_forge(url: str, path: Path | None = None) -> ForgeConfig | None:
+    """The `forge` that a config gives this repository: by default, the config that a daemon of this user would find."""
+    if not (source := path.absolute() if path else _usual_file()):
+        return None
+    try:
+        value = parse_toml(_read(source), MAX_CONFIG_BYTES).get("repo")
+        for number, entry in enumerate(value if isinstance(value, list) else [value], 1):
+            table = Table(entry if isinstance(entry, dict) else {}, f"repo[{number}]")
+            if "forge" in table and is_same_repository(given := _url(table, "url", source.parent), url):
+                return read_forge(table, given, source.parent)
+    except BadSetting as error:
+        raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+    return None
 
 
 def _fit_to_listen(config: Config) -> Config:
@@ -200,6 +217,7 @@ def _repo(table: Table, base: Path) -> RepoConfig:
         secrets=read_secrets(table.table("secrets"), base),
         admit=table.command("admit"),
         notify=table.command("notify"),
+        forge=read_forge(table, url, base),
     )
 
 

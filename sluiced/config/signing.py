@@ -39,8 +39,11 @@ class SigningKey:
         self._key, self._raw = key, key.public_key().public_bytes_raw()
         self.public = sshsig.public_key(self._raw)
 
-    def sign(self, message: bytes) -> str:
-        return sshsig.assemble(self._raw, self._key.sign(sshsig.to_be_signed(message)))
+    def sign(self, message: bytes, namespace: str = sshsig.NAMESPACE) -> str:
+        return sshsig.assemble(self._raw, self._key.sign(sshsig.to_be_signed(message, namespace)), namespace)
+
+    def sign_commit(self, commit: bytes) -> str:
+        return self.sign(commit, sshsig.GIT_NAMESPACE)
 
 
 def key_at(path: Path | None) -> SigningKey | None:

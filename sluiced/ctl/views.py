@@ -52,6 +52,8 @@ def _attention(branch: BranchReport) -> Iterator[Line]:
         yield ["  ", ("way out: ", "cyan"), held["hint"]]
     if not branch["peers"]:
         yield ["  ", ("no peer is known", "yellow"), ", so nothing is tested: start sluiced --repo URL"]
+    if problem := branch.get("forge_problem"):
+        yield ["  ", ("the forge cannot be asked: ", "red"), problem]
     if landing := branch["landing"]:
         members = ", ".join(landing["submissions"])
         yield ["  ", ("landing ", "cyan"), f"{members} as {short(landing['commit'])}"]
@@ -65,6 +67,7 @@ def _who_and_what(report: SubmissionReport) -> list[Span]:
     return [
         (report["id"], "bold"),
         render.state(report["state"]),
+        f"#{pull['number']}" if (pull := report.get("pull_request")) else "",
         render.clipped(report["subject"], _SUBJECT_CHARS),
         (render.clipped(report["submitter"], _NAME_CHARS), "dim"),
     ]

@@ -67,6 +67,7 @@ class Daemon:
                         runner=runner,
                         abilities=Abilities(runner, self._key.public if self._key else ""),
                         sign=self._key.sign if self._key else lambda _: "",
+                        sign_commit=self._key.sign_commit if self._key else lambda _: "",
                         threads=Threads(work),
                     )
                     background.start_soon(self._heed, signals, host, work)

@@ -1,5 +1,6 @@
 """The answer to each of the core's queries."""
 
+from collections.abc import Callable
 from typing import Any
 
 from sluice_core.base.limits import MAX_POLICY_BYTES
@@ -20,8 +21,8 @@ from sluiced.git.urls import UrlReader
 
 
 class Answers:
-    def __init__(self, private: Mirror) -> None:
-        self._objects = private.objects
+    def __init__(self, private: Mirror, sign: Callable[[bytes], str] = lambda _: "") -> None:
+        self._objects, self._sign = private.objects, sign
         self._merger = Merger(private)
         self._digests = Digests(private.objects)
         self._urls = UrlReader(private)
@@ -61,7 +62,7 @@ class Answers:
             case facts.Form(base, parts):
                 return self._merger.form(base, parts)
             case facts.Build():
-                return (Format1Builder if query.format1 else Builder)(objects, self._merger, query).build()
+                return (Format1Builder if query.format1 else Builder)(objects, self._merger, query, self._sign).build()
         raise AssertionError(f"nothing answers {query!r}")
 
 

@@ -22,8 +22,18 @@ class Cache(Generic[K, V]):
         if key in self._values:
             self._values.move_to_end(key)
             return self._values[key]
-        value = self._values[key] = make()
+        self.put(key, value := make())
+        return value
+
+    def find(self, key: K) -> V | None:
+        if key in self._values:
+            self._values.move_to_end(key)
+        return self._values.get(key)
+
+    def put(self, key: K, value: V) -> None:
+        if key in self._values:
+            self._room += self._weigh(self._values.pop(key))
+        self._values[key] = value
         self._room -= self._weigh(value)
         while self._room < 0 and len(self._values) > _ALWAYS_KEPT:
             self._room += self._weigh(self._values.popitem(last=False)[1])
-        return value

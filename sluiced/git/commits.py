@@ -7,15 +7,16 @@ rebased in place of a merge, which would put that candidate on the branch.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sluice_core.base import sshsig
 from sluice_core.model import messages
 from sluice_core.model.facts import Build, Built, Conflicted, Entry
 from sluice_core.model.ownership import mark_landing
-from sluice_core.model.trailers import quote, write_headers, write_message
+from sluice_core.model.trailers import COMMITTER_HEADER, quote, write_headers, write_message
 from sluiced.git.history import describe
 from sluiced.git.merges import Clash, Merger, Step
 from sluiced.git.objects import Headers, Objects
@@ -38,21 +39,28 @@ class Words(NamedTuple):
 class Builder:
     """Answers one `Build`."""
 
-    def __init__(self, objects: Objects, merger: Merger, query: Build) -> None:
+    def __init__(self, objects: Objects, merger: Merger, query: Build, sign: Callable[[bytes], str]) -> None:
         self._objects, self._merger, self._query = objects, merger, query
+        self._sign_with_own_key, self._given = sign, iter(query.signatures)
+        self._signatures: list[str] = []
+        self._signers: set[str | None] = set()
         self._time = objects.commit(query.base).time + 1 if query.preview else query.time
 
     def build(self) -> Built | Conflicted:
         base, entries = self._query.base, self._query.entries
         if not entries:
-            return Built(self._objects.write_commit(self._tree(base), [base], _VOID, self._time), ())
+            return self._built(self._commit(self._tree(base), [base], Words(_VOID)), [])
         steps = self._merger.steps(base, [entry.part for entry in entries])
         if isinstance(steps, Conflicted):
             return steps
         ends = [base]
         for entry, step in zip(entries, steps, strict=True):
             ends.append(self._land(ends[-1], entry, step))
-        return Built(ends[-1], tuple(ends[1:]))
+        return self._built(ends[-1], ends[1:])
+
+    def _built(self, commit: str, ends: Sequence[str]) -> Built:
+        signer = next(iter(self._signers)) if len(self._signers) == 1 else None
+        return Built(commit, tuple(ends), tuple(self._signatures) if signer else (), signer or "")
 
     def _land(self, before: str, entry: Entry, step: Step) -> str:
         head, mark = entry.part.head, replace(entry.mark, before=before)
@@ -75,9 +83,12 @@ class Builder:
             mark = mark_landing(mark, step.own, merged)
         if self._query.preview:
             return self._write(step.tree, parents, words)
-        ours = tuple((name.encode(), value.encode()) for name, value in write_headers(mark).items())
-        message = write_message(words.text, mark, parents[0])
-        return self._objects.write_commit(step.tree, parents, message, self._time, words.author, words.headers + ours)
+        address = self._query.committer.partition("<")[2].removesuffix(">")
+        ours = write_headers(mark) | ({COMMITTER_HEADER: address} if address else {})
+        headers = words.headers + tuple((name.encode(), value.encode()) for name, value in ours.items())
+        return self._commit(
+            step.tree, parents, Words(write_message(words.text, mark, parents[0]), words.author, headers)
+        )
 
     def _replay(self, onto: str, commits: Sequence[str]) -> tuple[str, list[str]]:
         """Replay all but the last commit. Gives the newest made, and the commits left for the last."""
@@ -113,8 +124,20 @@ class Builder:
         return Words(messages.combine(quote(given), texts, coauthors), authors[0][0] if authors else b"", kept)
 
     def _write(self, tree: str, parents: Sequence[str], words: Words) -> str:
-        message = (quote(words.text) or "(no message)") + "\n"
-        return self._objects.write_commit(tree, parents, message, self._time, words.author, words.headers)
+        return self._commit(tree, parents, words._replace(text=(quote(words.text) or "(no message)") + "\n"))
+
+    def _commit(self, tree: str, parents: Sequence[str], words: Words) -> str:
+        text, author, headers = words
+        return self._objects.write_commit(
+            tree, parents, text, self._time, author, headers, committer=self._query.committer, sign=self._sign
+        )
+
+    def _sign(self, commit: bytes) -> str:
+        signature = self._sign_with_own_key(commit) if self._query.sign else next(self._given, "")
+        signer = sshsig.signer(signature, commit, sshsig.GIT_NAMESPACE) if signature else None
+        self._signatures.append(signature)
+        self._signers.add(signer)
+        return signature if signer else ""
 
     def _tree(self, commit: str) -> str:
         return self._objects.commit(commit).tree

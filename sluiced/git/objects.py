@@ -5,11 +5,12 @@ An object that should be here and cannot be read is `Damaged`.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sluice_core.base import sshsig
 from sluice_core.model.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.git.cache import Cache
 from sluiced.git.database import CliDatabase, Database, DatabaseError, Libgit2Database
@@ -62,8 +63,8 @@ def damaged(cause: object) -> SluiceError:
     return disk_full(cause) or Damaged("damaged", f"sluice's private repository is damaged: {cause}", "try again")
 
 
-def signature(time: int) -> bytes:
-    return f"{COMMITTER_NAME} <{COMMITTER_EMAIL}> {max(time, 0)} +0000".encode()
+def _stamp(committer: str, time: int) -> bytes:
+    return f"{committer or f'{COMMITTER_NAME} <{COMMITTER_EMAIL}>'} {max(time, 0)} +0000".encode()
 
 
 def is_file(item: Item) -> bool:
@@ -163,13 +164,26 @@ class Objects:
         return self._write("tree", b"".join(entries))
 
     def write_commit(
-        self, tree: str, parents: Iterable[str], message: str, time: int, author: bytes = b"", headers: Headers = ()
+        self,
+        tree: str,
+        parents: Iterable[str],
+        message: str,
+        time: int,
+        author: bytes = b"",
+        headers: Headers = (),
+        *,
+        committer: str = "",
+        sign: Callable[[bytes], str] = lambda _: "",
     ) -> str:
-        """A commit whose committer is sluice."""
+        """A commit whose committer is sluice, unless another is given. `sign` may give an SSH signature of it."""
         links = f"tree {tree}\n" + "".join(f"parent {parent}\n" for parent in dict.fromkeys(parents))
-        people = b"author %s\ncommitter %s\n" % (author or signature(time), signature(time))
-        people += b"".join(b"%s %s\n" % header for header in headers) + b"\n"
-        return self._write("commit", links.encode() + people + message.encode(errors="replace"))
+        stamp, body = _stamp(committer, time), b"\n" + message.encode(errors="replace")
+        head = links.encode() + b"author %s\ncommitter %s\n" % (author or stamp, stamp)
+        head += b"".join(b"%s %s\n" % header for header in headers)
+        if signature := sign(head + body):
+            lines = sshsig.armoured(signature).encode().splitlines()
+            head += b"%s %s\n" % (b"gpgsig-sha256" if self._sha256 else b"gpgsig", b"\n ".join(lines))
+        return self._write("commit", head + body)
 
     def _write(self, kind: str, data: bytes) -> str:
         try:

@@ -22,6 +22,22 @@ PACES: dict[PaceName, Pace] = {
     "hosted": Pace(poll_s=15.0, idle_poll_s=120.0, lease_s=900.0),
 }
 
+
+class ForgePace(NamedTuple):
+    """How hard a forge's API is used. GitHub allows 500 comments, edits and labels an hour, a second apart."""
+
+    write_gap_s: float
+    minor_gap_s: float  # Between edits that only show progress.
+    wake_gap_s: float  # Between listings that a webhook or a new submission asks for.
+    routine_reads: int  # Pull requests that are read at each listing, to see if their gates have opened.
+    standby_reads: int  # Pull requests that a peer other than the talker reads at each of its listings.
+
+
+FORGE_PACES: dict[PaceName, ForgePace] = {
+    "lan": ForgePace(write_gap_s=0.0, minor_gap_s=0.0, wake_gap_s=0.2, routine_reads=10, standby_reads=50),
+    "hosted": ForgePace(write_gap_s=1.0, minor_gap_s=30.0, wake_gap_s=3.0, routine_reads=4, standby_reads=3),
+}
+
 # An alias for ssh is often the host's name and a suffix, as in `github.com-work`.
 _HOSTED = re.compile(
     r"([^:/]*\.)?(github\.com|ghe\.com|gitlab\.com|bitbucket\.org|codeberg\.org|dev\.azure\.com|visualstudio\.com)"

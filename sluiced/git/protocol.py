@@ -42,6 +42,8 @@ Written = Won | Lost | Refused | Unknown
 class Remote(Protocol):
     """Any method may raise `Damaged`, which `repair` mends."""
 
+    prefix: str
+
     def fetch(self) -> Fetched:
         """Fetch the branches, the tags and all of sluice's refs but the logs, at once. Raises `Unreachable`."""
 
@@ -52,6 +54,12 @@ class Remote(Protocol):
 
     def move(self, branch: str, old: str, new: str) -> Written:
         """Push a branch, leased on `old`. A `new` that does not descend from `old` is a broken invariant."""
+
+    def swap(self, ref: str, old: str | None, new: str | None) -> Written:
+        """Push any ref, leased on `old`. None is an absent ref."""
+
+    def fetch_commit(self, name: str) -> None:
+        """Ask for one commit, by its id or by a ref that `fetch` leaves out. The remote may decline: `has` tells."""
 
     def delete(self, refs: Mapping[str, str]) -> Written:
         """Delete refs in one push, each leased on the value given."""

@@ -39,11 +39,14 @@ class GitRemote:
         borrow: Path | None = None,
         progress: Progress | None = None,
         on_tick: Callable[[], None] = lambda: None,
+        sign_commit: Callable[[bytes], str] = lambda _: "",
     ) -> None:
+        self._sign_commit = sign_commit
         self.url, self.directory, self.prefix = locate(url), directory.absolute(), prefix.rstrip("/")
         self._private = Mirror(self.directory, borrow, on_tick)
-        self._transport = Transport(self.url, self._private, self.prefix, access or Access(), progress)
-        self._answers = Answers(self._private)
+        self._access = access or Access()
+        self._transport = Transport(self.url, self._private, self.prefix, self._access, progress)
+        self._answers = Answers(self._private, self._sign_commit)
         self._arrivals: dict[str, Arrival] = {}
         self._is_interrupted = False  # Until the next fetch.
         self._last: tuple[dict[str, str], Fetched] | None = None
@@ -62,17 +65,17 @@ class GitRemote:
         """It runs in the private repository, and knows the remote as `ALIAS`."""
         return self._transport.git
 
-    def readdress(self, url: str) -> None:
+    def readdress(self, url: str, access: Access | None = None) -> None:
         """Reach the same repository another way, as with a new token."""
-        if locate(url) != self.url:
-            self.url = locate(url)
-            self._transport.readdress(self.url)
+        if (locate(url), access or self._access) != (self.url, self._access):
+            self.url, self._access = locate(url), access or self._access
+            self._transport.readdress(self.url, self._access)
 
     def fetch(self) -> Fetched:
         self._is_interrupted, objects = False, self.objects
         self._transport.fetch()
         if self.objects is not objects:
-            self._answers = Answers(self._private)
+            self._answers = Answers(self._private, self._sign_commit)
         if self._last is None or self._last[0] != self.refs:
             self._last = dict(self.refs), self._read()
         return self._last[1]
@@ -82,9 +85,8 @@ class GitRemote:
         self._transport.fetch_one(ref)
         return self.refs.get(ref)
 
-    def fetch_commit(self, oid: str) -> None:
-        """Ask for a commit that no ref holds. The remote may have pruned it, or decline: `has` tells."""
-        self._transport.fetch_commit(oid)
+    def fetch_commit(self, name: str) -> None:
+        self._transport.fetch_commit(name)
 
     def default_branch(self) -> str | None:
         return self._transport.default_branch()
@@ -119,7 +121,7 @@ class GitRemote:
 
     def repair(self) -> None:
         self._private.repair()
-        self._answers, self._arrivals, self._last = Answers(self._private), {}, None
+        self._answers, self._arrivals, self._last = Answers(self._private, self._sign_commit), {}, None
 
     def interrupt(self) -> None:
         """End the call in flight: a push is then `Unknown`, and anything else raises `Unreachable`."""
@@ -138,7 +140,7 @@ class GitRemote:
         If so, old candidates that `keep` does not hold may be gone, so answers are to be asked for again.
         """
         if tidied := self._private.tidy():
-            self._answers = Answers(self._private)
+            self._answers = Answers(self._private, self._sign_commit)
         return tidied
 
     def _push_all(self, updates: list[tuple[str, Update]]) -> Written:

@@ -54,13 +54,12 @@ class Transport:
         self._private, self._prefix = private, prefix
         self._progress = progress or (lambda _: None)
         self._stalls = 0
-        if private.borrows_in_part:
-            access = access._replace(settings=[*access.settings, ("core.alternateRefsCommand", "true")])
-        self._access = access
-        self.readdress(url)
+        self.readdress(url, access)
 
-    def readdress(self, url: str) -> None:
-        self._url, self.git = url, self._access.git(self._private.directory, url)
+    def readdress(self, url: str, access: Access) -> None:
+        if self._private.borrows_in_part:
+            access = access._replace(settings=[*access.settings, ("core.alternateRefsCommand", "true")])
+        self._url, self.git = url, access.git(self._private.directory, url)
 
     def fetch(self) -> None:
         """Mirror the branches, the tags and all of sluice's refs but the logs."""
@@ -75,9 +74,9 @@ class Transport:
         pattern = "*/".join(ref.rsplit("/", 1))
         self._fetch(f"+{pattern}:{pattern}")
 
-    def fetch_commit(self, oid: str) -> None:
+    def fetch_commit(self, name: str) -> None:
         with self._private.turn():
-            self._try_fetch((oid,))
+            self._try_fetch((name,))
 
     def default_branch(self) -> str | None:
         ran = self.git.run("ls-remote", "--symref", ALIAS, "HEAD", timeout_s=MAX_GIT_SILENCE_S)

@@ -1,7 +1,8 @@
 """Calling a repository's `admit` and `notify` commands, off the round's thread and under a deadline.
 
-Each gets one JSON object on stdin. `admit` lets a submission in by exiting 0; otherwise its output is the
-reason for refusing. A `notify` that fails is retried, with back-off, while that callback is assigned to this peer.
+Each gets one JSON object on stdin. `admit` lets a submission in by exiting 0, and puts it off with 75; otherwise its
+output is the reason for refusing. An `admit` that says "not yet" and a `notify` that fails are called again, with
+back-off, while that callback is assigned to this peer.
 """
 
 import fcntl
@@ -21,6 +22,7 @@ from structlog.typing import FilteringBoundLogger
 
 from sluice_core.base.limits import MAX_CALLBACK_S, MAX_REASON_CHARS
 from sluice_core.base.text import tail
+from sluice_core.intake.callbacks import AGAIN
 from sluice_core.model.context import backoff_s
 from sluice_core.model.records import Card, Records
 from sluice_core.report import events
@@ -30,8 +32,10 @@ from sluiced.system.errors import redact
 from sluiced.system.limits import MAX_LOG_BYTES
 
 MAX_CALLBACKS_AT_ONCE = 8
+MAX_NOT_YET_WAIT_S = 30
 
 _KEPT_BYTES = 4 * MAX_REASON_CHARS
+_NOT_YET = 75
 
 
 class _Call(Struct):
@@ -39,6 +43,7 @@ class _Call(Struct):
     command: str
     words: str | None = None  # Set once it is done.
     failing: bool = False
+    not_yet: str = ""
 
 
 class CallbackRunner:
@@ -60,6 +65,9 @@ class CallbackRunner:
 
     def done(self, branch: str) -> dict[str, str]:
         return {id: call.words for id, call in self._callbacks.get(branch, {}).items() if call.words is not None}
+
+    def not_yet(self, branch: str) -> dict[str, str]:
+        return {id: call.not_yet for id, call in self._callbacks.get(branch, {}).items() if call.not_yet}
 
     def is_busy(self, branch: str) -> bool:
         return any(not call.failing for call in self._callbacks.get(branch, {}).values())
@@ -90,7 +98,13 @@ class CallbackRunner:
     def _begin(self, records: Records, id: str) -> _Call:
         call, callback, repo = _Call(threading.Event(), self._command(records, id)), records.chores[id], self._repo()
         about = events.payload(records, callback, self._cards(), time.time())
-        payload = {**about, "notice": id, "repo": repo.name, "url": redact(repo.url)}
+        payload = {
+            **about,
+            "notice": id,
+            **({"landing": id.endswith(AGAIN)} if callback.kind == "admit" else {}),
+            "repo": repo.name,
+            "url": redact(repo.url),
+        }
         self._spawn(lambda: self._do(call, callback.kind, msgspec.json.encode(payload) + b"\n"))
         return call
 
@@ -98,22 +112,26 @@ class CallbackRunner:
         tries = 0
         while not call.cancel.is_set():
             with self._lanes[kind]:
-                words = self._call(call.command, payload, call.cancel)
+                code, words = self._call(call.command, payload, call.cancel)
             if call.cancel.is_set():
                 return
-            if kind == "admit" or not words:
+            if kind == "admit" and code == _NOT_YET:
+                call.not_yet, wait_s = words, backoff_s(0.5, tries, MAX_NOT_YET_WAIT_S)
+            elif kind == "admit" or not words:
                 call.words, call.failing = words, False
                 self._wake()
                 return
-            self._log.warning("the notify command failed, and will be tried again", why=words)
+            else:
+                self._log.warning("the notify command failed, and will be tried again", why=words)
+                wait_s = backoff_s(1.0, tries)
             call.failing, tries = True, tries + 1
             self._wake()
-            call.cancel.wait(backoff_s(0.5, tries))
+            call.cancel.wait(wait_s)
 
-    def _call(self, command: str, payload: bytes, cancel: threading.Event) -> str:
-        """ "" if the command succeeded, and otherwise why it did not."""
+    def _call(self, command: str, payload: bytes, cancel: threading.Event) -> tuple[int | None, str]:
+        """Its exit code, if it has one, and why it did not succeed, if it did not."""
         if cancel.is_set():  # It waited for its lane, and another host may have the callback by now.
-            return ""
+            return None, ""
         env = {name: value for name, value in environment().items() if name != "NOTIFY_SOCKET"}
         try:
             with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as output:
@@ -132,10 +150,10 @@ class CallbackRunner:
                 output.seek(max(output.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
                 said = tail(redact(output.read().decode(errors="replace")), MAX_REASON_CHARS)
         except OSError as error:
-            return f"the command could not be run: {error}"
+            return None, f"the command could not be run: {error}"
         if code is None:
-            return f"the command gave no answer in {MAX_CALLBACK_S} s"
-        return "" if code == 0 else said or f"the command exited with code {code}"
+            return None, f"the command gave no answer in {MAX_CALLBACK_S} s"
+        return code, "" if code == 0 else said or f"the command exited with code {code}"
 
 
 def _wait(process: subprocess.Popen[bytes], output: int, cancel: threading.Event) -> int | None:

@@ -16,12 +16,12 @@ from msgspec import Struct
 from sluice_core.report.status import Snapshot
 from sluiced.client.writer import QueueWriter
 from sluiced.config.load import Config, RepoConfig
-from sluiced.git.access import trusting
 from sluiced.git.pace import PACES, Pace
 from sluiced.git.remote import GitRemote
 from sluiced.host.abilities import Abilities
 from sluiced.host.backup import DiskBackup
 from sluiced.host.callbacks import CallbackRunner
+from sluiced.host.forge_link import ForgeLink
 from sluiced.host.journal import Journal
 from sluiced.host.serial_writer import SerialWriter
 from sluiced.host.slots import Slots
@@ -53,6 +53,7 @@ class Host(Struct, frozen=True, kw_only=True):
     runner: CheckRunner
     abilities: Abilities
     sign: Callable[[bytes], str]
+    sign_commit: Callable[[bytes], str]
     threads: Threads
 
 
@@ -71,14 +72,15 @@ class Repository:
         self._last_sign_at: float | None = None  # When the current round last showed progress, if one is going.
         folder = f"{repo.name}-{fingerprint(repo.url, repo.ref_prefix)}"
         home = config.state_dir / "repos" / folder
-        access = trusting(repo.url)
+        self._forge = ForgeLink(lambda: self.repo, bool(config.listen))
         self.remote = GitRemote(
             repo.url,
             home / "git",
             prefix=repo.ref_prefix,
-            access=access,
+            access=self._forge.access,
             progress=self._note_progress,
             on_tick=self._note_life,
+            sign_commit=host.sign_commit,
         )
         self.remote.clear_locks()
         self.memory = DiskBackup(home / "records")
@@ -100,7 +102,12 @@ class Repository:
                 log=self.log,
                 repo=lambda: self.repo,
                 source=lambda: Source(
-                    folder, self.remote.directory, self.repo.url, self.repo.secrets, host.config().pass_env
+                    folder,
+                    self.remote.directory,
+                    self.repo.url,
+                    self.repo.secrets,
+                    host.config().pass_env,
+                    self._forge.access,
                 ),
                 spawn=host.threads.spawn,
                 wake=self.wakeup.ring,
@@ -120,18 +127,23 @@ class Repository:
                 pace=self._pace,
                 describe=lambda: host.abilities.card(host.config(), self.repo),
                 jitter=random.random,
+                forge=self._forge.port,
             )
         )
         self._editor = SnapshotBuilder(self.round, self.remote, self.memory)
 
         def open_writer() -> QueueWriter:
             own = GitRemote(
-                self.repo.url, home / "office", prefix=repo.ref_prefix, access=access, borrow=self.remote.directory
+                self.repo.url,
+                home / "office",
+                prefix=repo.ref_prefix,
+                access=self._forge.access,
+                borrow=self.remote.directory,
             )
             own.clear_locks()
             return QueueWriter(own, lambda remote: open_store(remote, config.host, config.records))
 
-        self.serial_writer = SerialWriter(open_writer, lambda: self.repo.url)
+        self.serial_writer = SerialWriter(open_writer, lambda: (self.repo.url, self._forge.access))
 
     @property
     def error(self) -> SluiceError | None:
@@ -175,7 +187,7 @@ class Repository:
         self.log.info("git", progress=line)
 
     def _go_round(self) -> tuple[RoundResult, Snapshot | None]:
-        self.remote.readdress(self.repo.url)
+        self.remote.readdress(self.repo.url, self._forge.renew())
         rest = self.round.run()
         snapshot = None
         if self.snapshots.is_wanted and (not rest.error or rest.error.code == "push_refused"):

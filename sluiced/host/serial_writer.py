@@ -7,6 +7,7 @@ import anyio
 from anyio import to_thread
 
 from sluiced.client.writer import QueueWriter
+from sluiced.git.access import Access
 
 T = TypeVar("T")
 
@@ -14,15 +15,15 @@ T = TypeVar("T")
 class SerialWriter:
     """For the event loop alone. It opens at its first use, and serves one caller at a time."""
 
-    def __init__(self, open_writer: Callable[[], QueueWriter], url: Callable[[], str]) -> None:
-        self._open_writer, self._url = open_writer, url
+    def __init__(self, open_writer: Callable[[], QueueWriter], address: Callable[[], tuple[str, Access]]) -> None:
+        self._open_writer, self._address = open_writer, address
         self._writer: QueueWriter | None = None
         self._turn = anyio.CapacityLimiter(1)
 
     async def run(self, work: Callable[[QueueWriter], T]) -> T:
         def attend() -> T:
             writer = self._writer = self._writer or self._open_writer()
-            writer.begin_again(self._url())
+            writer.begin_again(*self._address())
             return work(writer)
 
         return await to_thread.run_sync(attend, limiter=self._turn)

@@ -51,6 +51,7 @@ class ThreadWorkers:
                 running={run: job for run, (job, _) in self._going.items() if job.branch == branch},
                 finished=tuple(entry.finished for entry in self._finished.values() if entry.branch == branch),
                 callbacks_done=tools.callbacks.done(branch),
+                not_yet=tools.callbacks.not_yet(branch),
                 busy_with_callbacks=tools.callbacks.is_busy(branch),
             )
 

@@ -6,6 +6,7 @@ If the write is lost, or its fate is unknown, nothing is carried out. The next r
 from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import records_name
@@ -19,6 +20,7 @@ from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Refused, Unknown, Won
 from sluiced.peer import narrate
 from sluiced.peer.decision_cache import DecisionCache
+from sluiced.peer.forge.branch import BranchPulls
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.stopwatch import Stopwatch, Timers
@@ -70,7 +72,7 @@ class BranchDriver:
     def version(self) -> str | None:
         return self._stored.version if self._stored else None
 
-    def advance(self, fetched: Fetched, card: Card) -> Next:
+    def advance(self, fetched: Fetched, card: Card, pulls: BranchPulls | None) -> Next:
         ports, self.moved_to = self._ports, None
         settled = self._read(ports.store.read(self.name))
         shift = ports.workers.shift(self.branch)
@@ -78,7 +80,8 @@ class BranchDriver:
             self._end_runs(shift, frozenset())
             return Next(idle=True)
         began = ports.clock.monotonic()
-        view, me = self._view(records, fetched, settled), self._me(card, shift)
+        view = replace(self._view(records, fetched, settled), forge=pulls.view(records) if pulls else None)
+        me = self._me(card, shift)
         if not (decision := self._decisions.recall(records, view, me)):
             decision = self._known.settle(lambda facts: step(records, view, me, facts))
             self._decisions.note(records, view, me, decision)
@@ -95,7 +98,12 @@ class BranchDriver:
         self.stuck = self.stuck if decision.records else None
         if decision.records and not self._write(decision.records, decision.delete_with_write):
             return Next(within_s=self._back_off(), renew=decision.renew)
-        return self._act(decision, shift)
+        asked = self._act(decision, shift)
+        if not (pulls and view.forge) or decision.move:  # After a move, nothing comes before recording it.
+            return asked
+        within_s, is_idle = pulls.act(decision.forge, view.forge)
+        soonest_s = min((wait_s for wait_s in (asked.within_s, within_s) if wait_s is not None), default=None)
+        return replace(asked, within_s=soonest_s, idle=asked.idle and is_idle)
 
     def _read(self, stored: Stored | None) -> bool:
         """Take in a version, and say whether it was known before the latest fetch began."""
@@ -145,6 +153,7 @@ class BranchDriver:
             running={run: job.key for run, job in shift.running.items()},
             finished=shift.finished,
             callbacks_done=shift.callbacks_done,
+            not_yet=shift.not_yet,
             push_refusal=self._push_refusal,
         )
 

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Card, StuckWrite
+from sluice_core.model.records import Card, ForgeAccess, StuckWrite
 from sluice_core.queue.withholding import WITHHELD
 from sluiced.git.protocol import Refused, Won
 from sluiced.peer.latency import Latency
@@ -23,7 +23,13 @@ class CardWriter:
         self.refused: Card | None = None  # A card that says that it was refused. Only this host's readers see it.
 
     def show(
-        self, *, trouble: str = "", stuck: tuple[StuckWrite, ...] = (), stopped: bool = False, renew: bool = False
+        self,
+        *,
+        trouble: str = "",
+        stuck: tuple[StuckWrite, ...] = (),
+        stopped: bool = False,
+        renew: bool = False,
+        forge: ForgeAccess | None = None,
     ) -> Card | None:
         """Write the card if it is not as it should be. None if the store does not have it yet."""
         ports = self._ports
@@ -42,6 +48,7 @@ class CardWriter:
             trouble=card.trouble or trouble,
             stuck_writes=stuck,
             stopped=stopped,
+            forge=forge,
         )
         unquoted = replace(card, stuck_writes=tuple(replace(write, words=WITHHELD) for write in stuck))
         self.refused = None

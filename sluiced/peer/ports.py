@@ -8,7 +8,8 @@ from structlog.typing import FilteringBoundLogger
 
 from sluice_core.model.records import Card, Records
 from sluice_core.model.step_io import Finished, Job, Remembered
-from sluiced.git.pace import Pace
+from sluiced.forges.protocol import Forge
+from sluiced.git.pace import ForgePace, Pace
 from sluiced.git.protocol import Remote
 from sluiced.records.protocol import Store
 
@@ -18,6 +19,8 @@ class Clock(Protocol):
 
     def time(self) -> float: ...
 
+    def sleep(self, seconds: float, /) -> None: ...
+
 
 class WorkerState(Struct, frozen=True, kw_only=True):
     """One branch's work on this host, at one moment."""
@@ -26,6 +29,7 @@ class WorkerState(Struct, frozen=True, kw_only=True):
     running: Mapping[str, Job] = {}
     finished: tuple[Finished, ...] = ()
     callbacks_done: Mapping[str, str] = {}
+    not_yet: Mapping[str, str] = {}
     busy_with_callbacks: bool = False
 
 
@@ -67,6 +71,12 @@ class RecordsBackup(Protocol):
     def keep(self, records: Records, files: Mapping[str, bytes]) -> None: ...
 
 
+class ForgePort(Struct, frozen=True):
+    forge: Forge
+    pace: ForgePace
+    hears_webhooks: bool = False
+
+
 class Ports(Struct, frozen=True, kw_only=True):
     remote: Remote
     store: Store
@@ -77,3 +87,4 @@ class Ports(Struct, frozen=True, kw_only=True):
     pace: Callable[[], Pace]
     describe: Callable[[], Card]  # This host as it is now. Its incarnation and renewal are filled in later.
     jitter: Callable[[], float]  # From 0 to 1.
+    forge: Callable[[], ForgePort | None] = lambda: None  # The same one, until the config changes.

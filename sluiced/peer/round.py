@@ -1,6 +1,7 @@
 """One peer's round on one repository: a fetch, its card, and then each branch that has a queue."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from msgspec import Struct
 
@@ -8,11 +9,13 @@ from sluice_core.base.names import records_name
 from sluice_core.intake import source_branches
 from sluice_core.model import codec
 from sluice_core.model.records import Card, Records, StuckWrite
+from sluice_core.pulls import routing
 from sluice_core.runs import claims
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Won
 from sluiced.peer.branch import BranchDriver, Next
 from sluiced.peer.card import CardWriter, NameTaken
+from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports
 from sluiced.peer.stopwatch import Stopwatch
@@ -42,6 +45,8 @@ class Round:
         self._watch, self._lag = Stopwatch(), Latency()
         self.card_writer = CardWriter(ports, self._lag)
         self._targets: list[str] = []
+        self._forge: ForgeSession | None = None
+        self._forge_targets: set[str] | None = None
         self._errors = 0
         self._damaged: dict[str, tuple[object, int]] = {}
         self._last_seen: object = None
@@ -70,6 +75,11 @@ class Round:
         self._errors = 0
         return rest
 
+    def wake_forge(self) -> None:
+        """From any thread: something has happened on the forge."""
+        if self._forge:
+            self._forge.listing.is_woken = True
+
     def latest(self) -> Fetched | None:
         """The last fetch, with the branches where this peer has moved them since."""
         moved = {branch: queue.moved_to for branch, queue in self.queues.items() if queue.moved_to}
@@ -92,13 +102,14 @@ class Round:
             return RoundResult(wait_s=0.0, idle=True)
         self._send_logs()
         fetched = self._fetch()
+        with_pulls = [] if stopping else self._look_at_the_forge(fetched)
         trouble = next((queue.trouble for queue in self.queues.values() if queue.trouble), "")
-        card = self.card_writer.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping)
-        if card is None:
+        show_card = partial(self._show_card, trouble, stopping)
+        if (card := show_card()) is None:
             return RoundResult(wait_s=self._lag.turn_s)
         nexts: list[Next] = []
         refusal = None
-        for branch in dict.fromkeys(self._branches(fetched)):
+        for branch in dict.fromkeys((*self._branches(fetched), *with_pulls)):
             if branch not in self.queues:
                 self.queues[branch] = BranchDriver(branch, ports, self.known, self._watch, self._lag)
             try:
@@ -107,15 +118,37 @@ class Round:
                 if error.code != "push_refused":
                     raise
                 refusal = error  # One branch's trouble must not stop those after it.
+        if self._forge and not stopping:
+            within_s, is_idle = self._forge.next_round()
+            nexts.append(Next(within_s=within_s, idle=is_idle))
         renew = any(next.renew for next in nexts)
-        if renew or len(self._stuck_writes()) != len(card.stuck_writes):
-            self.card_writer.show(trouble=trouble, stuck=self._stuck_writes(), stopped=stopping, renew=renew)
+        is_outdated = self._forge is not None and self._forge.connection.access != card.forge
+        if renew or is_outdated or len(self._stuck_writes()) != len(card.stuck_writes):
+            show_card(renew=renew)
             nexts.append(Next(within_s=0.0))
         if refusal:
             raise refusal
         idle = all(next.idle for next in nexts)
         asked = (next.within_s for next in nexts if next.within_s is not None)
         return RoundResult(wait_s=min((self._poll_s(fetched, idle), *asked)), idle=idle)
+
+    def _show_card(self, trouble: str, stopped: bool, *, renew: bool = False) -> Card | None:
+        access = self._forge.connection.access if self._forge else None
+        return self.card_writer.show(
+            trouble=trouble, stuck=self._stuck_writes(), stopped=stopped, renew=renew, forge=access
+        )
+
+    def _look_at_the_forge(self, fetched: Fetched) -> list[str]:
+        """The branches that have open pull requests, and may take them."""
+        port = self.ports.forge()
+        if port is not (self._forge and self._forge.port):
+            self._forge = ForgeSession(self.ports, port) if port else None
+        if not self._forge:
+            return []
+        if self._forge_targets is None:
+            self._forge_targets = self.known.work_out(partial(routing.possible_targets, fetched.branches))
+        read = {name: queue.records for name, queue in self.queues.items() if isinstance(queue.records, Records)}
+        return self._forge.begin_round(read, self._forge_targets)
 
     def _stuck_writes(self) -> tuple[StuckWrite, ...]:
         return tuple(queue.stuck for queue in self.queues.values() if queue.stuck)
@@ -129,7 +162,9 @@ class Round:
         if times >= _REPAIRS_PER_VERSION:
             return Next(idle=True)
         try:
-            asked = queue.advance(fetched, card)
+            asked = queue.advance(
+                fetched, card, self._forge.of(queue.branch) if self._forge and not card.stopped else None
+            )
         except Damaged as damage:
             self._damaged[queue.branch] = (state, times + 1)
             if times + 1 == _REPAIRS_PER_VERSION:
@@ -156,6 +191,7 @@ class Round:
         self._lag.fetched(ended - began)
         if self.fetched is None or self.fetched.branches != fetched.branches:
             self._targets = self.known.work_out(lambda ask: source_branches.targets(fetched.branches, ask))
+            self._forge_targets = None
         self.fetched = fetched
         return fetched
 
@@ -173,7 +209,8 @@ class Round:
     def _poll_s(self, fetched: Fetched, idle: bool) -> float:
         ports = self.ports
         pace, now = ports.pace(), ports.clock.monotonic()
-        seen = (fetched.branches, fetched.arrivals, [queue.version for queue in self.queues.values()])
+        versions = [queue.version for queue in self.queues.values()]
+        seen = (fetched.branches, fetched.arrivals, versions, self._forge and self._forge.listing.listed)
         if seen != self._last_seen or not idle:
             self._last_seen, self._changed_at = seen, now
         poll_s = min(max(pace.poll_s, (now - self._changed_at) * _IDLE_SHARE), pace.idle_poll_s)

@@ -9,6 +9,7 @@ from starlette.requests import Request
 from sluiced.config.load import Config
 from sluiced.config.tokens import Caller, Role, holder
 from sluiced.server.http import HttpError
+from sluiced.server.routes import webhook
 from sluiced.system.environment import is_loopback
 
 _GUARDED = ("/api", "/metrics")
@@ -16,6 +17,8 @@ _GUARDED = ("/api", "/metrics")
 
 def identify(request: Request, config: Config) -> Caller | None:
     """Run before every route. None is anybody, who is given only the page's files and `/healthz`."""
+    if request.scope["path"] == webhook.PATH:  # It comes under a public name, and has a signature of its own.
+        return None
     is_guarded = request.scope["path"].startswith(_GUARDED)
     if not config.tokens and is_loopback(config.listen or ""):
         _refuse_other_sites(request, is_guarded)

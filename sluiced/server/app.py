@@ -14,7 +14,7 @@ from sluiced.host.repository import Repository
 from sluiced.server import page
 from sluiced.server.gate import Gate
 from sluiced.server.http import HttpError, error_response
-from sluiced.server.routes import commands, metrics, queries, records
+from sluiced.server.routes import commands, metrics, queries, records, webhook
 
 
 def make_app(
@@ -26,6 +26,7 @@ def make_app(
             *commands.routes(),
             *records.routes(),
             *metrics.routes(),
+            *webhook.routes(),
             *page.routes(),
         ],
         middleware=[Middleware(Gate, config, going)],

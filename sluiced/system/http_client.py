@@ -21,7 +21,7 @@ from sluice_core.model.reports import Report
 from sluiced.system.environment import is_loopback, token_from_environment
 from sluiced.system.errors import BadInput, Denied, SluiceError, Unreachable, error_from
 from sluiced.system.limits import MAX_HTTP_REQUEST_S, MAX_HTTP_SILENCE_S, MAX_READER_POLL_S, MAX_SERVER_OUTAGE_S
-from sluiced.system.urls import canonical
+from sluiced.system.urls import canonical, is_same_repository
 
 _FIRST_RETRY_S = 0.05
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
@@ -168,17 +168,11 @@ def choose(repos: Sequence[Report], url: str, prefix: str | None = None) -> Repo
     else:
         repos = [repo for repo in repos if prefix in (None, repo["ref_prefix"])] or repos
         found = [repo for repo in repos if canonical(repo["url"]) == canonical(url)]
-        found = found or [repo for repo in repos if _same_path(repo["url"], url)]
+        found = found or [repo for repo in repos if is_same_repository(repo["url"], url)]
     if len(found) != 1:
         message = f"the server has {'more than one' if found else 'no'} repository that is {name or url}"
         raise BadInput("unknown_repo", message, f"add it to the server's config, or set SLUICE_REPO to one of: {names}")
     return found[0]
-
-
-def _same_path(one: str, other: str) -> bool:
-    paths = (canonical(url).rpartition(":")[2].removesuffix(".git").lower().lstrip("~") for url in (one, other))
-    shorter, longer = sorted((f"/{path.strip('/')}" for path in paths), key=len)
-    return longer.endswith(shorter)
 
 
 def _address(url: str) -> httpx2.URL:

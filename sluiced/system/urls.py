@@ -17,6 +17,13 @@ def canonical(url: str) -> str:
     return os.path.realpath(path).removesuffix("/.git")
 
 
+def is_same_repository(one: str, other: str) -> bool:
+    """Going by the ends of their paths, since hosts know one remote by different names, or have it as a path."""
+    paths = (canonical(url).rpartition(":")[2].removesuffix(".git").lower().lstrip("~") for url in (one, other))
+    shorter, longer = sorted((f"/{path.strip('/')}" for path in paths), key=len)
+    return longer.endswith(shorter)
+
+
 def fingerprint(url: str, prefix: str) -> str:
     """Names a daemon's folder for one repository, so that nothing learnt of one remote is held against another."""
     from sluice_core.base.names import digest

@@ -114,6 +114,8 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
     yield [(report["id"], "bold"), " ", state(report["state"]), "  ", report["subject"], (about, "dim")]
     if sentence := outcome(report):
         yield ["  ", sentence]
+    if pull := report.get("pull_request"):
+        yield [f"  pull request #{pull['number']}: ", (pull["url"], "dim")]
     if report["waiting"]:
         yield [f"  place {report['position']} in the queue, waiting {age(report['waited_s'])}", estimate(report, ", ")]
         yield from table(run_rows(report["branch"], report["runs"]))

@@ -1,6 +1,7 @@
 """`sluicectl doctor`: probe the set-up, and say how to mend what is wrong."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
@@ -14,10 +15,10 @@ _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 _MARGIN = " " * 15
 
 
-def findings(session: Session) -> Iterator[Report]:
+def findings(session: Session, config: Path | None = None) -> Iterator[Report]:
     from sluiced.ctl.doctor.examination import examine
 
-    for finding in examine(session.directory, session.remote):
+    for finding in examine(session.directory, session.remote, config):
         yield finding._asdict() | {"message": redact(finding.message), "hint": redact(finding.hint) or None}
 
 
@@ -30,16 +31,17 @@ def _text(finding: Report) -> Iterator[output.Line]:
 
 
 @click.command("doctor", epilog="Example: sluicectl doctor --remote git@example.com:team/shop.git")
+@click.option("--config", type=Path, metavar="FILE", help="A peer's config, for its token for the forge.")
 @shared_options
 @click.pass_obj
-def command(session: Session) -> int:
-    """Probe git, the remote, the policy, the peers, Docker and the disk. Exits 1 if anything fails.
+def command(session: Session, config: Path | None) -> int:
+    """Probe git, the remote, the policy, the peers, the forge, Docker and the disk. Exits 1 if anything fails.
 
     It pushes to a scratch ref, which it then deletes, and runs a tiny check in each place.
     With --remote URL it needs no clone.
     """
     found = []
-    for finding in findings(session):
+    for finding in findings(session, config):
         found.append(finding)
         if not session.json:
             output.write(_text(finding))

@@ -21,6 +21,16 @@ _HEADING = """\
 # retries = 1        # further runs of a failed check before anyone is blamed
 """
 
+_PULL_REQUESTS = """
+# A pull request is queued by its label, and lands once the forge's rules for the branch are met.
+[pull_requests]
+# label = "queue"
+# approvals = 0            # at least this many, besides what the branch's protection asks
+# statuses = []            # these must pass on its own head, besides what the protection asks
+# required = true          # a submission with no pull request waits for one
+# delete_branch = false
+"""
+
 _CHECK = """
 [checks.{name}]
 # Given to `sh -ec` in a checkout of what would land. Exit 0 passes; exit 75 means "could not judge".
@@ -46,7 +56,9 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     if (path.exists() or path.is_symlink()) and not force:
         raise BadInput("policy_exists", f"{path} already exists", "edit it, or replace it with --force")
     proposals = _found(clone) if check is None else [Proposal("tests", "", check)]
-    text = "".join([_HEADING, *(_table(proposal, image) for proposal in proposals)]).encode(errors="surrogateescape")
+    forge = _forge(clone)
+    tables = [_HEADING, *(_table(proposal, image) for proposal in proposals), _PULL_REQUESTS * bool(forge)]
+    text = "".join(tables).encode(errors="surrogateescape")
     if isinstance(policy := read_policy(text, "main"), BadPolicy):
         raise BadInput("bad_policy", policy.reason, "give a command, as in sluicectl init --check 'make test'")
     path.unlink(missing_ok=True)
@@ -66,7 +78,22 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     checks = [
         {"name": proposal.name, "run": proposal.run, "found_in": proposal.found_in or None} for proposal in proposals
     ]
-    return {"path": str(path), "checks": checks, "next": steps}
+    return {"path": str(path), "checks": checks, "next": steps, "forge": forge}
+
+
+def _forge(clone: Clone) -> Report | None:
+    """The forge that the remote is on, if any, with what a peer's config must say of it."""
+    from sluiced.config.forge import kind_of, site_of
+    from sluiced.forges.opening import recognise
+
+    try:
+        url = redact(clone.url)
+    except BadInput:
+        return None
+    if not (site := site_of(url)) or not (kind := recognise(site) if url.startswith("http") else kind_of(site)):
+        return None
+    table = f'{{ kind = "{kind}", url = {_toml(site)}, token = {{ env = "FORGE_TOKEN" }} }}'
+    return {"kind": kind, "url": site, "config": f"[[repo]]\nurl = {_toml(url)}\nforge = {table}\n"}
 
 
 def _found(clone: Clone) -> list[Proposal]:
@@ -97,15 +124,16 @@ def _text(report: Report) -> Iterator[output.Line]:
     for check in report["checks"]:
         if check["found_in"]:
             yield ["  ", (check["name"], "bold"), f", from {check['found_in']}: {check['run']}"]
+    forge = report["forge"]["config"].splitlines() if report["forge"] else []
     for title, steps in (
         ("Try it here, as a peer would run it:", [attempt]),
         ("Commit it:", [commit]),
+        ("Give the peers a token for the forge, in ~/.config/sluice/sluiced.toml:", forge),
         ("Start a peer, on as many hosts as you like:", [start]),
         ("Land it through the queue, which works where the branch is protected too:", [land]),
-        ("Then, from any branch with work on it:", [submit]),
+        (f"Then{', label a pull request queue; or' * bool(forge)}, from any branch with work on it:", [submit]),
     ):
-        yield []
-        yield [title]
+        yield from ([], [title]) if steps else ()
         yield from ([(f"  {step}", "cyan")] for step in steps)
 
 

@@ -12,7 +12,7 @@ from sluice_core.base.names import likely_default
 from sluice_core.policy.model import Check
 from sluiced.client.scratch import fetch_into
 from sluiced.client.snapshot import take_snapshot
-from sluiced.ctl.doctor import fleet, host, places
+from sluiced.ctl.doctor import fleet, forge, host, places
 from sluiced.ctl.doctor.finding import Finding
 from sluiced.ctl.doctor.pushes import examine_pushes
 from sluiced.git import layout
@@ -33,7 +33,7 @@ _REMEDIES = {
 }
 
 
-def examine(directory: Path, remote: str | None) -> Iterator[Finding]:
+def examine(directory: Path, remote: str | None, config: Path | None = None) -> Iterator[Finding]:
     try:
         require_git()
     except BadInput as error:
@@ -44,7 +44,7 @@ def examine(directory: Path, remote: str | None) -> Iterator[Finding]:
         checks: list[Check] = []
         yield Finding("git", "ok", Git().run("version").text)
         try:
-            yield from _examine_remote(clone, Path(scratch, "cache.git"), checks)
+            yield from _examine_remote(clone, Path(scratch, "cache.git"), checks, config)
         except Unreachable as error:
             remedy = next((remedy for words, remedy in _REMEDIES.items() if words in error.message), error.hint)
             yield Finding("remote", "fail", error.message, remedy)
@@ -78,7 +78,7 @@ def _clone(directory: Path, remote: str | None, scratch: Path) -> Clone:
     return Clone(directory, locate(str(directory / remote) if (directory / remote).exists() else remote), empty)
 
 
-def _examine_remote(clone: Clone, cache: Path, checks: list[Check]) -> Iterator[Finding]:
+def _examine_remote(clone: Clone, cache: Path, checks: list[Check], config: Path | None) -> Iterator[Finding]:
     """Adds the checks of the policies to `checks`."""
     remote, fetched = fetch_into(cache, clone)
     yield Finding("remote", "ok", f"{remote.url} answers")
@@ -102,6 +102,7 @@ def _examine_remote(clone: Clone, cache: Path, checks: list[Check]) -> Iterator[
     checks += fleet.checks_of(policies)
     yield from fleet.examine_branches(snapshot, policies)
     yield from fleet.examine_peers(snapshot, policies)
+    yield from forge.examine_forge(remote.url, config, snapshot, policies)
     yield from host.examine_variables(checks)
     yield from fleet.untried(policies)
 

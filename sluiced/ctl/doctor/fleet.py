@@ -73,7 +73,7 @@ def _examine_progress(branch: BranchReport) -> Iterator[Finding]:
 
 def _is_stalled(submission: SubmissionReport) -> bool:
     """A peer that died while idle still counts as running, so only the wait shows it."""
-    if submission["needs_approval"] or submission["waits_for"]:
+    if submission["needs_approval"] or submission["waits_for"] or submission["gate"]:
         return False
     return bool(submission["hint"]) or submission["waited_s"] > 2 * PACES["hosted"].idle_poll_s
 

@@ -32,4 +32,10 @@ export function banner(tone, title, reason, wayOut) {
 
 export const subject = (each) => h("bdi.subject", { title: each.subject }, each.subject || "(no subject)");
 
-export const byline = (each) => h("span.byline", h("code", each.id), h("bdi", each.submitter));
+/** Whoever can write the records chooses the address, so only one of the web becomes a link. */
+function pullRequest({ number, url }) {
+  return /^https?:\/\//.test(url) ? h("a", { href: url, rel: "noreferrer" }, `#${number}`) : h("span", `#${number}`);
+}
+
+export const byline = (each) =>
+  h("span.byline", each.pull_request && pullRequest(each.pull_request), h("code", each.id), h("bdi", each.submitter));

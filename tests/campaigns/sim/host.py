@@ -142,6 +142,9 @@ class Host:
     def time(self):
         return self._world.time() + self.skew_s
 
+    def sleep(self, seconds):
+        self._world.loop.sleep(seconds)
+
     # Memory
 
     def branches(self):

@@ -1,6 +1,6 @@
 """Promise 5, retries, and runs without a result."""
 
-from sluice_core.commands import PauseBranch
+from sluice_core.commands import PauseBranch, Resume
 from tests.support.story import POLICY, Queue, ids, states
 
 
@@ -111,3 +111,16 @@ def test_a_green_that_a_pause_holds_back_does_not_stop_a_retry(queue):
     queue.command(PauseBranch(allow=(a.id,)))
     queue.settle()
     assert states(a, b) == "landed queued"
+
+
+def test_a_pass_that_cannot_land_does_not_keep_a_flaky_failure_waiting(queue):
+    queue.command(PauseBranch())
+    a, policy = queue.submit("a"), queue.submit("policy", files={".sluice.toml": POLICY + "retries = 2\n"})
+    b = queue.submit("b")
+    queue.rounds()
+    queue.finish(a, b, verdict="passed")
+    queue.approve(policy)
+    queue.finish(a, verdict="failed")
+    queue.command(Resume())
+    queue.settle()
+    assert states(a, policy, b) == "landed landed landed"

@@ -1,0 +1,186 @@
+"""What a peer has read on the forge, and what it is to do there. Every forge is described in these terms."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+StatusState = Literal["passed", "failed", "pending", "skipped", "cancelled"]
+# How a pull request comes to show as merged: by a call; once its head is on the branch; or not at all.
+Merging = Literal["call", "detected", "never"]
+
+
+class PullRequest(Struct, frozen=True, kw_only=True):
+    number: int
+    url: str
+    title: str
+    body: str = ""
+    author: str
+    state: Literal["open", "closed", "merged"] = "open"
+    draft: bool = False
+    base: str
+    branch: str  # Empty if its head is on no branch of the repository itself, as with a fork.
+    head: str
+    labels: tuple[str, ...] = ()
+    changed: str = ""  # It differs after each new comment.
+
+    def has(self, label: str) -> bool:
+        return label.casefold() in map(str.casefold, self.labels)
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """Something that happened on a pull request. Among events of one kind, ids rise."""
+
+    id: int
+    kind: Literal["labelled", "unlabelled", "comment", "pushed", "closed", "retargeted"]
+    actor: str = ""
+    by_writer: bool = False
+    text: str = ""  # A comment's text, or the label's name.
+    edited: bool = False
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    """A reviewer's latest verdict, unless it was dismissed."""
+
+    author: str
+    approves: bool
+    commit: str
+    by_writer: bool
+    counts: bool  # Whether the branch's protection heeds this reviewer.
+
+
+class Reviewers(Struct, frozen=True):
+    """The forge wants `count` approvals from a group, such as code owners. `accounts` are members of it."""
+
+    name: str
+    count: int = 1
+    accounts: tuple[str, ...] = ()
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    """One report of a commit status, a check run or a job."""
+
+    name: str
+    state: StatusState
+    id: int = 0
+    reporter: str = ""
+    url: str = ""
+    series: str = ""  # Reports of one name in different series, such as two workflows, do not replace each other.
+
+
+class Protection(Struct, frozen=True, kw_only=True):
+    """The forge's rules for a branch."""
+
+    is_long_lived: bool = False  # It is protected, or the default branch.
+    approvals: int = 0
+    statuses: tuple[str, ...] = ()  # Names or globs.
+    wants_owners: bool = False
+
+
+class Readiness(Struct, frozen=True, kw_only=True):
+    """All that the gates are judged by."""
+
+    protection: Protection = Protection()
+    reviews: tuple[Review, ...] = ()
+    reviewers: tuple[Reviewers, ...] = ()
+    statuses: tuple[Status, ...] = ()
+    obstacles: tuple[str, ...] = ()  # Whatever else the forge waits for, in words that follow "waits for".
+
+
+class Seen(Struct, frozen=True, kw_only=True):
+    """One reading of a pull request. Its events were read after its head."""
+
+    pull: PullRequest
+    events: tuple[Event, ...] = ()  # Oldest first.
+    readiness: Readiness | None = None  # Read only if it may be queued.
+    merging: Merging = "never"
+    may_change_branch: bool = False  # Its branch is in the repository, short-lived, and no other's head.
+    given_up: frozenset[str] = frozenset()  # The kinds of task that the forge keeps refusing.
+    is_for_landing: bool = False  # It was read because its submission is about to land.
+    is_deleted: bool = False
+
+
+class ForgeView(Struct, frozen=True, kw_only=True):
+    """What this peer knows of the pull requests of one branch."""
+
+    prefix: str
+    listed: Mapping[int, PullRequest] | None = None  # The open ones. None if they have not been listed.
+    listed_in: int = 0  # The version of the records that was read before that.
+    # For each listed one, those under it, nearest first. None if one of them was closed without landing.
+    under: Mapping[int, tuple[int, ...] | None] = {}
+    seen: Mapping[int, Seen] = {}
+    unread: Mapping[int, str] = {}  # Why some could not be read.
+
+
+class AddLabel(Struct, frozen=True):
+    label: str
+
+
+class RemoveLabel(Struct, frozen=True):
+    label: str
+
+
+class Comment(Struct, frozen=True):
+    text: str
+    replaces: int | None = None
+    is_minor: bool = False  # Only its place in the queue has changed, so this may be put off.
+
+
+class DeleteComment(Struct, frozen=True):
+    id: int
+
+
+class Retarget(Struct, frozen=True):
+    base: str
+    number: int | None = None  # Of a pull request that is stacked on this one, if it is for that.
+
+
+class MoveBranch(Struct, frozen=True):
+    """A push that is leased on `old`. With no `new`, it deletes the branch."""
+
+    branch: str
+    old: str
+    new: str | None
+
+
+class MarkMerged(Struct, frozen=True):
+    head: str  # Nothing is done unless the pull request still has this head.
+    commit: str
+
+
+class Close(Struct, frozen=True):
+    head: str  # Likewise.
+
+
+class Reopen(Struct, frozen=True):
+    pass
+
+
+class FetchHead(Struct, frozen=True):
+    head: str
+
+
+ApiTask = AddLabel | RemoveLabel | Comment | DeleteComment | Retarget | MarkMerged | Close | Reopen
+Task = ApiTask | MoveBranch | FetchHead
+
+
+class Interest(Struct, frozen=True, kw_only=True):
+    """Why a pull request matters to the queue. It is read again whenever this changes."""
+
+    standing: str  # A digest of what the pull request should show.
+    progress: str = ""  # Its place in the queue, which may be shown late.
+    gates: bool | None = None  # Whether to read its reviews and statuses. None: only if someone has asked to queue it.
+    # The forge does not say when a status or a review comes, so these are read again from time to time, or at once.
+    watch: Literal["", "slowly", "closely"] = ""
+
+
+class ForgeWork(Struct, frozen=True, kw_only=True):
+    """What a step asks of its peer. Tasks are done only by the talker: for any other they show what is undone."""
+
+    label: str
+    is_talker: bool = False
+    has_talker: bool = False
+    interests: Mapping[int, Interest] = {}
+    tasks: Mapping[int, tuple[Task, ...]] = {}  # For each pull request that was seen and is not as it should be.
+    about_to_land: tuple[int, ...] = ()  # To be read once more, before the landing is decided.
+    relist: bool = False

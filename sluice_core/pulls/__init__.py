@@ -1,0 +1,1 @@
+"""Pull requests: which are submissions, what they wait for, and what must be done on the forge."""

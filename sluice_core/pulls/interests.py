@@ -1,0 +1,64 @@
+"""Which pull requests the queue cares about, and how closely. A peer reads one again whenever that changes."""
+
+from typing import Literal
+
+from sluice_core.base.names import digest
+from sluice_core.checks.keys import Tip
+from sluice_core.landing import intents
+from sluice_core.model.context import StepContext
+from sluice_core.model.forge import Interest
+from sluice_core.model.records import Records, Submission
+from sluice_core.pulls import comment, intake, links, stacks, tasks
+from sluice_core.queue import order
+
+
+def interests(records: Records, context: StepContext, tip: Tip) -> dict[int, Interest]:
+    forge, rules, submissions = context.view.forge, tasks.rules_of(tip), links.by_number(records)
+    assert forge
+    unlinked = intake.without_pull_request(records)
+    matches = {number: unlinked[pull.head].id for number, pull in (forge.listed or {}).items() if pull.head in unlinked}
+    awaited, queue = stacks.awaited(records), list(order.ranks(records))
+    unshown = (number for number, found in submissions.items() if any(one.is_unshown for one in found))
+    found = {}
+    for number in dict.fromkeys((*unshown, *matches, *awaited, *records.forge.pull_requests)):
+        tracked, own = records.forge.pull_requests.get(number), submissions.get(number, [])
+        latest = records.submissions.get(tracked.submission) if tracked else next(reversed(own), None)
+        is_wanted = number in awaited or number in matches
+        parts: list[object] = [rules, tracked, matches.get(number), is_wanted, [(one.id, one.state) for one in own]]
+        parts += _standing(records, context, tip, latest) if latest else []
+        found[number] = Interest(
+            standing=digest(repr(parts)),
+            progress=comment.progress(records, latest, queue) if latest and latest.waiting else "",
+            gates=_needs_gates(records, latest, is_wanted=is_wanted),
+            watch=_watch(records, context, latest) or ("slowly" if number in awaited else ""),
+        )
+    return found
+
+
+def _standing(records: Records, context: StepContext, tip: Tip, latest: Submission) -> list[object]:
+    intent = records.intent if latest.id in records.landing else None
+    landing = intent and (intent.commit, bool(intent.refusal), intent.cancelled)
+    is_late = bool(latest.work) and tasks.is_past_detection(context, latest)
+    return [comment.headline(records, context, tip, latest), landing, is_late, latest.id in context.view.missing]
+
+
+def _needs_gates(records: Records, latest: Submission | None, *, is_wanted: bool) -> bool | None:
+    if latest and latest.id in records.landing:
+        return bool(records.intent and records.intent.refusal)
+    if latest and latest.work and latest.is_unshown:
+        return False
+    return True if is_wanted or (latest and latest.waiting) else None
+
+
+def _watch(records: Records, context: StepContext, latest: Submission | None) -> Literal["", "slowly", "closely"]:
+    intent = records.intent
+    if not latest:
+        return ""
+    if intent and latest.id in intent.members:
+        return "closely" if intents.is_preparing(intent) and latest.id in intent.preparing else "slowly"
+    if not latest.waiting:
+        return "closely" if latest.is_unshown else ""
+    link = links.link_of(latest)
+    if link.gate == intake.UNREAD:
+        return "closely"
+    return "slowly" if link.gate or link.untrusted or latest.id in context.view.missing else ""

@@ -1,0 +1,94 @@
+"""Changing pull requests between the intent and the push, so that the forge will show them as merged.
+
+A stacked one is retargeted to the branch, which a forge may refuse once its commits are there. Where the forge only
+detects merges, a head that is squashed or rebased is first moved to the commit that it lands as. The records name each
+change before it is made, so any peer can reverse it if the intent is dropped.
+"""
+
+from msgspec.structs import replace
+
+from sluice_core.base.text import short
+from sluice_core.checks import forge_gate
+from sluice_core.checks.keys import Tip
+from sluice_core.landing import intents
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Contains
+from sluice_core.model.forge import MoveBranch, Retarget, Seen, Task
+from sluice_core.model.records import Records, Submission
+from sluice_core.pulls import links
+from sluice_core.queue.outcomes import conclude
+
+MAX_PREPARING_S = 60
+MAX_MOVES_KEPT = 16
+
+
+def begin(records: Records, context: StepContext) -> Records:
+    """This step has decided a landing, on a fresh reading of each of its pull requests."""
+    intent, forge = records.intent, context.view.forge
+    assert intent
+    preparing = []
+    for work in intent.works:
+        submission = records.submissions[work.id]
+        if not (submission.pull_request and forge and (seen := forge.seen.get(submission.pull_request.number))):
+            continue
+        tracked = records.forge.pull_requests[seen.pull.number]
+        is_movable = seen.merging == "detected" and seen.may_change_branch
+        moves = is_movable and not context.ask(Contains(work.commit, submission.head))
+        retargets = seen.pull.base != records.branch
+        if moves:
+            tracked = replace(tracked, moves=(*tracked.moves, work.commit)[-MAX_MOVES_KEPT:])
+        records = links.track(records, seen.pull.number, replace(tracked, retargeted=tracked.retargeted or retargets))
+        preparing += [work.id] * (moves or retargets)
+    return replace(records, intent=replace(intent, preparing=tuple(preparing)))
+
+
+def advance(records: Records, context: StepContext, tip: Tip) -> Records:
+    """Let the push go ahead once every pull request is as it should be, or cannot be made so."""
+    intent, forge = records.intent, context.view.forge
+    if not intent or not intents.is_preparing(intent):
+        return records
+    if not forge_gate.able_to_talk(records, context.cards, tip.policy):
+        return intents.drop(records, context.now)
+    if not forge or forge_gate.talker(records, context.cards, tip.policy) != context.me.card:
+        return records
+    is_late = context.waited(("forge", "preparing", intent.commit), MAX_PREPARING_S)
+    left = []
+    for submission in (records.submissions[id] for id in intent.preparing):
+        seen = forge.seen.get(links.link_of(submission).number)
+        left += [submission.id] * (not is_late and not (seen and _is_prepared(records, seen, submission)))
+    return replace(records, intent=replace(intent, preparing=tuple(left)))
+
+
+def tasks(records: Records, context: StepContext, seen: Seen, submission: Submission) -> list[Task]:
+    found: list[Task] = [Retarget(records.branch)] if seen.pull.base != records.branch else []
+    commit = _move_to(records, seen, submission)
+    if commit and context.view.branches.get(seen.pull.branch) != commit:
+        found.append(MoveBranch(seen.pull.branch, submission.head, commit))
+    return found
+
+
+def refuse_heads_on_dropped_landings(records: Records, context: StepContext) -> Records:
+    """An author may pull the branch while it is moved. That commit holds the work of others, which did not land."""
+    for tracked in (tracked for tracked in records.forge.pull_requests.values() if tracked.moves):
+        submission = records.submissions.get(tracked.submission)
+        if not submission or not submission.waiting or submission.shape or submission.id in context.view.missing:
+            continue
+        held = (move for move in tracked.moves if context.ask(Contains(submission.head, move)))
+        if dropped := next((move for move in held if not context.is_on_branch(move)), None):
+            why = f"it is built on {short(dropped)}, a landing that was dropped; rebase it without that commit"
+            records = conclude(records, submission, "refused", why, context.now)
+    return records
+
+
+def _is_prepared(records: Records, seen: Seen, submission: Submission) -> bool:
+    """The forge itself must show the new head: GitLab goes by the one that it has stored."""
+    is_retargeted = seen.pull.base == records.branch or "Retarget" in seen.given_up
+    is_moved = _move_to(records, seen, submission) in (None, seen.pull.head) or "MoveBranch" in seen.given_up
+    return is_retargeted and is_moved
+
+
+def _move_to(records: Records, seen: Seen, submission: Submission) -> str | None:
+    assert records.intent
+    commit = next(work.commit for work in records.intent.works if work.id == submission.id)
+    tracked = records.forge.pull_requests.get(seen.pull.number)
+    return commit if tracked and commit in tracked.moves else None

@@ -1,0 +1,52 @@
+"""Stacks of pull requests. One waits until all those under it are queued, and then lands after them."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sluice_core.model.context import StepContext
+from sluice_core.model.forge import Seen
+from sluice_core.model.records import Records, Submission
+from sluice_core.pulls import links
+from sluice_core.queue import lookup, order
+from sluice_core.queue.outcomes import put
+
+
+def awaited(records: Records) -> set[int]:
+    """The pull requests that are to be queued once they are ready, since one above them waits."""
+    return {number for one in lookup.waiting(records) if one.pull_request for number in one.pull_request.under}
+
+
+def placed(records: Records, submission: Submission, under: Sequence[int]) -> Submission:
+    """The submission, landing after those of `under` that are queued, and waiting for the others."""
+    below = {number: _standing_for(records, number) for number in reversed(under)}
+    after = dict.fromkeys(order.successor(records, id) for id in submission.after)
+    new = [id for id in below.values() if id and id not in after]
+    link = replace(links.link_of(submission), under=tuple(number for number, id in below.items() if not id))
+    return replace(submission, after=(*submission.after, *new), pull_request=link)
+
+
+def note_queued(records: Records, number: int, id: str) -> Records:
+    """The pull request `number` now has the submission `id`, so those above it land after that."""
+    for upper in lookup.waiting(records):
+        if (link := upper.pull_request) and number in link.under:
+            link = replace(link, under=tuple(other for other in link.under if other != number))
+            records = put(records, replace(upper, after=(*upper.after, id), pull_request=link))
+    return records
+
+
+def is_to_put_back(records: Records, context: StepContext, seen: Seen) -> bool:
+    """Whether sluice retargeted it for a landing that was dropped, while what it was stacked on has yet to land."""
+    tracked = records.forge.pull_requests.get(seen.pull.number)
+    under = context.view.forge.under.get(seen.pull.number) if context.view.forge else None
+    if not (tracked and tracked.retargeted and under) or "Retarget" in seen.given_up:
+        return False
+    lower = links.latest(records, under[0])
+    return seen.pull.base == records.branch and not (lower and lower.state == "landed")
+
+
+def _standing_for(records: Records, number: int) -> str | None:
+    """The id of the submission that brings this pull request's work, or has brought it."""
+    tracked = records.forge.pull_requests.get(number)
+    id = order.successor(records, tracked.submission) if tracked else ""
+    return id if lookup.state_of(records, id) in ("queued", "landed", "empty") else None

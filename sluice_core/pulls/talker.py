@@ -1,0 +1,187 @@
+"""Who talks to the forge, and that peer's part of a step.
+
+The records name one host, the *talker*. Only it brings what it reads into the records, changes pull requests, and
+decides their landings. It keeps the role while idle, with no write. Other peers with a token look now and then. One
+takes the role when there is work, and the talker has stopped, cannot reach the forge, or has been silent for a lease.
+"""
+
+from msgspec.structs import replace
+
+from sluice_core.base.limits import MAX_REASON_CHARS
+from sluice_core.base.text import one_line
+from sluice_core.checks import forge_gate
+from sluice_core.checks.keys import Tip
+from sluice_core.landing import intents, last_word
+from sluice_core.model.context import StepContext
+from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Task
+from sluice_core.model.records import Card, Records, Submission
+from sluice_core.model.step_io import Timer
+from sluice_core.pulls import intake, links, preparing, tasks
+from sluice_core.pulls.interests import interests
+from sluice_core.queue import hosts, lookup
+from sluice_core.queue.outcomes import conclude
+from sluice_core.runs import leases
+
+
+def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
+    """Before planning: take in what the talker has read, and set aside the heads that nobody may look at yet."""
+    if not _is_in_use(records, tip):
+        return records
+    forge = _view(context)
+    if not tip.policy.pull_requests:
+        for submission in (one for one in lookup.waiting(records) if one.pull_request):
+            records = intake.withdraw(records, submission, "the policy no longer takes pull requests", context.now)
+    elif forge and _is_talker(records, context, tip):
+        for seen in forge.seen.values():
+            records = intake.take_in(records, context, tip.policy.pull_requests, seen)
+        records = _note_listing(_note_trouble(records, context, forge), tip, forge)
+    context.pass_over({one.id for one in lookup.waiting(records) if _is_out_of_reach(records, context, one)})
+    records = preparing.refuse_heads_on_dropped_landings(records, context)
+    return preparing.advance(records, context, tip)
+
+
+def barred(records: Records, context: StepContext, tip: Tip) -> set[str]:
+    waiting = lookup.waiting(records) if tip.policy.pull_requests else ()
+    why = forge_gate.Barrier(records, context.cards, tip.policy)
+    return {submission.id for submission in waiting if why(submission)}
+
+
+def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, ForgeWork | None]:
+    """After planning: say what is to be read and done, and take the role if that is due."""
+    if not _is_in_use(records, tip):
+        return records, None
+    forge, me, is_talker = _view(context), context.me.card, _is_talker(records, context, tip)
+    about_to_land = _about_to_land(records, context)
+    undone: dict[int, tuple[Task, ...]] = {}
+    for number, seen in forge.seen.items() if forge else ():
+        if is_talker:
+            records, undone[number] = _settle(records, context, tip, seen)
+        elif _has_work(records, context, tip, seen):
+            undone[number] = ()
+    undone = {number: found for number, found in undone.items() if found or not is_talker}
+    if undone or about_to_land or _has_work_on_record(records, tip):
+        if is_talker:
+            context.followup.renew |= context.waited(_silence(records, me), context.me.lease_s / 3)
+        else:
+            records = _stand_by(records, context, tip)
+    if not context.view.forge:
+        return records, None
+    return records, ForgeWork(
+        label=tasks.rules_of(tip).label,
+        is_talker=_is_talker(records, context, tip),
+        has_talker=forge_gate.talker(records, context.cards, tip.policy) is not None,
+        interests=interests(records, context, tip),
+        tasks=undone,
+        about_to_land=about_to_land,
+        relist=_has_unlisted(records, context.view.forge),
+    )
+
+
+def _is_in_use(records: Records, tip: Tip) -> bool:
+    if tip.policy.pull_requests or records.forge.pull_requests:
+        return True
+    return bool(records.forge.host) and any(one.is_unshown for one in records.submissions.values())
+
+
+def _view(context: StepContext) -> ForgeView | None:
+    forge = context.view.forge
+    return forge if forge and forge.listed is not None else None
+
+
+def _is_talker(records: Records, context: StepContext, tip: Tip) -> bool:
+    return forge_gate.talker(records, context.cards, tip.policy) == context.me.card
+
+
+def _is_out_of_reach(records: Records, context: StepContext, submission: Submission) -> bool:
+    """Whether its head may not be looked at yet, or was submitted in this very step and may not have been fetched."""
+    if not (link := submission.pull_request) or submission.id in records.landing:
+        return False
+    is_new = submission.admitted_in > records.seq and submission.pin == submission.head
+    return link.untrusted or bool(link.under) or (is_new and context.view.branches.get(link.branch) != submission.head)
+
+
+def _note_trouble(records: Records, context: StepContext, forge: ForgeView) -> Records:
+    for number, words in forge.unread.items():
+        latest = links.latest(records, number)
+        if latest and latest.waiting and latest.id not in records.landing:
+            why = one_line(f"the forge to answer about it ({words})", MAX_REASON_CHARS)
+            records = links.relink(records, latest.id, gate=why)
+    for number, seen in forge.seen.items():
+        latest = links.latest(records, number)
+        is_lost = latest and latest.id in context.view.missing and "FetchHead" in seen.given_up
+        if latest and is_lost and latest.waiting and latest.id not in records.landing:
+            records = conclude(records, latest, "refused", "the forge does not serve its head", context.now)
+    return records
+
+
+def _note_listing(records: Records, tip: Tip, forge: ForgeView) -> Records:
+    """Submissions that no listed pull request has may go on without one."""
+    new = [one for one in lookup.waiting(records) if forge_gate.is_to_be_looked_for(records, tip.policy, one)]
+    queued = {one.head for one in lookup.waiting(records) if one.pull_request}
+    pulls = (pull for number, pull in (forge.listed or {}).items() if number not in (*forge.unread, *forge.seen))
+    to_link = {pull.head for pull in pulls if pull.branch} - queued
+    listed_in = min([forge.listed_in, *(one.admitted_in - 1 for one in new if one.head in to_link)])
+    if any(one.admitted_in <= listed_in for one in new):
+        return replace(records, forge=replace(records.forge, listed_in=listed_in))
+    return records
+
+
+def _has_unlisted(records: Records, forge: ForgeView) -> bool:
+    waiting = lookup.waiting(records)
+    return any(not one.pull_request and not one.undoes and one.admitted_in > forge.listed_in for one in waiting)
+
+
+def _about_to_land(records: Records, context: StepContext) -> tuple[int, ...]:
+    submissions = [one for one in lookup.waiting(records) if one.id in context.followup.about_to_land]
+    if records.intent or last_word.awaits_admit(context, submissions):
+        return ()
+    return tuple(one.pull_request.number for one in submissions if one.pull_request)
+
+
+def _settle(records: Records, context: StepContext, tip: Tip, seen: Seen) -> tuple[Records, tuple[Task, ...]]:
+    """Its tasks. If it has none, it shows its outcomes, and is forgotten unless it is still open."""
+    number, forge = seen.pull.number, context.view.forge
+    assert forge and forge.listed is not None
+    if (due := tasks.due(records, context, tip, seen)) or tasks.awaits_the_forge(records, context, seen):
+        return records, due
+    own = links.by_number(records).get(number, [])
+    for submission in (one for one in own if one.is_unshown):
+        records = links.relink(records, submission.id, shown=submission.state)
+    if not any(one.waiting for one in own) and (number not in forge.listed or not tip.policy.pull_requests):
+        records = links.track(records, number, None)
+    return records, ()
+
+
+def _has_work(records: Records, context: StepContext, tip: Tip, seen: Seen) -> bool:
+    """Whether the talker would change anything for this reading."""
+    rules = tip.policy.pull_requests
+    changed, due = _settle(intake.take_in(records, context, rules, seen) if rules else records, context, tip, seen)
+    return changed != records or any(not (isinstance(task, Comment) and task.is_minor) for task in due)
+
+
+def _has_work_on_record(records: Records, tip: Tip) -> bool:
+    if records.intent and intents.is_preparing(records.intent):
+        return True
+    return any(
+        one.is_unshown or (one.waiting and forge_gate.is_to_be_looked_for(records, tip.policy, one))
+        for one in records.submissions.values()
+    )
+
+
+def _stand_by(records: Records, context: StepContext, tip: Tip) -> Records:
+    """There is work, and this peer is not the talker."""
+    me, lease_s = context.me.card, context.me.lease_s
+    if not (able := forge_gate.able_to_talk(records, context.cards, tip.policy)):
+        return records
+    talker = forge_gate.talker(records, context.cards, tip.policy)
+    context.followup.pending = True
+    if me in able:
+        if talker is None or context.waited(_silence(records, talker), lease_s):
+            return replace(records, forge=replace(records.forge, host=me.host, incarnation=me.incarnation))
+    elif context.waited(_silence(records, suspect := talker or able[0]), 2 * lease_s):
+        return hosts.with_host_state(records, suspect, silent_at_renewal=suspect.renewal)
+    return records
+
+
+def _silence(records: Records, card: Card) -> Timer:
+    return "forge", *leases.silence(records, card.host, card)

@@ -1,0 +1,55 @@
+"""Whether pull requests can land: the peers' access to the forge and, with this host's token, the forge's settings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from sluice_core.checks import forge_gate
+from sluice_core.policy.model import POLICY_PATH, Policy
+from sluice_core.report.queries import queue_of
+from sluice_core.report.status import Snapshot
+from sluiced.config.load import local_forge
+from sluiced.ctl.doctor.finding import Finding
+from sluiced.ctl.doctor.fleet import Policies
+from sluiced.forges.opening import open_forge
+from sluiced.forges.protocol import Forge, ForgeError
+from sluiced.system.errors import BadInput
+
+
+def examine_forge(url: str, config_file: Path | None, snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+    using = {name: policy for name, policy in policies.items() if isinstance(policy, Policy) and policy.pull_requests}
+    is_running = any(not card.stopped for card in snapshot.cards.values())
+    for name, policy in using.items() if is_running else ():
+        if why := forge_gate.why_nobody_asks(queue_of(snapshot, name).records, snapshot.cards, policy):
+            yield Finding("forge", "fail", f"no peer can ask the forge about {name}: {why}", "mend that peer's config")
+    try:
+        config = local_forge(url, config_file)
+    except BadInput as error:
+        yield Finding("forge", "fail" if using else "warn", error.message, error.hint)
+        return
+    if config is None and using:
+        hint = "run sluicectl doctor --config FILE with a peer's config, which has the token"
+        yield Finding("forge", "warn", "this user's config names no forge, so its settings were not tried", hint)
+    elif config and not using:
+        hint = f"add [pull_requests] to {POLICY_PATH}"
+        yield Finding("forge", "warn", "the config names a forge, but no policy takes pull requests", hint)
+    if config:
+        try:
+            yield from _examine_settings(open_forge(config), f"{config.url}/{config.repository}", using)
+        except ForgeError as error:
+            hint = "check the forge table in the config, and the token's scopes"
+            yield Finding("forge", "fail", f"the forge cannot be asked: {error.words}", hint)
+
+
+def _examine_settings(forge: Forge, address: str, using: dict[str, Policy]) -> Iterator[Finding]:
+    account, count = forge.account(), len(forge.open_pull_requests())
+    yield Finding("forge", "ok", f"{address} takes the token{f' of {account}' * bool(account)}; {count} open there")
+    if not account:
+        message = "the token may not say whose it is, so any writer's comment could be taken for sluice's own"
+        yield Finding("forge", "warn", message, "give it the scope read:user")
+    for name, policy in using.items():
+        yield from (Finding("forge", *observation) for observation in forge.examine(name))
+        label = policy.pull_requests.label if policy.pull_requests else ""
+        if label.casefold() in map(str.casefold, forge.labels()):
+            yield Finding("label", "ok", f"the label {label} exists")
+        else:
+            yield Finding("label", "fail", f"the repository has no label {label}", f"create it at {address}/labels")

@@ -1,0 +1,165 @@
+"""Calling a forge's JSON API: typed replies, pages, conditional requests and rate limits."""
+
+import ssl
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx2
+import msgspec
+
+from sluice_core.base.limits import MIB
+from sluice_core.base.text import one_line
+from sluiced import __version__
+from sluiced.forges.protocol import Declined, ForgeError, Outage
+from sluiced.git.cache import Cache
+from sluiced.system.environment import is_loopback
+
+MAX_FORGE_SILENCE_S = 10
+MAX_FORGE_REQUEST_S = 30
+MAX_FORGE_REPLY_BYTES = 32 * MIB
+MAX_FORGE_PAGES = 1_000
+MAX_RETRY_AFTER_S = 3_600
+
+T = TypeVar("T")
+
+_KEPT_BYTES, _HEADER_BYTES = 32 * MIB, 4096
+_USUAL_RETRY_AFTER_S = 60.0
+_WORDS_CHARS = 300
+
+
+class Reply(msgspec.Struct):
+    headers: Mapping[str, str]
+    body: bytes
+
+    def read(self, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.body, type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise ForgeError(
+                f"the forge's reply is not as expected ({error}); check forge.kind and forge.url"
+            ) from None
+
+
+class Api:
+    """`authorization` gives that header's value. `transport` is for tests."""
+
+    def __init__(self, root: str, authorization: Callable[[], str], transport: httpx2.BaseTransport | None) -> None:
+        self._root, self._authorization, address = root, authorization, httpx2.URL(root)
+        self._http = httpx2.Client(
+            headers={"User-Agent": f"sluice/{__version__}", "Accept": "application/json"},
+            timeout=MAX_FORGE_SILENCE_S,
+            # Loading the system's certificates is slow, and plain HTTP has no use for them.
+            verify=ssl.create_default_context() if address.scheme == "https" else False,
+            trust_env=not is_loopback(address.netloc.decode()),
+            transport=transport,
+        )
+        # GitHub does not count a request against its hourly limit if the answer is "not modified".
+        self._kept: Cache[str, Reply] = Cache(_KEPT_BYTES, lambda reply: len(reply.body) + _HEADER_BYTES)
+        self.forge_time = 0.0  # By the forge's own clock, at its latest reply.
+
+    def get(self, path: str, kind: type[T], **params: str | int) -> T:
+        return self.call("GET", path, params=params).read(kind)
+
+    def pages(self, path: str, **params: str | int) -> Iterator[Reply]:
+        """For as long as the forge links to a next page."""
+        for reply in self.every_page(path, per_page=100, **params):
+            yield reply
+            if 'rel="next"' not in reply.headers.get("link", ""):
+                return
+
+    def every_page(self, path: str, **params: str | int) -> Iterator[Reply]:
+        """Until the caller stops. Pages go by number, since behind a proxy a forge's links may name another host."""
+        for page in range(1, MAX_FORGE_PAGES + 1):
+            yield self.call("GET", path, params={**params, "page": page})
+        raise ForgeError(f"{path} has more than {MAX_FORGE_PAGES} pages")
+
+    def items(self, path: str, kind: type[T], **params: str | int) -> list[T]:
+        return [item for page in self.pages(path, **params) for item in page.read(list[kind])]  # type: ignore[valid-type]
+
+    def call(
+        self, method: str, path: str, body: object = None, *, params: Mapping[str, Any] = {}, authorization: str = ""
+    ) -> Reply:
+        url = httpx2.URL(path if "://" in path else self._root + path, params=dict(params))
+        kept = self._kept.find(str(url)) if method == "GET" else None
+        headers = {"Authorization": authorization or self._authorization()}
+        headers |= {"If-None-Match": kept.headers["etag"]} if kept else {}
+        what = f"{method} {url.path}"
+        try:
+            with self._http.stream(
+                method, url, json=body, headers=headers, follow_redirects=method == "GET"
+            ) as response:
+                reply = Reply(response.headers, _body(response, what))
+        except (httpx2.RequestError, httpx2.InvalidURL) as error:
+            raise Outage(
+                f"{url.scheme}://{url.netloc.decode()} does not answer: {error or type(error).__name__}"
+            ) from None
+        self.forge_time = _date(response.headers.get("date", "")) or time.time()
+        if response.status_code == 304 and kept:
+            return kept
+        if not response.is_success:
+            raise self._error(response.status_code, reply, what)
+        if method == "GET" and "etag" in reply.headers:
+            self._kept.put(str(url), reply)
+        return reply
+
+    def _error(self, status: int, reply: Reply, what: str) -> ForgeError:
+        words = f"{what} gave {status}: {_message(reply)}".removesuffix(": ")
+        if status in (403, 429, 503) and (wait_s := self._retry_after_s(status, reply)):
+            return Outage(f"the forge asks for a pause ({words})", min(wait_s, MAX_RETRY_AFTER_S))
+        if status == 401:
+            return Outage(f"the forge does not take the token ({words})")
+        if status in (502, 503, 504):
+            return Outage(words)
+        return ForgeError(words) if status >= 500 else Declined(words, status)
+
+    def _retry_after_s(self, status: int, reply: Reply) -> float:
+        headers = reply.headers
+        if given := headers.get("retry-after", "").strip():
+            return max(float(given) if given.isdecimal() else _date(given) - self.forge_time, 1.0)
+        for prefix in ("x-ratelimit", "ratelimit"):
+            if headers.get(f"{prefix}-remaining") == "0" and (reset := headers.get(f"{prefix}-reset", "")).isdecimal():
+                return max(float(reset) - self.forge_time, 1.0)
+        return _USUAL_RETRY_AFTER_S if status == 429 or b"rate limit" in reply.body.lower() else 0.0
+
+
+@contextmanager
+def unless(*statuses: int) -> Iterator[None]:
+    """Go on past a request that the forge declines with one of these."""
+    try:
+        yield
+    except Declined as declined:
+        if declined.status not in statuses:
+            raise
+
+
+def part(text: str) -> str:
+    """As one part of a path."""
+    return quote(text, safe="", errors="replace")
+
+
+def _body(response: httpx2.Response, what: str) -> bytes:
+    body, deadline = bytearray(), time.monotonic() + MAX_FORGE_REQUEST_S
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > MAX_FORGE_REPLY_BYTES or time.monotonic() > deadline:
+            raise ForgeError(f"the reply to {what} is too large or too slow")
+    return bytes(body)
+
+
+def _message(reply: Reply) -> str:
+    try:
+        said = reply.read(dict[str, Any])
+    except ForgeError:
+        return ""
+    return one_line(str(said.get("message") or said.get("error") or ""), _WORDS_CHARS)
+
+
+def _date(text: str) -> float:
+    try:
+        return parsedate_to_datetime(text).timestamp()
+    except ValueError:
+        return 0.0

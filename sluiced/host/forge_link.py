@@ -1,0 +1,66 @@
+"""One repository's forge on this host: opened anew when its config changes, and lending git its token."""
+
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from sluiced.config.forge import ForgeConfig, site_of
+from sluiced.config.load import RepoConfig
+from sluiced.forges.protocol import ForgeError
+from sluiced.git.access import Access, trusting
+from sluiced.git.cli import Git
+from sluiced.git.pace import FORGE_PACES
+from sluiced.peer.ports import ForgePort
+
+
+class ForgeLink:
+    """`port` and `renew` are for the round's thread. `access` may be read from any."""
+
+    def __init__(self, repo: Callable[[], RepoConfig], is_listening: bool) -> None:
+        self._repo, self._is_listening = repo, is_listening
+        self._opened_for: tuple[object, ...] = ()
+        self._port: ForgePort | None = None
+        self._lends_token = False
+        self.access = trusting(repo().url)
+
+    def port(self) -> ForgePort | None:
+        repo = self._repo()
+        if (settings := (repo.forge, repo.url, repo.pace)) != self._opened_for:
+            self._opened_for, self._port, self._lends_token = settings, None, False
+            if config := repo.forge:
+                from sluiced.forges.opening import open_forge  # Slow to import.
+
+                hears_webhooks = self._is_listening and bool(config.webhook_secret)
+                self._port = ForgePort(open_forge(config), FORGE_PACES[repo.pace], hears_webhooks)
+                self._lends_token = needs_token(repo.url, config)
+        return self._port
+
+    def renew(self) -> Access:
+        """How git reaches the remote now. If an App's token cannot be renewed, the old one may still do."""
+        port, url = self.port(), self._repo().url
+        if not (port and self._lends_token):
+            self.access = trusting(url)
+        else:
+            with suppress(ForgeError):
+                self.access = with_token(url, port.forge.git_token())
+        return self.access
+
+
+def needs_token(url: str, config: ForgeConfig) -> bool:
+    """Whether git is to use the forge's token: over HTTP to the forge itself, and with no credentials of the user's."""
+    if not url.lower().startswith(("http://", "https://")) or "@" in urlsplit(url).netloc:
+        return False
+    if site_of(url) != site_of(config.url):
+        return False
+    git = Git()
+    if git.run("config", "--get-urlmatch", "http.extraheader", url).ok:
+        return False
+    return bool(config.app_id) or not git.run("credential", "fill", stdin=f"url={url}\n\n".encode()).ok
+
+
+def with_token(url: str, token: tuple[str, str]) -> Access:
+    """As a header, which no credential helper is asked to store."""
+    return Access(
+        [(f"http.{url}.extraheader", f"Authorization: Basic {base64.b64encode(':'.join(token).encode()).decode()}")]
+    )

@@ -1,0 +1,117 @@
+"""Doing the core's tasks for one pull request, and noticing those that keep having no effect."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import assert_never
+
+from sluice_core.model import forge as model
+from sluice_core.model.context import backoff_s
+from sluice_core.model.forge import Task
+from sluiced.forges.protocol import Declined, ForgeError, Outage
+from sluiced.git.protocol import Lost, Refused, Unknown
+from sluiced.peer.forge.connection import Connection
+from sluiced.peer.forge.listing import Listing
+from sluiced.peer.ports import Ports
+
+MAX_TASK_TRIES = 5
+MAX_GIVEN_UP_S = 600
+
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 60
+
+
+class Efforts:
+    """What has been tried for one pull request since its standing last changed."""
+
+    def __init__(self, standing: str, now: float) -> None:
+        self.standing, self.not_before = standing, now
+        self._tries: Counter[Task] = Counter()
+        self._given_up: dict[str, float] = {}
+
+    @property
+    def is_stuck(self) -> bool:
+        return any(tries > MAX_TASK_TRIES for tries in self._tries.values())
+
+    def given_up(self, now: float) -> frozenset[str]:
+        return frozenset(kind for kind, at in self._given_up.items() if now - at < MAX_GIVEN_UP_S)
+
+    def may_try(self, task: Task, now: float, *, was_outage: bool) -> bool:
+        """A task that is asked for again had no effect. It is given up unless the forge itself was at fault."""
+        if self._tries[task] >= MAX_TASK_TRIES and not was_outage:
+            self._given_up[type(task).__name__] = now
+            del self._tries[task]
+            return False
+        return True
+
+    def tried(self, task: Task, now: float) -> None:
+        self.not_before = now + (
+            backoff_s(_FIRST_RETRY_S, self._tries[task], _LONGEST_RETRY_S) if self._tries[task] else 0
+        )
+        self._tries[task] += 1
+
+
+class Doer:
+    def __init__(self, ports: Ports, connection: Connection, listing: Listing) -> None:
+        self._ports, self._connection, self._listing = ports, connection, listing
+        self._broke: set[Task] = set()  # Those whose last try ended in an error of the forge's own.
+
+    def do(self, number: int, tasks: Sequence[Task], efforts: Efforts) -> None:
+        """It stops at the first that fails, since each may rest on those before it."""
+        log, clock = self._ports.log.bind(pull_request=number), self._ports.clock
+        for task in tasks:
+            name = type(task).__name__
+            if not efforts.may_try(task, clock.monotonic(), was_outage=task in self._broke):
+                log.warning("giving up on this for now", task=name)
+                return
+            efforts.tried(task, clock.monotonic())
+            self._broke.discard(task)
+            try:
+                self._do(number, task)
+            except ForgeError as error:
+                # Gitea answers 500 for ever to the retargeting of what has landed.
+                if not isinstance(error, Declined) and not isinstance(task, model.Retarget):
+                    self._broke.add(task)
+                if isinstance(error, Outage):
+                    raise
+                log.warning("the forge did not do this", task=name, why=error.words)
+                return
+            log.debug("done on the forge", task=name)
+
+    def _do(self, number: int, task: Task) -> None:
+        forge, remote = self._connection.forge, self._ports.remote
+        if isinstance(task, model.FetchHead):
+            if not remote.has(task.head):
+                remote.fetch_commit(forge.head_ref(number))
+        elif isinstance(task, model.MoveBranch):
+            match remote.swap(f"refs/heads/{task.branch}", task.old, task.new):
+                case Refused(words):
+                    raise Declined(words, 403)
+                case Lost():
+                    raise Declined(f"{task.branch} has moved", 409)
+                case Unknown(words):
+                    raise ForgeError(words)
+        else:
+            self._connection.pause_between_writes()
+            if isinstance(task, model.MarkMerged | model.Close) and forge.pull_request(number).head != task.head:
+                raise Declined("its head has moved", 409)
+            self._call(number, task)
+
+    def _call(self, number: int, task: model.ApiTask) -> None:
+        forge = self._connection.forge
+        match task:
+            case model.AddLabel(label):
+                forge.add_label(number, label)
+            case model.RemoveLabel(label):
+                forge.remove_label(number, label)
+            case model.Comment(text, replaces):
+                forge.comment(number, text, replaces)
+            case model.DeleteComment(id):
+                forge.delete_comment(number, id)
+            case model.Retarget(base, other):
+                forge.retarget(other or number, base)
+                self._listing.note(forge.pull_request(other or number))
+            case model.MarkMerged(_, commit):
+                forge.mark_merged(number, commit)
+            case model.Close() | model.Reopen():
+                forge.set_open(number, isinstance(task, model.Reopen))
+            case _:
+                assert_never(task)

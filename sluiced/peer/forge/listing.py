@@ -1,0 +1,96 @@
+"""The repository's open pull requests, as this peer last saw them, and the queue that each belongs to.
+
+The talker lists them at each poll. With no talker, the first host that has a token does. The others list them seldom,
+each half as often as the one before, and only so as to notice if that host has died.
+"""
+
+from collections.abc import Mapping
+
+from sluice_core.model.forge import PullRequest
+from sluice_core.model.records import Card, Records
+from sluice_core.pulls.routing import Route, Router
+from sluiced.forges.api import unless
+from sluiced.peer.forge.connection import Connection
+from sluiced.peer.ports import Ports
+
+_STANDBY_POLLS, _MOST_DOUBLINGS = 10, 3
+_EARLY = 0.7  # A round comes up to a quarter of a poll early.
+_REST_FACTOR = 3  # Listing takes at most a quarter of the time, however slow the forge is.
+_LONG_LIVED_KEPT_S = 300
+_ONE_PAGE = 30
+
+
+class Listing:
+    def __init__(self, ports: Ports, connection: Connection) -> None:
+        self._ports, self._connection = ports, connection
+        self.listed: dict[int, PullRequest] = {}  # As the last listing had them.
+        self.pulls: dict[int, PullRequest] = {}  # The same, with what has been read since.
+        self.routes: dict[int, Route] | None = None
+        self.router: Router | None = None
+        self.versions: dict[str, int] = {}  # Of each branch's records, before the last listing.
+        self.edition = 0
+        self.is_leading = self.is_woken = False
+        self._listed_at = self._rested_at = float("-inf")
+        self._long_lived: dict[str, tuple[float, bool]] = {}
+        self._routed: tuple[object, ...] = ()
+
+    def refresh(self, queues: Mapping[str, Records], *, is_talker: bool, has_talker: bool, at_once: bool) -> None:
+        connection, rank = self._connection, self._rank(self._ports.store.cards())
+        self.is_leading = is_talker or (not has_talker and rank == 0)
+        self.is_woken |= at_once and self.is_leading
+        if connection.wait_s:
+            return
+        with connection.asking(is_vital=True):
+            if self._is_due(rank):
+                self._list(queues)
+            self._route(queues)
+            connection.recovered()
+
+    @property
+    def wake_in_s(self) -> float | None:
+        gap_s = self._listed_at + self._connection.pace.wake_gap_s - self._ports.clock.monotonic()
+        return max(gap_s, self._connection.wait_s, 0.0) if self.is_woken else None
+
+    def note(self, pull: PullRequest) -> None:
+        others = {number: other for number, other in self.pulls.items() if number != pull.number}
+        if self.pulls.get(pull.number) != (pull if pull.state == "open" else None):
+            self.pulls = others | ({pull.number: pull} if pull.state == "open" else {})
+
+    def _is_due(self, rank: int) -> bool:
+        now, poll_s = self._ports.clock.monotonic(), self._ports.pace().poll_s
+        if self._connection.has_problem or self.wake_in_s == 0:
+            return True
+        every_s = poll_s if self.is_leading else _STANDBY_POLLS * poll_s * 2 ** min(max(rank - 1, 0), _MOST_DOUBLINGS)
+        return now >= max(self._listed_at + _EARLY * every_s, self._rested_at)
+
+    def _list(self, queues: Mapping[str, Records]) -> None:
+        forge, clock = self._connection.forge, self._ports.clock
+        began, self.is_woken = clock.monotonic(), False
+        listed = {pull.number: pull for pull in forge.open_pull_requests()}
+        # If one is closed between two pages, another slips through the gap.
+        for number in self.listed.keys() - listed.keys() if len(listed) >= _ONE_PAGE else ():
+            with unless(404):
+                listed |= {number: pull} if (pull := forge.pull_request(number)).state == "open" else {}
+        self.listed = self.pulls = self.pulls if listed == self.pulls else listed
+        self.versions, self.edition = {branch: records.seq for branch, records in queues.items()}, self.edition + 1
+        self._listed_at, self._rested_at = began, clock.monotonic() + _REST_FACTOR * (clock.monotonic() - began)
+
+    def _route(self, queues: Mapping[str, Records]) -> None:
+        inputs = (self.pulls, *queues.values())
+        if self.edition and list(map(id, inputs)) != list(map(id, self._routed)):
+            self.routes, self.router = None, Router(self.pulls, queues, self._is_long_lived)
+            self.routes, self._routed = {number: self.router.route(pull) for number, pull in self.pulls.items()}, inputs
+
+    def _is_long_lived(self, branch: str) -> bool:
+        now = self._ports.clock.monotonic()
+        self._long_lived = {name: kept for name, kept in self._long_lived.items() if now < kept[0]}
+        if branch not in self._long_lived:
+            self._long_lived[branch] = (now, False)
+            with unless(404):
+                found = self._connection.forge.protection(branch).is_long_lived
+                self._long_lived[branch] = (now + _LONG_LIVED_KEPT_S, found)
+        return self._long_lived[branch][1]
+
+    def _rank(self, cards: Mapping[str, Card]) -> int:
+        me = self._ports.describe().host
+        return sum(host < me for host, card in cards.items() if card.forge and not (card.stopped or card.forge.problem))

@@ -1,0 +1,46 @@
+"""All that one peer keeps of one repository's forge between rounds."""
+
+from collections.abc import Collection, Mapping
+
+from sluice_core.model.records import Records
+from sluiced.peer.forge.branch import BranchPulls
+from sluiced.peer.forge.connection import Connection
+from sluiced.peer.forge.listing import Listing
+from sluiced.peer.ports import ForgePort, Ports
+
+
+class ForgeSession:
+    def __init__(self, ports: Ports, port: ForgePort) -> None:
+        self.port, self._ports = port, ports
+        self.connection = Connection(ports, port)
+        self.listing = Listing(ports, self.connection)
+        self._branches: dict[str, BranchPulls] = {}
+
+    def of(self, branch: str) -> BranchPulls:
+        if branch not in self._branches:
+            self._branches[branch] = BranchPulls(branch, self._ports, self.connection, self.listing)
+        return self._branches[branch]
+
+    def begin_round(self, queues: Mapping[str, Records], targets: Collection[str]) -> list[str]:
+        """List the pull requests if that is due, and name those of the `targets` that have any."""
+        self.connection.begin_round(self._ports.store.cards())
+        works = [pulls.work for pulls in self._branches.values() if pulls.work]
+        if targets or works or self.connection.has_problem:
+            self.listing.refresh(
+                queues,
+                is_talker=any(work.is_talker for work in works),
+                has_talker=any(work.has_talker for work in works),
+                at_once=any(work.relist for work in works),
+            )
+        else:
+            self.listing.is_woken = False
+        return [route.branch for route in (self.listing.routes or {}).values() if route.branch in targets]
+
+    def next_round(self) -> tuple[float | None, bool]:
+        """When the forge needs one, and whether this peer is idle till then."""
+        if self.connection.has_problem:
+            return self.connection.wait_s, not self.connection.may_recover_soon
+        is_to_relist = self.listing.is_leading and any(one.work and one.work.relist for one in self._branches.values())
+        is_unlisted = not self.listing.edition and any(one.work for one in self._branches.values())
+        self.listing.is_woken |= is_to_relist or is_unlisted
+        return self.listing.wake_in_s, not self.listing.is_woken
