@@ -9,7 +9,7 @@ BIN := .venv/bin
 
 .PHONY: bench-records bench-waiting
 .PHONY: bench bench-scheduling bench-overhead bench-search
-.PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix
+.PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates
 
 test: lint  ## Linters, then every test
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
@@ -39,6 +39,12 @@ fleet: .venv/.dev  ## Ten hosts in ten containers land work on a remote in anoth
 
 chaos: .venv/.dev  ## Ten daemons take 1,000 submissions under kills, freezes and partitions. ARGS="--seed 2"
 	@$(BIN)/python -m tests.campaigns.chaos $(ARGS)
+
+pull-requests: .venv/.dev  ## Pull requests on a real Gitea in each merge method, with a peer killed at every write
+	$(BIN)/pytest -s tests/campaigns/pull_requests/killings.py $(ARGS)
+
+forge-rates: .venv/.dev  ## What ten peers ask of GitHub in an hour, against its limits
+	@$(BIN)/python -m tests.campaigns.sim.rates
 
 soak: .venv/.dev  ## One daemon after 5,000 submissions, against itself after 500
 	@$(BIN)/python -m tests.campaigns.soak $(ARGS)

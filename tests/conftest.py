@@ -23,6 +23,14 @@ def world(tmp_path):
         yield world
 
 
+@pytest.fixture(scope="session")
+def gitea():
+    from tests.system.remotes.servers import running_gitea
+
+    with running_gitea() as server:
+        yield server
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

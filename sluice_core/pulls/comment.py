@@ -41,8 +41,9 @@ def write(records: Records, context: StepContext, tip: Tip, pull: PullRequest) -
 
 
 def differs_only_in_progress(old: str, new: str) -> bool:
-    (first, *_, last), parts = new.split("\n\n"), old.split("\n\n")
-    return first.removeprefix(f"{MARKER}\n").startswith(_WAITING) and (parts[0], parts[-1]) == (first, last)
+    before, after = old.split("\n\n"), new.split("\n\n")
+    is_waiting = after[0].removeprefix(f"{MARKER}\n").startswith(_WAITING)
+    return is_waiting and (before[0], before[-1]) == (after[0], after[-1])
 
 
 def headline(records: Records, context: StepContext, tip: Tip, submission: Submission) -> str:

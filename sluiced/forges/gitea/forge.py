@@ -150,7 +150,12 @@ class Gitea(Remembering):
         from sluiced.forges.gitea.examine import observations
 
         repository, found = self._repository(), self._branch(branch)
-        return list(observations(repository, branch, found, self._rule(branch), self._may_write_issues()))
+        said = list(observations(repository, branch, found, self._rule(branch), self._may_write_issues()))
+        readers = (team for team in self._teams() if not _writes(team) and not repository.permissions.admin)
+        if unseen := [team.name for team in readers if self._members(team.id) is None]:
+            message = f"the token cannot tell writers from the readers in {', '.join(unseen)}, and ignores both"
+            said.append(Observation("fail", message, "make its account an administrator of the repository"))
+        return said
 
     def _all(self, path: str, kind: type[T], root: str = "", **params: str) -> list[T]:
         found: list[T] = []
@@ -219,21 +224,23 @@ class Gitea(Remembering):
 
     def _may_only_read(self, account: str) -> bool:
         """In an organisation, members of a team that only reads can be assigned too. In doubt, the answer is yes."""
-        try:
-            teams = self._api.get(f"{self._repo}/teams", list[replies.Team])
-            writing = [team for team in teams if (team.units_map or {}).get("repo.code", team.permission) in _WRITERS]
-            if any(self._is_in(team, account) for team in teams if team not in writing):
-                return not any(self._is_in(team, account) for team in writing)
+        reading = [self._members(team.id) for team in self._teams() if not _writes(team)]
+        if all(members is not None and account not in members for members in reading):
             return False
-        except Declined as declined:
-            return declined.status != 405  # That says that the owner is a person.
+        return not any(account in (self._members(team.id) or ()) for team in self._teams() if _writes(team))
 
     @once_a_round
-    def _members(self, team: int) -> set[str]:
-        return {user.login for user in self._all("/members", replies.User, f"/teams/{team}")}
+    def _teams(self) -> list[replies.Team]:
+        with unless(405):  # The owner is a person.
+            return self._api.get(f"{self._repo}/teams", list[replies.Team])
+        return []
 
-    def _is_in(self, team: replies.Team, account: str) -> bool:
-        return account in self._members(team.id)
+    @once_a_round
+    def _members(self, team: int) -> set[str] | None:
+        """Only a team's own members are told who is in it."""
+        with unless(403, 404):
+            return {user.login for user in self._all("/members", replies.User, f"/teams/{team}")}
+        return None
 
     def _labels(self) -> list[replies.Label]:
         found = self._all("/labels", replies.Label)
@@ -248,6 +255,10 @@ class Gitea(Remembering):
         except Declined as declined:
             return declined.status == 422
         return True
+
+
+def _writes(team: replies.Team) -> bool:
+    return (team.units_map or {}).get("repo.code", team.permission) in _WRITERS
 
 
 def _pull_request(pull: replies.Pull) -> PullRequest:

@@ -47,6 +47,7 @@ class Audit:
         self.rewound_from = []
         self.marks = []  # The branch's own landings, oldest first.
         self._pushed = {}  # The offer of each head that was pushed to a source branch.
+        self.pull_heads = {}  # Likewise, to a pull request.
         self._claimed_at, self._failed_at = {}, {}
         self._passes = {}  # The inputs of each run that passed.
         self._recorded = {}  # The version that first had a pass of these inputs.
@@ -71,6 +72,8 @@ class Audit:
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
         if job.submissions:
             self.gate.judge_run(job)
+        if self._world.forge:
+            self._world.forge.audit.run_started([self.offers[id].head for id in job.submissions])
         return partial(self._run_ended, host, job.run, inputs, self._claimed_at[job.run], now)
 
     def sluice_moved(self, who, old, new):
@@ -123,6 +126,8 @@ class Audit:
                 self._learn_of(submission)
         for id in self.offers:
             self._judge_state(id, lookup.state_of(after, id), anew=after.epoch != before.epoch)
+        if self._world.forge and after.intent and after.intent.commit != (before.intent and before.intent.commit):
+            self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
         self.nothing_is_lost()
         for attempt in (attempt for result in after.results.values() for attempt in result.attempts):
             if attempt.run in self._passes and attempt.verdict == "passed":
@@ -185,6 +190,8 @@ class Audit:
         id, offer = submission.id, self._pushed.get(submission.head)
         if submission.undoes:
             offer = Offer(submission.head, self._world.loop.now, is_undo=True)
+        elif submission.head in self.pull_heads:
+            offer = self.pull_heads[submission.head]._replace(at=self._world.loop.now)
         else:
             require(offer and offer.source == submission.source, 4, f"nobody submitted {id} to {self._branch.name}")
             require(offer not in self.offers.values() or self._excused, 3, f"{id} queues one push a second time")

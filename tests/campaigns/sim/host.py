@@ -7,8 +7,9 @@ from sluice_core.checks import variables
 from sluice_core.model.records import Attempt, Card
 from sluice_core.model.step_io import Finished
 from sluice_core.queue import holds
+from sluiced.git.pace import FORGE_PACES
 from sluiced.peer.card import NameTaken
-from sluiced.peer.ports import Log, Ports, WorkerState
+from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round
 from tests.campaigns.sim.audit import HOSTS_VARIABLES, PASS_ENV
 from tests.campaigns.sim.link import Link
@@ -26,6 +27,7 @@ class Host:
         self.actor = None
         self.sick = None  # The verdict that it gives to everything.
         self.trouble = ""
+        self.has_token = True
         self.skew_s = self.round_began = 0.0
         self.idle = False
         self.running, self._chores, self._logs = {}, {}, []
@@ -102,6 +104,8 @@ class Host:
                 trouble=self.trouble,
             )
 
+        forge_pace = FORGE_PACES["hosted" if setup.forge == "github" else "lan"]
+        forge = ForgePort(world.forge.connect(self), forge_pace) if world.forge and self.has_token else None
         ports = Ports(
             remote=self.link,
             store=self.link,
@@ -112,6 +116,7 @@ class Host:
             pace=lambda: setup.pace,
             describe=describe,
             jitter=world.rng.random,
+            forge=lambda: forge,
         )
         try:
             self._go_round(Round(ports))

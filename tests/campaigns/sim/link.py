@@ -5,7 +5,7 @@ A client knows only the commits that it has fetched or made. Asking about any ot
 
 from itertools import starmap
 
-from sluice_core.base.names import records_name
+from sluice_core.base.names import DEFAULT_PREFIX, records_name
 from sluice_core.model import facts
 from sluice_core.model.envelope import read_arrival
 from sluiced.git.protocol import Fetched, Unknown, Won
@@ -24,6 +24,8 @@ _COMMITS_READ = {
 
 
 class Link:
+    prefix = DEFAULT_PREFIX
+
     def __init__(self, world, name, effect=lambda what: None):
         self._world, self._name, self._effect = world, name, effect
         self._git, self._origin = world.project.git, world.origin
@@ -48,7 +50,9 @@ class Link:
         branches = list(origin.branches.values())
         reads = {
             "tips": lambda: {branch.name: branch.tip for branch in branches},
-            "sources": lambda: {name: head for branch in branches for name, head in branch.sources.items()},
+            "sources": lambda: (
+                {name: head for branch in branches for name, head in branch.sources.items()} | origin.topics
+            ),
             "pins": lambda: {branch.name: sorted(branch.pins.items()) for branch in branches if branch.pins},
             "cards": lambda: dict(origin.cards),
             "records": lambda: [(branch.name, branch.records, branch.carried) for branch in branches],
@@ -81,6 +85,15 @@ class Link:
     def move(self, branch, old, new):
         target = self._origin.branches[branch]
         return self._push("branch", lambda: target.move(self._name, old, new), ambush=target)
+
+    def swap(self, ref, old, new):
+        name = ref.removeprefix("refs/heads/")
+        ambush = self._world.main if new else None
+        return self._push("topic", lambda: self._origin.swap_topic(self._name, name, old, new), ambush)
+
+    def fetch_commit(self, name):
+        self._effect("fetch")
+        self._take(None if self.cut else self._world.forge.served.get(name))
 
     def delete(self, refs):
         updates = {ref: (pin, None) for ref, pin in refs.items()}

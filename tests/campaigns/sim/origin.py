@@ -11,6 +11,7 @@ class Origin:
     def __init__(self, world):
         self._world = world
         self.branches = {}  # Those that have a queue.
+        self.topics = {}  # The tips of other branches, such as those of pull requests.
         self.cards = {}
         self.logs = {}
 
@@ -29,6 +30,14 @@ class Origin:
             return Lost()
         self.cards[card.host] = card
         return Won("")
+
+    def swap_topic(self, who, name, old, new):
+        if self.topics.get(name) not in (old, new):
+            return Lost()
+        self.topics = {other: tip for other, tip in (self.topics | {name: new}).items() if tip}
+        self._world.say(who, f"moves {name} to {new[:7]}" if new else f"deletes {name}")
+        self._world.forge.sync()
+        return Won(new or "")
 
     def keep_log(self, host, run, log):
         self.logs[host, run] = log
@@ -67,6 +76,8 @@ class Branch:
             return Refused("protected branch")
         self.tip = new
         self.audit.sluice_moved(who, old, new)
+        if self._world.forge:
+            self._world.forge.sync()
         return Won(new)
 
     def force(self, new):

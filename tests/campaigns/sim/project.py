@@ -66,7 +66,8 @@ class Project:
 
     def policy(self, name):
         checks = POLICIES[name].replace('run = "', f'run = "sh{self.shell} ')
-        return f'merge = "{self._setup.merge}"\n{checks}{_SOURCES * self._setup.sources}'
+        pulls = f"[pull_requests]\n{self._setup.table}" * bool(self._setup.forge)
+        return f'merge = "{self._setup.merge}"\n{checks}{_SOURCES * self._setup.sources}{pulls}'
 
     def commit(self, parent, files, subject):
         self._made += 1

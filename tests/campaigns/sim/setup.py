@@ -18,6 +18,8 @@ HAZARDS = {
     "push is dropped": 0.06,
     "flaky check": 0.15,
     "run without result": 0.2,
+    "call of the forge fails": 0.02,
+    "call of the forge works and reports failure": 0.1,
 }
 
 # These have the longest ways back, so they are drawn more often.
@@ -42,6 +44,11 @@ class Setup(Struct, frozen=True, kw_only=True):
     branches: int = 1  # A second is cut from the first, early in the storm.
     sources: bool = False  # Whether the policy has `submit_from`.
     callbacks: bool = False  # Whether hosts have `admit` and `notify` commands.
+    forge: str = (
+        ""  # How it shows a merge: "call", "detected" or "never". Or "github": the real client and the stand-in.
+    )
+    approvals: int = 0  # What the forge's protection of main asks for.
+    table: str = ""  # The keys of `[pull_requests]`.
     page: int | None = None  # Submissions to a page of the archive, so that a small world reaches it.
 
     hazards: frozenset[str] = frozenset()
@@ -84,3 +91,21 @@ def drawn(seed, events, regrets):
         return setup
     undos = [name for name in regrets if name.startswith("undo") and name != "undo an undo"]
     return replace(setup, regrets=(rng.choice(undos), *rng.choices(regrets, k=rng.randint(1, 6))))
+
+
+def with_a_forge(seed, setup, events):
+    """The same fleet and hazards, with work that comes as pull requests."""
+    rng = Random(f"forge {seed}")
+    return replace(
+        setup,
+        forge=rng.choice(("call", "call", "detected", "detected", "detected", "never")),
+        approvals=rng.choice((0, 1)),
+        table=rng.choice(("", "delete_branch = true\n")),
+        changes=tuple(kind for kind in setup.changes if kind in ("good", "bad", "conflicting", "clashing")),
+        events=tuple(rng.choices(events, k=rng.randint(1, 6))),
+        regrets=("undo",) * (rng.random() < 0.2),
+        submissions=rng.randint(1, 3),
+        storm_s=setup.storm_s * 2,
+        branches=1,
+        sources=False,
+    )

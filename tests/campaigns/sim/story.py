@@ -7,9 +7,10 @@ from sluice_core.model.archive import LIVE_PATH
 from sluice_core.model.records import HoldKind
 from sluice_core.model.states import Outcome
 
-_PUSHES = ("records", "branch", "card", "log", "delete", "create")
+_PUSHES = ("records", "branch", "card", "log", "delete", "create", "topic")
 _EFFECTS = (
     *("fetch", "copy of the records", "start of a run", "end of a run", "forgetting of a result"),
+    *("call of the forge", "answer of the forge"),
     *(f"{when}push of {kind}" for kind in _PUSHES for when in ("", "answer to the ")),
 )
 _COMMANDS = ("Withdraw", "Reorder", "PauseBranch", "Resume", "Recheck", "Accept", "Restore", "Undo", "Approve")
@@ -21,6 +22,11 @@ _TURNS = {
     "an intent is dropped": lambda old, new: old.intent and not new.intent and new.last_landing != old.intent.commit,
     "an intent is cancelled": lambda old, new: _cancelled(new) and not _cancelled(old),
     "a cancelled landing wins": lambda old, new: _cancelled(old) and new.last_landing == old.intent.commit,
+    "a landing is prepared for": lambda old, new: new.intent and new.intent.preparing and not old.intent,
+    "a landing is dropped while it is prepared for": lambda old, new: (
+        old.intent and old.intent.preparing and not new.intent
+    ),
+    "the talker changes": lambda old, new: old.forge.host and old.forge.host != new.forge.host,
     "a claim lapses": lambda old, new: _lapsed(new) - _lapsed(old),
     "a lapsed run reports after all": lambda old, new: _lapsed(old) & _judged(new),
     "a host is contradicted": lambda old, new: _contradictions(new) > _contradictions(old),

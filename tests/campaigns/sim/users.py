@@ -124,7 +124,10 @@ class Users:
         world, intent = self._world, self.audit.records.intent
         if intent and world.rng.random() < 0.7:
             return world.rng.choice(intent.members)
-        return world.rng.choice(self.ids[-3:]) if self.ids else self.submit()
+        return world.rng.choice(self.ids[-3:]) if self.ids else self._pick_a_pull_requests()
+
+    def _pick_a_pull_requests(self):
+        return self._world.rng.choice([*self.audit.offers, "nosuchid"]) if self._world.forge else self.submit()
 
     def pick_that_is(self, state, *, undo=False):
         """By choice a submission in this state, or else one that is on its way there."""

@@ -13,26 +13,36 @@ from unittest.mock import patch
 from sluice_core.queue import compact
 from tests.campaigns.sim.actions import COMMANDS, REGRETS
 from tests.campaigns.sim.faults import BRANCH_FAULTS, FAULTS, FLEET_FAULTS
+from tests.campaigns.sim.forge import Forge
+from tests.campaigns.sim.forge_actions import BESIDE_THE_FORGE, ON_THE_FORGE
 from tests.campaigns.sim.host import Host
 from tests.campaigns.sim.link import Link
 from tests.campaigns.sim.loop import Loop
 from tests.campaigns.sim.origin import Origin
 from tests.campaigns.sim.project import MAIN, RELEASE, Project
 from tests.campaigns.sim.promises import require
-from tests.campaigns.sim.setup import HAZARDS, drawn
+from tests.campaigns.sim.setup import HAZARDS, drawn, with_a_forge
 
-EVENTS = (*COMMANDS, *FAULTS)
-_IN_A_STORM = tuple(name for name in EVENTS if name not in REGRETS)
+EVENTS = (*COMMANDS, *FAULTS, *ON_THE_FORGE)
+_IN_A_STORM = tuple(name for name in (*COMMANDS, *FAULTS) if name not in REGRETS)
+_ONE_WITH_A_FORGE_IN = 5
 _AMBUSHES = ("withdraw", "replace", "direct push", "withdraw a refused landing")
+_FORGE_AMBUSHES = ("push to a pull request", "remove a label", "close a pull request", "direct push")
 _FIRST_DATE = 1_800_000_000
 _MOST_EFFECTS_EACH = 200  # For each peer and submission. It ends a livelock long before the patience would.
+
+
+def _setup_of(seed):
+    setup = drawn(seed, _IN_A_STORM, tuple(REGRETS))
+    has_a_forge = (seed + 1) % _ONE_WITH_A_FORGE_IN == 0
+    return with_a_forge(seed, setup, (*ON_THE_FORGE, *ON_THE_FORGE, *BESIDE_THE_FORGE)) if has_a_forge else setup
 
 
 class World:
     """A context manager. An error that leaves it has the seed and the trace as a note."""
 
     def __init__(self, seed, setup=None):
-        self.seed, self.setup = seed, setup or drawn(seed, _IN_A_STORM, tuple(REGRETS))
+        self.seed, self.setup = seed, setup or _setup_of(seed)
         self.rng, self.loop = Random(seed), Loop()
         self.trace = []
         self.reached = Counter()  # Each fault, command and rare path.
@@ -48,6 +58,7 @@ class World:
         self.origin = Origin(self)
         self.main = self.origin.add_branch(MAIN, self.project.root)
         self.audit, self.users = self.main.audit, self.main.users
+        self.forge = Forge(self) if self.setup.forge else None
         self.hosts = [Host(self, f"host-{number + 1}") for number in range(self.setup.peers)]
 
     def __enter__(self):
@@ -94,6 +105,7 @@ class World:
         pace, deadline = self.setup.pace, self.loop.now + self.setup.patience_s
         branches = self.origin.branches.values()
         offers = sum(len(branch.audit.offers) + len(branch.sources) + 3 for branch in branches)
+        offers += 4 * len(self.forge.pulls) if self.forge else 0
         most_effects = self.effects + _MOST_EFFECTS_EACH * self.setup.peers * offers
         while left := self._unrest():
             in_time = self.loop.now < deadline and self.effects < most_effects
@@ -103,6 +115,8 @@ class World:
             for users in (branch.users for branch in branches if not branch.users.busy):
                 users.lift_hold()
                 users.approve_the_rest()
+            if self.forge:
+                self.forge.make_all_ready()
             self.loop.run_for(pace.poll_s)
         read = {}
         for branch in branches:
@@ -110,12 +124,16 @@ class World:
         self.loop.run_for(2 * self.setup.fetch_s)
         for branch in branches:
             branch.audit.at_rest(read[branch])
+        if self.forge:
+            self.forge.audit.at_rest(read[self.main])
 
     def happen(self, name, branch=None):
         self.reach(name, "world")
         branch = branch or self._some_branch()
         if name in COMMANDS:
             COMMANDS[name](self, branch.users)
+        elif name in ON_THE_FORGE:
+            ON_THE_FORGE[name](self, self.forge)
         elif name in BRANCH_FAULTS:
             BRANCH_FAULTS[name](self, branch)
         else:
@@ -124,7 +142,9 @@ class World:
     def ambush(self, branch):
         """Things happen just as a landing is pushed: some in time to take effect first, and some right after."""
         span_s = 4 * (self.setup.push_s + self.setup.fetch_s)
-        for name in self.rng.choices(_AMBUSHES + self.setup.events, k=self.rng.randint(1, 3)):
+        for name in self.rng.choices(
+            (_FORGE_AMBUSHES if self.forge else _AMBUSHES) + self.setup.events, k=self.rng.randint(1, 3)
+        ):
             self.in_flight(self.rng.random() * span_s, partial(self.happen, name, branch))
         self.loop.sleep(self.rng.random() * span_s)
 
@@ -174,7 +194,10 @@ class World:
         return self.rng.choice(list(self.origin.branches.values()))
 
     def _submit(self, kind):
-        self._some_branch().users.submit(kind)
+        if self.forge:
+            self.forge.queue(kind)
+        else:
+            self._some_branch().users.submit(kind)
 
     def _cut_a_release(self):
         self.reach("a second branch is cut", "user")
@@ -187,7 +210,9 @@ class World:
             return left
         pace, peers = self.setup.pace, [host for host in self.hosts if host.alive]
         since = max(self.last_push_at, self.moved_at)
-        if self._in_flight or any(branch.users.busy for branch in branches) or self.loop.now - since <= pace.lease_s:
+        # If the talker has died, the last peer in line looks at the forge only every 80 polls.
+        quiet_s = pace.lease_s + (80 * pace.poll_s + pace.idle_poll_s) * bool(self.forge)
+        if self._in_flight or any(branch.users.busy for branch in branches) or self.loop.now - since <= quiet_s:
             return ["pushes go on"]
         busy = [f"{host.name} is not idle" for host in peers if not host.idle or host.round_began <= since]
         return busy if peers else ["no peer runs"]

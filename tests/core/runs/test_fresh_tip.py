@@ -28,6 +28,7 @@ def fail_once(queue, name="a"):
 
 @FLEETS
 @pytest.mark.parametrize("retries", [0, 1, 3])
+@pytest.mark.slow
 def test_an_outage_blames_nobody_and_leaves_no_mark(hosts, slots, retries):
     queue = with_a_passing_tip(f"retries = {retries}\n{POLICY}", hosts=hosts, slots=slots)
     queue.outage, sent = "failed", [queue.submit(name) for name in "abcdef"]

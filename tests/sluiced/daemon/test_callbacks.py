@@ -81,3 +81,19 @@ def test_an_admit_command_is_told_the_truth(world):
     world.settle(remote, "--config", config)
     payload = json.loads(told.read_text())
     assert (payload["peers"], payload["hint"], "admit command" in payload["reason"]) == (1, None, True)
+
+
+def test_admit_may_say_not_yet_and_is_asked_again_before_the_landing(world):
+    remote, calls = world.remote(world.witness.policy(tests="true")), world.root / "calls"
+    script = f"""said=$(cat); echo "$said" >> {calls}
+case $said in *'"subject":"Early"'*) test -e {world.root}/go || {{ echo no review yet; exit 75; }};; esac
+case $said in *'"subject":"Regretted"'*'"landing":true'*) echo a freeze began; exit 1;; esac"""
+    (config := world.root / "admit.toml").write_text(f"[[repo]]\nurl = '{remote.path}'\nadmit = '''{script}'''\n")
+    agent = remote.clone()
+    early, regretted, other = (agent.offer({name: "1\n"}, subject=name) for name in ("Early", "Regretted", "Other"))
+    world.settle(remote, "--config", config)
+    assert [remote.states()[id] for id in (early, regretted, other)] == ["queued", "refused", "landed"]
+    assert agent.status(early)["reason"] == "the admit command says: no review yet"
+    (world.root / "go").touch()
+    world.settle(remote, "--config", config)
+    assert remote.files() >= {"Early", "Other"} and "Regretted" not in remote.files()

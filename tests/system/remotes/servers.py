@@ -38,8 +38,11 @@ SQLITE_JOURNAL_MODE = WAL
 ROOT = {home}/repos
 [security]
 INSTALL_LOCK = true
+[webhook]
+ALLOWED_HOST_LIST = loopback
 [actions]
-ENABLED = false
+ENABLED = true
+DEFAULT_ACTIONS_URL = self
 [cron.update_checker]
 ENABLED = false
 [log]
@@ -155,7 +158,7 @@ class _Backend(BaseHTTPRequestHandler):
 
 
 class Gitea:
-    """Has two users with tokens: `agent`, who owns the repositories, and `sluice`."""
+    """Its users have tokens. `agent` owns the repositories, and the peers are `sluice`."""
 
     def __init__(self, program, home):
         self.home, self.port, self._program, self._as = home, _free_port(), program, {}
@@ -168,7 +171,7 @@ class Gitea:
             os.chown(path, account.pw_uid, account.pw_gid)
         self._env = {"HOME": str(home), "USER": account.pw_name, "PATH": os.environ["PATH"]}
         self._run("migrate")
-        self.tokens = {name: self._add_user(name) for name in ("agent", "sluice")}
+        self.tokens = {name: self._add_user(name) for name in ("agent", "sluice", "dev", "lead", "stranger")}
 
     def start(self, *args, **streams):
         command = [self._program, "--config", self.home / "app.ini", *args]
@@ -195,9 +198,9 @@ class Gitea:
 
     def _add_user(self, name):
         who = ("--username", name, "--email", f"{name}@example.invalid", "--must-change-password=false")
-        self._run("admin", "user", "create", *who, "--random-password")
-        scopes = "write:repository,write:user" if name == "agent" else "write:repository"
-        return self._run("admin", "user", "generate-access-token", "-u", name, "--scopes", scopes, "--raw").split()[-1]
+        scopes = "write:repository,write:issue,read:user,read:organization" if name == "sluice" else "all"
+        token = ("--access-token", "--access-token-scopes", scopes)
+        return self._run("admin", "user", "create", *who, "--random-password", *token).split()[-1]
 
     def _run(self, *args):
         process = self.start(*args, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)

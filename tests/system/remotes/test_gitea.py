@@ -3,16 +3,9 @@
 import pytest
 
 from tests.support.waiting import until
-from tests.system.remotes.servers import running_gitea
 from tests.system.remotes.story import play, project
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def gitea():
-    with running_gitea() as server:
-        yield server
 
 
 @pytest.fixture

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 POLICY = '[checks.tests]\nrun = "test ! -e bad"\nretries = 0\n'
 
 

@@ -5,6 +5,8 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 POLICY = '[checks.tests]\nrun = "test ! -e bad"\nretries = 0\n'
 METHODS = ["merge", "squash", "rebase"]
 

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from sluice_core.checks import variables
 from tests.support.project import PROJECT
+
+pytestmark = pytest.mark.slow
 
 PRIVATE = {
     "API_KEY": "private-api-key",

@@ -1,0 +1,273 @@
+"""The simulated forge: the stand-ins' model, a peer's unreliable way to it, and what people do on it."""
+
+import httpx2
+
+from sluice_core.commands import Withdraw
+from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review, Status
+from sluice_core.queue import lookup
+from sluiced.config.forge import ForgeConfig
+from sluiced.forges.github.forge import GitHub
+from sluiced.forges.protocol import Declined, Outage
+from tests.campaigns.sim.audit import Offer
+from tests.campaigns.sim.forge_audit import ForgeAudit
+from tests.support.forges import github
+from tests.support.forges.model import BOT, STRANGER, Model
+from tests.support.forges.standin import TOKEN
+
+_STATES = {"success": "passed", "failure": "failed"}
+
+
+class Forge:
+    def __init__(self, world):
+        self._world, self._git = world, world.project.git
+        self.model = Model(self, world.time, detects=world.setup.forge in ("detected", "github"))
+        self.model.protect(approvals=world.setup.approvals)
+        self.audit = ForgeAudit(world, self.model)
+        self.standin = github.GitHub(self.model)
+        self.served, self.is_down = {}, False
+
+    def __getattr__(self, name):
+        return getattr(self.model, name)
+
+    def connect(self, host):
+        if self._world.setup.forge != "github":
+            return Connection(self._world, host)
+        config = ForgeConfig(kind="github", url="https://github.invalid", repository="team/shop", token=TOKEN)
+
+        def answer(request):
+            self._world.loop.sleep(0.2)
+            return self.standin(request)
+
+        return GitHub(config, httpx2.MockTransport(answer))
+
+    def tips(self):
+        return {name: branch.tip for name, branch in self._world.origin.branches.items()} | self._world.origin.topics
+
+    def contains(self, commit, ancestor):
+        return self._git.contains(commit, ancestor)
+
+    def serve(self, number, commit):
+        self.served[f"refs/pull/{number}/head"] = commit
+
+    # People
+
+    def propose(self, kind="good", *, on=None, fork=False, **options):
+        world, lower = self._world, self.model.pulls.get(on)
+        head = world.project.change(self.audit.heads[on][-1] if on else world.main.tip, kind, stacked=bool(on))
+        branch = world.new_name("topic")
+        if not fork:
+            world.origin.topics[branch] = head
+        who = {"by": STRANGER, "fork_head": head} if fork else {}
+        number = self.model.open(branch, base=lower.branch if lower else "main", title=kind, **who, **options)
+        self._pushed(number, head, f"opens #{number} ({kind}{', a fork' * fork}{f', on #{on}' * bool(on)})")
+        return number
+
+    def add_to(self, number, kind="good"):
+        pull = self.model.pulls[number]
+        head = self._world.project.change(self.audit.heads[number][-1], kind, stacked=True)
+        if pull.is_fork:
+            self.model.push(number, head)
+        else:
+            self._world.origin.topics[pull.branch] = head
+        self._pushed(number, head, f"pushes {kind} to #{number}")
+        self.model.sync()
+        return head
+
+    def label(self, number, by="dev"):
+        self._act(number, f"labels #{number}", vouches=self.model.is_writer(by))
+        self.model.label(number, by)
+
+    def review(self, number, by="lead", *, approves=True):
+        self._act(number, f"{'approves' if approves else 'objects to'} #{number}", vouches=approves and by != STRANGER)
+        self.model.review(number, by, approves=approves)
+
+    def say(self, number, text, by="dev"):
+        self._act(number, f"says {text!r} on #{number}", vouches=self.model.pulls[number].head[:7] in text)
+        return self.model.say(number, text, by)
+
+    def pick(self):
+        """An open one, and by choice one that is landing."""
+        records, rng = self._world.audit.records, self._world.rng
+        landing = [link.number for id in records.landing if (link := records.submissions[id].pull_request)]
+        numbers = [number for number, pull in self.model.pulls.items() if pull.state == "open"]
+        likely = [number for number in landing if number in numbers] if rng.random() < 0.7 else []
+        return rng.choice(likely or numbers) if numbers else self.queue()
+
+    def queue(self, kind="good", **options):
+        number = self.propose(kind, **options)
+        self.label(number)
+        if self._world.setup.approvals:
+            self._world.in_flight(self._world.rng.random() ** 2 * 10, lambda: self.review(number))
+        return number
+
+    def make_all_ready(self):
+        """And withdraw what waits for a pull request that it will never have."""
+        self.model.sync()
+        heads = {pull.head for pull in self.model.pulls.values() if pull.state == "open"}
+        for one in lookup.waiting(self._world.audit.records):
+            if not (one.pull_request or one.undoes or one.head in heads or self._world.users.busy):
+                self._world.users.do(Withdraw(id=one.id, at=self._world.time()))
+        for number, pull in self.model.pulls.items():
+            if pull.state == "open" and pull.head in self.audit.heads[number] and not self.audit.is_ready(pull, 1):
+                self.model.set_draft(number, False)
+                self.review(number)
+
+    def _act(self, number, words, *, vouches):
+        self.model.sync()
+        self._world.say("user", words)
+        self.audit.vouched.update([self.model.pulls[number].head] * vouches)
+        self._world.last_push_at = self._world.loop.now
+
+    def _pushed(self, number, head, words):
+        self.audit.heads.setdefault(number, []).append(head)
+        self._world.audit.pull_heads[head] = Offer(head, self._world.loop.now, f"pull/{number}")
+        self._world.say("user", f"{words}: {head[:7]}")
+        self._world.last_push_at = self._world.loop.now
+
+
+class Connection:
+    """A `Forge` for one peer, which may die before or after any call."""
+
+    def __init__(self, world, host):
+        self._world, self._host, self._model = world, host, world.forge.model
+
+    def account(self):
+        return self._call(lambda: BOT)
+
+    def forget(self):
+        pass
+
+    def open_pull_requests(self):
+        return self._call(lambda: [_pull(pull) for pull in self._model.pulls.values() if pull.state == "open"])
+
+    def pull_request(self, number):
+        return self._call(lambda: _pull(self._model.pulls[number]))
+
+    def events(self, number):
+        def read():
+            found = self._model.pulls[number].events
+            return [Event(id=e.id, kind=e.kind, actor=e.by, text=e.text, edited=e.at != e.updated_at) for e in found]
+
+        return self._call(read)
+
+    def is_writer(self, account):
+        return self._model.is_writer(account)
+
+    def protection(self, branch):
+        rules = self._model.rules
+        return Protection(is_long_lived=branch == "main", approvals=rules.approvals, statuses=tuple(rules.statuses))
+
+    def readiness(self, pull, branch):
+        def read():
+            found = self._model.pulls[pull.number]
+            self._world.forge.audit.was_read(self._host.name, found, pull)
+            reviews = (
+                Review(author=one.by, approves=one.approves, commit=one.head, by_writer=is_writer, counts=is_writer)
+                for one in self._model.verdicts(found)
+                for is_writer in [self._model.is_writer(one.by)]
+            )
+            return Readiness(
+                protection=self.protection(branch), reviews=tuple(reviews), statuses=self._statuses(pull.head)
+            )
+
+        return self._call(read)
+
+    def merging(self):
+        return self._world.setup.forge
+
+    def head_ref(self, number):
+        return f"refs/pull/{number}/head"
+
+    def add_label(self, number, label):
+        self._change(f"labels #{number}", lambda: self._model.label(number, BOT, label))
+
+    def remove_label(self, number, label):
+        self._change(f"unlabels #{number}", lambda: self._model.unlabel(number, BOT, label))
+
+    def comment(self, number, text, replaces):
+        def post():
+            self._world.forge.audit.posts(number)
+            self._model.say(number, text, BOT)
+
+        def edit():
+            if any(comment.id == replaces for comment in self._model.pulls[number].comments):
+                self._model.edit(replaces, text)
+
+        self._change(f"comments on #{number}: {text.splitlines()[1][:90]}", edit if replaces else post)
+
+    def delete_comment(self, number, id):
+        self._change(f"deletes a comment on #{number}", lambda: self._model.unsay(id))
+
+    def retarget(self, number, base):
+        def change():
+            pull, tips = self._model.pulls[number], self._world.forge.tips()
+            if pull.state != "open" or base not in tips or self._world.forge.contains(tips[base], pull.head):
+                raise Declined("it cannot be retargeted", 422)
+            self._model.retarget(number, base, BOT)
+
+        self._change(f"retargets #{number} to {base}", change)
+
+    def set_open(self, number, is_open):
+        def change():
+            if self._model.pulls[number].state == "merged":
+                raise Declined("it is merged", 412)
+            if not is_open:
+                self._world.forge.audit.ends(number, self._host.name)
+            (self._model.reopen if is_open else self._model.close)(number, BOT)
+
+        self._change(f"{'reopens' if is_open else 'closes'} #{number}", change)
+
+    def mark_merged(self, number, commit):
+        def change():
+            pull = self._model.pulls[number]
+            if pull.state != "open" or not self._world.forge.contains(self._world.forge.tips()[pull.base], commit):
+                raise Declined("it cannot be marked as merged", 409)
+            self._world.forge.audit.ends(number, self._host.name)
+            self._model.merge(number, commit)
+
+        self._change(f"marks #{number} as merged", change)
+
+    def _statuses(self, commit):
+        found = self._model.statuses.get(commit, [])
+        return tuple(
+            Status(name=one.name, state=_STATES.get(one.state, one.state), id=one.id, reporter=one.by) for one in found
+        )
+
+    def _call(self, answer):
+        world = self._world
+        self._host.effect("call of the forge")
+        world.loop.sleep(world.vary(world.setup.fetch_s) / 4)
+        if world.forge.is_down or self._host.link.cut or world.strikes("call of the forge fails", self._host.name):
+            raise Outage("the forge does not answer")
+        self._model.sync()
+        if isinstance(found := answer(), PullRequest):
+            world.forge.audit.last_head_read[self._host.name] = found.head
+        return found
+
+    def _change(self, words, change):
+        def answer():
+            change()
+            self._world.say(self._host.name, words)
+            self._world.last_push_at = self._world.loop.now
+
+        self._call(answer)
+        self._host.effect("answer of the forge")
+        if self._world.strikes("call of the forge works and reports failure", self._host.name):
+            raise Outage("the connection was cut")
+
+
+def _pull(pull):
+    return PullRequest(
+        number=pull.number,
+        url=f"https://forge.invalid/pulls/{pull.number}",
+        title=pull.title,
+        body=pull.body,
+        author=pull.author,
+        state=pull.state,
+        draft=pull.draft,
+        base=pull.base,
+        branch="" if pull.is_fork else pull.branch,
+        head=pull.head,
+        labels=tuple(pull.labels),
+        changed=str(len(pull.comments) and pull.comments[-1].id),
+    )

@@ -1,0 +1,53 @@
+"""What people do on the forge, and how it fails, by name."""
+
+
+def _change(world):
+    return world.rng.choice(world.setup.changes)
+
+
+def _stack(world, forge):
+    lower = forge.propose(_change(world))
+    world.in_flight(world.rng.random() * 10, lambda: forge.review(lower))
+    forge.queue(_change(world), on=lower)
+
+
+def _push_after_the_label(world, forge):
+    number = forge.queue(fork=True)
+    world.in_flight(world.rng.random() * world.setup.pace.poll_s, lambda: forge.add_to(number))
+
+
+def _push(world, forge):
+    if forge.model.pulls[number := forge.pick()].state == "open":
+        forge.add_to(number, _change(world))
+
+
+def _outage(world, forge):
+    forge.is_down = True
+    world.in_flight(world.setup.pace.lease_s * world.rng.uniform(0.2, 3), lambda: setattr(forge, "is_down", False))
+
+
+def _submit(world, forge):
+    number = forge.propose(_change(world))
+    world.users.submit("of a pull request", head=forge.model.pulls[number].head, source=f"pull/{number}")
+
+
+ON_THE_FORGE = {
+    "label a stack": _stack,
+    "label a fork": lambda world, forge: forge.queue(_change(world), fork=True),
+    "push to a fork after its label": _push_after_the_label,
+    "label a draft": lambda world, forge: forge.queue(draft=True),
+    "push to a pull request": _push,
+    "remove a label": lambda world, forge: forge.unlabel(forge.pick()),
+    "put a label back": lambda world, forge: forge.label(forge.pick()),
+    "close a pull request": lambda world, forge: forge.close(forge.pick()),
+    "request changes": lambda world, forge: forge.review(forge.pick(), approves=False),
+    "say cancel": lambda world, forge: forge.say(forge.pick(), "/sluice cancel"),
+    "say retry": lambda world, forge: forge.say(forge.pick(), "/sluice retry"),
+    "submit the head of a pull request": _submit,
+    "outage of the forge": _outage,
+}
+# These happen in a world that has a forge, too.
+BESIDE_THE_FORGE = (
+    *("kill", "kill for good", "lost disk", "clean restart", "partition", "clock jump", "two peers with one name"),
+    *("refused pushes", "direct push", "direct push that conflicts", "withdraw", "pause"),
+)

@@ -1,0 +1,67 @@
+"""What must hold on the forge, judged by what people and peers really did there."""
+
+from sluice_core.queue import lookup
+from tests.campaigns.sim.promises import require
+from tests.support.forges.model import BOT
+
+
+class ForgeAudit:
+    def __init__(self, world, model):
+        self._world, self._model = world, model
+        self.heads = {}  # All that its author has pushed to each pull request.
+        self.vouched = set()  # The heads that a writer has approved, named or labelled.
+        self.last_head_read = {}
+        self._found_ready = {}  # When each host last found each head ready.
+        self._first_run = {}
+
+    def is_ready(self, pull, approvals=None):
+        verdicts = [one for one in self._model.verdicts(pull) if self._model.is_writer(one.by)]
+        given = sum(one.head == pull.head for one in verdicts)
+        needed = self._model.rules.approvals if approvals is None else approvals
+        return not pull.draft and all(one.approves for one in verdicts) and given >= needed
+
+    def was_read(self, host, pull, as_read):
+        verdicts = [one for one in self._model.verdicts(pull) if self._model.is_writer(one.by)]
+        given = sum(one.head == as_read.head for one in verdicts)
+        is_ready = not as_read.draft and all(one.approves for one in verdicts) and given >= self._model.rules.approvals
+        self._found_ready[host, as_read.head] = self._world.loop.now if is_ready else None
+
+    def run_started(self, heads):
+        forks = {head for number, pull in self._model.pulls.items() if pull.is_fork for head in self.heads[number]}
+        for head in heads:
+            self._first_run.setdefault(head, self._world.loop.now)
+            require(head not in forks or head in self.vouched, "forge", f"{head[:7]} runs, and nobody vouched for it")
+
+    def decided(self, host, submissions):
+        for submission in (one for one in submissions if not one.undoes and self._world.setup.forge != "github"):
+            at = self._found_ready.get((host, submission.head))
+            was_asked = at is not None and at >= self._first_run.get(submission.head, 0)
+            require(was_asked, "forge", f"{host} lands {submission.id} without having just found it ready")
+
+    def posts(self, number):
+        """A peer that was frozen, or was taken for dead, may post just after its successor. That is mended later."""
+        is_second = any(comment.by == BOT for comment in self._model.pulls[number].comments)
+        may_overlap = self._world.setup.hazards - {"crash"} or self._world.setup.events
+        require(not is_second or may_overlap, "forge", f"a second comment is posted on #{number}")
+
+    def ends(self, number, host):
+        """No forge lets a close be made to depend on the head, so the head that the host has just read must do."""
+        landed = {commit for mark in self._world.audit.marks for commit in (mark.head, mark.commit)}
+        require(self.last_head_read[host] in landed, "forge", f"#{number} is ended with a head that has not landed")
+
+    def at_rest(self, records):
+        self._model.sync()
+        marks = {mark.head: mark for mark in self._world.audit.marks if not mark.undoes}
+        topics = self._world.origin.topics
+        for number, pull in self._model.pulls.items():
+            comments, head = [one.text for one in pull.comments if one.by == BOT], self.heads[number][-1]
+            require(len(comments) <= 1, "forge", f"#{number} has {len(comments)} comments")
+            if mark := marks.get(head):
+                require(pull.state != "open", "forge", f"#{number} has landed, and is open")
+                require(comments and mark.commit in comments[0], "forge", f"#{number} does not name its commit")
+                is_undone = lookup.state_of(records, mark.id) == "undone"
+                require(("**Undone**" in comments[0]) == is_undone, "forge", f"#{number} says {comments[0]}")
+            else:
+                is_back = pull.is_fork or topics.get(pull.branch) == head
+                require(is_back, "forge", f"the branch of #{number} is not where its author put it")
+            require(pull.state != "open" or not pull.labels, "forge", f"#{number} is labelled, and not in the queue")
