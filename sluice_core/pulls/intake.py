@@ -106,18 +106,18 @@ def _follow_request(
     forge, pull, head, now = context.view.forge, seen.pull, request.tracked.head, context.now
     assert forge
     latest = links.latest(records, pull.number)
-    waiting = latest if links.is_queued(records, latest) else None
-    if why := _why_not_queued(forge, rules, seen, request, waiting):
+    has_head = latest and latest.head == head and (links.is_queued(records, latest) or latest.state == "landed")
+    if not has_head and (found := without_pull_request(records).get(head)) and may_link(forge, rules, pull, found):
+        records = _link(records, seen, found, latest if links.is_queued(records, latest) else None, rules, now)
+        latest, has_head = records.submissions[found.id], True
+    waiting, tracked = latest if links.is_queued(records, latest) else None, records.forge.pull_requests[pull.number]
+    if why := _why_not_queued(forge, rules, seen, replace(request, tracked=tracked), waiting):
         records = withdraw(records, waiting, why, now)
         is_unheeded = request.action == "queue" and not waiting
-        return links.track(records, pull.number, replace(request.tracked, note=why)) if is_unheeded else records
-    if latest and latest.head == head and (waiting or latest.state == "landed"):
-        return records
-    if (found := without_pull_request(records).get(head)) and may_link(forge, rules, pull, found):
-        return _link(records, seen, found, waiting, rules, now)
+        return links.track(records, pull.number, replace(tracked, note=why)) if is_unheeded else records
     is_replaced = latest and latest.head != head and (waiting or (request.label_stands and _ended_unseen(latest)))
-    if request.action == "queue" or is_replaced or _is_wanted_from_above(records, seen, rules):
-        records, id = _submit(records, pull, request.tracked, waiting, now)
+    if not has_head and (request.action == "queue" or is_replaced or _is_wanted_from_above(records, seen, rules)):
+        records, id = _submit(records, pull, tracked, waiting, now)
         return _link(records, seen, records.submissions[id], waiting, rules, now)
     return records
 

@@ -61,6 +61,12 @@ def label_adding(seen: Seen, label: str) -> Event | None:
     return events[-1] if seen.pull.has(label) and events and events[-1].kind == "labelled" else None
 
 
+def place_in_line(seen: Seen, label: str) -> tuple[int, int]:
+    """Pull requests that are read together join the queue in the order in which they were asked for."""
+    asking = [label_adding(seen, label), *filter(_is_command, seen.events)]
+    return max((event.id for event in asking if event), default=0), seen.pull.number
+
+
 def whose_rights_matter(events: Sequence[Event], label: str) -> set[str]:
     """The accounts of which a peer must find out whether they are writers."""
     comments = (one for one in events if one.kind == "comment" and (one.text.startswith(MARKER) or has_command(one)))

@@ -5,6 +5,8 @@ decides their landings. It keeps the role while idle, with no write. Other peers
 takes the role when there is work, and the talker has stopped, cannot reach the forge, or has been silent for a lease.
 """
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
@@ -16,7 +18,7 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Task
 from sluice_core.model.records import Card, Records, Submission
 from sluice_core.model.step_io import Timer
-from sluice_core.pulls import intake, links, preparing, tasks
+from sluice_core.pulls import intake, links, preparing, requests, tasks
 from sluice_core.pulls.interests import interests
 from sluice_core.queue import hosts, lookup
 from sluice_core.queue.outcomes import conclude
@@ -32,7 +34,9 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
         for submission in (one for one in lookup.waiting(records) if one.pull_request):
             records = intake.withdraw(records, submission, "the policy no longer takes pull requests", context.now)
     elif forge and _is_talker(records, context, tip):
-        for seen in forge.seen.values():
+        for seen in sorted(
+            forge.seen.values(), key=partial(requests.place_in_line, label=tip.policy.pull_requests.label)
+        ):
             records = intake.take_in(records, context, tip.policy.pull_requests, seen)
         records = _note_listing(_note_trouble(records, context, forge), tip, forge)
     context.pass_over({one.id for one in lookup.waiting(records) if _is_out_of_reach(records, context, one)})

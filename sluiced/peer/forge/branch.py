@@ -59,6 +59,8 @@ class BranchPulls:
         self._settled: dict[int, _Settled] = {}
         self._efforts: dict[int, Efforts] = {}
         self._failures: dict[int, _Failure] = {}
+        # Changed from here, and not yet seen to be right. A peer that was frozen may have undone its successor's work.
+        self._touched: set[int] = set()
         self._edition, self._reads_left, self._routine_left = 0, 0.0, 0
         self._minor_at = self._read_for_landing_at = -math.inf
 
@@ -97,8 +99,10 @@ class BranchPulls:
         has_acted = False
         with self._connection.asking():
             for number in view.seen:
-                if not has_acted or clock.monotonic() < deadline:
+                if clock.monotonic() < deadline:
                     has_acted |= self._use(number, work)
+                else:
+                    has_acted = True  # The rest is for the next round.
             self._tidy(work, view)
             for at, number, kind in sorted(self._due(work, view), key=lambda due: _ORDER.index(due[2])):
                 if at <= clock.monotonic() and self._spend(kind):
@@ -133,6 +137,7 @@ class BranchPulls:
             )
             if not (reading.seen.is_for_landing and number in work.about_to_land):
                 del self._readings[number]
+            self._touched.discard(number)
             if not reading.seen.given_up:
                 self._efforts.pop(number, None)
             return False
@@ -140,6 +145,7 @@ class BranchPulls:
             return False  # It stays, to show that the talker has left something undone.
         del self._readings[number]
         self._settled.pop(number, None)
+        self._touched.add(number)
         self._minor_at = now if is_minor else self._minor_at
         if number not in self._efforts or self._efforts[number].standing != interest.standing:
             self._efforts[number] = Efforts(interest.standing, now)
@@ -147,7 +153,7 @@ class BranchPulls:
         return True
 
     def _tidy(self, work: ForgeWork, view: ForgeView) -> None:
-        known = {*work.interests, *(view.listed or ())}
+        known = {*work.interests, *(view.listed or ()), *self._touched}
         self._readings = {number: one for number, one in self._readings.items() if number in view.seen}
         self._settled = {number: one for number, one in self._settled.items() if number in known}
         self._efforts = {number: one for number, one in self._efforts.items() if number in known}
@@ -167,11 +173,11 @@ class BranchPulls:
     def _due(self, work: ForgeWork, view: ForgeView) -> Iterator[tuple[float, int, str]]:
         """When each pull request is to be read, and why. Those that were read longest ago come first."""
         listed = view.listed or {}
-        numbers = [*work.interests, *sorted(listed.keys() - work.interests.keys(), reverse=True)]
+        labelled = sorted(number for number, pull in listed.items() if pull.has(work.label))
+        numbers = list(dict.fromkeys((*self._touched, *work.interests, *labelled, *sorted(listed, reverse=True))))
         numbers.sort(key=lambda number: self._settled[number].at if number in self._settled else -math.inf)
         for number in numbers:
-            is_labelled = number in listed and listed[number].has(work.label)
-            if found := self._when(number, work, is_labelled=is_labelled):
+            if found := self._when(number, work, is_labelled=number in listed and listed[number].has(work.label)):
                 waits = (one.not_before for one in (self._efforts.get(number), self._failures.get(number)) if one)
                 yield max([found[0], *waits]), number, found[1]
 
@@ -182,6 +188,8 @@ class BranchPulls:
             return -math.inf, "landing"
         if reading:
             return None if work.is_talker else (reading.at + pace.lease_s / 4, "undone")
+        if number in self._touched and not work.is_talker:
+            return -math.inf, "undone"
         if not settled or (settled.listed, settled.standing) != (self._listing.listed.get(number), interest.standing):
             return -math.inf, "changed" if is_labelled or number in work.interests else "other"
         if work.is_talker and interest.watch == "closely":

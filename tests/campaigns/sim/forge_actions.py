@@ -21,6 +21,14 @@ def _push(world, forge):
         forge.add_to(number, _change(world))
 
 
+def _close(forge, number):
+    """With those on top of it, which would otherwise be queued on its branch: the world has no queue there."""
+    for above in (pull for pull in forge.pulls.values() if pull.base == forge.pulls[number].branch):
+        _close(forge, above.number)
+    if forge.pulls[number].state == "open":
+        forge.close(number)
+
+
 def _outage(world, forge):
     forge.is_down = True
     world.in_flight(world.setup.pace.lease_s * world.rng.uniform(0.2, 3), lambda: setattr(forge, "is_down", False))
@@ -39,7 +47,7 @@ ON_THE_FORGE = {
     "push to a pull request": _push,
     "remove a label": lambda world, forge: forge.unlabel(forge.pick()),
     "put a label back": lambda world, forge: forge.label(forge.pick()),
-    "close a pull request": lambda world, forge: forge.close(forge.pick()),
+    "close a pull request": lambda world, forge: _close(forge, forge.pick()),
     "request changes": lambda world, forge: forge.review(forge.pick(), approves=False),
     "say cancel": lambda world, forge: forge.say(forge.pick(), "/sluice cancel"),
     "say retry": lambda world, forge: forge.say(forge.pick(), "/sluice retry"),

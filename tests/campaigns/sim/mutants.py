@@ -32,6 +32,27 @@ MUTANTS = (
         "remote.move(self.branch, self._ports.remote.fetch().branches[self.branch], move.new)",
     ),
     Mutant(
+        "forge",
+        "take any label for consent to a fork's head",
+        "sluice_core/pulls/intake.py",
+        "untrusted = not pull.branch and not tracked.trusted",
+        "untrusted = False",
+    ),
+    Mutant(
+        "forge",
+        "land without asking the forge again",
+        "sluice_core/landing/last_word.py",
+        "return is_talker and all(_was_just_read(context, one) for one in linked)",
+        "return True",
+    ),
+    Mutant(
+        "forge",
+        "leave a branch moved after its landing is dropped",
+        "sluice_core/pulls/tasks.py",
+        "yield MoveBranch(seen.pull.branch, now, tracked.head)",
+        "pass",
+    ),
+    Mutant(
         4,
         "drop an intent while the branch is still at its tip",
         "sluice_core/commands.py",

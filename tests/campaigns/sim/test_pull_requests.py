@@ -110,6 +110,14 @@ def test_a_stack_waits_for_a_draft_under_it_and_is_withdrawn_if_that_is_closed(t
     assert (team.states(upper), team.shows(upper), team.has_run) == ("withdrawn", ("open", []), False)
 
 
+def test_pull_requests_land_in_the_order_of_their_labels(team):
+    first, second, third = (team.propose() for _ in range(3))
+    for number in (second, third, first):
+        team.label(number)
+    team.wait()
+    assert [mark.head for mark in team.world.audit.marks] == [team.pulls[n].head for n in (second, third, first)]
+
+
 def test_a_failure_takes_the_label_off_and_putting_it_back_retries(team):
     number = team.queue("bad")
     team.wait(90)
