@@ -52,6 +52,11 @@ class Listing:
         return max(gap_s, self._connection.wait_s, 0.0) if self.is_woken else None
 
     def note(self, pull: PullRequest) -> None:
+        """One whose base is new to this peer may be stacked on another that it has not seen, so it must be listed."""
+        known = {*self.versions, *(name for other in self.pulls.values() for name in (other.base, other.branch))}
+        if pull.state == "open" and pull.base not in known:
+            self.is_woken = True
+            return
         others = {number: other for number, other in self.pulls.items() if number != pull.number}
         if self.pulls.get(pull.number) != (pull if pull.state == "open" else None):
             self.pulls = others | ({pull.number: pull} if pull.state == "open" else {})
