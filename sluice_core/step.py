@@ -20,7 +20,7 @@ from sluice_core.policy.parse import NO_POLICY
 from sluice_core.pulls import preparing, talker
 from sluice_core.queue import compact, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
-from sluice_core.runs import claims, leases, tip_runs, turns
+from sluice_core.runs import ci_runs, claims, leases, tip_runs, turns
 from sluice_core.runs.schedule import schedule
 from sluice_core.undo import undoing
 
@@ -48,6 +48,8 @@ def _step(read: Records, context: StepContext) -> Decision:
     records, forge_work = talker.serve(records, context, tip) if tip else (records, None)
     records, my_callbacks = callbacks.assign(records, context)
     records, jobs = claims.jobs(records, context)
+    records, ci_work = ci_runs.tend(records, context, tip)
+    records = results.count_cut_short(read, records, context)
 
     written = _is_worth_writing(read, records)
     if written:
@@ -64,7 +66,8 @@ def _step(read: Records, context: StepContext) -> Decision:
     }
     stalled = records.intent is not None and bool(records.intent.refusal)
     followup = context.followup
-    busy = followup.again or followup.pending or followup.hungry or records.runs or (records.intent and not stalled)
+    is_going = any(run.host for run in records.runs.values())
+    busy = followup.again or followup.pending or followup.hungry or is_going or (records.intent and not stalled)
     return Decision(
         records=replace(records, seq=read.seq + 1) if written else None,
         jobs=jobs,
@@ -73,6 +76,7 @@ def _step(read: Records, context: StepContext) -> Decision:
         chores=my_callbacks,
         move=move,
         forge=forge_work,
+        ci=ci_work,
         delete=delete,
         delete_with_write={ref: pin for ref, pin in delete.items() if ref in landed},
         repin=repin,

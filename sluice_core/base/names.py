@@ -9,6 +9,7 @@ DEFAULT_PREFIX = "refs/sluice"
 ID_PATTERN = re.compile(r"[a-z0-9]{4,32}")
 ID_CHARS = 20  # 100 bits.
 SHORT_ID_CHARS = 8
+CI_BRANCHES = "sluice-ci/"
 
 _SPARE = "@"
 _PLAIN_BRANCH = re.compile(r"[a-z0-9_-]{1,40}")
@@ -34,6 +35,10 @@ def records_name(branch: str) -> str:
         return branch
     slug = re.sub(r"[^a-z0-9]+", "-", branch.lower()).strip("-")[:24] or "branch"
     return f"{slug}.{digest(branch)[:16]}"  # No plain name has a dot.
+
+
+def ci_branch(branch: str, run: str) -> str:
+    return f"{CI_BRANCHES}{records_name(branch)}-{run}"
 
 
 def submission_ref(prefix: str, branch: str, id: str) -> str:

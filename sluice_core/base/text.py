@@ -1,7 +1,9 @@
 """Keeping users' text harmless and bounded."""
 
 import re
+from collections.abc import Sequence
 
+_NAMED = 3
 # Control characters, line and paragraph separators, bidirectional overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
@@ -29,3 +31,9 @@ def tail(text: str, limit: int) -> str:
 
 def short(oid: str) -> str:
     return oid[:7]
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few, and how many more there are."""
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

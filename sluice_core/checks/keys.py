@@ -61,7 +61,7 @@ def policy_at(ask: Facts, branch: str, tree: str) -> Policy | BadPolicy:
 
 
 def key(ask: Facts, check: Check, tree: str, base: str, heads: Sequence[str] = ()) -> str:
-    contents = ask(Contents(tree, check.paths)) if check.paths else tree
+    contents = ask(Contents(tree, check.reads)) if check.paths else tree
     return digest(_definition(check), contents, *((base, *heads) if check.history else ()))[:40]
 
 

@@ -28,6 +28,14 @@ def record_finished(records: Records, context: StepContext) -> Records:
     return records
 
 
+def count_cut_short(read: Records, records: Records, context: StepContext) -> Records:
+    """Runs that were cancelled, or gave no result, cost time too. It goes by two hosts' clocks, so it is only shown."""
+    judged = {one.attempt.run for one in context.me.finished if one.attempt.verdict != "unjudged"}
+    ended = (run for id, run in read.runs.items() if id not in records.runs and id not in judged and run.started_at)
+    seconds = sum(min(max(context.now - run.started_at, 0.0), run.timeout_s) for run in ended)
+    return replace(records, cut_short_s=round(records.cut_short_s + seconds, 3)) if seconds else records
+
+
 def is_wanted(records: Records, key: str) -> bool:
     """Whether a result for this key is still of use: to an undecided trial, or as the tip's run in a case for blame."""
     alone = (need for trial in records.trials.values() if len(trial.members) == 1 for need in trial.requirements)
@@ -79,7 +87,7 @@ def _record(records: Records, context: StepContext, finished: Finished) -> Recor
     if attempt.claimed_in > records.seq:
         # The records in which it was claimed were lost. Do not let it look newer than the runs in these.
         attempt = replace(attempt, claimed_in=0)
-    if attempt.verdict == "passed":
+    if attempt.verdict == "passed" and not attempt.on_ci:
         records = _contradict(records, context, verdict.latest_failures(records, finished.key))
     is_outdated = _is_outdated(records, finished.check, attempt)
     records = record(records, finished.check, finished.key, attempt)

@@ -1,7 +1,7 @@
 """URLs that are named inside a submodule. The branch's own objects do not show them, so a round cannot see them.
 
 The host that takes a run looks for them, before it checks anything out. If a member with no approval brings a new one,
-the run does not take place, and that member waits. A submodule that no check reads would move with no run, and so
+the run does not take place, and that member waits. A submodule that only the CI reads, or no check does, would move
 with no such look: that takes an approval in any case.
 """
 
@@ -23,7 +23,7 @@ def moved(ask: Facts, before: str, after: str) -> list[str]:
 
 
 def moved_unread(ask: Facts, policy: Policy, before: str, after: str) -> list[str]:
-    read = [check.paths for check in policy.checks if check.required]
+    read = [check.paths for check in policy.checks if check.required and not check.statuses]
     return [
         path
         for path in moved(ask, before, after)

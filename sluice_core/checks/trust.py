@@ -2,20 +2,23 @@
 
 A change to the policy or to the paths of `require_approval` needs an approval, and so does a new submodule or LFS URL.
 Where the tip's policy has `approvers`, that is the signature of one of them on that very head. Elsewhere it needs no
-key, and only stops accidents. Where the policy names `signers`, a result counts only with the signature of one of them.
-Whatever else the records hold in those places is dropped.
+key, and only stops accidents. Where a check has `statuses`, the CI's definition is guarded like the policy; with no
+approvers, a writer's review of the head will do for that.
+
+Where the policy names `signers`, a result counts only with the signature of one of them. Whatever else the records
+hold in those places is dropped.
 """
 
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.base import sshsig
+from sluice_core.base import patterns, sshsig
 from sluice_core.checks import submodules
 from sluice_core.checks.keys import changes_policy
 from sluice_core.model.facts import Contents, Facts, PolicyText, Submodules, Urls
 from sluice_core.model.records import Attempt, Card, Pass, Records, Result, Submission, Verdict
-from sluice_core.policy.model import POLICY_PATH, Policy
+from sluice_core.policy.model import CI_PATHS, POLICY_PATH, Policy
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
 
@@ -55,9 +58,19 @@ def is_approved(policy: Policy, branch: str, submission: Submission) -> bool:
     )
 
 
-def has_consent(policy: Policy, branch: str, submission: Submission) -> bool:
-    """Whether it has the kind of approval that this policy asks for."""
-    return is_approved(policy, branch, submission) if policy.approvers else bool(submission.approval)
+def has_consent(policy: Policy, branch: str, submission: Submission, what: str) -> bool:
+    """Whether it has the kind of approval that this policy asks for, for changing `what`."""
+    return is_approved(policy, branch, submission) if policy.approvers else claims_consent(submission, what)
+
+
+def claims_consent(submission: Submission, what: str) -> bool:
+    """Going by the records, from which `drop_forgeries` has taken what does not count."""
+    link = submission.pull_request
+    return bool(submission.approval) or (link is not None and link.reviewed and is_only_ci(what))
+
+
+def is_only_ci(what: str) -> bool:
+    return set(what.split(", ")) <= set(CI_PATHS)
 
 
 def guarded(ask: Facts, policy: Policy, before: str, after: str) -> str:
@@ -72,18 +85,33 @@ def guarded_paths(ask: Facts, policy: Policy, before: str, after: str) -> tuple[
     """The part of `guarded` that every release has asked approvers to sign."""
     paths = policy.require_approval
     changed = paths if paths and ask(Contents(before, paths)) != ask(Contents(after, paths)) else ()
+    changed += tuple(
+        path for path in _ci_paths(policy) if ask(Contents(before, (path,))) != ask(Contents(after, (path,)))
+    )
     return (POLICY_PATH, *changed) if changes_policy(ask, before, after) else changed
+
+
+def is_guarded_path(policy: Policy, path: str) -> bool:
+    return path == POLICY_PATH or any(
+        patterns.matches(one, path) for one in (policy.require_approval, _ci_paths(policy))
+    )
+
+
+def _ci_paths(policy: Policy) -> tuple[str, ...]:
+    return CI_PATHS if policy.uses_ci else ()
 
 
 def gather(ask: Facts, policy: Policy, trees: Sequence[str]) -> None:
     """Ask at once for all that `guarded` needs of these trees."""
     paths = policy.require_approval
     contents = [Contents(tree, paths) for tree in trees if paths]
+    contents += [Contents(tree, (path,)) for tree in trees for path in _ci_paths(policy)]
     ask.gather([*map(PolicyText, trees), *map(Urls, trees), *map(Submodules, trees), *contents])
 
 
 def awaits_approval(submission: Submission) -> bool:
-    return bool(submission.waiting and submission.shape and submission.shape.guarded and not submission.approval)
+    what = submission.shape.guarded if submission.waiting and submission.shape else ""
+    return bool(what) and not claims_consent(submission, what)
 
 
 def unapproved(records: Records) -> list[str]:
@@ -103,7 +131,9 @@ def why_left_out(signers: tuple[str, ...], card: Card) -> str:
 def drop_forgeries(records: Records, policy: Policy) -> Records:
     for submission in lookup.waiting(records):
         if submission.approval and policy.approvers and not is_approved(policy, records.branch, submission):
-            records = put(records, replace(submission, approval=""))
+            records = put(records, submission := replace(submission, approval=""))
+        if (link := submission.pull_request) and link.reviewed and policy.approvers:
+            records = put(records, replace(submission, pull_request=replace(link, reviewed=False)))
     if not policy.signers:
         return records
     kept = {}

@@ -8,9 +8,8 @@ and what is put back must pass the audit and change nothing that needs approval.
 
 from msgspec import Struct
 
-from sluice_core.base import patterns
 from sluice_core.base.text import short
-from sluice_core.checks import keys
+from sluice_core.checks import keys, trust
 from sluice_core.landing import intents
 from sluice_core.model.facts import Contains, Facts
 from sluice_core.model.records import Records
@@ -60,8 +59,7 @@ def _objection_to_putting_back(policy: Policy, push: Push) -> str | None:
     """The audit cannot tie a squashed or rebased commit to the head that was approved, so it is not enough."""
     if not push.audited:
         return "the commits to be put back do not pass sluicectl verify"
-    guarded = (path == POLICY_PATH or patterns.matches(policy.require_approval, path) for path in push.paths)
-    if policy.approvers and any(guarded):
+    if policy.approvers and any(trust.is_guarded_path(policy, path) for path in push.paths):
         return "the commits to be put back change what needs approval; move the branch on the server itself"
     return None
 

@@ -42,7 +42,13 @@ def settle(records: Records, context: StepContext, tip: Tip) -> Records:
         if state == "red":
             last = verdict.attempts(records, due.key, "failed")[-1]
             failure = Failure(
-                check=name, key=due.key, base=due.commit, host=last.host, run=last.run, log_tail=last.log_tail
+                check=name,
+                key=due.key,
+                base=due.commit,
+                host=last.host,
+                run=last.run,
+                log_tail=last.log_tail,
+                url=last.url,
             )
             for landed in (records.submissions[id] for id in due.members if id in records.submissions):
                 records = put(records, replace(landed, failures=(*landed.failures, failure)))

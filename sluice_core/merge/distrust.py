@@ -9,6 +9,7 @@ from collections.abc import Container
 
 from msgspec.structs import replace
 
+from sluice_core.checks import trust
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import evidence
 from sluice_core.model.context import StepContext
@@ -34,7 +35,7 @@ def refuse_the_rest(records: Records, context: StepContext, tip: Tip) -> Records
 def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Records:
     candidates: list[Trial | Run] = [*records.trials.values(), *records.runs.values()]
     if not tip.policy.approvers:
-        near = _may_need_approval(records, context, {id for candidate in candidates for id in candidate.members})
+        near = _may_need_approval(records, context, tip, {id for candidate in candidates for id in candidate.members})
         candidates = [candidate for candidate in candidates if not near.isdisjoint(candidate.members)]
     if not (barred := [candidate for candidate in candidates if not _may_run(records, context, tip, candidate)]):
         return records
@@ -45,7 +46,7 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
     )
 
 
-def _may_need_approval(records: Records, context: StepContext, ids: Container[str]) -> set[str]:
+def _may_need_approval(records: Records, context: StepContext, tip: Tip, ids: Container[str]) -> set[str]:
     """The submissions that might need an approval and have none. Only their trials are worth checking again."""
     unapproved = [
         (submission, submission.shape, Diverge(submission.head, submission.shape.base))
@@ -61,6 +62,7 @@ def _may_need_approval(records: Records, context: StepContext, ids: Container[st
         or submission.restores
         or submission.revives
         or not context.ask(query).paths.isdisjoint(URL_FILES)
+        or (tip.policy.uses_ci and any(trust.is_guarded_path(tip.policy, path) for path in context.ask(query).paths))
     }
 
 

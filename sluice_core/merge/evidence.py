@@ -40,8 +40,8 @@ def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Seque
     trees = (ask(TreeOf(base)), *formed.trees)
     trust.gather(ask, tip.policy, trees)
     return any(
-        trust.guarded(ask, tip.policy, before, after)
-        and not trust.has_consent(tip.policy, records.branch, records.submissions[id])
+        (what := trust.guarded(ask, tip.policy, before, after))
+        and not trust.has_consent(tip.policy, records.branch, records.submissions[id], what)
         for id, before, after in zip(members, trees, formed.trees, strict=False)
     )
 

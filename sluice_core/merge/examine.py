@@ -78,7 +78,9 @@ def judge(records: Records, context: StepContext, tip: Tip, submission: Submissi
         judged_on=tip.commit,
         reads=tuple(dict.fromkeys(need.check for need in needed)),
         changes_policy=keys.changes_policy(context.ask, tip.tree, tree),
-        guarded=trust.guarded(context.ask, tip.policy, tip.tree, tree) or submission.new_url_in,
+        guarded=", ".join(
+            filter(None, (trust.guarded(context.ask, tip.policy, tip.tree, tree), submission.new_url_in))
+        ),
         repeats=_still_waiting(records, submission.shape.repeats),
     )
     against = _still_waiting(records, submission.conflicts_with)

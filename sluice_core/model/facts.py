@@ -169,6 +169,14 @@ class Build(Query[Built | Conflicted], frozen=True):
     signatures: tuple[str, ...] = ()  # Those that another host made. One that does not hold is left out.
 
 
+class CiCommit(Query[str], frozen=True):
+    """The commit that the CI is given for one run: `tree` on `base`, with no submitted text."""
+
+    tree: str
+    base: str
+    run: str
+
+
 class Need(Exception):
     """The answers that the core lacks. `step` returns it; inside the core it unwinds the work in hand."""
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-StatusState = Literal["passed", "failed", "pending", "skipped", "cancelled"]
+StatusState = Literal["passed", "failed", "waiting", "pending", "skipped", "cancelled"]  # Waiting: for a runner.
 # How a pull request comes to show as merged: by a call; once its head is on the branch; or not at all.
 Merging = Literal["call", "detected", "never"]
 
@@ -66,6 +66,15 @@ class Status(Struct, frozen=True, kw_only=True):
     reporter: str = ""
     url: str = ""
     series: str = ""  # Reports of one name in different series, such as two workflows, do not replace each other.
+    job: str = ""  # By which the forge gives its log, if it does.
+
+
+class CiReport(Struct, frozen=True):
+    """What has been reported on one commit."""
+
+    statuses: tuple[Status, ...]
+    is_busy: bool = False  # The forge's own CI has a workflow or a pipeline on it that is not over.
+    done: str = ""  # The reporter that the forge's own CI is, if it is known to have made all its jobs.
 
 
 class Protection(Struct, frozen=True, kw_only=True):

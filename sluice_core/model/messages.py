@@ -39,6 +39,11 @@ def is_candidate(commit: "Pushed") -> bool:
     return commit.committer == COMMITTER_EMAIL and commit.message == CANDIDATE_MESSAGE.encode()
 
 
+def of_ci_run(run: str) -> str:
+    """No word of it is a submitter's, since words such as `[skip ci]` would stop the CI."""
+    return f"Test run {run} of the merge queue\n"
+
+
 def authored(commits: Iterable["Pushed"]) -> list["Pushed"]:
     """The commits that say what a submission does."""
     return [commit for commit in commits if len(commit.parents) < 2 and not is_candidate(commit)]

@@ -52,6 +52,7 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: str
     run: str
     log_tail: str = ""
+    url: str = ""  # Of the CI's job.
 
 
 class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -63,6 +64,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: str = ""  # Its title, number and body, as a commit message.
     gate: str = ""  # What the forge's rules still ask of it.
     untrusted: bool = False  # It is from a fork, and no writer has vouched for this head.
+    reviewed: bool = False  # A writer has approved this head, and that counts for a change of the CI's definition.
     under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
     shown: State = "queued"  # The last outcome that the pull request was seen to show.
 
@@ -162,6 +164,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timeout_s: float
     claimed_in: int
     started_at: float = 0.0
+    on_ci: bool = False  # The host only watches it, and needs no slot. With no `host`, it waits for another.
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -175,6 +178,8 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str = ""
     log_tail: str = ""
     signature: str = ""
+    on_ci: bool = False  # Then the verdict does not depend on the host.
+    url: str = ""  # Of the CI's job that decided it.
 
 
 class Result(Struct, frozen=True):
@@ -327,6 +332,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     landed: int = 0
     decided: int = 0  # With `rejected`, the recent share of bad submissions.
     rejected: int = 0
+    cut_short_s: float = 0.0  # The time of all runs that ended with no verdict.
     pages: int = 0
     indexed_pages: int = 0  # So many of the pages are in the index by commit.
     acknowledgements: int = 0  # With `pages`, it rises whenever the archive changes.

@@ -23,6 +23,7 @@ class RunReport(TypedDict):
     submissions: list[str]
     started_at: float
     elapsed_s: float
+    ci_branch: str | None  # Where the CI runs it, if it does. `host` then only watches.
     branch: NotRequired[str]  # Among a host's runs.
 
 
@@ -32,6 +33,7 @@ class FailureReport(TypedDict):
     host: str
     run: str
     log_tail: str
+    url: str | None  # Of the job, if the CI ran it.
 
 
 class FailedRun(FailureReport):

@@ -7,11 +7,22 @@ from msgspec import Struct
 
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.forge import ForgeView, ForgeWork
-from sluice_core.model.records import Attempt, Card, Records
+from sluice_core.model.records import Attempt, Card, Records, Verdict
 from sluice_core.policy.model import Check
 
 TimerKind = Literal[
-    "silence", "overtime", "sick", "leave", "tip", "push", "missing head", "callback", "no admitter", "signer", "forge"
+    "silence",
+    "overtime",
+    "sick",
+    "leave",
+    "tip",
+    "push",
+    "missing head",
+    "callback",
+    "no admitter",
+    "signer",
+    "forge",
+    "stray",
 ]
 # What a peer is timing: its kind, then whatever identifies it. A change in any part starts a new timer.
 Timer = tuple[TimerKind, *tuple[str | int, ...]]
@@ -33,6 +44,7 @@ class View(Struct, frozen=True, kw_only=True):
     settled: bool = False
     arrivals: tuple[Arrival, ...] = ()
     branches: Mapping[str, str] = {}
+    ci_branches: Mapping[str, str] = {}  # Those under `sluice-ci/`, which are not among the others.
     cards: Mapping[str, Card] = {}
     # Waiting submissions whose ref is gone and whose head this peer does not have.
     missing: frozenset[str] = frozenset()
@@ -56,6 +68,17 @@ class NewUrl(Struct, frozen=True):
 
     id: str
     path: str
+
+
+class Ended(Struct, frozen=True):
+    """How a run ended, as the place where it ran tells it."""
+
+    verdict: Verdict
+    reason: str
+    log: bytes
+    duration_s: float
+    new_url: NewUrl | None = None
+    url: str = ""  # Of the CI's job.
 
 
 class Finished(Struct, frozen=True, kw_only=True):
@@ -84,6 +107,7 @@ class Peer(Struct, frozen=True, kw_only=True):
     poll_s: float = 1.0
     free_slots: int = 0
     running: Mapping[str, str] = {}  # The key of each run it has going on this branch, by the run's id.
+    watching: frozenset[str] = frozenset()  # The branches of the runs on the CI that it has watched.
     finished: tuple[Finished, ...] = ()
     callbacks_done: Mapping[str, str] = {}  # By the callback's id: "" or, from `admit`, why it refuses.
     not_yet: Mapping[str, str] = {}  # Likewise, why `admit` puts a submission off. It goes on being asked.
@@ -110,6 +134,20 @@ class Job(Struct, frozen=True, kw_only=True):
         return (self.commit, self.candidate) if self.candidate else (self.commit,)
 
 
+class CiJob(Struct, frozen=True):
+    """A run on the forge's CI: the job's commit is to be on `branch`, and its statuses are to be watched."""
+
+    job: Job
+    branch: str
+    started_at: float
+    is_pushed: bool
+
+
+class CiWork(Struct, frozen=True):
+    jobs: tuple[CiJob, ...] = ()
+    spent: Mapping[str, str] = {}  # Branches to delete, with their commits. What still runs on them is cancelled.
+
+
 class Move(Struct, frozen=True):
     """Push the branch to `new`, leased on `old`."""
 
@@ -127,6 +165,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     chores: tuple[str, ...] | None = None  # Callbacks to do. None leaves them as they are.
     move: Move | None = None
     forge: ForgeWork | None = None
+    ci: CiWork | None = None  # None leaves it as it is.
     delete: Mapping[str, str] = {}  # Submission refs to delete, each leased on what it points to.
     # Those of them that may go in the same push as the records, because the branch already shows the outcome.
     delete_with_write: Mapping[str, str] = {}

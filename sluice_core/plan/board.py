@@ -44,6 +44,7 @@ class Board(Struct, frozen=True, kw_only=True):
     free: int
     bad_share: float
     batch: bool = True
+    hedge: bool = True
     landable: frozenset[str] | None = None  # During a pause, only these.
 
 
@@ -106,7 +107,9 @@ def planned_trials(records: Records, *, batch: bool) -> list[PlannedTrial]:
     return found
 
 
-def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: int, *, batch: bool) -> Board:
+def lay_out(
+    records: Records, testable: Mapping[str, ReadySubmission], slots: int, *, batch: bool, hedge: bool = True
+) -> Board:
     return Board(
         testable=testable,
         planned_trials=tuple(
@@ -118,6 +121,7 @@ def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: in
         free=max(slots - len(records.runs), 0),
         bad_share=(records.rejected + 1) / (records.decided + 20),
         batch=batch,
+        hedge=hedge,
         landable=frozenset(records.pause.allow) if records.pause else None,
     )
 

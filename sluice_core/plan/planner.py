@@ -9,6 +9,7 @@ higher priorities first:
    In a long queue, submissions that have passed a screen are added once there are enough to be worth a run.
 3. A *screen*: a batch of untested submissions, apart from the front, as large as is likely to pass.
 4. With slots to spare, more probes, and *hedges*: the trials that will be needed if a doubtful submission is bad.
+   A policy with `hedge = false` has none of these.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -35,6 +36,8 @@ _LANDING_FACTOR = 2
 # more than bisecting.
 _DEEP = 2
 _MAX_CASES_PUT_OFF = 7
+# Without hedging, once this share of the slots is in use, a run must bring so many more submissions for each other one.
+_THRIFTY_FROM, _THRIFT = 0.6, 2
 
 
 class Start(Struct, frozen=True):
@@ -132,7 +135,7 @@ def _starts(odds: Odds) -> Iterator[Start]:
         probes, advances = _probes(odds, rank), _advances(odds, rank, fresh)
         deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.bisections) <= _MAX_CASES_PUT_OFF
         yield from chain(advances, probes) if deep else chain(probes, advances)
-    for members in _further_probes(odds):
+    for members in _further_probes(odds) if board.hedge else ():
         yield Start(_in_order(board, members), "probe", _top_rank(board, members), spare=True)
     for members in _hedges(odds) if _has_spare_slots(odds) else ():
         yield Start(_in_order(board, members), "extend", _top_rank(board, members), spare=True)
@@ -146,11 +149,23 @@ def _probes(odds: Odds, rank: int) -> Iterator[Start]:
 
 def _advances(odds: Odds, rank: int, fresh: list[str]) -> Iterator[Start]:
     board = odds.board
-    if extended := _extend(odds, rank, fresh):
+    if (extended := _extend(odds, rank, fresh)) and _is_worth_a_run(odds, extended - odds.front(rank), fresh):
         yield Start(_in_order(board, extended), "extend", rank)
     untried = (id for id in fresh if id not in odds.busy and board.testable[id].rank == rank)
-    if screen := _grow(odds, frozenset(), frozenset(), untried):
+    if (screen := _grow(odds, frozenset(), frozenset(), untried)) and _is_worth_a_run(odds, screen, fresh):
         yield Start(_in_order(board, screen), "screen", rank)
+
+
+def _is_worth_a_run(odds: Odds, new: frozenset[str], fresh: list[str]) -> bool:
+    """Without hedging, the last slots are not spent on a few submissions that could share a run with the next to come.
+
+    They wait no longer than until some of the many runs end.
+    """
+    board = odds.board
+    if board.hedge or not board.batch or any(id not in new and id not in odds.busy for id in fresh):
+        return True
+    is_urgent = any(board.testable[id].rank > 0 for id in new)
+    return is_urgent or len(new) > _THRIFT * (len(odds.running) - _THRIFTY_FROM * board.slots)
 
 
 def _probe(odds: Odds, bisection: Bisection) -> frozenset[str] | None:
@@ -257,7 +272,7 @@ def _most_alike(odds: Odds, ids: Iterable[str]) -> list[str]:
 
 
 def _has_spare_slots(odds: Odds) -> bool:
-    return odds.board.free > max(0 if odds.bisections else _RESERVE * odds.board.slots, 1)
+    return odds.board.hedge and odds.board.free > max(0 if odds.bisections else _RESERVE * odds.board.slots, 1)
 
 
 def _reads(board: Board, members: frozenset[str]) -> set[str]:

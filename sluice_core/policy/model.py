@@ -6,6 +6,7 @@ from msgspec import Struct
 
 POLICY_PATH = ".sluice.toml"
 URL_FILES = (".gitmodules", ".lfsconfig")  # They tell a host what else to fetch, with its own credentials.
+CI_PATHS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml")  # The CI's own definition.
 
 MergeMode = Literal["merge", "squash", "rebase"]
 Pairs = tuple[tuple[str, str], ...]
@@ -22,7 +23,10 @@ class Service(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A command that the policy requires. Keys hash the fields that are set, so defaults must not change."""
+    """A command that the policy requires, or statuses that the forge's CI must report.
+
+    Keys hash the fields that are set, so defaults must not change.
+    """
 
     name: str
     run: str
@@ -42,6 +46,15 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     needs: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
     user: str | None = None
+    statuses: tuple[str, ...] = ()  # Names or globs. `run` is then empty.
+    reported_by: tuple[str, ...] = ()
+    concurrency: int = 5
+    start_timeout_s: float = 600.0
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The paths that its result depends on. Empty for the whole tree."""
+        return (*self.paths, *CI_PATHS) if self.paths and self.statuses else self.paths
 
 
 class PullRequestRules(Struct, frozen=True, kw_only=True):
@@ -52,6 +65,7 @@ class PullRequestRules(Struct, frozen=True, kw_only=True):
     statuses: tuple[str, ...] = ()
     required: bool = True
     delete_branch: bool = False
+    reviews_approve_ci: bool = False  # It follows from the rest of the policy, and is no key of the table.
 
 
 class Policy(Struct, frozen=True, kw_only=True):
@@ -60,12 +74,17 @@ class Policy(Struct, frozen=True, kw_only=True):
     checks: tuple[Check, ...]
     merge: MergeMode = "merge"
     batch: bool = True
+    hedge: bool = True
     submit_from: tuple[str, ...] = ()
     signers: tuple[str, ...] = ()
     approvers: tuple[str, ...] = ()
     require_approval: tuple[str, ...] = ()
     committer: str = ""  # `Name <address>`, if it is not sluice's own.
     pull_requests: PullRequestRules | None = None
+
+    @property
+    def uses_ci(self) -> bool:
+        return any(check.statuses for check in self.checks)
 
 
 class BadPolicy(Struct, frozen=True):

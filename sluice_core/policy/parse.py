@@ -25,23 +25,27 @@ MAX_SERVICES = 16
 MAX_RETRIES = 7
 MAX_CPUS = 4_096
 MAX_APPROVALS = 100
+MAX_CONCURRENCY = 100
 
 _TOP_KEYS = (
-    *("merge", "retries", "batch", "signers", "approvers", "require_approval", "committer"),
+    *("merge", "retries", "batch", "hedge", "signers", "approvers", "require_approval", "committer"),
     *("checks", "branches", "pull_requests"),
 )
 _PULL_REQUEST_KEYS = ("label", "approvals", "statuses", "required", "delete_branch")
-_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "retries")
+_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "retries")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
-_CHECK_KEYS = (
-    *("run", "image", "paths", "timeout", "setup", "secrets", "caches", "env", "network"),
-    *("memory", "cpus", "retries", "history", "required", "needs", "services", "user"),
+_COMMAND_KEYS = (
+    *("run", "image", "setup", "secrets", "caches", "env", "network"),
+    *("memory", "cpus", "history", "needs", "services", "user"),
 )
+_CI_KEYS = ("statuses", "reported_by", "concurrency", "start_timeout")
+_CHECK_KEYS = (*_COMMAND_KEYS, *_CI_KEYS, "paths", "timeout", "retries", "required")
 _HOMES = {
     **dict.fromkeys(_PULL_REQUEST_KEYS, "under [pull_requests]"),
     **dict.fromkeys(_SERVICE_KEYS, "under [checks.NAME.services.NAME]"),
     **dict.fromkeys(_BRANCH_KEYS, "under [branches.NAME]"),
     **dict.fromkeys(_CHECK_KEYS, "under [checks.NAME]"),
+    "statuses": "under [checks.NAME] or [pull_requests]",
     **dict.fromkeys(_TOP_KEYS, "at the top of the file, above the first [table]"),
     "command": 'to services; a check\'s command is "run"',
 }
@@ -88,6 +92,10 @@ def _policy(top: Table, branch: str) -> Policy:
     guarded = top.lines("require_approval", _path)
     if guarded and not approvers:
         raise top.fault("require_approval", "nobody could approve; list SSH public keys in approvers")
+    for name, check in checks.items():
+        if signers and check.statuses and not check.reported_by:
+            why = "is missing; any writer can post a status, so with signers it must name the CI's account or app"
+            raise defined.table(name).fault("reported_by", why)
     policy = Policy(
         checks=(),
         signers=signers,
@@ -98,7 +106,8 @@ def _policy(top: Table, branch: str) -> Policy:
     )
 
     names, retries = tuple(checks), _DEFAULT.retries
-    for table in (top, *(overrides[glob] for glob in matching)):
+    tables = (top, *(overrides[glob] for glob in matching))
+    for table in tables:
         policy, retries = _overridden(policy, retries, table)
         if table is not top:
             names = table.lines("checks") or names
@@ -107,7 +116,12 @@ def _policy(top: Table, branch: str) -> Policy:
         for name, check in checks.items()
         if name in names
     ]
-    return replace(policy, checks=tuple(chosen))
+    policy = replace(policy, checks=tuple(chosen))
+    if policy.uses_ci and not any("hedge" in table for table in tables):
+        policy = replace(policy, hedge=False)  # Minutes of CI cost money.
+    if policy.uses_ci and policy.pull_requests and not approvers:
+        policy = replace(policy, pull_requests=replace(policy.pull_requests, reviews_approve_ci=True))
+    return policy
 
 
 def _pull_requests(table: Table) -> PullRequestRules:
@@ -124,7 +138,8 @@ def _pull_requests(table: Table) -> PullRequestRules:
 def _overridden(policy: Policy, retries: int, table: Table) -> tuple[Policy, int]:
     sources = _distinct(table.lines("submit_from", _glob)) if "submit_from" in table else policy.submit_from
     merge = table.choice("merge", get_args(MergeMode), policy.merge)
-    changed = replace(policy, merge=merge, batch=table.flag("batch", policy.batch), submit_from=sources)
+    batch, hedge = table.flag("batch", policy.batch), table.flag("hedge", policy.hedge)
+    changed = replace(policy, merge=merge, batch=batch, hedge=hedge, submit_from=sources)
     return changed, table.integer("retries", 0, MAX_RETRIES, retries)
 
 
@@ -164,15 +179,43 @@ def _named(parent: Table, name: str, keys: tuple[str, ...]) -> Table:
 
 def _check(checks: Table, name: str) -> Check:
     table = _named(checks, name, _CHECK_KEYS)
+    check = Check(
+        name=checks.convert(name, name, _check_name),
+        run="",
+        paths=table.lines("paths", _path),
+        timeout_s=table.duration("timeout") or _DEFAULT.timeout_s,
+        retries=table.integer("retries", 0, MAX_RETRIES, _DEFAULT.retries),
+        required=table.flag("required", _DEFAULT.required),
+    )
+    if "paths" in table and all(path.startswith("!") for path in check.paths):
+        raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
+    return _with_statuses(check, table) if "statuses" in table else _with_command(check, table)
+
+
+def _with_statuses(check: Check, table: Table) -> Check:
+    for key in (key for key in _COMMAND_KEYS if key in table):
+        raise table.fault(key, "does not go with statuses, since the CI runs this check; drop one of the two")
+    for key in (key for key in ("statuses", "reported_by") if key in table and not table.lines(key)):
+        raise table.fault(key, "is empty; name at least one, or drop the key")
+    return replace(
+        check,
+        statuses=_distinct(table.lines("statuses")),
+        reported_by=_distinct(table.lines("reported_by", str.casefold)),
+        concurrency=table.integer("concurrency", 1, MAX_CONCURRENCY, _DEFAULT.concurrency),
+        start_timeout_s=table.duration("start_timeout") or _DEFAULT.start_timeout_s,
+    )
+
+
+def _with_command(check: Check, table: Table) -> Check:
+    for key in (key for key in _CI_KEYS if key in table):
+        raise table.fault(key, "is for a check that the CI runs; give statuses in place of run, or drop it")
     if (run := table.command("run")) is None:
         raise table.fault("run", 'is missing; add a line such as run = "make test"')
     services = table.table("services", MAX_SERVICES)
-    check = Check(
-        name=checks.convert(name, name, _check_name),
+    check = replace(
+        check,
         run=run,
         image=table.line("image", _IMAGE),
-        paths=table.lines("paths", _path),
-        timeout_s=table.duration("timeout") or _DEFAULT.timeout_s,
         setup=table.command("setup"),
         secrets=_distinct(table.lines("secrets", VARIABLE)),
         caches=_distinct(table.lines("caches", _cache)),
@@ -180,15 +223,11 @@ def _check(checks: Table, name: str) -> Check:
         network=table.flag("network", _DEFAULT.network),
         memory_bytes=table.size("memory"),
         cpus=table.number("cpus", 0.01, MAX_CPUS),
-        retries=table.integer("retries", 0, MAX_RETRIES, _DEFAULT.retries),
         history=table.flag("history", _DEFAULT.history),
-        required=table.flag("required", _DEFAULT.required),
         needs=_distinct(table.lines("needs", LABEL)),
         services=tuple(_service(services, service) for service in sorted(services)),
         user=_user(table),
     )
-    if "paths" in table and all(path.startswith("!") for path in check.paths):
-        raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
     if check.memory_bytes is not None and check.memory_bytes < _LEAST_MEMORY_BYTES:
         raise table.fault("memory", 'is too little to start a check; give a unit, as in "512M" or "2G"')
     if check.services and not check.image:

@@ -61,7 +61,11 @@ def headline(records: Records, context: StepContext, tip: Tip, submission: Submi
         return f"**Waiting**, since the admit command says {code(submission.not_yet)}"
     if trust.awaits_approval(submission) and submission.shape:
         command = code(f"sluicectl approve {submission.id}")
-        return f"**Waiting** for approval, since it changes {code(submission.shape.guarded)}: run {command}."
+        what, rules = submission.shape.guarded, tip.policy.pull_requests
+        review = "have a writer approve this commit, or " * bool(
+            rules and rules.reviews_approve_ci and trust.is_only_ci(what)
+        )
+        return f"**Waiting** for approval, since it changes {code(what)}: {review}run {command}."
     hold = holds.held(records, context.cards)
     return f"**Queued** for {branch}" + (f", which is held ({hold.kind}): {code(hold.reason)}" if hold else ".")
 
@@ -110,11 +114,15 @@ def _outcome(
             yield "What was pushed afterwards has not landed."
         return
     for failure in report["failures"]:
-        yield f"The end of the output of {code(failure['check'])}:"
-        yield block(failure["log_tail"] or "(none)")
+        if failure["url"]:
+            yield f"[The job on the CI](<{failure['url']}>), for {code(failure['check'])}."
+        if failure["log_tail"] or not failure["url"]:
+            yield f"The end of the output of {code(failure['check'])}:"
+            yield block(failure["log_tail"] or "(none)")
     if report["reproduce"]:
+        is_local = any(not check.statuses for check in tip.policy.checks if check.name in report["failed_checks"])
         yield "To read all of it, and to reproduce it:"
-        yield block(f"sluicectl logs {submission.id}\n{report['reproduce']}\nsluicectl check")
+        yield block(f"sluicectl logs {submission.id}\n{report['reproduce']}" + "\nsluicectl check" * is_local)
     elif report["hint"] and report["hint"].startswith("git "):
         yield "To mend it, rebase and push:"
         yield block(report["hint"].partition(", then ")[0])

@@ -7,11 +7,10 @@ changes always hold a pull request back.
 from collections.abc import Iterator
 
 from sluice_core.base.limits import MAX_REASON_CHARS
-from sluice_core.base.text import one_line
+from sluice_core.base.text import one_line, some
 from sluice_core.checks import statuses
 from sluice_core.model.forge import PullRequest, Readiness
 from sluice_core.policy.model import PullRequestRules
-from sluice_core.report.advice import some
 
 
 def unmet(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> str:
@@ -19,6 +18,12 @@ def unmet(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> s
     draft = ["its author to mark the draft as ready"] if pull.draft else []
     found = [*draft, *_reviews(pull, readiness, rules), *_statuses(readiness, rules), *readiness.obstacles]
     return one_line("; and for ".join(found), MAX_REASON_CHARS)
+
+
+def is_reviewed(pull: PullRequest, readiness: Readiness) -> bool:
+    """Whether a writer other than its author has approved this very head."""
+    others = (review for review in readiness.reviews if review.by_writer and review.author != pull.author)
+    return any(review.approves and review.commit == pull.head for review in others)
 
 
 def _reviews(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:

@@ -207,7 +207,9 @@ def _refresh(
     if not submission.ref and submission.source.startswith("pull/") and not untrusted:
         submission = replace(submission, ref=submission_ref(forge.prefix, records.branch, submission.id))
     gate = _gate(context, rules, seen, submission)
-    return links.relink(put(records, submission), submission.id, gate=gate, untrusted=untrusted)
+    may_count = rules.reviews_approve_ci and pull.head == submission.head
+    reviewed = may_count and seen.readiness is not None and gates.is_reviewed(pull, seen.readiness)
+    return links.relink(put(records, submission), submission.id, gate=gate, untrusted=untrusted, reviewed=reviewed)
 
 
 def _gate(context: StepContext, rules: PullRequestRules, seen: Seen, submission: Submission) -> str:

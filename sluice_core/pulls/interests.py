@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sluice_core.base.names import digest
+from sluice_core.checks import trust
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
@@ -61,4 +62,5 @@ def _watch(records: Records, context: StepContext, latest: Submission | None) ->
     link = links.link_of(latest)
     if link.gate == intake.UNREAD:
         return "closely"
-    return "slowly" if link.gate or link.untrusted or latest.id in context.view.missing else ""
+    is_held_back = link.gate or link.untrusted or trust.awaits_approval(latest) or latest.id in context.view.missing
+    return "slowly" if is_held_back else ""

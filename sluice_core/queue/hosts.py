@@ -1,6 +1,6 @@
 """Which hosts are there, and what each can run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -28,13 +28,22 @@ def present(records: Records, cards: Mapping[str, Card]) -> list[Card]:
     ]
 
 
+def capacity(cards: Iterable[Card], checks: Sequence[Check]) -> int:
+    """How many runs of these checks can be going at once, on those hosts' slots and on the forge's CI."""
+    on_ci = sum(check.concurrency for check in checks if check.statuses)
+    uses_slots = not checks or any(not check.statuses for check in checks)
+    return on_ci + uses_slots * sum(card.slots for card in cards if not card.trouble)
+
+
 def free_slots(records: Records, card: Card) -> int:
     """As far as this branch can tell: the host may be busy with others."""
-    return card.slots - sum(run.host == card.host for run in records.runs.values())
+    return card.slots - sum(run.host == card.host and not run.on_ci for run in records.runs.values())
 
 
 def lacks(card: Card, check: Check) -> str:
     """What keeps a host from running a check, or "" if nothing does."""
+    if check.statuses:
+        return lacks_ci(card)
     if card.trouble:
         return card.trouble
     if card.slots < 1:
@@ -48,6 +57,13 @@ def lacks(card: Card, check: Check) -> str:
     if secrets := [name for name in check.secrets if name not in card.secrets]:
         return f"its config lacks the secret {', '.join(secrets)}"
     return ""
+
+
+def lacks_ci(card: Card) -> str:
+    """What keeps a host from starting and watching runs on the forge's CI, or ""."""
+    if not card.forge:
+        return "it has no token for the forge; add forge = { ... } to its [[repo]]"
+    return card.trouble or (card.forge.problem and f"the forge cannot be asked: {card.forge.problem}")
 
 
 def has_left(context: StepContext, host: str, incarnation: int) -> bool:

@@ -6,14 +6,14 @@ They are here so that a terminal, an agent's tool and a page all give the same a
 from collections.abc import Mapping, Sequence
 from shlex import quote
 
+from sluice_core.base.text import some
 from sluice_core.checks import trust, verdict
-from sluice_core.model.records import Card, HoldKind, Records, Submission
+from sluice_core.model.records import HoldKind, Records, Submission
 from sluice_core.model.reports import SubmissionReport
 from sluice_core.queue import dropped, migration
 from sluice_core.queue.naming import name_others
 from sluice_core.undo import undoing
 
-_NAMED = 3
 _MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
 
 _WAYS_OUT: Mapping[HoldKind, str] = {
@@ -34,7 +34,7 @@ def way_out(kind: HoldKind, branch: str) -> str:
     return _WAYS_OUT[kind].format(branch=branch, to=f"--to {quote(branch)}")
 
 
-def why_waiting(report: SubmissionReport, records: Records, peers: Sequence[Card], *, exists: bool) -> str:
+def why_waiting(report: SubmissionReport, records: Records, capacity: int, *, exists: bool) -> str:
     """The first thing that stands between a waiting submission and its outcome."""
     held = report["held"]
     if records.moved_to:
@@ -43,14 +43,14 @@ def why_waiting(report: SubmissionReport, records: Records, peers: Sequence[Card
         return "withdrawal pending, until the remote takes a push to the branch"
     if report["state"] == "landing" and not held:
         return f"passed; {records.branch} is being moved"
-    return report["gate"] or _why_not_landing(report, records, peers, exists=exists)
+    return report["gate"] or _why_not_landing(report, records, capacity, exists=exists)
 
 
-def _why_not_landing(report: SubmissionReport, records: Records, peers: Sequence[Card], *, exists: bool) -> str:
+def _why_not_landing(report: SubmissionReport, records: Records, capacity: int, *, exists: bool) -> str:
     held = report["held"]
     if report["runs"]:
         checks = some(list(dict.fromkeys(run["check"] for run in report["runs"])))
-        hosts = some(list(dict.fromkeys(run["host"] for run in report["runs"])))
+        hosts = some(list(dict.fromkeys("the CI" if run["ci_branch"] else run["host"] for run in report["runs"])))
         is_bisecting = "red" in _trial_states(records, report["id"])
         return f"running {checks} on {hosts}" + ("; narrowing down a failure" if is_bisecting else "")
     if report["needs_approval"]:
@@ -65,12 +65,12 @@ def _why_not_landing(report: SubmissionReport, records: Records, peers: Sequence
             return f"{records.branch} is held ({held['kind']})"
         if barred := [id for id in report["waits_for"] if id not in allowed]:
             return f"allowed through the pause, but it lands after {some(barred)}, which must be allowed too"
-    if not peers:
+    if not report["peers"]:
         return "no peer is known"
-    return _why_queued(report, records, peers)
+    return _why_queued(report, records, capacity)
 
 
-def _why_queued(report: SubmissionReport, records: Records, peers: Sequence[Card]) -> str:
+def _why_queued(report: SubmissionReport, records: Records, capacity: int) -> str:
     if any(callback.kind == "admit" and callback.submission == report["id"] for callback in records.chores.values()):
         return "waiting for the admit command's answer"
     if report["conflicts_with"]:
@@ -87,8 +87,12 @@ def _why_queued(report: SubmissionReport, records: Records, peers: Sequence[Card
         return "passed; waiting for its turn to land"
     if "stuck" in states:
         return "its runs ended with no result; waiting for a run of the tip"
-    if len(records.runs) >= sum(card.slots for card in peers if not card.trouble):
-        return "waiting for a free slot"
+    if len(records.runs) >= capacity:
+        return (
+            "waiting for a free slot"
+            if not any(run.on_ci for run in records.runs.values())
+            else "waiting for a run to end"
+        )
     return "waiting for a peer to take it up"
 
 
@@ -163,8 +167,3 @@ def _trial_states(records: Records, id: str) -> set[str]:
     trials = (trial for trial in records.trials.values() if id in trial.members)
     states = ((verdict.trial_state(records, trial), trial.base == records.tip) for trial in trials)
     return {state for state, is_live in states if is_live or state == "red"}
-
-
-def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(names[:_NAMED]) + more

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
-from sluice_core.base.text import short
+from sluice_core.base.text import short, some
 from sluice_core.merge import candidates
 from sluice_core.merge.conflicts import landed_on
 from sluice_core.merge.examine import shown_paths, touched, unfit
@@ -17,7 +17,7 @@ from sluice_core.model.facts import Conflicted, Diverge, Facts, Form, Own, TreeO
 from sluice_core.model.records import Analysis, Records, Submission
 from sluice_core.queue import dropped, order
 from sluice_core.queue.naming import name_others, other_side
-from sluice_core.report.advice import rebase_hint, some
+from sluice_core.report.advice import rebase_hint
 
 
 def forecast(

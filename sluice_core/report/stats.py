@@ -24,6 +24,7 @@ def stats(records: Records) -> dict[str, Any]:
     span_s = max(done.finished_at for done in landed) - min(done.submitted_at for done in landed) if landed else 0.0
     checks = [_check(name, counters) for name, counters in sorted(records.tallies.items()) if counters.runs > 0]
     runs = sum(check["runs"] for check in checks)
+    seconds = sum(check["total_s"] for check in checks) + records.cut_short_s
     slowest = sorted(checks, key=lambda check: -check["typical_s"])
     flakiest = sorted(checks, key=lambda check: (-check["flakes"], -check["flake_rate"]))
     return {
@@ -41,6 +42,7 @@ def stats(records: Records) -> dict[str, Any]:
         "failure_rate": _ratio(states["failed"], states["failed"] + states["landed"] + states["undone"]),
         "runs": runs,
         "runs_per_landing": _ratio(runs, records.landed),
+        "run_minutes_per_landing": _ratio(seconds / 60, records.landed),
         "checks": slowest,
         "slowest": [check["name"] for check in slowest[:MAX_RECENT_SHOWN]],
         "flakiest": [check["name"] for check in flakiest[:MAX_RECENT_SHOWN] if check["flakes"]],

@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_RECENT_SHOWN
+from sluice_core.base.names import ci_branch
 from sluice_core.checks import forge_gate, trust
 from sluice_core.intake import callbacks
 from sluice_core.model.records import Card, Failure, Hold, Records, Run, Submission
@@ -70,8 +71,8 @@ class Reporter:
             "tip": self._queue.tip,
             "held": self._held,
             "submissions": waiting + finished,
-            "runs": [_run(run, self._snapshot.now) for run in records.runs.values()],
-            "trials": trial_reports(records, lambda run: _run(run, self._snapshot.now)),
+            "runs": [_run(records, run, self._snapshot.now) for run in records.runs.values()],
+            "trials": trial_reports(records, lambda run: _run(records, run, self._snapshot.now)),
             "landing": {"commit": intent.commit, "submissions": list(intent.members)} if intent else None,
             "recent": [self.submission(submission) for submission in self._recent()],
             "waiting": len(waiting),
@@ -131,7 +132,7 @@ class Reporter:
             "submitted_at": submission.submitted_at,
             "finished_at": None if waiting else submission.finished_at,
             "waited_s": _span(submission.submitted_at, now if waiting else submission.finished_at),
-            "runs": [_run(run, now) for run in runs.values()],
+            "runs": [_run(records, run, now) for run in runs.values()],
             "failures": [_failure(failure) for failure in failures],
             "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
             "reproduce": f"sluicectl checkout {submission.id}" if blamed else None,
@@ -139,7 +140,7 @@ class Reporter:
             "hint": None,
         }
         if waiting:
-            report["reason"] = why_waiting(report, records, self._peers, exists=self._queue.tip is not None)
+            report["reason"] = why_waiting(report, records, self._capacity, exists=self._queue.tip is not None)
         report["hint"] = next_step(report, records, submission, self._remote)
         awaits_admit = not submission.vetted or submission.id + callbacks.AGAIN in records.chores
         if state == "queued" and awaits_admit and self._stopped_admitters and not self._held and not report["gate"]:
@@ -170,8 +171,12 @@ class Reporter:
         if self._held:
             allowed = order.let_through(records) if self._held["kind"] == "paused" else ()
             queue = [submission for submission in queue if submission.id in allowed]
-        slots = sum(card.slots for card in self._peers if not card.trouble)
-        return estimates(records, queue, self._runs_of, slots, self._snapshot.now)
+        return estimates(records, queue, self._runs_of, self._capacity, self._snapshot.now)
+
+    @cached_property
+    def _capacity(self) -> int:
+        checks = self._queue.policy.checks if self._queue.policy else ()
+        return hosts.capacity(self._peers, [check for check in checks if check.required])
 
     @cached_property
     def _runs_of(self) -> Mapping[str, Mapping[str, Run]]:
@@ -238,6 +243,7 @@ def failed_runs(records: Records, submission: Submission) -> list[FailedRun]:
                     "run": last.run,
                     "base": trial.base,
                     "log_tail": last.log_tail,
+                    "url": last.url or None,
                     "submissions": list(trial.members),
                 }
     return list(found.values())
@@ -259,16 +265,16 @@ def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
         "started_at": card.started_at,
         "up_s": _span(card.started_at, now) if heard and not card.stopped else None,
         "runs": [
-            _run(run, now) | {"branch": records.branch}
+            _run(records, run, now) | {"branch": records.branch}
             for records in queues
             for run in records.runs.values()
-            if run.host == card.host
+            if run.host == card.host and not run.on_ci
         ],
         "trouble": card.trouble or _left_out(snapshot, card),
     }
 
 
-def _run(run: Run, now: float) -> RunReport:
+def _run(records: Records, run: Run, now: float) -> RunReport:
     return {
         "id": run.id,
         "check": run.check,
@@ -277,6 +283,7 @@ def _run(run: Run, now: float) -> RunReport:
         "submissions": list(run.members),
         "started_at": run.started_at,
         "elapsed_s": _span(run.started_at, now),
+        "ci_branch": ci_branch(records.branch, run.id) if run.on_ci else None,
     }
 
 
@@ -286,4 +293,11 @@ def _span(start: float, end: float) -> float:
 
 
 def _failure(run: Failure) -> FailureReport:
-    return {"check": run.check, "base": run.base, "host": run.host, "run": run.run, "log_tail": run.log_tail}
+    return {
+        "check": run.check,
+        "base": run.base,
+        "host": run.host,
+        "run": run.run,
+        "log_tail": run.log_tail,
+        "url": run.url or None,
+    }

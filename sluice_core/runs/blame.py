@@ -5,7 +5,7 @@ A submission is `failed` when it has failed a check alone, on a tip that it wait
 1. It has failed 1 + `retries` times, in runs claimed since it was admitted.
 2. That tip has passed the check in a run claimed after the first of those failures, and has not failed since.
 3. Unless `retries` is 0, one of the failures was claimed with that run of the tip or after it.
-4. The failures come from two hosts, or from one that made such a pass of the tip itself.
+4. The failures come from two hosts, or from one that made such a pass of the tip itself. On the CI, any will do.
 
 For a check that the submission itself adds, the first is enough. "After" goes by the records' versions, not by clocks.
 It is not blamed if it has passed in a larger trial that may land. It is `refused` if its runs keep ending with no
@@ -81,7 +81,11 @@ def _weigh(records: Records, context: StepContext, trial: Trial, need: Requireme
         return [tip, replace(again, beside=wanted_runs.Beside(tip.key, first.recorded_in))]
     if not _has_failed_again(need, failures, passes[0].claimed_in):
         return [again]
-    if any(failure.host != last.host for failure in failures) or any(run.host == last.host for run in passes):
+    if (
+        last.on_ci
+        or any(failure.host != last.host for failure in failures)
+        or any(run.host == last.host for run in passes)
+    ):
         return last
     return _second_opinion(records, context, last.host, again, tip)
 
@@ -140,6 +144,7 @@ def _reject(records: Records, context: StepContext, trial: Trial, proven: dict[R
             host=last.host,
             run=last.run,
             log_tail=last.log_tail,
+            url=last.url,
         )
         for need, last in (failed or proven).items()
     )

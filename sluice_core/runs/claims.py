@@ -17,7 +17,8 @@ from sluice_core.runs.wanted_runs import WantedRun
 
 
 def mine(records: Records, context: StepContext) -> list[Run]:
-    return [run for run in records.runs.values() if run.host == context.me.card.host]
+    """The claims that take this peer's slots."""
+    return [run for run in records.runs.values() if run.host == context.me.card.host and not run.on_ci]
 
 
 def worth_keeping(records: Records, context: StepContext) -> frozenset[str]:
@@ -50,16 +51,23 @@ def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun
 
 
 def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> Records:
-    """Claim wanted runs, in order, while this peer can run them and has a slot."""
+    """Claim wanted runs, in order, while this peer can run them and has a slot, or the CI has room."""
     me = context.me
     for wanted_run in wanted:
         if not unclaimed(records, context, [wanted_run]) or not context.view.missing.isdisjoint(wanted_run.members):
             continue
         check = definition(records, context, wanted_run)
-        if not check or hosts.lacks(me.card, check) or _is_better_left(records, context, wanted_run, check):
+        if not check or hosts.lacks(me.card, check):
             continue
-        if slots_left(records, context) <= 0:
+        if check.statuses:
+            if sum(run.on_ci and run.check == check.name for run in records.runs.values()) >= check.concurrency:
+                continue
+        elif _is_better_left(records, context, wanted_run, check):
+            continue
+        elif slots_left(records, context) <= 0:
             context.followup.hungry = True
+            if me.card.forge:
+                continue  # A later one may be for the CI.
             break
         run = Run(
             id=short_id(
@@ -75,6 +83,7 @@ def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -
             timeout_s=check.timeout_s,
             claimed_in=records.seq + 1,
             started_at=context.now,
+            on_ci=bool(check.statuses),
         )
         records = replace(records, runs={**records.runs, run.id: run})
     return records
@@ -94,7 +103,7 @@ def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ..
 
 
 def definition(records: Records, context: StepContext, wanted_run: WantedRun | Run) -> Check | None:
-    found = _resolve(records, context, wanted_run)
+    found = resolve(records, context, wanted_run)
     return found[1] if found else None
 
 
@@ -102,7 +111,7 @@ def holds_any(records: Records, host: str) -> bool:
     """Whether the host has a run, or an intent that it may yet push."""
     intent = records.intent
     is_landing = intent is not None and intent.host == host and not intent.refusal
-    return is_landing or any(run.host == host for run in records.runs.values())
+    return is_landing or any(run.host == host and not run.on_ci for run in records.runs.values())
 
 
 def _is_due(records: Records, wanted_run: WantedRun) -> bool:
@@ -111,9 +120,11 @@ def _is_due(records: Records, wanted_run: WantedRun) -> bool:
 
 
 def _job(records: Records, context: StepContext, run: Run) -> Job | None:
-    if not (found := _resolve(records, context, run)) or hosts.lacks(replace(context.me.card, trouble=""), found[1]):
+    if not (found := resolve(records, context, run)) or hosts.lacks(replace(context.me.card, trouble=""), found[1]):
         return None
     candidate, check = found
+    if check.statuses:
+        return None
     return Job(
         run=run.id,
         key=run.key,
@@ -144,7 +155,7 @@ def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:
     return built.commit
 
 
-def _resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tuple[str, Check] | None:
+def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tuple[str, Check] | None:
     """The commit and the check that have this key. The key is worked out again, never believed."""
     if not all(id in records.submissions and records.submissions[id].waiting for id in run.members):
         return None

@@ -6,6 +6,8 @@ claim once it has seen neither for a whole lease, on its own clock. No two clock
 
 from collections.abc import Container, Iterable
 
+from msgspec.structs import replace
+
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.checks import results
 from sluice_core.model.context import StepContext
@@ -23,16 +25,21 @@ _SICK_FOR_S = 600
 
 
 def lapse_claims(records: Records, context: StepContext) -> Records:
-    for run in list(records.runs.values()):
+    """A run on the CI outlives its host, and is left for another to adopt."""
+    for run in [run for run in records.runs.values() if run.host]:
         card = context.cards.get(run.host)
         if has_left(context, run.host, run.incarnation):
-            records = records.without_run(run.id)
+            records = orphan(records, run) if run.on_ci else records.without_run(run.id)
         elif run.host != context.me.card.host and context.waited(silence(records, run.host, card), run.lease_s):
-            records = _lapse(records, run, f"{run.host} fell silent")
+            records = orphan(records, run) if run.on_ci else _lapse(records, run, f"{run.host} fell silent")
             records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal) if card else records
-        elif context.waited(("overtime", run.id), 2 * run.timeout_s + _OVERTIME_S):
+        elif not run.on_ci and context.waited(("overtime", run.id), 2 * run.timeout_s + _OVERTIME_S):
             records = _lapse(records, run, f"{run.host} never reported")
     return records
+
+
+def orphan(records: Records, run: Run) -> Records:
+    return replace(records, runs={**records.runs, run.id: replace(run, host="", incarnation=0)})
 
 
 def find_silent_hosts(
@@ -43,7 +50,8 @@ def find_silent_hosts(
     If the queue is stuck on a check that only such a host can run, mark it silent. A live one then renews its card.
     """
     beyond_me = [check for check in checks if hosts.lacks(context.me.card, check)]
-    if not beyond_me or records.runs or records.pause or all(one.id in barred for one in lookup.waiting(records)):
+    is_going = any(run.host for run in records.runs.values())
+    if not beyond_me or is_going or records.pause or all(one.id in barred for one in lookup.waiting(records)):
         return records
     for card in hosts.present(records, context.cards):
         able = any(not hosts.lacks(card, check) for check in beyond_me)

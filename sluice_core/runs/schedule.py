@@ -26,7 +26,7 @@ def schedule(records: Records, context: StepContext, tip: Tip, barred: Collectio
     records = trials.drop_outdated_trials(trials.carry_over(records, context, tip), context, tip)
     records, urgent = _blame(records, context, tip)
     tip_hold = tip_runs.hold_of_the_tip(records, tip)
-    slots = max(sum(card.slots for card in hosts.present(records, context.cards) if not card.trouble), 1)
+    slots = max(hosts.capacity(hosts.present(records, context.cards), tip.required), 1)
     testable: Mapping[str, ReadySubmission] = {}
     queue_has_changed = True
     for _ in range(MAX_REPLANS):
@@ -77,7 +77,7 @@ def _advance(
     wanted = [*urgent, *wanted_runs.of_open_trials(records, testable)]
     claimed = claims.release_all_but(records, [*wanted, *wanted_runs.of_optional_checks(records, tip)])
     claimed = claims.claim(claimed, context, wanted)
-    table = board.lay_out(claimed, testable, slots, batch=tip.policy.batch)
+    table = board.lay_out(claimed, testable, slots, batch=tip.policy.batch, hedge=tip.policy.hedge)
     planned = plan_singly(table) if tip_runs.hold_of_the_tip(records, tip) else plan(table)
     if planned.cancel:
         return trials.remove(records, planned.cancel)
@@ -113,7 +113,7 @@ def _start(
     records: Records, context: StepContext, tip: Tip, start: Start, testable: Mapping[str, ReadySubmission], free: int
 ) -> Records | None:
     """A trial is recorded with its first claim, or if it needs none."""
-    if start.spare and claims.slots_left(records, context) <= 0:
+    if start.spare and claims.slots_left(records, context) <= 0 and not tip.policy.uses_ci:
         return None
     trial = trials.form(records, context, tip, start, testable)
     if not isinstance(trial, Trial):
@@ -127,10 +127,29 @@ def _start(
     due = claims.unclaimed(started, context, wanted_runs.of_open_trial(started, trial, testable))
     if state != "open" or not due:
         return started
+    if _outruns_the_ci(records, tip, trial, testable):
+        return None
     if not free and claims.slots_left(started, context) <= 0:
         started = _make_room(started, context, start, testable)
     claimed = claims.claim(started, context, due)
     return claimed if claimed.runs.keys() - records.runs.keys() else None
+
+
+def _outruns_the_ci(records: Records, tip: Tip, trial: Trial, testable: Mapping[str, ReadySubmission]) -> bool:
+    """No more trials may be open than the CI runs at once, or the quicker of two checks would race ahead."""
+    needed = {need.check for need in trial.requirements}
+    going = {run.key for run in records.runs.values()}
+    for check in (check for check in tip.required if check.statuses and check.name in needed):
+        undecided = (
+            other
+            for other in records.trials.values()
+            if verdict.trial_state(records, other) == "open"
+            and any(need.check == check.name for need in other.requirements)
+            and any(one.claimable or one.key in going for one in wanted_runs.of_open_trial(records, other, testable))
+        )
+        if len(list(undecided)) >= check.concurrency:
+            return True
+    return False
 
 
 def _make_room(

@@ -80,7 +80,8 @@ def hold_of_the_tip(records: Records, tip: Tip) -> Hold | None:
     for check in tip.required:
         key = tip.keys[check.name]
         if verdict.tip_is_red(records, key, check.retries):
-            advice = "" if check.image else f" ({variables.ADVICE})"
+            cause = verdict.latest_failures(records, key)[-1].reason if check.statuses else variables.ADVICE
+            advice = "" if check.image else f" ({cause})"
             return Hold("red", f"{check.name} fails on {where} itself{advice}", check.name)
         if verdict.tip_is_stuck(records, key):
             cause = verdict.latest_unjudged(records, key)[-1].reason

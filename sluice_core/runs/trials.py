@@ -211,7 +211,8 @@ def _note_surprises(
         assert submission.shape
         if before == after or (not valid and isinstance(keys.policy_at(context.ask, tip.branch, after), BadPolicy)):
             return _set_aside(records, context, tip, members[: index + 1], None)
-        if not submission.shape.guarded and (guarded := trust.guarded(context.ask, tip.policy, before, after)):
+        known, guarded = submission.shape.guarded, trust.guarded(context.ask, tip.policy, before, after)
+        if guarded and (not known or (trust.is_only_ci(known) and not trust.is_only_ci(guarded))):
             return put(records, replace(submission, shape=replace(submission.shape, guarded=guarded)))
         if changed and not submission.shape.changes_policy and keys.changes_policy(context.ask, before, after):
             return put(records, replace(submission, shape=replace(submission.shape, changes_policy=True)))

@@ -37,7 +37,9 @@ def _headline(branch: BranchReport) -> Line:
     if branch["landed"]:
         facts.append(f"{branch['landed']} landed")
     if branch["peers"]:
-        busy = f"{len(branch['runs'])} of {render.count(branch['slots'], 'slot')} in use"
+        on_ci = sum(bool(run.get("ci_branch")) for run in branch["runs"])
+        busy = f"{len(branch['runs']) - on_ci} of {render.count(branch['slots'], 'slot')} in use"
+        busy += f", {render.count(on_ci, 'run')} on the CI" * bool(on_ci)
         facts.append(f"{render.count(branch['peers'], 'peer')}, {busy}")
     tip = f" at {short(branch['tip'])}" if branch["tip"] else " (no such branch)"
     name = f"{branch['repo']} {branch['name']}" if "repo" in branch else branch["name"]

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-from sluice_core.model.forge import Event, Merging, Protection, PullRequest, Readiness, Status
+from sluice_core.model.forge import CiReport, Event, Merging, Protection, PullRequest, Readiness, Status
 from sluiced.system.errors import redact
 
 
@@ -62,7 +62,13 @@ class Forge(Protocol):
     def readiness(self, pull: PullRequest, branch: str) -> Readiness:
         """By the rules of `branch`, which for one in a stack is not its base."""
 
-    def statuses(self, commit: str) -> list[Status]: ...
+    def ci_report(self, commit: str) -> CiReport: ...
+
+    def job_log(self, status: Status) -> bytes:
+        """For a status that has a `job`."""
+
+    def cancel_ci(self, commit: str) -> None:
+        """Stop what the forge's own CI still runs on it, if the forge can."""
 
     def merging(self) -> Merging: ...
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from sluice_core.base.limits import MAX_POLICY_BYTES
 from sluice_core.base.names import digest
-from sluice_core.model import facts
+from sluice_core.model import facts, messages
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.ownership import ownership
 from sluice_core.policy.model import POLICY_PATH
@@ -61,6 +61,8 @@ class Answers:
                 return history.marks(objects, tip, since)
             case facts.Form(base, parts):
                 return self._merger.form(base, parts)
+            case facts.CiCommit(tree, base, run):
+                return objects.write_commit(tree, [base], messages.of_ci_run(run), objects.commit(base).time + 1)
             case facts.Build():
                 return (Format1Builder if query.format1 else Builder)(objects, self._merger, query, self._sign).build()
         raise AssertionError(f"nothing answers {query!r}")

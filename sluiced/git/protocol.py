@@ -14,6 +14,7 @@ class Fetched(Struct, frozen=True):
 
     branches: Mapping[str, str]  # Tips by branch name, less sluice's own refs if its prefix is among them.
     arrivals: Mapping[str, tuple[Arrival, ...]]  # By the branch that they are offered to.
+    ci_branches: Mapping[str, str] = {}  # Those of runs on the CI, which are not among `branches`.
 
 
 class Won(Struct, frozen=True):

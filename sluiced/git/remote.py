@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sluice_core.base.limits import MAX_DELETED_PER_PUSH
-from sluice_core.base.names import DEFAULT_PREFIX, target_branch
+from sluice_core.base.names import CI_BRANCHES, DEFAULT_PREFIX, target_branch
 from sluice_core.model.envelope import Arrival, read_arrival
 from sluice_core.model.facts import Answer, Query
 from sluiced.git.access import Access
@@ -158,6 +158,7 @@ class GitRemote:
             for ref, oid in self.refs.items()
             if ref.startswith("refs/heads/") and not ref.startswith(own)
         }
+        of_ci = {name: branches.pop(name) for name in list(branches) if name.startswith(CI_BRANCHES)}
         self._arrivals = {
             ref: self._arrival(ref, oid) for ref, oid in sorted(self.refs.items()) if ref.startswith(offered)
         }
@@ -167,7 +168,7 @@ class GitRemote:
         # Refusing takes records for each name. A few are slips of the pen; more are skipped, and stay on the remote.
         if len(by_branch.keys() - branches.keys()) > MAX_UNKNOWN_BRANCHES:
             by_branch = {branch: arrivals for branch, arrivals in by_branch.items() if branch in branches}
-        return Fetched(branches, {branch: tuple(arrivals) for branch, arrivals in by_branch.items()})
+        return Fetched(branches, {branch: tuple(arrivals) for branch, arrivals in by_branch.items()}, of_ci)
 
     def _arrival(self, ref: str, oid: str) -> Arrival:
         if (known := self._arrivals.get(ref)) and known.pin == oid:

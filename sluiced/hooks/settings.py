@@ -7,6 +7,7 @@ from pathlib import Path
 from shlex import join, quote
 from typing import NamedTuple
 
+from sluice_core.base.names import CI_BRANCHES
 from sluiced.system.errors import BadInput
 
 FILE = "sluice-hooks.json"
@@ -45,7 +46,7 @@ class Setup(NamedTuple):
         return f"sluicectl submit {update.new[:12]} --to {quote(self.to)}"
 
     def _covers(self, globs: list[str], ref: str) -> bool:
-        is_ours = ref.startswith(f"{self.prefix}/")
+        is_ours = ref.startswith((f"{self.prefix}/", f"refs/heads/{CI_BRANCHES}"))
         return not is_ours and any(fnmatchcase(ref, f"refs/heads/{glob}") for glob in globs)
 
 

@@ -9,13 +9,13 @@ from structlog.typing import FilteringBoundLogger
 from sluice_core.base.text import tail
 from sluice_core.checks import trust, variables
 from sluice_core.model.records import Attempt, Records
-from sluice_core.model.step_io import Finished, Job
+from sluice_core.model.step_io import Ended, Finished, Job
 from sluiced.config.load import RepoConfig
 from sluiced.host.callbacks import CallbackRunner
 from sluiced.host.journal import Entry, Journal
 from sluiced.host.slots import Slots
 from sluiced.peer.ports import Log, WorkerState
-from sluiced.places.protocol import Ended, Place, Source
+from sluiced.places.protocol import Place, Source
 from sluiced.system.limits import MAX_LOG_TAIL_CHARS, MAX_LOGS_PER_HOST
 
 
@@ -112,10 +112,10 @@ class ThreadWorkers:
             return
         hint = variables.ADVICE if ended.verdict == "failed" and not job.check.image else None
         log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None, hint=hint)
-        self._report(job, ended)
+        self.report(job, ended)
         tools.wake()
 
-    def _report(self, job: Job, ended: Ended) -> None:
+    def report(self, job: Job, ended: Ended) -> None:
         output = "" if ended.verdict == "passed" else ended.log.decode(errors="replace")
         attempt = Attempt(
             run=job.run,
@@ -125,6 +125,8 @@ class ThreadWorkers:
             reason=ended.reason,
             log_tail=tail(output, MAX_LOG_TAIL_CHARS),
             signature=self._tools.sign(trust.statement(job.key, ended.verdict, self._tools.host, job.run)),
+            on_ci=bool(job.check.statuses),
+            url=ended.url,
         )
         finished = Finished(
             check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s, new_url=ended.new_url

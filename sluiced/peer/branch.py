@@ -20,7 +20,8 @@ from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Refused, Unknown, Won
 from sluiced.peer import narrate
 from sluiced.peer.decision_cache import DecisionCache
-from sluiced.peer.forge.branch import BranchPulls
+from sluiced.peer.forge.ci import CiDriver
+from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.stopwatch import Stopwatch, Timers
@@ -61,6 +62,7 @@ class BranchDriver:
         self._ports, self._known, self._lag = ports, known, lag
         self._log = ports.log.bind(branch=branch)
         self._timers, self._decisions = Timers(watch), DecisionCache()
+        self._ci = CiDriver(branch, ports)
         self._seen = False
         self._push_refusal: PushRefusal | None = None
         self._holding_back: tuple[str | None, float] | None = None
@@ -72,8 +74,8 @@ class BranchDriver:
     def version(self) -> str | None:
         return self._stored.version if self._stored else None
 
-    def advance(self, fetched: Fetched, card: Card, pulls: BranchPulls | None) -> Next:
-        ports, self.moved_to = self._ports, None
+    def advance(self, fetched: Fetched, card: Card, forge: ForgeSession | None) -> Next:
+        ports, self.moved_to, pulls = self._ports, None, forge.of(self.branch) if forge else None
         settled = self._read(ports.store.read(self.name))
         shift = ports.workers.shift(self.branch)
         if not isinstance(records := self.records, Records):
@@ -99,7 +101,11 @@ class BranchDriver:
         if decision.records and not self._write(decision.records, decision.delete_with_write):
             return Next(within_s=self._back_off(), renew=decision.renew)
         asked = self._act(decision, shift)
-        if not (pulls and view.forge) or decision.move:  # After a move, nothing comes before recording it.
+        if decision.move:  # Nothing comes before recording it.
+            return asked
+        if decision.ci and self._ci.act(decision.ci, fetched.ci_branches, forge.connection if forge else None):
+            asked = replace(asked, within_s=0.0, idle=False)
+        if not (pulls and view.forge):
             return asked
         within_s, is_idle = pulls.act(decision.forge, view.forge)
         soonest_s = min((wait_s for wait_s in (asked.within_s, within_s) if wait_s is not None), default=None)
@@ -132,6 +138,7 @@ class BranchDriver:
             settled=settled,
             arrivals=arrivals,
             branches=fetched.branches,
+            ci_branches=fetched.ci_branches,
             cards=ports.store.cards(),
             missing=frozenset(
                 submission.id
@@ -151,6 +158,7 @@ class BranchDriver:
             poll_s=pace.poll_s,
             free_slots=shift.free_slots,
             running={run: job.key for run, job in shift.running.items()},
+            watching=self._ci.watching,
             finished=shift.finished,
             callbacks_done=shift.callbacks_done,
             not_yet=shift.not_yet,
@@ -182,6 +190,7 @@ class BranchDriver:
 
     def _require_commits(self, decision: Decision) -> None:
         needed = [commit for job in decision.jobs for commit in job.commits]
+        needed += [one.job.commit for one in decision.ci.jobs] if decision.ci else []
         needed += [decision.move.new] if decision.move else []
         if not all(map(self._ports.remote.has, needed)):
             raise Damaged("damaged", "a candidate was pruned from the private repository")

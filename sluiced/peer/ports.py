@@ -7,7 +7,7 @@ from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
 from sluice_core.model.records import Card, Records
-from sluice_core.model.step_io import Finished, Job, Remembered
+from sluice_core.model.step_io import Ended, Finished, Job, Remembered
 from sluiced.forges.protocol import Forge
 from sluiced.git.pace import ForgePace, Pace
 from sluiced.git.protocol import Remote
@@ -48,6 +48,9 @@ class Workers(Protocol):
 
     def end(self, run: str) -> None:
         """Cancel a run that is going. Its result is dropped, unless it passes before it stops."""
+
+    def report(self, job: Job, ended: Ended) -> None:
+        """A run that took no worker has ended. Its result is signed and kept like any other."""
 
     def forget(self, run: str) -> None:
         """The records have this finished run. Until now it was kept on disk."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sluice_core.base.names import records_name
 from sluice_core.intake import source_branches
@@ -85,7 +86,7 @@ class Round:
         moved = {branch: queue.moved_to for branch, queue in self.queues.items() if queue.moved_to}
         if not self.fetched or not moved:
             return self.fetched
-        return Fetched({**self.fetched.branches, **moved}, self.fetched.arrivals)
+        return replace(self.fetched, branches={**self.fetched.branches, **moved})
 
     def holds_anything(self) -> bool:
         """Whether the records still show a claim or an intent of this host, or lack one of its results."""
@@ -162,9 +163,7 @@ class Round:
         if times >= _REPAIRS_PER_VERSION:
             return Next(idle=True)
         try:
-            asked = queue.advance(
-                fetched, card, self._forge.of(queue.branch) if self._forge and not card.stopped else None
-            )
+            asked = queue.advance(fetched, card, None if card.stopped else self._forge)
         except Damaged as damage:
             self._damaged[queue.branch] = (state, times + 1)
             if times + 1 == _REPAIRS_PER_VERSION:

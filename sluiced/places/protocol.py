@@ -7,8 +7,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from sluice_core.model.records import Verdict
-from sluice_core.model.step_io import Job, NewUrl
+from sluice_core.model.step_io import Ended, Job
 from sluiced.git.access import Access
 
 
@@ -21,14 +20,6 @@ class Source(Struct, frozen=True):
     secrets: Mapping[str, str] = {}
     pass_env: tuple[str, ...] = ()  # The host's variables that its host checks get, besides the usual ones.
     access: Access = Access()  # For fetching submodules and LFS content.
-
-
-class Ended(Struct, frozen=True):
-    verdict: Verdict
-    reason: str
-    log: bytes
-    duration_s: float
-    new_url: NewUrl | None = None
 
 
 class Place(Protocol):

@@ -20,7 +20,7 @@ from sluice_core.base.text import one_line
 from sluice_core.checks import variables
 from sluice_core.checks.exits import verdict_of
 from sluice_core.model.records import Verdict
-from sluice_core.model.step_io import Job
+from sluice_core.model.step_io import Ended, Job
 from sluice_core.policy.model import Check
 from sluiced.places import disk
 from sluiced.places.cache_care import CacheCare
@@ -30,7 +30,7 @@ from sluiced.places.checkout.tree import Checkout, Spoiled
 from sluiced.places.docker import ping
 from sluiced.places.host.place import HostPlace
 from sluiced.places.output import Masker, Output
-from sluiced.places.protocol import Ended, Source
+from sluiced.places.protocol import Source
 from sluiced.places.sandbox import (
     LENT,
     CannotJudge,

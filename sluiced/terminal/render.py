@@ -76,7 +76,7 @@ def run_rows(branch: str, runs: Sequence[RunReport]) -> list[Line]:
     return [
         [
             (run["check"], "yellow"),
-            f"on {run['host']}",
+            f"on the CI, as {branch_name}" if (branch_name := run.get("ci_branch")) else f"on {run['host']}",
             age(run["elapsed_s"]),
             (combination(branch, run["base"], run["submissions"]), "dim"),
         ]
@@ -128,12 +128,16 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
         yield hint_line(report["hint"])
 
 
+def place(failure: FailureReport) -> str:
+    return f"at {url}" if (url := failure.get("url")) else f"on host {failure['host']}"
+
+
 def _failure(report: SubmissionReport, failure: FailureReport) -> Iterator[Line]:
     rejected = report["state"] not in ("landed", "undone")
     tested = combination(report["branch"], failure["base"], [report["id"]] if rejected else [])
     ended = "gave no result" if report["state"] == "refused" else "failed" if rejected else "(not required) failed"
     yield []
-    yield ["  ", (failure["check"], "red"), f" {ended} on host {failure['host']}, testing {tested}"]
+    yield ["  ", (failure["check"], "red"), f" {ended} {place(failure)}, testing {tested}"]
     for line in failure["log_tail"].splitlines():
         yield [("  | ", "dim"), line]
     yield []

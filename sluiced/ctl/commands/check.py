@@ -59,7 +59,12 @@ def check(
         source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()), _access(clone))
         runner = CheckRunner(room, socket.gethostname(), warn=output.warn, echo=echo)
         runner.reap()
-        for check in _chosen(checks, names, branch):
+        chosen = _chosen(checks, names, branch)
+        left_to_ci = [check.name for check in chosen if check.statuses]
+        if len(left_to_ci) == len(chosen):
+            message = f"only the forge's CI can run {', '.join(left_to_ci)}"
+            raise BadInput("ci_only", message, "push your branch to have the CI run, or sluicectl submit")
+        for check in (check for check in chosen if not check.statuses):
             whose = f", as {branch} has it" if check in outgoing else ""
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
             job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=base or commit)
@@ -83,7 +88,14 @@ def check(
     counted = {result["verdict"] for result in results if names or result["required"]}
     verdict = next((worst for worst in ("failed", "unjudged") if worst in counted), "passed")
     failed = list(dict.fromkeys(result["name"] for result in results if result["verdict"] == "failed"))
-    return {"ok": verdict == "passed", "verdict": verdict, "branch": branch, "failed_checks": failed, "checks": results}
+    return {
+        "ok": verdict == "passed",
+        "verdict": verdict,
+        "branch": branch,
+        "failed_checks": failed,
+        "checks": results,
+        "left_to_ci": left_to_ci,
+    }
 
 
 def _access(clone: Clone) -> Access:
@@ -179,6 +191,7 @@ def _echo_to(stream: TextIO) -> Callable[[bytes], None]:
 def _text(report: Report) -> Iterator[output.Line]:
     yield []
     yield from render.table([_row(check, report["branch"]) for check in report["checks"]], indent="")
+    yield from ([(name, "bold"), ("  not run here: the forge's CI runs it", "dim")] for name in report["left_to_ci"])
 
 
 def _row(result: Report, branch: str) -> output.Line:

@@ -1,6 +1,7 @@
 """`sluicectl init`: write a first policy, and say what comes next."""
 
 import json
+import os
 from collections.abc import Iterator
 from shlex import quote
 
@@ -31,6 +32,15 @@ _PULL_REQUESTS = """
 # delete_branch = false
 """
 
+_CI = """
+[checks.ci]
+# The forge's CI runs this, on a branch under sluice-ci/ that has what would land. Each of these must pass.
+statuses = [{statuses}]
+# reported_by = ["ACCOUNT"]   # only these accounts or apps count; without it, any writer's status does
+# concurrency = 5             # runs at once
+# start_timeout = "10m"       # a run that has not started by then gives no result
+"""
+
 _CHECK = """
 [checks.{name}]
 # Given to `sh -ec` in a checkout of what would land. Exit 0 passes; exit 75 means "could not judge".
@@ -50,14 +60,23 @@ run = {run}
 def init(session: Session, check: str | None = None, image: str | None = None, *, force: bool = False) -> Report:
     from sluice_core.policy.model import POLICY_PATH, BadPolicy
     from sluice_core.policy.parse import read_policy
+    from sluiced.ctl import workflows
 
     clone = session.clone
     path = clone.worktree / POLICY_PATH
     if (path.exists() or path.is_symlink()) and not force:
         raise BadInput("policy_exists", f"{path} already exists", "edit it, or replace it with --force")
-    proposals = _found(clone) if check is None else [Proposal("tests", "", check)]
     forge = _forge(clone)
-    tables = [_HEADING, *(_table(proposal, image) for proposal in proposals), _PULL_REQUESTS * bool(forge)]
+    flows = workflows.find(clone.worktree, forge["kind"] if forge else "") if check is None and image is None else []
+    statuses = list(dict.fromkeys(name for workflow in flows for name in workflow.statuses))
+    # Where the remote is on no known forge, there may be no CI to run them, so the project's own commands come first.
+    proposals = [Proposal("tests", "", check)] if check is not None else [] if flows and forge else _found(clone)
+    if not proposals and not flows:
+        message = "found no tests by way of a workflow, pyproject.toml, package.json, Cargo.toml, go.mod or a Makefile"
+        raise BadInput("no_check", message, "name the command, as in sluicectl init --check 'make test'")
+    flows = [] if proposals else flows
+    of_ci = _CI.format(statuses=", ".join(map(_toml, statuses))) * bool(flows)
+    tables = [_HEADING, *(_table(proposal, image) for proposal in proposals), of_ci, _PULL_REQUESTS * bool(forge)]
     text = "".join(tables).encode(errors="surrogateescape")
     if isinstance(policy := read_policy(text, "main"), BadPolicy):
         raise BadInput("bad_policy", policy.reason, "give a command, as in sluicectl init --check 'make test'")
@@ -68,17 +87,32 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     except BadInput:
         url = "URL"  # A policy may be written before there is a remote.
     file = POLICY_PATH if session.directory.resolve() == clone.worktree else quote(str(path))
+    files = " ".join(
+        [
+            file,
+            *(
+                quote(os.path.relpath(clone.worktree / one.path, session.directory.resolve()))
+                for one in flows
+                if one.trigger
+            ),
+        ]
+    )
+    flags = " --slots 0" if flows else " --allow-host-checks" if image is None else ""
     steps = [
-        "sluicectl check",
-        f"git add {file} && git commit -m 'Add the merge queue policy' {file}",
-        f"sluiced --repo {url}{' --allow-host-checks' if image is None else ''}",
+        *["sluicectl check"] * (not flows),
+        f"git add {files} && git commit -m 'Add the merge queue policy' {files}",
+        f"sluiced --repo {url}{flags}",
         "sluicectl submit && sluicectl approve && sluicectl wait",
         "sluicectl submit --wait",
     ]
-    checks = [
+    checks: list[Report] = [
         {"name": proposal.name, "run": proposal.run, "found_in": proposal.found_in or None} for proposal in proposals
     ]
-    return {"path": str(path), "checks": checks, "next": steps, "forge": forge}
+    checks += [
+        {"name": "ci", "run": None, "statuses": statuses, "found_in": ", ".join(one.path for one in flows)}
+    ] * bool(flows)
+    triggers = [{"path": one.path, "add": one.trigger} for one in flows if one.trigger]
+    return {"path": str(path), "checks": checks, "next": steps, "forge": forge, "triggers": triggers}
 
 
 def _forge(clone: Clone) -> Report | None:
@@ -99,10 +133,7 @@ def _forge(clone: Clone) -> Report | None:
 def _found(clone: Clone) -> list[Proposal]:
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = clone.git.run("-C", str(clone.worktree), *listing).text.split("\0")
-    if proposals := propose(Project(clone.worktree, files)):
-        return proposals
-    message = "found no tests by way of pyproject.toml, package.json, Cargo.toml, go.mod or a Makefile"
-    raise BadInput("no_check", message, "name the command, as in sluicectl init --check 'make test'")
+    return propose(Project(clone.worktree, files))
 
 
 def _table(proposal: Proposal, image: str | None) -> str:
@@ -119,14 +150,22 @@ def _toml(text: str) -> str:
 
 
 def _text(report: Report) -> Iterator[output.Line]:
-    attempt, commit, start, land, submit = report["next"]
+    *attempt, commit, start, land, submit = report["next"]
     yield [f"Wrote {report['path']}"]
     for check in report["checks"]:
         if check["found_in"]:
-            yield ["  ", (check["name"], "bold"), f", from {check['found_in']}: {check['run']}"]
+            yield [
+                "  ",
+                (check["name"], "bold"),
+                f", from {check['found_in']}: {check['run'] or ', '.join(check['statuses'])}",
+            ]
     forge = report["forge"]["config"].splitlines() if report["forge"] else []
     for title, steps in (
-        ("Try it here, as a peer would run it:", [attempt]),
+        ("Try it here, as a peer would run it:", attempt),
+        *(
+            (f"Have the CI run on trial branches, in {one['path']}:", one["add"].splitlines())
+            for one in report["triggers"]
+        ),
         ("Commit it:", [commit]),
         ("Give the peers a token for the forge, in ~/.config/sluice/sluiced.toml:", forge),
         ("Start a peer, on as many hosts as you like:", [start]),

@@ -42,7 +42,7 @@ def command(session: Session, id: str | None) -> None:
     ended = "gave no result" if report["state"] == "refused" else "failed"
     for entry in report["logs"]:
         tested = render.combination(report["branch"], entry["base"], entry["submissions"])
-        output.say((f"{entry['check']} {ended} on host {entry['host']}, testing {tested}", "dim"))
+        output.say((f"{entry['check']} {ended} {render.place(entry)}, testing {tested}", "dim"))
         if not entry["log"]:
             output.say((f"no output is on record: {report['reason']}", "dim"))
         elif not entry["complete"]:

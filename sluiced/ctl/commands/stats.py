@@ -40,6 +40,8 @@ def _figures(branch: Report) -> Iterator[tuple[str, str]]:
         yield "failure rate", f"{branch['failure_rate']:.0%}"
     if branch["runs_per_landing"] is not None:
         yield "runs per landing", f"{branch['runs_per_landing']:.2f} for each landed submission"
+    if (minutes := branch.get("run_minutes_per_landing")) is not None:
+        yield "run-minutes", f"{minutes:.1f} for each landed submission, with runs that were cancelled"
     if branch["checks"]:
         yield "flakiest", ", ".join(branch["flakiest"]) or "no check has flaked"
 

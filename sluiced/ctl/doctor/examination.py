@@ -99,10 +99,10 @@ def _examine_remote(clone: Clone, cache: Path, checks: list[Check], config: Path
     default = likely_default(remote.default_branch(), fetched.branches)
     snapshot = take_snapshot(remote, store, fetched, default_branch=default)
     policies = fleet.read_policies(remote, snapshot)
-    checks += fleet.checks_of(policies)
+    checks += [check for check in fleet.checks_of(policies) if not check.statuses]
     yield from fleet.examine_branches(snapshot, policies)
     yield from fleet.examine_peers(snapshot, policies)
-    yield from forge.examine_forge(remote.url, config, snapshot, policies)
+    yield from forge.examine_forge(remote, config, snapshot, policies)
     yield from host.examine_variables(checks)
     yield from fleet.untried(policies)
 

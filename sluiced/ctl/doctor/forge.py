@@ -8,33 +8,42 @@ from sluice_core.policy.model import POLICY_PATH, Policy
 from sluice_core.report.queries import queue_of
 from sluice_core.report.status import Snapshot
 from sluiced.config.load import local_forge
+from sluiced.ctl.doctor.ci import examine_ci
 from sluiced.ctl.doctor.finding import Finding
 from sluiced.ctl.doctor.fleet import Policies
 from sluiced.forges.opening import open_forge
 from sluiced.forges.protocol import Forge, ForgeError
+from sluiced.git.remote import GitRemote
 from sluiced.system.errors import BadInput
 
 
-def examine_forge(url: str, config_file: Path | None, snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+def examine_forge(
+    remote: GitRemote, config_file: Path | None, snapshot: Snapshot, policies: Policies
+) -> Iterator[Finding]:
     using = {name: policy for name, policy in policies.items() if isinstance(policy, Policy) and policy.pull_requests}
+    with_ci = {name: policy for name, policy in policies.items() if isinstance(policy, Policy) and policy.uses_ci}
     is_running = any(not card.stopped for card in snapshot.cards.values())
     for name, policy in using.items() if is_running else ():
         if why := forge_gate.why_nobody_asks(queue_of(snapshot, name).records, snapshot.cards, policy):
             yield Finding("forge", "fail", f"no peer can ask the forge about {name}: {why}", "mend that peer's config")
     try:
-        config = local_forge(url, config_file)
+        config = local_forge(remote.url, config_file)
     except BadInput as error:
-        yield Finding("forge", "fail" if using else "warn", error.message, error.hint)
+        yield Finding("forge", "fail" if using or with_ci else "warn", error.message, error.hint)
         return
-    if config is None and using:
+    if config is None and (using or with_ci):
         hint = "run sluicectl doctor --config FILE with a peer's config, which has the token"
-        yield Finding("forge", "warn", "this user's config names no forge, so its settings were not tried", hint)
-    elif config and not using:
+        yield Finding(
+            "forge", "warn", "this user's config names no forge, so neither its settings nor its CI were tried", hint
+        )
+    elif config and not (using or with_ci):
         hint = f"add [pull_requests] to {POLICY_PATH}"
         yield Finding("forge", "warn", "the config names a forge, but no policy takes pull requests", hint)
     if config:
         try:
-            yield from _examine_settings(open_forge(config), f"{config.url}/{config.repository}", using)
+            yield from _examine_settings(forge := open_forge(config), f"{config.url}/{config.repository}", using)
+            for name, policy in with_ci.items():
+                yield from examine_ci(remote, forge, name, snapshot.tips[name], policy)
         except ForgeError as error:
             hint = "check the forge table in the config, and the token's scopes"
             yield Finding("forge", "fail", f"the forge cannot be asked: {error.words}", hint)

@@ -7,6 +7,7 @@ from urllib.parse import urljoin
 import httpx2
 
 from sluice_core.model.forge import (
+    CiReport,
     Event,
     Merging,
     Protection,
@@ -20,6 +21,7 @@ from sluice_core.model.forge import (
 from sluiced.config.forge import ForgeConfig
 from sluiced.forges.api import Api, part, unless
 from sluiced.forges.gitea import replies
+from sluiced.forges.gitea.actions import REPORTER, Actions
 from sluiced.forges.memo import Remembering, once_a_round
 from sluiced.forges.protocol import Declined, Observation
 
@@ -28,7 +30,6 @@ T = TypeVar("T")
 _PAGE = 50
 _WRITERS = ("write", "admin", "owner")
 _STATES: dict[str, StatusState] = {"success": "passed", "pending": "pending", "skipped": "skipped"}
-_ACTIONS = "gitea-actions"
 
 
 class Gitea(Remembering):
@@ -36,6 +37,7 @@ class Gitea(Remembering):
         super().__init__()
         self._config, self._repo = config, f"/repos/{config.repository}"
         self._api = Api(f"{config.url}/api/v1", lambda: f"token {config.token}", transport)
+        self._actions = Actions(self._api, config)
 
     def account(self) -> str:
         with unless(403):  # The token lacks the scope read:user.
@@ -91,17 +93,17 @@ class Gitea(Remembering):
             if not one.dismissed
         )
         reviewers = tuple(dict.fromkeys(self._requested(pull, found, reviews))) if protection.wants_owners else ()
-        statuses = tuple(self.statuses(pull.head))
+        statuses = tuple(self._statuses(pull.head))
         return Readiness(protection=protection, reviews=reviews, reviewers=reviewers, statuses=statuses)
 
-    def statuses(self, commit: str) -> list[Status]:
-        """The combined status covers only one page, so it is of no use."""
-        with unless(404):
-            return [
-                self._status(one)
-                for one in self._all(f"/commits/{commit}/statuses", replies.Status, sort="highestindex")
-            ]
-        return []
+    def ci_report(self, commit: str) -> CiReport:
+        return self._actions.report(commit, self._statuses(commit))
+
+    def job_log(self, status: Status) -> bytes:
+        return self._actions.log(status)
+
+    def cancel_ci(self, commit: str) -> None:
+        """Gitea has no call for it."""
 
     def merging(self) -> Merging:
         repository = self._repository()
@@ -193,15 +195,23 @@ class Gitea(Remembering):
             Reviewers(one.author, 1, (one.author,)) for one in reviews if one.approves and asked.get(one.author)
         )
 
-    def _status(self, status: replies.Status) -> Status:
+    def _statuses(self, commit: str) -> list[Status]:
+        """The combined status covers only one page, so it is of no use."""
+        with unless(404):
+            found = self._all(f"/commits/{commit}/statuses", replies.Status, sort="highestindex")
+            return [self._status(commit, one) for one in found]
+        return []
+
+    def _status(self, commit: str, status: replies.Status) -> Status:
         """Actions reports under no account, and calls a cancelled job a failure."""
         is_cancelled = not status.creator and status.description == "Has been cancelled"
         return Status(
             name=status.context,
             state="cancelled" if is_cancelled else _STATES.get(status.status, "failed"),
             id=status.id,
-            reporter=status.creator.login if status.creator else _ACTIONS,
+            reporter=status.creator.login if status.creator else REPORTER,
             url=urljoin(self._config.url, status.target_url) if status.target_url else "",
+            job="" if status.creator else commit,
         )
 
     @once_a_round

@@ -102,3 +102,30 @@ class Repository(Struct):
 
 class Permission(Struct):
     permission: str
+
+
+class Task(Struct):
+    name: str
+    head_sha: str
+    run_number: int
+
+
+class Tasks(Struct):
+    workflow_runs: list[Task] | None = None
+
+
+class Run(Struct):
+    id: int
+
+
+class Runs(Struct):
+    workflow_runs: list[Run] = []
+
+
+class Job(Struct):
+    id: int
+    html_url: str
+
+
+class Jobs(Struct):
+    jobs: list[Job] = []

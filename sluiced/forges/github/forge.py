@@ -9,7 +9,17 @@ from urllib.parse import urlsplit
 
 import httpx2
 
-from sluice_core.model.forge import Event, Merging, Protection, PullRequest, Readiness, Review, Status, StatusState
+from sluice_core.model.forge import (
+    CiReport,
+    Event,
+    Merging,
+    Protection,
+    PullRequest,
+    Readiness,
+    Review,
+    Status,
+    StatusState,
+)
 from sluiced.config.forge import ForgeConfig
 from sluiced.forges.api import Api, part, unless
 from sluiced.forges.github import replies, reviewing
@@ -25,6 +35,7 @@ _STATES: dict[str, StatusState] = {
     "cancelled": "cancelled",
     "stale": "cancelled",
 }
+_ACTIONS = "github-actions[bot]"
 _SETTLES_IN_S = 2  # Times are in whole seconds, so a comment may follow a listing and leave the time as it was.
 _SECONDARY_LIMIT_S = 60.0
 
@@ -111,8 +122,19 @@ class GitHub(Remembering):
         )
         return reviewing.with_rules(readiness, self._ask, variables, wants_resolved=resolved)
 
-    def statuses(self, commit: str) -> list[Status]:
-        return list(self._statuses(commit, {}))
+    def ci_report(self, commit: str) -> CiReport:
+        """A job that needs another has no check run until it may start. So the workflows are read, and first."""
+        runs = self._workflow_runs(commit)
+        is_busy = any(run.status != "completed" for run in runs)
+        return CiReport(tuple(self._statuses(commit, {})), is_busy, _ACTIONS if runs and not is_busy else "")
+
+    def job_log(self, status: Status) -> bytes:
+        return self._api.call("GET", f"{self._repo}/actions/jobs/{status.job}/logs").body
+
+    def cancel_ci(self, commit: str) -> None:
+        for run in (run for run in self._workflow_runs(commit) if run.status != "completed"):
+            with unless(409):  # It has just ended.
+                self._api.call("POST", f"{self._repo}/actions/runs/{run.id}/cancel")
 
     def merging(self) -> Merging:
         return "detected"
@@ -192,9 +214,14 @@ class GitHub(Remembering):
             if apps.get(run.name) in (None, app.id):
                 yield Status(
                     name=run.name,
-                    state=_STATES.get(run.conclusion or "", "failed") if run.status == "completed" else "pending",
+                    state=_STATES.get(run.conclusion or "", "failed")
+                    if run.status == "completed"
+                    else "pending"
+                    if run.status == "in_progress"
+                    else "waiting",
                     id=run.id,
-                    reporter=app.slug,
+                    reporter=f"{app.slug}[bot]",
+                    job=str(run.id) if f"{app.slug}[bot]" == _ACTIONS else "",
                     url=run.html_url or "",
                     series=f"app {app.id} {workflows.get(run.check_suite.id if run.check_suite else 0, '')}",
                 )

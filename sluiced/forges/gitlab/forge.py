@@ -6,6 +6,7 @@ from datetime import datetime
 import httpx2
 
 from sluice_core.model.forge import (
+    CiReport,
     Event,
     Merging,
     Protection,
@@ -29,6 +30,7 @@ _STATES: dict[str, StatusState] = {
     "canceled": "cancelled",
     "skipped": "skipped",
     "manual": "skipped",
+    "running": "pending",
 }
 # GitLab names only one of its reasons. Those that matter most are also read for themselves, since one may hide another.
 _OBSTACLES = {
@@ -97,15 +99,21 @@ class GitLab(Remembering):
                 Reviewers(rule.name, rule.approvals_required, tuple(user.username for user in rule.approved_by))
                 for rule in rules
             ),
-            statuses=tuple(self.statuses(pull.head)),
+            statuses=tuple(self._statuses(pull.head)),
             obstacles=tuple(self._obstacles(pull)),
         )
 
-    def statuses(self, commit: str) -> list[Status]:
-        with unless(404):
-            found = self._api.items(f"{self._project}/repository/commits/{commit}/statuses", replies.Status, all="true")
-            return list(map(_status, found))
-        return []
+    def ci_report(self, commit: str) -> CiReport:
+        """A pipeline may start others, so the pipelines are read, and first."""
+        is_busy = bool(self._unfinished_pipelines(commit))
+        return CiReport(tuple(self._statuses(commit)), is_busy)
+
+    def job_log(self, status: Status) -> bytes:
+        return self._api.call("GET", f"{self._project}/jobs/{status.job}/trace").body
+
+    def cancel_ci(self, commit: str) -> None:
+        for pipeline in self._unfinished_pipelines(commit):
+            self._api.call("POST", f"{self._project}/pipelines/{pipeline.id}/cancel")
 
     def merging(self) -> Merging:
         return "detected"
@@ -196,6 +204,18 @@ class GitLab(Remembering):
         if is_said or (project.only_allow_merge_if_pipeline_succeeds and not has_passed):
             yield "its pipeline to pass"
 
+    def _statuses(self, commit: str) -> list[Status]:
+        with unless(404):
+            found = self._api.items(f"{self._project}/repository/commits/{commit}/statuses", replies.Status, all="true")
+            return list(map(_status, found))
+        return []
+
+    def _unfinished_pipelines(self, commit: str) -> list[replies.Pipeline]:
+        with unless(403, 404):
+            found = self._api.items(f"{self._project}/pipelines", replies.Pipeline, sha=commit)
+            return [pipeline for pipeline in found if _STATES.get(pipeline.status, "waiting") in ("waiting", "pending")]
+        return []
+
     @once_a_round
     def _merge_request(self, number: int) -> replies.MergeRequest:
         return self._api.get(self._path(number), replies.MergeRequest)
@@ -237,8 +257,9 @@ def _pull_request(request: replies.MergeRequest) -> PullRequest:
 def _status(status: replies.Status) -> Status:
     return Status(
         name=status.name,
-        state=_STATES.get(status.status, "pending"),
+        state=_STATES.get(status.status, "waiting"),
         id=status.id,
+        job=str(status.id),
         reporter=status.author.username if status.author else "",
         url=status.target_url or "",
     )

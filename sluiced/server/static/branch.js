@@ -33,7 +33,7 @@ function figures({ branch, stats, readAt }) {
     "dl.figures",
     figure("waiting", branch.waiting),
     figure("oldest", branch.waiting ? clock(branch.oldest_wait_s, readAt) : "–"),
-    figure("slots in use", `${branch.runs.length} / ${branch.slots}`),
+    figure("slots in use", `${branch.runs.filter((run) => !run.ci_branch).length} / ${branch.slots}`),
     figure("landed", branch.landed.toLocaleString("en")),
     figure("median to land", duration(stats?.time_to_land.median_s ?? null)),
     figure("failure rate", percent(stats?.failure_rate ?? null)),

@@ -13,7 +13,7 @@ export function showLogs(repo, title, failures, reproduce) {
   show("logs", title, failures.map((failure) => log(repo, failure)), h("footer", hint, closer("Close")));
 }
 
-function log(repo, { check, host, run, log_tail: tail = "" }) {
+function log(repo, { check, host, run, url, log_tail: tail = "" }) {
   const note = h("span.dim", "fetching the whole log…");
   const output = h("pre", { tabindex: 0, role: "region", "aria-label": `Output of ${check}` }, plain(tail));
   api.log(repo.name, host, run).then(
@@ -26,5 +26,6 @@ function log(repo, { check, host, run, log_tail: tail = "" }) {
       note.textContent = tail ? `only its last lines: ${error.message}` : error.message;
     },
   );
-  return h("section", h("p", h("strong", check), " failed on ", h("bdi", host), " ", note), output);
+  const place = /^https?:\/\//.test(url) ? h("a", { href: url, rel: "noreferrer" }, "the CI") : h("bdi", host);
+  return h("section", h("p", h("strong", check), " failed on ", place, " ", note), output);
 }

@@ -49,6 +49,7 @@ class Audit:
         self._pushed = {}  # The offer of each head that was pushed to a source branch.
         self.pull_heads = {}  # Likewise, to a pull request.
         self._claimed_at, self._failed_at = {}, {}
+        self.claims = {}  # Every run that was ever in the records.
         self._passes = {}  # The inputs of each run that passed.
         self._recorded = {}  # The version that first had a pass of these inputs.
         self._left_at = {branch.tip: float("inf")}  # When the branch last left each of its tips.
@@ -120,6 +121,7 @@ class Audit:
         story.tell(self._world, who, before, after, stored)
         follows = after.epoch > before.epoch or (after.epoch, after.seq) == (before.epoch, before.seq + 1)
         require(follows, 6, f"{who} wrote version {after.seq} over version {before.seq}")
+        self.claims |= after.runs
         self._claimed_at.update({run: self._world.loop.now for run in after.runs if run not in before.runs})
         for submission in after.submissions.values():
             if submission.id not in self.offers:

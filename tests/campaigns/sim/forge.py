@@ -172,6 +172,12 @@ class Connection:
 
         return self._call(read)
 
+    def ci_report(self, commit):
+        return self._call(lambda: self._world.ci.report(commit))
+
+    def cancel_ci(self, commit):
+        self._call(lambda: self._world.ci.cancelled.add(commit))
+
     def merging(self):
         return self._world.setup.forge
 

@@ -193,6 +193,12 @@ class Host:
         if self.running.pop(run, None):
             self._world.reach("a run is cancelled", self.name, run)
 
+    def report(self, job, ended):
+        self.effect("report of a run")
+        attempt = Attempt(run=job.run, host=self.name, verdict=ended.verdict, claimed_in=job.claimed_in, on_ci=True)
+        finished = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s)
+        self._finished[job.run] = job.branch, finished
+
     def forget(self, run):
         self.effect("forgetting of a result")
         self._finished.pop(run, None)

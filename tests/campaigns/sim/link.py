@@ -11,6 +11,7 @@ from sluice_core.model.envelope import read_arrival
 from sluiced.git.protocol import Fetched, Unknown, Won
 from sluiced.records.protocol import Stored
 from sluiced.system.errors import Damaged, Unreachable
+from tests.campaigns.sim.ci import PREFIX
 
 _COMMITS_READ = {
     facts.TreeOf: lambda query: [query.commit],
@@ -54,6 +55,7 @@ class Link:
                 {name: head for branch in branches for name, head in branch.sources.items()} | origin.topics
             ),
             "pins": lambda: {branch.name: sorted(branch.pins.items()) for branch in branches if branch.pins},
+            **({"ci": lambda: dict(world.ci.branches)} if world.forge else {}),
             "cards": lambda: dict(origin.cards),
             "records": lambda: [(branch.name, branch.records, branch.carried) for branch in branches],
         }
@@ -68,7 +70,9 @@ class Link:
         self._cards, tips = seen["cards"], seen["tips"] | seen["sources"]
         self._take(*tips.values(), *(carried for _, _, carried in seen["records"]))
         self._take(*(pin for pins in seen["pins"].values() for _, pin in pins))
-        return Fetched(tips, {name: tuple(starmap(self._arrival, pins)) for name, pins in seen["pins"].items()})
+        self._take(*seen.get("ci", {}).values())
+        arrivals = {name: tuple(starmap(self._arrival, pins)) for name, pins in seen["pins"].items()}
+        return Fetched(tips, arrivals, seen.get("ci", {}))
 
     def answer(self, query):
         if (read := _COMMITS_READ.get(type(query))) and not all(map(self.has, read(query))):
@@ -76,6 +80,8 @@ class Link:
         answer = self._git.answer(query)
         if isinstance(answer, facts.Formed | facts.Built):
             self._take(answer.commit)
+        elif isinstance(query, facts.CiCommit):
+            self._take(answer)
         return answer
 
     def has(self, oid):
@@ -88,6 +94,8 @@ class Link:
 
     def swap(self, ref, old, new):
         name = ref.removeprefix("refs/heads/")
+        if name.startswith(PREFIX):
+            return self._push("trial", lambda: self._world.ci.create(name, new))
         ambush = self._world.main if new else None
         return self._push("topic", lambda: self._origin.swap_topic(self._name, name, old, new), ambush)
 
@@ -96,6 +104,8 @@ class Link:
         self._take(None if self.cut else self._world.forge.served.get(name))
 
     def delete(self, refs):
+        if trials := [name for ref in refs if (name := ref.removeprefix("refs/heads/")).startswith(PREFIX)]:
+            return self._push("trial's deletion", lambda: self._world.ci.delete(trials))
         updates = {ref: (pin, None) for ref, pin in refs.items()}
         return self._swap_pins("delete", updates)
 

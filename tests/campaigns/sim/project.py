@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tests.support.model import Git
 
 MAIN, RELEASE = "main", "release/1"
-POLICY, SUBMODULES = ".sluice.toml", ".gitmodules"
+POLICY, SUBMODULES, WORKFLOW = ".sluice.toml", ".gitmodules", ".gitea/workflows/ci.yml"
 _WHOLE = '[checks.all]\nrun = "test"\n'
 _PATHS = '[checks.a]\nrun = "test a"\npaths = ["a/**"]\n[checks.b]\nrun = "test b"\npaths = ["b/**"]\n'
 POLICIES = {
@@ -21,6 +21,10 @@ POLICIES = {
     "history": _WHOLE + "history = true\n",
     "advisory": _PATHS + "required = false\n",
     "stricter": '[checks.all]\nrun = "test --strict"\n',
+}
+_ON_CI = {
+    "ci": '[checks.all]\nstatuses = "test"\nconcurrency = 2\n',
+    "mixed": '[checks.all]\nstatuses = "test"\nconcurrency = 1\n[checks.b]\nrun = "test b"\npaths = ["b/**"]\n',
 }
 _SOURCES = "".join(f'[branches."{name}"]\nsubmit_from = ["ready/{name}/*"]\n' for name in (MAIN, RELEASE))
 INVALID = "checks = ["
@@ -35,10 +39,11 @@ class Rule(NamedTuple):
     history: bool
     retries: int
     required: bool
+    on_ci: bool
 
 
-def rule_of(name, run, paths, history, retries, required=True):
-    return Rule(name, run, paths[0].removesuffix("**") if paths else "", history, retries, required)
+def rule_of(name, run, paths, history, retries, required=True, *, on_ci=False):
+    return Rule(name, run, paths[0].removesuffix("**") if paths else "", history, retries, required, on_ci)
 
 
 @cache
@@ -49,7 +54,14 @@ def _required(text):
     except (tomllib.TOMLDecodeError, KeyError):
         return None
     return [
-        rule_of(name, check["run"], check.get("paths"), check.get("history", False), policy.get("retries", 1))
+        rule_of(
+            name,
+            check.get("run") or check["statuses"],
+            check.get("paths"),
+            check.get("history", False),
+            policy.get("retries", 1),
+            on_ci="statuses" in check,
+        )
         for name, check in checks.items()
         if check.get("required", True)
     ]
@@ -65,7 +77,7 @@ class Project:
         self.root = self.commit(None, {POLICY: self.policy(setup.policy), "a/main": "0", "b/main": "0"}, "root")
 
     def policy(self, name):
-        checks = POLICIES[name].replace('run = "', f'run = "sh{self.shell} ')
+        checks = (POLICIES | _ON_CI)[name].replace(' = "test', f' = "sh{self.shell} test')
         pulls = f"[pull_requests]\n{self._setup.table}" * bool(self._setup.forge)
         return f'merge = "{self._setup.merge}"\n{checks}{_SOURCES * self._setup.sources}{pulls}'
 
@@ -87,6 +99,7 @@ class Project:
             "policy": {POLICY: self.policy(rng.choice(list(POLICIES)))},
             "working policy": {POLICY: self.policy(self._setup.policy)},
             "submodule": {SUBMODULES: f'[submodule "lib"]\npath = lib\nurl = ../lib-{number}\n'},
+            "workflow": {WORKFLOW: str(number)},
             "bad policy": {POLICY: INVALID},
         }
         commit = self.commit(parent, files[kind], kind)

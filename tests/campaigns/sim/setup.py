@@ -96,8 +96,10 @@ def drawn(seed, events, regrets):
 def with_a_forge(seed, setup, events):
     """The same fleet and hazards, with work that comes as pull requests."""
     rng = Random(f"forge {seed}")
+    policy = Random(f"ci {seed}").choice((setup.policy, setup.policy, setup.policy, "ci", "mixed"))
     return replace(
         setup,
+        policy=policy,
         forge=rng.choice(("call", "call", "detected", "detected", "detected", "never")),
         approvals=rng.choice((0, 1)),
         table=rng.choice(("", "delete_branch = true\n")),

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from sluice_core.queue import compact
 from tests.campaigns.sim.actions import COMMANDS, REGRETS
+from tests.campaigns.sim.ci import Ci
 from tests.campaigns.sim.faults import BRANCH_FAULTS, FAULTS, FLEET_FAULTS
 from tests.campaigns.sim.forge import Forge
 from tests.campaigns.sim.forge_actions import BESIDE_THE_FORGE, ON_THE_FORGE
@@ -59,6 +60,7 @@ class World:
         self.main = self.origin.add_branch(MAIN, self.project.root)
         self.audit, self.users = self.main.audit, self.main.users
         self.forge = Forge(self) if self.setup.forge else None
+        self.ci = Ci(self)
         self.hosts = [Host(self, f"host-{number + 1}") for number in range(self.setup.peers)]
 
     def __enter__(self):
@@ -206,6 +208,7 @@ class World:
     def _unrest(self):
         branches = self.origin.branches.values()
         left = [what for branch in branches for what in branch.audit.unfinished()]
+        left += [f"{name} is left" for name in self.ci.branches]
         if left := left + [f"{host.name} has a run going" for host in self.hosts if host.running]:
             return left
         pace, peers = self.setup.pace, [host for host in self.hosts if host.alive]

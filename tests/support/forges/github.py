@@ -164,7 +164,25 @@ class GitHub(StandIn):
 
     @route("GET", _REPO + "/actions/runs", "actions.list_workflow_runs_for_repo")
     def workflow_runs(self, call):
-        return {"total_count": 0, "workflow_runs": []}
+        found = filter(None, [self.model.workflows.get(call.params["head_sha"])])
+        runs = [
+            {"id": one.id, "workflow_id": 1, "status": "completed" if one.is_over else "in_progress"} for one in found
+        ]
+        return {"total_count": len(runs), "workflow_runs": runs}
+
+    @route("POST", _REPO + "/actions/runs/{run_id}/cancel", "actions.cancel_workflow_run")
+    def cancel(self, call):
+        self.model.cancel_workflow(int(call.run_id))
+        return {}
+
+    @route("GET", _REPO + "/actions/jobs/{job_id}/logs")
+    def job_log(self, call):
+        return httpx2.Response(302, headers={"Location": f"{self.root}/blobs/{call.job_id}"})
+
+    @route("GET", "/blobs/{id}")
+    def blob(self, call):
+        lines = self.model.logs.get(int(call.id), "").splitlines(keepends=True)
+        return httpx2.Response(200, text="\ufeff" + "".join(f"2026-01-01T00:00:00.1234567Z {line}" for line in lines))
 
     @route("POST", "/api/graphql")
     def graphql(self, call):
@@ -185,11 +203,11 @@ class GitHub(StandIn):
         return status.by == "ci"
 
     def _check_run(self, status):
-        is_over = status.state != "pending"
+        is_over = status.state not in ("pending", "queued")
         return {
             "id": status.id,
             "name": status.name,
-            "status": "completed" if is_over else "in_progress",
+            "status": "completed" if is_over else "queued" if status.state == "queued" else "in_progress",
             "conclusion": status.state if is_over else None,
             "html_url": f"https://github.invalid/runs/{status.id}",
             "app": {"id": 15368, "slug": "github-actions"},

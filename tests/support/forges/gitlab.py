@@ -2,12 +2,14 @@
 
 from zlib import crc32
 
+import httpx2
+
 from tests.support.forges.model import BOT, STRANGER, TRIAGER, WRITERS
 from tests.support.forges.standin import Refuse, StandIn, date, route
 
 _PROJECT = "/projects/{project}"
 _REQUEST = _PROJECT + "/merge_requests/{iid}"
-_STATES = {"failure": "failed", "cancelled": "canceled"}
+_STATES = {"failure": "failed", "cancelled": "canceled", "queued": "pending"}
 
 
 def _user(name):
@@ -58,9 +60,35 @@ class GitLab(StandIn):
     @route("GET", _PROJECT + "/repository/commits/{sha}/statuses")
     def statuses(self, call):
         return [
-            {"id": one.id, "name": one.name, "status": _STATES.get(one.state, one.state), "author": _user(one.by)}
+            {
+                "id": one.id,
+                "name": one.name,
+                "status": _STATES.get(one.state, one.state),
+                "author": _user(one.by),
+                "target_url": f"https://gitlab.invalid/jobs/{one.id}",
+            }
             for one in self.model.statuses.get(call.sha, [])
         ]
+
+    @route("GET", _PROJECT + "/pipelines")
+    def pipelines(self, call):
+        sha = call.params["sha"]
+        found = filter(None, [self.model.workflows.get(sha)])
+        return [
+            {"id": one.id, "sha": sha, "ref": one.ref, "status": "success" if one.is_over else "running"}
+            for one in found
+        ]
+
+    @route("POST", _PROJECT + "/pipelines/{id}/cancel")
+    def cancel(self, call):
+        self.model.cancel_workflow(int(call.id))
+        return {}
+
+    @route("GET", _PROJECT + "/jobs/{id}/trace")
+    def trace(self, call):
+        if int(call.id) not in self.model.logs:
+            raise Refuse(404)
+        return httpx2.Response(200, text=self.model.logs[int(call.id)])
 
     @route("GET", _PROJECT + "/merge_requests")
     def requests_(self, call):

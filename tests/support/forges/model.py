@@ -42,6 +42,8 @@ class Model:
     def __init__(self, git, clock=time.time, *, detects=True):
         self.git, self.detects, self._clock = git, detects, clock
         self.pulls, self.statuses, self.labels = {}, {}, ["queue"]
+        self.workflows = {}  # By commit: `id`, `ref`, `is_over` and `is_cancelled`.
+        self.logs = {}  # By the id of a status.
         self.rules = None  # The protection of main.
         self._ids, self._last_at = itertools.count(1), 0.0
 
@@ -110,10 +112,18 @@ class Model:
         self.pulls[number].owners.append(owner)
 
     def status(self, commit, name, state, by="agent", **more):
-        """`state` is success, failure or pending."""
+        """`state` is success, failure or pending. The CI also has queued, skipped and cancelled."""
         self.statuses.setdefault(commit, []).append(
             SimpleNamespace(id=next(self._ids), name=name, state=state, by=by, **more)
         )
+        return self.statuses[commit][-1].id
+
+    def begin_workflow(self, commit, ref):
+        self.workflows[commit] = SimpleNamespace(id=next(self._ids), ref=ref, is_over=False, is_cancelled=False)
+        return self.workflows[commit]
+
+    def cancel_workflow(self, id):
+        next(workflow for workflow in self.workflows.values() if workflow.id == id).is_cancelled = True
 
     def set_draft(self, number, draft):
         self.pulls[number].draft, self.pulls[number].updated_at = draft, self.now()

@@ -15,7 +15,7 @@ from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.envelope import Pushed, write_envelope
 from sluice_core.model.lineage import Landed, Lineages
-from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL
+from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci_run
 from sluice_core.model.ownership import mark_landing, ownership
 from sluice_core.model.trailers import Trailers, quote, read_mark, write_headers, write_message
 from sluice_core.policy.model import POLICY_PATH, URL_FILES
@@ -256,6 +256,7 @@ _ANSWERS = {
     facts.Marks: lambda git, query: git.marks(query.tip, query.since),
     facts.Form: lambda git, query: git.form(query.base, query.parts),
     facts.Build: lambda git, query: git.build(query),
+    facts.CiCommit: lambda git, query: git.write(query.tree, (query.base,), of_ci_run(query.run)),
 }
 
 

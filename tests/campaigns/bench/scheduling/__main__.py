@@ -8,7 +8,7 @@ from statistics import geometric_mean
 import click
 
 from tests.campaigns.bench.scheduling import baselines, packages, plot, real
-from tests.campaigns.bench.scheduling.fleet import Fleet
+from tests.campaigns.bench.scheduling.fleet import POLICY, Fleet
 from tests.campaigns.bench.scheduling.workload import BACKLOG, Cell
 from tests.support.project import PROJECT
 
@@ -23,7 +23,7 @@ STUDY = {
     "bors": (37, 23, 12),
     "serial": (11, 10, 9),
 }
-PARTS = ("grid", "backlog", "two-slots", "packages", "real")
+PARTS = ("grid", "backlog", "two-slots", "no-hedge", "packages", "real")
 PLOT = PROJECT / "docs/time-to-land.svg"
 
 
@@ -39,8 +39,8 @@ def main(parts, size, seed, real_size, run_seconds):
     cell, targets, scores = partial(Cell, size=size, seed=seed), [], []
     with ProcessPoolExecutor(max(int(jobs), 1) if jobs.isdigit() else None) as pool:
 
-        def race(cells):
-            found = dict(zip(cells, pool.map(play, cells), strict=True))
+        def race(cells, policy=POLICY):
+            found = dict(zip(cells, pool.map(partial(play, policy=policy), cells), strict=True))
             scores.extend(each["sluice"] for each in found.values())
             return found
 
@@ -59,6 +59,10 @@ def main(parts, size, seed, real_size, run_seconds):
             grid = race([cell(rate, bad, slots=2) for rate in RATES for bad in SHARES])
             for name, ratios in zip(("median", "p95"), show_grid("Two slots", grid), strict=True):
                 targets.append(at_most(f"two slots: {name}, geometric mean", geometric_mean(ratios), 1.0))
+        if "no-hedge" in parts:
+            targets += show_without_hedges(
+                race([cell(rate, bad) for rate in RATES for bad in SHARES], "hedge = false\n" + POLICY)
+            )
         if "packages" in parts:
             show_packages(pool, [cell(rate, 0.05, size=max(size // 4, 20)) for rate in (20, 60)])
     if scores:
@@ -76,10 +80,10 @@ def main(parts, size, seed, real_size, run_seconds):
     table("Targets, against the best baseline in each cell", ["measure", "figure", "target", ""], rows)
 
 
-def play(cell):
+def play(cell, policy=POLICY):
     others = baselines.play_all(cell)
     best = baselines.best(others.values())
-    return {"sluice": Fleet(cell).play(), **others, "best": best, "oracle": baselines.Oracle(cell).play()}
+    return {"sluice": Fleet(cell, policy).play(), **others, "best": best, "oracle": baselines.Oracle(cell).play()}
 
 
 def play_packages(cell, policy):
@@ -101,6 +105,18 @@ def show_grid(title, grid):
     heads = ["arrivals an hour, bad", "sluice", "best baseline", "oracle", "sluice to best", "runs each: sluice / best"]
     table(f"{title}: median / p95 minutes to land", heads, rows)
     return medians, p95s
+
+
+def show_without_hedges(grid):
+    """Runs are compared with those of the baseline that has the best median in the cell."""
+    medians, _ = show_grid("With hedge = false", grid)
+    runs = {cell: each["sluice"].runs / each["best"].runs for cell, each in grid.items()}
+    light, heavy = ([ratio for cell, ratio in runs.items() if cell.rate in rates] for rates in ((10,), (120, 300)))
+    return [
+        at_most("no hedging: runs at 10 an hour, geometric mean", geometric_mean(light), 1.2),
+        at_most("no hedging: runs from 120 an hour, the same", geometric_mean(heavy), 0.5),
+        at_most("no hedging: median in the worst cell", max(medians), 1.05),
+    ]
 
 
 def show_backlog(cells):

@@ -1,0 +1,95 @@
+"""Runs on the forge's CI: which this peer watches, which it adopts, and which branches are spent.
+
+Such a run is a commit on a branch of its own, and every host would make the same one. So a peer that adopts a run
+needs nothing from the one that began it, and pushing it twice starts nothing twice.
+"""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sluice_core.base.names import ci_branch
+from sluice_core.checks import keys, results
+from sluice_core.checks.keys import Tip
+from sluice_core.model import messages
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import CiCommit, Describe, TreeOf
+from sluice_core.model.records import Attempt, Records, Run
+from sluice_core.model.step_io import CiJob, CiWork, Job
+from sluice_core.policy.model import Check, Policy
+from sluice_core.queue import hosts
+from sluice_core.runs import claims, leases
+
+# A fetch is not atomic, so a branch may be seen before its run is. Its own host is also given time to delete it.
+_STRAY_POLLS = 4
+
+
+def tend(records: Records, context: StepContext, tip: Tip | None) -> tuple[Records, CiWork]:
+    me, jobs = context.me.card, []
+    for run in [run for run in records.runs.values() if tip and run.on_ci and run.host in ("", me.host)]:
+        if me.stopped or hosts.lacks_ci(me):
+            records = leases.orphan(records, run)
+        elif job := _job(records, context, run):
+            mine = replace(run, host=me.host, incarnation=me.incarnation, lease_s=context.me.lease_s)
+            records = replace(records, runs={**records.runs, run.id: mine})
+            jobs.append(job)
+        elif (name := ci_branch(records.branch, run.id)) in context.view.ci_branches:
+            why = f"{name} does not hold the commit that was to be tested"
+            attempt = Attempt(run=run.id, host=me.host, verdict="unjudged", claimed_in=run.claimed_in, reason=why)
+            records, context.followup.again = results.record(records, run.check, run.key, attempt), True
+        else:
+            records = records.without_run(run.id)
+    return records, CiWork(tuple(jobs), dict(_spent(records, context)))
+
+
+def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
+    """Once it is pushed, the commit on its branch is checked in place of its members, some of which may have landed."""
+    branch = ci_branch(records.branch, run.id)
+    if pushed := context.view.ci_branches.get(branch):
+        candidate, check = pushed, _check_with_the_key(records, context, run, pushed)
+    else:
+        candidate, check = claims.resolve(records, context, run) or ("", None)
+    if not check or not check.statuses:
+        return None
+    commit = context.ask(CiCommit(context.ask(TreeOf(candidate)), run.base, run.id))
+    if pushed and pushed != commit:
+        return None
+    job = Job(
+        run=run.id,
+        key=run.key,
+        check=check,
+        commit=commit,
+        branch=records.branch,
+        base=run.base,
+        submissions=run.members,
+        claimed_in=run.claimed_in,
+    )
+    return CiJob(job, branch, run.started_at, is_pushed=bool(pushed))
+
+
+def _check_with_the_key(records: Records, context: StepContext, run: Run, commit: str) -> Check | None:
+    """The check, of the base's policy or of the commit's own, that has the run's key on that commit's tree."""
+    if not context.is_on_branch(run.base):
+        return None
+    ask = context.ask
+    tree = ask(TreeOf(commit))
+    policies = (keys.policy_at(ask, records.branch, one) for one in (ask(TreeOf(run.base)), tree))
+    checks = (check for policy in policies if isinstance(policy, Policy) for check in policy.checks)
+    return next((check for check in checks if check.statuses and keys.key(ask, check, tree, run.base) == run.key), None)
+
+
+def _spent(records: Records, context: StepContext) -> Iterator[tuple[str, str]]:
+    """This branch's trial branches that no run needs. One that somebody else has pushed to is left alone."""
+    me, stem = context.me, ci_branch(records.branch, "")
+    for name, commit in context.view.ci_branches.items():
+        run = name.removeprefix(stem)
+        if run == name or not run.isalnum() or run in records.runs:
+            continue
+        if context.ask(Describe(commit)).message != messages.of_ci_run(run).encode():
+            continue
+        # A host with a token goes first, since it can also cancel the run.
+        patience_s = _STRAY_POLLS * me.poll_s * (1 if me.card.forge else 2)
+        if name in me.watching or context.waited(("stray", name), patience_s):
+            yield name, commit
+        else:
+            context.followup.pending = True
