@@ -62,7 +62,7 @@ def test_a_change_of_the_workflow_runs_only_once_a_writer_has_approved_that_head
 
 
 def test_a_review_does_not_approve_a_change_of_the_policy_beside_it():
-    with team_with() as team:
+    with team_with(slots=1) as team:
         number = team.propose("workflow")
         team.add_to(number, "policy")
         team.label(number)
