@@ -21,7 +21,6 @@ from sluice_core.report.status import BranchSnapshot
 def as_read(
     records: Records, ask: Facts, tip: str | None, arrivals: Sequence[Arrival], now: float, id_chars: int = ID_CHARS
 ) -> BranchSnapshot:
-    # A `Need` begins this again, so whatever asks comes before the admitting, which may be long.
     policy_text = ask(PolicyText(ask(TreeOf(tip)))) if tip else None
     records = reconcile.check_landings(reconcile.finish_landing(records, ask, tip, now), ask, tip)
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.

@@ -1,8 +1,6 @@
 """One step of one peer on one branch. Any peer may take any step, and all of it makes one new version."""
 
-from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -12,7 +10,7 @@ from sluice_core.intake import callbacks, source_branches, submission_refs
 from sluice_core.landing import intents, optional_runs, reconcile
 from sluice_core.merge import examine, first_policy
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Answer, Facts, Need, Query
+from sluice_core.model.facts import Facts
 from sluice_core.model.records import Hold, Records
 from sluice_core.model.step_io import Decision, Move, Peer, View
 from sluice_core.policy.model import BadPolicy
@@ -25,17 +23,11 @@ from sluice_core.runs.schedule import schedule
 from sluice_core.undo import undoing
 
 
-def step(records: Records, view: View, me: Peer, facts: Mapping[Query[Any], Answer]) -> Need | Decision:
-    """Decide what comes next, or say which facts are needed first."""
-    if records.moved_to:
+def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
+    """Decide what comes next."""
+    if read.moved_to:
         return Decision(idle=True)
-    try:
-        return _step(records, StepContext(view, me, Facts(facts)))
-    except Need as need:
-        return need
-
-
-def _step(read: Records, context: StepContext) -> Decision:
+    context = StepContext(view, me, ask)
     records = reconcile.check_memory(read, context)
     if records is not None:
         records = _catch_up(records, context)

@@ -52,7 +52,6 @@ def policy_at(ask: Facts, branch: str, tree: str) -> Policy | BadPolicy:
     policy = read_policy(ask(PolicyText(tree)), branch)
     if isinstance(policy, BadPolicy):
         return policy
-    ask.gather(Contents(tree, check.paths) for check in policy.checks if check.paths)
     for check in policy.checks:
         if check.paths and not ask(Contents(tree, check.paths)):
             paths = ", ".join(check.paths)
@@ -92,7 +91,6 @@ def changes_policy(ask: Facts, before: str, after: str) -> bool:
 def changes_only_policy(ask: Facts, before: str, after: str) -> bool:
     if not changes_policy(ask, before, after):
         return False
-    ask.gather((BesidesPolicy(before), BesidesPolicy(after)))
     return ask(BesidesPolicy(before)) == ask(BesidesPolicy(after))
 
 

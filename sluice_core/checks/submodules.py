@@ -35,7 +35,6 @@ def unapproved_changes(
     records: Records, ask: Facts, members: Sequence[str], trees: Sequence[str]
 ) -> tuple[Unapproved, ...]:
     """`trees` are the base's, and the one after each member."""
-    ask.gather(map(Submodules, trees))
     return tuple(
         Unapproved(id, before, after)
         for id, before, after in zip(members, trees, trees[1:], strict=False)

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from sluice_core.base import patterns, sshsig
 from sluice_core.checks import submodules
 from sluice_core.checks.keys import changes_policy
-from sluice_core.model.facts import Contents, Facts, PolicyText, Submodules, Urls
+from sluice_core.model.facts import Contents, Facts, Urls
 from sluice_core.model.records import Attempt, Card, Pass, Records, Result, Submission, Verdict
 from sluice_core.policy.model import CI_PATHS, POLICY_PATH, Policy
 from sluice_core.queue import lookup
@@ -75,7 +75,6 @@ def is_only_ci(what: str) -> bool:
 
 def guarded(ask: Facts, policy: Policy, before: str, after: str) -> str:
     """What needs approval in the change between two trees, or "" if nothing does."""
-    gather(ask, policy, (before, after))
     with_new_urls = sorted({path for path, _ in ask(Urls(after)) - ask(Urls(before))})
     unread = [] if with_new_urls else submodules.moved_unread(ask, policy, before, after)
     return ", ".join(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls, *unread]))
@@ -99,14 +98,6 @@ def is_guarded_path(policy: Policy, path: str) -> bool:
 
 def _ci_paths(policy: Policy) -> tuple[str, ...]:
     return CI_PATHS if policy.uses_ci else ()
-
-
-def gather(ask: Facts, policy: Policy, trees: Sequence[str]) -> None:
-    """Ask at once for all that `guarded` needs of these trees."""
-    paths = policy.require_approval
-    contents = [Contents(tree, paths) for tree in trees if paths]
-    contents += [Contents(tree, (path,)) for tree in trees for path in _ci_paths(policy)]
-    ask.gather([*map(PolicyText, trees), *map(Urls, trees), *map(Submodules, trees), *contents])
 
 
 def awaits_approval(submission: Submission) -> bool:

@@ -55,8 +55,6 @@ def push_id(target: str, name: str, head: str, find: ids.Find, chars: int, *, an
 
 def targets(branches: Mapping[str, str], ask: Facts) -> list[str]:
     """The branches that have a source branch now."""
-    ask.gather(TreeOf(tip) for tip in branches.values())
-    ask.gather(PolicyText(ask(TreeOf(tip))) for tip in branches.values())
     return [name for name, tip in branches.items() if _sources(branches, name, ask(PolicyText(ask(TreeOf(tip)))))]
 
 
@@ -66,7 +64,6 @@ def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
     if now != records.sources and (not records.seq or context.settled()):
         known = _known_from_the_forge(records)
         moved = {name: head for name, head in now.items() if records.sources.get(name) != head and head not in known}
-        context.ask.gather(Describe(head) for head in moved.values())
         arrivals = {name: _arrival(records, context, name, head) for name, head in moved.items()}
         records = admit(records, list(arrivals.values()), context.now)
         late = {name for name, arrival in arrivals.items() if not lookup.state_of(records, arrival.envelope.id)}

@@ -25,6 +25,5 @@ def landed_on(ask: Facts, tip: str, head: str, paths: Sequence[str]) -> list[str
     """The latest submissions that changed any of these paths since the head left the branch."""
     fork = ask(Diverge(head, tip)).fork
     marks = ask(Marks(tip, fork))[-MAX_REMERGED:] if fork else ()
-    ask.gather(Diverge(mark.commit, mark.before) for mark in marks)
     clashing = frozenset(paths)
     return [mark.id for mark in marks if overlap(ask(Diverge(mark.commit, mark.before)).paths, clashing)]

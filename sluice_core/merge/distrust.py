@@ -53,7 +53,6 @@ def _may_need_approval(records: Records, context: StepContext, tip: Tip, ids: Co
         for submission in context.waiting(records)
         if submission.id in ids and submission.shape and not submission.approval
     ]
-    context.ask.gather(query for _, _, query in unapproved)
     return {
         submission.id
         for submission, shape, query in unapproved

@@ -38,7 +38,6 @@ def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Seque
     if not isinstance(formed, Formed):
         return False
     trees = (ask(TreeOf(base)), *formed.trees)
-    trust.gather(ask, tip.policy, trees)
     return any(
         (what := trust.guarded(ask, tip.policy, before, after))
         and not trust.has_consent(tip.policy, records.branch, records.submissions[id], what)

@@ -18,7 +18,7 @@ from sluice_core.merge.conflicts import landed_on
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Pushed
-from sluice_core.model.facts import Conflicted, Contains, Describe, Diverge, Facts, Marks, Own, PathFlaw
+from sluice_core.model.facts import Conflicted, Describe, Diverge, Facts, Marks, Own, PathFlaw
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Analysis, Records, Submission
 from sluice_core.policy.model import BadPolicy
@@ -51,7 +51,6 @@ def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
         and submission.id not in context.view.missing
         and not order.waits_for(records, submission)
     ]
-    context.ask.gather(candidates.form_query(records, tip.commit, [submission.id]) for submission in due)
     for submission in due:
         records = judge(records, context, tip, submission)
     return records
@@ -117,9 +116,6 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
     new = new[:MAX_EXAMINED_PER_ROUND]
     if not new:
         return records
-    owns = [Own(submission.head, tip.commit) for submission in new if not submission.undoes]
-    context.ask.gather(owns)
-    context.ask.gather(PathFlaw(own.bases[0], query.head) for query in owns if (own := context.ask(query)).bases)
     for submission in new:
         records = _analyse(records, context, tip, submission)
     return stacks.note_late_bases(records, context, [submission.id for submission in new])
@@ -128,11 +124,9 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
 def _forget_outdated_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
     """Drop an analysis that rests on a commit the branch has lost, or on a withdrawn or replaced submission."""
     shapes = [(submission, submission.shape) for submission in lookup.waiting(records) if submission.shape]
-    queries = [Contains(tip.commit, base) for base in dict.fromkeys(shape.base for _, shape in shapes)]
-    context.ask.gather(queries)
-    gone = {query.ancestor for query in queries if not context.ask(query)}
+    gone = {base for base in dict.fromkeys(shape.base for _, shape in shapes) if not context.is_on_branch(base)}
     for submission, shape in shapes:
-        has_lost_one = any(lookup.state_of(records, id) in ("withdrawn", "replaced") for id in shape.stacked_on)
+        has_lost_one = not {"withdrawn", "replaced"}.isdisjoint(lookup.dropped_out(records, shape.stacked_on).values())
         if shape.base in gone or has_lost_one or not shape.traced:
             records = put(records, replace(submission, shape=None))
     return records
@@ -176,9 +170,7 @@ def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed
     if len(own.commits) == 1 and own.is_plain:
         return []
     theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
-    queries = [Describe(commit) for commit in own.commits if commit not in theirs]
-    ask.gather(queries)
-    return [ask(query) for query in queries]
+    return [ask(Describe(commit)) for commit in own.commits if commit not in theirs]
 
 
 def _conflict(

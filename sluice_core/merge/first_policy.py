@@ -17,8 +17,6 @@ def approved(records: Records, context: StepContext) -> str | None:
     if first is None or records.landed:
         return None
     tips = context.view.branches.values()
-    ask.gather(map(TreeOf, tips))
-    ask.gather(PolicyText(ask(TreeOf(tip))) for tip in tips)
     # The branch that it was submitted from may have been pushed as well.
     is_first = all(tip == first.head or ask(PolicyText(ask(TreeOf(tip)))) is None for tip in tips)
     return first.id if is_first else None

@@ -57,7 +57,6 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
     new = (records.submissions[id] for id in ids)
     late = {base.head: base.id for base in new if base.waiting and not base.undoes}
     older = [(upper, upper.shape) for upper in context.waiting(records) if late and upper.shape and upper.id not in ids]
-    context.ask.gather(Diverge(submission.head, shape.base) for submission, shape in older)
     for submission, shape in older:
         commits = context.ask(Diverge(submission.head, shape.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:

@@ -1,9 +1,11 @@
 """The files that a version of the records holds beside `records.json`. An ordinary round reads none of them."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, TypeVar, cast
 
 LIVE_PATH = "records.json"
+
+T = TypeVar("T")
 
 
 class Archive:
@@ -19,6 +21,13 @@ class Archive:
         self.changes = changes
         # If `records.json` had fields that this release does not know: the JSON without them, and with them.
         self.foreign = foreign
+        self._worked_out: dict[Hashable, Any] = {}
+
+    def once(self, name: Hashable, work_out: Callable[[], T]) -> T:
+        """What is worked out from these files alone holds for as long as they do."""
+        if name not in self._worked_out:
+            self._worked_out[name] = work_out()
+        return cast(T, self._worked_out[name])
 
     def get(self, path: str) -> bytes:
         return (self.changes[path] if path in self.changes else self._files.get(path)) or b""

@@ -1,7 +1,6 @@
 """What the core may ask of git. A query has one answer for ever, so whoever answers may cache it."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -177,26 +176,7 @@ class CiCommit(Query[str], frozen=True):
     run: str
 
 
-class Need(Exception):
-    """The answers that the core lacks. `step` returns it; inside the core it unwinds the work in hand."""
+class Facts(Protocol):
+    """Answers queries. Since each has one answer for ever, a rule that asks is still a function of its arguments."""
 
-    def __init__(self, queries: Iterable[Query[Any]]) -> None:
-        self.queries = tuple(queries)
-
-
-class Facts:
-    """Typed access to the answers given so far."""
-
-    def __init__(self, answers: Mapping[Query[Any], Answer]) -> None:
-        self._answers = answers
-
-    def __call__(self, query: Query[A]) -> A:
-        try:
-            return cast(A, self._answers[query])
-        except KeyError:
-            raise Need([query]) from None
-
-    def gather(self, queries: Iterable[Query[Any]]) -> None:
-        """Ask for many answers at once, so that the step is not begun again for each."""
-        if missing := [query for query in queries if query not in self._answers]:
-            raise Need(dict.fromkeys(missing))
+    def __call__(self, query: Query[A], /) -> A: ...

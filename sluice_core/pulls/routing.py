@@ -22,10 +22,8 @@ _MAY_HAVE_THE_TABLE = re.compile(rb"pull[-_]requests|\\[uUx]")
 
 def possible_targets(branches: Mapping[str, str], ask: Facts) -> set[str]:
     """The branches whose policy may have `[pull_requests]`."""
-    ask.gather(map(TreeOf, branches.values()))
-    texts = {name: PolicyText(ask(TreeOf(tip))) for name, tip in branches.items()}
-    ask.gather(texts.values())
-    return {name for name, query in texts.items() if _MAY_HAVE_THE_TABLE.search(ask(query) or b"")}
+    texts = {name: ask(PolicyText(ask(TreeOf(tip)))) for name, tip in branches.items()}
+    return {name for name, text in texts.items() if _MAY_HAVE_THE_TABLE.search(text or b"")}
 
 
 class Route(Struct, frozen=True):

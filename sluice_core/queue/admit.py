@@ -148,8 +148,7 @@ def refuse_unknown_afters(records: Records, now: float, *, settled: bool) -> tup
 
 
 def _orphaned(records: Records, submission: Submission) -> str:
-    for id in order.lands_after(records, submission):
-        state = lookup.state_of(records, id)
+    for id, state in lookup.dropped_out(records, order.lands_after(records, submission)).items():
         if state == "undone":
             # A head that is submitted later, and only stacked on it, brings its work back.
             undone = lookup.find(records, id)
@@ -158,7 +157,7 @@ def _orphaned(records: Records, submission: Submission) -> str:
                 return f"it lands after {id}, which was undone"
         elif state == "withdrawn" and id in submission.including and id not in submission.after:
             continue
-        elif state not in (None, "queued", "landed", "empty"):
+        elif state != "empty":
             return f"it lands after {id}, which did not land ({state})"
     return ""
 

@@ -54,11 +54,8 @@ def carried(records: Records, ask: Facts, submission: Submission, own: Ownership
 def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
     """The withdrawn submissions that it is stacked on. This needs no git, so `withdraw` can refuse it at once."""
     below = submission.shape.stacked_on if submission.shape else {}
-    return {
-        id: head
-        for id, head in below.items()
-        if lookup.state_of(records, id) == "withdrawn" and id not in submission.including
-    }
+    left = lookup.dropped_out(records, below) if below else {}
+    return {id: below[id] for id, state in left.items() if state == "withdrawn" and id not in submission.including}
 
 
 def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:

@@ -6,11 +6,12 @@ it. While a peer that derives short ids is running, the others do so too, or one
 """
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from sluice_core.base.limits import MAX_WAITING
 from sluice_core.base.names import ID_CHARS, SHORT_ID_CHARS, make_id
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.records import Card, Records
@@ -27,6 +28,8 @@ class Known(Protocol):
 
 
 Find = Callable[[str], Known | None]
+
+_whole_id = lru_cache(maxsize=2 * MAX_WAITING)(make_id)  # Each waiting ref is identified at every step.
 
 
 def agreed_chars(cards: Mapping[str, Card]) -> int:
@@ -58,5 +61,5 @@ def identify(records: Records, arrival: Arrival, chars: int) -> Arrival:
         return arrival
     elif (moved := find(arrival.ref.rpartition("/")[2])) and (moved.ref, moved.head) == (arrival.ref, arrival.head):
         return replace(arrival, envelope=replace(envelope, id=moved.id))
-    id = derived(make_id(arrival.ref, arrival.pin), arrival.head, find, chars)
+    id = derived(_whole_id(arrival.ref, arrival.pin), arrival.head, find, chars)
     return replace(arrival, envelope=replace(envelope, id=id))

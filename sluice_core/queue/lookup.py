@@ -1,11 +1,11 @@
 """Finding a submission, whether it is live or archived."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import cast
 
 from sluice_core.base.limits import MAX_ARCHIVE_PAGES
 from sluice_core.base.names import ID_PATTERN
-from sluice_core.model.archive import commit_index_path, index_path, page_path
+from sluice_core.model.archive import Archive, commit_index_path, index_path, page_path
 from sluice_core.model.codec import decode_page
 from sluice_core.model.records import Records, Submission
 from sluice_core.model.states import MOVES, State
@@ -27,8 +27,15 @@ def find(records: Records, id: str) -> Submission | None:
     if not (entry := _entry(records, id)):
         return None
     page, state = entry
-    forgotten = Submission(id=id, head="", subject="", submitter="", number=0, state=state)
-    return decode_page(records.archive.get(page_path(page))).get(id, forgotten)
+    archived = records.archive.once(page, lambda: decode_page(records.archive.get(page_path(page))))
+    return archived.get(id) or Submission(id=id, head="", subject="", submitter="", number=0, state=state)
+
+
+def dropped_out(records: Records, ids: Iterable[str]) -> dict[str, State]:
+    """Those of the ids that have an outcome other than `landed`. It is quick, since a tall stack names many."""
+    live = records.submissions
+    states = ((id, live[id].state if id in live else state_of(records, id)) for id in ids)
+    return {id: state for id, state in states if state and state not in ("queued", "landed")}
 
 
 def matching(records: Records, prefix: str) -> list[str]:
@@ -98,9 +105,13 @@ def waiting(records: Records) -> list[Submission]:
 
 
 def _entry(records: Records, id: str) -> tuple[int, State] | None:
-    if not records.pages or not ID_PATTERN.fullmatch(id):
+    return records.archive.once(id, lambda: _read_entry(records.archive, id)) if records.pages else None
+
+
+def _read_entry(archive: Archive, id: str) -> tuple[int, State] | None:
+    if not ID_PATTERN.fullmatch(id):
         return None
-    index = b"\n" + records.archive.get(index_path(id))
+    index = archive.once(("index", id[0]), lambda: b"\n" + archive.get(index_path(id)))
     start = index.rfind(f"\n{id} ".encode())
     if start < 0:
         return None

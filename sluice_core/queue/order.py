@@ -29,6 +29,8 @@ def lands_after(records: Records, submission: Submission) -> list[str]:
     stacked_on = submission.shape.stacked_on if submission.shape else {}
     if not submission.after and not stacked_on:
         return []
+    if not submission.after and "replaced" not in lookup.dropped_out(records, stacked_on).values():
+        return [id for id in stacked_on if id != submission.id]
     # What replaced the head below it may itself be stacked on this one, and then comes after it.
     below = [
         heir

@@ -23,7 +23,7 @@ from sluice_core.report.advice import rebase_hint
 def forecast(
     records: Records, ask: Facts, tip: str, new: Submission, *, remote: str = "origin", missing: Collection[str] = ()
 ) -> dict[str, Any] | Refusal:
-    """`missing` are the waiting submissions whose head git lacks. Raises `Need`."""
+    """`missing` are the waiting submissions whose head git lacks."""
     branch, head = records.branch, new.head
     new = replace(new, number=records.admitted + 1, admitted_in=records.seq + 1)
     report = {"branch": branch, "tip": tip, "head": head, "conflicts_with_tip": False, "hint": None}
@@ -74,7 +74,6 @@ def _with_waiting(
     """The paths in conflict with each waiting submission. There are none where git gives up."""
     queue = [other for other in order.in_order(records) if other.id not in missing]
     queue = [other for other in queue if not new.source or other.source != new.source]
-    ask.gather(Diverge(other.head, tip) for other in queue)
     mine = ask(Diverge(new.head, tip)).commits
     apart = [
         other
@@ -82,7 +81,6 @@ def _with_waiting(
         if other.undoes or (other.head not in mine and new.head not in ask(Diverge(other.head, tip)).commits)
     ]
     pairs = [Form(tip, (candidates.part(other), candidates.part(new))) for other in apart]
-    ask.gather(pairs)
     clashes = {}
     for other, formed in zip(apart, map(ask, pairs), strict=True):
         if isinstance(formed, Conflicted) and formed.index == 1:

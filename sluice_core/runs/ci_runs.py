@@ -79,13 +79,15 @@ def _check_with_the_key(records: Records, context: StepContext, run: Run, commit
 
 
 def _spent(records: Records, context: StepContext) -> Iterator[tuple[str, str]]:
-    """This branch's trial branches that no run needs. One that somebody else has pushed to is left alone."""
+    """This branch's trial branches that no run needs. One that is not known to be sluice's is left alone."""
     me, stem = context.me, ci_branch(records.branch, "")
     for name, commit in context.view.ci_branches.items():
         run = name.removeprefix(stem)
         if run == name or not run.isalnum() or run in records.runs:
             continue
-        if context.ask(Describe(commit)).message != messages.of_ci_run(run).encode():
+        has_ended = any(attempt.run == run for result in records.results.values() for attempt in result.attempts)
+        is_known = has_ended or name in me.watching
+        if not is_known and context.ask(Describe(commit)).message != messages.of_ci_run(run).encode():
             continue
         # A host with a token goes first, since it can also cancel the run.
         patience_s = _STRAY_POLLS * me.poll_s * (1 if me.card.forge else 2)

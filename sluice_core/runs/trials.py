@@ -15,7 +15,7 @@ from sluice_core.merge import candidates, examine
 from sluice_core.merge.conflicts import overlap
 from sluice_core.merge.policy_changes import landing_alone
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Conflicted, Diverge, Formed
+from sluice_core.model.facts import Conflicted, Formed
 from sluice_core.model.records import Records, Submission, Trial
 from sluice_core.plan import board, lanes
 from sluice_core.plan.planner import Start
@@ -74,7 +74,6 @@ def carry_over(records: Records, context: StepContext, tip: Tip) -> Records:
         and context.view.missing.isdisjoint(members)
     }
     behind = [id for id in left if records.trials[id].base != tip.commit and not records.trials[id].stale]
-    context.ask.gather(candidates.form_query(records, tip.commit, left[id]) for id in behind)
     trials: dict[str, Trial] = {}
     for id, members in left.items():
         if id not in behind:
@@ -164,9 +163,6 @@ def _compare(
     outside = [records.submissions[id] for id in ids[: ids.index(new[-1].id)] if id not in inside] if new else []
     if not outside:
         return None
-    context.ask.gather(
-        Diverge(submission.head, submission.shape.base) for submission in (*new, *outside) if submission.shape
-    )
     paths = frozenset[str]().union(*(examine.touched(context.ask, submission) for submission in new))
     near = [other for other in outside if overlap(paths, examine.touched(context.ask, other))]
     for submission in (submission for submission in new if near and not order.waits_for(records, submission)):
@@ -183,7 +179,6 @@ def _clashes(
     """The paths in conflict with each of the first few of `ahead` that it overlaps and does not merge with."""
     if not ahead:
         return {}
-    context.ask.gather(Diverge(other.head, other.shape.base) for other in (submission, *ahead) if other.shape)
     paths = examine.touched(context.ask, submission)
     near = [other for other in ahead if overlap(paths, examine.touched(context.ask, other))]
     return _merge_with_each(records, context, tip, submission, near)
@@ -193,9 +188,9 @@ def _merge_with_each(
     records: Records, context: StepContext, tip: Tip, submission: Submission, ahead: Sequence[Submission]
 ) -> Mapping[str, tuple[str, ...]]:
     free = [other.id for other in ahead if not order.waits_for(records, other)]
-    pairs = {id: candidates.form_query(records, tip.commit, [id, submission.id]) for id in free[:MAX_COMPARED]}
-    context.ask.gather(pairs.values())
-    answers = {id: context.ask(query) for id, query in pairs.items()}
+    answers = {
+        id: context.ask(candidates.form_query(records, tip.commit, [id, submission.id])) for id in free[:MAX_COMPARED]
+    }
     return {id: found.paths for id, found in answers.items() if isinstance(found, Conflicted) and found.index == 1}
 
 
@@ -203,7 +198,6 @@ def _note_surprises(
     records: Records, context: StepContext, tip: Tip, members: Sequence[str], formed: Formed
 ) -> Records | None:
     """Note the first member that here changes nothing, breaks or changes the policy, or needs approval."""
-    trust.gather(context.ask, tip.policy, (tip.tree, *formed.trees))
     valid = not isinstance(keys.policy_at(context.ask, tip.branch, formed.trees[-1]), BadPolicy)
     changed = any(keys.changes_policy(context.ask, tip.tree, tree) for tree in formed.trees[-2:])
     for index, (before, after) in enumerate(zip((tip.tree, *formed.trees), formed.trees, strict=False)):

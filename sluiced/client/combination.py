@@ -38,7 +38,7 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, fetch_logs: Callab
         raise Denied("commits_gone", f"the remote no longer has the commits that {id} failed on", hint)
     checks = list(dict.fromkeys(failure["check"] for failure in failures if failure["base"] == base))
     commit = formed.commit
-    tip = FactCache(remote.answer).work_out(lambda ask: keys.read_tip(ask, records.branch, base))
+    tip = keys.read_tip(FactCache(remote.answer), records.branch, base)
     if isinstance(tip, keys.Tip) and any(check.history and check.name in checks for check in tip.policy.checks):
         built = remote.answer(candidates.preview(tip, members))
         commit = built.commit if isinstance(built, Built) else commit

@@ -18,9 +18,7 @@ def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, re
     """`sender` has the fields of an envelope that say who submits, and from where."""
     tip, missing = _tip(queue), _missing(remote, queue)
     new = Submission(id="", head=head, subject="", number=0, **sender)
-    found = FactCache(remote.answer).work_out(
-        lambda ask: forecast(queue.records, ask, tip, new, remote=redact(remote_name), missing=missing)
-    )
+    found = forecast(queue.records, FactCache(remote.answer), tip, new, remote=redact(remote_name), missing=missing)
     if isinstance(found, Refusal):
         raise refused(found)
     return found
@@ -28,9 +26,7 @@ def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, re
 
 def foresee_undo(remote: Remote, queue: BranchSnapshot, command: undoing.Undo) -> Report:
     tip, missing = _tip(queue), _missing(remote, queue)
-    found = FactCache(remote.answer).work_out(
-        lambda ask: undo_preview.preview(queue.records, ask, tip, command, missing)
-    )
+    found = undo_preview.preview(queue.records, FactCache(remote.answer), tip, command, missing)
     if isinstance(found, Refusal):
         raise refused(found)
     return found

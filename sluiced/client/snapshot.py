@@ -47,4 +47,4 @@ def take_snapshot(
 
 def _catch_up(remote: Remote, records: Records, fetched: Fetched, now: float, id_chars: int) -> BranchSnapshot:
     tip, arrivals = fetched.branches.get(records.branch), fetched.arrivals.get(records.branch, ())
-    return FactCache(remote.answer).work_out(lambda ask: as_read(records, ask, tip, arrivals, now, id_chars))
+    return as_read(records, FactCache(remote.answer), tip, arrivals, now, id_chars)

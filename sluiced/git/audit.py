@@ -1,7 +1,6 @@
 """Auditing the first-parent history of a commit."""
 
 from collections.abc import Container
-from functools import partial
 
 from sluice_core.landing import audit
 from sluice_core.model.messages import subject_of
@@ -26,8 +25,9 @@ def judge_chain(
 ) -> list[audit.Judgement]:
     """Those of the `wanted` commits that come with or after sluice's first landing, newest first."""
     landings = audit.landings(chain, branch)
-    return [
-        known.work_out(partial(audit.judge, chain=chain, place=place, landing=landings.get(place)))
-        for place in reversed(audit.since_first_landing(chain, landings, later))
-        if chain[place].commit in wanted
-    ]
+    judgements = []
+    for place in reversed(audit.since_first_landing(chain, landings, later)):
+        if chain[place].commit in wanted:
+            known.age()
+            judgements.append(audit.judge(known, chain, place, landings.get(place)))
+    return judgements

@@ -1,54 +1,33 @@
-"""A cache of git's answers, and the loop that calls the core again until it has every answer that it needs."""
+"""Git's answers to the core's queries, kept for as long as they go on being used."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
-from sluice_core.model.facts import Answer, Facts, Need, Query
+from sluice_core.model.facts import Answer, Query
 
 MAX_KNOWN_FACTS = 2_000
 
-T = TypeVar("T")
-Answers = Mapping[Query[Any], Answer]
-
-
-class _Generation(dict[Query[Any], Answer]):
-    """Answers that were used lately. One that is used again moves up from the generation before."""
-
-    def __init__(self, before: Answers) -> None:
-        self._before = before
-
-    def __missing__(self, query: Query[Any]) -> Answer:
-        self[query] = answer = self._before[query]
-        return answer
-
-    def __contains__(self, query: object) -> bool:
-        return super().__contains__(query) or query in self._before
+A = TypeVar("A")
 
 
 class FactCache:
+    """The core's `Facts`."""
+
     def __init__(self, answer: Callable[[Query[Any]], Answer]) -> None:
         self._answer = answer
-        self._answers = _Generation({})
+        self._recent: dict[Query[Any], Answer] = {}
+        self._older: dict[Query[Any], Answer] = {}
 
-    def settle(self, decide: Callable[[Answers], T | Need]) -> T:
-        if len(self._answers) > MAX_KNOWN_FACTS:
-            self._answers = _Generation(dict(self._answers))
-        while isinstance(result := decide(self._answers), Need):
-            for query in result.queries:
-                self._answers[query] = self._answer(query)
-        return result
+    def __call__(self, query: Query[A], /) -> A:
+        if query not in self._recent:
+            self._recent[query] = self._older[query] if query in self._older else self._answer(query)
+        return cast(A, self._recent[query])
 
-    def work_out(self, rule: Callable[[Facts], T]) -> T:
-        """For a rule of the core that raises its `Need`."""
-
-        def attempt(answers: Answers) -> T | Need:
-            try:
-                return rule(Facts(answers))
-            except Need as need:
-                return need
-
-        return self.settle(attempt)
+    def age(self) -> None:
+        """Between rounds: once there are many answers, drop those that were not used since the last time."""
+        if len(self._recent) > MAX_KNOWN_FACTS:
+            self._recent, self._older = {}, self._recent
 
     def forget(self) -> None:
         """The commits that answers name may be gone from the private repository."""
-        self._answers = _Generation({})
+        self._recent, self._older = {}, {}

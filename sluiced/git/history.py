@@ -15,6 +15,7 @@ from sluiced.system.limits import MAX_HISTORY_COMMITS
 
 _OURS, _THEIRS, _BEHIND = 1, 2, 4  # The last: an ancestor of a commit that both sides have.
 _BOTH = _OURS | _THEIRS
+_SHORT_LINE = 16
 
 
 class History:
@@ -23,6 +24,8 @@ class History:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._marks: Cache[str, Trailers | None] = Cache()
+        self._lines: Cache[tuple[str, str], list[str]] = Cache()
+        self._forks: Cache[tuple[str, str], str | None] = Cache()
 
     def parents(self, commit: str) -> tuple[str, ...]:
         return self._objects.commit(commit).parents
@@ -34,13 +37,36 @@ class History:
         return contains(self._objects, commit, ancestor)
 
     def fork(self, head: str, tip: str) -> str | None:
-        return _split(self._objects, _paint(self._objects, [tip], head), tip, head)[1]
+        objects, foot = self._objects, (self._line(head, tip) or [head])[0]
+        return self._forks.get((foot, tip), lambda: _split(objects, _paint(objects, [tip], foot), tip, foot)[1])
 
     def commits_beyond(self, head: str, others: Iterable[str]) -> list[str]:
-        return commits_beyond(self._objects, head, others)
+        line = self._line(head, others[0]) if len(others := list(others)) == 1 else []
+        return line[1:] if line else commits_beyond(self._objects, head, others)
 
     def merge_bases(self, ours: Iterable[str], theirs: str) -> list[str]:
-        return merge_bases(self._objects, ours, theirs)
+        line = self._line(theirs, ours[0]) if len(ours := list(ours)) == 1 else []
+        return line[:1] or merge_bases(self._objects, ours, theirs)
+
+    def _line(self, head: str, tip: str) -> list[str]:
+        """Most heads are a few commits in a row on one that the tip has: that one, and then those. Else nothing.
+
+        This spares a walk, for each waiting head, over all that has landed since it was made.
+        """
+
+        def follow() -> list[str]:
+            line = [head]
+            while len(line) <= _SHORT_LINE:
+                parents = self.parents(line[-1])
+                is_on_tip = line[-1] == tip or self._objects.database.descends(tip, line[-1])
+                if is_on_tip:
+                    return line[::-1]
+                if is_on_tip is None or len(parents) != 1:
+                    break
+                line += parents
+            return []
+
+        return self._lines.get((head, tip), follow)
 
 
 def contains(objects: Objects, commit: str, ancestor: str) -> bool:

@@ -51,7 +51,7 @@ def copy_paths(objects: Objects, tree: str | None, source: str | None, paths: It
 
 
 def merge_disjoint(objects: Objects, base: str, ours: str, theirs: str) -> str | None:
-    """Merge two trees that changed no entry in common, other than a directory that all three have.
+    """Merge two trees that changed no entry in common, other than a directory that both still have.
 
     Git gives the same tree. A file's rename matters only if the other side touched one of its two paths, and
     a directory's only if it is gone on one side and changed on the other. None for all such cases.
@@ -81,13 +81,13 @@ def edit(objects: Objects, tree: str | None, files: Mapping[str, bytes | None]) 
     return objects.write_tree(entries)
 
 
-def _merge(objects: Objects, base: str, ours: str, theirs: str, depth: int) -> Tree | None:
-    old, merged, new = objects.tree(base), dict(objects.tree(ours)), objects.tree(theirs)
+def _merge(objects: Objects, base: str | None, ours: str, theirs: str, depth: int) -> Tree | None:
+    old, merged, new = objects.tree(base) if base else {}, dict(objects.tree(ours)), objects.tree(theirs)
     for name in _differing(old, new):
         item = new.get(name)
         if merged.get(name) != old.get(name):
             was, left, right = (_subtree(side.get(name)) for side in (old, merged, new))
-            if not (was and left and right) or depth >= MAX_TREE_DEPTH:
+            if not (left and right) or (name in old and not was) or depth >= MAX_TREE_DEPTH:
                 return None
             if (inner := _merge(objects, was, left, right, depth + 1)) is None:
                 return None

@@ -69,7 +69,7 @@ def _judge(remote: GitRemote, store: Store, update: Update) -> str | None:
             push = replace(push, audited=_passes_audit(remote, known, update))
         if push.forward and records.last_landing and records.last_landing != update.old:
             push = replace(push, merges=_is_plain_merge(update, records.last_landing))
-        return known.work_out(lambda ask: guard.objection(records, ask, push))
+        return guard.objection(records, known, push)
     except Damaged:
         return "its records name commits that this repository does not have"
 

@@ -85,7 +85,7 @@ class BranchDriver:
         view = replace(self._view(records, fetched, settled), forge=pulls.view(records) if pulls else None)
         me = self._me(card, shift)
         if not (decision := self._decisions.recall(records, view, me)):
-            decision = self._known.settle(lambda facts: step(records, view, me, facts))
+            decision = step(records, view, me, self._known)
             self._decisions.note(records, view, me, decision)
         self._timers.keep(decision.timers)
         self.trouble = decision.trouble

@@ -1,14 +1,18 @@
 """The log lines for what this peer's own writes changed."""
 
+from itertools import takewhile
+
 from structlog.typing import FilteringBoundLogger
 
 from sluice_core.model.records import Records
+from sluice_core.queue import lookup
 
 
 def changes(log: FilteringBoundLogger, before: Records, after: Records) -> None:
-    for submission in after.submissions.values():
-        if submission.outcome_number > before.outcomes:
-            log.info(submission.state, id=submission.id, subject=submission.subject, why=submission.reason)
+    is_new = (one for one in lookup.finished(after) if after.outcomes > before.outcomes)
+    # Some of a large landing may have been archived by the same write.
+    for submission in reversed(list(takewhile(lambda one: one.outcome_number > before.outcomes, is_new))):
+        log.info(submission.state, id=submission.id, subject=submission.subject, why=submission.reason)
     if after.intent and not before.intent:
         log.info("landing", ids=" ".join(after.intent.members), commit=after.intent.commit)
     if after.hold and after.hold != before.hold:

@@ -101,6 +101,7 @@ class Round:
         ports = self.ports
         if stopping and not self.card_writer.card:
             return RoundResult(wait_s=0.0, idle=True)
+        self.known.age()
         self._send_logs()
         fetched = self._fetch()
         with_pulls = [] if stopping else self._look_at_the_forge(fetched)
@@ -147,7 +148,7 @@ class Round:
         if not self._forge:
             return []
         if self._forge_targets is None:
-            self._forge_targets = self.known.work_out(partial(routing.possible_targets, fetched.branches))
+            self._forge_targets = routing.possible_targets(fetched.branches, self.known)
         read = {name: queue.records for name, queue in self.queues.items() if isinstance(queue.records, Records)}
         return self._forge.begin_round(read, self._forge_targets)
 
@@ -189,7 +190,7 @@ class Round:
         self._watch.fetched(began, ended)
         self._lag.fetched(ended - began)
         if self.fetched is None or self.fetched.branches != fetched.branches:
-            self._targets = self.known.work_out(lambda ask: source_branches.targets(fetched.branches, ask))
+            self._targets = source_branches.targets(fetched.branches, self.known)
             self._forge_targets = None
         self.fetched = fetched
         return fetched

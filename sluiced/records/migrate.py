@@ -100,7 +100,7 @@ class Migration:
         self._ref.read_afresh()
         if self._ref.version != self._lease:
             raise Denied("contended", "the profile ref changed meanwhile, as by another migrate", self._again)
-        fed = FactCache(self._remote.answer).work_out(lambda ask: source_branches.targets(fetched.branches, ask))
+        fed = source_branches.targets(fetched.branches, FactCache(self._remote.answer))
         return (*fetched.arrivals, *fed)
 
     def _queues(self) -> Iterator[str]:

@@ -43,10 +43,10 @@ class Opened:
         files = [dict(self.store.read(name).files) for name in self.store.names()]
         self.files = {json.loads(file[LIVE_PATH])["branch"]: file for file in files}
         self.records = {branch: codec.decode(file) for branch, file in self.files.items()}
-        self.work_out = FactCache(self.git.answer).work_out
+        self.ask = FactCache(self.git.answer)
 
     def tip(self, branch):
-        return self.work_out(lambda ask: keys.read_tip(ask, branch, self.fetched.branches[branch]))
+        return keys.read_tip(self.ask, branch, self.fetched.branches[branch])
 
 
 @pytest.fixture(scope="module")
@@ -97,9 +97,9 @@ def test_signatures_still_count(stored, opened):
 def test_an_open_intent_is_rebuilt_to_the_same_commit(opened, mode):
     records, tip = opened.records[f"team/{mode}"], opened.tip(f"team/{mode}")
     assert tip.policy.merge == mode and records.intent.passes
-    assert opened.work_out(lambda ask: intents.verifies(records, ask, tip, records.intent))
+    assert intents.verifies(records, opened.ask, tip, records.intent)
     later = msgspec.structs.replace(records.intent, time=records.intent.time + 1)
-    assert not opened.work_out(lambda ask: intents.verifies(records, ask, tip, later))
+    assert not intents.verifies(records, opened.ask, tip, later)
 
 
 def test_sluicectl_shows_every_submission_and_hold(stored):

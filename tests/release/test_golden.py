@@ -20,7 +20,7 @@ def test_the_keys_of_checks(world):
     git, tree = GitRemote(str(remote.path), world.root / "private"), remote.git("rev-parse", "main^{tree}")
     git.fetch()
     checks = read_policy(POLICY.encode(), "main").checks
-    found = FactCache(git.answer).work_out(lambda ask: {c.name: keys.key(ask, c, tree, BASE, [HEAD]) for c in checks})
+    found = {c.name: keys.key(FactCache(git.answer), c, tree, BASE, [HEAD]) for c in checks}
     assert found == {
         "plain": "3418ba65930e3454bbc99bee9fff6573b61f5f81",
         "some": "820622f5a981026c5eb53ec96ed402097e579273",

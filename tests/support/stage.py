@@ -29,21 +29,33 @@ def beside(daemon):
     return {"SLUICE_STATE_DIR": str(daemon.state_dir)}
 
 
-def heads(remote, count):
-    """Commits on the tip that each add a file. They are in the remote, where no ref holds them yet."""
+def heads(remote, count, *, stacked=False, bad=()):
+    """Commits on the tip, or each on the last, that add a file. They are in the remote, where no ref holds them yet.
+
+    Those whose number is in `bad` add the file under `bad/`.
+    """
     tip, batch = remote.tip(), remote.world.name("batch")
+    paths = [f"{'bad' if number in bad else 'changes'}/{batch}/{number}" for number in range(count)]
     commits = [
-        _commit("refs/scratch", tip, {f"changes/{batch}/{number}": number}) + "get-mark :1\n" for number in range(count)
+        _commit("refs/scratch", ":1" if stacked and number else tip, {path: number}) + "get-mark :1\n"
+        for number, path in enumerate(paths)
     ]
     oids = _import(remote, "".join(commits)).split()
     remote.git("update-ref", "-d", "refs/scratch")
     return oids
 
 
-def offer(remote, *oids):
-    """Submit bare heads, as a plain push would, without the submitter's share of the CPU."""
-    lines = "".join(f"create refs/sluice/for/{remote.branch}/{oid[:12]} {oid}\n" for oid in oids)
+def offer(remote, *oids, to=()):
+    """Submit bare heads, as a plain push would, without the submitter's CPU. `to` has a branch for each."""
+    pairs = zip(to or [remote.branch] * len(oids), oids, strict=True)
+    lines = "".join(f"create refs/sluice/for/{branch}/{oid[:12]} {oid}\n" for branch, oid in pairs)
     _git(remote, "update-ref", "--stdin", input=lines)
+
+
+def add_branches(remote, count):
+    names, tip = [f"team-{number}" for number in range(count)], remote.tip()
+    _git(remote, "update-ref", "--stdin", input="".join(f"create refs/heads/{name} {tip}\n" for name in names))
+    return names
 
 
 def all_settled(remote):

@@ -12,13 +12,13 @@ from sluice_core.base.refusal import Refusal
 from sluice_core.checks import keys, trust
 from sluice_core.model import codec
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.model.facts import Facts, Need
 from sluice_core.model.records import Attempt, Card, Records, empty
 from sluice_core.model.step_io import Finished, Peer, PushRefusal, View
 from sluice_core.queue import holds, lookup, order
 from sluice_core.reading import as_read
 from sluice_core.step import step
-from tests.support.model import Answers, Git
+from sluiced.git.fact_cache import FactCache
+from tests.support.model import Git
 
 POLICY = '[checks.tests]\nrun = "test"\n'
 LEASE_S = 30
@@ -41,7 +41,7 @@ class Host:
         incarnation = old.incarnation + 1 if old else 1
         card = Card(host=name, incarnation=incarnation, nonce=str(incarnation), version="1", slots=slots)
         queue.cards[name] = replace(card, **{"host_checks": True, "long_ids": True, **abilities})
-        self.running, self.finished, self.callbacks_done, self.timers, self.facts = {}, [], {}, {}, {}
+        self.running, self.finished, self.callbacks_done, self.timers = {}, [], {}, {}
         self.verdict = None  # What it says of every run, if it is sick.
         self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
 
@@ -73,8 +73,7 @@ class Host:
             callbacks_done=dict(self.callbacks_done),
             push_refusal=self.push_refusal,
         )
-        while isinstance(decision := step(records, replace(view, **seen), me, self.facts), Need):
-            self.facts.update((query, queue.git.answer(query)) for query in decision.queries)
+        decision = step(records, replace(view, **seen), me, queue.git.answer)
         self.timers = {name: self.timers.get(name, queue.now) for name in decision.timers}
         self.decision = decision
         return decision
@@ -166,7 +165,7 @@ class Queue:
 
     def command(self, command):
         """The refusal's code, or None."""
-        read = as_read(self.records, Facts(Answers(self.git)), self.tip, tuple(self.refs.values()), self.now)
+        read = as_read(self.records, FactCache(self.git.answer), self.tip, tuple(self.refs.values()), self.now)
         records = read.records
         changed = commands.apply(records, command)
         if isinstance(changed, Refusal):
@@ -196,7 +195,7 @@ class Queue:
         if self.tip != move.old:
             return
         assert self.git.contains(move.new, move.old)
-        ask = Facts(Answers(self.git))
+        ask = FactCache(self.git.answer)
         if marks := self.git.marks(move.new, move.old):
             tip = keys.read_tip(ask, "main", move.old)
             needed = keys.needed(ask, tip, self.git.tree(move.new), [mark.head for mark in marks])

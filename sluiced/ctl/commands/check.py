@@ -144,7 +144,7 @@ def _policy(repository: Path, commit: str, branch: str) -> "Policy":
     if answers.answer(PolicyText(tree)) is None:
         message = f"this worktree has no {POLICY_PATH}, or git ignores it"
         raise BadInput("no_policy", message, "sluicectl init writes one")
-    policy = FactCache(answers.answer).work_out(lambda ask: policy_at(ask, branch, tree))
+    policy = policy_at(FactCache(answers.answer), branch, tree)
     if isinstance(policy, BadPolicy):
         raise BadInput("bad_policy", policy.reason, "mend it, and run sluicectl check again")
     return policy

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 from msgspec.structs import replace
 
+from sluice_core.model.forge import Status
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.test_pull_requests import Team
 from tests.campaigns.sim.world import World
@@ -44,6 +45,18 @@ def test_a_run_outlives_every_peer_and_is_not_started_again():
             host.die(down_s=None if host.name in [run.host for run in team.records.runs.values()] else 50)
         team.until(lambda: team.states(number) == "landed")
         assert len(team.world.ci.pushes) == 1
+
+
+def test_a_trial_that_somebody_replaces_is_not_believed_and_a_branch_of_theirs_is_kept():
+    with team_with() as team:
+        world, number = team.world, team.queue("bad")
+        team.until(lambda: world.ci.pushes)
+        forged = world.project.change(world.main.tip, "good")
+        world.ci.statuses[forged] = [Status(name="sh1 test", state="passed")]
+        world.ci.branches = {world.ci.pushes[0]: forged, "sluice-ci/main-whatever": forged}
+        team.until(lambda: team.states(number) == "failed")
+        team.wait()
+        assert world.ci.branches.pop("sluice-ci/main-whatever") and not world.ci.branches
 
 
 def test_a_change_of_the_workflow_runs_only_once_a_writer_has_approved_that_head():

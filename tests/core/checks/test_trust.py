@@ -9,11 +9,11 @@ from sluice_core.checks import keys, trust
 from sluice_core.commands import Approve, Undo
 from sluice_core.landing import audit, guard, intents
 from sluice_core.merge import candidates
-from sluice_core.model.facts import Build, Entry, Facts, Part
+from sluice_core.model.facts import Build, Entry, Part
 from sluice_core.model.records import Attempt, Intent, LandedChange, Pass, Result, Run, Trial
 from sluice_core.model.trailers import Trailers, write_message
 from sluice_core.queue.outcomes import put
-from tests.support.model import Answers
+from sluiced.git.fact_cache import FactCache
 from tests.support.story import Host, Queue, Sent, states
 
 WHOLE = '[checks.tests]\nrun = "test"\n'
@@ -47,7 +47,7 @@ class Signed(Queue):
             f'require_approval = ["deploy/**"]\n{checks}'
         )
         super().__init__(self.policy)
-        self.ask = Facts(Answers(self.git))
+        self.ask = FactCache(self.git.answer)
 
     def start(self, name, slots=2):
         self.hosts[name] = SigningHost(self, name, slots, signer=SIGNER.public)

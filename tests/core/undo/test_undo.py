@@ -5,13 +5,12 @@ import itertools
 import pytest
 
 from sluice_core.commands import Accept, Undo
-from sluice_core.model.facts import Facts
 from sluice_core.queue import inbox, lookup
 from sluice_core.queue.admit import admit
 from sluice_core.queue.compact import ARCHIVE_PAGE_SUBMISSIONS
 from sluice_core.report.undo_preview import preview
+from sluiced.git.fact_cache import FactCache
 from tests.core.test_loop import report
-from tests.support.model import Answers
 from tests.support.story import POLICY, Queue, Sent, states
 
 _numbers = itertools.count(1)
@@ -233,7 +232,7 @@ def test_a_dry_run_names_those_that_are_then_refused(queue):
         queue.settle()
     stacked, named, _ = queue.submit("stacked", on=a), queue.submit("named", after=[a]), queue.submit("later")
     records, command = admit(queue.records, queue.refs.values(), queue.now), Undo(id="some", submitter="", at=0, last=1)
-    foreseen = preview(records, Facts(Answers(queue.git)), queue.tip, command)
+    foreseen = preview(records, FactCache(queue.git.answer), queue.tip, command)
     assert [refuse["id"] for refuse in foreseen["refuses"]] == [stacked.id, named.id]
     undo(queue, last=1)
     queue.settle()

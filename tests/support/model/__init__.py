@@ -1,5 +1,5 @@
 """A git in memory, for stories, the simulator and benchmarks. `Git.answer` answers every query of the core."""
 
-from tests.support.model.git import Answers, Git
+from tests.support.model.git import Git
 
-__all__ = ["Answers", "Git"]
+__all__ = ["Git"]

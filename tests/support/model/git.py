@@ -258,17 +258,3 @@ _ANSWERS = {
     facts.Build: lambda git, query: git.build(query),
     facts.CiCommit: lambda git, query: git.write(query.tree, (query.base,), of_ci_run(query.run)),
 }
-
-
-class Answers(dict):
-    """Facts for `step` that are worked out on first use, so that it never returns a `Need`."""
-
-    def __init__(self, git):
-        self._git = git
-
-    def __missing__(self, query):
-        self[query] = answer = self._git.answer(query)
-        return answer
-
-    def __contains__(self, query):
-        return True

@@ -40,10 +40,10 @@ class Forger:
         self._version = stored and stored.version
         records = codec.decode(stored.files) if stored else empty("main")
         self.records = admit(records, fetched.arrivals.get("main", ()), time.time())
-        self.tip = self._known.work_out(lambda ask: keys.read_tip(ask, "main", fetched.branches["main"]))
+        self.tip = keys.read_tip(self._known, "main", fetched.branches["main"])
 
     def key_of(self, id):
-        (need,) = self._known.work_out(lambda ask: evidence.required(self.records, ask, self.tip, [id]))[1]
+        (need,) = evidence.required(self.records, self._known, self.tip, [id])[1]
         return need.key
 
     def plant_pass(self, key, signature="", host="host-x", run="forgedrun"):

@@ -5,7 +5,7 @@ import tempfile
 
 import click
 
-from tests.campaigns.bench.overhead import commands, growth, idle, pushes, simulated
+from tests.campaigns.bench.overhead import commands, growth, idle, load, pushes, simulated
 from tests.support.world import World
 
 BENCHMARKS = {
@@ -20,6 +20,9 @@ BENCHMARKS = {
         idle.idle,
         growth.peers,
         growth.waiting,
+        load.backlog,
+        load.stack,
+        load.branches,
         growth.files,
         growth.distance,
         growth.ceiling,

@@ -7,8 +7,9 @@ from sluice_core.model.envelope import Envelope, read_arrival
 from sluice_core.model.records import Attempt, Card, empty
 from sluice_core.model.step_io import Finished, Peer, View
 from sluice_core.step import step
+from sluiced.git.fact_cache import FactCache
 from tests.campaigns.bench.scheduling.workload import Race, mask
-from tests.support.model import Answers, Git
+from tests.support.model import Git
 
 POLICY = '[checks.tests]\nrun = "test"\n'
 
@@ -17,7 +18,7 @@ class Fleet(Race):
     def __init__(self, cell, policy=POLICY, files=None):
         super().__init__(cell)
         self.git = Git()
-        self.facts = Answers(self.git)
+        self.facts = FactCache(self.git.answer)
         self.root = self.commit = self.git.commit(None, {".sluice.toml": policy, **(files or {})})
         self.contents = {self.root: 0}
         self.records, self.refs, self.waiting = empty("main"), {}, set()
