@@ -16,7 +16,7 @@ from sluice_core.model.records import Verdict
 from sluice_core.policy.model import Check
 
 # A CI that does not say when it is done may add jobs, so a glob passes only after this long with no news.
-MIN_QUIET_S = 10.0
+MIN_QUIET_S = 10
 
 _GLOB = re.compile(r"[*?[{]")
 _UNFINISHED = ("waiting", "pending")

@@ -45,13 +45,12 @@ def tend(records: Records, context: StepContext, tip: Tip | None) -> tuple[Recor
 def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
     """Once it is pushed, the commit on its branch is checked in place of its members, some of which may have landed."""
     branch = ci_branch(records.branch, run.id)
-    if pushed := context.view.ci_branches.get(branch):
-        candidate, check = pushed, _check_with_the_key(records, context, run, pushed)
-    else:
-        candidate, check = claims.resolve(records, context, run) or ("", None)
+    candidate, check = claims.resolve(records, context, run) or ("", None)
+    if pushed := context.view.ci_branches.get(branch, ""):
+        check = _check_with_the_key(records, context, run, pushed)
     if not check or not check.statuses:
         return None
-    commit = context.ask(CiCommit(context.ask(TreeOf(candidate)), run.base, run.id))
+    commit = context.ask(CiCommit(context.ask(TreeOf(pushed or candidate)), run.base, run.id))
     if pushed and pushed != commit:
         return None
     job = Job(
@@ -59,6 +58,7 @@ def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
         key=run.key,
         check=check,
         commit=commit,
+        candidate=candidate,
         branch=records.branch,
         base=run.base,
         submissions=run.members,

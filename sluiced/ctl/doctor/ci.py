@@ -51,7 +51,7 @@ def _wait(forge: Forge, commit: str, checks: Sequence[Check]) -> tuple[CiReport,
     while True:
         report, waited_s = forge.ci_report(commit), time.monotonic() - began
         if waited_s >= most_s or all(all(ci_verdict.named(check, report).values()) for check in checks):
-            return report, waited_s
+            return report, min(waited_s, most_s)
         time.sleep(_POLL_S)
 
 

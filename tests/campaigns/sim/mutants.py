@@ -63,8 +63,8 @@ MUTANTS = (
         1,
         "land on a stale key",
         "sluice_core/checks/keys.py",
-        "ask(Contents(tree, check.paths)) if check.paths else tree",
-        'ask(Contents(tree, check.paths)) if check.paths else " ".join(heads)',
+        "ask(Contents(tree, check.reads)) if check.paths else tree",
+        'ask(Contents(tree, check.reads)) if check.paths else " ".join(heads)',
     ),
     Mutant(
         1,
@@ -106,8 +106,8 @@ MUTANTS = (
         5,
         "blame on one host's word",
         "sluice_core/runs/blame.py",
-        "if any(failure.host != last.host for failure in failures) or",
-        "if failures or",
+        "any(failure.host != last.host for failure in failures)",
+        "failures",
     ),
     Mutant(
         "own work",
@@ -190,7 +190,7 @@ MUTANTS = (
         8,
         "never lapse a dead host's claim",
         "sluice_core/runs/leases.py",
-        "    for run in list(records.runs.values()):\n",
+        "    for run in [run for run in records.runs.values() if run.host]:\n",
         "    for run in [run for run in records.runs.values() if has_left(context, run.host, run.incarnation)]:\n",
     ),
     Mutant(
@@ -219,7 +219,7 @@ for seed in range(int(sys.argv[1])):
 def hunt(mutant, seeds):
     """What caught the bug, or "" if nothing did. A crash is not a catch."""
     with tempfile.TemporaryDirectory(prefix="sluice-mutant-") as scratch:
-        for folder in ("sluice_core", "sluiced", "tests/support/model", "tests/campaigns/sim"):
+        for folder in ("sluice_core", "sluiced", "tests/support", "tests/campaigns/sim"):
             shutil.copytree(PROJECT / folder, Path(scratch, folder), ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(PROJECT / "tests/__init__.py", Path(scratch, "tests"))
         path = Path(scratch, mutant.path)
