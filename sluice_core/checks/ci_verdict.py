@@ -28,6 +28,7 @@ class Ages(Struct, frozen=True, kw_only=True):
     watched_s: float
     running_s: float  # For how long the oldest job that is `under_way` has been so.
     quiet_s: float  # Since the statuses last changed.
+    idle_s: float  # Since any run that this peer watches had a job under way, or news.
 
 
 class CiVerdict(Struct, frozen=True):
@@ -94,11 +95,13 @@ def _may_grow(check: Check, report: CiReport, by_pattern: dict[str, list[Status]
 
 
 def _has_stalled(check: Check, report: CiReport, found: Sequence[Status], ages: Ages) -> bool:
-    """A named job may wait for one that is not named, so the wait for a start is counted only while nothing runs."""
+    """The wait for a start is not counted while the job may be waiting for another, of this run or of one ahead."""
     reporters = {one.reporter for one in found}
-    is_active = any(one.state == "pending" and reporters <= {one.reporter} for one in counted(check, report))
-    is_endless = ages.watched_s > 2 * (check.start_timeout_s + check.timeout_s)
-    return is_endless or ages.quiet_s > check.start_timeout_s + (check.timeout_s if is_active else 0)
+    reports = counted(check, report)
+    is_active = any(one.state == "pending" and reporters <= {one.reporter} for one in reports)
+    quiet_s = min(ages.quiet_s, ages.idle_s) if any(one.state == "waiting" for one in reports) else ages.quiet_s
+    is_endless = ages.watched_s > (check.concurrency + 1) * (check.start_timeout_s + check.timeout_s)
+    return is_endless or quiet_s > check.start_timeout_s + (check.timeout_s if is_active else 0)
 
 
 def _why_missing(check: Check, report: CiReport, missing: Sequence[str]) -> str:

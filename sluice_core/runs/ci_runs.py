@@ -43,14 +43,14 @@ def tend(records: Records, context: StepContext, tip: Tip | None) -> tuple[Recor
 
 
 def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
-    """Once it is pushed, the commit on its branch is checked in place of its members, some of which may have landed."""
+    """Its branch must hold the candidate's tree. Once some of its members have landed, the key must fit that tree."""
     branch = ci_branch(records.branch, run.id)
     candidate, check = claims.resolve(records, context, run) or ("", None)
     if pushed := context.view.ci_branches.get(branch, ""):
         check = _check_with_the_key(records, context, run, pushed)
     if not check or not check.statuses:
         return None
-    commit = context.ask(CiCommit(context.ask(TreeOf(pushed or candidate)), run.base, run.id))
+    commit = context.ask(CiCommit(context.ask(TreeOf(candidate or pushed)), run.base, run.id))
     if pushed and pushed != commit:
         return None
     job = Job(

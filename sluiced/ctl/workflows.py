@@ -1,7 +1,6 @@
 """Proposing a check from the CI's definition, and the trigger that its workflows need."""
 
 import glob
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +14,7 @@ MAX_WORKFLOW_BYTES = MIB
 
 _GITLAB = ".gitlab-ci.yml"
 _GITLAB_KEYWORDS = ("default", "include", "stages", "variables", "workflow", "image", "services", "cache", "spec")
+_GITLAB_CONDITIONS = ("rules", "only", "when", "environment", "allow_failure", "trigger")
 _OF_ACTIONS = f'on:\n  push:\n    branches: ["{CI_BRANCHES}**"]  # Beside those that it has, and with no `paths`.'
 _OF_GITLAB = f"workflow:\n  rules:\n    - if: $CI_COMMIT_BRANCH =~ /^{CI_BRANCHES[:-1]}\\//  # Before the others."
 
@@ -23,6 +23,7 @@ class Workflow(NamedTuple):
     path: str
     statuses: list[str]
     trigger: str  # What to add to it. Empty if it runs on trial branches already.
+    left_out: tuple[str, ...] = ()  # Jobs that may not run on a trial, which would then give no result.
 
 
 def find(root: Path, forge_kind: str) -> list[Workflow]:
@@ -36,7 +37,7 @@ def find(root: Path, forge_kind: str) -> list[Workflow]:
     files = [path for folder in folders for path in sorted((root / folder).glob("*.y*ml"))]
     found = [_of_actions(str(path.relative_to(root)), _read(path), is_gitea=is_gitea) for path in files]
     found += [_of_gitlab(_read(root / _GITLAB))] if forge_kind in ("gitlab", "") else []
-    return [workflow for workflow in found if workflow.statuses]
+    return [workflow for workflow in found if workflow.statuses or workflow.left_out]
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def _read(path: Path) -> dict[str, Any]:
         if path.stat().st_size > MAX_WORKFLOW_BYTES:
             return {}
         return _table([None, *yaml.load_all(path.read_bytes(), yaml.BaseLoader)][-1])
-    except (OSError, yaml.YAMLError, RecursionError):
+    except (OSError, yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return {}
 
 
@@ -64,18 +65,34 @@ def _of_actions(path: str, workflow: dict[str, Any], *, is_gitea: bool) -> Workf
     if not (on_every_push or on_trials or events.keys() & {"pull_request", "merge_group"}):
         return Workflow(path, [], "")
     title = _name(workflow.get("name"), path.rpartition("/")[2])
-    names = [f"{title} / {name} (push)" if is_gitea else name for name in _job_names(_table(workflow.get("jobs")))]
+    jobs = {id: _table(job) for id, job in _table(workflow.get("jobs")).items()}
+    always = {id for id, job in jobs.items() if isinstance(job.get("if"), str) and "always()" in job["if"]}
+    left_out = _with_dependents({id: job for id, job in jobs.items() if id not in always}, ("if",), ("needs",))
+    names = [_job_name(id, job) for id, job in jobs.items() if id not in left_out]
     is_ready = (on_every_push or on_trials) and not push.keys() & {"paths", "paths-ignore"}
-    return Workflow(path, names, "" if is_ready else _OF_ACTIONS)
+    statuses = [f"{title} / {name} (push)" if is_gitea else name for name in names]
+    return Workflow(path, statuses, "" if is_ready else _OF_ACTIONS, left_out)
 
 
-def _job_names(jobs: dict[str, Any]) -> Iterator[str]:
-    """A job with a condition may be skipped, which is no result, so it is left out."""
-    for id, job in ((id, _table(job)) for id, job in jobs.items()):
-        if "if" not in job or "always()" in str(job["if"]):
-            name = _name(job.get("name"), id)
-            has_variants = "matrix" in _table(job.get("strategy")) or "uses" in job
-            yield name + "*" * (has_variants and not name.endswith("*"))
+def _with_dependents(
+    jobs: dict[str, dict[str, Any]], conditions: tuple[str, ...], links: tuple[str, ...]
+) -> tuple[str, ...]:
+    """The jobs that have one of the `conditions`, and all that name one of those under one of the `links`."""
+    dependents: dict[str, list[str]] = {}
+    for id, job in jobs.items():
+        for other in (other for link in links for other in _table(job.get(link))):
+            dependents.setdefault(other, []).append(id)
+    found = [id for id, job in jobs.items() if any(key in job or key in _table(job.get("<<")) for key in conditions)]
+    for id in found:
+        found += dependents.pop(id, ())
+    return tuple(dict.fromkeys(found))
+
+
+def _job_name(id: str, job: dict[str, Any]) -> str:
+    name = _name(job.get("name"), id)
+    if name.endswith("*"):
+        return name
+    return name + " (*)" * ("matrix" in _table(job.get("strategy"))) + " / *" * ("uses" in job)
 
 
 def _name(given: object, otherwise: str) -> str:
@@ -86,12 +103,9 @@ def _name(given: object, otherwise: str) -> str:
 
 def _of_gitlab(pipeline: dict[str, Any]) -> Workflow:
     jobs = {name: job for name, job in pipeline.items() if isinstance(job, dict) and name not in _GITLAB_KEYWORDS}
-    names = [
-        glob.escape(name) + "*" * ("parallel" in job)
-        for name, job in jobs.items()
-        if not name.startswith(".")
-        and not job.keys() & {"rules", "only", "when", "environment", "allow_failure", "trigger"}
-    ]
+    left_out = _with_dependents(jobs, _GITLAB_CONDITIONS, ("extends", "needs"))
+    real = {name: job for name, job in jobs.items() if not name.startswith(".")}
+    names = [glob.escape(name) + "[ :]*" * ("parallel" in job) for name, job in real.items() if name not in left_out]
     rules = _table(pipeline.get("workflow")).get("rules")
     is_ready = not isinstance(rules, list) or any(CI_BRANCHES[:-1] in str(_table(rule).get("if")) for rule in rules)
-    return Workflow(_GITLAB, names, "" if is_ready else _OF_GITLAB)
+    return Workflow(_GITLAB, names, "" if is_ready else _OF_GITLAB, tuple(name for name in left_out if name in real))

@@ -19,8 +19,9 @@ _STAMP = re.compile(rb"^(?:\xef\xbb\xbf)?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILIN
 
 
 class Watch:
-    def __init__(self, check: Check, now: float) -> None:
-        self.asked_at = -math.inf
+    def __init__(self, check: Check, commit: str, now: float) -> None:
+        self.commit = commit
+        self.asked_at = self.active_at = -math.inf
         self.is_over = False  # Nothing on the commit is left to cancel.
         self._check = check
         self._began_at = self._changed_at = self._read_at = now
@@ -30,13 +31,16 @@ class Watch:
     def age_s(self, now: float) -> float:
         return now - self._began_at
 
-    def judge(self, report: CiReport, now: float) -> CiVerdict | None:
+    def judge(self, report: CiReport, now: float, others_active_at: float) -> CiVerdict | None:
         if (counted := set(ci_verdict.counted(self._check, report))) != self._last:
             self._last, self._changed_at = counted, now
+        if counted and (self._changed_at == now or any(status.state == "pending" for status in counted)):
+            self.active_at = now
         since = {job: self._running_since.get(job, now) for job in ci_verdict.under_way(self._check, report)}
         self._running_since, self._read_at, self.is_over = since, now, bool(report.done)
         running_s = now - min(since.values(), default=now)
-        ages = Ages(watched_s=self.age_s(now), running_s=running_s, quiet_s=now - self._changed_at)
+        quiet_s, idle_s = now - self._changed_at, now - others_active_at
+        ages = Ages(watched_s=self.age_s(now), running_s=running_s, quiet_s=quiet_s, idle_s=idle_s)
         return ci_verdict.judge(self._check, report, ages)
 
     def judge_unread(self, words: str, now: float) -> CiVerdict | None:

@@ -69,6 +69,7 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     forge = _forge(clone)
     flows = workflows.find(clone.worktree, forge["kind"] if forge else "") if check is None and image is None else []
     statuses = list(dict.fromkeys(name for workflow in flows for name in workflow.statuses))
+    flows = flows if statuses else []
     # Where the remote is on no known forge, there may be no CI to run them, so the project's own commands come first.
     proposals = [Proposal("tests", "", check)] if check is not None else [] if flows and forge else _found(clone)
     if not proposals and not flows:
@@ -112,7 +113,15 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
         {"name": "ci", "run": None, "statuses": statuses, "found_in": ", ".join(one.path for one in flows)}
     ] * bool(flows)
     triggers = [{"path": one.path, "add": one.trigger} for one in flows if one.trigger]
-    return {"path": str(path), "checks": checks, "next": steps, "forge": forge, "triggers": triggers}
+    left_out = [f"{job} in {one.path}" for one in flows for job in one.left_out]
+    return {
+        "path": str(path),
+        "checks": checks,
+        "next": steps,
+        "forge": forge,
+        "triggers": triggers,
+        "left_out": left_out,
+    }
 
 
 def _forge(clone: Clone) -> Report | None:
@@ -159,6 +168,8 @@ def _text(report: Report) -> Iterator[output.Line]:
                 (check["name"], "bold"),
                 f", from {check['found_in']}: {check['run'] or ', '.join(check['statuses'])}",
             ]
+    for job in report["left_out"]:
+        yield ["  ", ("not required: ", "yellow"), f"{job} may not run on a trial. If it does, add it to statuses."]
     forge = report["forge"]["config"].splitlines() if report["forge"] else []
     for title, steps in (
         ("Try it here, as a peer would run it:", attempt),

@@ -28,8 +28,8 @@ class Actions:
             return CiReport(tuple(statuses), done=REPORTER if own else "")
         waiting = set[Status]()
         with unless(403, 404):
-            taken = [task.name for task in self._tasks(pending) if task.head_sha == commit]
-            waiting = {status for status in pending if not any(f" / {name} (" in status.name for name in taken)}
+            taken = [task for task in self._tasks(pending) if task.head_sha == commit]
+            waiting = {status for status in pending if not any(_is_for(task, status) for task in taken)}
         return CiReport(
             tuple(replace(one, state="waiting") if one in waiting else one for one in statuses), is_busy=True
         )
@@ -56,6 +56,12 @@ class Actions:
             yield from tasks
             if len(tasks) < _PAGE or all(task.run_number < min(numbers, default=0) for task in tasks):
                 return
+
+
+def _is_for(task: replies.Task, status: Status) -> bool:
+    """A status is named `WORKFLOW / JOB (EVENT)`, and two workflows may have a job of one name."""
+    is_of_the_run = _place(status.url).startswith(f"{task.run_number}/")
+    return is_of_the_run and status.name.rpartition(" (")[0].endswith(f" / {task.name}")
 
 
 def _place(url: str) -> str:

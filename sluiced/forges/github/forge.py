@@ -124,15 +124,17 @@ class GitHub(Remembering):
 
     def ci_report(self, commit: str) -> CiReport:
         """A job that needs another has no check run until it may start. So the workflows are read, and first."""
-        runs = self._workflow_runs(commit)
-        is_busy = any(run.status != "completed" for run in runs)
-        return CiReport(tuple(self._statuses(commit, {})), is_busy, _ACTIONS if runs and not is_busy else "")
+        runs, statuses = self._workflow_runs(commit), tuple(self._statuses(commit, {}))
+        if runs is None and any(status.job for status in statuses):
+            raise Declined("the token may not read actions, so it cannot tell when a workflow is over", 403)
+        is_busy = any(run.status != "completed" for run in runs or ())
+        return CiReport(statuses, is_busy, _ACTIONS if runs and not is_busy else "")
 
     def job_log(self, status: Status) -> bytes:
         return self._api.call("GET", f"{self._repo}/actions/jobs/{status.job}/logs").body
 
     def cancel_ci(self, commit: str) -> None:
-        for run in (run for run in self._workflow_runs(commit) if run.status != "completed"):
+        for run in (run for run in self._workflow_runs(commit) or () if run.status != "completed"):
             with unless(409):  # It has just ended.
                 self._api.call("POST", f"{self._repo}/actions/runs/{run.id}/cancel")
 
@@ -208,9 +210,10 @@ class GitHub(Remembering):
         runs = [run for page in pages for run in page.read(replies.CheckRuns).check_runs]
         # A workflow that is started again makes a new suite, and the old one stays.
         is_repeated = max(Counter(run.name for run in runs).values(), default=0) > 1
-        workflows = {run.check_suite_id: run.workflow_id for run in self._workflow_runs(commit)} if is_repeated else {}
+        known = self._workflow_runs(commit) if is_repeated else []
+        workflows = {run.check_suite_id: run.workflow_id for run in known or ()}
         for run in runs:
-            app = run.app or replies.App(0)
+            app, suite = run.app or replies.App(0), run.check_suite.id if run.check_suite else 0
             if apps.get(run.name) in (None, app.id):
                 yield Status(
                     name=run.name,
@@ -223,14 +226,15 @@ class GitHub(Remembering):
                     reporter=f"{app.slug}[bot]",
                     job=str(run.id) if f"{app.slug}[bot]" == _ACTIONS else "",
                     url=run.html_url or "",
-                    series=f"app {app.id} {workflows.get(run.check_suite.id if run.check_suite else 0, '')}",
+                    series=f"app {app.id} {suite if known is None else workflows.get(suite, '')}",
                 )
 
-    def _workflow_runs(self, commit: str) -> list[replies.WorkflowRun]:
+    def _workflow_runs(self, commit: str) -> list[replies.WorkflowRun] | None:
+        """None if the token may not read them."""
         with unless(403, 404):
             pages = self._api.pages(f"{self._repo}/actions/runs", head_sha=commit)
             return [run for page in pages for run in page.read(replies.WorkflowRuns).workflow_runs]
-        return []
+        return None
 
     def _required_checks(self, branch: str) -> dict[str, int | None]:
         """Each with the App that must report it, if any."""

@@ -1,7 +1,6 @@
 """One branch's runs on the forge's CI: pushing their commits, watching their statuses, and clearing up."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 
 from sluice_core.checks.ci_verdict import CiVerdict
 from sluice_core.model.step_io import CiJob, CiWork, Ended
@@ -19,7 +18,8 @@ class CiDriver:
     def __init__(self, branch: str, ports: Ports) -> None:
         self._ports, self._log = ports, ports.log.bind(branch=branch)
         self._watches: dict[str, Watch] = {}  # By the run's branch.
-        self._refused_until = float("-inf")
+        self._to_cancel: set[str] = set()  # Commits whose run nobody needs, until the forge has been told.
+        self._refused_until = self._active_at = float("-inf")
 
     @property
     def watching(self) -> frozenset[str]:
@@ -28,11 +28,16 @@ class CiDriver:
     def act(self, work: CiWork, there: Mapping[str, str], connection: Connection | None) -> bool:
         """`there` are the trial branches that the remote has. True if the next round should come at once."""
         now, wanted = self._ports.clock.monotonic(), {one.branch for one in work.jobs}
-        has_deleted = self._clear_up(work.spent, connection)
+        is_over = {name for name, watch in self._watches.items() if watch.is_over}
+        self._to_cancel.update(commit for name, commit in work.spent.items() if connection and name not in is_over)
+        if connection and not connection.wait_s:
+            with connection.asking():
+                self._cancel(connection)
+        has_deleted = self._delete(work.spent)
         left = there.keys() - work.spent.keys() if has_deleted else there.keys()
         self._watches = {name: watch for name, watch in self._watches.items() if name in wanted or name in left}
         for one in (one for one in work.jobs if one.branch not in self._watches):
-            self._watches[one.branch] = Watch(one.job.check, now)
+            self._watches[one.branch] = Watch(one.job.check, one.job.commit, now)
             ids = " ".join(one.job.submissions) or "the tip"
             self._log.info("run adopted" if one.is_pushed else "run started", ci_branch=one.branch, ids=ids)
         has_ended = self._push([one for one in work.jobs if not one.is_pushed])
@@ -58,9 +63,13 @@ class CiDriver:
         watch, now = self._watches[one.branch], self._ports.clock.monotonic()
         if now - watch.asked_at < _EARLY * self._ports.pace().poll_s:
             return False
+        if watch.commit != one.job.commit:
+            self._report(one, ended(None, CiVerdict("unjudged", f"somebody has pushed to {one.branch}"), 0.0))
+            return True
         watch.asked_at = now
         try:
-            found = watch.judge(connection.forge.ci_report(one.job.commit), now)
+            found = watch.judge(connection.forge.ci_report(watch.commit), now, self._active_at)
+            self._active_at = max(self._active_at, watch.active_at)
         except Outage:
             raise
         except ForgeError as error:
@@ -76,15 +85,21 @@ class CiDriver:
     def _duration_s(self, one: CiJob) -> float:
         return max(self._ports.clock.time() - one.started_at, 0.0)
 
-    def _clear_up(self, spent: Mapping[str, str], connection: Connection | None) -> bool:
-        """Deleting a branch does not stop what runs on it, so that is cancelled first."""
+    def _cancel(self, connection: Connection) -> None:
+        """Deleting a branch does not stop what runs on it. After an outage, this is tried again."""
+        for commit in sorted(self._to_cancel):
+            try:
+                connection.forge.cancel_ci(commit)
+            except Outage:
+                raise
+            except ForgeError as error:
+                self._log.warning("a run on the CI could not be cancelled", why=error.words)
+            self._to_cancel.remove(commit)
+
+    def _delete(self, spent: Mapping[str, str]) -> bool:
         clock = self._ports.clock
         if not spent or clock.monotonic() < self._refused_until:
             return False
-        for name, commit in spent.items() if connection and not connection.wait_s else ():
-            if connection and not (name in self._watches and self._watches[name].is_over):
-                with suppress(ForgeError):
-                    connection.forge.cancel_ci(commit)
         written = self._ports.remote.delete({f"refs/heads/{name}": commit for name, commit in spent.items()})
         if isinstance(written, Refused):
             self._log.warning("the remote refused to delete the branches of runs", why=written.words)

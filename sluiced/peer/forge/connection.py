@@ -7,6 +7,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.context import backoff_s
 from sluice_core.model.records import Card, ForgeAccess
+from sluiced.forges.api import unless
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.peer.ports import ForgePort, Ports
 
@@ -68,6 +69,15 @@ class Connection:
             if not is_vital and not isinstance(error, Outage):
                 raise
             self._fail(error.words, error.retry_after_s if isinstance(error, Outage) else 0.0)
+
+    def try_again(self) -> None:
+        """Where no pull requests are wanted, a refusal to list them shows just as well that the forge is back."""
+        if self._problem and not self.wait_s:
+            with self.asking(is_vital=True):
+                self._account = self.forge.account()
+                with unless(403, 404):
+                    self.forge.open_pull_requests()
+                self.recovered()
 
     def recovered(self) -> None:
         if self._problem:

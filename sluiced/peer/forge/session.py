@@ -25,7 +25,7 @@ class ForgeSession:
         """List the pull requests if that is due, and name those of the `targets` that have any."""
         self.connection.begin_round(self._ports.store.cards())
         works = [pulls.work for pulls in self._branches.values() if pulls.work]
-        if targets or works or self.connection.has_problem:
+        if targets or works:
             self.listing.refresh(
                 queues,
                 is_talker=any(work.is_talker for work in works),
@@ -34,6 +34,7 @@ class ForgeSession:
             )
         else:
             self.listing.is_woken = False
+            self.connection.try_again()
         return [route.branch for route in (self.listing.routes or {}).values() if route.branch in targets]
 
     def next_round(self) -> tuple[float | None, bool]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 import pytest
 from msgspec.structs import replace
 
+from sluice_core.commands import Withdraw
 from sluice_core.model.forge import Status
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.test_pull_requests import Team
@@ -57,6 +58,18 @@ def test_a_trial_that_somebody_replaces_is_not_believed_and_a_branch_of_theirs_i
         team.until(lambda: team.states(number) == "failed")
         team.wait()
         assert world.ci.branches.pop("sluice-ci/main-whatever") and not world.ci.branches
+
+
+def test_a_run_that_is_dropped_while_the_forge_is_down_is_cancelled_afterwards():
+    with team_with(peers=1, check_s=600.0) as team:
+        world, number = team.world, team.queue()
+        team.until(lambda: world.ci.pushes)
+        (commit,) = world.ci.branches.values()
+        world.forge.is_down = True
+        world.users.do(Withdraw(id=team.submissions(number)[0].id, at=world.time()))
+        team.until(lambda: not world.ci.branches)
+        world.forge.is_down = False
+        team.until(lambda: commit in world.ci.cancelled)
 
 
 def test_a_change_of_the_workflow_runs_only_once_a_writer_has_approved_that_head():

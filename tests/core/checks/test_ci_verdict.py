@@ -10,11 +10,13 @@ CHECK = Check(name="ci", run="", statuses=("build", "test*"), timeout_s=1000, st
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAI" + "A" * 43
 
 
-def verdict(reports, check=CHECK, *, quiet_s=20, running_s=0, **more):
+def verdict(reports, check=CHECK, *, quiet_s=20, running_s=0, idle_s=10**6, **more):
     """Each report is `name:state`, and perhaps `:reporter`."""
     parts = ([*words.split(":"), "ci[bot]"] for words in reports.split())
     statuses = tuple(Status(name=one[0], state=one[1], reporter=one[2], id=id) for id, one in enumerate(parts))
-    found = judge(check, CiReport(statuses, **more), Ages(watched_s=quiet_s, running_s=running_s, quiet_s=quiet_s))
+    found = judge(
+        check, CiReport(statuses, **more), Ages(watched_s=quiet_s, running_s=running_s, quiet_s=quiet_s, idle_s=idle_s)
+    )
     return found and found.verdict
 
 
@@ -46,6 +48,12 @@ def test_a_glob_passes_only_when_no_more_jobs_can_come():
     assert verdict(passed, quiet_s=1, done="ci[bot]") == "passed"
     assert verdict(passed + " test2:passed:another", quiet_s=1, done="ci[bot]") is None
     assert verdict(passed, replace(CHECK, statuses=("test1",)), quiet_s=0, is_busy=True) == "passed"
+
+
+def test_a_job_that_waits_behind_the_queues_other_runs_is_not_given_up():
+    assert verdict("build:waiting", quiet_s=900, idle_s=5) is None
+    assert verdict("build:waiting", quiet_s=900, idle_s=101) == "unjudged"
+    assert verdict("", quiet_s=101, idle_s=5) == "unjudged"
 
 
 def test_a_job_that_runs_over_has_failed():

@@ -10,6 +10,7 @@ jobs:
   test: {strategy: {matrix: {python: [1, 2]}}}
   e2e: {name: "e2e on ${{ matrix.os }}"}
   deploy: {if: "github.ref == 'main'"}
+  smoke: {needs: deploy}
 """
 GITLAB = """\
 workflow: {rules: [{if: $CI_MERGE_REQUEST_ID}]}
@@ -17,6 +18,9 @@ variables: {A: b}
 .template: {script: x}
 unit: {script: !reference [.template, script], parallel: 3}
 release: {script: x, when: manual}
+.nightly: &nightly {only: [schedules]}
+slow: {extends: .nightly}
+slower: {<<: *nightly}
 """
 
 
@@ -30,10 +34,12 @@ def found(root, kind, files):
 @pytest.mark.parametrize("save", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
 def test_each_forge_has_its_own_names_for_the_jobs(tmp_path, save):
     files = {".github/workflows/ci.yml": save(ACTIONS), ".gitlab-ci.yml": save(GITLAB)}
-    names = ["Lint [[]fast]", "test*", "e2e on *"]
+    names = ["Lint [[]fast]", "test (*)", "e2e on *"]
     assert found(tmp_path, "github", files) == [(names, True)]
     assert found(tmp_path, "gitea", files) == [([f"ci / {name} (push)" for name in names], True)]
-    assert found(tmp_path, "gitlab", files) == [(["unit*"], True)]
+    assert found(tmp_path, "gitlab", files) == [(["unit[ :]*"], True)]
+    left_out = [set(find(tmp_path, kind)[0].left_out) for kind in ("github", "gitlab")]
+    assert left_out == [{"deploy", "smoke"}, {"release", "slow", "slower"}]
 
 
 @pytest.mark.parametrize(
@@ -45,6 +51,7 @@ def test_each_forge_has_its_own_names_for_the_jobs(tmp_path, save):
         ("{push: {branches: [main]}, pull_request: }", [True]),
         ("{push: {tags: [v*]}}", []),
         ("[unclosed", []),
+        ('"\\U00110000"', []),
     ],
 )
 def test_a_trigger_is_asked_of_workflows_that_test_changes_and_lack_it(tmp_path, on, needs_trigger):

@@ -59,6 +59,7 @@ def test_a_dozen_pull_requests_get_the_right_outcomes(world, request, kind):
         assert f"(<{report['failures'][0]['url']}>)" in comment and "src/bad-1:bad-1" in comment
         clone.git("fetch", "--quiet")
         clone.ctl("verify")
+        clone.ctl("checkout", report["id"])
         assert clone.ctl("stats", "--json").json["branches"][0]["run_minutes_per_landing"] > 0
 
 
