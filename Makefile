@@ -40,8 +40,8 @@ fleet: .venv/.dev  ## Ten hosts in ten containers land work on a remote in anoth
 chaos: .venv/.dev  ## Ten daemons take 1,000 submissions under kills, freezes and partitions. ARGS="--seed 2"
 	@$(BIN)/python -m tests.campaigns.chaos $(ARGS)
 
-pull-requests: .venv/.dev  ## Pull requests on a real Gitea in each merge method, with a peer killed at every write
-	$(BIN)/pytest -s tests/campaigns/pull_requests/killings.py $(ARGS)
+pull-requests: .venv/.dev  ## Pull requests on a real Gitea in each merge method, with a peer killed at every write; and on each CI
+	$(BIN)/pytest -s $(addprefix tests/campaigns/pull_requests/,killings.py on_ci.py) $(ARGS)
 
 forge-rates: .venv/.dev  ## What ten peers ask of GitHub in an hour, against its limits
 	@$(BIN)/python -m tests.campaigns.sim.rates

@@ -42,6 +42,7 @@ class Host:
         card = Card(host=name, incarnation=incarnation, nonce=str(incarnation), version="1", slots=slots)
         queue.cards[name] = replace(card, **{"host_checks": True, "long_ids": True, **abilities})
         self.running, self.finished, self.callbacks_done, self.timers = {}, [], {}, {}
+        self.facts = FactCache(self.queue.git.answer)
         self.verdict = None  # What it says of every run, if it is sick.
         self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
 
@@ -73,7 +74,7 @@ class Host:
             callbacks_done=dict(self.callbacks_done),
             push_refusal=self.push_refusal,
         )
-        decision = step(records, replace(view, **seen), me, queue.git.answer)
+        decision = step(records, replace(view, **seen), me, self.facts)
         self.timers = {name: self.timers.get(name, queue.now) for name in decision.timers}
         self.decision = decision
         return decision

@@ -6,61 +6,17 @@ from collections import Counter
 import pytest
 
 from tests.support.forges.projects import KINDS, OnGitea, project_on
-from tests.support.forges.runner import REPORTERS, WORKFLOW, runner_for, status_name
+from tests.support.forges.runner import WORKFLOW, runner_for, status_name
 from tests.support.waiting import until
+from tests.system.ci.story import DOZEN, JOBS, NO_SLOTS, ON_TRIALS, files, play, trial_branches
 
 pytestmark = pytest.mark.slow
 
-JOBS = """\
-jobs:
-  build:
-    runs-on: host
-    steps:
-      - run: test -d src
-  test-all:
-    needs: build
-    runs-on: host
-    steps:
-      - run: if grep -r bad src; then exit 1; fi
-      - run: if [ -e src/left ] && [ -e src/right ]; then echo they clash; exit 1; fi
-"""
-ON_TRIALS = 'name: ci\non:\n  push:\n    branches: ["sluice-ci/**"]\n'
-NO_SLOTS = {"slots": 0, "host_checks": False}
 
-
-def files(kind, top="", rest=""):
-    statuses = json.dumps([status_name(kind, "build"), status_name(kind, "test*")])
-    policy = f'{top}\n[checks.ci]\nstatuses = {statuses}\nreported_by = ["{REPORTERS[kind]}"]\n{rest}'
-    return {".sluice.toml": policy, WORKFLOW: ON_TRIALS + JOBS, "src/main": "1\n"}
-
-
-def trial_branches(project):
-    return project.remote.git("for-each-ref", "--format=%(refname)", "refs/heads/sluice-ci").split()
-
-
-@pytest.mark.parametrize("kind", KINDS[:2])
-def test_a_dozen_pull_requests_get_the_right_outcomes(world, request, kind):
-    content = files(kind, 'merge = "squash"', "[pull_requests]\n")
-    with project_on(kind, world, request, content) as project, runner_for(project):
-        names = ["a", "bad-1", "b", "left", "c", "d", "right", "e", "bad-2", "f", "g", "h"]
-        pulls = {name: project.propose({f"src/{name}": f"{name}\n"}, title=f"{name} [skip ci]") for name in names}
-        for pull in pulls.values():
-            project.label(pull.number)
-        project.settle(poll="500ms", **NO_SLOTS)
-        states = {name: project.look(pull.number).state for name, pull in pulls.items()}
-        unmerged = {name for name, state in states.items() if state != "merged"}
-        assert unmerged in ({"bad-1", "bad-2", "right"}, {"bad-1", "bad-2", "left"})
-        assert project.remote.files() >= {f"src/{name}" for name in states.keys() - unmerged}
-        assert not trial_branches(project)
-        clone, comment = project.remote.owner, project.comment(pulls["bad-1"])
-        report = clone.status(f"#{pulls['bad-1'].number}")
-        assert f"{status_name(kind, 'test-all')} failed" in report["reason"]
-        assert report["log_tail"] == "src/bad-1:bad-1"
-        assert f"(<{report['failures'][0]['url']}>)" in comment and "src/bad-1:bad-1" in comment
-        clone.git("fetch", "--quiet")
-        clone.ctl("verify")
-        clone.ctl("checkout", report["id"])
-        assert clone.ctl("stats", "--json").json["branches"][0]["run_minutes_per_landing"] > 0
+@pytest.mark.parametrize(("kind", "names"), [("gitea", DOZEN[:2]), ("github", DOZEN)], ids=["gitea", "github"])
+def test_pull_requests_get_the_right_outcomes(world, request, kind, names):
+    """`make pull-requests` plays the whole dozen on each forge."""
+    play(world, request, kind, names)
 
 
 @pytest.mark.parametrize("kind", KINDS)
