@@ -1,31 +1,35 @@
 """The records as a reader must see them, which may be ahead of any peer's write.
 
-A landing that the branch holds is finished, records that are plainly lost are held, and arrivals are admitted.
-Nothing of this is stored unless a command then writes.
+A landing that the branch holds is finished, records that are plainly lost are held, published results are
+recorded, and arrivals are admitted. Nothing of this is stored unless a command then writes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
-from sluice_core.base.names import ID_CHARS
+from sluice_core.checks import results
 from sluice_core.landing import reconcile
+from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.facts import Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
+from sluice_core.queue import holds, ids
 from sluice_core.queue.admit import admit
 from sluice_core.report.status import BranchSnapshot
 
 
 def as_read(
-    records: Records, ask: Facts, tip: str | None, arrivals: Sequence[Arrival], now: float, id_chars: int = ID_CHARS
+    records: Records, ask: Facts, tip: str | None, arrivals: Sequence[Arrival], now: float, cards: Mapping[str, Card]
 ) -> BranchSnapshot:
     policy_text = ask(PolicyText(ask(TreeOf(tip)))) if tip else None
     records = reconcile.check_landings(reconcile.finish_landing(records, ask, tip, now), ask, tip)
+    if not holds.is_lost(records) and not records.moved_to:
+        records = results.record_published(records, cards)
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
-        records = admit(records, arrivals, now, id_chars)
+        records = admit(records, arrivals, now, ids.agreed_chars(cards))
     if tip is None:
         return BranchSnapshot(records=records, tip=tip)
     policy = read_policy(policy_text, records.branch)

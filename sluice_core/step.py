@@ -60,6 +60,7 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
     followup = context.followup
     is_going = any(run.host for run in records.runs.values())
     busy = followup.again or followup.pending or followup.hungry or is_going or (records.intent and not stalled)
+    turn, patience_s = turns.turn(read, records, context)
     return Decision(
         records=replace(records, seq=read.seq + 1) if written else None,
         jobs=jobs,
@@ -73,7 +74,8 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
         delete_with_write={ref: pin for ref, pin in delete.items() if ref in landed},
         repin=repin,
         renew=renew,
-        turn=turns.turn(read, context),
+        turn=turn,
+        patience_s=patience_s,
         timers=followup.timers,
         again=followup.again,
         hungry=followup.hungry,
@@ -84,7 +86,7 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
 
 
 def _catch_up(records: Records, context: StepContext) -> Records | None:
-    """Take in what has happened: arrivals, this peer's results, silence, and the branch's moves."""
+    """Take in what has happened: arrivals, results, silence, and the branch's moves."""
     records = admit(records, context.view.arrivals, context.now, ids.agreed_chars(context.cards))
     context.followup.again |= bool(unadmitted(records, context.view.arrivals))
     if holds.is_lost(records):

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from sluice_core.checks import trust
-from sluice_core.model.records import Card, Records, Submission
+from sluice_core.model.cards import Card
+from sluice_core.model.records import Records, Submission
 from sluice_core.policy.model import Policy
 from sluice_core.queue import hosts
 

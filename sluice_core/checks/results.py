@@ -1,13 +1,13 @@
 """Recording how runs ended. A run is recorded once, however often it is reported."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from sluice_core.checks import submodules, verdict
+from sluice_core.model.cards import Card, Finished
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Attempt, CheckStats, Records, Result
-from sluice_core.model.step_io import Finished
 from sluice_core.queue import hosts
 
 MAX_ATTEMPTS_PER_KEY = 16
@@ -17,20 +17,42 @@ _SMOOTHING = 0.2
 
 
 def record_finished(records: Records, context: StepContext) -> Records:
-    records = submodules.note_new_urls(records, context.me.finished)
-    for finished in (finished for finished in context.me.finished if not finished.new_url):
-        attempt, key = finished.attempt, finished.key
-        # A run whose claim has expired or was dropped still tells us about its key.
-        claimed = attempt.run in records.runs
-        is_news = is_wanted(records, key) or _stands_unjudged(records, key, attempt.run)
-        if claimed or attempt.verdict == "passed" or (attempt.verdict == "failed" and is_news):
-            records = _record(records, context, finished)
-    return records
+    """This peer's results, and those that others have published."""
+    return _record_all(records, context.cards, _ended(records, context))
+
+
+def record_published(records: Records, cards: Mapping[str, Card]) -> Records:
+    return _record_all(records, cards, published(records, cards.values()))
+
+
+def published(records: Records, cards: Iterable[Card]) -> list[Finished]:
+    """The results on these cards that answer a claim. Recording one ends its claim, so it is taken only once."""
+    return [
+        finished
+        for card in cards
+        if (said := card.published.get(records.branch))
+        for finished in said.ended
+        if finished.attempt.host == card.host and answers_a_claim(records, finished)
+    ]
+
+
+def answers_a_claim(records: Records, finished: Finished) -> bool:
+    run, attempt = records.runs.get(finished.attempt.run), finished.attempt
+    claim = run and (run.host, run.check, run.key, run.claimed_in)
+    return claim == (attempt.host, finished.check, finished.key, attempt.claimed_in)
+
+
+def is_late_news(records: Records, finished: Finished) -> bool:
+    """Whether a run whose claim has expired or was dropped still tells us something that is needed about its key."""
+    attempt = finished.attempt
+    if attempt.verdict == "unjudged" or _is_recorded(records, finished):
+        return False
+    return is_wanted(records, finished.key) or _stands_unjudged(records, finished.key, attempt.run)
 
 
 def count_cut_short(read: Records, records: Records, context: StepContext) -> Records:
     """Runs that were cancelled, or gave no result, cost time too. It goes by two hosts' clocks, so it is only shown."""
-    judged = {one.attempt.run for one in context.me.finished if one.attempt.verdict != "unjudged"}
+    judged = {one.attempt.run for one in _ended(read, context) if one.attempt.verdict != "unjudged"}
     ended = (run for id, run in read.runs.items() if id not in records.runs and id not in judged and run.started_at)
     seconds = sum(min(max(context.now - run.started_at, 0.0), run.timeout_s) for run in ended)
     return replace(records, cut_short_s=round(records.cut_short_s + seconds, 3)) if seconds else records
@@ -79,16 +101,33 @@ def forget_failures(records: Records, check: str) -> Records:
     return replace(records, results=results, tallies={**records.tallies, check: counters})
 
 
-def _record(records: Records, context: StepContext, finished: Finished) -> Records:
-    attempt = finished.attempt
-    earlier = verdict.attempts(records, finished.key)
-    if any(other.run == attempt.run and other.verdict == attempt.verdict for other in earlier):
+def _ended(records: Records, context: StepContext) -> list[Finished]:
+    return [*context.me.finished, *published(records, context.cards.values())]
+
+
+def _record_all(records: Records, cards: Mapping[str, Card], ended: Sequence[Finished]) -> Records:
+    records = submodules.note_new_urls(records, ended)
+    for finished in (finished for finished in ended if not finished.new_url):
+        attempt = finished.attempt
+        if attempt.run in records.runs or attempt.verdict == "passed" or is_late_news(records, finished):
+            records = _record(records, cards, finished)
+    return records
+
+
+def _is_recorded(records: Records, finished: Finished) -> bool:
+    attempt, earlier = finished.attempt, verdict.attempts(records, finished.key)
+    return any(other.run == attempt.run and other.verdict == attempt.verdict for other in earlier)
+
+
+def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> Records:
+    attempt, earlier = finished.attempt, verdict.attempts(records, finished.key)
+    if _is_recorded(records, finished):
         return records
     if attempt.claimed_in > records.seq:
         # The records in which it was claimed were lost. Do not let it look newer than the runs in these.
         attempt = replace(attempt, claimed_in=0)
     if attempt.verdict == "passed" and not attempt.on_ci:
-        records = _contradict(records, context, verdict.latest_failures(records, finished.key))
+        records = _contradict(records, cards, attempt.host, verdict.latest_failures(records, finished.key))
     is_outdated = _is_outdated(records, finished.check, attempt)
     records = record(records, finished.check, finished.key, attempt)
     if attempt.verdict == "unjudged" or is_outdated:
@@ -124,14 +163,13 @@ def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence
     return bool(earlier and verdict.claimed_since(of_tips, earlier[0].claimed_in))
 
 
-def _contradict(records: Records, context: StepContext, failures: list[Attempt]) -> Records:
-    """This host has passed a key. Count that against each other host that failed it, and reset this host's count."""
-    me = context.me.card
-    for host in dict.fromkeys(failure.host for failure in failures):
-        if host != me.host and (card := context.cards.get(host)):
-            count = hosts.host_state(records, card).contradicted + 1
+def _contradict(records: Records, cards: Mapping[str, Card], passed_on: str, failures: list[Attempt]) -> Records:
+    """A host has passed a key. Count that against each other host that failed it, and reset its own count."""
+    for host in dict.fromkeys([*(failure.host for failure in failures), passed_on]):
+        if card := cards.get(host):
+            count = 0 if host == passed_on else hosts.host_state(records, card).contradicted + 1
             records = hosts.with_host_state(records, card, contradicted=count)
-    return hosts.with_host_state(records, me, contradicted=0)
+    return records
 
 
 def _is_outdated(records: Records, check: str, attempt: Attempt) -> bool:

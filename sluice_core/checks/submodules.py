@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sluice_core.base import patterns
+from sluice_core.model.cards import Finished
 from sluice_core.model.facts import Facts, Submodules
 from sluice_core.model.records import Records
-from sluice_core.model.step_io import Finished, Unapproved
+from sluice_core.model.step_io import Unapproved
 from sluice_core.policy.model import Policy
 from sluice_core.queue.outcomes import put
 

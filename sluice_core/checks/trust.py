@@ -16,8 +16,9 @@ from msgspec.structs import replace
 from sluice_core.base import patterns, sshsig
 from sluice_core.checks import submodules
 from sluice_core.checks.keys import changes_policy
+from sluice_core.model.cards import Card
 from sluice_core.model.facts import Contents, Facts, Urls
-from sluice_core.model.records import Attempt, Card, Pass, Records, Result, Submission, Verdict
+from sluice_core.model.records import Attempt, Pass, Records, Result, Submission, Verdict
 from sluice_core.policy.model import CI_PATHS, POLICY_PATH, Policy
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put

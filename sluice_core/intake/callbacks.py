@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_CALLBACK_S
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext, backoff_s
-from sluice_core.model.records import Callback, Card, Records, Submission
+from sluice_core.model.records import Callback, Records, Submission
 from sluice_core.queue import hosts, lookup
 from sluice_core.queue.outcomes import conclude, put
 

@@ -37,7 +37,7 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
     if not tip.policy.approvers:
         near = _may_need_approval(records, context, tip, {id for candidate in candidates for id in candidate.members})
         candidates = [candidate for candidate in candidates if not near.isdisjoint(candidate.members)]
-    if not (barred := [candidate for candidate in candidates if not _may_run(records, context, tip, candidate)]):
+    if not (barred := [candidate for candidate in candidates if not may_run(records, context, tip, candidate)]):
         return records
     return replace(
         records,
@@ -72,7 +72,7 @@ def _at_fault(records: Records, context: StepContext, tip: Tip) -> list[tuple[Su
     return [(found, flaw) for found in analysed if (flaw := evidence.flaw(records, context.ask, tip, found))]
 
 
-def _may_run(records: Records, context: StepContext, tip: Tip, candidate: Trial | Run) -> bool:
+def may_run(records: Records, context: StepContext, tip: Tip, candidate: Trial | Run) -> bool:
     """Whether the candidate holds nothing unapproved. Its base may be an old tip, so landed members are skipped."""
     members = [id for id in candidate.members if lookup.state_of(records, id) == "queued"]
     if not members or not context.view.missing.isdisjoint(members):

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sluice_core.model.cards import Card
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.records import Card, Records, Submission
+from sluice_core.model.records import Records, Submission
 from sluice_core.model.step_io import Peer, Timer, View
 
 MAX_BACKOFF_S = 1800

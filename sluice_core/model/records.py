@@ -349,48 +349,6 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, runs={other: run for other, run in self.runs.items() if other != id})
 
 
-class StuckWrite(Struct, frozen=True):
-    """A host keeps failing to write the version after `seq`. The records cannot say so, so its card does."""
-
-    branch: str
-    seq: int
-    words: str
-
-
-class ForgeAccess(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A host has a token for the forge."""
-
-    account: str = ""  # Whose it is, if the forge says.
-    problem: str = ""  # Why the host cannot ask the forge now.
-    retry_after_s: float = 0.0  # How long the forge has told this account to stay away.
-    hears_webhooks: bool = False
-
-
-class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a host says of itself. It is kept beside the records, and only that host writes it."""
-
-    host: str
-    incarnation: int
-    nonce: str
-    version: str
-    slots: int
-    renewal: int = 0
-    stopped: bool = False
-    started_at: float = 0.0
-    containers: bool = False
-    host_checks: bool = False
-    labels: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
-    admits: bool = False
-    notifies: bool = False
-    signer: str = ""  # The public key that it signs results with.
-    pace: str = ""  # Commands that wait poll no faster than the peers do.
-    stuck_writes: tuple[StuckWrite, ...] = ()
-    long_ids: bool = False  # Whether it derives whole ids: see `ids`.
-    forge: ForgeAccess | None = None
-    trouble: str = ""  # Why it claims nothing, if it does not.
-
-
 def empty(branch: str) -> Records:
     """The records of a branch that has none yet."""
     return Records(format=FORMAT, branch=branch)

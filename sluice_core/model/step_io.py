@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sluice_core.model.cards import Card, Finished, NewUrl, Published
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.forge import ForgeView, ForgeWork
-from sluice_core.model.records import Attempt, Card, Records, Verdict
+from sluice_core.model.records import Records, Verdict
 from sluice_core.policy.model import Check
 
 TimerKind = Literal[
@@ -50,6 +51,7 @@ class View(Struct, frozen=True, kw_only=True):
     missing: frozenset[str] = frozenset()
     remembered: Remembered | None = None
     forge: ForgeView | None = None  # On a peer that has a token.
+    crowded: bool = False  # Whether versions have lately come so fast that writes are likely to collide.
     # For each timer that the last decision named: the seconds spanned by successful fetches since it began.
     waited_s: Mapping[Timer, float] = {}
     now: float = 0.0  # The wall clock, for dates only.
@@ -63,13 +65,6 @@ class Unapproved(Struct, frozen=True):
     after: str
 
 
-class NewUrl(Struct, frozen=True):
-    """The submission `id` brings a new URL in the file `path` of a submodule."""
-
-    id: str
-    path: str
-
-
 class Ended(Struct, frozen=True):
     """How a run ended, as the place where it ran tells it."""
 
@@ -79,16 +74,6 @@ class Ended(Struct, frozen=True):
     duration_s: float
     new_url: NewUrl | None = None
     url: str = ""  # Of the CI's job.
-
-
-class Finished(Struct, frozen=True, kw_only=True):
-    """A run of this peer that has ended and may not be in the records yet."""
-
-    check: str
-    key: str
-    attempt: Attempt
-    duration_s: float = 0.0
-    new_url: NewUrl | None = None  # Why the run did not take place, if that is why.
 
 
 class PushRefusal(Struct, frozen=True):
@@ -173,9 +158,19 @@ class Decision(Struct, frozen=True, kw_only=True):
     renew: bool = False  # Renew the card, unless a write of the records does that job.
     # How many other peers should get the chance to make these writes first.
     turn: int = 0
+    patience_s: float = 0.0  # How long to wait before those turns begin.
     timers: Mapping[Timer, float] = {}  # The timers to keep running, and the seconds that each has left.
     again: bool = False  # Fetch and step again at once.
     hungry: bool = False  # It would claim more, given a slot.
     idle: bool = False  # Nothing is left that this peer could advance, short of a hold or a back-off.
     trouble: str = ""  # Why this peer should claim nothing, as this branch has found it sick.
     left_out: str = ""  # Why it claims nothing on this branch alone: its results would not count.
+
+
+class Following(Struct, frozen=True, kw_only=True):
+    """What a peer does on a crowded branch with the records as they are. It takes no write."""
+
+    decision: Decision
+    published: Published  # What its card should say of the branch.
+    rest_s: float  # It takes no step until this version of the records is that old.
+    poll_s: float

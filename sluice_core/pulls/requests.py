@@ -18,8 +18,9 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_PRIORITY
 from sluice_core.base.text import short
+from sluice_core.model.cards import Card
 from sluice_core.model.forge import Event, Seen
-from sluice_core.model.records import Card, TrackedPullRequest
+from sluice_core.model.records import TrackedPullRequest
 
 MARKER = "<!-- sluice -->"
 COMMAND = "/sluice"

@@ -14,9 +14,10 @@ from sluice_core.base.text import one_line
 from sluice_core.checks import forge_gate
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents, last_word
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Task
-from sluice_core.model.records import Card, Records, Submission
+from sluice_core.model.records import Records, Submission
 from sluice_core.model.step_io import Timer
 from sluice_core.pulls import intake, links, preparing, requests, tasks
 from sluice_core.pulls.interests import interests

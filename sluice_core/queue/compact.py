@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_ARCHIVE_PAGES
 from sluice_core.model.archive import commit_index_path, index_path, page_path
+from sluice_core.model.cards import Card
 from sluice_core.model.codec import decode_page, encode_page
-from sluice_core.model.records import Analysis, Card, Records, Submission
+from sluice_core.model.records import Analysis, Records, Submission
 from sluice_core.queue import lookup
 
 MAX_IDLE_RESULTS = 32

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Card, Hold, Records
+from sluice_core.model.cards import Card
+from sluice_core.model.records import Hold, Records
 from sluice_core.model.step_io import Remembered
 from sluice_core.queue import hosts
 from sluice_core.queue.outcomes import announce

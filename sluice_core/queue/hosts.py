@@ -4,9 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sluice_core.model.cards import Card, Published
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Card, HostState, Records
+from sluice_core.model.records import HostState, Records
 from sluice_core.policy.model import Check
+
+MAX_CONTRADICTIONS = 3
+
+_NOTHING = Published()
 
 
 def host_state(records: Records, card: Card) -> HostState:
@@ -17,6 +22,16 @@ def host_state(records: Records, card: Card) -> HostState:
 
 def with_host_state(records: Records, card: Card, **changes: int | None) -> Records:
     return replace(records, hosts={**records.hosts, card.host: replace(host_state(records, card), **changes)})
+
+
+def is_doubted(records: Records, card: Card) -> bool:
+    """Whether other hosts keep passing what this one fails."""
+    return host_state(records, card).contradicted >= MAX_CONTRADICTIONS
+
+
+def said(records: Records, card: Card) -> Published:
+    """What the host has published about this branch."""
+    return card.published.get(records.branch, _NOTHING)
 
 
 def present(records: Records, cards: Mapping[str, Card]) -> list[Card]:

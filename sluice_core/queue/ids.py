@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_WAITING
 from sluice_core.base.names import ID_CHARS, SHORT_ID_CHARS, make_id
+from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Arrival
-from sluice_core.model.records import Card, Records
+from sluice_core.model.records import Records
 from sluice_core.queue import lookup
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from sluice_core.model.records import Callback, Card, Records
+from sluice_core.model.cards import Card
+from sluice_core.model.records import Callback, Records
 from sluice_core.model.reports import Report
 from sluice_core.queue import lookup
 from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot

@@ -10,7 +10,8 @@ from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.base.names import ci_branch
 from sluice_core.checks import forge_gate, trust
 from sluice_core.intake import callbacks
-from sluice_core.model.records import Card, Failure, Hold, Records, Run, Submission
+from sluice_core.model.cards import Card
+from sluice_core.model.records import Failure, Hold, Records, Run, Submission
 from sluice_core.model.reports import (
     BranchReport,
     FailedRun,

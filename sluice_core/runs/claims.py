@@ -1,4 +1,4 @@
-"""Claiming runs for this peer's slots, and turning its claims into jobs."""
+"""Claiming runs for this peer's slots and for those that others offer, and turning its claims into jobs."""
 
 from collections.abc import Iterable
 
@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sluice_core.base.names import short_id
 from sluice_core.checks import keys, results, submodules
 from sluice_core.merge import candidates
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Built, Conflicted, Formed, TreeOf
 from sluice_core.model.records import Records, Run
@@ -30,9 +31,24 @@ def worth_keeping(records: Records, context: StepContext) -> frozenset[str]:
 
 
 def slots_left(records: Records, context: StepContext) -> int:
-    me = context.me
-    taken = {run.id for run in mine(records, context)} | worth_keeping(records, context)
-    return me.free_slots + len(me.running) - len(taken)
+    """How many more runs this step can claim, for this peer or another."""
+    return sum(max(_room(records, context, card), 0) for card in takers(records, context))
+
+
+def takers(records: Records, context: StepContext) -> list[Card]:
+    """The hosts that this step may claim runs for: this one, and those that offer slots.
+
+    A host that offers none may be asleep or dead, and a run would then wait for it.
+    """
+    offering = (
+        card
+        for card in context.cards.values()
+        if card.host != context.me.card.host
+        and (said := hosts.said(records, card)).slots > 0
+        and not said.declined
+        and not (card.trouble or hosts.is_doubted(records, card))
+    )
+    return [context.me.card, *hosts.present(records, {card.host: card for card in offering})]
 
 
 def release_all_but(records: Records, wanted: Iterable[WantedRun]) -> Records:
@@ -51,51 +67,41 @@ def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun
 
 
 def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> Records:
-    """Claim wanted runs, in order, while this peer can run them and has a slot, or the CI has room."""
-    me = context.me
+    """Claim wanted runs, in order, while a host that can run them has a slot, or the CI has room."""
+    me, cards = context.me, takers(records, context)
     for wanted_run in wanted:
         if not unclaimed(records, context, [wanted_run]) or not context.view.missing.isdisjoint(wanted_run.members):
             continue
-        check = definition(records, context, wanted_run)
-        if not check or hosts.lacks(me.card, check):
+        if not (check := definition(records, context, wanted_run)):
             continue
         if check.statuses:
-            if sum(run.on_ci and run.check == check.name for run in records.runs.values()) >= check.concurrency:
-                continue
-        elif _is_better_left(records, context, wanted_run, check):
+            going = sum(run.on_ci and run.check == check.name for run in records.runs.values())
+            if going < check.concurrency and not hosts.lacks(me.card, check):
+                records = _with_claim(records, context, wanted_run, check, me.card)
             continue
-        elif slots_left(records, context) <= 0:
+        able = [card for card in cards if not hosts.lacks(card, check)]
+        free = [card for card in able if _room(records, context, card) > 0]
+        if taker := next((card for card in free if card.host not in wanted_run.avoid), None):
+            records = _with_claim(records, context, wanted_run, check, taker)
+            continue
+        willing = [card for card in able if not _is_better_left(records, context, wanted_run, check, card)]
+        if taker := next((card for card in willing if card in free), None):
+            records = _with_claim(records, context, wanted_run, check, taker)
+        elif me.card in willing:
             context.followup.hungry = True
-            if me.card.forge:
-                continue  # A later one may be for the CI.
-            break
-        run = Run(
-            id=short_id(
-                records.branch, wanted_run.key, me.card.host, me.card.nonce, str(records.epoch), str(records.seq)
-            ),
-            check=wanted_run.check,
-            key=wanted_run.key,
-            base=wanted_run.base,
-            members=wanted_run.members,
-            host=me.card.host,
-            incarnation=me.card.incarnation,
-            lease_s=me.lease_s,
-            timeout_s=check.timeout_s,
-            claimed_in=records.seq + 1,
-            started_at=context.now,
-            on_ci=bool(check.statuses),
-        )
-        records = replace(records, runs={**records.runs, run.id: run})
+            if not me.card.forge and slots_left(records, context) <= 0:  # With a token, a later one may be for the CI.
+                break
     return records
 
 
 def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ...]]:
-    """The jobs for this peer's claims that are not going yet. A claim that makes no job is given back."""
-    found = []
+    """The jobs for this peer's claims that are not going yet. A claim with no job, or no slot, is given back."""
+    me, found = context.me, list[Job]()
+    room = me.free_slots + len(me.running) - len(worth_keeping(records, context))
     for run in mine(records, context):
-        if run.id in context.me.running:
+        if run.id in me.running:
             continue
-        if job := _job(records, context, run):
+        if len(found) < room and (job := _job(records, context, run)):
             found.append(job)
         else:
             records = records.without_run(run.id)
@@ -112,6 +118,32 @@ def holds_any(records: Records, host: str) -> bool:
     intent = records.intent
     is_landing = intent is not None and intent.host == host and not intent.refusal
     return is_landing or any(run.host == host and not run.on_ci for run in records.runs.values())
+
+
+def _room(records: Records, context: StepContext, card: Card) -> int:
+    me = context.me
+    if card.host != me.card.host:
+        return hosts.free_slots(records, card) - max(card.slots - hosts.said(records, card).slots, 0)
+    taken = {run.id for run in mine(records, context)} | worth_keeping(records, context)
+    return me.free_slots + len(me.running) - len(taken)
+
+
+def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, check: Check, card: Card) -> Records:
+    run = Run(
+        id=short_id(records.branch, wanted_run.key, card.host, card.nonce, str(records.epoch), str(records.seq)),
+        check=wanted_run.check,
+        key=wanted_run.key,
+        base=wanted_run.base,
+        members=wanted_run.members,
+        host=card.host,
+        incarnation=card.incarnation,
+        lease_s=context.me.lease_s if card.host == context.me.card.host else hosts.said(records, card).lease_s,
+        timeout_s=check.timeout_s,
+        claimed_in=records.seq + 1,
+        started_at=context.now,
+        on_ci=bool(check.statuses),
+    )
+    return replace(records, runs={**records.runs, run.id: run})
 
 
 def _is_due(records: Records, wanted_run: WantedRun) -> bool:
@@ -175,10 +207,10 @@ def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tup
     return next(((formed.commit, check) for need, check in needed.items() if need.key == run.key), None)
 
 
-def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRun, check: Check) -> bool:
-    """Whether to leave a retry to another host. That host may be dead or busy elsewhere, so the wait is bounded."""
+def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRun, check: Check, taker: Card) -> bool:
+    """Whether `taker` leaves a retry to another host. That one may be dead or busy, so the wait is bounded."""
     me = context.me
-    if me.card.host not in wanted_run.avoid:
+    if taker.host not in wanted_run.avoid:
         return False
     others = [
         card

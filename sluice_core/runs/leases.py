@@ -10,14 +10,13 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.checks import results
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Attempt, Card, Records, Run
+from sluice_core.model.records import Attempt, Records, Run
 from sluice_core.model.step_io import Timer
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, lookup
-from sluice_core.queue.hosts import has_left
-
-MAX_CONTRADICTIONS = 3
+from sluice_core.queue.hosts import MAX_CONTRADICTIONS, has_left
 
 # Beyond twice its timeout: a run may spend its whole allowance on preparing, and must still be cleaned up.
 _OVERTIME_S = MAX_PREPARE_S + 300
@@ -28,7 +27,7 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
     """A run on the CI outlives its host, and is left for another to adopt."""
     for run in [run for run in records.runs.values() if run.host]:
         card = context.cards.get(run.host)
-        if has_left(context, run.host, run.incarnation):
+        if has_left(context, run.host, run.incarnation) or (card and run.id in hosts.said(records, card).declined):
             records = orphan(records, run) if run.on_ci else records.without_run(run.id)
         elif run.host != context.me.card.host and context.waited(silence(records, run.host, card), run.lease_s):
             records = orphan(records, run) if run.on_ci else _lapse(records, run, f"{run.host} fell silent")
@@ -72,13 +71,10 @@ def sickness(records: Records, context: StepContext) -> tuple[Records, str]:
     """Why this host must not claim runs, or "". It is sick if others keep passing what it fails, and retries later."""
     me = context.me.card
     count = hosts.host_state(records, me).contradicted
-    if count < MAX_CONTRADICTIONS:
+    if not hosts.is_doubted(records, me):
         return records, ""
     # Going by the records, not the cards alone, so that two sick hosts do not keep giving way to each other.
-    if not any(
-        not card.trouble and hosts.host_state(records, card).contradicted < MAX_CONTRADICTIONS
-        for card in hosts.present(records, context.cards)
-    ):
+    if all(card.trouble or hosts.is_doubted(records, card) for card in hosts.present(records, context.cards)):
         return records, ""
     if context.waited(("sick", count), _SICK_FOR_S) and lookup.waiting(records):
         return hosts.with_host_state(records, me, contradicted=MAX_CONTRADICTIONS - 1), ""

@@ -155,8 +155,9 @@ def _outruns_the_ci(records: Records, tip: Tip, trial: Trial, testable: Mapping[
 def _make_room(
     records: Records, context: StepContext, start: Start, testable: Mapping[str, ReadySubmission]
 ) -> Records:
-    """With no slot free anywhere, a higher priority takes one of this peer's from a lower one."""
-    for run in claims.mine(records, context):
+    """With no slot free anywhere, a higher priority takes one from a lower one."""
+    takers = {card.host for card in claims.takers(records, context)}
+    for run in (run for run in records.runs.values() if run.host in takers and not run.on_ci):
         users = {id: trial for id, trial in records.trials.items() if run.key in (n.key for n in trial.requirements)}
         ranks = [testable[id].rank for trial in users.values() for id in trial.members if id in testable]
         if ranks and max(ranks) < start.rank and verdict.key_state(records, run.key) == "open":

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from sluice_core.base.text import short
 from sluice_core.checks import results, variables, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext, backoff_s
-from sluice_core.model.records import Card, Hold, Records
+from sluice_core.model.records import Hold, Records
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, lookup
 from sluice_core.runs import wanted_runs

@@ -1,8 +1,14 @@
-"""Taking turns. Any peer may take any step, so without turns ten would race for each write and nine lose."""
+"""Taking turns. Any peer may take any step, so without turns ten would race for each write and nine lose.
+
+While the branch is crowded, the peer that wrote last is the *lead* and goes on writing. The others *follow*: they
+publish their results and their free slots, and write only if the lead leaves something undone for a whole poll.
+"""
 
 from sluice_core.base.names import digest
+from sluice_core.checks import results
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Card, Records
+from sluice_core.model.records import Records
 from sluice_core.queue import hosts
 from sluice_core.runs import claims
 
@@ -10,17 +16,53 @@ from sluice_core.runs import claims
 _LANDING_TURNS = 2
 
 
-def turn(records: Records, context: StepContext) -> int:
-    """How many turns this peer waits before it writes the next version.
+def turn(read: Records, records: Records, context: StepContext) -> tuple[int, float]:
+    """How many turns this peer waits before it writes `records`, and how many seconds before those begin.
 
-    It does not wait if it has a result of its own, unless another peer is in the middle of a landing.
+    It does not wait if it has news of its own, unless another peer is in the middle of a landing.
     """
     if context.me.card.stopped:
-        return 0
-    if not _has_own_news(records, context):
-        return _place(records, context)
-    is_landing = records.intent is not None and not records.intent.refusal
-    return _LANDING_TURNS if is_landing and not _wrote(records, context.me.card) else 0
+        return 0, 0.0
+    if relies_on_the_lead(read, context) and not _has_a_task(records, context):
+        return (0, 0.0) if is_lead(read, context) else (_place(read, context), context.me.poll_s)
+    if not _has_own_news(read, context):
+        return _place(read, context), 0.0
+    is_landing = read.intent is not None and not read.intent.refusal
+    return _LANDING_TURNS if is_landing and not _wrote(read, context.me.card) else 0, 0.0
+
+
+def _is_pooled(records: Records, context: StepContext) -> bool:
+    """Whether peers now work through their cards. A peer of an earlier release would not read them."""
+    if not context.view.crowded or context.me.card.stopped:
+        return False
+    cards = hosts.present(records, context.cards)
+    return len(cards) > 1 and all(card.folds_results for card in cards)
+
+
+def relies_on_the_lead(records: Records, context: StepContext) -> bool:
+    """Whether the lead, which may be this peer, can write all that this peer would."""
+    me = context.me
+    unclaimed = (finished for finished in me.finished if not results.answers_a_claim(records, finished))
+    return (
+        _is_pooled(records, context)
+        and not _has_a_task(records, context)
+        and not hosts.is_doubted(records, me.card)
+        and not (me.push_refusal and records.intent)
+        and not any(
+            finished.attempt.run in records.runs or results.is_late_news(records, finished) for finished in unclaimed
+        )
+    )
+
+
+def is_lead(records: Records, context: StepContext) -> bool:
+    cards = hosts.present(records, context.cards)
+    return max(cards, key=lambda card: hosts.host_state(records, card).wrote_in).host == context.me.card.host
+
+
+def _has_a_task(records: Records, context: StepContext) -> bool:
+    """Whether this host talks to the forge, watches the CI or has a callback. No other peer writes those for it."""
+    watchers = (run.host for run in records.runs.values() if run.on_ci)
+    return context.me.card.host in (records.forge.host, *watchers, *(one.host for one in records.chores.values()))
 
 
 def _place(records: Records, context: StepContext) -> int:

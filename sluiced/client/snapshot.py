@@ -1,12 +1,12 @@
 """Gathering every queue of a repository for a reader. `sluice_core.reading` brings each up to date."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from sluice_core.base.names import records_name
 from sluice_core.model import codec
+from sluice_core.model.cards import Card
 from sluice_core.model.records import Records, empty
-from sluice_core.queue import ids
 from sluice_core.reading import as_read
 from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.git.fact_cache import FactCache
@@ -32,7 +32,7 @@ def take_snapshot(
         stored, branch = store.read(name), known.get(name, name)
         records = codec.read(name, stored.files) if stored else empty(branch)
         if isinstance(records, Records):
-            queues[records.branch] = _catch_up(remote, records, fetched, now, ids.agreed_chars(cards))
+            queues[records.branch] = _catch_up(remote, records, fetched, now, cards)
         elif name in needed or not isinstance(records, codec.Copy):
             tip = fetched.branches.get(branch)
             queues[branch] = BranchSnapshot(records=empty(branch), tip=tip, problem=records.reason)
@@ -45,6 +45,8 @@ def take_snapshot(
     )
 
 
-def _catch_up(remote: Remote, records: Records, fetched: Fetched, now: float, id_chars: int) -> BranchSnapshot:
+def _catch_up(
+    remote: Remote, records: Records, fetched: Fetched, now: float, cards: Mapping[str, Card]
+) -> BranchSnapshot:
     tip, arrivals = fetched.branches.get(records.branch), fetched.arrivals.get(records.branch, ())
-    return as_read(records, FactCache(remote.answer), tip, arrivals, now, id_chars)
+    return as_read(records, FactCache(remote.answer), tip, arrivals, now, cards)

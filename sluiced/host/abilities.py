@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced import __version__
 from sluiced.config.load import Config, RepoConfig
 from sluiced.places.runner import CheckRunner
@@ -40,5 +40,6 @@ class Abilities:
             signer=self._signer,
             pace=repo.pace,
             long_ids=True,
+            folds_results=True,
             trouble=self._trouble,
         )

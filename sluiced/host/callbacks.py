@@ -23,8 +23,9 @@ from structlog.typing import FilteringBoundLogger
 from sluice_core.base.limits import MAX_CALLBACK_S, MAX_REASON_CHARS
 from sluice_core.base.text import tail
 from sluice_core.intake.callbacks import AGAIN
+from sluice_core.model.cards import Card
 from sluice_core.model.context import backoff_s
-from sluice_core.model.records import Card, Records
+from sluice_core.model.records import Records
 from sluice_core.report import events
 from sluiced.config.load import RepoConfig
 from sluiced.git.environment import environment

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from sluice_core.model.step_io import Finished
+from sluice_core.model.cards import Finished
 from sluiced.system.files import put
 
 

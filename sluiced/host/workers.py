@@ -8,8 +8,9 @@ from structlog.typing import FilteringBoundLogger
 
 from sluice_core.base.text import tail
 from sluice_core.checks import trust, variables
+from sluice_core.model.cards import Finished
 from sluice_core.model.records import Attempt, Records
-from sluice_core.model.step_io import Ended, Finished, Job
+from sluice_core.model.step_io import Ended, Job
 from sluiced.config.load import RepoConfig
 from sluiced.host.callbacks import CallbackRunner
 from sluiced.host.journal import Entry, Journal

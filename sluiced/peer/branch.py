@@ -11,10 +11,13 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import records_name
 from sluice_core.base.text import one_line
+from sluice_core.follow import follow
 from sluice_core.model import codec
-from sluice_core.model.records import Card, Records, StuckWrite, empty
+from sluice_core.model.cards import Card, Published, StuckWrite
+from sluice_core.model.records import Records, empty
 from sluice_core.model.step_io import Decision, Move, Peer, PushRefusal, View
 from sluice_core.queue import holds, lookup
+from sluice_core.runs import publishing
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Refused, Unknown, Won
@@ -25,6 +28,7 @@ from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.stopwatch import Stopwatch, Timers
+from sluiced.peer.traffic import Traffic
 from sluiced.records.protocol import Stored
 from sluiced.records.writing import write_records
 from sluiced.system.errors import Damaged, Denied
@@ -57,6 +61,7 @@ class BranchDriver:
         self._stored: Stored | None = None
         self.stuck: StuckWrite | None = None
         self._failed_writes = self._unknown_moves = 0
+        self.published = Published()  # What the host's card should say of this branch.
         self.trouble = self._left_out = ""
         self.moved_to: str | None = None  # Where this peer has moved the branch since the last fetch.
         self._ports, self._known, self._lag = ports, known, lag
@@ -64,6 +69,7 @@ class BranchDriver:
         self._timers, self._decisions = Timers(watch), DecisionCache()
         self._ci = CiDriver(branch, ports)
         self._seen = False
+        self._traffic = Traffic()
         self._push_refusal: PushRefusal | None = None
         self._holding_back: tuple[str | None, float] | None = None
         self._was_slow = False
@@ -74,15 +80,33 @@ class BranchDriver:
     def version(self) -> str | None:
         return self._stored.version if self._stored else None
 
-    def advance(self, fetched: Fetched, card: Card, forge: ForgeSession | None) -> Next:
+    def advance(self, fetched: Fetched, card: Card, forge: ForgeSession | None, *, may_publish: bool) -> Next:
         ports, self.moved_to, pulls = self._ports, None, forge.of(self.branch) if forge else None
         settled = self._read(ports.store.read(self.name))
-        shift = ports.workers.shift(self.branch)
+        shift, self.published = ports.workers.shift(self.branch), Published()
         if not isinstance(records := self.records, Records):
             self._end_runs(shift, frozenset())
             return Next(idle=True)
+        crowded = may_publish and self._traffic.is_crowded(ports.clock.monotonic(), self._lag.turn_s)
+        view = replace(
+            self._view(records, fetched, settled), forge=pulls.view(records) if pulls else None, crowded=crowded
+        )
+        if not (following := follow(records, view, self._me(card, shift), self._known)):
+            return self._step(records, view, card, shift, forge)
+        decision, self.published = following.decision, following.published
+        self._require_commits(decision)
+        self._tend_runs(decision, shift)
+        if (rest_s := self._traffic.changed_at + following.rest_s - ports.clock.monotonic()) > 0:
+            self._timers.keep(decision.timers)
+            return Next(within_s=min(rest_s, following.poll_s), renew=decision.renew)
+        asked = self._step(records, view, card, ports.workers.shift(self.branch), forge)
+        # Peers that are counted on must look often, even with nothing to do.
+        within_s = ports.pace().poll_s if asked.idle else following.poll_s
+        return replace(asked, within_s=within_s if asked.within_s is None else min(asked.within_s, within_s))
+
+    def _step(self, records: Records, view: View, card: Card, shift: WorkerState, forge: ForgeSession | None) -> Next:
+        ports, pulls = self._ports, forge.of(self.branch) if forge else None
         began = ports.clock.monotonic()
-        view = replace(self._view(records, fetched, settled), forge=pulls.view(records) if pulls else None)
         me = self._me(card, shift)
         if not (decision := self._decisions.recall(records, view, me)):
             decision = step(records, view, me, self._known)
@@ -98,12 +122,15 @@ class BranchDriver:
             return Next(within_s=wait_s, renew=decision.renew)
         self._require_commits(decision)
         self.stuck = self.stuck if decision.records else None
-        if decision.records and not self._write(decision.records, decision.delete_with_write):
-            return Next(within_s=self._back_off(), renew=decision.renew)
+        if decision.records:
+            offered, self.published = self.published, publishing.with_results(self.published, records, me)
+            if not self._write(decision.records, decision.delete_with_write):
+                return Next(within_s=self._back_off(), renew=decision.renew)
+            self.published = replace(offered, ended=(), declined=())
         asked = self._act(decision, shift)
         if decision.move:  # Nothing comes before recording it.
             return asked
-        if decision.ci and self._ci.act(decision.ci, fetched.ci_branches, forge.connection if forge else None):
+        if decision.ci and self._ci.act(decision.ci, view.ci_branches, forge.connection if forge else None):
             asked = replace(asked, within_s=0.0, idle=False)
         if not (pulls and view.forge):
             return asked
@@ -123,6 +150,7 @@ class BranchDriver:
             self._ports.remote.keep(f"heads of {self.branch}", _pins(records))
             self._ports.memory.keep(records, stored.files)
         self.records, self._stored, self._seen = records, stored, True
+        self._traffic.saw(records.seq if isinstance(records, Records) else 0, self._ports.clock.monotonic())
         self.stuck, self._failed_writes = None, 0
         return False
 
@@ -177,7 +205,7 @@ class BranchDriver:
         now = self._ports.clock.monotonic()
         if not self._holding_back or self._holding_back[0] != self.version:
             self._holding_back = (self.version, now)
-        left_s = self._holding_back[1] + decision.turn * self._lag.turn_s - now
+        left_s = self._holding_back[1] + decision.patience_s + decision.turn * self._lag.turn_s - now
         if decision.records and not stopping:
             left_s = max(left_s, self._backing_off_until - now)
         return left_s if left_s > 0 else None
@@ -229,17 +257,7 @@ class BranchDriver:
 
     def _act(self, decision: Decision, shift: WorkerState) -> Next:
         ports = self._ports
-        for run in decision.reported:
-            ports.workers.forget(run)
-        self._end_runs(shift, decision.keep)
-        if decision.jobs:
-            going = [job for run, job in shift.running.items() if run in decision.keep]
-            ports.remote.keep(
-                f"runs of {self.branch}",
-                frozenset(commit for job in (*going, *decision.jobs) for commit in job.commits),
-            )
-        for job in decision.jobs:
-            ports.workers.start(job)
+        self._tend_runs(decision, shift)
         if decision.chores is not None and isinstance(self.records, Records):
             ports.workers.set_callbacks(self.records, decision.chores)
         if decision.move:
@@ -253,6 +271,20 @@ class BranchDriver:
             idle=decision.idle and not more and not ports.workers.shift(self.branch).busy_with_callbacks,
             renew=decision.renew and not decision.records,  # A write that won is a sign of life too.
         )
+
+    def _tend_runs(self, decision: Decision, shift: WorkerState) -> None:
+        ports = self._ports
+        for run in decision.reported:
+            ports.workers.forget(run)
+        self._end_runs(shift, decision.keep)
+        if decision.jobs:
+            going = [job for run, job in shift.running.items() if run in decision.keep]
+            ports.remote.keep(
+                f"runs of {self.branch}",
+                frozenset(commit for job in (*going, *decision.jobs) for commit in job.commits),
+            )
+        for job in decision.jobs:
+            ports.workers.start(job)
 
     def _end_runs(self, shift: WorkerState, keep: frozenset[str]) -> None:
         for run in sorted(shift.running.keys() - keep):

@@ -1,11 +1,14 @@
 """Writing this host's card. If two daemons use one host name, the newer keeps it and the older exits."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Card, ForgeAccess, StuckWrite
+from sluice_core.model.cards import Card, ForgeAccess, Published, StuckWrite
 from sluice_core.queue.withholding import WITHHELD
+from sluice_core.runs import publishing
 from sluiced.git.protocol import Refused, Won
 from sluiced.peer.latency import Latency
 from sluiced.peer.ports import Ports
@@ -21,6 +24,18 @@ class CardWriter:
         self._ports, self._lag = ports, lag
         self.card: Card | None = None  # As the store last had it.
         self.refused: Card | None = None  # A card that says that it was refused. Only this host's readers see it.
+        self._published: dict[str, Published] = {}
+        self._muted_until = float("-inf")
+
+    @property
+    def may_publish(self) -> bool:
+        """False for a while after the remote has refused what was published. The host then writes its own results."""
+        return self._ports.clock.monotonic() >= self._muted_until
+
+    def publish(self, wanted: Mapping[str, Published]) -> bool:
+        """Whether the card is now due to be shown again."""
+        self._published = publishing.update(self._published, wanted if self.may_publish else {})
+        return self.card is not None and self.card.published != self._published
 
     def show(
         self,
@@ -41,6 +56,7 @@ class CardWriter:
             message = f"another sluiced has taken the host name {card.host}"
             raise NameTaken("name_taken", message, "give each peer a name of its own with --host")
         current = seen if seen is self.card else None
+        renew |= bool(self.card and self._published and self.card.published != self._published)
         card = replace(
             card,
             incarnation=self.card.incarnation if self.card else (seen.incarnation + 1 if seen else 1),
@@ -49,6 +65,7 @@ class CardWriter:
             stuck_writes=stuck,
             stopped=stopped,
             forge=forge,
+            published=self._published,
         )
         unquoted = replace(card, stuck_writes=tuple(replace(write, words=WITHHELD) for write in stuck))
         self.refused = None
@@ -56,7 +73,11 @@ class CardWriter:
             return current
         began = ports.clock.monotonic()
         written = ports.store.write_card(card)
-        if isinstance(written, Refused) and stuck:  # The remote's words may quote what it will not store.
+        if isinstance(written, Refused) and card.published:  # A run's output may have what the remote will not store.
+            self._published, self._muted_until = {}, ports.clock.monotonic() + ports.pace().lease_s
+            card, unquoted = replace(card, published={}), replace(unquoted, published={})
+            written = ports.store.write_card(card)
+        if isinstance(written, Refused) and stuck:  # So may the remote's own words.
             written = ports.store.write_card(card := unquoted)
         match written:
             case Won():

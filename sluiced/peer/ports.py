@@ -6,8 +6,9 @@ from typing import Protocol
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.model.records import Card, Records
-from sluice_core.model.step_io import Ended, Finished, Job, Remembered
+from sluice_core.model.cards import Card, Finished
+from sluice_core.model.records import Records
+from sluice_core.model.step_io import Ended, Job, Remembered
 from sluiced.forges.protocol import Forge
 from sluiced.git.pace import ForgePace, Pace
 from sluiced.git.protocol import Remote

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from sluice_core.base.names import records_name
 from sluice_core.intake import source_branches
 from sluice_core.model import codec
-from sluice_core.model.records import Card, Records, StuckWrite
+from sluice_core.model.cards import Card, StuckWrite
+from sluice_core.model.records import Records
 from sluice_core.pulls import routing
 from sluice_core.runs import claims
 from sluiced.git.fact_cache import FactCache
@@ -125,9 +126,12 @@ class Round:
             nexts.append(Next(within_s=within_s, idle=is_idle))
         renew = any(next.renew for next in nexts)
         is_outdated = self._forge is not None and self._forge.connection.access != card.forge
+        has_news = self.card_writer.publish({branch: queue.published for branch, queue in self.queues.items()})
         if renew or is_outdated or len(self._stuck_writes()) != len(card.stuck_writes):
             show_card(renew=renew)
             nexts.append(Next(within_s=0.0))
+        elif has_news and show_card() is None:
+            nexts.append(Next(within_s=self._lag.turn_s))
         if refusal:
             raise refusal
         idle = all(next.idle for next in nexts)
@@ -164,7 +168,9 @@ class Round:
         if times >= _REPAIRS_PER_VERSION:
             return Next(idle=True)
         try:
-            asked = queue.advance(fetched, card, None if card.stopped else self._forge)
+            asked = queue.advance(
+                fetched, card, None if card.stopped else self._forge, may_publish=self.card_writer.may_publish
+            )
         except Damaged as damage:
             self._damaged[queue.branch] = (state, times + 1)
             if times + 1 == _REPAIRS_PER_VERSION:

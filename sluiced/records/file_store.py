@@ -5,7 +5,7 @@ It does not check the profile ref. `files` and `server` add that check, and `mig
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced.git.protocol import Won, Written
 from sluiced.records.file_backend import Carded, FileBackend, Survey
 from sluiced.records.protocol import Change, Stored

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.names import records_name
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced.git.protocol import Written
 
 _PLAIN = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.lock)", re.ASCII)

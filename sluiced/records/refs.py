@@ -15,7 +15,7 @@ import msgspec
 
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_RECORDS_BYTES
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced.git.objects import is_file
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote

@@ -13,7 +13,7 @@ from typing import TypeVar
 import httpx2
 import msgspec
 
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.records.file_backend import Survey

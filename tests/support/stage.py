@@ -9,17 +9,17 @@ def policy(run="true", more=""):
     return f'{more}\n[checks.tests]\nrun = "{run}"\n'
 
 
-def peer(world, *urls, host=None, slots=1, flags=()):
+def peer(world, *urls, host=None, slots=1, flags=(), env=None):
     host = host or world.name("host")
     repos = [word for url in urls for word in ("--repo", url)]
     logging = ("--log-level", "debug", "--log-format", "json")
     options = ("--host", host, "--slots", slots, "--allow-host-checks", *logging, *flags)
-    return world.start("sluiced", *repos, *options, user=host)
+    return world.start("sluiced", *repos, *options, user=host, env=env)
 
 
-def fleet(world, remote, size, url=None):
+def fleet(world, remote, size, url=None, env=None):
     """That many peers, once each has shown its card."""
-    peers = [peer(world, url or remote.path) for _ in range(size)]
+    peers = [peer(world, url or remote.path, env=env) for _ in range(size)]
     until(lambda: len(remote.refs("refs/sluice/hosts")) == size)
     return peers
 

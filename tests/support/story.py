@@ -11,9 +11,10 @@ from sluice_core import commands
 from sluice_core.base.refusal import Refusal
 from sluice_core.checks import keys, trust
 from sluice_core.model import codec
+from sluice_core.model.cards import Card, Finished
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.model.records import Attempt, Card, Records, empty
-from sluice_core.model.step_io import Finished, Peer, PushRefusal, View
+from sluice_core.model.records import Attempt, Records, empty
+from sluice_core.model.step_io import Peer, PushRefusal, View
 from sluice_core.queue import holds, lookup, order
 from sluice_core.reading import as_read
 from sluice_core.step import step
@@ -166,7 +167,9 @@ class Queue:
 
     def command(self, command):
         """The refusal's code, or None."""
-        read = as_read(self.records, FactCache(self.git.answer), self.tip, tuple(self.refs.values()), self.now)
+        read = as_read(
+            self.records, FactCache(self.git.answer), self.tip, tuple(self.refs.values()), self.now, self.cards
+        )
         records = read.records
         changed = commands.apply(records, command)
         if isinstance(changed, Refusal):

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
+from sluice_core.model.cards import Card, ForgeAccess
 from sluice_core.model.context import backoff_s
-from sluice_core.model.records import Card, ForgeAccess
 from sluiced.forges.api import unless
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.peer.ports import ForgePort, Ports

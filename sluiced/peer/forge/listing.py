@@ -6,8 +6,9 @@ each half as often as the one before, and only so as to notice if that host has 
 
 from collections.abc import Mapping
 
+from sluice_core.model.cards import Card
 from sluice_core.model.forge import PullRequest
-from sluice_core.model.records import Card, Records
+from sluice_core.model.records import Records
 from sluice_core.pulls.routing import Route, Router
 from sluiced.forges.api import unless
 from sluiced.peer.forge.connection import Connection

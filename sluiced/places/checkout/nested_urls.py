@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.step_io import NewUrl, Unapproved
+from sluice_core.model.cards import NewUrl
+from sluice_core.model.step_io import Unapproved
 from sluice_core.policy.model import URL_FILES
 from sluiced.git import settings
 from sluiced.git.settings import Settings

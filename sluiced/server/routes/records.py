@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MIB
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.records.file_backend import DiskBackend
 from sluiced.records.files import FilesStore

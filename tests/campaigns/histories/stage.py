@@ -12,8 +12,8 @@ from unittest import mock
 
 import structlog
 
-from sluice_core.model.records import Attempt, Card
-from sluice_core.model.step_io import Finished
+from sluice_core.model.cards import Card, Finished
+from sluice_core.model.records import Attempt
 from sluiced.client.session import Session
 from sluiced.ctl import main
 from sluiced.ctl.commands.status import status

@@ -4,8 +4,8 @@ A crash loses the round and the runs that were going. Finished runs and the copy
 """
 
 from sluice_core.checks import variables
-from sluice_core.model.records import Attempt, Card
-from sluice_core.model.step_io import Finished
+from sluice_core.model.cards import Card, Finished
+from sluice_core.model.records import Attempt
 from sluice_core.queue import holds
 from sluiced.git.pace import FORGE_PACES
 from sluiced.peer.card import NameTaken
@@ -101,6 +101,7 @@ class Host:
                 admits=setup.callbacks,
                 notifies=setup.callbacks,
                 long_ids=True,
+                folds_results=True,
                 trouble=self.trouble,
             )
 

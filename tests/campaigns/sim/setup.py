@@ -25,6 +25,8 @@ HAZARDS = {
 # These have the longest ways back, so they are drawn more often.
 _GRAVE = ("rewind", "mirror push", "lost disk", "checks fail everywhere")
 _SHARE_WITH_REGRETS = 0.1  # Such a world costs about twice what another does.
+_SHARE_CROWDED = 0.15  # And such a one about four times.
+_BRISK = Pace(poll_s=3.0, idle_poll_s=30.0, lease_s=12.0)
 
 
 class Setup(Struct, frozen=True, kw_only=True):
@@ -87,10 +89,19 @@ def drawn(seed, events, regrets):
         hazards=frozenset(some(HAZARDS, 0.35)),
         events=chosen,
     )
+    setup = _maybe_crowded(seed, setup)
     if rng.random() >= _SHARE_WITH_REGRETS:
         return setup
     undos = [name for name in regrets if name.startswith("undo") and name != "undo an undo"]
     return replace(setup, regrets=(rng.choice(undos), *rng.choices(regrets, k=rng.randint(1, 6))))
+
+
+def _maybe_crowded(seed, setup):
+    """More peers and work in less time, so that one leads and the others follow."""
+    rng = Random(f"crowd {seed}")
+    if rng.random() >= _SHARE_CROWDED:
+        return setup
+    return replace(setup, peers=rng.randint(3, 4), submissions=rng.randint(6, 9), storm_s=15.0, push_s=0.5, pace=_BRISK)
 
 
 def with_a_forge(seed, setup, events):

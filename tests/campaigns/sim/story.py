@@ -45,8 +45,19 @@ _TURNS = {
     ),
 }
 
+# What a version does for hosts other than its writer.
+_FAVOURS = {
+    "a run is given to another host": lambda old, new, who: any(
+        run.host != who for id, run in new.runs.items() if id not in old.runs
+    ),
+    "another host's result is recorded": lambda old, new, who: any(
+        run.host != who for id, run in old.runs.items() if id in _judged(new)
+    ),
+}
+
 PATHS = (
     *_TURNS,
+    *_FAVOURS,
     *(f"outcome {state}" for state in get_args(Outcome)),
     *(f"held {kind}" for kind in get_args(HoldKind) if kind != "paused"),
     *(f"crash before the {effect}" for effect in _EFFECTS),
@@ -71,6 +82,7 @@ def candidate(base, ids):
 
 def tell(world, who, old, new, stored):
     news = [name for name, happened in _TURNS.items() if happened(old, new)]
+    news += [name for name, happened in _FAVOURS.items() if happened(old, new, who)]
     world.reached.update(news)
     for id, submission in new.submissions.items():
         if id not in old.submissions or old.submissions[id].state != submission.state:

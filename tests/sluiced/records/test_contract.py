@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from sluice_core.model.records import Card
+from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Won
 from sluiced.records.protocol import Change
 from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST

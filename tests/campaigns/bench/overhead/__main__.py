@@ -5,7 +5,7 @@ import tempfile
 
 import click
 
-from tests.campaigns.bench.overhead import commands, growth, idle, load, pushes, simulated
+from tests.campaigns.bench.overhead import commands, crowd, growth, idle, load, pushes, simulated
 from tests.support.world import World
 
 BENCHMARKS = {
@@ -15,6 +15,9 @@ BENCHMARKS = {
         commands.status,
         pushes.pushes,
         pushes.contention,
+        crowd.shown,
+        crowd.versions,
+        crowd.throughput,
         simulated.turns,
         simulated.hosted,
         idle.idle,

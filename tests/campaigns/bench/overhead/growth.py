@@ -28,8 +28,12 @@ def peers(world, count=20):
 
 
 def waiting(world, polls=20):
+    admit_ms = {}
     for count in (10, 100, 1000):
-        yield from _with_waiting(world, count, polls)
+        quiet, one_more = _with_waiting(world, count, polls)
+        admit_ms[count] = one_more.value
+        yield from (quiet, one_more)
+    yield Figure("CPU to admit one more, 1,000 waiting against 10", admit_ms[1000] / admit_ms[10], at_most=2)
 
 
 def files(world, times=3):

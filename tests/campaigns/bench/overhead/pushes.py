@@ -36,7 +36,7 @@ def contention(world, seconds=50):
         won, lost = logged("write won", *peers), logged("write lost", *peers)
         pushed = sum(trace.pushes_to("refs/sluice/records/") for trace in traces)
         what = f"record writes lost, ten peers, {per_s:g} submissions a second"
-        yield Figure(what, 100 * lost / (won + lost), "%", under=25, method=f"{lost} of {won + lost}; checks of 2 s")
+        yield Figure(what, 100 * lost / (won + lost), "%", under=15, method=f"{lost} of {won + lost}; checks of 2 s")
         yield Figure("pushes of the records rejected", 100 * (1 - won / pushed), "%", method=f"of {pushed}")
 
 

@@ -27,7 +27,7 @@ def turns(_, seeds=2):
         runs = (pushes(BUSY, seed, good=57, bad=3, over_s=60 / per_s) for seed in range(seeds))
         share = lost_share(sum(runs, Counter()))
         what = f"record writes lost, ten peers, {per_s:g} submissions a second"
-        yield Figure(what, 100 * share, "%", under=25, method="simulated; a core for each peer")
+        yield Figure(what, 100 * share, "%", under=15, method="simulated; a core for each peer")
 
 
 def lost_share(counts):

@@ -3,9 +3,10 @@
 After each event the hosts that it concerns step, and then the idle ones until one finds nothing to claim.
 """
 
+from sluice_core.model.cards import Card, Finished
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.model.records import Attempt, Card, empty
-from sluice_core.model.step_io import Finished, Peer, View
+from sluice_core.model.records import Attempt, empty
+from sluice_core.model.step_io import Peer, View
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from tests.campaigns.bench.scheduling.workload import Race, mask

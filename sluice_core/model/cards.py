@@ -1,0 +1,75 @@
+"""A host's card, format 1. As in the records, fields at their default are not stored."""
+
+from msgspec import Struct
+
+from sluice_core.model.records import Attempt
+
+
+class NewUrl(Struct, frozen=True):
+    """The submission `id` brings a new URL in the file `path` of a submodule."""
+
+    id: str
+    path: str
+
+
+class Finished(Struct, frozen=True, kw_only=True):
+    """A run that has ended and may not be in the records yet."""
+
+    check: str
+    key: str
+    attempt: Attempt
+    duration_s: float = 0.0
+    new_url: NewUrl | None = None  # Why the run did not take place, if that is why.
+
+
+class StuckWrite(Struct, frozen=True):
+    """A host keeps failing to write the version after `seq`. The records cannot say so, so its card does."""
+
+    branch: str
+    seq: int
+    words: str
+
+
+class ForgeAccess(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A host has a token for the forge."""
+
+    account: str = ""  # Whose it is, if the forge says.
+    problem: str = ""  # Why the host cannot ask the forge now.
+    retry_after_s: float = 0.0  # How long the forge has told this account to stay away.
+    hears_webhooks: bool = False
+
+
+class Published(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a host tells the other peers about one branch, so that it need not write the records itself."""
+
+    ended: tuple[Finished, ...] = ()
+    slots: int = 0  # It is watching the branch, and may be given runs until it holds this many.
+    lease_s: float = 0.0  # Of those runs.
+    declined: tuple[str, ...] = ()  # Runs that it was given and cannot start.
+
+
+class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a host says of itself. It is kept beside the records, and only that host writes it."""
+
+    host: str
+    incarnation: int
+    nonce: str
+    version: str
+    slots: int
+    renewal: int = 0
+    stopped: bool = False
+    started_at: float = 0.0
+    containers: bool = False
+    host_checks: bool = False
+    labels: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    admits: bool = False
+    notifies: bool = False
+    signer: str = ""  # The public key that it signs results with.
+    pace: str = ""  # Commands that wait poll no faster than the peers do.
+    stuck_writes: tuple[StuckWrite, ...] = ()
+    long_ids: bool = False  # Whether it derives whole ids: see `ids`.
+    folds_results: bool = False  # Whether it acts on what other hosts have published.
+    forge: ForgeAccess | None = None
+    trouble: str = ""  # Why it claims nothing, if it does not.
+    published: dict[str, Published] = {}  # By branch.
