@@ -40,6 +40,8 @@ class Database(Protocol):
 
     def refs(self) -> dict[bytes, str]: ...
 
+    def ref(self, name: str) -> str | None: ...
+
     def set_ref(self, ref: str, oid: str | None) -> None: ...
 
 
@@ -76,6 +78,11 @@ class Libgit2Database:
     def refs(self) -> dict[bytes, str]:
         with _as_database_error():
             return {ref.raw_name: str(ref.raw_target) for ref in self._repository.references.iterator()}
+
+    def ref(self, name: str) -> str | None:
+        with _as_database_error():
+            found = self._repository.references.get(name)
+            return None if found is None else str(found.raw_target)
 
     def set_ref(self, ref: str, oid: str | None) -> None:
         references = self._repository.references
@@ -117,6 +124,9 @@ class CliDatabase:
     def refs(self) -> dict[bytes, str]:
         lines = self._run("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
         return {name: oid.decode() for name, _, oid in (line.partition(b" ") for line in lines)}
+
+    def ref(self, name: str) -> str | None:
+        return self.refs().get(name.encode())
 
     def set_ref(self, ref: str, oid: str | None) -> None:
         self._run("update-ref", *((ref, oid) if oid else ("-d", ref)))

@@ -42,7 +42,7 @@ class Mirror:
         self.directory, self._borrow = directory, borrow
         self.git = Git(directory, isolated=True, on_tick=on_tick)
         self.sha256: bool | None = None
-        self._pinned: dict[str, frozenset[str]] = {}
+        self._pinned: dict[str, frozenset[str]] | None = None  # By folder. They are read once.
         # After a repair, the pins that wait for a fetch to make their history whole again.
         self._unpinned: dict[str, frozenset[str]] | None = None
         self._lay_out()
@@ -69,12 +69,18 @@ class Mirror:
         """The mirrored refs."""
         return {ref: oid for ref, oid in self._all_refs().items() if not ref.startswith(_KEEP)}
 
+    def ref(self, name: str) -> str | None:
+        try:
+            return self.objects.database.ref(name)
+        except DatabaseError as error:
+            raise damaged(error) from None
+
     def start_again(self, *, sha256: bool) -> None:
         """The remote names its objects by the other hash, so nothing that is here can be of use."""
         for name in ("objects", "refs"):
             shutil.rmtree(self.directory / name, ignore_errors=True)
         (self.directory / "packed-refs").unlink(missing_ok=True)
-        self.sha256, self._pinned = sha256, {}
+        self.sha256, self._pinned = sha256, None
         self._lay_out()
 
     def note(self, ref: str, oid: str | None) -> None:
@@ -149,7 +155,7 @@ class Mirror:
             self.objects = Objects(self.directory, sha256=bool(self.sha256))
             if not self.is_sound() or self._has_broken_refs():
                 self._forget_refs()
-            self._pinned = {}
+            self._pinned = None
 
     def _was_pruned_lately(self) -> bool:
         with suppress(OSError):
@@ -183,9 +189,9 @@ class Mirror:
         if self._unpinned is not None:
             self._unpinned[folder] = oids
             return
-        if folder not in self._pinned:
-            self._pinned[folder] = self._pins().get(folder, frozenset())
-        before = self._pinned[folder]
+        if self._pinned is None:
+            self._pinned = self._pins()
+        before = self._pinned.get(folder, frozenset())
         added = frozenset(filter(self.objects.has, oids - before))
         try:
             for oid in added:
@@ -233,7 +239,7 @@ class Mirror:
         on_disk: dict[str, frozenset[str]] = {}
         with suppress(Damaged):  # The refs themselves may be what is damaged.
             on_disk = self._pins()
-        self._unpinned = on_disk | self._pinned | (self._unpinned or {})
+        self._unpinned = on_disk | (self._pinned or {}) | (self._unpinned or {})
         shutil.rmtree(self.directory / "refs", ignore_errors=True)
         (self.directory / "packed-refs").unlink(missing_ok=True)
         self._lay_out()

@@ -66,13 +66,17 @@ class Transport:
         folders = ["refs/heads", "refs/tags"]
         if not self._prefix.startswith(("refs/heads/", "refs/tags/")):
             folders.append(self._prefix)
-        self._fetch(*(f"+{folder}/*:{folder}/*" for folder in folders), f"^{self._prefix}/logs/*")
+        with self._private.turn():
+            self._fetch(*(f"+{folder}/*:{folder}/*" for folder in folders), f"^{self._prefix}/logs/*")
+            self.refs = self._private.refs()
         self._private.fetched()
 
     def fetch_one(self, ref: str) -> None:
         # As a pattern, so that a ref which is absent is pruned and is no error.
         pattern = "*/".join(ref.rsplit("/", 1))
-        self._fetch(f"+{pattern}:{pattern}")
+        with self._private.turn():
+            self._fetch(f"+{pattern}:{pattern}")
+            self._remember(ref, self._private.ref(ref))
 
     def fetch_commit(self, name: str) -> None:
         with self._private.turn():
@@ -105,22 +109,20 @@ class Transport:
         return written
 
     def _fetch(self, *refspecs: str) -> None:
-        with self._private.turn():
-            ran = self._try_fetch(refspecs)
-            if not ran.ok and not ran.stopped:
-                self._private.require_usable()
-                if full := disk_full(ran.words):
-                    raise full
-                if not (listed := self.git.run("ls-remote", "--heads", ALIAS, timeout_s=MAX_GIT_SILENCE_S)).ok:
-                    raise self._unreachable(ran)
-                if listed.out and (sha256 := listed.out.index(b"\t") == 64) != self._private.sha256:
-                    self._private.start_again(sha256=sha256)
-                ran = self._try_fetch(refspecs)  # A ref may have gone between its listing and its fetch.
-                if not ran.ok and not ran.stopped and self._is_to_blame(ran):
-                    raise damaged(ran.words)
-            if not ran.ok:
+        ran = self._try_fetch(refspecs)
+        if not ran.ok and not ran.stopped:
+            self._private.require_usable()
+            if full := disk_full(ran.words):
+                raise full
+            if not (listed := self.git.run("ls-remote", "--heads", ALIAS, timeout_s=MAX_GIT_SILENCE_S)).ok:
                 raise self._unreachable(ran)
-            self.refs = self._private.refs()
+            if listed.out and (sha256 := listed.out.index(b"\t") == 64) != self._private.sha256:
+                self._private.start_again(sha256=sha256)
+            ran = self._try_fetch(refspecs)  # A ref may have gone between its listing and its fetch.
+            if not ran.ok and not ran.stopped and self._is_to_blame(ran):
+                raise damaged(ran.words)
+        if not ran.ok:
+            raise self._unreachable(ran)
 
     def _is_to_blame(self, ran: Ran) -> bool:
         """Whether a fetch from a remote that answers failed because of the private repository."""
@@ -159,6 +161,9 @@ class Transport:
 
     def _note(self, ref: str, oid: str | None) -> None:
         self._private.note(ref, oid)
+        self._remember(ref, oid)
+
+    def _remember(self, ref: str, oid: str | None) -> None:
         if oid:
             self.refs[ref] = oid
         else:

@@ -236,7 +236,7 @@ class Repository:
 
     def _pace(self) -> Pace:
         config, usual = self._host.config(), PACES[self.repo.pace]
-        return Pace(
+        return usual._replace(
             poll_s=config.poll_s or usual.poll_s,
             idle_poll_s=config.poll_s or usual.idle_poll_s,
             lease_s=config.lease_s or usual.lease_s,

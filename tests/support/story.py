@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sluice_core import commands
 from sluice_core.base.refusal import Refusal
 from sluice_core.checks import keys, trust
+from sluice_core.follow import follow
 from sluice_core.model import codec
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.envelope import Envelope, read_arrival
@@ -50,7 +51,19 @@ class Host:
     def change_card(self, **changes):
         self.queue.cards[self.name] = replace(self.queue.cards[self.name], **changes)
 
+    def follow(self):
+        """Do what a peer does on a crowded branch in place of a step, and give that."""
+        if following := follow(*self._inputs(crowded=True), self.facts):
+            self._tend_runs(following.decision)
+            self.change_card(published={"main": following.published})
+        return following
+
     def decide(self, **seen):
+        self.decision = decision = step(*self._inputs(**seen), self.facts)
+        self.timers = {name: self.timers.get(name, self.queue.now) for name in decision.timers}
+        return decision
+
+    def _inputs(self, **seen):
         queue, card = self.queue, self.queue.cards[self.name]
         records, settled, self.seen = queue.records, self.seen is queue.records, queue.records
         if records.seq and holds.are_sound(records, self.remembered):
@@ -75,20 +88,14 @@ class Host:
             callbacks_done=dict(self.callbacks_done),
             push_refusal=self.push_refusal,
         )
-        decision = step(records, replace(view, **seen), me, self.facts)
-        self.timers = {name: self.timers.get(name, queue.now) for name in decision.timers}
-        self.decision = decision
-        return decision
+        return records, replace(view, **seen), me
 
     def round(self, *, push=True):
         """One round. True if it did anything, or wants another at once."""
         queue, decision = self.queue, self.decide()
         if decision.records:
             queue.write(decision.records)
-        self.finished = [each for each in self.finished if each.attempt.run not in decision.reported]
-        self.running = {run: job for run, job in self.running.items() if run in decision.keep}
-        self.running.update((job.run, job) for job in decision.jobs)
-        assert len(self.running) <= queue.cards[self.name].slots
+        self._tend_runs(decision)
         chores = decision.chores is not None and self._do_chores(decision.chores)
         if decision.move and push:
             self._push(decision.move)
@@ -108,6 +115,12 @@ class Host:
         self.queue.ran.append((self.name, job, verdict))
         attempt = Attempt(run=job.run, host=self.name, verdict=verdict, claimed_in=job.claimed_in)
         self.finished.append(Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=1.0))
+
+    def _tend_runs(self, decision):
+        self.finished = [each for each in self.finished if each.attempt.run not in decision.reported]
+        self.running = {run: job for run, job in self.running.items() if run in decision.keep}
+        self.running.update((job.run, job) for job in decision.jobs)
+        assert len(self.running) <= self.queue.cards[self.name].slots
 
     def _push(self, move):
         if self.queue.refusal:

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.support.harm import beside, branch_status, held_as, hook
+from tests.support.harm import beside, branch_status, held_as, hook, read_records
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -34,6 +34,18 @@ def test_a_refusal_that_lasts_is_shown_everywhere_until_it_ends(world, remote):
     closed.unlink()
     assert remote.outcomes(id) == ["landed"]
     until(lambda: not branch_status(remote)["held"])
+
+
+def test_a_result_is_shown_while_its_host_cannot_write_the_records(world):
+    remote = world.remote(world.witness.policy(tests=world.witness.gate))
+    id, _ = remote.owner.offer({"a": ""}), world.daemon(remote)
+    until(lambda: branch_status(remote)["runs"])
+    closed = hook(remote, "update", CLOSED)
+    world.witness.open_gate()
+    until(lambda: not branch_status(remote)["runs"])
+    assert read_records(remote)["runs"]
+    closed.unlink()
+    assert remote.outcomes(id) == ["landed"] and len(world.witness.saw("started")) == 1
 
 
 def test_a_ref_in_the_way_of_a_branchs_submissions_holds_nobody_up(world, remote):

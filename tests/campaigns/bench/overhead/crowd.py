@@ -21,7 +21,7 @@ _PATIENCE_S = 600
 
 
 def shown(world, count=80):
-    """A run is over for a reader once an answer that began to be asked for later than its claim lacks it."""
+    """One host asks for `status` all the time. A run is shown as ended once an answer no longer lists it."""
     remote = world.remote(stage.policy("sleep 2"))
     with served(remote, 0.05) as url, ThreadPoolExecutor() as pool:
         reader, *others = stage.fleet(world, remote, PEERS, url)

@@ -37,4 +37,4 @@ def test_commands_beside_a_daemon_stay_light(world):
 
 def test_ten_peers_take_turns():
     counts = simulated.pushes(simulated.BUSY, seed=7, good=19, bad=1, over_s=20)
-    assert 0 < simulated.lost_share(counts) < 0.25
+    assert counts["records won"] >= 20 and simulated.lost_share(counts) < 0.15
