@@ -87,7 +87,9 @@ class BranchDriver:
         if not isinstance(records := self.records, Records):
             self._end_runs(shift, frozenset())
             return Next(idle=True)
-        crowded = may_publish and self._traffic.is_crowded(ports.clock.monotonic(), self._lag.turn_s, ports.pace().crowded_within_s)
+        crowded = may_publish and self._traffic.is_crowded(
+            ports.clock.monotonic(), self._lag.turn_s, ports.pace().crowded_within_s
+        )
         view = replace(
             self._view(records, fetched, settled), forge=pulls.view(records) if pulls else None, crowded=crowded
         )

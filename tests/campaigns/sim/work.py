@@ -35,7 +35,7 @@ def brought_back(project, mark, offers, taken_back):
     """Each withdrawn or replaced submission whose file this landing adds, and whether somebody meant that.
 
     It is meant if a submission that is not itself taken back has that very head, or is built on it and either
-    comes from the same branch or names it, as replaced or included.
+    comes from the same branch or names it, as replaced or included. Sending such a head again means the same again.
     """
     before, after = project.git.files(mark.before), project.git.files(mark.commit)
     for owner in sorted(taken_back - {mark.id}):
@@ -51,6 +51,7 @@ def _heirs(change, carriers):
     while True:
         sources = {carriers[id].source for id in heirs} - {""}
         more = {id for id, offer in carriers.items() if offer.source in sources or heirs.intersection(offer.claims)}
+        more |= {id for id, offer in carriers.items() if any(offer.head == carriers[heir].head for heir in heirs)}
         if more <= heirs:
             return heirs
         heirs |= more

@@ -10,6 +10,7 @@ from sluice_core.checks import trust
 from sluiced.config.signing import SigningKey
 from sluiced.git.protocol import Refused, Won
 from tests.support.audit import landed_ids
+from tests.support.deployments import start_server, use
 from tests.support.server import Server, tokens_toml
 from tests.support.waiting import until
 from tests.system.trust.forger import Forger, Key
@@ -227,3 +228,15 @@ def test_a_key_that_cannot_sign_is_refused_at_the_start(world, key):
     causes = {"ecdsa": "not an ed25519", "locked": "passphrase", "peer.key.pub": "public key", "absent": "cannot read"}
     for name, cause in causes.items():
         assert cause in world.run("sluiced", "--repo", remote.path, "--signing-key", world.root / name, code=2).stderr
+
+
+def test_a_crowd_on_a_server_lands_signed_results_that_its_hosts_published(world, key):
+    checks = world.witness.policy(**{f"check-{number}": "test ! -e bad" for number in range(12)})
+    remote = world.remote(f'signers = ["{key.public}"]\nmerge = "squash"\n{checks}')
+    use(world, **start_server(world, remote).env)
+    ids = [remote.owner.offer({name: name}) for name in ("a", "bad", "b")]
+    flags = ("--records", "server", "--signing-key", key.path, "--log-level", "debug")
+    peers = [world.daemon(remote, *flags) for _ in range(4)]
+    assert remote.outcomes(*ids) == ["landed", "failed", "landed"]
+    assert sum(peer.log.count("run started") for peer in peers) > 12
+    assert len(passes_of_the_last_landing(remote.owner)) == 12
