@@ -8,7 +8,7 @@ from sluice_core.checks import keys, results, trust
 from sluice_core.checks.keys import Tip
 from sluice_core.intake import callbacks, source_branches, submission_refs
 from sluice_core.landing import intents, optional_runs, reconcile
-from sluice_core.merge import examine, first_policy
+from sluice_core.merge import examine, first_policy, flaky_work
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Facts
 from sluice_core.model.records import Hold, Records
@@ -133,6 +133,7 @@ def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], he
     records = tip_runs.note_recovery(optional_runs.settle(records, context, tip), tip, held_on)
     records = refuse_orphans(examine.examine(records, context, tip), context.now)
     records = refuse_orphans(examine.judge_due(records, context, tip), context.now)
+    records = flaky_work.tell_authors(records, context)
     barred = barred | undoing.held_back(records) | talker.barred(records, context, tip)
     records = schedule(leases.find_silent_hosts(records, context, tip.required, barred), context, tip, barred)
     records = callbacks.ask_again(records, context)

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from sluice_core.base.names import digest
-from sluice_core.model.facts import BesidesPolicy, Contents, Facts, PolicyText, TreeOf
+from sluice_core.model.facts import BesidesPolicy, Contents, Facts, Files, PolicyText, TreeOf
 from sluice_core.model.records import Requirement
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
@@ -61,6 +61,7 @@ def policy_at(ask: Facts, branch: str, tree: str) -> Policy | BadPolicy:
 
 def key(ask: Facts, check: Check, tree: str, base: str, heads: Sequence[str] = ()) -> str:
     contents = ask(Contents(tree, check.reads)) if check.paths else tree
+    contents += ask(Contents(tree, check.split)) if check.paths and check.split else ""
     return digest(_definition(check), contents, *((base, *heads) if check.history else ()))[:40]
 
 
@@ -82,6 +83,11 @@ def needed(ask: Facts, tip: Tip, tree: str, heads: Sequence[str]) -> dict[Requir
             if check.required and _definition(check) not in old:
                 found[Requirement(check.name, key(ask, check, tree, tip.commit, heads), None, check.retries)] = check
     return found
+
+
+def suite(ask: Facts, check: Check, commit: str) -> tuple[str, ...]:
+    """The files that a split check has in this commit. They follow from the key."""
+    return ask(Files(ask(TreeOf(commit)), check.split)) if check.split else ()
 
 
 def changes_policy(ask: Facts, before: str, after: str) -> bool:

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.checks import submodules, verdict
+from sluice_core.base import shares
+from sluice_core.base.limits import MAX_SHARDS
+from sluice_core.checks import flakes, submodules, timings, verdict
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Attempt, CheckStats, Records, Result
+from sluice_core.model.records import Attempt, CheckStats, Records, Result, Run
+from sluice_core.model.suites import Suite
 from sluice_core.queue import hosts
 
 MAX_ATTEMPTS_PER_KEY = 16
@@ -38,8 +41,8 @@ def published(records: Records, cards: Iterable[Card]) -> list[Finished]:
 
 def answers_a_claim(records: Records, finished: Finished) -> bool:
     run, attempt = records.runs.get(finished.attempt.run), finished.attempt
-    claim = run and (run.host, run.check, run.key, run.claimed_in)
-    return claim == (attempt.host, finished.check, finished.key, attempt.claimed_in)
+    claim = run and (run.host, run.check, run.key, run.share, run.claimed_in)
+    return claim == (attempt.host, finished.check, finished.key, attempt.share, attempt.claimed_in)
 
 
 def is_late_news(records: Records, finished: Finished) -> bool:
@@ -70,7 +73,7 @@ def is_wanted(records: Records, key: str) -> bool:
 def _stands_unjudged(records: Records, key: str, run: str) -> bool:
     """Whether this run's lease expired and was recorded as no result, for a key that has never passed."""
     lapsed = any(attempt.run == run for attempt in verdict.attempts(records, key, "unjudged"))
-    return lapsed and not verdict.attempts(records, key, "passed")
+    return lapsed and verdict.key_state(records, key) != "green"
 
 
 def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
@@ -81,13 +84,22 @@ def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
     # If this run's lease expired, it was recorded as no result. Its real result replaces that.
     kept = [other for other in verdict.attempts(records, key) if other.run != attempt.run]
     if attempt.verdict != "unjudged":
-        kept = [replace(attempt, log_tail="") for attempt in kept]  # Only the latest output is ever shown.
+        kept = [_superseded(other, attempt) for other in kept]
     kept.append(replace(attempt, recorded_in=records.seq + 1))
-    if len(kept) > MAX_ATTEMPTS_PER_KEY:
-        first_pass = next((attempt for attempt in kept if attempt.verdict == "passed"), None)
+    if len(kept) > MAX_ATTEMPTS_PER_KEY + 3 * MAX_SHARDS * any(other.share for other in kept):
+        first_pass = next((attempt for attempt in kept if attempt.verdict == "passed" and not attempt.share), None)
         kept.remove(kept[1] if kept[0] is first_pass else kept[0])
     results = {other: result for other, result in records.results.items() if other != key}
     return replace(records, results={**results, key: Result(check, tuple(kept))})
+
+
+def _superseded(old: Attempt, new: Attempt) -> Attempt:
+    """Only the latest output is ever shown. The names of the tests stay, in case they turn out to be flaky."""
+    if new.verdict == "failed":
+        is_told_again = {test.name for test in new.tests}
+        tests = tuple(replace(test, message="") if test.name in is_told_again else test for test in old.tests)
+        return replace(old, log_tail="", tests=tests)
+    return replace(old, log_tail="", tests=()) if shares.covers(new.share, old.share) else old
 
 
 def forget_failures(records: Records, check: str) -> Records:
@@ -126,16 +138,20 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
     if attempt.claimed_in > records.seq:
         # The records in which it was claimed were lost. Do not let it look newer than the runs in these.
         attempt = replace(attempt, claimed_in=0)
-    if attempt.verdict == "passed" and not attempt.on_ci:
-        records = _contradict(records, cards, attempt.host, verdict.latest_failures(records, finished.key))
+    has_passed, claim = attempt.verdict == "passed", records.runs.get(attempt.run)
+    contradicted = _alike(verdict.latest_failures(records, finished.key, attempt.share), attempt)
+    if has_passed and not attempt.on_ci:
+        records = _contradict(records, cards, attempt.host, contradicted)
+    lifted = _alike(verdict.unlifted(records, finished.key), attempt) if has_passed else []
+    flaked = bool(lifted) or (has_passed and _was_blamed_on(records, finished))
     is_outdated = _is_outdated(records, finished.check, attempt)
     records = record(records, finished.check, finished.key, attempt)
     if attempt.verdict == "unjudged" or is_outdated:
         return records
+    flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
+    records = _note_tests(records, finished, lifted if flaked else [], claim)
     counters = records.tallies.get(finished.check, CheckStats())
     seconds = finished.duration_s
-    flaked = attempt.verdict == "passed" and _has_only_failed(records, finished.key, earlier)
-    flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
     counters = replace(
         counters,
         runs=counters.runs + 1,
@@ -147,11 +163,21 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
     return replace(records, tallies={**records.tallies, finished.check: counters})
 
 
-def _has_only_failed(records: Records, key: str, attempts: Iterable[Attempt]) -> bool:
+def _note_tests(records: Records, finished: Finished, lifted: Sequence[Attempt], claim: Run | None) -> Records:
+    suite = timings.with_run(before := records.suites.get(finished.check, Suite()), finished)
+    if finished.attempt.verdict == "passed":
+        suite = flakes.with_pass(suite, finished, lifted, claim, records.tip or "")
+    return records if suite == before else replace(records, suites={**records.suites, finished.check: suite})
+
+
+def _alike(others: Iterable[Attempt], attempt: Attempt) -> list[Attempt]:
+    return [other for other in others if other.share == attempt.share]
+
+
+def _was_blamed_on(records: Records, finished: Finished) -> bool:
     """Whether the key has failed and never passed. After a retry, only the blamed submission remembers that."""
-    verdicts = {attempt.verdict for attempt in attempts}
     blamed = (failure.key for submission in records.submissions.values() for failure in submission.failures)
-    return "passed" not in verdicts and ("failed" in verdicts or key in blamed)
+    return not finished.attempt.share and not verdict.passed_shares(records, finished.key) and finished.key in blamed
 
 
 def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence[Attempt]) -> bool:

@@ -27,9 +27,10 @@ from sluice_core.queue.outcomes import put
 KEYLESS = "keyless"
 
 
-def statement(key: str, verdict: Verdict, host: str, run: str) -> bytes:
+def statement(key: str, verdict: Verdict, host: str, run: str, share: str = "") -> bytes:
     """What a peer signs. The run is in it so that one failure cannot be copied to count as two."""
-    return f"sluice result\nkey {key}\nverdict {verdict}\nhost {host}\nrun {run}\n".encode()
+    text = f"sluice result\nkey {key}\nverdict {verdict}\nhost {host}\nrun {run}\n"
+    return (f"{text}share {share}\n" if share else text).encode()
 
 
 def consent(branch: str, head: str, undoes: Iterable[str], id: str = "") -> bytes:
@@ -45,7 +46,7 @@ def approver(signature: str, branch: str, head: str, undoes: Sequence[str], id: 
 
 
 def vouches(policy: Policy, evidence: Pass) -> bool:
-    message = statement(evidence.key, "passed", evidence.host, evidence.run)
+    message = statement(evidence.key, "passed", evidence.host, evidence.run, evidence.share)
     return not policy.signers or sshsig.signer(evidence.signature, message) in policy.signers
 
 
@@ -137,5 +138,5 @@ def drop_forgeries(records: Records, policy: Policy) -> Records:
 
 def _counts(policy: Policy, key: str, attempt: Attempt) -> bool:
     """A run with no result is not signed, since the peer that records a lapse did not do it."""
-    message = statement(key, attempt.verdict, attempt.host, attempt.run)
+    message = statement(key, attempt.verdict, attempt.host, attempt.run, attempt.share)
     return attempt.verdict == "unjudged" or sshsig.signer(attempt.signature, message) in policy.signers

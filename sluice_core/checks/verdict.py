@@ -1,8 +1,14 @@
-"""What the results say of a key and of a trial. A pass wins over any number of failures."""
+"""What the results say of a key and of a trial. A pass wins over any number of failures.
 
+A split check is run in shares. Its key has passed once every file was in a run that passed, and a failure is lifted
+only by one passing run of all the files that it had: they may fail only together.
+"""
+
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from sluice_core.base import shares
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.model.records import Attempt, Records, Trial, Verdict
 
@@ -17,15 +23,36 @@ def attempts(records: Records, key: str, verdict: Verdict | None = None) -> Sequ
     return [attempt for attempt in result.attempts if attempt.verdict == verdict] if verdict else result.attempts
 
 
+def covering(records: Records, key: str, share: str = shares.WHOLE, verdict: Verdict | None = None) -> list[Attempt]:
+    """The runs that had at least these files."""
+    return [attempt for attempt in attempts(records, key, verdict) if shares.covers(attempt.share, share)]
+
+
+def passed_shares(records: Records, key: str) -> list[str]:
+    return [attempt.share for attempt in attempts(records, key, "passed")]
+
+
+def unlifted(records: Records, key: str) -> list[Attempt]:
+    """The failures that no pass wins over."""
+    failures = attempts(records, key, "failed")
+    return [failure for failure in failures if not covering(records, key, failure.share, "passed")]
+
+
+def stuck_shares(records: Records, key: str) -> list[str]:
+    """Those whose runs keep ending with no result."""
+    counts = Counter(attempt.share for attempt in attempts(records, key, "unjudged"))
+    stuck = [share for share, count in counts.items() if count >= MAX_RUNS_WITHOUT_RESULT]
+    return [share for share in stuck if shares.bits(share) & ~shares.union(passed_shares(records, key))]
+
+
 def key_state(records: Records, key: str) -> TrialState:
-    if (result := records.results.get(key)) is None:
+    if key not in records.results:
         return "open"
-    verdicts = [attempt.verdict for attempt in result.attempts]
-    if "passed" in verdicts:
-        return "green"
-    if "failed" in verdicts:
+    if unlifted(records, key):
         return "red"
-    return "stuck" if len(verdicts) >= MAX_RUNS_WITHOUT_RESULT else "open"
+    if shares.are_complete(passed_shares(records, key)):
+        return "green"
+    return "stuck" if stuck_shares(records, key) else "open"
 
 
 def trial_state(records: Records, trial: Trial) -> TrialState:
@@ -40,29 +67,29 @@ def claimed_since(found: Iterable[Attempt], version: int) -> list[Attempt]:
     return [attempt for attempt in found if attempt.claimed_in >= version]
 
 
-def latest_failures(records: Records, key: str) -> list[Attempt]:
+def latest_failures(records: Records, key: str, share: str = shares.WHOLE) -> list[Attempt]:
     """The failures since the key last passed. A tip is judged by these, so an old pass does not hide an outage."""
-    return _latest(records, key, "failed")
+    return _latest(covering(records, key, share), "failed")
 
 
-def latest_passes(records: Records, key: str) -> list[Attempt]:
+def latest_passes(records: Records, key: str, share: str = shares.WHOLE) -> list[Attempt]:
     """The passes since the key last failed."""
-    return _latest(records, key, "passed")
+    return _latest(covering(records, key, share), "passed")
 
 
-def _latest(records: Records, key: str, verdict: Verdict) -> list[Attempt]:
+def _latest(ended: Iterable[Attempt], verdict: Verdict) -> list[Attempt]:
     """The latest unbroken series of this verdict, ordered by when the runs were claimed and not when they ended."""
     found: list[Attempt] = []
-    for attempt in sorted(attempts(records, key), key=lambda attempt: attempt.claimed_in):
+    for attempt in sorted(ended, key=lambda attempt: attempt.claimed_in):
         if attempt.verdict != "unjudged":
             found = [*found, attempt] if attempt.verdict == verdict else []
     return found
 
 
-def latest_unjudged(records: Records, key: str) -> list[Attempt]:
+def latest_unjudged(records: Records, key: str, share: str = shares.WHOLE) -> list[Attempt]:
     """The runs since the key last had a result."""
     found: list[Attempt] = []
-    for attempt in attempts(records, key):
+    for attempt in covering(records, key, share):
         found = [*found, attempt] if attempt.verdict == "unjudged" else []
     return found
 

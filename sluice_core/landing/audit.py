@@ -11,9 +11,11 @@ from collections.abc import Collection, Container, Sequence
 
 from msgspec import Struct
 
+from sluice_core.base import shares
 from sluice_core.base.text import short
 from sluice_core.checks import keys, trust
 from sluice_core.model.facts import Contains, Facts, Form, Formed, Part, TreeOf
+from sluice_core.model.records import Pass, Requirement
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import BadPolicy, Policy
 
@@ -94,12 +96,10 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
     needed = keys.needed(ask, tip, chain[landing.last].tree, [mark.head + mark.message for mark in marks])
     if isinstance(needed, BadPolicy):
         return "its landing left the policy invalid", False
-    for need in needed:
-        passes = [passed for passed in marks[-1].passes if passed.key == need.key]
-        if not passes:
-            return f"its landing has no pass of {need.check} for its tree", False
-        if not any(trust.vouches(tip.policy, passed) for passed in passes):
-            return f"its landing's pass of {need.check} is not signed by one of the signers", False
+    for need, check in needed.items():
+        files = len(keys.suite(ask, check, chain[landing.last].commit))
+        if flaw := _lacks_a_pass(tip.policy, need, files, marks[-1].passes):
+            return flaw, False
     for mark in marks:
         what = _needs_signature(ask, tip.policy, ask(TreeOf(mark.before)), ask(TreeOf(mark.commit)))
         if not what:
@@ -112,6 +112,17 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
         if not _is_what_was_approved(ask, tip.policy, mark, earlier):
             return f"{mark.id} changes {what} otherwise than what was approved does", False
     return "", bool(tip.policy.signers)
+
+
+def _lacks_a_pass(policy: Policy, need: Requirement, files: int, passes: Sequence[Pass]) -> str:
+    if not (passes := [passed for passed in passes if passed.key == need.key]):
+        return f"its landing has no pass of {need.check} for its tree"
+    passes = [passed for passed in passes if not passed.share or shares.total(passed.share) == files]
+    if not shares.are_complete([passed.share for passed in passes]):
+        return f"its landing's passes of {need.check} leave out some of its files"
+    if not shares.are_complete([passed.share for passed in passes if trust.vouches(policy, passed)]):
+        return f"its landing's pass of {need.check} is not signed by one of the signers"
+    return ""
 
 
 def _needs_signature(ask: Facts, policy: Policy, before: str, after: str) -> str:

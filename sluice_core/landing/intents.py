@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from sluice_core.base import shares
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.checks import trust, verdict
@@ -90,9 +91,7 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
     if (found := evidence.required(records, ask, tip, intent.members)) is None:
         return False
     tree, needs = found
-    # The passes become trailers, so an extra or misnamed one would make `verify` fail on a good landing.
-    vouched = [(passed.check, passed.key) if trust.vouches(tip.policy, passed) else None for passed in intent.passes]
-    if _passes(records, needs) is None or vouched != [(need.check, need.key) for need in needs]:
+    if _passes(records, needs) is None or not _are_just_enough(tip, intent.passes, needs):
         return False
     query = replace(_build(records, tip, intent.members, intent.passes, intent.time), signatures=intent.signatures)
     built = ask(query)
@@ -169,10 +168,25 @@ def _works(tip: Tip, members: Sequence[str], built: Built) -> tuple[LandedChange
 def _passes(records: Records, needs: Sequence[Requirement]) -> tuple[Pass, ...] | None:
     passes = []
     for need in needs:
-        if not (passed := verdict.attempts(records, need.key, "passed")):
+        if verdict.key_state(records, need.key) != "green":
             return None
-        passes.append(Pass(need.check, need.key, passed[0].host, passed[0].run, passed[0].signature))
+        passed, seen = verdict.attempts(records, need.key, "passed"), 0
+        for run in sorted(passed, key=lambda run: (bool(run.share), -shares.bits(run.share).bit_count())):
+            if shares.bits(run.share) & ~seen:
+                passes.append(Pass(need.check, need.key, run.host, run.run, run.signature, run.share))
+                seen |= shares.bits(run.share)
     return tuple(passes)
+
+
+def _are_just_enough(tip: Tip, passes: Sequence[Pass], needs: Sequence[Requirement]) -> bool:
+    """The passes become trailers, so an extra or misnamed one would make `verify` fail on a good landing."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for passed in passes:
+        earlier = found.setdefault((passed.check, passed.key), [])
+        if not trust.vouches(tip.policy, passed) or not shares.bits(passed.share) & ~shares.union(earlier):
+            return False
+        earlier.append(passed.share)
+    return list(found) == [(need.check, need.key) for need in needs] and all(map(shares.are_complete, found.values()))
 
 
 def _note_relations(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> Records:

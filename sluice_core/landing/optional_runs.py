@@ -49,6 +49,7 @@ def settle(records: Records, context: StepContext, tip: Tip) -> Records:
                 run=last.run,
                 log_tail=last.log_tail,
                 url=last.url,
+                tests=last.tests,
             )
             for landed in (records.submissions[id] for id in due.members if id in records.submissions):
                 records = put(records, replace(landed, failures=(*landed.failures, failure)))

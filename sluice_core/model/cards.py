@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from sluice_core.model.records import Attempt
+from sluice_core.model.suites import Measured
 
 
 class NewUrl(Struct, frozen=True):
@@ -20,6 +21,7 @@ class Finished(Struct, frozen=True, kw_only=True):
     attempt: Attempt
     duration_s: float = 0.0
     new_url: NewUrl | None = None  # Why the run did not take place, if that is why.
+    measured: Measured | None = None
 
 
 class StuckWrite(Struct, frozen=True):

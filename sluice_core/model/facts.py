@@ -102,6 +102,13 @@ class Contents(Query[str], frozen=True):
     paths: tuple[str, ...]
 
 
+class Files(Query[tuple[str, ...]], frozen=True):
+    """The sorted paths of the files in a tree that match `paths`."""
+
+    tree: str
+    paths: tuple[str, ...]
+
+
 class Contains(Query[bool], frozen=True):
     """Whether `ancestor` is `commit` or in its history. An unknown `ancestor` is not."""
 

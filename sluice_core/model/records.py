@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sluice_core.model.archive import NO_ARCHIVE, Archive
 from sluice_core.model.states import State
+from sluice_core.model.suites import FailedTest, Narrowing, Sharding, Suite, Suspicion
 
 FORMAT = 1
 
@@ -53,6 +54,8 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     run: str
     log_tail: str = ""
     url: str = ""  # Of the CI's job.
+    tests: tuple[FailedTest, ...] = ()
+    files: tuple[str, ...] = ()  # Of a split check: the first of those that are enough to see it fail.
 
 
 class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -102,6 +105,10 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     conflict_paths: tuple[str, ...] = ()
     carries: tuple[str, ...] = ()  # The dropped submissions that it was refused for.
     rebase_from: tuple[str, ...] = ()  # What a rebase must leave behind, where git would not find that by itself.
+    screened: bool = False  # It was in a red trial whose failures all lay with others.
+    suspicion: Suspicion | None = None
+    acquittals: int = 0  # How often it was suspected, and then passed alone.
+    flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
 
     state: State = "queued"
     outcome_number: int = 0
@@ -148,6 +155,8 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     requirements: tuple[Requirement, ...] = ()
     purpose: Purpose = "extend"
     stale: bool = False  # Formed again on a later tip, it had other keys.
+    shards: dict[str, Sharding] = {}  # For the key of each split check.
+    narrowing: Narrowing | None = None
 
 
 class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -165,6 +174,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     claimed_in: int
     started_at: float = 0.0
     on_ci: bool = False  # The host only watches it, and needs no slot. With no `host`, it waits for another.
+    share: str = ""
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -180,6 +190,9 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     signature: str = ""
     on_ci: bool = False  # Then the verdict does not depend on the host.
     url: str = ""  # Of the CI's job that decided it.
+    share: str = ""
+    failed: str = ""  # The share of files in which its report names a failure, unless that is none or all.
+    tests: tuple[FailedTest, ...] = ()
 
 
 class Result(Struct, frozen=True):
@@ -190,13 +203,14 @@ class Result(Struct, frozen=True):
 
 
 class Pass(Struct, frozen=True, omit_defaults=True):
-    """The evidence that a landing carries for one required check."""
+    """The evidence that a landing carries for one required check, or for one share of it."""
 
     check: str
     key: str
     host: str
     run: str = ""
     signature: str = ""
+    share: str = ""
 
 
 class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
@@ -326,12 +340,14 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     forge: ForgeState = ForgeState()
     hosts: dict[str, HostState] = {}
     tallies: dict[str, CheckStats] = {}
+    suites: dict[str, Suite] = {}
 
     admitted: int = 0
     outcomes: int = 0
     landed: int = 0
     decided: int = 0  # With `rejected`, the recent share of bad submissions.
     rejected: int = 0
+    rejected_by_name: int = 0  # Those of them for which a report named the files.
     cut_short_s: float = 0.0  # The time of all runs that ended with no verdict.
     pages: int = 0
     indexed_pages: int = 0  # So many of the pages are in the index by commit.

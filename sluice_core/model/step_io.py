@@ -9,6 +9,7 @@ from sluice_core.model.cards import Card, Finished, NewUrl, Published
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.forge import ForgeView, ForgeWork
 from sluice_core.model.records import Records, Verdict
+from sluice_core.model.suites import FailedTest
 from sluice_core.policy.model import Check
 
 TimerKind = Literal[
@@ -24,6 +25,7 @@ TimerKind = Literal[
     "signer",
     "forge",
     "stray",
+    "shards",
 ]
 # What a peer is timing: its kind, then whatever identifies it. A change in any part starts a new timer.
 Timer = tuple[TimerKind, *tuple[str | int, ...]]
@@ -65,6 +67,14 @@ class Unapproved(Struct, frozen=True):
     after: str
 
 
+class Tested(Struct, frozen=True, kw_only=True):
+    """What a run's reports say."""
+
+    failed: tuple[FailedTest, ...] = ()
+    failed_files: frozenset[str] = frozenset()
+    seconds: Mapping[str, float] = {}  # By file.
+
+
 class Ended(Struct, frozen=True):
     """How a run ended, as the place where it ran tells it."""
 
@@ -74,6 +84,8 @@ class Ended(Struct, frozen=True):
     duration_s: float
     new_url: NewUrl | None = None
     url: str = ""  # Of the CI's job.
+    tested: Tested = Tested()
+    setup_s: float = 0.0  # Until `run` began.
 
 
 class PushRefusal(Struct, frozen=True):
@@ -112,6 +124,10 @@ class Job(Struct, frozen=True, kw_only=True):
     claimed_in: int = 0
     candidate: str = ""  # It holds the submitted heads, which the `commit` of a check of history may not.
     unapproved: tuple[Unapproved, ...] = ()  # To be looked into before anything is checked out.
+    suite: tuple[str, ...] = ()  # All the files of a split check, sorted.
+    share: str = ""
+    files: tuple[str, ...] = ()  # That share of them, in the order in which they are to be given.
+    watched: tuple[str, ...] = ()  # Those that have a flaky test.
 
     @property
     def commits(self) -> tuple[str, ...]:

@@ -108,7 +108,7 @@ def read_mark(
         restores=tuple(found.get("Restores", ())),
         approval=last.get("Approval", ""),
         base=last.get("Base", ""),
-        passes=tuple(Pass(unquote(check), *rest[:4]) for check, *rest in passes if len(rest) >= 2),
+        passes=tuple(_read_pass(*words[:5]) for words in passes if len(words) >= 3),
         commits=tuple(_OID.findall(headers.get("sluice-commits", ""))),
         message=headers.get("sluice-message", ""),
     )
@@ -116,4 +116,11 @@ def read_mark(
 
 def _pass_line(passed: Pass) -> str:
     check = passed.check.replace("%", "%25").replace(" ", "%20")
-    return one_line(" ".join((check, passed.key, passed.host, passed.run, passed.signature)), MAX_REASON_CHARS)
+    key = f"{passed.key}:{passed.share}" if passed.share else passed.key
+    line = " ".join((check, key, passed.host, passed.run, passed.signature))
+    return one_line(line, MAX_REASON_CHARS + len(passed.share))
+
+
+def _read_pass(check: str, key: str, host: str, run: str = "", signature: str = "") -> Pass:
+    key, _, share = key.partition(":")
+    return Pass(unquote(check), key, host, run, signature, share)

@@ -7,10 +7,12 @@ from msgspec import Struct
 from sluice_core.checks import verdict
 from sluice_core.checks.verdict import TrialState
 from sluice_core.model.records import Records, Trial
+from sluice_core.policy.model import Policy
 from sluice_core.queue import order
 from sluice_core.queue.order import rivals
 
 MAX_PLANNED_PER_SLOT = 60
+MAX_ACQUITTALS = 2
 
 
 class ReadySubmission(Struct, frozen=True):
@@ -19,6 +21,7 @@ class ReadySubmission(Struct, frozen=True):
     rank: int
     after: frozenset[str]  # All the waiting ones that it lands after, directly or not.
     reads: tuple[str, ...]
+    screened: bool = False
 
 
 class PlannedTrial(Struct, frozen=True, kw_only=True):
@@ -31,6 +34,7 @@ class PlannedTrial(Struct, frozen=True, kw_only=True):
     solo: bool = False  # It has one member, so its failure can count towards blame.
     claimed: bool = False  # Some host has a run of it.
     cover: frozenset[str] = frozenset()  # If red: its members that passed together in another trial.
+    narrowed: bool = False  # It is red, and narrow probes bisect it.
 
     @property
     def open_red(self) -> bool:
@@ -46,6 +50,8 @@ class Board(Struct, frozen=True, kw_only=True):
     batch: bool = True
     hedge: bool = True
     landable: frozenset[str] | None = None  # During a pause, only these.
+    split: frozenset[str] = frozenset()  # The checks that are split.
+    unnamed_share: float = 0.0  # Of submissions that fail with no report to name the files.
 
 
 def ready(
@@ -75,7 +81,7 @@ def ready(
             if id in alone and testable and not singly:
                 break
             after = frozenset(earlier).union(*(testable[other].after for other in earlier))
-            testable[id] = ReadySubmission(rank, after, submission.shape.reads)
+            testable[id] = ReadySubmission(rank, after, submission.shape.reads, submission.screened)
             if submission.shape.changes_policy and not singly:
                 break
         ahead.add(id)
@@ -102,26 +108,38 @@ def planned_trials(records: Records, *, batch: bool) -> list[PlannedTrial]:
                 solo=solo,
                 claimed=any(need.key in going for need in trial.requirements),
                 cover=_cover(records, trial, members, excuses) if red else frozenset(),
+                narrowed=is_narrowed(records, trial),
             )
         )
     return found
 
 
-def lay_out(
-    records: Records, testable: Mapping[str, ReadySubmission], slots: int, *, batch: bool, hedge: bool = True
-) -> Board:
+def is_narrowed(records: Records, trial: Trial) -> bool:
+    """Once probes have misled twice about a member, only whole trials are sure to find the fault."""
+    return (
+        bool(trial.shards)
+        and len(trial.members) > 1
+        and not (trial.narrowing and trial.narrowing.gave_up)
+        and verdict.trial_state(records, trial) == "red"
+        and all(records.submissions[id].acquittals < MAX_ACQUITTALS for id in trial.members)
+    )
+
+
+def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: int, policy: Policy) -> Board:
     return Board(
         testable=testable,
         planned_trials=tuple(
             planned
-            for planned in planned_trials(records, batch=batch)
+            for planned in planned_trials(records, batch=policy.batch)
             if planned.members and planned.members <= testable.keys()
         ),
         slots=slots,
         free=max(slots - len(records.runs), 0),
         bad_share=(records.rejected + 1) / (records.decided + 20),
-        batch=batch,
-        hedge=hedge,
+        batch=policy.batch,
+        hedge=policy.hedge,
+        split=frozenset(check.name for check in policy.checks if check.split),
+        unnamed_share=max(records.rejected - records.rejected_by_name, 0) / (records.decided + 20),
         landable=frozenset(records.pause.allow) if records.pause else None,
     )
 

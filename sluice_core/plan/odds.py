@@ -4,8 +4,9 @@ Each unexplained failed trial starts a bisection, smallest first, unless it hold
 are the members that have passed nowhere. If all have passed somewhere, then two of them clash or the check is flaky,
 and the suspects are those outside the largest group that passed together.
 
-A submission that has passed is *cleared*, and has a small risk. Any other's risk is the recent share of bad
-submissions. The *front* is the running trial that is expected to land next.
+A submission that has passed, or that narrow probes have found no fault with, is *cleared*, and has a small risk. Any
+other's risk is the recent share of bad submissions.
+The *front* is the running trial that is expected to land next.
 """
 
 from collections.abc import Iterable
@@ -42,12 +43,13 @@ class Odds:
                 self.suspects.update(suspects)
                 self.bisections.append(Bisection(red, tuple(suspects)))
         self.bisections.sort(key=lambda bisection: place[bisection.suspects[0]])
-        self.cleared = self.in_green - self.suspects
+        self._tested = self.in_green | {id for id, entry in board.testable.items() if entry.screened}
+        self.cleared = self._tested - self.suspects
         self.busy = frozenset[str]().union(*(planned.members for planned in self.running))
         self._fronts: dict[int | None, frozenset[str]] = {}
 
     def risk(self, id: str) -> float:
-        return _CLEARED_RISK if id in self.in_green else self.board.bad_share
+        return _CLEARED_RISK if id in self._tested else self.board.bad_share
 
     def of(self, members: Iterable[str]) -> float:
         # Sorted, since a product of floats depends on its order and every peer must get the same.
@@ -56,7 +58,7 @@ class Odds:
     @cached_property
     def fresh(self) -> list[str]:
         """The submissions that have neither passed nor are suspected, in the queue's order."""
-        return [id for id in self.board.testable if id not in self.in_green and id not in self.suspects]
+        return [id for id in self.board.testable if id not in self._tested and id not in self.suspects]
 
     def holds_a_red(self, members: frozenset[str]) -> bool:
         return any(red.members <= members for red in self.open_reds)

@@ -10,6 +10,9 @@ higher priorities first:
 3. A *screen*: a batch of untested submissions, apart from the front, as large as is likely to pass.
 4. With slots to spare, more probes, and *hedges*: the trials that will be needed if a doubtful submission is bad.
    A policy with `hedge = false` has none of these.
+
+A lane with a split check is planned more boldly, since one red trial shows all its culprits and `narrowing` finds them
+cheaply. Those that are cleared get their run, and then all that waits is tested at once. Spare slots go to shards.
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -38,6 +41,8 @@ _DEEP = 2
 _MAX_CASES_PUT_OFF = 7
 # Without hedging, once this share of the slots is in use, a run must bring so many more submissions for each other one.
 _THRIFTY_FROM, _THRIFT = 0.6, 2
+# Where a report names the files, a bad submission costs its batch about this share of what it otherwise would.
+_NAMED_COST = 0.05
 
 
 class Start(Struct, frozen=True):
@@ -95,7 +100,7 @@ def plan_singly(board: Board) -> Plan:
 def _is_useless(odds: Odds, planned: PlannedTrial) -> bool:
     if not planned.live and planned.members <= odds.cleared:
         return True
-    return _is_doomed(odds, planned.members) and not (planned.live and _has_spare_slots(odds))
+    return _is_doomed(odds, planned.members) and not (planned.live and _has_spare_slots(odds) and not odds.board.split)
 
 
 def _is_doomed(odds: Odds, members: frozenset[str]) -> bool:
@@ -130,11 +135,14 @@ def _to_land(odds: Odds) -> frozenset[str] | None:
 
 def _starts(odds: Odds) -> Iterator[Start]:
     board = odds.board
+    is_split = bool(board.split) and not board.split.isdisjoint(_reads(board, frozenset(board.testable)))
     for rank in sorted({entry.rank for entry in board.testable.values()}, reverse=True):
         fresh = [id for id in odds.fresh if board.testable[id].rank >= rank]
-        probes, advances = _probes(odds, rank), _advances(odds, rank, fresh)
+        probes, advances = _probes(odds, rank), (_bold_advances if is_split else _advances)(odds, rank, fresh)
         deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.bisections) <= _MAX_CASES_PUT_OFF
         yield from chain(advances, probes) if deep else chain(probes, advances)
+    if is_split:
+        return
     for members in _further_probes(odds) if board.hedge else ():
         yield Start(_in_order(board, members), "probe", _top_rank(board, members), spare=True)
     for members in _hedges(odds) if _has_spare_slots(odds) else ():
@@ -142,7 +150,7 @@ def _starts(odds: Odds) -> Iterator[Start]:
 
 
 def _probes(odds: Odds, rank: int) -> Iterator[Start]:
-    for bisection in odds.bisections:
+    for bisection in (bisection for bisection in odds.bisections if not bisection.red.narrowed):
         if _top_rank(odds.board, bisection.suspects) == rank and (probe := _probe(odds, bisection)):
             yield Start(_in_order(odds.board, probe), "probe", rank)
 
@@ -154,6 +162,23 @@ def _advances(odds: Odds, rank: int, fresh: list[str]) -> Iterator[Start]:
     untried = (id for id in fresh if id not in odds.busy and board.testable[id].rank == rank)
     if (screen := _grow(odds, frozenset(), frozenset(), untried)) and _is_worth_a_run(odds, screen, fresh):
         yield Start(_in_order(board, screen), "screen", rank)
+
+
+def _bold_advances(odds: Odds, rank: int, fresh: list[str]) -> Iterator[Start]:
+    board, front = odds.board, odds.front(rank)
+    fresh = [id for id in fresh if id not in odds.busy]
+    cleared = (id for id in _in_order(board, odds.cleared - front) if board.testable[id].rank >= rank)
+    if (members := _grow(odds, front, front, cleared)) != front:
+        yield Start(_in_order(board, _grow(odds, front, members, fresh)), "extend", rank)
+    if BLOCK and any(red.narrowed for red in odds.open_reds):
+        return
+    risk = board.unnamed_share + _NAMED_COST * board.bad_share
+    for base in (front, frozenset[str]()):
+        if (members := _grow(odds, base, base, fresh, risk)) != base:
+            yield Start(_in_order(board, members), "extend" if odds.of(members) >= _LIKELY else "screen", rank)
+
+
+BLOCK = False
 
 
 def _is_worth_a_run(odds: Odds, new: frozenset[str], fresh: list[str]) -> bool:
@@ -225,13 +250,15 @@ def _extend(odds: Odds, rank: int, fresh: list[str]) -> frozenset[str] | None:
     return None if members == front else members
 
 
-def _grow(odds: Odds, base: frozenset[str], members: frozenset[str], ids: Iterable[str]) -> frozenset[str]:
+def _grow(
+    odds: Odds, base: frozenset[str], members: frozenset[str], ids: Iterable[str], risk: float | None = None
+) -> frozenset[str]:
     """Add submissions while the trial stays likely to pass. It may always have one more member than `base`."""
-    board, chance = odds.board, odds.of(members)
+    board, chance = odds.board, odds.of(members) if risk is None else 1.0
     for id in ids:
         if not board.testable[id].after <= members or odds.holds_a_red(members | {id}):
             continue
-        chance *= 1 - odds.risk(id)
+        chance *= 1 - (odds.risk(id) if risk is None else risk)
         enough = not board.batch or (chance < _LIKELY and id not in odds.cleared)
         if len(members) >= MAX_TRIAL_MEMBERS or (enough and members != base):
             break

@@ -50,6 +50,8 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reported_by: tuple[str, ...] = ()
     concurrency: int = 5
     start_timeout_s: float = 600.0
+    split: tuple[str, ...] = ()  # Patterns of the files that can run apart.
+    report: tuple[str, ...] = ()  # Patterns of its JUnit XML, from the root of the checkout.
 
     @property
     def reads(self) -> tuple[str, ...]:

@@ -36,7 +36,7 @@ _BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "retries")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _COMMAND_KEYS = (
     *("run", "image", "setup", "secrets", "caches", "env", "network"),
-    *("memory", "cpus", "history", "needs", "services", "user"),
+    *("memory", "cpus", "history", "needs", "services", "user", "split", "report"),
 )
 _CI_KEYS = ("statuses", "reported_by", "concurrency", "start_timeout")
 _CHECK_KEYS = (*_COMMAND_KEYS, *_CI_KEYS, "paths", "timeout", "retries", "required")
@@ -227,9 +227,13 @@ def _with_command(check: Check, table: Table) -> Check:
         needs=_distinct(table.lines("needs", LABEL)),
         services=tuple(_service(services, service) for service in sorted(services)),
         user=_user(table),
+        split=table.lines("split", _path),
+        report=_distinct(table.lines("report", _report)),
     )
     if check.memory_bytes is not None and check.memory_bytes < _LEAST_MEMORY_BYTES:
         raise table.fault("memory", 'is too little to start a check; give a unit, as in "512M" or "2G"')
+    if "split" in table and all(path.startswith("!") for path in check.split):
+        raise table.fault("split", 'matches nothing; list the files that can run apart, as in "tests/**/test_*.py"')
     if check.services and not check.image:
         raise table.fault("services", "only a check in a container can reach them; give the check an image")
     if check.user and not check.image:
@@ -300,6 +304,12 @@ def _path(pattern: str) -> str:
     except ValueError as error:
         raise ValueError(f'{quoted(pattern)} is not a pattern like "src/**": {error}') from None
     return sign + (body[1:] if body.startswith("./") else body)
+
+
+def _report(pattern: str) -> str:
+    if pattern.startswith(("/", "~", "!")) or not pattern.strip("./"):
+        raise ValueError(f'{quoted(pattern)} is not a file in the checkout; write one like "reports/*.xml"')
+    return _path(pattern).removeprefix("/")
 
 
 def _cache(path: str) -> str:

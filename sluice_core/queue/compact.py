@@ -29,6 +29,7 @@ def _forget_results(records: Records, tip_keys: Collection[str]) -> Records:
     used.update(passed.key for passed in (records.intent.passes if records.intent else ()))
     for trial in records.trials.values():
         used.update(key for need in trial.requirements for key in (need.key, need.tip_key) if key)
+        used.update(probe.key for probe in (trial.narrowing.probes if trial.narrowing else ()))
     old = set([key for key in records.results if key not in used][:-MAX_IDLE_RESULTS])
     if not old:
         return records

@@ -33,12 +33,16 @@ def conclude(
         outcome_number=number,
         finished_in=records.seq + 1,
         finished_at=now,
+        screened=False,
+        suspicion=None,
+        acquittals=0,
         **details,
     )
     decided = records.decided + (submission.waiting and state in ("landed", "failed"))
     rejected = records.rejected + (state == "failed")
+    by_name = records.rejected_by_name + (state == "failed" and any(one.tests and one.files for one in ended.failures))
     if decided >= _RECENT:
-        decided, rejected = decided // 2, rejected // 2
+        decided, rejected, by_name = decided // 2, rejected // 2, by_name // 2
     trials = records.trials
     if state not in ("landed", "undone"):
         trials = {id: trial for id, trial in trials.items() if ended.id not in trial.members}
@@ -48,6 +52,7 @@ def conclude(
         landed=records.landed + (state == "landed") - (submission.state == "landed"),
         decided=decided,
         rejected=rejected,
+        rejected_by_name=by_name,
         trials=trials,
     )
     # An undo can give a submission the same outcome twice, and the second notice needs its own name.

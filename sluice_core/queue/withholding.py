@@ -5,13 +5,16 @@ be right. A message from `-m` or from a pull request is to land as it is, so its
 """
 
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sluice_core.model.records import Attempt, Records, Result, Run, Submission
+from sluice_core.model.records import Attempt, Failure, Records, Result, Run, Submission
 from sluice_core.queue.outcomes import conclude, put
 
 WITHHELD = "(withheld: the remote refused to store this text)"
+
+_Printed = TypeVar("_Printed", Attempt, Failure)
 
 
 def alternatives(before: Records, refused: Records, now: float) -> Iterator[Records]:
@@ -36,21 +39,27 @@ def _texts(records: Records) -> Iterator[str]:
         yield from (text for attempt in result.attempts for text in (attempt.log_tail, attempt.reason))
     for submission in records.submissions.values():
         yield from (submission.subject, submission.reason, *(failure.log_tail for failure in submission.failures))
+    ended: list[Attempt | Failure] = [attempt for result in records.results.values() for attempt in result.attempts]
+    ended += (failure for submission in records.submissions.values() for failure in submission.failures)
+    yield from (test.name + test.message for one in ended for test in one.tests)
+    yield from (flake.name + flake.message for suite in records.suites.values() for flake in suite.flakes)
     yield from (holding.reason for holding in (records.hold, records.pause) if holding)
 
 
 def _output(records: Records, may_stay: Callable[[str], bool]) -> Records:
     """Without what checks printed."""
 
-    def hide(attempt: Attempt) -> Attempt:
-        return replace(attempt, log_tail=_shown(attempt.log_tail, may_stay))
+    def hide(ended: _Printed) -> _Printed:
+        tests = tuple(test for test in ended.tests if may_stay(test.name + test.message))
+        return replace(ended, log_tail=_shown(ended.log_tail, may_stay), tests=tests)
 
     results = {key: Result(result.check, tuple(map(hide, result.attempts))) for key, result in records.results.items()}
-    submissions = {
-        id: replace(one, failures=tuple(replace(f, log_tail=_shown(f.log_tail, may_stay)) for f in one.failures))
-        for id, one in records.submissions.items()
+    submissions = {id: replace(one, failures=tuple(map(hide, one.failures))) for id, one in records.submissions.items()}
+    suites = {
+        check: replace(suite, flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)))
+        for check, suite in records.suites.items()
     }
-    return replace(records, results=results, submissions=submissions)
+    return replace(records, results=results, submissions=submissions, suites=suites)
 
 
 def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:

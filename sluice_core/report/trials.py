@@ -11,6 +11,7 @@ from sluice_core.model.records import Records, Requirement, Run, Trial
 from sluice_core.model.reports import RunReport
 from sluice_core.plan import board
 from sluice_core.plan.odds import Odds
+from sluice_core.policy.model import Policy
 from sluice_core.queue import order
 
 
@@ -19,7 +20,7 @@ def trial_reports(records: Records, describe: Callable[[Run], RunReport]) -> lis
     if not records.trials:
         return []
     testable = {id: board.ReadySubmission(rank, frozenset(), ()) for id, rank in order.ranks(records).items()}
-    odds = Odds(board.lay_out(records, testable, 1, batch=True))
+    odds = Odds(board.lay_out(records, testable, 1, Policy(checks=())))
     by_key = {run.key: run for run in records.runs.values()}
     return [
         {

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from sluice_core.base import shares
 from sluice_core.base.names import short_id
 from sluice_core.checks import keys, results, submodules
 from sluice_core.merge import candidates
@@ -12,8 +13,10 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Built, Conflicted, Formed, TreeOf
 from sluice_core.model.records import Records, Run
 from sluice_core.model.step_io import Job, Unapproved
+from sluice_core.model.suites import Suite
 from sluice_core.policy.model import BadPolicy, Check
 from sluice_core.queue import hosts
+from sluice_core.runs import wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 
@@ -57,12 +60,12 @@ def release_all_but(records: Records, wanted: Iterable[WantedRun]) -> Records:
 
 
 def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -> list[WantedRun]:
-    going = {run.key for run in records.runs.values()}
-    going.update(context.me.running[id] for id in worth_keeping(records, context))
+    lapsed = {context.me.running[id] for id in worth_keeping(records, context) if id not in records.runs}
     return [
-        wanted_run
-        for wanted_run in wanted
-        if wanted_run.claimable and wanted_run.key not in going and _is_due(records, wanted_run)
+        one
+        for one in wanted
+        if one.claimable and (one.share or one.key not in lapsed)
+        if not wanted_runs.going(records, one.key, one.share) and _is_due(records, one)
     ]
 
 
@@ -113,6 +116,11 @@ def definition(records: Records, context: StepContext, wanted_run: WantedRun | R
     return found[1] if found else None
 
 
+def suite_of(records: Records, context: StepContext, wanted_run: WantedRun) -> tuple[str, ...]:
+    found = resolve(records, context, wanted_run)
+    return keys.suite(context.ask, found[1], found[0]) if found else ()
+
+
 def holds_any(records: Records, host: str) -> bool:
     """Whether the host has a run, or an intent that it may yet push."""
     intent = records.intent
@@ -129,8 +137,9 @@ def _room(records: Records, context: StepContext, card: Card) -> int:
 
 
 def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, check: Check, card: Card) -> Records:
+    what = wanted_run.key + wanted_run.share
     run = Run(
-        id=short_id(records.branch, wanted_run.key, card.host, card.nonce, str(records.epoch), str(records.seq)),
+        id=short_id(records.branch, what, card.host, card.nonce, str(records.epoch), str(records.seq)),
         check=wanted_run.check,
         key=wanted_run.key,
         base=wanted_run.base,
@@ -142,21 +151,27 @@ def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, c
         claimed_in=records.seq + 1,
         started_at=context.now,
         on_ci=bool(check.statuses),
+        share=wanted_run.share,
     )
     return replace(records, runs={**records.runs, run.id: run})
 
 
 def _is_due(records: Records, wanted_run: WantedRun) -> bool:
-    beside = wanted_run.beside
-    return not beside or any(run.key == beside.key and run.claimed_in >= beside.since for run in records.runs.values())
+    if not (beside := wanted_run.beside):
+        return True
+    return any(run.claimed_in >= beside.since for run in wanted_runs.going(records, beside.key, beside.share))
 
 
 def _job(records: Records, context: StepContext, run: Run) -> Job | None:
     if not (found := resolve(records, context, run)) or hosts.lacks(replace(context.me.card, trouble=""), found[1]):
         return None
     candidate, check = found
-    if check.statuses:
+    suite = keys.suite(context.ask, check, candidate)
+    if check.statuses or (run.share and not (shares.bits(run.share) and shares.total(run.share) == len(suite))):
         return None
+    files = shares.pick(shares.bits(run.share), suite)
+    first = next((trial.shards[run.key].first for trial in records.trials.values() if run.key in trial.shards), ())
+    flaky = {flake.file for flake in records.suites.get(check.name, Suite()).flakes}
     return Job(
         run=run.id,
         key=run.key,
@@ -168,6 +183,10 @@ def _job(records: Records, context: StepContext, run: Run) -> Job | None:
         submissions=run.members,
         claimed_in=run.claimed_in,
         unapproved=_submodule_changes(records, context, run) if run.members else (),
+        suite=suite,
+        share=run.share,
+        files=tuple(sorted(files, key=lambda file: file not in first)),
+        watched=tuple(sorted(flaky.intersection(files))),
     )
 
 

@@ -89,4 +89,4 @@ def silence(records: Records, host: str, card: Card | None) -> Timer:
 
 def _lapse(records: Records, run: Run, reason: str) -> Records:
     attempt = Attempt(run=run.id, host=run.host, verdict="unjudged", claimed_in=run.claimed_in, reason=reason)
-    return results.record(records, run.check, run.key, attempt)
+    return results.record(records, run.check, run.key, replace(attempt, share=run.share))

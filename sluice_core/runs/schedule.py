@@ -15,7 +15,7 @@ from sluice_core.plan.board import ReadySubmission
 from sluice_core.plan.planner import Plan, Start, plan, plan_singly
 from sluice_core.queue import holds, hosts
 from sluice_core.queue.admit import refuse_orphans
-from sluice_core.runs import blame, claims, tip_runs, trials, wanted_runs
+from sluice_core.runs import blame, claims, narrowing, sharding, suspects, tip_runs, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_REPLANS = 200
@@ -24,16 +24,18 @@ MAX_REPLANS = 200
 def schedule(records: Records, context: StepContext, tip: Tip, barred: Collection[str]) -> Records:
     """`barred` are the submissions that may not be tested yet, for reasons that are not the planner's."""
     records = trials.drop_outdated_trials(trials.carry_over(records, context, tip), context, tip)
-    records, urgent = _blame(records, context, tip)
-    tip_hold = tip_runs.hold_of_the_tip(records, tip)
     slots = max(hosts.capacity(hosts.present(records, context.cards), tip.required), 1)
+    records, probes = _narrow(sharding.join_leftovers(records, context, slots), context, tip, barred, slots)
+    records, urgent = _blame(records, context, tip)
+    urgent = [one for one in (*probes, *urgent) if all(records.submissions[id].waiting for id in one.members)]
+    tip_hold = tip_runs.hold_of_the_tip(records, tip)
     testable: Mapping[str, ReadySubmission] = {}
     queue_has_changed = True
     for _ in range(MAX_REPLANS):
         if queue_has_changed:
             unrunnable, host_hold = _unrunnable(records, context, tip)
             records = holds.impose(records, tip_hold or host_hold)
-            left_out = {*barred, *unrunnable, *trust.unapproved(records)}
+            left_out = {*barred, *unrunnable, *trust.unapproved(records), *suspects.ids(records)}
             alone = policy_changes.landing_alone(records, context, tip)
             testable = board.ready(records, left_out, slots, singly=tip_hold is not None, alone=alone)
             count, records = len(records.trials), trials.forget_idle_excuses(records, testable)
@@ -50,6 +52,20 @@ def schedule(records: Records, context: StepContext, tip: Tip, barred: Collectio
         context.followup.again = True
     wanted = [*urgent, *wanted_runs.of_open_trials(records, testable), *wanted_runs.of_optional_checks(records, tip)]
     return claims.claim(claims.release_all_but(records, wanted), context, wanted)
+
+
+def _narrow(
+    records: Records, context: StepContext, tip: Tip, barred: Collection[str], slots: int
+) -> tuple[Records, list[WantedRun]]:
+    if tip_runs.hold_of_the_tip(records, tip):
+        return suspects.forget(records), []
+    barred = {*barred, *trust.unapproved(records)}
+    records, probes = narrowing.narrow(records, context, barred, slots)
+    if not (suspected := suspects.ids(records)):
+        return records, probes
+    testable = board.ready(records, {*barred, *suspected}, slots, singly=False)
+    records, alone = suspects.try_alone(records, context, tip, barred, testable)
+    return records, probes + alone
 
 
 def _blame(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
@@ -77,7 +93,7 @@ def _advance(
     wanted = [*urgent, *wanted_runs.of_open_trials(records, testable)]
     claimed = claims.release_all_but(records, [*wanted, *wanted_runs.of_optional_checks(records, tip)])
     claimed = claims.claim(claimed, context, wanted)
-    table = board.lay_out(claimed, testable, slots, batch=tip.policy.batch, hedge=tip.policy.hedge)
+    table = board.lay_out(claimed, testable, slots, tip.policy)
     planned = plan_singly(table) if tip_runs.hold_of_the_tip(records, tip) else plan(table)
     if planned.cancel:
         return trials.remove(records, planned.cancel)
@@ -118,6 +134,7 @@ def _start(
     trial = trials.form(records, context, tip, start, testable)
     if not isinstance(trial, Trial):
         return trial if trial != records else None
+    trial = sharding.with_shards(records, context, tip, trial, testable)
     started = trials.add(trials.mark_compared(records, trial.members), trial)
     state = verdict.trial_state(started, trial)
     context.followup.again |= state in (

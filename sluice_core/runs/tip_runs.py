@@ -52,12 +52,12 @@ def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
 
 def _is_recheck_due(records: Records, key: str) -> bool:
     return bool(records.recheck_in) and all(
-        attempt.claimed_in < records.recheck_in for attempt in verdict.attempts(records, key)
+        attempt.claimed_in < records.recheck_in for attempt in verdict.covering(records, key)
     )
 
 
 def _has_passed_since(records: Records, key: str) -> bool:
-    return any(attempt.claimed_in >= records.recheck_in for attempt in verdict.attempts(records, key, "passed"))
+    return bool(verdict.claimed_since(verdict.covering(records, key, verdict="passed"), records.recheck_in))
 
 
 def _is_due_again(records: Records, context: StepContext, key: str) -> bool:

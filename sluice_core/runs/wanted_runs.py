@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
 
+from sluice_core.base import shares
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.model.records import Attempt, Records, Requirement, Trial
+from sluice_core.model.records import Attempt, Records, Requirement, Run, Trial
 from sluice_core.plan.board import ReadySubmission
 from sluice_core.runs import trials
 
@@ -16,6 +17,7 @@ class Beside(Struct, frozen=True):
 
     key: str
     since: int
+    share: str = shares.WHOLE
 
 
 class WantedRun(Struct, frozen=True, kw_only=True):
@@ -25,6 +27,7 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     key: str
     base: str
     members: tuple[str, ...] = ()
+    share: str = shares.WHOLE
     avoid: frozenset[str] = frozenset()  # Hosts that should leave it to another, if there is one.
     insist: bool = False  # They leave it even to a host that is busy for now.
     claimable: bool = True  # If not, a run that is going may finish, but none is started.
@@ -32,23 +35,43 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     advisory: bool = False
 
 
-def of_trial(records: Records, trial: Trial, need: Requirement, *, claimable: bool = True) -> WantedRun:
-    tried = verdict.attempts(records, need.key)
+def going(records: Records, key: str, share: str = shares.WHOLE) -> list[Run]:
+    """The claims on runs that have at least these files."""
+    return [run for run in records.runs.values() if run.key == key and shares.covers(run.share, share)]
+
+
+def of_trial(
+    records: Records, trial: Trial, need: Requirement, share: str = shares.WHOLE, *, claimable: bool = True
+) -> WantedRun:
+    tried = verdict.covering(records, need.key, share)
     return WantedRun(
         check=need.check,
         key=need.key,
         base=trial.base,
         members=trial.members,
+        share=share,
         avoid=frozenset(attempt.host for attempt in tried),
         insist=any(attempt.verdict == "unjudged" for attempt in tried),
         claimable=claimable,
     )
 
 
-def of_tip(records: Records, check: str, key: str, base: str) -> WantedRun:
+def of_tip(records: Records, check: str, key: str, base: str, share: str = shares.WHOLE) -> WantedRun:
     """One sick host must not make a branch red while another could say otherwise."""
-    tried: list[Attempt] = verdict.latest_failures(records, key) + verdict.latest_unjudged(records, key)
-    return WantedRun(check=check, key=key, base=base, avoid=frozenset(attempt.host for attempt in tried), insist=True)
+    tried: list[Attempt] = verdict.latest_failures(records, key, share) + verdict.latest_unjudged(records, key, share)
+    avoid = frozenset(attempt.host for attempt in tried)
+    return WantedRun(check=check, key=key, base=base, share=share, avoid=avoid, insist=True)
+
+
+def shares_left(records: Records, trial: Trial, key: str) -> list[str]:
+    """The trial's shares of the key, less the files that have been judged."""
+    planned = trial.shards[key].shares if key in trial.shards else (shares.WHOLE,)
+    judged = [attempt.share for attempt in verdict.attempts(records, key) if attempt.verdict != "unjudged"]
+    if not judged:
+        return list(planned)
+    count, done = max(map(shares.total, (*planned, *judged))), shares.union(judged)
+    left = (shares.bits(share) & ~done & shares.every(count or 1) for share in planned)
+    return [shares.write(chosen, count) for chosen in left if chosen]
 
 
 def of_open_trial(records: Records, trial: Trial, testable: Mapping[str, ReadySubmission]) -> list[WantedRun]:
@@ -56,7 +79,11 @@ def of_open_trial(records: Records, trial: Trial, testable: Mapping[str, ReadySu
     claimable = trials.can_be_formed(records, trial) and all(id in testable for id in trial.members)
     due = [need for need in trial.requirements if verdict.key_state(records, need.key) == "open"]
     due.sort(key=lambda need: records.tallies[need.check].typical_s if need.check in records.tallies else 0.0)
-    return [of_trial(records, trial, need, claimable=claimable) for need in due]
+    return [
+        of_trial(records, trial, need, share, claimable=claimable)
+        for need in due
+        for share in shares_left(records, trial, need.key) or [shares.WHOLE]
+    ]
 
 
 def of_open_trials(records: Records, testable: Mapping[str, ReadySubmission]) -> Iterator[WantedRun]:

@@ -73,7 +73,8 @@ def _commit(judged: audit.Judgement) -> Report:
 
 def _pass(passed: Pass) -> Report:
     """With all that `ssh-keygen -Y verify` needs to check it again."""
-    message = trust.statement(passed.key, "passed", passed.host, passed.run)
+    message = trust.statement(passed.key, "passed", passed.host, passed.run, passed.share)
     signer = sshsig.signer(passed.signature, message)
     signed = {"message": message.decode(), "signature": sshsig.armoured(passed.signature)} if signer else {}
-    return {"check": passed.check, "key": passed.key, "host": passed.host, "signer": signer, **signed}
+    about = {"check": passed.check, "key": passed.key, "share": passed.share or None, "host": passed.host}
+    return {**about, "signer": signer, **signed}

@@ -42,6 +42,8 @@ class Answers:
                 return self._urls.submodules(tree)
             case facts.Contents(tree, paths):
                 return self._digests.of(tree, paths)
+            case facts.Files(tree, paths):
+                return self._digests.files(tree, paths)
         return self._about_history(query)
 
     def _about_history(self, query: facts.Query[Any]) -> facts.Answer:

@@ -1,12 +1,13 @@
-"""The digest of what a check's `paths` select in a tree.
+"""What patterns select in a tree: the files of `split`, and a digest for `paths`.
 
-It covers the name, mode and content of each entry that the patterns match, as in a `.gitignore`. It also
+The digest covers the name, mode and content of each entry that the patterns match, as in a `.gitignore`. It also
 covers what shapes those entries in a checkout: the `.gitattributes` above them, any submodule that a pattern could
 reach into, any symbolic link that a pattern names as a directory, and where submodules and LFS content come from.
 Each directory's digest is kept, so a new tree costs only what changed.
 """
 
 import hashlib
+from collections.abc import Iterator
 
 from sluice_core.base import patterns
 from sluiced.git.cache import Cache
@@ -23,9 +24,22 @@ class Digests:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
         self._digests: Cache[tuple[tuple[str, ...], Folder, str], bytes] = Cache()
+        self._files: Cache[tuple[tuple[str, ...], Folder, str], tuple[str, ...]] = Cache()
 
     def of(self, tree: str, paths: tuple[str, ...]) -> str:
         return self._folder(paths, (), tree).hex()
+
+    def files(self, tree: str, paths: tuple[str, ...], folder: Folder = ()) -> tuple[str, ...]:
+        return self._files.get((paths, folder, tree), lambda: tuple(sorted(self._list(tree, paths, folder))))
+
+    def _list(self, tree: str, paths: tuple[str, ...], folder: Folder) -> Iterator[str]:
+        for name, (mode, oid) in self._objects.tree(tree).items():
+            path = (*folder, name.decode(errors="surrogateescape"))
+            if mode == DIRECTORY:
+                if patterns.may_reach(paths, path) and len(path) < MAX_TREE_DEPTH:
+                    yield from self.files(oid.hex(), paths, path)
+            elif mode != GITLINK and patterns.matches(paths, "/".join(path)):
+                yield "/".join(path)
 
     def _folder(self, paths: tuple[str, ...], folder: Folder, tree: str) -> bytes:
         return self._digests.get((paths, folder, tree), lambda: self._digest(paths, folder, tree))

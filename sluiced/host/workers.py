@@ -6,10 +6,8 @@ from collections.abc import Callable
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.base.text import tail
-from sluice_core.checks import trust, variables
-from sluice_core.model.cards import Finished
-from sluice_core.model.records import Attempt, Records
+from sluice_core.checks import endings, variables
+from sluice_core.model.records import Records
 from sluice_core.model.step_io import Ended, Job
 from sluiced.config.load import RepoConfig
 from sluiced.host.callbacks import CallbackRunner
@@ -17,7 +15,7 @@ from sluiced.host.journal import Entry, Journal
 from sluiced.host.slots import Slots
 from sluiced.peer.ports import Log, WorkerState
 from sluiced.places.protocol import Place, Source
-from sluiced.system.limits import MAX_LOG_TAIL_CHARS, MAX_LOGS_PER_HOST
+from sluiced.system.limits import MAX_LOGS_PER_HOST
 
 
 class Tools(Struct, frozen=True, kw_only=True):
@@ -106,7 +104,7 @@ class ThreadWorkers:
         with tools.slots.occupy(cancel) as slot:
             if slot is None:
                 return
-            log.info("run started", ids=" ".join(job.submissions) or "the tip")
+            log.info("run started", ids=" ".join(job.submissions) or "the tip", files=len(job.files) or None)
             ended = tools.runner.run(job, tools.source(), slot, cancel)
         if cancel.is_set() and ended.verdict != "passed":
             log.info("run cancelled")
@@ -117,25 +115,10 @@ class ThreadWorkers:
         tools.wake()
 
     def report(self, job: Job, ended: Ended) -> None:
-        output = "" if ended.verdict == "passed" else ended.log.decode(errors="replace")
-        attempt = Attempt(
-            run=job.run,
-            host=self._tools.host,
-            verdict=ended.verdict,
-            claimed_in=job.claimed_in,
-            reason=ended.reason,
-            log_tail=tail(output, MAX_LOG_TAIL_CHARS),
-            signature=self._tools.sign(trust.statement(job.key, ended.verdict, self._tools.host, job.run)),
-            on_ci=bool(job.check.statuses),
-            url=ended.url,
-        )
-        finished = Finished(
-            check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s, new_url=ended.new_url
-        )
-        entry = Entry(job.branch, finished)
+        entry = Entry(job.branch, endings.finished(job, ended, self._tools.host, self._tools.sign))
         self._tools.journal.add(entry)
         with self._lock:
-            if ended.verdict == "failed" or output:
+            if ended.verdict == "failed" or (ended.verdict == "unjudged" and ended.log):
                 self._logs = [*self._logs, Log(job.run, job.candidate or job.commit, ended.log)][-MAX_LOGS_PER_HOST:]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):

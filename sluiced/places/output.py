@@ -60,6 +60,10 @@ class Masker:
         self._held, self._covered = data[cut:], max(0, done - cut)
         return b"".join([*pieces, data[done:cut]])
 
+    def in_text(self, text: str) -> str:
+        """A whole text, apart from any stream."""
+        return self.feed(text.encode(errors="replace"), last=True).decode(errors="replace")
+
     def _first_unfinished(self, data: bytes) -> int:
         """Where a secret may be starting that the next chunk would finish."""
         for start in range(max(0, len(data) - self._longest + 1), len(data)):

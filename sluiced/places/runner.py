@@ -5,28 +5,26 @@ disk gives no result.
 """
 
 import os
-import signal
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sluice_core.base.limits import MAX_PREPARE_S, MAX_REASON_CHARS
 from sluice_core.base.names import digest
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
-from sluice_core.checks.exits import verdict_of
 from sluice_core.model.records import Verdict
 from sluice_core.model.step_io import Ended, Job
-from sluice_core.policy.model import Check
 from sluiced.places import disk
 from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import nested_urls
 from sluiced.places.checkout.nested_urls import NeedsApproval
 from sluiced.places.checkout.tree import Checkout, Spoiled
+from sluiced.places.commands import Commands
 from sluiced.places.docker import ping
 from sluiced.places.host.place import HostPlace
 from sluiced.places.output import Masker, Output
@@ -35,19 +33,26 @@ from sluiced.places.sandbox import (
     LENT,
     CannotJudge,
     Deadline,
-    Exited,
     LayOut,
     Overdue,
     Sandbox,
     Sink,
     Site,
-    Stage,
     Warn,
 )
 from sluiced.system.errors import redact
 
 if TYPE_CHECKING:
     from sluiced.places.docker.place import DockerPlace
+
+
+class _Run(NamedTuple):
+    job: Job
+    source: Source
+    commands: Commands
+    cancel: threading.Event
+    sink: Sink
+    gauge: disk.Gauge
 
 
 class CheckRunner:
@@ -87,10 +92,11 @@ class CheckRunner:
             *(ping.proxy_credentials() if job.check.image else variables.credentials(os.environ, source.pass_env)),
         ]
         output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
+        commands = Commands(job, source, self._host, output.write)
         verdict: Verdict
         new_url = None
         try:
-            verdict, reason = self._judge(job, source, slot, cancel, output.write, gauge)
+            verdict, reason = self._judge(_Run(job, source, commands, cancel, output.write, gauge), slot)
         except NeedsApproval as error:
             verdict, reason, new_url = "unjudged", str(error), error.found
         except (CannotJudge, OSError, ValueError) as error:  # ValueError: text that no process can be given.
@@ -106,9 +112,16 @@ class CheckRunner:
             advice := variables.advice_for(job.check, log.decode(errors="replace"), os.environ, source.pass_env)
         ):
             reason += f"; {advice}"
-        masked = Masker(hidden).feed(redact(reason).encode(errors="replace"), last=True)
-        reason = one_line(masked.decode(errors="replace"), MAX_REASON_CHARS)
-        return Ended(verdict, reason, log, time.monotonic() - began, new_url)
+        mask, ended_at = Masker(hidden).in_text, time.monotonic()
+        return Ended(
+            verdict,
+            one_line(mask(redact(reason)), MAX_REASON_CHARS),
+            log,
+            ended_at - began,
+            new_url,
+            tested=commands.tested(mask, has_failed=verdict == "failed"),
+            setup_s=(commands.run_began or ended_at) - began,
+        )
 
     @cached_property
     def _in_container(self) -> "DockerPlace":
@@ -116,9 +129,8 @@ class CheckRunner:
 
         return DockerPlace(self.owner, self._host, self._warn)
 
-    def _judge(
-        self, job: Job, source: Source, slot: int, cancel: threading.Event, sink: Sink, gauge: disk.Gauge
-    ) -> tuple[Verdict, str]:
+    def _judge(self, run: _Run, slot: int) -> tuple[Verdict, str]:
+        job, source, cancel = run.job, run.source, run.cancel
         check, preparing = job.check, Deadline(MAX_PREPARE_S, cancel)
         if missing := [name for name in check.secrets if name not in source.secrets]:
             raise CannotJudge(f"this host has no value for the secret {', '.join(missing)}")
@@ -133,50 +145,22 @@ class CheckRunner:
             lay_out = partial(self._site, job, source, slot, care, preparing)
             verdict = None
             try:
-                verdict, reason = self._run_in_place(job, source, lay_out, preparing, cancel, sink, gauge)
+                verdict, reason = self._run_in_place(run, lay_out, preparing)
             finally:
                 with suppress(OSError):  # A cache with no note is emptied before its next use.
                     care.finish(passed=verdict == "passed", in_haste=cancel.is_set())
             return verdict, reason
 
-    def _run_in_place(
-        self,
-        job: Job,
-        source: Source,
-        lay_out: LayOut,
-        preparing: Deadline,
-        cancel: threading.Event,
-        sink: Sink,
-        gauge: disk.Gauge,
-    ) -> tuple[Verdict, str]:
-        check = job.check
+    def _run_in_place(self, run: _Run, lay_out: LayOut, preparing: Deadline) -> tuple[Verdict, str]:
+        check, gauge = run.job.check, run.gauge
         place: Sandbox = self._in_container if check.image else self._on_host
-        with place.open(lay_out, source.pass_env, sink, preparing) as stage:
+        with place.open(lay_out, run.source.pass_env, run.sink, preparing) as stage:
             for path in place.disks():
                 gauge.add(path)
             try:
-                return self._perform(stage, job, source, sink, Deadline(check.timeout_s, cancel, gauge.tick))
-            except Overdue:
-                return "failed", f"timed out after {check.timeout_s:g}s"
+                return run.commands.perform(stage, Deadline(check.timeout_s, run.cancel, gauge.tick))
             finally:
                 gauge.read()
-
-    def _perform(self, stage: Stage, job: Job, source: Source, sink: Sink, deadline: Deadline) -> tuple[Verdict, str]:
-        check = job.check
-        env = {
-            "CI": "true",
-            **dict(check.env),
-            "SLUICE_BRANCH": job.branch,
-            "SLUICE_BASE": job.base,
-            "SLUICE_HOST": self._host,
-            "SLUICE_SUBMISSIONS": " ".join(job.submissions),
-        }
-        if check.setup:
-            secrets = {name: source.secrets[name] for name in check.secrets}
-            verdict, reason = _verdict(check, stage.setup(check.setup, env | secrets, sink, deadline))
-            if verdict != "passed":
-                return verdict, f"setup {reason}"
-        return _verdict(check, stage.run(check.run, env, sink, deadline))
 
     def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:
         shared, own = self._directory / source.name, self._slot(source, slot)
@@ -223,10 +207,3 @@ class CheckRunner:
             self._trash.discard(slot)
         except OSError as error:
             self._warn(f"could not make room in {self._directory}: {error}")
-
-
-def _verdict(check: Check, exited: Exited) -> tuple[Verdict, str]:
-    """A shell exits with 128 plus the number of the signal that killed its command, so that is named."""
-    verdict, reason = verdict_of(check, exited.code, exited.exceeded)
-    killers = (f" ({known.name})" for known in signal.Signals if known == exited.code - 128 and not exited.exceeded)
-    return verdict, reason + next(killers, "")

@@ -75,7 +75,11 @@ class Exited(NamedTuple):
 
 
 class Stage(Protocol):
-    """A place that is open. `setup` comes at most once, before `run`. Both may raise `Overdue`."""
+    """A place that is open. `setup` comes at most once, and then `run` once or more. Both may raise `Overdue`."""
+
+    @property
+    def tree(self) -> Path:
+        """Where the check's reports are to be found after `run`."""
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         """Run with the network. The files that it leaves stay, and its processes do not."""

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
+from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
 from sluice_core.base.text import printable, tail
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
@@ -22,7 +23,6 @@ from sluiced.git.access import Access
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
-from sluiced.system.limits import MAX_LOG_TAIL_CHARS
 from sluiced.terminal import output, render
 
 if TYPE_CHECKING:

@@ -94,6 +94,7 @@ class _Stage:
         self._services = Services(engine, site.check, sink)
         self._user = site.check.user or image["Config"].get("User") or "0"
         self._container = self._home = ""
+        self._is_stopped, self.tree = False, site.tree
 
     def start(self, name: str, deadline: Deadline) -> None:
         check, api = self._site.check, self._engine.api
@@ -122,15 +123,16 @@ class _Stage:
         self._services.wait(deadline)
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
-        exited = self._step(script, {**ping.proxy_variables(), **env}, sink, deadline)
-        if exited == Exited(0):
-            self._engine.api.start(self._container)
-            # Only now: a container that starts with no network at all is given its first one back.
-            if not self._site.check.network:
-                self._engine.api.disconnect_container_from_network(self._container, _OUTSIDE)
-        return exited
+        return self._step(script, {**ping.proxy_variables(), **env}, sink, deadline)
 
     def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
+        api = self._engine.api
+        if self._is_stopped:
+            api.start(self._container)
+            # Only now: a container that starts with no network at all is given its first one back.
+            networks = api.inspect_container(self._container)["NetworkSettings"]["Networks"]
+            if not self._site.check.network and _OUTSIDE in networks:
+                api.disconnect_container_from_network(self._container, _OUTSIDE)
         return self._step(
             script, {**(ping.proxy_variables() if self._site.check.network else {}), **env}, sink, deadline
         )
@@ -170,6 +172,7 @@ class _Stage:
         return True
 
     def _stop(self) -> None:
+        self._is_stopped = True
         with suppress(APIError):  # It may have stopped already.
             self._engine.api.kill(self._container)
         self._engine.api.wait(self._container, timeout=60)

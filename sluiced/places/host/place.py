@@ -102,7 +102,7 @@ class _Supervised:
 
 class _Stage:
     def __init__(self, site: Site, first: _Supervised) -> None:
-        self._site, self._first = site, first
+        self._site, self._first, self.tree = site, first, site.tree
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         return self.run(script, env, sink, deadline)

@@ -248,6 +248,7 @@ _ANSWERS = {
     facts.Urls: lambda git, query: git._urls(query.tree),
     facts.Submodules: lambda git, query: frozenset(),
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
+    facts.Files: lambda git, query: git.trees.matching(query.tree, query.paths),
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
     facts.Describe: lambda git, query: git.describe(query.commit),
     facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),

@@ -25,6 +25,7 @@ class Trees:
         self._made_from = {EMPTY: None}
         self.files = lru_cache(maxsize=256)(self._files)  # Shared: copy before changing one.
         self.diff = lru_cache(maxsize=8192)(self._diff)
+        self.matching = lru_cache(maxsize=256)(self._matching)
 
     def _files(self, tree):
         changes = []
@@ -48,6 +49,9 @@ class Trees:
             if _matches(paths, path):
                 total ^= _entry(path, content)
         return f"{total:040x}" if total else ""
+
+    def _matching(self, tree, paths):
+        return tuple(sorted(path for path in self.files(tree) if _matches(paths, path)))
 
     def without(self, tree, path):
         """The id that the tree would have."""

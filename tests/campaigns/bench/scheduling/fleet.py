@@ -3,10 +3,11 @@
 After each event the hosts that it concerns step, and then the idle ones until one finds nothing to claim.
 """
 
-from sluice_core.model.cards import Card, Finished
+from sluice_core.checks import endings
+from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.model.records import Attempt, empty
-from sluice_core.model.step_io import Peer, View
+from sluice_core.model.records import empty
+from sluice_core.model.step_io import Ended, Peer, View
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from tests.campaigns.bench.scheduling.workload import Race, mask
@@ -43,11 +44,16 @@ class Fleet(Race):
         self.refs[ref] = read_arrival(ref, self.git.describe(pin))
         self.waiting.add(id)
 
-    def finish(self, host, passed):
+    def begin(self, host, job, content, newest):
+        self.start(host, content, newest)
+
+    def ending(self, job, passed, seconds):
+        return Ended("passed" if passed else "failed", "", b"", seconds)
+
+    def finish(self, host, outcome):
         job = self.jobs.pop(host)
-        attempt = Attempt(run=job.run, host=host, verdict="passed" if passed else "failed", claimed_in=job.claimed_in)
-        seconds = 60 * (self.now - self.began[host])
-        self.finished[host] = (Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=seconds),)
+        ended = self.ending(job, outcome, 60 * (self.now - self.began[host]))
+        self.finished[host] = (endings.finished(job, ended, host),)
 
     def act(self):
         declined = set()
@@ -81,7 +87,7 @@ class Fleet(Race):
             numbers = [int(id[1:]) for id in job.submissions]
             self.jobs[host], self.began[host] = job, self.now
             content = (self.contents[job.base] | mask(numbers)) & self.read_by(job.check.name)
-            self.start(host, content, (content & mask(numbers)).bit_length() - 1)
+            self.begin(host, job, content, (content & mask(numbers)).bit_length() - 1)
         for ref in decision.delete:
             del self.refs[ref]
         if self.records.outcomes != before.outcomes:

@@ -3,6 +3,9 @@
 Submissions are numbered from 0, and a set of them is a bit mask. Arrivals are Poisson and runs lognormal.
 Every run is an independent draw, but the k-th run that ends in a given submission is the same draw under every
 policy, which takes most of the luck out of a ratio.
+
+In a cell with a `setup`, a check is that and then FILES test files, which fill the rest of the median run. Each shard has
+its own noise. A bad submission breaks one to three files, a clash breaks one, and each file has its part of the flakes.
 """
 
 from heapq import heappop, heappush
@@ -14,6 +17,7 @@ from typing import NamedTuple
 
 MEDIAN_RUN, SIGMA, FLAKES, CLASHES = 5.0, 0.4, 0.02, 0.01
 BACKLOG = inf
+FILES, SHARD_SIGMA = 300, 0.2
 
 
 class Cell(NamedTuple):
@@ -22,6 +26,8 @@ class Cell(NamedTuple):
     slots: int = 10
     size: int = 1200
     seed: int = 0
+    setup: float = 0.0
+    shards: int = 1  # Of each of a baseline's runs.
 
 
 class Score(NamedTuple):
@@ -44,23 +50,40 @@ class Workload:
         later = random.sample(numbers[1:], round(CLASHES * cell.size))
         self.clashes = [mask([each, random.randrange(max(each - 10, 0), each)]) for each in later]
         self._draws = {}
+        bad = (1 << each for each in numbers if self.bad >> each & 1)
+        self.breaks = {each: random.sample(range(FILES), random.randint(1, 3)) for each in bad}
+        self.breaks |= {pair: [random.randrange(FILES)] for pair in self.clashes}
 
     def fails(self, content):
         return bool(content & self.bad) or any(content & pair == pair for pair in self.clashes)
 
+    def broken_files(self, content):
+        return {file for cause, files in self.breaks.items() if content & cause == cause for file in files}
+
     def draw(self, newest):
         """How long the next run that ends in `newest` takes, and whether it flakes."""
+        if self.cell.setup:
+            shards = [self.draw_shard(newest, FILES / self.cell.shards) for _ in range(self.cell.shards)]
+            return max(minutes for minutes, _ in shards), any(flakes for _, flakes in shards)
+        random = self._random(newest)
+        return random.lognormvariate(log(MEDIAN_RUN), SIGMA), random.random() < FLAKES
+
+    def draw_shard(self, newest, files):
+        random, setup = self._random(newest), self.cell.setup
+        minutes = (setup + (MEDIAN_RUN - setup) * files / FILES) * random.lognormvariate(0, SHARD_SIGMA)
+        return minutes, random.random() < FLAKES * files / FILES
+
+    def _random(self, newest):
         if newest not in self._draws:
             self._draws[newest] = Random(f"runs {self.cell.rate} {self.cell.bad} {self.cell.seed} {newest}")
-        random = self._draws[newest]
-        return random.lognormvariate(log(MEDIAN_RUN), SIGMA), random.random() < FLAKES
+        return self._draws[newest]
 
 
 class Race:
     """One policy's go at one workload. A policy says what it does on `arrive` and `finish`, and then in `act`."""
 
     def __init__(self, cell):
-        self.work, self.slots = Workload(cell), cell.slots
+        self.work, self.slots = Workload(cell), cell.slots // cell.shards
         self.now, self.tip, self.running = 0.0, 0, {}
         self.landed_at, self.started, self.wronged, self.decided = {}, 0, 0, 0
         self._ends, self._serial = [], count()
@@ -87,11 +110,14 @@ class Race:
         return self.slots - len(self.running)
 
     def start(self, run, content, newest):
-        assert self.free > 0 and run not in self.running
         minutes, flakes = self.work.draw(newest)
+        self.occupy(run, minutes, not flakes and not self.work.fails(content))
+
+    def occupy(self, run, minutes, outcome):
+        assert self.free > 0 and run not in self.running
         self.running[run] = serial = next(self._serial)
         self.started += 1
-        heappush(self._ends, (self.now + minutes, serial, run, not flakes and not self.work.fails(content)))
+        heappush(self._ends, (self.now + minutes, serial, run, outcome))
 
     def cancel(self, run):
         self.running.pop(run, None)

@@ -1,0 +1,58 @@
+"""From how a run ended to what the records are told of it."""
+
+from collections.abc import Callable
+from heapq import nlargest
+
+from sluice_core.base import shares
+from sluice_core.base.limits import MAX_FAILED_TESTS, MAX_LOG_TAIL_CHARS
+from sluice_core.base.text import tail
+from sluice_core.checks import trust
+from sluice_core.model.cards import Finished
+from sluice_core.model.records import Attempt
+from sluice_core.model.step_io import Ended, Job
+from sluice_core.model.suites import Measured
+
+MAX_TIMED_PER_RUN = 64
+
+
+def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = lambda _: "") -> Finished:
+    """The exit code alone gives the verdict. A report only adds detail to it."""
+    has_failed = ended.verdict == "failed"
+    failed = shares.find(ended.tested.failed_files, job.suite) & shares.bits(job.share) if has_failed else 0
+    attempt = Attempt(
+        run=job.run,
+        host=host,
+        verdict=ended.verdict,
+        claimed_in=job.claimed_in,
+        reason=ended.reason,
+        log_tail="" if ended.verdict == "passed" else tail(ended.log.decode(errors="replace"), MAX_LOG_TAIL_CHARS),
+        signature=sign(trust.statement(job.key, ended.verdict, host, job.run, job.share)),
+        on_ci=bool(job.check.statuses),
+        url=ended.url,
+        share=job.share,
+        failed=shares.write(failed, len(job.suite)) if failed else "",
+        tests=ended.tested.failed[:MAX_FAILED_TESTS] if has_failed else (),
+    )
+    return Finished(
+        check=job.check.name,
+        key=job.key,
+        attempt=attempt,
+        duration_s=ended.duration_s,
+        new_url=ended.new_url,
+        measured=_measured(job, ended) if job.files and ended.verdict == "passed" else None,
+    )
+
+
+def _measured(job: Job, ended: Ended) -> Measured:
+    """What the report does not account for is paid by every shard. Tests that ran side by side count for less."""
+    seconds = {file: ended.tested.seconds[file] for file in job.files if file in ended.tested.seconds}
+    reported_s, running_s = sum(seconds.values()), max(ended.duration_s - ended.setup_s, 0.0)
+    scale = min(running_s / reported_s, 1.0) if reported_s else 0.0
+    slowest = nlargest(MAX_TIMED_PER_RUN, filter(str.isprintable, seconds), key=seconds.__getitem__)
+    is_accounted_for = reported_s and 2 * len(seconds) >= len(job.files)
+    return Measured(
+        setup_s=round(ended.duration_s - scale * reported_s if is_accounted_for else ended.setup_s, 3),
+        files=len(job.files),
+        slowest={file: round(scale * seconds[file], 3) for file in slowest if scale},
+        watched=job.watched,
+    )
