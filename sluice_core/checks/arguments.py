@@ -12,6 +12,10 @@ MAX_ARGUMENT_BYTES = 48 * KIB
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
+def are_used(run: str) -> bool:
+    return bool(re.search(r"\$\{?[@*1]|\bfor\s+\w+\s*(;|\n|\sdo\b)", run))
+
+
 def scripts(run: str, files: Sequence[str]) -> Iterator[str]:
     """One for each time that the command must run."""
     words, size = list[str](), 0

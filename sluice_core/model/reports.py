@@ -15,6 +15,17 @@ class HoldReport(TypedDict):
     hint: str
 
 
+class ShardReport(TypedDict):
+    files: int
+    of: int
+
+
+class FailedTestReport(TypedDict):
+    name: str
+    file: str | None
+    message: str
+
+
 class RunReport(TypedDict):
     id: str
     check: str
@@ -24,6 +35,7 @@ class RunReport(TypedDict):
     started_at: float
     elapsed_s: float
     ci_branch: str | None  # Where the CI runs it, if it does. `host` then only watches.
+    shard: ShardReport | None  # If it has only some of its check's files.
     branch: NotRequired[str]  # Among a host's runs.
 
 
@@ -71,6 +83,8 @@ class SubmissionReport(TypedDict):
     reason: str
     commit: str | None
     failed_checks: list[str]
+    failed_tests: list[FailedTestReport]
+    flaky_tests: list[FailedTestReport]
     log_tail: str
     conflict_paths: list[str]
     conflicts_with: list[str]
@@ -100,6 +114,7 @@ class SubmissionReport(TypedDict):
     failures: list[FailureReport]
     combination: Combination | None
     reproduce: str | None
+    rerun: str | None
     peers: int
     hint: str | None
 

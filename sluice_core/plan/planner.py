@@ -170,15 +170,10 @@ def _bold_advances(odds: Odds, rank: int, fresh: list[str]) -> Iterator[Start]:
     cleared = (id for id in _in_order(board, odds.cleared - front) if board.testable[id].rank >= rank)
     if (members := _grow(odds, front, front, cleared)) != front:
         yield Start(_in_order(board, _grow(odds, front, members, fresh)), "extend", rank)
-    if BLOCK and any(red.narrowed for red in odds.open_reds):
-        return
     risk = board.unnamed_share + _NAMED_COST * board.bad_share
     for base in (front, frozenset[str]()):
         if (members := _grow(odds, base, base, fresh, risk)) != base:
             yield Start(_in_order(board, members), "extend" if odds.of(members) >= _LIKELY else "screen", rank)
-
-
-BLOCK = False
 
 
 def _is_worth_a_run(odds: Odds, new: frozenset[str], fresh: list[str]) -> bool:

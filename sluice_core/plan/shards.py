@@ -19,7 +19,7 @@ _OVERHEAD_S = 1.0
 # Runs vary, so the slowest of n takes about their mean times (1 + this * ln n).
 _STRAGGLING = 0.16
 # Taking every slot counts as being this much slower: with nobody else waiting, and in a busy queue.
-_WEIGHT_ALONE, _WEIGHT_BUSY = 0.15, 0.6
+_WEIGHT_ALONE, _WEIGHT_BUSY = 0.15, 0.8
 
 
 def count(seconds: Sequence[float], setup_s: float, slots: int, *, is_busy: bool) -> int:

@@ -14,6 +14,7 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import PullRequest
 from sluice_core.model.records import Records, Submission
+from sluice_core.model.reports import FailedTestReport, SubmissionReport
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import links
 from sluice_core.pulls.requests import COMMAND, MARKER
@@ -107,18 +108,16 @@ def _outcome(
     queue = BranchSnapshot(records=records, tip=tip.commit)
     snapshot = Snapshot(queues={records.branch: queue}, tips={}, cards=context.cards, now=context.now)
     report = Reporter(snapshot, queue).submission(submission)
+    if report["flaky_tests"]:
+        yield "It brings tests that both failed and passed on the same files:"
+        yield _tests(report["flaky_tests"])
     if submission.work:
         if submission.state == "undone":
             yield f"It had landed as {submission.work.commit}. To bring it back, open a new pull request."
         if pull.head not in (submission.head, submission.work.commit):
             yield "What was pushed afterwards has not landed."
         return
-    for failure in report["failures"]:
-        if failure["url"]:
-            yield f"[The job on the CI](<{failure['url']}>), for {code(failure['check'])}."
-        if failure["log_tail"] or not failure["url"]:
-            yield f"The end of the output of {code(failure['check'])}:"
-            yield block(failure["log_tail"] or "(none)")
+    yield from _failures(report)
     if report["reproduce"]:
         is_local = any(not check.statuses for check in tip.policy.checks if check.name in report["failed_checks"])
         yield "To read all of it, and to reproduce it:"
@@ -129,6 +128,24 @@ def _outcome(
     if pull.state == "open":
         label = (tip.policy.pull_requests or PullRequestRules()).label
         yield f"To queue it again, add the label {code(label)} or say {code(f'{COMMAND} retry')}."
+
+
+def _failures(report: SubmissionReport) -> Iterator[str]:
+    if report["failed_tests"]:
+        yield _tests(report["failed_tests"])
+    if report["rerun"]:
+        yield "To run just those:"
+        yield block(report["rerun"])
+    for failure in report["failures"]:
+        if failure["url"]:
+            yield f"[The job on the CI](<{failure['url']}>), for {code(failure['check'])}."
+        if failure["log_tail"] or not failure["url"]:
+            yield f"The end of the output of {code(failure['check'])}:"
+            yield block(failure["log_tail"] or "(none)")
+
+
+def _tests(tests: Sequence[FailedTestReport]) -> str:
+    return "\n".join(f"- {code(one['name'])}" + f": {code(one['message'])}" * bool(one["message"]) for one in tests)
 
 
 def _earlier(records: Records, submission: Submission) -> str:

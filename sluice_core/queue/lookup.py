@@ -1,6 +1,7 @@
 """Finding a submission, whether it is live or archived."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from typing import cast
 
 from sluice_core.base.limits import MAX_ARCHIVE_PAGES
@@ -9,6 +10,8 @@ from sluice_core.model.archive import Archive, commit_index_path, index_path, pa
 from sluice_core.model.codec import decode_page
 from sluice_core.model.records import Records, Submission
 from sluice_core.model.states import MOVES, State
+
+MAX_OUTCOMES_SEARCHED = 5_000
 
 _ID_CHARACTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 
@@ -59,6 +62,10 @@ def finished(records: Records) -> Iterator[Submission]:
                 yield submission
         seen.update(batch)
         batch = decode_page(records.archive.get(page_path(page))) if page else {}
+
+
+def latest_finished(records: Records) -> Iterator[Submission]:
+    return islice(finished(records), MAX_OUTCOMES_SEARCHED)
 
 
 def in_state(records: Records, state: State) -> list[str]:

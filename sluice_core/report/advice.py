@@ -52,6 +52,8 @@ def _why_not_landing(report: SubmissionReport, records: Records, capacity: int, 
         checks = some(list(dict.fromkeys(run["check"] for run in report["runs"])))
         hosts = some(list(dict.fromkeys("the CI" if run["ci_branch"] else run["host"] for run in report["runs"])))
         is_bisecting = "red" in _trial_states(records, report["id"])
+        if len(shards := [run for run in report["runs"] if run["shard"]]) > 1 and not is_bisecting:
+            checks += f" in {len(shards)} shards"
         return f"running {checks} on {hosts}" + ("; narrowing down a failure" if is_bisecting else "")
     if report["needs_approval"]:
         return f"it changes {report['needs_approval']}, and waits for approval"
@@ -83,6 +85,8 @@ def _why_queued(report: SubmissionReport, records: Records, capacity: int) -> st
     states = _trial_states(records, report["id"])
     if "red" in states:
         return "in a combination that failed; waiting to learn whose fault that is"
+    if records.submissions[report["id"]].suspicion:
+        return "suspected of a failure; waiting to be tried alone"
     if "green" in states:
         return "passed; waiting for its turn to land"
     if "stuck" in states:

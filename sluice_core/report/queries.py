@@ -9,6 +9,7 @@
 | `preview`    | `branch`, `arrival`            | `SubmissionReport`, as it will be once it is admitted  |
 | `inbox`      | `submitter`                    | `InboxReport`                                          |
 | `stats`      | `branch`, optional             | `{"branches": [...]}`                                  |
+| `flakes`     | `branch`, optional             | `{"flakes": [...]}`                                    |
 | `hosts`      |                                | `HostsReport`                                          |
 """
 
@@ -30,6 +31,7 @@ from sluice_core.model.records import Submission, empty
 from sluice_core.model.reports import FailuresReport, HostsReport, InboxReport, Report, SubmissionReport, TargetReport
 from sluice_core.queue import ids, inbox, lookup
 from sluice_core.queue.admit import admit
+from sluice_core.report import tests
 from sluice_core.report.stats import stats
 from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot, failed_runs, host_reports
 from sluice_core.undo import undoing
@@ -70,6 +72,9 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
         case {"about": "stats"}:
             queues = _listed(snapshot, question.get("branch"), remote, everything=False)
             return {"branches": [stats(queue.records) | {"problem": queue.problem or None} for queue in queues]}
+        case {"about": "flakes"}:
+            queues = _listed(snapshot, question.get("branch"), remote, everything=False)
+            return {"flakes": [flake for queue in queues for flake in tests.flakes(queue.records)]}
         case {"about": "hosts"}:
             return HostsReport(hosts=host_reports(snapshot))
     raise NoAnswer("unknown_question", "the question is not one that this version answers", "upgrade sluice")

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.base.names import ci_branch
-from sluice_core.checks import forge_gate, trust
+from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.intake import callbacks
 from sluice_core.model.cards import Card
 from sluice_core.model.records import Failure, Hold, Records, Run, Submission
@@ -24,6 +24,7 @@ from sluice_core.model.reports import (
 from sluice_core.policy.model import Policy
 from sluice_core.queue import holds, hosts, lookup, order
 from sluice_core.queue.naming import other_side
+from sluice_core.report import tests
 from sluice_core.report.advice import next_step, no_admitter, way_out, why_waiting
 from sluice_core.report.estimate import estimates
 from sluice_core.report.trials import trial_reports
@@ -106,6 +107,8 @@ class Reporter:
             "reason": submission.reason,
             "commit": submission.work.commit if submission.work else None,
             "failed_checks": list(dict.fromkeys(failure.check for failure in blamed)),
+            "failed_tests": tests.named(test for failure in blamed for test in failure.tests),
+            "flaky_tests": tests.named(submission.flaky_tests),
             "log_tail": blamed[0].log_tail if blamed else "",
             "conflict_paths": list(submission.conflict_paths),
             "conflicts_with": list(submission.conflicts_with),
@@ -137,6 +140,7 @@ class Reporter:
             "failures": [_failure(failure) for failure in failures],
             "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
             "reproduce": f"sluicectl checkout {submission.id}" if blamed else None,
+            "rerun": tests.rerun(records.branch, blamed),
             "peers": len(self._peers),
             "hint": None,
         }
@@ -182,13 +186,13 @@ class Reporter:
     @cached_property
     def _runs_of(self) -> Mapping[str, Mapping[str, Run]]:
         """The runs that bear on each submission. A key may serve more trials than it was claimed for."""
-        by_key = {run.key: run for run in self._records.runs.values()}
         pairs = [(run, run.members) for run in self._records.runs.values()]
         pairs += [
-            (by_key[requirement.key], trial.members)
+            (run, trial.members)
             for trial in self._records.trials.values()
             for requirement in trial.requirements
-            if requirement.key in by_key
+            for run in self._records.runs.values()
+            if run.key == requirement.key
         ]
         found: dict[str, dict[str, Run]] = {}
         for run, members in pairs:
@@ -236,8 +240,7 @@ def failed_runs(records: Records, submission: Submission) -> list[FailedRun]:
     # The smallest combination says most about this submission, so it comes last and wins.
     for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):
         for need in trial.requirements if submission.id in trial.members else ():
-            result = records.results.get(need.key)
-            if result and result.attempts and (last := result.attempts[-1]).verdict == "failed":
+            for last in verdict.unlifted(records, need.key)[-1:]:
                 found[need.check] = {
                     "check": need.check,
                     "host": last.host,
@@ -285,6 +288,7 @@ def _run(records: Records, run: Run, now: float) -> RunReport:
         "started_at": run.started_at,
         "elapsed_s": _span(run.started_at, now),
         "ci_branch": ci_branch(records.branch, run.id) if run.on_ci else None,
+        "shard": tests.shard(run.share),
     }
 
 

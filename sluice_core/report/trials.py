@@ -21,7 +21,7 @@ def trial_reports(records: Records, describe: Callable[[Run], RunReport]) -> lis
         return []
     testable = {id: board.ReadySubmission(rank, frozenset(), ()) for id, rank in order.ranks(records).items()}
     odds = Odds(board.lay_out(records, testable, 1, Policy(checks=())))
-    by_key = {run.key: run for run in records.runs.values()}
+    going = records.runs.values()
     return [
         {
             "id": id,
@@ -33,7 +33,7 @@ def trial_reports(records: Records, describe: Callable[[Run], RunReport]) -> lis
             "suspects": [member for member in trial.members if member in odds.suspects],
             "case": _case(id, trial, odds),
             "checks": [_check(records, need) for need in trial.requirements],
-            "runs": [describe(by_key[need.key]) for need in trial.requirements if need.key in by_key],
+            "runs": [describe(run) for need in trial.requirements for run in going if run.key == need.key],
         }
         for id, trial in records.trials.items()
         if any(member in testable for member in trial.members)
@@ -53,8 +53,8 @@ def _case(id: str, trial: Trial, odds: Odds) -> str | None:
 def _check(records: Records, need: Requirement) -> dict[str, Any]:
     """`host` and `run` name the run that decided the check, or else the last that ended."""
     ended = (
-        verdict.attempts(records, need.key, "passed")
-        or verdict.attempts(records, need.key, "failed")
+        verdict.unlifted(records, need.key)
+        or verdict.attempts(records, need.key, "passed")
         or verdict.attempts(records, need.key)
     )
     return {

@@ -50,7 +50,8 @@ def _advance(records: Records, context: StepContext, id: str, slots: int) -> tup
     trial = records.trials[id]
     failed = [need for need in trial.requirements if verdict.key_state(records, need.key) == "red"]
     need = next((need for need in failed if trial.narrowing and trial.narrowing.key == need.key), failed[0])
-    if left := wanted_runs.shares_left(records, trial, need.key):
+    stuck = verdict.stuck_shares(records, need.key)
+    if left := [share for share in wanted_runs.shares_left(records, trial, need.key) if share not in stuck]:
         return records, [wanted_runs.of_trial(records, trial, need, share) for share in left]
     if not (found := claims.resolve(records, context, wanted_runs.of_trial(records, trial, need))):
         return trials.remove(records, [id]), []

@@ -18,6 +18,13 @@ from sluiced.terminal import output
 
 _TEST_SETS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
+_PYTEST_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini")
+# With any of these, the runner's own choice of files may differ from the usual patterns, and a split would miss tests.
+_CHOOSES_FILES = re.compile(
+    r"python_files|norecursedirs|collect_ignore|pytest_collect|pytest_ignore_collect|--ignore|--doctest|--pyargs"
+    r"|fail.under|testMatch|testRegex|coverageThreshold|thresholds|\b(include|projects|workspace)['\"]?\s*:"
+)
+_SCRIPT_TESTS = tuple(f"*.{kind}.{end}" for kind in ("test", "spec") for end in ("[jt]s", "[jt]sx", "[cm][jt]s"))
 
 
 class Proposal(NamedTuple):
@@ -27,6 +34,8 @@ class Proposal(NamedTuple):
     setup: str = ""
     caches: tuple[str, ...] = ()
     likely_image: str = "python:3.12"  # Only offered, in a comment: the host is known to have the tools.
+    split: tuple[str, ...] = ()
+    report: str = ""
 
 
 class Project(NamedTuple):
@@ -61,8 +70,7 @@ def _young_python(project: Project) -> list[Proposal]:
     """With no test in sight, the check shows that the project installs, and runs those that come."""
     if not project.table("pyproject.toml", tomllib.loads):
         return []
-    proposal = _pytest(project, "pyproject.toml")
-    return [proposal._replace(run=f"{proposal.run} || test $? = 5  # 5: there is no test yet")]
+    return [_pytest(project, "pyproject.toml")]
 
 
 def _pytest(project: Project, found_in: str) -> Proposal:
@@ -80,7 +88,22 @@ def _pytest(project: Project, found_in: str) -> Proposal:
     for_tests = project.first(*(pattern.format(name) for name in _TEST_SETS for pattern in _REQUIREMENTS))
     wanted += [f"-r {name}" for name in (project.first("requirements.txt"), for_tests) if name]
     setup = " && ".join([*steps, " ".join([install, *wanted])])
-    return Proposal("python", found_in, ". .venv/bin/activate && python -m pytest -q", setup, ("~/.cache/pip",))
+    run = '. .venv/bin/activate && python -m pytest -q --junitxml=report.xml "$@" || test $? = 5  # 5: no test there'
+    proposal = Proposal("python", found_in, run, setup, ("~/.cache/pip",))
+    return proposal._replace(split=_pytest_files(project), report="report.xml")
+
+
+def _pytest_files(project: Project) -> tuple[str, ...]:
+    settings = [*_PYTEST_SETTINGS, *(path for path in project.files if path.endswith("conftest.py"))]
+    text = "\n".join(map(project.text, settings))
+    options = project.table("pyproject.toml", tomllib.loads, "tool", "pytest", "ini_options")
+    folders = options.get("testpaths", [])
+    folders = folders.split() if isinstance(folders, str) else folders
+    is_plain = isinstance(folders, list) and all((project.root / str(folder)).is_dir() for folder in folders)
+    if _CHOOSES_FILES.search(text) or not is_plain or ("testpaths" in text and not folders):
+        return ()
+    starts = [f"{str(folder).strip('/')}/**/" for folder in folders] or [""]
+    return tuple(start + name for start in starts for name in ("test_*.py", "*_test.py"))
 
 
 def _node(project: Project) -> list[Proposal]:
@@ -94,7 +117,23 @@ def _node(project: Project) -> list[Proposal]:
         setup, run, cache = "corepack yarn install --frozen-lockfile", "corepack yarn test", "~/.cache/yarn"
     elif project.first("package-lock.json", "npm-shrinkwrap.json"):
         setup = "npm ci"
-    return [Proposal("node", "package.json", run, setup, (cache,), "node:22")]
+    return [_with_script_tests(project, Proposal("node", "package.json", run, setup, (cache,), "node:22"), script)]
+
+
+def _with_script_tests(project: Project, proposal: Proposal, script: str) -> Proposal:
+    settings = (path for path in project.files if re.fullmatch(r"package\.json|(jest|vitest|vite)\.\w+\.\w+", path))
+    is_usual = not _CHOOSES_FILES.search("\n".join(map(project.text, settings)))
+    run = f"{proposal.run}{' --' * proposal.run.startswith('npm')} --passWithNoTests"
+    if script.strip() in ("vitest", "vitest run"):
+        run += ' --reporter=default --reporter=junit --outputFile=report.xml "$@"'
+        return proposal._replace(run=run, split=_SCRIPT_TESTS * is_usual, report="report.xml")
+    if script.strip() != "jest":
+        return proposal
+    has_junit = "jest-junit" in project.table("package.json", json.loads, "devDependencies")
+    run = f"JEST_JUNIT_ADD_FILE_ATTRIBUTE=true {run} --reporters=default --reporters=jest-junit" if has_junit else run
+    split = (*_SCRIPT_TESTS, "**/__tests__/**/*.[jt]s", "**/__tests__/**/*.[jt]sx") * is_usual
+    run += ' --runTestsByPath "$@"' * is_usual
+    return proposal._replace(run=run, split=split, report="junit.xml" * has_junit)
 
 
 def _rust(project: Project) -> list[Proposal]:

@@ -36,6 +36,7 @@ COMMANDS = {
     "pause": "Hold a branch.",
     "resume": "Let a paused branch land again.",
     "stats": "Show time to land, and the slowest and flakiest checks.",
+    "flakes": "List the flaky tests.",
     "hosts": "List the peers and what they are running.",
     "hooks": "Enqueue on push, and guard a branch.",
     "doctor": "Probe the set-up, and say how to mend it.",

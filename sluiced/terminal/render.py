@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from sluice_core.base.text import one_line, short
 from sluice_core.base.units import format_duration
-from sluice_core.model.reports import FailureReport, HoldReport, OtherSubmission, RunReport, SubmissionReport
+from sluice_core.model.reports import (
+    FailedTestReport,
+    FailureReport,
+    HoldReport,
+    OtherSubmission,
+    RunReport,
+    SubmissionReport,
+)
 from sluiced.terminal.output import Line, Span, hint_line
 
 _STYLES = {
@@ -76,6 +83,7 @@ def run_rows(branch: str, runs: Sequence[RunReport]) -> list[Line]:
     return [
         [
             (run["check"], "yellow"),
+            f"{shard['files']} of {shard['of']} files" if (shard := run.get("shard")) else "",
             f"on the CI, as {branch_name}" if (branch_name := run.get("ci_branch")) else f"on {run['host']}",
             age(run["elapsed_s"]),
             (combination(branch, run["base"], run["submissions"]), "dim"),
@@ -114,6 +122,10 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
     yield [(report["id"], "bold"), " ", state(report["state"]), "  ", report["subject"], (about, "dim")]
     if sentence := outcome(report):
         yield ["  ", sentence]
+    yield from _tests("failed", "red", report.get("failed_tests", ()))
+    if rerun := report.get("rerun"):
+        yield ["  to run just those: ", (rerun, "cyan")]
+    yield from _tests("brings a flaky test", "yellow", report.get("flaky_tests", ()))
     if pull := report.get("pull_request"):
         yield [f"  pull request #{pull['number']}: ", (pull["url"], "dim")]
     if report["waiting"]:
@@ -126,6 +138,13 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
         yield from _failure(report, failure)
     if report["hint"]:
         yield hint_line(report["hint"])
+
+
+def _tests(what: str, style: str, tests: Sequence[FailedTestReport]) -> Iterator[Line]:
+    for test in tests:
+        yield ["  ", (f"{what}: ", style), (test["name"], "bold"), (f"  {test['file'] or ''}", "dim")]
+        if test["message"]:
+            yield ["    ", test["message"]]
 
 
 def place(failure: FailureReport) -> str:

@@ -3,19 +3,24 @@
 Time stands still until nothing else can happen; then the oldest runs end, or the next timer is due. A check
 fails on a tree with a file whose text is `bad` or `bad CHECK`, or with two files that say `clash`, unless one says
 `cure`; it gives no result on one that says `murky`. Every move of the branch is checked against promise 1 and 2.
+
+A split check fails only in its files: where one says `bad`, where some file says `breaks FILE`, where two say
+`clash FILE`, or where one says `breaks FILE with OTHER` and the run has both.
 """
 
 from msgspec.structs import replace
 
 from sluice_core import commands
+from sluice_core.base import patterns
 from sluice_core.base.refusal import Refusal
-from sluice_core.checks import keys, trust
+from sluice_core.checks import endings, keys, trust
 from sluice_core.follow import follow
 from sluice_core.model import codec
-from sluice_core.model.cards import Card, Finished
+from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.model.records import Attempt, Records, empty
-from sluice_core.model.step_io import Peer, PushRefusal, View
+from sluice_core.model.records import Records, empty
+from sluice_core.model.step_io import Ended, Peer, PushRefusal, Tested, View
+from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds, lookup, order
 from sluice_core.reading import as_read
 from sluice_core.step import step
@@ -111,10 +116,15 @@ class Host:
     def finish(self, run=None, verdict=None):
         """End one run, by default the oldest."""
         job = self.running.pop(run or next(iter(self.running)))
-        verdict = verdict or self.verdict or self.queue.judge(job)
+        failed = self.queue.failing_files(job)
+        verdict = verdict or self.verdict or ("failed" if failed else self.queue.judge(job))
         self.queue.ran.append((self.name, job, verdict))
-        attempt = Attempt(run=job.run, host=self.name, verdict=verdict, claimed_in=job.claimed_in)
-        self.finished.append(Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=1.0))
+        named = failed if job.check.report else []
+        tests = tuple(FailedTest(f"test in {file}", file, "no") for file in named)
+        tested = Tested(failed=tests, failed_files=frozenset(named))
+        seconds = self.queue.setup_s + self.queue.file_s * len(job.files) if job.files else 1.0
+        ended = Ended(verdict, "", b"", seconds, tested=tested, setup_s=self.queue.setup_s)
+        self.finished.append(endings.finished(job, ended, self.name))
 
     def _tend_runs(self, decision):
         self.finished = [each for each in self.finished if each.attempt.run not in decision.reported]
@@ -150,6 +160,8 @@ class Queue:
         self.sources = {}  # The remote's other branches.
         self.refusal = ""  # The remote's words, while it refuses pushes to the branch.
         self.flakes = 0  # This many runs that would pass fail first.
+        self.flaky = {}  # For a file, whether it flakes in each of its next runs.
+        self.setup_s, self.file_s = 1.0, 30.0
         self.outage = None  # What every run says, while something outside the tree is broken.
         self._count = 0
         for number in range(1, hosts + 1):
@@ -216,16 +228,34 @@ class Queue:
         if marks := self.git.marks(move.new, move.old):
             tip = keys.read_tip(ask, "main", move.old)
             needed = keys.needed(ask, tip, self.git.tree(move.new), [mark.head for mark in marks])
-            assert {need.key for need in needed} <= {job.key for _, job, said in self.ran if said == "passed"}
+            for need, check in needed.items():
+                passed = [job for _, job, said in self.ran if said == "passed" and job.key == need.key]
+                files = {file for file in self.git.files(move.new) if patterns.matches(check.split, file)}
+                assert passed and {file for job in passed for file in job.files} == files
             self.landings.append([mark.id for mark in marks])
         else:
             assert self.git.tree(move.new) == self.git.tree(move.old)
         self.tip = move.new
 
+    def failing_files(self, job):
+        files = self.git.files(job.commit)
+        texts = list(files.values())
+        return [
+            file
+            for file in job.files
+            if (self.flaky.get(file) and self.flaky[file].pop(0))
+            or files[file] == "bad"
+            or f"breaks {file}" in texts
+            or texts.count(f"clash {file}") > 1
+            or any(f"breaks {file} with {other}" in texts for other in job.files)
+        ]
+
     def judge(self, job):
         texts = list(self.git.files(job.commit).values())
         if self.outage or "murky" in texts:
             return self.outage or "unjudged"
+        if job.files:
+            return "failed" if "will not build" in texts else "passed"
         if "cure" not in texts and ("bad" in texts or f"bad {job.check.name}" in texts or texts.count("clash") > 1):
             return "failed"
         self.flakes, flaked = max(self.flakes - 1, 0), self.flakes

@@ -14,7 +14,7 @@ files() {{ find . -name .git -prune -o "$@"; }}
 seen=$({{ files -type f -exec sha1sum {{}} +; files -type f -perm -100 -print; }} | LC_ALL=C sort | sha1sum)
 say() {{ echo "$1 {name} $SLUICE_HOST ${{seen%% *}} $SLUICE_SUBMISSIONS" >> {log}; }}
 say started
-if sh -ec {body}; then code=0; say passed; else code=$?; say failed; fi
+if sh -ec {body} sh "$@"; then code=0; say passed; else code=$?; say failed; fi
 {last}
 exit $code
 """

@@ -26,6 +26,7 @@ from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
 
 if TYPE_CHECKING:
+    from sluice_core.model.facts import Facts
     from sluice_core.policy.model import Check, Policy
 
 _STYLES = {"passed": "green", "failed": "red", "unjudged": "yellow"}
@@ -39,10 +40,14 @@ def check(
     pass_env: Sequence[str],
     cancel: threading.Event,
     echo: Callable[[bytes], None],
+    files: Sequence[str] = (),
 ) -> Report:
     """A check that is not required counts towards the verdict only when it is named."""
+    from msgspec.structs import replace
+
     from sluice_core.checks import variables
     from sluice_core.model.step_io import Job
+    from sluice_core.report import tests
     from sluiced.places.checkout import worktree
     from sluiced.places.protocol import Source
     from sluiced.places.runner import CheckRunner
@@ -52,7 +57,8 @@ def check(
     with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
         repository = room / "worktree.git"
         commit = worktree.commit_worktree(clone, repository)
-        policy = _policy(repository, commit, branch)
+        ask = _facts(repository)
+        policy = _policy(ask, commit, branch)
         outgoing = _outgoing(clone, policy, branch, base, tip)
         checks = [*outgoing, *policy.checks]
         secrets = {name: os.environ[name] for check in checks for name in check.secrets if name in os.environ}
@@ -64,11 +70,11 @@ def check(
         if len(left_to_ci) == len(chosen):
             message = f"only the forge's CI can run {', '.join(left_to_ci)}"
             raise BadInput("ci_only", message, "push your branch to have the CI run, or sluicectl submit")
-        for check in (check for check in chosen if not check.statuses):
+        for check, given in _files_for(ask, [one for one in chosen if not one.statuses], commit, files).items():
             whose = f", as {branch} has it" if check in outgoing else ""
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
             job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=base or commit)
-            ended = runner.run(job, source, 0, cancel)
+            ended = runner.run(replace(job, files=tuple(given)), source, 0, cancel)
             if ended.verdict == "failed" and not check.image:
                 output.warn(f"{variables.ADVICE}, or give --pass-env NAME")
             unset = [name for name in check.secrets if name not in secrets]
@@ -81,6 +87,7 @@ def check(
                     "outgoing": check in outgoing,
                     "duration_s": round(ended.duration_s, 3),
                     "log_tail": tail(ended.log.decode(errors="replace"), MAX_LOG_TAIL_CHARS),
+                    "failed_tests": tests.named(ended.tested.failed if ended.verdict == "failed" else ()),
                 }
             )
             if cancel.is_set():
@@ -131,23 +138,40 @@ def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
     return url, min(meant, key=len) if to else meant[0], head, ""
 
 
-def _policy(repository: Path, commit: str, branch: str) -> "Policy":
-    from sluice_core.checks.keys import policy_at
-    from sluice_core.model.facts import PolicyText
-    from sluice_core.policy.model import POLICY_PATH, BadPolicy
+def _facts(repository: Path) -> "Facts":
     from sluiced.git.answers import Answers
     from sluiced.git.fact_cache import FactCache
     from sluiced.git.mirror import Mirror
 
-    private = Mirror(repository.with_name("policy.git"), repository)
-    answers, tree = Answers(private), private.objects.commit(commit).tree
-    if answers.answer(PolicyText(tree)) is None:
+    return FactCache(Answers(Mirror(repository.with_name("policy.git"), repository)).answer)
+
+
+def _policy(ask: "Facts", commit: str, branch: str) -> "Policy":
+    from sluice_core.checks.keys import policy_at
+    from sluice_core.model.facts import PolicyText, TreeOf
+    from sluice_core.policy.model import POLICY_PATH, BadPolicy
+
+    if ask(PolicyText(tree := ask(TreeOf(commit)))) is None:
         message = f"this worktree has no {POLICY_PATH}, or git ignores it"
         raise BadInput("no_policy", message, "sluicectl init writes one")
-    policy = policy_at(FactCache(answers.answer), branch, tree)
+    policy = policy_at(ask, branch, tree)
     if isinstance(policy, BadPolicy):
         raise BadInput("bad_policy", policy.reason, "mend it, and run sluicectl check again")
     return policy
+
+
+def _files_for(ask: "Facts", checks: Sequence["Check"], commit: str, only: Sequence[str]) -> dict["Check", list[str]]:
+    """The checks to run, each with its arguments. Given files, those that have none of them are left out."""
+    from sluice_core.checks import arguments, keys
+
+    suites = {check: keys.suite(ask, check, commit) for check in checks}
+    for check in (check for check in checks if check.split and not arguments.are_used(check.run)):
+        output.warn(f'checks.{check.name}.run has no "$@", so each of its shards would run everything')
+    for file in (file for file in only if not any(file in suite for suite in suites.values())):
+        hint = "give its path from the root, as a check's `split` matches it"
+        raise BadInput("unknown_file", f"no check that is to run has the file {file!r}", hint)
+    chosen = {check: [file for file in suite if not only or file in only] for check, suite in suites.items()}
+    return {check: files for check, files in chosen.items() if files or not only}
 
 
 def _outgoing(clone: Clone, policy: "Policy", branch: str, base: str, tip: str) -> list["Check"]:
@@ -209,10 +233,13 @@ def _row(result: Report, branch: str) -> output.Line:
 @click.command("check", epilog="Example: sluicectl check lint tests")
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 @click.option("--to", metavar="BRANCH", help="Whose checks to run.  [default: the remote's default]")
+@click.option("--file", "files", multiple=True, metavar="PATH", help="Only this file of a `split`. May be repeated.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that host checks get. May be repeated.")
 @shared_options
 @click.pass_obj
-def command(session: Session, names: Sequence[str], to: str | None, pass_env: Sequence[str]) -> int:
+def command(
+    session: Session, names: Sequence[str], to: str | None, pass_env: Sequence[str], files: Sequence[str]
+) -> int:
     """Run the policy's checks, or those named, on a copy of the working tree, as a peer would.
 
     Uncommitted and untracked files count, and ignored ones do not. Secrets come from the environment.
@@ -221,6 +248,7 @@ def command(session: Session, names: Sequence[str], to: str | None, pass_env: Se
     cancel = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # So that nothing is left running.
         signal.signal(number, lambda *_: cancel.set())
-    report = check(session.clone, names, to, pass_env, cancel, _echo_to(sys.stderr if session.json else sys.stdout))
+    echo = _echo_to(sys.stderr if session.json else sys.stdout)
+    report = check(session.clone, names, to, pass_env, cancel, echo, files)
     output.show(report, _text, as_json=session.json)
     return _EXIT_CODES[report["verdict"]]

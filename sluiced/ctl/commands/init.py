@@ -46,6 +46,11 @@ _CHECK = """
 # Given to `sh -ec` in a checkout of what would land. Exit 0 passes; exit 75 means "could not judge".
 run = {run}
 
+# Files that can run apart, on several hosts at once. A run gets its share as "$@".
+{split}
+# JUnit XML that `run` writes. It names the tests that fail, and a failure is bisected with only their files.
+{report}
+
 # Runs first, with the network, which `run` lacks in a container.
 {setup}
 
@@ -107,7 +112,9 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
         "sluicectl submit --wait",
     ]
     checks: list[Report] = [
-        {"name": proposal.name, "run": proposal.run, "found_in": proposal.found_in or None} for proposal in proposals
+        {"name": one.name, "run": one.run, "found_in": one.found_in or None}
+        | {"split": list(one.split), "report": one.report or None}
+        for one in proposals
     ]
     checks += [
         {"name": "ci", "run": None, "statuses": statuses, "found_in": ", ".join(one.path for one in flows)}
@@ -150,7 +157,10 @@ def _table(proposal: Proposal, image: str | None) -> str:
     if proposal.caches:
         setup += f"\ncaches = [{', '.join(map(_toml, proposal.caches))}]"
     image_line = f"# image = {_toml(proposal.likely_image)}" if image is None else f"image = {_toml(image)}"
-    return _CHECK.format(name=proposal.name, run=_toml(proposal.run), setup=setup, image=image_line)
+    split = f"split = [{', '.join(map(_toml, proposal.split))}]" if proposal.split else '# split = ["tests/**/test_*"]'
+    report = f"report = {_toml(proposal.report)}" if proposal.report else '# report = "report.xml"'
+    lines = {"setup": setup, "image": image_line, "split": split, "report": report}
+    return _CHECK.format(name=proposal.name, run=_toml(proposal.run), **lines)
 
 
 def _toml(text: str) -> str:

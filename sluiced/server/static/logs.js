@@ -8,9 +8,10 @@ import { plain } from "./words.js";
 const MAX_LOG_CHARS = 500_000;
 
 /** Each failure has `check`, `host`, `run` and perhaps `log_tail`. */
-export function showLogs(repo, title, failures, reproduce) {
+export function showLogs(repo, title, failures, reproduce, tests = []) {
   const hint = reproduce ? h("span.dim", "To reproduce it: ", h("code", reproduce)) : null;
-  show("logs", title, failures.map((failure) => log(repo, failure)), h("footer", hint, closer("Close")));
+  const test = ({ name, message }) => h("li", h("code", name), " ", h("bdi.dim", message));
+  show("logs", title, tests.length > 0 && h("ul.tests", tests.map(test)), failures.map((failure) => log(repo, failure)), h("footer", hint, closer("Close")));
 }
 
 function log(repo, { check, host, run, url, log_tail: tail = "" }) {

@@ -17,7 +17,7 @@ export function outcomesPanel(view) {
 function row(view, each) {
   const landed = each.state === "landed";
   const why = landed && each.commit ? `as ${short(each.commit)}, after ${duration(each.waited_s)}` : each.reason;
-  const logs = () => showLogs(view.repo, each.subject, each.failures, each.reproduce);
+  const logs = () => showLogs(view.repo, each.subject, each.failures, each.rerun ?? each.reproduce, each.failed_tests);
   return h(
     "li",
     { "data-key": each.id },

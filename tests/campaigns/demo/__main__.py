@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from tests.campaigns.demo.project import CHANGES, FILES, TESTS
+from tests.campaigns.demo.project import CHANGES, FILES, SHARDING, TESTS
 from tests.support.audit import audit
 from tests.support.repos import WAITING
 from tests.support.world import World
@@ -37,7 +37,7 @@ console = Console(highlight=False, markup=False)
 class Demo:
     def __init__(self, world):
         self.world, self.started = world, time.monotonic()
-        self.remote = world.remote(world.witness.policy(tests=TESTS), FILES)
+        self.remote = world.remote(world.witness.check("tests", TESTS, **SHARDING), FILES)
         self.agents = [self.remote.clone() for _ in range(AGENTS)]
         self.peers = [world.daemon(self.remote, poll="1s", lease="8s") for _ in range(HOSTS)]
         self.changes, self.killed = {}, None
@@ -108,11 +108,15 @@ class Demo:
         console.print(table)
         console.print()
 
+        failed = next(id for id in self.changes if found[id]["failed_tests"])
+        self.say(f"$ sluicectl status {failed}")
+        console.print(self.remote.owner.ctl("status", failed).stdout, soft_wrap=True)
+
         outcomes = Counter((change.kind, found[id]["state"]) for id, change in self.changes.items())
         assert outcomes == EXPECTED, f"the outcomes were {dict(outcomes)}, not {EXPECTED}"
         tips, runs = audit(self.remote, self.world.witness), self.world.witness.saw("started")
         hosts = {run.host for run in runs}
-        self.say(f"main moved {len(tips)} times, after {len(runs)} runs on {len(hosts)} hosts.")
+        self.say(f"main moved {len(tips)} times, after {len(runs)} shards and probes on {len(hosts)} hosts.")
         self.say("The remote's reflog and the checks' own output agree: every tip was tested as it landed.")
 
 

@@ -5,8 +5,29 @@ import sys
 from textwrap import dedent
 from typing import NamedTuple
 
-# The sleep stands for a longer suite, so that there is something to watch.
-TESTS = f"sleep 2; {shlex.quote(sys.executable)} -S -B -m unittest --quiet"
+TESTS = f'{shlex.quote(sys.executable)} -S -B run_tests.py "$@"'
+SHARDING = {"split": ["tests/test_*.py"], "report": "report.xml"}
+
+RUNNER = dedent('''\
+    """Runs the test files that are named, and writes JUnit XML."""
+
+    import os, sys, time, unittest
+    from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+    suite = Element("testsuite")
+    for file in sys.argv[1:]:
+        for group in unittest.defaultTestLoader.loadTestsFromName(file[:-3].replace("/", ".")):
+            for test in group:
+                began, result = time.monotonic(), test.run()
+                time.sleep(float(os.environ.get("SECONDS_PER_TEST", 0.7)))  # It stands for a longer test.
+                name, seconds = test.id().rpartition(".")[2], f"{time.monotonic() - began:.3f}"
+                case = SubElement(suite, "testcase", name=name, file=file, time=seconds)
+                for _, trace in result.failures + result.errors:
+                    print(trace)
+                    SubElement(case, "failure", message=trace.splitlines()[-1])
+    ElementTree(suite).write("report.xml")
+    sys.exit(suite.find("*/failure") is not None)
+    ''')
 
 TILL = dedent('''\
     """Prices are in cents."""
@@ -59,6 +80,7 @@ def _feature(subject, signature, body, arguments, expected, kind="good"):
 
 
 FILES = {
+    "run_tests.py": RUNNER,
     "shop/__init__.py": "",
     "shop/till.py": TILL,
     "shop/receipt.py": RECEIPT,

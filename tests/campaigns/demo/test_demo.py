@@ -15,7 +15,8 @@ def test_the_changes_are_what_they_claim_to_be(world):
             for name, text in files.items():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).write_text(text)
-        return world.run("sh", "-c", TESTS.partition(";")[2] + " 2>&1", cwd=root, code=None).returncode == 0
+        script = f"set -- tests/test_*.py; SECONDS_PER_TEST=0 {TESTS} 2>&1"
+        return world.run("sh", "-c", script, cwd=root, code=None).returncode == 0
 
     good, bad, clash = ([c for c in CHANGES if c.kind == kind] for kind in ("good", "bad", "clash"))
     assert all(passes(*good, change) for change in clash)
@@ -27,5 +28,5 @@ def test_the_changes_are_what_they_claim_to_be(world):
 def test_the_demo_ends_well(world):
     demo = world.start(sys.executable, "-m", "tests.campaigns.demo", cwd=PROJECT, env={"TMPDIR": str(world.root)})
     assert demo.wait(timeout_s=360) == 0
-    assert "kill -9" in demo.log
+    assert "kill -9" in demo.log and "to run just those" in demo.log
     assert "every tip was tested as it landed" in " ".join(demo.log.split())

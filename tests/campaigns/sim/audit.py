@@ -67,15 +67,17 @@ class Audit:
         """Gives what to call with the run's verdict."""
         require(environment.keys() == GIVEN, "environment", f"{job.run} sees {sorted(environment)}")
         now = self._world.loop.now
-        self._world.say(host, f"runs {job.check.name} on {story.candidate(job.base, job.submissions)} as {job.run}")
+        what = f"{job.check.name} {job.share}".strip()
+        self._world.say(host, f"runs {what} on {story.candidate(job.base, job.submissions)} as {job.run}")
         self.starts.append((now, host, job))
-        repeated = job.submissions and self._recorded.get(inputs, job.claimed_in) < job.claimed_in
+        files = frozenset(job.files)
+        repeated = job.submissions and self._recorded.get((inputs, files), job.claimed_in) < job.claimed_in
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
         if job.submissions:
             self.gate.judge_run(job)
         if self._world.forge:
             self._world.forge.audit.run_started([self.offers[id].head for id in job.submissions])
-        return partial(self._run_ended, host, job.run, inputs, self._claimed_at[job.run], now)
+        return partial(self._run_ended, host, job.run, (inputs, files), self._claimed_at[job.run], now)
 
     def sluice_moved(self, who, old, new):
         marks = self._git.marks(new, old)
@@ -181,11 +183,11 @@ class Audit:
         )
         require(not wrong, 4, f"at rest {'; '.join(wrong)}")
 
-    def _run_ended(self, host, run, inputs, claimed, began, verdict):
+    def _run_ended(self, host, run, given, claimed, began, verdict):
         self._world.say(host, f"run {run} ends: {verdict}")
-        self._runs.add(inputs, Ran(host, claimed, began, self._world.loop.now, verdict))
+        self._runs.add(given[0], Ran(host, claimed, began, self._world.loop.now, verdict, given[1]))
         if verdict == "passed":
-            self._passes[run] = inputs
+            self._passes[run] = given
 
     def _learn_of(self, submission):
         """An undo, or a push to a source branch, has no ref of its own: the write that admits it acknowledges it."""
@@ -226,7 +228,7 @@ class Audit:
         for rule in after if judged_by_its_own else dict.fromkeys(before + after):
             inputs = project.inputs(rule, new, old, heads)
             if rule not in before or inputs != project.inputs(rule, old, old):
-                passed = self._runs.ended_as("passed", inputs)
+                passed = self._runs.have_passed(inputs, project.suite(inputs))
                 require(passed, 1, f"{rule.name} never passed on the tree of {new[:7]}")
 
     def _judge_state(self, id, state, *, anew):
@@ -260,7 +262,9 @@ class Audit:
         for commit in self._alone_on(tip, id) if of_tip else ():
             for rule in of_tip + (project.required(commit) or []):
                 tip_inputs = project.inputs(rule, tip, tip) if rule in of_tip else None
-                if self._runs.convict(project.inputs(rule, commit, tip, [head]), tip_inputs, rule.retries, since):
+                inputs = project.inputs(rule, commit, tip, [head])
+                tip_suite = project.suite(tip_inputs) if tip_inputs else frozenset()
+                if self._runs.convict(inputs, tip_inputs, rule.retries, since, tip_suite):
                     return True
         return False
 

@@ -3,9 +3,11 @@
 A crash loses the round and the runs that were going. Finished runs and the copy of the records are on the disk.
 """
 
-from sluice_core.checks import variables
+from sluice_core.checks import endings, variables
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.records import Attempt
+from sluice_core.model.step_io import Ended, Tested
+from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds
 from sluiced.git.pace import FORGE_PACES
 from sluiced.peer.card import NameTaken
@@ -180,7 +182,9 @@ class Host:
         if self._stopping:
             return
         world, check, audit = self._world, job.check, self._world.origin.branches[job.branch].audit
-        rule = rule_of(check.name, check.run, check.paths, check.history, check.retries, check.required)
+        rule = rule_of(
+            check.name, check.run, check.paths, check.history, check.retries, check.required, split=check.split
+        )
         inputs = world.project.inputs(rule, job.commit, job.base, [audit.offers[id].head for id in job.submissions])
         self.running[job.run] = job
         report = audit.run_started(self.name, job, inputs, variables.given(HOSTS_VARIABLES, PASS_ENV))
@@ -227,16 +231,16 @@ class Host:
         world = self._world
         if self.running.get(job.run) is not job:
             return
-        verdict = self.sick or ("failed" if met_outage else world.project.true_verdict(inputs))
+        verdict = self.sick or ("failed" if met_outage else world.project.true_verdict(inputs, job.files))
         if verdict == "passed" and world.strikes("flaky check", self.name):
             verdict = "failed"
         elif world.strikes("run without result", self.name):
             verdict = "unjudged"
         report(verdict)
-        attempt = Attempt(run=job.run, host=self.name, verdict=verdict, claimed_in=job.claimed_in)
-        seconds = world.loop.now - began
-        finished = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=seconds)
-        self._finished[job.run] = job.branch, finished
+        named = world.project.failing_files(inputs, job.files) or job.files[:1]  # A flake is in the first.
+        tested = Tested(failed=tuple(FailedTest(file, file) for file in named), failed_files=frozenset(named))
+        ended = Ended(verdict, "", b"", world.loop.now - began, tested=tested)
+        self._finished[job.run] = job.branch, endings.finished(job, ended, self.name)
         self._logs += [Log(job.run, job.commit, b"it failed")] * (verdict == "failed")
         del self.running[job.run]
         self.ring()

@@ -76,6 +76,20 @@ MUTANTS = (
     ),
     Mutant(
         1,
+        "land on the pass of one shard",
+        "sluice_core/base/shares.py",
+        "union(some) == every(count))",
+        "union(some) > 0)",
+    ),
+    Mutant(
+        5,
+        "blame on the tip's pass of other files",
+        "sluice_core/runs/scopes.py",
+        "chosen = shares.find(files, of_tip) or 1",
+        "chosen = 1",
+    ),
+    Mutant(
+        1,
         "skip the checks that a new policy brings",
         "sluice_core/checks/keys.py",
         "if check.required and _definition(check) not in old:",
@@ -92,8 +106,8 @@ MUTANTS = (
         5,
         "blame on a pass of the tip from before the failure",
         "sluice_core/runs/blame.py",
-        "verdict.latest_passes(records, tip.key), first.recorded_in)",
-        "verdict.latest_passes(records, tip.key), 0)",
+        "verdict.latest_passes(records, tip.key, tip.share), first.recorded_in)",
+        "verdict.latest_passes(records, tip.key, tip.share), 0)",
     ),
     Mutant(
         5,

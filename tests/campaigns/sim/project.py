@@ -21,6 +21,7 @@ POLICIES = {
     "history": _WHOLE + "history = true\n",
     "advisory": _PATHS + "required = false\n",
     "stricter": '[checks.all]\nrun = "test --strict"\n',
+    "split": _WHOLE + 'split = ["/a/*", "/b/*"]\nreport = "report.xml"\n',
 }
 _ON_CI = {
     "ci": '[checks.all]\nstatuses = "test"\nconcurrency = 2\n',
@@ -40,10 +41,11 @@ class Rule(NamedTuple):
     retries: int
     required: bool
     on_ci: bool
+    is_split: bool
 
 
-def rule_of(name, run, paths, history, retries, required=True, *, on_ci=False):
-    return Rule(name, run, paths[0].removesuffix("**") if paths else "", history, retries, required, on_ci)
+def rule_of(name, run, paths, history, retries, required=True, *, on_ci=False, split=()):
+    return Rule(name, run, paths[0].removesuffix("**") if paths else "", history, retries, required, on_ci, bool(split))
 
 
 @cache
@@ -61,6 +63,7 @@ def _required(text):
             check.get("history", False),
             policy.get("retries", 1),
             on_ci="statuses" in check,
+            split=check.get("split"),
         )
         for name, check in checks.items()
         if check.get("required", True)
@@ -127,13 +130,25 @@ class Project:
         files = frozenset(item for item in self.git.files(commit).items() if item[0].startswith(rule.folder))
         return rule, files, (base, *heads) if rule.history else ()
 
-    def true_verdict(self, inputs):
+    def suite(self, inputs):
         rule, files, _ = inputs
-        texts = [text for _, text in files]
+        return frozenset(path for path, _ in files if rule.is_split and path.startswith(("a/", "b/")))
+
+    def failing_files(self, inputs, given):
+        """A bad file fails itself, and a clash fails a file that has always been there."""
+        texts = dict(inputs[1])
+        has_a_clash = list(texts.values()).count("clash") > 1
+        return [path for path in given if texts[path] == "bad" or (has_a_clash and path == "b/main")]
+
+    def true_verdict(self, inputs, given=()):
+        rule, files, _ = inputs
+        texts = [text for path, text in files if path in given or not given]
         if self._is_broken(rule):
             return "failed"
         if "unjudgeable" in texts:
             return "unjudged"
+        if given:
+            return "failed" if self.failing_files(inputs, given) else "passed"
         return "failed" if "bad" in texts or texts.count("clash") > 1 else "passed"
 
     def _is_broken(self, rule):

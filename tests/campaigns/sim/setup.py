@@ -26,6 +26,7 @@ HAZARDS = {
 _GRAVE = ("rewind", "mirror push", "lost disk", "checks fail everywhere")
 _SHARE_WITH_REGRETS = 0.1  # Such a world costs about twice what another does.
 _SHARE_CROWDED = 0.15  # And such a one about four times.
+_SHARE_SPLIT = 0.2
 _BRISK = Pace(poll_s=3.0, idle_poll_s=30.0, lease_s=12.0)
 
 
@@ -89,7 +90,7 @@ def drawn(seed, events, regrets):
         hazards=frozenset(some(HAZARDS, 0.35)),
         events=chosen,
     )
-    setup = _maybe_crowded(seed, setup)
+    setup = _maybe_split(seed, _maybe_crowded(seed, setup))
     if rng.random() >= _SHARE_WITH_REGRETS:
         return setup
     undos = [name for name in regrets if name.startswith("undo") and name != "undo an undo"]
@@ -102,6 +103,14 @@ def _maybe_crowded(seed, setup):
     if rng.random() >= _SHARE_CROWDED:
         return setup
     return replace(setup, peers=rng.randint(3, 4), submissions=rng.randint(6, 9), storm_s=15.0, push_s=0.5, pace=_BRISK)
+
+
+def _maybe_split(seed, setup):
+    """A check in shards, with enough bad work at once for narrow probes."""
+    if Random(f"split {seed}").random() >= _SHARE_SPLIT:
+        return setup
+    changes = (*setup.changes, "bad", "clashing")
+    return replace(setup, policy="split", changes=changes, submissions=setup.submissions + 2, storm_s=8.0)
 
 
 def with_a_forge(seed, setup, events):

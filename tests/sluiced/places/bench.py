@@ -66,11 +66,12 @@ class Bench:
     def fetch(self):
         self.project.git("--git-dir", str(self.private), "fetch", "-q", str(self.project.remote), "+refs/*:refs/*")
 
-    def job(self, script, commit=None, **fields):
+    def job(self, script, commit=None, files=(), **fields):
         self.fetch()
         check = Check(name="tests", run=script, **{"image": self.image, "timeout_s": 60, **fields})
         commit, base = commit or self.project.head, self.project.first
-        return Job(run="r", key="k", check=check, commit=commit, branch="main", base=base, submissions=("a", "b"))
+        what = {"branch": "main", "base": base, "submissions": ("a", "b"), "files": tuple(files)}
+        return Job(run="r", key="k", check=check, commit=commit, **what)
 
     def source(self):
         return Source("app", self.private, self.url, self.secrets)

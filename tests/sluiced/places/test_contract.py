@@ -1,8 +1,11 @@
 """What both places promise."""
 
+import os
+
 import pytest
 
 from sluice_core.base.limits import MIB
+from sluice_core.model.suites import FailedTest
 from sluiced.system.limits import MAX_LOG_BYTES
 from tests.sluiced.places.bench import sleepers
 
@@ -124,6 +127,37 @@ def test_run_is_not_reached_when_setup_fails(place):
 def test_a_host_without_the_secret_cannot_judge(place):
     ended = place.run("true", setup="true", secrets=("KEY",))
     assert ended.verdict == "unjudged" and "KEY" in ended.reason
+
+
+def test_file_names_stay_arguments(place):
+    names = ["a b", "it's", '$(touch x)"', "*", "é\nx", "caf\udce9", "-rf"]
+    ended = place.run('printf "%s\\0" "$@"', files=names)
+    assert ended.log.split(b"\0")[:-1] == [*map(os.fsencode, names[:-1]), b"./-rf"]
+
+
+def test_a_list_too_long_for_one_command_is_split_and_every_report_is_read(place):
+    names = [f"{'deep/' * 20}test_{number}.py" for number in range(1500)]
+    script = """echo $#; test -e ready; echo "<testcase name='a' file='$1' time='1'/>" > report.xml"""
+    ended = place.run(script, files=names, setup="touch ready", report=("*.xml",))
+    counts = list(map(int, ended.log.split()))
+    assert ended.verdict == "passed" and sum(counts) == len(names) and len(ended.tested.seconds) == len(counts) > 2
+
+
+def test_a_report_names_failures_with_secrets_masked_and_never_decides(place):
+    place.secrets = {"KEY": "hunter22"}
+    case = "<testcase name='a' classname='README'><failure message='hunter22 leaked'/></testcase>"
+    script = f'mkdir -p out/x; echo "{case}" > out/x/r.xml; '
+    failed = place.run(script + "false", report=("out/**/*.xml",))
+    assert failed.tested.failed == (FailedTest("README::a", "README", "*** leaked"),)
+    assert place.run(script + "true", report=("out/**/*.xml",)).verdict == "passed"
+
+
+def test_a_report_that_is_stale_or_leads_out_of_the_checkout_is_not_read(place, tmp_path):
+    case = "<testcase name='a'><failure/></testcase>"
+    place.project.commit({"old.xml": case})
+    (tmp_path / "hosts.xml").write_text(case)
+    ended = place.run(f"ln -s {tmp_path}/hosts.xml link.xml; mkfifo pipe.xml; false", report=("*.xml",))
+    assert (ended.verdict, ended.tested.failed) == ("failed", ())
 
 
 def test_caches_are_kept_across_runs(place, monkeypatch, tmp_path):

@@ -119,7 +119,7 @@ def test_init_proposes_a_check_for_each_language(project):
 
 def test_init_proposes_pytest_for_a_project_that_has_no_test_yet(project):
     clone = project({"pyproject.toml": "[project]\nname = 'a'\n"})
-    assert "pytest -q || test $? = 5" in clone.ctl("init", "--json").json["checks"][0]["run"]
+    assert '"$@" || test $? = 5' in clone.ctl("init", "--json").json["checks"][0]["run"]
 
 
 def test_commits_that_drop_or_weaken_a_check_must_still_pass_it(world):

@@ -7,13 +7,15 @@ from statistics import geometric_mean
 
 import click
 
-from tests.campaigns.bench.scheduling import baselines, packages, plot, real
+from tests.campaigns.bench.scheduling import baselines, packages, plot, real, real_shards, sharded
 from tests.campaigns.bench.scheduling.fleet import POLICY, Fleet
 from tests.campaigns.bench.scheduling.workload import BACKLOG, Cell
 from tests.support.project import PROJECT
 
 RATES, SHARES = (10, 60, 120, 300), (0.02, 0.05, 0.15)
 THROUGHPUT_TARGETS = (1.8, 1.6, 1.3)
+# By minutes of setup: median, p95, and landings an hour.
+SHARD_TARGETS = {0.5: (0.36, 0.32, 5), 2.0: (0.60, 0.55, 2.5)}
 # Landings an hour from a backlog of 1,200 in a separately written simulator of the same policies.
 STUDY = {
     "Mergify": (145, 83, 46),
@@ -23,7 +25,7 @@ STUDY = {
     "bors": (37, 23, 12),
     "serial": (11, 10, 9),
 }
-PARTS = ("grid", "backlog", "two-slots", "no-hedge", "packages", "real")
+PARTS = ("grid", "backlog", "two-slots", "no-hedge", "packages", "shards", "real", "real-shards")
 PLOT = PROJECT / "docs/time-to-land.svg"
 
 
@@ -34,13 +36,13 @@ PLOT = PROJECT / "docs/time-to-land.svg"
 @click.option("--real-size", type=click.IntRange(20), default=120, show_default=True, help="Submissions for `real`.")
 @click.option("--run-seconds", type=click.FloatRange(1), default=8.0, show_default=True, help="Median run of `real`.")
 def main(parts, size, seed, real_size, run_seconds):
-    """Race sluice against other queues' policies, on JOBS processes. With no PARTS, all but `real`."""
-    parts, jobs = parts or PARTS[:-1], os.environ.get("JOBS", "")
+    """Race sluice against other queues' policies, on JOBS processes. With no PARTS, all but the real ones."""
+    parts, jobs = parts or PARTS[:-2], os.environ.get("JOBS", "")
     cell, targets, scores = partial(Cell, size=size, seed=seed), [], []
     with ProcessPoolExecutor(max(int(jobs), 1) if jobs.isdigit() else None) as pool:
 
-        def race(cells, policy=POLICY):
-            found = dict(zip(cells, pool.map(partial(play, policy=policy), cells), strict=True))
+        def race(cells, player=play):
+            found = dict(zip(cells, pool.map(player, cells), strict=True))
             scores.extend(each["sluice"] for each in found.values())
             return found
 
@@ -61,10 +63,16 @@ def main(parts, size, seed, real_size, run_seconds):
                 targets.append(at_most(f"two slots: {name}, geometric mean", geometric_mean(ratios), 1.0))
         if "no-hedge" in parts:
             targets += show_without_hedges(
-                race([cell(rate, bad) for rate in RATES for bad in SHARES], "hedge = false\n" + POLICY)
+                race(
+                    [cell(rate, bad) for rate in RATES for bad in SHARES],
+                    partial(play, policy="hedge = false\n" + POLICY),
+                )
             )
         if "packages" in parts:
             show_packages(pool, [cell(rate, 0.05, size=max(size // 4, 20)) for rate in (20, 60)])
+        for setup in SHARD_TARGETS if "shards" in parts else ():
+            cells = [cell(rate, bad, setup=setup) for rate in (*RATES, BACKLOG) for bad in SHARES]
+            targets += show_shards(setup, race(cells, sharded.play))
     if scores:
         wronged, good = sum(score.wronged for score in scores), sum(score.good for score in scores)
         figure = f"{wronged} in {good:,}"
@@ -76,6 +84,7 @@ def main(parts, size, seed, real_size, run_seconds):
             abs(measured / simulated - 1) <= 0.2,
         )
         targets.append(("ten real daemons' throughput, to the simulation's", figure, "0.8 to 1.2", met))
+    targets += real_shards.measure() if "real-shards" in parts else ()
     rows = [(*row, "met" if met else "missed") for *row, met in targets]
     table("Targets, against the best baseline in each cell", ["measure", "figure", "target", ""], rows)
 
@@ -117,6 +126,22 @@ def show_without_hedges(grid):
         at_most("no hedging: runs from 120 an hour, the same", geometric_mean(heavy), 0.5),
         at_most("no hedging: median in the worst cell", max(medians), 1.05),
     ]
+
+
+def show_shards(setup, cells):
+    title, (median, p95, hourly) = f"{setup * 60:.0f} s of setup", SHARD_TARGETS[setup]
+    medians, p95s = show_grid(f"Shards, {title}", {cell: each for cell, each in cells.items() if cell.rate != BACKLOG})
+    targets = [
+        at_most(f"{title}: median, geometric mean", geometric_mean(medians), median),
+        at_most(f"{title}: p95, the same", geometric_mean(p95s), p95),
+        at_most(f"{title}: the worst cell", max(medians + p95s), 1.1),
+    ]
+    for cell, each in ((cell, each) for cell, each in cells.items() if cell.rate == BACKLOG):
+        ours, best = each["sluice"].hourly, each["best"].hourly
+        measure = f"{title}: landings an hour at {cell.bad:.0%} bad"
+        figure = f"{ours / best:.2f} ({ours:.0f} to {best:.0f})"
+        targets.append((measure, figure, f"at least {hourly}", ours / best >= hourly))
+    return targets
 
 
 def show_backlog(cells):

@@ -41,4 +41,5 @@ def best_baseline(cell):
 
 
 def play(cell):
-    return {"sluice": Sharded(cell).play(), "best": best_baseline(cell)}
+    oracle = baselines.best([baselines.Oracle(cell._replace(shards=shards)).play() for shards in BASELINE_SHARDS])
+    return {"sluice": Sharded(cell).play(), "best": best_baseline(cell), "oracle": oracle}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.campaigns.bench.scheduling import baselines, packages
+from tests.campaigns.bench.scheduling import baselines, packages, sharded
 from tests.campaigns.bench.scheduling.fleet import Fleet
 from tests.campaigns.bench.scheduling.workload import BACKLOG, Cell, Workload
 
@@ -31,3 +31,10 @@ def test_packages_land_with_no_key_run_twice_and_the_unread_at_once(monkeypatch)
     assert unread and all(race.landed_at[each] == race.work.arrivals[each] for each in unread)
     assert all(len(result.attempts) == 1 for result in race.records.results.values())
     assert race.started < 1.5 * sum(map(len, race.touches))
+
+
+def test_with_shards_sluice_and_the_baselines_land_just_the_good_ones():
+    cell = Cell(120, 0.15, size=20, setup=0.5)
+    for race in (sharded.Sharded(cell), baselines.Bors(cell._replace(shards=5), cap=8)):
+        race.play()
+        assert race.tip == (1 << cell.size) - 1 & ~Workload(cell).bad

@@ -4,8 +4,8 @@ Submissions are numbered from 0, and a set of them is a bit mask. Arrivals are P
 Every run is an independent draw, but the k-th run that ends in a given submission is the same draw under every
 policy, which takes most of the luck out of a ratio.
 
-In a cell with a `setup`, a check is that and then FILES test files, which fill the rest of the median run. Each shard has
-its own noise. A bad submission breaks one to three files, a clash breaks one, and each file has its part of the flakes.
+In a cell with a `setup`, a check is that and then FILES test files, which fill the rest of the median run. Each shard
+has its own noise. A bad submission breaks one to three files and a clash one. Each file has its part of the flakes.
 """
 
 from heapq import heappop, heappush

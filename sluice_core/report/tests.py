@@ -1,0 +1,51 @@
+"""What readers are told of single tests: those that failed, how to run just them, and the flaky ones."""
+
+from collections.abc import Iterable, Sequence
+from shlex import join
+
+from sluice_core.base import shares
+from sluice_core.model.records import Failure, Records
+from sluice_core.model.reports import FailedTestReport, Report, ShardReport
+from sluice_core.model.suites import FailedTest
+from sluice_core.queue import lookup
+
+
+def named(tests: Iterable[FailedTest]) -> list[FailedTestReport]:
+    return [{"name": test.name, "file": test.file or None, "message": test.message} for test in tests]
+
+
+def shard(share: str) -> ShardReport | None:
+    return {"files": shares.bits(share).bit_count(), "of": shares.total(share)} if share else None
+
+
+def rerun(branch: str, failures: Sequence[Failure]) -> str | None:
+    """The command that runs just the files which failed."""
+    commands = (
+        join(["sluicectl", "check", "--to", branch, failure.check, *(f"--file={file}" for file in failure.files)])
+        for failure in failures
+        if failure.files
+    )
+    return "; ".join(commands) or None
+
+
+def flakes(records: Records) -> list[Report]:
+    """The flakiest first."""
+    found = [(check, flake) for check, suite in records.suites.items() for flake in suite.flakes if flake.runs > 0]
+    landed = {one.work.commit: one.id for one in lookup.latest_finished(records) if one.work} if found else {}
+    return [
+        {
+            "branch": records.branch,
+            "check": check,
+            "name": flake.name,
+            "file": flake.file or None,
+            "message": flake.message,
+            "flakes": flake.flakes,
+            "runs": flake.runs,
+            "rate": round(flake.flakes / flake.runs, 4),
+            "first_flaked": {"at": flake.first_at, "commit": flake.first_on, "landing": landed.get(flake.first_on)},
+            "host": flake.host,
+            "run": flake.run,
+            "log": join(["sluicectl", "flakes", "--to", records.branch, f"--log={flake.name}"]),
+        }
+        for check, flake in sorted(found, key=lambda pair: -pair[1].flakes / pair[1].runs)
+    ]
