@@ -5,15 +5,16 @@ from typing import assert_never
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_AFTER, MAX_PRIORITY, MAX_REASON_CHARS
+from sluice_core.base.limits import MAX_AFTER, MAX_NAME_CHARS, MAX_PRIORITY, MAX_REASON_CHARS, WATCH_S
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
+from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
-from sluice_core.landing import intents
-from sluice_core.model.records import Hold, Pause, Records, Submission
-from sluice_core.queue import holds, inbox, lookup, migration, order
-from sluice_core.queue.admit import call_off_if_refused, refuse_orphans
-from sluice_core.queue.outcomes import announce, conclude, put
+from sluice_core.landing import freezes, intents
+from sluice_core.model.records import Pause, Records, Submission
+from sluice_core.queue import history, holds, inbox, lookup, migration, order
+from sluice_core.queue.admit import refuse_orphans
+from sluice_core.queue.outcomes import conclude, put
 from sluice_core.queue.restore import restored
 from sluice_core.undo import undoing
 from sluice_core.undo.undoing import Undo
@@ -30,11 +31,17 @@ class Reorder(Struct, frozen=True, kw_only=True, tag="reorder"):
     after: tuple[str, ...] | None = None
 
 
-class PauseBranch(Struct, frozen=True, kw_only=True, tag="pause"):
-    """Pausing again adds to those allowed, and keeps the reason unless it gives one."""
+class PauseBranch(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pause"):
+    """Pausing again adds to those allowed, and keeps the reason unless it gives one.
+
+    It keeps the end too, if all that it does is to allow some.
+    """
 
     reason: str = ""
     allow: tuple[str, ...] = ()
+    until: float = 0.0
+    by: str = ""
+    at: float = 0.0
 
 
 class Approve(Struct, frozen=True, kw_only=True, tag="approve"):
@@ -47,8 +54,16 @@ class Approve(Struct, frozen=True, kw_only=True, tag="approve"):
     signature: str = ""
 
 
-class Resume(Struct, frozen=True, tag="resume"):
-    pass
+class Resume(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="resume"):
+    by: str = ""
+    at: float = 0.0
+
+
+class Watch(Struct, frozen=True, kw_only=True, tag="watch"):
+    """Have the hosts of these runs publish their logs as they grow, for a while. Watchers share one write."""
+
+    runs: tuple[str, ...]
+    at: float
 
 
 class Acknowledge(Struct, frozen=True, kw_only=True, tag="acknowledge"):
@@ -73,7 +88,7 @@ class Restore(Struct, frozen=True, kw_only=True, tag="restore"):
     at: float
 
 
-Command = Withdraw | Reorder | PauseBranch | Resume | Acknowledge | Recheck | Accept | Restore | Undo | Approve
+Command = Withdraw | Reorder | PauseBranch | Resume | Acknowledge | Recheck | Accept | Restore | Undo | Approve | Watch
 
 FOR_OPERATORS = (PauseBranch, Resume, Recheck, Accept, Restore)  # These act on a whole branch.
 
@@ -88,7 +103,7 @@ def owners(records: Records, command: Command) -> list[str]:
             return [command.submitter, *(() if isinstance(taken, Refusal) else (landed.submitter for landed in taken))]
         case Acknowledge():
             return [command.submitter]
-        case Approve() | PauseBranch() | Resume() | Recheck() | Accept() | Restore():
+        case Approve() | PauseBranch() | Resume() | Recheck() | Accept() | Restore() | Watch():
             return []  # An approval's authority is its signature.
         case _:
             assert_never(command)
@@ -101,6 +116,9 @@ def apply(records: Records, command: Command) -> Records | Refusal:
     changed = _carry_out(records, command)
     if isinstance(changed, Refusal):
         return changed
+    if isinstance(command, PauseBranch | Resume | Accept | Restore):
+        by = one_line(command.by, MAX_NAME_CHARS) if isinstance(command, Resume) else ""
+        changed = history.add(changed, history.of_holds(records, changed, command.at, by))
     return records if changed == records else replace(changed, seq=changed.seq + 1)
 
 
@@ -113,7 +131,11 @@ def _carry_out(records: Records, command: Command) -> Records | Refusal:
         case PauseBranch():
             return _pause(records, command)
         case Resume():
-            return replace(records, pause=None)
+            return freezes.resumed(records)
+        case Watch():
+            asked = (run for run in records.runs.values() if run.id in command.runs)
+            due = (run for run in asked if abs(command.at - run.watched_at) >= WATCH_S / 3)
+            return replace(records, runs=records.runs | {run.id: replace(run, watched_at=command.at) for run in due})
         case Acknowledge():
             return inbox.acknowledge(records, command.submitter, command.shown)
         case Recheck():
@@ -199,12 +221,13 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
             return found
     before = records.pause or Pause("paused")
     allow = [id for id in (*before.allow, *command.allow) if lookup.state_of(records, id) == "queued"]
-    pause = Pause(one_line(command.reason, MAX_REASON_CHARS) or before.reason, tuple(dict.fromkeys(allow)))
-    if not records.pause:
-        records = announce(records, Hold("paused", pause.reason))
-    if records.intent and not set(records.intent.members) <= set(pause.allow):
-        records = call_off_if_refused(records)
-    return replace(records, pause=pause)
+    if command.until and not command.at < command.until <= command.at + MAX_DURATION_S:
+        return Refusal("usage", "a pause must end in the future, and within a year", "sluicectl pause --help")
+    pause = replace(before, allow=tuple(dict.fromkeys(allow)))
+    if command.until or command.reason or not command.allow or not records.pause:
+        reason, by = one_line(command.reason, MAX_REASON_CHARS), one_line(command.by, MAX_NAME_CHARS)
+        pause = Pause(reason or before.reason, pause.allow, by=by, until=command.until)
+    return holds.paused(records, pause)
 
 
 def _accept(records: Records, command: Accept) -> Records | Refusal:

@@ -1,21 +1,23 @@
 """The records as a reader must see them, which may be ahead of any peer's write.
 
 A landing that the branch holds is finished, records that are plainly lost are held, published results are
-recorded, and arrivals are admitted. Nothing of this is stored unless a command then writes.
+recorded, arrivals are admitted, and pauses follow the clock. None of this is stored unless a command then writes.
 """
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
 from sluice_core.checks import results
-from sluice_core.landing import reconcile
+from sluice_core.landing import freezes, reconcile
 from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.facts import Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
-from sluice_core.queue import holds, ids
+from sluice_core.queue import history, holds, ids
 from sluice_core.queue.admit import admit
 from sluice_core.report.status import BranchSnapshot
 
@@ -30,9 +32,13 @@ def as_read(
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
         records = admit(records, arrivals, now, ids.agreed_chars(cards))
+    unrecorded = history.with_attendance(replace(records, events=()), cards, now).events if records.seq else ()
+    pushes = history.of_direct_pushes(ask, records.tip, tip, None)
+    snapshot = BranchSnapshot(records=records, tip=tip, unrecorded=(*unrecorded, *pushes))
     if tip is None:
-        return BranchSnapshot(records=records, tip=tip)
+        return snapshot
     policy = read_policy(policy_text, records.branch)
     if isinstance(policy, BadPolicy):
-        return BranchSnapshot(records=records, tip=tip, bad_policy=policy.reason)
-    return BranchSnapshot(records=records, tip=tip, policy=policy)
+        return replace(snapshot, bad_policy=policy.reason)
+    timed = freezes.follow_the_clock(records, ask, policy, now)
+    return replace(snapshot, records=history.add(timed, history.of_holds(records, timed, now)), policy=policy)

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from sluice_core.checks import keys, results, trust
 from sluice_core.checks.keys import Tip
-from sluice_core.intake import callbacks, source_branches, submission_refs
-from sluice_core.landing import intents, optional_runs, reconcile
+from sluice_core.intake import callbacks, notices, source_branches, submission_refs
+from sluice_core.landing import freezes, intents, optional_runs, reconcile
 from sluice_core.merge import examine, first_policy, flaky_work
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Facts
@@ -16,9 +16,9 @@ from sluice_core.model.step_io import Decision, Move, Peer, View
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import NO_POLICY
 from sluice_core.pulls import preparing, talker
-from sluice_core.queue import compact, holds, hosts, ids, lookup
+from sluice_core.queue import compact, history, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
-from sluice_core.runs import ci_runs, claims, leases, tip_runs, turns
+from sluice_core.runs import ci_runs, claims, explaining, leases, tip_runs, turns, waits
 from sluice_core.runs.schedule import schedule
 from sluice_core.undo import undoing
 
@@ -38,13 +38,14 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
         context.fall_sick(trouble)
     records, tip, move = _advance(records, context, read)
     records, forge_work = talker.serve(records, context, tip) if tip else (records, None)
-    records, my_callbacks = callbacks.assign(records, context)
+    records, my_callbacks = callbacks.assign(notices.post(records, context), context)
     records, jobs = claims.jobs(records, context)
     records, ci_work = ci_runs.tend(records, context, tip)
     records = results.count_cut_short(read, records, context)
 
     written = _is_worth_writing(read, records)
     if written:
+        records = _with_history(read, records, context)
         records = compact.tidy(records, tip.keys.values() if tip else (), context.cards)
         records = hosts.with_host_state(records, context.me.card, wrote_in=read.seq + 1, silent_at_renewal=None)
     delete = submission_refs.spent(records, context)
@@ -58,7 +59,7 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
     }
     stalled = records.intent is not None and bool(records.intent.refusal)
     followup = context.followup
-    is_going = any(run.host for run in records.runs.values())
+    is_going = any(run.host and (me.card.explains or not run.explains) for run in records.runs.values())
     busy = followup.again or followup.pending or followup.hungry or is_going or (records.intent and not stalled)
     turn, patience_s = turns.turn(read, records, context)
     return Decision(
@@ -111,6 +112,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
         context.leave_out(partial(trust.why_left_out, tip.policy.signers))
         records = source_branches.admit_pushes(trust.drop_forgeries(records, tip.policy), context, tip)
         records = talker.take_in(records, context, tip)
+        records = _follow_the_clock(records, context, tip)
     records, barred = _reject_untestable(records, context)
     if first:
         context.pass_over({one.id for one in lookup.waiting(records)} - {first})
@@ -118,7 +120,8 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     if isinstance(found, BadPolicy):
         records = holds.impose(replace(records, runs={}, trials={}), Hold("policy", found.reason))
     elif not records.intent and not context.me.card.stopped:
-        records = _plan(records, context, found, barred, read.tip)
+        me, (records, aside) = context.me, explaining.set_aside(records, context)
+        records = explaining.resume(read, _plan(records, context, found, barred, read.tip), context, found, aside, me)
     if not records.intent:
         return records, tip, None
     records, move = intents.carry_out(records, context, tip)
@@ -140,6 +143,22 @@ def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], he
     return preparing.begin(records, context) if records.intent else records
 
 
+def _follow_the_clock(records: Records, context: StepContext, tip: Tip) -> Records:
+    """A window begins only once something waits, so that an idle queue writes nothing."""
+    is_in_use = bool(tip.policy.freezes and lookup.waiting(records))
+    records = freezes.follow_the_clock(records, context.ask, tip.policy, context.now, may_begin=is_in_use)
+    if records.pause and records.pause.until:
+        context.followup.timers["clock", int(records.pause.until)] = records.pause.until - context.now
+    return records
+
+
+def _with_history(read: Records, records: Records, context: StepContext) -> Records:
+    """None of this is worth a write of its own."""
+    pushes = history.of_direct_pushes(context.ask, read.tip, records.tip, context.now) if context.view.tip else []
+    records = history.add(records, [*pushes, *history.of_holds(read, records, context.now)])
+    return waits.note(history.with_attendance(records, context.cards, context.now), context)
+
+
 def _reject_untestable(records: Records, context: StepContext) -> tuple[Records, set[str]]:
     """Reject the submissions that need no run to be rejected, and list those that may not be tested yet."""
     records = submission_refs.refuse_lost_heads(resolve_replacements(records, context.now), context)
@@ -152,9 +171,9 @@ def _reject_untestable(records: Records, context: StepContext) -> tuple[Records,
 
 
 def _is_worth_writing(read: Records, records: Records) -> bool:
-    """An idle queue writes nothing, even when someone pushes straight to the branch."""
+    """An idle queue writes nothing. A push straight to the branch makes it write only to claim a run."""
     if not read.seq and not records.submissions and not records.forge.host and not holds.is_lost(records):
         return False
     if lookup.waiting(records) or records.runs or read.accepted or read.tip is None:
         return records != read
-    return replace(records, tip=read.tip, height=read.height) != read
+    return replace(records, tip=read.tip, height=read.height, untested_since=read.untested_since) != read

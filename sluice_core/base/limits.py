@@ -43,3 +43,4 @@ MAX_ARCHIVE_PAGES = 4_096
 MAX_RECENT_SHOWN = 5
 
 MAX_CALLBACK_S = 60
+WATCH_S = 45  # How long a host goes on publishing a run's log after somebody has asked.

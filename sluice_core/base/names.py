@@ -7,6 +7,7 @@ from collections.abc import Collection, Container
 
 DEFAULT_PREFIX = "refs/sluice"
 ID_PATTERN = re.compile(r"[a-z0-9]{4,32}")
+OID_PATTERN = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
 ID_CHARS = 20  # 100 bits.
 SHORT_ID_CHARS = 8
 CI_BRANCHES = "sluice-ci/"

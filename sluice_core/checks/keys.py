@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from sluice_core.base.names import digest
-from sluice_core.model.facts import BesidesPolicy, Contents, Facts, Files, PolicyText, TreeOf
+from sluice_core.model.facts import BesidesPolicy, Contents, Facts, Files, PolicyText, TreeOf, UtcOffset
 from sluice_core.model.records import Requirement
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
@@ -56,6 +56,8 @@ def policy_at(ask: Facts, branch: str, tree: str) -> Policy | BadPolicy:
         if check.paths and not ask(Contents(tree, check.paths)):
             paths = ", ".join(check.paths)
             return BadPolicy(f"{POLICY_PATH}: checks.{check.name}.paths ({paths}) matches no file; mend or drop it")
+    for zone in (freeze.time_zone for freeze in policy.freezes if ask(UtcOffset(freeze.time_zone, 0)) is None):
+        return BadPolicy(f'{POLICY_PATH}: freeze.time_zone: there is no zone {zone}; write one like "Europe/Berlin"')
     return policy
 
 

@@ -11,7 +11,7 @@ from sluice_core.model.cards import Card, Finished
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Attempt, CheckStats, Records, Result, Run
 from sluice_core.model.suites import Suite
-from sluice_core.queue import hosts
+from sluice_core.queue import history, hosts
 
 MAX_ATTEMPTS_PER_KEY = 16
 
@@ -56,8 +56,11 @@ def is_late_news(records: Records, finished: Finished) -> bool:
 def count_cut_short(read: Records, records: Records, context: StepContext) -> Records:
     """Runs that were cancelled, or gave no result, cost time too. It goes by two hosts' clocks, so it is only shown."""
     judged = {one.attempt.run for one in _ended(read, context) if one.attempt.verdict != "unjudged"}
-    ended = (run for id, run in read.runs.items() if id not in records.runs and id not in judged and run.started_at)
+    ended = [run for id, run in read.runs.items() if id not in records.runs and id not in judged and run.started_at]
     seconds = sum(min(max(context.now - run.started_at, 0.0), run.timeout_s) for run in ended)
+    lapsed = {attempt.run for run in ended for attempt in verdict.attempts(records, run.key, "unjudged")}
+    events = (history.of_run(read, run, "unjudged" if run.id in lapsed else "cancelled", context.now) for run in ended)
+    records = history.add(records, events)
     return replace(records, cut_short_s=round(records.cut_short_s + seconds, 3)) if seconds else records
 
 
@@ -146,9 +149,14 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
     flaked = bool(lifted) or (has_passed and _was_blamed_on(records, finished))
     is_outdated = _is_outdated(records, finished.check, attempt)
     records = record(records, finished.check, finished.key, attempt)
-    if attempt.verdict == "unjudged" or is_outdated:
+    if attempt.verdict == "unjudged":
         return records
     flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
+    if claim:
+        ended_at = claim.started_at + finished.duration_s
+        records = history.add(records, [history.of_run(records, claim, attempt.verdict, ended_at, flaked=flaked)])
+    if is_outdated:
+        return records
     records = _note_tests(records, finished, lifted if flaked else [], claim)
     counters = records.tallies.get(finished.check, CheckStats())
     seconds = finished.duration_s

@@ -97,11 +97,11 @@ def _unanswered(records: Records, context: StepContext, id: str, admitters: list
 def assign(records: Records, context: StepContext) -> tuple[Records, tuple[str, ...]]:
     """Remove the delivered notices, take the callbacks that no host has, and list the ones that are this peer's."""
     me = context.me.card
-    heard = any(card.notifies for card in context.cards.values())
     chores = {}
     mine: list[str] = []
     for id, callback in records.chores.items():
-        if callback.kind == "notify" and (id in context.me.callbacks_done or not heard):
+        is_heard = any(_hears(card, callback) for card in context.cards.values())
+        if callback.kind == "notify" and (id in context.me.callbacks_done or not is_heard):
             continue
         if _can_do(me, callback) and callback.submission not in context.view.missing:
             has_it = (callback.host, callback.incarnation) == (me.host, me.incarnation)
@@ -125,7 +125,11 @@ def _may_end_soon(records: Records, callback: Callback) -> bool:
 
 
 def _can_do(card: Card, callback: Callback) -> bool:
-    return _can_admit(card) if callback.kind == "admit" else card.notifies and not card.stopped
+    return _can_admit(card) if callback.kind == "admit" else _hears(card, callback) and not card.stopped
+
+
+def _hears(card: Card, callback: Callback) -> bool:
+    return card.notifies and (not callback.event or callback.event.partition(" ")[0] in card.notifies_of)
 
 
 def _is_open(context: StepContext, id: str, callback: Callback) -> bool:

@@ -7,7 +7,8 @@ and approval that this tip's policy asks for. An approval serves one landing.
 An approval with no key leaves no evidence. Nor is one asked of a new URL, which format 1 landed without.
 """
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ from sluice_core.base import shares
 from sluice_core.base.text import short
 from sluice_core.checks import keys, trust
 from sluice_core.model.facts import Contains, Facts, Form, Formed, Part, TreeOf
-from sluice_core.model.records import Pass, Requirement
+from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Pass, Requirement
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import BadPolicy, Policy
 
@@ -109,7 +110,7 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
         earlier = [link.mark for link in chain[: landing.base + 1] if link.mark] + marks[: marks.index(mark)]
         if any(other.approval == mark.approval for other in earlier):
             return f"{mark.id} changes {what} with the approval of an earlier landing", False
-        if not _is_what_was_approved(ask, tip.policy, mark, earlier):
+        if not _is_what_was_approved(ask, tip.policy, mark, _works(chain[: landing.base + 1], earlier)):
             return f"{mark.id} changes {what} otherwise than what was approved does", False
     return "", bool(tip.policy.signers)
 
@@ -129,11 +130,17 @@ def _needs_signature(ask: Facts, policy: Policy, before: str, after: str) -> str
     return ", ".join(trust.guarded_paths(ask, policy, before, after)) if policy.approvers else ""
 
 
-def _is_what_was_approved(ask: Facts, policy: Policy, mark: Trailers, earlier: Sequence[Trailers]) -> bool:
+def _works(chain: Sequence[Link], marks: Sequence[Trailers]) -> dict[str, LandedChange]:
+    """All that an undo could take back, by its id."""
+    outside = ((link.commit, parent.commit) for parent, link in pairwise(chain) if not link.mark)
+    works = [LandedChange(commit[:OUTSIDE_ID_CHARS], before, commit) for commit, before in outside]
+    return {work.id: work for work in (*works, *(mark.work for mark in marks))}
+
+
+def _is_what_was_approved(ask: Facts, policy: Policy, mark: Trailers, works: Mapping[str, LandedChange]) -> bool:
     """Merge the approved head again, and compare. A clone lacks a head that was squashed or rebased."""
     if not mark.undoes and not ask(Contains(mark.commit, mark.head)):
         return policy.merge != "merge"
-    works = {other.id: other.work for other in earlier}
     if not works.keys() >= set(mark.undoes):
         return False
     part = Part(None if mark.undoes else mark.head, tuple(works[id] for id in mark.undoes), mark.id)

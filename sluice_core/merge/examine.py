@@ -18,7 +18,7 @@ from sluice_core.merge.conflicts import landed_on
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Pushed
-from sluice_core.model.facts import Conflicted, Describe, Diverge, Facts, Marks, Own, PathFlaw
+from sluice_core.model.facts import Conflicted, Describe, Diverge, Facts, Marks, OnlyAdds, Own, PathFlaw
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Analysis, Records, Submission
 from sluice_core.policy.model import BadPolicy
@@ -29,6 +29,7 @@ from sluice_core.queue.outcomes import conclude, put
 from sluice_core.undo import effects, landed, undoing
 
 MAX_EXAMINED_PER_ROUND = 100
+MAX_UNION_PATHS = 8
 
 
 def examine(records: Records, context: StepContext, tip: Tip) -> Records:
@@ -183,7 +184,14 @@ def _conflict(
     other = name_others(records, ids) or f"{tip.branch}@{short(tip.commit)}"
     why = f"conflicts with {other} in {', '.join(shown)}" if shown else f"git gives up on merging it with {other}"
     start = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).rebase_from
-    details = {"conflicts_with": ids, "conflict_paths": shown, "rebase_from": start}
+    bases = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).bases[:1]
+    union = tuple(
+        path
+        for path in shown[:MAX_UNION_PATHS]
+        for base in bases
+        if all(context.ask(OnlyAdds(base, side, path)) for side in (submission.head, tip.commit))
+    )
+    details = {"conflicts_with": ids, "conflict_paths": shown, "rebase_from": start, "union_paths": union}
     return conclude(records, submission, "conflict", why, context.now, **details)
 
 

@@ -5,6 +5,8 @@ from msgspec import Struct
 from sluice_core.model.records import Attempt
 from sluice_core.model.suites import Measured
 
+OPTIONAL_NOTICES = ("queued", "testing", "lifted")
+
 
 class NewUrl(Struct, frozen=True):
     """The submission `id` brings a new URL in the file `path` of a submodule."""
@@ -61,12 +63,15 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     renewal: int = 0
     stopped: bool = False
     started_at: float = 0.0
+    stopped_at: float = 0.0
     containers: bool = False
     host_checks: bool = False
     labels: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     admits: bool = False
     notifies: bool = False
+    notifies_of: tuple[str, ...] = ()  # Events besides outcomes and holds.
+    explains: bool = False  # Whether it spends idle slots on runs that only explain.
     signer: str = ""  # The public key that it signs results with.
     pace: str = ""  # Commands that wait poll no faster than the peers do.
     stuck_writes: tuple[StuckWrite, ...] = ()

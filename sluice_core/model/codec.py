@@ -4,7 +4,6 @@ Hosts upgrade one at a time, so fields that this release does not know are carri
 newer format is not read at all. Anyone who can push can write records, so nothing in them is taken on trust.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -13,11 +12,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_RECORDS_BYTES
-from sluice_core.base.names import ID_PATTERN, records_name
+from sluice_core.base.names import ID_PATTERN, OID_PATTERN, records_name
 from sluice_core.model.archive import LIVE_PATH, NO_ARCHIVE, Archive
+from sluice_core.model.history import Event
 from sluice_core.model.records import FORMAT, Records, Submission
 
-_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MOST_COUNTED = 2**48
 _MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -38,6 +37,7 @@ class _Header(Struct):
 
 _records = msgspec.json.Decoder(Records)
 _page = msgspec.json.Decoder(dict[str, Submission])
+_events = msgspec.json.Decoder(list[Event])
 
 
 def read(name: str, files: Mapping[str, bytes]) -> Records | Unreadable:
@@ -92,6 +92,13 @@ def decode_page(data: bytes) -> dict[str, Submission]:
         return {}
 
 
+def decode_events(data: bytes) -> list[Event]:
+    try:
+        return _events.decode(data)
+    except _MALFORMED:
+        return []
+
+
 def _dump(records: Records) -> bytes:
     return msgspec.json.encode(replace(records, archive=NO_ARCHIVE)) + b"\n"
 
@@ -111,18 +118,19 @@ def _graft(new: Any, known: Any, whole: Any) -> Any:
 
 def _flaws(records: Records) -> Iterator[str]:
     counters = [records.format - 1, records.epoch, records.seq, records.pages, records.decided, records.rejected]
+    counters += [records.event_pages]
     counters += [callback.takeovers for callback in records.chores.values()]
     counters += [records.intent.time] if records.intent else []
     if not all(0 <= counter < _MOST_COUNTED for counter in counters):
         yield "a counter is out of range"
     for id, submission in records.submissions.items():
-        if id != submission.id or not ID_PATTERN.fullmatch(id) or not _OID.fullmatch(submission.head):
+        if id != submission.id or not ID_PATTERN.fullmatch(id) or not OID_PATTERN.fullmatch(submission.head):
             yield f"submission {id[:40]!r} has a bad id or head"
         # Peers push a waiting submission's ref again, with credentials that the records' writer may lack.
         if (
             submission.waiting
             and submission.ref
-            and not (f"/for/{records.branch}" in submission.ref and _OID.fullmatch(submission.pin))
+            and not (f"/for/{records.branch}" in submission.ref and OID_PATTERN.fullmatch(submission.pin))
         ):
             yield f"submission {id[:40]!r} is not pinned by a submission ref"
     named = [id for trial in records.trials.values() for id in trial.members]
@@ -133,6 +141,9 @@ def _flaws(records: Records) -> Iterator[str]:
     works = [work for submission in records.submissions.values() for work in (*submission.undoes, *submission.restores)]
     commits += [commit for work in works for commit in (work.before, work.commit)]
     commits += [commit for pull in records.forge.pull_requests.values() for commit in (pull.head, *pull.moves)]
+    clashes = [submission.clash for submission in records.submissions.values() if submission.clash]
+    commits += [commit for clash in clashes for commit in (clash.own_base, clash.fails_on, clash.passes_on or None)]
+    commits += [records.untested_since or None]
     if intent := records.intent:
         named += intent.members + intent.withdrawn + intent.preparing
         commits += [intent.base, intent.commit]
@@ -140,7 +151,7 @@ def _flaws(records: Records) -> Iterator[str]:
             yield "the intent's committer is malformed"
     if any(id not in records.submissions for id in named):
         yield "a trial or the intent names a submission that is not there"
-    if not all(commit is None or _OID.fullmatch(commit) for commit in commits):
+    if not all(commit is None or OID_PATTERN.fullmatch(commit) for commit in commits):
         yield "a commit's name is malformed"
     if any(id != run.id or not ID_PATTERN.fullmatch(id) for id, run in records.runs.items()):
         yield "a run has a bad id"

@@ -1,4 +1,4 @@
-"""What the core may ask of git. A query has one answer for ever, so whoever answers may cache it."""
+"""What the core may ask of git, or of the time zones. A query has one answer for ever, so it may be cached."""
 
 from typing import Generic, Protocol, TypeVar
 
@@ -139,6 +139,21 @@ class PathFlaw(Query[str], frozen=True):
 
     base: str
     head: str
+
+
+class OnlyAdds(Query[bool], frozen=True):
+    """Whether `after` has every line that the text file at `path` has in `before`, in the same order."""
+
+    before: str
+    after: str
+    path: str
+
+
+class UtcOffset(Query[int | None], frozen=True):
+    """The seconds by which a time zone is ahead, at this quarter of an hour since 1970. None for an unknown zone."""
+
+    zone: str
+    quarter: int
 
 
 class Marks(Query[tuple[Trailers, ...]], frozen=True):

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 COMMITTER_NAME = "sluice"
 COMMITTER_EMAIL = "sluice@sluice.invalid"
 CANDIDATE_MESSAGE = "Candidate\n"
+VOID_MESSAGE = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
 
 _UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)
 TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")

@@ -11,10 +11,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.model.archive import NO_ARCHIVE, Archive
+from sluice_core.model.history import BranchChange, Clash, Event, Wait
 from sluice_core.model.states import State
 from sluice_core.model.suites import FailedTest, Narrowing, Sharding, Suite, Suspicion
 
 FORMAT = 1
+OUTSIDE_ID_CHARS = 12
 
 Verdict = Literal["passed", "failed", "unjudged"]
 HoldKind = Literal["red", "paused", "policy", "no_host", "push_refused", "rewound", "records_lost"]
@@ -27,6 +29,11 @@ class LandedChange(Struct, frozen=True):
     id: str
     before: str
     commit: str
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is a commit from outside the queue, which goes by the start of its hash."""
+        return self.id == self.commit[:OUTSIDE_ID_CHARS]
 
 
 class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -109,6 +116,10 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     suspicion: Suspicion | None = None
     acquittals: int = 0  # How often it was suspected, and then passed alone.
     flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
+    waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
+    heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
+    clash: Clash | None = None
+    union_paths: tuple[str, ...] = ()  # Those of its conflicts where both sides only added lines.
 
     state: State = "queued"
     outcome_number: int = 0
@@ -175,6 +186,8 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     started_at: float = 0.0
     on_ci: bool = False  # The host only watches it, and needs no slot. With no `host`, it waits for another.
     share: str = ""
+    explains: bool = False  # Nothing waits for it, so it gives way to any other run.
+    watched_at: float = 0.0  # When somebody last asked to follow its log.
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -239,11 +252,17 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     kind: HoldKind
     reason: str
     check: str = ""  # The check that failed, or gave no result, on the tip.
+    failure: Failure | None = None  # Of a red tip.
+    outside: tuple[BranchChange, ...] = ()  # The commits from outside the queue since the check last passed.
+    culprit: str = ""  # The one of them that broke it.
 
 
 class Pause(Struct, frozen=True, omit_defaults=True):
     reason: str
     allow: tuple[str, ...] = ()
+    by: str = ""
+    until: float = 0.0
+    is_freeze: bool = False  # One of the policy's windows.
 
 
 class OptionalRun(Struct, frozen=True, omit_defaults=True):
@@ -265,6 +284,7 @@ class Callback(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: str = ""
     incarnation: int = 0
     takeovers: int = 0
+    event: str = ""  # Of a notice that a host gets only if it asks.
 
 
 class HostState(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -329,6 +349,9 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pause: Pause | None = None
     recheck_in: int = 0  # The tip is due a run claimed after this.
     accepted: bool = False  # An operator took the branch as it is, and no peer has acted on that yet.
+    thawed_until: float = 0.0  # A window of the policy that ends by then has been lifted.
+    untested_since: str = ""  # The tip before a direct push that is yet to be tested.
+    told_hold: str = ""  # The kind of hold whose lifting `notify` is to hear of.
 
     submissions: dict[str, Submission] = {}
     trials: dict[str, Trial] = {}
@@ -341,6 +364,8 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hosts: dict[str, HostState] = {}
     tallies: dict[str, CheckStats] = {}
     suites: dict[str, Suite] = {}
+    events: tuple[Event, ...] = ()  # The latest. Older ones are in the archive.
+    attendance: dict[str, tuple[int, str]] = {}  # Each host's incarnation, and its latest event.
 
     admitted: int = 0
     outcomes: int = 0
@@ -350,6 +375,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rejected_by_name: int = 0  # Those of them for which a report named the files.
     cut_short_s: float = 0.0  # The time of all runs that ended with no verdict.
     pages: int = 0
+    event_pages: int = 0
     indexed_pages: int = 0  # So many of the pages are in the index by commit.
     acknowledgements: int = 0  # With `pages`, it rises whenever the archive changes.
 

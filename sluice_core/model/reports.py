@@ -13,6 +13,15 @@ class HoldReport(TypedDict):
     kind: str
     reason: str
     hint: str
+    by: NotRequired[str | None]  # With `until`, of a pause.
+    until: NotRequired[float | None]
+    check: NotRequired[str]  # With the rest, of a red tip.
+    host: NotRequired[str]
+    run: NotRequired[str]
+    log_tail: NotRequired[str]
+    failed_tests: NotRequired[list["FailedTestReport"]]
+    commits: NotRequired[list[Report]]
+    culprit: NotRequired[str | None]
 
 
 class ShardReport(TypedDict):
@@ -36,6 +45,7 @@ class RunReport(TypedDict):
     elapsed_s: float
     ci_branch: str | None  # Where the CI runs it, if it does. `host` then only watches.
     shard: ShardReport | None  # If it has only some of its check's files.
+    explains: bool  # Nothing waits for it.
     branch: NotRequired[str]  # Among a host's runs.
 
 
@@ -115,6 +125,10 @@ class SubmissionReport(TypedDict):
     combination: Combination | None
     reproduce: str | None
     rerun: str | None
+    clash: Report | None
+    source_branch: str | None
+    overdue: bool
+    timeline: NotRequired[list[Report]]
     peers: int
     hint: str | None
 

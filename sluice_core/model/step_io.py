@@ -26,6 +26,7 @@ TimerKind = Literal[
     "forge",
     "stray",
     "shards",
+    "clock",
 ]
 # What a peer is timing: its kind, then whatever identifies it. A change in any part starts a new timer.
 Timer = tuple[TimerKind, *tuple[str | int, ...]]
@@ -51,6 +52,7 @@ class View(Struct, frozen=True, kw_only=True):
     cards: Mapping[str, Card] = {}
     # Waiting submissions whose ref is gone and whose head this peer does not have.
     missing: frozenset[str] = frozenset()
+    unexplainable: frozenset[str] = frozenset()  # Likewise, failed ones that have a `clash` to look into.
     remembered: Remembered | None = None
     forge: ForgeView | None = None  # On a peer that has a token.
     crowded: bool = False  # Whether versions have lately come so fast that writes are likely to collide.
@@ -103,6 +105,7 @@ class Peer(Struct, frozen=True, kw_only=True):
     lease_s: float = 30.0
     poll_s: float = 1.0
     free_slots: int = 0
+    is_needed_elsewhere: bool = False  # Another queue of this host waits for a slot.
     running: Mapping[str, str] = {}  # The key of each run it has going on this branch, by the run's id.
     watching: frozenset[str] = frozenset()  # The branches of the runs on the CI that it has watched.
     finished: tuple[Finished, ...] = ()

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
-from sluice_core.base.names import ID_PATTERN
+from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.text import one_line
 from sluice_core.model.messages import COMMITTER_EMAIL, TRAILER, subject_of
 from sluice_core.model.records import LandedChange, Pass
@@ -21,7 +21,6 @@ COMMITTER_HEADER = "sluice-committer"
 
 _LOOKALIKE = re.compile(r"^(?=[ \t]*sluice-[a-z-]+[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 _SCISSORS = re.compile(r"^(?=# -{24} >8 -{24}$)", re.MULTILINE)  # Git looks for no trailer below this line.
-_OID = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
 
 
 class Trailers(Struct, frozen=True, kw_only=True):
@@ -93,7 +92,7 @@ def read_mark(
             found.setdefault(name.removeprefix("Sluice-"), []).append(value)
     last = {name: values[-1] for name, values in found.items()}
     id, head, before = last.get("Submission", ""), last.get("Head", ""), last.get("Onto", parents[0])
-    if not (ID_PATTERN.fullmatch(id) and _OID.fullmatch(head) and _OID.fullmatch(before)):
+    if not (ID_PATTERN.fullmatch(id) and OID_PATTERN.fullmatch(head) and OID_PATTERN.fullmatch(before)):
         return None
     passes = [value.split(" ") for value in found.get("Pass", ())]
     return Trailers(
@@ -109,7 +108,7 @@ def read_mark(
         approval=last.get("Approval", ""),
         base=last.get("Base", ""),
         passes=tuple(_read_pass(*words[:5]) for words in passes if len(words) >= 3),
-        commits=tuple(_OID.findall(headers.get("sluice-commits", ""))),
+        commits=tuple(OID_PATTERN.findall(headers.get("sluice-commits", ""))),
         message=headers.get("sluice-message", ""),
     )
 

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sluice_core.policy.freeze import Freeze
+
 POLICY_PATH = ".sluice.toml"
 URL_FILES = (".gitmodules", ".lfsconfig")  # They tell a host what else to fetch, with its own credentials.
 CI_PATHS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml")  # The CI's own definition.
@@ -83,6 +85,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     require_approval: tuple[str, ...] = ()
     committer: str = ""  # `Name <address>`, if it is not sluice's own.
     pull_requests: PullRequestRules | None = None
+    freezes: tuple[Freeze, ...] = ()
 
     @property
     def uses_ci(self) -> bool:

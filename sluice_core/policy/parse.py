@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from sluice_core.base import patterns
 from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.text import one_line
+from sluice_core.policy.freeze import read_freezes
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, PullRequestRules, Service
 from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, nearest, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
@@ -29,10 +30,10 @@ MAX_CONCURRENCY = 100
 
 _TOP_KEYS = (
     *("merge", "retries", "batch", "hedge", "signers", "approvers", "require_approval", "committer"),
-    *("checks", "branches", "pull_requests"),
+    *("checks", "branches", "pull_requests", "freeze"),
 )
 _PULL_REQUEST_KEYS = ("label", "approvals", "statuses", "required", "delete_branch")
-_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "retries")
+_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "retries", "freeze")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _COMMAND_KEYS = (
     *("run", "image", "setup", "secrets", "caches", "env", "network"),
@@ -139,7 +140,8 @@ def _overridden(policy: Policy, retries: int, table: Table) -> tuple[Policy, int
     sources = _distinct(table.lines("submit_from", _glob)) if "submit_from" in table else policy.submit_from
     merge = table.choice("merge", get_args(MergeMode), policy.merge)
     batch, hedge = table.flag("batch", policy.batch), table.flag("hedge", policy.hedge)
-    changed = replace(policy, merge=merge, batch=batch, hedge=hedge, submit_from=sources)
+    freezes = read_freezes(table) if "freeze" in table else policy.freezes
+    changed = replace(policy, merge=merge, batch=batch, hedge=hedge, submit_from=sources, freezes=freezes)
     return changed, table.integer("retries", 0, MAX_RETRIES, retries)
 
 

@@ -9,7 +9,7 @@ from sluice_core.model.archive import commit_index_path, index_path, page_path
 from sluice_core.model.cards import Card
 from sluice_core.model.codec import decode_page, encode_page
 from sluice_core.model.records import Analysis, Records, Submission
-from sluice_core.queue import lookup
+from sluice_core.queue import history, lookup
 
 MAX_IDLE_RESULTS = 32
 ARCHIVE_PAGE_SUBMISSIONS = 32
@@ -17,7 +17,7 @@ ARCHIVE_PAGE_SUBMISSIONS = 32
 
 def tidy(records: Records, tip_keys: Collection[str], cards: Mapping[str, Card]) -> Records:
     hosts = {host: host_state for host, host_state in records.hosts.items() if host in cards}
-    return _index_commits(_archive(_forget_results(replace(records, hosts=hosts), tip_keys)))
+    return history.archived(_index_commits(_archive(_forget_results(replace(records, hosts=hosts), tip_keys))))
 
 
 def _forget_results(records: Records, tip_keys: Collection[str]) -> Records:
@@ -44,6 +44,7 @@ def _archive(records: Records) -> Records:
     named = {id for trial in records.trials.values() for id in trial.members}
     named.update(id for due in records.advisories.values() for id in due.members)
     named.update(submission.id for submission in finished if submission.is_unshown)
+    named.update(id for run in records.runs.values() for id in run.members)
     unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.shape]
     horizon = min(unexamined, default=records.seq + 2)
     finished.sort(key=lambda submission: submission.outcome_number)

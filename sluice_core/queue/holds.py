@@ -7,9 +7,10 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.cards import Card
-from sluice_core.model.records import Hold, Records
+from sluice_core.model.records import Hold, Pause, Records
 from sluice_core.model.step_io import Remembered
 from sluice_core.queue import hosts
+from sluice_core.queue.admit import call_off_if_refused
 from sluice_core.queue.outcomes import announce
 
 
@@ -33,8 +34,16 @@ def impose(records: Records, hold: Hold | None) -> Records:
     if hold == records.hold:
         return records
     if hold and (not records.hold or records.hold.kind != hold.kind):
-        records = announce(records, hold)
+        records = announce(records, Hold(hold.kind, hold.reason, hold.check))
     return replace(records, hold=hold)
+
+
+def paused(records: Records, pause: Pause) -> Records:
+    if not records.pause:
+        records = announce(records, Hold("paused", pause.reason))
+    if records.intent and not set(records.intent.members) <= set(pause.allow):
+        records = call_off_if_refused(records)
+    return replace(records, pause=pause)
 
 
 def is_lost(records: Records) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Records
+from sluice_core.model.records import Records, Submission
 from sluice_core.model.reports import OtherSubmission
 from sluice_core.queue import lookup
 
@@ -25,3 +25,12 @@ def name_others(records: Records, ids: Sequence[str]) -> str:
         about = ", ".join(filter(None, (one_line(other["subject"], _SUBJECT_CHARS), other["submitter"])))
         names.append(f"{id} ({about})" if about else id)
     return ", ".join(names) + (f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else "")
+
+
+def source_branch(submission: Submission) -> str | None:
+    """The branch that it came from: in a pull request, on the remote, or in its submitter's clone."""
+    link, source = submission.pull_request, submission.source
+    pushed = source.removeprefix("refs/heads/") if source.startswith("refs/heads/") else ""
+    named = source.partition("/for/")[2].partition("/")[2] if source == submission.ref else ""
+    local = submission.source_branch if source and " " not in submission.source_branch else ""
+    return (link.branch if link else "") or pushed or local or named or None

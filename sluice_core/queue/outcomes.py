@@ -36,6 +36,7 @@ def conclude(
         screened=False,
         suspicion=None,
         acquittals=0,
+        heard_of=(),
         **details,
     )
     decided = records.decided + (submission.waiting and state in ("landed", "failed"))
@@ -56,17 +57,17 @@ def conclude(
         trials=trials,
     )
     # An undo can give a submission the same outcome twice, and the second notice needs its own name.
-    notice = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
-    return _notice(records, notice, Callback(kind="notify", submission=ended.id, state=state))
+    name = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
+    return notice(records, name, Callback(kind="notify", submission=ended.id, state=state))
 
 
 def announce(records: Records, hold: Hold) -> Records:
     """Sequence numbers begin again after a loss, so the epoch is part of the notice's name."""
     version = f"{records.epoch}.{records.seq + 1}" if records.epoch else records.seq + 1
-    return _notice(records, f"{hold.kind}-{version}", Callback(kind="notify", hold=hold))
+    return notice(records, f"{hold.kind}-{version}", Callback(kind="notify", hold=hold))
 
 
-def _notice(records: Records, id: str, callback: Callback) -> Records:
+def notice(records: Records, id: str, callback: Callback) -> Records:
     chores = {**records.chores, id: callback}
     if len(chores) > MAX_NOTICES:
         notices = [id for id, callback in chores.items() if callback.kind == "notify"]

@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sluice_core.model.records import Attempt, Failure, Records, Result, Run, Submission
+from sluice_core.queue import history
 from sluice_core.queue.outcomes import conclude, put
 
 WITHHELD = "(withheld: the remote refused to store this text)"
@@ -20,6 +21,7 @@ _Printed = TypeVar("_Printed", Attempt, Failure)
 def alternatives(before: Records, refused: Records, now: float) -> Iterator[Records]:
     """Versions to try in its place, each with less text than the last."""
     old = set(_texts(before))
+    refused = history.unarchived(refused) if refused.event_pages > before.event_pages else refused
     tried = [refused]
     changes: tuple[Callable[[Records], Records], ...] = (
         lambda records: _output(records, lambda text: text in old),
@@ -41,6 +43,9 @@ def _texts(records: Records) -> Iterator[str]:
         yield from (submission.subject, submission.reason, *(failure.log_tail for failure in submission.failures))
     ended: list[Attempt | Failure] = [attempt for result in records.results.values() for attempt in result.attempts]
     ended += (failure for submission in records.submissions.values() for failure in submission.failures)
+    ended += [records.hold.failure] if records.hold and records.hold.failure else []
+    yield from (one.log_tail for one in ended)
+    yield from (event.reason for event in records.events)
     yield from (test.name + test.message for one in ended for test in one.tests)
     yield from (flake.name + flake.message for suite in records.suites.values() for flake in suite.flakes)
     yield from (holding.reason for holding in (records.hold, records.pause) if holding)
@@ -59,7 +64,8 @@ def _output(records: Records, may_stay: Callable[[str], bool]) -> Records:
         check: replace(suite, flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)))
         for check, suite in records.suites.items()
     }
-    return replace(records, results=results, submissions=submissions, suites=suites)
+    hold = records.hold and replace(records.hold, failure=records.hold.failure and hide(records.hold.failure))
+    return replace(records, results=results, submissions=submissions, suites=suites, hold=hold)
 
 
 def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
@@ -68,7 +74,8 @@ def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
     def hide(submission: Submission) -> Submission:
         is_in_a_commit = submission.undoes and submission.id in records.landing
         subject = submission.subject if is_in_a_commit else _shown(submission.subject, may_stay)
-        return replace(submission, subject=subject, reason=_shown(submission.reason, may_stay))
+        clash = submission.clash and replace(submission.clash, cause=None)
+        return replace(submission, subject=subject, clash=clash, reason=_shown(submission.reason, may_stay))
 
     def hide_reasons(result: Result) -> Result:
         return Result(result.check, tuple(replace(run, reason=_shown(run.reason, may_stay)) for run in result.attempts))
@@ -78,7 +85,8 @@ def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
         records,
         submissions={id: hide(submission) for id, submission in records.submissions.items()},
         results={key: hide_reasons(result) for key, result in records.results.items()},
-        hold=hold and replace(hold, reason=_shown(hold.reason, may_stay)),
+        hold=hold and replace(hold, reason=_shown(hold.reason, may_stay), outside=()),
+        events=tuple(replace(event, reason=_shown(event.reason, may_stay)) for event in records.events),
         pause=pause and replace(pause, reason=_shown(pause.reason, may_stay)),
     )
 

@@ -3,12 +3,13 @@
 They are here so that a terminal, an agent's tool and a page all give the same advice.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from shlex import quote
 
 from sluice_core.base.text import some
 from sluice_core.checks import trust, verdict
-from sluice_core.model.records import HoldKind, Records, Submission
+from sluice_core.model.records import Hold, HoldKind, Records, Submission
 from sluice_core.model.reports import SubmissionReport
 from sluice_core.queue import dropped, migration
 from sluice_core.queue.naming import name_others
@@ -32,6 +33,16 @@ _WAYS_OUT: Mapping[HoldKind, str] = {
 
 def way_out(kind: HoldKind, branch: str) -> str:
     return _WAYS_OUT[kind].format(branch=branch, to=f"--to {quote(branch)}")
+
+
+def way_out_of(hold: Hold, branch: str) -> str:
+    undo = f"sluicectl undo {hold.culprit[:12]} --to {quote(branch)} takes that commit back; or " * bool(hold.culprit)
+    return undo + way_out(hold.kind, branch)
+
+
+def union_hint(path: str) -> str:
+    pattern = "/" + re.sub(r"([][*?\\])", r"\\\1", path).replace(" ", "[[:space:]]")
+    return f"both sides only added lines to {path}; the line `{pattern} merge=union` in .gitattributes would keep both"
 
 
 def why_waiting(report: SubmissionReport, records: Records, capacity: int, *, exists: bool) -> str:
@@ -124,7 +135,7 @@ def next_step(report: SubmissionReport, records: Records, submission: Submission
         case "conflict":
             # A conflict that format 1 recorded names only the work that it would have restored.
             start = submission.rebase_from or [work.before for work in submission.restores[:1]]
-            return rebase_hint(records.branch, remote, start)
+            return "; ".join([rebase_hint(records.branch, remote, start), *map(union_hint, submission.union_paths[:1])])
         case "refused" if submission.carries:
             onto = dropped.rebase_onto(records, submission.carries)
             return rebase_hint(records.branch, remote, submission.rebase_from, onto)
@@ -132,20 +143,27 @@ def next_step(report: SubmissionReport, records: Records, submission: Submission
             return "mend the cause, then sluicectl submit"
         case "replaced" if report["replaced_by"]:
             return f"sluicectl wait {report['replaced_by']}"
-    return _next_step_while_waiting(report, submission)
+    return _next_step_while_waiting(report, submission, records.hold)
 
 
-def _next_step_while_waiting(report: SubmissionReport, submission: Submission) -> str | None:
+def _next_step_while_waiting(report: SubmissionReport, submission: Submission, hold: Hold | None) -> str | None:
     id = report["id"]
     if report["gate"] and submission.pull_request and submission.pull_request.untrusted:
         return f"read the change, then approve it on the forge, or comment there: /sluice queue {submission.head}"
     if report["needs_approval"]:
         return f"have someone who may approve it read the change and run sluicectl approve {id}"
+    if report["held"] and report["held"]["kind"] == "red" and hold and _is_innocent(submission, hold):
+        return f"wait: {report['branch']} fails without it, and it lands once that is mended (sluicectl wait {id})"
     if report["held"]:
         return report["held"]["hint"]
     if report["waiting"] and not report["peers"]:
         return "start sluiced --repo URL on any host that can reach the remote"
     return None
+
+
+def _is_innocent(submission: Submission, hold: Hold) -> bool:
+    suspects = (change for change in hold.outside if hold.culprit in ("", change.commit))
+    return all(change.by != submission.submitter for change in suspects)
 
 
 def rebase_hint(branch: str, remote: str, start: Sequence[str], onto: Submission | None = None) -> str:

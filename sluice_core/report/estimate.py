@@ -47,6 +47,12 @@ def estimates(
     return found
 
 
+def is_overdue(records: Records, run: Run, now: float) -> bool:
+    """Whether it has taken longer than the estimate allowed for."""
+    counters = records.tallies.get(run.check)
+    return counters is not None and counters.runs > 0 and now - run.started_at > counters.typical_s
+
+
 def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
     """The ids that passed on the tip and, for the rest, the bisection steps of their smallest failed trial."""
     passed = set(records.landing)

@@ -1,29 +1,29 @@
 """Answering a reader's question from a snapshot. Every command, route and tool reads the queue through `answer`.
 
-| `about`      | other keys                     | answer                                                 |
-|--------------|--------------------------------|--------------------------------------------------------|
-| `status`     | `branch`, `all`, both optional | `StatusReport`                                         |
-| `submission` | `id`, a prefix of one, or `#12` | `SubmissionReport`                                     |
-| `target`     | `branch`, optional             | `TargetReport` of that branch or the default           |
-| `failures`   | `id`                           | `FailuresReport`                                       |
-| `preview`    | `branch`, `arrival`            | `SubmissionReport`, as it will be once it is admitted  |
-| `inbox`      | `submitter`                    | `InboxReport`                                          |
-| `stats`      | `branch`, optional             | `{"branches": [...]}`                                  |
-| `flakes`     | `branch`, optional             | `{"flakes": [...]}`                                    |
-| `hosts`      |                                | `HostsReport`                                          |
+| `about`      | other keys                                 | answer                                                |
+|--------------|--------------------------------------------|-------------------------------------------------------|
+| `status`     | `branch`, `all`, both optional             | `StatusReport`                                        |
+| `submission` | `id`, as in `finding`; `timeline`          | `SubmissionReport`                                    |
+| `target`     | `branch`, optional                         | `TargetReport` of that branch or the default          |
+| `failures`   | `id`                                       | `FailuresReport`                                      |
+| `preview`    | `branch`, `arrival`                        | `SubmissionReport`, as it will be once it is admitted |
+| `inbox`      | `submitter`                                | `InboxReport`                                         |
+| `history`    | `branch`, `since`, `name`, `state`, `last` | `{"events": [...], "more": BOOL}`                     |
+| `stats`      | `branch`, `since`, both optional           | `{"branches": [...]}`                                 |
+| `flakes`     | `branch`, optional                         | `{"flakes": [...]}`                                   |
+| `hosts`      |                                            | `HostsReport`                                         |
 """
 
 import difflib
-import re
 from collections.abc import Collection, Mapping
-from itertools import islice
 from shlex import quote
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_NAME_CHARS, MAX_RECENT_SHOWN
+from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import one_line
 from sluice_core.model.envelope import Arrival
@@ -31,14 +31,13 @@ from sluice_core.model.records import Submission, empty
 from sluice_core.model.reports import FailuresReport, HostsReport, InboxReport, Report, SubmissionReport, TargetReport
 from sluice_core.queue import ids, inbox, lookup
 from sluice_core.queue.admit import admit
-from sluice_core.report import tests
+from sluice_core.report import finding, history, tests
 from sluice_core.report.stats import stats
 from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot, failed_runs, host_reports
+from sluice_core.report.timeline import timeline
 from sluice_core.undo import undoing
 
 MAX_INBOX_SHOWN = 1_000
-
-_PULL_REQUEST = re.compile(r"[#!]([0-9]{1,18})")
 
 
 class NoAnswer(Exception):
@@ -60,7 +59,10 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             return _target(snapshot, question.get("branch"), remote)
         case {"about": "submission", "id": str(id)}:
             queue, submission = find(snapshot, id)
-            return Reporter(snapshot, queue, remote).submission(submission)
+            report = Reporter(snapshot, queue, remote).submission(submission)
+            if question.get("timeline"):
+                report["timeline"] = timeline(queue.records, submission, snapshot.now)
+            return report
         case {"about": "failures", "id": str(id)}:
             queue, submission = find(snapshot, id)
             report = Reporter(snapshot, queue, remote).submission(submission)
@@ -69,15 +71,33 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             return _preview(snapshot, branch, _arrival(sent), remote)
         case {"about": "inbox", "submitter": str(submitter)}:
             return _inbox(snapshot, submitter, remote)
-        case {"about": "stats"}:
-            queues = _listed(snapshot, question.get("branch"), remote, everything=False)
-            return {"branches": [stats(queue.records) | {"problem": queue.problem or None} for queue in queues]}
-        case {"about": "flakes"}:
-            queues = _listed(snapshot, question.get("branch"), remote, everything=False)
-            return {"flakes": [flake for queue in queues for flake in tests.flakes(queue.records)]}
+        case {"about": "history" | "stats" | "flakes"}:
+            return _about_the_past(snapshot, question, remote)
         case {"about": "hosts"}:
             return HostsReport(hosts=host_reports(snapshot))
     raise NoAnswer("unknown_question", "the question is not one that this version answers", "upgrade sluice")
+
+
+class _Past(Struct):
+    about: str
+    branch: str | None = None
+    since: float | None = None
+    name: str | None = None
+    state: str | None = None
+    last: Annotated[int, Meta(ge=1)] | None = None
+
+
+def _about_the_past(snapshot: Snapshot, question: Report, remote: str) -> Report:
+    try:
+        asked = msgspec.convert(question, _Past)
+    except msgspec.ValidationError as error:
+        raise NoAnswer("usage", f"the question is malformed: {error}", "sluicectl history --help") from None
+    queues, since = _listed(snapshot, asked.branch, remote, everything=asked.about == "history"), asked.since or 0.0
+    if asked.about == "stats":
+        return {"branches": [stats(queue.records, since) | {"problem": queue.problem or None} for queue in queues]}
+    if asked.about == "flakes":
+        return {"flakes": [flake for queue in queues for flake in tests.flakes(queue.records)]}
+    return history.report(queues, since, asked.name or "", asked.state or "", asked.last or history.MAX_HISTORY_SHOWN)
 
 
 def _target(snapshot: Snapshot, branch: str | None, remote: str) -> TargetReport:
@@ -181,42 +201,8 @@ def _branch(given: str, branches: Collection[str], remote: str) -> str:
 
 
 def find(snapshot: Snapshot, given: str) -> tuple[BranchSnapshot, Submission]:
-    prefix = given.strip().lower()
-    if number := _PULL_REQUEST.fullmatch(prefix):
-        return _of_pull_request(snapshot, int(number[1]))
-    queues = snapshot.queues.values() if prefix else ()
-    # A whole id is usually live, and then no archive need be opened.
-    matches = [(queue, prefix) for queue in queues if prefix in queue.records.submissions]
-    matches = matches or [(queue, id) for queue in queues for id in lookup.matching(queue.records, prefix)]
-    matches = [match for match in matches if match[1] == prefix] or matches
-    if len(matches) > 1:
-        some = ", ".join(sorted(id for _, id in matches)[:MAX_RECENT_SHOWN])
-        raise NoAnswer("ambiguous_id", f"{prefix} begins {len(matches)} ids: {some}", "give more of the id")
-    for queue, id in matches:
-        if (submission := lookup.find(queue.records, id)) and submission.head:
-            return queue, submission
-        raise NoAnswer(
-            "forgotten_id",
-            f"the outcome of {id} was {lookup.state_of(queue.records, id)}, so long ago that no more is kept",
-            f"git log --grep 'Sluice-Submission: {id}' finds it if it landed",
-        )
-    for queue in queues:
-        if queue.problem:
-            raise unreadable(queue)
-    message = f"there is no submission {one_line(given, MAX_NAME_CHARS)!r}"
-    raise NoAnswer("unknown_id", message, "sluicectl status --all lists them")
-
-
-def _of_pull_request(snapshot: Snapshot, number: int) -> tuple[BranchSnapshot, Submission]:
-    """Its latest submission. An archive is opened only if no live one has that number."""
-
-    def has_it(submission: Submission) -> bool:
-        return submission.pull_request is not None and submission.pull_request.number == number
-
-    queues = snapshot.queues.values()
-    found = [(queue, one) for queue in queues for one in queue.records.submissions.values() if has_it(one)]
-    archived = ((queue, one) for queue in queues for one in lookup.finished(queue.records) if has_it(one))
-    if found := found or list(islice(archived, 1)):
-        return max(found, key=lambda pair: (pair[1].waiting, pair[1].submitted_at, pair[1].number))
-    hint = "add the queue's label to it; a peer that has a token sees that at its next poll"
-    raise NoAnswer("unknown_id", f"no submission has the pull request #{number}", hint)
+    if not isinstance(found := finding.find(snapshot, given), Refusal):
+        return found
+    if found.code == "unknown_id" and (unread := [queue for queue in snapshot.queues.values() if queue.problem]):
+        raise unreadable(unread[0])
+    raise NoAnswer(found.code, found.message, found.hint)

@@ -6,18 +6,25 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.model.records import CheckStats, Records, Submission
 from sluice_core.queue import lookup
+from sluice_core.report import history
+from sluice_core.report.advice import union_hint
 
 MAX_LANDINGS_CHARTED = 100
 
 MAX_STATS_OUTCOMES = 1_000
+MAX_CONFLICTS_RANKED = 10
 
 
-def stats(records: Records) -> dict[str, Any]:
+def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
     """A figure that has nothing to rest on is None."""
-    latest = list(islice(lookup.finished(records), MAX_STATS_OUTCOMES))
+    finished = (one for one in history.finished_since(records, since) if one.finished_at >= since)
+    latest = list(islice(finished, MAX_STATS_OUTCOMES))
+    records = _counted_since(records, since, latest) if since else records
     states = Counter(submission.state for submission in latest)
     landed = [submission for submission in latest if submission.state == "landed" and submission.submitted_at]
     waits_s = sorted(max(0.0, submission.finished_at - submission.submitted_at) for submission in landed)
@@ -44,9 +51,37 @@ def stats(records: Records) -> dict[str, Any]:
         "runs_per_landing": _ratio(runs, records.landed),
         "run_minutes_per_landing": _ratio(seconds / 60, records.landed),
         "checks": slowest,
+        "conflicts": _conflicts(latest),
         "slowest": [check["name"] for check in slowest[:MAX_RECENT_SHOWN]],
         "flakiest": [check["name"] for check in flakiest[:MAX_RECENT_SHOWN] if check["flakes"]],
     }
+
+
+def _counted_since(records: Records, since: float, latest: Sequence[Submission]) -> Records:
+    """With the counters that it would have, had they begun then."""
+    runs = [event for event in history.recorded_since(records, since) if event.event == "run"]
+    seconds = {run.run: max(run.until - run.at, 0.0) for run in runs}
+    judged = [run for run in runs if run.kind in ("passed", "failed")]
+    tallies = {}
+    for check in {run.check for run in judged}:
+        its = [run for run in judged if run.check == check]
+        total_s = round(sum(seconds[run.run] for run in its), 3)
+        failures, flakes = sum(run.kind == "failed" for run in its), sum(run.flaked for run in its)
+        tallies[check] = CheckStats(
+            runs=len(its), failures=failures, flakes=flakes, total_s=total_s, typical_s=round(total_s / len(its), 3)
+        )
+    cut_short_s = sum(seconds.values()) - sum(counters.total_s for counters in tallies.values())
+    landed = sum(submission.state == "landed" for submission in latest)
+    return replace(records, tallies=tallies, cut_short_s=max(cut_short_s, 0.0), landed=landed)
+
+
+def _conflicts(latest: Sequence[Submission]) -> list[dict[str, Any]]:
+    counts = Counter(path for one in latest if one.state == "conflict" for path in one.conflict_paths)
+    added = Counter(path for one in latest if one.state == "conflict" for path in one.union_paths)
+    return [
+        {"path": path, "count": count, "hint": union_hint(path) if 2 * added[path] >= count else None}
+        for path, count in counts.most_common(MAX_CONFLICTS_RANKED)
+    ]
 
 
 def _check(name: str, counters: CheckStats) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sluice_core.base.names import ci_branch
 from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.intake import callbacks
 from sluice_core.model.cards import Card
+from sluice_core.model.history import Event
 from sluice_core.model.records import Failure, Hold, Records, Run, Submission
 from sluice_core.model.reports import (
     BranchReport,
@@ -23,10 +24,10 @@ from sluice_core.model.reports import (
 )
 from sluice_core.policy.model import Policy
 from sluice_core.queue import holds, hosts, lookup, order
-from sluice_core.queue.naming import other_side
-from sluice_core.report import tests
-from sluice_core.report.advice import next_step, no_admitter, way_out, why_waiting
-from sluice_core.report.estimate import estimates
+from sluice_core.queue.naming import other_side, source_branch
+from sluice_core.report import causes, tests
+from sluice_core.report.advice import next_step, no_admitter, why_waiting
+from sluice_core.report.estimate import estimates, is_overdue
 from sluice_core.report.trials import trial_reports
 
 MAX_RECENT_SEARCHED = 32
@@ -42,6 +43,7 @@ class BranchSnapshot(Struct, frozen=True, kw_only=True):
     problem: str = ""  # Why its records cannot be read. `records` is then empty.
     policy: Policy | None = None
     bad_policy: str = ""  # What is wrong with the tip's policy, which no peer may have seen yet.
+    unrecorded: tuple[Event, ...] = ()  # What has happened while the peers had no cause to write.
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -140,6 +142,9 @@ class Reporter:
             "failures": [_failure(failure) for failure in failures],
             "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
             "reproduce": f"sluicectl checkout {submission.id}" if blamed else None,
+            "clash": causes.of_clash(submission),
+            "source_branch": source_branch(submission),
+            "overdue": any(is_overdue(records, run, now) for run in runs.values()),
             "rerun": tests.rerun(records.branch, blamed),
             "peers": len(self._peers),
             "hint": None,
@@ -165,9 +170,7 @@ class Reporter:
         hold = holds.held(self._records, self._snapshot.cards)
         if hold is None and self._queue.bad_policy:
             hold = Hold("policy", self._queue.bad_policy)
-        if hold is None:
-            return None
-        return {"kind": hold.kind, "reason": hold.reason, "hint": way_out(hold.kind, self._records.branch)}
+        return causes.of_hold(self._records, hold) if hold else None
 
     @cached_property
     def _estimates(self) -> Mapping[str, float]:
@@ -289,6 +292,7 @@ def _run(records: Records, run: Run, now: float) -> RunReport:
         "elapsed_s": _span(run.started_at, now),
         "ci_branch": ci_branch(records.branch, run.id) if run.on_ci else None,
         "shard": tests.shard(run.share),
+        "explains": run.explains,
     }
 
 

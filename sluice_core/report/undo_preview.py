@@ -33,7 +33,10 @@ def preview(
     return {
         "branch": records.branch,
         "dry_run": True,
-        "reverts": [other_side(records, work.id) | {"commit": work.commit} for work in works],
+        "reverts": [
+            {"id": one.id, "subject": one.subject, "submitter": one.submitter, "state": "landed", "commit": work.commit}
+            for one, work in zip(taken, works, strict=True)
+        ],
         "refuses": [other_side(records, id) for id in _would_refuse(records, ask, works, missing)],
         "conflict_paths": list(paths),
         "conflicts_with": [id for id in against if id not in ids],

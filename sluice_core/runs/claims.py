@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.base.names import short_id
-from sluice_core.checks import keys, results, submodules
+from sluice_core.checks import keys, results, submodules, trust
 from sluice_core.merge import candidates
 from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
@@ -28,14 +28,14 @@ def mine(records: Records, context: StepContext) -> list[Run]:
 def worth_keeping(records: Records, context: StepContext) -> frozenset[str]:
     """This peer's runs to keep going. One whose lease expired is kept if its result is wanted and a slot is spare."""
     me = context.me
-    room = max(me.free_slots + len(me.running) - len(mine(records, context)), 0)
+    spare = max(me.free_slots + len(me.running) - len(mine(records, context)), 0)
     lapsed = [id for id, key in me.running.items() if id not in records.runs and results.is_wanted(records, key)]
-    return frozenset(me.running.keys() & records.runs.keys()).union(lapsed[:room])
+    return frozenset(me.running.keys() & records.runs.keys()).union(lapsed[:spare])
 
 
 def slots_left(records: Records, context: StepContext) -> int:
     """How many more runs this step can claim, for this peer or another."""
-    return sum(max(_room(records, context, card), 0) for card in takers(records, context))
+    return sum(max(room(records, context, card), 0) for card in takers(records, context))
 
 
 def takers(records: Records, context: StepContext) -> list[Card]:
@@ -77,13 +77,13 @@ def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -
             continue
         if not (check := definition(records, context, wanted_run)):
             continue
-        if check.statuses:
+        if check.statuses and not wanted_run.explains:
             going = sum(run.on_ci and run.check == check.name for run in records.runs.values())
             if going < check.concurrency and not hosts.lacks(me.card, check):
                 records = _with_claim(records, context, wanted_run, check, me.card)
             continue
-        able = [card for card in cards if not hosts.lacks(card, check)]
-        free = [card for card in able if _room(records, context, card) > 0]
+        able = [card for card in cards if _is_able(card, check, wanted_run)]
+        free = [card for card in able if room(records, context, card) > 0]
         if taker := next((card for card in free if card.host not in wanted_run.avoid), None):
             records = _with_claim(records, context, wanted_run, check, taker)
             continue
@@ -100,11 +100,11 @@ def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -
 def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ...]]:
     """The jobs for this peer's claims that are not going yet. A claim with no job, or no slot, is given back."""
     me, found = context.me, list[Job]()
-    room = me.free_slots + len(me.running) - len(worth_keeping(records, context))
+    spare = me.free_slots + len(me.running) - len(worth_keeping(records, context))
     for run in mine(records, context):
         if run.id in me.running:
             continue
-        if len(found) < room and (job := _job(records, context, run)):
+        if len(found) < spare and (job := _job(records, context, run)):
             found.append(job)
         else:
             records = records.without_run(run.id)
@@ -128,10 +128,11 @@ def holds_any(records: Records, host: str) -> bool:
     return is_landing or any(run.host == host and not run.on_ci for run in records.runs.values())
 
 
-def _room(records: Records, context: StepContext, card: Card) -> int:
+def room(records: Records, context: StepContext, card: Card, *, offered: bool = True) -> int:
+    """How many more runs a host can take: by default, of the slots that it has offered."""
     me = context.me
     if card.host != me.card.host:
-        return hosts.free_slots(records, card) - max(card.slots - hosts.said(records, card).slots, 0)
+        return hosts.free_slots(records, card) - offered * max(card.slots - hosts.said(records, card).slots, 0)
     taken = {run.id for run in mine(records, context)} | worth_keeping(records, context)
     return me.free_slots + len(me.running) - len(taken)
 
@@ -152,8 +153,13 @@ def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, c
         started_at=context.now,
         on_ci=bool(check.statuses),
         share=wanted_run.share,
+        explains=wanted_run.explains,
     )
     return replace(records, runs={**records.runs, run.id: run})
+
+
+def _is_able(card: Card, check: Check, wanted_run: WantedRun) -> bool:
+    return not (hosts.lacks(card, check) or (wanted_run.explains and (check.statuses or not card.explains)))
 
 
 def _is_due(records: Records, wanted_run: WantedRun) -> bool:
@@ -208,9 +214,11 @@ def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:
 
 def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tuple[str, Check] | None:
     """The commit and the check that have this key. The key is worked out again, never believed."""
-    if not all(id in records.submissions and records.submissions[id].waiting for id in run.members):
+    members = [records.submissions.get(id) for id in run.members]
+    if not all(one and (one.clash and not one.clash.is_done if run.explains else one.waiting) for one in members):
         return None
-    if not context.view.missing.isdisjoint(run.members) or not context.is_on_branch(run.base):
+    lacking = context.view.unexplainable if run.explains else context.view.missing
+    if not lacking.isdisjoint(run.members) or not context.is_on_branch(run.base):
         return None
     base = keys.read_tip(context.ask, records.branch, run.base)
     if isinstance(base, BadPolicy):
@@ -219,6 +227,8 @@ def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tup
         return next(((run.base, check) for check in base.policy.checks if base.keys[check.name] == run.key), None)
     formed = context.ask(candidates.form_query(records, run.base, run.members))
     if isinstance(formed, Conflicted):
+        return None
+    if run.explains and trust.guarded(context.ask, base.policy, base.tree, formed.trees[-1]):
         return None
     needed = keys.needed(context.ask, base, formed.trees[-1], candidates.heads(records, run.members))
     if isinstance(needed, BadPolicy):

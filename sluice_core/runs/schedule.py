@@ -15,7 +15,7 @@ from sluice_core.plan.board import ReadySubmission
 from sluice_core.plan.planner import Plan, Start, plan, plan_singly
 from sluice_core.queue import holds, hosts
 from sluice_core.queue.admit import refuse_orphans
-from sluice_core.runs import blame, claims, narrowing, sharding, suspects, tip_runs, trials, wanted_runs
+from sluice_core.runs import blame, breakage, claims, narrowing, sharding, suspects, tip_runs, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_REPLANS = 200
@@ -28,7 +28,7 @@ def schedule(records: Records, context: StepContext, tip: Tip, barred: Collectio
     records, probes = _narrow(sharding.join_leftovers(records, context, slots), context, tip, barred, slots)
     records, urgent = _blame(records, context, tip)
     urgent = [one for one in (*probes, *urgent) if all(records.submissions[id].waiting for id in one.members)]
-    tip_hold = tip_runs.hold_of_the_tip(records, tip)
+    tip_hold = breakage.explained(records, context, tip, tip_runs.hold_of_the_tip(records, tip))
     testable: Mapping[str, ReadySubmission] = {}
     queue_has_changed = True
     for _ in range(MAX_REPLANS):

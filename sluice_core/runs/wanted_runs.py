@@ -33,6 +33,7 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     claimable: bool = True  # If not, a run that is going may finish, but none is started.
     beside: Beside | None = None  # It is claimed only while that run is, since it would prove nothing sooner.
     advisory: bool = False
+    explains: bool = False
 
 
 def going(records: Records, key: str, share: str = shares.WHOLE) -> list[Run]:

@@ -23,7 +23,7 @@ def take_effect(records: Records, undo: Submission, now: float) -> Records:
             # The time stays that of the first landing, which is what time to land is measured by.
             at = original.finished_at or now
             if cause.state == "landed":
-                why = f"taken back by {cause.id} ({cause.submitter})"
+                why = f"taken back by {cause.id} ({cause.submitter})" + f": {cause.message}" * bool(cause.message)
                 first = original.landed_number or original.outcome_number
                 records = conclude(records, original, "undone", why, at, undone_by=cause.id, landed_number=first)
             else:

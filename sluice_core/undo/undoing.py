@@ -6,22 +6,28 @@ is stacked on its head. `ownership` says how undone work comes back with a later
 """
 
 from collections.abc import Collection, Iterable
+from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDONE_AT_ONCE
-from sluice_core.base.names import ID_PATTERN
+from sluice_core.base.limits import MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDONE_AT_ONCE
+from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
-from sluice_core.model.facts import Contains, Facts, Marks
-from sluice_core.model.records import LandedChange, Records, Submission
+from sluice_core.model import changes, messages
+from sluice_core.model.facts import Contains, Describe, Facts, Marks
+from sluice_core.model.history import BranchChange
+from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Records, Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.admit import enqueue, forget_failed_keys
 from sluice_core.undo import effects
 
+_SHORTEST_HASH = 7
 
-class Undo(Struct, frozen=True, kw_only=True, tag="undo"):
-    """Take back `ids`, or else the `last` so many that landed, as the one submission `id`."""
+
+class Undo(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="undo"):
+    """Take back `ids`, the `last` so many that landed, or a commit from `outside`, as the one submission `id`."""
 
     id: str
     submitter: str
@@ -29,6 +35,8 @@ class Undo(Struct, frozen=True, kw_only=True, tag="undo"):
     ids: tuple[str, ...] = ()
     last: int = 0
     cascade: bool = False
+    reason: str = ""
+    outside: BranchChange | None = None
 
 
 def admit(records: Records, command: Undo) -> Records | Refusal:
@@ -49,6 +57,7 @@ def admit(records: Records, command: Undo) -> Records | Refusal:
         number=0,
         submitted_at=command.at,
         undoes=works,
+        message=messages.tidy(command.reason)[:MAX_GIVEN_MESSAGE_CHARS],
     )
     return enqueue(_forget_failures_of(records, works), undo, ahead=0)
 
@@ -58,11 +67,17 @@ def again(records: Records, old: Submission, id: str, now: float) -> Undo | Subm
     if not old.undoes or old.state not in ("failed", "conflict", "refused", "withdrawn"):
         return None
     same = next((submission for submission in lookup.waiting(records) if submission.undoes == old.undoes), None)
-    return same or Undo(id=id, submitter=old.submitter, at=now, ids=tuple(work.id for work in old.undoes))
+    undo, first = Undo(id=id, submitter=old.submitter, at=now, reason=old.message), old.undoes[0]
+    if first.is_outside:
+        subject = old.subject.removeprefix('Revert "').removesuffix('"')
+        return same or replace(undo, outside=BranchChange(commit=first.commit, before=first.before, subject=subject))
+    return same or replace(undo, ids=tuple(work.id for work in old.undoes))
 
 
 def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
     """What the command would take back, newest first: all of it or none."""
+    if command.outside:
+        return _choose_outside(records, command.outside)
     if command.last < 0 or bool(command.ids) == bool(command.last):
         return Refusal("usage", "give either ids or --last with a number from 1, not both", "sluicectl undo --help")
     landed = [submission for submission in landings(records) if submission.state == "landed"]
@@ -88,6 +103,26 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
             "has_dependents", why, "undo by id all that should go, and submit again any head that should not"
         )
     return chosen
+
+
+def find_outside(ask: Facts, tip: str, commit: str) -> BranchChange | None:
+    """The recent commit from outside the queue whose hash begins so."""
+    recent = (change for change, _ in islice(changes.back_from(ask, tip), changes.MAX_CHANGES_SEARCHED))
+    found = [change for change in recent if not change.id and change.commit.startswith(commit.lower())]
+    return found[0] if len(found) == 1 and len(commit) >= _SHORTEST_HASH else None
+
+
+def _choose_outside(records: Records, change: BranchChange) -> list[Submission] | Refusal:
+    """It stands in for a submission, which belongs to nobody."""
+    if not all(map(OID_PATTERN.fullmatch, (change.commit, change.before))):
+        return Refusal("usage", "a commit and its parent are given by their whole hashes", "sluicectl undo --help")
+    work = LandedChange(change.commit[:OUTSIDE_ID_CHARS], change.before, change.commit)
+    undos = (one for one in lookup.latest_finished(records) if one.state == "landed" and work in one.undoes)
+    if undo := next(undos, None):
+        return Refusal("already_undone", f"{work.id} is undone already", f"sluicectl undo {undo.id} lands it again")
+    nobody = "whoever pushed it past the queue"
+    stand_in = Submission(id=work.id, head=work.commit, subject=change.subject, submitter=nobody, number=0, work=work)
+    return _why_busy(records, [work.id]) or [stand_in]
 
 
 def held_back(records: Records) -> set[str]:
@@ -117,10 +152,13 @@ def to_bring_back(records: Records) -> list[dict[str, str]]:
 
 def are_on_branch(ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:
     """Whether the branch itself shows each of these landings. The records could name any two commits."""
-    return all(
-        ask(Contains(tip, work.commit)) and [mark.work for mark in ask(Marks(work.commit, work.before))] == [work]
-        for work in works
-    )
+    return all(ask(Contains(tip, work.commit)) and _is_one_change(ask, work) for work in works)
+
+
+def _is_one_change(ask: Facts, work: LandedChange) -> bool:
+    if work.is_outside and ask(Describe(work.commit)).parents[:1] != (work.before,):
+        return False
+    return [mark.work for mark in ask(Marks(work.commit, work.before))] == ([] if work.is_outside else [work])
 
 
 def landings(records: Records) -> list[Submission]:

@@ -9,6 +9,7 @@ from sluiced.git.clone import Clone
 
 if TYPE_CHECKING:
     from sluice_core.model.envelope import Arrival
+    from sluice_core.model.history import BranchChange
     from sluice_core.undo.undoing import Undo
     from sluiced.client.direct import DirectClient
 
@@ -28,6 +29,9 @@ class DelegatingClient:
 
     def preview_undo(self, branch: str, command: "Undo") -> Report:
         return self.direct.preview_undo(branch, command)
+
+    def find_outside(self, branch: str, commit: str) -> "BranchChange | None":
+        return self.direct.find_outside(branch, commit)
 
     def bring_combination(self, id: str) -> Report:
         return self.direct.bring_combination(id)

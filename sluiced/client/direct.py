@@ -15,10 +15,11 @@ from msgspec.structs import replace
 
 from sluice_core.base.names import digest, likely_default
 from sluice_core.model.envelope import Envelope
+from sluice_core.model.history import BranchChange
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluice_core.report.queries import queue_of, spellings
 from sluice_core.report.status import Snapshot
-from sluice_core.undo.undoing import Undo
+from sluice_core.undo.undoing import Undo, find_outside
 from sluiced.client import sending
 from sluiced.client.answers import answer
 from sluiced.client.combination import failed_combination
@@ -26,6 +27,7 @@ from sluiced.client.local import LocalClient
 from sluiced.client.writer import QueueWriter
 from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
+from sluiced.git.fact_cache import FactCache
 from sluiced.git.pace import PACES, usual_pace
 from sluiced.git.protocol import Fetched
 from sluiced.git.remote import GitRemote
@@ -92,6 +94,13 @@ class DirectClient(QueueWriter, LocalClient):
         from sluiced.client.forecast import foresee_undo
 
         return self._with_repair(lambda: foresee_undo(self._remote, queue_of(self._look(), branch), command))
+
+    def find_outside(self, branch: str, commit: str) -> BranchChange | None:
+        def attempt() -> BranchChange | None:
+            tip = self._look().tips.get(branch)
+            return find_outside(FactCache(self._remote.answer), tip, commit) if tip else None
+
+        return self._with_repair(attempt)
 
     def bring_combination(self, id: str) -> Report:
         """Form the candidate that a submission failed on, and copy it into the clone under no ref."""

@@ -11,6 +11,7 @@ from sluice_core.model.reports import Report, SubmissionReport, Submitted
 if TYPE_CHECKING:
     from sluice_core.commands import Command
     from sluice_core.model.envelope import Envelope
+    from sluice_core.model.history import BranchChange
     from sluice_core.undo.undoing import Undo
 
 
@@ -49,6 +50,9 @@ class Client(Protocol):
 
     def preview_undo(self, branch: str, command: "Undo") -> Report:
         """What the undo would do. It writes nothing."""
+
+    def find_outside(self, branch: str, commit: str) -> "BranchChange | None":
+        """The commit with this hash, if it came to the branch from outside the queue."""
 
     def bring_combination(self, id: str) -> Report:
         """Copy into the clone the candidate that a submission failed on."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -56,7 +57,21 @@ class Session:
         return DirectClient(self.clone)
 
     def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
-        return self.client.ask({"about": about, "remote": self.clone.remote_name, **details}, fresh=fresh)
+        """An `id` that the queue does not know may be this clone's name for a commit, such as `HEAD`."""
+        question = {"about": about, "remote": self.clone.remote_name, **details}
+        try:
+            return self.client.ask(question, fresh=fresh)
+        except BadInput as error:
+            if error.code == "unknown_id" and (commit := self.commit_named(str(details.get("id", "")))):
+                with suppress(BadInput):
+                    return self.client.ask({**question, "id": commit})
+            raise
+
+    def commit_named(self, name: str) -> str | None:
+        if not name.strip() or not name.isprintable():
+            return None
+        ran = self.clone.git.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name.strip()}^{{commit}}")
+        return ran.text if ran.ok else None
 
     def submission(self, id: str, *, fresh: bool = False) -> SubmissionReport:
         return cast(SubmissionReport, self.ask("submission", id=id, fresh=fresh))

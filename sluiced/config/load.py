@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS
 from sluice_core.base.names import DEFAULT_PREFIX, digest
+from sluice_core.model.cards import OPTIONAL_NOTICES
 from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 from sluiced.config.forge import ForgeConfig, read_forge
@@ -38,7 +39,7 @@ _KEYS = (
     *("records", "listen", "signing_key", "labels", "pass_env"),
     *("token", "tls_cert", "tls_key"),
 )
-_REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify", "forge")
+_REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify", "notify_on", "forge")
 _HOMES = {
     **dict.fromkeys(_KEYS, "at the top of the file, above the first [[repo]]"),
     **dict.fromkeys(_REPO_KEYS, "under a [[repo]]"),
@@ -55,6 +56,7 @@ class RepoConfig(Struct, frozen=True, kw_only=True):
     secrets: Mapping[str, str] = {}
     admit: str | None = None
     notify: str | None = None
+    notify_on: tuple[str, ...] = ()
     forge: ForgeConfig | None = None
 
 
@@ -208,6 +210,8 @@ def _is_same(url: str, repo: RepoConfig) -> bool:
 
 def _repo(table: Table, base: Path) -> RepoConfig:
     url = _url(table, "url", base)
+    if "notify_on" in table and "notify" not in table:
+        raise table.fault("notify_on", "needs `notify`, the command that is to hear of them")
     return RepoConfig(
         url=url,
         name=table.line("name", NAME) or "",
@@ -217,8 +221,15 @@ def _repo(table: Table, base: Path) -> RepoConfig:
         secrets=read_secrets(table.table("secrets"), base),
         admit=table.command("admit"),
         notify=table.command("notify"),
+        notify_on=tuple(dict.fromkeys(table.lines("notify_on", _event))),
         forge=read_forge(table, url, base),
     )
+
+
+def _event(text: str) -> str:
+    if text not in OPTIONAL_NOTICES:
+        raise ValueError(f"{quoted(text)} is not one of {', '.join(OPTIONAL_NOTICES)}; outcomes and holds always come")
+    return text
 
 
 def _url(table: Table, key: str, base: Path) -> str:

@@ -57,3 +57,19 @@ def timeout_option(help: str, default: str = "9m") -> Callable[[F], F]:
 
 
 branch_option = click.option("--to", "branch", metavar="BRANCH", help="The branch.  [default: the remote's default]")
+
+
+def moment_option(name: str, help: str, *, is_ahead: bool) -> Callable[[F], F]:
+    def read(ctx: click.Context, option: click.Parameter, value: str | None) -> float | None:
+        from sluiced.system.clock import parse_moment
+
+        try:
+            return None if value is None else parse_moment(value, is_ahead=is_ahead)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return click.option(name, metavar="WHEN", callback=read, help=f"{help}: 12h, 17:00 or 2030-01-31T17:00.")
+
+
+def name_option(help: str) -> Callable[[F], F]:
+    return click.option("--as", "name", metavar="NAME", help=f"{help}  [default: SLUICE_AGENT, or the git e-mail]")

@@ -50,7 +50,8 @@ def _attention(branch: BranchReport) -> Iterator[Line]:
     if branch["problem"]:
         yield ["  ", ("its records cannot be read: ", "red"), branch["problem"]]
     if held := branch["held"]:
-        yield ["  ", (f"held ({held['kind']}): ", "red"), " ".join(held["reason"].split())]
+        yield render.hold(held)
+        yield from render.breakage(held)
         yield ["  ", ("way out: ", "cyan"), held["hint"]]
     if not branch["peers"]:
         yield ["  ", ("no peer is known", "yellow"), ", so nothing is tested: start sluiced --repo URL"]
@@ -71,6 +72,7 @@ def _who_and_what(report: SubmissionReport) -> list[Span]:
         render.state(report["state"]),
         f"#{pull['number']}" if (pull := report.get("pull_request")) else "",
         render.clipped(report["subject"], _SUBJECT_CHARS),
+        (render.clipped(report.get("source_branch") or "", _NAME_CHARS), "cyan"),
         (render.clipped(report["submitter"], _NAME_CHARS), "dim"),
     ]
 

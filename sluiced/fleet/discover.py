@@ -1,4 +1,4 @@
-"""Finding projects: directories with a descriptor, at or below some roots.
+"""Finding projects: directories with a descriptor, and repositories with a queue, at or below some roots.
 
 Hidden directories and those of dependencies are passed over. A link is followed only outside any project, and
 a directory reached twice counts once. Whatever is wrong with one project becomes its problem, never an error.
@@ -9,6 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from sluice_core.policy.model import POLICY_PATH
 from sluiced.fleet import registry
 from sluiced.fleet.declared import PATH_FIELDS, Declared, read_declared
 from sluiced.fleet.project import DESCRIPTOR, Project, inside
@@ -39,11 +40,11 @@ def discover(roots: Sequence[str | Path] = ()) -> list[Project]:
                     raise
                 troubles[directory] = f"{error.message}: {error.hint}"
         if not (found or roots or (is_glob(entry) and not os.path.lexists(entry))):
-            lack = f"has no {DESCRIPTOR}" if directories else "is not there"
+            lack = f"has no {DESCRIPTOR} or {POLICY_PATH}" if directories else "is not there"
             mend = "restore it, or run sluice-fleet remove with its path"
             troubles.setdefault(directories[0] if directories else entry, f"it is registered, but {lack}: {mend}")
         paths.update(dict.fromkeys(found))
-    declared = {path: read_declared(Path(path)) for path in paths}
+    declared = {path: read_declared(Path(path)) if _is_described(path) else Declared() for path in paths}
     for path, trouble in troubles.items():
         said = declared.get(path, Declared())
         declared[path] = said._replace(problems=[*said.problems, trouble])
@@ -66,6 +67,10 @@ def expand(entry: str) -> list[str]:
 
 
 def is_project(directory: str | Path) -> bool:
+    return _is_described(directory) or all(os.access(f"{directory}/{name}", os.F_OK) for name in (POLICY_PATH, ".git"))
+
+
+def _is_described(directory: str | Path) -> bool:
     """One whose `.agents` is locked counts, so that it is listed with that problem."""
     agents = f"{directory}/.agents"
     if not os.access(agents, os.F_OK):

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from sluice_core.base.limits import MAX_POLICY_BYTES
+from sluice_core.base.limits import MAX_POLICY_BYTES, MIB
 from sluice_core.base.names import digest
 from sluice_core.model import facts, messages
 from sluice_core.model.checkable import first_flaw
@@ -18,6 +18,9 @@ from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
 from sluiced.git.trees import written_paths
 from sluiced.git.urls import UrlReader
+from sluiced.system.clock import utc_offset
+
+MAX_UNION_BYTES = 4 * MIB
 
 
 class Answers:
@@ -44,6 +47,10 @@ class Answers:
                 return self._digests.of(tree, paths)
             case facts.Files(tree, paths):
                 return self._digests.files(tree, paths)
+            case facts.OnlyAdds(before, after, path):
+                return _only_adds(objects, before, after, path)
+            case facts.UtcOffset(zone, quarter):
+                return utc_offset(zone, quarter)
         return self._about_history(query)
 
     def _about_history(self, query: facts.Query[Any]) -> facts.Answer:
@@ -72,3 +79,11 @@ class Answers:
 
 def _path_flaw(objects: Objects, base: str, head: str) -> str:
     return first_flaw(written_paths(objects, objects.commit(base).tree, objects.commit(head).tree))
+
+
+def _only_adds(objects: Objects, before: str, after: str, path: str) -> bool:
+    old, new = (objects.file(objects.commit(oid).tree, path, MAX_UNION_BYTES) for oid in (before, after))
+    if old is None or new is None or len(new) > MAX_UNION_BYTES or b"\0" in new:
+        return False
+    lines = iter(new.splitlines())
+    return all(line in lines for line in old.splitlines())

@@ -22,7 +22,6 @@ from sluiced.git.merges import Clash, Merger, Step
 from sluiced.git.objects import Headers, Objects
 from sluiced.system.limits import MAX_MESSAGE_BYTES
 
-_VOID = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
 AUTHOR = re.compile(rb"([^<>\n\0]* <[^<>\n\0]*>) (?:0|[1-9]\d{0,17}) [+-]\d{4}")
 # These speak of the very bytes of the commit that they are in, or are for sluice alone to write.
 _NOT_COPIED = (b"gpgsig", b"mergetag", b"jj:", b"sluice")
@@ -49,7 +48,7 @@ class Builder:
     def build(self) -> Built | Conflicted:
         base, entries = self._query.base, self._query.entries
         if not entries:
-            return self._built(self._commit(self._tree(base), [base], Words(_VOID)), [])
+            return self._built(self._commit(self._tree(base), [base], Words(messages.VOID_MESSAGE)), [])
         steps = self._merger.steps(base, [entry.part for entry in entries])
         if isinstance(steps, Conflicted):
             return steps
@@ -64,7 +63,7 @@ class Builder:
 
     def _land(self, before: str, entry: Entry, step: Step) -> str:
         head, mark = entry.part.head, replace(entry.mark, before=before)
-        parents, words = [before], Words(mark.subject)
+        parents, words = [before], Words("\n\n".join(filter(None, (mark.subject, entry.message))))
         if head and step.own:
             commits = [describe(self._objects, oid) for oid in step.own.commits]
             authored = [commit.oid for commit in messages.authored(commits)] or [head]

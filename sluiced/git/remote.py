@@ -105,10 +105,17 @@ class GitRemote:
             raise AssertionError(f"{new} does not descend from {old}, the tip of {branch}")
         return self.swap(f"refs/heads/{branch}", old, new)
 
-    def swap(self, ref: str, old: str | None, new: str | None, delete: Mapping[str, str] | None = None) -> Written:
-        """Push one ref, leased on `old`. The refs to `delete` go along, and have no say in the verdict."""
-        riders = islice((delete or {}).items(), MAX_DELETED_PER_PUSH)
-        return self._transport.push({ref: Update(old, new)}, {ref: Update(oid, None) for ref, oid in riders})
+    def swap(
+        self,
+        ref: str,
+        old: str | None,
+        new: str | None,
+        delete: Mapping[str, str] | None = None,
+        riders: Mapping[str, Update] | None = None,
+    ) -> Written:
+        """Push one ref, leased on `old`. The refs to `delete` and the `riders` go along, with no say in the verdict."""
+        gone = {ref: Update(oid, None) for ref, oid in islice((delete or {}).items(), MAX_DELETED_PER_PUSH)}
+        return self._transport.push({ref: Update(old, new)}, {**gone, **(riders or {})})
 
     def delete(self, refs: Mapping[str, str]) -> Written:
         return self._push_all([(ref, Update(oid, None)) for ref, oid in refs.items()])

@@ -37,6 +37,8 @@ class Abilities:
             secrets=tuple(sorted(repo.secrets)),
             admits=repo.admit is not None,
             notifies=repo.notify is not None,
+            notifies_of=repo.notify_on,
+            explains=not config.until_idle,
             signer=self._signer,
             pace=repo.pace,
             long_ids=True,

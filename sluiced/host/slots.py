@@ -26,6 +26,7 @@ class Slots:
         self._held: Counter[QueueName] = Counter()
         self._served: dict[QueueName, float] = {}
         self._hungry: dict[QueueName, Callable[[], None]] = {}
+        self._holders: dict[QueueName, Callable[[], None]] = {}
         self._freed_at = time.monotonic()
         self._in_use: set[int] = set()
 
@@ -45,14 +46,24 @@ class Slots:
             return max(free, 0)
 
     def set_hungry(self, queue: QueueName, wake: Callable[[], None] | None) -> None:
+        """A queue that becomes hungry wakes those that hold slots, since a run that only explains gives way."""
         with self._changed:
+            is_new = wake is not None and queue not in self._hungry
             if wake:
                 self._hungry[queue] = wake
             else:
                 self._hungry.pop(queue, None)
+            holders = [ring for other, ring in self._holders.items() if is_new and other != queue and self._held[other]]
+        for ring in holders:
+            ring()
 
-    def hold(self, queue: QueueName) -> None:
+    def is_wanted_by_another(self, queue: QueueName) -> bool:
         with self._changed:
+            return any(other != queue for other in self._hungry)
+
+    def hold(self, queue: QueueName, wake: Callable[[], None] = lambda: None) -> None:
+        with self._changed:
+            self._holders[queue] = wake
             self._held[queue] += 1
             self._served[queue] = time.monotonic()
 

@@ -1,5 +1,8 @@
 """Builds the snapshot that status readers are served from. It runs in the round's thread, on what that has read."""
 
+import math
+import time
+
 from msgspec.structs import replace
 
 from sluice_core.base.names import likely_default
@@ -26,7 +29,7 @@ class SnapshotBuilder:
         refused = self._round.card_writer.refused
         cards = {**store.cards(), **({refused.host: refused} if refused else {})}
         seen = (fetched, versions, cards)
-        if self._last is None or self._last[0] != seen:
+        if self._last is None or self._last[0] != seen or time.time() >= _good_until(self._last[1]):
             if self._default not in fetched.branches:
                 self._default = likely_default(self._remote.default_branch(), fetched.branches)
             snapshot = take_snapshot(self._remote, store, fetched, default_branch=self._default)
@@ -40,3 +43,11 @@ class SnapshotBuilder:
             for branch, queue in snapshot.queues.items()
         }
         return replace(snapshot, queues=queues)
+
+
+def _good_until(snapshot: Snapshot) -> float:
+    """A pause may end by the clock, and a freeze may begin at any whole minute."""
+    queues = snapshot.queues.values()
+    ends = [queue.records.pause.until for queue in queues if queue.records.pause and queue.records.pause.until]
+    minutes = [(snapshot.now // 60 + 1) * 60 for queue in queues if queue.policy and queue.policy.freezes]
+    return min((at for at in (*ends, *minutes) if at > snapshot.now), default=math.inf)

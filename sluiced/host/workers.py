@@ -15,7 +15,7 @@ from sluiced.host.journal import Entry, Journal
 from sluiced.host.slots import Slots
 from sluiced.peer.ports import Log, WorkerState
 from sluiced.places.protocol import Place, Source
-from sluiced.system.limits import MAX_LOGS_PER_HOST
+from sluiced.system.limits import MAX_LOGS_PER_HOST, MAX_MINOR_LOGS_PER_HOST
 
 
 class Tools(Struct, frozen=True, kw_only=True):
@@ -47,6 +47,7 @@ class ThreadWorkers:
         with self._lock:
             return WorkerState(
                 free_slots=0 if self._disbanded else tools.slots.offer((self._name, branch), tools.repo().max_slots),
+                is_needed_elsewhere=tools.slots.is_wanted_by_another((self._name, branch)),
                 running={run: job for run, (job, _) in self._going.items() if job.branch == branch},
                 finished=tuple(entry.finished for entry in self._finished.values() if entry.branch == branch),
                 callbacks_done=tools.callbacks.done(branch),
@@ -60,7 +61,7 @@ class ThreadWorkers:
             if self._disbanded:
                 return
             self._going[job.run] = (job, cancel)
-            self._tools.slots.hold((self._name, job.branch))
+            self._tools.slots.hold((self._name, job.branch), self._tools.wake)
         self._tools.spawn(lambda: self._work(job, cancel))
 
     def end(self, run: str) -> None:
@@ -98,6 +99,9 @@ class ThreadWorkers:
             logs, self._logs = self._logs, []
         return logs
 
+    def log_so_far(self, run: str) -> bytes:
+        return self._tools.runner.log_so_far(run)
+
     def _work(self, job: Job, cancel: threading.Event) -> None:
         tools = self._tools
         log = tools.log.bind(branch=job.branch, check=job.check.name, run=job.run)
@@ -118,8 +122,9 @@ class ThreadWorkers:
         entry = Entry(job.branch, endings.finished(job, ended, self._tools.host, self._tools.sign))
         self._tools.journal.add(entry)
         with self._lock:
-            if ended.verdict == "failed" or (ended.verdict == "unjudged" and ended.log):
-                self._logs = [*self._logs, Log(job.run, job.candidate or job.commit, ended.log)][-MAX_LOGS_PER_HOST:]
+            if ended.verdict == "failed" or ended.log:
+                log = Log(job.run, job.candidate or job.commit, ended.log, has_passed=ended.verdict == "passed")
+                self._logs = [*self._logs, log][-MAX_LOGS_PER_HOST - MAX_MINOR_LOGS_PER_HOST :]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):
                 self._tools.slots.release((self._name, job.branch))

@@ -17,7 +17,7 @@ from sluice_core.model.cards import Card, Published, StuckWrite
 from sluice_core.model.records import Records, empty
 from sluice_core.model.step_io import Decision, Move, Peer, PushRefusal, View
 from sluice_core.queue import holds, lookup
-from sluice_core.runs import publishing
+from sluice_core.runs import clashes, publishing
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Refused, Unknown, Won
@@ -175,6 +175,7 @@ class BranchDriver:
                 for submission in unpinned
                 if not all(map(ports.remote.has, {submission.pin or submission.head, submission.head}))
             ),
+            unexplainable=frozenset(one.id for one in clashes.open_cases(records) if not ports.remote.has(one.head)),
             remembered=ports.memory.recall(self.branch),
             waited_s=self._timers.read(),
             now=ports.clock.time(),
@@ -187,6 +188,7 @@ class BranchDriver:
             lease_s=pace.lease_s,
             poll_s=pace.poll_s,
             free_slots=shift.free_slots,
+            is_needed_elsewhere=shift.is_needed_elsewhere,
             running={run: job.key for run, job in shift.running.items()},
             watching=self._ci.watching,
             finished=shift.finished,
@@ -326,4 +328,5 @@ class BranchDriver:
 
 
 def _pins(records: Records) -> frozenset[str]:
-    return frozenset(submission.pin for submission in lookup.waiting(records) if submission.pin)
+    waiting = (submission.pin for submission in lookup.waiting(records) if submission.pin)
+    return frozenset((*waiting, *(submission.head for submission in clashes.open_cases(records))))

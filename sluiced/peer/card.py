@@ -64,6 +64,7 @@ class CardWriter:
             trouble=card.trouble or trouble,
             stuck_writes=stuck,
             stopped=stopped,
+            stopped_at=((self.card and self.card.stopped_at) or ports.clock.time()) if stopped else 0.0,
             forge=forge,
             published=self._published,
         )

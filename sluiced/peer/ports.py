@@ -27,6 +27,7 @@ class WorkerState(Struct, frozen=True, kw_only=True):
     """One branch's work on this host, at one moment."""
 
     free_slots: int = 0
+    is_needed_elsewhere: bool = False
     running: Mapping[str, Job] = {}
     finished: tuple[Finished, ...] = ()
     callbacks_done: Mapping[str, str] = {}
@@ -38,6 +39,7 @@ class Log(Struct, frozen=True):
     run: str
     commit: str
     output: bytes
+    has_passed: bool = False
 
 
 class Workers(Protocol):
@@ -62,7 +64,10 @@ class Workers(Protocol):
         """Do these callbacks of the records, and forget the branch's others."""
 
     def take_logs(self) -> list[Log]:
-        """The output of the runs that have ended without a pass since the last call."""
+        """The output of the runs that have ended since the last call."""
+
+    def log_so_far(self, run: str) -> bytes:
+        """The output of a run that is going."""
 
 
 class RecordsBackup(Protocol):

@@ -14,11 +14,12 @@ from sluice_core.model.records import Records
 from sluice_core.pulls import routing
 from sluice_core.runs import claims
 from sluiced.git.fact_cache import FactCache
-from sluiced.git.protocol import Fetched, Won
+from sluiced.git.protocol import Fetched
 from sluiced.peer.branch import BranchDriver, Next
 from sluiced.peer.card import CardWriter, NameTaken
 from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.latency import Latency
+from sluiced.peer.logs import LogSender
 from sluiced.peer.ports import Ports
 from sluiced.peer.stopwatch import Stopwatch
 from sluiced.system.errors import BadInput, Damaged, SluiceError
@@ -46,6 +47,7 @@ class Round:
         self.known = FactCache(ports.remote.answer)
         self._watch, self._lag = Stopwatch(), Latency()
         self.card_writer = CardWriter(ports, self._lag)
+        self._logs = LogSender(ports)
         self._targets: list[str] = []
         self._forge: ForgeSession | None = None
         self._forge_targets: set[str] | None = None
@@ -103,7 +105,7 @@ class Round:
         if stopping and not self.card_writer.card:
             return RoundResult(wait_s=0.0, idle=True)
         self.known.age()
-        self._send_logs()
+        self._logs.send_ended()
         fetched = self._fetch()
         with_pulls = [] if stopping else self._look_at_the_forge(fetched)
         trouble = next((queue.trouble for queue in self.queues.values() if queue.trouble), "")
@@ -132,6 +134,7 @@ class Round:
             nexts.append(Next(within_s=0.0))
         elif has_news and show_card() is None:
             nexts.append(Next(within_s=self._lag.turn_s))
+        self._logs.send_watched(card.host, (run for records in self._read().values() for run in records.runs.values()))
         if refusal:
             raise refusal
         idle = all(next.idle for next in nexts)
@@ -153,8 +156,10 @@ class Round:
             return []
         if self._forge_targets is None:
             self._forge_targets = routing.possible_targets(fetched.branches, self.known)
-        read = {name: queue.records for name, queue in self.queues.items() if isinstance(queue.records, Records)}
-        return self._forge.begin_round(read, self._forge_targets)
+        return self._forge.begin_round(self._read(), self._forge_targets)
+
+    def _read(self) -> dict[str, Records]:
+        return {name: queue.records for name, queue in self.queues.items() if isinstance(queue.records, Records)}
 
     def _stuck_writes(self) -> tuple[StuckWrite, ...]:
         return tuple(queue.stuck for queue in self.queues.values() if queue.stuck)
@@ -178,14 +183,6 @@ class Round:
             raise
         self._damaged.pop(queue.branch, None)
         return asked
-
-    def _send_logs(self) -> None:
-        """Before the fetch, so that a log is there when its result is, and the write is not made late."""
-        ports = self.ports
-        for log in ports.workers.take_logs():
-            written = ports.store.write_log(ports.describe().host, log.run, log.output, log.commit)
-            if not isinstance(written, Won):
-                ports.log.warning("could not keep a run's log; only its end will be shown", run=log.run)
 
     def _fetch(self) -> Fetched:
         ports = self.ports

@@ -25,3 +25,6 @@ class Source(Struct, frozen=True):
 class Place(Protocol):
     def run(self, job: Job, source: Source, slot: int, cancel: threading.Event) -> Ended:
         """Run one check on one candidate, and leave nothing running. If the place breaks, return `unjudged`."""
+
+    def log_so_far(self, run: str) -> bytes:
+        """From any thread: what a run that is going has printed, with its secrets masked."""

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakValueDictionary
 
 from sluice_core.base.limits import MAX_PREPARE_S, MAX_REASON_CHARS
 from sluice_core.base.names import digest
@@ -64,6 +65,7 @@ class CheckRunner:
         self.owner = digest(str(self._directory), host)[:16]
         self._trash = disk.Trash(self._directory / ".trash", warn)
         self._on_host: Sandbox = HostPlace(self.owner, warn)
+        self._outputs: WeakValueDictionary[str, Output] = WeakValueDictionary()
 
     def has_engine(self) -> bool:
         return ping.answers()
@@ -93,6 +95,7 @@ class CheckRunner:
         ]
         output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
         commands = Commands(job, source, self._host, output.write)
+        self._outputs[job.run] = output
         verdict: Verdict
         new_url = None
         try:
@@ -122,6 +125,9 @@ class CheckRunner:
             tested=commands.tested(mask, has_failed=verdict == "failed"),
             setup_s=(commands.run_began or ended_at) - began,
         )
+
+    def log_so_far(self, run: str) -> bytes:
+        return output.so_far() if (output := self._outputs.get(run)) else b""
 
     @cached_property
     def _in_container(self) -> "DockerPlace":

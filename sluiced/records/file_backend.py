@@ -14,10 +14,11 @@ from msgspec import Struct
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES
 from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Won, Written
+from sluiced.records import logs
 from sluiced.records.protocol import Stored, flat
 from sluiced.records.versioned_dir import VersionedDir
 from sluiced.system.durable import make_directory, place, sync
-from sluiced.system.limits import MAX_COMMAND_TRIES, MAX_LOG_BYTES, MAX_LOGS_PER_HOST
+from sluiced.system.limits import MAX_COMMAND_TRIES, MAX_LOG_BYTES
 
 _CARD, _INDEX = "card.json", "index.json"
 
@@ -97,24 +98,24 @@ class DiskBackend:
         return folder.write(version, {_CARD: msgspec.json.encode(card) + b"\n"})
 
     def remove_card(self, host: str, version: str | None) -> Written:
-        written, logs = self.folder(host, "hosts").remove(version), self.folder(host, "logs")
-        return logs.remove(logs.version()) if isinstance(written, Won) else written
+        written, kept = self.folder(host, "hosts").remove(version), self.folder(host, "logs")
+        return kept.remove(kept.version()) if isinstance(written, Won) else written
 
     def write_log(self, host: str, run: str, log: bytes) -> Written:
-        folder, name = self.folder(host, "logs"), flat(run)
+        folder = self.folder(host, "logs")
         written: Written = Lost()
         for _ in range(MAX_COMMAND_TRIES):
             stored = folder.read()
-            runs = [*(run for run in _runs(stored) if run != name), name]
-            files: dict[str, bytes | None] = {f"runs/{run}": None for run in runs[:-MAX_LOGS_PER_HOST]}
-            files |= {f"runs/{name}": log[-MAX_LOG_BYTES:], _INDEX: msgspec.json.encode(runs[-MAX_LOGS_PER_HOST:])}
+            runs = logs.kept(before := _runs(stored), [run])
+            files: dict[str, bytes | None] = {f"runs/{name}": None for name in before if name not in runs}
+            files |= {logs.path(run): log[-MAX_LOG_BYTES:], _INDEX: msgspec.json.encode(runs)}
             if not isinstance(written := folder.write(stored.version if stored else None, files), Lost):
                 break
         return written
 
     def read_log(self, host: str, run: str) -> bytes | None:
         stored = self.folder(host, "logs").read()
-        return stored.files.get(f"runs/{flat(run)}") if stored else None
+        return logs.find(stored.files, run) if stored else None
 
     def logged_runs(self, host: str) -> list[str]:
         return _runs(self.folder(host, "logs").read())

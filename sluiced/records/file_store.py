@@ -77,6 +77,9 @@ class BackendStore:
     def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
         return self._backend.write_log(host, run, log)
 
+    def offer_log(self, host: str, run: str, log: bytes) -> None:
+        self.write_log(host, run, log, "")
+
     def read_log(self, host: str, run: str) -> bytes | None:
         return self._backend.read_log(host, run)
 

@@ -53,9 +53,13 @@ class Store(Protocol):
         """Forget a host and its logs."""
 
     def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
-        """Keep a run's output among the host's last MAX_LOGS_PER_HOST, and if possible the commit it ran on."""
+        """Keep a run's output, as `logs.kept` allows, and if possible the commit that it ran on."""
 
-    def read_log(self, host: str, run: str) -> bytes | None: ...
+    def offer_log(self, host: str, run: str, log: bytes) -> None:
+        """Likewise, but it may wait for the next write, if it then costs no push of its own."""
+
+    def read_log(self, host: str, run: str) -> bytes | None:
+        """A run's log, or else its minor one."""
 
 
 def flat(name: str) -> str:

@@ -1,8 +1,8 @@
 """The `refs` profile: records, cards and logs as refs on the shared remote.
 
 Every write is a push leased on what was read. Git skips the lease when a ref already has the pushed value, so
-every commit names its writer and a nonce. Records commits form a chain, which keeps a follower's fetch small,
-and it is cut every MAX_RECORDS_CHAIN. Whatever else is found at one of these refs reads as empty.
+every commit names its writer and a nonce. The commits of records, and those of logs, form chains, so that git sends
+only what is new. A chain is cut now and then. Whatever else is found at one of these refs reads as empty.
 """
 
 import re
@@ -19,13 +19,16 @@ from sluice_core.model.cards import Card
 from sluiced.git.objects import is_file
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
+from sluiced.git.transport import Update
 from sluiced.git.trees import changed_paths, edit
+from sluiced.records import logs
 from sluiced.records.profile import Profile, ProfileRef
 from sluiced.records.protocol import Change, Stored, flat
 from sluiced.system.errors import Unreachable
-from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST
+from sluiced.system.limits import MAX_LOG_BYTES
 
 MAX_RECORDS_CHAIN = 256
+MAX_LOGS_CHAIN = 32
 
 T = TypeVar("T")
 
@@ -66,6 +69,8 @@ class RefsStore:
         self._records: dict[str, str] = {}  # The commit of each ref, by its last name.
         self._hosts: dict[str, str] = {}
         self._cards: dict[str, Card | None] = {}  # By commit.
+        self._offered: dict[str, dict[str, tuple[bytes, str]]] = {}  # Logs that wait for a push, by host and run.
+        self._logs_known: set[str] = set()
 
     def refresh(self) -> None:
         if self._profile:
@@ -87,12 +92,10 @@ class RefsStore:
         return self._profile.guard(version, lambda: self._write(name, version, change))
 
     def _write(self, name: str, version: str | None, change: Change) -> Written:
-        tree = self._tree(version)
-        found = _CHAIN.search(self._remote.objects.prose(version).message) if version and tree else None
-        place = (int(found[1]) + 1) % MAX_RECORDS_CHAIN if found else 0
+        tree, place = self._tree(version), self._next_place(version) % MAX_RECORDS_CHAIN
         parents = [version if place else None, change.carry]
         commit = self._commit(f"Records of {name}\n\nChain: {place}", tree, change.files, parents)
-        written = self._remote.swap(self._ref("records", name), version, commit, change.delete)
+        written = self._swap(self._ref("records", name), version, commit, change.delete)
         if isinstance(written, Won):
             self._records[name] = commit
         return written
@@ -108,7 +111,7 @@ class RefsStore:
     def write_card(self, card: Card) -> Written:
         name = flat(card.host)
         commit = self._commit(f"Card of {name}\n", None, {_CARD: msgspec.json.encode(card) + b"\n"}, [])
-        written = self._remote.swap(self._ref("hosts", name), self._hosts.get(name), commit)
+        written = self._swap(self._ref("hosts", name), self._hosts.get(name), commit, {})
         if isinstance(written, Won):
             self._hosts[name] = commit
         return written
@@ -116,7 +119,7 @@ class RefsStore:
     def remove_card(self, host: str) -> Written:
         name = flat(host)
         try:
-            logs = self.fetch_logs(host)
+            kept = self.fetch_logs(host)
         except Unreachable as error:
             return Unknown(error.message)
         # The card goes first, since its lease is what shows that the host has not come back.
@@ -124,20 +127,26 @@ class RefsStore:
             if not isinstance(written := self._remote.delete({self._ref("hosts", name): self._hosts[name]}), Won):
                 return written
             del self._hosts[name]
-        return self._remote.delete({self._ref("logs", name): logs} if logs else {})
+        return self._remote.delete({self._ref("logs", name): kept} if kept else {})
 
     def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
-        written = self._add_log(host, run, log, commit)
+        def add(pinned: str) -> Written:
+            return self._remote.swap(self._ref("logs", flat(host)), *self._with_logs(host, {run: (log, pinned)}))
+
+        written = add(commit)
         if isinstance(written, Lost):  # The mirror's copy of the ref was stale. The lost push refreshed it.
-            written = self._add_log(host, run, log, commit)
-        if isinstance(written, Refused):  # The remote may object to the commit, and still take the log.
-            written = self._add_log(host, run, log, "")
+            written = add(commit)
+        if isinstance(written, Refused) and commit:  # The remote may object to the commit, and still take the log.
+            written = add("")
         return written
 
+    def offer_log(self, host: str, run: str, log: bytes) -> None:
+        offered = self._offered.get(host, {}) | {run: (log, "")}
+        self._offered[host] = {name: offered[name] for name in logs.kept((), offered) if name in offered}
+
     def read_log(self, host: str, run: str) -> bytes | None:
-        path = f"runs/{flat(run)}"
-        log = self._files(self._remote.refs.get(self._ref("logs", flat(host)))).get(path)
-        return self._files(self.fetch_logs(host)).get(path) if log is None else log
+        log = self._files(self._remote.refs.get(self._ref("logs", flat(host)))).get(logs.path(run))
+        return logs.find(self._files(self.fetch_logs(host)), run) if log is None else log
 
     def logged_runs(self, host: str) -> list[str]:
         return list(self._decode(self.fetch_logs(host), _INDEX, dict[str, str]) or {})
@@ -146,17 +155,38 @@ class RefsStore:
         """Fetch a host's logs and the commits that they ran on. Gives the commit that holds them, if any."""
         return self._remote.fetch_ref(self._ref("logs", flat(host)))
 
-    def _add_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
-        ref, name = self._ref("logs", flat(host)), flat(run)
-        old = self._remote.refs.get(ref)
+    def _swap(self, ref: str, old: str | None, new: str, delete: Mapping[str, str]) -> Written:
+        """The logs on offer ride along. If they are not taken they are dropped, since no verdict rests on them."""
+        for host in self._offered.keys() - self._logs_known:  # The lease needs the ref's present value.
+            self.fetch_logs(host)
+        offered, self._offered = self._offered, {}
+        riders = {self._ref("logs", flat(host)): self._with_logs(host, added) for host, added in offered.items()}
+        written = self._remote.swap(ref, old, new, delete, riders)
+        if riders:
+            is_taken = all(self._remote.refs.get(ref) == update.new for ref, update in riders.items())
+            self._logs_known = set(offered) if is_taken else set()
+        return written
+
+    def _with_logs(self, host: str, added: Mapping[str, tuple[bytes, str]]) -> Update:
+        """`added` has each run's log, and the commit that it ran on."""
+        old = self._remote.refs.get(self._ref("logs", flat(host)))
         index = self._decode(old, _INDEX, dict[str, str]) or {}  # The commit of each run, oldest first.
-        runs = [*(item for item in index.items() if item[0] != name), (name, commit)]
-        kept = dict(runs[-MAX_LOGS_PER_HOST:])
-        kept = {run: oid if self._remote.objects.is_commit(oid) else "" for run, oid in kept.items()}
+        commits = index | {flat(run): commit for run, (_, commit) in added.items()}
+        is_commit = self._remote.objects.is_commit
+        kept = {
+            run: commits[run] if commits[run] and is_commit(commits[run]) else "" for run in logs.kept(index, added)
+        }
         files: dict[str, bytes | None] = {f"runs/{run}": None for run in index.keys() - kept.keys()}
-        files |= {f"runs/{name}": log[-MAX_LOG_BYTES:], _INDEX: msgspec.json.encode(kept)}
-        new = self._commit(f"Logs of {flat(host)}\n", self._tree(old) if index else None, files, kept.values())
-        return self._remote.swap(ref, old, new)
+        files |= {logs.path(run): log[-MAX_LOG_BYTES:] for run, (log, _) in added.items()}
+        files[_INDEX] = msgspec.json.encode(kept)
+        place = self._next_place(old) % MAX_LOGS_CHAIN if index else 0
+        parents = dict.fromkeys([*kept.values(), old if place else None])
+        heading = f"Logs of {flat(host)}\n\nChain: {place}"
+        return Update(old, self._commit(heading, self._tree(old) if index else None, files, parents))
+
+    def _next_place(self, oid: str | None) -> int:
+        found = _CHAIN.search(self._remote.objects.prose(oid).message) if oid and self._tree(oid) else None
+        return int(found[1]) + 1 if found else 0
 
     def _ref(self, folder: str, name: str) -> str:
         return f"{self._remote.prefix}/{folder}/{name}"

@@ -6,9 +6,12 @@ does not take is an error too.
 """
 
 import json
+import threading
+import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial, wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from anyio import from_thread, to_thread
 from mcp.server import MCPServer
@@ -18,6 +21,10 @@ from mcp.types import CallToolResult, InputRequiredResult, TextContent, ToolAnno
 from sluice_core.policy.table import quoted
 from sluiced import __version__
 from sluiced.system.errors import BadInput, as_known, error_report
+
+R = TypeVar("R")
+
+_ALIVE_EVERY_S = 1.0
 
 Tool = Callable[..., Mapping[str, Any]]
 Call = Context  # A tool with a parameter of this type is given its call, for `tell_progress`.
@@ -50,6 +57,19 @@ def tell_progress(call: Call, elapsed_s: float, message: str) -> None:
     """From a tool's thread. It raises once the client has cancelled or gone, which ends the tool."""
     from_thread.check_cancelled()
     from_thread.run(call.report_progress, elapsed_s, None, message)
+
+
+def until_cancelled(call: Call, work: Callable[[threading.Event], R]) -> R:
+    """From a tool's thread. Long work is shown to be alive, and its event is set if the client cancels or goes."""
+    cancel, start = threading.Event(), time.monotonic()
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(work, cancel)
+        try:
+            while not wait([future], _ALIVE_EVERY_S).done:
+                tell_progress(call, time.monotonic() - start, "running")
+        finally:
+            cancel.set()
+        return future.result()
 
 
 def _served(tool: Tool) -> Callable[..., Awaitable[CallToolResult]]:

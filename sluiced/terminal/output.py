@@ -47,6 +47,13 @@ def show(report: R, render: Callable[[R], Iterable[Line]], *, as_json: bool) -> 
         write(render(report))
 
 
+def stream(text: str, to: TextIO | None = None) -> None:
+    """A piece of a check's output, which need not end a line."""
+    to = to or sys.stdout
+    to.write(printable(text))
+    to.flush()
+
+
 def say(*line: Span) -> None:
     write([line], sys.stderr)
 

@@ -10,6 +10,7 @@ from sluice_core.model.reports import (
     FailureReport,
     HoldReport,
     OtherSubmission,
+    Report,
     RunReport,
     SubmissionReport,
 )
@@ -24,8 +25,13 @@ _STYLES = {
     "failed": "red",
     "conflict": "magenta",
     "refused": "red",
+    "passed": "green",
+    "held": "red",
+    "paused": "yellow",
+    "direct_push": "yellow",
 }
 _NAMED_MEMBERS = 3
+_HOLD_LOG_LINES = 12
 
 
 def state(name: str) -> Span:
@@ -34,6 +40,10 @@ def state(name: str) -> Span:
 
 def age(seconds: float) -> str:
     return format_duration(int(seconds))
+
+
+def span(seconds: float) -> str:
+    return f"{seconds:.1f}s" if seconds < 10 else age(seconds)
 
 
 def count(number: int, noun: str) -> str:
@@ -101,6 +111,8 @@ def outcome(report: SubmissionReport) -> str:
 
 def estimate(report: SubmissionReport, lead: str = "") -> str:
     seconds = report["estimate_s"]
+    if report.get("overdue"):
+        return f"{lead}overdue"
     return "" if seconds is None else f"{lead}about {age(max(1, seconds))} to go"
 
 
@@ -113,12 +125,46 @@ def conflict(others: Sequence[OtherSubmission], paths: Sequence[str]) -> Iterato
 
 
 def hold(held: HoldReport) -> Line:
-    return ["  ", (f"held ({held['kind']}): ", "red"), held["reason"]]
+    return ["  ", (f"held ({held['kind']}): ", "red"), " ".join(held["reason"].split()), _pause_terms(held)]
+
+
+def _pause_terms(held: HoldReport) -> str:
+    terms = [f"by {by}"] if (by := held.get("by")) else []
+    if until := held.get("until"):
+        from sluiced.system.clock import local
+
+        terms.append(f"until {local(until)}")
+    return f" ({', '.join(terms)})" if terms else ""
+
+
+def breakage(held: HoldReport) -> Iterator[Line]:
+    """What is known of a red tip."""
+    yield from _tests("failed", "red", held.get("failed_tests", ()))
+    for line in held.get("log_tail", "").splitlines()[-_HOLD_LOG_LINES:]:
+        yield [("  | ", "dim"), line]
+    for one in held.get("commits", ()):
+        what = ("broke it: ", "red") if one["commit"] == held.get("culprit") else ("pushed past the queue: ", "dim")
+        yield ["  ", what, (short(one["commit"]), "bold"), " ", one["subject"], (f"  ({one['by']})", "dim")]
+
+
+def timeline(entries: Sequence[Report]) -> list[Line]:
+    from sluiced.system.clock import local
+
+    def what(entry: Report) -> Line:
+        if entry["kind"] == "wait":
+            return ["", entry["cause"]]
+        words = f"{entry['check']} on {entry['host']}"
+        words += f", {count(entry['files'], 'file')}" if entry["files"] else ""
+        words += f", with {count(entry['members'] - 1, 'other')}" if entry["members"] > 1 else ""
+        return [state("flaked" if entry["flaky"] else entry["verdict"]), words]
+
+    return table([[(local(one["at"], "%H:%M:%S"), "dim"), span(one["duration_s"]), *what(one)] for one in entries])
 
 
 def submission(report: SubmissionReport) -> Iterator[Line]:
     """All that its submitter needs to know of one submission."""
-    about = f"  ({report['submitter']}, {short(report['head'])} to {report['branch']})"
+    source = f"{name} at " if (name := report.get("source_branch")) else ""
+    about = f"  ({report['submitter']}, {source}{short(report['head'])} to {report['branch']})"
     yield [(report["id"], "bold"), " ", state(report["state"]), "  ", report["subject"], (about, "dim")]
     if sentence := outcome(report):
         yield ["  ", sentence]
@@ -133,9 +179,11 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
         yield from table(run_rows(report["branch"], report["runs"]))
     if report["held"]:
         yield hold(report["held"])
+        yield from breakage(report["held"])
     yield from conflict(report["conflicts"], report["conflict_paths"])
     for failure in report["failures"]:
         yield from _failure(report, failure)
+    yield from timeline(report.get("timeline", ()))
     if report["hint"]:
         yield hint_line(report["hint"])
 

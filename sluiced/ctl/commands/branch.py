@@ -7,7 +7,8 @@ import click
 from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Resume
 from sluice_core.report.advice import way_out
 from sluiced.client.session import Session
-from sluiced.ctl.options import branch_option, shared_options
+from sluiced.ctl.commands.submit import submitter_of
+from sluiced.ctl.options import branch_option, moment_option, name_option, shared_options
 from sluiced.ctl.views import board
 from sluiced.terminal import output, render
 
@@ -23,27 +24,34 @@ def _give(session: Session, branch: str, command: Command, done: str) -> None:
 @branch_option
 @click.option("--reason", default="", metavar="TEXT", help="Shown to everyone who waits.")
 @click.option("--allow", multiple=True, metavar="ID", help="Still test and land this one. May be repeated.")
+@moment_option("--until", "Resume by itself then", is_ahead=True)
+@name_option("Who pauses it.")
 @shared_options
 @click.pass_obj
-def pause_command(session: Session, branch: str | None, reason: str, allow: tuple[str, ...]) -> None:
-    """Stop a branch from landing until `resume`. Submissions are still taken, and wait.
+def pause_command(
+    session: Session, branch: str | None, reason: str, allow: tuple[str, ...], until: float | None, name: str | None
+) -> None:
+    """Stop a branch from landing until `resume`, or `--until`. Submissions are still taken, and wait.
 
     Pausing again adds to those allowed. A landing that is already decided goes through.
     """
     if branch is None and allow:
         branch = session.submission(allow[0])["branch"]
-    name = session.target(branch)["name"]
-    _give(session, name, PauseBranch(reason=reason, allow=session.ids_on(name, allow, "--allow")), f"{name} is paused")
+    target = session.target(branch)["name"]
+    allow, by = session.ids_on(target, allow, "--allow"), submitter_of(session, name, "")
+    pause = PauseBranch(reason=reason, allow=allow, until=until or 0.0, by=by, at=time.time())
+    _give(session, target, pause, f"{target} is paused")
 
 
 @click.command("resume", epilog="Example: sluicectl resume --to main")
 @branch_option
+@name_option("Who resumes it.")
 @shared_options
 @click.pass_obj
-def resume_command(session: Session, branch: str | None) -> None:
+def resume_command(session: Session, branch: str | None, name: str | None) -> None:
     """Let a paused branch land again. Repeating it is harmless, and it lifts no other hold."""
-    name = session.target(branch)["name"]
-    _give(session, name, Resume(), f"{name} is not paused")
+    target = session.target(branch)["name"]
+    _give(session, target, Resume(by=submitter_of(session, name, ""), at=time.time()), f"{target} is not paused")
 
 
 @click.command("recheck", epilog="Example: sluicectl recheck --to main")

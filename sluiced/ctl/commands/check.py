@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, TextIO
 import click
 
 from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
-from sluice_core.base.text import printable, tail
+from sluice_core.base.text import short, tail
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
+from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.options import shared_options
 from sluiced.git.access import Access
 from sluiced.git.clone import Clone
@@ -39,8 +40,10 @@ def check(
     to: str | None,
     pass_env: Sequence[str],
     cancel: threading.Event,
-    echo: Callable[[bytes], None],
+    echo: Callable[[bytes], None] | None,
     files: Sequence[str] = (),
+    *,
+    merge: bool = True,
 ) -> Report:
     """A check that is not required counts towards the verdict only when it is named."""
     from msgspec.structs import replace
@@ -48,6 +51,7 @@ def check(
     from sluice_core.checks import variables
     from sluice_core.model.step_io import Job
     from sluice_core.report import tests
+    from sluiced.ctl import with_tip
     from sluiced.places.checkout import worktree
     from sluiced.places.protocol import Source
     from sluiced.places.runner import CheckRunner
@@ -57,6 +61,12 @@ def check(
     with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
         repository = room / "worktree.git"
         commit = worktree.commit_worktree(clone, repository)
+        merged = (
+            with_tip.merged(clone, repository, commit, branch, tip) if merge and not is_checked_out(clone) else None
+        )
+        onto, commit = merged or (base, commit)
+        if merged:
+            output.say((f"testing the working tree merged with {branch}@{short(onto)}", "dim"))
         ask = _facts(repository)
         policy = _policy(ask, commit, branch)
         outgoing = _outgoing(clone, policy, branch, base, tip)
@@ -73,7 +83,7 @@ def check(
         for check, given in _files_for(ask, [one for one in chosen if not one.statuses], commit, files).items():
             whose = f", as {branch} has it" if check in outgoing else ""
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
-            job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=base or commit)
+            job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit)
             ended = runner.run(replace(job, files=tuple(given)), source, 0, cancel)
             if ended.verdict == "failed" and not check.image:
                 output.warn(f"{variables.ADVICE}, or give --pass-env NAME")
@@ -99,6 +109,7 @@ def check(
         "ok": verdict == "passed",
         "verdict": verdict,
         "branch": branch,
+        "merged_with": onto if merged else None,
         "failed_checks": failed,
         "checks": results,
         "left_to_ci": left_to_ci,
@@ -205,11 +216,7 @@ def _chosen(offered: Sequence["Check"], names: Sequence[str], branch: str) -> li
 def _echo_to(stream: TextIO) -> Callable[[bytes], None]:
     decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
 
-    def echo(chunk: bytes) -> None:
-        stream.write(printable(decoder.decode(chunk)))
-        stream.flush()
-
-    return echo
+    return lambda chunk: output.stream(decoder.decode(chunk), stream)
 
 
 def _text(report: Report) -> Iterator[output.Line]:
@@ -235,12 +242,18 @@ def _row(result: Report, branch: str) -> output.Line:
 @click.option("--to", metavar="BRANCH", help="Whose checks to run.  [default: the remote's default]")
 @click.option("--file", "files", multiple=True, metavar="PATH", help="Only this file of a `split`. May be repeated.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that host checks get. May be repeated.")
+@click.option("--no-merge", is_flag=True, help="Do not merge the branch's tip first.")
 @shared_options
 @click.pass_obj
 def command(
-    session: Session, names: Sequence[str], to: str | None, pass_env: Sequence[str], files: Sequence[str]
+    session: Session,
+    names: Sequence[str],
+    to: str | None,
+    pass_env: Sequence[str],
+    files: Sequence[str],
+    no_merge: bool,
 ) -> int:
-    """Run the policy's checks, or those named, on a copy of the working tree, as a peer would.
+    """Run the policy's checks, or those named, on a copy of the working tree merged with the tip, as a peer would.
 
     Uncommitted and untracked files count, and ignored ones do not. Secrets come from the environment.
     Exits 0 if all pass, 1 if one fails, and 2 if one gives no result.
@@ -249,6 +262,6 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # So that nothing is left running.
         signal.signal(number, lambda *_: cancel.set())
     echo = _echo_to(sys.stderr if session.json else sys.stdout)
-    report = check(session.clone, names, to, pass_env, cancel, echo, files)
+    report = check(session.clone, names, to, pass_env, cancel, echo, files, merge=not no_merge)
     output.show(report, _text, as_json=session.json)
     return _EXIT_CODES[report["verdict"]]

@@ -19,7 +19,7 @@ from sluiced.terminal import output, render
 
 def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     clone = session.clone
-    found = session.client.bring_combination(id)
+    found = session.client.bring_combination(session.submission(id)["id"])
     commit, steps, back = found["commit"], [], None
     if worktree:
         path = (clone.directory / worktree).resolve()
@@ -33,12 +33,17 @@ def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
         ran = clone.git.run("switch", "--quiet", "--no-overwrite-ignore", "--detach", commit)
     if not ran.ok:
         raise Denied("work_in_the_way", f"git would not check it out: {ran.words}", hint)
-    if back:
-        clone.remember("checkout", f"{commit} {back}")
+    (Clone(path) if worktree else clone).remember("checkout", f"{commit} {back or ''}")
     if (path / ".gitmodules").exists():
         steps.append("git submodule update --init --recursive")
     steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
     return {**found, "path": str(path), "next": steps, "back": back}
+
+
+def is_checked_out(clone: Clone) -> bool:
+    """Whether HEAD is a combination that failed. Merging a later tip into it would test another."""
+    noted = (clone.recall("checkout") or "").partition(" ")[0]
+    return bool(noted) and noted == clone.git.run("rev-parse", "HEAD").text
 
 
 def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
@@ -51,7 +56,7 @@ def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
     head = git.run("rev-parse", "HEAD").text
     last, _, back = (clone.recall("checkout") or "").partition(" ")
     if last == head:
-        return back
+        return back or None
     if git.run("rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes", commit, "--").out:
         raise Denied("work_in_the_way", "HEAD has commits that are on no branch", "git switch -c NAME keeps them")
     return f"git switch --detach {head}"

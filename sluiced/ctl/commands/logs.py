@@ -1,4 +1,4 @@
-"""`sluicectl logs`: the output of the checks that failed a submission, whichever host ran them."""
+"""`sluicectl logs`: the output of a submission's checks, whichever host ran them."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -10,41 +10,85 @@ from sluiced.client.session import Session
 from sluiced.ctl.options import shared_options
 from sluiced.terminal import output, render
 
+MAX_LOGS_SHOWN = 32
+
 
 def logs(session: Session, id: str) -> Report:
-    """A log that its host no longer keeps is stood in for by its end, which the records do keep."""
+    """Its failures. With none, its flakes and passes.
+
+    A failure's log that its host no longer keeps is stood in for by its end, which the records do keep.
+    """
     found = cast(FailuresReport, session.ask("failures", id=id))
-    entries = []
+    report, entries = found["submission"], []
     for failure in found["failures"]:
         log = session.client.read_log(failure["host"], failure["run"])
         text = failure["log_tail"] if log is None else log.decode(errors="replace")
-        entries.append({**failure, "log": text, "complete": log is not None})
-    about = {key: value for key, value in found["submission"].items() if key in ("id", "branch", "state", "reason")}
-    return {**about, "logs": entries}
+        verdict = "unjudged" if report["state"] == "refused" else "failed"
+        entries.append({**failure, "verdict": verdict, "log": text, "complete": log is not None})
+    about = {key: value for key, value in report.items() if key in ("id", "branch", "state", "reason")}
+    return {**about, "logs": entries or list(_flakes_and_passes(session, report["id"]))}
+
+
+def _flakes_and_passes(session: Session, id: str) -> Iterator[Report]:
+    timeline = session.ask("submission", id=id, timeline=True).get("timeline", ())
+    runs = [run for run in timeline if run.get("flaky") or run.get("verdict") == "passed"]
+    for run in runs[-MAX_LOGS_SHOWN:]:
+        if (log := session.client.read_log(run["host"], run["run"])) is not None:
+            about = {key: run[key] for key in ("check", "host", "run")}
+            verdict = "flaked" if run["flaky"] else "passed"
+            yield {**about, "verdict": verdict, "log": log.decode(errors="replace"), "complete": True}
 
 
 def _text(report: Report) -> Iterator[output.Line]:
     for entry in report["logs"]:
         if len(report["logs"]) > 1:
-            yield [(f"==> {entry['check']} <==", "bold")]
+            yield [(f"==> {entry['check']}{' (flaked)' * (entry['verdict'] == 'flaked')} <==", "bold")]
         yield [entry["log"].removesuffix("\n")]
 
 
-@click.command("logs", epilog="Example: sluicectl logs k3x9 | tail -50")
-@click.argument("id", required=False)
-@shared_options
-@click.pass_obj
-def command(session: Session, id: str | None) -> None:
-    """Print the output of the checks that failed a submission, by default this worktree's latest."""
-    report = logs(session, session.id_or_latest(id))
+def _show(session: Session, id: str) -> None:
+    report = logs(session, id)
     if not report["logs"]:
         output.say(f"{report['id']} has no failed run: its state is {report['state']}")
-    ended = "gave no result" if report["state"] == "refused" else "failed"
+    if report["state"] in ("queued", "testing"):
+        output.say(*output.hint_line(f"sluicectl logs {report['id']} --follow shows its checks as they run"))
     for entry in report["logs"]:
-        tested = render.combination(report["branch"], entry["base"], entry["submissions"])
-        output.say((f"{entry['check']} {ended} {render.place(entry)}, testing {tested}", "dim"))
+        ended = "gave no result" if entry["verdict"] == "unjudged" else entry["verdict"]
+        tested = "base" in entry and render.combination(report["branch"], entry["base"], entry["submissions"])
+        output.say((f"{entry['check']} {ended} {render.place(entry)}" + f", testing {tested}" * bool(tested), "dim"))
         if not entry["log"]:
             output.say((f"no output is on record: {report['reason']}", "dim"))
         elif not entry["complete"]:
             output.warn("only the end of this log is kept")
     output.show(report, _text, as_json=session.json)
+
+
+def _follow(session: Session, id: str) -> None:
+    from sluiced.ctl.live_logs import LiveLogs
+
+    live, last_run = LiveLogs(session, id), None
+    for piece in live.follow():
+        if session.json:
+            output.show(piece, _text, as_json=True)
+            continue
+        if piece["run"] != last_run:
+            output.say((f"==> {piece['check']} on {piece['host']} <==", "bold"))
+        last_run = piece["run"]
+        output.stream(piece["log"])
+    if live.has_shown:
+        output.say((f"{live.report['id']} ", "bold"), render.state(live.report["state"]))
+    else:  # It had ended, or ran where its output cannot be followed.
+        _show(session, live.report["id"])
+
+
+@click.command("logs", epilog="Example: sluicectl logs k3x9 | tail -50")
+@click.argument("id", required=False)
+@click.option("--follow", "-f", is_flag=True, help="Print its checks' output as it comes, until it has an outcome.")
+@shared_options
+@click.pass_obj
+def command(session: Session, id: str | None, follow: bool) -> None:
+    """Print the output of the checks that failed a submission, by default this worktree's latest.
+
+    If none did, print that of its flakes and passes.
+    """
+    (_follow if follow else _show)(session, session.id_or_latest(id))

@@ -25,12 +25,13 @@ def _find_ssh_agent() -> None:
 @shared_options
 @click.pass_obj
 def command(session: Session) -> None:
-    """Serve submit, wait, status, logs, forecast, withdraw, retry, undo and inbox as MCP tools, on stdin and stdout."""
+    """Serve an agent's commands as MCP tools, on stdin and stdout: submit, wait, status, logs, check and the rest."""
     from sluiced.ctl.mcp_tools import INSTRUCTIONS, Tools
     from sluiced.terminal.mcp_server import Tool, build
 
     _find_ssh_agent()
     tools = Tools(session.directory, session.remote)
-    reading: list[Tool] = [tools.wait, tools.status, tools.logs, tools.forecast]
+    reading: list[Tool] = [tools.wait, tools.status, tools.logs, tools.forecast, tools.history, tools.stats]
     writing: list[Tool] = [tools.submit, tools.withdraw, tools.retry, tools.undo, tools.inbox]
+    writing += [tools.check, tools.checkout]
     build("sluice", INSTRUCTIONS, reading=reading, writing=writing).run()

@@ -9,7 +9,7 @@ from sluiced.ctl.options import shared_options, timeout_option
 
 
 def retry(session: Session, id: str) -> Submitted:
-    report = session.client.retry(id)
+    report = session.client.retry(session.submission(id)["id"])
     session.clone.remember("latest", report["id"])
     return report
 

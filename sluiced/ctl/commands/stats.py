@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import click
 
+from sluice_core.base.text import one_line
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import moment_option, shared_options
 from sluiced.terminal import output, render
 
 _HEADINGS = ("CHECK", "TYPICAL", "IN ALL", "RUNS", "FAILED", "FLAKES")
+_PATH_CHARS = 200
 
 
 def _text(report: Report) -> Iterator[output.Line]:
@@ -26,13 +28,18 @@ def _text(report: Report) -> Iterator[output.Line]:
         if branch["checks"]:
             yield []
             yield from render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, branch["checks"])])
+        if conflicts := branch.get("conflicts"):
+            yield []
+            rows: list[output.Line] = [[str(one["count"]), one_line(one["path"], _PATH_CHARS)] for one in conflicts]
+            yield from render.table([[("CONFLICTS", "dim"), ("PATH", "dim")], *rows])
+            yield from (output.hint_line(one["hint"]) for one in conflicts if one["hint"])
 
 
 def _figures(branch: Report) -> Iterator[tuple[str, str]]:
     if outcomes := branch["outcomes"]:
         yield "latest outcomes", ", ".join(f"{number} {state}" for state, number in outcomes.items())
     if branch["time_to_land"]["median_s"] is not None:
-        median, p90, longest = (_span(branch["time_to_land"][key]) for key in ("median_s", "p90_s", "max_s"))
+        median, p90, longest = (render.span(branch["time_to_land"][key]) for key in ("median_s", "p90_s", "max_s"))
         yield "time to land", f"median {median}, 9 in 10 within {p90}, longest {longest}"
     if branch["landed_per_hour"] is not None:
         yield "throughput", f"{branch['landed_per_hour']:.1f} landed an hour"
@@ -48,18 +55,15 @@ def _figures(branch: Report) -> Iterator[tuple[str, str]]:
 
 def _row(check: Report) -> output.Line:
     flakes = (f"{check['flakes']} ({check['flake_rate']:.0%})", "yellow") if check["flakes"] else "0"
-    times = _span(check["typical_s"]), _span(check["total_s"])
+    times = render.span(check["typical_s"]), render.span(check["total_s"])
     return [(check["name"], "bold"), *times, str(check["runs"]), str(check["failures"]), flakes]
-
-
-def _span(seconds: float) -> str:
-    return f"{seconds:.1f}s" if seconds < 10 else render.age(seconds)
 
 
 @click.command("stats", epilog="Example: sluicectl stats --to main --json")
 @click.option("--to", "branch", metavar="BRANCH", help="Show only this branch.")
+@moment_option("--since", "Count only from then", is_ahead=False)
 @shared_options
 @click.pass_obj
-def command(session: Session, branch: str | None) -> None:
-    """Show the time to land, throughput, failure rate, runs per landing, and the slowest and flakiest checks."""
-    output.show(session.ask("stats", branch=branch), _text, as_json=session.json)
+def command(session: Session, branch: str | None, since: float | None) -> None:
+    """Show the time to land, throughput, failure rate, runs per landing, slow or flaky checks, and conflicts."""
+    output.show(session.ask("stats", branch=branch, since=since), _text, as_json=session.json)

@@ -28,7 +28,7 @@ def status(
     everything: bool = False,
     refresh: bool = False,
 ) -> Report:
-    details: Report = {"branch": branch, "all": everything} if id is None else {"id": id}
+    details: Report = {"branch": branch, "all": everything} if id is None else {"id": id, "timeline": True}
     about = "status" if id is None else "submission"
     try:
         return session.ask(about, fresh=refresh, **details)
@@ -102,7 +102,8 @@ def _watch(session: Session, ask: Callable[[], Report], draw: Callable[[Report],
 def command(session: Session, id: str | None, branch: str | None, everything: bool, refresh: bool, watch: bool) -> None:
     """Show what is landing, what is under test, what waits and why, and what failed.
 
-    With an ID, or the start of one, show that submission in full.
+    With an ID, show that submission in full, with its timeline. In place of an id, any command takes the start
+    of one, a head, a landed commit, a source branch or #PULL_REQUEST.
     """
     ask = partial(status, session, id, branch, everything=everything, refresh=refresh)
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import click
 
@@ -13,8 +13,12 @@ from sluice_core.base.text import short
 from sluice_core.model.reports import Report, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import show_id_or_wait, submitter_of
-from sluiced.ctl.options import branch_option, shared_options, timeout_option
+from sluiced.ctl.options import branch_option, name_option, shared_options, timeout_option
+from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
+
+if TYPE_CHECKING:
+    from sluice_core.model.history import BranchChange
 
 
 def undo(
@@ -26,27 +30,44 @@ def undo(
     name: str | None = None,
     cascade: bool = False,
     dry_run: bool = False,
+    reason: str = "",
 ) -> Report:
     """The undo, which is a submission; or with `dry_run`, what it would do."""
     from sluice_core.undo.undoing import Undo
 
+    outside = None
     if last is None:
         ids = ids or [session.id_or_latest(None)]
-        branch = branch or session.submission(ids[0], fresh=True)["branch"]
+        outside = _outside(session, ids[0], branch) if len(ids) == 1 else None
+        branch = branch or (None if outside else session.submission(ids[0], fresh=True)["branch"])
     target = session.target(branch)["name"]
     command = Undo(
         id=make_id(os.urandom(16).hex()),
         submitter=submitter_of(session, name, ""),
         at=time.time(),
-        ids=session.ids_on(target, ids, "undo"),
+        ids=() if outside else session.ids_on(target, ids, "undo"),
         last=last or 0,
         cascade=cascade,
+        reason=reason,
+        outside=outside,
     )
     if dry_run:
         return session.client.preview_undo(target, command)
     session.client.do(target, command)
     session.clone.remember("latest", command.id)
     return dict(session.submission(command.id))
+
+
+def _outside(session: Session, given: str, branch: str | None) -> "BranchChange | None":
+    """The commit from outside the queue that is meant, if no submission is. It may also be the head of one."""
+    try:
+        named = session.submission(given, fresh=True)
+        if named["commit"] or named["id"].startswith(given.strip().lower()):
+            return None
+    except BadInput as error:
+        if error.code != "unknown_id":
+            raise
+    return session.client.find_outside(session.target(branch)["name"], session.commit_named(given) or given.strip())
 
 
 def _dry_run(report: Report) -> Iterator[output.Line]:
@@ -74,7 +95,8 @@ def _dry_run(report: Report) -> Iterator[output.Line]:
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @click.option("--last", type=click.IntRange(1, MAX_UNDONE_AT_ONCE), metavar="N", help="The last N that landed, as one.")
 @branch_option
-@click.option("--as", "name", metavar="NAME", help="Who asks for it.  [default: SLUICE_AGENT, or the git e-mail]")
+@name_option("Who asks for it.")
+@click.option("--reason", default="", metavar="TEXT", help="Why: for the commit, and for whoever submitted it.")
 @click.option("--cascade", is_flag=True, help="Also take back what has landed on top of it.")
 @click.option("--dry-run", is_flag=True, help="Show what would be reverted and refused, and any conflict.")
 @click.option("--wait", is_flag=True, help="Follow the undo to its outcome, and exit as `wait` does.")
@@ -87,6 +109,7 @@ def command(
     last: int | None,
     branch: str | None,
     name: str | None,
+    reason: str,
     cascade: bool,
     dry_run: bool,
     wait: bool,
@@ -95,9 +118,9 @@ def command(
     """Take a landed submission back, by default this worktree's latest, and print the undo's id.
 
     The revert is queued ahead of everything else, and must pass the checks. Undoing an
-    undo lands the change again.
+    undo lands the change again. A commit that was pushed past the queue is taken back by its hash.
     """
-    report = undo(session, ids, last=last, branch=branch, name=name, cascade=cascade, dry_run=dry_run)
+    report = undo(session, ids, last=last, branch=branch, name=name, cascade=cascade, dry_run=dry_run, reason=reason)
     if dry_run:
         output.show(report, _dry_run, as_json=session.json)
         return 0

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from sluice_core.model.reports import Report
+from sluice_core.policy.model import POLICY_PATH
 from sluiced.fleet import registry
 from sluiced.fleet.commands import projects
 from sluiced.fleet.context import Fleet
@@ -27,7 +28,9 @@ def register(given: Sequence[str]) -> Report:
             raise BadInput("usage", f"{entry!r} has a line break, or a space at its end", "rename it, or use a glob")
         if not discover([entry]):
             hint = "give a project or a directory of them; sluice-fleet bootstrap PATH makes a new one"
-            raise BadInput("no_project", f"there is no {DESCRIPTOR} at or below {entry}", hint)
+            raise BadInput(
+                "no_project", f"there is no {DESCRIPTOR} at or below {entry}, nor a clone with {POLICY_PATH}", hint
+            )
     registry.change(add=entries)
     return {"added": entries, **projects.describe(discover(entries))}
 

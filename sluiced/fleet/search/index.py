@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from sluice_core.base.limits import MIB
-from sluiced.fleet.project import DESCRIPTOR, Project, Unreadable, read_inside
+from sluiced.fleet.discover import is_project
+from sluiced.fleet.project import Project, Unreadable, read_inside
 from sluiced.fleet.search import words
 from sluiced.fleet.search.entry import Entry, Unusable
 from sluiced.fleet.search.file_groups import FileGroup, Stamps, stamped
@@ -46,7 +47,7 @@ def refresh(db: sqlite3.Connection, surveyed: Mapping[Project, Sequence[FileGrou
             if group.kind in stale:
                 _refresh_shelf(db, numbers[group.kind], group, stamps)
     for (root, _), (number, _, day) in known.items():
-        if today - day > MAX_UNSEARCHED_DAYS or not os.path.lexists(f"{root}/{DESCRIPTOR}"):
+        if today - day > MAX_UNSEARCHED_DAYS or not is_project(root):
             db.execute("DELETE FROM shelves WHERE id = ?", (number,))
     db.commit()
     return numbered

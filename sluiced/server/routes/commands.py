@@ -14,7 +14,7 @@ from starlette.routing import Route
 
 from sluice_core.base.names import records_name
 from sluice_core.checks import trust
-from sluice_core.commands import FOR_OPERATORS, Approve, Command, Restore, owners
+from sluice_core.commands import FOR_OPERATORS, Approve, Command, PauseBranch, Restore, Resume, owners
 from sluice_core.model import codec
 from sluice_core.model.records import Records
 from sluice_core.model.reports import Report
@@ -60,9 +60,11 @@ def routes() -> list[Route]:
 
 
 async def _command(request: Request) -> Response:
-    caller, repository = require(request, "submitter", "operator"), repository_of(request)
+    caller, repository = require(request, "reader"), repository_of(request)
     posted = await read_json(request, _Posted)
     kind = posted.command.get("type")
+    if kind != "watch":
+        require(request, "submitter", "operator")
     if not isinstance(kind, str) or kind not in _COMMANDS:
         raise bad_request(f"the command's `type` must be one of {', '.join(_COMMANDS)}")
     if _COMMANDS[kind] in FOR_OPERATORS:
@@ -76,6 +78,8 @@ def _carry_out(writer: QueueWriter, repository: Repository, caller: Caller, post
     if branch is None or branch not in snapshot.queues:
         branch = answer(snapshot, {"about": "target", "branch": branch})["name"]
     command = _restore(repository, branch) if kind == "restore" else _read(posted.command)
+    if isinstance(command, PauseBranch | Resume):
+        command = replace(command, by=caller.name or command.by or caller.role)
 
     def permit(records: Records) -> None:
         if caller.role == "submitter":

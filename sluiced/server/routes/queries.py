@@ -110,7 +110,7 @@ async def _log(request: Request) -> Response:
     host, run = request.path_params["host"], request.path_params["run"]
     log = await repository_of(request).serial_writer.run(lambda writer: writer.read_log(host, run))
     if log is None:
-        raise BadInput("unknown_log", "that log is not kept", "a host keeps those of its latest failed runs")
+        raise BadInput("unknown_log", "that log is not kept", "a host keeps those of its latest runs")
     return Response(log, media_type="text/plain")
 
 

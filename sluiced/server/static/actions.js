@@ -10,11 +10,13 @@ export function pause({ repo, branch }) {
     title: `Pause ${branch.name}?`,
     body: [
       h("p", "Nothing lands until it is resumed. Submissions keep their places."),
-      h("label", "Reason", h("input", { name: "reason", autocomplete: "off", placeholder: "optional" })),
+      reasonField(),
+      h("label", "Until", h("input", { name: "until", type: "datetime-local" })),
     ],
     verb: "Pause",
     async act(form) {
-      await api.command(repo.name, branch.name, { type: "pause", reason: form.get("reason") });
+      const until = form.get("until") ? new Date(form.get("until")) / 1000 : 0;
+      await api.command(repo.name, branch.name, { type: "pause", reason: form.get("reason"), until });
       notify(`Paused ${branch.name}`);
     },
   });
@@ -52,12 +54,12 @@ export function undo({ repo, branch, caller }, each) {
   const choice = h("label.choice", { hidden: true }, box, "Also take back what landed on top of it");
   confirm({
     title: "Undo this submission?",
-    body: [quoted(each), h("p", `Its reverse is tested, and lands on ${branch.name} if it passes.`), choice],
+    body: [quoted(each), h("p", `Its reverse is tested, and lands on ${branch.name} if it passes.`), reasonField(), choice],
     verb: "Undo",
-    async act() {
-      const cascade = box.checked;
+    async act(form) {
+      const [cascade, reason] = [box.checked, form.get("reason")];
       try {
-        await api.command(repo.name, branch.name, { type: "undo", id, submitter: caller, ids: [each.id], cascade });
+        await api.command(repo.name, branch.name, { type: "undo", id, submitter: caller, ids: [each.id], cascade, reason });
       } catch (error) {
         // The choice appears only with the refusal that names them, so nobody takes back work unseen.
         if (error.code === "has_dependents" && error.hint?.includes("--cascade")) {
@@ -73,6 +75,8 @@ export function undo({ repo, branch, caller }, each) {
 }
 
 const newId = () => Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => (byte % 32).toString(32)).join("");
+
+const reasonField = () => h("label", "Reason", h("input", { name: "reason", autocomplete: "off", placeholder: "optional" }));
 
 const quoted = (each) => h("blockquote", subject(each), byline(each));
 

@@ -21,7 +21,7 @@ export class ApiError extends Error {
 
 export const repos = (signal) => json("api/repos", { signal });
 
-export const ask = (repo, about, signal) => json(at(repo, "ask"), { body: { about }, signal });
+export const ask = (repo, about, signal, details) => json(at(repo, "ask"), { body: { about, ...details }, signal });
 
 export async function changes(repo, edition, timeoutS, signal) {
   return (await json(`${at(repo, "changes")}?edition=${edition}&timeout=${timeoutS}`, { signal })).edition;

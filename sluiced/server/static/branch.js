@@ -3,22 +3,26 @@
 import { pause, resume } from "./actions.js";
 import { chartPanel } from "./chart.js";
 import { clock } from "./clocks.js";
+import { conflictsPanel } from "./conflicts.js";
 import { h } from "./dom.js";
+import { showHistory } from "./history.js";
 import { hostsPanel } from "./hosts.js";
 import { outcomesPanel } from "./outcomes.js";
-import { banner } from "./parts.js";
+import { banner, button } from "./parts.js";
 import { queuePanel } from "./queue.js";
 import { trialsPanel } from "./trials.js";
-import { count, duration, percent, short } from "./words.js";
+import { count, duration, moment, percent, plain, short } from "./words.js";
+
+const LOG_LINES = 8;
 
 export function branchSection(view) {
   return h(
     "section.branch",
     { "data-key": view.key, "aria-label": `${view.repo.name} ${view.branch.name}` },
-    h("header", title(view), figures(view), view.mayOperate && pauseButton(view)),
+    h("header", title(view), figures(view), h("div.do", historyButton(view), view.mayOperate && pauseButton(view))),
     attention(view.branch),
     trialsPanel(view),
-    h("div.columns", h("div.stack", queuePanel(view)), h("div.stack", chartPanel(view), outcomesPanel(view), hostsPanel(view))),
+    h("div.columns", h("div.stack", queuePanel(view), conflictsPanel(view)), h("div.stack", chartPanel(view), outcomesPanel(view), hostsPanel(view))),
   );
 }
 
@@ -40,6 +44,8 @@ function figures({ branch, stats, readAt }) {
   );
 }
 
+const historyButton = (view) => button("History", () => showHistory(view), `of ${view.branch.name}`);
+
 /** One element for both, so that it keeps the focus when it changes. */
 function pauseButton(view) {
   const [label, act] = view.branch.held?.kind === "paused" ? ["Resume", resume] : ["Pause", pause];
@@ -50,8 +56,16 @@ function attention({ problem, held, peers, landing }) {
   const heldTitle = held?.kind === "paused" ? "Paused" : `Held (${held?.kind.replace("_", " ")})`;
   return [
     problem && banner("bad", "Its records cannot be read", problem),
-    held && banner(held.kind === "paused" ? "warn" : "bad", heldTitle, held.reason, held.hint),
+    held && banner(held.kind === "paused" ? "warn" : "bad", heldTitle, held.reason, held.hint, causes(held)),
     !peers && !problem && banner("warn", "No peer is known", "so nothing is tested", "sluiced --repo URL"),
     landing && held && banner("good", "Landing", `${count(landing.submissions.length, "submission")} as ${short(landing.commit)}`),
   ];
+}
+
+function causes({ by, until, log_tail: tail, commits = [], culprit }) {
+  const terms = [by && `by ${by}`, until && `until ${moment(until)}`].filter(Boolean).join(", ");
+  const commit = (each) =>
+    h("p", each.commit === culprit ? "Broke it: " : "Pushed past the queue: ", h("code", short(each.commit)), " ", h("bdi", each.subject), " ", h("bdi.dim", each.by));
+  const lines = tail && plain(tail).split("\n").slice(-LOG_LINES).join("\n");
+  return [terms ? h("bdi.dim", terms) : null, commits.map(commit), lines ? h("pre", lines) : null];
 }

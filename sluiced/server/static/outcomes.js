@@ -4,6 +4,7 @@ import { retry, undo } from "./actions.js";
 import { h } from "./dom.js";
 import { showLogs } from "./logs.js";
 import { badge, button, byline, empty, panel, subject } from "./parts.js";
+import { showTimeline } from "./timeline.js";
 import { duration, moment, short } from "./words.js";
 
 const RETRIABLE = new Set(["failed", "conflict", "refused", "withdrawn"]);
@@ -29,6 +30,7 @@ function row(view, each) {
     ),
     h(
       "div.do",
+      button("Timeline", () => showTimeline(view, each.id), `of ${each.id}`),
       each.failures.length > 0 && button("Log", logs, `of ${each.id}`),
       RETRIABLE.has(each.state) && view.mayChange(each) && button("Retry", () => retry(view, each), each.id),
       landed && view.mayChange(each) && button("Undo", () => undo(view, each), each.id),

@@ -5,9 +5,12 @@ import { h } from "./dom.js";
 const TONES = {
   testing: "busy", landing: "good", landed: "good", running: "good",
   failed: "bad", refused: "bad", conflict: "warn", silent: "warn", undone: "warn",
+  passed: "good", flaked: "warn", held: "bad", paused: "warn", direct_push: "warn", host_silent: "warn",
 };
 
-export const badge = (state) => h("span.badge", { class: TONES[state] }, state);
+export const tone = (state) => TONES[state];
+
+export const badge = (state, words = state) => h("span.badge", { class: TONES[state] }, words);
 
 export const empty = (...words) => h("p.empty", words);
 
@@ -21,11 +24,12 @@ export function panel(name, title, aside, ...body) {
   return h("section.panel", { class: name, "data-key": name }, head, body);
 }
 
-export function banner(tone, title, reason, wayOut) {
+export function banner(tone, title, reason, wayOut, ...more) {
   return h(
     "div.banner",
     { class: tone, "data-key": title, role: "status" },
     h("p", h("strong", title), " ", h("bdi", reason)),
+    more,
     wayOut ? h("p.way-out", "Way out: ", h("code", wayOut)) : null,
   );
 }
@@ -38,4 +42,10 @@ function pullRequest({ number, url }) {
 }
 
 export const byline = (each) =>
-  h("span.byline", each.pull_request && pullRequest(each.pull_request), h("code", each.id), h("bdi", each.submitter));
+  h(
+    "span.byline",
+    each.pull_request && pullRequest(each.pull_request),
+    h("code", each.id),
+    each.source_branch ? h("code", h("bdi", each.source_branch)) : null,
+    h("bdi", each.submitter),
+  );

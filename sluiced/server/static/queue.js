@@ -4,6 +4,7 @@ import { withdraw } from "./actions.js";
 import { clock } from "./clocks.js";
 import { h } from "./dom.js";
 import { badge, button, byline, empty, panel, subject } from "./parts.js";
+import { showTimeline } from "./timeline.js";
 import { duration } from "./words.js";
 
 const ROWS_AT_FIRST = 15;
@@ -41,7 +42,15 @@ function row(view, each, suspected) {
       h("bdi.why", { title: each.reason }, each.reason),
     ),
     badge(each.state),
-    h("div.when", clock(each.waited_s, view.readAt), each.estimate_s ? h("span.dim", `~${duration(each.estimate_s)} left`) : null),
-    view.mayChange(each) && h("div.do", button("Withdraw", () => withdraw(view, each), each.id)),
+    h("div.when", clock(each.waited_s, view.readAt), estimate(each)),
+    h(
+      "div.do",
+      button("Timeline", () => showTimeline(view, each.id), `of ${each.id}`),
+      view.mayChange(each) && button("Withdraw", () => withdraw(view, each), each.id),
+    ),
   );
+}
+
+function estimate({ overdue, estimate_s: seconds }) {
+  return overdue || seconds ? h("span.dim", overdue ? "overdue" : `~${duration(seconds)} left`) : null;
 }

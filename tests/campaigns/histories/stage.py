@@ -145,5 +145,8 @@ class _Crew:
     def set_callbacks(self, records, ids):
         """This host has no admit or notify command."""
 
+    def log_so_far(self, run):
+        return b""
+
     def take_logs(self):
         return []

@@ -104,6 +104,7 @@ class Host:
                 notifies=setup.callbacks,
                 long_ids=True,
                 folds_results=True,
+                explains=True,
                 trouble=self.trouble,
             )
 
@@ -217,6 +218,9 @@ class Host:
             if id not in known:
                 self._world.loop.later(self._world.vary(0.5), lambda id=id: self._do_chore(branch, id))
         self._chores[branch] = {id: known.get(id) for id in ids}
+
+    def log_so_far(self, run):
+        return b""
 
     def take_logs(self):
         logs, self._logs = self._logs, []

@@ -149,6 +149,9 @@ class Link:
             self._cards[card.host] = card
         return written
 
+    def offer_log(self, host, run, log):
+        """It costs no push, and no promise rests on it."""
+
     def write_log(self, host, run, log, commit):
         return self._push("log", lambda: self._origin.keep_log(host, run, log))
 

@@ -19,6 +19,7 @@ from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci
 from sluice_core.model.ownership import mark_landing, ownership
 from sluice_core.model.trailers import Trailers, quote, read_mark, write_headers, write_message
 from sluice_core.policy.model import POLICY_PATH, URL_FILES
+from sluiced.system.clock import utc_offset
 from sluiced.system.limits import MAX_HISTORY_COMMITS
 from tests.support.model.trees import EMPTY, Trees
 
@@ -249,6 +250,8 @@ _ANSWERS = {
     facts.Submodules: lambda git, query: frozenset(),
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
     facts.Files: lambda git, query: git.trees.matching(query.tree, query.paths),
+    facts.OnlyAdds: lambda git, query: False,  # A file has no lines here.
+    facts.UtcOffset: lambda git, query: utc_offset(query.zone, query.quarter),
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
     facts.Describe: lambda git, query: git.describe(query.commit),
     facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),

@@ -1,0 +1,35 @@
+"""What readers are told of why a branch is held, and of what a failed submission clashes with."""
+
+from sluice_core.model.history import BranchChange
+from sluice_core.model.records import Hold, Records, Submission
+from sluice_core.model.reports import HoldReport, Report
+from sluice_core.report import tests
+from sluice_core.report.advice import way_out_of
+
+
+def of_hold(records: Records, hold: Hold) -> HoldReport:
+    report: HoldReport = {"kind": hold.kind, "reason": hold.reason, "hint": way_out_of(hold, records.branch)}
+    if hold.kind == "paused" and records.pause:
+        return {**report, "by": records.pause.by or None, "until": records.pause.until or None}
+    if not (failure := hold.failure):
+        return report
+    return {
+        **report,
+        "check": failure.check,
+        "host": failure.host,
+        "run": failure.run,
+        "log_tail": failure.log_tail,
+        "failed_tests": tests.named(failure.tests),
+        "commits": [_change(change) for change in hold.outside],
+        "culprit": hold.culprit or None,
+    }
+
+
+def of_clash(submission: Submission) -> Report | None:
+    if not (clash := submission.clash) or not clash.passes_on:
+        return None
+    return {"passes_on": clash.own_base, "with": _change(clash.cause) if clash.cause else None}
+
+
+def _change(change: BranchChange) -> Report:
+    return {"commit": change.commit, "id": change.id or None, "subject": change.subject, "by": change.by}

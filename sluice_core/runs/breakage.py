@@ -1,0 +1,96 @@
+"""Who broke the branch: testing a direct push before anyone trips on it, and bisecting those that made it red."""
+
+from itertools import islice
+
+from msgspec.structs import replace
+
+from sluice_core.base.text import short
+from sluice_core.checks import keys, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model import changes
+from sluice_core.model.context import StepContext
+from sluice_core.model.history import BranchChange
+from sluice_core.model.records import Failure, Hold, Records
+from sluice_core.runs import wanted_runs
+from sluice_core.runs.wanted_runs import WantedRun
+
+MAX_OUTSIDE_SHOWN = 20
+
+
+def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
+    """Each required check that the push changed, until it has passed or the branch is held."""
+    since = records.untested_since
+    if not since or not context.is_on_branch(since):
+        return []
+    before = keys.read_tip(context.ask, records.branch, since)
+    known = before.keys if isinstance(before, Tip) else {}
+    return [
+        wanted_runs.of_tip(records, check.name, key, tip.commit)
+        for check in tip.required
+        if not check.statuses and (key := tip.keys[check.name]) != known.get(check.name)
+        if verdict.key_state(records, key) in ("open", "red") and not (records.hold and records.hold.check)
+        if not verdict.tip_is_red(records, key, check.retries) and not verdict.tip_is_stuck(records, key)
+    ]
+
+
+def explained(records: Records, context: StepContext, tip: Tip, hold: Hold | None) -> Hold | None:
+    """A red hold, with the output and with whatever is known so far of its cause."""
+    if not hold or hold.kind != "red":
+        return hold
+    key = tip.keys[hold.check]
+    last = verdict.latest_failures(records, key)[-1]
+    failure = Failure(
+        check=hold.check, key=key, base=tip.commit, host=last.host, run=last.run, log_tail=last.log_tail, url=last.url
+    )
+    hold = replace(hold, failure=replace(failure, tests=last.tests))
+    suspects = _suspects(records, context, tip, hold.check)
+    left, _ = _bisect(records, context, hold.check, suspects)
+    hold = replace(hold, outside=tuple(suspects[-MAX_OUTSIDE_SHOWN:]))
+    if len(left) != 1:
+        return hold
+    since = f", since {short(left[0].commit)} ({left[0].subject}), which {left[0].by} pushed past the queue"
+    reason = hold.reason.replace(" itself", f" itself{since}", 1)
+    return replace(hold, reason=reason, culprit=left[0].commit, outside=tuple(dict.fromkeys((*left, *hold.outside))))
+
+
+def of_red_tip(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
+    hold = records.hold
+    if not hold or hold.kind != "red" or hold.check not in tip.keys:
+        return []
+    return _bisect(records, context, hold.check, _suspects(records, context, tip, hold.check))[1]
+
+
+def _suspects(records: Records, context: StepContext, tip: Tip, check: str) -> list[BranchChange]:
+    """The commits from outside that changed the check's key since a landing last passed it, oldest first."""
+    found = []
+    for change, mark in islice(changes.back_from(context.ask, tip.commit), changes.MAX_CHANGES_SEARCHED):
+        if mark and any(passed.check == check for passed in mark.passes):
+            break
+        before = _key(records, context, check, change.before)
+        if not change.id and _key(records, context, check, change.commit) != before:
+            found.append(change)
+        if not change.id and before is None:
+            break
+    return found[::-1]
+
+
+def _bisect(
+    records: Records, context: StepContext, check: str, suspects: list[BranchChange]
+) -> tuple[list[BranchChange], list[WantedRun]]:
+    """Those still suspected, and the run that would tell more. If it fails before them all, it is none of them."""
+    commits = [change.before for change in suspects[:1]] + [change.commit for change in suspects]
+    found = [_key(records, context, check, commit) for commit in commits]
+    results = [verdict.covering(records, key) if key else [] for key in found]
+    judged = [next((one.verdict for one in reversed(ended) if one.verdict != "unjudged"), "") for ended in results]
+    high = judged.index("failed") if "failed" in judged else len(suspects)
+    passes = [place for place in range(high) if judged[place] == "passed"]
+    low = max(passes, default=0)
+    place = (low + high) // 2
+    key = found[place] if high and (high - low > 1 or not passes) else None
+    is_due = key and not verdict.tip_is_stuck(records, key)
+    return suspects[low:high], [wanted_runs.of_tip(records, check, key, commits[place])] if key and is_due else []
+
+
+def _key(records: Records, context: StepContext, check: str, commit: str) -> str | None:
+    found = keys.read_tip(context.ask, records.branch, commit)
+    return found.keys.get(check) if isinstance(found, Tip) else None

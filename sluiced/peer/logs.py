@@ -1,0 +1,49 @@
+"""Publishing runs' logs: a failure's at once, a pass's with the next write, and a growing one while it is watched."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from sluice_core.base.limits import WATCH_S
+from sluice_core.model.records import Run
+from sluiced.git.protocol import Won
+from sluiced.peer.ports import Ports
+from sluiced.records.logs import minor
+
+
+class _Watched(Struct):
+    asked_at: float  # By the watcher's clock, so only a change in it means anything.
+    until: float
+    next_at: float = float("-inf")
+    sent: bytes = b""
+
+
+class LogSender:
+    def __init__(self, ports: Ports) -> None:
+        self._ports = ports
+        self._watched: dict[str, _Watched] = {}
+
+    def send_ended(self) -> None:
+        """Before the fetch, so that a log is there when its result is, and the write is not made late."""
+        ports = self._ports
+        for log in ports.workers.take_logs():
+            host = ports.describe().host
+            if not log.has_passed:
+                if not isinstance(ports.store.write_log(host, log.run, log.output, log.commit), Won):
+                    ports.log.warning("could not keep a run's log; only its end will be shown", run=log.run)
+            elif log.run in self._watched:
+                ports.store.write_log(host, minor(log.run), log.output, "")
+            else:
+                ports.store.offer_log(host, minor(log.run), log.output)
+
+    def send_watched(self, host: str, runs: Iterable[Run]) -> None:
+        ports, now = self._ports, self._ports.clock.monotonic()
+        before, self._watched = self._watched, {}
+        for run in (run for run in runs if run.watched_at and run.host == host):
+            watched = self._watched[run.id] = before.get(run.id) or _Watched(0.0, now)
+            if watched.asked_at != run.watched_at:
+                watched.asked_at, watched.until = run.watched_at, now + WATCH_S
+            if watched.next_at <= now < watched.until and (log := ports.workers.log_so_far(run.id)):
+                if log != watched.sent:
+                    ports.store.write_log(host, minor(run.id), log, "")
+                watched.sent, watched.next_at = log, now + ports.pace().poll_s / 2
