@@ -4,9 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-EventKind = Literal[
-    "run", "held", "lifted", "paused", "resumed", "direct_push", "host_joined", "host_stopped", "host_silent"
-]
+from sluice_core.model.states import EventKind
+
 WaitCause = Literal["", "approval", "gate", "admit", "after", "conflict"]
 
 

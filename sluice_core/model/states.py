@@ -1,4 +1,4 @@
-"""The states of a submission, and every legal move between them."""
+"""The states of a submission, every legal move between them, and what else may happen on a branch."""
 
 from typing import Literal
 
@@ -8,6 +8,10 @@ Outcome = Literal["landed", "failed", "conflict", "refused", "empty", "withdrawn
 # The records store every waiting submission as `queued`: `testing` and `landing` follow from the runs and
 # the intent.
 State = Literal["queued"] | Outcome
+
+EventKind = Literal[
+    "run", "held", "lifted", "paused", "resumed", "direct_push", "host_joined", "host_stopped", "host_silent"
+]
 
 MOVES: dict[State, frozenset[State]] = {
     "queued": frozenset({"landed", "failed", "conflict", "refused", "empty", "withdrawn", "replaced"}),

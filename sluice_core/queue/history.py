@@ -14,8 +14,9 @@ from sluice_core.model.archive import events_path
 from sluice_core.model.cards import Card
 from sluice_core.model.codec import decode_events
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.history import Event, EventKind
+from sluice_core.model.history import Event
 from sluice_core.model.records import Records, Run
+from sluice_core.model.states import EventKind
 from sluice_core.queue import hosts
 
 EVENT_PAGE_ENTRIES = 48

@@ -69,6 +69,12 @@ class Reporter:
     def branch(self, *, with_finished: bool = False) -> BranchReport:
         records, intent = self._records, self._records.intent
         waiting = [self.submission(submission) for submission in self._waiting]
+        for report in waiting:  # The branch's own has the output and the commits, once for all.
+            report["held"] = (held := report["held"]) and {
+                "kind": held["kind"],
+                "reason": held["reason"],
+                "hint": held["hint"],
+            }
         finished = [self.submission(submission) for submission in lookup.finished(records)] if with_finished else []
         return {
             "name": records.branch,

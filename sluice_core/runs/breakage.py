@@ -5,7 +5,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
-from sluice_core.checks import keys, verdict
+from sluice_core.checks import keys, variables, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
@@ -49,7 +49,7 @@ def explained(records: Records, context: StepContext, tip: Tip, hold: Hold | Non
     if len(left) != 1:
         return hold
     since = f", since {short(left[0].commit)} ({left[0].subject}), which {left[0].by} pushed past the queue"
-    reason = hold.reason.replace(" itself", f" itself{since}", 1)
+    reason = hold.reason.replace(f" ({variables.ADVICE})", "").replace(" itself", f" itself{since}", 1)
     return replace(hold, reason=reason, culprit=left[0].commit, outside=tuple(dict.fromkeys((*left, *hold.outside))))
 
 

@@ -26,6 +26,7 @@ from sluiced.peer.decision_cache import DecisionCache
 from sluiced.peer.forge.ci import CiDriver
 from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.latency import Latency
+from sluiced.peer.logs import LogSender
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.stopwatch import Stopwatch, Timers
 from sluiced.peer.traffic import Traffic
@@ -55,7 +56,9 @@ class Next(Struct, frozen=True, kw_only=True):
 
 
 class BranchDriver:
-    def __init__(self, branch: str, ports: Ports, known: FactCache, watch: Stopwatch, lag: Latency) -> None:
+    def __init__(
+        self, branch: str, ports: Ports, known: FactCache, watch: Stopwatch, lag: Latency, logs: LogSender
+    ) -> None:
         self.branch, self.name = branch, records_name(branch)
         self.records: Records | codec.Unreadable = empty(branch)
         self._stored: Stored | None = None
@@ -64,7 +67,7 @@ class BranchDriver:
         self.published = Published()  # What the host's card should say of this branch.
         self.trouble = self._left_out = ""
         self.moved_to: str | None = None  # Where this peer has moved the branch since the last fetch.
-        self._ports, self._known, self._lag = ports, known, lag
+        self._ports, self._known, self._lag, self._logs = ports, known, lag, logs
         self._log = ports.log.bind(branch=branch)
         self._timers, self._decisions = Timers(watch), DecisionCache()
         self._ci = CiDriver(branch, ports)
@@ -83,7 +86,7 @@ class BranchDriver:
     def advance(self, fetched: Fetched, card: Card, forge: ForgeSession | None, *, may_publish: bool) -> Next:
         ports, self.moved_to, pulls = self._ports, None, forge.of(self.branch) if forge else None
         settled = self._read(ports.store.read(self.name))
-        shift, self.published = ports.workers.shift(self.branch), Published()
+        shift, self.published = self._shift(), Published()
         if not isinstance(records := self.records, Records):
             self._end_runs(shift, frozenset())
             return Next(idle=True)
@@ -101,7 +104,7 @@ class BranchDriver:
         if (rest_s := self._traffic.changed_at + following.rest_s - ports.clock.monotonic()) > 0:
             self._timers.keep(decision.timers)
             return Next(within_s=min(rest_s, following.poll_s), renew=decision.renew)
-        asked = self._step(records, view, card, ports.workers.shift(self.branch), forge)
+        asked = self._step(records, view, card, self._shift(), forge)
         # Peers that are counted on must look often, even with nothing to do.
         within_s = ports.pace().poll_s if asked.idle else following.poll_s
         return replace(asked, within_s=within_s if asked.within_s is None else min(asked.within_s, within_s))
@@ -139,6 +142,12 @@ class BranchDriver:
         within_s, is_idle = pulls.act(decision.forge, view.forge)
         soonest_s = min((wait_s for wait_s in (asked.within_s, within_s) if wait_s is not None), default=None)
         return replace(asked, within_s=soonest_s, idle=asked.idle and is_idle)
+
+    def _shift(self) -> WorkerState:
+        """A run may have ended during the fetch, and its log must not come after its result."""
+        shift = self._ports.workers.shift(self.branch)
+        self._logs.send_ended()
+        return shift
 
     def _read(self, stored: Stored | None) -> bool:
         """Take in a version, and say whether it was known before the latest fetch began."""

@@ -24,7 +24,6 @@ class LogSender:
         self._watched: dict[str, _Watched] = {}
 
     def send_ended(self) -> None:
-        """Before the fetch, so that a log is there when its result is, and the write is not made late."""
         ports = self._ports
         for log in ports.workers.take_logs():
             host = ports.describe().host

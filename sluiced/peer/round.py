@@ -105,7 +105,7 @@ class Round:
         if stopping and not self.card_writer.card:
             return RoundResult(wait_s=0.0, idle=True)
         self.known.age()
-        self._logs.send_ended()
+        self._logs.send_ended()  # Before the fetch, so that it does not make a write late.
         fetched = self._fetch()
         with_pulls = [] if stopping else self._look_at_the_forge(fetched)
         trouble = next((queue.trouble for queue in self.queues.values() if queue.trouble), "")
@@ -116,7 +116,7 @@ class Round:
         refusal = None
         for branch in dict.fromkeys((*self._branches(fetched), *with_pulls)):
             if branch not in self.queues:
-                self.queues[branch] = BranchDriver(branch, ports, self.known, self._watch, self._lag)
+                self.queues[branch] = BranchDriver(branch, ports, self.known, self._watch, self._lag, self._logs)
             try:
                 nexts.append(self._advance(self.queues[branch], fetched, card))
             except SluiceError as error:

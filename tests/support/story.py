@@ -23,6 +23,8 @@ from sluice_core.model.step_io import Ended, Peer, PushRefusal, Tested, View
 from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds, lookup, order
 from sluice_core.reading import as_read
+from sluice_core.report.queries import answer
+from sluice_core.report.status import Snapshot
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from tests.support.model import Git
@@ -146,7 +148,8 @@ class Host:
             callback = queue.records.chores[id]
             self.callbacks_done[id] = queue.objections.get(callback.submission, "") if callback.kind == "admit" else ""
             if callback.kind == "notify":
-                queue.notices.append(callback.hold.kind if callback.hold else (callback.submission, callback.state))
+                about = (callback.submission, callback.event or callback.state)
+                queue.notices.append(callback.hold.kind if callback.hold else about)
         return any(id not in done for id in ids)
 
 
@@ -202,6 +205,11 @@ class Queue:
         if changed is not records:
             self.write(changed)
         return None
+
+    def ask(self, about, **details):
+        queue = as_read(self.records, FactCache(self.git.answer), self.tip, (), self.now, self.cards)
+        snapshot = Snapshot(queues={"main": queue}, tips={"main": self.tip}, cards=self.cards, now=self.now)
+        return answer(snapshot, {"about": about, **details}, "origin")
 
     def withdraw(self, submission):
         return self.command(commands.Withdraw(id=submission.id, at=self.now))

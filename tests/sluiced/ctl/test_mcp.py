@@ -9,6 +9,9 @@ from mcp import Client, StdioServerParameters
 
 pytestmark = pytest.mark.slow
 
+TOOLS = {"submit", "wait", "status", "logs", "forecast", "withdraw", "retry", "undo", "inbox"}
+TOOLS |= {"check", "checkout", "history", "stats"}
+
 
 async def call(client, tool, failed=False, **arguments):
     result = await client.call_tool(tool, arguments)
@@ -25,7 +28,7 @@ def test_an_agent_submits_mends_and_lands(world, remote, clone):
         async with Client(server) as client:
             use = partial(call, client)
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-            assert set(tools) == {"submit", "wait", "status", "logs", "forecast", "withdraw", "retry", "undo", "inbox"}
+            assert set(tools) == TOOLS
             assert set(tools["wait"].input_schema["properties"]) == {"id", "timeout", "directory"}
             assert (await use("status", failed=True, id="nosuchid"))["error"]["code"] == "unknown_id"
             assert (await use("wait", failed=True, timeout="soon"))["error"]["code"] == "usage"
@@ -51,5 +54,36 @@ def test_an_agent_submits_mends_and_lands(world, remote, clone):
             told = [outcome["id"] for outcome in (await use("inbox", ack=True))["outcomes"]]
             assert told == [first["id"], second["id"], third["id"]]
             assert (await use("inbox"))["outcomes"] == []
+
+    anyio.run(story)
+
+
+def test_replies_are_small_however_much_has_happened_and_the_rest_comes_on_request(world):
+    remote = world.remote(world.witness.policy(tests="test ! -e bad || { seq 100000; exit 1; }"))
+    clone = remote.clone()
+    ids = [clone.offer({name: name}, subject="A long subject " * 12) for name in (*"abcdef", "bad")]
+    world.settle(remote, slots=2)
+    server = StdioServerParameters(command=str(world.bin / "sluicectl"), args=["mcp"], env=world.env(), cwd=clone.path)
+
+    async def story():
+        async with Client(server) as client:
+
+            async def use(tool, most, **arguments):
+                reply = await call(client, tool, **arguments)
+                assert len(json.dumps(reply)) < most
+                return reply
+
+            for tool in ("status", "history", "stats", "inbox"):
+                await use(tool, 2_000)
+            assert (await use("status", 2_000, id=ids[0]))["timeline"]
+            assert (await use("logs", 1_000, last_chars=300))["logs"][0]["log"].endswith("100000\n")
+            for tool in ("wait", "logs", "check"):
+                assert "100000" in json.dumps(await use(tool, 4_000))
+            assert len((await use("status", 100_000, all=True, full=True))["branches"][0]["submissions"]) == len(ids)
+            told = []
+            while outcomes := (await use("inbox", 4_000, ack=True))["outcomes"]:
+                told += [outcome["id"] for outcome in outcomes]
+            assert sorted(told) == sorted(ids)
+            assert (await use("checkout", 2_000))["commit"] == clone.git("rev-parse", "HEAD")
 
     anyio.run(story)

@@ -131,3 +131,13 @@ def test_a_descriptor_that_lies_outside_the_project_is_not_read(tmp_path):
     discover([project])
     (project / ".agents").symlink_to((project / ".agents").rename(tmp_path / "moved"))
     assert discover([project])[0].problems == (f"{DESCRIPTOR} leaves the project",)
+
+
+def test_a_clone_with_a_queue_is_a_project_with_no_descriptor(world):
+    remote = world.remote('[checks.tests]\nrun = "true"\n')
+    world.remote(None)
+    remote.owner.offer({"a": ""})
+    assert [each.path for each in discover([world.root])] == [remote.owner.path]
+    world.run("sluice-fleet", "add", remote.owner.path)
+    (project,) = world.run("sluice-fleet", "status", "--json").json["projects"]
+    assert (project["waiting"], project["problem"]) == (1, None)

@@ -168,3 +168,26 @@ def test_more_repositories_than_connections_stay_live_through_a_restart(world, s
     expect(page.locator(".link")).to_have_text("live")
     id = remotes[6].owner.offer({"a": "a"})
     expect(row(page, "outcomes", id).locator(".badge")).to_have_text("landed")
+
+
+def test_the_history_leads_to_a_timeline_and_that_to_a_running_log(world, serve, page):
+    remote = world.remote(world.witness.policy(tests=f"echo begun; test ! -e slow || {{ {world.witness.gate}; }}"))
+    page.goto(serve(remote)[1])
+    assert remote.outcomes(remote.owner.offer({"a": ""}, subject=MARKUP)) == ["landed"]
+    button(page, "History").click()
+    history = page.get_by_role("dialog", name="History of main")
+    expect(history.locator("li")).to_contain_text(["landed", "host joined"])
+    history.get_by_label("Event", exact=False).first.select_option("landed")
+    expect(history.locator("li")).to_have_count(1)
+    history.get_by_role("button", name=MARKUP).click()
+    expect(page.locator(".timeline")).to_contain_text("tests on host-1")
+    page.reload()
+
+    slow = remote.owner.offer({"slow": ""})
+    expect(row(page, "queue", slow)).to_contain_text("testing")
+    button(row(page, "queue", slow), "Timeline").click()
+    button(page.locator(".timeline"), "Log").click()
+    expect(page.locator("dialog.logs")).to_contain_text("begun")
+    world.witness.open_gate()
+    expect(page.locator("dialog.logs")).to_contain_text("it has ended")
+    assert page.evaluate("window.ran") is None

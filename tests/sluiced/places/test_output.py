@@ -1,11 +1,13 @@
 import base64
+import re
 import tracemalloc
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sluice_core.base.limits import MIB
-from sluiced.places.output import Output
+from sluiced.places.output import Output, unseen
 from sluiced.system.limits import MAX_LOG_BYTES
 
 
@@ -45,3 +47,19 @@ def test_a_gigabyte_takes_little_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(log) <= MAX_LOG_BYTES and peak < 4 * MIB
+
+
+@pytest.mark.parametrize("step", [1_000, 100_000, 500_000])
+def test_a_follower_sees_each_byte_once_or_is_told_how_many_it_missed(step):
+    output, shown, seen = Output([]), b"", 0
+    printed = b"".join(b"%d " % number for number in range(150_000))
+    for at in range(0, len(printed), step):
+        output.write(printed[at : at + step])
+        new, seen = unseen(output.so_far(), seen)
+        shown += new
+    pieces = re.split(rb"\n\[sluice: ([\d,]+) bytes left out\]\n", shown)
+    at = 0
+    for piece, missed in zip(pieces[::2], [*pieces[1::2], b"0"], strict=True):
+        assert printed[at : at + len(piece)] == piece
+        at += len(piece) + int(missed.replace(b",", b""))
+    assert at == seen == len(printed) and (len(pieces) > 1) == (step == 500_000)

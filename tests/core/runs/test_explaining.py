@@ -1,0 +1,115 @@
+"""Runs that only explain: who broke the branch, and what a failure clashes with."""
+
+import pytest
+
+from sluice_core.undo import undoing
+from tests.support.story import POLICY, Queue
+
+
+def started(policy=POLICY, *, slots=2, explains=True):
+    """A queue that has landed something, so that its tip is not the first one seen."""
+    queue = Queue(policy, hosts=0)
+    queue.start("host-1", slots, explains=explains)
+    queue.submit("first")
+    queue.settle()
+    return queue
+
+
+def test_a_good_direct_push_is_tested_once_and_then_nothing_is_written():
+    queue = started()
+    queue.push({"a": "good"})
+    queue.settle()
+    writes = queue.writes
+    queue.wait(10_000)
+    assert (
+        [verdict for _, _, verdict in queue.ran] == ["passed", "passed"] and queue.writes == writes and not queue.held
+    )
+
+
+@pytest.mark.parametrize("place", range(6))
+def test_the_commit_that_broke_the_branch_is_found_among_six(place):
+    queue = started()
+    commits = [queue.push({f"f{number}": "bad" if number == place else "good"}) for number in range(6)]
+    queue.settle()
+    held = queue.ask("status")["branches"][0]["held"]
+    assert (held["kind"], held["culprit"]) == ("red", commits[place])
+    assert {one["commit"] for one in held["commits"]} == set(commits) and len(queue.ran) <= 7
+
+
+def test_an_innocent_submitter_is_told_to_wait_and_lands_once_the_commit_is_undone():
+    queue = started()
+    culprit = queue.push({"oops": "bad"})
+    queue.settle()
+    innocent = queue.submit("innocent")
+    queue.settle()
+    assert queue.ask("submission", id=innocent.id)["hint"].startswith("wait")
+    outside = undoing.find_outside(queue.hosts["host-1"].facts, queue.tip, culprit[:12])
+    assert queue.command(undoing.Undo(id="undo0001", submitter="lead", at=queue.now, outside=outside)) is None
+    queue.settle()
+    assert innocent.state == "landed" and "oops" not in queue.git.files(queue.tip) and not queue.held
+    again = undoing.Undo(id="undo0002", submitter="lead", at=queue.now, outside=outside)
+    assert queue.command(again) == "already_undone"
+
+
+def test_an_undo_that_names_a_false_parent_is_refused():
+    queue = started()
+    landed, pushed = queue.tip, queue.push({"a": "good"})
+    forged = undoing.BranchChange(commit=pushed, before=queue.root)
+    queue.command(undoing.Undo(id="undo0001", submitter="lead", at=queue.now, outside=forged))
+    queue.settle()
+    assert queue.ask("submission", id="undo0001")["state"] == "refused"
+    assert queue.git.files(landed).keys() <= queue.git.files(queue.tip).keys()
+
+
+@pytest.mark.parametrize("how", [{"policy": "hedge = false\n" + POLICY}, {"explains": False}])
+def test_none_is_made_where_runs_are_dear(how):
+    queue = started(**how)
+    queue.push({"oops": "bad"})
+    queue.settle()
+    assert len(queue.ran) == 1
+
+
+def test_none_is_made_for_the_first_tip_seen():
+    queue = Queue(hosts=0, files={"oops": "bad"})
+    queue.start("host-1", explains=True)
+    queue.settle()
+    assert not queue.ran and not queue.writes
+
+
+def test_it_gives_its_slot_to_a_submission_at_once():
+    queue = started(slots=1)
+    queue.push({"a": "good"})
+    queue.rounds()
+    assert queue.testing == [()]
+    work = queue.submit("work")
+    queue.rounds()
+    assert queue.testing == [(work.id,)]
+
+
+@pytest.mark.parametrize("place", range(4))
+def test_a_failure_is_given_first_and_then_names_the_landing_that_it_clashes_with(place):
+    queue = started()
+    own_base, head = queue.tip, queue.git.commit(queue.tip, {"mine": "clash"}, "Mine")
+    others = [queue.submit(f"other{n}", files={f"f{n}": "clash" if n == place else "good"}) for n in range(4)]
+    queue.settle()
+    mine = queue.submit("mine", head=head)
+    queue.rounds()
+    while mine.waiting:
+        queue.hosts["host-1"].finish()
+        queue.rounds()
+    assert mine.state == "failed" and "own base" not in mine.reason
+    outcome = mine.outcome_number
+    queue.settle()
+    clash = queue.ask("submission", id=mine.id)["clash"]
+    assert (clash["passes_on"], clash["with"]["id"], mine.outcome_number) == (own_base, others[place].id, outcome)
+    assert "passes on its own base" in mine.reason and others[place].id in mine.reason
+
+
+def test_one_that_fails_on_its_own_base_too_clashes_with_nothing():
+    queue = started()
+    head = queue.git.commit(queue.tip, {"mine": "bad"}, "Mine")
+    queue.submit("other")
+    queue.settle()
+    mine = queue.submit("mine", head=head)
+    queue.settle()
+    assert mine.state == "failed" and queue.ask("submission", id=mine.id)["clash"] is None
