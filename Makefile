@@ -7,7 +7,7 @@ WORKERS ?= $(if $(filter auto,$(JOBS)),$(shell expr $$(nproc) + 1),$(JOBS))
 SEEDS ?= 20000
 BIN := .venv/bin
 
-.PHONY: bench-records bench-waiting
+.PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
 .PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates
 
@@ -42,6 +42,17 @@ chaos: .venv/.dev  ## Ten daemons take 1,000 submissions under kills, freezes an
 
 pull-requests: .venv/.dev  ## Pull requests on a real Gitea in each merge method, with a peer killed at every write; and on each CI
 	$(BIN)/pytest -s $(addprefix tests/campaigns/pull_requests/,killings.py on_ci.py) $(ARGS)
+
+kubernetes-test: .venv/.dev .tools/kubernetes/bin/kubelet  ## Checks as Jobs, on a real cluster of one node. It needs root
+	$(BIN)/python -m tests.support.cluster $(BIN)/pytest $(addprefix tests/campaigns/kubernetes/,short.py story.py place.py) $(ARGS)
+	$(BIN)/python -m tests.support.cluster $(BIN)/pytest tests/sluiced/places -k cluster
+
+bench-kubernetes: .venv/.dev .tools/kubernetes/bin/kubelet  ## A Job beside a Docker container, and one peer with 200 Jobs
+	@$(BIN)/python -m tests.campaigns.kubernetes.bench
+
+.tools/kubernetes/bin/kubelet:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/kubernetes" --channel conda-forge \
+		kubernetes-server kubernetes-node kubernetes-client etcd
 
 forge-rates: .venv/.dev  ## What ten peers ask of GitHub in an hour, against its limits
 	@$(BIN)/python -m tests.campaigns.sim.rates

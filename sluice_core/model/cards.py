@@ -65,6 +65,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     started_at: float = 0.0
     stopped_at: float = 0.0
     containers: bool = False
+    always_networked: bool = False  # Its containers cannot be kept from the network.
     host_checks: bool = False
     labels: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()

@@ -65,6 +65,8 @@ def lacks(card: Card, check: Check) -> str:
         return "it has no slots"
     if (check.image or check.services) and not card.containers:
         return "it has no Docker engine"
+    if check.image and card.always_networked and not check.network:
+        return 'its cluster has network_policy = "none", so it takes only checks with network = true'
     if not check.image and not card.host_checks:
         return "the check has no image, and the peer was started without --allow-host-checks"
     if labels := [label for label in check.needs if label not in card.labels]:

@@ -8,9 +8,9 @@ the file also lists keeps its settings.
 import os
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from sluice_core.base.names import DEFAULT_PREFIX, digest
 from sluice_core.model.cards import OPTIONAL_NOTICES
 from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
+from sluiced.config.cluster import ClusterConfig, read_cluster
 from sluiced.config.forge import ForgeConfig, read_forge
 from sluiced.config.secret_sources import read_secrets
 from sluiced.config.tokens import Token, own_tokens, read_tokens
@@ -32,11 +33,13 @@ from sluiced.system.urls import canonical, is_same_repository
 
 MAX_SLOTS = 1_024
 
+T = TypeVar("T")
+
 Profile = Literal["refs", "files", "server"]
 
 _KEYS = (
     *("repo", "state_dir", "host", "slots", "poll", "lease", "allow_host_checks", "until_idle"),
-    *("records", "listen", "signing_key", "labels", "pass_env"),
+    *("records", "listen", "signing_key", "labels", "pass_env", "kubernetes"),
     *("token", "tls_cert", "tls_key"),
 )
 _REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify", "notify_on", "forge")
@@ -77,6 +80,7 @@ class Config(Struct, frozen=True, kw_only=True):
     signing_key: Path | None = None
     labels: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+    kubernetes: ClusterConfig | None = None
     source: Path | None = None  # The file that was read, if any.
 
 
@@ -109,28 +113,36 @@ def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
 
 
 def local_pass_env() -> tuple[str, ...]:
-    """The `pass_env` of the config that a daemon of this user would find. No secret is read."""
-    source = _usual_file()
-    try:
-        table = Table(parse_toml(_read(source), MAX_CONFIG_BYTES) if source else {}).only(_KEYS, _HOMES)
-        return tuple(table.lines("pass_env", VARIABLE))
-    except BadSetting as error:
-        raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+    """The `pass_env` of the config that a daemon of this user would find."""
+    return _read_part(None, lambda table, _: tuple(table.only(_KEYS, _HOMES).lines("pass_env", VARIABLE))) or ()
+
+
+def local_cluster(path: Path | None = None) -> ClusterConfig | None:
+    return _read_part(path, read_cluster)
 
 
 def local_forge(url: str, path: Path | None = None) -> ForgeConfig | None:
-    """The `forge` that a config gives this repository: by default, the config that a daemon of this user would find."""
+    """The `forge` that a config gives this repository."""
+
+    def read(top: Table, base: Path) -> ForgeConfig | None:
+        value = top.raw("repo")
+        for number, entry in enumerate(value if isinstance(value, list) else [value], 1):
+            table = Table(entry if isinstance(entry, dict) else {}, f"repo[{number}]")
+            if "forge" in table and is_same_repository(given := _url(table, "url", base), url):
+                return read_forge(table, given, base)
+        return None
+
+    return _read_part(path, read)
+
+
+def _read_part(path: Path | None, read: Callable[[Table, Path], T]) -> T | None:
+    """For a command, which may be unable to read the other secrets. By default, of the config of this user's daemon."""
     if not (source := path.absolute() if path else _usual_file()):
         return None
     try:
-        value = parse_toml(_read(source), MAX_CONFIG_BYTES).get("repo")
-        for number, entry in enumerate(value if isinstance(value, list) else [value], 1):
-            table = Table(entry if isinstance(entry, dict) else {}, f"repo[{number}]")
-            if "forge" in table and is_same_repository(given := _url(table, "url", source.parent), url):
-                return read_forge(table, given, source.parent)
+        return read(Table(parse_toml(_read(source), MAX_CONFIG_BYTES)), source.parent)
     except BadSetting as error:
         raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
-    return None
 
 
 def _fit_to_listen(config: Config) -> Config:
@@ -176,6 +188,7 @@ def _overlaid(config: Config, table: Table, base: Path) -> Config:
         signing_key=environment.absolute(signing_key, base) if signing_key else config.signing_key,
         labels=tuple(dict.fromkeys(table.lines("labels", LABEL))) or config.labels,
         pass_env=tuple(table.lines("pass_env", VARIABLE)) or config.pass_env,
+        kubernetes=read_cluster(table, base) or config.kubernetes,
         source=config.source,
     )
 

@@ -74,6 +74,10 @@ def _check(config: Config) -> None:
         from sluiced.server.listener import tls_context  # Slow to import.
 
         tls_context(config)
+    if config.kubernetes:
+        from sluiced.places.kubernetes.api import Api
+
+        Api(config.kubernetes)
     if config.records == "server":
         from sluiced.system.http_client import HttpConnection
 

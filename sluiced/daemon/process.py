@@ -32,7 +32,7 @@ MAX_STOP_S = 8
 
 # With --until-idle, a repository is given up on after this many rounds in a row that ended in an error.
 _TRIES_UNTIL_IDLE = 4
-_NEEDS_RESTART = ("host", "state_dir", "records", "listen", "tls_cert", "tls_key", "signing_key")
+_NEEDS_RESTART = ("host", "state_dir", "records", "listen", "tls_cert", "tls_key", "signing_key", "kubernetes")
 
 
 class Daemon:
@@ -58,7 +58,9 @@ class Daemon:
 
                 listener = Listener(lambda: self.config, self.repositories)
                 self._reload_listener = listener.reload
-            runner = CheckRunner(config.state_dir / "work", config.host, warn=self._log.warning)
+            runner = CheckRunner(
+                config.state_dir / "work", config.host, warn=self._log.warning, cluster=config.kubernetes
+            )
             async with anyio.create_task_group() as background:
                 async with anyio.create_task_group() as work:
                     host = Host(

@@ -32,6 +32,7 @@ class Abilities:
             slots=slots,
             started_at=self._started_at,
             containers=self._has_engine,
+            always_networked=bool(config.kubernetes and config.kubernetes.network_policy == "none"),
             host_checks=config.allow_host_checks,
             labels=config.labels,
             secrets=tuple(sorted(repo.secrets)),

@@ -22,10 +22,10 @@ def kept_at(directory: Path, check: Check, cache: str) -> Path:
     return directory / digest(check.image or "", check.user or "", str(PurePosixPath(cache)))[:16]
 
 
-def vacant(site: Site, cache: str) -> Path | None:
+def vacant(tree: Path, cache: str) -> Path | None:
     """The cache's path in the checkout, with its parents made, unless the candidate is in the way."""
-    path = site.tree / cache
-    if path.is_symlink() or path.exists() or not _is_plain(site, path):
+    path = tree / cache
+    if path.is_symlink() or path.exists() or not _is_plain(tree, path):
         return None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,7 +40,7 @@ def lent(site: Site) -> Iterator[None]:
 
     Its caches outside the checkout need nothing done: they are where it left them.
     """
-    paths = {cache: vacant(site, cache) for cache in site.check.caches if in_checkout(cache)}
+    paths = {cache: vacant(site.tree, cache) for cache in site.check.caches if in_checkout(cache)}
     moves = [(kept_at(site.caches, site.check, cache), path) for cache, path in paths.items() if path]
     for kept, path in moves:
         with suppress(OSError):
@@ -51,13 +51,13 @@ def lent(site: Site) -> Iterator[None]:
     finally:
         for kept, path in reversed(moves):
             with suppress(OSError):
-                if _is_plain(site, path) and path.is_dir():
+                if _is_plain(site.tree, path) and path.is_dir():
                     path.rename(kept)
 
 
-def _is_plain(site: Site, path: Path) -> bool:
+def _is_plain(tree: Path, path: Path) -> bool:
     """Whether the path is inside the checkout, with no link or `..` on the way."""
     try:
-        return path.resolve() == path and site.tree in path.parents
+        return path.resolve() == path and tree in path.parents
     except RuntimeError:  # A loop of links.
         return False

@@ -1,4 +1,4 @@
-"""The place that is the peer's own machine: check a candidate out, and run the check in Docker or on the host.
+"""One run from start to end: check a candidate out, and run the check on the host, in Docker or in the cluster.
 
 The timeout covers `setup` and `run`, since a slow pull or checkout is not the candidate's fault. A failure on a full
 disk gives no result.
@@ -7,10 +7,11 @@ disk gives no result.
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
+from queue import Empty, LifoQueue
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -20,9 +21,11 @@ from sluice_core.base.text import one_line
 from sluice_core.checks import variables
 from sluice_core.model.records import Verdict
 from sluice_core.model.step_io import Ended, Job
+from sluiced.config.cluster import ClusterConfig
 from sluiced.places import disk
 from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import nested_urls
+from sluiced.places.checkout.gitdir import Entries
 from sluiced.places.checkout.nested_urls import NeedsApproval
 from sluiced.places.checkout.tree import Checkout, Spoiled
 from sluiced.places.commands import Commands
@@ -32,6 +35,7 @@ from sluiced.places.output import Masker, Output
 from sluiced.places.protocol import Source
 from sluiced.places.sandbox import (
     LENT,
+    OWNER_WRITES,
     CannotJudge,
     Deadline,
     LayOut,
@@ -45,6 +49,11 @@ from sluiced.system.errors import redact
 
 if TYPE_CHECKING:
     from sluiced.places.docker.place import DockerPlace
+    from sluiced.places.kubernetes.place import ClusterPlace
+
+MAX_UPLOADS_AT_ONCE = 4
+
+_UPLOAD_LOOK_S = 0.5
 
 
 class _Run(NamedTuple):
@@ -59,19 +68,39 @@ class _Run(NamedTuple):
 class CheckRunner:
     """Any number of threads may call `run`, and processes too. Two that name one slot take turns."""
 
-    def __init__(self, directory: Path, host: str, *, warn: Warn = lambda _: None, echo: Sink | None = None) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        host: str,
+        *,
+        warn: Warn = lambda _: None,
+        echo: Sink | None = None,
+        cluster: ClusterConfig | None = None,
+    ) -> None:
+        """With a `cluster`, every check that has an image runs there."""
         self._directory, self._host, self._warn, self._echo = directory.resolve(), host, warn, echo
         # Not kept on disk, so that a daemon whose state was wiped still knows what is its own.
         self.owner = digest(str(self._directory), host)[:16]
         self._trash = disk.Trash(self._directory / ".trash", warn)
         self._on_host: Sandbox = HostPlace(self.owner, warn)
         self._outputs: WeakValueDictionary[str, Output] = WeakValueDictionary()
+        self._cluster: ClusterPlace | None = None
+        if cluster:
+            from sluiced.places.kubernetes import place
+
+            self._cluster = place.ClusterPlace(cluster, self.owner, host, self._directory / ".reports", warn)
+        self._free_uploads: LifoQueue[int] = LifoQueue()
+        for number in reversed(range(MAX_UPLOADS_AT_ONCE)):
+            self._free_uploads.put(number)
 
     def has_engine(self) -> bool:
-        return ping.answers()
+        return self._cluster is not None or ping.answers()
 
     def trouble(self) -> str:
         """Why this host should take no run now, or ""."""
+        return self._disk_trouble() or (self._cluster.trouble() if self._cluster else "")
+
+    def _disk_trouble(self) -> str:
         try:
             return disk.shortage(self._directory)
         except OSError as error:
@@ -80,6 +109,9 @@ class CheckRunner:
     def reap(self) -> None:
         """End what a dead daemon with this directory and host name left. Call it before any run."""
         self._on_host.reap()
+        if self._cluster:
+            self._cluster.cluster.reap()
+            self._trash.discard(self._directory / ".reports")
         if ping.may_hold(f"{ping.OWNER_LABEL}={self.owner}"):
             self._in_container.reap()
         for ownerless in self._directory.glob("*/caches/" + "[0-9a-f]" * 16 + "*"):  # Format 1's, which had no slot.
@@ -143,9 +175,15 @@ class CheckRunner:
         if check.image and not self.has_engine():
             raise CannotJudge(f"no Docker engine answers at {ping.address()}")
         shared = self._directory / source.name
-        with self._taken(source, slot, preparing):
-            for change in job.unapproved:
-                nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
+        # Closed to other users: a checkout is writable by its group, and may come to hold root's files.
+        shared.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for change in job.unapproved:
+            nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
+        if check.image and self._cluster:
+            check_out = partial(self._for_upload, job, source, preparing)
+            with self._cluster.open(check, source.name, check_out, run.sink, preparing) as stage:
+                return run.commands.perform(stage, Deadline(check.timeout_s, cancel))
+        with self._taken(shared / f"slot-{slot}", preparing):
             care = CacheCare(shared / "caches" / f"slot-{slot}", check, self._remove_cache)
             care.wait(preparing)
             lay_out = partial(self._site, job, source, slot, care, preparing)
@@ -169,42 +207,48 @@ class CheckRunner:
                 gauge.read()
 
     def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:
-        shared, own = self._directory / source.name, self._slot(source, slot)
-        checkout = Checkout(own, shared, source, deadline, LENT if job.check.image else "", umask)
+        own = self._directory / source.name / f"slot-{slot}"
+        checkout = Checkout(own, own.parent, source, deadline, LENT if job.check.image else "", umask)
+        objects = self._hold(checkout, job, care.prepare)
+        return Site(check=job.check, slot=slot, umask=umask, tree=checkout.tree, objects=objects, caches=care.directory)
+
+    @contextmanager
+    def _for_upload(self, job: Job, source: Source, deadline: Deadline) -> Iterator[tuple[Path, Entries]]:
+        """Hundreds of slots share a few checkouts, since each needs one only while it is being sent."""
+        number = None
+        while number is None:
+            deadline.check()
+            with suppress(Empty):
+                number = self._free_uploads.get(timeout=_UPLOAD_LOOK_S)
+        try:
+            with self._taken(own := self._directory / source.name / f"upload-{number}", deadline):
+                checkout = Checkout(own, own.parent, source, deadline, None, OWNER_WRITES)
+                self._hold(checkout, job, lambda _: False)
+                yield checkout.tree, checkout.entries
+        finally:
+            self._free_uploads.put(number)
+
+    def _hold(self, checkout: Checkout, job: Job, must_rewrite: Callable[[Entries], bool]) -> tuple[Path, ...]:
         names = (f"refs/heads/{job.branch}", f"refs/remotes/origin/{job.branch}")
         refs = dict.fromkeys(names, job.base) if len(job.base) == len(job.commit) else {}
         try:
-            objects = checkout.hold(job.commit, refs, care.prepare)
+            return checkout.hold(job.commit, refs, must_rewrite)
         except (OSError, UnicodeError, Spoiled):
-            self._trash.discard(own)
-            objects = checkout.hold(job.commit, refs, care.prepare)
-        return Site(
-            check=job.check,
-            slot=slot,
-            umask=umask,
-            tree=checkout.tree,
-            objects=objects,
-            caches=care.directory,
-        )
+            self._trash.discard(checkout.tree.parent)
+            return checkout.hold(job.commit, refs, must_rewrite)
 
     def _remove_cache(self, cache: Path, image: str | None) -> None:
         if image and cache.exists():
             self._in_container.take_back(image, cache)
         self._trash.discard(cache)
 
-    def _slot(self, source: Source, slot: int) -> Path:
-        return self._directory / source.name / f"slot-{slot}"
-
     @contextmanager
-    def _taken(self, source: Source, slot: int, deadline: Deadline) -> Iterator[None]:
-        own = self._slot(source, slot)
-        # Closed to other users: the checkout is writable by its group, and may come to hold root's files.
-        own.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def _taken(self, own: Path, deadline: Deadline) -> Iterator[None]:
         with disk.locked(own.with_suffix(".lock"), deadline):
             try:
                 yield
             finally:
-                if self.trouble():
+                if self._disk_trouble():
                     self._make_room(own)
 
     def _make_room(self, slot: Path) -> None:

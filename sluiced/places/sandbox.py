@@ -1,22 +1,24 @@
-"""What the places on a peer's own machine share: a checkout, and a sandbox that ends everything started in it."""
+"""What the places share: a checkout, and a sandbox that ends everything started in it."""
 
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
+from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.policy.model import Check
 
 TICK_S = 0.05
+WORK = "/work"  # Where a container has the checkout.
 # Git's object directories are mounted under this prefix in a container. The host's path may be shut to its user,
 # as `/root` is, or lie where the check makes and removes files, as in `/work` or `/tmp`.
 LENT = "/.sluice"
 # The umask of a checkout. An image's user writes to it by joining its group, unless the engine maps users to others.
-GROUP_WRITES, ANYONE_WRITES = 0o002, 0o000
+OWNER_WRITES, GROUP_WRITES, ANYONE_WRITES = 0o022, 0o002, 0o000
 
 
 Sink = Callable[[bytes], None]
@@ -49,6 +51,20 @@ class Deadline:
 
     def within(self, seconds: float) -> "Deadline":
         return Deadline(min(seconds, self._end - time.monotonic()), self._cancel, self._on_tick)
+
+    def anew(self, seconds: float) -> "Deadline":
+        return Deadline(seconds, self._cancel, self._on_tick)
+
+    @contextmanager
+    def suspended(self) -> Iterator["Deadline"]:
+        """For the place's own work between a check's commands, which is not on the check's time."""
+        began = time.monotonic()
+        try:
+            yield self.anew(MAX_PREPARE_S)
+        except Overdue:
+            raise CannotJudge(f"the place did not answer within {MAX_PREPARE_S}s") from None
+        finally:
+            self._end += time.monotonic() - began
 
     def pause(self) -> None:
         self._cancel.wait(TICK_S)

@@ -1,7 +1,7 @@
 """Test images, made from this machine's own programs by `docker import`, so that nothing is pulled.
 
 Each is made once per machine: its tag is a hash of its recipe, and a file lock keeps workers apart.
-A test that asks for an image skips if the engine or a program is absent.
+A test that asks for an image skips if the engine or a program is absent. Inside the test cluster, it goes there.
 """
 
 import fcntl
@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cluster import node
 from tests.support.tars import add
 
 # Nothing listens on port 1, so a pull fails at once and never leaves this machine.
@@ -37,6 +38,11 @@ def busybox_image(user="root"):
 
 def git_image(user="root"):
     return _image("git", user, "git")
+
+
+def bare_image():
+    """Nothing but `sh` and `tar`."""
+    return _image("bare", "root", "dash", "tar", applets=False)
 
 
 def make_image():
@@ -71,11 +77,13 @@ def _find(program):
 
 
 @functools.cache
-def _image(name, user, *programs):
-    need_docker()
-    paths = {program: _find(program) for program in ("busybox", *programs)}
+def _image(name, user, *programs, applets=True):
+    paths = {program: _find(program) for program in (*["busybox"] * applets, *programs)}
     recipe = hashlib.sha256(repr((user, paths)).encode() + Path(__file__).read_bytes()).hexdigest()[:12]
     tag = f"sluice-test-{name}:{recipe}"
+    if node.is_here():
+        return node.load_image(f"localhost/{tag}", _root_filesystem(paths), user)
+    need_docker()
     with Path(tempfile.gettempdir(), f"sluice-test-{name}-{os.getuid()}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not _succeeds("docker", "image", "inspect", tag):
@@ -105,8 +113,11 @@ def _root_filesystem(programs):
             add(tar, "usr/bin/become-root", Path(programs["id"]).read_bytes(), mode=0o4755)
         for library in libraries:
             add(tar, library, Path("/", library).read_bytes(), mode=0o755)
-        for applet in subprocess.check_output([programs["busybox"], "--list"], text=True).split():
-            add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="/usr/bin/busybox")
+        if busybox := programs.get("busybox"):
+            for applet in subprocess.check_output([busybox, "--list"], text=True).split():
+                add(tar, f"bin/{applet}", type=tarfile.SYMTYPE, linkname="/usr/bin/busybox")
+        else:
+            add(tar, "bin/sh", type=tarfile.SYMTYPE, linkname="/usr/bin/dash")
     return archive.getvalue()
 
 

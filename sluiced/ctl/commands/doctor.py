@@ -31,7 +31,7 @@ def _text(finding: Report) -> Iterator[output.Line]:
 
 
 @click.command("doctor", epilog="Example: sluicectl doctor --remote git@example.com:team/shop.git")
-@click.option("--config", type=Path, metavar="FILE", help="A peer's config, for its token for the forge.")
+@click.option("--config", type=Path, metavar="FILE", help="A peer's config, for its forge and its cluster.")
 @shared_options
 @click.pass_obj
 def command(session: Session, config: Path | None) -> int:

@@ -53,7 +53,7 @@ def examine(directory: Path, remote: str | None, config: Path | None = None) -> 
                 raise
             yield _failure(error.code, error)
         yield from host.examine_hooks(clone)
-    yield from places.examine_places(checks)
+    yield from places.examine_places(checks, config)
     yield host.examine_disk()
 
 

@@ -1,31 +1,36 @@
-"""Whether checks can run on this host. A tiny one is really run in each place, and writes to its checkout."""
+"""Whether checks can run in each place that this host offers."""
 
-import socket
-import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from shlex import quote
 
 from docker.errors import DockerException, ImageNotFound
-from msgspec.structs import replace
 
-from sluice_core.base.text import one_line
-from sluice_core.model.step_io import Job
 from sluice_core.policy.model import Check
+from sluiced.config.load import local_cluster
 from sluiced.ctl.doctor.finding import Finding
-from sluiced.git.mirror import Mirror
-from sluiced.git.trees import edit
+from sluiced.ctl.doctor.tiny_check import try_tiny_check
 from sluiced.places.docker.engine import Engine, words
-from sluiced.places.protocol import Source
-from sluiced.places.runner import CheckRunner
-from sluiced.system import environment
-
-_TINY = Check(name="doctor", run='read -r word < folder/file; echo "$word" >> folder/file; echo > new', timeout_s=60)
+from sluiced.system.errors import BadInput
 
 
-def examine_places(checks: Sequence[Check]) -> Iterator[Finding]:
+def examine_places(checks: Sequence[Check], config: Path | None) -> Iterator[Finding]:
+    try:
+        cluster = local_cluster(config)
+    except BadInput as error:
+        yield Finding("config", "fail", error.message, error.hint)
+        cluster = None
+    if cluster:
+        from sluiced.ctl.doctor.cluster import examine_cluster
+
+        yield from examine_cluster(cluster, checks)
+    else:
+        yield from _examine_docker(checks)
+    yield try_tiny_check(None, None, is_needed=any(not check.image for check in checks))
+
+
+def _examine_docker(checks: Sequence[Check]) -> Iterator[Finding]:
     """Nothing is pulled, so an image that is only in its registry is not tried."""
     services = {service.image for check in checks for service in check.services}
     images = sorted(services | {check.image for check in checks if check.image})
@@ -37,8 +42,7 @@ def examine_places(checks: Sequence[Check]) -> Iterator[Finding]:
     except (DockerException, OSError) as error:
         yield _no_engine(error, is_needed=bool(images))
     containers = dict.fromkeys((check.image, check.user) for check in checks if check.image in here)
-    for image, user in ((None, None), *containers):
-        yield _try(image, user, is_needed=any(check.image == image for check in checks))
+    yield from (try_tiny_check(image, user, is_needed=True) for image, user in containers)
 
 
 def _no_engine(error: Exception, *, is_needed: bool) -> Finding:
@@ -61,20 +65,3 @@ def _examine_image(engine: Engine, name: str, here: set[str]) -> Finding:
         return Finding("image", "fail", f"{name} is not here, and cannot be pulled: {words(error)}", hint)
     here.add(name)
     return Finding("image", "ok", f"{name} is here")
-
-
-def _try(image: str | None, user: str | None, *, is_needed: bool) -> Finding:
-    where = f"in {image}" + (f" as {user}" if user else "") if image else "on this host"
-    environment.cache_dir().mkdir(parents=True, exist_ok=True)  # The engine may not see this user's /tmp.
-    with tempfile.TemporaryDirectory(dir=environment.cache_dir(), ignore_cleanup_errors=True) as scratch:
-        private = Mirror(Path(scratch, "git"))
-        commit = private.objects.write_commit(edit(private.objects, None, {"folder/file": b"tiny\n"}), [], "Tiny\n", 0)
-        check = replace(_TINY, image=image, user=user)
-        job = Job(run="doctor", key="", check=check, commit=commit, branch="main", base=commit)
-        runner = CheckRunner(Path(scratch, "work"), socket.gethostname())
-        ended = runner.run(job, Source("doctor", private.directory, scratch), 0, threading.Event())
-    if ended.verdict == "passed":
-        return Finding("run", "ok", f"a tiny check ran {where}, and wrote to its checkout")
-    said = one_line(f"{ended.reason} {ended.log.decode(errors='replace')}", 400)
-    hint = "mend that; sluicectl check runs the policy's own checks in the same way"
-    return Finding("run", "fail" if is_needed else "warn", f"a tiny check did not pass {where}: {said}", hint)

@@ -30,7 +30,12 @@ class GitDir:
         self.path, self._deadline, self._umask = path, deadline, umask
 
     def run(
-        self, *args: str, config: Mapping[str, str] = {}, env: Mapping[str, str] = {}, access: Access | None = None
+        self,
+        *args: str,
+        config: Mapping[str, str] = {},
+        env: Mapping[str, str] = {},
+        access: Access | None = None,
+        stdin: bytes = b"",
     ) -> bytes:
         """Git's output. Raises `CannotJudge` with its words if it fails. Only a command that fetches has `access`."""
         self._deadline.check()
@@ -43,7 +48,7 @@ class GitDir:
             on_tick=self._deadline.check,
         )
         config = {"core.attributesFile": os.devnull, **config}
-        if not (ran := git.run(*args, config=list(config.items()), env=env, timeout_s=math.inf)).ok:
+        if not (ran := git.run(*args, config=list(config.items()), env=env, stdin=stdin, timeout_s=math.inf)).ok:
             raise CannotJudge(f"git {args[0]}: {one_line(ran.words, 400)}")
         return ran.out
 

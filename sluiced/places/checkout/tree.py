@@ -16,7 +16,7 @@ from msgspec import Struct
 from sluice_core.base.names import digest
 from sluiced.git import settings
 from sluiced.places import disk
-from sluiced.places.checkout import addresses, gitdir, lfs, submodules
+from sluiced.places.checkout import addresses, gitdir, lfs, packs, submodules
 from sluiced.places.checkout.gitdir import LINK, SUBMODULE, TREE, Entries, GitDir
 from sluiced.places.protocol import Source
 from sluiced.places.sandbox import ANYONE_WRITES, CannotJudge, Deadline
@@ -43,11 +43,11 @@ class Part(Struct, frozen=True):
 
 class Checkout:
     def __init__(
-        self, directory: Path, shared: Path, source: Source, deadline: Deadline, lent: str, umask: int
+        self, directory: Path, shared: Path, source: Source, deadline: Deadline, lent: str | None, umask: int
     ) -> None:
         """`directory` is this slot's own. `shared` is for what all slots of the repository may use.
 
-        The check finds each object directory at `lent` followed by its path.
+        The check finds each object directory at `lent` followed by its path. With None, the checkout has a copy.
         """
         self.tree, self._lent = directory / "tree", lent
         self._umask, self._mode = umask, 0o777 & ~umask
@@ -75,7 +75,8 @@ class Checkout:
             shutil.copy(part.repository / "shallow", git.path)
         (git.path / "index.lock").unlink(missing_ok=True)
         entries = gitdir.entries(git, part.commit)
-        self._rewrites = self._rewrites if part.depth else must_rewrite(entries)
+        if not part.depth:
+            self.entries, self._rewrites = entries, must_rewrite(entries)
         if self._rewrites:
             (git.path / "index").unlink(missing_ok=True)
         _sweep(part.tree, entries, self._mode)
@@ -106,7 +107,7 @@ class Checkout:
             env = {"GIT_WORK_TREE": str(part.tree), "GIT_INDEX_FILE": str(index)}
             git.run("update-index", "--assume-unchanged", "--", *large[start:][:_PATHS_PER_COMMAND], env=env)
         lenders = [Path(f"{self._lent}{path}") for path in _with_alternates([part.repository / "objects"])]
-        gitdir.create(theirs, part.commit, bare=False, borrowing=lenders)
+        gitdir.create(theirs, part.commit, bare=False, borrowing=() if self._lent is None else lenders)
         index.rename(theirs / "index")
         if (part.repository / "shallow").exists():
             shutil.copy(part.repository / "shallow", theirs)
@@ -122,6 +123,10 @@ class Checkout:
             Path(directory).chmod(self._mode)
             for name in names:
                 Path(directory, name).chmod(self._mode & 0o666)
+        if self._lent is None:
+            tips = {part.commit, *refs.values(), *(line.split()[0].decode() for line in tags.splitlines())}
+            stock = self._shared / "packs" / digest(str(part.repository))[:16]
+            packs.fill(git, stock, theirs / "objects/pack", tips, self._deadline)
 
     def _submodules(self, git: GitDir, part: Part, entries: Entries) -> list[Part]:
         links = {path: oid for path, (mode, oid) in entries.items() if mode == SUBMODULE}

@@ -21,11 +21,11 @@ from sluiced.places.docker import ping, users
 from sluiced.places.docker.engine import Engine, words
 from sluiced.places.docker.ping import OWNER_LABEL
 from sluiced.places.docker.services import Services
-from sluiced.places.docker.users import WORK
 from sluiced.places.sandbox import (
     ANYONE_WRITES,
     GROUP_WRITES,
     LENT,
+    WORK,
     CannotJudge,
     Deadline,
     Exited,
@@ -211,7 +211,7 @@ class _Stage:
         for cache in self._site.check.caches:
             if not caches.in_checkout(cache):
                 inside = self._expand(cache, deadline)
-            elif path := caches.vacant(self._site, cache):
+            elif path := caches.vacant(self._site.tree, cache):
                 path.mkdir()
                 for parent in path.relative_to(self._site.tree).parents:  # Some may be new.
                     (self._site.tree / parent).chmod(0o777 & ~self._site.umask)

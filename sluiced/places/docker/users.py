@@ -13,9 +13,7 @@ from docker.errors import DockerException
 from docker.types import Mount
 
 from sluiced.places.docker.engine import Engine, words
-from sluiced.places.sandbox import Deadline, Warn
-
-WORK = "/work"
+from sluiced.places.sandbox import WORK, Deadline, Warn
 
 _HAND_BACK_S = 120
 _HAND_BACK = 'own=$(stat -c %u:%g /slot); find /slot/tree -xdev ! -user "${own%:*}" -exec chown -h "$own" {} +'

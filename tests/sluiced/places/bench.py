@@ -52,7 +52,7 @@ class Project:
 
 
 class Bench:
-    def __init__(self, directory, image=None):
+    def __init__(self, directory, image=None, cluster=None):
         self.directory, self.image = directory, image
         self.project = Project(directory, "app")
         self.private = directory / "private.git"
@@ -61,7 +61,7 @@ class Bench:
         self.warnings, self.echoed = [], bytearray()
         self.state = directory / "workshop"
         self.tree = self.state / "app/slot-0/tree"
-        self.runner = CheckRunner(self.state, "host-1", warn=self.warnings.append, echo=self._echo)
+        self.runner = CheckRunner(self.state, "host-1", warn=self.warnings.append, echo=self._echo, cluster=cluster)
 
     def fetch(self):
         self.project.git("--git-dir", str(self.private), "fetch", "-q", str(self.project.remote), "+refs/*:refs/*")

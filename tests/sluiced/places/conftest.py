@@ -4,6 +4,7 @@ import pytest
 
 from tests.sluiced.places.bench import Bench, left_in_engine
 from tests.support import images
+from tests.support.cluster import node
 
 
 @pytest.fixture
@@ -20,7 +21,17 @@ def container(tmp_path):
     assert not left
 
 
-@pytest.fixture(params=["host", pytest.param("container", marks=pytest.mark.slow)])
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    from tests.support.cluster import peer
+
+    monkeypatch.setenv("KUBECONFIG", str(peer.kubeconfig()))
+    bench = Bench(tmp_path, images.git_image(), peer.config(tmp_path))
+    yield bench
+    assert not peer.listed("jobs", "-l", f"sluice.owner={bench.runner.owner}")
+
+
+@pytest.fixture(params=["cluster"] if node.is_here() else ["host", pytest.param("container", marks=pytest.mark.slow)])
 def place(request):
     return request.getfixturevalue(request.param)
 

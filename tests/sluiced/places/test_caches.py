@@ -1,5 +1,6 @@
 """Real `make` never takes another candidate's output for current, and builds no more than it must."""
 
+from tests.support.cluster import node
 import os
 import shutil
 import time
@@ -30,13 +31,14 @@ def place(place):
     return place
 
 
-on_the_host = pytest.mark.parametrize("place", ["host"], indirect=True)
+in_one_place = pytest.mark.parametrize("place", ["cluster" if node.is_here() else "host"], indirect=True)
 
 
 def build(place, script=BUILD, **fields):
     return place.passes(script, caches=CACHES, **fields).splitlines()
 
 
+@pytest.mark.skipif(node.is_here(), reason="in a cluster, every file is new to each run")
 def test_two_slots_each_build_their_own_candidate_and_only_what_differs(place):
     old, new = place.project.head, place.project.commit({"src/two.in": "new\n"})
     assert build(place, commit=old, slot=0)[-2:] == ["1", "2"]
@@ -45,13 +47,13 @@ def test_two_slots_each_build_their_own_candidate_and_only_what_differs(place):
     assert build(place, commit=old, slot=1) == ["built two", "1", "2"]
 
 
-@on_the_host
+@in_one_place
 def test_what_a_failed_recipe_left_does_not_pass_the_retry(place):
     place.project.commit({"src/two.in": "broken\n"})
     assert [place.run(BUILD, caches=CACHES).verdict for _ in range(2)] == ["failed", "failed"]
 
 
-@on_the_host
+@in_one_place
 def test_what_a_killed_recipe_left_is_built_again(place):
     place.project.commit({"Makefile": f".PRECIOUS: target/%.out\n{MAKEFILE}", "src/two.in": "slow\n"})
     with place.running(BUILD, caches=CACHES):
@@ -59,14 +61,14 @@ def test_what_a_killed_recipe_left_is_built_again(place):
     assert build(place)[-2:] == ["1", "slow"]
 
 
-@on_the_host
+@in_one_place
 def test_the_output_of_a_file_that_has_gone_is_gone_too(place):
     build(place)
     place.project.commit({"src/two.in": None})
     assert build(place, f"{BUILD}; ls target") == ["built one", "1", "all", "one.out"]
 
 
-@on_the_host
+@in_one_place
 def test_a_file_that_has_gone_empties_no_cache_that_is_older_than_it(place):
     script = f"{BUILD}; test -e target/notes.lib && echo kept || touch target/notes.lib"
     before = place.project.head
@@ -75,14 +77,14 @@ def test_a_file_that_has_gone_empties_no_cache_that_is_older_than_it(place):
     assert build(place, script, commit=before) == ["built one", "built two", "1", "2", "kept"]
 
 
-@on_the_host
+@in_one_place
 def test_new_rules_apply_to_old_files(place):
     build(place)
     place.project.commit({"Makefile": MAKEFILE.replace("cat $< >", "tr 12 ab < $< >")})
     assert build(place)[-2:] == ["a", "b"]
 
 
-@on_the_host
+@in_one_place
 def test_a_link_that_now_leads_to_an_old_file_is_noticed(place):
     link = place.project.clone / "src/zed.in"
     for name, text in (("one.in", "1"), ("two.in", "2")):
@@ -100,7 +102,7 @@ def test_a_submodule_is_built_again_with_the_rest(host, tmp_path):
     assert [host.run(BUILD, caches=CACHES).verdict for _ in range(2)] == ["failed", "failed"]
 
 
-@on_the_host
+@in_one_place
 def test_a_clock_that_was_set_back_hides_no_change(place, monkeypatch):
     with monkeypatch.context() as patch:
         ahead = time.time() + 3600

@@ -1,4 +1,4 @@
-"""What both places promise."""
+"""What every place promises. `make kubernetes-test` holds the cluster to it."""
 
 import os
 
@@ -8,6 +8,7 @@ from sluice_core.base.limits import MIB
 from sluice_core.model.suites import FailedTest
 from sluiced.system.limits import MAX_LOG_BYTES
 from tests.sluiced.places.bench import sleepers
+from tests.support.cluster import node
 
 
 @pytest.mark.parametrize(
@@ -90,6 +91,7 @@ def test_a_cancelled_run_has_no_result(place, nap):
     assert not sleepers(nap)
 
 
+@pytest.mark.skipif(node.is_here(), reason="in a cluster, the limit on processes is the kubelet's setting")
 def test_a_check_that_keeps_forking_is_stopped(place, nap, monkeypatch):
     for module in ("host.place", "docker.engine"):
         monkeypatch.setattr(f"sluiced.places.{module}.MAX_PROCESSES", 30)

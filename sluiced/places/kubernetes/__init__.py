@@ -1,0 +1,1 @@
+"""Checks as Kubernetes Jobs. Only a host whose config has `[kubernetes]` imports this."""

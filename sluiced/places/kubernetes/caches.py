@@ -1,0 +1,90 @@
+"""A check's caches, as archives on the volume that the pod template gives.
+
+Each run unpacks a copy of its own, and one that passes puts it back. So all slots share one warm cache, and no two
+build into the same. Every file of the checkout is newer than the copy. `reuse` says when it must be emptied too.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from shlex import quote
+
+import msgspec
+
+from sluice_core.base.limits import KIB
+from sluice_core.checks import reuse
+from sluice_core.policy.model import Check
+from sluiced.places import caches
+from sluiced.places.cache_care import MAX_CACHE_BYTES
+from sluiced.places.kubernetes.job import CACHES
+from sluiced.places.kubernetes.pod import Pod
+from sluiced.places.sandbox import WORK, CannotJudge, Deadline, Warn
+
+_NOTE = ".sluice-cache.json"
+_MARK = "/dev/shm/.sluice-checked-out"
+# If another run has built something since this one's files were written, that would pass for being built from them.
+_RESTORE = """mkdir -p "$dir"
+if [ -f "$archive" ] && tar -xof "$archive" -C "$dir" && [ -z "$(find "$dir" -type f -newer {mark})" ]; then
+  cat "$dir/{note}" 2>/dev/null || :
+fi
+rm -f "$dir/{note}"
+"""
+_EMPTY = 'find "$dir" -mindepth 1 -maxdepth 1 -exec rm -rf {} +'
+_SAVE = """cat > "$dir/{note}"
+if [ "$(du -sk "$dir" | cut -f1)" -gt {most} ]; then rm -f "$archive"; exit; fi
+[ -n "$(find "$dir" -mindepth 1 -newer {mark} ! -name {note})" ] || exit 0
+tar -cf "$archive.{pod}" -C "$dir" . && mv "$archive.{pod}" "$archive" || {{ rm -f "$archive.{pod}"; exit 1; }}
+find {volume} -maxdepth 1 -name '*.tar.sluice-*' -mtime +0 -exec rm -f {{}} + || :
+"""
+
+
+class PodCaches:
+    def __init__(self, pod: Pod, check: Check, repository: str, warn: Warn) -> None:
+        self._pod, self._check, self._repository, self._warn = pod, check, repository, warn
+        self._uses: dict[str, reuse.Use] = {}
+        self._now = 0
+
+    def mark(self, deadline: Deadline) -> None:
+        """Before the checkout is written. Only the pod's own clock dates its files."""
+        script = f'now=$(date +%s); touch -d "@$((now - 1))" {_MARK}; echo "$now"'
+        try:
+            self._now = int(self._pod.shell("read the clock", script, deadline))
+        except (CannotJudge, ValueError) as error:
+            self._warn(f"{self._check.image} lacks the tools that caches need, so it goes without: {error}")
+
+    def restore(self, cache: str, entries: reuse.Entries, deadline: Deadline) -> None:
+        if not self._now:
+            return
+        try:
+            note = self._shell("unpack a cache", cache, _RESTORE.format(mark=_MARK, note=_NOTE), deadline)
+        except CannotJudge as error:
+            self._shell("empty a cache", cache, f'[ ! -d "$dir" ] || {_EMPTY}', deadline)
+            self._warn(f"the cache {cache} is not used: {error}")
+            return
+        last = None
+        with suppress(msgspec.DecodeError):
+            last = msgspec.json.decode(note, type=reuse.Use)
+        use = self._uses[cache] = reuse.next_use(last, self._check, entries, self._now - 1)
+        if reuse.treatment(last, use, self._contents(cache, deadline)) == "empty":
+            self._shell("empty a cache", cache, _EMPTY, deadline)
+
+    def save(self, deadline: Deadline) -> None:
+        fields = {"note": _NOTE, "mark": _MARK, "most": MAX_CACHE_BYTES // KIB, "pod": self._pod.name, "volume": CACHES}
+        for cache, use in self._uses.items():
+            try:
+                self._shell("keep a cache", cache, _SAVE.format(**fields), deadline, msgspec.json.encode(use))
+            except CannotJudge as error:
+                self._warn(f"the cache {cache} was not kept: {error}")
+
+    def _contents(self, cache: str, deadline: Deadline) -> Iterator[tuple[str, float]]:
+        listing = self._shell("list a cache", cache, 'find "$dir" -mindepth 1 -exec stat -c "%Y %n" {} +', deadline)
+        lines = (line.partition(" ") for line in os.fsdecode(listing).split("\n"))
+        yield from ((path.rpartition("/")[2], float(at)) for at, _, path in lines if at.isdecimal())
+
+    def _shell(self, purpose: str, cache: str, script: str, deadline: Deadline, data: bytes = b"") -> bytes:
+        archive = f"{CACHES}/{self._repository}-{caches.kept_at(Path(), self._check, cache)}.tar"
+        in_home = cache.startswith("~")
+        directory = '"$HOME"/' + quote(cache.partition("/")[2]) if in_home else quote(str(PurePosixPath(WORK, cache)))
+        script = f"dir={directory} archive={quote(archive)}\n{script}"
+        return self._pod.shell(purpose, script, deadline, lambda session: session.write(data))

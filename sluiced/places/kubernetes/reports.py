@@ -1,0 +1,83 @@
+"""Bringing a check's reports back from its pod, with nothing but `sh` and `tar` there.
+
+The shell's patterns may match more than the policy's. The copies are then searched as a local checkout would be.
+"""
+
+import hashlib
+import re
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, takewhile
+from pathlib import Path, PurePosixPath
+
+from sluiced.places.kubernetes.pod import Pod
+from sluiced.places.reports import MAX_REPORT_BYTES, MAX_REPORT_FILES
+from sluiced.places.sandbox import CannotJudge, Deadline
+
+_LIST = """plain() {{ [ -f "$1" ] && [ ! -L "$1" ] && printf '%s\\n' "$1"; }}
+walk() {{
+  for f in "$1"/* "$1"/.[!.]*; do
+    if [ -d "$f" ]; then [ -L "$f" ] || walk "$f" "$2"; else case "$f" in $2) plain "$f";; esac; fi
+  done
+}}
+{{ {searches}; }} | tar -cf - -T -"""
+
+
+class ReportCopier:
+    def __init__(self, pod: Pod, patterns: tuple[str, ...], tree: Path) -> None:
+        self._pod, self._patterns, self._tree = pod, patterns, tree
+        self._known: dict[str, tuple[float, bytes]] | None = None
+
+    def expect(self, deadline: Deadline) -> None:
+        """What is there before the first command is stale."""
+        if self._known is None:
+            self._known = {name: stamp for name, stamp, _ in self._fetch(deadline)}
+
+    def copy(self, deadline: Deadline) -> None:
+        known = self._known = self._known or {}
+        for name, stamp, data in self._fetch(deadline):
+            if known.get(name) != stamp:
+                known[name], path = stamp, self._tree / name
+                with suppress(OSError):
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(data)
+
+    def _fetch(self, deadline: Deadline) -> Iterator[tuple[str, tuple[float, bytes], bytes]]:
+        """A report never decides, so one that cannot be had is done without. The archive is the check's own work."""
+        if not self._patterns:
+            return
+        command = ["sh", "-c", _LIST.format(searches="; ".join(map(_search, self._patterns)))]
+        with tempfile.TemporaryFile(dir=self._tree) as file:
+
+            def keep(data: bytes) -> None:
+                if file.tell() > MAX_REPORT_BYTES:
+                    raise CannotJudge("the reports are too large")
+                file.write(data)
+
+            with suppress(CannotJudge), self._pod.session(command, deadline) as session:
+                session.finish(keep)
+            file.seek(0)
+            with suppress(tarfile.TarError), tarfile.open(fileobj=file, mode="r:") as archive:
+                for member in islice(archive, MAX_REPORT_FILES):
+                    path = PurePosixPath(member.name)
+                    is_plain = (
+                        member.isreg() and not member.issparse() and not path.is_absolute() and ".." not in path.parts
+                    )
+                    if is_plain and (content := archive.extractfile(member)):
+                        data = content.read()
+                        yield str(path), (member.mtime, hashlib.sha256(data).digest()), data
+
+
+def _search(pattern: str) -> str:
+    """Shell that prints the files."""
+    parts = PurePosixPath(pattern).parts
+    if "**" not in parts:
+        return f'for f in ./{_escaped("/".join(parts))}; do plain "$f"; done'
+    top = "/".join([".", *takewhile(lambda part: part != "**", parts)])
+    return f'for top in {_escaped(top)}; do walk "$top" {_escaped(f"*/{parts[-1]}", "")}; done'
+
+
+def _escaped(pattern: str, but: str = r"*?\[\]!") -> str:
+    return re.sub(rf"([^\w/.{but}-])", r"\\\1", pattern)

@@ -1,0 +1,1 @@
+"""Checks as Jobs on a real API server and kubelet. These run inside `python -m tests.support.cluster`."""

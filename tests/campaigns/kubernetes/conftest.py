@@ -1,0 +1,3 @@
+from tests.sluiced.places.conftest import cluster, nap
+
+__all__ = ["cluster", "nap"]

@@ -1,0 +1,30 @@
+"""A peer's access to the test cluster, which is just what the shipped manifest grants."""
+
+import functools
+import json
+
+from sluiced.config.cluster import ClusterConfig
+from tests.support.cluster.node import home, kubectl, write_kubeconfig
+from tests.support.project import PROJECT
+from tests.support.waiting import until
+
+
+@functools.cache
+def token():
+    kubectl("apply", "-f", PROJECT / "systemd/kubernetes.yaml")
+    until(lambda: kubectl("get", "serviceaccount", "default", check=False))
+    return kubectl("create", "token", "sluiced", "--duration", "3h").strip()
+
+
+def kubeconfig():
+    return write_kubeconfig(home() / "peer.json", token())
+
+
+def config(directory, **spec):
+    """With a volume for caches in that directory. This cluster does not in fact enforce the policy."""
+    volume = {"name": "cache", "hostPath": {"path": str(directory / "volume"), "type": "DirectoryOrCreate"}}
+    return ClusterConfig(network_policy="enforced", template={"spec": {"volumes": [volume], **spec}})
+
+
+def listed(kind, *args):
+    return json.loads(kubectl("get", kind, "-o", "json", *args))["items"]
