@@ -34,7 +34,7 @@ def follow(records: Records, view: View, me: Peer, ask: Facts) -> Following | No
     jobs, declined = _given(records, context, tip)
     keep, is_lead = claims.worth_keeping(records, context), turns.is_lead(records, context)
     slots = me.free_slots + len(me.running) - len(keep - records.runs.keys())
-    is_offering = hosts.said(records, me.card).slots > 0 or (not is_lead and bool(lookup.waiting(records)))
+    is_offering = bool(lookup.waiting(records)) and (not is_lead or hosts.said(records, me.card).slots > 0)
     return Following(
         decision=Decision(
             jobs=jobs,

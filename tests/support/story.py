@@ -293,6 +293,12 @@ class Queue:
             self.now = min(self.now + self._soonest_s(), end)
             self.rounds()
 
+    def wait_for_a_run(self, within_s):
+        end = self.now + within_s
+        while not self.testing:
+            self.wait(self._soonest_s())
+            assert self.now <= end
+
     def settle(self):
         """Go on until every peer would exit under `--until-idle`."""
         for _ in range(1000):

@@ -22,7 +22,10 @@ walk() {{
     if [ -d "$f" ]; then [ -L "$f" ] || walk "$f" "$2"; else case "$f" in $2) plain "$f";; esac; fi
   done
 }}
-{{ {searches}; }} | tar -cf - -T -"""
+{{ {searches}; }} | {{
+  while IFS= read -r f; do set -- "$@" "$f"; [ $# -lt 200 ] || {{ tar -cf - "$@"; set --; }}; done
+  [ $# = 0 ] || tar -cf - "$@"
+}}"""
 
 
 class ReportCopier:
@@ -59,7 +62,7 @@ class ReportCopier:
             with suppress(CannotJudge), self._pod.session(command, deadline) as session:
                 session.finish(keep)
             file.seek(0)
-            with suppress(tarfile.TarError), tarfile.open(fileobj=file, mode="r:") as archive:
+            with suppress(tarfile.TarError), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
                 for member in islice(archive, MAX_REPORT_FILES):
                     path = PurePosixPath(member.name)
                     is_plain = (

@@ -69,6 +69,9 @@ class Agents:
         """How many submission refs the remote holds."""
         return sum(name.startswith("refs/sluice/for/") for name in pygit2.Repository(str(self.remote.path)).references)
 
+    def runs(self):
+        return self._ctl("status", "--refresh").json["branches"][0]["runs"]
+
     def look(self):
         """Every submission, as `status` gives it."""
         [branch] = self._ctl("status", "--all", "--refresh").json["branches"]

@@ -45,6 +45,7 @@ class Story:
     def time_a_takeover(self, name):
         """Seconds from the death of a host, just after it began a run, to the start of that run on another."""
         witness = self.world.witness
+        until(lambda: not self.agents.runs(), every_s=0.5)  # One that explains a failure would take the bait.
         self._trap.mkdir()
         seen = len(witness.saw("started"))
         self.agents.offer(name)

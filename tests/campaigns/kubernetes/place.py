@@ -56,7 +56,7 @@ def test_the_limits_and_the_template_reach_the_pod_and_only_setup_has_the_networ
     container = {"name": "check", "env": [{"name": "REGION", "value": "north"}]}
     place = bench(nodeSelector={"kubernetes.io/os": "linux"}, containers=[container])
     with place.running("echo $REGION started; sleep 100", cpus=0.5, memory_bytes=2**26, setup="true"):
-        pod, limits = pod_of(place), {"cpu": "500m", "memory": "64Mi"}
+        pod, limits = pod_of(place), {"cpu": "500m", "memory": str(2**26)}
         assert place.echoed == b"north started\n" and pod["metadata"]["labels"]["sluice.network"] == "none"
         assert pod["spec"]["containers"][0]["resources"] == {"limits": limits, "requests": limits}
 

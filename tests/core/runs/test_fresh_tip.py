@@ -28,17 +28,16 @@ def fail_once(queue, name="a"):
 
 @FLEETS
 @pytest.mark.parametrize("retries", [0, 1, 3])
-@pytest.mark.slow
 def test_an_outage_blames_nobody_and_leaves_no_mark(hosts, slots, retries):
     queue = with_a_passing_tip(f"retries = {retries}\n{POLICY}", hosts=hosts, slots=slots)
     queue.outage, sent = "failed", [queue.submit(name) for name in "abcdef"]
     queue.settle()
     assert ({each.state for each in sent}, queue.held) == ({"queued"}, "red")
     for _ in range(8):
-        queue.wait(1800)
+        queue.wait_for_a_run(1800)
         queue.settle()
     queue.outage = None
-    queue.wait(1800)
+    queue.wait_for_a_run(1800)
     queue.settle()
     assert ({each.state for each in sent}, queue.held) == ({"landed"}, None)
     assert queue.records.tallies["tests"].flakes == 0

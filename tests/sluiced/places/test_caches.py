@@ -1,6 +1,5 @@
 """Real `make` never takes another candidate's output for current, and builds no more than it must."""
 
-from tests.support.cluster import node
 import os
 import shutil
 import time
@@ -9,6 +8,7 @@ import pytest
 
 from tests.sluiced.places.bench import Project
 from tests.support import images
+from tests.support.cluster import node
 
 pytestmark = pytest.mark.skipif(not shutil.which("make"), reason="no make")
 
@@ -53,7 +53,7 @@ def test_what_a_failed_recipe_left_does_not_pass_the_retry(place):
     assert [place.run(BUILD, caches=CACHES).verdict for _ in range(2)] == ["failed", "failed"]
 
 
-@in_one_place
+@pytest.mark.parametrize("place", ["host"], indirect=True)
 def test_what_a_killed_recipe_left_is_built_again(place):
     place.project.commit({"Makefile": f".PRECIOUS: target/%.out\n{MAKEFILE}", "src/two.in": "slow\n"})
     with place.running(BUILD, caches=CACHES):

@@ -17,6 +17,7 @@ from sluiced.places.checkout.tree import Checkout
 from sluiced.places.runner import CheckRunner
 from sluiced.places.sandbox import CannotJudge
 from tests.sluiced.places.bench import left_in_engine, sleepers, until
+from tests.support.cluster import node
 
 DAEMON = """
 import pickle, sys, threading
@@ -84,6 +85,7 @@ def test_a_host_check_stopped_from_outside_blames_nobody(host, nap, number):
     assert not sleepers(nap)
 
 
+@pytest.mark.skipif(node.is_here(), reason="the cluster's own story kills a peer")
 def test_a_daemon_reaps_its_own_leavings_and_no_others(place, nap):
     with daemon(place, f"echo $PPID > keeper; sleep {nap}") as process:
         until(lambda: sleepers(nap))

@@ -22,7 +22,9 @@ def kubeconfig():
 
 def config(directory, **spec):
     """With a volume for caches in that directory. This cluster does not in fact enforce the policy."""
-    volume = {"name": "cache", "hostPath": {"path": str(directory / "volume"), "type": "DirectoryOrCreate"}}
+    (path := directory / "volume").mkdir(exist_ok=True)
+    path.chmod(0o777)
+    volume = {"name": "cache", "hostPath": {"path": str(path)}}
     return ClusterConfig(network_policy="enforced", template={"spec": {"volumes": [volume], **spec}})
 
 

@@ -11,7 +11,7 @@ def test_a_stranger_reproduces_a_failure_of_the_combination(world):
     remote.owner.commit({"a": "a"})
     remote.owner.push()
     id = author.offer({"b": "b"})
-    author.ctl("check")
+    author.ctl("check", "--no-merge")
     assert author.ctl("checkout", "--json", code=6).json["error"]["code"] == "not_failed"
     world.settle(remote)
     remote.owner.commit({"later": "later"})
