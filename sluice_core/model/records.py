@@ -77,6 +77,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reviewed: bool = False  # A writer has approved this head, and that counts for a change of the CI's definition.
     under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
     shown: State = "queued"  # The last outcome that the pull request was seen to show.
+    is_amended: bool = False  # More has since been found out about that outcome.
 
 
 class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -118,6 +119,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
     waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
     heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
+    reached: tuple[str, ...] | None = None  # Those whose work an undo took off the branch or put back, as it landed.
     clash: Clash | None = None
     union_paths: tuple[str, ...] = ()  # Those of its conflicts where both sides only added lines.
 
@@ -145,7 +147,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_unshown(self) -> bool:
         """Whether its pull request has yet to show its outcome."""
-        return self.pull_request is not None and self.pull_request.shown != self.state
+        return self.pull_request is not None and (self.pull_request.shown != self.state or self.pull_request.is_amended)
 
 
 class Requirement(Struct, frozen=True, omit_defaults=True):

@@ -27,6 +27,8 @@ def interests(records: Records, context: StepContext, tip: Tip) -> dict[int, Int
         is_wanted = number in awaited or number in matches
         parts: list[object] = [rules, tracked, matches.get(number), is_wanted, [(one.id, one.state) for one in own]]
         parts += _standing(records, context, tip, latest) if latest else []
+        if tasks.may_still_be_moved(records, context, number):
+            parts.append(tracked and set(tracked.moves).isdisjoint(context.view.branches.values()))
         found[number] = Interest(
             standing=digest(repr(parts)),
             progress=comment.progress(records, latest, queue) if latest and latest.waiting else "",

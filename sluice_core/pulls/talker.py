@@ -151,8 +151,9 @@ def _settle(records: Records, context: StepContext, tip: Tip, seen: Seen) -> tup
         return records, due
     own = links.by_number(records).get(number, [])
     for submission in (one for one in own if one.is_unshown):
-        records = links.relink(records, submission.id, shown=submission.state)
-    if not any(one.waiting for one in own) and (number not in forge.listed or not tip.policy.pull_requests):
+        records = links.relink(records, submission.id, shown=submission.state, is_amended=False)
+    is_open = number in forge.listed and tip.policy.pull_requests
+    if not (is_open or any(one.waiting for one in own) or tasks.may_still_be_moved(records, context, number)):
         records = links.track(records, number, None)
     return records, ()
 

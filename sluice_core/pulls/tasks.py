@@ -29,6 +29,7 @@ from sluice_core.pulls import comment, intake, links, preparing, requests, stack
 from sluice_core.pulls.requests import Accounts
 
 MAX_MERGE_DETECTION_S = 60
+MAX_LATE_MOVE_S = 120
 
 
 def rules_of(tip: Tip) -> PullRequestRules:
@@ -114,6 +115,14 @@ def _finish(records: Records, context: StepContext, tip: Tip, seen: Seen, landed
         yield from [] if awaits_the_forge(records, context, seen) else [Close(pull.head)]
     elif rules_of(tip).delete_branch and seen.may_change_branch and not above and pull.branch in context.view.branches:
         yield MoveBranch(pull.branch, context.view.branches[pull.branch], None)
+
+
+def may_still_be_moved(records: Records, context: StepContext, number: int) -> bool:
+    """A push that seemed lost may arrive after its branch was put back, since that gives it its lease again."""
+    tracked, latest = records.forge.pull_requests.get(number), links.latest(records, number)
+    if not tracked or not tracked.moves or (latest and (latest.waiting or latest.work)):
+        return False
+    return not context.waited(("forge", "moved", number), MAX_LATE_MOVE_S)
 
 
 def _reverse(records: Records, context: StepContext, seen: Seen) -> Iterator[Task]:

@@ -48,7 +48,9 @@ def look_into(records: Records, context: StepContext) -> tuple[Records, list[Wan
         wanted += [run] if run else []
         if clash != submission.clash:
             reason = one_line(submission.reason + _finding(clash), MAX_REASON_CHARS)
-            records = put(records, replace(submission, clash=clash, reason=reason))
+            link = submission.pull_request
+            link = replace(link, is_amended=True) if link and reason != submission.reason else link
+            records = put(records, replace(submission, clash=clash, reason=reason, pull_request=link))
     return records, wanted
 
 

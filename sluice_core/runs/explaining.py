@@ -4,11 +4,12 @@ They take only slots that are idle. While the rest is planned they are set aside
 come back only where those still are.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from sluice_core.checks.keys import Tip
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records, Run
 from sluice_core.model.step_io import Peer
@@ -30,7 +31,7 @@ def resume(
 ) -> Records:
     """`me` is this peer as it was before any was set aside."""
     wanted = []
-    if tip.policy.hedge and any(card.explains for card in hosts.present(records, context.cards)):
+    if tip.policy.hedge and _is_offered(hosts.present(records, context.cards)):
         records = clashes.begin(_note_direct_push(read, records, context, tip), context, read.outcomes)
         records, of_clashes = clashes.look_into(records, context)
         of_push = breakage.of_direct_push(records, context, tip)
@@ -48,6 +49,11 @@ def resume(
         records = claims.claim(records, context, wanted)
     context.followup.hungry = is_hungry
     return records
+
+
+def _is_offered(present: Sequence[Card]) -> bool:
+    """A peer of an earlier release would cancel such a run each time that it was claimed."""
+    return any(card.explains for card in present) and all(card.folds_results for card in present)
 
 
 def _may_go_on(records: Records, context: StepContext, run: Run) -> bool:

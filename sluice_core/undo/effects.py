@@ -6,40 +6,65 @@ that it depends on, and no work is landed twice.
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from sluice_core.model.records import LandedChange, Records, Submission
 from sluice_core.queue import lookup, order
-from sluice_core.queue.outcomes import conclude
+from sluice_core.queue.outcomes import conclude, put
 
 
 def take_effect(records: Records, undo: Submission, now: float) -> Records:
-    """An undo has just landed, or been undone. Give its targets the opposite state, and so on for theirs."""
-    changed = [undo]
-    for cause in changed:
-        for original in filter(None, (lookup.find(records, work.id) for work in cause.undoes)):
-            if original.state != cause.state or not original.work:
-                continue
-            if cause.state == "undone" and original.undone_by != cause.id:
-                continue  # Another took it back, so this revert never touched its work.
-            # The time stays that of the first landing, which is what time to land is measured by.
-            at = original.finished_at or now
-            if cause.state == "landed":
-                why = f"taken back by {cause.id} ({cause.submitter})" + f": {cause.message}" * bool(cause.message)
-                first = original.landed_number or original.outcome_number
-                records = conclude(records, original, "undone", why, at, undone_by=cause.id, landed_number=first)
-            else:
-                why = f"landed again, since {cause.id}, which took it back, was undone"
-                records = conclude(records, original, "landed", why, at, undone_by=None)
-            changed.append(records.submissions[original.id])
+    """An undo has just landed, or been undone. Give its targets the opposite state, and so on for theirs.
+
+    Each target is followed to its end before the next, which is the order in which their commits are reverted.
+    """
+    due, reached = [(undo, work) for work in reversed(undo.undoes)], set[str]()
+    while due:
+        cause, work = due.pop()
+        original = lookup.find(records, work.id)
+        if not original or original.state != cause.state or not original.work:
+            continue
+        if cause.state == "undone" and original.undone_by != cause.id:
+            continue  # Another took it back, so this revert never touched its work.
+        # The time stays that of the first landing, which is what time to land is measured by.
+        at = original.finished_at or now
+        if cause.state == "landed":
+            why = f"taken back by {cause.id} ({cause.submitter})" + f": {cause.message}" * bool(cause.message)
+            first = original.landed_number or original.outcome_number
+            records = conclude(records, original, "undone", why, at, undone_by=cause.id, landed_number=first)
+        else:
+            why = f"landed again, since {cause.id}, which took it back, was undone"
+            records = conclude(records, original, "landed", why, at, undone_by=None)
+        due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]
+        reached ^= set() if original.undoes else {original.id}
+    if (known := records.submissions.get(undo.id)) and undo.undoes and undo.state == "landed" and known.reached is None:
+        records = put(records, replace(known, reached=tuple(sorted(reached))))
     return records
 
 
 def would_change(records: Records, works: Sequence[LandedChange]) -> list[Submission]:
     """Those whose state an undo of `works` would change, as they would then be."""
+    return _changed(records, _after(records, works))
+
+
+def _after(records: Records, works: Sequence[LandedChange]) -> Records:
     undo = Submission(id="undo", head="", subject="", submitter="", number=0, state="landed", undoes=tuple(works))
-    after = take_effect(records, undo, 0.0)
-    return [
-        submission for id, submission in after.submissions.items() if submission.state != lookup.state_of(records, id)
-    ]
+    return take_effect(records, undo, 0.0)
+
+
+def _changed(before: Records, after: Records) -> list[Submission]:
+    return [one for id, one in after.submissions.items() if one.state != lookup.state_of(before, id)]
+
+
+def _overreach(records: Records, works: Sequence[LandedChange]) -> str:
+    """Reverting an undo's commit moves only the work that this commit moved, whatever its targets have become."""
+    for work in works:
+        target, after = lookup.find(records, work.id), _after(records, [work])
+        if target and target.reached is not None:
+            for one in (one for one in _changed(records, after) if not one.undoes and one.id not in target.reached):
+                return f"it would have to make {one.id} {one.state}, but {target.id} never touched that work"
+        records = after
+    return ""
 
 
 def without_repeats(records: Records, newest_first: Sequence[Submission]) -> list[Submission]:
@@ -77,7 +102,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
                 submission.id in changed and id not in holder and lookup.state_of(records, id) == "undone"
             ):
                 return f"{submission.id} would stand without {id}, which it depends on"
-    return ""
+    return _overreach(records, works)
 
 
 def work_carried_by(records: Records, submission: Submission) -> list[str]:

@@ -40,8 +40,8 @@ find {volume} -maxdepth 1 -name '*.tar.sluice-*' -mtime +0 -exec rm -f {{}} + ||
 
 
 class PodCaches:
-    def __init__(self, pod: Pod, check: Check, repository: str, warn: Warn) -> None:
-        self._pod, self._check, self._repository, self._warn = pod, check, repository, warn
+    def __init__(self, pod: Pod, check: Check, warn: Warn) -> None:
+        self._pod, self._check, self._warn = pod, check, warn
         self._uses: dict[str, reuse.Use] = {}
         self._now = 0
 
@@ -83,7 +83,7 @@ class PodCaches:
         yield from ((path.rpartition("/")[2], float(at)) for at, _, path in lines if at.isdecimal())
 
     def _shell(self, purpose: str, cache: str, script: str, deadline: Deadline, data: bytes = b"") -> bytes:
-        archive = f"{CACHES}/{self._repository}-{caches.kept_at(Path(), self._check, cache)}.tar"
+        archive = f"{CACHES}/{caches.kept_at(Path(), self._check, cache)}.tar"
         in_home = cache.startswith("~")
         directory = '"$HOME"/' + quote(cache.partition("/")[2]) if in_home else quote(str(PurePosixPath(WORK, cache)))
         script = f"dir={directory} archive={quote(archive)}\n{script}"

@@ -33,8 +33,10 @@ _KEPT_S = 60  # Once it has ended, so that the peer can still read why.
 _USUAL_REQUESTS = {"cpu": "100m", "memory": "256Mi"}
 
 
-def manifest(name: str, check: Check, template: Object, labels: Mapping[str, str], user: Object) -> Object:
-    """`user` has the fields of a security context that say who runs the check."""
+def manifest(
+    name: str, check: Check, template: Object, labels: Mapping[str, str], user: Object, repository: str
+) -> Object:
+    """`user` has the fields of a security context that say who runs the check. It sees one repository's caches."""
     pod = copy.deepcopy(template)
     metadata, spec = pod.setdefault("metadata", {}), pod.setdefault("spec", {})
     labels = {**labels, RUN_LABEL: name}
@@ -45,7 +47,7 @@ def manifest(name: str, check: Check, template: Object, labels: Mapping[str, str
     given = spec.get("containers", [])
     base: Object = next((one for one in given if one["name"] == CHECK or "image" not in one), {})
     spec["containers"] = [
-        _check_container(base, check, user, has_caches=keeps_caches(check, template)),
+        _check_container(base, check, user, repository if keeps_caches(check, template) else ""),
         *(_service_container(base, container, service) for container, service in services(check).items()),
         *(one for one in given if one is not base),
     ]
@@ -83,11 +85,11 @@ def keeps_caches(check: Check, template: Object) -> bool:
     return bool(check.caches) and any(volume["name"] == CACHE_VOLUME for volume in volumes)
 
 
-def _check_container(base: Object, check: Check, user: Object, *, has_caches: bool) -> Object:
+def _check_container(base: Object, check: Check, user: Object, caches: str) -> Object:
     asked = {"memory": str(check.memory_bytes)} if check.memory_bytes else {}
     asked |= {"cpu": f"{math.ceil(check.cpus * 1000)}m"} if check.cpus else {}
     mounts = [{"name": "sluice-work", "mountPath": WORK}, {"name": "sluice-shm", "mountPath": "/dev/shm"}]
-    mounts += [{"name": CACHE_VOLUME, "mountPath": CACHES}] * has_caches
+    mounts += [{"name": CACHE_VOLUME, "mountPath": CACHES, "subPath": caches}] * bool(caches)
     confined = _confined(base)
     return {
         **base,

@@ -64,8 +64,11 @@ class ClusterPlace:
             cluster.require_no_network_policy()
         self._scratch.mkdir(parents=True, exist_ok=True)
         user = self._user(check, sink, deadline)
-        with cluster.pod(check, user, sink, deadline) as pod, tempfile.TemporaryDirectory(dir=self._scratch) as reports:
-            kept = PodCaches(pod, check, repository, cluster.warn)
+        with (
+            cluster.pod(check, user, sink, deadline, repository) as pod,
+            tempfile.TemporaryDirectory(dir=self._scratch) as reports,
+        ):
+            kept = PodCaches(pod, check, cluster.warn)
             if job.keeps_caches(check, cluster.config.template):
                 kept.mark(deadline)
             with check_out() as (tree, entries):

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 
+from sluice_core.base.limits import MIB
 from sluice_core.base.text import one_line
 from sluice_core.policy.model import Check
 from sluiced.config.cluster import ClusterConfig
@@ -15,6 +16,7 @@ from sluiced.places.kubernetes.session import LOOK_S, Session
 from sluiced.places.kubernetes.watch import PodWatch, Seen
 from sluiced.places.sandbox import CannotJudge, Deadline, Sink, Warn
 
+MAX_POD_ANSWER_BYTES = 64 * MIB
 MAX_FAILING_PULL_S = 20  # The kubelet tries again after 10 s, and a burst of pods can exceed its own rate of pulls.
 
 _SLOW_START_S = 15.0
@@ -30,10 +32,10 @@ class Cluster:
         self.watch = PodWatch(self.api, self._selector)
 
     @contextmanager
-    def pod(self, check: Check, user: Object, sink: Sink, deadline: Deadline) -> Iterator["Pod"]:
+    def pod(self, check: Check, user: Object, sink: Sink, deadline: Deadline, repository: str = "") -> Iterator["Pod"]:
         """A pod whose containers have started."""
         name = f"sluice-{secrets.token_hex(6)}"
-        manifest = job.manifest(name, check, self.config.template, self._labels, user)
+        manifest = job.manifest(name, check, self.config.template, self._labels, user, repository)
         with self.watch.of(name) as seen:
             try:
                 self._create("jobs", manifest)
@@ -137,10 +139,16 @@ class Pod:
     ) -> bytes:
         """The output of one of sluice's own scripts, which must succeed. `purpose` is such as "unpack the checkout"."""
         said = bytearray()
+
+        def keep(data: bytes) -> None:
+            said.extend(data)
+            if len(said) > MAX_POD_ANSWER_BYTES:
+                raise CannotJudge(f"could not {purpose} in the pod: it printed too much")
+
         with self.session(["sh", "-ec", script], deadline) as session:
             feed(session)
             session.end_input()
-            if session.finish(said.extend) != 0:
+            if session.finish(keep) != 0:
                 words = one_line(os.fsdecode(session.errors), 400) or session.failure
                 raise CannotJudge(f"could not {purpose} in the pod: {words}")
         return bytes(said)

@@ -1,6 +1,6 @@
 """A state machine over the commands. The audit judges every event, and each story must then come to rest."""
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, rule
 
@@ -98,6 +98,7 @@ TestCommands.settings = settings(
     max_examples=40,
     stateful_step_count=25,
     derandomize=True,
+    phases=[Phase.generate],  # Shrinking takes many minutes, and a failure comes with its trace.
     database=None,
     deadline=None,
     suppress_health_check=list(HealthCheck),

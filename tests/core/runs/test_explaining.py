@@ -9,7 +9,7 @@ from tests.support.story import POLICY, Queue
 def started(policy=POLICY, *, slots=2, explains=True):
     """A queue that has landed something, so that its tip is not the first one seen."""
     queue = Queue(policy, hosts=0)
-    queue.start("host-1", slots, explains=explains)
+    queue.start("host-1", slots, explains=explains, folds_results=True)
     queue.submit("first")
     queue.settle()
     return queue
@@ -69,9 +69,17 @@ def test_none_is_made_where_runs_are_dear(how):
     assert len(queue.ran) == 1
 
 
+def test_none_is_made_while_a_peer_of_an_earlier_release_would_cancel_it():
+    queue = started()
+    queue.start("old")
+    queue.push({"oops": "bad"})
+    queue.settle()
+    assert len(queue.ran) == 1
+
+
 def test_none_is_made_for_the_first_tip_seen():
     queue = Queue(hosts=0, files={"oops": "bad"})
-    queue.start("host-1", explains=True)
+    queue.start("host-1", explains=True, folds_results=True)
     queue.settle()
     assert not queue.ran and not queue.writes
 

@@ -63,3 +63,13 @@ def test_an_old_undo_is_not_landed_again_over_a_fix(queue):
     undone(queue, a)
     land(queue, "fix", on=a)
     assert undo(queue, again) == "has_dependents"
+
+
+def test_an_undo_that_left_work_alone_is_not_taken_to_have_moved_it(queue):
+    a, b = land(queue, "a", "b")
+    again = undone(queue, undone(queue, a, b))
+    of_a = undone(queue, a)
+    only_of_b = undone(queue, undone(queue, again))
+    undone(queue, of_a)
+    assert undo(queue, only_of_b) == "has_dependents"
+    assert (states(a, b), on_branch(queue)) == ("landed landed", "a b")
