@@ -99,15 +99,16 @@ def _undone_by(landed: Mapping[str, Landed]) -> dict[str, str]:
     """Which undo keeps each submission off the branch. Undoing an undo gives back only what that undo took."""
     undone_by: dict[str, str] = {}
     for undo in (other for other in landed.values() if other.undoes):
-        changed = [undo]
-        for cause in changed:
-            for id in (id for id in cause.undoes if id in landed):
-                if cause.id not in undone_by and id not in undone_by:
-                    undone_by[id] = cause.id
-                    changed.append(landed[id])
-                elif cause.id in undone_by and undone_by.get(id) == cause.id:
-                    del undone_by[id]
-                    changed.append(landed[id])
+        due = [(undo.id, id) for id in reversed(undo.undoes)]
+        while due:
+            cause, id = due.pop()
+            if id in landed and cause not in undone_by and id not in undone_by:
+                undone_by[id] = cause
+            elif id in landed and cause in undone_by and undone_by.get(id) == cause:
+                del undone_by[id]
+            else:
+                continue
+            due += [(id, other) for other in reversed(landed[id].undoes)]
     return undone_by
 
 

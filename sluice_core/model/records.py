@@ -119,7 +119,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
     waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
     heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
-    reached: tuple[str, ...] | None = None  # Those whose work an undo took off the branch or put back, as it landed.
+    moved: dict[str, bool] | None = None  # Of an undo that landed: whose work it put back (true), or took off.
     clash: Clash | None = None
     union_paths: tuple[str, ...] = ()  # Those of its conflicts where both sides only added lines.
 

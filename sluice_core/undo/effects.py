@@ -4,7 +4,7 @@ At any depth, two things must hold for `landed` to mean that the work is on the 
 that it depends on, and no work is landed twice.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -18,7 +18,7 @@ def take_effect(records: Records, undo: Submission, now: float) -> Records:
 
     Each target is followed to its end before the next, which is the order in which their commits are reverted.
     """
-    due, reached = [(undo, work) for work in reversed(undo.undoes)], set[str]()
+    before, due = records, [(undo, work) for work in reversed(undo.undoes)]
     while due:
         cause, work = due.pop()
         original = lookup.find(records, work.id)
@@ -36,9 +36,9 @@ def take_effect(records: Records, undo: Submission, now: float) -> Records:
             why = f"landed again, since {cause.id}, which took it back, was undone"
             records = conclude(records, original, "landed", why, at, undone_by=None)
         due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]
-        reached ^= set() if original.undoes else {original.id}
-    if (known := records.submissions.get(undo.id)) and undo.undoes and undo.state == "landed" and known.reached is None:
-        records = put(records, replace(known, reached=tuple(sorted(reached))))
+    if (known := records.submissions.get(undo.id)) and undo.undoes and undo.state == "landed" and known.moved is None:
+        moved = {one.id: one.state == "landed" for one in _changed(before, records) if not one.undoes}
+        records = put(records, replace(known, moved=moved))
     return records
 
 
@@ -56,13 +56,21 @@ def _changed(before: Records, after: Records) -> list[Submission]:
     return [one for id, one in after.submissions.items() if one.state != lookup.state_of(before, id)]
 
 
-def _overreach(records: Records, works: Sequence[LandedChange]) -> str:
-    """Reverting an undo's commit moves only the work that this commit moved, whatever its targets have become."""
+def _mismatch(records: Records, works: Sequence[LandedChange], holder: Mapping[str, str]) -> str:
+    """Reverting an undo's commit moves just the work that this commit moved, whatever its targets have become since."""
     for work in works:
         target, after = lookup.find(records, work.id), _after(records, [work])
-        if target and target.reached is not None:
-            for one in (one for one in _changed(records, after) if not one.undoes and one.id not in target.reached):
+        if target and target.moved is not None:
+            for one in (one for one in _changed(records, after) if not one.undoes and one.id not in target.moved):
                 return f"it would have to make {one.id} {one.state}, but {target.id} never touched that work"
+            for id, was_put_back in target.moved.items():
+                if (lookup.state_of(after, id) == "landed") == was_put_back:
+                    return f"it would move the work of {id}, which another undo has moved since {target.id} did"
+                carried = (
+                    work_carried_by(records, moved) if was_put_back and (moved := lookup.find(records, id)) else ()
+                )
+                for other in (other for other in carried if holder.get(other, other) != other):
+                    return f"it would take the work of {other} from under {holder[other]}, which brought it back"
         records = after
     return ""
 
@@ -102,7 +110,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
                 submission.id in changed and id not in holder and lookup.state_of(records, id) == "undone"
             ):
                 return f"{submission.id} would stand without {id}, which it depends on"
-    return _overreach(records, works)
+    return _mismatch(records, works, holder)
 
 
 def work_carried_by(records: Records, submission: Submission) -> list[str]:

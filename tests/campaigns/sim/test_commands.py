@@ -1,5 +1,8 @@
 """A state machine over the commands. The audit judges every event, and each story must then come to rest."""
 
+from random import Random
+
+import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, initialize, rule
@@ -103,3 +106,15 @@ TestCommands.settings = settings(
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )
+
+
+@pytest.mark.parametrize("seed", [110, 121, 219, 261, 313, 319])
+def test_a_tangle_of_undos_leaves_every_outcome_true(seed):
+    chance = Random(seed)
+    merge = chance.choice(("merge", "squash", "rebase"))
+    with World(seed, Setup(peers=1, pace=PACE, check_s=1.0, policy="whole", merge=merge)) as world:
+        for _ in range(25):
+            world.happen(chance.choice(list(REGRETS)))
+            world.loop.run_for(chance.choice((0, 6, 6)))
+        world.calm()
+        assert sum(bool(mark.undoes) for mark in world.audit.marks) > 5
