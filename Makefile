@@ -9,13 +9,16 @@ BIN := .venv/bin
 
 .PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
-.PHONY: test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates
+.PHONY: test long-test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates
 
-test: lint  ## Linters, then every test
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal $(ARGS)
+test: lint  ## Linters, then every test but the long campaigns
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
+
+long-test: .venv/.dev  ## The demo, ten peers in containers, a flood of refs, and an hour on GitHub
+	$(BIN)/pytest -m long $(ARGS)
 
 quick: lint  ## Linters, then the tests that start no daemon, container or server
-	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow" $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow and not long" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check

@@ -3,7 +3,6 @@
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -124,16 +123,6 @@ class Api:
             if headers.get(f"{prefix}-remaining") == "0" and (reset := headers.get(f"{prefix}-reset", "")).isdecimal():
                 return max(float(reset) - self.forge_time, 1.0)
         return _USUAL_RETRY_AFTER_S if status == 429 or b"rate limit" in reply.body.lower() else 0.0
-
-
-@contextmanager
-def unless(*statuses: int) -> Iterator[None]:
-    """Go on past a request that the forge declines with one of these."""
-    try:
-        yield
-    except Declined as declined:
-        if declined.status not in statuses:
-            raise
 
 
 def part(text: str) -> str:

@@ -1,5 +1,7 @@
 """What a peer needs of a forge. Any method may raise a `ForgeError`. Every list is read to its end."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, NamedTuple, Protocol
 
 from sluice_core.model.forge import CiReport, Event, Merging, Protection, PullRequest, Readiness, Status
@@ -95,3 +97,13 @@ class Forge(Protocol):
 
     def examine(self, branch: str) -> list[Observation]:
         """The token's rights, and each setting that sluice needs. It changes nothing."""
+
+
+@contextmanager
+def unless(*statuses: int) -> Iterator[None]:
+    """Go on past a request that the forge declines with one of these."""
+    try:
+        yield
+    except Declined as declined:
+        if declined.status not in statuses:
+            raise

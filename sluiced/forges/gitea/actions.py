@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from sluice_core.checks.statuses import newest
 from sluice_core.model.forge import CiReport, Status
 from sluiced.config.forge import ForgeConfig
-from sluiced.forges.api import Api, unless
+from sluiced.forges.api import Api
 from sluiced.forges.gitea import replies
+from sluiced.forges.protocol import unless
 
 REPORTER = "gitea-actions"
 MAX_TASK_PAGES = 20

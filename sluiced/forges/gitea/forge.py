@@ -19,11 +19,11 @@ from sluice_core.model.forge import (
     StatusState,
 )
 from sluiced.config.forge import ForgeConfig
-from sluiced.forges.api import Api, part, unless
+from sluiced.forges.api import Api, part
 from sluiced.forges.gitea import replies
 from sluiced.forges.gitea.actions import REPORTER, Actions
 from sluiced.forges.memo import Remembering, once_a_round
-from sluiced.forges.protocol import Declined, Observation
+from sluiced.forges.protocol import Declined, Observation, unless
 
 T = TypeVar("T")
 

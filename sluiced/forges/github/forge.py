@@ -21,11 +21,11 @@ from sluice_core.model.forge import (
     StatusState,
 )
 from sluiced.config.forge import ForgeConfig
-from sluiced.forges.api import Api, part, unless
+from sluiced.forges.api import Api, part
 from sluiced.forges.github import replies, reviewing
 from sluiced.forges.github.app import App
 from sluiced.forges.memo import Remembering, once_a_round
-from sluiced.forges.protocol import Declined, ForgeError, Observation, Outage
+from sluiced.forges.protocol import Declined, ForgeError, Observation, Outage, unless
 
 _STATES: dict[str, StatusState] = {
     "success": "passed",

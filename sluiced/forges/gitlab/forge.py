@@ -18,10 +18,10 @@ from sluice_core.model.forge import (
     StatusState,
 )
 from sluiced.config.forge import ForgeConfig
-from sluiced.forges.api import Api, part, unless
+from sluiced.forges.api import Api, part
 from sluiced.forges.gitlab import replies
 from sluiced.forges.memo import Remembering, once_a_round
-from sluiced.forges.protocol import Declined, Observation
+from sluiced.forges.protocol import Declined, Observation, unless
 
 _DEVELOPER = 30
 _STATES: dict[str, StatusState] = {

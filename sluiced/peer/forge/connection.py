@@ -7,8 +7,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.cards import Card, ForgeAccess
 from sluice_core.model.context import backoff_s
-from sluiced.forges.api import unless
-from sluiced.forges.protocol import ForgeError, Outage
+from sluiced.forges.protocol import ForgeError, Outage, unless
 from sluiced.peer.ports import ForgePort, Ports
 
 _TRIES_BEFORE_IDLE = 3

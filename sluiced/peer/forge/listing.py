@@ -10,7 +10,7 @@ from sluice_core.model.cards import Card
 from sluice_core.model.forge import PullRequest
 from sluice_core.model.records import Records
 from sluice_core.pulls.routing import Route, Router
-from sluiced.forges.api import unless
+from sluiced.forges.protocol import unless
 from sluiced.peer.forge.connection import Connection
 from sluiced.peer.ports import Ports
 

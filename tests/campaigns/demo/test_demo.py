@@ -24,6 +24,7 @@ def test_the_changes_are_what_they_claim_to_be(world):
     assert not any(passes(change) for change in bad)
 
 
+@pytest.mark.long
 @pytest.mark.timeout(420)
 def test_the_demo_ends_well(world):
     demo = world.start(sys.executable, "-m", "tests.campaigns.demo", cwd=PROJECT, env={"TMPDIR": str(world.root)})

@@ -8,6 +8,7 @@ from tests.campaigns.sim import rates
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.long
 def test_ten_peers_at_thirty_landings_an_hour_stay_under_every_rate():
     found = rates.measure()
     assert found["merged"] == 30

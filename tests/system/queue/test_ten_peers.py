@@ -27,6 +27,7 @@ def test_on_the_hosts(world):
     play(world, world.witness.check("tests", TESTS), host_checks=True)
 
 
+@pytest.mark.long
 def test_in_containers(world):
     with watched_image(busybox_image(), world.witness) as image:
         play(
