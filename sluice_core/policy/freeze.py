@@ -10,7 +10,7 @@ MAX_FREEZES = 32
 
 DAY_S = 86_400
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MOMENT = re.compile(r"(?:([a-z]{3,9}),? +)?([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])")
+_MOMENT = re.compile(r"(?:([a-z]{3,9}),?\s+)?([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])")
 _ZONE = NameRule(r"[A-Za-z][\w+-]*(/[\w+-]+)*", 'the name of a time zone, as in "Europe/Berlin" or "UTC"')
 
 

@@ -11,10 +11,18 @@ from sluice_core.model import changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Failure, Hold, Records
+from sluice_core.policy.model import Check
+from sluice_core.queue import hosts
 from sluice_core.runs import wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_OUTSIDE_SHOWN = 20
+
+
+def are_offered(records: Records, context: StepContext, tip: Tip) -> bool:
+    """Whether runs that only explain are made at all. A peer of an earlier release would keep cancelling them."""
+    present = hosts.present(records, context.cards)
+    return tip.policy.hedge and any(card.explains for card in present) and all(card.folds_results for card in present)
 
 
 def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
@@ -44,9 +52,9 @@ def explained(records: Records, context: StepContext, tip: Tip, hold: Hold | Non
     )
     hold = replace(hold, failure=replace(failure, tests=last.tests))
     suspects = _suspects(records, context, tip, hold.check)
-    left, _ = _bisect(records, context, hold.check, suspects)
+    left, due = _bisect(records, context, _check(tip, hold), suspects)
     hold = replace(hold, outside=tuple(suspects[-MAX_OUTSIDE_SHOWN:]))
-    if len(left) != 1:
+    if len(left) != 1 or (due and are_offered(records, context, tip)):
         return hold
     since = f", since {short(left[0].commit)} ({left[0].subject}), which {left[0].by} pushed past the queue"
     reason = hold.reason.replace(f" ({variables.ADVICE})", "").replace(" itself", f" itself{since}", 1)
@@ -57,7 +65,11 @@ def of_red_tip(records: Records, context: StepContext, tip: Tip) -> list[WantedR
     hold = records.hold
     if not hold or hold.kind != "red" or hold.check not in tip.keys:
         return []
-    return _bisect(records, context, hold.check, _suspects(records, context, tip, hold.check))[1]
+    return _bisect(records, context, _check(tip, hold), _suspects(records, context, tip, hold.check))[1]
+
+
+def _check(tip: Tip, hold: Hold) -> Check:
+    return next(check for check in tip.policy.checks if check.name == hold.check)
 
 
 def _suspects(records: Records, context: StepContext, tip: Tip, check: str) -> list[BranchChange]:
@@ -75,20 +87,24 @@ def _suspects(records: Records, context: StepContext, tip: Tip, check: str) -> l
 
 
 def _bisect(
-    records: Records, context: StepContext, check: str, suspects: list[BranchChange]
+    records: Records, context: StepContext, check: Check, suspects: list[BranchChange]
 ) -> tuple[list[BranchChange], list[WantedRun]]:
-    """Those still suspected, and the run that would tell more. If it fails before them all, it is none of them."""
+    """Those still suspected, and the run that would tell more. If it fails before them all, it is none of them.
+
+    As for blame, a failure counts once it has used up its retries, and the last pass must be fresher than it.
+    """
     commits = [change.before for change in suspects[:1]] + [change.commit for change in suspects]
-    found = [_key(records, context, check, commit) for commit in commits]
-    results = [verdict.covering(records, key) if key else [] for key in found]
-    judged = [next((one.verdict for one in reversed(ended) if one.verdict != "unjudged"), "") for ended in results]
-    high = judged.index("failed") if "failed" in judged else len(suspects)
-    passes = [place for place in range(high) if judged[place] == "passed"]
-    low = max(passes, default=0)
+    found = [_key(records, context, check.name, commit) or "" for commit in commits]
+    passes = [verdict.latest_passes(records, key) for key in found]
+    low = max((place for place in range(len(suspects)) if passes[place]), default=0)
+    red = (place for place in range(low, len(suspects)) if verdict.tip_is_red(records, found[place], check.retries))
+    high = next(red, len(suspects))
+    failures = verdict.latest_failures(records, found[high]) if high else []
+    is_fresh = bool(failures and verdict.claimed_since(passes[low], failures[0].recorded_in))
     place = (low + high) // 2
-    key = found[place] if high and (high - low > 1 or not passes) else None
+    key = found[place] if high and (high - low > 1 or not is_fresh) else ""
     is_due = key and not verdict.tip_is_stuck(records, key)
-    return suspects[low:high], [wanted_runs.of_tip(records, check, key, commits[place])] if key and is_due else []
+    return suspects[low:high], [wanted_runs.of_tip(records, check.name, key, commits[place])] if is_due else []
 
 
 def _key(records: Records, context: StepContext, check: str, commit: str) -> str | None:

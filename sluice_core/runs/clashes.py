@@ -86,9 +86,9 @@ def _try_on(records: Records, context: StepContext, submission: Submission, base
     files = keys.suite(context.ask, resolved[1], resolved[0])
     share = shares.write(shares.find(failure.files, files) or -1, len(files))
     ended = [one.verdict for one in verdict.attempts(records, need.key) if one.share == share]
-    if "passed" in ended or "failed" in ended:
+    if "passed" in ended or ended.count("failed") > need.retries:
         return "passed" in ended
-    return None if ended else replace(run, share=share)
+    return None if "unjudged" in ended else replace(run, share=share)
 
 
 def _finding(clash: Clash) -> str:

@@ -4,16 +4,15 @@ They take only slots that are idle. While the rest is planned they are set aside
 come back only where those still are.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from sluice_core.checks.keys import Tip
-from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records, Run
 from sluice_core.model.step_io import Peer
-from sluice_core.queue import history, hosts
+from sluice_core.queue import history
 from sluice_core.runs import breakage, claims, clashes, wanted_runs
 
 
@@ -31,7 +30,7 @@ def resume(
 ) -> Records:
     """`me` is this peer as it was before any was set aside."""
     wanted = []
-    if tip.policy.hedge and _is_offered(hosts.present(records, context.cards)):
+    if breakage.are_offered(records, context, tip):
         records = clashes.begin(_note_direct_push(read, records, context, tip), context, read.outcomes)
         records, of_clashes = clashes.look_into(records, context)
         of_push = breakage.of_direct_push(records, context, tip)
@@ -49,11 +48,6 @@ def resume(
         records = claims.claim(records, context, wanted)
     context.followup.hungry = is_hungry
     return records
-
-
-def _is_offered(present: Sequence[Card]) -> bool:
-    """A peer of an earlier release would cancel such a run each time that it was claimed."""
-    return any(card.explains for card in present) and all(card.folds_results for card in present)
 
 
 def _may_go_on(records: Records, context: StepContext, run: Run) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from sluice_core.base.text import one_line
 from sluice_core.policy.table import NameRule, Table
 from sluiced.system import environment
+from sluiced.system.errors import redact
 from sluiced.system.limits import MAX_CONFIG_BYTES
 
 NetworkPolicy = Literal["enforced", "none"]
@@ -25,6 +26,13 @@ class ClusterConfig(Struct, frozen=True, kw_only=True):
     template: dict[str, Any] = {}  # A PodTemplateSpec.
     start_timeout_s: float = 600.0
 
+    @property
+    def credentials(self) -> list[str]:
+        """The URLs with a password, such as a proxy's, that the template gives to its containers."""
+        spec = msgspec.convert(self.template, _Template).spec
+        values = (str(variable.get("value", "")) for container in spec.containers for variable in container.env)
+        return [value for value in values if redact(value) != value]
+
 
 class _Metadata(Struct):
     labels: dict[str, str] = {}
@@ -34,6 +42,7 @@ class _Metadata(Struct):
 class _Container(Struct, rename="camel"):
     name: str
     resources: dict[str, dict[str, Any]] = {}
+    env: list[dict[str, Any]] = []
     security_context: dict[str, Any] = {}
     volume_mounts: list[dict[str, Any]] = []
 

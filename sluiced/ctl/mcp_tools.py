@@ -49,6 +49,7 @@ Full = Annotated[bool, Field(description="Leave nothing out, however long it get
 Since = Annotated[str | None, Field(description="Such as 12h, 17:00 or 2030-01-31.")]
 
 _LOG_CHARS = 2_400  # Shared by all the logs of one reply.
+_MOST_LOGS = 3
 _LIVE_PATIENCE_S = 8.0
 
 
@@ -133,6 +134,7 @@ class Tools:
         last_chars: Annotated[
             int | None, Field(ge=1, le=MAX_LOG_BYTES, description="How much of each log's end; by default a page.")
         ] = None,
+        full: Full = False,
         directory: Directory = ".",
     ) -> Report:
         """The output of a submission's failed checks; with none, of its running ones, or its flakes and passes.
@@ -144,12 +146,18 @@ class Tools:
         if report["state"] == "testing" and all(entry["verdict"] == "passed" for entry in report["logs"]):
             first = islice(LiveLogs(session, report["id"]).follow(_LIVE_PATIENCE_S), 1)
             report["logs"] = [{**piece, "verdict": "running", "complete": False} for piece in first] or report["logs"]
+        if len(report["logs"]) > _MOST_LOGS and not full:
+            report.update(
+                logs=sorted(report["logs"], key=lambda one: one["verdict"] == "passed")[:_MOST_LOGS], cut=True
+            )
         for entry in report["logs"]:
             entry.pop("log_tail", None)
-            if len(entry["log"]) > (chars := last_chars or _LOG_CHARS // len(report["logs"])):
+            if len(entry["log"]) > (
+                chars := last_chars or (MAX_LOG_BYTES if full else _LOG_CHARS // len(report["logs"]))
+            ):
                 entry.update(log=entry["log"][-chars:], complete=False)
         is_failure = any(entry["verdict"] != "passed" for entry in report["logs"])
-        return report if last_chars else brief.fit(report, is_failure=is_failure)
+        return report if last_chars or full else brief.fit(report, is_failure=is_failure)
 
     def check(
         self,

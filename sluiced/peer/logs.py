@@ -1,6 +1,7 @@
 """Publishing runs' logs: a failure's at once, a pass's with the next write, and a growing one while it is watched."""
 
 from collections.abc import Iterable
+from itertools import islice
 
 from msgspec import Struct
 
@@ -9,6 +10,8 @@ from sluice_core.model.records import Run
 from sluiced.git.protocol import Won
 from sluiced.peer.ports import Ports
 from sluiced.records.logs import minor
+
+MAX_WATCHED_RUNS = 16
 
 
 class _Watched(Struct):
@@ -37,12 +40,17 @@ class LogSender:
 
     def send_watched(self, host: str, runs: Iterable[Run]) -> None:
         ports, now = self._ports, self._ports.clock.monotonic()
-        before, self._watched = self._watched, {}
-        for run in (run for run in runs if run.watched_at and run.host == host):
+        before, self._watched, grown = self._watched, {}, dict[str, bytes]()
+        for run in islice((run for run in runs if run.watched_at and run.host == host), MAX_WATCHED_RUNS):
             watched = self._watched[run.id] = before.get(run.id) or _Watched(0.0, now)
             if watched.asked_at != run.watched_at:
                 watched.asked_at, watched.until = run.watched_at, now + WATCH_S
             if watched.next_at <= now < watched.until and (log := ports.workers.log_so_far(run.id)):
                 if log != watched.sent:
-                    ports.store.write_log(host, minor(run.id), log, "")
+                    grown[minor(run.id)] = log
                 watched.sent, watched.next_at = log, now + ports.pace().poll_s / 2
+        if grown:
+            last = grown.popitem()
+            for name, log in grown.items():
+                ports.store.offer_log(host, name, log)
+            ports.store.write_log(host, *last, "")

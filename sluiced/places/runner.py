@@ -123,6 +123,7 @@ class CheckRunner:
         began = time.monotonic()
         hidden = [
             *source.secrets.values(),
+            *(self._cluster.cluster.config.credentials if self._cluster else ()),
             *(ping.proxy_credentials() if job.check.image else variables.credentials(os.environ, source.pass_env)),
         ]
         output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)

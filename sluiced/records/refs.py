@@ -131,8 +131,10 @@ class RefsStore:
 
     def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
         def add(pinned: str) -> Written:
-            return self._remote.swap(self._ref("logs", flat(host)), *self._with_logs(host, {run: (log, pinned)}))
+            added = {**offered, run: (log, pinned)}
+            return self._remote.swap(self._ref("logs", flat(host)), *self._with_logs(host, added))
 
+        offered = {} if commit else self._offered.pop(host, {})  # A failure's log must not be refused for another's.
         written = add(commit)
         if isinstance(written, Lost):  # The mirror's copy of the ref was stale. The lost push refreshed it.
             written = add(commit)

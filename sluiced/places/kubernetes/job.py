@@ -33,10 +33,8 @@ _KEPT_S = 60  # Once it has ended, so that the peer can still read why.
 _USUAL_REQUESTS = {"cpu": "100m", "memory": "256Mi"}
 
 
-def manifest(
-    name: str, check: Check, template: Object, labels: Mapping[str, str], user: Object, repository: str
-) -> Object:
-    """`user` has the fields of a security context that say who runs the check. It sees one repository's caches."""
+def manifest(name: str, check: Check, template: Object, labels: Mapping[str, str], user: Object, folder: str) -> Object:
+    """`user` has the fields of a security context that say who runs the check. `folder` has its caches."""
     pod = copy.deepcopy(template)
     metadata, spec = pod.setdefault("metadata", {}), pod.setdefault("spec", {})
     labels = {**labels, RUN_LABEL: name}
@@ -47,7 +45,7 @@ def manifest(
     given = spec.get("containers", [])
     base: Object = next((one for one in given if one["name"] == CHECK or "image" not in one), {})
     spec["containers"] = [
-        _check_container(base, check, user, repository if keeps_caches(check, template) else ""),
+        _check_container(base, check, user, folder if keeps_caches(check, template) else ""),
         *(_service_container(base, container, service) for container, service in services(check).items()),
         *(one for one in given if one is not base),
     ]

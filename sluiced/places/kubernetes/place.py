@@ -12,6 +12,7 @@ from typing import IO, cast
 from msgspec.structs import replace
 
 from sluice_core.base.limits import KIB
+from sluice_core.base.names import digest
 from sluice_core.checks import reuse
 from sluice_core.policy.model import Check
 from sluiced.config.cluster import ClusterConfig
@@ -63,9 +64,10 @@ class ClusterPlace:
                 raise CannotJudge("this host's cluster cannot take the network away, and the check does not ask for it")
             cluster.require_no_network_policy()
         self._scratch.mkdir(parents=True, exist_ok=True)
+        folder = f"{repository}/{digest(check.image or '', check.user or '')[:16]}"
         user = self._user(check, sink, deadline)
         with (
-            cluster.pod(check, user, sink, deadline, repository) as pod,
+            cluster.pod(check, user, sink, deadline, folder) as pod,
             tempfile.TemporaryDirectory(dir=self._scratch) as reports,
         ):
             kept = PodCaches(pod, check, cluster.warn)
@@ -116,5 +118,7 @@ def _send(tree: Path, session: Session) -> None:
 
     stream = cast(IO[bytes], session)
     with tarfile.open(fileobj=stream, mode="w|", format=tarfile.GNU_FORMAT, bufsize=256 * KIB) as archive:
-        for path in sorted(tree.iterdir()):
-            archive.add(path, f"./{path.name}", filter=plain)
+        paths = sorted(tree.iterdir())
+        for path in paths:  # Not by recursion, which a deep tree would exhaust.
+            archive.add(path, f"./{path.relative_to(tree)}", recursive=False, filter=plain)
+            paths += sorted(path.iterdir()) if path.is_dir() and not path.is_symlink() else ()

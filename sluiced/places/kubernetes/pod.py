@@ -32,10 +32,10 @@ class Cluster:
         self.watch = PodWatch(self.api, self._selector)
 
     @contextmanager
-    def pod(self, check: Check, user: Object, sink: Sink, deadline: Deadline, repository: str = "") -> Iterator["Pod"]:
+    def pod(self, check: Check, user: Object, sink: Sink, deadline: Deadline, folder: str = "") -> Iterator["Pod"]:
         """A pod whose containers have started."""
         name = f"sluice-{secrets.token_hex(6)}"
-        manifest = job.manifest(name, check, self.config.template, self._labels, user, repository)
+        manifest = job.manifest(name, check, self.config.template, self._labels, user, folder)
         with self.watch.of(name) as seen:
             try:
                 self._create("jobs", manifest)

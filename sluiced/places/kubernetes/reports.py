@@ -15,7 +15,9 @@ from pathlib import Path, PurePosixPath
 from sluiced.places.kubernetes.pod import Pod
 from sluiced.places.reports import MAX_REPORT_BYTES, MAX_REPORT_FILES
 from sluiced.places.sandbox import CannotJudge, Deadline
+from sluiced.system.limits import MAX_TREE_DEPTH
 
+_MALFORMED = (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError)
 _LIST = """plain() {{ [ -f "$1" ] && [ ! -L "$1" ] && printf '%s\\n' "$1"; }}
 walk() {{
   for f in "$1"/* "$1"/.[!.]*; do
@@ -62,15 +64,17 @@ class ReportCopier:
             with suppress(CannotJudge), self._pod.session(command, deadline) as session:
                 session.finish(keep)
             file.seek(0)
-            with suppress(tarfile.TarError), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
-                for member in islice(archive, MAX_REPORT_FILES):
-                    path = PurePosixPath(member.name)
-                    is_plain = (
-                        member.isreg() and not member.issparse() and not path.is_absolute() and ".." not in path.parts
-                    )
-                    if is_plain and (content := archive.extractfile(member)):
+            with suppress(*_MALFORMED), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
+                for member in filter(_is_plain, islice(archive, MAX_REPORT_FILES)):
+                    if content := archive.extractfile(member):
                         data = content.read()
-                        yield str(path), (member.mtime, hashlib.sha256(data).digest()), data
+                        yield str(PurePosixPath(member.name)), (member.mtime, hashlib.sha256(data).digest()), data
+
+
+def _is_plain(member: tarfile.TarInfo) -> bool:
+    path = PurePosixPath(member.name)
+    is_inside = not path.is_absolute() and ".." not in path.parts and len(path.parts) <= MAX_TREE_DEPTH
+    return is_inside and member.isreg() and not member.issparse() and member.size <= MAX_REPORT_BYTES
 
 
 def _search(pattern: str) -> str:

@@ -41,8 +41,8 @@ class Session:
     def finish(self, sink: Sink) -> int | None:
         """Its exit code. Only the cluster's word gives that, and never the end of the stream."""
         self._connection.settimeout(LOOK_S)
-        status, pinged_at = b"", time.monotonic()
-        while True:
+        status, pinged_at, heard_at = b"", time.monotonic(), time.monotonic()
+        while time.monotonic() - heard_at < _PING_S + MAX_CLUSTER_SILENCE_S:
             self._check()
             try:
                 if time.monotonic() - pinged_at > _PING_S:
@@ -52,9 +52,10 @@ class Session:
             except websocket.WebSocketTimeoutException:
                 continue
             except (websocket.WebSocketException, OSError):
-                return self._code(status)
+                break
+            heard_at = time.monotonic()
             if kind == websocket.ABNF.OPCODE_CLOSE:
-                return self._code(status)
+                break
             stream, data = message[0] if message and kind == websocket.ABNF.OPCODE_BINARY else None, message[1:]
             if stream == _STDOUT and data:
                 sink(data)
@@ -62,6 +63,15 @@ class Session:
                 self.errors = (self.errors + data)[-_KEPT_ERROR_BYTES:]
             elif stream == _STATUS:
                 status += data
+        return self._code(status)
+
+    def answers(self, within_s: float) -> bool:
+        """A connection may be dropped on its way without a word."""
+        self._connection.settimeout(within_s)
+        with suppress(websocket.WebSocketException, OSError):
+            self._connection.ping()
+            return bool(self._connection.recv_data(control_frame=True)[0] != websocket.ABNF.OPCODE_CLOSE)
+        return False
 
     def close(self) -> None:
         with suppress(OSError):

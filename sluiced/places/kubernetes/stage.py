@@ -75,7 +75,8 @@ class PodStage:
                     code = session.finish(sink)
                 except (Overdue, CannotJudge) as error:
                     # Silence may be the node's, and then the time that has passed is no fault of the check's.
-                    if self._sweep() is None and isinstance(error, Overdue):
+                    is_silent = isinstance(error, Overdue) and not session.answers(MAX_SWEEP_S)
+                    if (self._sweep() is None and isinstance(error, Overdue)) or is_silent:
                         raise CannotJudge("its pod stopped answering") from None
                     raise
         except Overdue:

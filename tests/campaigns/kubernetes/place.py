@@ -11,6 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.policy.model import Service
+from sluiced.places import disk
 from tests.sluiced.places.bench import Bench
 from tests.support import images
 from tests.support.cluster import node, peer
@@ -53,12 +54,23 @@ def test_the_policy_may_name_a_user_who_can_write_and_use_git(cluster, user):
 
 
 def test_the_limits_and_the_template_reach_the_pod_and_only_setup_has_the_network(bench):
-    container = {"name": "check", "env": [{"name": "REGION", "value": "north"}]}
+    container = {
+        "name": "check",
+        "env": [{"name": "REGION", "value": "north"}, {"name": "P", "value": "http://u:hunter22@p"}],
+    }
     place = bench(nodeSelector={"kubernetes.io/os": "linux"}, containers=[container])
-    with place.running("echo $REGION started; sleep 100", cpus=0.5, memory_bytes=2**26, setup="true"):
+    with place.running("echo $REGION $P started; sleep 100", cpus=0.5, memory_bytes=2**26, setup="true"):
         pod, limits = pod_of(place), {"cpu": "500m", "memory": str(2**26)}
-        assert place.echoed == b"north started\n" and pod["metadata"]["labels"]["sluice.network"] == "none"
+        assert place.echoed == b"north *** started\n" and pod["metadata"]["labels"]["sluice.network"] == "none"
         assert pod["spec"]["containers"][0]["resources"] == {"limits": limits, "requests": limits}
+
+
+def test_a_deep_tree_goes_in_and_a_deep_report_is_left_out(cluster):
+    deep, project = "a/" * 1100, cluster.project
+    project.git("update-index", "--add", "--cacheinfo", f"100644,{project.git('rev-parse', 'HEAD:README')},{deep}f")
+    project.commit({})
+    assert cluster.passes(f"cat {deep}f; touch {deep}r.xml", report=(f"{deep}*.xml",)) == "app\n"
+    disk.remove(cluster.state)
 
 
 def test_a_slip_in_the_template_is_named(bench):

@@ -33,7 +33,26 @@ def test_the_commit_that_broke_the_branch_is_found_among_six(place):
     queue.settle()
     held = queue.ask("status")["branches"][0]["held"]
     assert (held["kind"], held["culprit"]) == ("red", commits[place])
-    assert {one["commit"] for one in held["commits"]} == set(commits) and len(queue.ran) <= 7
+    assert {one["commit"] for one in held["commits"]} == set(commits) and len(queue.ran) <= 10
+
+
+def test_a_flake_along_the_way_names_no_innocent_commit():
+    queue = started(slots=1)
+    commits = [queue.push({f"f{number}": "bad" if number == 3 else "good"}) for number in range(4)]
+    while not queue.held:
+        queue.rounds()
+        queue.finish()
+    queue.flakes = 1
+    queue.settle()
+    assert queue.records.hold.culprit == commits[3]
+
+
+def test_an_outage_is_not_laid_at_the_door_of_a_harmless_push():
+    queue = started()
+    queue.outage = "failed"
+    queue.push({"a": "good"})
+    queue.settle()
+    assert queue.held == "red" and not any(event.commit for event in queue.records.events if event.event == "held")
 
 
 def test_an_innocent_submitter_is_told_to_wait_and_lands_once_the_commit_is_undone():
