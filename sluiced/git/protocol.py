@@ -1,12 +1,14 @@
 """What a peer or a command needs of the git remote. The simulator stands in for it."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from msgspec import Struct
 
 from sluice_core.model.envelope import Arrival
-from sluice_core.model.facts import Answer, Query
+
+if TYPE_CHECKING:  # Every `submit` imports this file, and asks git no such question.
+    from sluice_core.model.facts import Answer, Query
 
 
 class Fetched(Struct, frozen=True):
@@ -48,7 +50,7 @@ class Remote(Protocol):
     def fetch(self) -> Fetched:
         """Fetch the branches, the tags and all of sluice's refs but the logs, at once. Raises `Unreachable`."""
 
-    def answer(self, query: Query[Any]) -> Answer: ...
+    def answer(self, query: "Query[Any]") -> "Answer": ...
 
     def has(self, oid: str) -> bool:
         """Whether the object is here now."""
