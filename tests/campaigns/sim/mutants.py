@@ -169,7 +169,7 @@ MUTANTS = (
         4,
         "leave a change undone when its undo is undone",
         "sluice_core/undo/effects.py",
-        "            changed.append(records.submissions[original.id])\n",
+        "        due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]\n",
         "",
     ),
     Mutant(

@@ -68,7 +68,7 @@ def test_the_output_of_a_file_that_has_gone_is_gone_too(place):
     assert build(place, f"{BUILD}; ls target") == ["built one", "1", "all", "one.out"]
 
 
-@in_one_place
+@pytest.mark.parametrize("place", ["host"], indirect=True)
 def test_a_file_that_has_gone_empties_no_cache_that_is_older_than_it(place):
     script = f"{BUILD}; test -e target/notes.lib && echo kept || touch target/notes.lib"
     before = place.project.head

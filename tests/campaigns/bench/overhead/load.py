@@ -56,7 +56,8 @@ def _cpu_to_empty(world, remote, landings):
     peer = stage.peer(world, remote.path, slots=2, flags=("--until-idle",))
     assert peer.wait(_PATIENCE_S) == 0
     seconds = _childrens_cpu_s() - before
-    assert stage.all_settled(remote) and logged("landed", peer) == landings
+    assert stage.all_settled(remote), remote.refs("refs/sluice/for/")
+    assert logged("landed", peer) == landings, f"{logged('landed', peer)} of {landings} landed"
     return seconds
 
 
