@@ -170,7 +170,8 @@ MUTANTS = (
         "leave a change undone when its undo is undone",
         "sluice_core/undo/effects.py",
         "        due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]\n",
-        "",
+        # Only as it lands. Were the forecast of its effects wrong too, the undo would be refused.
+        "        due += [(records.submissions[original.id], work) for work in reversed(original.undoes) if not now]\n",
     ),
     Mutant(
         3,
