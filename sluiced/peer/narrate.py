@@ -1,6 +1,6 @@
 """The log lines for what this peer's own writes changed."""
 
-from itertools import takewhile
+from itertools import islice
 
 from structlog.typing import FilteringBoundLogger
 
@@ -9,9 +9,11 @@ from sluice_core.queue import lookup
 
 
 def changes(log: FilteringBoundLogger, before: Records, after: Records) -> None:
-    is_new = (one for one in lookup.finished(after) if after.outcomes > before.outcomes)
-    # Some of a large landing may have been archived by the same write.
-    for submission in reversed(list(takewhile(lambda one: one.outcome_number > before.outcomes, is_new))):
+    # Some of a large landing may have been archived by the same write, behind older ones that are still live.
+    count = max(after.outcomes - before.outcomes, 0)
+    near = islice(lookup.finished(after), len(after.submissions) + count)
+    new = islice((one for one in near if one.outcome_number > before.outcomes), count)
+    for submission in sorted(new, key=lambda one: one.outcome_number):
         log.info(submission.state, id=submission.id, subject=submission.subject, why=submission.reason)
     if after.intent and not before.intent:
         log.info("landing", ids=" ".join(after.intent.members), commit=after.intent.commit)
