@@ -23,8 +23,9 @@ def busy_queue():
         armed, hold = world.root / "armed", world.root / "hold"
         is_armed, held = f"test -e {shlex.quote(str(armed))}", shlex.quote(str(hold))
         check = (
-            f"if test -e {held}; then {world.witness.gate}; fi; ({TESTS}) || {{ {is_armed} && touch {held}; false; }}"
+            f"if test -e {held}; then {world.witness.gate}; fi; set -- tests/test_*.py; export SECONDS_PER_TEST=0.1\n"
         )
+        check += f"({TESTS}) || {{ {is_armed} && touch {held}; false; }}"
         remote = world.remote(world.witness.policy(tests=check), FILES)
         remote.path = remote.path.rename(world.root / "shop.git")
         remote.owner.git("remote", "set-url", "origin", remote.path)
@@ -39,6 +40,7 @@ def busy_queue():
 
         good, bad = ([change for change in CHANGES if change.kind == kind] for kind in ("good", "bad"))
         remote.outcomes(*offer([*good[:3], bad[0], *good[3:5]]))
+        until(lambda: not remote.owner.ctl("status", "--json").json["branches"][0]["runs"])
         armed.touch()
         with daemons[0].frozen(), daemons[1].frozen(), daemons[2].frozen():
             offer([*good[5:7], bad[1], *good[7:19]])

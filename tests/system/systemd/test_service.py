@@ -152,8 +152,9 @@ RuntimeDirectory=agent
 Environment=XDG_RUNTIME_DIR=/run/agent SYSTEMD_UNIT_PATH=/home/agent/.config/systemd/user
 ExecStart={SYSTEMD} --user
 """
+# Open to all: on some engines' file systems, a new directory does not take its parent's group.
 SHARED_REMOTE = """
-git init --quiet --bare --shared=group --initial-branch=main /srv/git/shared.git
+git init --quiet --bare --shared=0666 --initial-branch=main /srv/git/shared.git
 git -C /srv/git/shared.git fetch --quiet /home/agent/app main:main
 chown -R git:sluice /srv/git/shared.git
 find /srv/git/shared.git -type d -exec chmod g+s {} +
