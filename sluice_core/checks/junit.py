@@ -36,6 +36,7 @@ class _Case(Struct):
     seconds: float
     message: str | None = None  # None unless it failed.
     output: str = ""
+    is_skipped: bool = False
 
 
 def read(reports: Iterable[bytes], files: Sequence[str], mask: Callable[[str], str] = str) -> Tested:
@@ -44,7 +45,9 @@ def read(reports: Iterable[bytes], files: Sequence[str], mask: Callable[[str], s
     failed: dict[tuple[str, str], FailedTest] = {}
     failed_files: set[str] = set()
     seconds: dict[str, float] = {}
-    for case in (case for report in reports for case in _Parser().parse(report)):
+    parsed = [_Parser().parse(report) for report in reports]
+    cases = [case for cases in parsed for case in cases if not case.is_skipped or case.message is not None]
+    for case in cases:
         found = finder.find(case.clues)
         for file in found:
             seconds[file] = seconds.get(file, 0.0) + case.seconds / len(found)
@@ -54,7 +57,8 @@ def read(reports: Iterable[bytes], files: Sequence[str], mask: Callable[[str], s
         if len(failed) < MAX_FAILED_TESTS:
             test = _failed_test(case, found[0] if len(found) == 1 else "", mask)
             failed.setdefault((test.name, test.file), test)
-    return Tested(failed=tuple(failed.values()), failed_files=frozenset(failed_files), seconds=seconds)
+    ran = len(cases) if parsed else None
+    return Tested(failed=tuple(failed.values()), failed_files=frozenset(failed_files), seconds=seconds, ran=ran)
 
 
 def _failed_test(case: _Case, file: str, mask: Callable[[str], str]) -> FailedTest:
@@ -94,6 +98,8 @@ class _Parser:
             clues = (attributes.get("file", ""), suite.get("file", ""), group, suite.get("name", ""))
             # A file that pytest cannot import is a test with that file's name and no class.
             self._cases.append(_Case(name, group, clues if group else (*clues, name), _seconds(attributes)))
+        elif tag == "skipped" and parent == "testcase":
+            self._cases[-1].is_skipped = True
         elif tag in ("failure", "error") and parent == "testcase" and self._cases[-1].message is None:
             self._cases[-1].message, self._is_in_failure = attributes.get("message", "")[:_KEPT_CHARS], True
 

@@ -74,7 +74,8 @@ class Tested(Struct, frozen=True, kw_only=True):
 
     failed: tuple[FailedTest, ...] = ()
     failed_files: frozenset[str] = frozenset()
-    seconds: Mapping[str, float] = {}  # By file.
+    seconds: Mapping[str, float] = {}  # By file. Every file in which a test ran is here.
+    ran: int | None = None  # How many tests ran, not counting the skipped. None if no report was found.
 
 
 class Ended(Struct, frozen=True):

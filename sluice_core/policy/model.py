@@ -54,6 +54,12 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     start_timeout_s: float = 600.0
     split: tuple[str, ...] = ()  # Patterns of the files that can run apart.
     report: tuple[str, ...] = ()  # Patterns of its JUnit XML, from the root of the checkout.
+    shards: bool = True  # Whether a pass may be put together from runs of the `split` files.
+    audit: bool = True  # Whether the tip gets a plain run after landings that skipped the check or sharded it.
+
+    @property
+    def is_sharded(self) -> bool:
+        return bool(self.split) and self.shards
 
     @property
     def reads(self) -> tuple[str, ...]:

@@ -29,18 +29,18 @@ MAX_APPROVALS = 100
 MAX_CONCURRENCY = 100
 
 _TOP_KEYS = (
-    *("merge", "retries", "batch", "hedge", "signers", "approvers", "require_approval", "committer"),
+    *("merge", "retries", "batch", "hedge", "audit", "signers", "approvers", "require_approval", "committer"),
     *("checks", "branches", "pull_requests", "freeze"),
 )
 _PULL_REQUEST_KEYS = ("label", "approvals", "statuses", "required", "delete_branch")
-_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "retries", "freeze")
+_BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "audit", "retries", "freeze")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _COMMAND_KEYS = (
     *("run", "image", "setup", "secrets", "caches", "env", "network"),
-    *("memory", "cpus", "history", "needs", "services", "user", "split", "report"),
+    *("memory", "cpus", "history", "needs", "services", "user", "split", "shards", "report"),
 )
 _CI_KEYS = ("statuses", "reported_by", "concurrency", "start_timeout")
-_CHECK_KEYS = (*_COMMAND_KEYS, *_CI_KEYS, "paths", "timeout", "retries", "required")
+_CHECK_KEYS = (*_COMMAND_KEYS, *_CI_KEYS, "paths", "timeout", "retries", "required", "audit")
 _HOMES = {
     **dict.fromkeys(_PULL_REQUEST_KEYS, "under [pull_requests]"),
     **dict.fromkeys(_SERVICE_KEYS, "under [checks.NAME.services.NAME]"),
@@ -106,14 +106,19 @@ def _policy(top: Table, branch: str) -> Policy:
         pull_requests=_pull_requests(top.table("pull_requests")) if "pull_requests" in top else None,
     )
 
-    names, retries = tuple(checks), _DEFAULT.retries
+    names, retries, audit = tuple(checks), _DEFAULT.retries, _DEFAULT.audit
     tables = (top, *(overrides[glob] for glob in matching))
     for table in tables:
         policy, retries = _overridden(policy, retries, table)
+        audit = table.flag("audit", audit)
         if table is not top:
             names = table.lines("checks") or names
     chosen = [
-        replace(check, retries=defined.table(name).integer("retries", 0, MAX_RETRIES, retries))
+        replace(
+            check,
+            retries=defined.table(name).integer("retries", 0, MAX_RETRIES, retries),
+            audit=defined.table(name).flag("audit", audit),
+        )
         for name, check in checks.items()
         if name in names
     ]
@@ -153,6 +158,7 @@ def _overrides(branches: Table, checks: dict[str, Check]) -> dict[str, Table]:
             raise branches.fault(typed, "is given twice; join the two tables")
         table = overrides[glob] = _named(branches, typed, _BRANCH_KEYS)
         _overridden(Policy(checks=()), 0, table)
+        table.flag("audit", _DEFAULT.audit)
         names = table.lines("checks")
         if "checks" in table and not names:
             raise table.fault("checks", "is empty; name at least one check, or omit it for all")
@@ -188,6 +194,7 @@ def _check(checks: Table, name: str) -> Check:
         timeout_s=table.duration("timeout") or _DEFAULT.timeout_s,
         retries=table.integer("retries", 0, MAX_RETRIES, _DEFAULT.retries),
         required=table.flag("required", _DEFAULT.required),
+        audit=table.flag("audit", _DEFAULT.audit),
     )
     if "paths" in table and all(path.startswith("!") for path in check.paths):
         raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
@@ -230,12 +237,15 @@ def _with_command(check: Check, table: Table) -> Check:
         services=tuple(_service(services, service) for service in sorted(services)),
         user=_user(table),
         split=table.lines("split", _path),
+        shards=table.flag("shards", _DEFAULT.shards) if "split" in table else _DEFAULT.shards,
         report=_distinct(table.lines("report", _report)),
     )
     if check.memory_bytes is not None and check.memory_bytes < _LEAST_MEMORY_BYTES:
         raise table.fault("memory", 'is too little to start a check; give a unit, as in "512M" or "2G"')
     if "split" in table and all(path.startswith("!") for path in check.split):
         raise table.fault("split", 'matches nothing; list the files that can run apart, as in "tests/**/test_*.py"')
+    if table.flag("shards", False) and not check.split:
+        raise table.fault("shards", 'needs split; list the files that can run apart, as in "tests/**/test_*.py"')
     if check.services and not check.image:
         raise table.fault("services", "only a check in a container can reach them; give the check an image")
     if check.user and not check.image:
