@@ -43,6 +43,13 @@ class ForgeAccess(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hears_webhooks: bool = False
 
 
+class SecretScope(Struct, frozen=True, omit_defaults=True):
+    """The branches that a host gives its secrets to."""
+
+    default_branch: str | None = None  # The remote's, if the host knows it.
+    globs: tuple[str, ...] = ()  # Its `secret_branches`.
+
+
 class Published(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a host tells the other peers about one branch, so that it need not write the records itself."""
 
@@ -69,6 +76,7 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host_checks: bool = False
     labels: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
+    secret_scope: SecretScope = SecretScope()
     admits: bool = False
     notifies: bool = False
     notifies_of: tuple[str, ...] = ()  # Events besides outcomes and holds.

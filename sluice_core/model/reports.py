@@ -199,6 +199,7 @@ class HostReport(TypedDict):
     host_checks: bool
     labels: list[str]
     secrets: list[str]
+    secret_branches: list[str]
     signer: str | None
     forge: bool
     started_at: float

@@ -23,7 +23,7 @@ from sluice_core.model.reports import (
     SubmissionReport,
 )
 from sluice_core.policy.model import Policy
-from sluice_core.queue import holds, hosts, lookup, order
+from sluice_core.queue import holds, hosts, lookup, order, secret_scope
 from sluice_core.queue.naming import other_side, source_branch
 from sluice_core.report import causes, tests
 from sluice_core.report.advice import next_step, no_admitter, why_waiting
@@ -273,6 +273,7 @@ def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
         "host_checks": card.host_checks,
         "labels": list(card.labels),
         "secrets": list(card.secrets),
+        "secret_branches": secret_scope.branches(card.secret_scope),
         "signer": card.signer or None,
         "forge": card.forge is not None,
         "started_at": card.started_at,

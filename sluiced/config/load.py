@@ -42,7 +42,10 @@ _KEYS = (
     *("records", "listen", "signing_key", "labels", "pass_env", "kubernetes"),
     *("token", "tls_cert", "tls_key"),
 )
-_REPO_KEYS = ("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "admit", "notify", "notify_on", "forge")
+_REPO_KEYS = (
+    *("url", "name", "pace", "ref_prefix", "max_slots", "secrets", "secret_branches"),
+    *("admit", "notify", "notify_on", "forge"),
+)
 _HOMES = {
     **dict.fromkeys(_KEYS, "at the top of the file, above the first [[repo]]"),
     **dict.fromkeys(_REPO_KEYS, "under a [[repo]]"),
@@ -57,6 +60,7 @@ class RepoConfig(Struct, frozen=True, kw_only=True):
     ref_prefix: str = DEFAULT_PREFIX
     max_slots: int | None = None
     secrets: Mapping[str, str] = {}
+    secret_branches: tuple[str, ...] = ()  # Globs of those that get the secrets, besides the default branch.
     admit: str | None = None
     notify: str | None = None
     notify_on: tuple[str, ...] = ()
@@ -232,11 +236,18 @@ def _repo(table: Table, base: Path) -> RepoConfig:
         ref_prefix=table.line("ref_prefix", _ref_prefix) or DEFAULT_PREFIX,
         max_slots=table.integer("max_slots", 0, MAX_SLOTS, 0) if "max_slots" in table else None,
         secrets=read_secrets(table.table("secrets"), base),
+        secret_branches=tuple(dict.fromkeys(table.lines("secret_branches", _branch_glob))),
         admit=table.command("admit"),
         notify=table.command("notify"),
         notify_on=tuple(dict.fromkeys(table.lines("notify_on", _event))),
         forge=read_forge(table, url, base),
     )
+
+
+def _branch_glob(text: str) -> str:
+    if re.search(r"^!|[\s,{}]", text):
+        raise ValueError(f'{quoted(text)} is not a branch or a glob; list each by itself, as in ["dev", "release/*"]')
+    return text.removeprefix("refs/heads/")
 
 
 def _event(text: str) -> str:

@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from sluice_core.model.cards import Card
+from sluice_core.model.cards import Card, SecretScope
 from sluiced import __version__
 from sluiced.config.load import Config, RepoConfig
 from sluiced.places.runner import CheckRunner
@@ -18,7 +18,7 @@ class Abilities:
         self._looked_at = float("-inf")
         self._has_engine, self._trouble = False, ""
 
-    def card(self, config: Config, repo: RepoConfig) -> Card:
+    def card(self, config: Config, repo: RepoConfig, secret_scope: SecretScope) -> Card:
         if time.monotonic() - self._looked_at > _LOOK_EVERY_S:
             self._has_engine, trouble = self._runner.has_engine(), self._runner.trouble()
             # Keep the first message while trouble lasts, or each change in free space would rewrite the card.
@@ -36,6 +36,7 @@ class Abilities:
             host_checks=config.allow_host_checks,
             labels=config.labels,
             secrets=tuple(sorted(repo.secrets)),
+            secret_scope=secret_scope,
             admits=repo.admit is not None,
             notifies=repo.notify is not None,
             notifies_of=repo.notify_on,

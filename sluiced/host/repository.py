@@ -13,6 +13,7 @@ import structlog
 from anyio import to_thread
 from msgspec import Struct
 
+from sluice_core.model.step_io import Job
 from sluice_core.report.status import Snapshot
 from sluiced.client.writer import QueueWriter
 from sluiced.config.load import Config, RepoConfig
@@ -23,6 +24,7 @@ from sluiced.host.backup import DiskBackup
 from sluiced.host.callbacks import CallbackRunner
 from sluiced.host.forge_link import ForgeLink
 from sluiced.host.journal import Journal
+from sluiced.host.secret_keeper import SecretKeeper
 from sluiced.host.serial_writer import SerialWriter
 from sluiced.host.slots import Slots
 from sluiced.host.snapshot_builder import SnapshotBuilder
@@ -83,6 +85,7 @@ class Repository:
             sign_commit=host.sign_commit,
         )
         self.remote.clear_locks()
+        self._secrets = SecretKeeper(lambda: self.repo, self.remote.default_branch)
         self.memory = DiskBackup(home / "records")
         self.workers = ThreadWorkers(
             Tools(
@@ -101,14 +104,7 @@ class Repository:
                 ),
                 log=self.log,
                 repo=lambda: self.repo,
-                source=lambda: Source(
-                    folder,
-                    self.remote.directory,
-                    self.repo.url,
-                    self.repo.secrets,
-                    host.config().pass_env,
-                    self._forge.access,
-                ),
+                source=partial(self._source, folder),
                 spawn=host.threads.spawn,
                 wake=self.wakeup.ring,
             )
@@ -125,7 +121,7 @@ class Repository:
                 clock=time,
                 log=self.log,
                 pace=self._pace,
-                describe=lambda: host.abilities.card(host.config(), self.repo),
+                describe=lambda: host.abilities.card(host.config(), self.repo, self._secrets.scope),
                 jitter=random.random,
                 forge=self._forge.port,
             )
@@ -178,6 +174,18 @@ class Repository:
         self.workers.disband()
         self.wakeup.ring()
 
+    def _source(self, folder: str, job: Job) -> Source:
+        why_no_secrets = self._secrets.why_withheld(job)
+        return Source(
+            name=folder,
+            git_dir=self.remote.directory,
+            url=self.repo.url,
+            secrets={} if why_no_secrets else self.repo.secrets,
+            pass_env=self._host.config().pass_env,
+            access=self._forge.access,
+            why_no_secrets=why_no_secrets,
+        )
+
     def _note_life(self) -> None:
         """Packing and mending are silent and may take long. They have deadlines of their own."""
         self._last_sign_at = time.monotonic()
@@ -188,6 +196,7 @@ class Repository:
 
     def _go_round(self) -> tuple[RoundResult, Snapshot | None]:
         self.remote.readdress(self.repo.url, self._forge.renew())
+        self._secrets.refresh(older_than_s=self._pace().lease_s / 3)
         rest = self.round.run()
         snapshot = None
         if self.snapshots.is_wanted and (not rest.error or rest.error.code == "push_refused"):

@@ -27,7 +27,7 @@ class Tools(Struct, frozen=True, kw_only=True):
     callbacks: CallbackRunner
     log: FilteringBoundLogger
     repo: Callable[[], RepoConfig]
-    source: Callable[[], Source]
+    source: Callable[[Job], Source]
     spawn: Callable[[Callable[[], None]], None]  # Calls its argument in a worker thread.
     wake: Callable[[], None]
 
@@ -109,7 +109,7 @@ class ThreadWorkers:
             if slot is None:
                 return
             log.info("run started", ids=" ".join(job.submissions) or "the tip", files=len(job.files) or None)
-            ended = tools.runner.run(job, tools.source(), slot, cancel)
+            ended = tools.runner.run(job, tools.source(job), slot, cancel)
         if cancel.is_set() and ended.verdict != "passed":
             log.info("run cancelled")
             return

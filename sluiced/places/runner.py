@@ -171,6 +171,8 @@ class CheckRunner:
     def _judge(self, run: _Run, slot: int) -> tuple[Verdict, str]:
         job, source, cancel = run.job, run.source, run.cancel
         check, preparing = job.check, Deadline(MAX_PREPARE_S, cancel)
+        if check.secrets and source.why_no_secrets:
+            raise CannotJudge(f"this host cannot run {check.name}: {source.why_no_secrets}")
         if missing := [name for name in check.secrets if name not in source.secrets]:
             raise CannotJudge(f"this host has no value for the secret {', '.join(missing)}")
         if check.image and not self.has_engine():
@@ -180,12 +182,14 @@ class CheckRunner:
         shared.mkdir(mode=0o700, parents=True, exist_ok=True)
         for change in job.unapproved:
             nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
+        # A cache may hold a secret that `setup` saved, or a program that the next `setup` will run.
+        apart = "-without-secrets" if source.why_no_secrets else ""
         if check.image and self._cluster:
             check_out = partial(self._for_upload, job, source, preparing)
-            with self._cluster.open(check, source.name, check_out, run.sink, preparing) as stage:
+            with self._cluster.open(check, source.name + apart, check_out, run.sink, preparing) as stage:
                 return run.commands.perform(stage, Deadline(check.timeout_s, cancel))
         with self._taken(shared / f"slot-{slot}", preparing):
-            care = CacheCare(shared / "caches" / f"slot-{slot}", check, self._remove_cache)
+            care = CacheCare(shared / "caches" / f"slot-{slot}{apart}", check, self._remove_cache)
             care.wait(preparing)
             lay_out = partial(self._site, job, source, slot, care, preparing)
             verdict = None

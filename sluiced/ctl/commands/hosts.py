@@ -15,6 +15,7 @@ _HEADINGS = ("HOST", "STATE", "UP", "SLOTS", "VERSION", "CAN RUN", "NOW")
 
 def _row(host: HostReport) -> output.Line:
     places = ["containers"] * host["containers"] + ["host checks"] * host["host_checks"]
+    secrets = [f"secrets for {' '.join(host['secret_branches']) or 'no branch'}"] if host["secrets"] else []
     runs = [f"{run['check']} for {run['branch']} ({render.age(run['elapsed_s'])})" for run in host["runs"]]
     return [
         (host["name"], "bold"),
@@ -22,7 +23,7 @@ def _row(host: HostReport) -> output.Line:
         "-" if host["up_s"] is None else render.age(host["up_s"]),
         f"{len(runs)}/{host['slots']}",
         host["version"],
-        ", ".join(places + host["labels"]) or "nothing",
+        ", ".join(places + host["labels"] + secrets) or "nothing",
         (f"claims nothing: {host['trouble']}", "red") if host["trouble"] else ", ".join(runs) or "-",
     ]
 
@@ -30,7 +31,10 @@ def _row(host: HostReport) -> output.Line:
 def _text(report: HostsReport) -> list[output.Line]:
     if not report["hosts"]:
         return [["no peer is known"], output.hint_line("start sluiced --repo URL on any host")]
-    return render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, report["hosts"])], indent="")
+    table = render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, report["hosts"])], indent="")
+    if any(host["secrets"] for host in report["hosts"]):
+        return [*table, output.hint_line("to give a host's secrets to another branch, add it to its secret_branches")]
+    return table
 
 
 def forget(session: Session, name: str) -> Report:
