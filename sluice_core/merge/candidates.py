@@ -28,6 +28,7 @@ def entry(branch: str, submission: Submission) -> Entry:
         subject=submission.subject,
         undoes=tuple(work.id for work in submission.undoes),
         message=_message_digest(submission),
+        bystanders=submission.bystanders,
     )
     return Entry(part(submission), mark, submission.landing_message)
 

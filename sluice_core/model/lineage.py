@@ -67,6 +67,10 @@ class Lineages:
         self.trace = lru_cache(_LINEAGES_KEPT)(self._trace)
         self._span = lru_cache(_SPANS_KEPT)(self._read_span)
 
+    def landings(self, commit: str, since: str) -> tuple[Landed, ...]:
+        """The landings that `commit` has and `since` lacks, oldest first, on whichever side of a merge."""
+        return tuple(self._span(commit, since).landed)
+
     def _trace(self, head: str, tip: str) -> Lineage:
         graph = self.graph
         fork = graph.fork(head, tip)

@@ -120,6 +120,8 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
     heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
     moved: dict[str, bool] | None = None  # Of an undo that landed: whose work it put back (true), or took off.
+    bystanders: tuple[str, ...] = ()  # Of an undo of a commit from outside: the heads that wait beside it.
+    is_head_dropped: bool = False  # It was rejected and then withdrawn, so the remote is not to keep its head.
     clash: Clash | None = None
     union_paths: tuple[str, ...] = ()  # Those of its conflicts where both sides only added lines.
 

@@ -38,9 +38,10 @@ class Trailers(Struct, frozen=True, kw_only=True):
     approval: str = ""
     base: str = ""  # With `passes`, on the last commit of a landing only: the tip that the landing left.
     passes: tuple[Pass, ...] = ()
-    # These two are headers of the commit, not trailers: they are for sluice to read, and may be long.
+    # These are headers of the commit, not trailers: they are for sluice to read, and may be long.
     commits: tuple[str, ...] = ()  # The head's own commits, unless they are just the head or just those merged.
     message: str = ""  # A digest of the message that the submitter gave, if any.
+    bystanders: tuple[str, ...] = ()  # Of an undo of a commit from outside: the heads that were waiting.
 
     @property
     def work(self) -> LandedChange:
@@ -75,7 +76,11 @@ def write_message(text: str, mark: Trailers, parent: str) -> str:
 
 
 def write_headers(mark: Trailers) -> dict[str, str]:
-    headers = {"sluice-commits": " ".join(mark.commits), "sluice-message": mark.message}
+    headers = {
+        "sluice-commits": " ".join(mark.commits),
+        "sluice-message": mark.message,
+        "sluice-bystanders": " ".join(mark.bystanders),
+    }
     return {name: value for name, value in headers.items() if value}
 
 
@@ -110,6 +115,7 @@ def read_mark(
         passes=tuple(_read_pass(*words[:5]) for words in passes if len(words) >= 3),
         commits=tuple(OID_PATTERN.findall(headers.get("sluice-commits", ""))),
         message=headers.get("sluice-message", ""),
+        bystanders=tuple(OID_PATTERN.findall(headers.get("sluice-bystanders", ""))),
     )
 
 
