@@ -9,7 +9,8 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.detect import Project, Proposal, propose
+from sluiced.ctl.detect import propose
+from sluiced.ctl.detect.project import Project, Proposal
 from sluiced.ctl.options import shared_options
 from sluiced.git.clone import Clone
 from sluiced.system.errors import BadInput, redact
@@ -46,8 +47,11 @@ _CHECK = """
 # Given to `sh -ec` in a checkout of what would land. Exit 0 passes; exit 75 means "could not judge".
 run = {run}
 
-# Files that can run apart, on several hosts at once. A run gets its share as "$@".
+# The test files. Those that fail are given to `run` as "$@", to find the cause sooner.
 {split}
+# With false, a pass takes one run with no arguments. Turn shards on, to spread the files over the hosts, only if the
+# suite is slow, `split` matches just the files that the runner takes, and each has a test and needs no other file's.
+{shards}
 # JUnit XML that `run` writes. It names the tests that fail, and a failure is bisected with only their files.
 {report}
 
@@ -57,8 +61,11 @@ run = {run}
 # The container to run it in. With none it runs on the host, and only peers with --allow-host-checks take it.
 {image}
 
-# timeout = "30m"                  # running over is a failure
-# paths = ["src/**", "tests/**"]   # run it only when these change
+# Running over is a failure.
+# timeout = "30m"
+
+# Run it only when these change. List all that it reads: the first two stand for the files at the root.
+# paths = ["/*", "!/*/", "src/**", "tests/**"]
 """
 
 
@@ -149,18 +156,28 @@ def _forge(clone: Clone) -> Report | None:
 def _found(clone: Clone) -> list[Proposal]:
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = clone.git.run("-C", str(clone.worktree), *listing).text.split("\0")
-    return propose(Project(clone.worktree, files))
+    return propose(Project(clone.worktree, frozenset(files)))
 
 
 def _table(proposal: Proposal, image: str | None) -> str:
-    setup = f"setup = {_toml(proposal.setup)}" if proposal.setup else '# setup = "pip install -e ."'
-    if proposal.caches:
-        setup += f"\ncaches = [{', '.join(map(_toml, proposal.caches))}]"
-    image_line = f"# image = {_toml(proposal.likely_image)}" if image is None else f"image = {_toml(image)}"
+    install = proposal.install
+    steps, tool = install.setup, install.from_pip
+    if image is not None and tool:
+        steps = f"command -v {tool} || pip install {tool}; {steps}"
+    setup = f"setup = {_toml(steps)}" if steps else '# setup = "pip install -e ."'
+    if install.caches:
+        setup += f"\ncaches = [{', '.join(map(_toml, install.caches))}]"
+    offered = f"# image = {_toml(install.likely_image)}" + f"   # it must have {tool}" * bool(tool)
     split = f"split = [{', '.join(map(_toml, proposal.split))}]" if proposal.split else '# split = ["tests/**/test_*"]'
-    report = f"report = {_toml(proposal.report)}" if proposal.report else '# report = "report.xml"'
-    lines = {"setup": setup, "image": image_line, "split": split, "report": report}
-    return _CHECK.format(name=proposal.name, run=_toml(proposal.run), **lines)
+    return _CHECK.format(
+        name=proposal.name,
+        run=_toml(proposal.run),
+        setup=setup,
+        image=offered if image is None else f"image = {_toml(image)}",
+        split=split,
+        shards="shards = false" if proposal.split else "# shards = false",
+        report=f"report = {_toml(proposal.report)}" if proposal.report else '# report = "report.xml"',
+    )
 
 
 def _toml(text: str) -> str:

@@ -117,11 +117,6 @@ def test_init_proposes_a_check_for_each_language(project):
     assert "-e '.[tests]'" in (clone.path / ".sluice.toml").read_text()
 
 
-def test_init_proposes_pytest_for_a_project_that_has_no_test_yet(project):
-    clone = project({"pyproject.toml": "[project]\nname = 'a'\n"})
-    assert '"$@" || test $? = 5' in clone.ctl("init", "--json").json["checks"][0]["run"]
-
-
 def test_commits_that_drop_or_weaken_a_check_must_still_pass_it(world):
     clone = world.remote("checks.dropped.run = 'test ! -e bad'\nchecks.weakened.run = 'test ! -e bad'").owner.branch()
     files = {".sluice.toml": "checks.weakened.run = 'true'", "bad": ""}

@@ -1,0 +1,122 @@
+"""What `init` writes for each kind of project. The campaign in `tests/campaigns/verdicts` runs it."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from sluice_core.base.patterns import matches
+from sluice_core.policy.parse import read_policy
+from sluiced.ctl.commands import init
+
+PACKAGE = "[project]\nname = 'shop'\n"
+GROUP = "[dependency-groups]\ndev = ['pytest']\n"
+LOCK = '[[package]]\nname = "pytest"\n'
+PYTHON = {"pyproject.toml": PACKAGE, "tests/test_a.py": "import shop\n", "shop.py": ""}
+WORKSPACE = PYTHON | {"uv.lock": LOCK, "libs/tax/pyproject.toml": "[project]\nname = 'Tax_Rules'\n"}
+MEMBERS = "[tool.uv.workspace]\nmembers = ['libs/*']\n"
+CRATE = "[package]\nname = 'shop'\n"
+
+
+def node(script="jest", **more):
+    return {"package.json": json.dumps({"scripts": {"test": script}, **more})}
+
+
+@pytest.fixture
+def written(tmp_path, monkeypatch):
+    def write(files, *flags):
+        subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+        for name, text in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_text(text)
+        monkeypatch.chdir(tmp_path)
+        assert CliRunner().invoke(init.command, flags, catch_exceptions=False).exit_code == 0
+        return (tmp_path / ".sluice.toml").read_text()
+
+    return write
+
+
+def check_in(text):
+    [check] = read_policy(text.encode(), "main").checks
+    return check
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "run"),
+    [
+        (PYTHON | {"pyproject.toml": PACKAGE + GROUP, "uv.lock": LOCK}, "uv sync --locked", "uv run --no-sync "),
+        (PYTHON | {"uv.lock": ""}, "uv sync --locked && uv pip install pytest", "uv run --no-sync "),
+        (
+            PYTHON | {"pyproject.toml": PACKAGE + GROUP.replace("dev", "qa"), "uv.lock": LOCK},
+            "uv sync --locked --group qa",
+            "uv run",
+        ),
+        (WORKSPACE | {"pyproject.toml": PACKAGE + GROUP + MEMBERS}, "uv sync --locked --all-packages", "uv run"),
+        (
+            WORKSPACE | {"pyproject.toml": f"{PACKAGE}dependencies = ['tax-rules>=1']\n{GROUP}{MEMBERS}"},
+            "uv sync --locked",
+            "uv run",
+        ),
+        (PYTHON | {"pyproject.toml": PACKAGE + GROUP + MEMBERS}, "uv sync", "uv run"),
+        (PYTHON | {"poetry.lock": LOCK}, "poetry install --no-interaction", "poetry run pytest"),
+        (PYTHON | {"pdm.lock": LOCK}, "pdm install --check", "pdm run pytest"),
+        (
+            PYTHON | {"pyproject.toml": PACKAGE + "[tool.pdm.scripts]\ntest = 'pytest -x'", "pdm.lock": LOCK},
+            "pdm install --check",
+            "pdm run test",
+        ),
+        (PYTHON | {"Pipfile": "pytest = '*'", "Pipfile.lock": ""}, "pipenv install --dev --deploy", "pipenv run"),
+        (PYTHON | {"pyproject.toml": PACKAGE + "[tool.pdm.version]\nsource = 'scm'"}, "pytest -e .", "&& pytest"),
+        ({"Cargo.toml": CRATE, "Cargo.lock": ""}, "cargo fetch --locked", "cargo test --locked"),
+        ({"Cargo.toml": CRATE}, "cargo fetch", "cargo test"),
+        ({"Cargo.toml": CRATE + "[workspace]\nmembers = ['a']"}, "cargo fetch", "cargo test && cargo test --workspace"),
+        ({"go.mod": "", "vendor/modules.txt": ""}, "./... >/dev/null", "go test -count=1 ./..."),
+        (node() | {"package-lock.json": ""}, "npm ci", "npm test"),
+        (node(packageManager="npm@10.0.0") | {"package-lock.json": "", "yarn.lock": ""}, "npm ci", "npm test"),
+        (node(packageManager="pnpm@9.0.0"), "pnpm install", "pnpm test"),
+        (node() | {"pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", "pnpm test"),
+        (node() | {"yarn.lock": "# yarn lockfile v1\n"}, "yarn install --frozen-lockfile", "yarn test"),
+        (node() | {"yarn.lock": "#\n\n__metadata:\n"}, "yarn install --immutable", "yarn test"),
+        (node() | {"bun.lock": ""}, "bun install --frozen-lockfile", "bun run test"),
+        (node() | {"package-lock.json": "", "Makefile": "test: lint\n"}, "npm ci", "make test"),
+        (PYTHON | {"uv.lock": LOCK, "Makefile": "test:\n\tpytest -W error\n"}, "--locked", "activate && make test"),
+    ],
+)
+def test_it_installs_with_the_projects_tool_and_runs_its_command(written, files, setup, run):
+    check = check_in(written(files))
+    assert check.setup.endswith(setup) and run in check.run
+
+
+@pytest.mark.parametrize("files", [PYTHON, {"pyproject.toml": PACKAGE}, node(), node("vitest")])
+def test_a_pass_takes_a_whole_run_that_found_tests(written, files):
+    check = check_in(written(files))
+    assert check.split and not check.is_sharded
+    assert check.run.endswith('"$@"') and "passWithNoTests" not in check.run
+
+
+@pytest.mark.parametrize(
+    ("more", "is_needed"),
+    [({}, True), ({"conftest.py": ""}, False), ({"tests/__init__.py": ""}, False), ({"tests/test_a.py": ""}, False)],
+)
+def test_the_root_is_put_on_pythons_path_only_where_the_tests_could_not_run_otherwise(written, more, is_needed):
+    files = {"requirements.txt": "", "tests/test_a.py": "from shop import total\n", "shop.py": ""}
+    assert ("python -m pytest" in check_in(written(files | more)).run) == is_needed
+
+
+def test_the_projects_own_reporters_stay(written):
+    files = node(devDependencies={"jest-junit": "*"}, jest={"reporters": ["./strict.js"]})
+    assert "--reporters" not in check_in(written(files)).run
+
+
+def test_an_image_gets_the_tool_that_it_lacks(written):
+    check = check_in(written(PYTHON | {"poetry.lock": LOCK}, "--image", "python:3.12"))
+    assert check.setup.startswith("command -v poetry || pip install poetry; ")
+
+
+def test_the_commented_examples_do_not_shard_and_read_the_files_at_the_root(written):
+    check = check_in(re.sub(r"(?m)^# (?=(paths|split|shards) = )", "", written({}, "--check", 'pytest "$@"')))
+    assert check.split and not check.is_sharded
+    assert all(matches(check.paths, path) for path in ("conftest.py", ".coveragerc", "src/a/b.py", "tests/test_a.py"))
+    assert not matches(check.paths, "docs/index.md")
