@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from sluice_core.base import patterns
 from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.text import one_line
+from sluice_core.policy import foreign_patterns
 from sluice_core.policy.freeze import read_freezes
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, PullRequestRules, Service
 from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, nearest, quoted
@@ -305,10 +306,8 @@ def _path(pattern: str) -> str:
     if body in (".", "./", "/"):
         return sign + "**"
     # Among patterns that do match, one that silently does not would let its files land unchecked.
-    if re.search(r"(?<!\\)\{[^{},]*,[^{}]*\}", body):
-        raise ValueError(f'{quoted(pattern)}: braces are not expanded; list each pattern, as in ["*.js", "*.ts"]')
-    if re.search(r"\\[\w*]", body):
-        raise ValueError(f'{quoted(pattern)}: separate directories with /, as in "src/**"')
+    if advice := foreign_patterns.advice_for(pattern):
+        raise ValueError(f"{quoted(pattern)}: {advice}")
     if ".." in body.split("/"):
         raise ValueError(f'{quoted(pattern)} is not a pattern inside the repository; write one like "src/**"')
     try:
