@@ -8,6 +8,7 @@ from sluice_core.model.cards import Card, Published
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import HostState, Records
 from sluice_core.policy.model import Check
+from sluice_core.queue import secret_scope
 
 MAX_CONTRADICTIONS = 3
 
@@ -55,8 +56,8 @@ def free_slots(records: Records, card: Card) -> int:
     return card.slots - sum(run.host == card.host and not run.on_ci for run in records.runs.values())
 
 
-def lacks(card: Card, check: Check) -> str:
-    """What keeps a host from running a check, or "" if nothing does."""
+def lacks(card: Card, check: Check, branch: str) -> str:
+    """What keeps a host from running a check for this branch, or "" if nothing does."""
     if check.statuses:
         return lacks_ci(card)
     if card.trouble:
@@ -73,7 +74,7 @@ def lacks(card: Card, check: Check) -> str:
         return f"it lacks the label {', '.join(labels)}"
     if secrets := [name for name in check.secrets if name not in card.secrets]:
         return f"its config lacks the secret {', '.join(secrets)}"
-    return ""
+    return secret_scope.why_withheld(card.secret_scope, branch) if check.secrets else ""
 
 
 def lacks_ci(card: Card) -> str:

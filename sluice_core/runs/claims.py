@@ -79,10 +79,10 @@ def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -
             continue
         if check.statuses and not wanted_run.explains:
             going = sum(run.on_ci and run.check == check.name for run in records.runs.values())
-            if going < check.concurrency and not hosts.lacks(me.card, check):
+            if going < check.concurrency and not hosts.lacks(me.card, check, records.branch):
                 records = _with_claim(records, context, wanted_run, check, me.card)
             continue
-        able = [card for card in cards if _is_able(card, check, wanted_run)]
+        able = [card for card in cards if _is_able(card, check, wanted_run, records.branch)]
         free = [card for card in able if room(records, context, card) > 0]
         if taker := next((card for card in free if card.host not in wanted_run.avoid), None):
             records = _with_claim(records, context, wanted_run, check, taker)
@@ -158,8 +158,8 @@ def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, c
     return replace(records, runs={**records.runs, run.id: run})
 
 
-def _is_able(card: Card, check: Check, wanted_run: WantedRun) -> bool:
-    return not (hosts.lacks(card, check) or (wanted_run.explains and (check.statuses or not card.explains)))
+def _is_able(card: Card, check: Check, wanted_run: WantedRun, branch: str) -> bool:
+    return not (hosts.lacks(card, check, branch) or (wanted_run.explains and (check.statuses or not card.explains)))
 
 
 def _is_due(records: Records, wanted_run: WantedRun) -> bool:
@@ -169,7 +169,8 @@ def _is_due(records: Records, wanted_run: WantedRun) -> bool:
 
 
 def _job(records: Records, context: StepContext, run: Run) -> Job | None:
-    if not (found := resolve(records, context, run)) or hosts.lacks(replace(context.me.card, trouble=""), found[1]):
+    found = resolve(records, context, run)
+    if not found or hosts.lacks(replace(context.me.card, trouble=""), found[1], records.branch):
         return None
     candidate, check = found
     suite = keys.suite(context.ask, check, candidate)
@@ -244,7 +245,7 @@ def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRu
     others = [
         card
         for card in hosts.present(records, context.cards)
-        if card.host not in wanted_run.avoid and not hosts.lacks(card, check)
+        if card.host not in wanted_run.avoid and not hosts.lacks(card, check, records.branch)
     ]
     if any(hosts.free_slots(records, card) > 0 for card in others):
         patience_s = me.lease_s if wanted_run.insist else min(2 * me.poll_s + 0.5, me.lease_s)

@@ -48,12 +48,12 @@ def find_silent_hosts(
 
     If the queue is stuck on a check that only such a host can run, mark it silent. A live one then renews its card.
     """
-    beyond_me = [check for check in checks if hosts.lacks(context.me.card, check)]
+    beyond_me = [check for check in checks if hosts.lacks(context.me.card, check, records.branch)]
     is_going = any(run.host for run in records.runs.values())
     if not beyond_me or is_going or records.pause or all(one.id in barred for one in lookup.waiting(records)):
         return records
     for card in hosts.present(records, context.cards):
-        able = any(not hosts.lacks(card, check) for check in beyond_me)
+        able = any(not hosts.lacks(card, check, records.branch) for check in beyond_me)
         if able and not records.hold and context.waited(silence(records, card.host, card), 2 * context.me.lease_s):
             records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal)
     return records

@@ -30,7 +30,7 @@ def with_shards(records: Records, context: StepContext, tip: Tip, trial: Trial, 
         likely = shares.pick(shares.find((*changed, *suite.failed_lately), files), files)
         first = sorted(filter(str.isprintable, likely), key=lambda file: file not in changed)[:MAX_LIKELY_FILES]
         seconds = timings.expected_s(suite, files)
-        slots = max(sum(card.slots for card in cards if not hosts.lacks(card, check)), 1)
+        slots = max(sum(card.slots for card in cards if not hosts.lacks(card, check, records.branch)), 1)
         count = shards.count(seconds, suite.setup_s, slots, is_busy=len(queue) > 1)
         planned[key] = Sharding(shards.cut(seconds, count, shares.find(first, files)), tuple(first))
     return replace(trial, shards={key: planned[key] for key in split})

@@ -96,6 +96,6 @@ def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Ch
     return {
         check.name: Hold("no_host", f"no running peer can run {check.name} ({running[0].host}: {why})")
         for check in checks
-        if running and all(hosts.lacks(card, check) for card in running)
-        for why in [hosts.lacks(running[0], check)]
+        if running and all(hosts.lacks(card, check, records.branch) for card in running)
+        for why in [hosts.lacks(running[0], check, records.branch)]
     }

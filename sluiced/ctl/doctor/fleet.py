@@ -99,7 +99,7 @@ def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
     for branch, policy in policies.items():
         for check in policy.checks if cards and isinstance(policy, Policy) else ():
             signers = policy.signers if isinstance(policy, Policy) else ()
-            faults = {card.host: why_left_out(signers, card) or lacks(card, check) for card in cards}
+            faults = {card.host: why_left_out(signers, card) or lacks(card, check, branch) for card in cards}
             if able := [host for host, fault in faults.items() if not fault]:
                 yield Finding("checks", "ok", f"{check.name} on {branch} can run on {', '.join(able)}")
             else:
