@@ -1,6 +1,6 @@
 """What people and agents can do to the records. `apply` needs no fact from git, so any host can run it."""
 
-from typing import assert_never
+from typing import TYPE_CHECKING, assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +19,9 @@ from sluice_core.queue.restore import restored
 from sluice_core.undo import undoing
 from sluice_core.undo.undoing import Undo
 
+if TYPE_CHECKING:
+    from sluice_core.report.status import BranchSnapshot
+
 
 class Withdraw(Struct, frozen=True, kw_only=True, tag="withdraw"):
     id: str
@@ -34,7 +37,7 @@ class Reorder(Struct, frozen=True, kw_only=True, tag="reorder"):
 class PauseBranch(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pause"):
     """Pausing again adds to those allowed, and keeps the reason unless it gives one.
 
-    It keeps the end too, if all that it does is to allow some.
+    One that allows some keeps the end too, unless it gives another.
     """
 
     reason: str = ""
@@ -109,6 +112,11 @@ def owners(records: Records, command: Command) -> list[str]:
             assert_never(command)
 
 
+def records_for(command: Command, queue: "BranchSnapshot") -> Records:
+    """The records to apply a command to. `pause` and `resume` act on the pause that their user is shown."""
+    return queue.records if isinstance(command, PauseBranch | Resume) else queue.untimed or queue.records
+
+
 def apply(records: Records, command: Command) -> Records | Refusal:
     """The next version; or the same records, if there is nothing to write; or why not."""
     if records.moved_to:
@@ -131,7 +139,7 @@ def _carry_out(records: Records, command: Command) -> Records | Refusal:
         case PauseBranch():
             return _pause(records, command)
         case Resume():
-            return freezes.resumed(records)
+            return freezes.resumed(records, command.at)
         case Watch():
             asked = (run for run in records.runs.values() if run.id in command.runs)
             due = (run for run in asked if abs(command.at - run.watched_at) >= WATCH_S / 3)
@@ -223,11 +231,11 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
     allow = [id for id in (*before.allow, *command.allow) if lookup.state_of(records, id) == "queued"]
     if command.until and not command.at < command.until <= command.at + MAX_DURATION_S:
         return Refusal("usage", "a pause must end in the future, and within a year", "sluicectl pause --help")
-    pause = replace(before, allow=tuple(dict.fromkeys(allow)))
-    if command.until or command.reason or not command.allow or not records.pause:
-        reason, by = one_line(command.reason, MAX_REASON_CHARS), one_line(command.by, MAX_NAME_CHARS)
-        pause = Pause(reason or before.reason, pause.allow, by=by, until=command.until)
-    return holds.paused(records, pause)
+    reason, by = one_line(command.reason, MAX_REASON_CHARS), one_line(command.by, MAX_NAME_CHARS)
+    pause = Pause(reason or before.reason, tuple(dict.fromkeys(allow)), by=by, until=command.until)
+    if records.pause and command.allow and not command.until:
+        pause = replace(before, reason=pause.reason, allow=pause.allow, by=by if reason else before.by)
+    return holds.paused(replace(records, expired_pause=None), pause)
 
 
 def _accept(records: Records, command: Accept) -> Records | Refusal:

@@ -1,7 +1,8 @@
 """The records as a reader must see them, which may be ahead of any peer's write.
 
 A landing that the branch holds is finished, records that are plainly lost are held, published results are
-recorded, arrivals are admitted, and pauses follow the clock. None of this is stored unless a command then writes.
+recorded, and arrivals are admitted. None of this is stored unless a command then writes. Pauses are shown as the
+reader's clock has them, which no other command than `pause` and `resume` stores.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from sluice_core.model.facts import Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
-from sluice_core.queue import history, holds, ids
+from sluice_core.queue import history, holds, hosts, ids
 from sluice_core.queue.admit import admit
 from sluice_core.report.status import BranchSnapshot
 
@@ -40,5 +41,6 @@ def as_read(
     policy = read_policy(policy_text, records.branch)
     if isinstance(policy, BadPolicy):
         return replace(snapshot, bad_policy=policy.reason)
-    timed = freezes.follow_the_clock(records, ask, policy, now)
-    return replace(snapshot, records=history.add(timed, history.of_holds(records, timed, now)), policy=policy)
+    timed = freezes.as_shown(records, ask, policy, now, has_peers=bool(hosts.present(records, cards)))
+    timed = history.add(timed, history.of_holds(records, timed, now))
+    return replace(snapshot, records=timed, untimed=None if timed is records else records, policy=policy)

@@ -112,7 +112,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
         context.leave_out(partial(trust.why_left_out, tip.policy.signers))
         records = source_branches.admit_pushes(trust.drop_forgeries(records, tip.policy), context, tip)
         records = talker.take_in(records, context, tip)
-        records = _follow_the_clock(records, context, tip)
+        records = freezes.follow_the_clock(records, context, tip.policy)
     records, barred = _reject_untestable(records, context)
     if first:
         context.pass_over({one.id for one in lookup.waiting(records)} - {first})
@@ -141,15 +141,6 @@ def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], he
     records = schedule(leases.find_silent_hosts(records, context, tip.required, barred), context, tip, barred)
     records = callbacks.ask_again(records, context)
     return preparing.begin(records, context) if records.intent else records
-
-
-def _follow_the_clock(records: Records, context: StepContext, tip: Tip) -> Records:
-    """A window begins only once something waits, so that an idle queue writes nothing."""
-    is_in_use = bool(tip.policy.freezes and lookup.waiting(records))
-    records = freezes.follow_the_clock(records, context.ask, tip.policy, context.now, may_begin=is_in_use)
-    if records.pause and records.pause.until:
-        context.followup.timers["clock", int(records.pause.until)] = records.pause.until - context.now
-    return records
 
 
 def _with_history(read: Records, records: Records, context: StepContext) -> Records:

@@ -1,7 +1,7 @@
 """The records, format 1: everything sluice knows about one branch.
 
 Fields at their default are not stored, so a default is part of the format. A field whose name ends in `_in`
-is a sequence number of the records. One that ends in `_at` is some host's wall clock, and is only shown.
+is a sequence number of the records. One that ends in `_at` is some host's wall clock, and only pauses go by one.
 """
 
 from functools import cached_property
@@ -267,6 +267,8 @@ class Pause(Struct, frozen=True, omit_defaults=True):
     by: str = ""
     until: float = 0.0
     is_freeze: bool = False  # One of the policy's windows.
+    began_at: float = 0.0  # Of a freeze: when the latest of its open windows began.
+    clock_of: str = ""  # The host whose clock began it, if one's did.
 
 
 class OptionalRun(Struct, frozen=True, omit_defaults=True):
@@ -353,7 +355,9 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pause: Pause | None = None
     recheck_in: int = 0  # The tip is due a run claimed after this.
     accepted: bool = False  # An operator took the branch as it is, and no peer has acted on that yet.
-    thawed_until: float = 0.0  # A window of the policy that ends by then has been lifted.
+    resumed_at: float = 0.0  # The policy's windows that had begun by then are lifted.
+    thawed_until: float = 0.0  # In records from before `resumed_at`: the end of the window that was lifted.
+    expired_pause: Pause | None = None  # The last `pause --until` that a clock ended, in case that clock was wrong.
     untested_since: str = ""  # The tip before a direct push that is yet to be tested.
     told_hold: str = ""  # The kind of hold whose lifting `notify` is to hear of.
 

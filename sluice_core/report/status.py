@@ -44,6 +44,7 @@ class BranchSnapshot(Struct, frozen=True, kw_only=True):
     policy: Policy | None = None
     bad_policy: str = ""  # What is wrong with the tip's policy, which no peer may have seen yet.
     unrecorded: tuple[Event, ...] = ()  # What has happened while the peers had no cause to write.
+    untimed: Records | None = None  # The records before the reader's clock began or ended a pause, if it did.
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):

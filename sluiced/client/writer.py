@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from sluice_core.base.names import likely_default, make_id, records_name, spare_ref, submission_ref
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short
-from sluice_core.commands import Command, apply
+from sluice_core.commands import Command, apply, records_for
 from sluice_core.intake.retry import Retry, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records, Submission
@@ -224,15 +224,17 @@ class QueueWriter:
         queue = queue_of(snapshot, branch)
         if queue.problem:
             raise unreadable(queue)
-        permit(queue.records)
-        records = apply(queue.records, command)
+        read = records_for(command, queue)
+        permit(read)
+        records = apply(read, command)
         if isinstance(records, Refusal):
             raise refused(records)
         stored = self._store.read(records_name(branch))
-        if records is queue.records:
+        if records is read:
             return Won(stored.version if stored else "")
         written, records = write_records(self._remote, self._store, stored, records, snapshot.now)
-        self._snapshot = _with_records(snapshot, records) if isinstance(written, Won) else None
+        # A pause that only this reader's clock shows is not in what was written, so the queue must be read again.
+        self._snapshot = _with_records(snapshot, records) if isinstance(written, Won) and not queue.untimed else None
         return written
 
 

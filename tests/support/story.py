@@ -198,7 +198,7 @@ class Queue:
         read = as_read(
             self.records, FactCache(self.git.answer), self.tip, tuple(self.refs.values()), self.now, self.cards
         )
-        records = read.records
+        records = commands.records_for(command, read)
         changed = commands.apply(records, command)
         if isinstance(changed, Refusal):
             return changed.code
