@@ -2,7 +2,8 @@
 
 loop      simulated time, and actors that take turns
 setup     the size and pace of a world, and which faults it has
-project   the repository's content, its policies, and what its checks really say
+settings  the keys of the policy and of a host's config;  pairs: which have met;  abilities: what a host's come to
+project   the repository's content;  policies: writing and reading them;  suite: what a check really says
 origin    the remote's refs;  link: one client's way to them;  host: a machine with a peer on it
 users     what people and agents can do;  actions: what they choose to do;  faults: what goes wrong
 audit     the promises, with runs: the evidence for blame;  gate: approvals;  work: whose work the branch has

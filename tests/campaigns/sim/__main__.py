@@ -9,6 +9,7 @@ from collections import Counter
 
 import click
 
+from tests.campaigns.sim import pairs
 from tests.campaigns.sim.setup import HAZARDS
 from tests.campaigns.sim.story import PATHS
 from tests.campaigns.sim.world import EVENTS, World
@@ -20,7 +21,7 @@ def try_seed(seed):
         world.run()
     except Exception as error:
         failure = f"{type(error).__name__}: {error}"
-    return seed, failure, world.reached, time.process_time() - began
+    return seed, failure, world.reached, pairs.given(world.setup), time.process_time() - began
 
 
 def replay(seed):
@@ -37,7 +38,9 @@ def replay(seed):
 
 def survey(results):
     reached, seeds, failures, cpu_s = Counter(), 0, 0, 0.0
-    for seed, failure, paths, seconds in results:
+    met = pairs.Pairs()
+    for seed, failure, paths, settings, seconds in results:
+        met.add(settings)
         reached.update(paths)
         seeds, failures, cpu_s = seeds + 1, failures + bool(failure), cpu_s + seconds
         if failure:
@@ -46,6 +49,8 @@ def survey(results):
         print(f"\n{heading}", *(f"{reached[name]:9}  {name}" for name in names), sep="\n")
     never = [name for name in (*HAZARDS, *EVENTS, *PATHS) if not reached[name]]
     print(f"\nNever reached: {', '.join(never) or 'nothing'}")
+    apart = met.never_met()
+    print(f"Pairs of settings that no seed had together: {len(apart) or 'none'}", *apart, sep="\n  ")
     print(f"{seeds} seeds, {failures} failed, {1000 * cpu_s / seeds:.0f} ms of CPU a seed")
     if failures:
         print("To see what happened: make simulate SEED=N")

@@ -19,8 +19,6 @@ from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Ran, Runs
 
 HOSTS_VARIABLES = dict.fromkeys(("PATH", "HOME", "JAVA_HOME", "API_KEY", "DATABASE_URL", "LC_SMUGGLED"), "value")
-PASS_ENV = ("JAVA_HOME", "UNSET")
-GIVEN = {"PATH", "HOME", "JAVA_HOME"}
 
 
 class Offer(NamedTuple):
@@ -40,7 +38,7 @@ class Audit:
         self._world, self._branch, self._project, self._git = world, branch, world.project, world.project.git
         self.records = empty(branch.name)
         self.offers = {}
-        self.gate, self._runs = Gate(self._git, self.offers), Runs()
+        self.gate, self._runs = Gate(self._project, self.offers), Runs()
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -63,21 +61,27 @@ class Audit:
     def source_pushed(self, name, head):
         self._pushed[head] = Offer(head, self._world.loop.now, f"refs/heads/{name}")
 
-    def run_started(self, host, job, inputs, environment):
-        """Gives what to call with the run's verdict."""
-        require(environment.keys() == GIVEN, "environment", f"{job.run} sees {sorted(environment)}")
+    def sees_only_its_own(self, job, pass_env, environment):
+        given = {"PATH", "HOME", *(HOSTS_VARIABLES.keys() & pass_env)}
+        require(environment.keys() == given, "environment", f"{job.run} sees {sorted(environment)}")
+
+    def run_started(self, host, job, rule):
+        """Gives what to call with the run's verdict, and the tests that its report names."""
+        inputs = self._project.inputs(rule, job.commit, job.base, [self.offers[id].head for id in job.submissions])
         now = self._world.loop.now
         what = f"{job.check.name} {job.share}".strip()
         self._world.say(host, f"runs {what} on {story.candidate(job.base, job.submissions)} as {job.run}")
         self.starts.append((now, host, job))
-        files = frozenset(job.files)
-        repeated = job.submissions and self._recorded.get((inputs, files), job.claimed_in) < job.claimed_in
+        given = inputs, frozenset(job.files)
+        repeated = job.submissions and self._recorded.get(given, job.claimed_in) < job.claimed_in
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
         if job.submissions:
             self.gate.judge_run(job)
         if self._world.forge:
             self._world.forge.audit.run_started([self.offers[id].head for id in job.submissions])
-        return partial(self._run_ended, host, job.run, (inputs, files), self._claimed_at[job.run], now)
+        tests = frozenset(job.files) or self._project.tests(rule, job.commit)
+        ran = Ran(host, self._claimed_at[job.run], now, tests, is_plain=not job.files)
+        return partial(self._run_ended, job.run, given, ran)
 
     def sluice_moved(self, who, old, new):
         marks = self._git.marks(new, old)
@@ -183,9 +187,9 @@ class Audit:
         )
         require(not wrong, 4, f"at rest {'; '.join(wrong)}")
 
-    def _run_ended(self, host, run, given, claimed, began, verdict):
-        self._world.say(host, f"run {run} ends: {verdict}")
-        self._runs.add(given[0], Ran(host, claimed, began, self._world.loop.now, verdict, given[1]))
+    def _run_ended(self, run, given, ran, verdict, named=()):
+        self._world.say(ran.host, f"run {run} ends: {verdict} {' '.join(named)}".rstrip())
+        self._runs.add(given[0], ran._replace(ended=self._world.loop.now, verdict=verdict, named=frozenset(named)))
         if verdict == "passed":
             self._passes[run] = given
 
@@ -228,7 +232,7 @@ class Audit:
         for rule in after if judged_by_its_own else dict.fromkeys(before + after):
             inputs = project.inputs(rule, new, old, heads)
             if rule not in before or inputs != project.inputs(rule, old, old):
-                passed = self._runs.have_passed(inputs, project.suite(inputs))
+                passed = self._runs.have_passed(inputs, project.tests(rule, new))
                 require(passed, 1, f"{rule.name} never passed on the tree of {new[:7]}")
 
     def _judge_state(self, id, state, *, anew):
@@ -263,7 +267,7 @@ class Audit:
             for rule in of_tip + (project.required(commit) or []):
                 tip_inputs = project.inputs(rule, tip, tip) if rule in of_tip else None
                 inputs = project.inputs(rule, commit, tip, [head])
-                tip_suite = project.suite(tip_inputs) if tip_inputs else frozenset()
+                tip_suite = project.tests(rule, tip)
                 if self._runs.convict(inputs, tip_inputs, rule.retries, since, tip_suite):
                     return True
         return False

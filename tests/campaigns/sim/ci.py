@@ -4,7 +4,6 @@ from sluice_core.model.forge import CiReport, Status
 from sluice_core.model.step_io import Job
 from sluice_core.policy.model import Check
 from sluiced.git.protocol import Lost, Won
-from tests.campaigns.sim.audit import GIVEN
 from tests.campaigns.sim.promises import require
 
 PREFIX = "sluice-ci/"
@@ -24,9 +23,9 @@ class Ci:
         self.pushes.append(name)
         run = world.audit.claims[name.rpartition("-")[2]]
         require(git.commits[commit].parents == (run.base,), 1, f"{name} is not one commit on its base")
-        rules = (rule for one in (run.base, commit) for rule in world.project.required(one) or () if rule.on_ci)
-        for rule in dict.fromkeys(rules):
-            self._run(run, commit, rule)
+        rules = [rule for one in (run.base, commit) for rule in world.project.required(one) or () if rule.on_ci]
+        for status in dict.fromkeys(rule.run for rule in rules):
+            self._run(run, commit, list(dict.fromkeys(rule for rule in rules if rule.run == status)))
         return Won(commit)
 
     def delete(self, names):
@@ -36,8 +35,9 @@ class Ci:
     def report(self, commit):
         return CiReport(tuple(self.statuses.get(commit, ())))
 
-    def _run(self, run, commit, rule):
-        world = self._world
+    def _run(self, run, commit, rules):
+        """One job of the CI, which answers each of the `rules` that ask for its status."""
+        world, rule = self._world, rules[0]
         check = Check(name=rule.name, run="")
         job = Job(
             run=run.id,
@@ -49,20 +49,20 @@ class Ci:
             submissions=run.members,
             claimed_in=run.claimed_in,
         )
-        inputs = world.project.inputs(rule, commit, run.base)
-        tell = world.audit.run_started("the CI", job, inputs, dict.fromkeys(GIVEN))
+        listeners = [world.audit.run_started("the CI", job, each) for each in rules]
 
         def post(state):
             found = self.statuses.setdefault(commit, [])
             found.append(Status(name=rule.run, state=state, id=len(found), reporter="ci"))
 
         def end():
-            verdict = "failed" if world.outage else world.project.true_verdict(inputs)
+            verdict = "failed" if world.outage else world.project.true_verdict(rule, commit)
             if commit in self.cancelled or world.strikes("run without result", "the CI"):
                 verdict = "unjudged"
             elif verdict == "passed" and world.strikes("flaky check", "the CI"):
                 verdict = "failed"
-            tell(verdict)
+            for tell in listeners:
+                tell(verdict)
             post("cancelled" if verdict == "unjudged" else verdict)
 
         post("pending")

@@ -29,7 +29,8 @@ def _kill(world, *, wipe=False, for_good=False):
 
 
 def _second_peer_with_one_name(world):
-    twin = Host(world, _host(world).name)
+    first = _host(world)
+    twin = Host(world, first.name, first.settings)
     world.hosts.append(twin)
     twin.boot()
 

@@ -10,6 +10,7 @@ from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import Declined, Outage
 from tests.campaigns.sim.audit import Offer
 from tests.campaigns.sim.forge_audit import ForgeAudit
+from tests.campaigns.sim.settings import of_table
 from tests.support.forges import github
 from tests.support.forges.model import BOT, STRANGER, Model
 from tests.support.forges.standin import TOKEN
@@ -22,7 +23,9 @@ class Forge:
         self._world, self._git = world, world.project.git
         self.model = Model(self, world.time, detects=world.setup.forge in ("detected", "github"))
         self.model.protect(approvals=world.setup.approvals)
-        self.audit = ForgeAudit(world, self.model)
+        self._table = of_table(world.project.settings, "pull_requests")
+        self._label = self._table.get("label", "queue")
+        self.audit = ForgeAudit(world, self.model, self._table)
         self.standin = github.GitHub(self.model)
         self.served, self.is_down = {}, False
 
@@ -75,11 +78,16 @@ class Forge:
 
     def label(self, number, by="dev"):
         self._act(number, f"labels #{number}", vouches=self.model.is_writer(by))
-        self.model.label(number, by)
+        self.model.label(number, by, self._label)
+
+    def unlabel(self, number, by="dev"):
+        self.model.unlabel(number, by, self._label)
 
     def review(self, number, by="lead", *, approves=True):
         self._act(number, f"{'approves' if approves else 'objects to'} #{number}", vouches=approves and by != STRANGER)
         self.model.review(number, by, approves=approves)
+        for name in self._table.get("statuses", ()) if approves else ():
+            self.model.status(self.model.pulls[number].head, name, "success")
 
     def say(self, number, text, by="dev"):
         self._act(number, f"says {text!r} on #{number}", vouches=self.model.pulls[number].head[:7] in text)
@@ -96,7 +104,7 @@ class Forge:
     def queue(self, kind="good", **options):
         number = self.propose(kind, **options)
         self.label(number)
-        if self._world.setup.approvals:
+        if self._world.setup.approvals or self._table.keys() & {"approvals", "statuses"}:
             self._world.in_flight(self._world.rng.random() ** 2 * 10, lambda: self.review(number))
         return number
 

@@ -6,8 +6,8 @@ from tests.support.forges.model import BOT
 
 
 class ForgeAudit:
-    def __init__(self, world, model):
-        self._world, self._model = world, model
+    def __init__(self, world, model, table):
+        self._world, self._model, self._table = world, model, table
         self.heads = {}  # All that its author has pushed to each pull request.
         self.vouched = set()  # The heads that a writer has approved, named or labelled.
         self.last_head_read = {}
@@ -23,7 +23,10 @@ class ForgeAudit:
     def was_read(self, host, pull, as_read):
         verdicts = [one for one in self._model.verdicts(pull) if self._model.is_writer(one.by)]
         given = sum(one.head == as_read.head for one in verdicts)
-        is_ready = not as_read.draft and all(one.approves for one in verdicts) and given >= self._model.rules.approvals
+        needed = max(self._model.rules.approvals, self._table.get("approvals", 0))
+        is_ready = not as_read.draft and all(one.approves for one in verdicts) and given >= needed
+        passed = {one.name for one in self._model.statuses.get(as_read.head, ()) if one.state == "success"}
+        is_ready &= passed.issuperset(self._table.get("statuses", ()))
         self._found_ready[host, as_read.head] = self._world.loop.now if is_ready else None
 
     def run_started(self, heads):
@@ -34,6 +37,8 @@ class ForgeAudit:
 
     def decided(self, host, submissions):
         for submission in (one for one in submissions if not one.undoes and self._world.setup.forge != "github"):
+            if not (submission.pull_request or self._table.get("required", True)):
+                continue
             at = self._found_ready.get((host, submission.head))
             was_asked = at is not None and at >= self._first_run.get(submission.head, 0)
             require(was_asked, "forge", f"{host} lands {submission.id} without having just found it ready")

@@ -5,8 +5,8 @@ from tests.campaigns.sim.promises import require
 
 
 class Gate:
-    def __init__(self, git, offers):
-        self._git, self._offers = git, offers
+    def __init__(self, project, offers):
+        self._project, self._git, self._offers = project, project.git, offers
         self.approved = set()
         self.ignored = set()  # Heads that nobody will ever approve.
 
@@ -14,7 +14,9 @@ class Gate:
         """The files whose change between two commits needs an approval. Each submodule has a URL of its own."""
         old, new = self._git.files(before), self._git.files(after)
         changed = [path for path in (POLICY, SUBMODULES) if old.get(path) != new.get(path)]
-        return [path for path in changed if path == POLICY or path in new]
+        folder = (policy := self._project.policy_at(before)) and policy.guarded_folder
+        listed = {path for path, _ in old.items() ^ new.items() if folder and path.startswith(folder)}
+        return [path for path in changed if path == POLICY or path in new] + sorted(listed)
 
     def only_the_policy(self, before, after):
         old, new = self._git.files(before), self._git.files(after)

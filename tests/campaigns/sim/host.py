@@ -4,8 +4,6 @@ A crash loses the round and the runs that were going. Finished runs and the copy
 """
 
 from sluice_core.checks import endings, variables
-from sluice_core.model.cards import Card, Finished
-from sluice_core.model.records import Attempt
 from sluice_core.model.step_io import Ended, Tested
 from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds
@@ -13,9 +11,10 @@ from sluiced.git.pace import FORGE_PACES
 from sluiced.peer.card import NameTaken
 from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round
-from tests.campaigns.sim.audit import HOSTS_VARIABLES, PASS_ENV
+from tests.campaigns.sim import abilities, suite
+from tests.campaigns.sim.audit import HOSTS_VARIABLES
 from tests.campaigns.sim.link import Link
-from tests.campaigns.sim.project import rule_of
+from tests.campaigns.sim.policies import rule_of
 
 _MOST_FAREWELL_ROUNDS = 4
 _SELDOM = ("log", "delete", "end of a run")  # A crash at one of these effects is made more likely.
@@ -23,13 +22,14 @@ _CRASH_AT_A_REPUSH = 0.25  # A ref is pushed again so seldom that any world with
 
 
 class Host:
-    def __init__(self, world, name):
+    def __init__(self, world, name, settings):
         self._world, self.name = world, name
+        self.settings = self._config = settings  # Those that it runs with, and those that it will start with.
         self.link = Link(world, name, self.effect)
         self.actor = None
         self.sick = None  # The verdict that it gives to everything.
         self.trouble = ""
-        self.has_token = True
+        self.has_token = True  # If its settings give it one.
         self.skew_s = self.round_began = 0.0
         self.idle = False
         self.running, self._chores, self._logs = {}, {}, []
@@ -49,6 +49,8 @@ class Host:
         if not self.alive:
             self._world.say(self.name, "starts")
             self._stopping = self.idle = False
+            self.settings = self._config
+            self.link.key = abilities.key(self.name, self.settings)
             self.actor = self._world.loop.spawn(self._serve)
 
     def die(self, down_s=None):
@@ -63,6 +65,10 @@ class Host:
     def stop(self):
         self._stopping, self.running = True, {}
         self.ring()
+
+    def restart_with(self, settings):
+        self._config = settings
+        self.stop()
 
     def ring(self):
         self._rung = True
@@ -91,25 +97,10 @@ class Host:
     def _serve(self):
         world, setup = self._world, self._world.setup
         nonce = f"{world.rng.getrandbits(48):x}"
-
-        def describe():
-            return Card(
-                host=self.name,
-                incarnation=0,
-                nonce=nonce,
-                version="1",
-                slots=setup.slots,
-                host_checks=True,
-                admits=setup.callbacks,
-                notifies=setup.callbacks,
-                long_ids=True,
-                folds_results=True,
-                explains=True,
-                trouble=self.trouble,
-            )
-
-        forge_pace = FORGE_PACES["hosted" if setup.forge == "github" else "lan"]
-        forge = ForgePort(world.forge.connect(self), forge_pace) if world.forge and self.has_token else None
+        forge = None
+        if world.forge and self.has_token and "repo.forge" in self.settings:
+            pace = FORGE_PACES["hosted" if setup.forge == "github" else self.settings.get("repo.pace", "lan")]
+            forge = ForgePort(world.forge.connect(self), pace, "forge.webhook_secret" in self.settings)
         ports = Ports(
             remote=self.link,
             store=self.link,
@@ -117,8 +108,8 @@ class Host:
             memory=self,
             clock=self,
             log=_Logger(world, self.name),
-            pace=lambda: setup.pace,
-            describe=describe,
+            pace=lambda: abilities.pace(setup.pace, self.settings),
+            describe=lambda: abilities.card(self.name, self.settings, nonce, self.trouble),
             jitter=world.rng.random,
             forge=lambda: forge,
         )
@@ -171,7 +162,7 @@ class Host:
     def shift(self, branch):
         chores = self._chores.get(branch, {})
         return WorkerState(
-            free_slots=0 if self._stopping else max(self._world.setup.slots - len(self.running), 0),
+            free_slots=0 if self._stopping else max(abilities.slots(self.settings) - len(self.running), 0),
             running={run: job for run, job in self.running.items() if job.branch == branch},
             finished=tuple(finished for name, finished in self._finished.values() if name == branch),
             callbacks_done={id: words for id, words in chores.items() if words is not None},
@@ -182,17 +173,15 @@ class Host:
         self.effect("start of a run")
         if self._stopping:
             return
-        world, check, audit = self._world, job.check, self._world.origin.branches[job.branch].audit
-        rule = rule_of(
-            check.name, check.run, check.paths, check.history, check.retries, check.required, split=check.split
-        )
-        inputs = world.project.inputs(rule, job.commit, job.base, [audit.offers[id].head for id in job.submissions])
+        world, audit = self._world, self._world.origin.branches[job.branch].audit
         self.running[job.run] = job
-        report = audit.run_started(self.name, job, inputs, variables.given(HOSTS_VARIABLES, PASS_ENV))
+        pass_env = self.settings.get("host.pass_env", ())
+        audit.sees_only_its_own(job, pass_env, variables.given(HOSTS_VARIABLES, pass_env))
+        report = audit.run_started(self.name, job, rule_of(job.check))
         began, seconds = world.loop.now, world.vary(world.setup.check_s)
         met_outage = []  # A check needs the world outside at one moment, which may be any of its run.
         world.loop.later(world.rng.random() * seconds, lambda: met_outage.append(world.outage))
-        world.loop.later(seconds, lambda: self._finish(job, inputs, began, report, met_outage=any(met_outage)))
+        world.loop.later(seconds, lambda: self._finish(job, began, report, met_outage=any(met_outage)))
 
     def end(self, run):
         self.effect("end of a run")
@@ -201,9 +190,7 @@ class Host:
 
     def report(self, job, ended):
         self.effect("report of a run")
-        attempt = Attempt(run=job.run, host=self.name, verdict=ended.verdict, claimed_in=job.claimed_in, on_ci=True)
-        finished = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=ended.duration_s)
-        self._finished[job.run] = job.branch, finished
+        self._keep_result(job, ended)
 
     def forget(self, run):
         self.effect("forgetting of a result")
@@ -231,23 +218,44 @@ class Host:
             self._chores[branch][id] = "not admitted" if id.endswith("3-admit") else ""
             self.ring()
 
-    def _finish(self, job, inputs, began, report, *, met_outage):
+    def _finish(self, job, began, report, *, met_outage):
         world = self._world
         if self.running.get(job.run) is not job:
             return
-        verdict = self.sick or ("failed" if met_outage else world.project.true_verdict(inputs, job.files))
-        if verdict == "passed" and world.strikes("flaky check", self.name):
-            verdict = "failed"
-        elif world.strikes("run without result", self.name):
-            verdict = "unjudged"
-        report(verdict)
-        named = world.project.failing_files(inputs, job.files) or job.files[:1]  # A flake is in the first.
-        tested = Tested(failed=tuple(FailedTest(file, file) for file in named), failed_files=frozenset(named))
-        ended = Ended(verdict, "", b"", world.loop.now - began, tested=tested)
-        self._finished[job.run] = job.branch, endings.finished(job, ended, self.name)
+        verdict, named = self._outcome(job, met_outage)
+        report(verdict, named)
+        ran = [] if verdict == "unjudged" else job.files or world.project.tests(rule_of(job.check), job.commit)
+        tested = Tested(
+            failed=tuple(FailedTest(f"test of {file}", file) for file in named),
+            failed_files=frozenset(named),
+            seconds=dict.fromkeys(sorted(ran), (world.loop.now - began) / (len(ran) + 1)),
+            ran=len(ran),
+        )
+        tested = tested if job.check.report and (named or verdict == "passed") else Tested()
+        self._keep_result(job, Ended(verdict, "", b"", world.loop.now - began, tested=tested))
         self._logs += [Log(job.run, job.commit, b"it failed")] * (verdict == "failed")
         del self.running[job.run]
         self.ring()
+
+    def _outcome(self, job, met_outage):
+        """The run's verdict, and the tests that its report names."""
+        world, rule = self._world, rule_of(job.check)
+        files = world.project.git.files(job.commit)
+        ran = job.files or suite.tests(rule, files)
+        verdict = self.sick or ("failed" if met_outage else world.project.true_verdict(rule, job.commit, job.files))
+        failing = suite.failing(rule, files, job.files)
+        failing += [path for path in ran if files[path] == "flaky" and world.rng.random() < suite.FLAKY_SHARE]
+        if verdict == "passed" and (failing or world.strikes("flaky check", self.name)):
+            verdict = "failed"
+        elif world.strikes("run without result", self.name):
+            verdict = "unjudged"
+        if verdict != "failed" or not rule.has_report:
+            return verdict, []
+        return verdict, failing or list(ran[:1])  # Whatever else goes wrong shows in the first.
+
+    def _keep_result(self, job, ended):
+        sign = self.link.key.sign if self.link.key else lambda message: ""
+        self._finished[job.run] = job.branch, endings.finished(job, ended, self.name, sign)
 
 
 class _Logger:

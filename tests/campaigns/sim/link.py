@@ -30,6 +30,7 @@ class Link:
     def __init__(self, world, name, effect=lambda what: None):
         self._world, self._name, self._effect = world, name, effect
         self._git, self._origin = world.project.git, world.origin
+        self.key = None  # What it signs commits with.
         self.cut = False
         self.damaged = False
         self.wipe()
@@ -77,7 +78,10 @@ class Link:
     def answer(self, query):
         if (read := _COMMITS_READ.get(type(query))) and not all(map(self.has, read(query))):
             raise Damaged("damaged", f"a commit is missing for {type(query).__name__}")
-        answer = self._git.answer(query)
+        if isinstance(query, facts.Build) and self.key:
+            answer = self._git.build(query, self.key.sign_commit)
+        else:
+            answer = self._git.answer(query)
         if isinstance(answer, facts.Formed | facts.Built):
             self._take(answer.commit)
         elif isinstance(query, facts.CiCommit):

@@ -8,9 +8,11 @@ class Ran(NamedTuple):
     host: str
     claimed: float  # When the records first showed its claim. Runs of one write have the same time.
     began: float
-    ended: float
-    verdict: str
-    files: frozenset = frozenset()  # Those that a split check was given.
+    files: frozenset  # The tests that it ran.
+    is_plain: bool  # It had no arguments.
+    ended: float = 0.0
+    verdict: str = ""
+    named: frozenset = frozenset()  # The tests that its report names as failed.
 
 
 class Runs:

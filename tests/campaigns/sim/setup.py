@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluiced.git.pace import Pace
+from tests.campaigns.sim import abilities, policies, settings
 
 # Faults that strike inside a peer's own work, each with its chance at every opportunity.
 HAZARDS = {
@@ -24,9 +25,11 @@ HAZARDS = {
 
 # These have the longest ways back, so they are drawn more often.
 _GRAVE = ("rewind", "mirror push", "lost disk", "checks fail everywhere")
+# Changes that `paths` or shards may let through.
+_SLY = ("leaking", "bad in a whole run", "bad outside the paths", "good outside the paths")
 _SHARE_WITH_REGRETS = 0.1  # Such a world costs about twice what another does.
 _SHARE_CROWDED = 0.15  # And such a one about four times.
-_SHARE_SPLIT = 0.2
+_SHARE_WITH_A_FIT_HOST = 0.93  # In the others, the queue may have to wait for an operator to set one up.
 _BRISK = Pace(poll_s=3.0, idle_poll_s=30.0, lease_s=12.0)
 
 
@@ -42,16 +45,15 @@ class Setup(Struct, frozen=True, kw_only=True):
     submissions: int = 10
     storm_s: float = 60.0  # Submissions, commands and faults all fall within this time.
     changes: tuple[str, ...] = ("good",)  # The kinds of change to draw from: see `Project.change`.
+    odd_test: str = ""  # The text of one more test on the branch: see `suite`.
     policy: str = "whole"
     merge: str = "merge"
+    settings: dict = {}  # Keys of the policy, laid over those two.
+    hosts: tuple[dict, ...] = ()  # The settings of each peer, if they are not the usual ones.
     branches: int = 1  # A second is cut from the first, early in the storm.
-    sources: bool = False  # Whether the policy has `submit_from`.
-    callbacks: bool = False  # Whether hosts have `admit` and `notify` commands.
-    forge: str = (
-        ""  # How it shows a merge: "call", "detected" or "never". Or "github": the real client and the stand-in.
-    )
+    # How it shows a merge: "call", "detected" or "never". Or "github": the real client and the stand-in.
+    forge: str = ""
     approvals: int = 0  # What the forge's protection of main asks for.
-    table: str = ""  # The keys of `[pull_requests]`.
     page: int | None = None  # Submissions to a page of the archive, so that a small world reaches it.
 
     hazards: frozenset[str] = frozenset()
@@ -60,8 +62,15 @@ class Setup(Struct, frozen=True, kw_only=True):
     crash_at: int | None = None  # The peer that comes to the world's nth effect dies there.
     patience_s: float = 7200.0  # How long the queue may take to come to rest after the storm.
 
+    def of_the_policy(self):
+        pulls = {"policy.pull_requests": True} if self.forge else {}
+        return {"policy.merge": self.merge} | pulls | (policies.POLICIES | policies.ON_CI)[self.policy] | self.settings
 
-def drawn(seed, events, regrets):
+    def of_host(self, number):
+        return self.hosts[number] if self.hosts else abilities.USUAL | {"host.slots": self.slots}
+
+
+def drawn(seed, events, regrets, forge_events):
     """Each world has only some kinds of trouble, since with all of them at once little gets far enough to break."""
     rng = Random(f"setup {seed}")
 
@@ -73,24 +82,25 @@ def drawn(seed, events, regrets):
     chosen = tuple(rng.choices(kinds, k=rng.randint(1, 6)))
     setup = Setup(
         peers=rng.choice((1, 1, 2, 2, 2, 2, 3)),
-        slots=rng.choice((1, 1, 2)),
         pace=Pace(poll_s=6.0, idle_poll_s=30.0, lease_s=12.0),
         fetch_s=rng.choice((0.05, 0.3)),
         push_s=rng.choice((0.1, 0.5)),
         check_s=rng.choice((1.0, 2.0, 5.0)),
         submissions=rng.randint(2, 4),
         storm_s=rng.choice((8.0, 15.0, 30.0)),
-        changes=("good", "good", "good", *some(odd, 0.25), *some(["submodule"], 0.1)),
-        policy=rng.choice(("whole", "whole", "whole", "paths", "paths", "singly", "no retries", "history", "advisory")),
-        merge=rng.choice(("merge", "squash", "rebase")),
+        changes=("good", "good", "good", *some(odd, 0.25), *some(["submodule"], 0.1), *some(_SLY, 0.2)),
+        odd_test=rng.choice(("", "", "", "", "follows a/main", "needs a/main")),
+        settings=settings.valid(settings.draw(settings.OF_THE_POLICY, Random(f"policy {seed}"))),
         branches=2 if "submit a head to every branch" in chosen or rng.random() < 0.1 else 1,
-        sources=any("source branch" in name for name in chosen),
-        callbacks=rng.random() < 0.1,
         page=rng.choice((None, None, 1)),
         hazards=frozenset(some(HAZARDS, 0.35)),
         events=chosen,
     )
-    setup = _maybe_split(seed, _maybe_crowded(seed, setup))
+    setup = _with_hosts(seed, _with_work_to_narrow(_maybe_crowded(seed, setup)))
+    if "policy.pull_requests" in setup.settings:
+        return _with_a_forge(seed, setup, forge_events)
+    if any("source branch" in name for name in chosen):
+        setup = replace(setup, settings=setup.settings | {"branch.submit_from": True})
     if rng.random() >= _SHARE_WITH_REGRETS:
         return setup
     undos = [name for name in regrets if name.startswith("undo") and name != "undo an undo"]
@@ -105,29 +115,33 @@ def _maybe_crowded(seed, setup):
     return replace(setup, peers=rng.randint(3, 4), submissions=rng.randint(6, 9), storm_s=15.0, push_s=0.5, pace=_BRISK)
 
 
-def _maybe_split(seed, setup):
-    """A check in shards, with enough bad work at once for narrow probes."""
-    if Random(f"split {seed}").random() >= _SHARE_SPLIT:
+def _with_work_to_narrow(setup):
+    """A split check gets enough bad work at once for narrow probes."""
+    if "check.split" not in setup.settings:
         return setup
-    changes = (*setup.changes, "bad", "clashing")
-    return replace(setup, policy="split", changes=changes, submissions=setup.submissions + 2, storm_s=8.0)
+    return replace(setup, changes=(*setup.changes, "bad", "clashing"), submissions=setup.submissions + 2, storm_s=8.0)
 
 
-def with_a_forge(seed, setup, events):
+def _with_hosts(seed, setup):
+    rng = Random(f"hosts {seed}")
+    first, *others = (settings.draw(settings.OF_A_HOST, rng) for _ in range(setup.peers))
+    if rng.random() < _SHARE_WITH_A_FIT_HOST:
+        first = abilities.fitted(first, setup.settings, for_releases=setup.branches > 1 and rng.random() < 0.5)
+    return replace(setup, hosts=(first, *others))
+
+
+def _with_a_forge(seed, setup, events):
     """The same fleet and hazards, with work that comes as pull requests."""
     rng = Random(f"forge {seed}")
-    policy = Random(f"ci {seed}").choice((setup.policy, setup.policy, setup.policy, "ci", "mixed"))
+    kinds = ("good", "bad", "conflicting", "clashing", *_SLY)
     return replace(
         setup,
-        policy=policy,
         forge=rng.choice(("call", "call", "detected", "detected", "detected", "never")),
         approvals=rng.choice((0, 1)),
-        table=rng.choice(("", "delete_branch = true\n")),
-        changes=tuple(kind for kind in setup.changes if kind in ("good", "bad", "conflicting", "clashing")),
+        changes=tuple(kind for kind in setup.changes if kind in kinds),
         events=tuple(rng.choices(events, k=rng.randint(1, 6))),
         regrets=("undo",) * (rng.random() < 0.2),
         submissions=rng.randint(1, 3),
         storm_s=setup.storm_s * 2,
         branches=1,
-        sources=False,
     )

@@ -75,6 +75,7 @@ PATHS = (
     "a second branch is cut",
     "withdrawn or replaced work is brought back on purpose",
     "a run is cancelled",
+    "an operator sets up a host",
     "a rewound branch is put back",
     "a peer exits because its name was taken",
 )

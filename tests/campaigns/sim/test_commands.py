@@ -11,7 +11,7 @@ from sluice_core import commands
 from sluiced.git.pace import Pace
 from tests.campaigns.sim.actions import REGRETS
 from tests.campaigns.sim.faults import FAULTS
-from tests.campaigns.sim.project import POLICIES
+from tests.campaigns.sim.policies import POLICIES
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
 

@@ -55,7 +55,7 @@ class Team:
         return "".join(self.forge.look(number).comments)
 
     def reason(self, id):
-        policy = read_policy(self.world.project.policy("whole").encode(), "main")
+        policy = read_policy(self.world.project.policy().encode(), "main")
         queue = BranchSnapshot(records=self.records, tip=self.world.main.tip, policy=policy)
         snapshot = Snapshot(queues={"main": queue}, tips={}, cards=self.world.origin.cards, now=0)
         return Reporter(snapshot, queue).submission(self.records.submissions[id])["reason"]
@@ -81,7 +81,7 @@ def team():
 @pytest.mark.parametrize("merge", ["merge", "squash", "rebase"])
 @pytest.mark.parametrize("forge", ["call", "detected", "never"])
 def test_labelling_the_top_of_a_stack_lands_it_in_order(forge, merge):
-    with team_with(forge=forge, merge=merge, table="delete_branch = true") as team:
+    with team_with(forge=forge, merge=merge, settings={"pull_requests.delete_branch": True}) as team:
         first = team.propose()
         second = team.propose(on=first)
         third = team.propose(on=second)
@@ -235,7 +235,7 @@ def test_a_submission_waits_for_its_pull_request_and_labels_it(team):
 
 
 def test_where_pull_requests_are_optional_one_that_exists_still_has_its_gates():
-    with team_with(table="required = false") as team:
+    with team_with(settings={"pull_requests.required": False}) as team:
         team.audit.decided = lambda *_: None
         draft = team.propose(draft=True)
         held, free = team.world.users.submit(head=team.pulls[draft].head), team.world.users.submit()
@@ -260,7 +260,7 @@ def test_while_the_forge_is_down_only_an_undo_lands_and_it_is_shown_later(team):
 
 @pytest.mark.parametrize("forge", ["call", "detected", "never"])
 def test_a_head_that_moves_after_the_intent_stays_open(forge):
-    with team_with(forge=forge, merge="squash", table="delete_branch = true") as team:
+    with team_with(forge=forge, merge="squash", settings={"pull_requests.delete_branch": True}) as team:
         number = team.queue()
         team.until(lambda: team.records.intent and not team.records.intent.preparing)
         head = team.add_to(number, "bad")

@@ -14,7 +14,9 @@ from sluiced.client import snapshot
 from sluiced.git.protocol import Won
 from sluiced.records.protocol import Change
 from tests.campaigns.sim.audit import Offer
+from tests.campaigns.sim.keys import key_of
 from tests.campaigns.sim.link import Link
+from tests.campaigns.sim.policies import APPROVER, SIGNERS
 
 _MOST_TRIES = 8
 _SHARE_NEVER_APPROVED = 0.25
@@ -75,7 +77,7 @@ class Users:
 
     def approve(self, id):
         self.audit.gate.approved.add(id)
-        self.do(commands.Approve(id=id))
+        self.do(commands.Approve(id=id, signature=self._consent(id)))
 
     def undo(self, *ids, **options):
         id = self._world.new_name("undo")
@@ -140,6 +142,15 @@ class Users:
     def pick_source(self):
         names = list(self._branch.sources)
         return self._world.rng.choice(names) if names else self.push_source(None)
+
+    def _consent(self, id):
+        """The signature that the policy asks of an approval, if any."""
+        settings, known = self._world.project.settings, lookup.find(self.audit.records, id)
+        if "policy.approvers" not in settings and "policy.signers" not in settings:
+            return ""
+        key = key_of(APPROVER if "policy.approvers" in settings else SIGNERS[0])
+        undoes = [work.id for work in known.undoes] if known else []
+        return key.sign(trust.consent(self._branch.name, self.audit.offers[id].head, undoes, id))
 
     def _decide_on(self, id, head):
         world = self._world

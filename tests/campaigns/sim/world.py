@@ -6,11 +6,12 @@ hold, and the queue must come to rest.
 
 from collections import Counter
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
 from random import Random
 from unittest.mock import patch
 
 from sluice_core.queue import compact
+from tests.campaigns.sim import abilities
 from tests.campaigns.sim.actions import COMMANDS, REGRETS
 from tests.campaigns.sim.ci import Ci
 from tests.campaigns.sim.faults import BRANCH_FAULTS, FAULTS, FLEET_FAULTS
@@ -20,30 +21,28 @@ from tests.campaigns.sim.host import Host
 from tests.campaigns.sim.link import Link
 from tests.campaigns.sim.loop import Loop
 from tests.campaigns.sim.origin import Origin
-from tests.campaigns.sim.project import MAIN, RELEASE, Project
+from tests.campaigns.sim.policies import MAIN, RELEASE
+from tests.campaigns.sim.project import Project
 from tests.campaigns.sim.promises import require
-from tests.campaigns.sim.setup import HAZARDS, drawn, with_a_forge
+from tests.campaigns.sim.setup import HAZARDS, drawn
 
 EVENTS = (*COMMANDS, *FAULTS, *ON_THE_FORGE)
 _IN_A_STORM = tuple(name for name in (*COMMANDS, *FAULTS) if name not in REGRETS)
-_ONE_WITH_A_FORGE_IN = 5
 _AMBUSHES = ("withdraw", "replace", "direct push", "withdraw a refused landing")
 _FORGE_AMBUSHES = ("push to a pull request", "remove a label", "close a pull request", "direct push")
-_FIRST_DATE = 1_800_000_000
+_FIRST_DATE = 1_799_999_990  # Ten seconds before 08:00 UTC, when freezes begin and end.
 _MOST_EFFECTS_EACH = 200  # For each peer and submission. It ends a livelock long before the patience would.
 
 
-def _setup_of(seed):
-    setup = drawn(seed, _IN_A_STORM, tuple(REGRETS))
-    has_a_forge = (seed + 1) % _ONE_WITH_A_FORGE_IN == 0
-    return with_a_forge(seed, setup, (*ON_THE_FORGE, *ON_THE_FORGE, *BESIDE_THE_FORGE)) if has_a_forge else setup
+def setup_of(seed):
+    return drawn(seed, _IN_A_STORM, tuple(REGRETS), (*ON_THE_FORGE, *ON_THE_FORGE, *BESIDE_THE_FORGE))
 
 
 class World:
     """A context manager. An error that leaves it has the seed and the trace as a note."""
 
     def __init__(self, seed, setup=None):
-        self.seed, self.setup = seed, setup or _setup_of(seed)
+        self.seed, self.setup = seed, setup or setup_of(seed)
         self.rng, self.loop = Random(seed), Loop()
         self.trace = []
         self.reached = Counter()  # Each fault, command and rare path.
@@ -61,7 +60,7 @@ class World:
         self.audit, self.users = self.main.audit, self.main.users
         self.forge = Forge(self) if self.setup.forge else None
         self.ci = Ci(self)
-        self.hosts = [Host(self, f"host-{number + 1}") for number in range(self.setup.peers)]
+        self.hosts = [Host(self, f"host-{n + 1}", self.setup.of_host(n)) for n in range(self.setup.peers)]
 
     def __enter__(self):
         if self.setup.page:
@@ -112,8 +111,8 @@ class World:
         while left := self._unrest():
             in_time = self.loop.now < deadline and self.effects < most_effects
             require(in_time, 8, f"the queue does not come to rest: {', '.join(left)}")
-            if not any(host.alive for host in self.hosts) and not self._in_flight:
-                self.hosts[0].boot()
+            if not self._in_flight:
+                self._provide_a_host()
             for users in (branch.users for branch in branches if not branch.users.busy):
                 users.lift_hold()
                 users.approve_the_rest()
@@ -191,6 +190,24 @@ class World:
 
     def told(self, last=0):
         return "\n".join(f"{at:9.3f}  {who:7} {text}" for at, who, text in self.trace[-last:])
+
+    def _provide_a_host(self):
+        """The queue is promised to empty only if some peer can do what it asks, so the operator sees to that."""
+
+        def fitted(host):
+            fit = partial(abilities.fitted, for_releases=RELEASE in self.origin.branches)
+            return reduce(fit, self.project.ever_written, host.settings)
+
+        alive = [host for host in self.hosts if host.alive]
+        names = [host.name for host in alive]
+        with_commands = (host for host in self.hosts if host.settings.keys() & {"repo.admit", "repo.notify"})
+        if missed := next((host for host in with_commands if host.name not in names), None):
+            missed.boot()
+        elif not alive:
+            self.hosts[0].boot()
+        elif self.setup.hosts and all(fitted(host) != host.settings for host in alive):
+            self.reach("an operator sets up a host", "user", alive[0].name)
+            alive[0].restart_with(fitted(alive[0]))
 
     def _some_branch(self):
         return self.rng.choice(list(self.origin.branches.values()))

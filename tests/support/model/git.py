@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sluice_core.base import sshsig
 from sluice_core.base.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_POLICY_BYTES
 from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
@@ -17,7 +18,7 @@ from sluice_core.model.envelope import Pushed, write_envelope
 from sluice_core.model.lineage import Landed, Lineages
 from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci_run
 from sluice_core.model.ownership import mark_landing, ownership
-from sluice_core.model.trailers import Trailers, quote, read_mark, write_headers, write_message
+from sluice_core.model.trailers import COMMITTER_HEADER, Trailers, quote, read_mark, write_headers, write_message
 from sluice_core.policy.model import POLICY_PATH, URL_FILES
 from sluiced.system.clock import utc_offset
 from sluiced.system.limits import MAX_HISTORY_COMMITS
@@ -131,10 +132,11 @@ class Git:
         commit = self.write(trees[-1], (base, *heads), CANDIDATE_MESSAGE) if parts else base
         return facts.Formed(commit, trees, tuple(own for own, _ in steps))
 
-    def build(self, query):
+    def build(self, query, sign=lambda commit: ""):
+        """`sign` stands for the key of the host that asks."""
+        writer = _LandingWriter(self, query, sign)
         if not query.entries:
-            void = self.write(self.tree(query.base), (query.base,), "Cancel a landing\n", time=query.time)
-            return facts.Built(void, ())
+            return writer.built(writer.write(self.tree(query.base), (query.base,), "Cancel a landing\n", {}), ())
         steps = self._steps(query.base, [entry.part for entry in query.entries])
         if isinstance(steps, facts.Conflicted):
             return steps
@@ -152,8 +154,8 @@ class Git:
                 ends.append(self.write(tree, parents, quote(text) + "\n"))
             else:
                 message = write_message(text, mark, parents[0])
-                ends.append(self.write(tree, parents, message, time=query.time, headers=write_headers(mark)))
-        return facts.Built(ends[-1], tuple(ends[1:]))
+                ends.append(writer.write(tree, parents, message, write_headers(mark)))
+        return writer.built(ends[-1], tuple(ends[1:]))
 
     def _steps(self, base, parts):
         """For each part: its own commits, and the tree after it."""
@@ -240,6 +242,30 @@ class Git:
     def _policy_text(self, tree):
         text = self.trees.files(tree).get(POLICY_PATH)
         return None if text is None else text.encode()[: MAX_POLICY_BYTES + 1]
+
+
+class _LandingWriter:
+    """Writes the commits of one `Build`, with its committer and its signatures."""
+
+    def __init__(self, git, query, sign):
+        self._git, self._query, self._sign = git, query, sign
+        self._given, self._signatures, self._signers = iter(query.signatures), [], set()
+
+    def write(self, tree, parents, message, headers):
+        query = self._query
+        if address := query.committer.partition("<")[2].removesuffix(">"):
+            headers = headers | {COMMITTER_HEADER: address}
+        content = repr((tree, parents, message, query.time, headers)).encode()
+        signature = self._sign(content) if query.sign else next(self._given, "")
+        signer = sshsig.signer(signature, content, sshsig.GIT_NAMESPACE) if signature else None
+        self._signatures.append(signature)
+        self._signers.add(signer)
+        headers = headers | {"gpgsig": signature} if signer else headers
+        return self._git.write(tree, parents, message, address or COMMITTER_EMAIL, query.time, headers)
+
+    def built(self, commit, ends):
+        signer = next(iter(self._signers)) if len(self._signers) == 1 else None
+        return facts.Built(commit, ends, tuple(self._signatures) if signer else (), signer or "")
 
 
 _ANSWERS = {
