@@ -18,7 +18,7 @@ ADVICE = "a host check gets few of the host's variables: name any other that it 
 
 _SET_ANYWAY = re.compile(r"SLUICE_\w+|CI|PWD|OLDPWD|SHLVL|_")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_CREDENTIAL = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL(?!S_DIRECTORY)", re.I)
+_CREDENTIAL = re.compile(r"(?<!GIT_CONFIG_)KEY|TOKEN|SECRET|PASSW|CREDENTIAL(?!S_DIRECTORY)", re.I)
 _MIN_CREDENTIAL_CHARS = 8  # Masking a value such as "true" would only wreck the log.
 _MOST_NAMED = 5
 
@@ -28,10 +28,9 @@ def given(host: Mapping[str, str], pass_env: Collection[str]) -> dict[str, str]:
     return {name: value for name, value in host.items() if name in USUAL or name in pass_env}
 
 
-def credentials(host: Mapping[str, str], pass_env: Collection[str]) -> list[str]:
-    """The withheld values to mask in logs, going by their names. A check may still find them, as by `ps e`."""
-    withheld = host.keys() - given(host, pass_env).keys()
-    return [host[name] for name in withheld if _CREDENTIAL.search(name) and len(host[name]) >= _MIN_CREDENTIAL_CHARS]
+def credentials(host: Mapping[str, str]) -> list[str]:
+    """The values to mask in logs, going by their names. A check may find even a withheld one, as by `ps e`."""
+    return [value for name, value in host.items() if _CREDENTIAL.search(name) and len(value) >= _MIN_CREDENTIAL_CHARS]
 
 
 def advice_for(check: Check, output: str, host: Mapping[str, str], pass_env: Collection[str]) -> str:

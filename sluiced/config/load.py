@@ -8,7 +8,7 @@ the file also lists keeps its settings.
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal, TypeVar, get_args
 
@@ -26,6 +26,7 @@ from sluiced.config.secret_sources import read_secrets
 from sluiced.config.tokens import Token, own_tokens, read_tokens
 from sluiced.git.pace import PaceName, usual_pace
 from sluiced.system import environment
+from sluiced.system.credentials import Credentials, found_in
 from sluiced.system.environment import is_loopback
 from sluiced.system.errors import BadInput, redact
 from sluiced.system.limits import MAX_CONFIG_BYTES
@@ -85,6 +86,7 @@ class Config(Struct, frozen=True, kw_only=True):
     labels: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
     kubernetes: ClusterConfig | None = None
+    credentials: Credentials = Credentials()  # All that were read, even for a repository that `--repo` leaves out.
     source: Path | None = None  # The file that was read, if any.
 
 
@@ -175,8 +177,9 @@ def _read(path: Path) -> bytes:
 def _overlaid(config: Config, table: Table, base: Path) -> Config:
     state_dir, signing_key = table.line("state_dir"), table.line("signing_key")
     tls_cert, tls_key = table.line("tls_cert"), table.line("tls_key")
+    repos, tokens = _repos(table, base, config.repos), read_tokens(table, base)
     return Config(
-        repos=_repos(table, base, config.repos) or config.repos,
+        repos=repos or config.repos,
         state_dir=environment.absolute(state_dir, base) if state_dir else config.state_dir,
         host=table.line("host", NAME) or config.host,
         slots=table.integer("slots", 0, MAX_SLOTS, config.slots),
@@ -186,15 +189,23 @@ def _overlaid(config: Config, table: Table, base: Path) -> Config:
         until_idle=table.flag("until_idle", config.until_idle),
         records=table.choice("records", get_args(Profile), config.records),
         listen=table.line("listen", _address) or config.listen,
-        tokens=read_tokens(table, base) or config.tokens,
+        tokens=tokens or config.tokens,
         tls_cert=environment.absolute(tls_cert, base) if tls_cert else config.tls_cert,
         tls_key=environment.absolute(tls_key, base) if tls_key else config.tls_key,
         signing_key=environment.absolute(signing_key, base) if signing_key else config.signing_key,
         labels=tuple(dict.fromkeys(table.lines("labels", LABEL))) or config.labels,
         pass_env=tuple(table.lines("pass_env", VARIABLE)) or config.pass_env,
         kubernetes=read_cluster(table, base) or config.kubernetes,
+        credentials=Credentials({*config.credentials, *_credentials(repos), *(token.value for token in tokens)}),
         source=config.source,
     )
+
+
+def _credentials(repos: Iterable[RepoConfig]) -> Iterator[str]:
+    for repo in repos:
+        yield from (*repo.secrets.values(), *found_in(f"{repo.url} {repo.admit} {repo.notify}"))
+        if forge := repo.forge:
+            yield from (forge.token, forge.private_key, forge.webhook_secret)
 
 
 def _repos(top: Table, base: Path, known: tuple[RepoConfig, ...]) -> tuple[RepoConfig, ...]:

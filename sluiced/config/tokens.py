@@ -1,4 +1,4 @@
-"""The tokens that a server takes, as its config gives them. Only a hash of each is kept."""
+"""The tokens that a server takes, as its config gives them."""
 
 import hashlib
 import hmac
@@ -30,19 +30,22 @@ class Caller(Struct, frozen=True):
 
 
 class Token(Struct, frozen=True):
-    digest: bytes
+    value: str
     caller: Caller
+
+    def __repr__(self) -> str:
+        return f"<a token for {self.caller}>"
 
 
 def holder(tokens: Iterable[Token], presented: str) -> Caller | None:
     """Hashes of one length are compared, and all of them, so the time taken tells nothing."""
     digest = _digest(presented)
-    return next(iter([token.caller for token in tokens if hmac.compare_digest(token.digest, digest)]), None)
+    return next(iter([token.caller for token in tokens if hmac.compare_digest(_digest(token.value), digest)]), None)
 
 
 def own_tokens() -> tuple[Token, ...]:
     token = token_from_environment(is_own=True)
-    return (Token(_digest(token), Caller("owner")),) if token else ()
+    return (Token(token, Caller("owner")),) if token else ()
 
 
 def read_tokens(top: Table, base: Path) -> tuple[Token, ...]:
@@ -51,7 +54,7 @@ def read_tokens(top: Table, base: Path) -> tuple[Token, ...]:
     if len(entries) > MAX_SETTING_ITEMS or not all(isinstance(entry, dict) for entry in entries):
         raise top.fault("token", f"must be up to {MAX_SETTING_ITEMS} [[token]] tables, each with a role and a value")
     tokens = [_token(Table(entry, f"token[{number}]"), base) for number, entry in enumerate(entries, 1)]
-    if len({token.digest for token in tokens}) < len(tokens):
+    if len({token.value for token in tokens}) < len(tokens):
         raise top.fault("token", "two have the same value; give each its own")
     return tuple(tokens)
 
@@ -66,7 +69,7 @@ def _token(table: Table, base: Path) -> Token:
     value = read_secret(table, "value", base).strip()
     if not is_token(value):
         raise table.fault("value", f"{TOKEN_SHAPE}; make one with openssl rand -hex 32")
-    return Token(_digest(value), Caller(role, name or None))
+    return Token(value, Caller(role, name or None))
 
 
 def _digest(token: str) -> bytes:

@@ -17,6 +17,7 @@ from sluiced import __version__
 from sluiced.config import signing
 from sluiced.config.load import Config
 from sluiced.daemon import systemd
+from sluiced.host import credentials
 from sluiced.host.abilities import Abilities
 from sluiced.host.repository import Host, Repository
 from sluiced.host.slots import Slots
@@ -24,6 +25,7 @@ from sluiced.host.threads import Threads
 from sluiced.peer.card import NameTaken
 from sluiced.places.runner import CheckRunner
 from sluiced.server.socket import SocketServer
+from sluiced.system.credentials import Credentials
 from sluiced.system.errors import BadInput, SluiceError
 from sluiced.system.files import try_lock
 from sluiced.system.urls import fingerprint
@@ -41,6 +43,7 @@ class Daemon:
         self._repositories: dict[str, Repository] = {}
         self._log = structlog.get_logger()
         self._key = signing.key_at(config.signing_key)
+        self._credentials = credentials.held(config)
         self._has_started = self._stopping = False
         self._reload_listener: Callable[[], None] = lambda: None
         self._error: SluiceError | None = None
@@ -65,6 +68,7 @@ class Daemon:
                 async with anyio.create_task_group() as work:
                     host = Host(
                         config=lambda: self.config,
+                        credentials=lambda: self._credentials,
                         slots=Slots(config.slots),
                         runner=runner,
                         abilities=Abilities(runner, self._key.public if self._key else ""),
@@ -145,6 +149,7 @@ class Daemon:
         old = self.config
         try:
             new = self._load_config()
+            self._credentials = Credentials(self._credentials | credentials.held(new))  # An old one may still work.
             if changed := [key for key in _NEEDS_RESTART if getattr(new, key) != getattr(old, key)]:
                 self._log.warning("these settings change only at a restart", settings=", ".join(changed))
             self.config = replace(new, **{key: getattr(old, key) for key in _NEEDS_RESTART})

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sluiced.git.cli import ALIAS, Git
 from sluiced.git.environment import Config
+from sluiced.git.passwords import remote_settings
 
 # These describe one repository, or say what to fetch and push. Any other setting may be one that a helper reads.
 _NOT_SHARED = re.compile(
@@ -23,7 +24,7 @@ class Access(NamedTuple):
 
     def git(self, git_dir: Path, url: str) -> Git:
         """A git that knows the remote as `ALIAS`."""
-        git = Git(git_dir, cwd=self.cwd, config=[*self.unseen_by(git_dir), (f"remote.{ALIAS}.url", url)])
+        git = Git(git_dir, cwd=self.cwd, config=[*self.unseen_by(git_dir), *remote_settings(ALIAS, url).items()])
         if not url.startswith(("/", "file:")):
             git.batch_ssh()
         return git

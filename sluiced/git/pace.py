@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from sluiced.git.cli import Git
+from sluiced.git.passwords import without_password
 from sluiced.system.urls import canonical
 
 PaceName = Literal["lan", "hosted"]
@@ -52,7 +53,7 @@ def usual_pace(url: str) -> PaceName:
     """By the host that the URL leads to, through git's `insteadOf` and the aliases in ssh's config."""
     if url.startswith(("/", "file:")):
         return "lan"
-    real = Git().run("ls-remote", "--get-url", "--", url).text or url
+    real = Git().run("ls-remote", "--get-url", "--", without_password(url)).text or url
     names = [canonical(url), canonical(real)]
     if not real.startswith(("http:", "https:", "git:", "/")) and not any(map(_HOSTED.match, names)):
         names.append(f"{_behind_ssh_alias(names[1].partition(':')[0])}:")

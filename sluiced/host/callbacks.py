@@ -29,13 +29,14 @@ from sluice_core.model.records import Records
 from sluice_core.report import events
 from sluiced.config.load import RepoConfig
 from sluiced.git.environment import environment
+from sluiced.places.masking import Masker
 from sluiced.system.errors import redact
-from sluiced.system.limits import MAX_LOG_BYTES
+from sluiced.system.limits import MAX_LOG_BYTES, MAX_SECRET_BYTES
 
 MAX_CALLBACKS_AT_ONCE = 8
 MAX_NOT_YET_WAIT_S = 30
 
-_KEPT_BYTES = 4 * MAX_REASON_CHARS
+_KEPT_BYTES = 4 * MAX_REASON_CHARS + MAX_SECRET_BYTES  # So that no secret is cut where it could be shown.
 _NOT_YET = 75
 
 
@@ -56,9 +57,10 @@ class CallbackRunner:
         spawn: Callable[[Callable[[], None]], None],
         wake: Callable[[], None],
         log: FilteringBoundLogger,
+        credentials: Callable[[], frozenset[str]] = frozenset,
     ) -> None:
         self._repo, self._git_dir, self._spawn, self._wake, self._log = repo, git_dir, spawn, wake, log
-        self._cards = cards
+        self._cards, self._credentials = cards, credentials
         self._callbacks: dict[str, dict[str, _Call]] = {}
         # Each kind has its own limit, so that hung `notify` commands cannot block `admit` commands.
         self._lanes = {kind: threading.Semaphore(MAX_CALLBACKS_AT_ONCE) for kind in ("admit", "notify")}
@@ -149,7 +151,8 @@ class CallbackRunner:
                 )
                 code = _wait(process, output.fileno(), cancel)
                 output.seek(max(output.seek(0, os.SEEK_END) - _KEPT_BYTES, 0))
-                said = tail(redact(output.read().decode(errors="replace")), MAX_REASON_CHARS)
+                masked = Masker(self._credentials()).in_text(output.read().decode(errors="replace"))
+                said = tail(redact(masked), MAX_REASON_CHARS)
         except OSError as error:
             return None, f"the command could not be run: {error}"
         if code is None:

@@ -51,6 +51,7 @@ class Host(Struct, frozen=True, kw_only=True):
     """What all of a daemon's repositories share."""
 
     config: Callable[[], Config]
+    credentials: Callable[[], frozenset[str]]
     slots: Slots
     runner: CheckRunner
     abilities: Abilities
@@ -101,6 +102,7 @@ class Repository:
                     host.threads.spawn,
                     self.wakeup.ring,
                     self.log,
+                    host.credentials,
                 ),
                 log=self.log,
                 repo=lambda: self.repo,
@@ -183,6 +185,7 @@ class Repository:
             secrets={} if why_no_secrets else self.repo.secrets,
             pass_env=self._host.config().pass_env,
             access=self._forge.access,
+            credentials=self._host.credentials(),
             why_no_secrets=why_no_secrets,
         )
 

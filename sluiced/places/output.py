@@ -1,86 +1,16 @@
 """A run's output: secrets are masked first, and then only the start and the end are kept."""
 
-import base64
 import re
 import threading
-from bisect import bisect_left
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
 
+from sluiced.places.masking import Masker
 from sluiced.places.sandbox import Sink
 from sluiced.system.limits import MAX_LOG_BYTES
 
-MASK = b"***"
-
 _HEAD_BYTES = MAX_LOG_BYTES // 4
 _TAIL_BYTES = MAX_LOG_BYTES - _HEAD_BYTES - 64  # Leaves room to say how much was left out.
-_MIN_PART_CHARS = 6  # Masking a line such as "}" of a longer secret would only wreck the log.
-_BASE64_WIDTHS = (64, 76)  # The lines of openssl and of base64.
 _GAP = re.compile(rb"\n\[sluice: ([0-9][0-9,]{0,24}) bytes left out\]\n")
-_USERINFO = re.compile(r"://(?:[^/\s:@]*:)?([^/\s@]+)@")
-
-
-def _spellings(secret: str) -> set[bytes]:
-    """The secret, and the forms in which tools commonly print it or a part of it."""
-    whole = secret.strip().encode(errors="surrogateescape")
-    passwords = _USERINFO.findall(secret)
-    parts = [*map(str.strip, secret.splitlines()), *passwords, *map(unquote, passwords)]
-    parts += [quote(whole, safe=""), *_in_base64(whole)]
-    long_enough = {part.encode(errors="surrogateescape") for part in parts if len(part) >= _MIN_PART_CHARS}
-    return ({whole} | long_enough) - {b""}
-
-
-def _in_base64(secret: bytes) -> Iterable[str]:
-    """The letters that the secret alone decides: after other text, as in `user:token`, and cut into lines."""
-    for before in range(3):
-        text = base64.b64encode(bytes(before) + secret).decode()
-        text = text[(before * 4 + 2) // 3 : (before + len(secret)) * 4 // 3]
-        yield text
-        if not before:
-            yield from (text[at : at + width] for width in _BASE64_WIDTHS for at in range(0, len(text), width))
-
-
-class Masker:
-    """Masks a stream, wherever its chunks happen to be cut."""
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        self._words = sorted({word for secret in secrets for word in _spellings(secret)})
-        self._longest = max(map(len, self._words), default=0)
-        self._held = b""
-        self._covered = 0  # How much of what is held lies under a mask that has already gone out.
-
-    def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
-        if not self._words:
-            return chunk
-        data = self._held + chunk
-        cut = len(data) if last else self._first_unfinished(data)
-        pieces, done = [], self._covered
-        for start, end in sorted(span for word in self._words for span in _spans(data, word, cut)):
-            if start >= done:
-                pieces += [data[done:start], MASK]
-            done = max(done, end)
-        self._held, self._covered = data[cut:], max(0, done - cut)
-        return b"".join([*pieces, data[done:cut]])
-
-    def in_text(self, text: str) -> str:
-        """A whole text, apart from any stream."""
-        return self.feed(text.encode(errors="replace"), last=True).decode(errors="replace")
-
-    def _first_unfinished(self, data: bytes) -> int:
-        """Where a secret may be starting that the next chunk would finish."""
-        for start in range(max(0, len(data) - self._longest + 1), len(data)):
-            rest = data[start:]
-            at = bisect_left(self._words, rest)
-            if at < len(self._words) and self._words[at].startswith(rest):
-                return start
-        return len(data)
-
-
-def _spans(data: bytes, word: bytes, before: int) -> Iterable[tuple[int, int]]:
-    start = data.find(word)
-    while 0 <= start < before:
-        yield start, start + len(word)
-        start = data.find(word, start + 1)
 
 
 class Output:

@@ -20,6 +20,7 @@ class Source(Struct, frozen=True):
     secrets: Mapping[str, str] = {}
     pass_env: tuple[str, ...] = ()  # The host's variables that its host checks get, besides the usual ones.
     access: Access = Access()  # For fetching submodules and LFS content.
+    credentials: frozenset[str] = frozenset()  # All others that the host holds. No check is given them.
     why_no_secrets: str = ""  # Set if the host has secrets, and keeps them from this run's branch.
 
 

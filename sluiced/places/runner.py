@@ -31,7 +31,8 @@ from sluiced.places.checkout.tree import Checkout, Spoiled
 from sluiced.places.commands import Commands
 from sluiced.places.docker import ping
 from sluiced.places.host.place import HostPlace
-from sluiced.places.output import Masker, Output
+from sluiced.places.masking import Masker
+from sluiced.places.output import Output
 from sluiced.places.protocol import Source
 from sluiced.places.sandbox import (
     LENT,
@@ -45,6 +46,7 @@ from sluiced.places.sandbox import (
     Site,
     Warn,
 )
+from sluiced.system.credentials import found_in, in_environment
 from sluiced.system.errors import redact
 
 if TYPE_CHECKING:
@@ -121,11 +123,7 @@ class CheckRunner:
 
     def run(self, job: Job, source: Source, slot: int, cancel: threading.Event) -> Ended:
         began = time.monotonic()
-        hidden = [
-            *source.secrets.values(),
-            *(self._cluster.cluster.config.credentials if self._cluster else ()),
-            *(ping.proxy_credentials() if job.check.image else variables.credentials(os.environ, source.pass_env)),
-        ]
+        hidden = self._to_mask(job, source)
         output, gauge = Output(hidden, self._echo), disk.Gauge(self._directory)
         commands = Commands(job, source, self._host, output.write)
         self._outputs[job.run] = output
@@ -161,6 +159,17 @@ class CheckRunner:
 
     def log_so_far(self, run: str) -> bytes:
         return output.so_far() if (output := self._outputs.get(run)) else b""
+
+    def _to_mask(self, job: Job, source: Source) -> list[str]:
+        settings = (source.url, *(word for pair in source.access.settings for word in pair))
+        return [
+            *source.secrets.values(),
+            *source.credentials,
+            *in_environment(),
+            *found_in("\n".join(settings)),
+            *(self._cluster.cluster.config.credentials if self._cluster else ()),
+            *(ping.proxy_credentials() if job.check.image else ()),
+        ]
 
     @cached_property
     def _in_container(self) -> "DockerPlace":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sluice_core.base.names import digest
 from sluiced.git.access import Access
+from sluiced.git.passwords import remote_settings
 from sluiced.places import disk
 from sluiced.places.checkout import addresses, gitdir
 from sluiced.places.checkout.gitdir import GitDir
@@ -43,7 +44,7 @@ def _keep(git: GitDir, commit: str) -> bool:
 def _fetch(git: GitDir, url: str, access: Access, *refspecs: str) -> None:
     git.run(
         *("fetch", "--quiet", "--prune", "--no-recurse-submodules", "submodule", *refspecs),
-        config={"remote.submodule.url": url},
+        config=remote_settings("submodule", url),
         env={"GIT_ALLOW_PROTOCOL": addresses.protocols(url)},
         access=access,
     )

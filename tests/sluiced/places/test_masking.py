@@ -1,0 +1,93 @@
+import base64
+import html
+import json
+import shlex
+from urllib.parse import quote, quote_plus
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sluice_core.base.text import one_line, printable
+from sluiced.places.masking import Masker
+from sluiced.system.credentials import found_in
+
+SECRET = 'Tr0ub/4dor&3 it\'s "<né>" $?\\~end'
+FORMS = {
+    "coloured": lambda text: f"{text[:3]}\x1b[01;31m\x1b[K{text[3:7]}\x1b[m\x1b[K{text[7:]}",
+    "after tput": lambda text: f"{text[:3]}\x1b(B\x1b[m{text[3:]}",
+    "split by a link": lambda text: f"{text[:3]}\x1b]8;;http://localhost\x1b\\{text[3:]}",
+    "carriage return": lambda text: f"{text[:5]}\r{text[5:]}",
+    "wrapped": lambda text: f"{text[:9]}\r\n    {text[9:]}",
+    "NULs": "\0".join,
+    "quote": quote,
+    "quote all": lambda text: quote(text, safe=""),
+    "quote_plus": quote_plus,
+    "JSON": lambda text: json.dumps(text)[1:-1],
+    "JSON in JSON": lambda text: json.dumps(json.dumps(text)[1:-1].replace("/", "\\/"))[1:-1],
+    "repr": lambda text: repr(text.encode())[2:-1],
+    "XML": html.escape,
+    "shell": lambda text: shlex.quote(text)[1:-1],
+    "printf %q": lambda text: "".join(char if char.isalnum() else "\\" + char for char in text),
+    "hex": lambda text: text.encode().hex(),
+}
+
+
+def masked(secrets, *chunks):
+    masker = Masker(secrets)
+    return b"".join([*map(masker.feed, chunks), masker.feed(b"", last=True)]).decode()
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_secret_is_masked_in_each_form_wherever_the_stream_is_cut(form):
+    printed = f"a ({FORMS[form](SECRET)}) z".encode()
+    expected = "a (***\n***) z" if form == "wrapped" else "a (***) z"
+    assert {masked([SECRET], printed[:at], printed[at:]) for at in range(len(printed))} == {expected}
+    assert masked([SECRET], *(bytes([byte]) for byte in printed)) == expected
+    assert Masker([SECRET]).in_text(printed.decode()) == expected
+
+
+@pytest.mark.parametrize("before", range(50, 57))
+def test_base64_is_masked_wherever_its_lines_break(before):
+    log = masked([SECRET], base64.encodebytes(b"-" * before + SECRET.encode() + b"\n"))
+    assert "***" in log and len(log) < before * 4 / 3 + 18
+
+
+def test_a_secret_inside_a_terminals_code_is_masked():
+    assert masked(["hunter22"], b"\x1b]8;;http://localhost/hunter22\x07") == "\x1b]8;;http://localhost/***\x07"
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(st.lists(st.lists(st.sampled_from(["ab", "c", "d", " ", "\r", "\n", "\x1b", "[", "0m", "\x1b[m"])).map("".join)))
+def test_no_tidying_puts_a_secret_together(chunks):
+    log = masked(["abc", "ab d", "c\nd"], *map(str.encode, chunks))
+    tidied = printable(log) + "|" + one_line(log, 10_000)
+    assert not [secret for secret in ("abc", "ab d", "c\nd") if secret in tidied]
+
+
+def test_a_finished_line_is_shown_at_once_and_the_rest_of_a_secret_is_still_masked():
+    masker = Masker(["hunter22"])
+    assert [masker.feed(chunk) for chunk in (b"enough\n", b"unter22 hunt\n", b"ing.")] == [
+        b"enough\n",
+        b"*** ",
+        b"hunt\ning.",
+    ]
+
+
+def test_endless_noise_is_not_held():
+    masker = Masker(["hunter22"])
+    assert len(masker.feed(b"hunt" + bytes(1_000_000))) > 900_000
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("https://agent:p%40ssword@localhost/a.git", {"p%40ssword", "p@ssword"}),
+        ("https://0123456789abcdef:x@localhost", {"0123456789abcdef", "0123456789abcdef:x"}),
+        ("https://localhost/a.git?private_token=01234567", {"01234567"}),
+        ("AUTHORIZATION: basic eDpodW50ZXIyMg==", {"eDpodW50ZXIyMg==", "hunter22"}),
+        ("ssh://a-rather-long-user-name@localhost/a https://agent@localhost", set()),
+    ],
+)
+def test_credentials_are_found_in_urls_and_headers(text, found):
+    assert set(found_in(text)) == found
