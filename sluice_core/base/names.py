@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Container
 
 DEFAULT_PREFIX = "refs/sluice"
+WORKTREE_SOURCE = "worktree-"  # How a source begins that is a line of work in one worktree, with no branch of its own.
 ID_PATTERN = re.compile(r"[a-z0-9]{4,32}")
 OID_PATTERN = re.compile(r"[0-9a-f]{64}|[0-9a-f]{40}")
 ID_CHARS = 20  # 100 bits.

@@ -1,9 +1,9 @@
 """What a submitter works out around `push.effect`, from the waiting submissions as `status` reports them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from sluice_core.base.limits import MAX_AFTER
-from sluice_core.base.names import digest
+from sluice_core.base.names import WORKTREE_SOURCE, digest
 from sluice_core.intake import push
 from sluice_core.model.reports import SubmissionReport
 
@@ -49,11 +49,25 @@ def source_name(submitter: str, clone: str, ref: str) -> str:
     return digest(submitter, clone, ref)[:24]
 
 
+def line_of_work(
+    waiting: Iterable[SubmissionReport], worktree: str, fresh: str, rewrites: Callable[[SubmissionReport], bool]
+) -> tuple[str, tuple[str, ...]]:
+    """The source of a head that has no branch of its own, and the submissions from its worktree that it rewrites.
+
+    It goes on with the source of the last of those. With none it begins a source, which `fresh` tells from the others.
+    """
+    prefix = f"{WORKTREE_SOURCE}{worktree}-"
+    rewritten = [old for old in _staying(waiting) if old["source"].startswith(prefix) and rewrites(old)]
+    return rewritten[-1]["source"] if rewritten else prefix + fresh, tuple(old["id"] for old in rewritten)
+
+
 def effect_on(waiting: Iterable[SubmissionReport], source: str, head: str | None) -> push.Effect:
-    staying = (report for report in waiting if not report["withdrawal_pending"] and not report["undoes"])
-    return push.effect(
-        source, head, (push.Queued(report["id"], report["head"], report["source"]) for report in staying)
-    )
+    queue = (push.Queued(report["id"], report["head"], report["source"]) for report in _staying(waiting))
+    return push.effect(source, head, queue)
+
+
+def _staying(waiting: Iterable[SubmissionReport]) -> list[SubmissionReport]:
+    return [report for report in waiting if not report["withdrawal_pending"] and not report["undoes"]]
 
 
 def succession(source: str, earlier: Sequence[str], after: Sequence[str]) -> tuple[str, tuple[str, ...]]:

@@ -1,6 +1,7 @@
 """What a source's new head means for the queue. `submit`, the hooks and `submit_from` all go by this rule.
 
-A *source* is where heads come from: a branch of one clone, or a branch of the remote. It has at most one head waiting.
+A *source* is where heads come from: a branch of one clone, a branch of the remote, or a line of work in one worktree
+that has no branch of its own. It has at most one head waiting.
 
 | the source now has                    | action                                                       |
 |---------------------------------------|--------------------------------------------------------------|

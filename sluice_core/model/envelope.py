@@ -34,6 +34,7 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source_branch: str = ""  # The name of the local branch that the head was taken from.
     message: str = ""  # The message of the commit that it lands as.
     including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work is meant to land with it.
+    leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its head lacks.
 
 
 class Pushed(Struct, frozen=True, kw_only=True):
@@ -104,9 +105,10 @@ def _open(ref: str, pushed: Pushed) -> Envelope | str:
 def _defect(envelope: Envelope) -> str:
     if abs(envelope.priority) > MAX_PRIORITY:
         return f"the priority must be between {-MAX_PRIORITY} and {MAX_PRIORITY}"
-    if max(len(envelope.after), len(envelope.replaces), len(envelope.including)) > MAX_AFTER:
+    lists = (envelope.after, envelope.replaces, envelope.including, envelope.leaves_out)
+    if max(map(len, lists)) > MAX_AFTER:
         return f"it names more than {MAX_AFTER} other submissions"
-    if not all(ID_PATTERN.fullmatch(id) for id in envelope.after + envelope.replaces + envelope.including):
+    if not all(ID_PATTERN.fullmatch(id) for ids in lists for id in ids):
         return "it names a submission by something that is not an id"
     if len(envelope.message) > MAX_GIVEN_MESSAGE_CHARS:
         return f"its message has more than {MAX_GIVEN_MESSAGE_CHARS} characters"

@@ -98,6 +98,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     priority: int = 0
     after: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
+    leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its submitter found missing from it.
     undoes: tuple[LandedChange, ...] = ()  # Newest first. An undo's `head` is the commit of the first of these.
     restores: tuple[LandedChange, ...] = ()  # The undone work that its head brings back, oldest first.
     revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.

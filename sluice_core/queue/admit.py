@@ -179,6 +179,7 @@ def _submission(arrival: Arrival, now: float) -> Submission:
         priority=envelope.priority if sound else 0,
         after=envelope.after if sound else (),
         replaces=envelope.replaces if sound else (),
+        leaves_out=envelope.leaves_out if sound else (),
         source_branch=envelope.source_branch,
         message=envelope.message if sound else "",
         including=envelope.including if sound else (),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sluice_core.base.names import WORKTREE_SOURCE
 from sluice_core.base.text import one_line
 from sluice_core.model.records import Records, Submission
 from sluice_core.model.reports import OtherSubmission
@@ -32,5 +33,6 @@ def source_branch(submission: Submission) -> str | None:
     link, source = submission.pull_request, submission.source
     pushed = source.removeprefix("refs/heads/") if source.startswith("refs/heads/") else ""
     named = source.partition("/for/")[2].partition("/")[2] if source == submission.ref else ""
-    local = submission.source_branch if source and " " not in submission.source_branch else ""
+    is_branch = source and not source.startswith(WORKTREE_SOURCE)
+    local = submission.source_branch if is_branch and " " not in submission.source_branch else ""
     return (link.branch if link else "") or pushed or local or named or None

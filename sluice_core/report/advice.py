@@ -11,7 +11,7 @@ from sluice_core.base.text import some
 from sluice_core.checks import trust, verdict
 from sluice_core.model.records import Hold, HoldKind, Records, Submission
 from sluice_core.model.reports import SubmissionReport
-from sluice_core.queue import dropped, migration
+from sluice_core.queue import dropped, lookup, migration
 from sluice_core.queue.naming import name_others
 from sluice_core.undo import undoing
 
@@ -142,8 +142,28 @@ def next_step(report: SubmissionReport, records: Records, submission: Submission
         case "refused":
             return "mend the cause, then sluicectl submit"
         case "replaced" if report["replaced_by"]:
-            return f"sluicectl wait {report['replaced_by']}"
+            return _after_replacement(report, lookup.find(records, report["replaced_by"]))
     return _next_step_while_waiting(report, submission, records.hold)
+
+
+def _after_replacement(report: SubmissionReport, heir: Submission | None) -> str:
+    follow = f"sluicectl wait {report['replaced_by']}"
+    if heir and report["id"] in heir.leaves_out:
+        return work_left_out(report, heir.id)
+    if heir and heir.source.startswith("refs/") and not heir.pull_request:  # Nobody may have compared a pushed head.
+        return f"{follow}; if that lacks this work, {_queue_again(report)} queues it again"
+    return follow
+
+
+def work_left_out(old: SubmissionReport, new_id: str) -> str:
+    """What to say of a submission that was replaced by one that lacks its work, or some of it."""
+    lost = f"work of {old['id']} ({old['subject']}) is not in {new_id}, which replaced it, and will not land"
+    return f"{lost}; to queue it again: {_queue_again(old)}"
+
+
+def _queue_again(old: SubmissionReport) -> str:
+    """A head that is named by its hash replaces nothing, whereas a retry would replace the newer work."""
+    return f"sluicectl submit {_commit(old['head'])} --to {quote(old['branch'])}"
 
 
 def _next_step_while_waiting(report: SubmissionReport, submission: Submission, hold: Hold | None) -> str | None:

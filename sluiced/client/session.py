@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from sluice_core.base.names import digest
 from sluice_core.model.reports import Report, StatusReport, SubmissionReport, TargetReport
 from sluiced.client.protocol import Client
 from sluiced.client.socket import SocketClient
@@ -91,14 +92,31 @@ class Session:
             raise BadInput("other_branch", message, f"{option} takes a submission to the same branch")
         return tuple(dict.fromkeys(named["id"] for named in found))
 
+    def note_latest(self, id: str) -> None:
+        """Remember what was last submitted from this worktree: by anyone, and under this `SLUICE_AGENT`."""
+        agent = _agent_key()
+        self.clone.remember("latest", f"{id} {agent}")
+        if agent:
+            self.clone.remember(f"latest-{agent}", id)
+
     def id_or_latest(self, id: str | None) -> str:
-        """The id given, or else the one that this worktree last submitted."""
+        """The id given, or else the one that this worktree last submitted. An agent is never given another's."""
         if id is not None:
             return id
-        if latest := self.clone.recall("latest"):
+        agent = _agent_key()
+        latest, _, submitted_by = (self.clone.recall("latest") or "").partition(" ")
+        if agent and submitted_by not in ("", agent):
+            latest = self.clone.recall(f"latest-{agent}") or ""
+        if latest:
             return latest
         raise BadInput(
             "no_submission",
-            "nothing has been submitted from this worktree",
+            "nothing has been submitted from this worktree" + (" under this SLUICE_AGENT" if submitted_by else ""),
             "give an id from sluicectl status, or run sluicectl submit",
         )
+
+
+def _agent_key() -> str:
+    """`SLUICE_AGENT` in a form that can be part of a file's name, or "" if it is not set."""
+    name = os.environ.get("SLUICE_AGENT", "").strip()
+    return digest(name)[:16] if name else ""

@@ -48,6 +48,13 @@ class Clone:
         return self._settings[key][-1] if key in self._settings else None
 
     @cached_property
+    def top(self) -> Path:
+        """The top of the worktree, or the git directory where there is none."""
+        with suppress(BadInput):
+            return self.worktree
+        return self.git_dir
+
+    @cached_property
     def worktree(self) -> Path:
         return self._paths("--show-toplevel")[0]
 

@@ -16,6 +16,7 @@ class Head(NamedTuple):
     committer: str
     branch: str | None  # The full name of the branch that it was named by, if it was.
     checked_out: bool
+    is_detached: bool  # It was named as HEAD, and that is on no branch.
 
 
 def resolve_head(clone: Clone, rev: str) -> Head:
@@ -36,6 +37,7 @@ def resolve_head(clone: Clone, rev: str) -> Head:
         committer=committer,
         branch=name if name.startswith(("refs/heads/", "refs/remotes/")) else None,
         checked_out=rev == "HEAD" or git.run(*verify, "HEAD").text == oid,
+        is_detached=name == "HEAD",
     )
 
 

@@ -14,7 +14,9 @@ from sluice_core.intake import offer
 from sluice_core.intake.source_branches import push_id, source_of
 from sluice_core.model.envelope import Envelope
 from sluice_core.model.reports import SubmissionReport, TargetReport
+from sluice_core.report.advice import work_left_out
 from sluiced.client import sending
+from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session
 from sluiced.git.heads import resolve_head
 from sluiced.git.protocol import Refused, Unknown
@@ -31,6 +33,7 @@ def enqueue(session: Session, setup: Setup, update: Update, target: TargetReport
         _withdraw(session, setup, earlier)
     if update.new is None:
         return f"withdrew {', '.join(earlier)}: {name} was deleted" if earlier else f"nothing of {name} was waiting"
+    left_out = [] if same else Comparison(session.clone, update.new, target).left_out(earlier)
     if same:
         report = next(waiting for waiting in target["submissions"] if waiting["id"] == same)
         if report["source"] == source:
@@ -42,20 +45,30 @@ def enqueue(session: Session, setup: Setup, update: Update, target: TargetReport
             report = session.submission(id)
             _name_submitter(session, setup, report)
         else:
-            report = _submit(session, setup, update.new, id, source)
+            report = _submit(session, setup, update.new, id, source, tuple(old["id"] for old in left_out))
     if not setup.server:
-        session.clone.remember("latest", report["id"])
-    return _words(report, name, earlier, target)
+        session.note_latest(report["id"])
+    return _words(report, name, earlier, left_out, target)
 
 
-def _submit(session: Session, setup: Setup, oid: str, id: str, source: str) -> SubmissionReport:
+def _submit(
+    session: Session, setup: Setup, oid: str, id: str, source: str, leaves_out: tuple[str, ...]
+) -> SubmissionReport:
     head = resolve_head(session.clone, oid)
     # A server's own settings say nothing of who pushed.
     email = None if setup.server else session.clone.setting("user.email")
     named = _named_pusher(session)
     submitter = named or one_line(email or head.committer, MAX_NAME_CHARS) or "unknown"
     subject = one_line(head.subject, MAX_SUBJECT_CHARS)
-    envelope = Envelope(id=id, submitter=submitter, time=time.time(), subject=subject, source=source, named=bool(named))
+    envelope = Envelope(
+        id=id,
+        submitter=submitter,
+        time=time.time(),
+        subject=subject,
+        source=source,
+        named=bool(named),
+        leaves_out=leaves_out,
+    )
     return session.client.submit(setup.to, head.oid, envelope)
 
 
@@ -96,7 +109,13 @@ def _find(session: Session, id: str) -> _Known | None:
     return _Known(report["head"], "withdrawn" if report["withdrawal_pending"] else report["state"])
 
 
-def _words(report: SubmissionReport, name: str, earlier: Sequence[str], target: TargetReport) -> str:
+def _words(
+    report: SubmissionReport,
+    name: str,
+    earlier: Sequence[str],
+    left_out: Sequence[SubmissionReport],
+    target: TargetReport,
+) -> str:
     id = report["id"]
     if report["state"] not in ("queued", "testing", "landing"):
         words = f"not queued: this commit of {name} is {id}, whose outcome is {report['state']}: sluicectl status {id}"
@@ -107,4 +126,5 @@ def _words(report: SubmissionReport, name: str, earlier: Sequence[str], target: 
     words = f"queued {name} for {report['branch']} as {id}{replacing}; follow it with sluicectl wait {id}"
     if held := target["held"]:
         words += f"\n{target['name']} is held ({held['kind']}): {held['reason']}"
-    return "\n".join([words, *spared.values()])
+    lost = [work_left_out(old, id) for old in left_out if old["id"] in replaced]
+    return "\n".join([words, *spared.values(), *lost])

@@ -8,6 +8,7 @@ from sluice_core.base.text import short
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import sender_of, submitter_of
+from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import branch_option, shared_options
 from sluiced.git.heads import has_uncommitted_changes, resolve_head
 from sluiced.terminal import output, render
@@ -18,11 +19,13 @@ _EXIT_CODES = {"clean": 0, "empty": 0, "conflict": 3, "refused": 6}
 def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, name: str | None = None) -> Report:
     clone = session.clone
     head = resolve_head(clone, rev)
-    target = session.target(branch)["name"]
-    sender = sender_of(clone, submitter_of(session, name, head.committer), head, target)
+    target = session.target(branch)
+    sender, _ = sender_of(clone, submitter_of(session, name, head.committer), head, target)
     unsaved = head.checked_out and has_uncommitted_changes(clone)
     warnings = ["uncommitted changes are not part of this forecast"] if unsaved else []
-    return session.client.forecast(target, head.oid, sender) | {"warnings": warnings}
+    if head.checked_out and (idle := nothing_new(clone, target["name"], target["tip"])) and idle.elsewhere:
+        warnings.append(str(idle))
+    return session.client.forecast(target["name"], head.oid, sender) | {"warnings": warnings}
 
 
 def _text(report: Report) -> Iterator[output.Line]:

@@ -10,7 +10,7 @@ from sluiced.ctl.options import shared_options, timeout_option
 
 def retry(session: Session, id: str) -> Submitted:
     report = session.client.retry(session.submission(id)["id"])
-    session.clone.remember("latest", report["id"])
+    session.note_latest(report["id"])
     return report
 
 

@@ -13,8 +13,10 @@ from sluice_core.base.text import one_line, short
 from sluice_core.intake import offer
 from sluice_core.model import messages
 from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport
+from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.commands.wait import wait_and_show
+from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import priority_option, shared_options, timeout_option
 from sluiced.git.clone import Clone
 from sluiced.git.heads import Head, has_uncommitted_changes, history_of, resolve_head, title_of
@@ -32,8 +34,9 @@ def submit(
     after: Sequence[str] = (),
     including: Sequence[str] = (),
     message: str = "",
+    must_be_new: bool = False,
 ) -> Submitted:
-    """The submission, once the remote holds it."""
+    """The submission, once the remote holds it. With `must_be_new`, a HEAD that the branch has already is an error."""
     from sluice_core.model.envelope import Envelope
 
     if len(set(listed_ids(after))) > MAX_AFTER:
@@ -47,14 +50,18 @@ def submit(
     submitter = submitter_of(session, name, head.committer)
     session.client.permit(submitter)
     target = session.target(branch, fresh=True)
+    if must_be_new and (idle := nothing_new(clone, target["name"], target["tip"])):
+        raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
-    sender = sender_of(clone, submitter, head, target["name"])
+    sender, rewritten = sender_of(clone, submitter, head, target)
     effect = offer.effect_on(target["submissions"], sender["source"], head.oid)
     report = same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
     replaces: tuple[str, ...] = ()
+    left_out: list[SubmissionReport] = []
     if report is None or offer.is_amended(report, message, included):
-        source, replaces = offer.succession(sender["source"], effect.earlier, ahead)
+        source, replaces = offer.succession(sender["source"], rewritten or effect.earlier, ahead)
+        left_out = Comparison(clone, head.oid, target).left_out(replaces)
         if same:  # Its head stays, so the new one takes over all that was not asked for anew.
             replaces, priority = (*replaces, same["id"]), priority or same["priority"]
             ahead, included = ahead or tuple(same["after"]), (*included, *same.get("including", ()))
@@ -71,9 +78,10 @@ def submit(
             source_branch=sender["source_branch"],
             message=message,
             including=included,
+            leaves_out=tuple(old["id"] for old in left_out),
         )
         report = session.client.submit(target["name"], head.oid, envelope)
-    clone.remember("latest", report["id"])
+    session.note_latest(report["id"])
     warnings = list(_warnings(clone, head, target))  # Only now, so that the queue does not wait for `git status`.
     if same and offer.asks_more(same, priority, ahead):
         warnings.append(f"it keeps its priority and order: change them with sluicectl reorder {report['id']}")
@@ -85,6 +93,10 @@ def submit(
         warnings.append(f"what it replaces had {lost}; to keep that: sluicectl reorder {report['id']} {lost}")
     spared = offer.too_late_to_replace(replaces, target["submissions"])
     warnings += spared.values()
+    if left_out:
+        from sluice_core.report.advice import work_left_out  # Slow to import.
+
+        warnings += [work_left_out(old, report["id"]) for old in left_out if old["id"] not in spared]
     replaced = [id for id in replaces if id not in spared]
     return cast(Submitted, {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings})
 
@@ -95,21 +107,29 @@ def submitter_of(session: Session, name: str | None, committer: str) -> str:
     return next(filter(None, (one_line(candidate or "", MAX_NAME_CHARS) for candidate in candidates)), "unknown")
 
 
-def sender_of(clone: Clone, submitter: str, head: Head, branch: str) -> Report:
-    """The fields of an envelope that say who submits, and from where."""
-    if head.branch is None:
-        return {"submitter": submitter, "source": "", "source_branch": ""}
-    here = offer.source_name(submitter, clone.identity(), head.branch)
-    if not offer.is_source(head.branch, branch, clone.remote_name):
-        # Every clone has a branch of the target's name, so there the name alone says nothing.
-        return {"submitter": submitter, "source": "", "source_branch": here}
-    name = head.branch.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{clone.remote_name}/")
-    return {"submitter": submitter, "source": here, "source_branch": name}
+def sender_of(clone: Clone, submitter: str, head: Head, target: TargetReport) -> tuple[Report, tuple[str, ...]]:
+    """The fields of an envelope that say who submits and from where, and the waiting submissions that it rewrites.
+
+    Those are looked for only where the head has no branch of its own, since a branch's new head replaces in any case.
+    """
+    here = offer.source_name(submitter, clone.identity(), head.branch) if head.branch else ""
+    if head.branch and offer.is_source(head.branch, target["name"], clone.remote_name):
+        name = head.branch.removeprefix("refs/heads/").removeprefix(f"refs/remotes/{clone.remote_name}/")
+        return {"submitter": submitter, "source": here, "source_branch": name}, ()
+    source, rewritten = "", tuple[str, ...]()
+    if head.is_detached or (head.branch and head.checked_out):
+        worktree = offer.source_name(submitter, clone.identity(), os.path.relpath(clone.git_dir, clone.common_dir))
+        rewrites = Comparison(clone, head.oid, target).rewrites
+        source, rewritten = offer.line_of_work(target["submissions"], worktree, os.urandom(4).hex(), rewrites)
+    # Every clone has a branch of the target's name, so there the name alone says nothing.
+    return {"submitter": submitter, "source": source, "source_branch": here}, rewritten
 
 
 def _warnings(clone: Clone, head: Head, target: TargetReport) -> Iterator[str]:
     if head.checked_out and has_uncommitted_changes(clone):
         yield "uncommitted changes are not part of this submission"
+    if head.checked_out and (idle := nothing_new(clone, target["name"], target["tip"])) and idle.elsewhere:
+        yield str(idle)
     if undone := target["undone"]:
         history = history_of(clone, head.oid)
         if ids := [work["id"] for work in undone if work["head"] in history and work["commit"] not in history]:
@@ -174,7 +194,8 @@ def command(
 ) -> int:
     """Queue a commit, by default HEAD, and print its id once the remote holds it.
 
-    A new commit from the same branch of this clone replaces the one that is waiting.
+    A new commit from the same branch of this clone replaces the one that is waiting. On a detached HEAD, or on
+    the target branch, only one that was amended or rebased does.
     """
     if branch == "":  # Likely a variable that was not set, and the default may be the wrong branch to land on.
         raise BadInput("usage", "--to is empty", "name a branch, or leave --to out for the remote's default")

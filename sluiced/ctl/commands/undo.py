@@ -54,7 +54,7 @@ def undo(
     if dry_run:
         return session.client.preview_undo(target, command)
     session.client.do(target, command)
-    session.clone.remember("latest", command.id)
+    session.note_latest(command.id)
     return dict(session.submission(command.id))
 
 
