@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MIB
-from sluice_core.checks import reuse
+from sluice_core.checks import makefiles, reuse
 from sluice_core.policy.model import Check
 from sluiced.places import caches
 from sluiced.places.sandbox import Deadline
@@ -60,12 +60,15 @@ class CacheCare:
             while time.time() < math.floor(note.used_at) + 1 + _FILE_CLOCK_LAG_S < time.time() + 2:
                 deadline.pause()
 
-    def prepare(self, entries: reuse.Entries) -> bool:
+    def prepare(self, tree: Path, entries: reuse.Entries) -> bool:
         """Empty the caches that cannot serve, and say whether every file of the checkout must be written again."""
+        if not self._last:
+            return self._follows_another_run()
         treatments = []
+        build = build_of(self._check, tree, entries)
         for path, last in self._last.items():
             last_use = last.use if last else None
-            use = reuse.next_use(last_use, self._check, entries, int(time.time() - _FILE_CLOCK_LAG_S))
+            use = reuse.next_use(last_use, self._check, entries, build, int(time.time() - _FILE_CLOCK_LAG_S))
             contents = ((name, found.st_ctime) for name, found in _contents(path))
             treatments.append(reuse.treatment(last_use, use, contents))
             if treatments[-1] == "empty":
@@ -120,6 +123,11 @@ class CacheCare:
                 self._remove(note.with_suffix(""), label.image)
 
 
+def build_of(check: Check, tree: Path, entries: reuse.Entries) -> makefiles.Build:
+    """Read from a checkout that has just been written."""
+    return makefiles.read(entries, f"{check.setup}\n{check.run}", lambda path: _text(tree / path))
+
+
 def _read(cache: Path) -> _Note | None:
     try:
         note = msgspec.json.decode(cache.with_suffix(".json").read_bytes(), type=_Note)
@@ -131,6 +139,11 @@ def _read(cache: Path) -> _Note | None:
 
 def _write(cache: Path, note: _Note) -> None:
     cache.with_suffix(".json").write_bytes(msgspec.json.encode(note))
+
+
+def _text(path: Path) -> str:
+    """What git holds for a file: of a link, where it leads."""
+    return str(path.readlink()) if path.is_symlink() else os.fsdecode(path.read_bytes())
 
 
 def _contents(cache: Path) -> Iterator[tuple[str, os.stat_result]]:

@@ -7,7 +7,7 @@ disk gives no result.
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import nested_urls
 from sluiced.places.checkout.gitdir import Entries
 from sluiced.places.checkout.nested_urls import NeedsApproval
-from sluiced.places.checkout.tree import Checkout, Spoiled
+from sluiced.places.checkout.tree import Checkout, MustRewrite, Spoiled
 from sluiced.places.commands import Commands
 from sluiced.places.docker import ping
 from sluiced.places.host.place import HostPlace
@@ -237,12 +237,12 @@ class CheckRunner:
         try:
             with self._taken(own := self._directory / source.name / f"upload-{number}", deadline):
                 checkout = Checkout(own, own.parent, source, deadline, None, OWNER_WRITES)
-                self._hold(checkout, job, lambda _: False)
+                self._hold(checkout, job, lambda *_: False)
                 yield checkout.tree, checkout.entries
         finally:
             self._free_uploads.put(number)
 
-    def _hold(self, checkout: Checkout, job: Job, must_rewrite: Callable[[Entries], bool]) -> tuple[Path, ...]:
+    def _hold(self, checkout: Checkout, job: Job, must_rewrite: MustRewrite) -> tuple[Path, ...]:
         names = (f"refs/heads/{job.branch}", f"refs/remotes/origin/{job.branch}")
         refs = dict.fromkeys(names, job.base) if len(job.base) == len(job.commit) else {}
         try:

@@ -26,6 +26,9 @@ MAX_SUBMODULE_DEPTH = 8
 
 _PATHS_PER_COMMAND = 200
 
+# Given the written tree and all its entries, with its submodules', says whether every file must get a new time.
+MustRewrite = Callable[[Path, Entries], bool]
+
 
 class Spoiled(CannotJudge):
     """The files could not be written. An empty directory may do better."""
@@ -53,21 +56,29 @@ class Checkout:
         self._umask, self._mode = umask, 0o777 & ~umask
         self._directory, self._shared, self._source, self._deadline = directory, shared, source, deadline
 
-    def hold(self, commit: str, refs: Mapping[str, str], must_rewrite: Callable[[Entries], bool]) -> tuple[Path, ...]:
-        """Make the tree this commit, and return the object directories that it borrows from.
+    def hold(self, commit: str, refs: Mapping[str, str], must_rewrite: MustRewrite) -> tuple[Path, ...]:
+        """Make the tree this commit, and return the object directories that it borrows from."""
+        parts = self._write_all(commit, refs, afresh=False)
+        self.entries: dict[str, tuple[str, str]] = {}
+        for part, entries in parts.items():
+            prefix = f"{part.tree.relative_to(self.tree)}/" if part.depth else ""
+            self.entries |= {prefix + path: entry for path, entry in entries.items()}
+        if must_rewrite(self.tree, self.entries):
+            self._write_all(commit, refs, afresh=True)
+        return _with_alternates([part.repository / "objects" for part in parts])
 
-        `must_rewrite` is given the commit's entries, and says whether the files that do not differ get new times too.
-        """
-        self._rewrites = False
-        parts = [Part(self.tree, self._source.git_dir.resolve(), commit, self._source.url)]
+    def _write_all(self, commit: str, refs: Mapping[str, str], *, afresh: bool) -> dict[Part, Entries]:
+        """Write the candidate and then its submodules: every file if `afresh`, and otherwise those that differ."""
+        parts, written = [Part(self.tree, self._source.git_dir.resolve(), commit, self._source.url)], {}
         for part in parts:
-            parts += self._write(part, {} if part.depth else refs, must_rewrite)
+            written[part], inner = self._write(part, {} if part.depth else refs, afresh=afresh)
+            parts += inner
             if len(parts) > MAX_SUBMODULES or parts[-1].depth > MAX_SUBMODULE_DEPTH:
                 limits = f"{MAX_SUBMODULES} in all and {MAX_SUBMODULE_DEPTH} deep"
                 raise CannotJudge(f"too many submodules: the limits are {limits}")
-        return _with_alternates([part.repository / "objects" for part in parts])
+        return written
 
-    def _write(self, part: Part, refs: Mapping[str, str], must_rewrite: Callable[[Entries], bool]) -> list[Part]:
+    def _write(self, part: Part, refs: Mapping[str, str], *, afresh: bool) -> tuple[Entries, list[Part]]:
         git = GitDir(self._directory / "git" / digest(str(part.tree))[:16], self._deadline, self._umask)
         # Each lender is named, since git-lfs does not follow a lender's own alternates.
         gitdir.create(git.path, part.commit, bare=True, borrowing=_with_alternates([part.repository / "objects"]))
@@ -75,9 +86,7 @@ class Checkout:
             shutil.copy(part.repository / "shallow", git.path)
         (git.path / "index.lock").unlink(missing_ok=True)
         entries = gitdir.entries(git, part.commit)
-        if not part.depth:
-            self.entries, self._rewrites = entries, must_rewrite(entries)
-        if self._rewrites:
+        if afresh:
             (git.path / "index").unlink(missing_ok=True)
         _sweep(part.tree, entries, self._mode)
         in_tree = {"GIT_WORK_TREE": str(part.tree)}
@@ -90,7 +99,7 @@ class Checkout:
             raise Spoiled(f"the checkout failed: {error}") from None
         large = lfs.verified(git, part.tree, in_tree) if uses_lfs else []
         self._give_git(git, part, refs, large)
-        return self._submodules(git, part, entries)
+        return entries, self._submodules(git, part, entries)
 
     def _fetch_lfs(self, git: GitDir, part: Part, entries: Entries) -> dict[str, str]:
         server = dict(git.settings(entries[".lfsconfig"][1])).get("lfs.url", "") if ".lfsconfig" in entries else ""

@@ -14,6 +14,7 @@ import msgspec
 
 from sluice_core.base.limits import KIB
 from sluice_core.checks import reuse
+from sluice_core.checks.makefiles import Build
 from sluice_core.policy.model import Check
 from sluiced.places import caches
 from sluiced.places.cache_care import MAX_CACHE_BYTES
@@ -53,7 +54,7 @@ class PodCaches:
         except (CannotJudge, ValueError) as error:
             self._warn(f"{self._check.image} lacks the tools that caches need, so it goes without: {error}")
 
-    def restore(self, cache: str, entries: reuse.Entries, deadline: Deadline) -> None:
+    def restore(self, cache: str, entries: reuse.Entries, build: Build, deadline: Deadline) -> None:
         if not self._now:
             return
         try:
@@ -65,7 +66,7 @@ class PodCaches:
         last = None
         with suppress(msgspec.DecodeError):
             last = msgspec.json.decode(note, type=reuse.Use)
-        use = self._uses[cache] = reuse.next_use(last, self._check, entries, self._now - 1)
+        use = self._uses[cache] = reuse.next_use(last, self._check, entries, build, self._now - 1)
         if reuse.treatment(last, use, self._contents(cache, deadline)) == "empty":
             self._shell("empty a cache", cache, _EMPTY, deadline)
 

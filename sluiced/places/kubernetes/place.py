@@ -17,6 +17,7 @@ from sluice_core.checks import reuse
 from sluice_core.policy.model import Check
 from sluiced.config.cluster import ClusterConfig
 from sluiced.places import caches
+from sluiced.places.cache_care import build_of
 from sluiced.places.kubernetes import job
 from sluiced.places.kubernetes.api import ApiError, Object
 from sluiced.places.kubernetes.caches import PodCaches
@@ -75,9 +76,10 @@ class ClusterPlace:
                 kept.mark(deadline)
             with check_out() as (tree, entries):
                 usable = [one for one in check.caches if not caches.in_checkout(one) or caches.vacant(tree, one)]
+                build = build_of(check, tree, entries if usable else {})
                 pod.shell("unpack the checkout with `tar`", _UNPACK, deadline, partial(_send, tree))
             for cache in usable:
-                kept.restore(cache, entries, deadline)
+                kept.restore(cache, entries, build, deadline)
             stage = PodStage(pod, check, Path(reports), sink)
             stage.services.wait(deadline)
             yield stage

@@ -102,6 +102,57 @@ def test_a_submodule_is_built_again_with_the_rest(host, tmp_path):
     assert [host.run(BUILD, caches=CACHES).verdict for _ in range(2)] == ["failed", "failed"]
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_submodules_new_rules_apply_to_its_old_files(host, tmp_path, depth):
+    library, middle = Project(tmp_path, "library"), Project(tmp_path, "middle")
+    script = f"make -s -f {'lib/' * depth}Makefile"
+    for recipe, verdict in (("touch $@", "passed"), ("false", "failed")):
+        link = "../library.git", library.commit({"Makefile": f"target/out: README\n\t{recipe}\n"})
+        host.project.link("lib", *(link if depth == 1 else ("../middle.git", middle.link("lib", *link))))
+        assert host.run(script, caches=CACHES).verdict == verdict
+
+
+def test_the_output_of_a_file_that_has_left_a_submodule_is_gone_too(host, tmp_path):
+    library = Project(tmp_path, "library")
+    host.project.commit({"Makefile": MAKEFILE})
+    for files, built in (({"one.in": "1\n", "two.in": "2\n"}, ["1", "2"]), ({"two.in": None}, ["built one", "1"])):
+        host.project.link("src", "../library.git", library.commit(files))
+        assert build(host)[-2:] == built
+
+
+SAY = "target/all: README\n\t{} > $@\n"
+# The project, and the change that no rule has as a prerequisite. Each makes the output go from "old" to "new".
+UNSEEN = {
+    "included": (
+        {"Makefile": "include $(CURDIR)/a.inc\n" + SAY.format("echo $X"), "a.inc": "-include *.cfg", "b.cfg": "X=old"},
+        {"b.cfg": "X=new"},
+    ),
+    "script": ({"Makefile": SAY.format("sh tools/say.sh"), "tools/say.sh": "echo old"}, {"tools/say.sh": "echo new"}),
+    "read": ({"Makefile": "X = $(shell cat VERSION)\n" + SAY.format("echo $X"), "VERSION": "old"}, {"VERSION": "new"}),
+    "hidden": ({"Makefile": SAY.format("cat */x.h | head -1"), "b/x.h": "old\n"}, {"a/x.h": "new\n"}),
+}
+
+
+@pytest.mark.parametrize("kind", UNSEEN)
+def test_a_change_that_make_would_not_see_is_built(host, kind):
+    for files, text in zip(UNSEEN[kind], ("old", "new"), strict=True):
+        host.project.commit(files)
+        assert build(host) == [text]
+
+
+def test_rules_in_a_file_of_any_name_are_rules(host):
+    for text in ("old", "new"):
+        host.project.commit({"rules": SAY.format(f"echo {text}")})
+        assert build(host, "make -sf rules; cat target/all") == [text]
+
+
+def test_a_file_that_nothing_names_rebuilds_nothing(host):
+    host.project.commit({"Makefile": f"# See README\n{MAKEFILE}", "src/one.in": "1\n"})
+    build(host)
+    host.project.commit({"README": "new"})
+    assert build(host) == ["1"]
+
+
 @in_one_place
 def test_a_clock_that_was_set_back_hides_no_change(place, monkeypatch):
     with monkeypatch.context() as patch:
