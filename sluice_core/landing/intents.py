@@ -17,6 +17,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.landing import cancelling
 from sluice_core.merge import candidates, distrust, evidence, stacks
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
@@ -64,11 +65,8 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
     intent = records.intent
     if tip:
         records = distrust.drop_unapproved_runs(records, context, tip)
-    has_heads = context.view.missing.isdisjoint(intent.members)
-    if not intent.cancelled and not (tip and has_heads and verifies(records, context.ask, tip, intent)):
-        intent = replace(intent, cancelled=True)
-    if can_sign(context) and not intent.signatures and _WANTS_SIGNATURES.search(intent.refusal):
-        intent = replace(intent, cancelled=True)
+    if not intent.cancelled and (why := _why_cancel(records, context, tip, intent)):
+        intent = replace(intent, cancelled=True, why_cancelled=one_line(why, MAX_REASON_CHARS))
     if intent.cancelled and can_sign(context) and not intent.void_signatures:
         intent = replace(intent, void_signatures=_void(context.ask, intent, sign=True).signatures)
     if is_preparing(intent):
@@ -84,6 +82,25 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
     elif intent.refusal and not context.settled():
         move = None  # A source branch may have gone since the refusal, and that is believed only on a second fetch.
     return replace(records, intent=intent), move
+
+
+def _why_cancel(records: Records, context: StepContext, tip: Tip | None, intent: Intent) -> str:
+    """Why this peer will not push the intent's commit, with what would mend that. "" if it will."""
+    host = context.me.card.host
+    if not tip:
+        return "the tip has no valid policy"
+    if not context.view.missing.isdisjoint(intent.members):
+        return f"{host} could not fetch its heads"
+    if not intent.signatures and _needs_a_signers_word(records, tip, intent):
+        why = f"pull requests land only when a signer signs the commits, and {intent.host} did not"
+        older = min((card.host for card in context.cards.values() if not (card.long_ids or card.stopped)), default="")
+        step = f", as a peer of an older release has a card: upgrade it, or run sluicectl hosts --forget {older}"
+        return why + step if older else why
+    if not verifies(records, context.ask, tip, intent):
+        return f"{host} could not confirm it as {intent.host} decided it; see that all peers run the same release"
+    if can_sign(context) and not intent.signatures and _WANTS_SIGNATURES.search(intent.refusal):
+        return "the remote takes only signed commits"
+    return ""
 
 
 def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
@@ -133,7 +150,7 @@ def finish(records: Records, now: float) -> Records:
     """The branch contains the intent's commit."""
     assert records.intent
     intent = records.intent
-    records = replace(records, intent=None, tip=intent.commit, height=records.height + 1)
+    records = replace(records, intent=None, tip=intent.commit, height=records.height + 1, cancelled_in_a_row=0)
     if records.hold and records.hold.kind == "push_refused":
         records = replace(records, hold=None)
     members = [records.submissions[id] for id in intent.members]  # As they were formed, whatever follows from each.
@@ -154,7 +171,7 @@ def drop(records: Records, now: float) -> Records:
     """The branch has gone somewhere else. Nobody is to blame, and the members wait again."""
     assert records.intent
     withdrawn = records.intent.withdrawn
-    records = replace(records, intent=None)
+    records = cancelling.note_dropped(replace(records, intent=None), records.intent)
     for id in withdrawn:
         if records.submissions[id].waiting:
             records = conclude(records, records.submissions[id], "withdrawn", "withdrawn", now)

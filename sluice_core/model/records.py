@@ -242,6 +242,7 @@ class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     host: str = ""
     refusal: str = ""  # The remote's words, if it refused the push.
     cancelled: bool = False  # Peers push an empty commit instead.
+    why_cancelled: str = ""  # If a peer cancelled it, and no command.
     withdrawn: tuple[str, ...] = ()  # These are `withdrawn` unless the landing wins after all.
     committer: str = ""  # The policy's.
     signatures: tuple[str, ...] = ()  # Of its commits, oldest first, so that any peer can build the same ones.
@@ -352,6 +353,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     height: int = 0  # How often the tip has moved.
     last_landing: str | None = None
     intent: Intent | None = None
+    cancelled_in_a_row: int = 0  # Landings, since the last that reached the branch.
     hold: Hold | None = None
     pause: Pause | None = None
     recheck_in: int = 0  # The tip is due a run claimed after this.
