@@ -163,7 +163,8 @@ def _reject_untestable(records: Records, context: StepContext) -> tuple[Records,
 
 def _is_worth_writing(read: Records, records: Records) -> bool:
     """An idle queue writes nothing. A push straight to the branch makes it write only to claim a run."""
-    if not read.seq and not records.submissions and not records.forge.host and not holds.is_lost(records):
+    has_silent_host = any(state.silent_at_renewal is not None for state in records.hosts.values())
+    if not (read.seq or records.submissions or records.forge.host or has_silent_host or holds.is_lost(records)):
         return False
     if lookup.waiting(records) or records.runs or read.accepted or read.tip is None:
         return records != read

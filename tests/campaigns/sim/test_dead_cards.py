@@ -27,3 +27,13 @@ def test_landings_that_an_old_card_keeps_unsigned_become_a_hold_that_names_it():
         world.users.do(Resume(at=world.time()))
         world.loop.run_for(60)
         assert list(world.audit.outcomes.values()) == ["landed"]
+
+
+def test_a_dead_host_with_a_key_does_not_keep_the_first_pull_request_waiting():
+    with World(0, replace(SETUP, peers=2, hosts=(SIGNING, USUAL))) as world:
+        world.loop.run_for(5)
+        world.hosts[0].die()
+        assert world.main.records is None
+        world.forge.queue()
+        world.loop.run_for(300)
+        assert list(world.audit.outcomes.values()) == ["landed"]
