@@ -20,7 +20,7 @@ from sluice_core.queue import compact, history, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
 from sluice_core.runs import ci_runs, claims, explaining, leases, tip_runs, turns, waits
 from sluice_core.runs.schedule import schedule
-from sluice_core.undo import undoing
+from sluice_core.undo import outside, undoing
 
 
 def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
@@ -137,6 +137,7 @@ def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], he
     records = refuse_orphans(examine.examine(records, context, tip), context.now)
     records = refuse_orphans(examine.judge_due(records, context, tip), context.now)
     records = flaky_work.tell_authors(records, context)
+    records = outside.note_bystanders(records)
     barred = barred | undoing.held_back(records) | talker.barred(records, context, tip)
     records = schedule(leases.find_silent_hosts(records, context, tip.required, barred), context, tip, barred)
     records = callbacks.ask_again(records, context)

@@ -49,7 +49,8 @@ def flaw(records: Records, ask: Facts, tip: Tip, submission: Submission) -> str:
     """Why a submission may not land as the records have it, whatever passes; "" if it may."""
     # An approval covers only a head. So an undo's head must be its newest target, and all its targets must be real.
     if submission.undoes and not (
-        submission.head == submission.undoes[0].commit and undoing.are_on_branch(ask, tip.commit, submission.undoes)
+        submission.head == submission.undoes[0].commit
+        and undoing.are_on_branch(records, ask, tip.commit, submission.undoes)
     ):
         return "the records say of it what does not follow from its head; submit it again"
     if not trust.is_approved(tip.policy, records.branch, submission):

@@ -137,7 +137,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     # Until it is judged, assume that it changes every check.
     shape = Analysis(base=tip.commit, reads=tuple(check.name for check in tip.required), traced=True)
     if submission.undoes:
-        if undoing.are_on_branch(context.ask, tip.commit, submission.undoes):
+        if undoing.are_on_branch(records, context.ask, tip.commit, submission.undoes):
             return put(
                 records, replace(submission, shape=replace(shape, repeats=undoing.undos_ahead(records, submission)))
             )

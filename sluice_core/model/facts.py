@@ -5,6 +5,7 @@ from typing import Generic, Protocol, TypeVar
 from msgspec import Struct
 
 from sluice_core.model.envelope import Pushed
+from sluice_core.model.lineage import OutsideChange
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import LandedChange
 from sluice_core.model.trailers import Trailers
@@ -132,6 +133,14 @@ class Own(Query[Ownership], frozen=True):
 
     head: str
     tip: str
+
+
+class FromOutside(Query[OutsideChange | None], frozen=True):
+    """What a commit of `tip` brought from outside the queue. None if it also adds landings to each of its parents."""
+
+    commit: str
+    tip: str
+    branch: str
 
 
 class PathFlaw(Query[str], frozen=True):

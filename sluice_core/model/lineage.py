@@ -51,6 +51,13 @@ class Lineage(Struct, frozen=True):
     landed: tuple[Landed, ...]  # Oldest first: whatever landed one of those commits, and the undos.
 
 
+class OutsideChange(Struct, frozen=True):
+    """The change from `before` to a commit that was pushed past the queue."""
+
+    before: str
+    also_landed_by: tuple[str, ...]  # The submissions that have landed some of its commits.
+
+
 class _Span(Struct, frozen=True):
     """The landings in a stretch of the branch, oldest first, with their places by commit."""
 
@@ -67,9 +74,30 @@ class Lineages:
         self.trace = lru_cache(_LINEAGES_KEPT)(self._trace)
         self._span = lru_cache(_SPANS_KEPT)(self._read_span)
 
-    def landings(self, commit: str, since: str) -> tuple[Landed, ...]:
-        """The landings that `commit` has and `since` lacks, oldest first, on whichever side of a merge."""
-        return tuple(self._span(commit, since).landed)
+    def outside(self, commit: str, tip: str, branch: str) -> OutsideChange | None:
+        """What a commit brought to the branch from outside its queue. None if that cannot be told from its landings."""
+        if (before := self._before_outside(commit, branch)) is None:
+            return None
+        graph = self.graph
+        commits = frozenset(graph.commits_beyond(commit, [before]))
+        also_landed_by = (
+            other.id
+            for other in self._span(tip, before).landed
+            if other.mark and other.mark.branch == branch and not other.undoes
+            if not commits.isdisjoint(other.commits)
+            or (graph.contains(other.mark.commit, commit) and not graph.contains(other.mark.before, commit))
+        )
+        return OutsideChange(before, tuple(also_landed_by))
+
+    def _before_outside(self, commit: str, branch: str) -> str | None:
+        """The first parent to which the commit adds no landing of this branch."""
+        graph = self.graph
+        mark, parents = graph.mark(commit), graph.parents(commit)
+        for parent in (mark.before, *parents[1:]) if mark else parents:
+            added = map(graph.mark, graph.commits_beyond(commit, [parent]))
+            if not any(other and other.branch == branch for other in added):
+                return parent
+        return None
 
     def _trace(self, head: str, tip: str) -> Lineage:
         graph = self.graph

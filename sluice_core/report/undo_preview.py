@@ -24,7 +24,7 @@ def preview(
     if isinstance(taken, Refusal):
         return taken
     works = [submission.work for submission in taken if submission.work]
-    if not are_on_branch(ask, tip, works):
+    if not are_on_branch(records, ask, tip, works):
         return Refusal("not_landed", f"{records.branch} was rewound past it", "sluicectl status")
     formed = ask(Form(tip, (Part(None, tuple(works), command.id),)))
     paths = formed.paths if isinstance(formed, Conflicted) else ()

@@ -6,9 +6,24 @@ first parent. A commit that cannot be reverted without the work of a landed subm
 
 from msgspec.structs import replace
 
+from sluice_core.base.refusal import Refusal
+from sluice_core.base.text import short, some
+from sluice_core.model.facts import Facts, FromOutside
 from sluice_core.model.records import Records
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
+
+
+def reverts_to(records: Records, ask: Facts, tip: str, commit: str) -> str | Refusal:
+    """The parent that an undo of this commit goes back to, or why none will do."""
+    change = ask(FromOutside(commit, tip, records.branch))
+    if change is None:
+        message = f"{short(commit)} has landings of {records.branch} on each side, which a revert would take with it"
+        return Refusal("has_dependents", message, "revert by hand what should go, and submit that")
+    if landed := [id for id in change.also_landed_by if lookup.state_of(records, id) != "undone"]:
+        message = f"{some(landed)} landed the work of {short(commit)} too, and would be left without it"
+        return Refusal("has_dependents", message, f"sluicectl undo {' '.join(landed)}")
+    return change.before
 
 
 def note_bystanders(records: Records) -> Records:

@@ -16,12 +16,12 @@ from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
 from sluice_core.model import changes, messages
-from sluice_core.model.facts import Contains, Describe, Facts, Marks
+from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Records, Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.admit import enqueue, forget_failed_keys
-from sluice_core.undo import effects
+from sluice_core.undo import effects, outside
 
 _SHORTEST_HASH = 7
 
@@ -150,15 +150,15 @@ def to_bring_back(records: Records) -> list[dict[str, str]]:
     ]
 
 
-def are_on_branch(ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:
+def are_on_branch(records: Records, ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:
     """Whether the branch itself shows each of these landings. The records could name any two commits."""
-    return all(ask(Contains(tip, work.commit)) and _is_one_change(ask, work) for work in works)
+    return all(ask(Contains(tip, work.commit)) and _is_one_change(records, ask, tip, work) for work in works)
 
 
-def _is_one_change(ask: Facts, work: LandedChange) -> bool:
-    if work.is_outside and ask(Describe(work.commit)).parents[:1] != (work.before,):
-        return False
-    return [mark.work for mark in ask(Marks(work.commit, work.before))] == ([] if work.is_outside else [work])
+def _is_one_change(records: Records, ask: Facts, tip: str, work: LandedChange) -> bool:
+    if work.is_outside:
+        return outside.reverts_to(records, ask, tip, work.commit) == work.before
+    return [mark.work for mark in ask(Marks(work.commit, work.before))] == [work]
 
 
 def landings(records: Records) -> list[Submission]:

@@ -64,6 +64,8 @@ class Answers:
                 return history.diverge(objects, head, tip)
             case facts.Own(head, tip):
                 return ownership(self._merger.lineages.graph, self._merger.lineages.trace(head, tip))
+            case facts.FromOutside(commit, tip, branch):
+                return self._merger.lineages.outside(commit, tip, branch)
             case facts.PathFlaw(base, head):
                 return _path_flaw(objects, base, head)
             case facts.Marks(tip, since):

@@ -120,6 +120,17 @@ class Link:
     def keep(self, group, oids):
         """Nothing is pruned here."""
 
+    def read_kept(self):
+        self._effect("fetch")
+        if self.cut:
+            raise Unreachable("unreachable", "no route to the remote")
+        version, kept = self._origin.kept
+        self._take(*(one.head for one in kept.heads if one.holder == "shared ref"))
+        return version, kept
+
+    def write_kept(self, version, kept):
+        return self._push("kept heads", lambda: self._origin.swap_kept(version, kept))
+
     def repair(self):
         if self.damaged:
             self.damaged = False

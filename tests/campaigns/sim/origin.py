@@ -1,6 +1,7 @@
 """The remote: refs that change one at a time, each by lease. Every change is shown to the audit."""
 
 from sluice_core.base.names import DEFAULT_PREFIX, records_name, submission_ref
+from sluice_core.model.kept import Kept
 from sluiced.git.protocol import Lost, Refused, Won
 from sluiced.records.protocol import Stored
 from tests.campaigns.sim.audit import Audit
@@ -14,6 +15,7 @@ class Origin:
         self.topics = {}  # The tips of other branches, such as those of pull requests.
         self.cards = {}
         self.logs = {}
+        self.kept = None, Kept()  # Its version, and the heads.
 
     def add_branch(self, name, tip):
         self.branches[name] = Branch(self._world, name, tip)
@@ -24,6 +26,12 @@ class Origin:
 
     def by_ref(self, ref):
         return next(branch for branch in self.branches.values() if ref.startswith(branch.ref_of("")))
+
+    def swap_kept(self, version, kept):
+        if self.kept[0] != version:
+            return Lost()
+        self.kept = f"{int(version or 0) + 1}", kept
+        return Won(self.kept[0])
 
     def swap_card(self, old, card):
         if self.cards.get(card.host) is not old:

@@ -282,6 +282,7 @@ _ANSWERS = {
     facts.Describe: lambda git, query: git.describe(query.commit),
     facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),
     facts.Own: lambda git, query: git.own(query.head, query.tip),
+    facts.FromOutside: lambda git, query: git.lineages.outside(query.commit, query.tip, query.branch),
     facts.PathFlaw: lambda git, query: git.path_flaw(query.base, query.head),
     facts.Marks: lambda git, query: git.marks(query.tip, query.since),
     facts.Form: lambda git, query: git.form(query.base, query.parts),
