@@ -5,7 +5,7 @@ change away but leaves the commit. So the landings are read too. Only the branch
 records or a ref that may be gone, so every host finds the same.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Protocol
 
@@ -35,12 +35,19 @@ class Graph(Protocol):
 
 
 class Landed(Struct, frozen=True):
-    """A landed submission, or one ahead in the same candidate. Only a landed one has a `mark` (its trailers)."""
+    """A landed submission, or one ahead in the same candidate. Only a landed one has a `mark` (its trailers).
+
+    A commit from outside the queue counts as one too, once an undo has named it. Its mark is made up.
+    """
 
     id: str
     commits: frozenset[str]  # The submitted commits whose change it landed.
     undoes: tuple[str, ...] = ()
     mark: Trailers | None = None
+
+    @property
+    def is_outside(self) -> bool:
+        return self.mark is not None and self.mark.work.is_outside
 
 
 class Lineage(Struct, frozen=True):
@@ -64,6 +71,18 @@ class _Span(Struct, frozen=True):
     landed: list[Landed]
     places: dict[str, list[int]]
     undos: list[int]
+
+    def add(self, landed: Landed) -> None:
+        for commit in landed.commits:
+            self.places.setdefault(commit, []).append(len(self.landed))
+        if landed.undoes:
+            self.undos.append(len(self.landed))
+        self.landed.append(landed)
+
+    def spared(self, commits: Collection[str]) -> set[str]:
+        """The direct pushes that were undone while one of these commits was waiting to land."""
+        marks = (mark for place in self.undos if (mark := self.landed[place].mark) and mark.undoes_outside)
+        return {mark.undoes[0] for mark in marks if not set(mark.bystanders).isdisjoint(commits)}
 
 
 class Lineages:
@@ -102,7 +121,8 @@ class Lineages:
     def _trace(self, head: str, tip: str) -> Lineage:
         graph = self.graph
         fork = graph.fork(head, tip)
-        commits = {commit: graph.parents(commit) for commit in graph.commits_beyond(head, [fork] if fork else [])}
+        start = fork and self._below_undone_pushes(head, tip, fork)
+        commits = {commit: graph.parents(commit) for commit in graph.commits_beyond(head, [start] if start else [])}
         if not commits:
             return Lineage(head, tip, commits, frozenset(), ())
         on_branch = frozenset(commits.keys() - set(graph.commits_beyond(head, [tip])))
@@ -110,7 +130,20 @@ class Lineages:
         span = self._span(tip, self._common_ancestor(boundary(commits)))
         places = {place for commit in commits for place in span.places.get(commit, ())}
         landed = [span.landed[place] for place in sorted(places.union(span.undos))] if places else []
-        return Lineage(head, tip, commits, on_branch, tuple(landed))
+        spared = span.spared(commits)
+        return Lineage(head, tip, commits, on_branch, tuple(other for other in landed if other.id not in spared))
+
+    def _below_undone_pushes(self, head: str, tip: str, fork: str) -> str | None:
+        """Where a head's commits begin. That is below its fork, if an undo has taken the fork back as a direct push."""
+        span = self._span(tip, fork)
+        if not span.undos:
+            return fork
+        spared = span.spared(self.graph.commits_beyond(head, [fork]))
+        pushes = [other for other in span.landed if other.is_outside and other.id not in spared]
+        start: str | None = fork
+        while start and any(start in push.commits for push in pushes):
+            start = next(iter(self.graph.parents(start)), None)
+        return start
 
     def _common_ancestor(self, commits: list[str]) -> str | None:
         common = commits[0] if commits else None
@@ -131,13 +164,24 @@ class Lineages:
             elif not mark.undoes:
                 commits.add(mark.head)
                 commits.update(*(by_id[id].commits for id in mark.restores if id in by_id))
-            for commit in commits:
-                span.places.setdefault(commit, []).append(len(span.landed))
-            if mark.undoes:
-                span.undos.append(len(span.landed))
-            by_id[mark.id] = Landed(mark.id, frozenset(commits), mark.undoes, mark)
-            span.landed.append(by_id[mark.id])
+            undoes = mark.undoes
+            if push := self._push_undone_by(mark):
+                by_id[push.id] = push
+                span.add(push)
+                # It may have brought landings of another branch, which go with it.
+                undoes += tuple(other.id for other in map(self.graph.mark, sorted(push.commits)) if other)
+            by_id[mark.id] = Landed(mark.id, frozenset(commits), undoes, mark)
+            span.add(by_id[mark.id])
         return span
+
+    def _push_undone_by(self, undo: Trailers) -> Landed | None:
+        commit = undo.head
+        if not undo.undoes_outside or not self.graph.contains(undo.before, commit):
+            return None
+        if (before := self._before_outside(commit, undo.branch)) is None:
+            return None
+        mark = Trailers(id=undo.undoes[0], branch=undo.branch, submitter="", head=commit, commit=commit, before=before)
+        return Landed(mark.id, frozenset(self.graph.commits_beyond(commit, [before])), (), mark)
 
     def _marks(self, tip: str, history: set[str]) -> dict[str, Trailers | None]:
         """The commits that the branch itself has been at or built from, which leaves out the heads merged into it.

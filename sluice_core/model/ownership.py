@@ -7,6 +7,8 @@ A commit of a head is its own unless the branch has that commit's change already
 - An undo takes that change away, so the commit is the head's own again. But a head that was made from the branch
   after the landing did not ask for that work, and does not bring it back. Nor does a head bring back a commit that
   lies under one which the branch still has.
+- A commit that was pushed past the queue has no landing apart from itself. Once it is undone, it is the own commit of
+  any head that is built straight on it, except those that were waiting then.
 
 What lands is the difference between the head and the commits that its own ones were built on. The rule never asks
 how a commit landed or in whose company, so the tree depends on neither. `dropped` says when a head is refused
@@ -51,7 +53,8 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
     undone_by = _undone_by(landed)
     related = [other for other in landed.values() if not other.undoes]
     undos = [landed[undone_by[other.id]] for other in related if other.id in undone_by]
-    seen = {other.id for other in (*related, *undos) if other.mark and graph.contains(head, other.mark.commit)}
+    pushes = {other.id for other in related if other.is_outside}
+    seen = {other.id for other in (*related, *undos) if other.mark and graph.contains(head, other.mark.commit)} - pushes
 
     given: dict[str, str] = {}  # The commits that are not its own, each with the submission that landed it.
     undone: set[str] = set()
@@ -74,14 +77,14 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
     known = [commit for commit in built_on if commit in not_own or not with_tip]
     found = graph.merge_bases([*with_tip, *known], head)
     bases = sorted(found, key=lambda base: (base in commits, given.get(base) in seen, base))
-    holders = set(given.values()) - seen
+    holders = set(given.values()) - seen - pushes
     whole, partial = _brought_back([other for other in related if other.id in undone_by], own)
     return Ownership(
         commits=own,
         bases=tuple(bases),
         superseded=tuple(base for base in bases[1:] if given.get(base) in seen),
         is_plain=not_own == lineage.on_branch,
-        stacked_on=tuple(o.mark for o in related if o.mark and o.mark.head in commits and o.id not in seen),
+        stacked_on=tuple(o.mark for o in related if o.mark and o.mark.head in commits and o.id not in seen | pushes),
         shares=tuple(other.id for other in related if other.id in holders),
         restorers=tuple(other.id for other in related if other.id in holders and not undone.isdisjoint(other.commits)),
         restores=whole,

@@ -15,7 +15,7 @@ from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
 from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.text import one_line
 from sluice_core.model.messages import COMMITTER_EMAIL, TRAILER, subject_of
-from sluice_core.model.records import LandedChange, Pass
+from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Pass
 
 COMMITTER_HEADER = "sluice-committer"
 
@@ -46,6 +46,11 @@ class Trailers(Struct, frozen=True, kw_only=True):
     @property
     def work(self) -> LandedChange:
         return LandedChange(self.id, self.before, self.commit)
+
+    @property
+    def undoes_outside(self) -> bool:
+        """Whether it reverts a commit from outside the queue, which is then its `head`."""
+        return self.undoes == (self.head[:OUTSIDE_ID_CHARS],)
 
 
 def quote(text: str) -> str:

@@ -60,10 +60,12 @@ def _mismatch(records: Records, works: Sequence[LandedChange], holder: Mapping[s
     """Reverting an undo's commit moves just the work that this commit moved, whatever its targets have become since."""
     for work in works:
         target, after = lookup.find(records, work.id), _after(records, [work])
-        if target and target.moved is not None:
-            for one in (one for one in _changed(records, after) if not one.undoes and one.id not in target.moved):
+        if target and target.undoes:
+            if (moves := _moves(records, target)) is None:
+                return f"{target.id} has no note of whose work it moved, and other undos have moved that work too"
+            for one in (one for one in _changed(records, after) if not one.undoes and one.id not in moves):
                 return f"it would have to make {one.id} {one.state}, but {target.id} never touched that work"
-            for id, was_put_back in target.moved.items():
+            for id, was_put_back in moves.items():
                 if (lookup.state_of(after, id) == "landed") == was_put_back:
                     return f"it would move the work of {id}, which another undo has moved since {target.id} did"
                 carried = (
@@ -73,6 +75,35 @@ def _mismatch(records: Records, works: Sequence[LandedChange], holder: Mapping[s
                     return f"it would take the work of {other} from under {holder[other]}, which brought it back"
         records = after
     return ""
+
+
+def _moves(records: Records, undo: Submission) -> Mapping[str, bool] | None:
+    """Whose work an undo put back (true) or took off. None if that is in doubt.
+
+    An early release kept no note of it. Then it is known only for a lone undo, or a row of them that each undid the
+    one before, where no other undo has touched the same work.
+    """
+    if undo.moved is not None:
+        return undo.moved
+    row = [undo]
+    while len(row[-1].undoes) == 1 and (below := lookup.find(records, row[-1].undoes[0].id)) and below.undoes:
+        if below in row:
+            return None
+        row.append(below)
+    targets = [lookup.find(records, work.id) for work in row[-1].undoes if not work.is_outside]
+    if not all(target and target.work and not target.undoes for target in targets):
+        return None
+    ids = {*(one.id for one in row), *(work.id for work in row[-1].undoes)}
+    others = (other for other in lookup.finished(records) if other.work and other.id not in ids)
+    if any(work.id in ids for other in others for work in other.undoes):
+        return None
+    return {target.id: len(row) % 2 == 0 for target in targets if target}
+
+
+def _pushes_under(records: Records, works: Sequence[LandedChange]) -> list[str]:
+    """The commits from outside the queue whose work an undo of `works` would move, one way or the other."""
+    changing = (work for one in would_change(records, works) for work in one.undoes)
+    return [work.id for work in (*works, *changing) if work.is_outside]
 
 
 def without_repeats(records: Records, newest_first: Sequence[Submission]) -> list[Submission]:
@@ -92,6 +123,8 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
     for work in (*works, *(work for submission in again for work in submission.undoes)):
         if holder.get(work.id, work.id) != work.id and lookup.state_of(records, work.id) == "undone":
             return f"it would take the work of {work.id} from under {holder[work.id]}, which brought it back"
+    for id in (id for id in _pushes_under(records, works) if id in holder):
+        return f"it would move the work of {id}, which {holder[id]} has brought back"
     for submission in again:
         if twice := [id for id in work_carried_by(records, submission) if id in holder]:
             return f"it would land {submission.id} again, but {holder[twice[0]]} has the work of {twice[0]} already"

@@ -2,13 +2,15 @@
 
 A merge is reverted to the side that has the branch's landings. After `git pull` on a stale branch, that is not the
 first parent. A commit that cannot be reverted without the work of a landed submission is refused.
+`ownership` says how the work comes back.
 """
 
 from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short, some
-from sluice_core.model.facts import Facts, FromOutside
+from sluice_core.model.facts import Facts, FromOutside, Marks
+from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
@@ -24,6 +26,26 @@ def reverts_to(records: Records, ask: Facts, tip: str, commit: str) -> str | Ref
         message = f"{some(landed)} landed the work of {short(commit)} too, and would be left without it"
         return Refusal("has_dependents", message, f"sluicectl undo {' '.join(landed)}")
     return change.before
+
+
+def as_undone(records: Records, ask: Facts, tip: str, step: BranchChange) -> BranchChange | Refusal | None:
+    """A step along the branch, as an undo would revert it. None if it is a landing of this very branch."""
+    if any(mark.branch == records.branch for mark in ask(Marks(step.commit, step.before))):
+        return None
+    before = reverts_to(records, ask, tip, step.commit)
+    return before if isinstance(before, Refusal) else replace(step, id="", before=before)
+
+
+def to_bring_back(records: Records) -> list[dict[str, str]]:
+    """The commits that were undone lately, each with a later `commit`. A head that has both leaves it undone."""
+    landings = [(one, one.work) for one in records.submissions.values() if one.work]
+    after = {work.before: work.commit for _, work in landings}
+    return [
+        {"id": push.id, "head": push.commit, "commit": after.get(push.commit, work.before)}
+        for undo, work in landings
+        for push in undo.undoes
+        if push.is_outside and undo.state == "landed"
+    ]
 
 
 def note_bystanders(records: Records) -> Records:

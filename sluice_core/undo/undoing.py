@@ -106,9 +106,9 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
 
 
 def find_outside(ask: Facts, tip: str, commit: str) -> BranchChange | None:
-    """The recent commit from outside the queue whose hash begins so."""
+    """The recent step along the branch whose hash begins so. `outside.as_undone` says if an undo may revert it."""
     recent = (change for change, _ in islice(changes.back_from(ask, tip), changes.MAX_CHANGES_SEARCHED))
-    found = [change for change in recent if not change.id and change.commit.startswith(commit.lower())]
+    found = [change for change in recent if change.commit.startswith(commit.lower())]
     return found[0] if len(found) == 1 and len(commit) >= _SHORTEST_HASH else None
 
 
@@ -117,8 +117,8 @@ def _choose_outside(records: Records, change: BranchChange) -> list[Submission] 
     if not all(map(OID_PATTERN.fullmatch, (change.commit, change.before))):
         return Refusal("usage", "a commit and its parent are given by their whole hashes", "sluicectl undo --help")
     work = LandedChange(change.commit[:OUTSIDE_ID_CHARS], change.before, change.commit)
-    undos = (one for one in lookup.latest_finished(records) if one.state == "landed" and work in one.undoes)
-    if undo := next(undos, None):
+    undos = (one for one in lookup.latest_finished(records) if one.state == "landed" and one.undoes)
+    if undo := next((one for one in undos if one.undoes[0].id == work.id), None):
         return Refusal("already_undone", f"{work.id} is undone already", f"sluicectl undo {undo.id} lands it again")
     nobody = "whoever pushed it past the queue"
     stand_in = Submission(id=work.id, head=work.commit, subject=change.subject, submitter=nobody, number=0, work=work)
@@ -147,7 +147,7 @@ def to_bring_back(records: Records) -> list[dict[str, str]]:
         {"id": submission.id, "head": submission.head, "commit": submission.work.commit}
         for submission in undone
         if submission.work and submission.undone_by and not submission.undoes
-    ]
+    ] + [push for push in outside.to_bring_back(records) if push["id"] not in back]
 
 
 def are_on_branch(records: Records, ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:

@@ -14,14 +14,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sluice_core.base.names import digest, likely_default
+from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
 from sluice_core.model.history import BranchChange
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluice_core.report.queries import queue_of, spellings
 from sluice_core.report.status import Snapshot
+from sluice_core.undo import outside
 from sluice_core.undo.undoing import Undo, find_outside
 from sluiced.client import sending
-from sluiced.client.answers import answer
+from sluiced.client.answers import answer, refused
 from sluiced.client.combination import failed_combination
 from sluiced.client.local import LocalClient
 from sluiced.client.writer import QueueWriter
@@ -97,8 +99,12 @@ class DirectClient(QueueWriter, LocalClient):
 
     def find_outside(self, branch: str, commit: str) -> BranchChange | None:
         def attempt() -> BranchChange | None:
-            tip = self._look().tips.get(branch)
-            return find_outside(FactCache(self._remote.answer), tip, commit) if tip else None
+            queue, ask = queue_of(self._look(), branch), FactCache(self._remote.answer)
+            if not queue.tip or not (step := find_outside(ask, queue.tip, commit)):
+                return None
+            if isinstance(change := outside.as_undone(queue.records, ask, queue.tip, step), Refusal):
+                raise refused(change)
+            return change
 
         return self._with_repair(attempt)
 

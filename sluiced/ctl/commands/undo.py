@@ -59,10 +59,14 @@ def undo(
 
 
 def _outside(session: Session, given: str, branch: str | None) -> "BranchChange | None":
-    """The commit from outside the queue that is meant, if no submission is. It may also be the head of one."""
+    """The commit from outside the queue that is meant, if no submission is.
+
+    It may also be the head of one, or what one landed as on another branch.
+    """
     try:
         named = session.submission(given, fresh=True)
-        if named["commit"] or named["id"].startswith(given.strip().lower()):
+        has_landed_here = named["commit"] and (not branch or session.target(branch)["name"] == named["branch"])
+        if has_landed_here or named["id"].startswith(given.strip().lower()):
             return None
     except BadInput as error:
         if error.code != "unknown_id":

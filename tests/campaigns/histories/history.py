@@ -111,6 +111,19 @@ class History:
         self.heads[self.branch] = self.stage.git("rev-parse", "HEAD")
         return self.heads[self.branch]
 
+    def push(self, *edits, stale=None):
+        """Commit on the tip and push past the queue. From a `stale` commit of the branch, pull with a merge first."""
+        self._fetch()
+        self.start(f"pushed{len(self.heads)}", stale)
+        self.commit(*edits)
+        commit = self.merge() if stale else self.heads[self.branch]
+        self.stage.git("push", "origin", "HEAD:main")
+        push = Submission(f"push{len(self.oracle.submissions) + 1}", is_push=True, id=commit[:12])
+        self.told.append(f"{self.branch}: {push}")
+        self.oracle.push(push, commit)
+        self.reached["a stale branch is pulled and pushed" if stale else "a commit is pushed"] += 1
+        return push
+
     # Commands
 
     def submit(self, *, including=(), priority=0):
@@ -255,7 +268,7 @@ class History:
                 self._count(waiting[id], report)
                 oracle.conclude(waiting[id], report["state"], report["commit"])
         self.reached["a landing is shared"] += len(oracle.tips) > tips + 1
-        for found in oracle.submissions:
+        for found in (found for found in oracle.submissions if not found.is_push):
             report = self._reports[found.id]
             state = WAITING if report["waiting"] else report["state"]
             assert state == found.state, f"{found} is {state}, and should be {found.state}"
@@ -267,6 +280,9 @@ class History:
         self.reached[f"{'an undo' if submission.undoes else 'a head'} ends as {state}"] += 1
         if state == "landed":
             self.reached["an undo is undone"] += any(target.undoes for target in submission.undoes)
+            self.reached["a push is undone"] += any(target.is_push for target in submission.undoes)
+            pushes = (found for found in oracle.in_state("undone") if found.is_push)
+            self.reached["a push comes back"] += any(push.brought & oracle.own(submission.head) for push in pushes)
             self.reached["a head lands on commits that stand"] += bool(oracle.new(submission.head) & oracle.standing)
             for other in ("undone", "failed", *DROPPED):
                 self.reached[f"a head lands with one that was {other}"] += bool(oracle.below(submission, other))

@@ -101,6 +101,21 @@ class Machine(RuleBasedStateMachine):
         self.history.undo(_pick(self._undoable(), index), cascade=cascade)
         self._work(peer)
 
+    @precondition(lambda self: not self.oracle.in_state(WAITING))
+    @rule(behind=st.sampled_from((0, 0, 1, 2)), is_undone=st.booleans(), peer=PEER)
+    def push_past_the_queue(self, behind, is_undone, peer):
+        tips = self.oracle.tips
+        stale = tips[-1 - behind] if 0 < behind < len(tips) else None
+        push = self.history.push(f"add f{next(self._numbers)}", stale=stale)
+        if is_undone:
+            self.history.undo(push)
+        self._work(peer)
+
+    @precondition(lambda self: self._pushed_commits())
+    @rule(index=INDEX, edits=EDITS, send=SEND, peer=PEER)
+    def stack_on_a_push(self, index, edits, send, peer):
+        self._start(_pick(self._pushed_commits(), index), [edits], send, peer)
+
     def _start(self, base, commits, send, peer):
         self.history.start(_letters(len(self.history.heads)), base)
         for edits in commits:
@@ -152,6 +167,10 @@ class Machine(RuleBasedStateMachine):
 
     def _submitted(self):
         return [found for found in self.oracle.submissions if found.head]
+
+    def _pushed_commits(self):
+        pushes = (found for found in self.oracle.submissions if found.is_push)
+        return [commit for push in pushes for commit in self.history.graph.oldest_first(push.brought)]
 
     def _turned_back(self):
         return [found for found in self._submitted() if found.state not in (WAITING, "landed", "empty")]

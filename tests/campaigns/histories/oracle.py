@@ -6,6 +6,9 @@ merge of just those.
 
 A head is refused if its own commits hold another branch's withdrawn or replaced head that nobody has asked for again,
 or if what it is built on fails, or is undone, while it waits. Where the docs leave a refusal open, both answers pass.
+
+A direct push stands like a landing, but nothing depends on it. Once it is undone, it is new in any head that is cut
+straight from it, unless that head was waiting then.
 """
 
 from dataclasses import dataclass, field
@@ -30,6 +33,9 @@ class Submission:
     branch: str | None = None
     including: tuple = ()
     undoes: tuple = ()  # Newest first.
+    is_push: bool = False  # It went past the queue, and has no head either.
+    bystanders: frozenset = frozenset()  # Of a push: the heads that were waiting when it was undone.
+    needs: frozenset = frozenset()  # The commits that must stand while it is landed.
     id: str = ""
     state: str = WAITING
     heir: "Submission | None" = None  # What replaced it.
@@ -65,7 +71,12 @@ class Oracle:
     # Whose commits are whose
 
     def fork(self, head):
-        return next(tip for tip in reversed(self.tips) if tip in self.graph.ancestors(head))
+        ancestors = self.graph.ancestors(head)
+        tips = [tip for tip in reversed(self.tips) if tip in ancestors]
+        above = ancestors - self.graph.ancestors(tips[0])
+        pushes = (found for found in self.submissions if found.is_push and found.changed_by)
+        undone = {push.commit for push in pushes if not push.bystanders & above}
+        return next(tip for tip in tips if tip not in undone)
 
     def new(self, head):
         return self.graph.ancestors(head) - self.graph.ancestors(self.fork(head)) if head else frozenset()
@@ -143,11 +154,7 @@ class Oracle:
         """The target, and all that has landed on a commit which would go with it. Newest first."""
         taken = [target]
         for going in taken if target.head else ():  # An undo of an undo is refused instead.
-            taken += [
-                other
-                for other in self.in_state("landed")
-                if other not in taken and self.new(other.head) & going.brought
-            ]
+            taken += [other for other in self.in_state("landed") if other not in taken and other.needs & going.brought]
         return tuple(sorted(taken, key=lambda found: -self.tips.index(found.commit)))
 
     def objection(self, targets):
@@ -157,7 +164,7 @@ class Oracle:
         states = {found: found.state for found in self.submissions} | _changes(undo)
         standing = (self.standing | brought) - removed
         landed = [found for found, state in states.items() if state == "landed"]
-        return bool(brought & self.standing) or any(not self.new(found.head) <= standing for found in landed)
+        return bool(brought & self.standing) or any(not found.needs <= standing for found in landed)
 
     def _effect(self, submission):
         """The commits that its landing would make stand, and those that it would take back."""
@@ -174,6 +181,11 @@ class Oracle:
                 old.state, old.heir = "replaced", submission
         self.submissions.append(submission)
         self._note_refusals()
+
+    def push(self, push, commit):
+        push.brought = self.graph.ancestors(commit) - self.graph.ancestors(self.tips[-1])
+        self.submissions.append(push)
+        self._move_tip(push, commit)
 
     def withdraw(self, submission):
         submission.state = "withdrawn"
@@ -207,14 +219,21 @@ class Oracle:
         wrong = sorted(name for name in right.keys() | found.keys() if right.get(name) != found.get(name))
         assert not wrong, f"{submission} landed the wrong files: {wrong} differ; {sorted(right)} are right"
 
-    def _land(self, submission, commit):
+    def _move_tip(self, submission, commit):
         for waiting in self.in_state(WAITING):  # It may be blamed on any tip that it has waited on.
             waiting.may_fail |= bool((tree := self.result(waiting)) and not self.passes(tree))
-        submission.brought, submission.removed = self._effect(submission)
         submission.state, submission.before, submission.commit = "landed", self.tips[-1], commit
-        self.graph.join(commit, submission.head)
         self.tips.append(commit)
         self.standing = (self.standing | submission.brought) - submission.removed
+
+    def _land(self, submission, commit):
+        submission.brought, submission.removed = self._effect(submission)
+        pushed = (found.brought for found in self.in_state("landed") if found.is_push)
+        submission.needs = self.new(submission.head).difference(*pushed) | self.own(submission.head)
+        self.graph.join(commit, submission.head)
+        self._move_tip(submission, commit)
+        for push in (target for target in submission.undoes if target.is_push):
+            push.bystanders |= {waiting.head for waiting in self.in_state(WAITING)}
         for changed, state in _changes(submission).items():
             changed.state, changed.changed_by = state, submission
             if state == "undone":
