@@ -12,7 +12,7 @@ from sluiced.system.errors import redact
 from sluiced.terminal import output
 
 _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
-_MARGIN = " " * 15
+_MARGIN = " " * 16
 
 
 def findings(session: Session, config: Path | None = None) -> Iterator[Report]:
@@ -24,7 +24,7 @@ def findings(session: Session, config: Path | None = None) -> Iterator[Report]:
 
 def _text(finding: Report) -> Iterator[output.Line]:
     first, *rest = finding["message"].split("\n")
-    yield [(f"{finding['status']:<6}", _STYLES[finding["status"]]), (f"{finding['check']:<9}", "bold"), first]
+    yield [(f"{finding['status']:<6}", _STYLES[finding["status"]]), (f"{finding['check']:<9} ", "bold"), first]
     yield from ([_MARGIN, line] for line in rest)
     if finding["hint"]:
         yield [_MARGIN, *output.hint_line(finding["hint"])]

@@ -125,3 +125,9 @@ def test_commits_that_drop_or_weaken_a_check_must_still_pass_it(world):
     clone.commit(files)
     assert clone.ctl("check", "--json", code=1).json["failed_checks"] == ["dropped", "weakened"]
     assert "as main has it" in clone.ctl("check", "dropped", code=1).stdout
+
+
+def test_the_doctors_columns_do_not_run_together(world):
+    clone = world.remote("checks.a.run = 'true'").owner
+    topics = {finding["check"] for finding in clone.ctl("doctor", "--json", code=None).json["findings"]}
+    assert "variables" in topics and topics <= set(clone.ctl("doctor", code=None).stdout.split())
