@@ -6,11 +6,13 @@ A file that really has such signs in its name is matched by putting a backslash 
 import re
 
 _LIST_EACH = 'list each pattern, as in ["*.js", "*.ts"]'
+_BRACES = r"\{[^{}]*(,|\.\.)|\},|\.\{\w+\}$"
+_GROUPS = r"[?*+@!]\(|\|"
 
 # What follows a backslash, and what is in a set, is blanked out before these are tried.
 _FOREIGN = {
-    r"\{[^{}]*(,|\.\.)|\},|\.\{\w+\}$": f"braces are not expanded; {_LIST_EACH}",
-    r"[?*+@!]\(|\|": f"groups such as ?(x) and (a|b) are not expanded; {_LIST_EACH}",
+    _BRACES: f"braces are not expanded; {_LIST_EACH}",
+    _GROUPS: f"groups such as ?(x) and (a|b) are not expanded; {_LIST_EACH}",
     r"^\^|\$$|\.[*+]\\|\]\+|/\.\+": 'it is not read as a regular expression; write one like "src/**/*.py"',
     r"(^|/)\.\.\.$": 'write ** for all that is in a directory, as in "src/**"',
     r"[*/][,;]|[,;] *\*|\*[^/ *]* +[^ *]*\*|\*\* ": f"it is read as one pattern; {_LIST_EACH}",
@@ -20,6 +22,10 @@ _FOREIGN = {
     r"^'.*'$|^\".*\"$": "the inner quotes are read as part of the name; remove them",
     r"^(?=.*/.).*([^/*]\*\*|\*\*[^/*])": '** spans directories only between slashes, as in "src/**/*.js"',
 }
+
+
+def has_alternatives(glob: str) -> bool:
+    return bool(re.search(f"{_BRACES}|{_GROUPS}", glob))
 
 
 def advice_for(pattern: str) -> str | None:

@@ -19,7 +19,7 @@ from sluice_core.base.text import one_line
 from sluice_core.policy import foreign_patterns
 from sluice_core.policy.freeze import read_freezes
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, PullRequestRules, Service
-from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, nearest, quoted
+from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, as_it_looks, nearest, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 
 MAX_CHECKS = 200
@@ -134,9 +134,9 @@ def _policy(top: Table, branch: str) -> Policy:
 def _pull_requests(table: Table) -> PullRequestRules:
     table, usual = table.only(_PULL_REQUEST_KEYS, _HOMES), PullRequestRules()
     return PullRequestRules(
-        label=table.line("label", _FORGE_LABEL) or usual.label,
+        label=table.line("label", lambda text: _FORGE_LABEL(as_it_looks(text))) or usual.label,
         approvals=table.integer("approvals", 0, MAX_APPROVALS, usual.approvals),
-        statuses=_distinct(table.lines("statuses")),
+        statuses=_distinct(table.lines("statuses", as_it_looks)),
         required=table.flag("required", usual.required),
         delete_branch=table.flag("delete_branch", usual.delete_branch),
     )
@@ -209,8 +209,8 @@ def _with_statuses(check: Check, table: Table) -> Check:
         raise table.fault(key, "is empty; name at least one, or drop the key")
     return replace(
         check,
-        statuses=_distinct(table.lines("statuses")),
-        reported_by=_distinct(table.lines("reported_by", str.casefold)),
+        statuses=_distinct(table.lines("statuses", as_it_looks)),
+        reported_by=_distinct(table.lines("reported_by", lambda name: as_it_looks(name).casefold())),
         concurrency=table.integer("concurrency", 1, MAX_CONCURRENCY, _DEFAULT.concurrency),
         start_timeout_s=table.duration("start_timeout") or _DEFAULT.start_timeout_s,
     )
@@ -306,7 +306,7 @@ def _path(pattern: str) -> str:
     if body in (".", "./", "/"):
         return sign + "**"
     # Among patterns that do match, one that silently does not would let its files land unchecked.
-    if advice := foreign_patterns.advice_for(pattern):
+    if advice := foreign_patterns.advice_for(as_it_looks(pattern)):
         raise ValueError(f"{quoted(pattern)}: {advice}")
     if ".." in body.split("/"):
         raise ValueError(f'{quoted(pattern)} is not a pattern inside the repository; write one like "src/**"')
@@ -331,7 +331,9 @@ def _cache(path: str) -> str:
 
 
 def _glob(text: str) -> str:
-    return _GLOB(text.removeprefix("refs/heads/"))
+    if foreign_patterns.has_alternatives(text):
+        raise ValueError(f"{quoted(text)}: braces and groups are not expanded; give each name, or use * or ?")
+    return _GLOB(as_it_looks(text).removeprefix("refs/heads/"))
 
 
 def _public_key(line: str) -> str:

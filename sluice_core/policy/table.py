@@ -6,6 +6,7 @@ A key may be spelt with `-` or `_`, and one string will do for a list. An unknow
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -21,6 +22,7 @@ MAX_COMMAND_BYTES = 64 * KIB
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
 
+_UNSEEN = re.compile("[\u00a0\u00ad\u2000-\u200b\u200e\u200f\u202f\u205f\u2060\ufeff]")
 _KINDS = {
     bool: "true or false",
     int: "a number",
@@ -55,6 +57,14 @@ VARIABLE = NameRule(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and _, with no d
 
 def quoted(text: str) -> str:
     return f'"{one_line(text, 80)}"'
+
+
+def as_it_looks(name: str) -> str:
+    """A name that must match one elsewhere. Raises ValueError if it has a character that comes unseen with a paste."""
+    if found := _UNSEEN.search(name):
+        character = f"a {unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X})"
+        raise ValueError(f"{quoted(name)} has {character} as character {found.start() + 1}; type it again without")
+    return name
 
 
 def nearest(word: str, choices: Collection[str]) -> str:

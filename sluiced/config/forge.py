@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal
 from urllib.parse import urlsplit
 
 from msgspec import Struct
@@ -15,6 +15,8 @@ from sluiced.system.urls import canonical
 ForgeKind = Literal["github", "gitlab", "gitea"]
 
 _KEYS = ("kind", "url", "repository", "token", "app_id", "private_key", "webhook_secret")
+_KINDS: dict[str, ForgeKind] = {"github": "github", "gitlab": "gitlab", "gitea": "gitea", "forgejo": "gitea"}
+_PUBLIC_HOSTS = ("github.com", "gitlab.com", "codeberg.org")
 _HOSTS: dict[ForgeKind, str] = {
     "github": r"github\..+|.+\.(github|ghe)\.com",
     "gitlab": r"gitlab\..+|.+\.gitlab\.com",
@@ -61,10 +63,8 @@ def read_forge(repo: Table, remote: str, base: Path) -> ForgeConfig | None:
         raise table.fault("url", 'is missing, and the remote is a path; add one such as "https://git.example.com"')
     if not (known := kind_of(site)) and "kind" not in table:
         raise table.fault("kind", f'is missing, and {site} does not tell; add "github", "gitlab" or "gitea"')
-    kind = table.choice("kind", get_args(ForgeKind), known or "gitea")
-    repository = (table.line("repository") or _path_of(remote, site, kind)).strip("/")
-    if not re.fullmatch(r"[\w.+-]+(/[\w.+-]+)+", repository):
-        raise table.fault("repository", 'cannot be told from the remote; add it, as in repository = "team/shop"')
+    kind = _KINDS[table.choice("kind", tuple(_KINDS), known or "gitea")]
+    site, repository = _site_and_repository(table, remote, site, kind)
     token, private_key, webhook_secret = (
         read_secret(table, name, base).strip() for name in ("token", "private_key", "webhook_secret")
     )
@@ -84,6 +84,24 @@ def read_forge(repo: Table, remote: str, base: Path) -> ForgeConfig | None:
         private_key=private_key,
         webhook_secret=webhook_secret,
     )
+
+
+def _site_and_repository(table: Table, remote: str, url: str, kind: ForgeKind) -> tuple[str, str]:
+    """Either may be given as the address of the repository's page, or as that which it is cloned from."""
+    given = table.line("repository")
+    if given and ":" not in given:
+        repository = given.strip("/").removesuffix(".git")
+    else:
+        repository = _path_of(given or remote, url, kind)
+    if not re.fullmatch(r"[\w.+-]+(/[\w.+-]+)+", repository):
+        why = "must have the owner and the name," if given else "cannot be told from the remote; add it,"
+        raise table.fault("repository", f'{why} as in repository = "team/shop"')
+    parts = urlsplit(url)
+    path = re.sub(rf"(?i)/{re.escape(repository)}(\.git)?(/.*)?$", "", parts.path)
+    if path.endswith(".git") or (path and parts.hostname in _PUBLIC_HOSTS):
+        alone = f'url = "{parts.scheme}://{parts.netloc}"'
+        raise table.fault("url", f'must be the web site alone, as in {alone}; repository = "team/shop" names the rest')
+    return f"{parts.scheme}://{parts.netloc}{path}", repository
 
 
 def _site(text: str) -> str:

@@ -4,6 +4,7 @@ No message and no repr holds a value.
 """
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from sluiced.system.environment import absolute
 from sluiced.system.limits import MAX_SECRET_BYTES
 
 _SOURCES = ("file", "env", "credential")
+_VARIABLE_SPELLING = re.compile(r"\$([A-Z_][A-Z0-9_]*)|\$\{(\w+)(?::?[-?].*)?\}|%([A-Z_]+)%|\$?env[:.]([A-Z_]\w*)")
+_COMMAND_SPELLING = re.compile(r"\$\((?:cat |<|gh |pass ).*\)|`cat .*`")
 
 
 class _Secrets(dict[str, str]):
@@ -26,11 +29,12 @@ def read_secrets(table: Table, base: Path) -> Mapping[str, str]:
 
 def read_secret(secrets: Table, name: str, base: Path) -> str:
     if not isinstance(secrets.raw(name), dict):
-        return secrets.verbatim(name, 'text in quotes, or a table such as { file = "PATH" }') or ""
+        text = secrets.verbatim(name, 'text in quotes, or a table such as { file = "PATH" }') or ""
+        return secrets.convert(name, text, _given_value)
     source = secrets.table(name).only(_SOURCES)
     if len(source) != 1:
         raise secrets.fault(name, "must have exactly one of file, env and credential")
-    if variable := source.line("env", VARIABLE):
+    if variable := source.line("env", lambda text: VARIABLE(text.strip("${}"))):
         if variable not in os.environ:
             raise source.fault("env", f"{variable} is not set in sluiced's environment; set it")
         return os.environ[variable]
@@ -39,6 +43,21 @@ def read_secret(secrets: Table, name: str, base: Path) -> str:
             raise source.fault("credential", f"systemd passed none; add LoadCredential={credential}:PATH")
         return source.convert("credential", str(Path(directory, credential)), _contents)
     return source.convert("file", str(absolute(source.line("file") or "", base)), _contents)
+
+
+def _given_value(text: str) -> str:
+    """The text, unless it only says where the value is, in a way that nothing here would follow."""
+    word = text.strip()
+    if found := _VARIABLE_SPELLING.fullmatch(word):
+        name = next(filter(None, found.groups()))
+    elif "_" in word and word in os.environ:
+        name = word
+    elif _COMMAND_SPELLING.fullmatch(word):
+        raise ValueError('is taken as written, and no command is run; to read a file, write { file = "PATH" }')
+    else:
+        return text
+    shown = name if "_" in name or name in os.environ else "NAME"  # Otherwise it may be a password after all.
+    raise ValueError(f'is taken as written, and no variable is expanded; write {{ env = "{shown}" }}')
 
 
 def _contents(path: str) -> str:
