@@ -2,6 +2,8 @@
 
 from sluice_core import commands
 
+_HALF_A_DAY_S = 43_200
+
 
 def _change(world):
     return world.rng.choice(world.setup.changes)
@@ -70,6 +72,9 @@ REGRETS = {
 
 COMMANDS = {
     "withdraw": lambda world, users: users.do(commands.Withdraw(id=users.pick(), at=world.time())),
+    "withdraw by a fast clock": lambda world, users: users.do(
+        commands.Withdraw(id=users.pick(), at=world.time() + _HALF_A_DAY_S), skew_s=_HALF_A_DAY_S
+    ),
     "replace": lambda world, users: users.submit(_change(world), replaces=[users.pick()]),
     "amend": lambda world, users: users.submit(_change(world), on=(old := users.pick()), replaces=[old]),
     "stack": lambda world, users: users.submit(_change(world), on=users.pick()),
@@ -93,6 +98,7 @@ COMMANDS = {
     "raise priority": lambda world, users: users.do(commands.Reorder(id=users.pick(), priority=9)),
     "pause": lambda world, users: users.do(commands.PauseBranch()),
     "pause and allow": lambda world, users: users.do(commands.PauseBranch(allow=(users.pick(),))),
+    "resume": lambda world, users: users.do(commands.Resume(at=world.time())),
     "recheck": lambda world, users: users.do(commands.Recheck()),
     "lift a hold": lambda world, users: users.lift_hold(),
     **REGRETS,

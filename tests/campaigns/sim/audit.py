@@ -14,6 +14,7 @@ from sluice_core.model.records import Records, empty
 from sluice_core.queue import holds, lookup
 from sluice_core.queue.compact import MAX_IDLE_RESULTS
 from tests.campaigns.sim import story, work
+from tests.campaigns.sim.freezes import Freezes
 from tests.campaigns.sim.gate import Gate
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Ran, Runs
@@ -39,6 +40,7 @@ class Audit:
         self.records = empty(branch.name)
         self.offers = {}
         self.gate, self._runs = Gate(self._project, self.offers), Runs()
+        self.freezes = Freezes(world)
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -72,7 +74,8 @@ class Audit:
         what = f"{job.check.name} {job.share}".strip()
         self._world.say(host, f"runs {what} on {story.candidate(job.base, job.submissions)} as {job.run}")
         self.starts.append((now, host, job))
-        given = inputs, frozenset(job.files)
+        # sluice knows two runs to be the same only by what their check says that it reads.
+        given = inputs, frozenset(job.files), job.check.paths or self._git.tree(job.commit)
         repeated = job.submissions and self._recorded.get(given, job.claimed_in) < job.claimed_in
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
         if job.submissions:
@@ -120,8 +123,8 @@ class Audit:
         self.records = codec.decode(older.files) if older else empty(self._branch.name)
         self.owed, self.outcomes, self._recorded = {}, {}, {}
 
-    def written(self, who, stored):
-        before, after = self.records, codec.decode(stored.files)
+    def written(self, writer, stored):
+        who, before, after = writer.name, self.records, codec.decode(stored.files)
         require(isinstance(after, Records), 7, f"{who} wrote records that cannot be read: {after}")
         self.records = after
         story.tell(self._world, who, before, after, stored)
@@ -134,8 +137,10 @@ class Audit:
                 self._learn_of(submission)
         for id in self.offers:
             self._judge_state(id, lookup.state_of(after, id), anew=after.epoch != before.epoch)
-        if self._world.forge and after.intent and after.intent.commit != (before.intent and before.intent.commit):
-            self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
+        if after.intent and after.intent.commit != (before.intent and before.intent.commit):
+            self.freezes.decided(writer, after.intent)
+            if self._world.forge:
+                self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
         self.nothing_is_lost()
         for attempt in (attempt for result in after.results.values() for attempt in result.attempts):
             if attempt.run in self._passes and attempt.verdict == "passed":

@@ -1,5 +1,7 @@
 """What goes wrong from outside a peer's own work. Each fault that lasts mends itself, or is mended by `lift_hold`."""
 
+from math import inf
+
 from tests.campaigns.sim.host import Host
 
 
@@ -41,7 +43,13 @@ def _outage(world):
 
 
 def _jump_clock(world):
-    _host(world).skew_s = world.rng.choice((-1, 1)) * world.rng.choice((60, 86_400, 10**8))
+    """Every other time, it is set right again."""
+    host, span_s = _host(world), world.rng.choice((inf, world.setup.pace.lease_s * world.rng.uniform(0.2, 3)))
+    host.skew_s = world.rng.choice((-1, 1)) * world.rng.choice((60, 86_400, 10**8))
+    world.say(host.name, f"has a clock that is {host.skew_s} s ahead")
+    world.wrong_clock_until[host.name] = max(world.time() + span_s, world.wrong_clock_until.get(host.name, 0))
+    if span_s < inf:
+        world.in_flight(span_s, lambda: setattr(host, "skew_s", 0.0))
 
 
 def _remove_the_shell(world):

@@ -1,7 +1,18 @@
 """The approvals that were really given on one branch, and what may be run or landed without one."""
 
+from fnmatch import fnmatchcase
+
+from tests.campaigns.sim.policies import MAIN
 from tests.campaigns.sim.project import POLICY, SUBMODULES
 from tests.campaigns.sim.promises import require
+
+
+def judge_secrets(job, settings):
+    """A host with these settings has started the job."""
+    is_named = job.branch == MAIN or any(
+        fnmatchcase(job.branch, glob) for glob in settings.get("repo.secret_branches", ())
+    )
+    require(is_named or not job.check.secrets, "given", f"{job.run} gets {job.check.secrets} on {job.branch}")
 
 
 class Gate:

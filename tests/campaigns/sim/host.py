@@ -11,7 +11,7 @@ from sluiced.git.pace import FORGE_PACES
 from sluiced.peer.card import NameTaken
 from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round
-from tests.campaigns.sim import abilities, suite
+from tests.campaigns.sim import abilities, gate, suite
 from tests.campaigns.sim.audit import HOSTS_VARIABLES
 from tests.campaigns.sim.link import Link
 from tests.campaigns.sim.policies import rule_of
@@ -177,6 +177,7 @@ class Host:
         self.running[job.run] = job
         pass_env = self.settings.get("host.pass_env", ())
         audit.sees_only_its_own(job, pass_env, variables.given(HOSTS_VARIABLES, pass_env))
+        gate.judge_secrets(job, self.settings)
         report = audit.run_started(self.name, job, rule_of(job.check))
         began, seconds = world.loop.now, world.vary(world.setup.check_s)
         met_outage = []  # A check needs the world outside at one moment, which may be any of its run.

@@ -4,6 +4,7 @@ A client knows only the commits that it has fetched or made. Asking about any ot
 """
 
 from itertools import starmap
+from typing import NamedTuple
 
 from sluice_core.base.names import DEFAULT_PREFIX, records_name
 from sluice_core.model import facts
@@ -24,6 +25,14 @@ _COMMITS_READ = {
 }
 
 
+class Writer(NamedTuple):
+    """Who decided on a version of the records, at what true time, and which tip its last fetch had shown."""
+
+    name: str
+    time: float
+    tip: str | None
+
+
 class Link:
     prefix = DEFAULT_PREFIX
 
@@ -37,7 +46,7 @@ class Link:
 
     def wipe(self):
         self._objects = 0  # A mask of the model's commits.
-        self._records, self._cards, self._arrivals = {}, {}, {}
+        self._records, self._cards, self._arrivals, self.tips = {}, {}, {}, {}
 
     def fetch(self):
         world, origin = self._world, self._origin
@@ -68,7 +77,7 @@ class Link:
         world.longest_fetch_s = max(world.longest_fetch_s, world.loop.now - began)
         world.loop.sleep(world.vary(world.setup.fetch_s) / 2)
         self._records = {records_name(name): stored for name, stored, _ in seen["records"] if stored}
-        self._cards, tips = seen["cards"], seen["tips"] | seen["sources"]
+        self._cards, self.tips, tips = seen["cards"], seen["tips"], seen["tips"] | seen["sources"]
         self._take(*tips.values(), *(carried for _, _, carried in seen["records"]))
         self._take(*(pin for pins in seen["pins"].values() for _, pin in pins))
         self._take(*seen.get("ci", {}).values())
@@ -148,7 +157,8 @@ class Link:
     def write(self, name, version, change):
         files = self._records[name].files if name in self._records else {}
         branch = self._origin.by_records_name(name)
-        written = self._push("records", lambda: branch.write(self._name, version, files, change))
+        writer = Writer(self._name, self._world.time(), self.tips.get(branch.name))
+        written = self._push("records", lambda: branch.write(writer, version, files, change))
         if isinstance(written, Won):
             kept = {path: data for path, data in {**files, **change.files}.items() if data is not None}
             self._records[name] = Stored(written.version, kept)

@@ -145,6 +145,20 @@ MUTANTS = (
         "ask(Urls(before)) - ask(Urls(after))",
     ),
     Mutant(
+        "given",
+        "give secrets to every branch",
+        "sluice_core/queue/secret_scope.py",
+        "if branch == scope.default_branch or ",
+        "if scope.default_branch or ",
+    ),
+    Mutant(
+        "freeze",
+        "begin a freeze a minute late",
+        "sluice_core/landing/freezes.py",
+        "if now < window.until and ",
+        "if window.began_at + _MINUTE_S <= now < window.until and ",
+    ),
+    Mutant(
         "environment",
         "give a host check every variable",
         "sluice_core/checks/variables.py",

@@ -93,16 +93,16 @@ class Branch:
         old, self.tip = self.tip, new
         self.audit.other_moved(old, new)
 
-    def write(self, who, version, files, change):
+    def write(self, writer, version, files, change):
         """The refs that ride along are deleted whether or not the records are written: no push is atomic."""
         written = Lost()
         if version == (self.records.version if self.records else None):
             files = {path: data for path, data in {**files, **change.files}.items() if data is not None}
             self.records, self.carried = Stored(f"v{len(self._versions)}", files), change.carry
             self._versions.append((self.records, self.carried))
-            self.audit.written(who, self.records)
+            self.audit.written(writer, self.records)
             written = Won(self.records.version)
-        self.swap_pins(who, {ref: (pin, None) for ref, pin in change.delete.items()})
+        self.swap_pins(writer.name, {ref: (pin, None) for ref, pin in change.delete.items()})
         return written
 
     def swap_pins(self, who, updates):

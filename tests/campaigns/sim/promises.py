@@ -1,4 +1,4 @@
-"""What the audit holds sluice to: the eight promises by their numbers, and four rules by their names."""
+"""What the audit holds sluice to: the eight promises by their numbers, and the rules by their names."""
 
 PROMISES = {
     1: "tested as it lands",
@@ -12,6 +12,8 @@ PROMISES = {
     "own work": "a submission lands its own work and nobody else's",
     "approval": "nothing unapproved is run or landed",
     "environment": "a check sees only what it was given",
+    "freeze": "nothing lands in a freeze",
+    "given": "submitted code runs only as the tip or an approval defines, and secrets go only where a host says",
     "forge": "a pull request is run, landed and shown as its forge's users were promised",
 }
 

@@ -1,6 +1,7 @@
 """What people and agents can do on one branch. Each command is an actor with its own link, and races with all."""
 
 from functools import partial
+from types import SimpleNamespace
 from unittest.mock import patch
 
 from sluice_core import commands
@@ -71,9 +72,9 @@ class Users:
         self._branch.sources.pop(name, None)
         self._world.say("user", f"deletes {name}")
 
-    def do(self, command):
+    def do(self, command, skew_s=0.0):
         self.busy += 1
-        self._world.loop.spawn(partial(self._do, command))
+        self._world.loop.spawn(partial(self._do, command, skew_s))
 
     def approve(self, id):
         self.audit.gate.approved.add(id)
@@ -84,13 +85,13 @@ class Users:
         self.do(commands.Undo(id=id, submitter="operator", at=self._world.time(), ids=ids, **options))
         return id
 
-    def read(self, link):
-        """The records as `sluicectl` shows them, from the link's last fetch."""
+    def read(self, link, skew_s=0.0):
+        """The queue as `sluicectl` shows it, from the link's last fetch."""
         fetched, name = link.fetch(), self._branch.name
-        with patch.object(snapshot, "time", self._world):
+        with patch.object(snapshot, "time", SimpleNamespace(time=lambda: self._world.time() + skew_s)):
             queue = snapshot.take_snapshot(link, link, fetched, default_branch=name).queues[name]
         self.audit.was_read(queue)
-        return queue.records
+        return queue
 
     def approve_the_rest(self):
         """Those that the queue asks about, unless it is plain that they need no approval."""
@@ -105,8 +106,8 @@ class Users:
         world, branch, records = self._world, self._branch, self.audit.records
         kind = records.hold.kind if records.hold else None
         copies = [host.copies[branch.name] for host in world.hosts if branch.name in host.copies and host.alive]
-        if records.pause:
-            self.do(commands.Resume())
+        if records.pause and (not records.pause.is_freeze or world.wrong_clock_until):
+            self.do(commands.Resume(at=world.time()))
         if kind == "records_lost" and copies and world.rng.random() < 0.7:
             self.do(commands.Restore(copy=codec.decode(world.rng.choice(copies)), at=world.time()))
         elif kind == "rewound" and self.audit.rewound_from and world.rng.random() < 0.4:
@@ -165,16 +166,17 @@ class Users:
             self._mending = self.submit("working policy")
             self.approve(self._mending)
 
-    def _do(self, command):
+    def _do(self, command, skew_s):
         world, name, stored_as = self._world, type(command).__name__, records_name(self._branch.name)
         link = Link(world, "user")
         world.say("user", f"tries {name if name == 'Restore' else command} on {self._branch.name}")
         for _ in range(_MOST_TRIES):
-            read = self.read(link)
+            read = commands.records_for(command, self.read(link, skew_s))
             records = commands.apply(read, command)
             if isinstance(records, Refusal):
                 world.reach(f"a command is refused as {records.code}", "user", name)
                 break
+            self.audit.freezes.commanded(command)
             stored = link.read(stored_as)
             carry = records.intent.commit if records.intent and link.has(records.intent.commit) else None
             change = Change(codec.encode(records), carry)

@@ -50,6 +50,7 @@ class World:
         self.effects = 0
         self.last_push_at = self.moved_at = self.longest_fetch_s = 0.0
         self.outage = False  # Whether something outside the repository makes every check fail, on every host.
+        self.wrong_clock_until = {}  # For each host whose clock has jumped, the true time at which it is set right.
         self._names = Counter()
         self.hazards = self.setup.hazards
         self._in_flight = 0
@@ -121,7 +122,9 @@ class World:
             self.loop.run_for(pace.poll_s)
         read = {}
         for branch in branches:
-            self.loop.spawn(lambda branch=branch: read.update({branch: branch.users.read(Link(self, "reader"))}))
+            self.loop.spawn(
+                lambda branch=branch: read.update({branch: branch.users.read(Link(self, "reader")).records})
+            )
         self.loop.run_for(2 * self.setup.fetch_s)
         for branch in branches:
             branch.audit.at_rest(read[branch])
