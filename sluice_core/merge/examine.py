@@ -9,16 +9,27 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_REMERGED
+from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_NAME_CHARS, MAX_REMERGED
 from sluice_core.base.text import one_line, short
 from sluice_core.checks import keys, trust
 from sluice_core.checks.keys import Tip
-from sluice_core.merge import candidates, distrust, stacks
-from sluice_core.merge.conflicts import landed_on
+from sluice_core.merge import candidates, distrust, drivers, stacks
+from sluice_core.merge.conflicts import landed_on, overlap
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Pushed
-from sluice_core.model.facts import Conflicted, Describe, Diverge, Facts, Marks, OnlyAdds, Own, PathFlaw
+from sluice_core.model.facts import (
+    Conflicted,
+    ConflictsWith,
+    Describe,
+    Diverge,
+    Facts,
+    Marks,
+    MergeDrivers,
+    OnlyAdds,
+    Own,
+    PathFlaw,
+)
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Analysis, Records, Submission
 from sluice_core.policy.model import BadPolicy
@@ -30,6 +41,7 @@ from sluice_core.undo import effects, landed, undoing
 
 MAX_EXAMINED_PER_ROUND = 100
 MAX_UNION_PATHS = 8
+MAX_DRIVER_PATHS = 8
 
 
 def examine(records: Records, context: StepContext, tip: Tip) -> Records:
@@ -85,6 +97,7 @@ def judge(records: Records, context: StepContext, tip: Tip, submission: Submissi
     )
     against = _still_waiting(records, submission.conflicts_with)
     paths = submission.conflict_paths if against else ()
+    submission = replace(submission, unrun_drivers=_merged_without_drivers(records, context, tip, submission))
     return put(records, replace(submission, shape=shape, conflicts_with=against, conflict_paths=paths))
 
 
@@ -92,6 +105,27 @@ def touched(ask: Facts, submission: Submission) -> frozenset[str]:
     assert submission.shape
     changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.restores)]
     return ask(Diverge(submission.head, submission.shape.base)).paths.union(*(ask(change).paths for change in changes))
+
+
+def conflicts_in_turn(
+    records: Records, ask: Facts, tip: Tip, submission: Submission, ahead: Sequence[Submission], paths: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    """Those of a batch that a submission conflicts with, and where. Each is taken on top of those before it.
+
+    So one that is stacked is not charged with the work below it. `paths` are those in conflict with the whole batch.
+    """
+
+    def with_first(count: int) -> str:
+        if not count:
+            return tip.commit
+        formed = ask(candidates.form_query(records, tip.commit, [other.id for other in ahead[:count]]))
+        assert not isinstance(formed, Conflicted)  # The batch's first conflict is that of the submission.
+        return formed.commit
+
+    near = [place for place, other in enumerate(ahead) if overlap(frozenset(paths), touched(ask, other))]
+    part = candidates.part(submission)
+    asked = {ahead[at].id: ConflictsWith(part, with_first(at), with_first(at + 1)) for at in near[:MAX_REMERGED]}
+    return {id: found for id, query in asked.items() if (found := ask(query))}
 
 
 def unfit(ask: Facts, tip: str, branch: str, head: str) -> str:
@@ -177,22 +211,46 @@ def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed
 def _conflict(
     records: Records, context: StepContext, tip: Tip, submission: Submission, paths: Sequence[str]
 ) -> Records:
-    """Name the landed submissions that last changed the paths in conflict."""
-    against = landed_on(context.ask, tip.commit, submission.head, paths)
-    against += [id for id in submission.conflicts_with if lookup.state_of(records, id) == "landed"]
+    """End it as a conflict in these paths, and name the landed submissions that it conflicts with."""
+    part = candidates.part(submission)
+    against = list(landed_on(context.ask, tip.commit, submission.head, part, paths))
+    # One that it was seen to conflict with while both waited may have no path in common with it, or be long past.
+    for rival in filter(None, (lookup.find(records, id) for id in submission.conflicts_with)):
+        work = rival.work if rival.state == "landed" else None
+        if work and context.is_on_branch(work.commit) and context.ask(ConflictsWith(part, work.before, work.commit)):
+            against.append(rival.id)
     ids, shown = tuple(dict.fromkeys(against)), shown_paths(paths)
+    unrun = _unrun_drivers(context.ask, tip, frozenset(paths))
     other = name_others(records, ids) or f"{tip.branch}@{short(tip.commit)}"
     why = f"conflicts with {other} in {', '.join(shown)}" if shown else f"git gives up on merging it with {other}"
+    why += f"; {drivers.explain(unrun)}" if unrun else ""
     start = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).rebase_from
     bases = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).bases[:1]
     union = tuple(
         path
         for path in shown[:MAX_UNION_PATHS]
+        if path not in unrun
         for base in bases
         if all(context.ask(OnlyAdds(base, side, path)) for side in (submission.head, tip.commit))
     )
     details = {"conflicts_with": ids, "conflict_paths": shown, "rebase_from": start, "union_paths": union}
-    return conclude(records, submission, "conflict", why, context.now, **details)
+    return conclude(records, submission, "conflict", why, context.now, unrun_drivers=unrun, **details)
+
+
+def _unrun_drivers(ask: Facts, tip: Tip, paths: frozenset[str]) -> dict[str, str]:
+    """The first few of these paths for which the tip names a merge driver that sluice does not run, with its name."""
+    unrun = drivers.not_run(dict(ask(MergeDrivers(tip.commit, paths))))
+    return {shown_paths([path])[0]: one_line(unrun[path], MAX_NAME_CHARS) for path in list(unrun)[:MAX_DRIVER_PATHS]}
+
+
+def _merged_without_drivers(records: Records, context: StepContext, tip: Tip, submission: Submission) -> dict[str, str]:
+    """Its `unrun_drivers`. They matter only in a file that the branch or another waiting submission has changed too."""
+    ask = context.ask
+    if not _unrun_drivers(ask, tip, mine := touched(ask, submission)):
+        return {}
+    others = (other for other in context.waiting(records) if other.shape and other.id != submission.id)
+    theirs = ask(Diverge(tip.commit, submission.head)).paths.union(*(touched(ask, other) for other in others))
+    return _unrun_drivers(ask, tip, mine & theirs)
 
 
 def _still_waiting(records: Records, ids: tuple[str, ...]) -> tuple[str, ...]:

@@ -158,6 +158,21 @@ class OnlyAdds(Query[bool], frozen=True):
     path: str
 
 
+class ConflictsWith(Query[tuple[str, ...]], frozen=True):
+    """The paths in which `part` conflicts with the change from `before` to `after`, as against earlier ones."""
+
+    part: Part
+    before: str
+    after: str
+
+
+class MergeDrivers(Query[tuple[tuple[str, str], ...]], frozen=True):
+    """Those of the paths for which the `.gitattributes` of `commit` name a merge driver, each with that name."""
+
+    commit: str
+    paths: frozenset[str]
+
+
 class UtcOffset(Query[int | None], frozen=True):
     """The seconds by which a time zone is ahead, at this quarter of an hour since 1970. None for an unknown zone."""
 

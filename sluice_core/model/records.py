@@ -125,6 +125,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_head_dropped: bool = False  # It was rejected and then withdrawn, so the remote is not to keep its head.
     clash: Clash | None = None
     union_paths: tuple[str, ...] = ()  # Those of its conflicts where both sides only added lines.
+    unrun_drivers: dict[str, str] = {}  # Files that others changed too, and the merge driver that is named for each.
 
     state: State = "queued"
     outcome_number: int = 0

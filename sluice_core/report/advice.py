@@ -9,6 +9,7 @@ from shlex import quote
 
 from sluice_core.base.text import some
 from sluice_core.checks import trust, verdict
+from sluice_core.merge import drivers
 from sluice_core.model.records import Hold, HoldKind, Records, Submission
 from sluice_core.model.reports import SubmissionReport
 from sluice_core.queue import dropped, lookup, migration
@@ -40,9 +41,13 @@ def way_out_of(hold: Hold, branch: str) -> str:
     return undo + way_out(hold.kind, branch)
 
 
-def union_hint(path: str) -> str:
+def union_hint(path: str) -> str | None:
+    """How to end conflicts in a file to which both sides only added lines, if that is safe for its kind."""
+    if not drivers.union_is_safe(path):
+        return None
     pattern = "/" + re.sub(r"([][*?\\])", r"\\\1", path).replace(" ", "[[:space:]]")
-    return f"both sides only added lines to {path}; the line `{pattern} merge=union` in .gitattributes would keep both"
+    keeps = f"the line `{pattern} merge=union` in .gitattributes would keep both"
+    return f"both sides only added lines to {path}; {keeps}, but it must land first, in a submission of its own"
 
 
 def why_waiting(report: SubmissionReport, records: Records, capacity: int, *, exists: bool) -> str:
@@ -135,7 +140,10 @@ def next_step(report: SubmissionReport, records: Records, submission: Submission
         case "conflict":
             # A conflict that format 1 recorded names only the work that it would have restored.
             start = submission.rebase_from or [work.before for work in submission.restores[:1]]
-            return "; ".join([rebase_hint(records.branch, remote, start), *map(union_hint, submission.union_paths[:1])])
+            union = [hint for hint in map(union_hint, submission.union_paths) if hint]
+            return "; ".join([rebase_hint(records.branch, remote, start), *union[:1]])
+        case "landed" if submission.unrun_drivers:
+            return f"look over what landed: {drivers.explain(submission.unrun_drivers)}"
         case "refused" if submission.carries:
             onto = dropped.rebase_onto(records, submission.carries)
             return rebase_hint(records.branch, remote, submission.rebase_from, onto)

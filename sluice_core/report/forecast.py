@@ -12,9 +12,9 @@ from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short, some
 from sluice_core.merge import candidates
 from sluice_core.merge.conflicts import landed_on
-from sluice_core.merge.examine import shown_paths, touched, unfit
-from sluice_core.model.facts import Conflicted, Diverge, Facts, Form, Own, TreeOf
-from sluice_core.model.records import Analysis, Records, Submission
+from sluice_core.merge.examine import shown_paths, unfit
+from sluice_core.model.facts import Conflicted, ConflictsWith, Diverge, Facts, Form, Formed, Own, TreeOf
+from sluice_core.model.records import Records, Submission
 from sluice_core.queue import dropped, order
 from sluice_core.queue.naming import name_others, other_side
 from sluice_core.report.advice import rebase_hint
@@ -44,14 +44,14 @@ def forecast(
     waiting = _with_waiting(records, ask, tip, new, missing, at_tip)
     if stuck := [id for id, paths in waiting.items() if not paths]:
         return _gave_up(f"waiting {name_others(records, stuck)}", f"sluicectl wait {stuck[-1]}, then forecast again")
-    landed = landed_on(ask, tip, head, at_tip) if at_tip else []
-    sides = [(name_others(records, landed) or f"{branch}@{short(tip)}", at_tip)] if at_tip else []
+    landed = landed_on(ask, tip, head, candidates.part(new), at_tip) if at_tip else {}
+    sides = [(name_others(records, list(landed)) or f"{branch}@{short(tip)}", at_tip)] if at_tip else []
     if waiting:
         paths = tuple(sorted({path for paths in waiting.values() for path in paths}))
         sides.append((f"waiting {name_others(records, list(waiting))}", paths))
     if not sides:
         return report | {"state": "clean", "reason": f"it merges with {branch}, and with each waiting submission"}
-    others = dict.fromkeys(landed, at_tip) | waiting
+    others = landed | waiting
     rebase = rebase_hint(branch, remote, own.rebase_from)
     return report | {
         "state": "conflict",
@@ -84,9 +84,14 @@ def _with_waiting(
     clashes = {}
     for other, formed in zip(apart, map(ask, pairs), strict=True):
         if isinstance(formed, Conflicted) and formed.index == 1:
-            # A path in conflict with the tip is so in every pair, and counts only against those that change it too.
-            changed = touched(ask, replace(other, shape=Analysis(base=tip)))
-            paths = tuple(path for path in formed.paths if path not in at_tip or path in changed)
+            paths = _own_share(ask, tip, other, new, formed.paths) if at_tip else formed.paths
             if paths or not formed.paths:
                 clashes[other.id] = paths
     return clashes
+
+
+def _own_share(ask: Facts, tip: str, other: Submission, new: Submission, paths: Collection[str]) -> tuple[str, ...]:
+    """The paths in which the head conflicts with `other` itself. One that conflicts with the tip does in any pair."""
+    with_other = ask(Form(tip, (candidates.part(other),)))
+    assert isinstance(with_other, Formed)  # The pair's conflict came after it.
+    return tuple(path for path in ask(ConflictsWith(candidates.part(new), tip, with_other.commit)) if path in paths)

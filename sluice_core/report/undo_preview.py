@@ -26,10 +26,11 @@ def preview(
     works = [submission.work for submission in taken if submission.work]
     if not are_on_branch(records, ask, tip, works):
         return Refusal("not_landed", f"{records.branch} was rewound past it", "sluicectl status")
-    formed = ask(Form(tip, (Part(None, tuple(works), command.id),)))
+    part = Part(None, tuple(works), command.id)
+    formed = ask(Form(tip, (part,)))
     paths = formed.paths if isinstance(formed, Conflicted) else ()
     ids = [submission.id for submission in taken]
-    against = landed_on(ask, tip, works[-1].commit, paths) if paths else []
+    against = landed_on(ask, tip, works[-1].commit, part, paths) if paths else {}
     return {
         "branch": records.branch,
         "dry_run": True,

@@ -232,6 +232,7 @@ def _set_aside(
     found = _clashes(records, context, tip, submission, others) or _merge_with_each(
         records, context, tip, submission, others
     )
+    found = found or examine.conflicts_in_turn(records, context.ask, tip, submission, others, paths)
     return _note_conflict(records, submission, found or dict.fromkeys(ahead, paths))
 
 

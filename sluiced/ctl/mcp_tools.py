@@ -30,7 +30,6 @@ from sluiced.ctl.commands.wait import wait
 from sluiced.ctl.commands.withdraw import withdraw
 from sluiced.ctl.live_logs import LiveLogs
 from sluiced.ctl.mcp_connection import Connection, Sent, id_needed
-from sluiced.ctl.nothing_new import unchanged_warnings
 from sluiced.git import worktrees
 from sluiced.system.clock import parse_moment
 from sluiced.system.errors import BadInput, Unreachable
@@ -188,7 +187,6 @@ class Tools:
         """Run the policy's checks here, on a copy of the working tree, as a peer would. It queues nothing."""
         clone = self._session(directory).clone
         report = until_cancelled(call, lambda cancel: check(clone, names, to, (), cancel, None, files, merge=merge))
-        report |= {"directory": str(clone.worktree), "warnings": unchanged_warnings(clone, report["branch"])}
         if full:
             return report
         checks = [{**one, "log_tail": ""} if one["verdict"] == "passed" else one for one in report["checks"]]

@@ -49,6 +49,8 @@ class Answers:
                 return self._digests.files(tree, paths)
             case facts.OnlyAdds(before, after, path):
                 return _only_adds(objects, before, after, path)
+            case facts.MergeDrivers(commit, paths):
+                return self._merger.drivers(commit, paths)
             case facts.UtcOffset(zone, quarter):
                 return utc_offset(zone, quarter)
         return self._about_history(query)
@@ -72,6 +74,8 @@ class Answers:
                 return history.marks(objects, tip, since)
             case facts.Form(base, parts):
                 return self._merger.form(base, parts)
+            case facts.ConflictsWith(part, before, after):
+                return self._merger.conflicts_with(part, before, after)
             case facts.CiCommit(tree, base, run):
                 return objects.write_commit(tree, [base], messages.of_ci_run(run), objects.commit(base).time + 1)
             case facts.Build():

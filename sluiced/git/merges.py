@@ -9,7 +9,7 @@ a candidate is formed again without merging anything. Trees that changed apart a
 import hashlib
 import re
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -30,6 +30,7 @@ from sluiced.system.files import put
 
 _OID = re.compile(rb"[0-9a-f]{40,64}")
 _SIDE = re.compile(rb"~[0-9a-f]{40,64}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
+_NO_DRIVER = (b"set", b"unset", b"unspecified", b"")
 
 
 class Clash(NamedTuple):
@@ -68,12 +69,37 @@ class Merger:
         for index, part in enumerate(parts):
             step = self._steps.get((steps[-1] if steps else base, part), partial(self._merge, base, steps, part))
             if isinstance(step, Clash):
-                paths = sorted({show(_SIDE.sub(b"", path)) for path in step.paths})
-                return Conflicted(index, tuple(paths[:MAX_CONFLICT_PATHS]))
+                return Conflicted(index, tuple(sorted(_paths_of(step))[:MAX_CONFLICT_PATHS]))
             if not self._objects.has(step.tree):
                 raise damaged(f"the candidate's tree {step.tree} has been pruned")
             steps.append(step)
         return steps
+
+    def conflicts_with(self, part: Part, before: str, after: str) -> tuple[str, ...]:
+        """The paths in which a part conflicts with one change of the branch.
+
+        Where it was in conflict before that change, the change is tried on the tree that has git's markers in it. It
+        applies cleanly there unless it meets the part's lines.
+        """
+        paths = _paths_of(self._merge(after, (), part))
+        earlier = self._merge(before, (), part) if paths else None
+        if isinstance(earlier, Clash) and earlier.tree and (old := paths & _paths_of(earlier)):
+            marked = self.three_way(self._tree(before), self._tree(after), earlier.tree, self.sources(before))
+            paths -= old - _paths_of(marked)
+        return tuple(sorted(paths))
+
+    def drivers(self, commit: str, paths: Iterable[str]) -> tuple[tuple[str, str], ...]:
+        """The paths for which the commit's attributes name a merge driver, each with that name."""
+        sources = self.sources(commit)
+        if b"merge=" not in self._attributes.text(sources):
+            return ()
+        config = [("core.attributesFile", self._attributes_file(sources))]
+        listed = b"".join(path.encode(errors="replace") + b"\0" for path in sorted(paths))
+        fields = self._private.git.run("check-attr", "--stdin", "-z", "merge", stdin=listed, config=config).out.split(
+            b"\0"
+        )
+        named = zip(fields[::3], fields[2::3], strict=False)
+        return tuple((show(path), show(value)) for path, value in named if value not in _NO_DRIVER)
 
     def sources(self, base: str) -> Sources:
         return self._attributes.sources(self._tree(base))
@@ -149,6 +175,10 @@ class Merger:
         except OSError as error:
             raise damaged(error) from None
         return str(path)
+
+
+def _paths_of(merged: Step | str | Clash) -> set[str]:
+    return {show(_SIDE.sub(b"", path)) for path in merged.paths} if isinstance(merged, Clash) else set()
 
 
 def _conflict_paths(fields: list[bytes]) -> tuple[bytes, ...]:

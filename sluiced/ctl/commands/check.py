@@ -19,6 +19,7 @@ from sluice_core.base.text import short, tail
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.commands.checkout import is_checked_out
+from sluiced.ctl.nothing_new import unchanged_warnings
 from sluiced.ctl.options import shared_options
 from sluiced.git.access import Access
 from sluiced.git.clone import Clone
@@ -113,6 +114,8 @@ def check(
         "failed_checks": failed,
         "checks": results,
         "left_to_ci": left_to_ci,
+        "directory": str(clone.worktree),
+        "warnings": unchanged_warnings(clone, branch),
     }
 
 
@@ -263,5 +266,7 @@ def command(
         signal.signal(number, lambda *_: cancel.set())
     echo = _echo_to(sys.stderr if session.json else sys.stdout)
     report = check(session.clone, names, to, pass_env, cancel, echo, files, merge=not no_merge)
+    for warning in report["warnings"]:
+        output.warn(warning)
     output.show(report, _text, as_json=session.json)
     return _EXIT_CODES[report["verdict"]]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sluice_core.base import sshsig
 from sluice_core.base.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_POLICY_BYTES
+from sluice_core.merge.conflicts import overlap
 from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.envelope import Pushed, write_envelope
@@ -131,6 +132,11 @@ class Git:
         heads = (part.head for part in parts if part.head)
         commit = self.write(trees[-1], (base, *heads), CANDIDATE_MESSAGE) if parts else base
         return facts.Formed(commit, trees, tuple(own for own, _ in steps))
+
+    def conflicts_with(self, part, before, after):
+        steps, changed = self._steps(after, [part]), self.diverge(after, before).paths
+        paths = steps.paths if isinstance(steps, facts.Conflicted) else ()
+        return tuple(path for path in paths if overlap(frozenset([path]), changed))
 
     def build(self, query, sign=lambda commit: ""):
         """`sign` stands for the key of the host that asks."""
@@ -277,6 +283,8 @@ _ANSWERS = {
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
     facts.Files: lambda git, query: git.trees.matching(query.tree, query.paths),
     facts.OnlyAdds: lambda git, query: False,  # A file has no lines here.
+    facts.ConflictsWith: lambda git, query: git.conflicts_with(query.part, query.before, query.after),
+    facts.MergeDrivers: lambda git, query: (),
     facts.UtcOffset: lambda git, query: utc_offset(query.zone, query.quarter),
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
     facts.Describe: lambda git, query: git.describe(query.commit),
