@@ -5,20 +5,21 @@ recorded, and arrivals are admitted. None of this is stored unless a command the
 reader's clock has them, which no other command than `pause` and `resume` stores.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
 from sluice_core.checks import results
 from sluice_core.landing import freezes, reconcile
+from sluice_core.merge import first_policy
 from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.facts import Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
-from sluice_core.queue import history, holds, hosts, ids
+from sluice_core.queue import history, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit
 from sluice_core.report.status import BranchSnapshot
 
@@ -44,3 +45,13 @@ def as_read(
     timed = freezes.as_shown(records, ask, policy, now, has_peers=bool(hosts.present(records, cards)))
     timed = history.add(timed, history.of_holds(records, timed, now))
     return replace(snapshot, records=timed, untimed=None if timed is records else records, policy=policy)
+
+
+def with_first_policy(
+    queue: BranchSnapshot, ask: Facts, tips: Iterable[str], has: Callable[[str], bool]
+) -> BranchSnapshot:
+    """Note whether a branch with no policy is to get one through the queue. `has` says if the reader has a commit."""
+    if queue.tip is None or queue.policy or ask(PolicyText(ask(TreeOf(queue.tip)))) is not None:
+        return queue
+    waiting = [one for one in lookup.waiting(queue.records) if has(one.head)]
+    return replace(queue, first_policy=first_policy.expected(queue.records, ask, waiting, filter(has, tips)))

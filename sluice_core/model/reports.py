@@ -15,6 +15,7 @@ class HoldReport(TypedDict):
     hint: str
     by: NotRequired[str | None]  # With `until`, of a pause.
     until: NotRequired[float | None]
+    first_policy: NotRequired[bool]  # The repository's first policy may land through the queue.
     check: NotRequired[str]  # With the rest, of a red tip.
     host: NotRequired[str]
     run: NotRequired[str]

@@ -62,7 +62,7 @@ _ED25519_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 _LEAST_MEMORY_BYTES = 6 * MIB  # Docker starts no container with less.
 _DEFAULT = Check(name="", run="")
 
-NO_POLICY = BadPolicy(f"{POLICY_PATH} is missing; write one with `sluicectl init --check CMD` and push it")
+NO_POLICY = BadPolicy(f"{POLICY_PATH} is missing; `sluicectl init` writes one")
 
 
 def branch_matches(glob: str, branch: str) -> bool:

@@ -1,10 +1,22 @@
 """What readers are told of why a branch is held, and of what a failed submission clashes with."""
 
+from sluice_core.merge.first_policy import FirstPolicy
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Hold, Records, Submission
 from sluice_core.model.reports import HoldReport, Report
 from sluice_core.report import tests
 from sluice_core.report.advice import way_out_of
+
+
+def of_first_policy(records: Records, first: FirstPolicy) -> HoldReport | None:
+    """The hold on a branch that awaits the repository's first policy. There is none once that is approved."""
+    if first.brought_by and records.submissions[first.brought_by].approval:
+        return None
+    reason = f"{records.branch} has no .sluice.toml yet"
+    hint = "sluicectl init writes one; commit it, then sluicectl submit && sluicectl approve"
+    if first.brought_by:
+        reason, hint = f"{reason}, and {first.brought_by} brings one", f"sluicectl approve {first.brought_by}"
+    return {"kind": "policy", "reason": reason, "hint": hint, "first_policy": True}
 
 
 def of_hold(records: Records, hold: Hold) -> HoldReport:

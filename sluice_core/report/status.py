@@ -10,6 +10,7 @@ from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.base.names import ci_branch
 from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.intake import callbacks
+from sluice_core.merge.first_policy import FirstPolicy
 from sluice_core.model.cards import Card
 from sluice_core.model.history import Event
 from sluice_core.model.records import Failure, Hold, Records, Run, Submission
@@ -43,6 +44,7 @@ class BranchSnapshot(Struct, frozen=True, kw_only=True):
     problem: str = ""  # Why its records cannot be read. `records` is then empty.
     policy: Policy | None = None
     bad_policy: str = ""  # What is wrong with the tip's policy, which no peer may have seen yet.
+    first_policy: FirstPolicy | None = None  # If it has none, and may get one through the queue.
     unrecorded: tuple[Event, ...] = ()  # What has happened while the peers had no cause to write.
     untimed: Records | None = None  # The records before the reader's clock began or ended a pause, if it did.
 
@@ -177,6 +179,8 @@ class Reporter:
         hold = holds.held(self._records, self._snapshot.cards)
         if hold is None and self._queue.bad_policy:
             hold = Hold("policy", self._queue.bad_policy)
+        if hold and hold.kind == "policy" and self._queue.first_policy:
+            return causes.of_first_policy(self._records, self._queue.first_policy)
         return causes.of_hold(self._records, hold) if hold else None
 
     @cached_property

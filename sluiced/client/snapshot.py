@@ -7,7 +7,7 @@ from sluice_core.base.names import records_name
 from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluice_core.model.records import Records, empty
-from sluice_core.reading import as_read
+from sluice_core.reading import as_read, with_first_policy
 from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Remote
@@ -49,4 +49,6 @@ def _catch_up(
     remote: Remote, records: Records, fetched: Fetched, now: float, cards: Mapping[str, Card]
 ) -> BranchSnapshot:
     tip, arrivals = fetched.branches.get(records.branch), fetched.arrivals.get(records.branch, ())
-    return as_read(records, FactCache(remote.answer), tip, arrivals, now, cards)
+    ask = FactCache(remote.answer)
+    queue = as_read(records, ask, tip, arrivals, now, cards)
+    return with_first_policy(queue, ask, fetched.branches.values(), remote.has)

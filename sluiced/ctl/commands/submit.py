@@ -136,10 +136,19 @@ def _warnings(clone: Clone, head: Head, target: TargetReport) -> Iterator[str]:
             yield f"this contains {', '.join(ids)}, which was undone: that work will be brought back with it"
     if target["problem"]:
         yield f"the records of {target['name']} cannot be read: {target['problem']}"
-    if held := target["held"]:
+    held = target["held"]
+    if held and held.get("first_policy") and _has_policy(clone, head):
+        yield f"this brings the first .sluice.toml of {target['name']}, so it waits for sluicectl approve"
+    elif held:
         yield f"{target['name']} is held ({held['kind']}): {held['reason']}; way out: {held['hint']}"
     if not target["peers"]:
         yield "no peer is known, so it waits until one starts: sluiced --repo URL"
+
+
+def _has_policy(clone: Clone, head: Head) -> bool:
+    from sluice_core.policy.model import POLICY_PATH
+
+    return clone.git.run("cat-file", "-e", f"{head.oid}:{POLICY_PATH}").ok
 
 
 def _announce(report: Submitted) -> None:

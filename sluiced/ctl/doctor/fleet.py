@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 from sluice_core.checks.trust import why_left_out
+from sluice_core.merge.first_policy import FirstPolicy
 from sluice_core.model.facts import PolicyText, TreeOf
+from sluice_core.model.records import Records
 from sluice_core.model.reports import BranchReport, SubmissionReport
 from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
+from sluice_core.report import causes
 from sluice_core.report.status import Reporter, Snapshot, host_reports
 from sluiced.client.answers import unreadable
 from sluiced.ctl.doctor.finding import Finding, Status
@@ -42,7 +45,9 @@ def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding
         hint = "push a branch that has a .sluice.toml, and make it the remote's default"
         yield Finding("policy", "fail", "the remote has no default branch, and no queue", hint)
     for branch, policy in policies.items():
-        if isinstance(policy, BadPolicy):
+        if first := snapshot.queues[branch].first_policy:
+            yield _examine_first_policy(snapshot.queues[branch].records, first)
+        elif isinstance(policy, BadPolicy):
             yield Finding("policy", "fail", f"{branch}: {policy.reason}", f"push a valid policy straight to {branch}")
         else:
             names = ", ".join(check.name for check in policy.checks) or "none"
@@ -56,6 +61,12 @@ def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding
             yield Finding("queue", "fail", refusal.message, refusal.hint)
         else:
             yield from _examine_progress(Reporter(snapshot, queue).branch())
+
+
+def _examine_first_policy(records: Records, first: FirstPolicy) -> Finding:
+    if held := causes.of_first_policy(records, first):
+        return Finding("policy", "warn" if first.brought_by else "fail", held["reason"], held["hint"])
+    return Finding("policy", "ok", f"{records.branch} gets its first policy when {first.brought_by} lands")
 
 
 def _examine_progress(branch: BranchReport) -> Iterator[Finding]:

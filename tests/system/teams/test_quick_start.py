@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.harm import hook
 from tests.support.project import PROJECT
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +27,35 @@ def test_the_steps_that_init_prints_work_where_main_is_protected(world):
     world.run("sh", "-c", submit, cwd=clone.path)
     assert "a" in remote.files()
     clone.ctl("verify")
+
+
+def test_everything_tells_one_story_of_the_first_policy(world):
+    clone = world.remote(None).clone()
+
+    def said(*args):
+        done = clone.ctl(*args, code=None)
+        return done.stdout + done.stderr
+
+    def doctors_word():
+        findings = clone.ctl("doctor", "--json", code=None).json["findings"]
+        return next((one["status"], one["hint"]) for one in findings if one["check"] == "policy")
+
+    status, hint = doctors_word()
+    assert status == "fail" and hint.endswith("sluicectl submit && sluicectl approve") and hint in said("status")
+    clone.ctl("init", "--check", world.witness.gate)
+    clone.git("add", ".sluice.toml")
+    clone.commit()
+    story = said("submit")
+    id = clone.ctl("status", "--json").json["branches"][0]["submissions"][0]["id"]
+    world.settle(clone.remote)  # So that the hold is in the records too.
+    assert doctors_word() == ("warn", f"sluicectl approve {id}")
+    story += said("approve")
+    world.daemon(clone.remote)
+    until(lambda: clone.status(id)["state"] == "testing")
+    assert not clone.status(id)["held"] and doctors_word() == ("ok", None)
+    world.witness.open_gate()
+    story += said("wait")
+    assert "landed" in story and not re.search("missing|held|straight|sluicectl init", story)
 
 
 def test_a_first_policy_does_not_open_a_branch_that_has_no_queue(world):
