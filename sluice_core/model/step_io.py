@@ -74,6 +74,7 @@ class Tested(Struct, frozen=True, kw_only=True):
 
     failed: tuple[FailedTest, ...] = ()
     failed_files: frozenset[str] = frozenset()
+    passed: frozenset[str] = frozenset()  # The names of those that were sought, and passed.
     seconds: Mapping[str, float] = {}  # By file. Every file in which a test ran is here.
     ran: int | None = None  # How many tests ran, not counting the skipped. None if no report was found.
 

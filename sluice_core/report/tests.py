@@ -7,11 +7,18 @@ from sluice_core.base import shares
 from sluice_core.model.records import Failure, Records
 from sluice_core.model.reports import FailedTestReport, Report, ShardReport
 from sluice_core.model.suites import FailedTest
+from sluice_core.policy.model import Check
 from sluice_core.queue import lookup
 
 
 def named(tests: Iterable[FailedTest]) -> list[FailedTestReport]:
     return [{"name": test.name, "file": test.file or None, "message": test.message} for test in tests]
+
+
+def no_report(check: Check) -> tuple[str, str]:
+    """That a run of the check left no report, and what to do about it."""
+    message = f"{check.name} left no JUnit report that could be read at {', '.join(check.report)}"
+    return message, "have `run` write one there, or mend `report`, which is a path from the root of the checkout"
 
 
 def shard(share: str) -> ShardReport | None:

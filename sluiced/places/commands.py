@@ -1,10 +1,11 @@
 """One check's commands on a stage that is open: `setup`, and then `run` with its files."""
 
 import signal
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from sluice_core.checks import arguments, junit
+from sluice_core.checks import arguments, go_cases, junit
 from sluice_core.checks.exits import verdict_of
 from sluice_core.model.records import Verdict
 from sluice_core.model.step_io import Job, Tested
@@ -13,6 +14,8 @@ from sluiced.git.cli import Git
 from sluiced.places.protocol import Source
 from sluiced.places.reports import Reports
 from sluiced.places.sandbox import Deadline, Exited, Overdue, Sink, Stage
+
+MAX_REPORT_READING_S = 10
 
 
 class Commands:
@@ -26,7 +29,7 @@ class Commands:
             "SLUICE_HOST": host,
             "SLUICE_SUBMISSIONS": " ".join(job.submissions),
         }
-        self._reports: list[bytes] = []
+        self._reports: Reports | None = None
         self.run_began: float | None = None
 
     def perform(self, stage: Stage, deadline: Deadline) -> tuple[Verdict, str]:
@@ -41,17 +44,30 @@ class Commands:
         except Overdue:
             return "failed", f"timed out after {check.timeout_s:g}s"
 
-    def tested(self, mask: Callable[[str], str], *, has_failed: bool) -> Tested:
-        job = self._job
-        if not self._reports or not (job.files or has_failed):
+    def tested(self, mask: Callable[[str], str], cancel: threading.Event) -> Tested:
+        """What the reports say, as far as they can be read in `MAX_REPORT_READING_S` and before `cancel` is set."""
+        job, reports = self._job, self._reports
+        if not reports or not reports.collected:
             return Tested()
-        return junit.read(self._reports, job.files or self._every_file(), mask)
+        git = Git(self._source.git_dir, isolated=True)
+        files = git.run("ls-tree", "-rz", "--name-only", job.commit).text.split("\0")[:-1]
+        has_go = any(file.endswith("go.mod") for file in files)
+        go_declarations = _go_declarations(git, job.commit) if has_go else []
+        end = time.monotonic() + MAX_REPORT_READING_S
+        return junit.read(
+            reports.collected,
+            files,
+            mask,
+            given=job.files,
+            go_declarations=go_declarations,
+            are_all=reports.are_all,
+            may_go_on=lambda: not cancel.is_set() and time.monotonic() < end,
+        )
 
     def _run(self, stage: Stage, deadline: Deadline) -> tuple[Verdict, str]:
         """A list of files that is too long takes several commands. The first that does not pass decides."""
         check, self.run_began = self._job.check, time.monotonic()
-        reports = Reports(stage.tree, check.report)
-        self._reports = reports.collected
+        reports = self._reports = stage.reports
         for script in arguments.scripts(check.run, self._job.files):
             reports.expect()
             verdict, reason = _verdict(check, stage.run(script, self._env, self._sink, deadline))
@@ -60,9 +76,11 @@ class Commands:
                 return verdict, reason
         return "passed", ""
 
-    def _every_file(self) -> Sequence[str]:
-        git = Git(self._source.git_dir, isolated=True)
-        return git.run("ls-tree", "-rz", "--name-only", self._job.commit).text.split("\0")[:-1]
+
+def _go_declarations(git: Git, commit: str) -> list[tuple[str, str]]:
+    found = git.run("grep", "-zIE", go_cases.DECLARATION, commit, "--", *go_cases.SOURCES).text
+    lines = (line.removeprefix(f"{commit}:").partition("\0") for line in found.split("\n"))
+    return [(file, text) for file, _, text in lines]
 
 
 def _verdict(check: Check, exited: Exited) -> tuple[Verdict, str]:

@@ -153,7 +153,7 @@ class CheckRunner:
             log,
             ended_at - began,
             new_url,
-            tested=commands.tested(mask, has_failed=verdict == "failed"),
+            tested=commands.tested(mask, cancel),
             setup_s=(commands.run_began or ended_at) - began,
         )
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.policy.model import Check
+from sluiced.places.reports import Reports
 
 TICK_S = 0.05
 WORK = "/work"  # Where a container has the checkout.
@@ -94,8 +95,8 @@ class Stage(Protocol):
     """A place that is open. `setup` comes at most once, and then `run` once or more. Both may raise `Overdue`."""
 
     @property
-    def tree(self) -> Path:
-        """Where the check's reports are to be found after `run`."""
+    def reports(self) -> Reports:
+        """Those that `run` writes."""
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         """Run with the network. The files that it leaves stay, and its processes do not."""

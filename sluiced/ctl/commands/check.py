@@ -88,6 +88,9 @@ def check(
             ended = runner.run(replace(job, files=tuple(given)), source, 0, cancel)
             if ended.verdict == "failed" and not check.image:
                 output.warn(f"{variables.ADVICE}, or give --pass-env NAME")
+            has_run = ended.verdict != "unjudged" and ended.setup_s < ended.duration_s
+            if lacks_report := bool(check.report) and has_run and ended.tested.ran is None:
+                output.warn(": ".join(tests.no_report(check)))
             unset = [name for name in check.secrets if name not in secrets]
             results.append(
                 {
@@ -99,6 +102,7 @@ def check(
                     "duration_s": round(ended.duration_s, 3),
                     "log_tail": tail(ended.log.decode(errors="replace"), MAX_LOG_TAIL_CHARS),
                     "failed_tests": tests.named(ended.tested.failed if ended.verdict == "failed" else ()),
+                    "report_missing": lacks_report,
                 }
             )
             if cancel.is_set():

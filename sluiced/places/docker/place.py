@@ -21,6 +21,7 @@ from sluiced.places.docker import ping, users
 from sluiced.places.docker.engine import Engine, words
 from sluiced.places.docker.ping import OWNER_LABEL
 from sluiced.places.docker.services import Services
+from sluiced.places.reports import Names, Reports
 from sluiced.places.sandbox import (
     ANYONE_WRITES,
     GROUP_WRITES,
@@ -94,7 +95,8 @@ class _Stage:
         self._services = Services(engine, site.check, sink)
         self._user = site.check.user or image["Config"].get("User") or "0"
         self._container = self._home = ""
-        self._is_stopped, self.tree = False, site.tree
+        self._is_stopped = False
+        self.reports = Reports(site.tree, site.check.report)
 
     def start(self, name: str, deadline: Deadline) -> None:
         check, api = self._site.check, self._engine.api
@@ -102,6 +104,7 @@ class _Stage:
         if check.services:
             self._services.start(name, deadline)
         cached = self._caches(deadline)
+        self.reports = Reports(self._site.tree, check.report, _in_checkout(cached))
         network = name if check.services else _OUTSIDE if outside else "none"
         self._container = self._engine.create(
             self._image["Id"],
@@ -230,3 +233,9 @@ class _Stage:
         known = self._home or dict(self._site.check.env).get("HOME")
         self._home = known or users.home(self._engine, self._image, self._user, deadline)
         return str(PurePosixPath(self._home, cache.partition("/")[2]))
+
+
+def _in_checkout(cached: Mapping[str, Path]) -> dict[Names, Path]:
+    """The caches that are mounted inside the checkout, by their path from its root."""
+    mounts = {PurePosixPath(inside): kept for inside, kept in cached.items()}
+    return {inside.relative_to(WORK).parts: kept for inside, kept in mounts.items() if inside.is_relative_to(WORK)}

@@ -20,6 +20,7 @@ from sluice_core.base.limits import MAX_PROCESSES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
 from sluiced.places import caches
+from sluiced.places.reports import Reports
 from sluiced.places.sandbox import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
 from sluiced.system.child import Child
 
@@ -102,7 +103,8 @@ class _Supervised:
 
 class _Stage:
     def __init__(self, site: Site, first: _Supervised) -> None:
-        self._site, self._first, self.tree = site, first, site.tree
+        self._site, self._first = site, first
+        self.reports = Reports(site.tree, site.check.report)
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         return self.run(script, env, sink, deadline)

@@ -7,13 +7,13 @@ import hashlib
 import re
 import tarfile
 import tempfile
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice, takewhile
 from pathlib import Path, PurePosixPath
 
 from sluiced.places.kubernetes.pod import Pod
-from sluiced.places.reports import MAX_REPORT_BYTES, MAX_REPORT_FILES
+from sluiced.places.reports import MAX_REPORT_BYTES, MAX_REPORT_FILES, Names, file_patterns
 from sluiced.places.sandbox import CannotJudge, Deadline
 from sluiced.system.limits import MAX_TREE_DEPTH
 
@@ -31,8 +31,9 @@ walk() {{
 
 
 class ReportCopier:
-    def __init__(self, pod: Pod, patterns: tuple[str, ...], tree: Path) -> None:
-        self._pod, self._patterns, self._tree = pod, patterns, tree
+    def __init__(self, pod: Pod, patterns: tuple[str, ...], tree: Path, note_a_miss: Callable[[], None]) -> None:
+        self._pod, self._patterns, self._tree = pod, list(file_patterns(patterns)), tree
+        self._note_a_miss = note_a_miss
         self._known: dict[str, tuple[float, bytes]] | None = None
 
     def expect(self, deadline: Deadline) -> None:
@@ -45,12 +46,12 @@ class ReportCopier:
         for name, stamp, data in self._fetch(deadline):
             if known.get(name) != stamp:
                 known[name], path = stamp, self._tree / name
-                with suppress(OSError):
+                with self._missing_on(OSError):
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(data)
 
     def _fetch(self, deadline: Deadline) -> Iterator[tuple[str, tuple[float, bytes], bytes]]:
-        """A report never decides, so one that cannot be had is done without. The archive is the check's own work."""
+        """A report that cannot be had is done without. The archive is the check's own work."""
         if not self._patterns:
             return
         command = ["sh", "-c", _LIST.format(searches="; ".join(map(_search, self._patterns)))]
@@ -61,14 +62,26 @@ class ReportCopier:
                     raise CannotJudge("the reports are too large")
                 file.write(data)
 
-            with suppress(CannotJudge), self._pod.session(command, deadline) as session:
-                session.finish(keep)
+            with self._missing_on(CannotJudge), self._pod.session(command, deadline) as session:
+                if session.finish(keep) != 0:
+                    self._note_a_miss()
+            if not file.tell():
+                return
             file.seek(0)
-            with suppress(*_MALFORMED), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
+            with self._missing_on(*_MALFORMED), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
                 for member in filter(_is_plain, islice(archive, MAX_REPORT_FILES)):
                     if content := archive.extractfile(member):
                         data = content.read()
                         yield str(PurePosixPath(member.name)), (member.mtime, hashlib.sha256(data).digest()), data
+                if archive.next():
+                    self._note_a_miss()
+
+    @contextmanager
+    def _missing_on(self, *errors: type[Exception]) -> Iterator[None]:
+        try:
+            yield
+        except errors:
+            self._note_a_miss()
 
 
 def _is_plain(member: tarfile.TarInfo) -> bool:
@@ -77,13 +90,13 @@ def _is_plain(member: tarfile.TarInfo) -> bool:
     return is_inside and member.isreg() and not member.issparse() and member.size <= MAX_REPORT_BYTES
 
 
-def _search(pattern: str) -> str:
+def _search(parts: Names) -> str:
     """Shell that prints the files."""
-    parts = PurePosixPath(pattern).parts
     if "**" not in parts:
         return f'for f in ./{_escaped("/".join(parts))}; do plain "$f"; done'
     top = "/".join([".", *takewhile(lambda part: part != "**", parts)])
-    return f'for top in {_escaped(top)}; do walk "$top" {_escaped(f"*/{parts[-1]}", "")}; done'
+    below = "*/" + "/".join(parts[parts.index("**") + 1 :]).replace("**/", "*")  # In `case`, * matches / too.
+    return f'for top in {_escaped(top)}; do walk "$top" {_escaped(below, "")}; done'
 
 
 def _escaped(pattern: str, but: str = r"*?\[\]!") -> str:

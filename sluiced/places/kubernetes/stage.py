@@ -17,6 +17,7 @@ from sluiced.places.kubernetes import job, states
 from sluiced.places.kubernetes.pod import Pod
 from sluiced.places.kubernetes.reports import ReportCopier
 from sluiced.places.kubernetes.services import Services
+from sluiced.places.reports import Reports
 from sluiced.places.sandbox import WORK, CannotJudge, Deadline, Exited, Overdue, Sink
 
 MAX_SWEEP_S = 15
@@ -41,9 +42,10 @@ _TRUST = f"[ -O {WORK} ] || export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.dire
 
 class PodStage:
     def __init__(self, pod: Pod, check: Check, tree: Path, sink: Sink) -> None:
-        self._pod, self._check, self.tree = pod, check, tree
+        self._pod, self._check = pod, check
         self.services = Services(pod, check, sink)
-        self._reports = ReportCopier(pod, check.report, tree)
+        self.reports = Reports(tree, check.report)
+        self._copier = ReportCopier(pod, check.report, tree, self.reports.note_a_miss)
         self._is_open = bool(check.setup)
         self.has_passed = False
 
@@ -56,11 +58,11 @@ class PodStage:
             if self._is_open and not self._check.network:
                 self._pod.cut_off(aside)
             self._is_open = False
-            self._reports.expect(aside)
+            self._copier.expect(aside)
         exited = self._step(script, env, sink, deadline)
         if not states.ended(self._pod.state, job.CHECK):
             with deadline.suspended() as aside:
-                self._reports.copy(aside)
+                self._copier.copy(aside)
         self.has_passed = exited == Exited(0)
         return exited
 
