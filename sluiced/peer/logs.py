@@ -13,6 +13,8 @@ from sluiced.records.logs import minor
 
 MAX_WATCHED_RUNS = 16
 
+_LEAST_GAP_S = 0.9  # Each push leaves a few objects on the remote, and a watcher looks only once a second.
+
 
 class _Watched(Struct):
     asked_at: float  # By the watcher's clock, so only a change in it means anything.
@@ -48,7 +50,7 @@ class LogSender:
             if watched.next_at <= now < watched.until and (log := ports.workers.log_so_far(run.id)):
                 if log != watched.sent:
                     grown[minor(run.id)] = log
-                watched.sent, watched.next_at = log, now + ports.pace().poll_s / 2
+                watched.sent, watched.next_at = log, now + max(ports.pace().poll_s / 2, _LEAST_GAP_S)
         if grown:
             last = grown.popitem()
             for name, log in grown.items():
