@@ -147,7 +147,7 @@ class RefsStore:
         self._offered[host] = {name: offered[name] for name in logs.kept((), offered) if name in offered}
 
     def read_log(self, host: str, run: str) -> bytes | None:
-        log = self._files(self._remote.refs.get(self._ref("logs", flat(host)))).get(logs.path(run))
+        log = logs.read(self._files(self._remote.refs.get(self._ref("logs", flat(host)))), run)
         return logs.find(self._files(self.fetch_logs(host)), run) if log is None else log
 
     def logged_runs(self, host: str) -> list[str]:
@@ -178,11 +178,21 @@ class RefsStore:
         kept = {
             run: commits[run] if commits[run] and is_commit(commits[run]) else "" for run in logs.kept(index, added)
         }
-        files: dict[str, bytes | None] = {f"runs/{run}": None for run in index.keys() - kept.keys()}
-        files |= {logs.path(run): log[-MAX_LOG_BYTES:] for run, (log, _) in added.items()}
-        files[_INDEX] = msgspec.json.encode(kept)
-        place = self._next_place(old) % MAX_LOGS_CHAIN if index else 0
-        parents = dict.fromkeys([*kept.values(), old if place else None])
+        before = self._files(old if index else None)
+        files, has_only_grown = dict[str, bytes | None](), kept == index
+        for run in index.keys() - kept.keys():
+            files |= logs.without_pieces(before, run) | {f"runs/{run}": None}
+        for run, (log, _) in added.items():
+            if (pieces := logs.grown(before, run, log)) is None:
+                pieces, has_only_grown = logs.without_pieces(before, run), False
+                files[logs.path(run)] = log[-MAX_LOG_BYTES:]
+            files |= pieces
+        if has_only_grown:  # That leaves little behind, and cutting the chain would send every log again.
+            place, parents = max(self._next_place(old) - 1, 0), [old]
+        else:
+            files[_INDEX] = msgspec.json.encode(kept)
+            place = self._next_place(old) % MAX_LOGS_CHAIN if index else 0
+            parents = list(dict.fromkeys([*kept.values(), old if place else None]))
         heading = f"Logs of {flat(host)}\n\nChain: {place}"
         return Update(old, self._commit(heading, self._tree(old) if index else None, files, parents))
 
