@@ -61,7 +61,9 @@ def _with_split_and_report(project: Project, proposal: Proposal, script: str) ->
         run, split = f'{run} "$@"', _TEST_FILES
     elif script == "jest":
         if may_report and "jest-junit" in project.table("package.json", json.loads, "devDependencies"):
-            run = f"JEST_JUNIT_ADD_FILE_ATTRIBUTE=true {run} --reporters=default --reporters=jest-junit"
+            # Without these, the report names no files, and leaves out one that fails at import.
+            settings = "JEST_JUNIT_ADD_FILE_ATTRIBUTE=true JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true"
+            run = f"{settings} {run} --reporters=default --reporters=jest-junit"
             report = "junit.xml"
         run, split = f'{run} ${{1+--runTestsByPath}} "$@"', _JEST_FILES
     else:
