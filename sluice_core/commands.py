@@ -12,7 +12,7 @@ from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
 from sluice_core.landing import freezes, intents
 from sluice_core.model.records import Pause, Records, Submission
-from sluice_core.queue import history, holds, inbox, lookup, migration, order
+from sluice_core.queue import history, holds, inbox, kept_heads, lookup, migration, order
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
 from sluice_core.queue.restore import restored
@@ -178,6 +178,10 @@ def _busy(id: str) -> Refusal:
 def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
     if lookup.state_of(records, command.id) == "withdrawn":
         return records
+    if (done := lookup.find(records, command.id)) and kept_heads.is_rejected(done):
+        # Its outcome stands. No run may look for a clash any more, since that would need the head.
+        clash = done.clash and replace(done.clash, is_done=True)
+        return records if done.is_head_dropped else put(records, replace(done, is_head_dropped=True, clash=clash))
     found = _waiting(records, command.id)
     if isinstance(found, Refusal):
         return found

@@ -30,6 +30,9 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
     if old.undoes:
         hint = f"sluicectl undo {old.undoes[-1].id}" + (" --cascade" if len(old.undoes) > 1 else "")
         return Refusal("nothing_to_retry", f"{old.id} is an undo, which has no head to send again", hint)
+    if old.is_head_dropped:
+        hint = "if it should land after all, run sluicectl submit in a clone that has it"
+        return Refusal("head_gone", f"{old.id} was withdrawn after its outcome, so its head was dropped", hint)
     waiting = lookup.waiting(records)
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same

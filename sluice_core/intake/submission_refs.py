@@ -1,11 +1,13 @@
 """The submission refs, which pin the heads: deleted after the outcome, and pushed again if they go too soon."""
 
+from collections.abc import Mapping
 from itertools import islice
 
 from sluice_core.base.limits import MAX_DELETED_PER_PUSH
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival
-from sluice_core.model.records import Records
+from sluice_core.model.records import Records, Submission
 from sluice_core.queue import ids, lookup
 from sluice_core.queue.admit import names_submitter
 from sluice_core.queue.outcomes import conclude
@@ -28,6 +30,12 @@ def spent(records: Records, context: StepContext) -> dict[str, str]:
 
     found = ((arrival.ref, arrival.pin) for arrival in context.view.arrivals if is_spent(arrival))
     return dict(islice(found, MAX_DELETED_PER_PUSH))
+
+
+def finished(records: Records, arrival: Arrival, cards: Mapping[str, Card]) -> Submission | None:
+    """The submission that this ref pins, if that has its outcome."""
+    found = lookup.find(records, ids.identify(records, arrival, ids.agreed_chars(cards)).envelope.id)
+    return found if found and not found.waiting else None
 
 
 def to_push_again(records: Records, context: StepContext) -> dict[str, str]:

@@ -35,7 +35,6 @@ from sluiced.git.protocol import Fetched
 from sluiced.git.remote import GitRemote
 from sluiced.records.opening import open_store
 from sluiced.records.prefixes import other_prefix
-from sluiced.records.refs import RefsStore
 from sluiced.system.errors import BadInput
 from sluiced.system.limits import MAX_READER_POLL_S
 
@@ -110,12 +109,7 @@ class DirectClient(QueueWriter, LocalClient):
 
     def bring_combination(self, id: str) -> Report:
         """Form the candidate that a submission failed on, and copy it into the clone under no ref."""
-
-        def form() -> Report:
-            snapshot = self._look()
-            return failed_combination(snapshot, self._remote, RefsStore(self._remote, "").fetch_logs, id)
-
-        found = self._with_repair(form)
+        found = self._with_repair(lambda: failed_combination(self._look(), self._remote, id))
         fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), found["commit"])
         ran = self._clone.git.run(*fetch, config=[("protocol.version", "2"), ("protocol.file.allow", "always")])
         if not ran.ok:

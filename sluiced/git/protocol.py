@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from msgspec import Struct
 
 from sluice_core.model.envelope import Arrival
+from sluice_core.model.kept import Kept
 
 if TYPE_CHECKING:  # Every `submit` imports this file, and asks git no such question.
     from sluice_core.model.facts import Answer, Query
@@ -48,7 +49,10 @@ class Remote(Protocol):
     prefix: str
 
     def fetch(self) -> Fetched:
-        """Fetch the branches, the tags and all of sluice's refs but the logs, at once. Raises `Unreachable`."""
+        """Fetch the branches, the tags and all of sluice's refs but the logs and the kept heads, at once.
+
+        Raises `Unreachable`.
+        """
 
     def answer(self, query: "Query[Any]") -> "Answer": ...
 
@@ -72,6 +76,12 @@ class Remote(Protocol):
 
     def keep(self, group: str, oids: frozenset[str]) -> None:
         """Keep these objects here past any prune, in place of those last kept under `group`."""
+
+    def read_kept(self) -> tuple[str | None, Kept]:
+        """Fetch the kept heads with their commits, and give their version too. Raises `Unreachable`."""
+
+    def write_kept(self, version: str | None, kept: Kept) -> Written:
+        """Replace the kept heads, leased on `version`."""
 
     def repair(self) -> None:
         """Forget what was cached, and build the private repository again if it is unsound."""

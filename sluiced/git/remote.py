@@ -1,5 +1,6 @@
 """`Remote` on real git: one remote, and the private repository that mirrors it."""
 
+import time
 from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
@@ -9,6 +10,8 @@ from sluice_core.base.limits import MAX_DELETED_PER_PUSH
 from sluice_core.base.names import CI_BRANCHES, DEFAULT_PREFIX, target_branch
 from sluice_core.model.envelope import Arrival, read_arrival
 from sluice_core.model.facts import Answer, Query
+from sluice_core.model.kept import Kept
+from sluiced.git import kept_ref
 from sluiced.git.access import Access
 from sluiced.git.answers import Answers
 from sluiced.git.cli import Git, Progress
@@ -125,6 +128,21 @@ class GitRemote:
 
     def keep(self, group: str, oids: frozenset[str]) -> None:
         self._private.keep(group, oids)
+
+    def read_kept(self) -> tuple[str | None, Kept]:
+        version = self.fetch_ref(kept_ref.name(self.prefix))
+        return version, kept_ref.read(self.objects, version)
+
+    def write_kept(self, version: str | None, kept: Kept) -> Written:
+        new = kept_ref.write(self.objects, kept, time.time()) if kept.heads else None
+        return self.swap(kept_ref.name(self.prefix), version, new)
+
+    def fetch_head(self, head: str) -> None:
+        """Bring a finished submission's head here, if the remote still has it. `has` tells."""
+        if not self.has(head):
+            self.fetch_commit(head)
+        if not self.has(head):  # Not every server gives a commit by its id.
+            self.fetch_ref(kept_ref.name(self.prefix))
 
     def repair(self) -> None:
         self._private.repair()

@@ -52,6 +52,7 @@ class Transport:
     def __init__(self, url: str, private: Mirror, prefix: str, access: Access, progress: Progress | None) -> None:
         self.refs: dict[str, str] = {}  # As last fetched, or pushed from here.
         self._private, self._prefix = private, prefix
+        self._on_demand = (f"{prefix}/logs/", f"{prefix}/kept/")
         self._progress = progress or (lambda _: None)
         self._stalls = 0
         self.readdress(url, access)
@@ -62,12 +63,13 @@ class Transport:
         self._url, self.git = url, access.git(self._private.directory, url)
 
     def fetch(self) -> None:
-        """Mirror the branches, the tags and all of sluice's refs but the logs."""
+        """Mirror the branches, the tags and all of sluice's refs but those that are fetched on demand."""
         folders = ["refs/heads", "refs/tags"]
         if not self._prefix.startswith(("refs/heads/", "refs/tags/")):
             folders.append(self._prefix)
         with self._private.turn():
-            self._fetch(*(f"+{folder}/*:{folder}/*" for folder in folders), f"^{self._prefix}/logs/*")
+            left_out = (f"^{folder}*" for folder in self._on_demand)
+            self._fetch(*(f"+{folder}/*:{folder}/*" for folder in folders), *left_out)
             self.refs = self._private.refs()
         self._private.fetched()
 
@@ -201,7 +203,7 @@ class Transport:
 
     def _read_again(self, ref: str) -> bool:
         try:
-            if ref.startswith(f"{self._prefix}/logs/"):
+            if ref.startswith(self._on_demand):
                 self.fetch_one(ref)
             else:
                 self.fetch()

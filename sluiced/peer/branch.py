@@ -12,6 +12,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import records_name
 from sluice_core.base.text import one_line
 from sluice_core.follow import follow
+from sluice_core.intake import submission_refs
 from sluice_core.model import codec
 from sluice_core.model.cards import Card, Published, StuckWrite
 from sluice_core.model.records import Records, empty
@@ -25,6 +26,7 @@ from sluiced.peer import narrate
 from sluiced.peer.decision_cache import DecisionCache
 from sluiced.peer.forge.ci import CiDriver
 from sluiced.peer.forge.session import ForgeSession
+from sluiced.peer.keeper import Keeper
 from sluiced.peer.latency import Latency
 from sluiced.peer.logs import LogSender
 from sluiced.peer.ports import Ports, WorkerState
@@ -57,7 +59,14 @@ class Next(Struct, frozen=True, kw_only=True):
 
 class BranchDriver:
     def __init__(
-        self, branch: str, ports: Ports, known: FactCache, watch: Stopwatch, lag: Latency, logs: LogSender
+        self,
+        branch: str,
+        ports: Ports,
+        known: FactCache,
+        watch: Stopwatch,
+        lag: Latency,
+        logs: LogSender,
+        keeper: Keeper,
     ) -> None:
         self.branch, self.name = branch, records_name(branch)
         self.records: Records | codec.Unreadable = empty(branch)
@@ -68,6 +77,7 @@ class BranchDriver:
         self.trouble = self._left_out = ""
         self.moved_to: str | None = None  # Where this peer has moved the branch since the last fetch.
         self._ports, self._known, self._lag, self._logs = ports, known, lag, logs
+        self._keeper = keeper
         self._log = ports.log.bind(branch=branch)
         self._timers, self._decisions = Timers(watch), DecisionCache()
         self._ci = CiDriver(branch, ports)
@@ -132,7 +142,7 @@ class BranchDriver:
             if not self._write(decision.records, decision.delete_with_write):
                 return Next(within_s=self._back_off(), renew=decision.renew)
             self.published = replace(offered, ended=(), declined=())
-        asked = self._act(decision, shift)
+        asked = self._act(decision, view, shift)
         if decision.move:  # Nothing comes before recording it.
             return asked
         if decision.ci and self._ci.act(decision.ci, view.ci_branches, forge.connection if forge else None):
@@ -268,13 +278,14 @@ class BranchDriver:
                 self._log.debug("write lost", seq=records.seq)
         return False
 
-    def _act(self, decision: Decision, shift: WorkerState) -> Next:
+    def _act(self, decision: Decision, view: View, shift: WorkerState) -> Next:
         ports = self._ports
         self._tend_runs(decision, shift)
         if decision.chores is not None and isinstance(self.records, Records):
             ports.workers.set_callbacks(self.records, decision.chores)
         if decision.move:
             self._move(decision.move)
+        decision = self._keep_heads(decision, view)
         stuck = self._tend_refs(decision)
         soonest_s = min((left_s for left_s in decision.timers.values() if left_s > 0), default=None)
         again = decision.again or decision.move or (decision.records and not ports.workers.shift(self.branch).running)
@@ -318,6 +329,17 @@ class BranchDriver:
                 self._log.warning("the remote refused to move the branch", why=words)
             case Unknown(words):
                 self._log.warning("the branch may or may not have moved", why=words)
+
+    def _keep_heads(self, decision: Decision, view: View) -> Decision:
+        """Have the remote keep the rejected heads. Gives the decision without the deletion of refs that must stay."""
+        records = self.records
+        if not isinstance(records, Records) or not (decision.records or decision.delete or decision.idle):
+            return decision
+        going = (arrival for arrival in view.arrivals if arrival.ref in decision.delete)
+        spent = {one.ref: done for one in going if (done := submission_refs.finished(records, one, view.cards))}
+        stay, is_pending = self._keeper.take_in(records, spent)
+        delete = {ref: pin for ref, pin in decision.delete.items() if ref not in stay}
+        return replace(decision, delete=delete, idle=decision.idle and not is_pending)
 
     def _tend_refs(self, decision: Decision) -> bool:
         """Delete and restore submission refs. True if some are left for later, so as not to hold up the queue."""

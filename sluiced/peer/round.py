@@ -18,6 +18,7 @@ from sluiced.git.protocol import Fetched
 from sluiced.peer.branch import BranchDriver, Next
 from sluiced.peer.card import CardWriter, NameTaken
 from sluiced.peer.forge.session import ForgeSession
+from sluiced.peer.keeper import Keeper
 from sluiced.peer.latency import Latency
 from sluiced.peer.logs import LogSender
 from sluiced.peer.ports import Ports
@@ -48,6 +49,7 @@ class Round:
         self._watch, self._lag = Stopwatch(), Latency()
         self.card_writer = CardWriter(ports, self._lag)
         self._logs = LogSender(ports)
+        self._keeper = Keeper(ports, self.known)
         self._targets: list[str] = []
         self._forge: ForgeSession | None = None
         self._forge_targets: set[str] | None = None
@@ -116,7 +118,9 @@ class Round:
         refusal = None
         for branch in dict.fromkeys((*self._branches(fetched), *with_pulls)):
             if branch not in self.queues:
-                self.queues[branch] = BranchDriver(branch, ports, self.known, self._watch, self._lag, self._logs)
+                self.queues[branch] = BranchDriver(
+                    branch, ports, self.known, self._watch, self._lag, self._logs, self._keeper
+                )
             try:
                 nexts.append(self._advance(self.queues[branch], fetched, card))
             except SluiceError as error:
@@ -138,6 +142,8 @@ class Round:
         if refusal:
             raise refusal
         idle = all(next.idle for next in nexts)
+        if not stopping:
+            self._keeper.count_days(is_idle=idle)
         asked = (next.within_s for next in nexts if next.within_s is not None)
         return RoundResult(wait_s=min((self._poll_s(fetched, idle), *asked)), idle=idle)
 

@@ -17,7 +17,7 @@ from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_RECO
 from sluice_core.base.text import one_line
 from sluice_core.model.cards import Card
 from sluiced.git.objects import is_file
-from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
+from sluiced.git.protocol import Lost, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.transport import Update
 from sluiced.git.trees import changed_paths, edit
@@ -69,7 +69,7 @@ class RefsStore:
         self._records: dict[str, str] = {}  # The commit of each ref, by its last name.
         self._hosts: dict[str, str] = {}
         self._cards: dict[str, Card | None] = {}  # By commit.
-        self._offered: dict[str, dict[str, tuple[bytes, str]]] = {}  # Logs that wait for a push, by host and run.
+        self._offered: dict[str, dict[str, bytes]] = {}  # Logs that wait for a push, by host and run.
         self._logs_known: set[str] = set()
 
     def refresh(self) -> None:
@@ -130,20 +130,17 @@ class RefsStore:
         return self._remote.delete({self._ref("logs", name): kept} if kept else {})
 
     def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
-        def add(pinned: str) -> Written:
-            added = {**offered, run: (log, pinned)}
-            return self._remote.swap(self._ref("logs", flat(host)), *self._with_logs(host, added))
+        def add() -> Written:
+            return self._remote.swap(self._ref("logs", flat(host)), *self._with_logs(host, {**offered, run: log}))
 
         offered = {} if commit else self._offered.pop(host, {})  # A failure's log must not be refused for another's.
-        written = add(commit)
+        written = add()
         if isinstance(written, Lost):  # The mirror's copy of the ref was stale. The lost push refreshed it.
-            written = add(commit)
-        if isinstance(written, Refused) and commit:  # The remote may object to the commit, and still take the log.
-            written = add("")
+            written = add()
         return written
 
     def offer_log(self, host: str, run: str, log: bytes) -> None:
-        offered = self._offered.get(host, {}) | {run: (log, "")}
+        offered = self._offered.get(host, {}) | {run: log}
         self._offered[host] = {name: offered[name] for name in logs.kept((), offered) if name in offered}
 
     def read_log(self, host: str, run: str) -> bytes | None:
@@ -154,7 +151,7 @@ class RefsStore:
         return list(self._decode(self.fetch_logs(host), _INDEX, dict[str, str]) or {})
 
     def fetch_logs(self, host: str) -> str | None:
-        """Fetch a host's logs and the commits that they ran on. Gives the commit that holds them, if any."""
+        """Fetch a host's logs. Gives the commit that holds them, if any."""
         return self._remote.fetch_ref(self._ref("logs", flat(host)))
 
     def _swap(self, ref: str, old: str | None, new: str, delete: Mapping[str, str]) -> Written:
@@ -169,20 +166,16 @@ class RefsStore:
             self._logs_known = set(offered) if is_taken else set()
         return written
 
-    def _with_logs(self, host: str, added: Mapping[str, tuple[bytes, str]]) -> Update:
-        """`added` has each run's log, and the commit that it ran on."""
+    def _with_logs(self, host: str, added: Mapping[str, bytes]) -> Update:
+        """`added` has each run's log. No submitted commit is held, or a withdrawn head would stay on the remote."""
         old = self._remote.refs.get(self._ref("logs", flat(host)))
-        index = self._decode(old, _INDEX, dict[str, str]) or {}  # The commit of each run, oldest first.
-        commits = index | {flat(run): commit for run, (_, commit) in added.items()}
-        is_commit = self._remote.objects.is_commit
-        kept = {
-            run: commits[run] if commits[run] and is_commit(commits[run]) else "" for run in logs.kept(index, added)
-        }
+        index = self._decode(old, _INDEX, dict[str, str]) or {}  # Its keys are the runs, oldest first.
+        kept = dict.fromkeys(logs.kept(index, added), "")
         before = self._files(old if index else None)
         files, has_only_grown = dict[str, bytes | None](), kept == index
         for run in index.keys() - kept.keys():
             files |= logs.without_pieces(before, run) | {f"runs/{run}": None}
-        for run, (log, _) in added.items():
+        for run, log in added.items():
             if (pieces := logs.grown(before, run, log)) is None:
                 pieces, has_only_grown = logs.without_pieces(before, run), False
                 files[logs.path(run)] = log[-MAX_LOG_BYTES:]
@@ -192,7 +185,7 @@ class RefsStore:
         else:
             files[_INDEX] = msgspec.json.encode(kept)
             place = self._next_place(old) % MAX_LOGS_CHAIN if index else 0
-            parents = list(dict.fromkeys([*kept.values(), old if place else None]))
+            parents = [old if place else None]
         heading = f"Logs of {flat(host)}\n\nChain: {place}"
         return Update(old, self._commit(heading, self._tree(old) if index else None, files, parents))
 

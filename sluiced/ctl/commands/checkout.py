@@ -1,4 +1,4 @@
-"""`sluicectl checkout`: the combination that a submission failed on, at a detached HEAD.
+"""`sluicectl checkout`: the combination that a submission failed on, at a detached HEAD. With no failed run, its head.
 
 No branch moves, and it refuses to cover a change or a file, or to leave a commit that nothing else holds.
 """
@@ -33,10 +33,14 @@ def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
         ran = clone.git.run("switch", "--quiet", "--no-overwrite-ignore", "--detach", commit)
     if not ran.ok:
         raise Denied("work_in_the_way", f"git would not check it out: {ran.words}", hint)
-    (Clone(path) if worktree else clone).remember("checkout", f"{commit} {back or ''}")
+    there = Clone(path) if worktree else clone
     if (path / ".gitmodules").exists():
         steps.append("git submodule update --init --recursive")
-    steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
+    if found["base"]:
+        there.remember("checkout", f"{commit} {back or ''}")
+        steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
+    elif mending := session.client.ask({"about": "submission", "id": found["id"], "remote": clone.remote_name})["hint"]:
+        steps.append(mending)
     return {**found, "path": str(path), "next": steps, "back": back}
 
 
@@ -63,10 +67,14 @@ def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
 
 
 def _text(report: Report) -> Iterator[output.Line]:
-    tested = render.combination(report["branch"], report["base"], report["submissions"])
-    yield [f"{report['path']} is now at ", (tested, "bold"), f", where {', '.join(report['failed_checks'])} failed"]
+    if report["base"]:
+        tested = render.combination(report["branch"], report["base"], report["submissions"])
+        yield [f"{report['path']} is now at ", (tested, "bold"), f", where {', '.join(report['failed_checks'])} failed"]
+    else:
+        yield [f"{report['path']} is now at the head of ", (report["id"], "bold")]
+    onward = "To see it fail:" if report["base"] else "Next:"
     back = [report["back"]] if report["back"] else []
-    for title, steps in (("To see it fail:", report["next"]), ("To go back to your work:", back)):
+    for title, steps in ((onward, report["next"]), ("To go back to your work:", back)):
         if steps:
             yield from ([], [title])
             yield from ([(f"  {step}", "cyan")] for step in steps)
@@ -78,5 +86,8 @@ def _text(report: Report) -> Iterator[output.Line]:
 @shared_options
 @click.pass_obj
 def command(session: Session, id: str | None, worktree: Path | None) -> None:
-    """Check out the combination that a submission failed on: the branch as it then was, plus the submission."""
+    """Check out the combination that a submission failed on: the branch as it then was, plus the submission.
+
+    After a conflict or a refusal, check out its head. The remote keeps that for 14 days.
+    """
     output.show(checkout(session, session.id_or_latest(id), worktree), _text, as_json=session.json)

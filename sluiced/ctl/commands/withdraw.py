@@ -25,6 +25,10 @@ def withdraw(session: Session, id: str) -> SubmissionReport:
 def command(session: Session, id: str | None) -> None:
     """Take a submission, by default this worktree's latest, out of the queue.
 
+    After `failed`, `conflict` or `refused`, drop its head from the remote, which would keep it for 14 days.
     Exits 6 if it is already landing, or has another outcome.
     """
-    output.show(withdraw(session, session.id_or_latest(id)), render.submission, as_json=session.json)
+    report = withdraw(session, session.id_or_latest(id))
+    if not report["waiting"] and report["state"] != "withdrawn":
+        output.say(("dropped:", "green"), f" sluice no longer keeps the head of {report['id']} on the remote")
+    output.show(report, render.submission, as_json=session.json)

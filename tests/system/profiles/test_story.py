@@ -24,7 +24,7 @@ def tell_the_story(world, remote, run):
     assert remote.outcomes(*ids) == ["landed", "failed", "landed"]
     assert "it is bad" in agent.ctl("logs", ids[1]).stdout
     audit(remote, world.witness)
-    assert not [ref for ref in remote.refs("refs/sluice/") if "/for/" not in ref and ref != "refs/sluice/profile"]
+    assert not [ref for ref in remote.refs("refs/sluice/") if ref.split("/")[2] not in ("for", "kept", "profile")]
     return agent
 
 

@@ -76,5 +76,5 @@ def test_at_rest_nothing_is_written_and_nothing_is_left(world):
 
     for peer in peers:
         peer.stop()
-    lasting = r"refs/heads/main|refs/sluice/(profile|records/main|(hosts|logs)/host-\d)"
+    lasting = r"refs/heads/main|refs/sluice/(profile|kept/heads|records/main|(hosts|logs)/host-\d)"
     assert [ref for ref in remote.refs() if not re.fullmatch(lasting, ref)] == []
