@@ -9,12 +9,12 @@ BIN := .venv/bin
 
 .PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
-.PHONY: test long-test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates
+.PHONY: test long-test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
 
 test: lint  ## Linters, then every test but the long campaigns
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
 
-long-test: .venv/.dev  ## The demo, ten peers in containers, a flood of refs, and an hour on GitHub
+long-test: .venv/.dev  ## The demo, ten peers in containers, a flood of refs, an hour on GitHub, and a short form of verdicts
 	$(BIN)/pytest -m long $(ARGS)
 
 quick: lint  ## Linters, then the tests that start no daemon, container or server
@@ -56,6 +56,16 @@ bench-kubernetes: .venv/.dev .tools/kubernetes/bin/kubelet  ## A Job beside a Do
 .tools/kubernetes/bin/kubelet:
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/kubernetes" --channel conda-forge \
 		kubernetes-server kubernetes-node kubernetes-client etcd
+
+verdicts: .venv/.dev .tools/wheels  ## Planted changes under what init writes, against each project's own command. ARGS="--seed 2"
+	@$(BIN)/python -m tests.campaigns.verdicts $(ARGS)
+
+.tools/wheels: | $(BIN)/pip
+	$(BIN)/pip download --quiet --disable-pip-version-check --dest $@.part flit_core itsdangerous pytest
+	mv $@.part $@
+
+.tools/jest/bin/jest:
+	tests/campaigns/verdicts/unpack_jest.sh .tools/jest
 
 forge-rates: .venv/.dev  ## What ten peers ask of GitHub in an hour, against its limits
 	@$(BIN)/python -m tests.campaigns.sim.rates
