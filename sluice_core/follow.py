@@ -15,7 +15,7 @@ from sluice_core.model.facts import Facts
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Decision, Following, Job, Peer, View
 from sluice_core.queue import holds, hosts, lookup
-from sluice_core.runs import claims, leases, turns
+from sluice_core.runs import claims, jobs, leases, turns
 
 # In shares of a poll: how long the lead gathers results for one version, and how often those who wait for news look.
 _GATHER = 0.25
@@ -31,13 +31,13 @@ def follow(records: Records, view: View, me: Peer, ask: Facts) -> Following | No
     if not isinstance(tip, Tip) or not holds.are_sound(records, view.remembered):
         return None
     ended = tuple(finished for finished in me.finished if results.answers_a_claim(records, finished))
-    jobs, declined = _given(records, context, tip)
+    to_start, declined = _given(records, context, tip)
     keep, is_lead = claims.worth_keeping(records, context), turns.is_lead(records, context)
     slots = me.free_slots + len(me.running) - len(keep - records.runs.keys())
     is_offering = bool(lookup.waiting(records)) and (not is_lead or hosts.said(records, me.card).slots > 0)
     return Following(
         decision=Decision(
-            jobs=jobs,
+            jobs=to_start,
             keep=keep,
             reported=tuple(finished.attempt.run for finished in me.finished if finished not in ended),
             renew=leases.must_renew(records, context),
@@ -50,7 +50,7 @@ def follow(records: Records, view: View, me: Peer, ask: Facts) -> Following | No
             declined=() if is_lead else declined,
         ),
         rest_s=_rest_s(records, context, is_lead=is_lead),
-        poll_s=me.poll_s * (_LOOK if is_lead or slots > len(keep) + len(jobs) else 1),
+        poll_s=me.poll_s * (_LOOK if is_lead or slots > len(keep) + len(to_start) else 1),
     )
 
 
@@ -65,8 +65,8 @@ def _given(records: Records, context: StepContext, tip: Tip) -> tuple[tuple[Job,
         if run.id in me.running
         or (run.incarnation == me.card.incarnation and distrust.may_run(records, context, tip, run))
     }
-    kept, jobs = claims.jobs(replace(records, runs=sound), context)
-    return jobs, tuple(run.id for run in held if run.id not in kept.runs)
+    kept, to_start = jobs.to_start(replace(records, runs=sound), context)
+    return to_start, tuple(run.id for run in held if run.id not in kept.runs)
 
 
 def _rest_s(records: Records, context: StepContext, *, is_lead: bool) -> float:

@@ -35,7 +35,7 @@ def as_read(
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
         records = admit(records, arrivals, now, ids.agreed_chars(cards))
     unrecorded = history.with_attendance(replace(records, events=()), cards, now).events if records.seq else ()
-    pushes = history.of_direct_pushes(ask, records.tip, tip, None)
+    pushes = history.of_direct_pushes(ask, records.branch, records.tip, tip)
     snapshot = BranchSnapshot(records=records, tip=tip, unrecorded=(*unrecorded, *pushes))
     if tip is None:
         return snapshot

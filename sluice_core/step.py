@@ -18,8 +18,9 @@ from sluice_core.policy.parse import NO_POLICY
 from sluice_core.pulls import preparing, talker
 from sluice_core.queue import compact, history, holds, hosts, ids, lookup
 from sluice_core.queue.admit import admit, refuse_orphans, refuse_unknown_afters, resolve_replacements, unadmitted
-from sluice_core.runs import ci_runs, claims, explaining, leases, tip_runs, turns, waits
+from sluice_core.runs import audits, ci_runs, claims, idle_slots, jobs, leases, tip_runs, turns, waits
 from sluice_core.runs.schedule import schedule
+from sluice_core.runs.wanted_runs import WantedRun
 from sluice_core.undo import outside, undoing
 
 
@@ -39,7 +40,7 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
     records, tip, move = _advance(records, context, read)
     records, forge_work = talker.serve(records, context, tip) if tip else (records, None)
     records, my_callbacks = callbacks.assign(notices.post(records, context), context)
-    records, jobs = claims.jobs(records, context)
+    records, to_start = jobs.to_start(records, context)
     records, ci_work = ci_runs.tend(records, context, tip)
     records = results.count_cut_short(read, records, context)
 
@@ -59,12 +60,12 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
     }
     stalled = records.intent is not None and bool(records.intent.refusal)
     followup = context.followup
-    is_going = any(run.host and (me.card.explains or not run.explains) for run in records.runs.values())
+    is_going = any(run.host and (me.card.explains or run.purpose == "decide") for run in records.runs.values())
     busy = followup.again or followup.pending or followup.hungry or is_going or (records.intent and not stalled)
     turn, patience_s = turns.turn(read, records, context)
     return Decision(
         records=replace(records, seq=read.seq + 1) if written else None,
-        jobs=jobs,
+        jobs=to_start,
         keep=claims.worth_keeping(records, context),
         reported=tuple(finished.attempt.run for finished in context.me.finished),
         chores=my_callbacks,
@@ -120,8 +121,7 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     if isinstance(found, BadPolicy):
         records = holds.impose(replace(records, runs={}, trials={}), Hold("policy", found.reason))
     elif not records.intent and not context.me.card.stopped:
-        me, (records, aside) = context.me, explaining.set_aside(records, context)
-        records = explaining.resume(read, _plan(records, context, found, barred, read.tip), context, found, aside, me)
+        records = _plan_every_slot(read, records, context, found, barred)
     if not records.intent:
         return records, tip, None
     records, move = intents.carry_out(records, context, tip)
@@ -131,7 +131,18 @@ def _advance(records: Records, context: StepContext, read: Records) -> tuple[Rec
     return records, tip, move
 
 
-def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], held_on: str | None) -> Records:
+def _plan_every_slot(read: Records, records: Records, context: StepContext, tip: Tip, barred: set[str]) -> Records:
+    """First the runs that decide something, and an audit that is overdue. Then those that take the slots left over."""
+    records, audit = audits.advance(records, context, tip)
+    overdue = [run for run in audit.runs if not idle_slots.gives_way(records, run)]
+    me, (records, aside) = context.me, idle_slots.set_aside(records, context)
+    records = _plan(records, context, tip, barred, read.tip, overdue)
+    return idle_slots.resume(read, records, context, tip, aside, me, audit)
+
+
+def _plan(
+    records: Records, context: StepContext, tip: Tip, barred: set[str], held_on: str | None, overdue: list[WantedRun]
+) -> Records:
     """Examine what is new, then blame, claim and perhaps decide a landing."""
     records = tip_runs.note_recovery(optional_runs.settle(records, context, tip), tip, held_on)
     records = refuse_orphans(examine.examine(records, context, tip), context.now)
@@ -139,14 +150,16 @@ def _plan(records: Records, context: StepContext, tip: Tip, barred: set[str], he
     records = flaky_work.tell_authors(records, context)
     records = outside.note_bystanders(records)
     barred = barred | undoing.held_back(records) | talker.barred(records, context, tip)
-    records = schedule(leases.find_silent_hosts(records, context, tip.required, barred), context, tip, barred)
+    records = leases.find_silent_hosts(records, context, tip.required, barred)
+    records = schedule(records, context, tip, barred, overdue)
     records = callbacks.ask_again(records, context)
     return preparing.begin(records, context) if records.intent else records
 
 
 def _with_history(read: Records, records: Records, context: StepContext) -> Records:
     """None of this is worth a write of its own."""
-    pushes = history.of_direct_pushes(context.ask, read.tip, records.tip, context.now) if context.view.tip else []
+    tip = records.tip if context.view.tip else None
+    pushes = history.of_direct_pushes(context.ask, records.branch, read.tip, tip, context.now)
     records = history.add(records, [*pushes, *history.of_holds(read, records, context.now)])
     return waits.note(history.with_attendance(records, context.cards, context.now), context)
 

@@ -2,6 +2,9 @@
 
 The files follow from the key, so a share names them by their places in the sorted list, and then says how many there
 are: `0-3,7/20`. The empty text is the whole check. To compute with, a share is a set of bits.
+
+With `shards = false` the list ends in `REST`, which stands for whatever else the command does when it is given no
+files. Only the whole check has that, so no passes of shares ever add up to a pass.
 """
 
 import re
@@ -11,6 +14,7 @@ from functools import lru_cache
 from sluice_core.base.limits import MAX_SPLIT_FILES
 
 WHOLE = ""
+REST = "/"  # No file has this path.
 
 _SHARE = re.compile(r"(?:\d{1,6}(?:-\d{1,6})?,)*\d{1,6}(?:-\d{1,6})?/(\d{1,6})", re.ASCII)
 
@@ -65,6 +69,12 @@ def are_complete(some: Sequence[str]) -> bool:
 
 def pick(chosen: int, files: Sequence[str]) -> list[str]:
     return [file for file, digit in zip(files, _digits(chosen & every(len(files))), strict=False) if digit == "1"]
+
+
+def arguments(share: str, files: Sequence[str]) -> tuple[str, ...]:
+    """The files that a run is given, in the order in which runners walk a tree: name by name, at each depth."""
+    chosen = pick(bits(share), files)
+    return () if REST in chosen else tuple(sorted(chosen, key=lambda file: file.split("/")))
 
 
 def find(names: Iterable[str], files: Sequence[str]) -> int:

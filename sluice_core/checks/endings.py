@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from heapq import nlargest
 
+from msgspec.structs import replace
+
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_FAILED_TESTS, MAX_LOG_TAIL_CHARS
 from sluice_core.base.text import tail
 from sluice_core.checks import trust
 from sluice_core.model.cards import Finished
-from sluice_core.model.records import Attempt
+from sluice_core.model.records import Attempt, Ran
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.model.suites import Measured
 
@@ -16,7 +18,7 @@ MAX_TIMED_PER_RUN = 64
 
 
 def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = lambda _: "") -> Finished:
-    """The exit code alone gives the verdict. A report only adds detail to it."""
+    ended = judged(job, ended)
     has_failed = ended.verdict == "failed"
     failed = shares.find(ended.tested.failed_files, job.suite) & shares.bits(job.share) if has_failed else 0
     attempt = Attempt(
@@ -32,6 +34,9 @@ def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = l
         share=job.share,
         failed=shares.write(failed, len(job.suite)) if failed else "",
         tests=ended.tested.failed[:MAX_FAILED_TESTS] if has_failed else (),
+        passed=tuple(sorted(ended.tested.passed)) if ended.verdict == "passed" else (),
+        ran=ended.ran,
+        tree=job.tree if job.check.paths else "",
     )
     return Finished(
         check=job.check.name,
@@ -41,6 +46,16 @@ def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = l
         new_url=ended.new_url,
         measured=_measured(job, ended) if job.files and ended.verdict == "passed" else None,
     )
+
+
+def judged(job: Job, ended: Ended) -> Ended:
+    """The exit code gives the verdict. A report can only take a pass away, by showing that no test ran."""
+    if ended.verdict != "passed" or not job.check.report:
+        return ended
+    ran: Ran = "no report" if ended.tested.ran is None else "tests" if ended.tested.ran else "no test"
+    if job.needs_tests and ran == "no test":
+        return replace(ended, verdict="failed", reason="it exited with code 0, but no test ran", ran=ran)
+    return replace(ended, ran=ran)
 
 
 def _measured(job: Job, ended: Ended) -> Measured:

@@ -1,19 +1,23 @@
-"""Flaky tests: those that a report named in a failure, where the same files then passed on the same key.
+"""Flaky tests: those that a report named in a failure, where their files then passed on the same key.
 
-None is ever skipped. A failure of only such tests takes more retries before anyone is blamed for it.
+Such a test may also depend on another. None is ever skipped, and no pass of it alone passes a check. It only takes more
+retries before anything is blamed for it.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sluice_core.base import shares
 from sluice_core.model.cards import Finished
 from sluice_core.model.records import Attempt, Records, Run
 from sluice_core.model.suites import FailedTest, Flake, Suite
 
 MAX_FLAKY_TESTS = 50
 MAX_FLAKY_RETRIES = 14
+# Where all that is known is that the failed test has also passed, or that no test failed every time.
+FURTHER_RETRIES = 4
 
 _WRONG_BLAME = 0.001
 # The counts are halved at this many runs, so a test that has been mended drops out.
@@ -21,7 +25,7 @@ _RECENT_RUNS = 400
 
 
 def with_pass(suite: Suite, finished: Finished, lifted: Sequence[Attempt], claim: Run | None, tip: str) -> Suite:
-    """`lifted` are the failures that this pass shows to have been flakes."""
+    """`lifted` are the failures whose tests this pass shows to have been flakes."""
     known = {(flake.name, flake.file): flake for flake in suite.flakes}
     flaked = set()
     for failure in lifted:
@@ -44,9 +48,50 @@ def with_pass(suite: Suite, finished: Finished, lifted: Sequence[Attempt], claim
     return replace(suite, flakes=tuple(flake for flake in counted if flake.flakes > 0)[-MAX_FLAKY_TESTS:])
 
 
-def retries_for(records: Records, check: str, tests: Sequence[FailedTest]) -> int:
+def has_passed_in(passed: Attempt, failure: Attempt) -> bool:
+    """Whether a run that passed had the files that the failure names or, with none named, all its files."""
+    return shares.covers(passed.share, failure.failed or failure.share)
+
+
+def steady_tests(failures: Sequence[Attempt]) -> list[FailedTest]:
+    """Those that failed every time. With none named in the first place, the whole check stands for the test."""
+    names = [{test.name for test in failure.tests} for failure in failures]
+    return [test for test in failures[-1].tests if all(test.name in named for named in names)] if failures else []
+
+
+def is_unsteady(failures: Sequence[Attempt]) -> bool:
+    """Whether tests were named, and none of them failed every time."""
+    return any(failure.tests for failure in failures) and not steady_tests(failures)
+
+
+def retries_for(records: Records, key: str, failures: Sequence[Attempt], asked: int) -> int:
+    """How many retries these failures of a key take, where the policy has `asked` for so many."""
+    if not failures:
+        return asked
+    tests = steady_tests(failures) or {test.name: test for one in failures for test in one.tests}.values()
+    # A test that has flaked only here may well depend on another, so it says nothing of a rate.
+    runs = {failure.run for failure in failures}
+    known = [one for one in records.suites.get(records.results[key].check, Suite()).flakes if not _is_new(one, runs)]
+    further = FURTHER_RETRIES if is_unsteady(failures) else 0
+    return max(asked + further, _retries_by_rate({(one.name, one.file): one for one in known}, list(tests)))
+
+
+def without_those_first_seen_in(records: Records, key: str) -> Records:
+    """The key has been blamed, so a test that flaked only there did not flake: the change made it depend on another."""
+    result = records.results[key]
+    if not (suite := records.suites.get(result.check)):
+        return records
+    runs = {attempt.run for attempt in result.attempts}
+    suite = replace(suite, flakes=tuple(flake for flake in suite.flakes if not _is_new(flake, runs)))
+    return replace(records, suites={**records.suites, result.check: suite})
+
+
+def _is_new(flake: Flake, runs: Container[str]) -> bool:
+    return flake.flakes == 1 and flake.run in runs
+
+
+def _retries_by_rate(known: Mapping[tuple[str, str], Flake], tests: Sequence[FailedTest]) -> int:
     """How many it takes until so many failures in a row are unlikely to be flakes. 0 if any test is not flaky."""
-    known = {(flake.name, flake.file): flake for flake in records.suites.get(check, Suite()).flakes}
     if not tests or any((test.name, test.file) not in known for test in tests):
         return 0
     passes = math.prod(1 - _cautious_rate(known[test.name, test.file]) for test in tests)

@@ -6,12 +6,14 @@ the checks that it adds or alters. A submission that changes nothing but the pol
 those, which is how a broken check is mended. Such a change runs only once it is approved: see `trust`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sluice_core.base import shares
 from sluice_core.base.names import digest
 from sluice_core.model.facts import BesidesPolicy, Contents, Facts, Files, PolicyText, TreeOf, UtcOffset
 from sluice_core.model.records import Requirement
@@ -35,6 +37,12 @@ class Tip(Struct, frozen=True):
     @property
     def required(self) -> list[Check]:
         return [check for check in self.policy.checks if check.required]
+
+    def check(self, name: str) -> Check | None:
+        return next((check for check in self.policy.checks if check.name == name), None)
+
+    def audit_key(self, check: Check) -> str:
+        return _key(plain(check), self.tree, self.commit)
 
 
 def read_tip(ask: Facts, branch: str, commit: str) -> Tip | BadPolicy:
@@ -64,11 +72,30 @@ def policy_at(ask: Facts, branch: str, tree: str) -> Policy | BadPolicy:
 def key(ask: Facts, check: Check, tree: str, base: str, heads: Sequence[str] = ()) -> str:
     contents = ask(Contents(tree, check.reads)) if check.paths else tree
     contents += ask(Contents(tree, check.split)) if check.paths and check.split else ""
-    return digest(_definition(check), contents, *((base, *heads) if check.history else ()))[:40]
+    return _key(check, contents, base, heads)
 
 
-def needed(ask: Facts, tip: Tip, tree: str, heads: Sequence[str]) -> dict[Requirement, Check] | BadPolicy:
-    """What the candidate with this tree must pass. A candidate without a valid policy cannot."""
+def unskipped(check: Check) -> Check:
+    """The check as if it read the whole tree."""
+    return replace(check, paths=())
+
+
+def plain(check: Check) -> Check:
+    """The check with no shortcut: it reads the whole tree, and passes only in one run with no arguments."""
+    return replace(check, paths=(), shards=not check.split)
+
+
+def is_audited(check: Check) -> bool:
+    return check.audit and check.required and not check.statuses and plain(check) != check
+
+
+def needed(
+    ask: Facts, tip: Tip, tree: str, heads: Sequence[str], audited: Container[str] = ()
+) -> dict[Requirement, Check] | BadPolicy:
+    """What the candidate with this tree must pass. A candidate without a valid policy cannot.
+
+    The checks named in `audited` must also pass plainly.
+    """
     policy = policy_at(ask, tip.branch, tree)
     if isinstance(policy, BadPolicy):
         return policy
@@ -76,20 +103,25 @@ def needed(ask: Facts, tip: Tip, tree: str, heads: Sequence[str]) -> dict[Requir
     checks = tip.required
     if policy != tip.policy and len(heads) == 1 and changes_only_policy(ask, tip.tree, tree):
         checks = [check for check in checks if check in policy.checks]
-    for check in checks:
-        if (ours := key(ask, check, tree, tip.commit, heads)) != tip.keys[check.name]:
-            found[Requirement(check.name, ours, tip.keys[check.name], check.retries)] = check
+    of_tip = [(check, tip.keys[check.name]) for check in checks]
+    of_tip += [(plain(check), tip.audit_key(check)) for check in checks if check.name in audited and is_audited(check)]
+    for check, tip_key in of_tip:
+        if (ours := key(ask, check, tree, tip.commit, heads)) != tip_key:
+            found[Requirement(check.name, ours, tip_key, check.retries)] = check
     if policy != tip.policy:
         old = {_definition(check) for check in tip.required}
         for check in policy.checks:
             if check.required and _definition(check) not in old:
-                found[Requirement(check.name, key(ask, check, tree, tip.commit, heads), None, check.retries)] = check
+                ours = key(ask, check, tree, tip.commit, heads)
+                if all(need.key != ours for need in found):
+                    found[Requirement(check.name, ours, None, check.retries)] = check
     return found
 
 
 def suite(ask: Facts, check: Check, commit: str) -> tuple[str, ...]:
-    """The files that a split check has in this commit. They follow from the key."""
-    return ask(Files(ask(TreeOf(commit)), check.split)) if check.split else ()
+    """What a split check's shares are shares of, in this commit. It follows from the key."""
+    files = ask(Files(ask(TreeOf(commit)), check.split)) if check.split else ()
+    return files if check.shards else (*files, shares.REST)
 
 
 def changes_policy(ask: Facts, before: str, after: str) -> bool:
@@ -100,6 +132,10 @@ def changes_only_policy(ask: Facts, before: str, after: str) -> bool:
     if not changes_policy(ask, before, after):
         return False
     return ask(BesidesPolicy(before)) == ask(BesidesPolicy(after))
+
+
+def _key(check: Check, contents: str, base: str, heads: Sequence[str] = ()) -> str:
+    return digest(_definition(check), contents, *((base, *heads) if check.history else ()))[:40]
 
 
 @lru_cache(maxsize=1024)

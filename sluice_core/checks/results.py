@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from sluice_core.base import shares
-from sluice_core.base.limits import MAX_SHARDS
+from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT, MAX_SHARDS
 from sluice_core.checks import flakes, submodules, timings, verdict
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.context import StepContext
@@ -13,7 +13,8 @@ from sluice_core.model.records import Attempt, CheckStats, Records, Result, Run
 from sluice_core.model.suites import Suite
 from sluice_core.queue import history, hosts
 
-MAX_ATTEMPTS_PER_KEY = 16
+# Room for the most failures that blame can take, and for the runs with no result that may follow them.
+MAX_ATTEMPTS_PER_KEY = 1 + flakes.MAX_FLAKY_RETRIES + MAX_RUNS_WITHOUT_RESULT
 
 # How much one run moves a check's typical duration.
 _SMOOTHING = 0.2
@@ -90,10 +91,16 @@ def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
         kept = [_superseded(other, attempt) for other in kept]
     kept.append(replace(attempt, recorded_in=records.seq + 1))
     if len(kept) > MAX_ATTEMPTS_PER_KEY + 3 * MAX_SHARDS * any(other.share for other in kept):
-        first_pass = next((attempt for attempt in kept if attempt.verdict == "passed" and not attempt.share), None)
-        kept.remove(kept[1] if kept[0] is first_pass else kept[0])
+        kept.remove(_least_needed(kept))
     results = {other: result for other, result in records.results.items() if other != key}
     return replace(records, results={**results, key: Result(check, tuple(kept))})
+
+
+def _least_needed(kept: Sequence[Attempt]) -> Attempt:
+    """A run with no result that a later one made up for; or else the oldest, unless that is the first whole pass."""
+    last_judged = max((place for place, one in enumerate(kept) if one.verdict != "unjudged"), default=0)
+    oldest = kept[1] if kept[0].verdict == "passed" and not kept[0].share else kept[0]
+    return next((one for one in kept[:last_judged] if one.verdict == "unjudged"), oldest)
 
 
 def _superseded(old: Attempt, new: Attempt) -> Attempt:
@@ -146,18 +153,20 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
     if has_passed and not attempt.on_ci:
         records = _contradict(records, cards, attempt.host, contradicted)
     lifted = _alike(verdict.unlifted(records, finished.key), attempt) if has_passed else []
+    flaky = _shown_to_be_flaky(earlier, attempt) if has_passed else []
     flaked = bool(lifted) or (has_passed and _was_blamed_on(records, finished))
     is_outdated = _is_outdated(records, finished.check, attempt)
     records = record(records, finished.check, finished.key, attempt)
     if attempt.verdict == "unjudged":
         return records
-    flaked = flaked and not _failed_with_the_tip(records, finished, earlier)
+    if (flaked or flaky) and _failed_with_the_tip(records, finished, earlier):
+        flaked, flaky = False, []
     if claim:
         ended_at = claim.started_at + finished.duration_s
         records = history.add(records, [history.of_run(records, claim, attempt.verdict, ended_at, flaked=flaked)])
     if is_outdated:
         return records
-    records = _note_tests(records, finished, lifted if flaked else [], claim)
+    records = _note_tests(records, finished, flaky, claim)
     counters = records.tallies.get(finished.check, CheckStats())
     seconds = finished.duration_s
     counters = replace(
@@ -179,7 +188,19 @@ def _note_tests(records: Records, finished: Finished, lifted: Sequence[Attempt],
 
 
 def _alike(others: Iterable[Attempt], attempt: Attempt) -> list[Attempt]:
-    return [other for other in others if other.share == attempt.share]
+    """The failures of the same files. One for want of tests says nothing of a host or a test."""
+    return [other for other in others if other.share == attempt.share and other.ran != "no test"]
+
+
+def _shown_to_be_flaky(earlier: Sequence[Attempt], passed: Attempt) -> list[Attempt]:
+    """The failures whose tests this pass is the first to have had."""
+    passes = [one for one in earlier if one.verdict == "passed"]
+    failures = (one for one in earlier if one.verdict == "failed" and flakes.has_passed_in(passed, one))
+    return [
+        failure
+        for failure in failures
+        if not any(one.recorded_in >= failure.recorded_in and flakes.has_passed_in(one, failure) for one in passes)
+    ]
 
 
 def _was_blamed_on(records: Records, finished: Finished) -> bool:

@@ -14,10 +14,16 @@ USUAL = (
     # Named one by one, since people call a variable `LC_SOMETHING` to get it through ssh.
     *("LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"),
 )
-ADVICE = "a host check gets few of the host's variables: name any other that it needs in pass_env, in sluiced.toml"
 
 _SET_ANYWAY = re.compile(r"SLUICE_\w+|CI|PWD|OLDPWD|SHLVL|_")
+_ONLY_FOR_DISPLAY = re.compile(r"RUST_(LIB_)?BACKTRACE|RUST_LOG|GOTRACEBACK|(NO_|FORCE_)COLOR|DEBUG")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_EXPANDED = re.compile(r"\$\{?([A-Za-z_][A-Za-z0-9_]*)")
+_SAYS_MISSING = re.compile(
+    r"n[o']t (be )?(set|defined|found|present|provided|specified|configured)|KeyError|NotPresent"
+    r"|\b(unset|unbound|undefined|missing|empty|required?|requires|needs?|needed|set|define|no such)\b",
+    re.I,
+)
 _CREDENTIAL = re.compile(r"(?<!GIT_CONFIG_)KEY|TOKEN|SECRET|PASSW|CREDENTIAL(?!S_DIRECTORY)", re.I)
 _MIN_CREDENTIAL_CHARS = 8  # Masking a value such as "true" would only wreck the log.
 _MOST_NAMED = 5
@@ -34,10 +40,15 @@ def credentials(host: Mapping[str, str]) -> list[str]:
 
 
 def advice_for(check: Check, output: str, host: Mapping[str, str], pass_env: Collection[str]) -> str:
-    """What to do if a host check's commands or output mention a withheld variable, or "". It holds no value."""
-    mentioned = set(_NAME.findall(f"{check.setup or ''} {check.run} {output}"))
+    """What to do if a host check is likely to miss a withheld variable, or "". It holds no value.
+
+    That is so if its commands use one, or a line of its output names one and says that something is missing.
+    """
+    complaints = " ".join(line for line in output.splitlines() if _SAYS_MISSING.search(line))
+    mentioned = {*_EXPANDED.findall(f"{check.setup or ''} {check.run}"), *_NAME.findall(complaints)}
     has = {*given(host, pass_env), *dict(check.env), *check.secrets}
-    missed = sorted(name for name in mentioned & (host.keys() - has) if not _SET_ANYWAY.fullmatch(name))
+    withheld = sorted(mentioned & (host.keys() - has))
+    missed = [name for name in withheld if not _SET_ANYWAY.fullmatch(name) and not _ONLY_FOR_DISPLAY.fullmatch(name)]
     if check.image or not missed:
         return ""
     return (

@@ -1,7 +1,8 @@
 """What the results say of a key and of a trial. A pass wins over any number of failures.
 
 A split check is run in shares. Its key has passed once every file was in a run that passed, and a failure is lifted
-only by one passing run of all the files that it had: they may fail only together.
+only by one passing run of all the files that it had: they may fail only together. Shards in which no test ran at all
+decide nothing, so the check is then run whole.
 """
 
 from collections import Counter
@@ -10,6 +11,7 @@ from typing import Literal
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
+from sluice_core.checks import flakes
 from sluice_core.model.records import Attempt, Records, Trial, Verdict
 
 # Green: all passed. Red: a check failed. Stuck: its runs keep ending with no result. Open: not decided yet.
@@ -42,7 +44,8 @@ def stuck_shares(records: Records, key: str) -> list[str]:
     """Those whose runs keep ending with no result."""
     counts = Counter(attempt.share for attempt in attempts(records, key, "unjudged"))
     stuck = [share for share, count in counts.items() if count >= MAX_RUNS_WITHOUT_RESULT]
-    return [share for share in stuck if shares.bits(share) & ~shares.union(passed_shares(records, key))]
+    passed = shares.union(passed_shares(records, key))
+    return [share for share in stuck if shares.bits(share) & ~passed]
 
 
 def key_state(records: Records, key: str) -> TrialState:
@@ -50,7 +53,8 @@ def key_state(records: Records, key: str) -> TrialState:
         return "open"
     if unlifted(records, key):
         return "red"
-    if shares.are_complete(passed_shares(records, key)):
+    passes = attempts(records, key, "passed")
+    if _are_complete(passes) and not all(one.share and one.ran == "no test" for one in passes):
         return "green"
     return "stuck" if stuck_shares(records, key) else "open"
 
@@ -69,21 +73,48 @@ def claimed_since(found: Iterable[Attempt], version: int) -> list[Attempt]:
 
 def latest_failures(records: Records, key: str, share: str = shares.WHOLE) -> list[Attempt]:
     """The failures since the key last passed. A tip is judged by these, so an old pass does not hide an outage."""
-    return _latest(covering(records, key, share), "failed")
-
-
-def latest_passes(records: Records, key: str, share: str = shares.WHOLE) -> list[Attempt]:
-    """The passes since the key last failed."""
-    return _latest(covering(records, key, share), "passed")
-
-
-def _latest(ended: Iterable[Attempt], verdict: Verdict) -> list[Attempt]:
-    """The latest unbroken series of this verdict, ordered by when the runs were claimed and not when they ended."""
     found: list[Attempt] = []
-    for attempt in sorted(ended, key=lambda attempt: attempt.claimed_in):
-        if attempt.verdict != "unjudged":
-            found = [*found, attempt] if attempt.verdict == verdict else []
+    for attempt in _as_claimed(covering(records, key, share)):
+        found = [*found, attempt] if attempt.verdict == "failed" else []
+    return [] if found and first_pass(standing_passes(records, key)) else found
+
+
+def standing_passes(records: Records, key: str, since: int = 0) -> list[Attempt]:
+    """The passes claimed since that version, less those with a file that a later run had and failed."""
+    found: list[Attempt] = []
+    for attempt in _as_claimed(claimed_since(attempts(records, key), since)):
+        if attempt.verdict == "passed":
+            found.append(attempt)
+        else:
+            found = [one for one in found if not shares.bits(one.share) & shares.bits(attempt.share)]
     return found
+
+
+def first_pass(passes: Sequence[Attempt]) -> Sequence[Attempt]:
+    """As few of the earliest of these as make up a pass of the whole check. None of them, if they make up none."""
+    if not _are_complete(passes):
+        return ()
+    return next(passes[:count] for count in range(1, len(passes) + 1) if _are_complete(passes[:count]))
+
+
+def has_passed(records: Records, key: str, since: int = 0) -> bool:
+    """Whether the whole check has passed since that version, and has not failed again."""
+    return _are_complete(standing_passes(records, key, since))
+
+
+def has_no_tests(records: Records, key: str) -> bool:
+    """Whether the key's latest pass is known to have shown no test. While it has no pass, that is not known."""
+    latest = first_pass(standing_passes(records, key)[::-1])
+    return bool(latest) and all(one.ran in ("no test", "no report") for one in latest)
+
+
+def _are_complete(passes: Iterable[Attempt]) -> bool:
+    return shares.are_complete([one.share for one in passes])
+
+
+def _as_claimed(ended: Iterable[Attempt]) -> list[Attempt]:
+    """Those that gave a result, in the order in which they were claimed and not that in which they ended."""
+    return sorted((one for one in ended if one.verdict != "unjudged"), key=lambda one: one.claimed_in)
 
 
 def latest_unjudged(records: Records, key: str, share: str = shares.WHOLE) -> list[Attempt]:
@@ -95,7 +126,8 @@ def latest_unjudged(records: Records, key: str, share: str = shares.WHOLE) -> li
 
 
 def tip_is_red(records: Records, key: str, retries: int) -> bool:
-    return len(latest_failures(records, key)) > retries
+    failures = latest_failures(records, key)
+    return len(failures) > retries and len(failures) > flakes.retries_for(records, key, failures, retries)
 
 
 def tip_is_stuck(records: Records, key: str) -> bool:

@@ -21,7 +21,7 @@ from sluice_core.landing import cancelling
 from sluice_core.merge import candidates, distrust, evidence, stacks
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
-from sluice_core.model.records import Intent, LandedChange, Pass, Records, Requirement
+from sluice_core.model.records import Intent, LandedChange, Pass, Records, Requirement, Submission
 from sluice_core.model.step_io import Move
 from sluice_core.queue import ids
 from sluice_core.queue.admit import refuse_orphans
@@ -155,9 +155,15 @@ def finish(records: Records, now: float) -> Records:
         records = replace(records, hold=None)
     members = [records.submissions[id] for id in intent.members]  # As they were formed, whatever follows from each.
     for submission, work in zip(members, intent.works, strict=True):
-        records = record_landed(put(records, submission), work, now)
+        is_unchecked = not intent.passes or (not records.failed_audits and _is_read_by_no_check(submission))
+        records = record_landed(put(records, submission), work, now, is_unchecked=is_unchecked)
     records = replace(records, last_landing=intent.commit)
     return refuse_orphans(records, now) if any(submission.undoes for submission in members) else records
+
+
+def _is_read_by_no_check(submission: Submission) -> bool:
+    shape = submission.shape
+    return shape is not None and not shape.reads and not shape.changes_policy
 
 
 def withdraw(intent: Intent, id: str) -> Intent | None:

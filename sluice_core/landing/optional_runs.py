@@ -7,7 +7,7 @@ from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip, read_tip
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.records import Failure, Intent, OptionalRun, Records
+from sluice_core.model.records import Intent, OptionalRun, Records
 from sluice_core.queue.outcomes import put
 
 
@@ -40,17 +40,7 @@ def settle(records: Records, context: StepContext, tip: Tip) -> Records:
         if due.then:
             advisories[name], context.followup.again = due.then, True
         if state == "red":
-            last = verdict.attempts(records, due.key, "failed")[-1]
-            failure = Failure(
-                check=name,
-                key=due.key,
-                base=due.commit,
-                host=last.host,
-                run=last.run,
-                log_tail=last.log_tail,
-                url=last.url,
-                tests=last.tests,
-            )
+            failure = verdict.attempts(records, due.key, "failed")[-1].as_failure(name, due.key, due.commit)
             for landed in (records.submissions[id] for id in due.members if id in records.submissions):
                 records = put(records, replace(landed, failures=(*landed.failures, failure)))
     return replace(records, advisories=advisories)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
-from sluice_core.landing import intents, optional_runs
+from sluice_core.landing import intents, optional_runs, shortcuts
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.records import Hold, Intent, LandedChange, Records, Submission
@@ -60,7 +60,8 @@ def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) ->
     intent = records.intent
     if not intent or not _has_landed(ask, tip, intent):
         return records
-    return optional_runs.note_landing(intents.finish(records, now), ask, intent)
+    records = optional_runs.note_landing(intents.finish(records, now), ask, intent)
+    return shortcuts.note_landing(records, ask, intent)
 
 
 def follow(records: Records, context: StepContext, tip: str) -> Records | None:

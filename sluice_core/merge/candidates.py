@@ -55,5 +55,5 @@ def requirements(
     formed = ask(form_query(records, tip.commit, members))
     if isinstance(formed, Conflicted):
         return None
-    found = needed(ask, tip, formed.trees[-1], heads(records, members))
+    found = needed(ask, tip, formed.trees[-1], heads(records, members), records.failed_audits)
     return None if isinstance(found, BadPolicy) else (formed, found)

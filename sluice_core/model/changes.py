@@ -13,16 +13,21 @@ from sluice_core.model.trailers import Trailers
 MAX_CHANGES_SEARCHED = 256
 
 
-def back_from(ask: Facts, commit: str) -> Iterator[tuple[BranchChange, Trailers | None]]:
-    """Newest first, each with its mark if it has one. The root commit is no change."""
+def back_from(ask: Facts, commit: str, branch: str) -> Iterator[tuple[BranchChange, Trailers | None]]:
+    """Newest first, each with its mark if it has one. The root commit is no change.
+
+    What landed on another branch did not pass through this one's queue, so here it is a commit from outside.
+    """
     while (found := ask(Describe(commit))).parents:
-        mark = next(iter(ask(Marks(commit, found.parents[0]))), None)
-        if mark and (mark.before == found.parents[0] or ask(Contains(found.parents[0], mark.before))):
+        parent = found.parents[0]
+        mark = next(iter(ask(Marks(commit, parent))), None)
+        if mark and mark.branch == branch and (mark.before == parent or ask(Contains(parent, mark.before))):
             subject, by = mark.subject, mark.submitter
             change = BranchChange(commit=commit, before=mark.before, id=mark.id, subject=subject, by=by)
         else:
-            subject, by = subject_of(found.message.decode(errors="replace")), one_line(found.committer, MAX_NAME_CHARS)
-            change = BranchChange(commit=commit, before=found.parents[0], subject=subject, by=by, at=found.time)
+            subject = subject_of(found.message.decode(errors="replace"))
+            by = mark.submitter if mark else one_line(found.committer, MAX_NAME_CHARS)
+            change = BranchChange(commit=commit, before=parent, subject=subject, by=by, at=found.time)
         yield change, mark
         commit = change.before
 
@@ -32,8 +37,8 @@ def is_void(change: BranchChange) -> bool:
     return change.subject == subject_of(VOID_MESSAGE)
 
 
-def between(ask: Facts, older: str, newer: str) -> list[BranchChange]:
+def between(ask: Facts, older: str, newer: str, branch: str) -> list[BranchChange]:
     """Oldest first. If there are too many, the newest."""
     fork = ask(Diverge(older, newer)).fork
-    changes = (change for change, _ in islice(back_from(ask, newer), MAX_CHANGES_SEARCHED))
+    changes = (change for change, _ in islice(back_from(ask, newer, branch), MAX_CHANGES_SEARCHED))
     return list(takewhile(lambda change: change.commit != fork, changes))[::-1] if fork else []

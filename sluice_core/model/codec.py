@@ -144,6 +144,7 @@ def _flaws(records: Records) -> Iterator[str]:
     clashes = [submission.clash for submission in records.submissions.values() if submission.clash]
     commits += [commit for clash in clashes for commit in (clash.own_base, clash.fails_on, clash.passes_on or None)]
     commits += [records.untested_since or None]
+    commits += [commit for audit in records.audits.values() for commit in (audit.since, audit.commit or None)]
     if intent := records.intent:
         named += intent.members + intent.withdrawn + intent.preparing
         commits += [intent.base, intent.commit]

@@ -21,6 +21,10 @@ OUTSIDE_ID_CHARS = 12
 Verdict = Literal["passed", "failed", "unjudged"]
 HoldKind = Literal["red", "paused", "policy", "no_host", "push_refused", "rewound", "records_lost"]
 Purpose = Literal["extend", "screen", "probe"]
+# Decide: an outcome or a hold waits for it. Explain: it only finds a cause. Audit: see `runs/audits.py`.
+RunPurpose = Literal["decide", "explain", "audit"]
+# What a run's report shows to have run, where its command exited 0.
+Ran = Literal["tests", "no test", "no report"]
 
 
 class LandedChange(Struct, frozen=True):
@@ -192,7 +196,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     started_at: float = 0.0
     on_ci: bool = False  # The host only watches it, and needs no slot. With no `host`, it waits for another.
     share: str = ""
-    explains: bool = False  # Nothing waits for it, so it gives way to any other run.
+    purpose: RunPurpose = "decide"
     watched_at: float = 0.0  # When somebody last asked to follow its log.
 
 
@@ -211,7 +215,22 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: str = ""  # Of the CI's job that decided it.
     share: str = ""
     failed: str = ""  # The share of files in which its report names a failure, unless that is none or all.
-    tests: tuple[FailedTest, ...] = ()
+    tests: tuple[FailedTest, ...] = ()  # Those that failed.
+    passed: tuple[str, ...] = ()  # The names of those that its job sought, and that passed.
+    ran: Ran | None = None
+    tree: str = ""  # Where a check has `paths`, since many trees then share a key.
+
+    def as_failure(self, check: str, key: str, base: str) -> Failure:
+        return Failure(
+            check=check,
+            key=key,
+            base=base,
+            host=self.host,
+            run=self.run,
+            log_tail=self.log_tail,
+            url=self.url,
+            tests=self.tests,
+        )
 
 
 class Result(Struct, frozen=True):
@@ -260,8 +279,9 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     reason: str
     check: str = ""  # The check that failed, or gave no result, on the tip.
     failure: Failure | None = None  # Of a red tip.
-    outside: tuple[BranchChange, ...] = ()  # The commits from outside the queue since the check last passed.
-    culprit: str = ""  # The one of them that broke it.
+    outside: tuple[BranchChange, ...] = ()  # The changes that the check was not run on, since it last passed.
+    culprit: str = ""  # The commit of the one that broke it.
+    unread: tuple[str, ...] = ()  # What that one changed outside the check's `paths`.
 
 
 class Pause(Struct, frozen=True, omit_defaults=True):
@@ -281,6 +301,18 @@ class OptionalRun(Struct, frozen=True, omit_defaults=True):
     commit: str
     members: tuple[str, ...]
     then: "OptionalRun | None" = None  # For all that landed while this one ran.
+
+
+class Audit(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What is owed to a check that landings skipped, or passed in shards: a plain run."""
+
+    since: str  # The tip before the first of those landings.
+    landings: int = 0  # How many of them no audit has begun on.
+    commit: str = ""  # The tip that is being audited, if one is.
+    covers: int = 0  # How many landings that audit answers for.
+    begun_in: int = 0
+    failure: Failure | None = None  # Of the last audit, if it did not pass.
+    culprit: BranchChange | None = None  # What it was shown to come from. From then on, every landing must pass it.
 
 
 class Callback(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -370,6 +402,8 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     runs: dict[str, Run] = {}
     results: dict[str, Result] = {}
     advisories: dict[str, OptionalRun] = {}
+    audits: dict[str, Audit] = {}  # By check.
+    searched: tuple[str, ...] = ()  # The keys whose results a search for a cause still needs.
     chores: dict[str, Callback] = {}
     sources: dict[str, str] = {}  # Where each `submit_from` branch was last seen.
     forge: ForgeState = ForgeState()
@@ -398,6 +432,11 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def landing(self) -> tuple[str, ...]:
         """The submissions whose landing is decided, and not yet seen on the branch."""
         return self.intent.members if self.intent else ()
+
+    @property
+    def failed_audits(self) -> list[str]:
+        """The checks whose audit has named a culprit."""
+        return [name for name, audit in self.audits.items() if audit.culprit]
 
     def without_run(self, id: str) -> "Records":
         return replace(self, runs={other: run for other, run in self.runs.items() if other != id})

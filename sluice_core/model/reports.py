@@ -23,6 +23,7 @@ class HoldReport(TypedDict):
     failed_tests: NotRequired[list["FailedTestReport"]]
     commits: NotRequired[list[Report]]
     culprit: NotRequired[str | None]
+    outside_paths: NotRequired[list[str]]
 
 
 class ShardReport(TypedDict):
@@ -47,6 +48,7 @@ class RunReport(TypedDict):
     ci_branch: str | None  # Where the CI runs it, if it does. `host` then only watches.
     shard: ShardReport | None  # If it has only some of its check's files.
     explains: bool  # Nothing waits for it.
+    purpose: str
     branch: NotRequired[str]  # Among a host's runs.
 
 

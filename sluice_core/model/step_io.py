@@ -8,7 +8,7 @@ from msgspec import Struct
 from sluice_core.model.cards import Card, Finished, NewUrl, Published
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.forge import ForgeView, ForgeWork
-from sluice_core.model.records import Records, Verdict
+from sluice_core.model.records import Ran, Records, Verdict
 from sluice_core.model.suites import FailedTest
 from sluice_core.policy.model import Check
 
@@ -90,6 +90,7 @@ class Ended(Struct, frozen=True):
     url: str = ""  # Of the CI's job.
     tested: Tested = Tested()
     setup_s: float = 0.0  # Until `run` began.
+    ran: Ran | None = None  # Once it is judged: see `endings`.
 
 
 class PushRefusal(Struct, frozen=True):
@@ -129,10 +130,13 @@ class Job(Struct, frozen=True, kw_only=True):
     claimed_in: int = 0
     candidate: str = ""  # It holds the submitted heads, which the `commit` of a check of history may not.
     unapproved: tuple[Unapproved, ...] = ()  # To be looked into before anything is checked out.
-    suite: tuple[str, ...] = ()  # All the files of a split check, sorted.
+    tree: str = ""
+    suite: tuple[str, ...] = ()  # What its share is a share of: see `keys.suite`.
     share: str = ""
-    files: tuple[str, ...] = ()  # That share of them, in the order in which they are to be given.
-    watched: tuple[str, ...] = ()  # Those that have a flaky test.
+    files: tuple[str, ...] = ()  # The command's arguments.
+    watched: tuple[str, ...] = ()  # Those of the files that have a flaky test.
+    sought: frozenset[str] = frozenset()  # The names of tests that have failed elsewhere, and may pass here.
+    needs_tests: bool = False  # Whether it fails if its report shows that no test ran.
 
     @property
     def commits(self) -> tuple[str, ...]:

@@ -46,8 +46,7 @@ class Measured(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Sharding(Struct, frozen=True, omit_defaults=True):
     """How a trial cuts one key into runs."""
 
-    shares: tuple[str, ...]
-    first: tuple[str, ...] = ()  # The files that are likely to fail. Every run of the key takes them first.
+    shares: tuple[str, ...]  # Those that are likely to fail come first.
 
 
 class Symptom(Struct, frozen=True, kw_only=True, omit_defaults=True):

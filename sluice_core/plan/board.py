@@ -50,7 +50,7 @@ class Board(Struct, frozen=True, kw_only=True):
     batch: bool = True
     hedge: bool = True
     landable: frozenset[str] | None = None  # During a pause, only these.
-    split: frozenset[str] = frozenset()  # The checks that are split.
+    split: frozenset[str] = frozenset()  # The checks that pass in shards.
     unnamed_share: float = 0.0  # Of submissions that fail with no report to name the files.
 
 
@@ -138,7 +138,7 @@ def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: in
         bad_share=(records.rejected + 1) / (records.decided + 20),
         batch=policy.batch,
         hedge=policy.hedge,
-        split=frozenset(check.name for check in policy.checks if check.split),
+        split=frozenset(check.name for check in policy.checks if check.is_sharded),
         unnamed_share=max(records.rejected - records.rejected_by_name, 0) / (records.decided + 20),
         landable=frozenset(records.pause.allow) if records.pause else None,
     )

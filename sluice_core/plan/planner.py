@@ -11,7 +11,7 @@ higher priorities first:
 4. With slots to spare, more probes, and *hedges*: the trials that will be needed if a doubtful submission is bad.
    A policy with `hedge = false` has none of these.
 
-A lane with a split check is planned more boldly, since one red trial shows all its culprits and `narrowing` finds them
+A lane with shards is planned more boldly, since one red trial shows all its culprits and `narrowing` finds them
 cheaply. Those that are cleared get their run, and then all that waits is tested at once. Spare slots go to shards.
 """
 

@@ -2,6 +2,7 @@
 
 Each shard pays for `setup` again, and a trial waits for the slowest. So more shards save ever less time, and take slots
 from whatever comes next. The count is the one that costs least, where slots weigh more the longer the queue is.
+It is never so low that a shard is likely to time out.
 """
 
 import math
@@ -20,9 +21,17 @@ _OVERHEAD_S = 1.0
 _STRAGGLING = 0.16
 # Taking every slot counts as being this much slower: with nobody else waiting, and in a busy queue.
 _WEIGHT_ALONE, _WEIGHT_BUSY = 0.15, 0.8
+# A shard is planned to take at most this share of the timeout.
+_SAFE_SHARE = 0.7
 
 
-def count(seconds: Sequence[float], setup_s: float, slots: int, *, is_busy: bool) -> int:
+def fewest(seconds: Sequence[float], setup_s: float, timeout_s: float) -> int:
+    """How many shards it takes for each to end well within the timeout."""
+    room_s = max(_SAFE_SHARE * timeout_s - setup_s, (1 - _SAFE_SHARE) * timeout_s)
+    return math.ceil(sum(seconds) / room_s)
+
+
+def count(seconds: Sequence[float], setup_s: float, slots: int, *, is_busy: bool, least: int = 1) -> int:
     weight = _WEIGHT_BUSY if is_busy else _WEIGHT_ALONE
     total_s, longest_s = sum(seconds), max(seconds, default=0.0)
 
@@ -30,8 +39,8 @@ def count(seconds: Sequence[float], setup_s: float, slots: int, *, is_busy: bool
         each_s = setup_s + _OVERHEAD_S + max(total_s / shards, longest_s)
         return each_s * (1 + _STRAGGLING * math.log(shards)) * (1 + weight * shards / slots)
 
-    most = min(slots, len(seconds), MAX_SHARDS) if len(seconds) <= MAX_SPLIT_FILES else 1
-    return min(range(1, max(most, 1) + 1), key=cost)
+    most = min(max(slots, least), len(seconds), MAX_SHARDS) if len(seconds) <= MAX_SPLIT_FILES else 1
+    return min(range(max(min(least, most), 1), max(most, 1) + 1), key=cost)
 
 
 def cut(seconds: Sequence[float], shards: int, likely: int) -> tuple[str, ...]:

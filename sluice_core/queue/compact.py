@@ -23,6 +23,7 @@ def tidy(records: Records, tip_keys: Collection[str], cards: Mapping[str, Card])
 def _forget_results(records: Records, tip_keys: Collection[str]) -> Records:
     used = {
         *tip_keys,
+        *records.searched,
         *(run.key for run in records.runs.values()),
         *(due.key for due in records.advisories.values()),
     }

@@ -86,11 +86,15 @@ def of_holds(before: Records, after: Records, now: float, by: str = "") -> Itera
         yield Event(at=now, event="paused", reason=pause.reason, by=pause.by, until=pause.until)
 
 
-def of_direct_pushes(ask: Facts, old: str | None, tip: str | None, now: float | None) -> list[Event]:
+def of_direct_pushes(
+    ask: Facts, branch: str, old: str | None, tip: str | None, now: float | None = None
+) -> list[Event]:
     """With no time given, each has its commit's."""
     if not old or not tip or old == tip or not ask(Contains(tip, old)):
         return []
-    outside = [change for change in changes.between(ask, old, tip) if not change.id and not changes.is_void(change)]
+    outside = [
+        change for change in changes.between(ask, old, tip, branch) if not change.id and not changes.is_void(change)
+    ]
     return [
         Event(at=now or change.at, event="direct_push", commit=change.commit, reason=change.subject, by=change.by)
         for change in outside[-MAX_PUSHED_COMMITS_NOTED:]

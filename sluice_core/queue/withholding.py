@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sluice_core.model.records import Attempt, Failure, Records, Result, Run, Submission
+from sluice_core.model.records import Attempt, Audit, Failure, Records, Result, Run, Submission
 from sluice_core.queue import history
 from sluice_core.queue.outcomes import conclude, put
 
@@ -58,14 +58,20 @@ def _output(records: Records, may_stay: Callable[[str], bool]) -> Records:
         tests = tuple(test for test in ended.tests if may_stay(test.name + test.message))
         return replace(ended, log_tail=_shown(ended.log_tail, may_stay), tests=tests)
 
-    results = {key: Result(result.check, tuple(map(hide, result.attempts))) for key, result in records.results.items()}
+    def hide_all(attempt: Attempt) -> Attempt:
+        return replace(hide(attempt), passed=tuple(filter(may_stay, attempt.passed)))
+
+    results = {
+        key: Result(result.check, tuple(map(hide_all, result.attempts))) for key, result in records.results.items()
+    }
     submissions = {id: replace(one, failures=tuple(map(hide, one.failures))) for id, one in records.submissions.items()}
     suites = {
         check: replace(suite, flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)))
         for check, suite in records.suites.items()
     }
     hold = records.hold and replace(records.hold, failure=records.hold.failure and hide(records.hold.failure))
-    return replace(records, results=results, submissions=submissions, suites=suites, hold=hold)
+    audits = {name: replace(one, failure=one.failure and hide(one.failure)) for name, one in records.audits.items()}
+    return replace(records, results=results, submissions=submissions, suites=suites, hold=hold, audits=audits)
 
 
 def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
@@ -80,12 +86,17 @@ def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
     def hide_reasons(result: Result) -> Result:
         return Result(result.check, tuple(replace(run, reason=_shown(run.reason, may_stay)) for run in result.attempts))
 
+    def hide_culprit(audit: Audit) -> Audit:
+        culprit = audit.culprit
+        return replace(audit, culprit=culprit and replace(culprit, subject=_shown(culprit.subject, may_stay)))
+
     hold, pause = records.hold, records.pause
     return replace(
         records,
         submissions={id: hide(submission) for id, submission in records.submissions.items()},
         results={key: hide_reasons(result) for key, result in records.results.items()},
-        hold=hold and replace(hold, reason=_shown(hold.reason, may_stay), outside=()),
+        hold=hold and replace(hold, reason=_shown(hold.reason, may_stay), outside=(), unread=()),
+        audits={name: hide_culprit(audit) for name, audit in records.audits.items()},
         events=tuple(replace(event, reason=_shown(event.reason, may_stay)) for event in records.events),
         pause=pause and replace(pause, reason=_shown(pause.reason, may_stay)),
     )

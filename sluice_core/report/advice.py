@@ -7,10 +7,10 @@ import re
 from collections.abc import Mapping, Sequence
 from shlex import quote
 
-from sluice_core.base.text import some
+from sluice_core.base.text import short, some
 from sluice_core.checks import trust, verdict
 from sluice_core.merge import drivers
-from sluice_core.model.records import Hold, HoldKind, Records, Submission
+from sluice_core.model.records import Failure, Hold, HoldKind, Records, Submission
 from sluice_core.model.reports import SubmissionReport
 from sluice_core.queue import dropped, lookup, migration
 from sluice_core.queue.naming import name_others
@@ -37,8 +37,25 @@ def way_out(kind: HoldKind, branch: str) -> str:
 
 
 def way_out_of(hold: Hold, branch: str) -> str:
-    undo = f"sluicectl undo {hold.culprit[:12]} --to {quote(branch)} takes that commit back; or " * bool(hold.culprit)
-    return undo + way_out(hold.kind, branch)
+    culprit = next((change for change in hold.outside if change.commit == hold.culprit), None)
+    if not hold.culprit:
+        return way_out(hold.kind, branch)
+    name, what = (culprit.id, "landing") if culprit and culprit.id else (hold.culprit[:12], "commit")
+    hint = f"sluicectl undo {name} --to {quote(branch)} takes that {what} back; or {way_out(hold.kind, branch)}"
+    return f"{hint}; and add what the check reads to its paths" if hold.unread else hint
+
+
+def unexplained_audit(branch: str, check: str, failure: Failure) -> tuple[str, str]:
+    """What to say of an audit that did not pass and holds nothing, and what to do."""
+    tests = f" ({some([test.name for test in failure.tests])})" if failure.tests else ""
+    message = (
+        f"the audit of {check} does not pass on {branch}@{short(failure.base)}{tests}, and no landing is shown to be "
+        "the cause, as when it fails before those landings too; so nothing is held, and nothing tests what its paths "
+        "and shards leave out"
+    )
+    recheck = f"sluicectl recheck --to {quote(branch)}"
+    hint = f"make {check} pass with no arguments, then {recheck}; or set audit = false for it"
+    return message, hint
 
 
 def union_hint(path: str) -> str | None:

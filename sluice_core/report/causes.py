@@ -34,6 +34,7 @@ def of_hold(records: Records, hold: Hold) -> HoldReport:
         "failed_tests": tests.named(failure.tests),
         "commits": [_change(change) for change in hold.outside],
         "culprit": hold.culprit or None,
+        "outside_paths": list(hold.unread),
     }
 
 

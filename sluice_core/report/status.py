@@ -84,8 +84,8 @@ class Reporter:
             "tip": self._queue.tip,
             "held": self._held,
             "submissions": waiting + finished,
-            "runs": [_run(records, run, self._snapshot.now) for run in records.runs.values()],
-            "trials": trial_reports(records, lambda run: _run(records, run, self._snapshot.now)),
+            "runs": [_run(self._queue, run, self._snapshot.now) for run in records.runs.values()],
+            "trials": trial_reports(records, lambda run: _run(self._queue, run, self._snapshot.now)),
             "landing": {"commit": intent.commit, "submissions": list(intent.members)} if intent else None,
             "recent": [self.submission(submission) for submission in self._recent()],
             "waiting": len(waiting),
@@ -147,7 +147,7 @@ class Reporter:
             "submitted_at": submission.submitted_at,
             "finished_at": None if waiting else submission.finished_at,
             "waited_s": _span(submission.submitted_at, now if waiting else submission.finished_at),
-            "runs": [_run(records, run, now) for run in runs.values()],
+            "runs": [_run(self._queue, run, now) for run in runs.values()],
             "failures": [_failure(failure) for failure in failures],
             "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
             "reproduce": f"sluicectl checkout {submission.id}" if blamed else None,
@@ -268,7 +268,7 @@ def failed_runs(records: Records, submission: Submission) -> list[FailedRun]:
 
 
 def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
-    queues, now = [queue.records for queue in snapshot.queues.values()], snapshot.now
+    now = snapshot.now
     return {
         "name": card.host,
         "state": "stopped" if card.stopped else "running" if heard else "silent",
@@ -284,16 +284,17 @@ def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
         "started_at": card.started_at,
         "up_s": _span(card.started_at, now) if heard and not card.stopped else None,
         "runs": [
-            _run(records, run, now) | {"branch": records.branch}
-            for records in queues
-            for run in records.runs.values()
+            _run(queue, run, now) | {"branch": queue.records.branch}
+            for queue in snapshot.queues.values()
+            for run in queue.records.runs.values()
             if run.host == card.host and not run.on_ci
         ],
         "trouble": card.trouble or _left_out(snapshot, card),
     }
 
 
-def _run(records: Records, run: Run, now: float) -> RunReport:
+def _run(queue: BranchSnapshot, run: Run, now: float) -> RunReport:
+    check = next((one for one in queue.policy.checks if one.name == run.check), None) if queue.policy else None
     return {
         "id": run.id,
         "check": run.check,
@@ -302,9 +303,10 @@ def _run(records: Records, run: Run, now: float) -> RunReport:
         "submissions": list(run.members),
         "started_at": run.started_at,
         "elapsed_s": _span(run.started_at, now),
-        "ci_branch": ci_branch(records.branch, run.id) if run.on_ci else None,
-        "shard": tests.shard(run.share),
-        "explains": run.explains,
+        "ci_branch": ci_branch(queue.records.branch, run.id) if run.on_ci else None,
+        "shard": tests.shard(run.share, check),
+        "explains": run.purpose != "decide",
+        "purpose": run.purpose,
     }
 
 

@@ -21,8 +21,9 @@ def no_report(check: Check) -> tuple[str, str]:
     return message, "have `run` write one there, or mend `report`, which is a path from the root of the checkout"
 
 
-def shard(share: str) -> ShardReport | None:
-    return {"files": shares.bits(share).bit_count(), "of": shares.total(share)} if share else None
+def shard(share: str, check: Check | None) -> ShardReport | None:
+    files = shares.total(share) - (check is not None and not check.shards)  # `shares.REST` is no file.
+    return {"files": shares.bits(share).bit_count(), "of": files} if share else None
 
 
 def rerun(branch: str, failures: Sequence[Failure]) -> str | None:

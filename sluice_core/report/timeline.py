@@ -25,7 +25,7 @@ def timeline(records: Records, submission: Submission, now: float) -> list[Repor
     start = submission.submitted_at
     end = max(now if submission.waiting else submission.finished_at, start)
     events = list(recorded_since(records, start))[::-1]
-    going = [history.of_run(records, run, "running", now) for run in records.runs.values() if not run.explains]
+    going = [history.of_run(records, run, "running", now) for run in records.runs.values() if run.purpose == "decide"]
     runs = [
         event
         for event in (*events, *going)

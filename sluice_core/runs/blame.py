@@ -1,16 +1,8 @@
 """Deciding which submission is blamed for a failure.
 
-A submission is `failed` when it has failed a check alone, on a tip that it waited on, and all of these hold:
-
-1. It has failed 1 + `retries` times, in runs claimed since it was admitted.
-2. That tip has passed the check in a run claimed after the first of those failures, and has not failed since.
-3. Unless `retries` is 0, one of the failures was claimed with that run of the tip or after it.
-4. The failures come from two hosts, or from one that made such a pass of the tip itself. On the CI, any will do.
-
-For a split check, all of that is asked of some of its files: see `scopes`. Flaky tests get more retries.
-For a check that the submission itself adds, the first is enough. "After" goes by the records' versions, not by clocks.
-It is not blamed if it has passed in a larger trial that may land. It is `refused` if its runs keep ending with no
-result, though the tip's run gave one.
+A submission is `failed` when it has failed a check alone, on a tip that it waited on, and the evidence is complete:
+`scopes` says what is run, and `proof` what that must show. It is not blamed if it has passed in a larger trial that may
+land. It is `refused` if its runs keep ending with no result, though the tip's run gave one.
 """
 
 from collections.abc import Sequence
@@ -20,19 +12,16 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_FAILED_TESTS, MAX_RUNS_WITHOUT_RESULT
 from sluice_core.base.text import short, some
-from sluice_core.checks import keys, verdict
+from sluice_core.checks import flakes, keys, verdict
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Attempt, Failure, Records, Requirement, Trial
+from sluice_core.model.records import Attempt, Records, Requirement, Trial
 from sluice_core.model.suites import FailedTest
 from sluice_core.plan import board
 from sluice_core.queue.outcomes import conclude
-from sluice_core.runs import scopes, trials, wanted_runs
-from sluice_core.runs.scopes import Scope
+from sluice_core.runs import proof, scopes, sharding, trials
+from sluice_core.runs.proof import Case, Finding
 from sluice_core.runs.wanted_runs import WantedRun
-
-# What one check shows about a submission tested alone: the run to reject it on, or the runs that are still needed.
-Finding = Attempt | list[WantedRun]
 
 
 def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Records, list[WantedRun]]:
@@ -42,103 +31,47 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
         if not (planned.solo and planned.open_red and planned.id in records.trials):
             continue
         trial = records.trials[planned.id]
-        scoped = {
-            need: scopes.choose(records, context, trial, need)
+        cases = {
+            need: scopes.case_against(records, context, trial, need)
             for need in trial.requirements
             if verdict.key_state(records, need.key) in ("red", "stuck")
         }
-        findings = {need: _weigh(records, context, trial, need, scope) for need, scope in scoped.items()}
+        findings = {need: _weigh(records, context, trial, need, case) for need, case in cases.items()}
         if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
             if _is_genuine(records, context, trial):
-                records = _reject(records, context, trial, proven, scoped)
+                records = _reject(records, context, trial, proven, cases)
             else:
                 records = trials.remove(records, [planned.id])
         elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
             wanted += missing[0]
         elif not planned.live:
             records = trials.remove(records, [planned.id])  # Its tip was at fault, and is gone.
-    return records, _one_run_of_each_tip(records, wanted)
+    return records, wanted
 
 
-def _one_run_of_each_tip(records: Records, wanted: list[WantedRun]) -> list[WantedRun]:
-    """It takes the files of every suspect that it is to serve."""
-    due = [one for one in wanted if not one.members and not wanted_runs.going(records, one.key, one.share)]
-
-    def joined(one: WantedRun) -> WantedRun:
-        chosen = shares.union(other.share for other in due if other.key == one.key)
-        return replace(one, share=shares.write(chosen, shares.total(one.share)))
-
-    return [joined(one) if one.share and one in due else one for one in wanted]
-
-
-def _weigh(records: Records, context: StepContext, trial: Trial, need: Requirement, scope: Scope) -> Finding:
-    # The same files may have been submitted before, and have failed for a cause that is gone.
+def _weigh(records: Records, context: StepContext, trial: Trial, need: Requirement, case: Case) -> Finding:
     admitted_in = records.submissions[trial.members[0]].admitted_in
-    failures = verdict.claimed_since(verdict.covering(records, need.key, scope.share, "failed"), admitted_in)
-    unjudged = verdict.claimed_since(verdict.latest_unjudged(records, need.key, scope.share), admitted_in)
-    again = wanted_runs.of_trial(records, trial, need, scope.share)
+    unjudged = verdict.claimed_since(verdict.latest_unjudged(records, need.key, case.retry.share), admitted_in)
     if len(unjudged) >= MAX_RUNS_WITHOUT_RESULT:
-        return _weigh_unjudged(records, need, again, unjudged)
-    enough = len(failures) > scope.retries
-    if need.tip_key is None:
-        return failures[-1] if enough else [again]
-    if verdict.tip_is_red(records, need.tip_key, need.retries) or verdict.tip_is_stuck(records, need.tip_key):
-        return [] if enough else [again]
-
-    tip = wanted_runs.of_tip(records, need.check, need.tip_key, trial.base, scope.tip_share)
-    if not failures:
-        return [again, tip] if scope.doubts_the_tip and not verdict.latest_passes(records, tip.key) else [again]
-    first, last = failures[0], failures[-1]
-    passes = verdict.claimed_since(verdict.latest_passes(records, tip.key, tip.share), first.recorded_in)
-    if not passes:
-        going = [run for run in wanted_runs.going(records, tip.key, tip.share) if run.claimed_in >= first.recorded_in]
-        if not scope.retries or (going and _has_failed_again(scope, failures, going[0].claimed_in)):
-            return [tip]
-        return [tip, replace(again, beside=wanted_runs.Beside(tip.key, first.recorded_in, tip.share))]
-    if not _has_failed_again(scope, failures, passes[0].claimed_in):
-        return [again]
-    if (
-        last.on_ci
-        or any(failure.host != last.host for failure in failures)
-        or any(run.host == last.host for run in passes)
-    ):
-        return last
-    return _second_opinion(records, context, last.host, again, tip)
+        return _weigh_unjudged(records, context, case, unjudged)
+    if (key := need.tip_key) and (verdict.tip_is_red(records, key, need.retries) or verdict.tip_is_stuck(records, key)):
+        return [] if len(case.failures) > case.retries else [case.retry]
+    return proof.weigh(records, context, case)
 
 
-def _has_failed_again(scope: Scope, failures: Sequence[Attempt], tip_claimed_in: int) -> bool:
-    """Whether it has used up its retries, with one failure claimed no earlier than that run of the tip."""
-    if not scope.retries:
-        return True
-    return len(failures) > scope.retries and bool(verdict.claimed_since(failures, tip_claimed_in))
-
-
-def _second_opinion(
-    records: Records, context: StepContext, host: str, again: WantedRun, tip: WantedRun
-) -> list[WantedRun]:
-    """Either another host fails it too, or this host passes the tip. Whichever is begun first will do."""
-    if wanted_runs.going(records, again.key, again.share):
-        return [again]
-    has_begun = any(run.host == host for run in wanted_runs.going(records, tip.key, tip.share))
-    return [tip] if has_begun or context.me.card.host == host else [again]
-
-
-def _weigh_unjudged(records: Records, need: Requirement, again: WantedRun, unjudged: Sequence[Attempt]) -> Finding:
-    if need.tip_key is None:
+def _weigh_unjudged(records: Records, context: StepContext, case: Case, unjudged: Sequence[Attempt]) -> Finding:
+    if not case.without:
         return unjudged[-1]
-    if verdict.tip_is_stuck(records, need.tip_key):
+    tip, since = replace(case.without, share=shares.WHOLE), unjudged[0].claimed_in
+    if verdict.tip_is_stuck(records, tip.key):
         return []
-    since = unjudged[0].claimed_in
-    judged = [
-        attempt
-        for attempt in verdict.covering(records, need.tip_key)
-        if attempt.verdict != "unjudged" and attempt.claimed_in >= since
-    ]
-    if not judged:
-        return [wanted_runs.of_tip(records, need.check, need.tip_key, again.base)]
+    ended = verdict.claimed_since(verdict.covering(records, tip.key), since)
+    judged = [one for one in ended if one.verdict != "unjudged"][:1]
+    if not (judged := judged or list(verdict.first_pass(verdict.standing_passes(records, tip.key, since)))):
+        return sharding.to_pass(records, context, tip, since)
     # An outage may have ended just before the tip ran, so the submission has one run after it.
-    if unjudged[-1].claimed_in < judged[0].recorded_in:
-        return [again]
+    if unjudged[-1].claimed_in < max(one.recorded_in for one in judged):
+        return [case.retry]
     return unjudged[-1]
 
 
@@ -154,21 +87,17 @@ def _reject(
     context: StepContext,
     trial: Trial,
     proven: dict[Requirement, Attempt],
-    scoped: dict[Requirement, Scope],
+    cases: dict[Requirement, Case],
 ) -> Records:
     (id,) = trial.members
     failed = {need: last for need, last in proven.items() if last.verdict == "failed"}
     failures = tuple(
-        Failure(
-            check=need.check,
-            key=need.key,
-            base=trial.base,
-            host=last.host,
-            run=last.run,
-            log_tail=last.log_tail,
-            url=last.url,
-            tests=_failed_tests(records, need.key),
-            files=tuple(filter(str.isprintable, scoped[need].files))[:MAX_FAILED_TESTS],
+        replace(
+            last.as_failure(need.check, need.key, trial.base),
+            tests=_failed_tests(records, need.key, cases[need]),
+            files=tuple(filter(str.isprintable, scopes.files_to_rerun(records, context, cases[need])))[
+                :MAX_FAILED_TESTS
+            ],
         )
         for need, last in (failed or proven).items()
     )
@@ -177,6 +106,8 @@ def _reject(
     cause = next(iter((failed or proven).values())).reason
     submission = records.submissions[id]
     if failed:
+        for need in failed:
+            records = flakes.without_those_first_seen_in(records, need.key)
         tests = [test.name for failure in failures for test in failure.tests]
         why = f"{some(tests)}: " * bool(tests) + f"{names} failed on {where}" + (f" ({cause})" if cause else "")
         return conclude(records, submission, "failed", why, context.now, failures=failures)
@@ -184,7 +115,10 @@ def _reject(
     return conclude(records, submission, "refused", why, context.now, failures=failures)
 
 
-def _failed_tests(records: Records, key: str) -> tuple[FailedTest, ...]:
-    """Of all its shards, each test as it last failed."""
+def _failed_tests(records: Records, key: str, case: Case) -> tuple[FailedTest, ...]:
+    """Of all its shards, each test as it last failed. One that did not fail in each retry of it is left out."""
+    steady = flakes.steady_tests(case.failures)
+    retried = {test.name for one in case.failures if one.share == case.retry.share for test in one.tests}
+    unsteady = retried - {test.name for test in steady} if steady else set()
     found = {(test.name, test.file): test for failure in verdict.unlifted(records, key) for test in failure.tests}
-    return tuple(found.values())[:MAX_FAILED_TESTS]
+    return tuple(test for test in found.values() if test.name not in unsteady)[:MAX_FAILED_TESTS]

@@ -1,112 +1,160 @@
-"""Who broke the branch: testing a direct push before anyone trips on it, and bisecting those that made it red."""
+"""Who broke the branch: testing a direct push before anyone trips on it, and searching for what made it red."""
 
+from collections.abc import Sequence
 from itertools import islice
 
 from msgspec.structs import replace
 
-from sluice_core.base.text import short
-from sluice_core.checks import keys, variables, verdict
+from sluice_core.base import patterns
+from sluice_core.base.text import short, some
+from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.merge import examine
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Diverge, TreeOf
 from sluice_core.model.history import BranchChange
-from sluice_core.model.records import Failure, Hold, Records
+from sluice_core.model.records import Attempt, Failure, Hold, Records
+from sluice_core.plan.bisection import NoCause
 from sluice_core.policy.model import Check
-from sluice_core.queue import hosts
-from sluice_core.runs import wanted_runs
+from sluice_core.runs import definitions, search, sharding, tip_runs, wanted_runs
+from sluice_core.runs.search import Cause, Needs, Search
+from sluice_core.runs.tip_runs import Gate
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_OUTSIDE_SHOWN = 20
 
 
-def are_offered(records: Records, context: StepContext, tip: Tip) -> bool:
-    """Whether runs that only explain are made at all. A peer of an earlier release would keep cancelling them."""
-    present = hosts.present(records, context.cards)
-    return tip.policy.hedge and any(card.explains for card in present) and all(card.folds_results for card in present)
-
-
 def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
     """Each required check that the push changed, until it has passed or the branch is held."""
     since = records.untested_since
-    if not since or not context.is_on_branch(since):
+    if not since or not context.is_on_branch(since) or (records.hold and records.hold.check):
         return []
     before = keys.read_tip(context.ask, records.branch, since)
     known = before.keys if isinstance(before, Tip) else {}
     return [
-        wanted_runs.of_tip(records, check.name, key, tip.commit)
+        run
         for check in tip.required
         if not check.statuses and (key := tip.keys[check.name]) != known.get(check.name)
-        if verdict.key_state(records, key) in ("open", "red") and not (records.hold and records.hold.check)
+        if not verdict.has_passed(records, key)
         if not verdict.tip_is_red(records, key, check.retries) and not verdict.tip_is_stuck(records, key)
+        for run in sharding.to_pass(records, context, wanted_runs.of_tip(records, check.name, key, tip.commit), 0)
     ]
 
 
-def explained(records: Records, context: StepContext, tip: Tip, hold: Hold | None) -> Hold | None:
-    """A red hold, with the output and with whatever is known so far of its cause."""
-    if not hold or hold.kind != "red":
+def of_red_tip(records: Records, context: StepContext, tip: Tip) -> Needs:
+    hold, gate = records.hold, tip_runs.closed_gate(records, tip)
+    if not hold or hold.kind != "red" or hold.culprit or not gate or gate.is_audit or not hold.failure:
+        return Needs()
+    found = _search(records, context, tip, gate, _suspects(records, context, tip, gate.check), hold.failure)
+    return found if isinstance(found, Needs) else Needs()
+
+
+def hold_of_the_tip(records: Records, context: StepContext, tip: Tip) -> Hold | None:
+    """The hold that the tip's runs call for. A red one has the output, and whatever is known so far of its cause."""
+    hold, gate = tip_runs.hold_of_the_tip(records, tip), tip_runs.closed_gate(records, tip)
+    if not hold or not gate or hold.kind != "red":
         return hold
-    key = tip.keys[hold.check]
-    last = verdict.latest_failures(records, key)[-1]
-    failure = Failure(
-        check=hold.check, key=key, base=tip.commit, host=last.host, run=last.run, log_tail=last.log_tail, url=last.url
+    check, last = gate.check, verdict.latest_failures(records, gate.key)[-1]
+    failure = last.as_failure(check.name, gate.key, _failed_on(records, tip, last))
+    suspects = [] if gate.is_audit else _suspects(records, context, tip, check)
+    culprit = _culprit(records, context, tip, gate, suspects, failure)
+    unread = _unread(context, check, culprit) if culprit else ()
+    # Most often it is a direct push to what the check reads.
+    likely = [one for one in suspects if not one.id and _changes_the_key(context, check, one)] or suspects
+    reason = f"{check.name} fails on {tip.branch}@{short(failure.base)} itself"
+    reason += " when it is run plainly" if gate.is_audit and check.is_sharded else ""
+    return replace(
+        hold,
+        reason=reason + (_since(culprit, unread) if culprit else f" ({last.reason})" if last.reason else ""),
+        failure=failure,
+        outside=tuple(dict.fromkeys([*filter(None, [culprit]), *likely[-MAX_OUTSIDE_SHOWN:]])),
+        culprit=culprit.commit if culprit else "",
+        unread=unread,
     )
-    hold = replace(hold, failure=replace(failure, tests=last.tests))
-    suspects = _suspects(records, context, tip, hold.check)
-    left, due = _bisect(records, context, _check(tip, hold), suspects)
-    hold = replace(hold, outside=tuple(suspects[-MAX_OUTSIDE_SHOWN:]))
-    if len(left) != 1 or (due and are_offered(records, context, tip)):
-        return hold
-    since = f", since {short(left[0].commit)} ({left[0].subject}), which {left[0].by} pushed past the queue"
-    reason = hold.reason.replace(f" ({variables.ADVICE})", "").replace(" itself", f" itself{since}", 1)
-    return replace(hold, reason=reason, culprit=left[0].commit, outside=tuple(dict.fromkeys((*left, *hold.outside))))
 
 
-def of_red_tip(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
-    hold = records.hold
-    if not hold or hold.kind != "red" or hold.check not in tip.keys:
-        return []
-    return _bisect(records, context, _check(tip, hold), _suspects(records, context, tip, hold.check))[1]
+def _failed_on(records: Records, tip: Tip, last: Attempt) -> str:
+    """With `paths`, the tip may have moved on from the commit that failed, and kept its key."""
+    known = records.hold.failure if records.hold else None
+    return known.base if known and last.tree not in ("", tip.tree) and known.key in tip.keys.values() else tip.commit
 
 
-def _check(tip: Tip, hold: Hold) -> Check:
-    return next(check for check in tip.policy.checks if check.name == hold.check)
+def _culprit(
+    records: Records, context: StepContext, tip: Tip, gate: Gate, suspects: Sequence[BranchChange], failure: Failure
+) -> BranchChange | None:
+    """What an audit has named; or what was named for this very tip before; or what the runs so far prove."""
+    audit, hold = records.audits.get(gate.check.name), records.hold
+    if audit and audit.culprit and audit.failure and search.are_alike(audit.failure.tests, failure.tests):
+        return audit.culprit
+    known = hold.failure if hold and hold.culprit else None
+    if (
+        hold
+        and known
+        and (known.key, known.base) == (gate.key, failure.base)
+        and search.are_alike(known.tests, failure.tests)
+    ):
+        return next((change for change in suspects if change.commit == hold.culprit), None)
+    found = _search(records, context, tip, gate, suspects, failure)
+    return found.change if isinstance(found, Cause) else None
 
 
-def _suspects(records: Records, context: StepContext, tip: Tip, check: str) -> list[BranchChange]:
-    """The commits from outside that changed the check's key since a landing last passed it, oldest first."""
-    found = []
-    for change, mark in islice(changes.back_from(context.ask, tip.commit), changes.MAX_CHANGES_SEARCHED):
-        if mark and any(passed.check == check for passed in mark.passes):
+def _search(
+    records: Records, context: StepContext, tip: Tip, gate: Gate, suspects: Sequence[BranchChange], failure: Failure
+) -> Needs | Cause | NoCause:
+    """Earlier commits go by their whole trees, since the check may read more than its `paths`."""
+    name = gate.check.name
+
+    def run_on(commit: str) -> WantedRun | None:
+        if commit == suspects[-1].commit:
+            return wanted_runs.of_tip(records, name, gate.key, tip.commit)
+        if not (check := definitions.of_commit(records, context, commit, name)):
+            return None
+        key = keys.key(context.ask, keys.unskipped(check), context.ask(TreeOf(commit)), commit)
+        return wanted_runs.of_tip(records, name, key, commit)
+
+    if not suspects or failure.base != tip.commit or gate.check.statuses:
+        return "cannot be told"
+    return Search(records, context, suspects, run_on, retries=gate.check.retries).find(failure.tests)
+
+
+def _suspects(records: Records, context: StepContext, tip: Tip, check: Check) -> list[BranchChange]:
+    """The changes of the tree since a landing last passed the check, or since an audit has been due. Oldest first."""
+    ask, audit, found = context.ask, records.audits.get(check.name), []
+    is_unaudited = audit is not None and bool(check.paths)
+    for change, mark in islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED):
+        is_unaudited = is_unaudited and audit is not None and change.commit != audit.since
+        if mark and not is_unaudited and _has_passed(context, tip, check, change, {one.key for one in mark.passes}):
             break
-        before = _key(records, context, check, change.before)
-        if not change.id and _key(records, context, check, change.commit) != before:
+        if ask(TreeOf(change.before)) != ask(TreeOf(change.commit)):
             found.append(change)
-        if not change.id and before is None:
+        before = keys.read_tip(ask, tip.branch, change.before)
+        if not isinstance(before, Tip) or not before.check(check.name):
             break
     return found[::-1]
 
 
-def _bisect(
-    records: Records, context: StepContext, check: Check, suspects: list[BranchChange]
-) -> tuple[list[BranchChange], list[WantedRun]]:
-    """Those still suspected, and the run that would tell more. If it fails before them all, it is none of them.
-
-    As for blame, a failure counts once it has used up its retries, and the last pass must be fresher than it.
-    """
-    commits = [change.before for change in suspects[:1]] + [change.commit for change in suspects]
-    found = [_key(records, context, check.name, commit) or "" for commit in commits]
-    passes = [verdict.latest_passes(records, key) for key in found]
-    low = max((place for place in range(len(suspects)) if passes[place]), default=0)
-    red = (place for place in range(low, len(suspects)) if verdict.tip_is_red(records, found[place], check.retries))
-    high = next(red, len(suspects))
-    failures = verdict.latest_failures(records, found[high]) if high else []
-    is_fresh = bool(failures and verdict.claimed_since(passes[low], failures[0].recorded_in))
-    place = (low + high) // 2
-    key = found[place] if high and (high - low > 1 or not is_fresh) else ""
-    is_due = key and not verdict.tip_is_stuck(records, key)
-    return suspects[low:high], [wanted_runs.of_tip(records, check.name, key, commits[place])] if is_due else []
+def _has_passed(context: StepContext, tip: Tip, check: Check, change: BranchChange, passed: set[str]) -> bool:
+    """Another branch's landing counts only if it passed the check as this branch defines it."""
+    after = keys.read_tip(context.ask, tip.branch, change.commit) if passed else None
+    if not isinstance(after, Tip) or not (own := after.check(check.name)):
+        return False
+    return after.keys[own.name] in passed or (bool(change.id) and own.history)
 
 
-def _key(records: Records, context: StepContext, check: str, commit: str) -> str | None:
-    found = keys.read_tip(context.ask, records.branch, commit)
-    return found.keys.get(check) if isinstance(found, Tip) else None
+def _changes_the_key(context: StepContext, check: Check, change: BranchChange) -> bool:
+    ask, commits = context.ask, (change.before, change.commit)
+    return len({keys.key(ask, check, ask(TreeOf(commit)), commit) for commit in commits}) > 1
+
+
+def _unread(context: StepContext, check: Check, change: BranchChange) -> tuple[str, ...]:
+    changed = context.ask(Diverge(change.commit, change.before)).paths if check.paths else ()
+    return examine.shown_paths(sorted(path for path in changed if not patterns.matches(check.reads, path)))
+
+
+def _since(culprit: BranchChange, unread: Sequence[str]) -> str:
+    if culprit.id:
+        words = f", since {culprit.id} ({culprit.subject}, {culprit.by}) landed as {short(culprit.commit)}"
+    else:
+        words = f", since {short(culprit.commit)} ({culprit.subject}), which {culprit.by} pushed past the queue"
+    return f"{words}; that changed {some(unread)}, outside the check's paths" if unread else words

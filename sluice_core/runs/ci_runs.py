@@ -18,7 +18,7 @@ from sluice_core.model.records import Attempt, Records, Run
 from sluice_core.model.step_io import CiJob, CiWork, Job
 from sluice_core.policy.model import Check, Policy
 from sluice_core.queue import hosts
-from sluice_core.runs import claims, leases
+from sluice_core.runs import definitions, leases
 
 # A fetch is not atomic, so a branch may be seen before its run is. Its own host is also given time to delete it.
 _STRAY_POLLS = 4
@@ -45,7 +45,8 @@ def tend(records: Records, context: StepContext, tip: Tip | None) -> tuple[Recor
 def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
     """Its branch must hold the candidate's tree. Once some of its members have landed, the key must fit that tree."""
     branch = ci_branch(records.branch, run.id)
-    candidate, check = claims.resolve(records, context, run) or ("", None)
+    given = definitions.resolve(records, context, run)
+    candidate, check = (given.commit, given.check) if given else ("", None)
     if pushed := context.view.ci_branches.get(branch, ""):
         check = _check_with_the_key(records, context, run, pushed)
     if not check or not check.statuses:

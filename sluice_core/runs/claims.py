@@ -1,22 +1,18 @@
-"""Claiming runs for this peer's slots and for those that others offer, and turning its claims into jobs."""
+"""Claiming runs for this peer's slots and for those that others offer."""
 
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sluice_core.base import shares
 from sluice_core.base.names import short_id
-from sluice_core.checks import keys, results, submodules, trust
-from sluice_core.merge import candidates
+from sluice_core.checks import results
 from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Built, Conflicted, Formed, TreeOf
 from sluice_core.model.records import Records, Run
-from sluice_core.model.step_io import Job, Unapproved
-from sluice_core.model.suites import Suite
-from sluice_core.policy.model import BadPolicy, Check
+from sluice_core.policy.model import Check
 from sluice_core.queue import hosts
-from sluice_core.runs import wanted_runs
+from sluice_core.runs import definitions, sharding, wanted_runs
+from sluice_core.runs.definitions import Given
 from sluice_core.runs.wanted_runs import WantedRun
 
 
@@ -65,7 +61,7 @@ def unclaimed(records: Records, context: StepContext, wanted: Iterable[WantedRun
         one
         for one in wanted
         if one.claimable and (one.share or one.key not in lapsed)
-        if not wanted_runs.going(records, one.key, one.share) and _is_due(records, one)
+        if not wanted_runs.going(records, one.key, one.share)
     ]
 
 
@@ -75,50 +71,27 @@ def claim(records: Records, context: StepContext, wanted: Iterable[WantedRun]) -
     for wanted_run in wanted:
         if not unclaimed(records, context, [wanted_run]) or not context.view.missing.isdisjoint(wanted_run.members):
             continue
-        if not (check := definition(records, context, wanted_run)):
+        if not (given := definitions.resolve(records, context, wanted_run)):
             continue
-        if check.statuses and not wanted_run.explains:
+        check = given.check
+        if check.statuses and wanted_run.purpose == "decide":
             going = sum(run.on_ci and run.check == check.name for run in records.runs.values())
             if going < check.concurrency and not hosts.lacks(me.card, check, records.branch):
-                records = _with_claim(records, context, wanted_run, check, me.card)
+                records = _with_claim(records, context, wanted_run, given, me.card)
             continue
         able = [card for card in cards if _is_able(card, check, wanted_run, records.branch)]
         free = [card for card in able if room(records, context, card) > 0]
         if taker := next((card for card in free if card.host not in wanted_run.avoid), None):
-            records = _with_claim(records, context, wanted_run, check, taker)
+            records = _with_claim(records, context, wanted_run, given, taker)
             continue
         willing = [card for card in able if not _is_better_left(records, context, wanted_run, check, card)]
         if taker := next((card for card in willing if card in free), None):
-            records = _with_claim(records, context, wanted_run, check, taker)
+            records = _with_claim(records, context, wanted_run, given, taker)
         elif me.card in willing:
             context.followup.hungry = True
             if not me.card.forge and slots_left(records, context) <= 0:  # With a token, a later one may be for the CI.
                 break
     return records
-
-
-def jobs(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ...]]:
-    """The jobs for this peer's claims that are not going yet. A claim with no job, or no slot, is given back."""
-    me, found = context.me, list[Job]()
-    spare = me.free_slots + len(me.running) - len(worth_keeping(records, context))
-    for run in mine(records, context):
-        if run.id in me.running:
-            continue
-        if len(found) < spare and (job := _job(records, context, run)):
-            found.append(job)
-        else:
-            records = records.without_run(run.id)
-    return records, tuple(found)
-
-
-def definition(records: Records, context: StepContext, wanted_run: WantedRun | Run) -> Check | None:
-    found = resolve(records, context, wanted_run)
-    return found[1] if found else None
-
-
-def suite_of(records: Records, context: StepContext, wanted_run: WantedRun) -> tuple[str, ...]:
-    found = resolve(records, context, wanted_run)
-    return keys.suite(context.ask, found[1], found[0]) if found else ()
 
 
 def holds_any(records: Records, host: str) -> bool:
@@ -137,7 +110,7 @@ def room(records: Records, context: StepContext, card: Card, *, offered: bool = 
     return me.free_slots + len(me.running) - len(taken)
 
 
-def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, check: Check, card: Card) -> Records:
+def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, given: Given, card: Card) -> Records:
     what = wanted_run.key + wanted_run.share
     run = Run(
         id=short_id(records.branch, what, card.host, card.nonce, str(records.epoch), str(records.seq)),
@@ -148,93 +121,19 @@ def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, c
         host=card.host,
         incarnation=card.incarnation,
         lease_s=context.me.lease_s if card.host == context.me.card.host else hosts.said(records, card).lease_s,
-        timeout_s=check.timeout_s,
+        timeout_s=sharding.time_s(records, context, given, wanted_run.share),
         claimed_in=records.seq + 1,
         started_at=context.now,
-        on_ci=bool(check.statuses),
+        on_ci=bool(given.check.statuses),
         share=wanted_run.share,
-        explains=wanted_run.explains,
+        purpose=wanted_run.purpose,
     )
     return replace(records, runs={**records.runs, run.id: run})
 
 
 def _is_able(card: Card, check: Check, wanted_run: WantedRun, branch: str) -> bool:
-    return not (hosts.lacks(card, check, branch) or (wanted_run.explains and (check.statuses or not card.explains)))
-
-
-def _is_due(records: Records, wanted_run: WantedRun) -> bool:
-    if not (beside := wanted_run.beside):
-        return True
-    return any(run.claimed_in >= beside.since for run in wanted_runs.going(records, beside.key, beside.share))
-
-
-def _job(records: Records, context: StepContext, run: Run) -> Job | None:
-    found = resolve(records, context, run)
-    if not found or hosts.lacks(replace(context.me.card, trouble=""), found[1], records.branch):
-        return None
-    candidate, check = found
-    suite = keys.suite(context.ask, check, candidate)
-    if check.statuses or (run.share and not (shares.bits(run.share) and shares.total(run.share) == len(suite))):
-        return None
-    files = shares.pick(shares.bits(run.share), suite)
-    first = next((trial.shards[run.key].first for trial in records.trials.values() if run.key in trial.shards), ())
-    flaky = {flake.file for flake in records.suites.get(check.name, Suite()).flakes}
-    return Job(
-        run=run.id,
-        key=run.key,
-        check=check,
-        commit=_as_it_would_land(records, context, run) if check.history and run.members else candidate,
-        candidate=candidate,
-        branch=records.branch,
-        base=run.base,
-        submissions=run.members,
-        claimed_in=run.claimed_in,
-        unapproved=_submodule_changes(records, context, run) if run.members else (),
-        suite=suite,
-        share=run.share,
-        files=tuple(sorted(files, key=lambda file: file not in first)),
-        watched=tuple(sorted(flaky.intersection(files))),
-    )
-
-
-def _submodule_changes(records: Records, context: StepContext, run: Run) -> tuple[Unapproved, ...]:
-    formed = context.ask(candidates.form_query(records, run.base, run.members))
-    assert isinstance(formed, Formed)
-    return submodules.unapproved_changes(
-        records, context.ask, run.members, (context.ask(TreeOf(run.base)), *formed.trees)
-    )
-
-
-def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:
-    base = keys.read_tip(context.ask, records.branch, run.base)
-    assert not isinstance(base, BadPolicy)
-    built = context.ask(candidates.preview(base, [records.submissions[id] for id in run.members]))
-    assert isinstance(built, Built)
-    return built.commit
-
-
-def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> tuple[str, Check] | None:
-    """The commit and the check that have this key. The key is worked out again, never believed."""
-    members = [records.submissions.get(id) for id in run.members]
-    if not all(one and (one.clash and not one.clash.is_done if run.explains else one.waiting) for one in members):
-        return None
-    lacking = context.view.unexplainable if run.explains else context.view.missing
-    if not lacking.isdisjoint(run.members) or not context.is_on_branch(run.base):
-        return None
-    base = keys.read_tip(context.ask, records.branch, run.base)
-    if isinstance(base, BadPolicy):
-        return None
-    if not run.members:
-        return next(((run.base, check) for check in base.policy.checks if base.keys[check.name] == run.key), None)
-    formed = context.ask(candidates.form_query(records, run.base, run.members))
-    if isinstance(formed, Conflicted):
-        return None
-    if run.explains and trust.guarded(context.ask, base.policy, base.tree, formed.trees[-1]):
-        return None
-    needed = keys.needed(context.ask, base, formed.trees[-1], candidates.heads(records, run.members))
-    if isinstance(needed, BadPolicy):
-        return None
-    return next(((formed.commit, check) for need, check in needed.items() if need.key == run.key), None)
+    is_willing = wanted_run.purpose == "decide" or (card.explains and not check.statuses)
+    return is_willing and not hosts.lacks(card, check, branch)
 
 
 def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRun, check: Check, taker: Card) -> bool:
@@ -247,13 +146,14 @@ def _is_better_left(records: Records, context: StepContext, wanted_run: WantedRu
         for card in hosts.present(records, context.cards)
         if card.host not in wanted_run.avoid and not hosts.lacks(card, check, records.branch)
     ]
+    insists = wanted_run.leave_to == "any other host"
     if any(hosts.free_slots(records, card) > 0 for card in others):
-        patience_s = me.lease_s if wanted_run.insist else min(2 * me.poll_s + 0.5, me.lease_s)
+        patience_s = me.lease_s if insists else min(2 * me.poll_s + 0.5, me.lease_s)
         left = not context.waited(("leave", wanted_run.key, " ".join(sorted(wanted_run.avoid))), patience_s)
-    elif others and not wanted_run.insist and wanted_run.check in records.tallies:
+    elif others and wanted_run.leave_to == "a host that is soon free" and wanted_run.check in records.tallies:
         # Two failures on one host need a third run, so a busy host is worth waiting for, up to one run.
         left = not context.waited(("leave", wanted_run.key), records.tallies[wanted_run.check].typical_s)
     else:
-        left = wanted_run.insist and bool(others)
+        left = insists and bool(others)
     context.followup.pending |= left
     return left

@@ -12,11 +12,13 @@ from sluice_core.checks import keys, verdict
 from sluice_core.merge import candidates
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Diverge
+from sluice_core.model.facts import Diverge, Formed
 from sluice_core.model.history import Clash
 from sluice_core.model.records import Records, Submission
+from sluice_core.policy.model import Check
 from sluice_core.queue.outcomes import put
-from sluice_core.runs import claims
+from sluice_core.runs import definitions
+from sluice_core.runs.search import Cause, Needs, Search
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_CLASHES_AT_ONCE = 8
@@ -40,55 +42,73 @@ def begin(records: Records, context: StepContext, outcomes_before: int) -> Recor
     return records
 
 
-def look_into(records: Records, context: StepContext) -> tuple[Records, list[WantedRun]]:
-    wanted = []
+def look_into(records: Records, context: StepContext) -> tuple[Records, list[Needs]]:
+    needs = []
     for submission in (one for one in open_cases(records) if one.id not in context.view.unexplainable):
         assert submission.clash
-        clash, run = _advance(records, context, submission, submission.clash)
-        wanted += [run] if run else []
+        clash, needed = _advance(records, context, submission, submission.clash)
+        needs.append(needed)
         if clash != submission.clash:
             reason = one_line(submission.reason + _finding(clash), MAX_REASON_CHARS)
             link = submission.pull_request
             link = replace(link, is_amended=True) if link and reason != submission.reason else link
             records = put(records, replace(submission, clash=clash, reason=reason, pull_request=link))
-    return records, wanted
+    return records, needs
 
 
-def _advance(
-    records: Records, context: StepContext, submission: Submission, clash: Clash
-) -> tuple[Clash, WantedRun | None]:
-    while all(map(context.is_on_branch, (clash.own_base, clash.passes_on or clash.own_base, clash.fails_on))):
-        base = clash.own_base
-        if clash.passes_on:
-            left = changes.between(context.ask, clash.passes_on, clash.fails_on)
-            if len(left) < 2:
-                return replace(clash, is_done=True, cause=left[0] if left else None), None
-            base = left[len(left) // 2 - 1].commit
-        found = _try_on(records, context, submission, base)
-        if isinstance(found, WantedRun):
-            return clash, found
-        if found is None or not (found or clash.passes_on):
-            break
-        clash = replace(clash, passes_on=base) if found else replace(clash, fails_on=base)
-    return replace(clash, is_done=True), None
+def _advance(records: Records, context: StepContext, submission: Submission, clash: Clash) -> tuple[Clash, Needs]:
+    failure, no_clash = submission.failures[0], (replace(clash, passes_on="", is_done=True), Needs())
+    check = definitions.of_tip(records, context, failure.check)
+    if not check or check.statuses or not all(map(context.is_on_branch, (clash.own_base, clash.fails_on))):
+        return no_clash
+    on_own_base = _run_on(records, context, submission, check, clash.own_base)
+    landed = changes.between(context.ask, clash.own_base, clash.fails_on, records.branch)
+    if not on_own_base or not landed:
+        return no_clash
+    if first_look := _first_look(records, context, submission, check, on_own_base):
+        return (clash, first_look) if first_look.runs else no_clash
+
+    def run_on(base: str) -> WantedRun | None:
+        return on_own_base if base == landed[0].before else _run_on(records, context, submission, check, base)
+
+    search = Search(records, context, landed, run_on, retries=check.retries, since=submission.admitted_in)
+    found = search.find(failure.tests)
+    if found == "passes now":
+        return no_clash
+    clash = replace(clash, passes_on=clash.own_base if search.mark(0) == "passes" else "")
+    if isinstance(found, Needs):
+        return clash, found
+    is_named = isinstance(found, Cause) and (found.change != landed[0] or landed[0].before == clash.own_base)
+    return replace(clash, is_done=True, cause=found.change if isinstance(found, Cause) and is_named else None), Needs()
 
 
-def _try_on(records: Records, context: StepContext, submission: Submission, base: str) -> bool | WantedRun | None:
-    """Whether it passes there, or the run that will tell. None if that cannot be known."""
-    failure, tip = submission.failures[0], keys.read_tip(context.ask, records.branch, base)
-    found = candidates.requirements(records, context.ask, tip, [submission.id]) if isinstance(tip, keys.Tip) else None
-    need = next((need for need in found[1] if need.check == failure.check), None) if found else None
-    if not need:
+def _first_look(
+    records: Records, context: StepContext, submission: Submission, check: Check, on_own_base: WantedRun
+) -> Needs | None:
+    """Most failures are no clash, which a run of just the failed files shows quickly. None once those have passed."""
+    files = definitions.suite_of(records, context, on_own_base)
+    chosen = shares.find(submission.failures[0].files, files)
+    if not chosen or not (share := shares.write(chosen, len(files))):
         return None
-    run = WantedRun(check=need.check, key=need.key, base=base, members=(submission.id,), explains=True)
-    if not (resolved := claims.resolve(records, context, run)) or resolved[1].statuses:
+    ended = [one.verdict for one in verdict.covering(records, on_own_base.key, share)]
+    if "passed" in ended:
         return None
-    files = keys.suite(context.ask, resolved[1], resolved[0])
-    share = shares.write(shares.find(failure.files, files) or -1, len(files))
-    ended = [one.verdict for one in verdict.attempts(records, need.key) if one.share == share]
-    if "passed" in ended or ended.count("failed") > need.retries:
-        return "passed" in ended
-    return None if "unjudged" in ended else replace(run, share=share)
+    is_over = "unjudged" in ended or ended.count("failed") > check.retries
+    return Needs([] if is_over else [replace(on_own_base, share=share)], [on_own_base.key])
+
+
+def _run_on(
+    records: Records, context: StepContext, submission: Submission, check: Check, base: str
+) -> WantedRun | None:
+    """By its whole tree, since the check may read more than its `paths`."""
+    formed = context.ask(candidates.form_query(records, base, [submission.id]))
+    if not isinstance(formed, Formed):
+        return None
+    key = keys.key(
+        context.ask, keys.unskipped(check), formed.trees[-1], base, candidates.heads(records, [submission.id])
+    )
+    run = WantedRun(check=check.name, key=key, base=base, members=(submission.id,), purpose="explain")
+    return run if definitions.resolve(records, context, run) else None
 
 
 def _finding(clash: Clash) -> str:

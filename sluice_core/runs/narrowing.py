@@ -19,7 +19,7 @@ from sluice_core.model.suites import Narrowing, Probe, Symptom
 from sluice_core.plan import board
 from sluice_core.plan.symptoms import Prefixes
 from sluice_core.policy.model import Check
-from sluice_core.runs import claims, suspects, trials, wanted_runs
+from sluice_core.runs import definitions, suspects, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_PROBED_FILES = 64
@@ -53,16 +53,16 @@ def _advance(records: Records, context: StepContext, id: str, slots: int) -> tup
     stuck = verdict.stuck_shares(records, need.key)
     if left := [share for share in wanted_runs.shares_left(records, trial, need.key) if share not in stuck]:
         return records, [wanted_runs.of_trial(records, trial, need, share) for share in left]
-    if not (found := claims.resolve(records, context, wanted_runs.of_trial(records, trial, need))):
+    if not (given := definitions.resolve(records, context, wanted_runs.of_trial(records, trial, need))):
         return trials.remove(records, [id]), []
-    search = _Search(records, context, trial, found[1], keys.suite(context.ask, found[1], found[0]))
+    search = _Search(records, context, trial, given.check, keys.suite(context.ask, given.check, given.commit))
     narrowing, wanted = search.advance(need, slots)
     if narrowing.gave_up or wanted:
         return replace(records, trials={**records.trials, id: replace(trial, narrowing=narrowing)}), wanted
     located = [(symptom.upto, search.files_of(symptom.share)) for symptom in narrowing.symptoms]
     # A shard that fails with no names may hide further culprits behind its first.
     hidden = [len(search.prefixes.upto(symptom.upto)) for symptom in narrowing.symptoms if not symptom.named]
-    screened = trial.members[: min(hidden, default=len(trial.members))] if found[1].split else ()
+    screened = trial.members[: min(hidden, default=len(trial.members))] if given.check.split else ()
     return suspects.set_aside(records, need.check, located, screened), []
 
 
@@ -72,7 +72,7 @@ class _Search:
         self.prefixes = Prefixes(trial.members, len(files) or 1)
 
     def files_of(self, share: str) -> list[str]:
-        return shares.pick(shares.bits(share), self._files) if share else []
+        return list(shares.arguments(share, self._files)) if share else []
 
     def advance(self, need: Requirement, slots: int) -> tuple[Narrowing, list[WantedRun]]:
         """With no run wanted, every symptom is located, or the search is given up."""

@@ -1,6 +1,6 @@
 """Carrying out the plan: blame, cancel, land and claim, again and again until nothing changes."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -21,14 +21,19 @@ from sluice_core.runs.wanted_runs import WantedRun
 MAX_REPLANS = 200
 
 
-def schedule(records: Records, context: StepContext, tip: Tip, barred: Collection[str]) -> Records:
-    """`barred` are the submissions that may not be tested yet, for reasons that are not the planner's."""
+def schedule(
+    records: Records, context: StepContext, tip: Tip, barred: Collection[str], overdue: Sequence[WantedRun]
+) -> Records:
+    """`barred` are the submissions that may not be tested yet, for reasons that are not the planner's.
+
+    The `overdue` runs go before all others.
+    """
     records = trials.drop_outdated_trials(trials.carry_over(records, context, tip), context, tip)
     slots = max(hosts.capacity(hosts.present(records, context.cards), tip.required), 1)
     records, probes = _narrow(sharding.join_leftovers(records, context, slots), context, tip, barred, slots)
     records, urgent = _blame(records, context, tip)
-    urgent = [one for one in (*probes, *urgent) if all(records.submissions[id].waiting for id in one.members)]
-    tip_hold = breakage.explained(records, context, tip, tip_runs.hold_of_the_tip(records, tip))
+    urgent = [one for one in (*overdue, *probes, *urgent) if all(records.submissions[id].waiting for id in one.members)]
+    tip_hold = breakage.hold_of_the_tip(records, context, tip)
     testable: Mapping[str, ReadySubmission] = {}
     queue_has_changed = True
     for _ in range(MAX_REPLANS):

@@ -1,46 +1,106 @@
-"""Which files a case for blame is tried on, where a submission has failed a split check alone.
+"""What a case for blame is tried on, where a submission has failed a check alone.
 
-The files that the report named, if there are any. Failing that, or if those pass by themselves, the shard that failed.
-And the whole check if the tip fails those files too, since they may be files that cannot run apart.
+If a report named tests of a split check, the same files are run with the submission and on the tip. That is quick, but
+it shows something only if the very test fails with the one and passes on the other. Otherwise the whole check stands
+for the test: where none was named, where the tip lacks it or cannot run it apart, and where it has passed by itself.
 """
 
-from msgspec import Struct
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Records, Requirement, Trial
-from sluice_core.runs import claims, wanted_runs
+from sluice_core.model.records import Attempt, Records, Requirement, Trial
+from sluice_core.runs import definitions, wanted_runs
+from sluice_core.runs.proof import Case
 
 
-class Scope(Struct, frozen=True, kw_only=True):
-    retries: int
-    share: str = shares.WHOLE
-    tip_share: str = shares.WHOLE
-    files: tuple[str, ...] = ()
-    doubts_the_tip: bool = False
+def case_against(records: Records, context: StepContext, trial: Trial, need: Requirement) -> Case:
+    whole = wanted_runs.of_trial(records, trial, need)
+    tip = wanted_runs.of_tip(records, need.check, need.tip_key, trial.base) if need.tip_key else None
+    case = Case(retry=whole, last=whole, without=tip, failures=(), asked=need.retries, retries=need.retries)
+    if not (failures := _failures(records, trial, need)):
+        undecided = [one.share for one in verdict.unlifted(records, need.key)] or verdict.stuck_shares(
+            records, need.key
+        )
+        return replace(case, retry=wanted_runs.of_trial(records, trial, need, undecided[0]))
+    case = replace(case, since=failures[0].recorded_in)
+    return _narrow(records, context, trial, need, case, failures) or _whole(records, trial, need, case, failures)
 
 
-def choose(records: Records, context: StepContext, trial: Trial, need: Requirement) -> Scope:
-    unlifted = verdict.unlifted(records, need.key)
-    if not (failures := verdict.claimed_since(unlifted, records.submissions[trial.members[0]].admitted_in)):
-        undecided = [failure.share for failure in unlifted] or verdict.stuck_shares(records, need.key)
-        return Scope(retries=need.retries, share=undecided[0])
+def files_to_rerun(records: Records, context: StepContext, case: Case) -> list[str]:
+    """Files that are enough to see it fail, as far as is known."""
+    first = case.failures[0] if case.failures else None
+    is_named = first and first.failed and not _has_passed_apart(records, case.retry.key, first)
+    share = first.failed if first and is_named else case.retry.share
+    return list(shares.arguments(share, definitions.suite_of(records, context, case.retry))) if share else []
+
+
+def _narrow(
+    records: Records, context: StepContext, trial: Trial, need: Requirement, case: Case, failures: Sequence[Attempt]
+) -> Case | None:
     first = failures[0]
-    retries = max(need.retries, flakes.retries_for(records, need.check, first.tests))
-    is_narrow = first.failed and not verdict.covering(records, need.key, first.failed, "passed")
-    if (share := first.failed if is_narrow else first.share) == shares.WHOLE:
-        return Scope(retries=retries)
-    suite = claims.suite_of(records, context, wanted_runs.of_trial(records, trial, need))
-    if shares.total(share) != len(suite) or not (files := tuple(shares.pick(shares.bits(share), suite))):
-        return Scope(retries=retries)
-    retries = max(retries, int(share != first.share))  # It must be seen to fail with just these files.
-    if need.tip_key is None:
-        return Scope(retries=retries, share=share, files=files)
-    of_tip = claims.suite_of(records, context, wanted_runs.of_tip(records, need.check, need.tip_key, trial.base))
-    # If all of them are new, another file of the tip's still shows that the check can pass just now.
-    chosen = shares.find(files, of_tip) or 1
-    since = verdict.claimed_since(verdict.attempts(records, need.tip_key), first.recorded_in)
-    if any(one.share and one.verdict != "passed" and shares.bits(one.failed or one.share) & chosen for one in since):
-        return Scope(retries=retries, doubts_the_tip=True)
-    return Scope(retries=retries, share=share, tip_share=shares.write(chosen, len(of_tip)), files=files)
+    if not case.without or not first.failed or _has_passed_apart(records, need.key, first):
+        return None
+    failures = [one for one in failures if shares.covers(one.share, first.failed)]
+    suite, of_tip = (definitions.suite_of(records, context, run) for run in (case.last, case.without))
+    names = {test.name for test in flakes.steady_tests(failures) if test.file in of_tip}
+    chosen = shares.find(shares.arguments(first.failed, suite), of_tip)
+    if not names or not chosen or shares.total(first.failed) != len(suite):
+        return None
+    share = shares.write(chosen, len(of_tip))
+    ended = verdict.claimed_since(verdict.attempts(records, case.without.key), case.since)
+    if any(_casts_doubt(one, share, names) for one in ended):
+        return None
+    retry = wanted_runs.of_trial(records, trial, need, first.failed)
+    # Without shards, files that fail apart prove nothing until the plain command has failed too.
+    is_plain_due = shares.REST in suite and first.share != shares.WHOLE
+    passes = [one for one in verdict.standing_passes(records, case.without.key, case.since) if one.share == share]
+    return replace(
+        case,
+        retry=retry,
+        last=case.last if is_plain_due else retry,
+        without=wanted_runs.of_tip(records, need.check, case.without.key, trial.base, share),
+        failures=failures,
+        passes=passes,
+        first_pass=passes[:1],
+        retries=flakes.retries_for(records, need.key, failures, need.retries),
+    )
+
+
+def _casts_doubt(of_tip: Attempt, share: str, names: set[str]) -> bool:
+    """Whether this run of the tip shows that a run of `share` there cannot answer for these tests."""
+    if of_tip.verdict == "passed":
+        return bool(share) and of_tip.share == share and names.isdisjoint(of_tip.passed)
+    return bool(shares.bits(of_tip.failed or of_tip.share) & shares.bits(share))
+
+
+def _whole(records: Records, trial: Trial, need: Requirement, case: Case, failures: Sequence[Attempt]) -> Case:
+    """A shard that failed is retried as it is, since a pass of it is the quickest way to lift the failure."""
+    first = failures[0]
+    failures = [one for one in failures if shares.covers(one.share, first.share)]
+    passes = verdict.standing_passes(records, need.tip_key, case.since) if need.tip_key else []
+    further = flakes.FURTHER_RETRIES if first.failed and _has_passed_apart(records, need.key, first) else 0
+    return replace(
+        case,
+        retry=wanted_runs.of_trial(records, trial, need, first.share),
+        failures=failures,
+        passes=passes,
+        first_pass=verdict.first_pass(passes),
+        retries=max(need.retries + further, flakes.retries_for(records, need.key, failures, need.retries)),
+    )
+
+
+def _failures(records: Records, trial: Trial, need: Requirement) -> list[Attempt]:
+    """Those since it was admitted. The same files may have been submitted before, and failed for a cause now gone."""
+    admitted_in = records.submissions[trial.members[0]].admitted_in
+    found = verdict.claimed_since(verdict.unlifted(records, need.key), admitted_in)
+    if need.tip_key and verdict.has_no_tests(records, need.tip_key):
+        return [one for one in found if one.ran != "no test"]
+    return found
+
+
+def _has_passed_apart(records: Records, key: str, failure: Attempt) -> bool:
+    return any(flakes.has_passed_in(one, failure) for one in verdict.attempts(records, key, "passed"))

@@ -1,6 +1,6 @@
-"""Giving a new trial its shards, and joining those that no host takes."""
+"""Cutting runs into shards: those of a new trial, and those of a commit, which is tested as a candidate would be."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
@@ -12,10 +12,11 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records, Trial
 from sluice_core.model.suites import Sharding, Suite
 from sluice_core.plan import shards
+from sluice_core.policy.model import Check
 from sluice_core.queue import hosts
-from sluice_core.runs import wanted_runs
-
-MAX_LIKELY_FILES = 32
+from sluice_core.runs import definitions, wanted_runs
+from sluice_core.runs.definitions import Given
+from sluice_core.runs.wanted_runs import WantedRun
 
 
 def with_shards(records: Records, context: StepContext, tip: Tip, trial: Trial, queue: Collection[str]) -> Trial:
@@ -24,16 +25,40 @@ def with_shards(records: Records, context: StepContext, tip: Tip, trial: Trial, 
         return trial
     planned = {key: sharding for other in records.trials.values() for key, sharding in other.shards.items()}
     changed = {path for id in trial.members for path in examine.touched(context.ask, records.submissions[id])}
-    cards = hosts.present(records, context.cards)
     for key, check in ((key, check) for key, check in split.items() if key not in planned):
-        files, suite = keys.suite(context.ask, check, found[0].commit), records.suites.get(check.name, Suite())
-        likely = shares.pick(shares.find((*changed, *suite.failed_lately), files), files)
-        first = sorted(filter(str.isprintable, likely), key=lambda file: file not in changed)[:MAX_LIKELY_FILES]
-        seconds = timings.expected_s(suite, files)
-        slots = max(sum(card.slots for card in cards if not hosts.lacks(card, check, records.branch)), 1)
-        count = shards.count(seconds, suite.setup_s, slots, is_busy=len(queue) > 1)
-        planned[key] = Sharding(shards.cut(seconds, count, shares.find(first, files)), tuple(first))
+        files = keys.suite(context.ask, check, found[0].commit)
+        planned[key] = Sharding(_cut(records, context, check, files, changed, is_busy=len(queue) > 1))
     return replace(trial, shards={key: planned[key] for key in split})
+
+
+def to_pass(records: Records, context: StepContext, run: WantedRun, since: int) -> list[WantedRun]:
+    """The runs that are left for `run` to have passed since that version.
+
+    A whole check that passes in shards is cut into them. Once one has not passed, a run of all the files decides.
+    """
+    given = definitions.resolve(records, context, run)
+    if run.share or not given or not given.check.is_sharded or wanted_runs.going(records, run.key):
+        return [run]
+    ended = verdict.claimed_since(verdict.attempts(records, run.key), since)
+    last_whole = max((place for place, one in enumerate(ended) if not one.share), default=0)
+    if any(one.verdict != "passed" for one in ended[last_whole:]):
+        return [run]
+    files = keys.suite(context.ask, given.check, given.commit)
+    going = [one.share for one in records.runs.values() if one.key == run.key and one.claimed_in >= since]
+    taken = shares.union([*going, *(one.share for one in verdict.standing_passes(records, run.key, since))])
+    planned = _cut(records, context, given.check, files, (), is_busy=False)
+    left = (shares.bits(share) & shares.every(len(files)) & ~taken for share in planned)
+    wanted = [*going, *(shares.write(chosen, len(files)) for chosen in left if chosen)]
+    return [replace(run, share=share) for share in wanted] or [run]
+
+
+def time_s(records: Records, context: StepContext, given: Given, share: str) -> float:
+    """How long a run may take. One that stands for all of a check's shards has the time that they would have had."""
+    check = given.check if given.is_brought else definitions.of_tip(records, context, given.check.name)
+    if share or not check or not check.is_sharded:
+        return given.check.timeout_s
+    files = keys.suite(context.ask, check, given.commit)
+    return given.check.timeout_s * _count(records, context, check, files, is_busy=False)
 
 
 def join_leftovers(records: Records, context: StepContext, slots: int) -> Records:
@@ -45,10 +70,50 @@ def join_leftovers(records: Records, context: StepContext, slots: int) -> Record
             wanted = wanted_runs.shares_left(records, trial, key)
             left = [share for share in wanted if not wanted_runs.going(records, key, share)]
             going = [share for share in wanted if share not in left]
-            takers = len(going) + 1
-            if len(left) > takers and context.waited(("shards", key), context.me.lease_s):
+            if len(left) <= len(going) + 1 or not context.waited(("shards", key), context.me.lease_s):
+                continue
+            takers = max(len(going) + 1, _fewest_for(records, context, trial, key, shares.union(left)))
+            if len(left) > takers:
                 joined = (shares.write(shares.union(left[at::takers]), shares.total(left[0])) for at in range(takers))
-                sharding = replace(trial.shards[key], shares=(*going, *joined))
+                sharding = Sharding((*going, *joined))
                 trials = {**records.trials, id: replace(trial, shards={**trial.shards, key: sharding})}
                 return replace(records, trials=trials)
     return records
+
+
+def _cut(
+    records: Records,
+    context: StepContext,
+    check: Check,
+    files: Sequence[str],
+    changed: Collection[str],
+    *,
+    is_busy: bool,
+) -> tuple[str, ...]:
+    """Shards with a file that is changed, or that failed lately, come first."""
+    if not check.is_sharded:
+        return (shares.WHOLE,)
+    suite = records.suites.get(check.name, Suite())
+    likely = shares.find((*changed, *suite.failed_lately), files)
+    return shards.cut(timings.expected_s(suite, files), _count(records, context, check, files, is_busy=is_busy), likely)
+
+
+def _count(records: Records, context: StepContext, check: Check, files: Sequence[str], *, is_busy: bool) -> int:
+    suite = records.suites.get(check.name, Suite())
+    able = (card for card in hosts.present(records, context.cards) if not hosts.lacks(card, check, records.branch))
+    slots, seconds = max(sum(card.slots for card in able), 1), timings.expected_s(suite, files)
+    return shards.count(seconds, suite.setup_s, slots, is_busy=is_busy, least=_fewest(suite, check, seconds))
+
+
+def _fewest_for(records: Records, context: StepContext, trial: Trial, key: str, chosen: int) -> int:
+    needs = (need for need in trial.requirements if need.key == key)
+    runs = (wanted_runs.of_trial(records, trial, need) for need in needs)
+    if not (given := next((definitions.resolve(records, context, run) for run in runs), None)):
+        return 1
+    suite, files = records.suites.get(given.check.name, Suite()), keys.suite(context.ask, given.check, given.commit)
+    seconds = dict(zip(files, timings.expected_s(suite, files), strict=True))
+    return _fewest(suite, given.check, [seconds[file] for file in shares.pick(chosen, files)])
+
+
+def _fewest(suite: Suite, check: Check, seconds: Sequence[float]) -> int:
+    return shards.fewest(seconds, suite.setup_s, check.timeout_s) if suite.file_s else 1

@@ -17,7 +17,7 @@ from sluice_core.model.suites import Suspicion
 from sluice_core.plan.planner import Start
 from sluice_core.queue import lookup, order
 from sluice_core.queue.outcomes import put
-from sluice_core.runs import claims, trials, wanted_runs
+from sluice_core.runs import definitions, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_SUSPECT_FILES = 200
@@ -97,7 +97,7 @@ def _run_alone(records: Records, context: StepContext, trial: Trial, suspicion: 
     whole = wanted_runs.of_trial(records, trial, need)
     if not suspicion.files:
         return whole
-    files = claims.suite_of(records, context, whole)
+    files = definitions.suite_of(records, context, whole)
     if not (chosen := shares.find(suspicion.files, files)):
         return None
     share = shares.write(chosen, len(files))

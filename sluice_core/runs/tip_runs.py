@@ -1,19 +1,44 @@
 """Runs of the tip itself: the holds that they cause, and running it again to lift one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
-from sluice_core.checks import results, variables, verdict
+from sluice_core.checks import keys, results, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.records import Hold, Records
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, lookup
-from sluice_core.runs import wanted_runs
+from sluice_core.runs import sharding, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
+
+
+class Gate(NamedTuple):
+    """A key of the tip that holds the branch if it fails."""
+
+    check: Check
+    key: str
+    is_audit: bool = False
+
+
+def gates(records: Records, tip: Tip) -> Iterator[Gate]:
+    """Each required check, and the plain form of one whose audit has named a culprit."""
+    for check in tip.required:
+        yield Gate(check, tip.keys[check.name])
+        if check.name in records.failed_audits and keys.is_audited(check):
+            yield Gate(check, tip.audit_key(check), is_audit=True)
+
+
+def closed_gate(records: Records, tip: Tip) -> Gate | None:
+    """The first that fails, or keeps giving no result."""
+    for gate in gates(records, tip):
+        if verdict.tip_is_red(records, gate.key, gate.check.retries) or verdict.tip_is_stuck(records, gate.key):
+            return gate
+    return None
 
 
 def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
@@ -31,23 +56,23 @@ def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
 
 
 def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
-    hold = hold_of_the_tip(records, tip)
-    wanted = []
-    for check in tip.required:
-        key = tip.keys[check.name]
-        if hold and hold.check == check.name:
-            due = _is_recheck_due(records, key) or _is_due_again(records, context, key)
-        else:
-            due = bool(records.recheck_in) and not hold and not _has_passed_since(records, key)
-        if due:
-            wanted.append(wanted_runs.of_tip(records, check.name, key, tip.commit))
-    if hold:
-        # The branch is held already, so a sick host can do no harm, and any free host may try.
-        wanted = [replace(wanted_run, insist=False) for wanted_run in wanted]
-    rechecking = records.recheck_in and any(
-        hold is None or _is_recheck_due(records, wanted_run.key) for wanted_run in wanted
-    )
-    return (records if rechecking else replace(records, recheck_in=0)), wanted
+    """The runs of the tip that `recheck` asks for, and those that would lift a hold or show that one is called for."""
+    closed, wanted, is_rechecking = closed_gate(records, tip), [], False
+    for gate in gates(records, tip):
+        run = wanted_runs.of_tip(records, gate.check.name, gate.key, tip.commit)
+        if gate == closed:
+            is_asked = _is_recheck_due(records, gate.key)
+            is_rechecking |= is_asked
+            if is_asked or _is_due_again(records, context, tip, gate):
+                # The branch is held already, so a sick host can do no harm, and any free host may try.
+                since = max((one.recorded_in for one in verdict.covering(records, gate.key)), default=0)
+                wanted += sharding.to_pass(records, context, replace(run, leave_to="a host that is soon free"), since)
+        elif records.recheck_in and not closed and not verdict.has_passed(records, gate.key, records.recheck_in):
+            is_rechecking = True
+            wanted += sharding.to_pass(records, context, run, records.recheck_in)
+        elif gate.is_audit and not verdict.tip_is_red(records, gate.key, gate.check.retries):
+            wanted += [] if verdict.tip_is_stuck(records, gate.key) else [run]
+    return (records if is_rechecking else replace(records, recheck_in=0)), wanted
 
 
 def _is_recheck_due(records: Records, key: str) -> bool:
@@ -56,13 +81,15 @@ def _is_recheck_due(records: Records, key: str) -> bool:
     )
 
 
-def _has_passed_since(records: Records, key: str) -> bool:
-    return bool(verdict.claimed_since(verdict.covering(records, key, verdict="passed"), records.recheck_in))
+def _is_due_again(records: Records, context: StepContext, tip: Tip, gate: Gate) -> bool:
+    """Whether to run a failing tip again.
 
-
-def _is_due_again(records: Records, context: StepContext, key: str) -> bool:
-    """Whether to run a failing tip again: with back-off while work waits, and at once on a peer that has restarted."""
-    if any(run.key == key for run in records.runs.values()):
+    It is run at once if it is not the tree that failed, and on a peer that has restarted. Otherwise it is run with
+    back-off, while work waits.
+    """
+    last = verdict.attempts(records, gate.key)[-1]
+    is_under_way = bool(last.share) or any(run.key == gate.key for run in records.runs.values())
+    if is_under_way or last.tree not in ("", tip.tree):
         return True
     if not lookup.waiting(records):
         return False
@@ -70,24 +97,19 @@ def _is_due_again(records: Records, context: StepContext, key: str) -> bool:
     host_state = records.hosts.get(me.card.host)
     if not host_state or host_state.incarnation != me.card.incarnation:
         return True
-    last = verdict.attempts(records, key)[-1]
-    tries = len(verdict.latest_failures(records, key) + verdict.latest_unjudged(records, key))
+    tries = len(verdict.latest_failures(records, gate.key) + verdict.latest_unjudged(records, gate.key))
     return context.waited(("tip", last.run), backoff_s(me.lease_s, max(tries - 3, 0)))
 
 
 def hold_of_the_tip(records: Records, tip: Tip) -> Hold | None:
-    """The hold that the tip's own runs call for."""
-    where = f"{tip.branch}@{short(tip.commit)}"
-    for check in tip.required:
-        key = tip.keys[check.name]
-        if verdict.tip_is_red(records, key, check.retries):
-            cause = verdict.latest_failures(records, key)[-1].reason if check.statuses else variables.ADVICE
-            advice = "" if check.image else f" ({cause})"
-            return Hold("red", f"{check.name} fails on {where} itself{advice}", check.name)
-        if verdict.tip_is_stuck(records, key):
-            cause = verdict.latest_unjudged(records, key)[-1].reason
-            return Hold("no_host", f"{check.name} gives no result on {where}: {cause}", check.name)
-    return None
+    """The hold that the tip's own runs call for. `breakage` adds what is known of a red one."""
+    if not (gate := closed_gate(records, tip)):
+        return None
+    name, where = gate.check.name, f"{tip.branch}@{short(tip.commit)}"
+    if verdict.tip_is_red(records, gate.key, gate.check.retries):
+        return Hold("red", f"{name} fails on {where} itself", name)
+    cause = verdict.latest_unjudged(records, gate.key)[-1].reason
+    return Hold("no_host", f"{name} gives no result on {where}: {cause}", name)
 
 
 def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Check]) -> dict[str, Hold]:

@@ -15,7 +15,7 @@ from sluice_core.merge import candidates, examine
 from sluice_core.merge.conflicts import overlap
 from sluice_core.merge.policy_changes import landing_alone
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Conflicted, Formed
+from sluice_core.model.facts import Conflicted, Formed, TreeOf
 from sluice_core.model.records import Records, Submission, Trial
 from sluice_core.plan import board, lanes
 from sluice_core.plan.planner import Start
@@ -81,7 +81,17 @@ def carry_over(records: Records, context: StepContext, tip: Tip) -> Records:
             continue
         for trial in _by_lane(records, context, tip, _rebase(records, context, tip, records.trials[id], members)):
             trials.setdefault(trial_id(trial), trial)
-    return replace(records, trials=trials)
+    kept = {id: trial for id, trial in trials.items() if not trial.stale or _has_the_tips_checks(context, tip, trial)}
+    return replace(records, trials=kept)
+
+
+def _has_the_tips_checks(context: StepContext, tip: Tip, trial: Trial) -> bool:
+    """Submitted code is not run under a definition that the tip has dropped, so such a trial can show nothing more."""
+    if not context.is_on_branch(trial.base):
+        return False
+    policy = keys.policy_at(context.ask, tip.branch, context.ask(TreeOf(trial.base)))
+    needed = {need.check for need in trial.requirements if need.tip_key}
+    return not isinstance(policy, BadPolicy) and all(one in tip.required for one in policy.checks if one.name in needed)
 
 
 def forget_spent(records: Records, *, batch: bool) -> Records:

@@ -1,23 +1,18 @@
 """The runs that the queue needs now. A claim on any other run is dropped."""
 
 from collections.abc import Iterator, Mapping
+from typing import Literal
 
 from msgspec import Struct
 
 from sluice_core.base import shares
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.model.records import Attempt, Records, Requirement, Run, Trial
+from sluice_core.model.records import Records, Requirement, Run, RunPurpose, Trial
 from sluice_core.plan.board import ReadySubmission
 from sluice_core.runs import trials
 
-
-class Beside(Struct, frozen=True):
-    """A run of `key` that was claimed in the version `since` or later."""
-
-    key: str
-    since: int
-    share: str = shares.WHOLE
+LeaveTo = Literal["a free host", "a host that is soon free", "any other host"]
 
 
 class WantedRun(Struct, frozen=True, kw_only=True):
@@ -29,11 +24,9 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     members: tuple[str, ...] = ()
     share: str = shares.WHOLE
     avoid: frozenset[str] = frozenset()  # Hosts that should leave it to another, if there is one.
-    insist: bool = False  # They leave it even to a host that is busy for now.
+    leave_to: LeaveTo = "a host that is soon free"
     claimable: bool = True  # If not, a run that is going may finish, but none is started.
-    beside: Beside | None = None  # It is claimed only while that run is, since it would prove nothing sooner.
-    advisory: bool = False
-    explains: bool = False
+    purpose: RunPurpose = "decide"
 
 
 def going(records: Records, key: str, share: str = shares.WHOLE) -> list[Run]:
@@ -52,16 +45,22 @@ def of_trial(
         members=trial.members,
         share=share,
         avoid=frozenset(attempt.host for attempt in tried),
-        insist=any(attempt.verdict == "unjudged" for attempt in tried),
+        leave_to="any other host" if any(one.verdict == "unjudged" for one in tried) else "a host that is soon free",
         claimable=claimable,
     )
 
 
 def of_tip(records: Records, check: str, key: str, base: str, share: str = shares.WHOLE) -> WantedRun:
     """One sick host must not make a branch red while another could say otherwise."""
-    tried: list[Attempt] = verdict.latest_failures(records, key, share) + verdict.latest_unjudged(records, key, share)
-    avoid = frozenset(attempt.host for attempt in tried)
-    return WantedRun(check=check, key=key, base=base, share=share, avoid=avoid, insist=True)
+    return WantedRun(
+        check=check, key=key, base=base, share=share, avoid=failed_on(records, key, share), leave_to="any other host"
+    )
+
+
+def failed_on(records: Records, key: str, share: str = shares.WHOLE) -> frozenset[str]:
+    """The hosts that have failed it, or given no result, since it last passed."""
+    tried = verdict.latest_failures(records, key, share) + verdict.latest_unjudged(records, key, share)
+    return frozenset(attempt.host for attempt in tried)
 
 
 def shares_left(records: Records, trial: Trial, key: str) -> list[str]:
@@ -70,6 +69,8 @@ def shares_left(records: Records, trial: Trial, key: str) -> list[str]:
     judged = [attempt.share for attempt in verdict.attempts(records, key) if attempt.verdict != "unjudged"]
     if not judged:
         return list(planned)
+    if planned == (shares.WHOLE,):  # Runs of some files take nothing off one that was never cut.
+        return [] if shares.WHOLE in judged else [shares.WHOLE]
     count, done = max(map(shares.total, (*planned, *judged))), shares.union(judged)
     left = (shares.bits(share) & ~done & shares.every(count or 1) for share in planned)
     return [shares.write(chosen, count) for chosen in left if chosen]
@@ -96,4 +97,4 @@ def of_open_trials(records: Records, testable: Mapping[str, ReadySubmission]) ->
 def of_optional_checks(records: Records, tip: Tip) -> Iterator[WantedRun]:
     for name, due in records.advisories.items():
         if any(check.name == name for check in tip.policy.checks):
-            yield WantedRun(check=name, key=due.key, base=due.commit, advisory=True)
+            yield WantedRun(check=name, key=due.key, base=due.commit)

@@ -25,11 +25,13 @@ def _follow_up(records: Records, landed: Submission, now: float) -> Records:
     return effects.take_effect(records, landed, now)
 
 
-def record_landed(records: Records, work: LandedChange, now: float) -> Records:
+def record_landed(records: Records, work: LandedChange, now: float, *, is_unchecked: bool = False) -> Records:
     submission = records.submissions[work.id]
     if submission.state == "landed":
         return records
     reason = f"landed on {records.branch} as {short(work.commit)}"
+    if is_unchecked:
+        reason += "; no check ran, since none reads what it changes"
     place = {"work": work, "height": records.height, "landed_number": records.outcomes + 1}
     records = conclude(records, submission, "landed", reason, now, failures=(), undone_by=None, **place)
     return _follow_up(records, records.submissions[work.id], now)

@@ -105,9 +105,9 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
     return chosen
 
 
-def find_outside(ask: Facts, tip: str, commit: str) -> BranchChange | None:
+def find_outside(ask: Facts, branch: str, tip: str, commit: str) -> BranchChange | None:
     """The recent step along the branch whose hash begins so. `outside.as_undone` says if an undo may revert it."""
-    recent = (change for change, _ in islice(changes.back_from(ask, tip), changes.MAX_CHANGES_SEARCHED))
+    recent = (change for change, _ in islice(changes.back_from(ask, tip, branch), changes.MAX_CHANGES_SEARCHED))
     found = [change for change in recent if change.commit.startswith(commit.lower())]
     return found[0] if len(found) == 1 and len(commit) >= _SHORTEST_HASH else None
 

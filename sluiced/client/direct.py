@@ -99,7 +99,7 @@ class DirectClient(QueueWriter, LocalClient):
     def find_outside(self, branch: str, commit: str) -> BranchChange | None:
         def attempt() -> BranchChange | None:
             queue, ask = queue_of(self._look(), branch), FactCache(self._remote.answer)
-            if not queue.tip or not (step := find_outside(ask, queue.tip, commit)):
+            if not queue.tip or not (step := find_outside(ask, branch, queue.tip, commit)):
                 return None
             if isinstance(change := outside.as_undone(queue.records, ask, queue.tip, step), Refusal):
                 raise refused(change)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
-from sluice_core.checks import endings, variables
+from sluice_core.checks import endings
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Ended, Job
 from sluiced.config.load import RepoConfig
@@ -113,8 +113,8 @@ class ThreadWorkers:
         if cancel.is_set() and ended.verdict != "passed":
             log.info("run cancelled")
             return
-        hint = variables.ADVICE if ended.verdict == "failed" and not job.check.image else None
-        log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None, hint=hint)
+        ended = endings.judged(job, ended)
+        log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None)
         self.report(job, ended)
         tools.wake()
 

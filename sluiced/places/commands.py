@@ -60,6 +60,7 @@ class Commands:
             mask,
             given=job.files,
             go_declarations=go_declarations,
+            sought=job.sought,
             are_all=reports.are_all,
             may_go_on=lambda: not cancel.is_set() and time.monotonic() < end,
         )

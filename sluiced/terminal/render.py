@@ -143,7 +143,8 @@ def breakage(held: HoldReport) -> Iterator[Line]:
     for line in held.get("log_tail", "").splitlines()[-_HOLD_LOG_LINES:]:
         yield [("  | ", "dim"), line]
     for one in held.get("commits", ()):
-        what = ("broke it: ", "red") if one["commit"] == held.get("culprit") else ("pushed past the queue: ", "dim")
+        how = "landed with no plain run: " if one["id"] else "pushed past the queue: "
+        what = ("broke it: ", "red") if one["commit"] == held.get("culprit") else (how, "dim")
         yield ["  ", what, (short(one["commit"]), "bold"), " ", one["subject"], (f"  ({one['by']})", "dim")]
 
 

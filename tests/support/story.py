@@ -5,7 +5,8 @@ fails on a tree with a file whose text is `bad` or `bad CHECK`, or with two file
 `cure`; it gives no result on one that says `murky`. Every move of the branch is checked against promise 1 and 2.
 
 A split check fails only in its files: where one says `bad`, where some file says `breaks FILE`, where two say
-`clash FILE`, or where one says `breaks FILE with OTHER` and the run has both.
+`clash FILE`, or where one says `breaks FILE with OTHER` and the run has both. A file that says `needs OTHER` fails
+unless that ran before it, and one that says `skipped` has no test. With no arguments it runs every file under `t/`.
 """
 
 from msgspec.structs import replace
@@ -120,13 +121,15 @@ class Host:
         job = self.running.pop(run or next(iter(self.running)))
         failed = self.queue.failing_files(job)
         verdict = verdict or self.verdict or ("failed" if failed else self.queue.judge(job))
-        self.queue.ran.append((self.name, job, verdict))
         named = failed if job.check.report else []
         tests = tuple(FailedTest(f"test in {file}", file, "no") for file in named)
-        tested = Tested(failed=tests, failed_files=frozenset(named))
+        ran = {f"test in {file}" for file in self.queue.files_run(job)}
+        passed = job.sought & ran - {test.name for test in tests}
+        tested = Tested(failed=tests, failed_files=frozenset(named), passed=passed, ran=len(ran))
         seconds = self.queue.setup_s + self.queue.file_s * len(job.files) if job.files else 1.0
         ended = Ended(verdict, "", b"", seconds, tested=tested, setup_s=self.queue.setup_s)
         self.finished.append(endings.finished(job, ended, self.name))
+        self.queue.ran.append((self.name, job, self.finished[-1].attempt.verdict))
 
     def _tend_runs(self, decision):
         self.finished = [each for each in self.finished if each.attempt.run not in decision.reported]
@@ -239,30 +242,39 @@ class Queue:
             for need, check in needed.items():
                 passed = [job for _, job, said in self.ran if said == "passed" and job.key == need.key]
                 files = {file for file in self.git.files(move.new) if patterns.matches(check.split, file)}
-                assert passed and {file for job in passed for file in job.files} == files
+                if check.is_sharded:
+                    assert passed and {file for job in passed for file in job.files} == files
+                else:
+                    assert any(not job.files for job in passed)
             self.landings.append([mark.id for mark in marks])
         else:
             assert self.git.tree(move.new) == self.git.tree(move.old)
         self.tip = move.new
 
-    def failing_files(self, job):
+    def files_run(self, job):
         files = self.git.files(job.commit)
+        found = sorted(file for file in files if file.startswith("t/") and (job.check.split or job.check.report))
+        return [file for file in job.files or found if files[file] != "skipped"]
+
+    def failing_files(self, job):
+        files, run = self.git.files(job.commit), self.files_run(job)
         texts = list(files.values())
         return [
             file
-            for file in job.files
+            for place, file in enumerate(run)
             if (self.flaky.get(file) and self.flaky[file].pop(0))
             or files[file] == "bad"
             or f"breaks {file}" in texts
             or texts.count(f"clash {file}") > 1
-            or any(f"breaks {file} with {other}" in texts for other in job.files)
+            or any(f"breaks {file} with {other}" in texts for other in run)
+            or (files[file].startswith("needs ") and files[file].removeprefix("needs ") not in run[:place])
         ]
 
     def judge(self, job):
         texts = list(self.git.files(job.commit).values())
         if self.outage or "murky" in texts:
             return self.outage or "unjudged"
-        if job.files:
+        if self.files_run(job):
             return "failed" if "will not build" in texts else "passed"
         if "cure" not in texts and ("bad" in texts or f"bad {job.check.name}" in texts or texts.count("clash") > 1):
             return "failed"

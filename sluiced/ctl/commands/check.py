@@ -49,7 +49,6 @@ def check(
     """A check that is not required counts towards the verdict only when it is named."""
     from msgspec.structs import replace
 
-    from sluice_core.checks import variables
     from sluice_core.model.step_io import Job
     from sluice_core.report import tests
     from sluiced.ctl import with_tip
@@ -86,11 +85,11 @@ def check(
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
             job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit)
             ended = runner.run(replace(job, files=tuple(given)), source, 0, cancel)
-            if ended.verdict == "failed" and not check.image:
-                output.warn(f"{variables.ADVICE}, or give --pass-env NAME")
             has_run = ended.verdict != "unjudged" and ended.setup_s < ended.duration_s
             if lacks_report := bool(check.report) and has_run and ended.tested.ran is None:
                 output.warn(": ".join(tests.no_report(check)))
+            if ended.verdict == "passed" and ended.tested.ran == 0 and not files:
+                output.warn(f"no test ran in {check.name}; the queue fails that, unless {branch} has none either")
             unset = [name for name in check.secrets if name not in secrets]
             results.append(
                 {
@@ -180,16 +179,21 @@ def _policy(ask: "Facts", commit: str, branch: str) -> "Policy":
 
 def _files_for(ask: "Facts", checks: Sequence["Check"], commit: str, only: Sequence[str]) -> dict["Check", list[str]]:
     """The checks to run, each with its arguments. Given files, those that have none of them are left out."""
+    from sluice_core.base import shares
     from sluice_core.checks import arguments, keys
 
     suites = {check: keys.suite(ask, check, commit) for check in checks}
-    for check in (check for check in checks if check.split and not arguments.are_used(check.run)):
+    for check in (check for check in checks if check.is_sharded and not arguments.are_used(check.run)):
         output.warn(f'checks.{check.name}.run has no "$@", so each of its shards would run everything')
-    for file in (file for file in only if not any(file in suite for suite in suites.values())):
+    for file in (file for file in only if file == shares.REST or not any(file in suite for suite in suites.values())):
         hint = "give its path from the root, as a check's `split` matches it"
         raise BadInput("unknown_file", f"no check that is to run has the file {file!r}", hint)
-    chosen = {check: [file for file in suite if not only or file in only] for check, suite in suites.items()}
-    return {check: files for check, files in chosen.items() if files or not only}
+    found = {check: shares.find(only, suite) if only else -1 for check, suite in suites.items()}
+    return {
+        check: list(shares.arguments(shares.write(chosen, len(suites[check])), suites[check]))
+        for check, chosen in found.items()
+        if chosen
+    }
 
 
 def _outgoing(clone: Clone, policy: "Policy", branch: str, base: str, tip: str) -> list["Check"]:

@@ -11,7 +11,7 @@ from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
-from sluice_core.report import causes
+from sluice_core.report import advice, causes
 from sluice_core.report.status import Reporter, Snapshot, host_reports
 from sluiced.client.answers import unreadable
 from sluiced.ctl.doctor.finding import Finding, Status
@@ -61,6 +61,14 @@ def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding
             yield Finding("queue", "fail", refusal.message, refusal.hint)
         else:
             yield from _examine_progress(Reporter(snapshot, queue).branch())
+            yield from _examine_audits(queue.records)
+
+
+def _examine_audits(records: Records) -> Iterator[Finding]:
+    """One that has named a culprit holds the branch, which is told above."""
+    for name, audit in records.audits.items():
+        if audit.failure and not audit.culprit:
+            yield Finding("audit", "warn", *advice.unexplained_audit(records.branch, name, audit.failure))
 
 
 def _examine_first_policy(records: Records, first: FirstPolicy) -> Finding:

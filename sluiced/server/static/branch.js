@@ -64,8 +64,9 @@ function attention({ problem, held, peers, landing }) {
 
 function causes({ by, until, log_tail: tail, commits = [], culprit }) {
   const terms = [by && `by ${by}`, until && `until ${moment(until)}`].filter(Boolean).join(", ");
+  const how = (each) => (each.id ? "Landed with no plain run: " : "Pushed past the queue: ");
   const commit = (each) =>
-    h("p", each.commit === culprit ? "Broke it: " : "Pushed past the queue: ", h("code", short(each.commit)), " ", h("bdi", each.subject), " ", h("bdi.dim", each.by));
+    h("p", each.commit === culprit ? "Broke it: " : how(each), h("code", short(each.commit)), " ", h("bdi", each.subject), " ", h("bdi.dim", each.by));
   const lines = tail && plain(tail).split("\n").slice(-LOG_LINES).join("\n");
   return [terms ? h("bdi.dim", terms) : null, commits.map(commit), lines ? h("pre", lines) : null];
 }

@@ -111,11 +111,20 @@ def test_lanes_part_again_once_what_spanned_them_has_landed():
 
 
 def test_a_retry_waits_for_a_busy_host_but_no_longer_than_a_run_takes():
+    queue = Queue("retries = 2\n" + LANES, slots=1, files={"x/0": "", "y/0": ""})
+    x, y = one_by_one(queue, x=["x/1"], y=["y/1"])
+    queue.finish(x, verdict="failed")
+    queue.finish()  # The tip, which ran meanwhile.
+    assert (x.id,) not in queue.testing
+    queue.wait(1)
+    queue.finish(x)
+    assert states(x, y) == "landed queued"
+
+
+def test_the_last_retry_waits_for_no_busy_host_once_its_own_has_passed_the_tip():
     queue = Queue(LANES, slots=1, files={"x/0": "", "y/0": ""})
     x, y = one_by_one(queue, x=["x/1"], y=["y/1"])
     queue.finish(x, verdict="failed")
-    assert (x.id,) not in queue.testing
-    queue.wait(1)
-    queue.finish()  # The tip, which ran meanwhile.
+    queue.finish()
     queue.finish(x)
     assert states(x, y) == "landed queued"

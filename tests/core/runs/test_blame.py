@@ -100,7 +100,7 @@ def test_unbatched_a_flake_is_retried_although_a_longer_trial_passed():
     assert not queue.landed
     queue.finish(a, verdict="failed")
     queue.settle()
-    assert queue.landings == [ids(a), ids(b)]
+    assert sorted(queue.landings) == [ids(a), ids(b)]
 
 
 def test_a_green_that_a_pause_holds_back_does_not_stop_a_retry(queue):

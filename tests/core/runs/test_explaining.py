@@ -62,7 +62,7 @@ def test_an_innocent_submitter_is_told_to_wait_and_lands_once_the_commit_is_undo
     innocent = queue.submit("innocent")
     queue.settle()
     assert queue.ask("submission", id=innocent.id)["hint"].startswith("wait")
-    outside = undoing.find_outside(queue.hosts["host-1"].facts, queue.tip, culprit[:12])
+    outside = undoing.find_outside(queue.hosts["host-1"].facts, "main", queue.tip, culprit[:12])
     assert queue.command(undoing.Undo(id="undo0001", submitter="lead", at=queue.now, outside=outside)) is None
     queue.settle()
     assert innocent.state == "landed" and "oops" not in queue.git.files(queue.tip) and not queue.held

@@ -62,13 +62,13 @@ def test_an_outage_of_a_check_with_paths_holds_only_what_it_reads():
     assert (states(x, docs), queue.held) == ("queued landed", "red")
 
 
-def test_the_tip_runs_beside_the_retry_and_both_must_end():
+def test_the_last_retry_begins_only_once_the_tip_has_passed():
     queue = with_a_passing_tip()
     a = fail_once(queue)
-    assert sorted(queue.testing) == [(), (a.id,)]
-    queue.finish(a, verdict="failed")
-    assert a.state == "queued"
+    assert queue.testing == [()]
     queue.finish()
+    assert (a.state, queue.testing) == ("queued", [(a.id,)])
+    queue.finish(a, verdict="failed")
     assert a.state == "failed"
 
 
@@ -95,7 +95,7 @@ def test_a_run_of_the_tip_that_began_before_the_failure_does_not_count():
 
 
 def test_failures_from_before_the_tip_passed_are_not_enough():
-    queue = with_a_passing_tip()
+    queue = with_a_passing_tip(f"retries = 2\n{POLICY}")
     a = fail_once(queue)
     queue.finish(a, verdict="failed")
     queue.finish(verdict="failed")

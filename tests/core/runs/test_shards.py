@@ -43,13 +43,13 @@ def test_shards_take_about_equally_long_and_are_few_where_setup_is_dear():
     assert counts[0] == 10 and 1 < counts[1] < 10 and counts[2] == 1
 
 
-def test_a_lone_submission_runs_on_every_host_with_its_new_test_first():
+def test_a_lone_submission_runs_on_every_host_and_first_the_shard_of_its_new_test():
     queue = queue_of()
     sent = queue.submit("a", files={"t/new": "good"})
     queue.settle()
     assert sent.state == "landed" and len({host for host, _, _ in queue.ran}) == 4
     assert sorted(file for files in files_run(queue) for file in files) == [*FILES, "t/new"]
-    assert files_run(queue)[0][0] == "t/new"
+    assert "t/new" in files_run(queue)[0]
 
 
 def test_it_learns_that_shards_do_not_pay():
@@ -107,8 +107,7 @@ def test_a_narrow_pass_does_not_lift_the_failure_of_a_shard(others):
 
 
 def test_files_that_fail_apart_on_the_tip_too_are_judged_by_the_whole_check():
-    queue = queue_of()
-    queue.flaky["t/05"] = [True] * 3  # In the shard, and then narrowly on both sides.
+    queue = queue_of(files=FILES | {"t/05": "needs t/04"})
     sent = queue.submit("a")
     queue.settle()
     assert sent.state == "landed" and not queue.held
@@ -191,10 +190,15 @@ def test_a_known_flake_gets_more_retries_and_a_real_failure_still_fails():
     assert sum(job.submissions == (bad.id,) and said == "failed" for _, job, said in queue.ran) > 4
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 def test_drawn_queues_settle_with_just_the_bad_ones_failed(seed):
     draw = Random(seed)
-    queue = queue_of(draw.choice(["", "batch = false\n"]) + draw.choice([SPLIT, REPORT, REPORT]), draw.randint(1, 6))
+    queue = queue_of(
+        draw.choice(["", "batch = false\n"])
+        + draw.choice([SPLIT, REPORT, REPORT])
+        + draw.choice(["", "shards = false\n"]),
+        draw.randint(1, 6),
+    )
     bad = {}
     for n in range(draw.randint(3, 20)):
         text = draw.choice(["good"] * 5 + ["will not build", f"breaks t/{draw.randrange(3):02}"])

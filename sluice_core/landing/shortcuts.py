@@ -1,0 +1,35 @@
+"""Noting the shortcuts that a landing took: the checks that it skipped by `paths`, or passed in shards."""
+
+from msgspec.structs import replace
+
+from sluice_core.checks import keys, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model.facts import Contains, Facts
+from sluice_core.model.records import Audit, Intent, Records
+from sluice_core.policy.model import Check
+
+
+def note_landing(records: Records, ask: Facts, intent: Intent) -> Records:
+    """Each such check is due an audit. One that ran plainly on the very tree that landed has had it."""
+    landed = keys.read_tip(ask, records.branch, intent.commit)
+    if not isinstance(landed, Tip) or not ask(Contains(intent.commit, intent.base)):
+        return records
+    audits = dict(records.audits)
+    for check in filter(keys.is_audited, landed.required):
+        if _ran_plainly(records, ask, intent, landed, check):
+            audits.pop(check.name, None)
+        else:
+            audit = audits.get(check.name, Audit(since=intent.base))
+            audits[check.name] = replace(audit, landings=audit.landings + len(intent.members))
+    return replace(records, audits=audits)
+
+
+def _ran_plainly(records: Records, ask: Facts, intent: Intent, landed: Tip, check: Check) -> bool:
+    """A pass may have been carried over from another tree, which differs outside the check's `paths`."""
+    passed = {one.key for one in intent.passes if one.check == check.name}
+    if landed.audit_key(check) in passed or (check.history and check.name in records.failed_audits):
+        return True
+    if check.is_sharded and keys.suite(ask, check, landed.commit):
+        return False
+    runs = (run for key in passed for run in verdict.covering(records, key, verdict="passed"))
+    return any(not check.paths or run.tree == landed.tree for run in runs)

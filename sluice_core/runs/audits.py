@@ -1,0 +1,142 @@
+"""Audits: whatever landings skipped by `paths`, or passed in shards, is later run plainly on the tip.
+
+One runs at a time, in an idle slot, and gives way until it is overdue. If it fails, the changes since the last audit
+are searched. Once one is proven to be the cause, the plain form is a gate like any required check: the branch is red
+while the tip fails it, and nothing lands without passing it. With no cause found, nothing is held, and `doctor` tells.
+"""
+
+from msgspec.structs import replace
+
+from sluice_core.checks import flakes, keys, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model import changes
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import TreeOf
+from sluice_core.model.records import Attempt, Audit, Records
+from sluice_core.policy.model import Check
+from sluice_core.queue import hosts
+from sluice_core.runs import definitions, wanted_runs
+from sluice_core.runs.search import Cause, Needs, Search
+from sluice_core.runs.wanted_runs import WantedRun
+
+MAX_UNAUDITED_LANDINGS = 50
+
+
+def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Needs]:
+    """Take in what audits have found, and give the one run that is next."""
+    audits, needs = {}, {}
+    for name, before in records.audits.items():
+        check = tip.check(name)
+        if not check or not keys.is_audited(check) or not context.is_on_branch(before.since):
+            continue
+        audit, needs[name] = _advance(records, context, tip, check, before)
+        if audit:
+            audits[name] = audit
+    due = [name for name in audits if needs[name].runs]
+    first = max(
+        due, key=lambda name: (is_overdue(audits[name]), _is_going(records, name), _owed(audits[name])), default=""
+    )
+    runs = [replace(run, purpose="audit") for run in _one_of(records, needs[first])] if first else []
+    return replace(records, audits=audits), Needs(runs, [key for needed in needs.values() for key in needed.keys])
+
+
+def is_overdue(audit: Audit | None) -> bool:
+    return audit is not None and _owed(audit) >= MAX_UNAUDITED_LANDINGS
+
+
+def _advance(
+    records: Records, context: StepContext, tip: Tip, check: Check, audit: Audit
+) -> tuple[Audit | None, Needs]:
+    if verdict.has_passed(records, tip.audit_key(check)):
+        return None, Needs()
+    if audit.culprit:
+        return (audit if context.is_on_branch(audit.culprit.commit) else _put_off(audit)), Needs(
+            (), [tip.audit_key(check)]
+        )
+    if audit.failure and records.recheck_in and not _owed(audit):
+        audit = replace(audit, landings=1)
+    cards = hosts.present(records, context.cards)
+    if not _owed(audit) or not any(card.explains and not hosts.lacks(card, check, tip.branch) for card in cards):
+        return audit, Needs()
+    if not _has_begun(records, context, tip, check, audit):
+        begun = Audit(since=audit.since, commit=tip.commit, covers=_owed(audit), begun_in=records.seq + 1)
+        audit = replace(begun, failure=audit.failure)
+    found = _look_into(records, context, check, audit)
+    if isinstance(found, Needs):
+        return audit, found
+    context.followup.again = True
+    return (found if found.landings or found.failure else None), Needs()
+
+
+def _has_begun(records: Records, context: StepContext, tip: Tip, check: Check, audit: Audit) -> bool:
+    """If not, it is begun on the newest tip."""
+    if not audit.commit or not context.is_on_branch(audit.commit):
+        return False
+    run = _run_on(records, context, check.name, audit.commit)
+    has_ended = bool(run and verdict.claimed_since(verdict.attempts(records, run.key), audit.begun_in))
+    return has_ended or audit.commit == tip.commit or bool(run and wanted_runs.going(records, run.key))
+
+
+def _look_into(records: Records, context: StepContext, check: Check, audit: Audit) -> Needs | Audit:
+    """The runs that the audit of `audit.commit` needs; or, once it is over, what is owed after it."""
+    run = _run_on(records, context, check.name, audit.commit)
+    assert run
+    passed = Audit(since=audit.commit, landings=audit.landings)
+    if verdict.has_passed(records, run.key):
+        return passed
+
+    def unexplained(ended: Attempt) -> Audit:
+        failure = ended.as_failure(check.name, run.key, audit.commit)
+        return Audit(since=audit.since, landings=audit.landings, failure=failure)
+
+    if (
+        verdict.tip_is_stuck(records, run.key)
+        and (last := verdict.attempts(records, run.key)[-1]).claimed_in >= audit.begun_in
+    ):
+        return unexplained(last)
+    failures = verdict.claimed_since(verdict.latest_failures(records, run.key), audit.begun_in)
+    if len(failures) <= flakes.retries_for(records, run.key, failures, check.retries):
+        return Needs([run], [run.key])
+    if not (suspects := changes.between(context.ask, audit.since, audit.commit, records.branch)):
+        return unexplained(failures[-1])
+    search = Search(
+        records,
+        context,
+        suspects,
+        lambda commit: _run_on(records, context, check.name, commit),
+        retries=check.retries,
+        since=audit.begun_in,
+    )
+    match search.find(failures[-1].tests):
+        case Needs() as needs:
+            return needs
+        case Cause(change):
+            return replace(unexplained(failures[-1]), culprit=change)
+        case "passes now":
+            return passed
+        case _:
+            return unexplained(failures[-1])
+
+
+def _run_on(records: Records, context: StepContext, name: str, commit: str) -> WantedRun | None:
+    if not (check := definitions.of_commit(records, context, commit, name)):
+        return None
+    key = keys.key(context.ask, keys.plain(check), context.ask(TreeOf(commit)), commit)
+    return wanted_runs.of_tip(records, name, key, commit)
+
+
+def _one_of(records: Records, needs: Needs) -> list[WantedRun]:
+    return sorted(needs.runs, key=lambda run: not wanted_runs.going(records, run.key))[:1]
+
+
+def _put_off(audit: Audit) -> Audit:
+    """Its culprit is no longer on the branch, so it begins again."""
+    return Audit(since=audit.since, landings=max(_owed(audit), 1))
+
+
+def _owed(audit: Audit) -> int:
+    return audit.landings + audit.covers
+
+
+def _is_going(records: Records, name: str) -> bool:
+    return any(run.purpose == "audit" and run.check == name for run in records.runs.values())

@@ -1,0 +1,99 @@
+"""What a run is given: its commit, and the definition of its check, which brings the secrets and the network.
+
+Submitted code runs only under the tip's definition of a required check, or one that an approved change brings. That
+holds on an older base too. A commit of the branch may also run under its own definition, unless that gives it
+something which the tip's does not. A key is worked out again from all this, and is never believed.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sluice_core.checks import keys, trust
+from sluice_core.merge import candidates
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Conflicted, TreeOf
+from sluice_core.model.records import Records, Run
+from sluice_core.policy.model import BadPolicy, Check, Policy
+from sluice_core.runs.wanted_runs import WantedRun
+
+
+class Given(NamedTuple):
+    commit: str
+    tree: str
+    check: Check
+    is_brought: bool = False  # The candidate's own policy brings the check.
+
+
+def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> Given | None:
+    """What has the run's key, of all that the run may be given."""
+    if not context.is_on_branch(run.base) or not _has_its_members(records, context, run):
+        return None
+    heads = candidates.heads(records, run.members)
+    allowed = (_for_members if run.members else _for_the_base)(records, context, run)
+    return next(
+        (one for one in allowed if keys.key(context.ask, one.check, one.tree, run.base, heads) == run.key), None
+    )
+
+
+def suite_of(records: Records, context: StepContext, run: WantedRun) -> tuple[str, ...]:
+    given = resolve(records, context, run)
+    return keys.suite(context.ask, given.check, given.commit) if given else ()
+
+
+def of_tip(records: Records, context: StepContext, name: str) -> Check | None:
+    return _named(records, context, context.view.tip, name) if context.view.tip else None
+
+
+def of_commit(records: Records, context: StepContext, commit: str, name: str) -> Check | None:
+    """The definition under which a commit of the branch is run."""
+    own, latest = _named(records, context, commit, name), of_tip(records, context, name)
+    return own if own and latest and _gives_no_more(own, latest) else latest
+
+
+def _for_the_base(records: Records, context: StepContext, run: WantedRun | Run) -> Iterator[Given]:
+    tree = context.ask(TreeOf(run.base))
+    for check in (of_commit(records, context, run.base, run.check), of_tip(records, context, run.check)):
+        yield from (Given(run.base, tree, form) for form in _forms(check))
+
+
+def _for_members(records: Records, context: StepContext, run: WantedRun | Run) -> Iterator[Given]:
+    ask = context.ask
+    base = keys.read_tip(ask, records.branch, run.base)
+    formed = ask(candidates.form_query(records, run.base, run.members))
+    if isinstance(base, BadPolicy) or isinstance(formed, Conflicted):
+        return
+    tree, check = formed.trees[-1], of_tip(records, context, run.check)
+    if run.purpose != "decide" and trust.guarded(ask, base.policy, base.tree, tree):
+        return  # No approval is looked for here.
+    if check and check.required:
+        yield from (Given(formed.commit, tree, form) for form in _forms(check))
+    needed = keys.needed(ask, base, tree, candidates.heads(records, run.members))
+    if not isinstance(needed, BadPolicy):
+        yield from (Given(formed.commit, tree, one, True) for need, one in needed.items() if need.tip_key is None)
+
+
+def _has_its_members(records: Records, context: StepContext, run: WantedRun | Run) -> bool:
+    """Those that wait; or for a run that explains, one whose clash is being looked into."""
+    members = [records.submissions.get(id) for id in run.members]
+    if run.purpose == "decide":
+        return all(one and one.waiting for one in members) and context.view.missing.isdisjoint(run.members)
+    is_open = all(one and one.clash and not one.clash.is_done for one in members)
+    return is_open and context.view.unexplainable.isdisjoint(run.members)
+
+
+def _forms(check: Check | None) -> tuple[Check, ...]:
+    return (check, keys.unskipped(check), keys.plain(check)) if check else ()
+
+
+def _named(records: Records, context: StepContext, commit: str, name: str) -> Check | None:
+    policy = keys.policy_at(context.ask, records.branch, context.ask(TreeOf(commit)))
+    return next((check for check in policy.checks if check.name == name), None) if isinstance(policy, Policy) else None
+
+
+def _gives_no_more(check: Check, latest: Check) -> bool:
+    return (
+        set(check.secrets) <= set(latest.secrets)
+        and check.network <= latest.network
+        and (check.image, check.user, check.needs) == (latest.image, latest.user, latest.needs)
+        and bool(check.statuses) == bool(latest.statuses)
+    )

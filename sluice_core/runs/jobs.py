@@ -1,0 +1,99 @@
+"""Turning this peer's claims into jobs. Anyone who can push may have written a claim, so git has the last word."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from sluice_core.base import shares
+from sluice_core.base.limits import MAX_SHARDS
+from sluice_core.checks import keys, submodules, verdict
+from sluice_core.merge import candidates
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Built, Formed, TreeOf
+from sluice_core.model.records import Records, Run
+from sluice_core.model.step_io import Job, Unapproved
+from sluice_core.model.suites import Suite
+from sluice_core.policy.model import BadPolicy
+from sluice_core.queue import hosts
+from sluice_core.runs import claims, definitions
+from sluice_core.runs.definitions import Given
+
+MAX_TESTS_SOUGHT = 100
+
+
+def to_start(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ...]]:
+    """The jobs for this peer's claims that are not going yet. A claim with no job, or no slot, is given back."""
+    me, found = context.me, list[Job]()
+    spare = me.free_slots + len(me.running) - len(claims.worth_keeping(records, context))
+    for run in claims.mine(records, context):
+        if run.id in me.running:
+            continue
+        if len(found) < spare and (job := _job(records, context, run)):
+            found.append(job)
+        else:
+            records = records.without_run(run.id)
+    return records, tuple(found)
+
+
+def _job(records: Records, context: StepContext, run: Run) -> Job | None:
+    given = definitions.resolve(records, context, run)
+    if not given or hosts.lacks(replace(context.me.card, trouble=""), given.check, records.branch):
+        return None
+    check, suite = given.check, keys.suite(context.ask, given.check, given.commit)
+    files = shares.arguments(run.share, suite)
+    if check.statuses or (run.share and not (files and shares.total(run.share) == len(suite))):
+        return None
+    flaky = {flake.file for flake in records.suites.get(check.name, Suite()).flakes}
+    return Job(
+        run=run.id,
+        key=run.key,
+        check=replace(check, timeout_s=min(max(run.timeout_s, check.timeout_s), MAX_SHARDS * check.timeout_s)),
+        commit=_as_it_would_land(records, context, run) if check.history and run.members else given.commit,
+        candidate=given.commit,
+        tree=given.tree,
+        branch=records.branch,
+        base=run.base,
+        submissions=run.members,
+        claimed_in=run.claimed_in,
+        unapproved=_submodule_changes(records, context, run) if run.members else (),
+        suite=suite,
+        share=run.share,
+        files=files,
+        watched=tuple(sorted(flaky.intersection(files))),
+        sought=_sought(records, run, files),
+        needs_tests=_needs_tests(records, context, run, given),
+    )
+
+
+def _sought(records: Records, run: Run, files: Sequence[str]) -> frozenset[str]:
+    """A run of some of the tip's files must show that the tests which failed in them exist there, and pass."""
+    if run.members or not run.share:
+        return frozenset()
+    results = (result for result in reversed(records.results.values()) if result.check == run.check)
+    tests, own = (test for result in results for attempt in result.attempts for test in attempt.tests), set(files)
+    return frozenset(islice(dict.fromkeys(test.name for test in tests if test.file in own), MAX_TESTS_SOUGHT))
+
+
+def _needs_tests(records: Records, context: StepContext, run: Run, given: Given) -> bool:
+    """A candidate must run some test, unless its base is known to run none. One shard may well have none."""
+    if not run.members or run.share or given.is_brought or not given.check.report:
+        return False
+    of_base = keys.key(context.ask, given.check, context.ask(TreeOf(run.base)), run.base)
+    return not verdict.has_no_tests(records, of_base)
+
+
+def _submodule_changes(records: Records, context: StepContext, run: Run) -> tuple[Unapproved, ...]:
+    formed = context.ask(candidates.form_query(records, run.base, run.members))
+    assert isinstance(formed, Formed)
+    return submodules.unapproved_changes(
+        records, context.ask, run.members, (context.ask(TreeOf(run.base)), *formed.trees)
+    )
+
+
+def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:
+    base = keys.read_tip(context.ask, records.branch, run.base)
+    assert not isinstance(base, BadPolicy)
+    built = context.ask(candidates.preview(base, [records.submissions[id] for id in run.members]))
+    assert isinstance(built, Built)
+    return built.commit

@@ -1,0 +1,109 @@
+"""Which of a row of changes made a check fail: `bisection` says where to look, and `proof` when one may be named."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sluice_core.checks import flakes, verdict
+from sluice_core.model.context import StepContext
+from sluice_core.model.history import BranchChange
+from sluice_core.model.records import Attempt, Records
+from sluice_core.model.suites import FailedTest
+from sluice_core.plan import bisection
+from sluice_core.plan.bisection import FailsFrom, Mark, NoCause, Try
+from sluice_core.runs import proof, sharding, wanted_runs
+from sluice_core.runs.wanted_runs import WantedRun
+
+
+class Needs(Struct, frozen=True):
+    """The search goes on."""
+
+    runs: Sequence[WantedRun] = ()
+    keys: Collection[str] = ()  # Those whose results it rests on.
+
+
+class Cause(Struct, frozen=True):
+    change: BranchChange
+    failure: Attempt
+
+
+class Search:
+    def __init__(
+        self,
+        records: Records,
+        context: StepContext,
+        changes: Sequence[BranchChange],
+        run_on: Callable[[str], WantedRun | None],
+        *,
+        retries: int,
+        since: int = 0,
+    ) -> None:
+        """`run_on` gives the run for a commit, if there can be one. Only runs claimed `since` that version count."""
+        self._records, self._context, self._changes, self._run_on = records, context, changes, run_on
+        self._commits = [changes[0].before, *(change.commit for change in changes)]
+        self._retries, self._since = max(retries, 1), since  # Nobody waits for it, so no run is spared.
+        self._runs: dict[int, WantedRun | None] = {}
+
+    def find(self, tests: Sequence[FailedTest]) -> Needs | Cause | NoCause:
+        """`tests` are those whose failure is to be explained, if any were named."""
+        match bisection.next_step(len(self._changes), self.mark):
+            case Try(place):
+                run = self._run(place)
+                assert run
+                return self._needs(sharding.to_pass(self._records, self._context, run, self._since))
+            case FailsFrom(place):
+                return self._prove(place, tests)
+            case no_cause:
+                return no_cause
+
+    def mark(self, place: int) -> Mark:
+        """One failure is enough to steer by, since `proof` asks for more. At the start it would end the search."""
+        run = self._run(place)
+        if not run or verdict.tip_is_stuck(self._records, run.key):
+            return "cannot be tried"
+        if verdict.has_passed(self._records, run.key, self._since):
+            return "passes"
+        failures = self._failures(run)
+        retries = 0 if place else flakes.retries_for(self._records, run.key, failures, self._retries)
+        return "fails" if len(failures) > retries else "untried"
+
+    def _prove(self, place: int, tests: Sequence[FailedTest]) -> Needs | Cause | NoCause:
+        records, with_it, without = self._records, self._run(place), self._run(place - 1)
+        if not with_it or not without or self.mark(place) == "cannot be tried":
+            return "cannot be told"
+        failures = self._failures(with_it)
+        since = failures[0].recorded_in if failures else 0
+        passes = verdict.standing_passes(records, without.key, since) if failures else []
+        case = proof.Case(
+            retry=with_it,
+            last=with_it,
+            without=without,
+            failures=failures,
+            since=since,
+            passes=passes,
+            first_pass=verdict.first_pass(passes),
+            asked=self._retries,
+            retries=flakes.retries_for(records, with_it.key, failures, self._retries),
+        )
+        found = proof.weigh(records, self._context, case)
+        if not isinstance(found, Attempt):
+            return self._needs(found)
+        return Cause(self._changes[place - 1], found) if are_alike(tests, found.tests) else "cannot be told"
+
+    def _run(self, place: int) -> WantedRun | None:
+        if place not in self._runs:
+            run = self._run_on(self._commits[place])
+            self._runs[place] = run and replace(run, avoid=wanted_runs.failed_on(self._records, run.key))
+        return self._runs[place]
+
+    def _failures(self, run: WantedRun) -> list[Attempt]:
+        return verdict.claimed_since(verdict.latest_failures(self._records, run.key), self._since)
+
+    def _needs(self, runs: Sequence[WantedRun]) -> Needs:
+        return Needs(runs, [run.key for run in self._runs.values() if run])
+
+
+def are_alike(tests: Sequence[FailedTest], others: Sequence[FailedTest]) -> bool:
+    """Whether two failures may be one and the same: they share a test, or one of them names none."""
+    return not tests or not others or not {test.name for test in tests}.isdisjoint(test.name for test in others)

@@ -1,0 +1,216 @@
+"""Whatever was skipped by `paths`, or passed in shards, is later run plainly."""
+
+import pytest
+
+from sluice_core.commands import Recheck
+from sluice_core.runs.audits import MAX_UNAUDITED_LANDINGS
+from sluice_core.undo.undoing import Undo
+from tests.support.story import Queue, states
+
+PATHS = '[checks.tests]\nrun = "test"\npaths = ["app/**"]\n'
+SHARDED = '[checks.tests]\nrun = "test $@"\nsplit = ["t/*"]\nreport = "report.xml"\n'
+FILES = {"app/a": "", "lib/a": "", **{f"t/{number}": "good" for number in range(4)}}
+# What each shortcut misses.
+MISSED = pytest.mark.parametrize(
+    ("policy", "files"),
+    [(PATHS, {"lib/a": "bad"}), (SHARDED, {"lib/a": "breaks t/0 with t/3"})],
+    ids=["paths", "shards"],
+)
+
+
+def started(policy, *, slots=4, explains=True, files=FILES):
+    queue = Queue(policy, hosts=0, files=files)
+    queue.start("host-1", slots, explains=explains, folds_results=True)
+    return queue
+
+
+def audits_run(queue):
+    return [job for _, job, _ in queue.ran if not job.submissions and not job.files and not job.check.paths]
+
+
+def held(queue):
+    return queue.ask("status")["branches"][0]["held"]
+
+
+def land(queue, name, files=None):
+    """Without waiting for any run of the tip."""
+    sent = queue.submit(name, files=files)
+    queue.rounds()
+    while sent.waiting:
+        queue.finish(sent)
+    return sent
+
+
+@pytest.mark.parametrize("policy", [PATHS, SHARDED, "hedge = false\n" + PATHS])
+def test_the_tip_is_run_plainly_once_and_then_nothing_is_written(policy):
+    queue = started(policy)
+    queue.submit("readme")
+    queue.settle()
+    writes = queue.writes
+    queue.wait(10_000)
+    assert [job.commit for job in audits_run(queue)] == [queue.tip]
+    assert (queue.writes, queue.held, queue.records.audits) == (writes, None, {})
+
+
+def test_it_has_the_time_that_the_shards_had_together():
+    queue = started(SHARDED + 'timeout = "1h"\n')
+    queue.submit("readme")
+    queue.settle()
+    assert [job.check.timeout_s for job in audits_run(queue)] == [4 * 3600]
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"policy": "audit = false\n" + PATHS},
+        {"policy": PATHS + "audit = false\n"},
+        {"policy": PATHS + "[branches.main]\naudit = false\n"},
+        {"policy": PATHS, "explains": False},
+        {"policy": SHARDED + "shards = false\n"},
+    ],
+)
+def test_none_is_made_where_it_is_off_or_no_shortcut_was_taken(how):
+    queue = started(**how)
+    sent = queue.submit("readme")
+    queue.settle()
+    assert sent.state == "landed" and all(job.submissions for _, job, _ in queue.ran)
+
+
+def test_a_run_of_the_very_tree_that_landed_needs_none():
+    queue = started(PATHS)
+    queue.submit("a", files={"app/b": "", "lib/b": ""})
+    queue.settle()
+    assert len(queue.ran) == 1
+
+
+def test_a_pass_that_was_carried_over_from_another_tree_needs_one():
+    queue = started(PATHS)
+    app = queue.submit("app", files={"app/b": "clash"})
+    queue.rounds()
+    land(queue, "lib", {"lib/b": "clash"})
+    queue.finish()  # Its audit passes.
+    queue.settle()
+    assert held(queue)["commits"][0]["id"] == app.id
+
+
+def test_an_outcome_says_when_no_check_ran():
+    queue = started(PATHS)
+    readme, app = queue.submit("readme"), queue.submit("app", files={"app/b": ""})
+    queue.settle()
+    assert "no check ran" in readme.reason and "no check ran" not in app.reason
+
+
+@MISSED
+@pytest.mark.parametrize("place", range(4))
+def test_the_landing_that_broke_it_is_named(policy, files, place):
+    queue = started(policy)
+    sent = [land(queue, f"s{number}", files if number == place else None) for number in range(4)]
+    queue.settle()
+    hold = held(queue)
+    assert (hold["kind"], hold["culprit"]) == ("red", sent[place].work.commit)
+    assert sent[place].id in hold["reason"] and f"undo {sent[place].id}" in hold["hint"]
+    assert hold["outside_paths"] == (["lib/a"] if policy == PATHS else [])
+
+
+@MISSED
+@pytest.mark.parametrize("mend", ["a fix", "an undo", "a direct push"])
+def test_only_what_passes_the_audit_lands_and_that_lifts_the_hold(policy, files, mend):
+    queue = started(policy)
+    culprit = queue.submit("culprit", files=files)
+    queue.settle()
+    innocents = [queue.submit("readme"), queue.submit("app", files={"app/b": ""})]
+    queue.settle()
+    assert (states(*innocents), queue.held) == ("queued queued", "red")
+    if mend == "a fix":
+        queue.submit("fix", files={"lib/a": "mended"})
+    elif mend == "an undo":
+        queue.command(Undo(id="undo0001", ids=(culprit.id,), submitter="lead", at=queue.now))
+    else:
+        queue.push({"lib/a": "mended"})
+    now = queue.now
+    queue.settle()
+    assert (states(*innocents), queue.held, queue.records.audits, queue.now) == ("landed landed", None, {}, now)
+
+
+@MISSED
+def test_what_was_mended_meanwhile_holds_nothing(policy, files):
+    queue = started(policy)
+    land(queue, "culprit", files)
+    queue.finish()
+    land(queue, "fix", {"lib/a": "mended"})
+    queue.settle()
+    assert not any(event.event == "held" for event in queue.records.events) and not queue.records.audits
+
+
+@MISSED
+def test_what_failed_before_those_landings_holds_nothing(policy, files):
+    queue = started(policy, files=FILES | files)
+    for name in "ab":
+        sent = queue.submit(name)
+        queue.settle()
+        audit = queue.records.audits["tests"]
+        assert (sent.state, queue.held, audit.culprit, audit.failure.base) == ("landed", None, None, queue.tip)
+    queue.submit("fix", files={"lib/a": "mended"})
+    queue.settle()
+    assert not queue.records.audits
+
+
+def test_an_outage_names_no_landing_and_recheck_audits_again():
+    queue = started(PATHS)
+    queue.outage = "failed"
+    culprit = queue.submit("culprit", files={"lib/a": "bad"})
+    queue.settle()
+    assert not queue.held
+    queue.outage = None
+    queue.command(Recheck())
+    queue.settle()
+    assert held(queue)["culprit"] == culprit.work.commit
+
+
+def test_one_that_gives_no_result_ends():
+    queue = started(PATHS)
+    queue.outage = "unjudged"
+    queue.submit("readme")
+    queue.settle()
+    assert not queue.held and queue.records.audits["tests"].failure
+
+
+def test_one_runs_at_a_time():
+    queue = started(PATHS + '[checks.lint]\nrun = "lint"\npaths = ["app/**"]\n')
+    land(queue, "readme")
+    assert queue.testing == [()]
+    queue.settle()
+    assert sorted(job.check.name for job in audits_run(queue)) == ["lint", "tests"]
+
+
+def test_it_gives_way_until_it_is_overdue():
+    queue = started(PATHS, slots=1)
+    land(queue, "readme")
+    app = queue.submit("app", files={"app/b": ""})
+    queue.rounds()
+    assert queue.testing == [(app.id,)]
+    for number in range(MAX_UNAUDITED_LANDINGS):
+        queue.submit(f"readme{number}x")
+    queue.rounds()
+    queue.finish(app)
+    queue.submit("next", files={"app/c": ""})
+    queue.rounds()
+    assert queue.testing == [()]
+    queue.settle()
+    assert not queue.waiting and not queue.records.audits
+
+
+def test_with_audits_off_a_red_tip_still_names_the_landing_and_a_new_tip_is_run_at_once():
+    queue = started("audit = false\n" + PATHS)
+    land(queue, "first", {"app/b": ""})
+    culprit = land(queue, "culprit", {"lib/a": "bad"})
+    land(queue, "readme")
+    app = queue.submit("app", files={"app/c": ""})
+    queue.settle()
+    assert (held(queue)["commits"][0]["id"], held(queue)["outside_paths"]) == (culprit.id, ["lib/a"])
+    failed_on = queue.tip
+    queue.command(Undo(id="undo0001", ids=(culprit.id,), submitter="lead", at=queue.now))
+    queue.rounds()
+    assert () in queue.testing and failed_on[:7] in held(queue)["reason"]
+    queue.settle()
+    assert (app.state, queue.held) == ("landed", None)

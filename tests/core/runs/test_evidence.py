@@ -1,0 +1,254 @@
+"""The one rule of evidence: the same test fails with it, passes without it, and then fails with it again."""
+
+from itertools import cycle
+
+import pytest
+
+from sluice_core.base import shares
+from sluice_core.checks import flakes
+from sluice_core.model.facts import Build, Entry, Part
+from sluice_core.model.trailers import Trailers
+from sluice_core.report import tests
+from sluice_core.undo import undoing
+from tests.support.story import POLICY, Queue, states
+
+SHARDED = '[checks.tests]\nrun = "test $@"\nsplit = ["t/*"]\nreport = "report.xml"\n'
+PLAIN = SHARDED + "shards = false\n"
+FILES = {f"t/{number}": "good" for number in range(8)}
+EITHER = pytest.mark.parametrize("policy", [PLAIN, SHARDED])
+
+
+def started(policy, files=FILES, *, hosts=2, slots=2):
+    """Its hosts spend idle slots, and its tip is not the first one seen."""
+    queue = Queue(policy, hosts=0, files=files)
+    for number in range(hosts):
+        queue.start(f"host-{number}", slots, explains=True, folds_results=True)
+    queue.submit("first")
+    queue.settle()
+    queue.ran.clear()
+    return queue
+
+
+def with_outage(queue, runs):
+    queue.rounds()
+    for _ in range(runs):
+        next(host for host in queue.live if host.running).finish(verdict="failed")
+        queue.rounds()
+    queue.settle()
+
+
+def test_without_shards_a_pass_takes_one_run_with_no_arguments():
+    queue = started(PLAIN)
+    sent = queue.submit("a")
+    queue.settle()
+    assert sent.state == "landed" and [job.files for _, job, _ in queue.ran] == [()]
+
+
+@pytest.mark.parametrize("others", [0, 5])
+def test_without_shards_split_narrows_a_failure(others):
+    queue = started(PLAIN)
+    good = [queue.submit(f"g{number}") for number in range(others)]
+    bad = queue.submit("bad", files={"x": "breaks t/3"})
+    queue.settle()
+    assert (bad.state, bad.failures[0].files) == ("failed", ("t/3",)) and all(one.state == "landed" for one in good)
+    of_tip = [job.files for _, job, _ in queue.ran if not job.submissions]
+    assert of_tip and set(of_tip) == {("t/3",)}
+
+
+def test_without_shards_passes_of_every_file_are_no_pass():
+    queue = started(PLAIN, {"t/1": "good"})
+    queue.flaky["t/1"] = [True, False] + [True] * 30
+    sent = queue.submit("a")
+    queue.rounds()
+    queue.finish(sent)
+    queue.finish()
+    queue.finish(sent, verdict="passed")
+    assert queue.ran[-1][1].files == ("t/1",) and sent.state == "queued"
+
+
+def test_without_shards_nobody_is_blamed_for_files_that_only_fail_apart():
+    queue = started(PLAIN, hosts=1, slots=1)
+    sound = queue.submit("sound", files={"t/3": "needs t/2"})
+    bad = queue.submit("bad", files={"x": "breaks t/3"})
+    queue.settle()
+    assert states(sound, bad) == "landed failed"
+
+
+@EITHER
+def test_files_keep_their_order_on_both_sides(policy):
+    queue = started(policy, FILES | {"t/5": "needs t/4"}, hosts=1, slots=1)
+    bad = queue.submit("bad", files={"x": "breaks t/5"})
+    queue.settle()
+    sent = [queue.submit("readme", files={"t/5": "needs t/4", f"readme{number}": ""}) for number in range(4)]
+    queue.settle()
+    assert (bad.state, {one.state for one in sent}, queue.held) == ("failed", {"landed"}, None)
+    assert all(list(job.files) == sorted(job.files) for _, job, _ in queue.ran)
+
+
+def test_arguments_come_in_the_order_in_which_a_tree_is_walked():
+    assert shares.arguments(shares.WHOLE, ["t/a-b.py", "t/a.py", "t/a/z.py"]) == ("t/a/z.py", "t/a-b.py", "t/a.py")
+
+
+@EITHER
+def test_a_new_test_of_what_is_down_blames_nobody(policy):
+    queue = started(policy)
+    queue.flaky = {"t/7": [True] * 99, "t/0new": [True] * 99}
+    sent = queue.submit("a", files={"t/0new": "good"})
+    queue.settle()
+    assert (sent.state, queue.held) == ("queued", "red")
+
+
+def test_nor_does_one_that_is_new_in_a_file_which_the_tip_passes():
+    queue = started(SHARDED, FILES | {"t/0": "skipped"})
+    queue.flaky = {"t/7": [True] * 99, "t/0": [True] * 99}
+    sent = queue.submit("a", files={"t/0": "good"})
+    queue.settle()
+    assert (sent.state, queue.held) == ("queued", "red")
+
+
+@EITHER
+def test_a_new_test_that_needs_another_is_judged_by_the_whole_check(policy):
+    queue = started(policy, hosts=5)
+    sent, bad = queue.submit("a", files={"t/9": "needs t/0"}), queue.submit("b", files={"t/new": "bad"})
+    queue.settle()
+    assert (states(sent, bad), bad.failures[0].files) == ("landed failed", ("t/new",))
+
+
+@EITHER
+def test_a_pass_of_the_named_test_is_a_flake_and_buys_retries(policy):
+    queue = started(policy, hosts=1, slots=1)
+    queue.flaky["t/3"] = [True, False, False, True]  # The tip's run is the second.
+    sent = queue.submit("a")
+    queue.settle()
+    assert sent.state == "landed" and [flake["file"] for flake in tests.flakes(queue.records)] == ["t/3"]
+
+
+@EITHER
+def test_a_test_that_fails_only_in_company_buys_some_retries_and_no_pass(policy):
+    queue = started(policy, hosts=1, slots=1)
+    sent = queue.submit("a", files={"x": "breaks t/5 with t/2"})
+    queue.settle()
+    failures = [job for _, job, said in queue.ran if said == "failed"]
+    assert sent.state == "failed" and len(failures) == 2 + flakes.FURTHER_RETRIES
+    assert not tests.flakes(queue.records)
+
+
+def test_two_failures_of_different_tests_are_not_enough():
+    queue = started('[checks.tests]\nrun = "test"\nreport = "report.xml"\n')
+    queue.flaky = {"t/1": [True], "t/2": [False, False, True]}
+    sent = queue.submit("a")
+    queue.settle()
+    assert sent.state == "landed"
+
+
+@pytest.mark.parametrize("runs", [1, 2, 3])
+def test_a_short_outage_blames_no_submission(runs):
+    queue = started(POLICY, {})
+    sent = queue.submit("a")
+    with_outage(queue, runs)
+    queue.wait(3600)
+    queue.settle()
+    assert sent.state == "landed"
+
+
+@pytest.mark.parametrize("pushes", [1, 3])
+def test_an_outage_that_ends_during_the_search_names_no_commit(pushes):
+    queue = started(POLICY, {})
+    for number in range(pushes):
+        queue.push({f"readme{number}": ""})
+    with_outage(queue, 2)
+    assert not queue.held and not any(event.commit for event in queue.records.events if event.event == "held")
+
+
+def test_the_one_suspect_is_listed_but_not_named_where_no_run_shows_it():
+    queue = started("hedge = false\n" + POLICY, {})
+    pushed = queue.push({"oops": "bad"})
+    queue.submit("a")
+    queue.settle()
+    held = queue.ask("status")["branches"][0]["held"]
+    assert (held["culprit"], [one["commit"] for one in held["commits"]]) == (None, [pushed])
+
+
+def test_no_clash_is_named_once_the_failure_has_gone():
+    queue = started(POLICY, {}, hosts=1)
+    head = queue.git.commit(queue.tip, {"mine": ""}, "Mine")
+    queue.submit("other")
+    queue.settle()
+    mine = queue.submit("mine", head=head)
+    queue.rounds()
+    queue.finish(mine, verdict="failed")
+    queue.finish()
+    queue.finish(mine, verdict="failed")
+    queue.settle()
+    assert mine.state == "failed" and queue.ask("submission", id=mine.id)["clash"] is None
+
+
+def test_a_tip_is_tested_in_shards_as_a_candidate_would_be():
+    queue = started("audit = false\n" + SHARDED, FILES | {"x": "breaks t/0 with t/7"}, hosts=4)
+    queue.push({"readme": ""})
+    queue.settle()
+    assert not queue.held and sorted(file for _, job, _ in queue.ran for file in job.files) == list(FILES)
+
+
+def test_a_run_of_all_the_files_has_the_time_of_the_shards():
+    queue = started(SHARDED + 'timeout = "100s"\n')
+    queue.push({"x": "breaks t/1"})
+    queue.settle()
+    times = {len(job.files): job.check.timeout_s for _, job, _ in queue.ran}
+    assert queue.held == "red" and (times[2], times[8]) == (100, 400)
+
+
+def test_one_slot_still_gets_shards_that_end_in_time():
+    queue = started(SHARDED + 'timeout = "100s"\n', hosts=1, slots=1)
+    queue.submit("a")
+    queue.settle()
+    assert max(len(job.files) for _, job, _ in queue.ran) == 2
+
+
+def test_another_branchs_landing_is_a_direct_push_here():
+    queue = started(POLICY, {})
+    head = queue.git.commit(queue.tip, {"oops": "bad"})
+    mark = Trailers(id="other001", branch="team/x", submitter="agent-2", head=head)
+    queue.tip = bad = queue.git.build(Build(queue.tip, "merge", (Entry(Part(head), mark),), 0)).commit
+    queue.settle()
+    assert (queue.held, queue.records.hold.culprit) == ("red", bad)
+    assert [event.commit for event in queue.records.events if event.event == "direct_push"] == [bad]
+    outside = undoing.find_outside(queue.hosts["host-0"].facts, "main", queue.tip, bad[:12])
+    assert queue.command(undoing.Undo(id="undo0001", submitter="lead", at=queue.now, outside=outside)) is None
+    queue.settle()
+    assert not queue.held and "oops" not in queue.git.files(queue.tip)
+
+
+@pytest.mark.parametrize("retries", [1, 7])
+def test_runs_with_no_result_between_failures_do_not_keep_it_testing(retries):
+    queue = Queue(f"retries = {retries}\n{POLICY}", hosts=1, slots=1)
+    sent, verdicts = queue.submit("a"), cycle(["unjudged", "unjudged", "failed"])
+    while queue.rounds() or sent.waiting:
+        queue.hosts["host-1"].finish(verdict=next(verdicts) if queue.testing[0] else "passed")
+        assert len(queue.ran) <= 3 * (retries + 1) + 1
+    assert sent.state == "failed"
+
+
+@EITHER
+@pytest.mark.parametrize("is_tip_known", [False, True])
+def test_a_key_for_which_no_test_ran_has_not_passed(policy, is_tip_known):
+    queue = started(policy) if is_tip_known else Queue(policy, files=FILES)
+    sent = queue.submit("a", files=dict.fromkeys(FILES, "skipped"))
+    queue.settle()
+    assert sent.state == "failed" and "no test ran" in sent.reason
+
+
+@EITHER
+@pytest.mark.parametrize("retries", [0, 1])
+def test_unless_the_tip_had_none_either(policy, retries):
+    queue = Queue(f"retries = {retries}\n{policy}", files=dict.fromkeys(FILES, "skipped"))
+    sent = [queue.submit(name) for name in "abc"]
+    queue.settle()
+    assert states(*sent) == "landed landed landed" and queue.records.tallies["tests"].flakes == 0
+
+
+def test_one_shard_may_have_no_test():
+    queue = started(SHARDED, hosts=4)
+    sent = queue.submit("a", files={"t/0": "skipped"})
+    queue.settle()
+    assert sent.state == "landed" and all(said == "passed" for _, _, said in queue.ran)
