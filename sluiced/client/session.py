@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 
 from sluice_core.base.names import digest
 from sluice_core.model.reports import Report, StatusReport, SubmissionReport, TargetReport
+from sluiced.client.hints import for_this_clone
 from sluiced.client.protocol import Client
 from sluiced.client.socket import SocketClient
 from sluiced.git.clone import Clone
@@ -59,11 +60,14 @@ class Session:
 
     def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
         """An `id` that the queue does not know may be this clone's name for a commit, such as `HEAD`."""
-        question = {"about": about, "remote": self.clone.remote_name, **details}
+        report = self._ask({"about": about, "remote": self.clone.remote_name, **details}, fresh)
+        return for_this_clone(self.clone, report) if about == "submission" else report
+
+    def _ask(self, question: Report, fresh: bool) -> Report:
         try:
             return self.client.ask(question, fresh=fresh)
         except BadInput as error:
-            if error.code == "unknown_id" and (commit := self.commit_named(str(details.get("id", "")))):
+            if error.code == "unknown_id" and (commit := self.commit_named(str(question.get("id", "")))):
                 with suppress(BadInput):
                     return self.client.ask({**question, "id": commit})
             raise

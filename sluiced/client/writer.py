@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from sluice_core.base.names import likely_default, make_id, records_name, spare_ref, submission_ref
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short
-from sluice_core.commands import Command, apply, records_for
+from sluice_core.commands import Command, Withdraw, apply, records_for
 from sluice_core.intake.retry import Retry, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records, Submission
@@ -25,6 +25,7 @@ from sluice_core.report.queries import queue_of
 from sluice_core.report.status import Snapshot
 from sluice_core.undo import undoing
 from sluiced.client.answers import answer, find, refused, unreadable
+from sluiced.client.dropping import drop_head
 from sluiced.client.sending import preview_question
 from sluiced.client.snapshot import take_snapshot
 from sluiced.git.access import Access
@@ -79,6 +80,8 @@ class QueueWriter:
                 raise Unreachable(outage.code, outage.message, hint) from None
             match written:
                 case Won():
+                    if isinstance(command, Withdraw):
+                        self._with_repair(partial(self._drop_head, branch, command.id))
                     return
                 case Refused(words):
                     message = f"the remote refused to change the records of {branch}: {words}"
@@ -166,19 +169,21 @@ class QueueWriter:
     def interrupt(self) -> None:
         self._remote.interrupt()
 
+    def _drop_head(self, branch: str, id: str) -> None:
+        snapshot = self._look()
+        if (found := lookup.find(queue_of(snapshot, branch).records, id)) and found.is_head_dropped:
+            self._snapshot = None
+            drop_head(self._remote, snapshot, branch, found)
+
     def _has_arrived(self, branch: str, arrival: Arrival) -> bool:
         """A peer may already have finished it and deleted the ref, so the records count too."""
         records = queue_of(self._look(), branch).records
         return arrival.ref in self._remote.refs or lookup.state_of(records, arrival.envelope.id) is not None
 
     def _envelope_for(self, old: Submission, branch: str, envelope: Envelope) -> Arrival:
-        """The old head's ref went with its outcome. The logs of a host that failed it still hold it."""
+        """The old head's ref went with its outcome, but the remote keeps a rejected head for a while."""
         remote, objects = self._remote, self._remote.objects
-        for failure in old.failures:
-            if not remote.has(old.head):
-                self._store.read_log(failure.host, failure.run)
-        if not remote.has(old.head):
-            remote.fetch_commit(old.head)
+        remote.fetch_head(old.head)
         if not remote.has(old.head):
             message = f"the head of {old.id}, {short(old.head)}, is neither here nor on the remote"
             raise Denied("head_gone", message, f"run sluicectl retry {old.id} in the clone that submitted it")
