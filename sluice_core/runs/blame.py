@@ -31,12 +31,13 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
         if not (planned.solo and planned.open_red and planned.id in records.trials):
             continue
         trial = records.trials[planned.id]
+        evidence = scopes.as_evidence(records, context, trial)
         cases = {
-            need: scopes.case_against(records, context, trial, need)
+            need: scopes.case_against(evidence, context, trial, need)
             for need in trial.requirements
             if verdict.key_state(records, need.key) in ("red", "stuck")
         }
-        findings = {need: _weigh(records, context, trial, need, case) for need, case in cases.items()}
+        findings = {need: _weigh(evidence, context, trial, need, case) for need, case in cases.items()}
         if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
             if _is_genuine(records, context, trial):
                 records = _reject(records, context, trial, proven, cases)

@@ -12,9 +12,33 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.context import StepContext
+from sluice_core.model.facts import TreeOf
 from sluice_core.model.records import Attempt, Records, Requirement, Trial
 from sluice_core.runs import definitions, wanted_runs
 from sluice_core.runs.proof import Case
+
+
+def as_evidence(records: Records, context: StepContext, trial: Trial) -> Records:
+    """The records without the failures on other trees than the trial's, or the passes on others than its base's.
+
+    With `paths` many trees share a key, and the check may read what they differ in. Then another member of a batch,
+    or a later landing, could have caused a failure.
+    """
+    results = dict(records.results)
+    for need in trial.requirements:
+        if not any(one.tree for one in verdict.attempts(records, need.key, "failed")):
+            continue
+        given = definitions.resolve(records, context, wanted_runs.of_trial(records, trial, need))
+        sides = (
+            [(need.key, "failed", given.tree), (need.tip_key, "passed", context.ask(TreeOf(trial.base)))]
+            if given
+            else []
+        )
+        for key, ended_as, tree in sides:
+            if key in results:
+                kept = (one for one in results[key].attempts if one.verdict != ended_as or one.tree in ("", tree))
+                results[key] = replace(results[key], attempts=tuple(kept))
+    return replace(records, results=results)
 
 
 def case_against(records: Records, context: StepContext, trial: Trial, need: Requirement) -> Case:
@@ -25,7 +49,7 @@ def case_against(records: Records, context: StepContext, trial: Trial, need: Req
         undecided = [one.share for one in verdict.unlifted(records, need.key)] or verdict.stuck_shares(
             records, need.key
         )
-        return replace(case, retry=wanted_runs.of_trial(records, trial, need, undecided[0]))
+        return replace(case, retry=wanted_runs.of_trial(records, trial, need, next(iter(undecided), shares.WHOLE)))
     case = replace(case, since=failures[0].recorded_in)
     return _narrow(records, context, trial, need, case, failures) or _whole(records, trial, need, case, failures)
 

@@ -131,7 +131,15 @@ def can_be_formed(records: Records, trial: Trial) -> bool:
     return all(records.submissions[id].waiting for id in trial.members)
 
 
+def _is_being_blamed_by_tree(records: Records, trial: Trial) -> bool:
+    """Its evidence must come from one pair of trees. If it followed the tip, each landing would begin that anew."""
+    failures = (one for need in trial.requirements for one in verdict.unlifted(records, need.key))
+    return len(trial.members) == 1 and any(one.tree for one in failures)
+
+
 def _rebase(records: Records, context: StepContext, tip: Tip, trial: Trial, members: tuple[str, ...]) -> Trial:
+    if _is_being_blamed_by_tree(records, trial):
+        return replace(trial, stale=True)
     found = candidates.requirements(records, context.ask, tip, members)
     if not found or not {need.key for need in found[1]} <= {need.key for need in trial.requirements}:
         return replace(trial, stale=True)
