@@ -123,7 +123,7 @@ class ThreadWorkers:
         self._tools.journal.add(entry)
         with self._lock:
             if ended.verdict == "failed" or ended.log:
-                log = Log(job.run, job.candidate or job.commit, ended.log, has_passed=ended.verdict == "passed")
+                log = Log(job.run, ended.log, has_passed=ended.verdict == "passed")
                 self._logs = [*self._logs, log][-MAX_LOGS_PER_HOST - MAX_MINOR_LOGS_PER_HOST :]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):

@@ -33,10 +33,10 @@ class LogSender:
         for log in ports.workers.take_logs():
             host = ports.describe().host
             if not log.has_passed:
-                if not isinstance(ports.store.write_log(host, log.run, log.output, log.commit), Won):
+                if not isinstance(ports.store.write_log(host, log.run, log.output), Won):
                     ports.log.warning("could not keep a run's log; only its end will be shown", run=log.run)
             elif log.run in self._watched:
-                ports.store.write_log(host, minor(log.run), log.output, "")
+                ports.store.write_log(host, minor(log.run), log.output)
             else:
                 ports.store.offer_log(host, minor(log.run), log.output)
 
@@ -55,4 +55,4 @@ class LogSender:
             last = grown.popitem()
             for name, log in grown.items():
                 ports.store.offer_log(host, name, log)
-            ports.store.write_log(host, *last, "")
+            ports.store.write_log(host, *last)

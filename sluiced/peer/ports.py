@@ -37,7 +37,6 @@ class WorkerState(Struct, frozen=True, kw_only=True):
 
 class Log(Struct, frozen=True):
     run: str
-    commit: str
     output: bytes
     has_passed: bool = False
 

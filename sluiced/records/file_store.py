@@ -74,11 +74,11 @@ class BackendStore:
             self._cards.pop(host, None)
         return written
 
-    def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
+    def write_log(self, host: str, run: str, log: bytes) -> Written:
         return self._backend.write_log(host, run, log)
 
     def offer_log(self, host: str, run: str, log: bytes) -> None:
-        self.write_log(host, run, log, "")
+        self.write_log(host, run, log)
 
     def read_log(self, host: str, run: str) -> bytes | None:
         return self._backend.read_log(host, run)

@@ -18,6 +18,10 @@ def minor(run: str) -> str:
     return _MINOR + run
 
 
+def is_minor(name: str) -> bool:
+    return name.startswith(_MINOR)
+
+
 def path(name: str) -> str:
     return f"runs/{flat(name)}"
 
@@ -26,8 +30,8 @@ def kept(names: Iterable[str], added: Iterable[str]) -> list[str]:
     """Oldest first."""
     new = [flat(name) for name in added]
     every = [*(name for name in names if name not in new), *new]
-    minors = [name for name in every if name.startswith(_MINOR)][-MAX_MINOR_LOGS_PER_HOST:]
-    return [name for name in every if not name.startswith(_MINOR)][-MAX_LOGS_PER_HOST:] + minors
+    minors = [name for name in every if is_minor(name)][-MAX_MINOR_LOGS_PER_HOST:]
+    return [name for name in every if not is_minor(name)][-MAX_LOGS_PER_HOST:] + minors
 
 
 def find(files: Mapping[str, bytes], run: str) -> bytes | None:

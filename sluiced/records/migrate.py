@@ -172,7 +172,7 @@ class Migration:
                 there = target.logged_runs(host)
                 for run in source.logged_runs(host):
                     if run not in there and (log := source.read_log(host, run)) is not None:
-                        target.write_log(host, run, log, "")
+                        target.write_log(host, run, log)
 
     def _insist(self, attempt: Callable[[], bool], what: str) -> None:
         for _ in range(MAX_COMMAND_TRIES):

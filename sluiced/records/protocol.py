@@ -52,8 +52,8 @@ class Store(Protocol):
     def remove_card(self, host: str) -> Written:
         """Forget a host and its logs."""
 
-    def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
-        """Keep a run's output, as `logs.kept` allows, and if possible the commit that it ran on."""
+    def write_log(self, host: str, run: str, log: bytes) -> Written:
+        """Keep a run's output, as `logs.kept` allows."""
 
     def offer_log(self, host: str, run: str, log: bytes) -> None:
         """Likewise, but it may wait for the next write, if it then costs no push of its own."""

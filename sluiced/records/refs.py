@@ -129,11 +129,12 @@ class RefsStore:
             del self._hosts[name]
         return self._remote.delete({self._ref("logs", name): kept} if kept else {})
 
-    def write_log(self, host: str, run: str, log: bytes, commit: str) -> Written:
+    def write_log(self, host: str, run: str, log: bytes) -> Written:
         def add() -> Written:
             return self._remote.swap(self._ref("logs", flat(host)), *self._with_logs(host, {**offered, run: log}))
 
-        offered = {} if commit else self._offered.pop(host, {})  # A failure's log must not be refused for another's.
+        # A failure's log must not be refused for another's.
+        offered = self._offered.pop(host, {}) if logs.is_minor(run) else {}
         written = add()
         if isinstance(written, Lost):  # The mirror's copy of the ref was stale. The lost push refreshed it.
             written = add()

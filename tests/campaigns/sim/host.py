@@ -234,7 +234,7 @@ class Host:
         )
         tested = tested if job.check.report and (named or verdict == "passed") else Tested()
         self._keep_result(job, Ended(verdict, "", b"", world.loop.now - began, tested=tested))
-        self._logs += [Log(job.run, job.commit, b"it failed")] * (verdict == "failed")
+        self._logs += [Log(job.run, b"it failed")] * (verdict == "failed")
         del self.running[job.run]
         self.ring()
 

@@ -177,7 +177,7 @@ class Link:
     def offer_log(self, host, run, log):
         """It costs no push, and no promise rests on it."""
 
-    def write_log(self, host, run, log, commit):
+    def write_log(self, host, run, log):
         return self._push("log", lambda: self._origin.keep_log(host, run, log))
 
     def _swap_pins(self, kind, updates):

@@ -92,7 +92,7 @@ def test_removing_a_card_removes_only_that_hosts_logs(new_store):
     store = new_store()
     for host in ("host-1", "host-10"):
         store.write_card(card(host))
-        store.write_log(host, "run", b"log", "")
+        store.write_log(host, "run", b"log")
     assert isinstance(new_store().remove_card("host-1"), Won)
     reader = new_store()
     assert list(cards_in(reader)) == ["host-10"]
@@ -102,9 +102,9 @@ def test_removing_a_card_removes_only_that_hosts_logs(new_store):
 def test_logs_are_bounded_and_outlive_a_hosts_disk(new_store):
     store, reader = new_store(), new_store()
     for number in range(MAX_LOGS_PER_HOST):
-        store.write_log("host", f"run-{number}", b"%d" % number, "")
+        store.write_log("host", f"run-{number}", b"%d" % number)
     assert reader.read_log("host", "run-0") == b"0"
-    assert isinstance(new_store().write_log("host", "last", b"x" * MAX_LOG_BYTES + b"end", ""), Won)
+    assert isinstance(new_store().write_log("host", "last", b"x" * MAX_LOG_BYTES + b"end"), Won)
     assert reader.read_log("host", "last") == b"x" * (MAX_LOG_BYTES - 3) + b"end"
     assert (reader.read_log("host", "run-0"), reader.read_log("host", "run-1")) == (None, b"1")
 

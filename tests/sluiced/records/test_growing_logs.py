@@ -31,14 +31,14 @@ def test_the_remote_grows_by_little_more_than_a_long_log_does(origin, monkeypatc
 
     store, output, random = store_on(origin.peer()), Output([]), Random(0)
     output.write(random.randbytes(2 * MAX_LOG_BYTES))
-    store.write_log("host", LIVE, output.so_far(), "")
+    store.write_log("host", LIVE, output.so_far())
     before = stored_bytes()
     for _ in range(12):
         output.write(random.randbytes(100))
-        store.write_log("host", LIVE, output.so_far(), "")
+        store.write_log("host", LIVE, output.so_far())
     assert stored_bytes() - before < 12 * 1_000
     assert store_on(origin.peer()).read_log("host", "run") == output.so_far()
 
     monkeypatch.setattr(logs, "MAX_MINOR_LOGS_PER_HOST", 1)
-    store.write_log("host", logs.minor("next"), b"log", "")
+    store.write_log("host", logs.minor("next"), b"log")
     assert LIVE not in str(origin.git("ls-tree", "-r", "refs/sluice/logs/host"))

@@ -36,14 +36,11 @@ def test_an_intents_commit_reaches_other_peers(origin):
     assert origin.peer().has(commit)
 
 
-def test_a_log_is_fetched_only_on_demand_and_holds_no_submitted_commit(origin):
-    remote = origin.peer()
-    commit = local_commit(remote)
-    store_on(remote).write_log("host", "run", b"log", commit)
+def test_a_log_is_fetched_only_on_demand(origin):
+    store_on(origin.peer()).write_log("host", "run", b"log")
     reader = origin.peer()
     assert not reader.has(origin.at("refs/sluice/logs/host"))
     assert store_on(reader).read_log("host", "run") == b"log"
-    assert not reader.has(commit)
 
 
 def test_deletions_ride_along_and_have_no_say(origin):
