@@ -15,6 +15,13 @@ def named(tests: Iterable[FailedTest]) -> list[FailedTestReport]:
     return [{"name": test.name, "file": test.file or None, "message": test.message} for test in tests]
 
 
+def lacks_reports(records: Records, check: Check) -> bool:
+    """Whether the check names a report, and its latest pass left none. A failure may come before any test."""
+    attempts = (one for result in records.results.values() if result.check == check.name for one in result.attempts)
+    latest = max((one for one in attempts if one.ran), key=lambda one: one.recorded_in, default=None)
+    return bool(check.report) and latest is not None and latest.ran == "no report"
+
+
 def no_report(check: Check) -> tuple[str, str]:
     """That a run of the check left no report, and what to do about it."""
     message = f"{check.name} left no JUnit report that could be read at {', '.join(check.report)}"

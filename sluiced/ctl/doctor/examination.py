@@ -102,6 +102,7 @@ def _examine_remote(clone: Clone, cache: Path, checks: list[Check], config: Path
     checks += [check for check in fleet.checks_of(policies) if not check.statuses]
     yield from fleet.examine_branches(snapshot, policies)
     yield from fleet.examine_peers(snapshot, policies)
+    yield from fleet.examine_reports(snapshot, policies)
     yield from forge.examine_forge(remote, config, snapshot, policies)
     yield from host.examine_variables(checks)
     yield from fleet.untried(policies)

@@ -11,7 +11,7 @@ from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
-from sluice_core.report import advice, causes
+from sluice_core.report import advice, causes, tests
 from sluice_core.report.status import Reporter, Snapshot, host_reports
 from sluiced.client.answers import unreadable
 from sluiced.ctl.doctor.finding import Finding, Status
@@ -95,6 +95,14 @@ def _is_stalled(submission: SubmissionReport) -> bool:
     if submission["needs_approval"] or submission["waits_for"] or submission["gate"]:
         return False
     return bool(submission["hint"]) or submission["waited_s"] > 2 * PACES["hosted"].idle_poll_s
+
+
+def examine_reports(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+    for branch, policy in policies.items():
+        for check in policy.checks if isinstance(policy, Policy) else ():
+            if tests.lacks_reports(snapshot.queues[branch].records, check):
+                message, hint = tests.no_report(check)
+                yield Finding("reports", "warn", f"in its latest pass on {branch}, {message}", hint)
 
 
 def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:

@@ -55,9 +55,16 @@ def test_a_go_test_is_in_the_file_that_declares_it(host):
 
 
 @pytest.mark.slow
-def test_check_says_when_a_report_was_not_found(world):
+def test_check_and_doctor_say_when_a_report_was_not_found(world):
     check = "run = \"echo '<testsuite/>' > r.xml\"\nreport = "
     clone = world.remote(f'[checks.right]\n{check}"r.xml"\n[checks.wrong]\n{check}"out/r.xml"\n').clone()
     done = clone.ctl("check", "--json")
     assert [one["report_missing"] for one in done.json["checks"]] == [False, True]
     assert "wrong left no JUnit report that could be read at out/r.xml" in done.stderr
+    clone.offer({"a": ""})
+    world.settle(clone.remote)
+    findings = clone.ctl("doctor", "--json", code=None, env={"DOCKER_HOST": f"unix://{world.root}/none"}).json[
+        "findings"
+    ]
+    (said,) = [finding["message"] for finding in findings if finding["check"] == "reports"]
+    assert "wrong left no JUnit report" in said
