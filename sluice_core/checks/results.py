@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from sluice_core.base import shares
-from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT, MAX_SHARDS
+from sluice_core.base.limits import MAX_SHARDS
 from sluice_core.checks import flakes, submodules, timings, verdict
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.context import StepContext
@@ -14,7 +14,7 @@ from sluice_core.model.suites import Suite
 from sluice_core.queue import history, hosts
 
 # Room for the most failures that blame can take, and for the runs with no result that may follow them.
-MAX_ATTEMPTS_PER_KEY = 1 + flakes.MAX_FLAKY_RETRIES + MAX_RUNS_WITHOUT_RESULT
+MAX_ATTEMPTS_PER_KEY = 20
 
 # How much one run moves a check's typical duration.
 _SMOOTHING = 0.2

@@ -3,6 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from sluice_core.checks import variables
+from sluice_core.policy.model import Check
 from tests.support.story import POLICY, Queue, ids, states
 
 LANES = '[checks.x]\nrun = "x"\npaths = ["x"]\n[checks.y]\nrun = "y"\npaths = ["y"]\n'
@@ -84,3 +86,18 @@ def test_runs_of_one_key_on_two_branches_have_ids_of_their_own():
     ours, theirs = jobs
     assert ours.key == theirs.key
     assert ours.run != theirs.run
+
+
+@pytest.mark.parametrize(
+    ("run", "output", "is_advised"),
+    [
+        ("cargo test", "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace", False),
+        ("make", "building with JAVA_HOME as usual\nassertion failed", False),
+        ("make", "Error: JAVA_HOME is not set", True),
+        ("pytest", "KeyError: 'JAVA_HOME'", True),
+        ('"$JAVA_HOME/bin/java" Test', "", True),
+    ],
+)
+def test_pass_env_is_advised_only_where_a_withheld_variable_is_a_likely_cause(run, output, is_advised):
+    host = {"RUST_BACKTRACE": "1", "JAVA_HOME": "/opt/java"}
+    assert bool(variables.advice_for(Check(name="tests", run=run), output, host, ())) == is_advised

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sluice_core.base import sshsig
 from sluice_core.checks import keys, trust
 from sluice_core.commands import Approve, Undo
-from sluice_core.landing import audit, guard, intents
+from sluice_core.landing import verify, guard, intents
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Build, Entry, Part
 from sluice_core.model.records import Attempt, Intent, LandedChange, Pass, Result, Run, Trial
@@ -93,10 +93,10 @@ class Signed(Queue):
         chain, oid = [], tip or self.tip
         while oid:
             commit = self.git.commits[oid]
-            chain.insert(0, audit.Link(oid, commit.tree, "", commit.mark))
+            chain.insert(0, verify.Link(oid, commit.tree, "", commit.mark))
             oid = next(iter(commit.parents), None)
-        found = audit.landings(chain, branch)
-        judged = [audit.judge(self.ask, chain, at, found.get(at)) for at in audit.since_first_landing(chain, found)]
+        found = verify.landings(chain, branch)
+        judged = [verify.judge(self.ask, chain, at, found.get(at)) for at in verify.since_first_landing(chain, found)]
         assert judged
         return [each.reason for each in judged if not each.ok]
 

@@ -1,4 +1,4 @@
-"""Auditing a branch from its commits alone. A landing carries its evidence, so no records are needed.
+"""Verifying a branch from its commits alone. A landing carries its evidence, so no records are needed.
 
 A first-parent commit is in order if it leaves the tree as it was, or belongs to a landing that is. A landing is in
 order if its submissions follow each other without a gap from the tip that it names, and its tree has every pass
@@ -67,7 +67,7 @@ def landings(chain: Sequence[Link], branch: str | None) -> dict[int, Landing]:
 
 
 def since_first_landing(chain: Sequence[Link], found: Collection[int], later: Container[str] = ()) -> range:
-    """The indexes to audit: from the first landing on. A merge can move that off the chain, so `later` helps."""
+    """The indexes to verify: from the first landing on. A merge can move that off the chain, so `later` helps."""
     marked = (place for place, link in enumerate(chain) if link.mark or place in found or link.commit in later)
     return range(next(marked, len(chain)), len(chain))
 
