@@ -4,20 +4,19 @@ The records are only ever the accused. Two things excuse them, for the submissio
 world is at rest: a forced rewind of the branch, and the loss of the records themselves.
 """
 
-from functools import partial
 from typing import NamedTuple
 
-from sluice_core.merge import candidates
 from sluice_core.model import codec
-from sluice_core.model.facts import Formed
 from sluice_core.model.records import Records, empty
 from sluice_core.queue import holds, lookup
 from sluice_core.queue.compact import MAX_IDLE_RESULTS
 from tests.campaigns.sim import story, work
 from tests.campaigns.sim.freezes import Freezes
 from tests.campaigns.sim.gate import Gate
+from tests.campaigns.sim.naming import Naming
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Ran, Runs
+from tests.campaigns.sim.shortcuts import Shortcuts
 
 HOSTS_VARIABLES = dict.fromkeys(("PATH", "HOME", "JAVA_HOME", "API_KEY", "DATABASE_URL", "LC_SMUGGLED"), "value")
 
@@ -40,7 +39,7 @@ class Audit:
         self.records = empty(branch.name)
         self.offers = {}
         self.gate, self._runs = Gate(self._project, self.offers), Runs()
-        self.freezes = Freezes(world)
+        self.freezes, self.shortcuts, self._naming = Freezes(world), Shortcuts(world, branch), Naming(world)
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -48,7 +47,8 @@ class Audit:
         self.marks = []  # The branch's own landings, oldest first.
         self._pushed = {}  # The offer of each head that was pushed to a source branch.
         self.pull_heads = {}  # Likewise, to a pull request.
-        self._claimed_at, self._failed_at = {}, {}
+        self._claimed_on = {}  # For each run, the tip that the writer of its claim had seen.
+        self._failed_at = {}
         self.claims = {}  # Every run that was ever in the records.
         self._passes = {}  # The inputs of each run that passed.
         self._recorded = {}  # The version that first had a pass of these inputs.
@@ -67,24 +67,38 @@ class Audit:
         given = {"PATH", "HOME", *(HOSTS_VARIABLES.keys() & pass_env)}
         require(environment.keys() == given, "environment", f"{job.run} sees {sorted(environment)}")
 
-    def run_started(self, host, job, rule):
-        """Gives what to call with the run's verdict, and the tests that its report names."""
-        inputs = self._project.inputs(rule, job.commit, job.base, [self.offers[id].head for id in job.submissions])
-        now = self._world.loop.now
-        what = f"{job.check.name} {job.share}".strip()
+    def run_started(self, host, job, rule, tip):
+        """Gives what to call with the run's verdict, and the tests that its report names. The host last saw `tip`."""
+        now, project = self._world.loop.now, self._project
+        what = f"{job.check.name} {' '.join(job.files)}".strip()
         self._world.say(host, f"runs {what} on {story.candidate(job.base, job.submissions)} as {job.run}")
         self.starts.append((now, host, job))
+        heads = [self.offers[id].head for id in job.submissions]
+        inputs = project.inputs(rule, job.commit, job.base, heads)
         # sluice knows two runs to be the same only by what their check says that it reads.
-        given = inputs, frozenset(job.files), job.check.paths or self._git.tree(job.commit)
-        repeated = job.submissions and self._recorded.get(given, job.claimed_in) < job.claimed_in
+        given = inputs, rule, frozenset(job.files), job.check.paths or self._git.tree(job.commit)
+        # One that has its outcome is run only to look for a clash, which takes a fresh pass.
+        waiting = [id for id in job.submissions if id not in self.outcomes]
+        repeated = waiting and self._recorded.get(given, job.claimed_in) < job.claimed_in
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
+        require(list(job.files) == sorted(job.files), "evidence", f"{job.run} has its files in the order {job.files}")
         if job.submissions:
             self.gate.judge_run(job)
+            self.gate.judge_definition(job, rule, (tip, self._claimed_on[job.run]))
         if self._world.forge:
-            self._world.forge.audit.run_started([self.offers[id].head for id in job.submissions])
-        tests = frozenset(job.files) or self._project.tests(rule, job.commit)
-        ran = Ran(host, self._claimed_at[job.run], now, tests, is_plain=not job.files)
-        return partial(self._run_ended, job.run, given, ran)
+            self._world.forge.audit.run_started(heads)
+
+        def ended(verdict, named=()):
+            self._world.say(host, f"run {job.run} ends: {verdict} {' '.join(named)}".rstrip())
+            tests = frozenset(job.files) or project.tests(rule, job.commit)
+            ran = Ran(host, now, tests, not job.files, self._world.loop.now, verdict, frozenset(named))
+            self._runs.add(inputs, ran)
+            self._naming.run_ended(rule, project.real_inputs(rule, job.commit, job.base, heads), ran)
+            self.shortcuts.run_ended(rule, job, verdict)
+            if verdict == "passed":
+                self._passes[job.run] = given
+
+        return ended
 
     def sluice_moved(self, who, old, new):
         marks = self._git.marks(new, old)
@@ -114,11 +128,12 @@ class Audit:
         forward = self._git.contains(new, old)
         self._world.say("user", f"{'pushes' if forward else 'forces'} {self._branch.name} from {old[:7]} to {new[:7]}")
         if not forward:
-            self._rewound = True
+            self._rewound = self.shortcuts.is_excused = True
             self._excused.update(self.offers)
         self._moved(old, new)
 
     def records_lost(self, older):
+        self.shortcuts.is_excused = True
         self._excused.update(self.offers)
         self.records = codec.decode(older.files) if older else empty(self._branch.name)
         self.owed, self.outcomes, self._recorded = {}, {}, {}
@@ -131,7 +146,7 @@ class Audit:
         follows = after.epoch > before.epoch or (after.epoch, after.seq) == (before.epoch, before.seq + 1)
         require(follows, 6, f"{who} wrote version {after.seq} over version {before.seq}")
         self.claims |= after.runs
-        self._claimed_at.update({run: self._world.loop.now for run in after.runs if run not in before.runs})
+        self._claimed_on.update({run: writer.tip for run in after.runs if run not in before.runs})
         for submission in after.submissions.values():
             if submission.id not in self.offers:
                 self._learn_of(submission)
@@ -139,8 +154,10 @@ class Audit:
             self._judge_state(id, lookup.state_of(after, id), anew=after.epoch != before.epoch)
         if after.intent and after.intent.commit != (before.intent and before.intent.commit):
             self.freezes.decided(writer, after.intent)
+            self.shortcuts.decided(before.hold, after.intent)
             if self._world.forge:
                 self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
+        self._naming.judge(before, after)
         self.nothing_is_lost()
         for attempt in (attempt for result in after.results.values() for attempt in result.attempts):
             if attempt.run in self._passes and attempt.verdict == "passed":
@@ -191,12 +208,7 @@ class Audit:
             work.misplaced(self._project, self._branch.tip, self.marks, self.offers, states, rewound=self._rewound)
         )
         require(not wrong, 4, f"at rest {'; '.join(wrong)}")
-
-    def _run_ended(self, run, given, ran, verdict, named=()):
-        self._world.say(ran.host, f"run {run} ends: {verdict} {' '.join(named)}".rstrip())
-        self._runs.add(given[0], ran._replace(ended=self._world.loop.now, verdict=verdict, named=frozenset(named)))
-        if verdict == "passed":
-            self._passes[run] = given
+        self.shortcuts.judge(self.records, at_rest=True)
 
     def _learn_of(self, submission):
         """An undo, or a push to a source branch, has no ref of its own: the write that admits it acknowledges it."""
@@ -237,8 +249,8 @@ class Audit:
         for rule in after if judged_by_its_own else dict.fromkeys(before + after):
             inputs = project.inputs(rule, new, old, heads)
             if rule not in before or inputs != project.inputs(rule, old, old):
-                passed = self._runs.have_passed(inputs, project.tests(rule, new))
-                require(passed, 1, f"{rule.name} never passed on the tree of {new[:7]}")
+                passed = self._runs.have_passed(rule, inputs, project.tests(rule, new))
+                require(passed, 1, f"{rule.name} never passed {'' if rule.is_sharded else 'plainly '}on {new[:7]}")
 
     def _judge_state(self, id, state, *, anew):
         known, excused = self.outcomes.get(id), id in self._excused
@@ -264,20 +276,6 @@ class Audit:
 
     def _is_to_blame(self, id, tip):
         """A head that has failed, and is submitted again, must fail anew."""
-        offer, project, head = self.offers[id], self._project, self.offers[id].head
-        twins = (at for other, at in self._failed_at.items() if self.offers[other].head == head and at < offer.at)
-        since = max(twins, default=0.0)
-        of_tip = project.required(tip) or []
-        for commit in self._alone_on(tip, id) if of_tip else ():
-            for rule in of_tip + (project.required(commit) or []):
-                tip_inputs = project.inputs(rule, tip, tip) if rule in of_tip else None
-                inputs = project.inputs(rule, commit, tip, [head])
-                tip_suite = project.tests(rule, tip)
-                if self._runs.convict(inputs, tip_inputs, rule.retries, since, tip_suite):
-                    return True
-        return False
-
-    def _alone_on(self, tip, id):
-        """The commits that could stand for the tip with this one submission."""
-        formed = self._git.form(tip, (candidates.part(lookup.find(self.records, id)),))
-        return [formed.commit] if isinstance(formed, Formed) else []
+        offer = self.offers[id]
+        twins = (at for other, at in self._failed_at.items() if self.offers[other].head == offer.head and at < offer.at)
+        return self._naming.is_to_blame(lookup.find(self.records, id), tip, since=max(twins, default=0.0))

@@ -49,7 +49,7 @@ class Ci:
             submissions=run.members,
             claimed_in=run.claimed_in,
         )
-        listeners = [world.audit.run_started("the CI", job, each) for each in rules]
+        listeners = [world.audit.run_started("the CI", job, each, world.main.tip) for each in rules]
 
         def post(state):
             found = self.statuses.setdefault(commit, [])

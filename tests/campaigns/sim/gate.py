@@ -38,6 +38,14 @@ class Gate:
             approved = any(self._may_bring(id, path, job.commit) for id in job.submissions if id in self.approved)
             require(approved, "approval", f"{job.run} runs on a {path} that nobody approved")
 
+    def judge_definition(self, job, rule, tips):
+        """`tips` are those that the claim's writer and the run's host had last seen."""
+        policies = [self._project.policy_at(tip) for tip in tips]
+        if self.approved.intersection(job.submissions):
+            policies.append(self._project.policy_at(job.commit))
+        allowed = {known.command for policy in policies if policy for known in policy.rules}
+        require(rule.command in allowed, "given", f"{job.run} runs {job.submissions} under {rule}, which no tip has")
+
     def judge_landing(self, marks):
         for mark in marks:
             for path in self.guarded(mark.before, mark.commit):

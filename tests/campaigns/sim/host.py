@@ -178,7 +178,7 @@ class Host:
         pass_env = self.settings.get("host.pass_env", ())
         audit.sees_only_its_own(job, pass_env, variables.given(HOSTS_VARIABLES, pass_env))
         gate.judge_secrets(job, self.settings)
-        report = audit.run_started(self.name, job, rule_of(job.check))
+        report = audit.run_started(self.name, job, rule_of(job.check), self.link.tips[job.branch])
         began, seconds = world.loop.now, world.vary(world.setup.check_s)
         met_outage = []  # A check needs the world outside at one moment, which may be any of its run.
         world.loop.later(world.rng.random() * seconds, lambda: met_outage.append(world.outage))
@@ -229,6 +229,7 @@ class Host:
         tested = Tested(
             failed=tuple(FailedTest(f"test of {file}", file) for file in named),
             failed_files=frozenset(named),
+            passed=job.sought.intersection(f"test of {file}" for file in ran if file not in named),
             seconds=dict.fromkeys(sorted(ran), (world.loop.now - began) / (len(ran) + 1)),
             ran=len(ran),
         )

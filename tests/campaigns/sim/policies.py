@@ -55,6 +55,11 @@ class Rule(NamedTuple):
     secrets: tuple[str, ...]
     network: bool
 
+    @property
+    def command(self):
+        """The same, short of whether a pass may be made of shards. That changes nothing in a run."""
+        return self._replace(is_sharded=False)
+
 
 class Read(NamedTuple):
     """What a policy says. Every branch has the same."""

@@ -82,7 +82,17 @@ class Project:
     def inputs(self, rule, commit, base, heads=()):
         """All that the policy says a run depends on. Two runs with equal inputs are runs of the same thing."""
         files = frozenset(item for item in self.git.files(commit).items() if item[0].startswith(rule.folder))
-        return rule, files, (base, *heads) if rule.history else ()
+        return rule.command, files, (base, *heads) if rule.history else ()
+
+    def real_inputs(self, rule, commit, base, heads=()):
+        """The same, with what makes the check fail from outside its `paths`."""
+        read = suite.files_read(rule, self.git.files(commit))
+        return *self.inputs(rule, commit, base, heads), "broken" in read.values()
+
+    def before(self, commit):
+        """Where the branch was before this commit, or before the submission that it ends. None for the root."""
+        mark = self.git.mark(commit)
+        return mark.before if mark else next(iter(self.git.parents(commit)), None)
 
     def tests(self, rule, commit):
         return frozenset(suite.tests(rule, self.git.files(commit)))

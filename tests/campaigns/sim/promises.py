@@ -12,6 +12,8 @@ PROMISES = {
     "own work": "a submission lands its own work and nobody else's",
     "approval": "nothing unapproved is run or landed",
     "environment": "a check sees only what it was given",
+    "evidence": "what is named has failed, then passed without it, then failed again, in the runner's order",
+    "audit": "what was skipped or split is later run plainly, and the landing that broke it is named",
     "freeze": "nothing lands in a freeze",
     "given": "submitted code runs only as the tip or an approval defines, and secrets go only where a host says",
     "forge": "a pull request is run, landed and shown as its forge's users were promised",

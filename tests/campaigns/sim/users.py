@@ -115,6 +115,8 @@ class Users:
             branch.force(self.audit.rewound_from.pop())
         elif holds.is_lost(records) or kind == "rewound":
             self.do(commands.Accept(at=world.time()))
+        elif kind == "red" and self.audit.shortcuts.is_awaited(records):
+            return
         elif kind in ("red", "policy", "no_host") and (mended := world.project.mend(branch.tip)):
             branch.force(mended)
         elif kind in ("red", "no_host") and world.project.has_a_broken_check(branch.tip):

@@ -114,6 +114,8 @@ class World:
             require(in_time, 8, f"the queue does not come to rest: {', '.join(left)}")
             if not self._in_flight:
                 self._provide_a_host()
+            for branch in branches:
+                branch.audit.shortcuts.judge(branch.audit.records)
             for users in (branch.users for branch in branches if not branch.users.busy):
                 users.lift_hold()
                 users.approve_the_rest()
@@ -169,6 +171,10 @@ class World:
         self._in_flight += 1
         self.loop.later(seconds, arrive)
 
+    def has_an_auditor(self):
+        able = (host for host in self.hosts if host.alive and self._fitted(host) == host.settings)
+        return any("host.until_idle" not in host.settings for host in able)
+
     def new_name(self, stem):
         self._names[stem] += 1
         return f"{stem}{self._names[stem]}"
@@ -196,11 +202,6 @@ class World:
 
     def _provide_a_host(self):
         """The queue is promised to empty only if some peer can do what it asks, so the operator sees to that."""
-
-        def fitted(host):
-            fit = partial(abilities.fitted, for_releases=RELEASE in self.origin.branches)
-            return reduce(fit, self.project.ever_written, host.settings)
-
         alive = [host for host in self.hosts if host.alive]
         names = [host.name for host in alive]
         with_commands = (host for host in self.hosts if host.settings.keys() & {"repo.admit", "repo.notify"})
@@ -208,9 +209,13 @@ class World:
             missed.boot()
         elif not alive:
             self.hosts[0].boot()
-        elif self.setup.hosts and all(fitted(host) != host.settings for host in alive):
+        elif self.setup.hosts and all(self._fitted(host) != host.settings for host in alive):
             self.reach("an operator sets up a host", "user", alive[0].name)
-            alive[0].restart_with(fitted(alive[0]))
+            alive[0].restart_with(self._fitted(alive[0]))
+
+    def _fitted(self, host):
+        fit = partial(abilities.fitted, for_releases=RELEASE in self.origin.branches)
+        return reduce(fit, self.project.ever_written, host.settings)
 
     def _some_branch(self):
         return self.rng.choice(list(self.origin.branches.values()))
