@@ -38,6 +38,11 @@ def _build_on_a_withdrawn_head(**how):
     return act
 
 
+def _withdraw_a_rejected_head(world, users):
+    id = users.submit(after=["nosuchid"])
+    _soon(world, lambda: _soon(world, lambda: users.do(commands.Withdraw(id=id, at=world.time()))))
+
+
 def _submit_to_every_branch(world, users):
     head = world.project.change(world.project.root, _change(world))
     for branch in world.origin.branches.values():
@@ -72,6 +77,7 @@ REGRETS = {
 
 COMMANDS = {
     "withdraw": lambda world, users: users.do(commands.Withdraw(id=users.pick(), at=world.time())),
+    "withdraw a rejected head": _withdraw_a_rejected_head,
     "withdraw by a fast clock": lambda world, users: users.do(
         commands.Withdraw(id=users.pick(), at=world.time() + _HALF_A_DAY_S), skew_s=_HALF_A_DAY_S
     ),

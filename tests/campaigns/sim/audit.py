@@ -13,6 +13,7 @@ from sluice_core.queue.compact import MAX_IDLE_RESULTS
 from tests.campaigns.sim import story, work
 from tests.campaigns.sim.freezes import Freezes
 from tests.campaigns.sim.gate import Gate
+from tests.campaigns.sim.heads import Heads
 from tests.campaigns.sim.naming import Naming
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Ran, Runs
@@ -40,6 +41,7 @@ class Audit:
         self.offers = {}
         self.gate, self._runs = Gate(self._project, self.offers), Runs()
         self.freezes, self.shortcuts, self._naming = Freezes(world), Shortcuts(world, branch), Naming(world)
+        self.heads = Heads(world, branch)
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -134,6 +136,7 @@ class Audit:
 
     def records_lost(self, older):
         self.shortcuts.is_excused = True
+        self.heads.forget()
         self._excused.update(self.offers)
         self.records = codec.decode(older.files) if older else empty(self._branch.name)
         self.owed, self.outcomes, self._recorded = {}, {}, {}
@@ -158,14 +161,20 @@ class Audit:
             if self._world.forge:
                 self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
         self._naming.judge(before, after)
-        self.nothing_is_lost()
+        self._nothing_is_lost()
         for attempt in (attempt for result in after.results.values() for attempt in result.attempts):
             if attempt.run in self._passes and attempt.verdict == "passed":
                 self._recorded.setdefault(self._passes[attempt.run], after.seq)
         if len(after.results) >= MAX_IDLE_RESULTS or after.epoch != before.epoch:
             self._recorded = {}
 
-    def nothing_is_lost(self):
+    def ref_deleted(self, ref):
+        self._nothing_is_lost()
+        for id, offer in self.offers.items():
+            if id not in self._excused and ref in (self.owed.get(id), self._branch.ref_of(id)):
+                self.heads.ref_deleted(id, offer.head, self.outcomes.get(id))
+
+    def _nothing_is_lost(self):
         for id, ref in self.owed.items():
             known = ref in self._branch.pins or lookup.state_of(self.records, id)
             require(known, 3, f"{id} was acknowledged, and is neither in the records nor at its ref")
@@ -209,6 +218,7 @@ class Audit:
         )
         require(not wrong, 4, f"at rest {'; '.join(wrong)}")
         self.shortcuts.judge(self.records, at_rest=True)
+        self.heads.at_rest({id: state for id, state in states.items() if id not in self._excused})
 
     def _learn_of(self, submission):
         """An undo, or a push to a source branch, has no ref of its own: the write that admits it acknowledges it."""

@@ -30,7 +30,9 @@ class Origin:
     def swap_kept(self, version, kept):
         if self.kept[0] != version:
             return Lost()
-        self.kept = f"{int(version or 0) + 1}", kept
+        self.kept = self._world.new_name("kept"), kept
+        for branch in self.branches.values():
+            branch.audit.heads.judge()
         return Won(self.kept[0])
 
     def swap_card(self, old, card):
@@ -52,7 +54,7 @@ class Origin:
         return Won("")
 
     def lose_sluices_refs(self):
-        self.cards, self.logs = {}, {}
+        self.cards, self.logs, self.kept = {}, {}, (None, Kept())
         for branch in self.branches.values():
             branch.records, branch.carried, branch.pins = None, None, {}
             branch.audit.records_lost(None)
@@ -118,7 +120,7 @@ class Branch:
             else:
                 del self.pins[ref]
                 self._world.say(who, f"deletes {ref}")
-                self.audit.nothing_is_lost()
+                self.audit.ref_deleted(ref)
         return written
 
     def put_records_back(self, steps):

@@ -14,6 +14,7 @@ PROMISES = {
     "environment": "a check sees only what it was given",
     "evidence": "what is named has failed, then passed without it, then failed again, in the runner's order",
     "audit": "what was skipped or split is later run plainly, and the landing that broke it is named",
+    "kept heads": "the remote holds a rejected head, until it is withdrawn",
     "freeze": "nothing lands in a freeze",
     "given": "submitted code runs only as the tip or an approval defines, and secrets go only where a host says",
     "forge": "a pull request is run, landed and shown as its forge's users were promised",

@@ -51,7 +51,13 @@ class Runs:
             fresh = [run for run in passes if run.began >= first.ended]
             between = [run for run in fresh if run.ended <= last.began or not retries]
             rules_out_the_host = len(hosts) > 1 or any(run.host in hosts for run in fresh)
-            if rules_out_the_host and _clear_the_other_side(rule, first, last, between, without.tests):
+            # Files may fail only together, so some that failed in one run must have passed in one.
+            is_like_for_like = any(one.files & without.tests <= other.files for one in failures for other in fresh)
+            if (
+                rules_out_the_host
+                and is_like_for_like
+                and _clear_the_other_side(rule, first, last, between, without.tests)
+            ):
                 return True
         return False
 

@@ -7,7 +7,7 @@ from sluice_core.model.archive import LIVE_PATH
 from sluice_core.model.records import HoldKind
 from sluice_core.model.states import Outcome
 
-_PUSHES = ("records", "branch", "card", "log", "delete", "create", "topic")
+_PUSHES = ("records", "branch", "card", "log", "delete", "create", "topic", "kept heads")
 _EFFECTS = (
     *("fetch", "copy of the records", "start of a run", "end of a run", "forgetting of a result"),
     *("call of the forge", "answer of the forge"),
@@ -77,6 +77,8 @@ PATHS = (
     "a commit is named as the culprit",
     "a clash is named",
     "a landing that took a shortcut is named",
+    "a rejected head is kept",
+    "a rejected head is dropped",
     "a run is cancelled",
     "an operator sets up a host",
     "a rewound branch is put back",

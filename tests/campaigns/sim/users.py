@@ -10,7 +10,8 @@ from sluice_core.base.refusal import Refusal
 from sluice_core.checks import trust
 from sluice_core.model import codec
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.queue import holds, lookup
+from sluice_core.model.kept import KeptHead
+from sluice_core.queue import holds, kept_heads, lookup
 from sluiced.client import snapshot
 from sluiced.git.protocol import Won
 from sluiced.records.protocol import Change
@@ -168,6 +169,15 @@ class Users:
             self._mending = self.submit("working policy")
             self.approve(self._mending)
 
+    def _drop_the_head(self, link, submission):
+        """As `sluicectl withdraw` does for one that was rejected."""
+        going = [KeptHead(self._branch.name, submission.id, submission.head, "nothing")]
+        for _ in range(_MOST_TRIES * submission.is_head_dropped):
+            version, kept = link.read_kept()
+            if isinstance(link.write_kept(version, kept_heads.with_heads(kept, going, "", self._world.time())), Won):
+                self.audit.heads.withdrawn(submission.id)
+                return
+
     def _do(self, command, skew_s):
         world, name, stored_as = self._world, type(command).__name__, records_name(self._branch.name)
         link = Link(world, "user")
@@ -179,11 +189,15 @@ class Users:
                 world.reach(f"a command is refused as {records.code}", "user", name)
                 break
             self.audit.freezes.commanded(command)
+            if isinstance(command, commands.Withdraw):
+                self.audit.heads.withdrawing(command.id)
             stored = link.read(stored_as)
             carry = records.intent.commit if records.intent and link.has(records.intent.commit) else None
             change = Change(codec.encode(records), carry)
             if records is read or isinstance(link.write(stored_as, stored and stored.version, change), Won):
                 world.reach(f"{name} succeeds", "user")
+                if isinstance(command, commands.Withdraw):
+                    self._drop_the_head(link, lookup.find(records, command.id))
                 break
             world.loop.sleep(world.rng.random() * world.setup.push_s)
         self.busy -= 1
