@@ -72,7 +72,7 @@ def _weigh_unjudged(records: Records, context: StepContext, case: Case, unjudged
         return sharding.to_pass(records, context, tip, since)
     # An outage may have ended just before the tip ran, so the submission has one run after it.
     if unjudged[-1].claimed_in < max(one.recorded_in for one in judged):
-        return [case.retry]
+        return [case.last if unjudged[-1].share == case.last.share else case.retry]
     return unjudged[-1]
 
 

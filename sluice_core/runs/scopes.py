@@ -51,7 +51,8 @@ def case_against(records: Records, context: StepContext, trial: Trial, need: Req
         )
         return replace(case, retry=wanted_runs.of_trial(records, trial, need, next(iter(undecided), shares.WHOLE)))
     case = replace(case, since=failures[0].recorded_in)
-    return _narrow(records, context, trial, need, case, failures) or _whole(records, trial, need, case, failures)
+    narrow = _narrow(records, context, trial, need, case, failures)
+    return narrow or _with_the_same_files(records, context, _whole(records, trial, need, case, failures))
 
 
 def files_to_rerun(records: Records, context: StepContext, case: Case) -> list[str]:
@@ -115,6 +116,20 @@ def _whole(records: Records, trial: Trial, need: Requirement, case: Case, failur
         first_pass=verdict.first_pass(passes),
         retries=max(need.retries + further, flakes.retries_for(records, need.key, failures, need.retries)),
     )
+
+
+def _with_the_same_files(records: Records, context: StepContext, case: Case) -> Case:
+    """The tip must also pass the failed run's files in one run. They may fail together, and its shards part them."""
+    if not case.without or not case.first_pass or not all(one.share for one in case.passes):
+        return case
+    suite, of_tip = (definitions.suite_of(records, context, run) for run in (case.last, case.without))
+    chosen = shares.find(shares.arguments(case.retry.share, suite), of_tip)
+    together = shares.write(chosen, len(of_tip))
+    if not chosen:
+        return case
+    if not (passes := [one for one in case.passes if shares.covers(one.share, together)]):
+        return replace(case, without=replace(case.without, share=together), first_pass=())
+    return replace(case, first_pass=(*case.first_pass, passes[0]))
 
 
 def _failures(records: Records, trial: Trial, need: Requirement) -> list[Attempt]:

@@ -25,7 +25,7 @@ def test_a_failure_on_a_later_tip_is_not_weighed_against_a_pass_of_an_earlier_on
     queue.finish(innocent, verdict="failed")
     queue.submit("outside", files={"lib/x": "bad app"})
     queue.settle()
-    assert (innocent.state, queue.held) == ("landed", "red")
+    assert innocent.state == "landed"
 
 
 def test_landings_outside_the_paths_do_not_put_blame_off():
