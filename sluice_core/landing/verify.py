@@ -8,15 +8,14 @@ An approval with no key leaves no evidence. Nor is one asked of a new URL, which
 """
 
 from collections.abc import Collection, Container, Mapping, Sequence
-from itertools import pairwise
 
 from msgspec import Struct
 
 from sluice_core.base import shares
 from sluice_core.base.text import short
 from sluice_core.checks import keys, trust
-from sluice_core.model.facts import Contains, Facts, Form, Formed, Part, TreeOf
-from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Pass, Requirement
+from sluice_core.model.facts import Contains, Facts, Form, Formed, FromOutside, Part, TreeOf
+from sluice_core.model.records import LandedChange, Pass, Requirement
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import BadPolicy, Policy
 
@@ -110,7 +109,7 @@ def _weigh(ask: Facts, chain: Sequence[Link], landing: Landing) -> tuple[str, bo
         earlier = [link.mark for link in chain[: landing.base + 1] if link.mark] + marks[: marks.index(mark)]
         if any(other.approval == mark.approval for other in earlier):
             return f"{mark.id} changes {what} with the approval of an earlier landing", False
-        if not _is_what_was_approved(ask, tip.policy, mark, _works(chain[: landing.base + 1], earlier)):
+        if not _is_what_was_approved(ask, tip.policy, mark, _works(ask, mark, earlier)):
             return f"{mark.id} changes {what} otherwise than what was approved does", False
     return "", bool(tip.policy.signers)
 
@@ -130,11 +129,12 @@ def _needs_signature(ask: Facts, policy: Policy, before: str, after: str) -> str
     return ", ".join(trust.guarded_paths(ask, policy, before, after)) if policy.approvers else ""
 
 
-def _works(chain: Sequence[Link], marks: Sequence[Trailers]) -> dict[str, LandedChange]:
-    """All that an undo could take back, by its id."""
-    outside = ((link.commit, parent.commit) for parent, link in pairwise(chain) if not link.mark)
-    works = [LandedChange(commit[:OUTSIDE_ID_CHARS], before, commit) for commit, before in outside]
-    return {work.id: work for work in (*works, *(mark.work for mark in marks))}
+def _works(ask: Facts, undo: Trailers, marks: Sequence[Trailers]) -> dict[str, LandedChange]:
+    """All that this undo could take back, by its id."""
+    if undo.undoes_outside and ask(Contains(undo.before, undo.head)):
+        change = ask(FromOutside(undo.head, undo.before, undo.branch))
+        return {undo.undoes[0]: LandedChange(undo.undoes[0], change.before, undo.head)} if change else {}
+    return {mark.id: mark.work for mark in marks}
 
 
 def _is_what_was_approved(ask: Facts, policy: Policy, mark: Trailers, works: Mapping[str, LandedChange]) -> bool:
