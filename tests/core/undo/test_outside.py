@@ -8,6 +8,7 @@ from sluice_core.model.history import BranchChange
 from sluice_core.model.trailers import Trailers
 from sluice_core.undo import outside, undoing
 from sluiced.git.fact_cache import FactCache
+from tests.core.checks.test_trust import Signed
 from tests.core.undo.test_undo import land, on_branch, undo
 from tests.support.story import POLICY, Queue, states
 
@@ -168,3 +169,15 @@ def test_nor_does_one_that_was_waiting_when_it_was_undone_or_a_fix_on_that(queue
     fix = queue.submit("fix", on=bystander, files={"b": "good"})
     queue.settle()
     assert (states(bystander, fix), on_branch(queue)) == ("failed landed", "a b")
+
+
+def test_an_approved_undo_of_a_pull_passes_the_audit():
+    queue = Signed("squash")
+    queue.land("door", {"deploy/door": "open"})
+    pull = pull_and_push(queue, queue.git.commit(queue.root, {"deploy/lock": "off"}))
+    taken = undo(queue, outside=BranchChange(commit=pull, before=queue.records.last_landing))
+    taken.head = pull
+    queue.approve(taken)
+    queue.settle()
+    assert (taken.state, on_branch(queue)) == ("landed", "deploy/door")
+    assert not [flaw for flaw in queue.flaws() if taken.id in flaw]
