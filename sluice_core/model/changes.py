@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.facts import Contains, Describe, Diverge, Facts, Marks
+from sluice_core.model.facts import Contains, Describe, Facts, FromOutside, Marks
 from sluice_core.model.history import BranchChange
 from sluice_core.model.messages import VOID_MESSAGE, subject_of
 from sluice_core.model.trailers import Trailers
@@ -17,6 +17,7 @@ def back_from(ask: Facts, commit: str, branch: str) -> Iterator[tuple[BranchChan
     """Newest first, each with its mark if it has one. The root commit is no change.
 
     What landed on another branch did not pass through this one's queue, so here it is a commit from outside.
+    A merge from outside is followed to the side that has the branch's landings, which after `git pull` is the second.
     """
     while (found := ask(Describe(commit))).parents:
         parent = found.parents[0]
@@ -27,7 +28,10 @@ def back_from(ask: Facts, commit: str, branch: str) -> Iterator[tuple[BranchChan
         else:
             subject = subject_of(found.message.decode(errors="replace"))
             by = mark.submitter if mark else one_line(found.committer, MAX_NAME_CHARS)
-            change = BranchChange(commit=commit, before=parent, subject=subject, by=by, at=found.time)
+            merge = ask(FromOutside(commit, commit, branch)) if len(found.parents) > 1 else None
+            change = BranchChange(
+                commit=commit, before=merge.before if merge else parent, subject=subject, by=by, at=found.time
+            )
         yield change, mark
         commit = change.before
 
@@ -39,6 +43,5 @@ def is_void(change: BranchChange) -> bool:
 
 def between(ask: Facts, older: str, newer: str, branch: str) -> list[BranchChange]:
     """Oldest first. If there are too many, the newest."""
-    fork = ask(Diverge(older, newer)).fork
     changes = (change for change, _ in islice(back_from(ask, newer, branch), MAX_CHANGES_SEARCHED))
-    return list(takewhile(lambda change: change.commit != fork, changes))[::-1] if fork else []
+    return list(takewhile(lambda change: not ask(Contains(older, change.commit)), changes))[::-1]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short, some
-from sluice_core.model.facts import Facts, FromOutside, Marks
+from sluice_core.model.facts import Facts, FromOutside
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.queue import lookup
@@ -28,12 +28,10 @@ def reverts_to(records: Records, ask: Facts, tip: str, commit: str) -> str | Ref
     return change.before
 
 
-def as_undone(records: Records, ask: Facts, tip: str, step: BranchChange) -> BranchChange | Refusal | None:
-    """A step along the branch, as an undo would revert it. None if it is a landing of this very branch."""
-    if any(mark.branch == records.branch for mark in ask(Marks(step.commit, step.before))):
-        return None
+def as_undone(records: Records, ask: Facts, tip: str, step: BranchChange) -> BranchChange | Refusal:
+    """A commit from outside as an undo would revert it, or why it may not."""
     before = reverts_to(records, ask, tip, step.commit)
-    return before if isinstance(before, Refusal) else replace(step, id="", before=before)
+    return before if isinstance(before, Refusal) else replace(step, before=before)
 
 
 def to_bring_back(records: Records) -> list[dict[str, str]]:

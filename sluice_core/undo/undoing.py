@@ -16,7 +16,7 @@ from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
 from sluice_core.model import changes, messages
-from sluice_core.model.facts import Contains, Facts, Marks
+from sluice_core.model.facts import Contains, Describe, Facts, Marks
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Records, Submission
 from sluice_core.queue import lookup, order
@@ -106,9 +106,12 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
 
 
 def find_outside(ask: Facts, branch: str, tip: str, commit: str) -> BranchChange | None:
-    """The recent step along the branch whose hash begins so. `outside.as_undone` says if an undo may revert it."""
-    recent = (change for change, _ in islice(changes.back_from(ask, tip, branch), changes.MAX_CHANGES_SEARCHED))
-    found = [change for change in recent if change.commit.startswith(commit.lower())]
+    """The recent commit from outside the queue whose hash begins so. It may be one of those that a pull brought."""
+    line = islice(changes.back_from(ask, tip, branch), changes.MAX_CHANGES_SEARCHED)
+    recent = [change for change, _ in line if not change.id]
+    for change in tuple(recent):
+        recent += changes.between(ask, change.before, ask(Describe(change.commit)).parents[0], branch)
+    found = [change for change in recent if not change.id and change.commit.startswith(commit.lower())]
     return found[0] if len(found) == 1 and len(commit) >= _SHORTEST_HASH else None
 
 

@@ -65,11 +65,17 @@ def test_an_old_undo_is_not_landed_again_over_a_fix(queue):
     assert undo(queue, again) == "has_dependents"
 
 
-def test_an_undo_that_left_work_alone_is_not_taken_to_have_moved_it(queue):
+def tangle(queue):
+    """Two landed submissions, and an undo of an undo that names both and moved only the second."""
     a, b = land(queue, "a", "b")
     again = undone(queue, undone(queue, a, b))
     of_a = undone(queue, a)
     only_of_b = undone(queue, undone(queue, again))
     undone(queue, of_a)
+    return a, b, only_of_b
+
+
+def test_an_undo_that_left_work_alone_is_not_taken_to_have_moved_it(queue):
+    a, b, only_of_b = tangle(queue)
     assert undo(queue, only_of_b) == "has_dependents"
     assert (states(a, b), on_branch(queue)) == ("landed landed", "a b")

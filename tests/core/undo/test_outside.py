@@ -31,7 +31,7 @@ def pull_and_push(queue, local):
 def undo_commit(queue, commit):
     """As `sluicectl undo COMMIT --wait`. Gives the undo, or the refusal's code."""
     ask = FactCache(queue.git.answer)
-    change = outside.as_undone(queue.records, ask, queue.tip, undoing.find_outside(ask, queue.tip, commit))
+    change = outside.as_undone(queue.records, ask, queue.tip, undoing.find_outside(ask, "main", queue.tip, commit))
     taken = change.code if isinstance(change, Refusal) else undo(queue, outside=change)
     queue.settle()
     return taken
@@ -61,6 +61,26 @@ def test_the_commit_that_a_red_hold_names_can_be_undone(queue, landed, local):
     queue.settle()
     undo_commit(queue, queue.records.hold.culprit)
     assert (a.state, on_branch(queue), queue.held) == ("landed", "a", None)
+
+
+def test_a_pull_does_not_hide_the_push_before_it_that_broke_the_branch(queue):
+    for host in queue.live:
+        host.change_card(explains=True, folds_results=True)
+    land(queue, "a")
+    broken = queue.push({"y": "bad"})
+    pull_and_push(queue, queue.git.commit(queue.root, {"x": "good"}))
+    queue.settle()
+    assert queue.records.hold.culprit == broken
+    undo_commit(queue, broken)
+    assert (on_branch(queue), queue.held) == ("a x", None)
+
+
+def test_one_of_the_commits_that_a_pull_brought_can_be_undone_alone(queue):
+    land(queue, "a")
+    first = queue.git.commit(queue.root, {"x": "good"})
+    pull_and_push(queue, queue.git.commit(first, {"y": "good"}))
+    undo_commit(queue, first)
+    assert on_branch(queue) == "a y"
 
 
 def test_a_peer_refuses_to_revert_a_pull_to_its_first_parent(queue):

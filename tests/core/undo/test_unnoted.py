@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.core.undo.test_effects import undone
+from tests.core.undo.test_effects import tangle, undone
 from tests.core.undo.test_undo import land, on_branch, undo
 from tests.support.story import POLICY, Queue, states
 
@@ -19,11 +19,7 @@ def forget_the_notes(queue):
 
 
 def test_one_in_a_tangle_is_not_undone(queue):
-    a, b = land(queue, "a", "b")
-    again = undone(queue, undone(queue, a, b))
-    of_a = undone(queue, a)
-    only_of_b = undone(queue, undone(queue, again))
-    undone(queue, of_a)
+    a, b, only_of_b = tangle(queue)
     forget_the_notes(queue)
     assert undo(queue, only_of_b) == "has_dependents"
     undone(queue, a)
