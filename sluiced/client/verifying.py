@@ -5,17 +5,17 @@ from pathlib import Path
 
 from sluice_core.base import sshsig
 from sluice_core.checks import trust
-from sluice_core.landing import verify
+from sluice_core.landing import verify as rules
 from sluice_core.model.records import Pass
 from sluice_core.model.reports import Report
 from sluice_core.report.queries import spellings
 from sluiced.git.answers import Answers
-from sluiced.git.verify import first_parents, judge_chain
 from sluiced.git.clone import Clone
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.history import mark_of
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
+from sluiced.git.verify import first_parents, judge_chain
 from sluiced.system.errors import BadInput, Damaged
 
 
@@ -56,7 +56,7 @@ def _after_first_landing(clone: Clone, objects: Objects, tip: str, branch: str) 
     return set(clone.git.run("rev-list", "--first-parent", f"{first}..{tip}", "--").text.split()) if first else set()
 
 
-def _commit(judged: verify.Judgement) -> Report:
+def _commit(judged: rules.Judgement) -> Report:
     link, landing = judged.link, judged.landing
     ends_it = landing is not None and landing.commit == link.commit
     return {

@@ -18,10 +18,10 @@ from sluice_core.landing import guard
 from sluice_core.model import codec
 from sluice_core.model.records import Records, empty
 from sluice_core.policy.model import POLICY_PATH
-from sluiced.git.verify import first_parents, judge_chain
 from sluiced.git.cli import Git
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.remote import GitRemote
+from sluiced.git.verify import first_parents, judge_chain
 from sluiced.hooks import access
 from sluiced.hooks.settings import Setup, Update
 from sluiced.records.opening import named_profile, open_store

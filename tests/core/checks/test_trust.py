@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sluice_core.base import sshsig
 from sluice_core.checks import keys, trust
 from sluice_core.commands import Approve, Undo
-from sluice_core.landing import verify, guard, intents
+from sluice_core.landing import guard, intents, verify
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Build, Entry, Part
 from sluice_core.model.records import Attempt, Intent, LandedChange, Pass, Result, Run, Trial
