@@ -30,7 +30,7 @@ from sluiced.client.writer import QueueWriter
 from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
 from sluiced.git.fact_cache import FactCache
-from sluiced.git.pace import PACES, usual_pace
+from sluiced.git.pace import PACES
 from sluiced.git.protocol import Fetched
 from sluiced.git.remote import GitRemote
 from sluiced.records.opening import open_store
@@ -73,6 +73,8 @@ class DirectClient(QueueWriter, LocalClient):
 
     @cached_property
     def _usual_pace(self) -> str:
+        from sluiced.forges.hosts import usual_pace  # Most commands have no need of the drivers.
+
         return usual_pace(self._clone.url)
 
     def submit(self, branch: str, head: str, envelope: Envelope) -> SubmissionReport:

@@ -21,10 +21,12 @@ from sluice_core.model.cards import OPTIONAL_NOTICES
 from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 from sluiced.config.cluster import ClusterConfig, read_cluster
-from sluiced.config.forge import ForgeConfig, read_forge
+from sluiced.config.forge import read_forge
 from sluiced.config.secret_sources import read_secrets
 from sluiced.config.tokens import Token, own_tokens, read_tokens
-from sluiced.git.pace import PaceName, usual_pace
+from sluiced.forges.driver import ForgeConfig
+from sluiced.forges.hosts import usual_pace
+from sluiced.git.pace import PaceName
 from sluiced.system import environment
 from sluiced.system.credentials import Credentials, found_in
 from sluiced.system.environment import is_loopback

@@ -1,5 +1,6 @@
 """Calling a forge's JSON API: typed replies, pages, conditional requests and rate limits."""
 
+import posixpath
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -34,20 +35,27 @@ class Reply(msgspec.Struct):
     headers: Mapping[str, str]
     body: bytes
 
-    def read(self, kind: type[T]) -> T:
+    def read(self, kind: type[T], under: str = "") -> T:
+        """Decode the body, or only the field that `under` names."""
         try:
-            return msgspec.json.decode(self.body, type=kind)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise ForgeError(
-                f"the forge's reply is not as expected ({error}); check forge.kind and forge.url"
-            ) from None
+            text = msgspec.json.decode(self.body, type=dict[str, msgspec.Raw])[under] if under else self.body
+            return msgspec.json.decode(text, type=kind)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, KeyError) as error:
+            words = f"the forge's reply is not as expected ({error}); check forge.kind and forge.url"
+            raise ForgeError(words) from None
 
 
 class Api:
-    """`authorization` gives that header's value. `transport` is for tests."""
+    """A path is taken from the API's `root` if it starts with a slash, and otherwise from the `repository` in it.
 
-    def __init__(self, root: str, authorization: Callable[[], str], transport: httpx2.BaseTransport | None) -> None:
-        self._root, self._authorization, address = root, authorization, httpx2.URL(root)
+    `authorize` gives the value of the Authorization header. `transport` is for tests.
+    """
+
+    def __init__(
+        self, root: str, repository: str, authorize: Callable[[], str], transport: httpx2.BaseTransport | None = None
+    ) -> None:
+        self._root, self._repository, self._authorize = root, repository, authorize
+        address = httpx2.URL(root)
         self._http = httpx2.Client(
             headers={"User-Agent": f"sluice/{__version__}", "Accept": "application/json"},
             timeout=MAX_FORGE_SILENCE_S,
@@ -59,32 +67,36 @@ class Api:
         # GitHub does not count a request against its hourly limit if the answer is "not modified".
         self._kept: Cache[str, Reply] = Cache(_KEPT_BYTES, lambda reply: len(reply.body) + _HEADER_BYTES)
         self.forge_time = 0.0  # By the forge's own clock, at its latest reply.
+        self.refusals = 0  # How often the token was not taken.
 
     def get(self, path: str, kind: type[T], **params: str | int) -> T:
         return self.call("GET", path, params=params).read(kind)
 
-    def pages(self, path: str, **params: str | int) -> Iterator[Reply]:
-        """For as long as the forge links to a next page."""
-        for reply in self.every_page(path, per_page=100, **params):
-            yield reply
-            if 'rel="next"' not in reply.headers.get("link", ""):
-                return
+    def field(self, path: str, name: str, kind: type[T], **params: str | int) -> T:
+        return self.call("GET", path, params=params).read(kind, name)
 
-    def every_page(self, path: str, **params: str | int) -> Iterator[Reply]:
-        """Until the caller stops. Pages go by number, since behind a proxy a forge's links may name another host."""
+    def items(self, path: str, kind: type[T], under: str = "", **params: str | int) -> list[T]:
+        """Read a list for as long as the forge links to a next page."""
+        found: list[T] = []
+        for reply in self.pages(path, per_page=100, **params):
+            found += reply.read(list[kind], under)  # type: ignore[valid-type]
+            if 'rel="next"' not in reply.headers.get("link", ""):
+                break
+        return found
+
+    def pages(self, path: str, **params: str | int) -> Iterator[Reply]:
+        """Each page until the caller stops. They go by number, since behind a proxy the links may name another host."""
         for page in range(1, MAX_FORGE_PAGES + 1):
             yield self.call("GET", path, params={**params, "page": page})
         raise ForgeError(f"{path} has more than {MAX_FORGE_PAGES} pages")
 
-    def items(self, path: str, kind: type[T], **params: str | int) -> list[T]:
-        return [item for page in self.pages(path, **params) for item in page.read(list[kind])]  # type: ignore[valid-type]
-
     def call(
         self, method: str, path: str, body: object = None, *, params: Mapping[str, Any] = {}, authorization: str = ""
     ) -> Reply:
-        url = httpx2.URL(path if "://" in path else self._root + path, params=dict(params))
+        whole = path if "://" in path else self._root + posixpath.join(self._repository, path).rstrip("/")
+        url = httpx2.URL(whole, params=dict(params))
         kept = self._kept.find(str(url)) if method == "GET" else None
-        headers = {"Authorization": authorization or self._authorization()}
+        headers = {"Authorization": authorization or self._authorize()}
         headers |= {"If-None-Match": kept.headers["etag"]} if kept else {}
         what = f"{method} {url.path}"
         try:
@@ -93,9 +105,8 @@ class Api:
             ) as response:
                 reply = Reply(response.headers, _body(response, what))
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
-            raise Outage(
-                f"{url.scheme}://{url.netloc.decode()} does not answer: {error or type(error).__name__}"
-            ) from None
+            site = f"{url.scheme}://{url.netloc.decode()}"
+            raise Outage(f"{site} does not answer: {error or type(error).__name__}") from None
         self.forge_time = _date(response.headers.get("date", "")) or time.time()
         if response.status_code == 304 and kept:
             return kept
@@ -110,6 +121,7 @@ class Api:
         if status in (403, 429, 503) and (wait_s := self._retry_after_s(status, reply)):
             return Outage(f"the forge asks for a pause ({words})", min(wait_s, MAX_RETRY_AFTER_S))
         if status == 401:
+            self.refusals += 1
             return Outage(f"the forge does not take the token ({words})")
         if status in (502, 503, 504):
             return Outage(words)
@@ -126,7 +138,7 @@ class Api:
 
 
 def part(text: str) -> str:
-    """As one part of a path."""
+    """Quote it as one part of a path."""
     return quote(text, safe="", errors="replace")
 
 

@@ -1,10 +1,11 @@
 """What a peer needs of a forge. Any method may raise a `ForgeError`. Every list is read to its end."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, Protocol
 
-from sluice_core.model.forge import CiReport, Event, Merging, Protection, PullRequest, Readiness, Status
+from sluice_core.model.forge import ApiTask, CiReport, Event, Merging, Protection, PullRequest, Readiness, Status
 from sluiced.system.errors import redact
 
 
@@ -40,15 +41,14 @@ class Observation(NamedTuple):
     hint: str = ""
 
 
-class Forge(Protocol):
-    def account(self) -> str:
-        """Whose token it is. Empty if the forge will not say."""
+def takes_only_signed(branch: str) -> Observation:
+    hint = "give the peers a signing_key, and the policy a committer whose account has that key"
+    return Observation("warn", f"{branch} takes only signed commits", hint)
 
-    def git_token(self) -> tuple[str, str]:
-        """A user name and a password for git over HTTP, good for some minutes at least."""
 
+class PullRequests(Protocol):
     def forget(self) -> None:
-        """A new round begins. Rights and settings are asked for once in each."""
+        """Forget the rights and settings that were read, which are asked for once in each round."""
 
     def open_pull_requests(self) -> list[PullRequest]: ...
 
@@ -64,39 +64,59 @@ class Forge(Protocol):
     def readiness(self, pull: PullRequest, branch: str) -> Readiness:
         """By the rules of `branch`, which for one in a stack is not its base."""
 
-    def ci_report(self, commit: str) -> CiReport: ...
-
-    def job_log(self, status: Status) -> bytes:
-        """For a status that has a `job`."""
-
-    def cancel_ci(self, commit: str) -> None:
-        """Stop what the forge's own CI still runs on it, if the forge can."""
-
     def merging(self) -> Merging: ...
 
     def head_ref(self, number: int) -> str:
         """Where git can fetch a pull request's head."""
 
-    def add_label(self, number: int, label: str) -> None:
-        """The label is made if the repository lacks it."""
-
-    def remove_label(self, number: int, label: str) -> None: ...
-
-    def comment(self, number: int, text: str, replaces: int | None) -> None: ...
-
-    def delete_comment(self, number: int, id: int) -> None: ...
-
-    def retarget(self, number: int, base: str) -> None: ...
-
-    def set_open(self, number: int, is_open: bool) -> None: ...
-
-    def mark_merged(self, number: int, commit: str) -> None:
-        """Only where `merging` is "call"."""
+    def do(self, number: int, task: ApiTask) -> None:
+        """Change a pull request. A label is made if the repository lacks it."""
 
     def labels(self) -> list[str]: ...
 
-    def examine(self, branch: str) -> list[Observation]:
+    def examine(self, branch: str) -> Iterable[Observation]:
         """The token's rights, and each setting that sluice needs. It changes nothing."""
+
+
+class Ci(Protocol):
+    def report(self, commit: str) -> CiReport: ...
+
+    def log(self, status: Status) -> bytes:
+        """The output of a status that has a `job`."""
+
+    def cancel(self, commit: str) -> None:
+        """Stop what the forge's own CI still runs on it, if the forge can."""
+
+
+class Forge(ABC):
+    """One repository on a forge, which offers pull requests, a CI or both. Asking for one that it lacks is declined."""
+
+    def __init__(self, pulls: PullRequests | None, ci: Ci | None) -> None:
+        self._pulls, self._ci = pulls, ci
+
+    @abstractmethod
+    def account(self) -> str:
+        """Whose token it is. Empty if the forge will not say."""
+
+    @abstractmethod
+    def git_token(self) -> tuple[str, str]:
+        """A user name and a password for git over HTTP, good for some minutes at least."""
+
+    def begin_round(self) -> None:
+        if self._pulls:
+            self._pulls.forget()
+
+    @property
+    def pulls(self) -> PullRequests:
+        if self._pulls is None:
+            raise Declined("this kind of forge has no pull requests", 404)
+        return self._pulls
+
+    @property
+    def ci(self) -> Ci:
+        if self._ci is None:
+            raise Declined("this kind of forge has no CI", 404)
+        return self._ci
 
 
 @contextmanager

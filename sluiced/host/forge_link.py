@@ -5,12 +5,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from sluiced.config.forge import ForgeConfig, site_of
 from sluiced.config.load import RepoConfig
+from sluiced.forges.driver import UNRATIONED, ForgeConfig
+from sluiced.forges.hosts import site_of
 from sluiced.forges.protocol import ForgeError
+from sluiced.forges.registry import BY_KIND
 from sluiced.git.access import Access, trusting
 from sluiced.git.cli import Git
-from sluiced.git.pace import FORGE_PACES
 from sluiced.peer.ports import ForgePort
 
 
@@ -29,10 +30,10 @@ class ForgeLink:
         if (settings := (repo.forge, repo.url, repo.pace)) != self._opened_for:
             self._opened_for, self._port, self._lends_token = settings, None, False
             if config := repo.forge:
-                from sluiced.forges.opening import open_forge  # Slow to import.
-
+                driver = BY_KIND[config.kind]
+                pace = driver.hosted_pace if repo.pace == "hosted" else UNRATIONED
                 hears_webhooks = self._is_listening and bool(config.webhook_secret)
-                self._port = ForgePort(open_forge(config), FORGE_PACES[repo.pace], hears_webhooks)
+                self._port = ForgePort(driver.connect(config), pace, hears_webhooks)
                 self._lends_token = needs_token(repo.url, config)
         return self._port
 

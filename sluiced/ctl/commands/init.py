@@ -72,14 +72,14 @@ run = {run}
 def init(session: Session, check: str | None = None, image: str | None = None, *, force: bool = False) -> Report:
     from sluice_core.policy.model import POLICY_PATH, BadPolicy
     from sluice_core.policy.parse import read_policy
-    from sluiced.ctl import workflows
+    from sluiced.forges.registry import find_workflows
 
     clone = session.clone
     path = clone.worktree / POLICY_PATH
     if (path.exists() or path.is_symlink()) and not force:
         raise BadInput("policy_exists", f"{path} already exists", "edit it, or replace it with --force")
     forge = _forge(clone)
-    flows = workflows.find(clone.worktree, forge["kind"] if forge else "") if check is None and image is None else []
+    flows = find_workflows(clone.worktree, forge["kind"] if forge else "") if check is None and image is None else []
     statuses = list(dict.fromkeys(name for workflow in flows for name in workflow.statuses))
     flows = flows if statuses else []
     # Where the remote is on no known forge, there may be no CI to run them, so the project's own commands come first.
@@ -140,14 +140,13 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
 
 def _forge(clone: Clone) -> Report | None:
     """The forge that the remote is on, if any, with what a peer's config must say of it."""
-    from sluiced.config.forge import kind_of, site_of
-    from sluiced.forges.opening import recognise
+    from sluiced.forges.hosts import ask_kind, kind_of, site_of
 
     try:
         url = redact(clone.url)
     except BadInput:
         return None
-    if not (site := site_of(url)) or not (kind := recognise(site) if url.startswith("http") else kind_of(site)):
+    if not (site := site_of(url)) or not (kind := kind_of(site) or (url.startswith("http") and ask_kind(site))):
         return None
     table = f'{{ kind = "{kind}", url = {_toml(site)}, token = {{ env = "FORGE_TOKEN" }} }}'
     return {"kind": kind, "url": site, "config": f"[[repo]]\nurl = {_toml(url)}\nforge = {table}\n"}

@@ -11,8 +11,8 @@ from sluiced.config.load import local_forge
 from sluiced.ctl.doctor.ci import examine_ci
 from sluiced.ctl.doctor.finding import Finding
 from sluiced.ctl.doctor.fleet import Policies
-from sluiced.forges.opening import open_forge
 from sluiced.forges.protocol import Forge, ForgeError
+from sluiced.forges.registry import open_forge
 from sluiced.git.remote import GitRemote
 from sluiced.system.errors import BadInput
 
@@ -33,9 +33,8 @@ def examine_forge(
         return
     if config is None and (using or with_ci):
         hint = "run sluicectl doctor --config FILE with a peer's config, which has the token"
-        yield Finding(
-            "forge", "warn", "this user's config names no forge, so neither its settings nor its CI were tried", hint
-        )
+        message = "this user's config names no forge, so neither its settings nor its CI were tried"
+        yield Finding("forge", "warn", message, hint)
     elif config and not (using or with_ci):
         hint = f"add [pull_requests] to {POLICY_PATH}"
         yield Finding("forge", "warn", "the config names a forge, but no policy takes pull requests", hint)
@@ -43,22 +42,23 @@ def examine_forge(
         try:
             yield from _examine_settings(forge := open_forge(config), f"{config.url}/{config.repository}", using)
             for name, policy in with_ci.items():
-                yield from examine_ci(remote, forge, name, snapshot.tips[name], policy)
+                yield from examine_ci(remote, forge.ci, name, snapshot.tips[name], policy)
         except ForgeError as error:
             hint = "check the forge table in the config, and the token's scopes"
             yield Finding("forge", "fail", f"the forge cannot be asked: {error.words}", hint)
 
 
 def _examine_settings(forge: Forge, address: str, using: dict[str, Policy]) -> Iterator[Finding]:
-    account, count = forge.account(), len(forge.open_pull_requests())
-    yield Finding("forge", "ok", f"{address} takes the token{f' of {account}' * bool(account)}; {count} open there")
+    account, count = forge.account(), len(forge.pulls.open_pull_requests())
+    token = f"the token of {account}" if account else "the token"
+    yield Finding("forge", "ok", f"{address} takes {token}; {count} open there")
     if not account:
         message = "the token may not say whose it is, so any writer's comment could be taken for sluice's own"
         yield Finding("forge", "warn", message, "give it the scope read:user")
     for name, policy in using.items():
-        yield from (Finding("forge", *observation) for observation in forge.examine(name))
+        yield from (Finding("forge", *observation) for observation in forge.pulls.examine(name))
         label = policy.pull_requests.label if policy.pull_requests else ""
-        if label.casefold() in map(str.casefold, forge.labels()):
+        if label.casefold() in map(str.casefold, forge.pulls.labels()):
             yield Finding("label", "ok", f"the label {label} exists")
         else:
             yield Finding("label", "fail", f"the repository has no label {label}", f"create it at {address}/labels")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sluiced.forges.gitea import replies
-from sluiced.forges.protocol import Observation
+from sluiced.forges.protocol import Observation, takes_only_signed
 
 _ALLOW_MANUAL_MERGE = 'under Settings, Pull Requests, tick "Manually merged" (allow_manual_merge)'
 
@@ -32,5 +32,4 @@ def observations(
         message = f"only an administrator can read all the rules of {name}, so every requested review is waited for"
         yield Observation("ok", message)
     if rule and rule.require_signed_commits:
-        hint = "give the peers a signing_key, and the policy a committer whose account has that key"
-        yield Observation("warn", f"{name} takes only signed commits", hint)
+        yield takes_only_signed(name)

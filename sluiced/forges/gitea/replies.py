@@ -1,5 +1,7 @@
 """The parts of Gitea's replies that sluice reads."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -24,7 +26,7 @@ class Pull(Struct):
     title: str
     body: str
     user: User
-    state: str
+    state: Literal["open", "closed"]
     merged: bool
     base: Side
     head: Side
@@ -95,13 +97,8 @@ class Rights(Struct):
 class Repository(Struct):
     default_branch: str
     permissions: Rights
-    has_pull_requests: bool = True
     allow_manual_merge: bool = False
     autodetect_manual_merge: bool = False
-
-
-class Permission(Struct):
-    permission: str
 
 
 class Task(Struct):
@@ -118,14 +115,6 @@ class Run(Struct):
     id: int
 
 
-class Runs(Struct):
-    workflow_runs: list[Run] = []
-
-
 class Job(Struct):
     id: int
     html_url: str
-
-
-class Jobs(Struct):
-    jobs: list[Job] = []

@@ -1,12 +1,11 @@
 """A GitHub App's token for one repository. It lasts an hour, and is renewed well before that."""
 
-import time
 from collections.abc import Callable
 
 import jwt
 
-from sluiced.config.forge import ForgeConfig
 from sluiced.forges.api import Api
+from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github import replies
 from sluiced.forges.protocol import Declined, Outage
 
@@ -14,30 +13,24 @@ _RENEW_AFTER_S = 40 * 60
 
 
 class App:
-    def __init__(self, config: ForgeConfig, api: Api, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, config: ForgeConfig, api: Api, clock: Callable[[], float]) -> None:
         self._config, self._api, self._clock = config, api, clock
-        self._token, self._made_at = "", 0.0
+        self._token, self._made_at, self._refusals = "", float("-inf"), 0
 
     def installation(self) -> replies.Installation:
-        path = f"/repos/{self._config.repository}/installation"
         try:
-            return self._api.call("GET", path, authorization=self._proof()).read(replies.Installation)
+            return self._api.call("GET", "installation", authorization=self._proof()).read(replies.Installation)
         except Declined as declined:
             raise Outage(f"the App is not installed on {self._config.repository} ({declined.words})") from None
 
     def token(self) -> str:
-        if not self._token or not 0 <= self._clock() - self._made_at < _RENEW_AFTER_S:
+        """The token in hand, or a new one if that is old or GitHub has since refused it."""
+        if self._refusals != self._api.refusals or not 0 <= self._clock() - self._made_at < _RENEW_AFTER_S:
             began, path = self._clock(), f"/app/installations/{self.installation().id}/access_tokens"
             only = {"repositories": [self._config.repository.partition("/")[2]]}
-            self._token = (
-                self._api.call("POST", path, only, authorization=self._proof()).read(replies.AccessToken).token
-            )
-            self._made_at = began
+            self._token = self._api.call("POST", path, only, authorization=self._proof()).read(str, "token")
+            self._made_at, self._refusals = began, self._api.refusals
         return self._token
-
-    def discard(self) -> None:
-        """GitHub no longer takes the token."""
-        self._token = ""
 
     def _proof(self) -> str:
         """Dated a minute back, since GitHub refuses one from the future."""

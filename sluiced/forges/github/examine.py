@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from sluiced.forges.github import replies
-from sluiced.forges.protocol import Observation
+from sluiced.forges.protocol import Observation, takes_only_signed
 
 _NEEDED = {"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"}
 _STOP_A_PUSH = ("pull_request", "required_status_checks", "update", "merge_queue", "required_deployments")
@@ -31,20 +31,17 @@ def observations(
     else:
         yield Observation("ok", f"no ruleset keeps the token from pushing {name}")
     if any(rule.type == "merge_queue" for rule in rules):
-        yield Observation(
-            "warn", f"GitHub's own merge queue is on for {name}", "turn it off, so that there is one queue"
-        )
+        hint = "turn it off, so that there is one queue"
+        yield Observation("warn", f"GitHub's own merge queue is on for {name}", hint)
     if any(rule.type == "required_signatures" for rule in binding):
-        hint = "give the peers a signing_key, and the policy a committer whose account has that key"
-        yield Observation("warn", f"{name} takes only signed commits", hint)
+        yield takes_only_signed(name)
     if any(rule.type == "required_linear_history" for rule in binding):
         yield Observation("warn", f"{name} takes no merge commits", 'set merge = "squash" or "rebase" in the policy')
 
 
 def _of_the_app(permissions: Mapping[str, str]) -> Iterator[Observation]:
-    if lacking := [
-        f"{name}: {level}" for name, level in _NEEDED.items() if permissions.get(name) not in (level, "write")
-    ]:
+    lacking = [f"{name}: {level}" for name, level in _NEEDED.items() if permissions.get(name) not in (level, "write")]
+    if lacking:
         yield Observation("fail", f"the App lacks {', '.join(lacking)}", "add that to its repository permissions")
     if permissions.get("workflows") != "write":
         yield Observation("warn", "the App cannot land a change of .github/workflows", "give it workflows: write")

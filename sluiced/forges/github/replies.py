@@ -1,6 +1,6 @@
 """The parts of GitHub's replies that sluice reads."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -13,21 +13,21 @@ class Label(Struct):
     name: str
 
 
-class RepositoryId(Struct):
+class Numbered(Struct):
     id: int
 
 
 class Side(Struct):
     ref: str
     sha: str
-    repo: RepositoryId | None = None
+    repo: Numbered | None = None
 
 
 class Pull(Struct):
     number: int
     html_url: str
     title: str
-    state: str
+    state: Literal["open", "closed"]
     base: Side
     head: Side
     labels: list[Label]
@@ -67,10 +67,6 @@ class App(Struct):
     slug: str = ""
 
 
-class Suite(Struct):
-    id: int
-
-
 class CheckRun(Struct):
     id: int
     name: str
@@ -78,11 +74,7 @@ class CheckRun(Struct):
     conclusion: str | None = None
     html_url: str | None = None
     app: App | None = None
-    check_suite: Suite | None = None
-
-
-class CheckRuns(Struct):
-    check_runs: list[CheckRun]
+    check_suite: Numbered | None = None
 
 
 class WorkflowRun(Struct):
@@ -90,10 +82,6 @@ class WorkflowRun(Struct):
     workflow_id: int
     status: str | None = None
     check_suite_id: int | None = None
-
-
-class WorkflowRuns(Struct):
-    workflow_runs: list[WorkflowRun]
 
 
 class RequiredCheck(Struct):
@@ -144,18 +132,10 @@ class Repository(Struct):
     permissions: Rights | None = None
 
 
-class Permission(Struct):
-    permission: str
-
-
 class Installation(Struct):
     id: int
     app_slug: str
     permissions: dict[str, str]
-
-
-class AccessToken(Struct):
-    token: str
 
 
 class ReviewRule(Struct, rename="camel"):

@@ -19,7 +19,6 @@ class Pipeline(Struct):
     sha: str
     ref: str
     status: str
-    web_url: str = ""
 
 
 class MergeRequest(Struct):
@@ -87,10 +86,6 @@ class Rule(Struct):
     approved_by: list[User]
 
 
-class ApprovalState(Struct):
-    rules: list[Rule]
-
-
 class Reviewer(Struct):
     user: User
     state: str
@@ -104,10 +99,6 @@ class Status(Struct):
     author: User | None = None
 
 
-class Member(Struct):
-    access_level: int
-
-
 class Branch(Struct):
     protected: bool
     default: bool
@@ -117,7 +108,3 @@ class Branch(Struct):
 class Project(Struct):
     only_allow_merge_if_pipeline_succeeds: bool | None = None
     allow_merge_on_skipped_pipeline: bool | None = None
-
-
-class Token(Struct):
-    scopes: list[str]

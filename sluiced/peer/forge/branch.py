@@ -214,7 +214,7 @@ class BranchPulls:
         began, listed = clock.monotonic(), listing.listed.get(number)
         self._readings.pop(number, None)
         try:
-            seen = read(self._connection.forge, listing, number, self._branch, work.label, interest.gates)
+            seen = read(self._connection.forge.pulls, listing, number, self._branch, work.label, interest.gates)
         except ForgeError as error:
             if isinstance(error, Outage):
                 raise

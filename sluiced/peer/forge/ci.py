@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from sluice_core.checks.ci_verdict import CiVerdict
 from sluice_core.model.step_io import CiJob, CiWork, Ended
 from sluiced.forges.protocol import ForgeError, Outage
-from sluiced.forges.watching import Watch, ended
 from sluiced.git.protocol import Refused, Won
 from sluiced.peer.forge.connection import Connection
+from sluiced.peer.forge.watching import Watch, ended
 from sluiced.peer.ports import Ports
 
 _EARLY = 0.7  # A round comes up to a quarter of a poll early.
@@ -68,7 +68,7 @@ class CiDriver:
             return True
         watch.asked_at = now
         try:
-            found = watch.judge(connection.forge.ci_report(watch.commit), now, self._active_at)
+            found = watch.judge(connection.forge.ci.report(watch.commit), now, self._active_at)
             self._active_at = max(self._active_at, watch.active_at)
         except Outage:
             raise
@@ -89,7 +89,7 @@ class CiDriver:
         """Deleting a branch does not stop what runs on it. After an outage, this is tried again."""
         for commit in sorted(self._to_cancel):
             try:
-                connection.forge.cancel_ci(commit)
+                connection.forge.ci.cancel(commit)
             except Outage:
                 raise
             except ForgeError as error:

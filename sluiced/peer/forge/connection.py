@@ -47,7 +47,7 @@ class Connection:
 
     def begin_round(self, cards: Mapping[str, Card]) -> None:
         """A limit on the rate is the account's, so a pause that another host was told holds for this one too."""
-        self.forge.forget()
+        self.forge.begin_round()
         if self._account is None and not self.wait_s:
             with self.asking(is_vital=True):
                 self._account = self.forge.account()
@@ -75,7 +75,7 @@ class Connection:
             with self.asking(is_vital=True):
                 self._account = self.forge.account()
                 with unless(403, 404):
-                    self.forge.open_pull_requests()
+                    self.forge.pulls.open_pull_requests()
                 self.recovered()
 
     def recovered(self) -> None:

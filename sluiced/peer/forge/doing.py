@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import assert_never
 
 from sluice_core.model import forge as model
 from sluice_core.model.context import backoff_s
@@ -77,41 +76,25 @@ class Doer:
             log.debug("done on the forge", task=name)
 
     def _do(self, number: int, task: Task) -> None:
-        forge, remote = self._connection.forge, self._ports.remote
-        if isinstance(task, model.FetchHead):
-            if not remote.has(task.head):
-                remote.fetch_commit(forge.head_ref(number))
-        elif isinstance(task, model.MoveBranch):
-            match remote.swap(f"refs/heads/{task.branch}", task.old, task.new):
-                case Refused(words):
-                    raise Declined(words, 403)
-                case Lost():
-                    raise Declined(f"{task.branch} has moved", 409)
-                case Unknown(words):
-                    raise ForgeError(words)
-        else:
-            self._connection.pause_between_writes()
-            if isinstance(task, model.MarkMerged | model.Close) and forge.pull_request(number).head != task.head:
-                raise Declined("its head has moved", 409)
-            self._call(number, task)
-
-    def _call(self, number: int, task: model.ApiTask) -> None:
-        forge = self._connection.forge
+        pulls, remote = self._connection.forge.pulls, self._ports.remote
         match task:
-            case model.AddLabel(label):
-                forge.add_label(number, label)
-            case model.RemoveLabel(label):
-                forge.remove_label(number, label)
-            case model.Comment(text, replaces):
-                forge.comment(number, text, replaces)
-            case model.DeleteComment(id):
-                forge.delete_comment(number, id)
-            case model.Retarget(base, other):
-                forge.retarget(other or number, base)
-                self._listing.note(forge.pull_request(other or number))
-            case model.MarkMerged(_, commit):
-                forge.mark_merged(number, commit)
-            case model.Close() | model.Reopen():
-                forge.set_open(number, isinstance(task, model.Reopen))
+            case model.FetchHead(head):
+                if not remote.has(head):
+                    remote.fetch_commit(pulls.head_ref(number))
+            case model.MoveBranch(branch, old, new):
+                match remote.swap(f"refs/heads/{branch}", old, new):
+                    case Refused(words):
+                        raise Declined(words, 403)
+                    case Lost():
+                        raise Declined(f"{branch} has moved", 409)
+                    case Unknown(words):
+                        raise ForgeError(words)
+            case model.Retarget(_, stacked):
+                self._connection.pause_between_writes()
+                pulls.do(stacked or number, task)
+                self._listing.note(pulls.pull_request(stacked or number))
             case _:
-                assert_never(task)
+                self._connection.pause_between_writes()
+                if isinstance(task, model.MarkMerged | model.Close) and pulls.pull_request(number).head != task.head:
+                    raise Declined("its head has moved", 409)
+                pulls.do(number, task)

@@ -70,7 +70,7 @@ class Listing:
         return now >= max(self._listed_at + _EARLY * every_s, self._rested_at)
 
     def _list(self, queues: Mapping[str, Records]) -> None:
-        forge, clock = self._connection.forge, self._ports.clock
+        forge, clock = self._connection.forge.pulls, self._ports.clock
         began, self.is_woken = clock.monotonic(), False
         listed = {pull.number: pull for pull in forge.open_pull_requests()}
         # If one is closed between two pages, another slips through the gap.
@@ -93,7 +93,7 @@ class Listing:
         if branch not in self._long_lived:
             self._long_lived[branch] = (now, False)
             with unless(404):
-                found = self._connection.forge.protection(branch).is_long_lived
+                found = self._connection.forge.pulls.protection(branch).is_long_lived
                 self._long_lived[branch] = (now + _LONG_LIVED_KEPT_S, found)
         return self._long_lived[branch][1]
 

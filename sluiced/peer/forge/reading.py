@@ -4,11 +4,11 @@ from msgspec.structs import replace
 
 from sluice_core.model.forge import PullRequest, Seen
 from sluice_core.pulls import requests
-from sluiced.forges.protocol import Declined, Forge
+from sluiced.forges.protocol import Declined, PullRequests
 from sluiced.peer.forge.listing import Listing
 
 
-def read(forge: Forge, listing: Listing, number: int, branch: str, label: str, gates: bool | None) -> Seen:
+def read(forge: PullRequests, listing: Listing, number: int, branch: str, label: str, gates: bool | None) -> Seen:
     """`gates` is as in `Interest`."""
     try:
         pull = forge.pull_request(number)

@@ -1,6 +1,5 @@
 """A forge's webhook. It only wakes the round, which then asks the forge: nothing that it says is believed."""
 
-import hashlib
 import hmac
 
 from starlette.requests import Request
@@ -8,6 +7,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sluice_core.base.limits import MIB
+from sluiced.forges.driver import ForgeConfig
+from sluiced.forges.registry import BY_KIND
 from sluiced.server.http import HttpError, json_response, read_body, repositories_of
 
 MAX_WEBHOOK_BYTES = 25 * MIB
@@ -20,10 +21,10 @@ def routes() -> list[Route]:
 
 
 async def _webhook(request: Request) -> Response:
-    """The secret says which repositories it is for."""
-    secrets = [(one, one.repo.forge.webhook_secret) for one in repositories_of(request) if one.repo.forge]
-    body = await read_body(request, MAX_WEBHOOK_BYTES) if any(secret for _, secret in secrets) else b""
-    if not (meant := [repository for repository, secret in secrets if secret and _is_signed(request, body, secret)]):
+    """Wake the repositories whose secret it was signed with."""
+    hearing = [(one, forge) for one in repositories_of(request) if (forge := one.repo.forge) and forge.webhook_secret]
+    body = await read_body(request, MAX_WEBHOOK_BYTES) if hearing else b""
+    if not (meant := [repository for repository, forge in hearing if _is_signed(request, body, forge)]):
         hint = "give the forge the webhook_secret from this repository's forge table"
         raise HttpError(403, "forbidden", "the webhook's signature does not hold", hint)
     for repository in meant:
@@ -32,9 +33,10 @@ async def _webhook(request: Request) -> Response:
     return json_response({})
 
 
-def _is_signed(request: Request, body: bytes, secret: str) -> bool:
-    """GitHub and Gitea sign the body. GitLab sends the secret itself."""
-    signature = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
-    expected = {"x-hub-signature-256": f"sha256={signature}", "x-gitea-signature": signature, "x-gitlab-token": secret}
-    given = ((request.headers.get(name, "").encode("latin-1"), value.encode()) for name, value in expected.items())
-    return any(hmac.compare_digest(*pair) for pair in given)
+def _is_signed(request: Request, body: bytes, forge: ForgeConfig) -> bool:
+    signature = hmac.new(forge.webhook_secret.encode(), body, "sha256").hexdigest()
+    for name, form in BY_KIND[forge.kind].webhook_headers.items():
+        expected = form.format(signature=signature, secret=forge.webhook_secret)
+        if hmac.compare_digest(request.headers.get(name, "").encode("latin-1"), expected.encode()):
+            return True
+    return False

@@ -3,9 +3,10 @@
 import httpx2
 
 from sluice_core.commands import Withdraw
+from sluice_core.model import forge as tasks
 from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review, Status
 from sluice_core.queue import lookup
-from sluiced.config.forge import ForgeConfig
+from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import Declined, Outage
 from tests.campaigns.sim.audit import Offer
@@ -138,11 +139,12 @@ class Connection:
 
     def __init__(self, world, host):
         self._world, self._host, self._model = world, host, world.forge.model
+        self.pulls = self.ci = self
 
     def account(self):
         return self._call(lambda: BOT)
 
-    def forget(self):
+    def begin_round(self):
         pass
 
     def open_pull_requests(self):
@@ -180,10 +182,10 @@ class Connection:
 
         return self._call(read)
 
-    def ci_report(self, commit):
+    def report(self, commit):
         return self._call(lambda: self._world.ci.report(commit))
 
-    def cancel_ci(self, commit):
+    def cancel(self, commit):
         self._call(lambda: self._world.ci.cancelled.add(commit))
 
     def merging(self):
@@ -192,13 +194,26 @@ class Connection:
     def head_ref(self, number):
         return f"refs/pull/{number}/head"
 
-    def add_label(self, number, label):
-        self._change(f"labels #{number}", lambda: self._model.label(number, BOT, label))
+    def do(self, number, task):
+        match task:
+            case tasks.AddLabel(label):
+                self._change(f"labels #{number}", lambda: self._model.label(number, BOT, label))
+            case tasks.RemoveLabel(label):
+                self._change(f"unlabels #{number}", lambda: self._model.unlabel(number, BOT, label))
+            case tasks.Comment(text, replaces):
+                self._comment(number, text, replaces)
+            case tasks.DeleteComment(id):
+                self._change(f"deletes a comment on #{number}", lambda: self._model.unsay(id))
+            case tasks.Retarget(base):
+                self._retarget(number, base)
+            case tasks.MarkMerged(_, commit):
+                self._mark_merged(number, commit)
+            case tasks.Close() | tasks.Reopen():
+                self._set_open(number, isinstance(task, tasks.Reopen))
+            case _:
+                raise NotImplementedError(task)
 
-    def remove_label(self, number, label):
-        self._change(f"unlabels #{number}", lambda: self._model.unlabel(number, BOT, label))
-
-    def comment(self, number, text, replaces):
+    def _comment(self, number, text, replaces):
         def post():
             self._world.forge.audit.posts(number)
             self._model.say(number, text, BOT)
@@ -209,10 +224,7 @@ class Connection:
 
         self._change(f"comments on #{number}: {text.splitlines()[1][:90]}", edit if replaces else post)
 
-    def delete_comment(self, number, id):
-        self._change(f"deletes a comment on #{number}", lambda: self._model.unsay(id))
-
-    def retarget(self, number, base):
+    def _retarget(self, number, base):
         def change():
             pull, tips = self._model.pulls[number], self._world.forge.tips()
             if pull.state != "open" or base not in tips or self._world.forge.contains(tips[base], pull.head):
@@ -221,7 +233,7 @@ class Connection:
 
         self._change(f"retargets #{number} to {base}", change)
 
-    def set_open(self, number, is_open):
+    def _set_open(self, number, is_open):
         def change():
             if self._model.pulls[number].state == "merged":
                 raise Declined("it is merged", 412)
@@ -231,7 +243,7 @@ class Connection:
 
         self._change(f"{'reopens' if is_open else 'closes'} #{number}", change)
 
-    def mark_merged(self, number, commit):
+    def _mark_merged(self, number, commit):
         def change():
             pull = self._model.pulls[number]
             if pull.state != "open" or not self._world.forge.contains(self._world.forge.tips()[pull.base], commit):

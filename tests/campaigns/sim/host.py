@@ -7,7 +7,7 @@ from sluice_core.checks import endings, variables
 from sluice_core.model.step_io import Ended, Tested
 from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds
-from sluiced.git.pace import FORGE_PACES
+from sluiced.forges.driver import RATIONED, UNRATIONED
 from sluiced.peer.card import NameTaken
 from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round
@@ -99,7 +99,7 @@ class Host:
         nonce = f"{world.rng.getrandbits(48):x}"
         forge = None
         if world.forge and self.has_token and "repo.forge" in self.settings:
-            pace = FORGE_PACES["hosted" if setup.forge == "github" else self.settings.get("repo.pace", "lan")]
+            pace = RATIONED if setup.forge == "github" or self.settings.get("repo.pace") == "hosted" else UNRATIONED
             forge = ForgePort(world.forge.connect(self), pace, "forge.webhook_secret" in self.settings)
         ports = Ports(
             remote=self.link,

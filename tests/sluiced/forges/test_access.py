@@ -7,8 +7,8 @@ import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from sluiced.config.forge import ForgeConfig
 from sluiced.config.load import load_config
+from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.host.forge_link import needs_token
@@ -89,10 +89,15 @@ def test_an_apps_token_is_renewed_before_it_ends():
     config = ForgeConfig(kind="github", url=HUB.url, repository="team/shop", app_id="7", private_key=pem.decode())
     forge, tokens = GitHub(config, httpx2.MockTransport(standin), lambda: now[0]), []
     for _ in range(12):
-        assert forge.open_pull_requests() == [] and standin.app_tokens[forge.git_token()[1]] > now[0] + 600
+        assert forge.pulls.open_pull_requests() == [] and standin.app_tokens[forge.git_token()[1]] > now[0] + 600
         tokens.append(forge.git_token())
         now[0] += 900
     assert (forge.account(), len(set(tokens))) == ("sluice[bot]", 4)
+    forge.git_token()
+    standin.app_tokens.clear()
+    with pytest.raises(Outage, match="does not take the token"):
+        forge.pulls.open_pull_requests()
+    assert forge.pulls.open_pull_requests() == []
 
 
 @pytest.mark.parametrize(
@@ -107,10 +112,10 @@ def test_an_apps_token_is_renewed_before_it_ends():
 )
 def test_how_long_to_stay_away(status, headers, wait_s):
     with pytest.raises(Outage) as outage:
-        GitHub(HUB, httpx2.MockTransport(lambda _: httpx2.Response(status, headers=headers))).labels()
+        GitHub(HUB, httpx2.MockTransport(lambda _: httpx2.Response(status, headers=headers))).pulls.labels()
     assert outage.value.retry_after_s == wait_s
 
 
 def test_a_site_that_is_no_forge_gives_an_error_that_says_what_to_check():
     with pytest.raises(ForgeError, match=r"check forge\.kind"):
-        GitHub(HUB, httpx2.MockTransport(lambda _: httpx2.Response(200, text="<html>"))).labels()
+        GitHub(HUB, httpx2.MockTransport(lambda _: httpx2.Response(200, text="<html>"))).pulls.labels()

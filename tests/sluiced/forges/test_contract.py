@@ -2,11 +2,12 @@
 
 import pytest
 
+from sluice_core.model.forge import AddLabel, Close, Comment, DeleteComment, RemoveLabel, Retarget
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import gates
-from sluiced.config.forge import ForgeConfig
-from sluiced.forges.opening import open_forge
+from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.protocol import Declined, Outage
+from sluiced.forges.registry import open_forge
 from tests.support.forges.model import BOT, STRANGER
 from tests.support.forges.projects import KINDS, project_on
 
@@ -28,9 +29,9 @@ def connect(project, token=None):
 
 
 def test_pull_requests_are_read_and_changed(project):
-    forge, lower = connect(project), project.propose({"a": "1\n"}, title="Add a", body="Why\r\nnot")
+    forge, lower = connect(project).pulls, project.propose({"a": "1\n"}, title="Add a", body="Why\r\nnot")
     upper, fork = project.propose({"b": "1\n"}, on=lower, draft=True), project.propose({"c": "1\n"}, fork=True)
-    assert (forge.account(), [forge.is_writer(name) for name in ("dev", "agent", STRANGER)]) == (
+    assert (connect(project).account(), [forge.is_writer(name) for name in ("dev", "agent", STRANGER)]) == (
         BOT,
         [True, True, False],
     )
@@ -45,14 +46,14 @@ def test_pull_requests_are_read_and_changed(project):
 
     number, before = lower.number, forge.pull_request(lower.number)
     project.label(number)
-    forge.remove_label(number, "queue")
-    forge.remove_label(number, "queue")
-    forge.add_label(number, "ship it")
+    forge.do(number, RemoveLabel("queue"))
+    forge.do(number, RemoveLabel("queue"))
+    forge.do(number, AddLabel("ship it"))
     project.edit(project.say(number, "Hello"), "/sluice queue")
     for index in range(55):  # More than a page on each forge.
         project.say(number, f"Comment {index}", STRANGER)
-    forge.comment(number, "First", None)
-    forge.comment(number, "Extra", None)
+    forge.do(number, Comment("First"))
+    forge.do(number, Comment("Extra"))
     forge.forget()
     pull, events = forge.pull_request(number), [event for event in forge.events(number) if event.kind != "pushed"]
     assert (pull.title, pull.body, pull.labels, "ship it" in forge.labels()) == (
@@ -71,23 +72,23 @@ def test_pull_requests_are_read_and_changed(project):
         ("comment", BOT, "First", False),
         ("comment", BOT, "Extra", False),
     ]
-    forge.comment(number, "Edited", events[-2].id)
-    forge.delete_comment(number, events[-1].id)
+    forge.do(number, Comment("Edited", events[-2].id))
+    forge.do(number, DeleteComment(events[-1].id))
     assert project.look(number).comments == ["Edited"]
 
-    forge.retarget(upper.number, "main")
-    forge.set_open(upper.number, False)
+    forge.do(upper.number, Retarget("main"))
+    forge.do(upper.number, Close(upper.head))
     assert (forge.pull_request(upper.number).state, project.look(upper.number).base) == ("closed", "main")
     assert [event.kind for event in forge.events(upper.number) if event.kind != "pushed"] == ["retargeted", "closed"]
     with pytest.raises(Declined):
         forge.pull_request(99)
     with pytest.raises(Outage, match="does not take the token"):
-        connect(project, "wrong").open_pull_requests()
+        connect(project, "wrong").pulls.open_pull_requests()
 
 
 def test_the_gates_are_the_forges_own_rules_and_an_approval_is_of_one_head(project):
     project.protect(approvals=1, statuses=["ci/build"], owners=True)
-    forge, pull = connect(project), project.propose({"a": "1\n"})
+    forge, pull = connect(project).pulls, project.propose({"a": "1\n"})
 
     def waits_for(**rules):
         forge.forget()

@@ -7,8 +7,8 @@ import re
 import httpx2
 import pytest
 
-from sluiced.config.forge import ForgeConfig
-from sluiced.forges.opening import open_forge
+from sluiced.forges.driver import ForgeConfig
+from sluiced.forges.registry import open_forge
 from tests.support.forges.model import STRANGER
 from tests.support.forges.projects import OnGitea, project_on
 from tests.support.waiting import until
@@ -64,9 +64,11 @@ def test_readers_in_an_organisation_and_pushes_to_refs_for_are_not_taken_for_wri
         )
         for member in members:
             project.call("PUT", f"/teams/{team['id']}/members/{member}")
-    forge = open_forge(ForgeConfig(kind="gitea", url=project.site, repository=project.repository, token=project.token))
+    forge = open_forge(
+        ForgeConfig(kind="gitea", url=project.site, repository=project.repository, token=project.token)
+    ).pulls
     assert [forge.is_writer(name) for name in (STRANGER, "lead", "dev")] == [False, True, False]
-    assert "cannot tell writers from the readers" in forge.examine("main")[-1].message
+    assert "cannot tell writers from the readers" in list(forge.examine("main"))[-1].message
     project.call("PUT", "collaborators/sluice", permission="admin")
     forge.forget()
     assert [forge.is_writer(name) for name in (STRANGER, "lead", "dev")] == [False, True, True]

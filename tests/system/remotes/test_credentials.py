@@ -9,7 +9,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 
-from sluiced.git.pace import usual_pace
+from sluiced.forges.hosts import usual_pace
 from tests.support.waiting import until
 from tests.system.remotes.servers import GitOverHttp, Served, Sshd, bare
 

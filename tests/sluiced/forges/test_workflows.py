@@ -1,6 +1,6 @@
 import pytest
 
-from sluiced.ctl.workflows import find
+from sluiced.forges.registry import find_workflows
 
 ACTIONS = """\
 name: ci
@@ -28,7 +28,7 @@ def found(root, kind, files):
     for path, text in files.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).write_bytes(text if isinstance(text, bytes) else text.encode())
-    return [(workflow.statuses, bool(workflow.trigger)) for workflow in find(root, kind)]
+    return [(workflow.statuses, bool(workflow.trigger)) for workflow in find_workflows(root, kind)]
 
 
 @pytest.mark.parametrize("save", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
@@ -38,7 +38,7 @@ def test_each_forge_has_its_own_names_for_the_jobs(tmp_path, save):
     assert found(tmp_path, "github", files) == [(names, True)]
     assert found(tmp_path, "gitea", files) == [([f"ci / {name} (push)" for name in names], True)]
     assert found(tmp_path, "gitlab", files) == [(["unit[ :]*"], True)]
-    left_out = [set(find(tmp_path, kind)[0].left_out) for kind in ("github", "gitlab")]
+    left_out = [set(find_workflows(tmp_path, kind)[0].left_out) for kind in ("github", "gitlab")]
     assert left_out == [{"deploy", "smoke"}, {"release", "slow", "slower"}]
 
 
@@ -57,3 +57,13 @@ def test_each_forge_has_its_own_names_for_the_jobs(tmp_path, save):
 def test_a_trigger_is_asked_of_workflows_that_test_changes_and_lack_it(tmp_path, on, needs_trigger):
     files = {".github/workflows/a.yaml": f"on: {on}\njobs: {{test: }}\n"}
     assert [trigger for _, trigger in found(tmp_path, "github", files)] == needs_trigger
+
+
+def test_on_an_unknown_forge_the_files_tell_whose_they_are(tmp_path):
+    workflow = "name: ci\non: push\njobs: {test: }\n"
+    assert found(tmp_path, "", {".github/workflows/a.yml": workflow}) == [(["test"], False)]
+    assert found(tmp_path, "", {".gitlab-ci.yml": GITLAB}) == [(["test"], False), (["unit[ :]*"], True)]
+    assert found(tmp_path, "", {".gitea/workflows/a.yml": workflow}) == [
+        (["ci / test (push)"], False),
+        (["unit[ :]*"], True),
+    ]

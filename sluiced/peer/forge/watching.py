@@ -53,6 +53,6 @@ def ended(forge: Forge | None, found: CiVerdict, duration_s: float) -> Ended:
     status, log = found.status, b""
     if forge and status and status.job and found.verdict == "failed":
         with suppress(ForgeError):
-            log = _STAMP.sub(b"", forge.job_log(status)[-MAX_LOG_BYTES:])
+            log = _STAMP.sub(b"", forge.ci.log(status)[-MAX_LOG_BYTES:])
     url = status.url if status and _PLAIN_URL.fullmatch(status.url) else ""
     return Ended(found.verdict, one_line(found.reason, MAX_REASON_CHARS), log, duration_s, url=url)
