@@ -99,14 +99,10 @@ class _Flags(Table):
 
 def load_config(path: Path | None, flags: Mapping[str, object]) -> Config:
     """The config in `path`, or in a default place, under `flags`, of which None means not given."""
-    source = path.absolute() if path else _usual_file()
-    config = Config(repos=(), state_dir=environment.state_dir(), host=_this_host(), source=source)
+    source = _source(path)
+    config = defaults = Config(repos=(), state_dir=environment.state_dir(), host=_this_host(), source=source)
     if source:
-        try:
-            table = Table(parse_toml(_read(source), MAX_CONFIG_BYTES)).only(_KEYS, _HOMES)
-            config = _overlaid(config, table, source.parent)
-        except BadSetting as error:
-            raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+        config = _read_file(source, lambda table, base: _overlaid(defaults, table.only(_KEYS, _HOMES), base))
     given = {key: str(value) if isinstance(value, Path) else value for key, value in flags.items()}
     try:
         table = _Flags({key: value for key, value in given.items() if value not in (None, (), [])})
@@ -144,13 +140,8 @@ def local_forge(url: str, path: Path | None = None) -> ForgeConfig | None:
 
 
 def _read_part(path: Path | None, read: Callable[[Table, Path], T]) -> T | None:
-    """For a command, which may be unable to read the other secrets. By default, of the config of this user's daemon."""
-    if not (source := path.absolute() if path else _usual_file()):
-        return None
-    try:
-        return read(Table(parse_toml(_read(source), MAX_CONFIG_BYTES)), source.parent)
-    except BadSetting as error:
-        raise BadInput("config", f"{source}: {error}", "mend it, then run sluiced --check-config") from None
+    """Read only a part, for a command that may be unable to read the other secrets."""
+    return _read_file(source, read) if (source := _source(path)) else None
 
 
 def _fit_to_listen(config: Config) -> Config:
@@ -163,26 +154,33 @@ def _fit_to_listen(config: Config) -> Config:
     return replace(config, tokens=tokens)
 
 
-def _usual_file() -> Path | None:
-    return next((path for path in environment.config_files() if os.access(path, os.R_OK)), None)
+def _source(path: Path | None) -> Path | None:
+    """The file that was named, or else that which a daemon of this user would find."""
+    usual = (file for file in environment.config_files() if os.access(file, os.R_OK))
+    return path.absolute() if path else next(usual, None)
 
 
-def _read(path: Path) -> bytes:
+def _read_file(path: Path, read: Callable[[Table, Path], T]) -> T:
     try:
         with path.open("rb") as file:
-            return file.read(MAX_CONFIG_BYTES + 1)
+            data = file.read(MAX_CONFIG_BYTES + 1)
     except OSError as error:
         hint = "give --config a file that this user can read"
         raise BadInput("config", f"cannot read {path}: {error.strerror}", hint) from None
+    try:
+        return read(Table(parse_toml(data, MAX_CONFIG_BYTES)), path.parent)
+    except BadSetting as error:
+        raise BadInput("config", f"{path}: {error}", "mend it, then run sluiced --check-config") from None
 
 
 def _overlaid(config: Config, table: Table, base: Path) -> Config:
-    state_dir, signing_key = table.line("state_dir"), table.line("signing_key")
-    tls_cert, tls_key = table.line("tls_cert"), table.line("tls_key")
+    def path(key: str) -> Path | None:
+        return environment.absolute(given, base) if (given := table.line(key)) else None
+
     repos, tokens = _repos(table, base, config.repos), read_tokens(table, base)
     return Config(
         repos=repos or config.repos,
-        state_dir=environment.absolute(state_dir, base) if state_dir else config.state_dir,
+        state_dir=path("state_dir") or config.state_dir,
         host=table.line("host", NAME) or config.host,
         slots=table.integer("slots", 0, MAX_SLOTS, config.slots),
         poll_s=table.duration("poll") or config.poll_s,
@@ -192,9 +190,9 @@ def _overlaid(config: Config, table: Table, base: Path) -> Config:
         records=table.choice("records", get_args(Profile), config.records),
         listen=table.line("listen", _address) or config.listen,
         tokens=tokens or config.tokens,
-        tls_cert=environment.absolute(tls_cert, base) if tls_cert else config.tls_cert,
-        tls_key=environment.absolute(tls_key, base) if tls_key else config.tls_key,
-        signing_key=environment.absolute(signing_key, base) if signing_key else config.signing_key,
+        tls_cert=path("tls_cert") or config.tls_cert,
+        tls_key=path("tls_key") or config.tls_key,
+        signing_key=path("signing_key") or config.signing_key,
         labels=tuple(dict.fromkeys(table.lines("labels", LABEL))) or config.labels,
         pass_env=tuple(table.lines("pass_env", VARIABLE)) or config.pass_env,
         kubernetes=read_cluster(table, base) or config.kubernetes,
