@@ -44,6 +44,10 @@ class Reply(msgspec.Struct):
             words = f"the forge's reply is not as expected ({error}); check forge.kind and forge.url"
             raise ForgeError(words) from None
 
+    def read_list(self, kind: type[T], under: str = "") -> list[T]:
+        """Decode a list that may be `null` when it is empty."""
+        return self.read(list[kind] | None, under) or []  # type: ignore[valid-type, arg-type]
+
 
 class Api:
     """A path is taken from the API's `root` if it starts with a slash, and otherwise from the `repository` in it.

@@ -74,7 +74,7 @@ class Actions:
         """Newest first, until a whole page is of older runs."""
         numbers = [int(run) for status in pending if (run := _place(status.url).partition("/")[0]).isdecimal()]
         for page in islice(self._api.pages("actions/tasks", limit=PAGE_SIZE), MAX_TASK_PAGES):
-            tasks = page.read(replies.Tasks).workflow_runs or []
+            tasks = page.read_list(replies.Task, "workflow_runs")
             yield from tasks
             if len(tasks) < PAGE_SIZE or all(task.run_number < min(numbers, default=0) for task in tasks):
                 return

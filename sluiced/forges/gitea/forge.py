@@ -32,7 +32,7 @@ class _Api(Api):
         """Read a list to its count, or to an empty page. Gitea's links to a next page cannot be relied on."""
         found: list[T] = []
         for reply in self.pages(path, limit=PAGE_SIZE, **params):
-            page: list[T] = reply.read(list[kind] | None, under) or []  # type: ignore[valid-type, arg-type]
+            page = reply.read_list(kind, under)
             found += page
             total = reply.headers.get("x-total-count", "")
             if not page or (total.isdecimal() and len(found) >= int(total)):

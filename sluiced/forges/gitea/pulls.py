@@ -104,8 +104,7 @@ class Pulls(Remembering):
     @once_a_round
     def _timeline(self, number: int) -> list[replies.TimelineEntry]:
         """Asked for no page, Gitea gives it whole. Its pages may be short or empty, since it filters after cutting."""
-        reply = self._api.call("GET", f"issues/{number}/timeline")
-        entries: list[replies.TimelineEntry] = reply.read(list[replies.TimelineEntry] | None) or []  # type: ignore[arg-type]
+        entries = self._api.call("GET", f"issues/{number}/timeline").read_list(replies.TimelineEntry)
         return sorted(entries, key=lambda entry: entry.id)
 
     def _requested(

@@ -107,10 +107,6 @@ class Task(Struct):
     run_number: int
 
 
-class Tasks(Struct):
-    workflow_runs: list[Task] | None = None
-
-
 class Run(Struct):
     id: int
 
