@@ -24,7 +24,7 @@ from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Refused, Unknown, Won
 from sluiced.peer import narrate
 from sluiced.peer.decision_cache import DecisionCache
-from sluiced.peer.forge.ci import CiDriver
+from sluiced.peer.forge.ci import CiRuns
 from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.keeper import Keeper
 from sluiced.peer.latency import Latency
@@ -80,7 +80,7 @@ class BranchDriver:
         self._keeper = keeper
         self._log = ports.log.bind(branch=branch)
         self._timers, self._decisions = Timers(watch), DecisionCache()
-        self._ci = CiDriver(branch, ports)
+        self._ci = CiRuns(branch, ports)
         self._seen = False
         self._traffic = Traffic()
         self._push_refusal: PushRefusal | None = None

@@ -1,20 +1,19 @@
 """One branch's runs on the forge's CI: pushing their commits, watching their statuses, and clearing up."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence, Set
 
 from sluice_core.checks.ci_verdict import CiVerdict
 from sluice_core.model.step_io import CiJob, CiWork, Ended
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.git.protocol import Refused, Won
-from sluiced.peer.forge.connection import Connection
+from sluiced.peer.forge.connection import EARLY, Connection
 from sluiced.peer.forge.watching import Watch, ended
 from sluiced.peer.ports import Ports
 
-_EARLY = 0.7  # A round comes up to a quarter of a poll early.
 _REFUSED_FOR_LEASES = 10
 
 
-class CiDriver:
+class CiRuns:
     def __init__(self, branch: str, ports: Ports) -> None:
         self._ports, self._log = ports, ports.log.bind(branch=branch)
         self._watches: dict[str, Watch] = {}  # By the run's branch.
@@ -25,43 +24,43 @@ class CiDriver:
     def watching(self) -> frozenset[str]:
         return frozenset(self._watches)
 
-    def act(self, work: CiWork, there: Mapping[str, str], connection: Connection | None) -> bool:
-        """`there` are the trial branches that the remote has. True if the next round should come at once."""
-        now, wanted = self._ports.clock.monotonic(), {one.branch for one in work.jobs}
-        is_over = {name for name, watch in self._watches.items() if watch.is_over}
-        self._to_cancel.update(commit for name, commit in work.spent.items() if connection and name not in is_over)
-        if connection and not connection.wait_s:
-            with connection.asking():
-                self._cancel(connection)
+    def act(self, work: CiWork, on_remote: Mapping[str, str], connection: Connection | None) -> bool:
+        """Clear up spent trial branches, and push or watch the others. True if the next round should come at once."""
+        if connection:
+            self._cancel(work.spent, connection)
         has_deleted = self._delete(work.spent)
-        left = there.keys() - work.spent.keys() if has_deleted else there.keys()
-        self._watches = {name: watch for name, watch in self._watches.items() if name in wanted or name in left}
-        for one in (one for one in work.jobs if one.branch not in self._watches):
-            self._watches[one.branch] = Watch(one.job.check, one.job.commit, now)
-            ids = " ".join(one.job.submissions) or "the tip"
-            self._log.info("run adopted" if one.is_pushed else "run started", ci_branch=one.branch, ids=ids)
-        has_ended = self._push([one for one in work.jobs if not one.is_pushed])
+        self._keep_watches(work.jobs, on_remote.keys() - work.spent.keys() if has_deleted else on_remote.keys())
+        has_ended = False
+        for one in (one for one in work.jobs if not one.is_pushed):
+            has_ended |= self._push(one)
         if connection and not connection.wait_s:
             with connection.asking():
                 for one in (one for one in work.jobs if one.is_pushed):
                     has_ended |= self._look(one, connection)
         return has_ended or has_deleted
 
-    def _push(self, jobs: Iterable[CiJob]) -> bool:
-        """Each by itself: a forge may start nothing for a push of many branches. True if one has ended there."""
-        has_ended = False
-        for one in jobs:
-            written = self._ports.remote.swap(f"refs/heads/{one.branch}", None, one.job.commit)
-            is_late = self._watches[one.branch].age_s(self._ports.clock.monotonic()) > one.job.check.start_timeout_s
-            if isinstance(written, Refused) or (is_late and not isinstance(written, Won)):
-                why = f"the remote does not take {one.branch}: {getattr(written, 'words', 'it is in use')}"
-                self._report(one, ended(None, CiVerdict("unjudged", why), self._duration_s(one)))
-                has_ended = True
+    def _keep_watches(self, jobs: Sequence[CiJob], on_remote: Set[str]) -> None:
+        """Watch each job, and keep any other watch until its branch has gone."""
+        kept = on_remote | {one.branch for one in jobs}
+        self._watches = {name: watch for name, watch in self._watches.items() if name in kept}
+        for one in (one for one in jobs if one.branch not in self._watches):
+            self._watches[one.branch] = Watch(one.job.check, one.job.commit, self._ports.clock.monotonic())
+            ids = " ".join(one.job.submissions) or "the tip"
+            self._log.info("run adopted" if one.is_pushed else "run started", ci_branch=one.branch, ids=ids)
+
+    def _push(self, one: CiJob) -> bool:
+        """Push one branch, since a forge may start nothing for a push of many. True if the run has ended there."""
+        written = self._ports.remote.swap(f"refs/heads/{one.branch}", None, one.job.commit)
+        is_late = self._watches[one.branch].age_s(self._ports.clock.monotonic()) > one.job.check.start_timeout_s
+        if has_ended := isinstance(written, Refused) or (is_late and not isinstance(written, Won)):
+            why = f"the remote does not take {one.branch}: {getattr(written, 'words', 'it is in use')}"
+            self._report(one, ended(None, CiVerdict("unjudged", why), self._duration_s(one)))
         return has_ended
 
     def _look(self, one: CiJob, connection: Connection) -> bool:
+        """Read a run's statuses, once in each poll. True if it has ended."""
         watch, now = self._watches[one.branch], self._ports.clock.monotonic()
-        if now - watch.asked_at < _EARLY * self._ports.pace().poll_s:
+        if now - watch.asked_at < EARLY * self._ports.pace().poll_s:
             return False
         if watch.commit != one.job.commit:
             self._report(one, ended(None, CiVerdict("unjudged", f"somebody has pushed to {one.branch}"), 0.0))
@@ -85,16 +84,19 @@ class CiDriver:
     def _duration_s(self, one: CiJob) -> float:
         return max(self._ports.clock.time() - one.started_at, 0.0)
 
-    def _cancel(self, connection: Connection) -> None:
-        """Deleting a branch does not stop what runs on it. After an outage, this is tried again."""
-        for commit in sorted(self._to_cancel):
-            try:
-                connection.forge.ci.cancel(commit)
-            except Outage:
-                raise
-            except ForgeError as error:
-                self._log.warning("a run on the CI could not be cancelled", why=error.words)
-            self._to_cancel.remove(commit)
+    def _cancel(self, spent: Mapping[str, str], connection: Connection) -> None:
+        """Stop what runs on spent branches, which deleting them does not. After an outage, this is tried again."""
+        over = {name for name, watch in self._watches.items() if watch.is_over}
+        self._to_cancel.update(commit for name, commit in spent.items() if name not in over)
+        with connection.asking():
+            for commit in () if connection.wait_s else sorted(self._to_cancel):
+                try:
+                    connection.forge.ci.cancel(commit)
+                except Outage:
+                    raise
+                except ForgeError as error:
+                    self._log.warning("a run on the CI could not be cancelled", why=error.words)
+                self._to_cancel.remove(commit)
 
     def _delete(self, spent: Mapping[str, str]) -> bool:
         clock = self._ports.clock

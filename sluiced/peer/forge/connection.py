@@ -10,6 +10,8 @@ from sluice_core.model.context import backoff_s
 from sluiced.forges.protocol import ForgeError, Outage, unless
 from sluiced.peer.ports import ForgePort, Ports
 
+EARLY = 0.7  # A round comes up to a quarter of a poll early, so this share of a wait counts as all of it.
+
 _TRIES_BEFORE_IDLE = 3
 _LONGEST_POLLS = 10
 
@@ -46,11 +48,14 @@ class Connection:
         return self.has_problem and self._failures < _TRIES_BEFORE_IDLE and self.wait_s <= self._ports.pace().lease_s
 
     def begin_round(self, cards: Mapping[str, Card]) -> None:
-        """A limit on the rate is the account's, so a pause that another host was told holds for this one too."""
         self.forge.begin_round()
         if self._account is None and not self.wait_s:
             with self.asking(is_vital=True):
                 self._account = self.forge.account()
+        self._share_pauses(cards)
+
+    def _share_pauses(self, cards: Mapping[str, Card]) -> None:
+        """Pause when another host of this account was told to, since a limit on the rate is the account's."""
         others = {host: card.forge for host, card in cards.items() if card.forge and not card.stopped}
         paused = {host: one for host, one in others.items() if one.retry_after_s and one.account == self._account}
         for host, access in paused.items():
@@ -61,7 +66,7 @@ class Connection:
 
     @contextmanager
     def asking(self, *, is_vital: bool = False) -> Iterator[None]:
-        """An outage ends the block, and starts a pause. So does any error, if the answer is vital."""
+        """Turn an outage in the block into a pause, and any other error too if the answer is vital."""
         try:
             yield
         except ForgeError as error:
@@ -70,7 +75,7 @@ class Connection:
             self._fail(error.words, error.retry_after_s if isinstance(error, Outage) else 0.0)
 
     def try_again(self) -> None:
-        """Where no pull requests are wanted, a refusal to list them shows just as well that the forge is back."""
+        """See whether the forge is back, where no pull requests are wanted. A refusal to list them is an answer."""
         if self._problem and not self.wait_s:
             with self.asking(is_vital=True):
                 self._account = self.forge.account()
@@ -90,7 +95,7 @@ class Connection:
         self._wrote_at = clock.monotonic()
 
     def _fail(self, words: str, retry_after_s: float) -> None:
-        """The first words are kept while the trouble lasts, or each try might rewrite the card."""
+        """Start a pause. The first words are kept while the trouble lasts, or each try might rewrite the card."""
         if not self._problem:
             self._ports.log.warning("the forge cannot be asked", why=words)
         poll_s = self._ports.pace().poll_s

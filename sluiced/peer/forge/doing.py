@@ -23,6 +23,7 @@ class Efforts:
 
     def __init__(self, standing: str, now: float) -> None:
         self.standing, self.not_before = standing, now
+        self.forge_broke_on: set[Task] = set()  # Those whose last try ended in an error of the forge's own.
         self._tries: Counter[Task] = Counter()
         self._given_up: dict[str, float] = {}
 
@@ -33,42 +34,40 @@ class Efforts:
     def given_up(self, now: float) -> frozenset[str]:
         return frozenset(kind for kind, at in self._given_up.items() if now - at < MAX_GIVEN_UP_S)
 
-    def may_try(self, task: Task, now: float, *, was_outage: bool) -> bool:
-        """A task that is asked for again had no effect. It is given up unless the forge itself was at fault."""
-        if self._tries[task] >= MAX_TASK_TRIES and not was_outage:
+    def may_try(self, task: Task, now: float) -> bool:
+        """Give up a task that is still asked for after its last try, unless the forge itself was at fault."""
+        if self._tries[task] >= MAX_TASK_TRIES and task not in self.forge_broke_on:
             self._given_up[type(task).__name__] = now
             del self._tries[task]
             return False
         return True
 
     def tried(self, task: Task, now: float) -> None:
-        self.not_before = now + (
-            backoff_s(_FIRST_RETRY_S, self._tries[task], _LONGEST_RETRY_S) if self._tries[task] else 0
-        )
+        tries = self._tries[task]
+        self.not_before = now + backoff_s(_FIRST_RETRY_S, tries, _LONGEST_RETRY_S) if tries else now
+        self.forge_broke_on.discard(task)
         self._tries[task] += 1
 
 
 class Doer:
     def __init__(self, ports: Ports, connection: Connection, listing: Listing) -> None:
         self._ports, self._connection, self._listing = ports, connection, listing
-        self._broke: set[Task] = set()  # Those whose last try ended in an error of the forge's own.
 
     def do(self, number: int, tasks: Sequence[Task], efforts: Efforts) -> None:
-        """It stops at the first that fails, since each may rest on those before it."""
+        """Do them in order, and stop at the first that fails, since each may rest on those before it."""
         log, clock = self._ports.log.bind(pull_request=number), self._ports.clock
         for task in tasks:
             name = type(task).__name__
-            if not efforts.may_try(task, clock.monotonic(), was_outage=task in self._broke):
+            if not efforts.may_try(task, clock.monotonic()):
                 log.warning("giving up on this for now", task=name)
                 return
             efforts.tried(task, clock.monotonic())
-            self._broke.discard(task)
             try:
                 self._do(number, task)
             except ForgeError as error:
-                # Gitea answers 500 for ever to the retargeting of what has landed.
+                # A forge may answer 500 for ever to the retargeting of what has landed.
                 if not isinstance(error, Declined) and not isinstance(task, model.Retarget):
-                    self._broke.add(task)
+                    efforts.forge_broke_on.add(task)
                 if isinstance(error, Outage):
                     raise
                 log.warning("the forge did not do this", task=name, why=error.words)

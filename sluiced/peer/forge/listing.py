@@ -11,11 +11,10 @@ from sluice_core.model.forge import PullRequest
 from sluice_core.model.records import Records
 from sluice_core.pulls.routing import Route, Router
 from sluiced.forges.protocol import unless
-from sluiced.peer.forge.connection import Connection
+from sluiced.peer.forge.connection import EARLY, Connection
 from sluiced.peer.ports import Ports
 
 _STANDBY_POLLS, _MOST_DOUBLINGS = 10, 3
-_EARLY = 0.7  # A round comes up to a quarter of a poll early.
 _REST_FACTOR = 3  # Listing takes at most a quarter of the time, however slow the forge is.
 _LONG_LIVED_KEPT_S = 300
 _ONE_PAGE = 30
@@ -29,13 +28,15 @@ class Listing:
         self.routes: dict[int, Route] | None = None
         self.router: Router | None = None
         self.versions: dict[str, int] = {}  # Of each branch's records, before the last listing.
-        self.edition = 0
-        self.is_leading = self.is_woken = False
+        self.edition = 0  # How many listings there have been.
+        self.is_leading = False  # This peer is the talker, or the first in line while there is none.
+        self.is_woken = False  # A listing is wanted before the next poll.
         self._listed_at = self._rested_at = float("-inf")
         self._long_lived: dict[str, tuple[float, bool]] = {}
         self._routed: tuple[object, ...] = ()
 
     def refresh(self, queues: Mapping[str, Records], *, is_talker: bool, has_talker: bool, at_once: bool) -> None:
+        """List the pull requests if that is due, and work out their routes."""
         connection, rank = self._connection, self._rank(self._ports.store.cards())
         self.is_leading = is_talker or (not has_talker and rank == 0)
         self.is_woken |= at_once and self.is_leading
@@ -53,35 +54,39 @@ class Listing:
         return max(gap_s, self._connection.wait_s, 0.0) if self.is_woken else None
 
     def note(self, pull: PullRequest) -> None:
-        """One whose base is new to this peer may be stacked on another that it has not seen, so it must be listed."""
+        """Take in one that was read by itself. With a new base it may be stacked on one not yet seen, so list again."""
         known = {*self.versions, *(name for other in self.pulls.values() for name in (other.base, other.branch))}
         if pull.state == "open" and pull.base not in known:
             self.is_woken = True
-            return
-        others = {number: other for number, other in self.pulls.items() if number != pull.number}
-        if self.pulls.get(pull.number) != (pull if pull.state == "open" else None):
-            self.pulls = others | ({pull.number: pull} if pull.state == "open" else {})
+        elif pull.state == "open" and self.pulls.get(pull.number) != pull:
+            self.pulls = self.pulls | {pull.number: pull}
+        elif pull.state != "open" and pull.number in self.pulls:
+            self.pulls = {number: other for number, other in self.pulls.items() if number != pull.number}
 
     def _is_due(self, rank: int) -> bool:
         now, poll_s = self._ports.clock.monotonic(), self._ports.pace().poll_s
         if self._connection.has_problem or self.wake_in_s == 0:
             return True
         every_s = poll_s if self.is_leading else _STANDBY_POLLS * poll_s * 2 ** min(max(rank - 1, 0), _MOST_DOUBLINGS)
-        return now >= max(self._listed_at + _EARLY * every_s, self._rested_at)
+        return now >= max(self._listed_at + EARLY * every_s, self._rested_at)
 
     def _list(self, queues: Mapping[str, Records]) -> None:
-        forge, clock = self._connection.forge.pulls, self._ports.clock
+        pulls, clock = self._connection.forge.pulls, self._ports.clock
         began, self.is_woken = clock.monotonic(), False
-        listed = {pull.number: pull for pull in forge.open_pull_requests()}
+        listed = {pull.number: pull for pull in pulls.open_pull_requests()}
         # If one is closed between two pages, another slips through the gap.
         for number in self.listed.keys() - listed.keys() if len(listed) >= _ONE_PAGE else ():
             with unless(404):
-                listed |= {number: pull} if (pull := forge.pull_request(number)).state == "open" else {}
-        self.listed = self.pulls = self.pulls if listed == self.pulls else listed
+                if (pull := pulls.pull_request(number)).state == "open":
+                    listed[number] = pull
+        if listed != self.pulls:  # Otherwise the same object stays, and `_route` has nothing to do.
+            self.pulls = listed
+        self.listed = self.pulls
         self.versions, self.edition = {branch: records.seq for branch, records in queues.items()}, self.edition + 1
         self._listed_at, self._rested_at = began, clock.monotonic() + _REST_FACTOR * (clock.monotonic() - began)
 
     def _route(self, queues: Mapping[str, Records]) -> None:
+        """Work out each one's queue, unless the pull requests and the records are the same objects as last time."""
         inputs = (self.pulls, *queues.values())
         if self.edition and list(map(id, inputs)) != list(map(id, self._routed)):
             self.routes, self.router = None, Router(self.pulls, queues, self._is_long_lived)
@@ -98,5 +103,6 @@ class Listing:
         return self._long_lived[branch][1]
 
     def _rank(self, cards: Mapping[str, Card]) -> int:
+        """How many hosts that can ask the forge come before this one."""
         me = self._ports.describe().host
         return sum(host < me for host, card in cards.items() if card.forge and not (card.stopped or card.forge.problem))

@@ -8,20 +8,19 @@ from sluiced.forges.protocol import Declined, PullRequests
 from sluiced.peer.forge.listing import Listing
 
 
-def read(forge: PullRequests, listing: Listing, number: int, branch: str, label: str, gates: bool | None) -> Seen:
-    """`gates` is as in `Interest`."""
+def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label: str, gates: bool | None) -> Seen:
+    """Read it, and note it in the listing. `gates` is whether to read its reviews and statuses, as in `Interest`."""
     try:
-        pull = forge.pull_request(number)
+        pull = pulls.pull_request(number)
     except Declined as declined:
         if declined.status != 404 or number in listing.listed:
             raise
-        listing.note(
-            gone := PullRequest(number=number, url="", title="", author="", state="closed", base="", branch="", head="")
-        )
+        gone = PullRequest(number=number, url="", title="", author="", state="closed", base="", branch="", head="")
+        listing.note(gone)
         return Seen(pull=gone, is_deleted=True)
     listing.note(pull)
-    events = forge.events(number)
-    writers = set(filter(forge.is_writer, requests.whose_rights_matter(events, label)))
+    events = pulls.events(number)
+    writers = set(filter(pulls.is_writer, requests.whose_rights_matter(events, label)))
     events = [replace(event, by_writer=event.actor in writers) for event in events]
     is_queued = gates is not None
     if gates is None:
@@ -29,7 +28,7 @@ def read(forge: PullRequests, listing: Listing, number: int, branch: str, label:
     return Seen(
         pull=pull,
         events=tuple(events),
-        readiness=forge.readiness(pull, branch) if gates and pull.state == "open" and pull.head else None,
-        merging=forge.merging(),
+        readiness=pulls.readiness(pull, branch) if gates and pull.state == "open" and pull.head else None,
+        merging=pulls.merging(),
         may_change_branch=is_queued and listing.router is not None and listing.router.may_change_branch(pull),
     )

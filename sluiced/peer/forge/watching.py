@@ -32,6 +32,7 @@ class Watch:
         return now - self._began_at
 
     def judge(self, report: CiReport, now: float, others_active_at: float) -> CiVerdict | None:
+        """The verdict, once there is one. `others_active_at` is when the CI last showed life on any run."""
         if (counted := set(ci_verdict.counted(self._check, report))) != self._last:
             self._last, self._changed_at = counted, now
         if counted and (self._changed_at == now or any(status.state == "pending" for status in counted)):
@@ -49,7 +50,7 @@ class Watch:
 
 
 def ended(forge: Forge | None, found: CiVerdict, duration_s: float) -> Ended:
-    """With the end of the failed job's log, where the forge gives it."""
+    """How the run ended, with the end of the failed job's log where the forge gives it."""
     status, log = found.status, b""
     if forge and status and status.job and found.verdict == "failed":
         with suppress(ForgeError):
