@@ -1,15 +1,16 @@
 """Finding the copy of a branch's records that this host's peer keeps."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from shlex import quote
 
 from sluice_core.base.names import records_name
 from sluice_core.model import codec
 from sluice_core.model.records import Records
-from sluiced.client.socket import call
+from sluiced.client import this_host
 from sluiced.git.clone import Clone
 from sluiced.system import environment
-from sluiced.system.errors import Denied
+from sluiced.system.errors import Denied, SluiceError
 from sluiced.system.files import Folder
 from sluiced.system.urls import fingerprint
 
@@ -26,9 +27,11 @@ def last_copy(clone: Clone, branch: str) -> Records:
 
 def _copies(clone: Clone, branch: str) -> Iterator[Mapping[str, bytes]]:
     """From the daemon, or from its disk if it is stopped."""
-    if reply := call({"op": "copy", "url": clone.url, "prefix": clone.prefix, "branch": branch}):
-        yield {path: text.encode() for path, text in reply["answer"].items()}
-        return
+    if served := this_host.find(clone.url, clone.prefix):
+        with suppress(SluiceError):
+            files = served.call("GET", "copy", branch=branch).report["files"]
+            yield {path: text.encode() for path, text in files.items()}
+            return
     for state_dir in environment.known_state_dirs():
         pattern = f"repos/*-{fingerprint(clone.url, clone.prefix)}/records/{records_name(branch)}"
         yield from map(Folder, state_dir.glob(pattern))

@@ -25,7 +25,6 @@ from sluice_core.undo.undoing import Undo, find_outside
 from sluiced.client import sending
 from sluiced.client.answers import answer, refused
 from sluiced.client.combination import failed_combination
-from sluiced.client.local import LocalClient
 from sluiced.client.writer import QueueWriter
 from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
@@ -39,7 +38,7 @@ from sluiced.system.errors import BadInput
 from sluiced.system.limits import MAX_READER_POLL_S
 
 
-class DirectClient(QueueWriter, LocalClient):
+class DirectClient(QueueWriter):
     """A `Client`, for one thread at a time."""
 
     def __init__(self, clone: Clone, profile: str | None = None, *, cache: Path | None = None) -> None:

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
-from sluiced.client.delegate import DelegatingClient
+from sluiced.client.daemon import DaemonClient
 from sluiced.git.clone import Clone
-from sluiced.system.errors import BadInput, SluiceError, Unreachable, error_to
-from sluiced.system.http_client import HttpConnection, choose, route
+from sluiced.system.errors import BadInput, SluiceError, Unreachable
+from sluiced.system.http_client import HttpConnection, choose
 from sluiced.system.limits import MAX_HTTP_SILENCE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
-from sluiced.system.urls import canonical
+from sluiced.system.urls import canonical, route
 
 if TYPE_CHECKING:
     from sluice_core.commands import Command
@@ -25,15 +25,12 @@ if TYPE_CHECKING:
     from sluiced.client.direct import DirectClient
 
 
-class HttpClient(DelegatingClient):
+class HttpClient(DaemonClient):
     """A `Client`. Each request is safe to repeat, so all of them ride out a restart."""
-
-    longest_wait_s: float = MAX_HTTP_WAIT_S
 
     def __init__(self, clone: Clone) -> None:
         super().__init__(clone, self._direct_client)
         self.client = HttpConnection.from_environment()
-        self._edition: str | None = None
         self._permitted: str | None = None
 
     @cached_property
@@ -49,6 +46,7 @@ class HttpClient(DelegatingClient):
 
     @property
     def bound_name(self) -> str | None:
+        """The one name that the token may submit under, if it has one."""
         return str(self.listing["name"]) if self.listing["role"] == "submitter" else None
 
     @property
@@ -76,7 +74,7 @@ class HttpClient(DelegatingClient):
         self._post("commands", branch=branch, command=msgspec.to_builtins(command))
 
     def restore(self, branch: str) -> None:
-        """From the server's copy."""
+        """Bring lost records back from the server's copy."""
         self._post("commands", branch=branch, command={"type": "restore"})
 
     def permit(self, submitter: str) -> None:
@@ -139,15 +137,3 @@ class HttpClient(DelegatingClient):
 
     def _post(self, name: str, /, **body: Any) -> Report:
         return self.client.json("POST", self._route(name), json=body, repeatable=True)
-
-
-def ask_all(question: Report, *, fresh: bool = False) -> list[Report]:
-    """Each of the server's repositories, with its `answer` or its `error`."""
-    client = HttpConnection.from_environment()
-    found: list[Report] = client.repos()["repos"]
-    for repo in found:
-        try:
-            repo["answer"] = client.json("POST", route(repo["name"], "ask"), json=question, params={"fresh": fresh})
-        except SluiceError as error:
-            repo["error"] = error_to(error)
-    return found

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sluice_core.model.reports import Report
 from sluiced.client.scratch import fetch_into
-from sluiced.client.socket import wake_daemon
+from sluiced.client.this_host import wake_daemon
 from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
 from sluiced.git.remote import GitRemote

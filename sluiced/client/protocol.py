@@ -11,24 +11,10 @@ from sluice_core.model.reports import Report, SubmissionReport, Submitted
 if TYPE_CHECKING:
     from sluice_core.commands import Command
     from sluice_core.model.envelope import Envelope
-    from sluice_core.model.history import BranchChange
-    from sluice_core.undo.undoing import Undo
 
 
 class Client(Protocol):
     """Any method may raise a `SluiceError`."""
-
-    longest_wait_s: float  # How long `wait` can usefully last.
-
-    @property
-    def bound_name(self) -> str | None:
-        """The one name that this client may submit under, if its token says so."""
-
-    def permit(self, submitter: str) -> None:
-        """Raise `Denied` unless this client may submit under that name."""
-
-    def restore(self, branch: str) -> None:
-        """Bring lost records back from the copy that the nearest peer keeps."""
 
     def ask(self, question: Report, *, fresh: bool = False) -> Report:
         """Answer from what the client knows, which `wait` renews. If `fresh`, read the remote first."""
@@ -44,18 +30,6 @@ class Client(Protocol):
 
     def retry(self, id: str) -> Submitted:
         """Return a new submission of that one's head, once the remote holds it."""
-
-    def forecast(self, branch: str, head: str, sender: Report) -> Report:
-        """What the head would conflict with, less what waits from the same `source`."""
-
-    def preview_undo(self, branch: str, command: "Undo") -> Report:
-        """What the undo would do. It writes nothing."""
-
-    def find_outside(self, branch: str, commit: str) -> "BranchChange | None":
-        """The commit with this hash, if it came to the branch from outside the queue."""
-
-    def bring_combination(self, id: str) -> Report:
-        """Copy into the clone the candidate that a submission failed on."""
 
     def read_log(self, host: str, run: str) -> bytes | None: ...
 

@@ -43,7 +43,7 @@ class Session:
 
     @cached_property
     def client(self) -> Client:
-        return self.server or SocketClient(self.clone, environment.records_profile(), self._direct)
+        return self.server or SocketClient(self.clone, environment.records_profile(), lambda: self.direct)
 
     @cached_property
     def server(self) -> "HttpClient | None":
@@ -53,10 +53,17 @@ class Session:
 
         return HttpClient(self.clone)
 
-    def _direct(self) -> "DirectClient":
+    @cached_property
+    def direct(self) -> "DirectClient":
+        """For what needs the clone's own commits, which no daemon has."""
         from sluiced.client.direct import DirectClient  # Slow to import, and a local daemon may make it needless.
 
-        return DirectClient(self.clone)
+        return self.server.direct if self.server else DirectClient(self.clone)
+
+    @property
+    def bound_name(self) -> str | None:
+        """The one name that this session may submit under, if its token has one."""
+        return self.server.bound_name if self.server else None
 
     def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
         """An `id` that the queue does not know may be this clone's name for a commit, such as `HEAD`."""

@@ -95,7 +95,7 @@ def _follow(session: Session, setup: Setup, updates: list[Update], *, confirm: b
 
 
 def _enqueue(session: Session, setup: Setup, update: Update) -> None:
-    from sluiced.client.socket import wake_daemon
+    from sluiced.client.this_host import wake_daemon
     from sluiced.hooks.access import open_client
     from sluiced.hooks.enqueue import enqueue
 

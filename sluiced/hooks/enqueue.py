@@ -73,7 +73,7 @@ def _submit(
 
 
 def _named_pusher(session: Session) -> str:
-    return one_line(os.environ.get("SLUICE_AGENT") or session.client.bound_name or "", MAX_NAME_CHARS)
+    return one_line(os.environ.get("SLUICE_AGENT") or session.bound_name or "", MAX_NAME_CHARS)
 
 
 def _name_submitter(session: Session, setup: Setup, report: SubmissionReport) -> None:

@@ -24,7 +24,7 @@ from sluiced.records.protocol import Change, Stored, flat
 from sluiced.records.versioned_dir import Files
 from sluiced.records.wire import MARKER_HEADER, Edit, Holdings, Version
 from sluiced.system.errors import Denied, SluiceError, Unreachable
-from sluiced.system.http_client import HttpConnection, route
+from sluiced.system.http_client import HttpConnection
 from sluiced.system.limits import (
     MAX_HTTP_SILENCE_S,
     MAX_HTTP_WAIT_S,
@@ -32,6 +32,7 @@ from sluiced.system.limits import (
     MAX_READER_POLL_S,
     MAX_SERVER_OUTAGE_S,
 )
+from sluiced.system.urls import route
 
 T = TypeVar("T")
 

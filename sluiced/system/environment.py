@@ -12,6 +12,7 @@ TOKEN_SHAPE = f"must be 1 to {MAX_TOKEN_CHARS} ASCII characters, with no space"
 
 SYSTEM_CONFIG = Path("/etc/sluice/sluiced.toml")
 SYSTEM_STATE = Path("/var/lib/sluice")
+SOCKET_NAME = "sluiced.sock"
 
 
 def state_dir() -> Path:

@@ -13,7 +13,6 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from queue import SimpleQueue
 from typing import Any
-from urllib.parse import quote
 
 import httpx2
 
@@ -151,10 +150,6 @@ class HttpConnection:
     def _stranger(self, response: httpx2.Response) -> Unreachable:
         message = f"{self.url} answered with {response.status_code}, and not as sluiced does"
         return Unreachable("unreachable", message, "check SLUICE_SERVER, and any proxy in front of it")
-
-
-def route(repo: str, *parts: str) -> str:
-    return "/api/repos/" + "/".join(quote(part, safe="", errors="replace") for part in (repo, *parts))
 
 
 def choose(repos: Sequence[Report], url: str, prefix: str | None = None) -> Report:

@@ -1,7 +1,8 @@
-"""Telling that two spellings name one repository. It is on the path of every command, so it stays light."""
+"""Naming a repository, however its URL is spelt. It is on the path of every command, so it stays light."""
 
 import os
 import re
+from urllib.parse import quote
 
 _URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/]+)/|(?:[^/:]*@)?([^/:]+):)(.*)", re.IGNORECASE | re.DOTALL)
 _USUAL_PORT = re.compile(r":(22|80|443)$")
@@ -22,6 +23,11 @@ def is_same_repository(one: str, other: str) -> bool:
     paths = (canonical(url).rpartition(":")[2].removesuffix(".git").lower().lstrip("~") for url in (one, other))
     shorter, longer = sorted((f"/{path.strip('/')}" for path in paths), key=len)
     return longer.endswith(shorter)
+
+
+def route(repo: str, *parts: str) -> str:
+    """The path of one of a repository's routes on a daemon."""
+    return "/api/repos/" + "/".join(quote(part, safe="", errors="replace") for part in (repo, *parts))
 
 
 def fingerprint(url: str, prefix: str) -> str:

@@ -92,7 +92,13 @@ def restore_command(session: Session, branch: str | None) -> None:
     Withdraw what should not land, and then resume.
     """
     name = session.target(branch)["name"]
-    session.client.restore(name)
+    if session.server:
+        session.server.restore(name)
+    else:
+        from sluice_core.commands import Restore
+        from sluiced.client.copies import last_copy
+
+        session.client.do(name, Restore(copy=last_copy(session.clone, name), at=time.time()))
     report = session.status(name)
     waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]
     warning = f"later withdrawals are unknown to the copy, so {name} is paused: withdrawn work may be waiting again"

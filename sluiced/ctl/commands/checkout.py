@@ -19,7 +19,7 @@ from sluiced.terminal import output, render
 
 def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     clone = session.clone
-    found = session.client.bring_combination(session.submission(id)["id"])
+    found = session.direct.bring_combination(session.submission(id)["id"])
     commit, steps, back = found["commit"], [], None
     if worktree:
         path = (clone.directory / worktree).resolve()

@@ -25,7 +25,7 @@ def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, 
     warnings = ["uncommitted changes are not part of this forecast"] if unsaved else []
     if head.checked_out and (idle := nothing_new(clone, target["name"], target["tip"])) and idle.elsewhere:
         warnings.append(str(idle))
-    return session.client.forecast(target["name"], head.oid, sender) | {"warnings": warnings}
+    return session.direct.forecast(target["name"], head.oid, sender) | {"warnings": warnings}
 
 
 def _text(report: Report) -> Iterator[output.Line]:

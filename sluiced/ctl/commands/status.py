@@ -11,11 +11,9 @@ import click
 
 from sluice_core.model.reports import Report, StatusReport, SubmissionReport
 from sluiced.client.session import Session
-from sluiced.client.socket import call
 from sluiced.ctl.follow import follow, steady
 from sluiced.ctl.options import shared_options
 from sluiced.ctl.views import board
-from sluiced.system import environment
 from sluiced.system.errors import BadInput, Unreachable, error_from
 from sluiced.terminal import output, render
 
@@ -35,22 +33,15 @@ def status(
     except BadInput as error:
         if error.code != "not_a_repository" or not session.directory.is_dir():
             raise
-        repositories = _ask_all({"about": about, **details}, refresh)
+        from sluiced.client.every_repository import ask_all  # Slow to import.
+
+        repositories = ask_all({"about": about, **details}, refresh)
         if repositories is None:
             raise BadInput(error.code, f"{error.message}, and no sluiced answers on this host", error.hint) from None
     answered = [repository for repository in repositories if "answer" in repository]
     if (id or branch) and not answered:
         raise error_from(repositories[0]["error"])
     return {**answered[0]["answer"], "repo": answered[0]["name"]} if id else _of_this_host(repositories)
-
-
-def _ask_all(question: Report, fresh: bool) -> list[Report] | None:
-    if environment.records_profile() == "server":
-        from sluiced.client.http import ask_all
-
-        return ask_all(question, fresh=fresh)
-    reply = call({"op": "ask_all", "question": question, "fresh": fresh})
-    return reply["answer"]["repositories"] if reply else None
 
 
 def _of_this_host(repositories: list[Report]) -> Report:

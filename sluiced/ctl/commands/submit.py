@@ -48,7 +48,8 @@ def submit(
     clone = session.clone
     head = resolve_head(clone, rev)
     submitter = submitter_of(session, name, head.committer)
-    session.client.permit(submitter)
+    if session.server:
+        session.server.permit(submitter)
     target = session.target(branch, fresh=True)
     if must_be_new and (idle := nothing_new(clone, target["name"], target["tip"])):
         raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
@@ -103,7 +104,7 @@ def submit(
 
 def submitter_of(session: Session, name: str | None, committer: str) -> str:
     email = session.clone.setting("user.email") or os.environ.get("GIT_AUTHOR_EMAIL") or os.environ.get("EMAIL")
-    candidates = (name, os.environ.get("SLUICE_AGENT"), session.client.bound_name, email, committer)
+    candidates = (name, os.environ.get("SLUICE_AGENT"), session.bound_name, email, committer)
     return next(filter(None, (one_line(candidate or "", MAX_NAME_CHARS) for candidate in candidates)), "unknown")
 
 

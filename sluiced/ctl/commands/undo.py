@@ -52,7 +52,7 @@ def undo(
         outside=outside,
     )
     if dry_run:
-        return session.client.preview_undo(target, command)
+        return session.direct.preview_undo(target, command)
     session.client.do(target, command)
     session.note_latest(command.id)
     return dict(session.submission(command.id))
@@ -71,7 +71,7 @@ def _outside(session: Session, given: str, branch: str | None) -> "BranchChange 
     except BadInput as error:
         if error.code != "unknown_id":
             raise
-    return session.client.find_outside(session.target(branch)["name"], session.commit_named(given) or given.strip())
+    return session.direct.find_outside(session.target(branch)["name"], session.commit_named(given) or given.strip())
 
 
 def _dry_run(report: Report) -> Iterator[output.Line]:

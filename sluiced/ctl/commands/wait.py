@@ -12,7 +12,7 @@ from sluiced.client.session import Session
 from sluiced.ctl.follow import follow
 from sluiced.ctl.options import shared_options, timeout_option
 from sluiced.system.errors import Unreachable
-from sluiced.system.limits import MAX_FIRST_OUTAGE_S, MAX_READER_POLL_S
+from sluiced.system.limits import MAX_FIRST_OUTAGE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
 from sluiced.terminal import output, render
 
 DEFAULT_TIMEOUT_S = 9 * 60.0  # Agents' shells commonly end a command at ten minutes.
@@ -45,7 +45,7 @@ def wait(
         return session.submission(report["id"] if report else id)  # In full: a prefix may stop being unique.
 
     # A server holds the wait until something changes, but a terminal shows times that must keep moving.
-    longest_s = MAX_READER_POLL_S if sys.stderr.isatty() else session.client.longest_wait_s
+    longest_s = MAX_HTTP_WAIT_S if session.server and not sys.stderr.isatty() else MAX_READER_POLL_S
     # A remote that hangs must not carry the wait far past its timeout.
     alarm = threading.Timer(timeout_s + MAX_FIRST_OUTAGE_S, session.client.interrupt)
     alarm.start()

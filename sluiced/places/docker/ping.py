@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from sluiced.system import unix_http
+
 OWNER_LABEL = "sluice.owner"
 
 _PING_S = 5.0
@@ -41,20 +43,15 @@ def may_hold(label: str) -> bool:
 
 
 def _get(path: str) -> bytes | None:
-    """The start of the answer's body. None from an engine on TCP, which may want TLS: its port is open."""
+    """The answer's body. None from an engine on TCP, which may want TLS: its port is open."""
     url = urlsplit(address())
     if url.scheme != "unix":
         socket.create_connection((url.hostname, url.port or 2375), _PING_S).close()
         return None
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(_PING_S)
-        connection.connect(url.path)
-        connection.sendall(f"GET {path} HTTP/1.0\r\n\r\n".encode())
-        with connection.makefile("rb") as answer:
-            head, _, body = answer.read(4096).partition(b"\r\n\r\n")
-    if head.split()[1:2] != [b"200"]:
+    reply = unix_http.request(Path(url.path), "GET", path, _PING_S)
+    if reply.status != 200:
         raise OSError("the engine answered with an error")
-    return body.strip()
+    return reply.body.strip()
 
 
 def proxy_variables() -> dict[str, str]:

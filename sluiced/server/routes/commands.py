@@ -1,4 +1,4 @@
-"""The routes that change a queue for a caller who may not write its records. They work on any profile."""
+"""The routes that change a queue or fetch a log, for a caller who cannot reach its records, on any profile."""
 
 import time
 from collections.abc import Callable
@@ -27,7 +27,7 @@ from sluiced.config.tokens import Caller
 from sluiced.host.repository import Repository
 from sluiced.server.access import require, require_name, require_role
 from sluiced.server.http import bad_request, json_response, read_json, repository_of
-from sluiced.system.errors import Denied
+from sluiced.system.errors import BadInput, Denied
 
 T = TypeVar("T")
 
@@ -56,6 +56,7 @@ def routes() -> list[Route]:
         Route("/api/repos/{repo}/permit", _permit, methods=["POST"]),
         Route("/api/repos/{repo}/wake", _wake, methods=["POST"]),
         Route("/api/repos/{repo}/hosts/{host}", _forget, methods=["DELETE"]),
+        Route("/api/repos/{repo}/logs/{host}/{run}", _log),
     ]
 
 
@@ -151,6 +152,15 @@ async def _wake(request: Request) -> Response:
     require(request, "submitter", "operator", "runner")
     repository_of(request).snapshots.note_write()
     return json_response({})
+
+
+async def _log(request: Request) -> Response:
+    require(request, "reader")
+    host, run = request.path_params["host"], request.path_params["run"]
+    log = await repository_of(request).serial_writer.run(lambda writer: writer.read_log(host, run))
+    if log is None:
+        raise BadInput("unknown_log", "that log is not kept", "a host keeps those of its latest runs")
+    return Response(log, media_type="text/plain")
 
 
 async def _forget(request: Request) -> Response:

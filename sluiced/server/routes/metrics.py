@@ -20,7 +20,6 @@ from sluiced.client.answers import answer
 from sluiced.host.repository import Repository
 from sluiced.server.access import require
 from sluiced.server.http import json_response, repositories_of
-from sluiced.server.routes import queries
 from sluiced.system.errors import SluiceError
 from sluiced.system.limits import MAX_GIT_CALL_S, MAX_HTTP_SILENCE_S
 
@@ -68,7 +67,7 @@ async def _metrics(request: Request) -> Response:
     require(request, "reader")
     figures = _Figures()
     figures.add("build_info", 1, {"version": __version__})
-    figures.add("http_waiting_clients", len(queries.waiters), {})
+    figures.add("http_waiting_clients", len(request.app.state.waiters), {})
     async with anyio.create_task_group() as tasks:
         for repository in repositories_of(request):
             tasks.start_soon(_measure, repository, figures)

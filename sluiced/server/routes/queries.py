@@ -1,4 +1,4 @@
-"""The routes that only read. All but a log come from the repository's snapshot cache, so many readers cost one poll."""
+"""The routes that read. They answer from the repository's snapshot cache, so many readers cost one poll."""
 
 import math
 import time
@@ -13,7 +13,7 @@ from sluice_core.model.reports import Report
 from sluiced.host.snapshot_cache import SnapshotCache
 from sluiced.server.access import require
 from sluiced.server.http import HttpError, bad_request, json_response, read_json, repositories_of, repository_of
-from sluiced.system.errors import BadInput, SluiceError, redact
+from sluiced.system.errors import SluiceError, redact
 from sluiced.system.limits import MAX_HTTP_WAIT_S, MAX_READER_POLL_S
 
 MAX_HTTP_WAITERS = 512
@@ -21,7 +21,6 @@ MAX_HTTP_WAITERS = 512
 # Editions count from here, so that one from before a restart is never taken for the present one.
 _FIRST_EDITION = int(time.time() * 1000)
 _NEEDS = {"submission": ("id",), "failures": ("id",), "inbox": ("submitter",)}
-waiters: set[anyio.CancelScope] = set()
 
 
 def routes() -> list[Route]:
@@ -30,7 +29,6 @@ def routes() -> list[Route]:
         Route("/api/repos/{repo}/ask", _ask, methods=["POST"]),
         Route("/api/repos/{repo}/status", _status),
         Route("/api/repos/{repo}/changes", _changes),
-        Route("/api/repos/{repo}/logs/{host}/{run}", _log),
     ]
 
 
@@ -57,7 +55,13 @@ async def _ask(request: Request) -> Response:
             raise bad_request(f"the question needs `{key}`, as text")
     if not isinstance(question.get("branch"), str | None):
         raise bad_request("`branch` must be text")
-    return await _answer(request, question)
+    if "lag" not in request.query_params:
+        return await _answer(request, question)
+    # This caller can read the remote itself, so a round that is stuck must not hide an outcome from it.
+    with anyio.move_on_after(lag_s := _number(request, "lag", 0)):
+        await repository_of(request).snapshots.keep_up(lag_s)
+        return await _answer(request, question)
+    raise HttpError(503, "unreachable", "its remote is slow to answer", "try again")
 
 
 async def _status(request: Request) -> Response:
@@ -77,6 +81,7 @@ async def _changes(request: Request) -> Response:
     snapshots = repository_of(request).snapshots
     edition = _number(request, "edition", 0) - _FIRST_EDITION
     timeout_s = min(_number(request, "timeout", MAX_HTTP_WAIT_S), MAX_HTTP_WAIT_S)
+    waiters: set[anyio.CancelScope] = request.app.state.waiters
     if len(waiters) >= MAX_HTTP_WAITERS:
         raise HttpError(503, "too_many", f"{MAX_HTTP_WAITERS} clients are waiting already", "try again")
     async with anyio.create_task_group() as tasks:
@@ -103,15 +108,6 @@ async def _until_hung_up(request: Request, scope: anyio.CancelScope) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
     scope.cancel()
-
-
-async def _log(request: Request) -> Response:
-    require(request, "reader")
-    host, run = request.path_params["host"], request.path_params["run"]
-    log = await repository_of(request).serial_writer.run(lambda writer: writer.read_log(host, run))
-    if log is None:
-        raise BadInput("unknown_log", "that log is not kept", "a host keeps those of its latest runs")
-    return Response(log, media_type="text/plain")
 
 
 def _flag(request: Request, name: str) -> bool:

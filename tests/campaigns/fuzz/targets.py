@@ -1,7 +1,6 @@
 """One target for each parser. A target takes any bytes, and raises only on a bug. Its seeds are sound inputs."""
 
 import functools
-import itertools
 import json
 import tempfile
 from contextlib import suppress
@@ -9,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import anyio
+import httpx2
 import msgspec
 
 from sluice_core import commands
@@ -183,29 +183,27 @@ def _socket_server():
         pass
 
     repository = SimpleNamespace(
-        repo=SimpleNamespace(name="app", url=URL, ref_prefix="refs/sluice"),
-        profile="refs",
-        error=None,
-        snapshots=SimpleNamespace(ask=ask, changed=at_once, keep_up=at_once, edition=1, note_write=lambda: None),
-        memory=SimpleNamespace(copy=lambda branch: {}),
+        repo=SimpleNamespace(name="app"),
+        snapshots=SimpleNamespace(ask=ask, keep_up=at_once, edition=1),
     )
     return SocketServer(Path(), lambda: [repository])
 
 
 def socket(data):
-    reply = anyio.run(_socket_server().reply, data)
-    assert reply.keys() <= {"answer", "edition", "error"}
-    msgspec.json.encode(reply)
+    async def ask():
+        transport = httpx2.ASGITransport(_socket_server().app)
+        async with httpx2.AsyncClient(transport=transport, headers={"Content-Type": "application/json"}) as client:
+            return await client.post("http://localhost/api/repos/app/ask?lag=5", content=data)
+
+    reply = anyio.run(ask)
+    assert reply.is_success or reply.json()["error"]["code"] != "bug"
 
 
 def _requests():
     arrival = msgspec.to_builtins(next(iter(_busy_queue().refs.values())))
     questions = [{"about": "status", "all": True, "branch": "main"}, {"about": "target"}, {"about": "hosts"}]
     questions += [{"about": "failures", "id": "b0002"}, {"about": "preview", "branch": "main", "arrival": arrival}]
-    asks = itertools.product(("ask", "ask_all"), questions)
-    requests = [{"op": op, "url": URL, "question": question} for op, question in asks]
-    requests += [{"op": op, "url": URL, "branch": "main", "timeout_s": 1} for op in ("wake", "wait", "copy")]
-    return [json.dumps(request).encode() for request in requests]
+    return [json.dumps(question).encode() for question in questions]
 
 
 _SENT = Envelope(id="k3x7m2qa", submitter="agent-1", time=1.0, subject="Add", priority=1, after=("7hd42nfe",))

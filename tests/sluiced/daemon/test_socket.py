@@ -3,10 +3,12 @@ import os
 import shutil
 import socket
 import stat
+import threading
+from contextlib import suppress
 
 import pytest
 
-from sluiced.client.socket import socket_address
+from sluiced.system.unix_http import address_of, request
 from sluiced.system.urls import canonical
 from tests.support.waiting import until
 
@@ -77,13 +79,46 @@ def test_outside_a_clone_status_shows_the_daemons_repositories(world, served):
 
 def test_rubbish_on_the_socket_harms_nothing(served):
     remote, daemon, env = served
-    odd = {"op": "ask", "url": str(remote.path), "question": {"about": "status", "branch": ["\0"]}}
-    for line in (b"", b"\xff\n", b"[]\n", b"[" * 100_000 + b"\n", json.dumps(odd).encode() + b"\n"):
-        with socket.socket(socket.AF_UNIX) as client, socket_address(daemon.state_dir) as address:
+    path = daemon.state_dir / "sluiced.sock"
+    for line in (b"", b"\xff\n", b"[]\n", b"[" * 100_000 + b"\n"):
+        with socket.socket(socket.AF_UNIX) as client, address_of(path) as address, suppress(ConnectionError):
             client.connect(address)
             client.sendall(line)
+    odd = json.dumps({"about": "status", "branch": ["\0"]}).encode()
+    assert request(path, "POST", f"/api/repos/{remote.path.stem}/ask", 10, odd).status == 400
     remote.owner.ctl("status", env=env)
     daemon.stop()
+
+
+def test_the_socket_changes_no_queue_and_gives_no_log(served):
+    remote, daemon, _ = served
+
+    def code(method, name):
+        reply = request(daemon.state_dir / "sluiced.sock", method, f"/api/repos/{remote.path.stem}/{name}", 10, b"{}")
+        return json.loads(reply.body).get("error", {}).get("code")
+
+    assert code("GET", "status") is None
+    closed = [("POST", "commands"), ("POST", "retry"), ("DELETE", "hosts/a"), ("PUT", "records/a"), ("GET", "logs/a/b")]
+    assert {code(*route) for route in closed} == {"no_route"}
+
+
+def test_a_socket_that_does_not_speak_http_is_passed_over(world):
+    agent = world.remote(world.witness.policy(tests="true")).clone()
+    with socket.socket(socket.AF_UNIX) as stranger, address_of(world.root / "sluiced.sock") as address:
+        stranger.bind(address)
+        stranger.listen()
+        stranger.settimeout(60)
+
+        def answer():
+            with stranger.accept()[0] as line:
+                line.recv(1_000)
+                line.sendall(b"{}\n")
+
+        thread = threading.Thread(target=answer)
+        thread.start()
+        status = agent.ctl("status", "--json", env={"SLUICE_STATE_DIR": str(world.root)}).json
+        thread.join()
+    assert status["branches"][0]["name"] == "main"
 
 
 def test_spellings_of_one_repository_match():

@@ -7,7 +7,18 @@ from tests.campaigns.bench.overhead.commands import lander
 from tests.support import stage
 from tests.support.meters import GitTrace
 
-_HEAVY = {"anyio", "docker", "msgspec", "pygit2", "rich", "structlog", "tempfile", "sluiced.client.direct"}
+_HEAVY = {
+    "anyio",
+    "docker",
+    "http.client",
+    "httpx2",
+    "msgspec",
+    "pygit2",
+    "rich",
+    "structlog",
+    "tempfile",
+    "sluiced.client.direct",
+}
 
 
 def _imports(clone, daemon, *command):

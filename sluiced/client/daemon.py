@@ -1,40 +1,26 @@
-"""The base of the socket and HTTP clients. Whatever needs the clone's own commits goes to a direct client."""
+"""The client that asks a daemon. `socket.py` reaches this host's, and `http.py` a server, by the same routes."""
 
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from sluice_core.model.reports import Report
 from sluiced.git.clone import Clone
 
 if TYPE_CHECKING:
     from sluice_core.model.envelope import Arrival
-    from sluice_core.model.history import BranchChange
-    from sluice_core.undo.undoing import Undo
     from sluiced.client.direct import DirectClient
 
 
-class DelegatingClient:
-    """Part of a `Client`. The direct client behind it is slow to import, so it opens at its first use."""
+class DaemonClient:
+    """A direct client does what the daemon cannot. It is slow to import, so it opens at its first use."""
 
     def __init__(self, clone: Clone, open_direct: Callable[[], "DirectClient"]) -> None:
         self._clone, self._open_direct = clone, open_direct
+        self._edition: str | None = None  # That of the latest answer.
 
     @cached_property
     def direct(self) -> "DirectClient":
         return self._open_direct()
-
-    def forecast(self, branch: str, head: str, sender: Report) -> Report:
-        return self.direct.forecast(branch, head, sender)
-
-    def preview_undo(self, branch: str, command: "Undo") -> Report:
-        return self.direct.preview_undo(branch, command)
-
-    def find_outside(self, branch: str, commit: str) -> "BranchChange | None":
-        return self.direct.find_outside(branch, commit)
-
-    def bring_combination(self, id: str) -> Report:
-        return self.direct.bring_combination(id)
 
     def interrupt(self) -> None:
         if "direct" in vars(self):
