@@ -93,10 +93,9 @@ def _on_server(remote: GitRemote, url: str | None) -> Side:
 
 def _runner_client(url: str, patience_s: float) -> "HttpConnection":
     """Refuses unless the server takes the environment's token as a runner's."""
-    from sluiced.system.environment import token_from_environment
     from sluiced.system.http_client import HttpConnection
 
-    client = HttpConnection(url, token_from_environment(), os.environ.get("SLUICE_CA_FILE"), patience_s)
+    client = HttpConnection(url, environment.token_from_environment(), os.environ.get("SLUICE_CA_FILE"), patience_s)
     if client.repos()["role"] not in ("owner", "runner"):
         raise Denied("forbidden", "moving the records needs the role runner", "set SLUICE_TOKEN to such a token")
     return client

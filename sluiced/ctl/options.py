@@ -32,6 +32,11 @@ def shared_options(function: F) -> F:
     return function
 
 
+def with_session(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the shared options, and as its first argument the `Session` that they describe."""
+    return shared_options(click.pass_obj(function))
+
+
 def _seconds(ctx: click.Context, option: click.Parameter, value: str | None) -> float | None:
     if value is None:
         return None

@@ -37,7 +37,7 @@ def _headline(branch: BranchReport) -> Line:
     if branch["landed"]:
         facts.append(f"{branch['landed']} landed")
     if branch["peers"]:
-        on_ci = sum(bool(run.get("ci_branch")) for run in branch["runs"])
+        on_ci = sum(bool(run["ci_branch"]) for run in branch["runs"])
         busy = f"{len(branch['runs']) - on_ci} of {render.count(branch['slots'], 'slot')} in use"
         busy += f", {render.count(on_ci, 'run')} on the CI" * bool(on_ci)
         facts.append(f"{render.count(branch['peers'], 'peer')}, {busy}")
@@ -55,7 +55,7 @@ def _attention(branch: BranchReport) -> Iterator[Line]:
         yield ["  ", ("way out: ", "cyan"), held["hint"]]
     if not branch["peers"]:
         yield ["  ", ("no peer is known", "yellow"), ", so nothing is tested: start sluiced --repo URL"]
-    if problem := branch.get("forge_problem"):
+    if problem := branch["forge_problem"]:
         yield ["  ", ("the forge cannot be asked: ", "red"), problem]
     if landing := branch["landing"]:
         members = ", ".join(landing["submissions"])
@@ -70,9 +70,9 @@ def _who_and_what(report: SubmissionReport) -> list[Span]:
     return [
         (report["id"], "bold"),
         render.state(report["state"]),
-        f"#{pull['number']}" if (pull := report.get("pull_request")) else "",
+        f"#{pull['number']}" if (pull := report["pull_request"]) else "",
         render.clipped(report["subject"], _SUBJECT_CHARS),
-        (render.clipped(report.get("source_branch") or "", _NAME_CHARS), "cyan"),
+        (render.clipped(report["source_branch"] or "", _NAME_CHARS), "cyan"),
         (render.clipped(report["submitter"], _NAME_CHARS), "dim"),
     ]
 

@@ -20,3 +20,8 @@ def shared_options(function: F) -> F:
     about = "Read the projects at or below DIR; may be repeated.  [default: the registry]"
     root = click.option("--root", multiple=True, metavar="DIR", help=about, expose_value=False, callback=_remember)
     return root(click.option("--json", is_flag=True, help="Print JSON, errors included.", expose_value=False)(function))
+
+
+def with_fleet(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command the shared options, and as its first argument the `Fleet` that they describe."""
+    return shared_options(click.pass_obj(function))

@@ -1,6 +1,6 @@
 """What every route needs of a request and gives in reply. A route just raises a `SluiceError` to refuse."""
 
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import anyio
 import msgspec
@@ -9,11 +9,9 @@ from starlette.responses import Response
 
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
 from sluice_core.base.text import one_line
+from sluiced.host.repository import Repository
 from sluiced.system.errors import BadInput, Denied, SluiceError, Unreachable, error_to
 from sluiced.system.limits import MAX_HTTP_SILENCE_S, MAX_REQUEST_BYTES
-
-if TYPE_CHECKING:
-    from sluiced.host.repository import Repository
 
 T = TypeVar("T")
 
@@ -40,12 +38,12 @@ def error_response(error: SluiceError) -> Response:
     return json_response({"error": error_to(error)}, status, _HEADERS.get(status))
 
 
-def repositories_of(request: Request) -> list["Repository"]:
+def repositories_of(request: Request) -> list[Repository]:
     repositories: list[Repository] = request.app.state.repositories()
     return repositories
 
 
-def repository_of(request: Request) -> "Repository":
+def repository_of(request: Request) -> Repository:
     """The one that `{repo}` names."""
     name = request.path_params["repo"]
     for repository in repositories_of(request):

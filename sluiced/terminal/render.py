@@ -93,8 +93,8 @@ def run_rows(branch: str, runs: Sequence[RunReport]) -> list[Line]:
     return [
         [
             (run["check"], "yellow"),
-            f"{shard['files']} of {shard['of']} files" if (shard := run.get("shard")) else "",
-            f"on the CI, as {branch_name}" if (branch_name := run.get("ci_branch")) else f"on {run['host']}",
+            f"{shard['files']} of {shard['of']} files" if (shard := run["shard"]) else "",
+            f"on the CI, as {branch_name}" if (branch_name := run["ci_branch"]) else f"on {run['host']}",
             age(run["elapsed_s"]),
             (combination(branch, run["base"], run["submissions"]), "dim"),
         ]
@@ -111,7 +111,7 @@ def outcome(report: SubmissionReport) -> str:
 
 def estimate(report: SubmissionReport, lead: str = "") -> str:
     seconds = report["estimate_s"]
-    if report.get("overdue"):
+    if report["overdue"]:
         return f"{lead}overdue"
     return "" if seconds is None else f"{lead}about {age(max(1, seconds))} to go"
 
@@ -164,16 +164,16 @@ def timeline(entries: Sequence[Report]) -> list[Line]:
 
 def submission(report: SubmissionReport) -> Iterator[Line]:
     """All that its submitter needs to know of one submission."""
-    source = f"{name} at " if (name := report.get("source_branch")) else ""
+    source = f"{name} at " if (name := report["source_branch"]) else ""
     about = f"  ({report['submitter']}, {source}{short(report['head'])} to {report['branch']})"
     yield [(report["id"], "bold"), " ", state(report["state"]), "  ", report["subject"], (about, "dim")]
     if sentence := outcome(report):
         yield ["  ", sentence]
-    yield from _tests("failed", "red", report.get("failed_tests", ()))
-    if rerun := report.get("rerun"):
+    yield from _tests("failed", "red", report["failed_tests"])
+    if rerun := report["rerun"]:
         yield ["  to run just those: ", (rerun, "cyan")]
-    yield from _tests("brings a flaky test", "yellow", report.get("flaky_tests", ()))
-    if pull := report.get("pull_request"):
+    yield from _tests("brings a flaky test", "yellow", report["flaky_tests"])
+    if pull := report["pull_request"]:
         yield [f"  pull request #{pull['number']}: ", (pull["url"], "dim")]
     if report["waiting"]:
         yield [f"  place {report['position']} in the queue, waiting {age(report['waited_s'])}", estimate(report, ", ")]

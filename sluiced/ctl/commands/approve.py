@@ -7,7 +7,7 @@ import click
 from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
 from sluiced.config.signing import sign_as_a_person
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.system import environment
 from sluiced.system.errors import Denied
 from sluiced.terminal import output, render
@@ -44,8 +44,7 @@ def _usual_key(session: Session) -> Path:
 @click.command("approve", epilog="Example: sluicectl approve k3x9")
 @click.argument("id", required=False)
 @click.option("--key", type=Path, metavar="FILE", help="An SSH key.  [default: git's, or ~/.ssh/id_ed25519]")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, key: Path | None) -> None:
     """Let in a change of the policy, a new submodule or LFS URL, or a change under `require_approval`.
 

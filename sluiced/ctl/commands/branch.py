@@ -4,11 +4,12 @@ import time
 
 import click
 
-from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Resume
+from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Restore, Resume
 from sluice_core.report.advice import way_out
+from sluiced.client.copies import last_copy
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of
-from sluiced.ctl.options import branch_option, moment_option, name_option, shared_options
+from sluiced.ctl.options import branch_option, moment_option, name_option, with_session
 from sluiced.ctl.views import board
 from sluiced.terminal import output, render
 
@@ -26,8 +27,7 @@ def _give(session: Session, branch: str, command: Command, done: str) -> None:
 @click.option("--allow", multiple=True, metavar="ID", help="Still test and land this one. May be repeated.")
 @moment_option("--until", "Resume by itself then", is_ahead=True)
 @name_option("Who pauses it.")
-@shared_options
-@click.pass_obj
+@with_session
 def pause_command(
     session: Session, branch: str | None, reason: str, allow: tuple[str, ...], until: float | None, name: str | None
 ) -> None:
@@ -46,8 +46,7 @@ def pause_command(
 @click.command("resume", epilog="Example: sluicectl resume --to main")
 @branch_option
 @name_option("Who resumes it.")
-@shared_options
-@click.pass_obj
+@with_session
 def resume_command(session: Session, branch: str | None, name: str | None) -> None:
     """Let a paused branch land again. Repeating it is harmless, and it lifts no other hold."""
     target = session.target(branch)["name"]
@@ -56,8 +55,7 @@ def resume_command(session: Session, branch: str | None, name: str | None) -> No
 
 @click.command("recheck", epilog="Example: sluicectl recheck --to main")
 @branch_option
-@shared_options
-@click.pass_obj
+@with_session
 def recheck_command(session: Session, branch: str | None) -> None:
     """Test the tip again now, as when a red branch was mended by something outside it.
 
@@ -69,8 +67,7 @@ def recheck_command(session: Session, branch: str | None) -> None:
 
 @click.command("accept", epilog="Example: sluicectl accept --to main")
 @branch_option
-@shared_options
-@click.pass_obj
+@with_session
 def accept_command(session: Session, branch: str | None) -> None:
     """Take the branch as it is, and lift a `rewound` or `records_lost` hold.
 
@@ -83,8 +80,7 @@ def accept_command(session: Session, branch: str | None) -> None:
 
 @click.command("restore", epilog="Example: sluicectl restore --to main")
 @branch_option
-@shared_options
-@click.pass_obj
+@with_session
 def restore_command(session: Session, branch: str | None) -> None:
     """Lift a `records_lost` hold, with the last copy that the peer on this host saw.
 
@@ -95,9 +91,6 @@ def restore_command(session: Session, branch: str | None) -> None:
     if session.server:
         session.server.restore(name)
     else:
-        from sluice_core.commands import Restore
-        from sluiced.client.copies import last_copy
-
         session.client.do(name, Restore(copy=last_copy(session.clone, name), at=time.time()))
     report = session.status(name)
     waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]

@@ -20,7 +20,7 @@ from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.nothing_new import unchanged_warnings
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.git.access import Access
 from sluiced.git.clone import Clone
 from sluiced.system import environment
@@ -254,8 +254,7 @@ def _row(result: Report, branch: str) -> output.Line:
 @click.option("--file", "files", multiple=True, metavar="PATH", help="Only this file of a `split`. May be repeated.")
 @click.option("--pass-env", multiple=True, metavar="NAME", help="A variable that host checks get. May be repeated.")
 @click.option("--no-merge", is_flag=True, help="Do not merge the branch's tip first.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(
     session: Session,
     names: Sequence[str],

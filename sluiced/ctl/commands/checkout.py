@@ -11,7 +11,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
 from sluiced.system.errors import Denied
 from sluiced.terminal import output, render
@@ -83,8 +83,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 @click.command("checkout", epilog="Example: sluicectl checkout k3x9 && sluicectl check")
 @click.argument("id", required=False)
 @click.option("--worktree", type=Path, metavar="DIR", help="Put it in a new worktree, and leave this one as it is.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, worktree: Path | None) -> None:
     """Check out the combination that a submission failed on: the branch as it then was, plus the submission.
 

@@ -7,7 +7,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.system.errors import redact
 from sluiced.terminal import output
 
@@ -32,8 +32,7 @@ def _text(finding: Report) -> Iterator[output.Line]:
 
 @click.command("doctor", epilog="Example: sluicectl doctor --remote git@example.com:team/shop.git")
 @click.option("--config", type=Path, metavar="FILE", help="A peer's config, for its forge and its cluster.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, config: Path | None) -> int:
     """Probe git, the remote, the policy, the peers, the forge, Docker and the disk. Exits 1 if anything fails.
 

@@ -7,7 +7,7 @@ import click
 from sluice_core.base.text import short
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
 
@@ -45,8 +45,7 @@ def _row(flake: Report) -> output.Line:
 @click.command("flakes", epilog="Example: sluicectl flakes --to main")
 @click.option("--to", "branch", metavar="BRANCH", help="Show only this branch.")
 @click.option("--log", "name", metavar="TEST", help="Print the output of this test's latest flake.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, branch: str | None, name: str | None) -> None:
     """List the flaky tests: how often each flakes, and the landing on which it first did."""
     report = session.ask("flakes", branch=branch)

@@ -9,7 +9,7 @@ from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import sender_of, submitter_of
 from sluiced.ctl.nothing_new import nothing_new
-from sluiced.ctl.options import branch_option, shared_options
+from sluiced.ctl.options import branch_option, with_session
 from sluiced.git.heads import has_uncommitted_changes, resolve_head
 from sluiced.terminal import output, render
 
@@ -30,7 +30,7 @@ def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, 
 
 def _text(report: Report) -> Iterator[output.Line]:
     yield [(short(report["head"]), "bold"), " ", render.state(report["state"]), "  ", report["reason"]]
-    yield from render.conflict(report.get("conflicts", ()), report["conflict_paths"])
+    yield from render.conflict(report["conflicts"], report["conflict_paths"])
     if report["hint"]:
         yield output.hint_line(report["hint"])
 
@@ -39,8 +39,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 @click.argument("rev", default="HEAD")
 @branch_option
 @click.option("--as", "name", metavar="NAME", help="Who would submit it.  [default: SLUICE_AGENT, or the git e-mail]")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, rev: str, branch: str | None, name: str | None) -> int:
     """Merge a commit, by default HEAD, with the tip and with each waiting submission, and name any conflict.
 

@@ -9,7 +9,7 @@ from sluice_core.base.text import one_line, short
 from sluice_core.model.reports import Report
 from sluice_core.model.states import EventKind, Outcome
 from sluiced.client.session import Session
-from sluiced.ctl.options import moment_option, shared_options
+from sluiced.ctl.options import moment_option, with_session
 from sluiced.system.clock import local
 from sluiced.terminal import output, render
 
@@ -50,8 +50,7 @@ def _row(event: Report, branch: str) -> output.Line:
 @click.option("--state", type=click.Choice(STATES), metavar="S", help="Only this outcome or event, such as failed.")
 @click.option("--to", "branch", metavar="BRANCH", help="Only this branch.")
 @click.option("--last", type=click.IntRange(1), metavar="N", help="Only the last N.  [default: all, or 100 as text]")
-@shared_options
-@click.pass_obj
+@with_session
 def command(
     session: Session, since: float | None, name: str | None, state: str | None, branch: str | None, last: int | None
 ) -> None:

@@ -7,7 +7,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import shared_options, with_session
 from sluiced.git.clone import Clone, as_git_dir
 from sluiced.hooks import access
 from sluiced.hooks import install as hooks
@@ -101,8 +101,7 @@ def _open(session: Session) -> Clone:
 )
 @click.option("--to", metavar="BRANCH", help="Where they are to land.  [default: the remote's default]")
 @click.option("--protect", multiple=True, metavar="GLOB", help="With --server, refuse direct pushes. May be repeated.")
-@shared_options
-@click.pass_obj
+@with_session
 def _install(session: Session, server: bool, match: Sequence[str], to: str | None, protect: Sequence[str]) -> None:
     """Make a push to a matching branch a submission. Hooks that are already there keep running."""
     report = install(session, server=server, match=match, to=to, protect=protect)
@@ -114,8 +113,7 @@ def _install(session: Session, server: bool, match: Sequence[str], to: str | Non
 
 @command.command("remove", epilog="Example: sluicectl hooks remove")
 @click.option("--server", is_flag=True, hidden=True, expose_value=False)
-@shared_options
-@click.pass_obj
+@with_session
 def _remove(session: Session) -> None:
     """Take sluice's hooks away, and put back what was there."""
     changed = hooks.remove(_open(session))

@@ -4,9 +4,9 @@ from typing import cast
 
 import click
 
-from sluice_core.model.reports import HostReport, HostsReport, Report
+from sluice_core.model.reports import HostReport, HostsReport
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
 _STYLES = {"running": "green", "silent": "red", "stopped": "dim"}
@@ -37,18 +37,13 @@ def _text(report: HostsReport) -> list[output.Line]:
     return table
 
 
-def forget(session: Session, name: str) -> Report:
-    session.client.forget(name)
-    return {"forgotten": name}
-
-
 @click.command("hosts", epilog="Example: sluicectl hosts --json")
 @click.option("--forget", "gone", metavar="NAME", help="Remove the card and logs of a host that is gone for good.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, gone: str | None) -> None:
     """List the peers that serve this repository, what each can run, and what each is running."""
     if gone is None:
         output.show(cast(HostsReport, session.ask("hosts")), _text, as_json=session.json)
     else:
-        output.show(forget(session, gone.strip()), lambda done: [["forgot ", done["forgotten"]]], as_json=session.json)
+        session.client.forget(name := gone.strip())
+        output.show({"forgotten": name}, lambda _: [["forgot ", name]], as_json=session.json)

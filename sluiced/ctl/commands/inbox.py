@@ -10,7 +10,7 @@ import click
 from sluice_core.model.reports import InboxReport
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of
-from sluiced.ctl.options import name_option, shared_options
+from sluiced.ctl.options import name_option, with_session
 from sluiced.git.heads import resolve_head
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
@@ -42,8 +42,7 @@ def _text(report: InboxReport) -> Iterator[output.Line]:
 @click.command("inbox", epilog="Example: sluicectl inbox --as agent-7 --ack")
 @name_option("Whose inbox.")
 @click.option("--ack", is_flag=True, help="Do not show these outcomes again, on any host.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, name: str | None, ack: bool) -> None:
     """Show what became of your submissions to any branch, oldest first, until you acknowledge it."""
     report = inbox(session, name)

@@ -11,7 +11,7 @@ from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.detect import propose
 from sluiced.ctl.detect.project import Project, Proposal
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
 from sluiced.system.errors import BadInput, redact
 from sluiced.terminal import output
@@ -217,8 +217,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 @click.option("--check", metavar="CMD", help="The command that must pass.  [default: proposed from the project]")
 @click.option("--image", metavar="IMAGE", help="The container image to run it in.  [default: on the host]")
 @click.option("--force", is_flag=True, help="Replace a policy that is already there.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, check: str | None, image: str | None, force: bool) -> None:
     """Write a commented .sluice.toml at the root of this worktree, and print the commands that come next."""
     output.show(init(session, check, image, force=force), _text, as_json=session.json)

@@ -7,7 +7,7 @@ import click
 
 from sluice_core.model.reports import FailuresReport, Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
 MAX_LOGS_SHOWN = 32
@@ -84,8 +84,7 @@ def _follow(session: Session, id: str) -> None:
 @click.command("logs", epilog="Example: sluicectl logs k3x9 | tail -50")
 @click.argument("id", required=False)
 @click.option("--follow", "-f", is_flag=True, help="Print its checks' output as it comes, until it has an outcome.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, follow: bool) -> None:
     """Print the output of the checks that failed a submission, by default this worktree's latest.
 

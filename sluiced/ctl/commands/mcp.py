@@ -5,7 +5,7 @@ import os
 import click
 
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.system import processes
 
 _AGENT = "SSH_AUTH_SOCK"
@@ -22,8 +22,7 @@ def _find_ssh_agent() -> None:
 
 
 @click.command("mcp", epilog="Example: sluicectl mcp -C ~/work/shop")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session) -> None:
     """Serve an agent's commands as MCP tools, on stdin and stdout: submit, wait, status, logs, check and the rest."""
     from sluiced.ctl.mcp_tools import INSTRUCTIONS, Tools

@@ -4,7 +4,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output
@@ -31,8 +31,7 @@ def _render(report: Report) -> list[output.Line]:
 @click.option("--to", type=_PROFILES, help="Another way to give PROFILE.")
 @click.option("--dir", "state_dir", metavar="DIR", help="For files: the state directory of the sluiced to keep them.")
 @click.option("--server", envvar="SLUICE_SERVER", metavar="URL", help="The server that has the records, or is to.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, profile: str | None, to: str | None, state_dir: str | None, server: str | None) -> None:
     """Move the records of every branch to PROFILE: refs, files or server.
 

@@ -6,7 +6,7 @@ import click
 
 from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
-from sluiced.ctl.options import priority_option, shared_options
+from sluiced.ctl.options import priority_option, with_session
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
 
@@ -28,8 +28,7 @@ def reorder(
 @priority_option(None)
 @click.option("--after", multiple=True, metavar="ID", help="Land after these, and no longer after any named before.")
 @click.option("--no-after", is_flag=True, help="No longer land after those named before.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, priority: int | None, after: tuple[str, ...], no_after: bool) -> None:
     """Move a waiting submission, by default this worktree's latest. It keeps its id.
 

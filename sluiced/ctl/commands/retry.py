@@ -5,7 +5,7 @@ import click
 from sluice_core.model.reports import Submitted
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import show_submitted
-from sluiced.ctl.options import shared_options, timeout_option
+from sluiced.ctl.options import timeout_option, with_session
 
 
 def retry(session: Session, id: str) -> Submitted:
@@ -18,8 +18,7 @@ def retry(session: Session, id: str) -> Submitted:
 @click.argument("id", required=False)
 @click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, wait: bool, timeout_s: float | None) -> int:
     """Queue the same head again, by default of this worktree's latest, and print its new id.
 

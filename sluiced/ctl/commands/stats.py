@@ -7,7 +7,7 @@ import click
 from sluice_core.base.text import one_line
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import moment_option, shared_options
+from sluiced.ctl.options import moment_option, with_session
 from sluiced.terminal import output, render
 
 _HEADINGS = ("CHECK", "TYPICAL", "IN ALL", "RUNS", "FAILED", "FLAKES")
@@ -28,7 +28,7 @@ def _text(report: Report) -> Iterator[output.Line]:
         if branch["checks"]:
             yield []
             yield from render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, branch["checks"])])
-        if conflicts := branch.get("conflicts"):
+        if conflicts := branch["conflicts"]:
             yield []
             rows: list[output.Line] = [[str(one["count"]), one_line(one["path"], _PATH_CHARS)] for one in conflicts]
             yield from render.table([[("CONFLICTS", "dim"), ("PATH", "dim")], *rows])
@@ -47,7 +47,7 @@ def _figures(branch: Report) -> Iterator[tuple[str, str]]:
         yield "failure rate", f"{branch['failure_rate']:.0%}"
     if branch["runs_per_landing"] is not None:
         yield "runs per landing", f"{branch['runs_per_landing']:.2f} for each landed submission"
-    if (minutes := branch.get("run_minutes_per_landing")) is not None:
+    if (minutes := branch["run_minutes_per_landing"]) is not None:
         yield "run-minutes", f"{minutes:.1f} for each landed submission, with runs that were cancelled"
     if branch["checks"]:
         yield "flakiest", ", ".join(branch["flakiest"]) or "no check has flaked"
@@ -62,8 +62,7 @@ def _row(check: Report) -> output.Line:
 @click.command("stats", epilog="Example: sluicectl stats --to main --json")
 @click.option("--to", "branch", metavar="BRANCH", help="Show only this branch.")
 @moment_option("--since", "Count only from then", is_ahead=False)
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, branch: str | None, since: float | None) -> None:
     """Show the time to land, throughput, failure rate, runs per landing, slow or flaky checks, and conflicts."""
     output.show(session.ask("stats", branch=branch, since=since), _text, as_json=session.json)

@@ -12,7 +12,7 @@ import click
 from sluice_core.model.reports import Report, StatusReport, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.follow import follow, steady
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.ctl.views import board
 from sluiced.system.errors import BadInput, Unreachable, error_from
 from sluiced.terminal import output, render
@@ -88,8 +88,7 @@ def _watch(session: Session, ask: Callable[[], Report], draw: Callable[[Report],
 @click.option("--all", "everything", is_flag=True, help="Add every finished submission.")
 @click.option("--refresh", is_flag=True, help="Read the remote now, even where a daemon could answer.")
 @click.option("--watch", is_flag=True, help="Show each change until interrupted.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, branch: str | None, everything: bool, refresh: bool, watch: bool) -> None:
     """Show what is landing, what is under test, what waits and why, and what failed.
 

@@ -17,7 +17,7 @@ from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.commands.wait import wait_and_show
 from sluiced.ctl.nothing_new import nothing_new
-from sluiced.ctl.options import priority_option, shared_options, timeout_option
+from sluiced.ctl.options import priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
 from sluiced.git.heads import Head, has_uncommitted_changes, history_of, resolve_head, title_of
 from sluiced.system.errors import BadInput
@@ -65,8 +65,8 @@ def submit(
         left_out = Comparison(clone, head.oid, target).left_out(replaces)
         if same:  # Its head stays, so the new one takes over all that was not asked for anew.
             replaces, priority = (*replaces, same["id"]), priority or same["priority"]
-            ahead, included = ahead or tuple(same["after"]), (*included, *same.get("including", ()))
-            message, same = message or same.get("message") or "", None
+            ahead, included = ahead or tuple(same["after"]), (*included, *same["including"])
+            message, same = message or same["message"] or "", None
         envelope = Envelope(
             id=make_id(os.urandom(16).hex()),
             submitter=submitter,
@@ -188,8 +188,7 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
 @click.option("-m", "--message", multiple=True, metavar="TEXT", help="Its name, and its merge's or squash's message.")
 @click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(
     session: Session,
     rev: str,

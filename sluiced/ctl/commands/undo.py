@@ -13,7 +13,7 @@ from sluice_core.base.text import short
 from sluice_core.model.reports import Report, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import show_id_or_wait, submitter_of
-from sluiced.ctl.options import branch_option, name_option, shared_options, timeout_option
+from sluiced.ctl.options import branch_option, name_option, timeout_option, with_session
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render
 
@@ -105,8 +105,7 @@ def _dry_run(report: Report) -> Iterator[output.Line]:
 @click.option("--dry-run", is_flag=True, help="Show what would be reverted and refused, and any conflict.")
 @click.option("--wait", is_flag=True, help="Follow the undo to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(
     session: Session,
     ids: tuple[str, ...],

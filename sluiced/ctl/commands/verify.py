@@ -7,7 +7,7 @@ import click
 from sluice_core.base.text import short
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
 _SUBJECT_CHARS = 50
@@ -37,8 +37,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 
 @click.command("verify", epilog="Example: sluicectl verify v2.1..origin/main")
 @click.argument("revisions", required=False, metavar="[RANGE]")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, revisions: str | None) -> int:
     """Audit a branch, by default the remote's default branch as last fetched. It needs no records or network.
 

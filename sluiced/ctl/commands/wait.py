@@ -10,7 +10,7 @@ import click
 from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.follow import follow
-from sluiced.ctl.options import shared_options, timeout_option
+from sluiced.ctl.options import timeout_option, with_session
 from sluiced.system.errors import Unreachable
 from sluiced.system.limits import MAX_FIRST_OUTAGE_S, MAX_HTTP_WAIT_S, MAX_READER_POLL_S
 from sluiced.terminal import output, render
@@ -109,8 +109,7 @@ def _progress(report: SubmissionReport) -> list[output.Line]:
 @click.command("wait", epilog="Example: sluicectl wait k3x9 --timeout 20m")
 @click.argument("id", required=False)
 @timeout_option("Give up after this long. The submission stays queued.")
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None, timeout_s: float | None) -> int:
     """Follow a submission, by default this worktree's latest, to its outcome.
 

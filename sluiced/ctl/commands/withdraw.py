@@ -6,7 +6,7 @@ import click
 
 from sluice_core.model.reports import SubmissionReport
 from sluiced.client.session import Session
-from sluiced.ctl.options import shared_options
+from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
 
@@ -20,8 +20,7 @@ def withdraw(session: Session, id: str) -> SubmissionReport:
 
 @click.command("withdraw", epilog="Example: sluicectl withdraw k3x9")
 @click.argument("id", required=False)
-@shared_options
-@click.pass_obj
+@with_session
 def command(session: Session, id: str | None) -> None:
     """Take a submission, by default this worktree's latest, out of the queue.
 

@@ -12,7 +12,7 @@ import click
 from sluice_core.model.reports import Report
 from sluiced.fleet.commands.registering import added_text, register
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.system.environment import absolute
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output
@@ -47,8 +47,7 @@ def _scaffolder() -> str:
 )
 @click.argument("path")
 @click.argument("arguments", metavar="[ARGS]...", nargs=-1, type=click.UNPROCESSED)
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet, path: str, arguments: Sequence[str]) -> None:
     """Run project-init on the new directory PATH, with ARGS, and register the result."""
     if path.startswith("-") or not path.strip():

@@ -10,7 +10,7 @@ import click
 from sluice_core.model.reports import Report
 from sluiced.fleet.commands import memory, projects, status, tools
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.search.searching import search
 
 _INSTRUCTIONS = """\
@@ -59,8 +59,7 @@ def _in_unicode(tool: Callable[..., Report]) -> Callable[..., Report]:
 
 
 @click.command("mcp", epilog="Example: sluice-fleet --root ~/work mcp")
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet) -> None:
     """Serve projects, memory, tools, search and status as MCP tools, on stdin and stdout."""
     from sluiced.terminal.mcp_server import build

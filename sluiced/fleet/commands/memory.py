@@ -15,7 +15,7 @@ from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.discover import is_project
 from sluiced.fleet.memory_index import INDEX, read_facts
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project, Unreadable, read_inside, select
 from sluiced.system.environment import absolute
 from sluiced.system.errors import BadInput
@@ -106,8 +106,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 @click.command("memory", epilog="Example: sluice-fleet memory --export ~/notes/all-projects")
 @click.option("--project", "wanted", metavar="P", help="Show only this project, by name or path.")
 @click.option("--export", "directory", metavar="DIR", help=f"Write DIR/{INDEX}, which links back to each fact.")
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet, wanted: str | None, directory: str | None) -> None:
     """Show what the agents of every project have learned, from each one's memory index."""
     if directory == "":

@@ -7,7 +7,7 @@ import click
 from sluice_core.model.reports import Report
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.memory_index import index_problems
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project
 from sluiced.terminal import output, render
 
@@ -50,8 +50,7 @@ def text(report: Report) -> Iterator[output.Line]:
 
 
 @click.command("projects", epilog="Example: sluice-fleet --root ~/work projects")
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet) -> None:
     """List the projects, with the tier of each one's memory and any problem in reading it."""
     output.show(describe(fleet.projects), text, as_json=fleet.json)

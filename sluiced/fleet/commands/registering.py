@@ -13,7 +13,7 @@ from sluiced.fleet import registry
 from sluiced.fleet.commands import projects
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.discover import discover, expand, is_glob
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import DESCRIPTOR, select
 from sluiced.system.environment import absolute
 from sluiced.system.errors import BadInput
@@ -83,8 +83,7 @@ def _removed_text(report: Report) -> Iterator[output.Line]:
 
 @click.command("add", epilog="Example: sluice-fleet add ~/work/shop '~/work/mono/packages/*'")
 @click.argument("given", metavar="PATH_OR_GLOB...", nargs=-1, required=True)
-@shared_options
-@click.pass_obj
+@with_fleet
 def add(fleet: Fleet, given: Sequence[str]) -> None:
     """Register a project, a directory of projects, or a glob. Quote a glob, and it takes in later projects too."""
     output.show(register(given), added_text, as_json=fleet.json)
@@ -92,8 +91,7 @@ def add(fleet: Fleet, given: Sequence[str]) -> None:
 
 @click.command("remove", epilog="Example: sluice-fleet remove ~/work/shop")
 @click.argument("given", metavar="PATH_GLOB_OR_NAME...", nargs=-1, required=True)
-@shared_options
-@click.pass_obj
+@with_fleet
 def remove(fleet: Fleet, given: Sequence[str]) -> None:
     """Take something out of the registry. The projects themselves are not touched."""
     output.show(unregister(given), _removed_text, as_json=fleet.json)

@@ -8,7 +8,7 @@ from sluice_core.model.reports import Report
 from sluiced.ctl.options import timeout_option
 from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project
 from sluiced.fleet.queues import read_queues
 from sluiced.terminal import output, render
@@ -45,8 +45,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 
 @click.command("status", epilog="Example: sluice-fleet status --timeout 1m")
 @timeout_option("Give up on remotes that have not answered after this long.", default=f"{MAX_QUEUE_READ_S}s")
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet, timeout_s: float | None) -> None:
     """Show how many submissions wait in each project's queue, for how long, and whether it is held."""
     output.show(status(fleet.projects, timeout_s), _text, as_json=fleet.json)

@@ -11,7 +11,7 @@ from sluice_core.model.reports import Report
 from sluiced.fleet.commands.projects import problem_lines
 from sluiced.fleet.context import Fleet
 from sluiced.fleet.markdown import blocks
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project, Unreadable, read_inside
 from sluiced.terminal import output, render
 
@@ -64,8 +64,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 
 @click.command("tools", epilog="Example: sluice-fleet tools context7")
 @click.argument("name", required=False)
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet, name: str | None) -> None:
     """Show which projects have each skill, hook and MCP server, or only the one called NAME."""
     output.show(tools(fleet.projects, name), _text, as_json=fleet.json)

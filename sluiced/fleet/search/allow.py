@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import DESCRIPTOR, Project, select
 from sluiced.fleet.search import allowed, endpoint
 from sluiced.system.errors import BadInput, redact
@@ -17,8 +17,7 @@ from sluiced.terminal import output
 @click.command("allow", epilog="Example: sluice-fleet allow billing")
 @click.argument("name", metavar="PROJECT")
 @click.option("--revoke", is_flag=True, help="Stop asking the project's endpoint.")
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet, name: str, revoke: bool) -> None:
     """Let searches ask a project's rag_endpoint, until it changes. A command then runs as you, in the project."""
     project = _one(fleet, name)

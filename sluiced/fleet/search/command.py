@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import click
 
 from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.options import with_fleet
 from sluiced.fleet.search.searching import USUAL_HITS, search, show
 
 _NO_OPTION = re.compile(r"-(?!h$)[^-]|--[^=]*\s")
@@ -30,8 +30,7 @@ class _TakesText(click.Command):
     help="Rank notes by meaning too. The first use downloads a model of 90 MB.",
 )
 @click.option("--limit", default=USUAL_HITS, show_default=True, metavar="N", help="The most hits to give.")
-@shared_options
-@click.pass_obj
+@with_fleet
 def command(fleet: Fleet, query: Sequence[str], project: str | None, code: bool, semantic: bool, limit: int) -> None:
     """Search the memory, vault and graph of every project. Put -- before a query that looks like an option."""
     show(search(fleet, " ".join(query), project, code, semantic=semantic, limit=limit), fleet)
