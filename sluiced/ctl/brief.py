@@ -65,10 +65,11 @@ def _shortened(key: str, value: Any, chars: int, items: int) -> Any:
     if isinstance(value, Mapping):
         return {name: _shortened(name, part, chars, items) for name, part in value.items()}
     if isinstance(value, list):
-        kept = value if key == "branches" else value[-items:] if key in _NEWEST_LAST else value[:items]
-        return [_shortened(key, part, chars, items) for part in kept]
-    if isinstance(value, str) and len(value) > chars:
-        return value[-chars:] if key in _LOGS else value[: chars - 1] + "…" if key in _PROSE else value
+        if key != "branches":
+            value = value[-items:] if key in _NEWEST_LAST else value[:items]
+        return [_shortened(key, part, chars, items) for part in value]
+    if isinstance(value, str) and len(value) > chars and key in (*_LOGS, *_PROSE):
+        return value[-chars:] if key in _LOGS else value[: chars - 1] + "…"
     return value
 
 

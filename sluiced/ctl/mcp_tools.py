@@ -121,7 +121,8 @@ class Tools:
     ) -> Report:
         """The queue, or one submission: its state, its place, why it waits, an estimate in seconds and its timeline."""
         report = status(self._session(directory), id, to, everything=all)
-        return report if full else brief.queue(report) if id is None else brief.submission(report)
+        shorten = brief.queue if id is None else brief.submission
+        return report if full else shorten(report)
 
     def history(
         self,

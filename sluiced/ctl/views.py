@@ -39,7 +39,7 @@ def _headline(branch: BranchReport) -> Line:
     if branch["peers"]:
         on_ci = sum(bool(run["ci_branch"]) for run in branch["runs"])
         busy = f"{len(branch['runs']) - on_ci} of {render.count(branch['slots'], 'slot')} in use"
-        busy += f", {render.count(on_ci, 'run')} on the CI" * bool(on_ci)
+        busy += f", {render.count(on_ci, 'run')} on the CI" if on_ci else ""
         facts.append(f"{render.count(branch['peers'], 'peer')}, {busy}")
     tip = f" at {short(branch['tip'])}" if branch["tip"] else " (no such branch)"
     name = f"{branch['repo']} {branch['name']}" if "repo" in branch else branch["name"]

@@ -85,7 +85,7 @@ def _check(config: Config) -> None:
     click.echo(f"{config.source or 'the config'} is valid: {config.host}, with {config.slots} slot(s), serves")
     for repo in config.repos:
         is_absent = repo.url.startswith("/") and not any(os.access(repo.url + end, os.F_OK) for end in ("", ".git"))
-        click.echo(f"  {repo.name}  {redact(repo.url)}" + "  (this user finds nothing there)" * is_absent)
+        click.echo(f"  {repo.name}  {redact(repo.url)}" + ("  (this user finds nothing there)" if is_absent else ""))
 
 
 def _first(errors: ExceptionGroup[SluiceError]) -> SluiceError:

@@ -48,7 +48,8 @@ def _tier(block: Any, fields: dict[str, str], problems: list[str]) -> int | None
         return None
     if number := re.fullmatch(r"([0-9]{1,3})(\.0)?", fields["tier"]):
         return int(number[1])
-    implied = _TIER_OF_STACK.get(fields["stack"], 2 if fields["graph_path"] else 1 if fields["vault_path"] else 0)
+    by_paths = next((tier for tier, field in ((2, "graph_path"), (1, "vault_path")) if fields[field]), 0)
+    implied = _TIER_OF_STACK.get(fields["stack"], by_paths)
     if block.get("tier") is not None:
         problems.append(f"memory.tier is not a number from 0 to 3, so it is read as {implied}")
     return implied

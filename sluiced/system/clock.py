@@ -24,7 +24,7 @@ def parse_moment(text: str, *, is_ahead: bool) -> float:
         if ":" in typed[:3]:
             moment = datetime.combine(datetime.now(), time_of_day.fromisoformat(typed.zfill(5)))
             is_wrong_day = (moment.timestamp() - time.time()) * sign < 0
-            return (moment + timedelta(days=sign * is_wrong_day)).timestamp()
+            return (moment + timedelta(days=sign if is_wrong_day else 0)).timestamp()
         if typed[4:5] == "-":
             return datetime.fromisoformat(typed).timestamp()
         return time.time() + sign * parse_duration(typed)

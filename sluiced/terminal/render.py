@@ -203,7 +203,8 @@ def place(failure: FailureReport) -> str:
 def _failure(report: SubmissionReport, failure: FailureReport) -> Iterator[Line]:
     rejected = report["state"] not in ("landed", "undone")
     tested = combination(report["branch"], failure["base"], [report["id"]] if rejected else [])
-    ended = "gave no result" if report["state"] == "refused" else "failed" if rejected else "(not required) failed"
+    failed = "failed" if rejected else "(not required) failed"
+    ended = "gave no result" if report["state"] == "refused" else failed
     yield []
     yield ["  ", (failure["check"], "red"), f" {ended} {place(failure)}, testing {tested}"]
     for line in failure["log_tail"].splitlines():

@@ -238,13 +238,13 @@ def _text(report: Report) -> Iterator[output.Line]:
 
 def _row(result: Report, branch: str) -> output.Line:
     verdict = result["verdict"]
-    note = f"(as {branch} has it)" if result["outgoing"] else "" if result["required"] else "(not required)"
+    note = "" if result["required"] else "(not required)"
     return [
         (result["name"], "bold"),
         ("no result" if verdict == "unjudged" else verdict, _STYLES[verdict]),
         render.age(result["duration_s"]),
         result["reason"],
-        (note, "dim"),
+        (f"(as {branch} has it)" if result["outgoing"] else note, "dim"),
     ]
 
 

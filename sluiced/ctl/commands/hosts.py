@@ -14,7 +14,7 @@ _HEADINGS = ("HOST", "STATE", "UP", "SLOTS", "VERSION", "CAN RUN", "NOW")
 
 
 def _row(host: HostReport) -> output.Line:
-    places = ["containers"] * host["containers"] + ["host checks"] * host["host_checks"]
+    places = [place for place, can in (("containers", host["containers"]), ("host checks", host["host_checks"])) if can]
     secrets = [f"secrets for {' '.join(host['secret_branches']) or 'no branch'}"] if host["secrets"] else []
     runs = [f"{run['check']} for {run['branch']} ({render.age(run['elapsed_s'])})" for run in host["runs"]]
     return [

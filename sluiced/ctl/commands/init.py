@@ -83,13 +83,15 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     statuses = list(dict.fromkeys(name for workflow in flows for name in workflow.statuses))
     flows = flows if statuses else []
     # Where the remote is on no known forge, there may be no CI to run them, so the project's own commands come first.
-    proposals = [Proposal("tests", "", check)] if check is not None else [] if flows and forge else _found(clone)
+    proposals = [] if check is None else [Proposal("tests", "", check)]
+    if check is None and not (flows and forge):
+        proposals = _found(clone)
     if not proposals and not flows:
         message = "found no tests by way of a workflow, pyproject.toml, package.json, Cargo.toml, go.mod or a Makefile"
         raise BadInput("no_check", message, "name the command, as in sluicectl init --check 'make test'")
     flows = [] if proposals else flows
-    of_ci = _CI.format(statuses=", ".join(map(_toml, statuses))) * bool(flows)
-    tables = [_HEADING, *(_table(proposal, image) for proposal in proposals), of_ci, _PULL_REQUESTS * bool(forge)]
+    of_ci = _CI.format(statuses=", ".join(map(_toml, statuses))) if flows else ""
+    tables = [_HEADING, *(_table(proposal, image) for proposal in proposals), of_ci, _PULL_REQUESTS if forge else ""]
     text = "".join(tables).encode(errors="surrogateescape")
     if isinstance(policy := read_policy(text, "main"), BadPolicy):
         raise BadInput("bad_policy", policy.reason, "give a command, as in sluicectl init --check 'make test'")
@@ -100,21 +102,13 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     except BadInput:
         url = "URL"  # A policy may be written before there is a remote.
     file = POLICY_PATH if session.directory.resolve() == clone.worktree else quote(str(path))
-    files = " ".join(
-        [
-            file,
-            *(
-                quote(os.path.relpath(clone.worktree / one.path, session.directory.resolve()))
-                for one in flows
-                if one.trigger
-            ),
-        ]
-    )
-    flags = " --slots 0" if flows else " --allow-host-checks" if image is None else ""
+    edited = (os.path.relpath(clone.worktree / one.path, session.directory.resolve()) for one in flows if one.trigger)
+    files = " ".join([file, *map(quote, edited)])
+    on_host = " --allow-host-checks" if image is None else ""
     steps = [
-        *["sluicectl check"] * (not flows),
+        *([] if flows else ["sluicectl check"]),
         f"git add {files} && git commit -m 'Add the merge queue policy' {files}",
-        f"sluiced --repo {url}{flags}",
+        f"sluiced --repo {url}{' --slots 0' if flows else on_host}",
         "sluicectl submit && sluicectl approve && sluicectl wait",
         "sluicectl submit --wait",
     ]
@@ -123,9 +117,9 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
         | {"split": list(one.split), "report": one.report or None}
         for one in proposals
     ]
-    checks += [
-        {"name": "ci", "run": None, "statuses": statuses, "found_in": ", ".join(one.path for one in flows)}
-    ] * bool(flows)
+    if flows:
+        found_in = ", ".join(one.path for one in flows)
+        checks.append({"name": "ci", "run": None, "statuses": statuses, "found_in": found_in})
     triggers = [{"path": one.path, "add": one.trigger} for one in flows if one.trigger]
     left_out = [f"{job} in {one.path}" for one in flows for job in one.left_out]
     return {
@@ -166,7 +160,7 @@ def _table(proposal: Proposal, image: str | None) -> str:
     setup = f"setup = {_toml(steps)}" if steps else '# setup = "pip install -e ."'
     if install.caches:
         setup += f"\ncaches = [{', '.join(map(_toml, install.caches))}]"
-    offered = f"# image = {_toml(install.likely_image)}" + f"   # it must have {tool}" * bool(tool)
+    offered = f"# image = {_toml(install.likely_image)}" + (f"   # it must have {tool}" if tool else "")
     split = f"split = [{', '.join(map(_toml, proposal.split))}]" if proposal.split else '# split = ["tests/**/test_*"]'
     return _CHECK.format(
         name=proposal.name,
@@ -207,7 +201,7 @@ def _text(report: Report) -> Iterator[output.Line]:
         ("Give the peers a token for the forge, in ~/.config/sluice/sluiced.toml:", forge),
         ("Start a peer, on as many hosts as you like:", [start]),
         ("Land it through the queue, which works where the branch is protected too:", [land]),
-        (f"Then{', label a pull request queue; or' * bool(forge)}, from any branch with work on it:", [submit]),
+        (f"Then{', label a pull request queue; or' if forge else ''}, from any branch with work on it:", [submit]),
     ):
         yield from ([], [title]) if steps else ()
         yield from ([(f"  {step}", "cyan")] for step in steps)

@@ -42,7 +42,7 @@ def _flakes_and_passes(session: Session, id: str) -> Iterator[Report]:
 def _text(report: Report) -> Iterator[output.Line]:
     for entry in report["logs"]:
         if len(report["logs"]) > 1:
-            yield [(f"==> {entry['check']}{' (flaked)' * (entry['verdict'] == 'flaked')} <==", "bold")]
+            yield [(f"==> {entry['check']}{' (flaked)' if entry['verdict'] == 'flaked' else ''} <==", "bold")]
         yield [entry["log"].removesuffix("\n")]
 
 
@@ -54,8 +54,10 @@ def _show(session: Session, id: str) -> None:
         output.say(*output.hint_line(f"sluicectl logs {report['id']} --follow shows its checks as they run"))
     for entry in report["logs"]:
         ended = "gave no result" if entry["verdict"] == "unjudged" else entry["verdict"]
-        tested = "base" in entry and render.combination(report["branch"], entry["base"], entry["submissions"])
-        output.say((f"{entry['check']} {ended} {render.place(entry)}" + f", testing {tested}" * bool(tested), "dim"))
+        said = f"{entry['check']} {ended} {render.place(entry)}"
+        if "base" in entry:
+            said += f", testing {render.combination(report['branch'], entry['base'], entry['submissions'])}"
+        output.say((said, "dim"))
         if not entry["log"]:
             output.say((f"no output is on record: {report['reason']}", "dim"))
         elif not entry["complete"]:

@@ -8,7 +8,7 @@ from sluiced.ctl.detect.project import Install, Project, Proposal
 def rust(project: Project) -> list[Proposal]:
     if not project.first("Cargo.toml"):
         return []
-    locked = " --locked" * bool(project.first("Cargo.lock"))
+    locked = " --locked" if project.first("Cargo.lock") else ""
     run = f"cargo test{locked}"
     workspace = project.table("Cargo.toml", tomllib.loads, "workspace")
     has_package = "package" in project.table("Cargo.toml", tomllib.loads)
@@ -22,6 +22,8 @@ def go(project: Project) -> list[Proposal]:
     if not project.first("go.mod"):
         return []
     # `go list` fails on a stale go.mod or go.sum, which `go mod download` would mend.
-    setup = "go list -deps -test ./... >/dev/null" + " && go mod download" * (not project.first("vendor/modules.txt"))
+    setup = "go list -deps -test ./... >/dev/null"
+    if not project.first("vendor/modules.txt"):
+        setup += " && go mod download"
     # Without -count, Go repeats an earlier candidate's pass, though a program that the test runs has changed.
     return [Proposal("go", "go.mod", "go test -count=1 ./...", Install(setup, ("~/.cache/go-build",), "golang:1"))]

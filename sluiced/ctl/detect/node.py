@@ -54,7 +54,7 @@ def _with_split_and_report(project: Project, proposal: Proposal, script: str) ->
     settings = "\n".join(map(project.text, paths))
     # Reporters on the command line replace the project's own, one of which may be what fails a run.
     may_report = not re.search(r"\breporters\b", settings)
-    run, report = proposal.run + " --" * proposal.run.startswith("npm"), ""
+    run, report = f"{proposal.run} --" if proposal.run.startswith("npm") else proposal.run, ""
     if script in ("vitest", "vitest run"):
         if may_report:
             run, report = f"{run} --reporter=default --reporter=junit --outputFile=report.xml", "report.xml"

@@ -64,8 +64,9 @@ def _pip(project: Project) -> Install:
 
 
 def _uv(project: Project) -> Install:
-    setup = "uv sync" + " --locked" * bool(project.first("uv.lock"))
-    setup += " --all-packages" * _has_members_apart(project)
+    setup = "uv sync --locked" if project.first("uv.lock") else "uv sync"
+    if _has_members_apart(project):
+        setup += " --all-packages"
     by_default = [pyproject(project, "dependency-groups").get("dev"), pyproject(project, "tool", "uv")]
     if "pytest" not in str(by_default):
         setup += _option("--group", _test_set(project, "dependency-groups"))
@@ -87,7 +88,7 @@ def _poetry(project: Project) -> Install:
 
 
 def _pdm(project: Project) -> Install:
-    setup = "pdm install" + " --check" * bool(project.first("pdm.lock"))
+    setup = "pdm install --check" if project.first("pdm.lock") else "pdm install"
     by_default = [pyproject(project, "dependency-groups"), pyproject(project, "tool", "pdm", "dev-dependencies")]
     if "pytest" not in str(by_default):
         setup += _option("--group", _test_set(project, "project", "optional-dependencies"))
@@ -97,7 +98,7 @@ def _pdm(project: Project) -> Install:
 
 
 def _pipenv(project: Project) -> Install:
-    setup = "PIPENV_VENV_IN_PROJECT=1 pipenv install --dev" + " --deploy" * bool(project.first("Pipfile.lock"))
+    setup = "PIPENV_VENV_IN_PROJECT=1 pipenv install --dev" + (" --deploy" if project.first("Pipfile.lock") else "")
     if "pytest" not in project.text("Pipfile"):
         setup += f" && {_PIP_INSTALL} pytest"
     return Install(setup, ("~/.cache/pipenv",), from_pip="pipenv", enter=_ACTIVATE)

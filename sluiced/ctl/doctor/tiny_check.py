@@ -25,7 +25,9 @@ _TINY = Check(name="doctor", run='read -r word < folder/file; echo "$word" >> fo
 def try_tiny_check(
     image: str | None, user: str | None, *, is_needed: bool, cluster: ClusterConfig | None = None
 ) -> Finding:
-    where = f"in {image}" + (f" as {user}" if user else "") + " as a Job" * bool(cluster) if image else "on this host"
+    where = "on this host"
+    if image:
+        where = f"in {image}" + (f" as {user}" if user else "") + (" as a Job" if cluster else "")
     environment.cache_dir().mkdir(parents=True, exist_ok=True)  # The engine may not see this user's /tmp.
     with tempfile.TemporaryDirectory(dir=environment.cache_dir(), ignore_cleanup_errors=True) as scratch:
         private = Mirror(Path(scratch, "git"))
@@ -37,5 +39,5 @@ def try_tiny_check(
     if ended.verdict == "passed":
         return Finding("run", "ok", f"a tiny check ran {where}, and wrote to its checkout")
     said = one_line(f"{ended.reason} {ended.log.decode(errors='replace')}", 400)
-    hint = "mend that" + "; sluicectl check runs the policy's own checks in the same way" * (not cluster)
+    hint = "mend that" if cluster else "mend that; sluicectl check runs the policy's own checks in the same way"
     return Finding("run", "fail" if is_needed else "warn", f"a tiny check did not pass {where}: {said}", hint)

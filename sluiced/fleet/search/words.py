@@ -80,4 +80,4 @@ def best_line(body: str, parts: str) -> tuple[int, str]:
         best = next((offset for offset, line in enumerate(lines) if line.strip("- \t\r")), 0)
     line = lines[best]
     start = max(0, line.find(OPEN) - MAX_SNIPPET_CHARS // 4) if len(line) > MAX_SNIPPET_CHARS else 0
-    return best, one_line("…" * bool(start) + plain(line[start:]), MAX_SNIPPET_CHARS)
+    return best, one_line(("…" if start else "") + plain(line[start:]), MAX_SNIPPET_CHARS)

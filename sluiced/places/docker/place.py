@@ -101,11 +101,12 @@ class _Stage:
     def start(self, name: str, deadline: Deadline) -> None:
         check, api = self._site.check, self._engine.api
         outside = check.network or bool(check.setup)
+        network = _OUTSIDE if outside else "none"
         if check.services:
             self._services.start(name, deadline)
+            network = name
         cached = self._caches(deadline)
         self.reports = Reports(self._site.tree, check.report, _in_checkout(cached))
-        network = name if check.services else _OUTSIDE if outside else "none"
         self._container = self._engine.create(
             self._image["Id"],
             {**self._limits(), "mounts": self._mounts(cached), "network_mode": network, **self._as_under_run(name)},

@@ -87,7 +87,8 @@ def _check_container(base: Object, check: Check, user: Object, caches: str) -> O
     asked = {"memory": str(check.memory_bytes)} if check.memory_bytes else {}
     asked |= {"cpu": f"{math.ceil(check.cpus * 1000)}m"} if check.cpus else {}
     mounts = [{"name": "sluice-work", "mountPath": WORK}, {"name": "sluice-shm", "mountPath": "/dev/shm"}]
-    mounts += [{"name": CACHE_VOLUME, "mountPath": CACHES, "subPath": caches}] * bool(caches)
+    if caches:
+        mounts.append({"name": CACHE_VOLUME, "mountPath": CACHES, "subPath": caches})
     confined = _confined(base)
     return {
         **base,

@@ -84,8 +84,11 @@ class PodStage:
         except Overdue:
             self._require_sound(deadline, is_broken=False)
             raise
-        swept = _SWEPT.search(session.errors)
-        kills = int(swept[1]) if swept else self._sweep() if code else None
+        kills: int | None = None
+        if swept := _SWEPT.search(session.errors):
+            kills = int(swept[1])
+        elif code:
+            kills = self._sweep()
         if code != 0 or kills != 0:
             self._require_sound(deadline, is_broken=kills is None)
         ended = states.ended(self._pod.state, job.CHECK) or {}
