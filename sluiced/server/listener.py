@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import anyio
 import structlog
+from starlette.routing import Route
 
 from sluiced.config.load import Config
 from sluiced.host.repository import Repository
@@ -19,6 +20,11 @@ from sluiced.system.errors import BadInput
 MAX_HTTP_CONNECTIONS = 768
 
 
+def routes() -> list[Route]:
+    """`docs/http.md` describes them."""
+    return [route for part in (queries, commands, records, metrics, webhook, page) for route in part.routes()]
+
+
 class Listener:
     """Making one binds the port, so that a fault shows before any work begins."""
 
@@ -26,8 +32,7 @@ class Listener:
         self._config, self._repositories = config, repositories
         self._tls = tls_context(config())
         self._socket = _bind(config().listen or "")
-        routes = [route for part in (queries, commands, records, metrics, webhook, page) for route in part.routes()]
-        self._app = make_app(routes, repositories, lambda request: identify(request, config()))
+        self._app = make_app(routes(), repositories, lambda request: identify(request, config()))
 
     def reload(self) -> None:
         """Take up a renewed certificate. A bad one raises, and the old one stays."""

@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 from sluiced.ctl import main as ctl
 from sluiced.daemon import main as daemon
 from sluiced.fleet import main as fleet
-from sluiced.server.app import make_app
+from sluiced.server import listener
 from tests.release.tour import fleet_tour, http_tour, sluicectl_tour
 from tests.support.world import World
 
@@ -47,7 +47,7 @@ def _flags(command, above, name=None):
 
 
 def routes(_world):
-    found = (route for route in make_app(None, None, set()).routes if not route.path.startswith("/static/"))
+    found = (route for route in listener.routes() if not route.path.startswith("/static/"))
     return {f"{route.path} {method}" for route in found for method in route.methods - {"HEAD"}}
 
 
