@@ -1,6 +1,6 @@
 """What people and agents can do to the records. `apply` needs no fact from git, so any host can run it."""
 
-from typing import TYPE_CHECKING, assert_never
+from typing import assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,16 +11,17 @@ from sluice_core.base.text import one_line
 from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
 from sluice_core.landing import freezes, intents
-from sluice_core.model.records import Pause, Records, Submission
+from sluice_core.model.holds import Pause
+from sluice_core.model.outcomes import ClashSearch, Conflict, Failed, Refused
+from sluice_core.model.records import FORMAT, Records
+from sluice_core.model.snapshots import BranchSnapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import history, holds, inbox, kept_heads, lookup, migration, order
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
 from sluice_core.queue.restore import restored
 from sluice_core.undo import undoing
 from sluice_core.undo.undoing import Undo
-
-if TYPE_CHECKING:
-    from sluice_core.report.status import BranchSnapshot
 
 
 class Withdraw(Struct, frozen=True, kw_only=True, tag="withdraw"):
@@ -112,25 +113,31 @@ def owners(records: Records, command: Command) -> list[str]:
             assert_never(command)
 
 
-def records_for(command: Command, queue: "BranchSnapshot") -> Records:
-    """The records to apply a command to. `pause` and `resume` act on the pause that their user is shown."""
-    return queue.records if isinstance(command, PauseBranch | Resume) else queue.untimed or queue.records
+def carry_out(command: Command, queue: BranchSnapshot) -> Records | Refusal | None:
+    """The version to write, or why not. None if there is nothing to write."""
+    # `pause` and `resume` act on the pause that their user is shown. No other stores what a reader's clock says.
+    records = queue.records if isinstance(command, PauseBranch | Resume) else queue.untimed or queue.records
+    if (changed := apply(records, command)) is records:
+        return None
+    if isinstance(changed, Records) and queue.older_peers:
+        return migration.would_stop(records.branch, queue.older_peers)
+    return changed
 
 
 def apply(records: Records, command: Command) -> Records | Refusal:
     """The next version; or the same records, if there is nothing to write; or why not."""
     if records.moved_to:
         return migration.under_way(records)
-    changed = _carry_out(records, command)
+    changed = _changed(records, command)
     if isinstance(changed, Refusal):
         return changed
     if isinstance(command, PauseBranch | Resume | Accept | Restore):
         by = one_line(command.by, MAX_NAME_CHARS) if isinstance(command, Resume) else ""
         changed = history.add(changed, history.of_holds(records, changed, command.at, by))
-    return records if changed == records else replace(changed, seq=changed.seq + 1)
+    return records if changed == records else replace(changed, seq=changed.seq + 1, format=FORMAT)
 
 
-def _carry_out(records: Records, command: Command) -> Records | Refusal:
+def _changed(records: Records, command: Command) -> Records | Refusal:
     match command:
         case Withdraw():
             return _withdraw(records, command)
@@ -148,7 +155,7 @@ def _carry_out(records: Records, command: Command) -> Records | Refusal:
             return inbox.acknowledge(records, command.submitter, command.shown)
         case Recheck():
             host_states = {host: replace(state, contradicted=0) for host, state in records.hosts.items()}
-            return replace(records, recheck_in=records.seq + 1, hosts=host_states)
+            return replace(records, hosts=host_states).with_checks(recheck_in=records.seq + 1)
         case Accept():
             return _accept(records, command)
         case Restore():
@@ -179,9 +186,7 @@ def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
     if lookup.state_of(records, command.id) == "withdrawn":
         return records
     if (done := lookup.find(records, command.id)) and kept_heads.is_rejected(done):
-        # Its outcome stands. No run may look for a clash any more, since that would need the head.
-        clash = done.clash and replace(done.clash, is_done=True)
-        return records if done.is_head_dropped else put(records, replace(done, is_head_dropped=True, clash=clash))
+        return _drop_head(records, done)
     found = _waiting(records, command.id)
     if isinstance(found, Refusal):
         return found
@@ -189,6 +194,16 @@ def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
         marked = intents.withdraw(intent, found.id)
         return replace(records, intent=marked) if marked else _busy(found.id)
     return refuse_orphans(conclude(records, found, "withdrawn", "withdrawn", command.at), command.at)
+
+
+def _drop_head(records: Records, rejected: Submission) -> Records:
+    """Its outcome stands. No run may look for a clash any more, since that would need the head."""
+    outcome = rejected.outcome
+    if rejected.is_head_dropped or not isinstance(outcome, Failed | Conflict | Refused):
+        return records
+    if isinstance(outcome, Failed) and isinstance(outcome.clash, ClashSearch):
+        outcome = replace(outcome, clash=None)
+    return put(records, replace(rejected, stage=replace(outcome, is_head_dropped=True)))
 
 
 def _reorder(records: Records, command: Reorder) -> Records | Refusal:
@@ -221,10 +236,10 @@ def _approve(records: Records, command: Approve) -> Records | Refusal:
     if found.id in records.landing:
         return _busy(found.id)
     if not command.signature:
-        return put(records, replace(found, approval=found.approval or trust.KEYLESS))
+        return put(records, found.with_progress(approval=found.progress.approval or trust.KEYLESS))
     if not trust.approver(command.signature, records.branch, found.head, [work.id for work in found.undoes], found.id):
         return Refusal("bad_signature", f"that is no signature on the head of {found.id}", "sluicectl approve --help")
-    return put(records, replace(found, approval=command.signature))
+    return put(records, found.with_progress(approval=command.signature))
 
 
 def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
@@ -239,14 +254,14 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
     pause = Pause(reason or before.reason, tuple(dict.fromkeys(allow)), by=by, until=command.until)
     if records.pause and command.allow and not command.until:
         pause = replace(before, reason=pause.reason, allow=pause.allow, by=by if reason else before.by)
-    return holds.paused(replace(records, expired_pause=None), pause)
+    return holds.paused(records.with_pauses(expired=None), pause)
 
 
 def _accept(records: Records, command: Accept) -> Records | Refusal:
     if holds.is_lost(records) or records.tip is None:
-        return replace(records, accepted=True, hold=None, epoch=_next_epoch(command.at, records), runs={})
+        return replace(records, hold=None, epoch=_next_epoch(command.at, records), runs={}).with_position(accepted=True)
     if records.hold and records.hold.kind == "rewound":
-        return replace(records, accepted=True, hold=None)
+        return replace(records, hold=None).with_position(accepted=True)
     message = f"no peer has found {records.branch} rewound or its records lost, so there is nothing to accept"
     return Refusal("not_held", message, "if that has only just happened, accept once sluicectl status shows the hold")
 

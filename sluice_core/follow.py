@@ -12,7 +12,7 @@ from sluice_core.merge import distrust
 from sluice_core.model.cards import Published
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Facts
-from sluice_core.model.records import Records
+from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.step_io import Decision, Following, Job, Peer, View
 from sluice_core.queue import holds, hosts, lookup
 from sluice_core.runs import claims, jobs, leases, turns
@@ -24,8 +24,8 @@ _LOOK = 0.25
 
 def follow(records: Records, view: View, me: Peer, ask: Facts) -> Following | None:
     """None if the branch is not crowded, or if this peer has to take a step in any case."""
-    context = StepContext(view, me, ask)
-    if records.moved_to or not turns.relies_on_the_lead(records, context):
+    context = StepContext.of(view, me, ask)
+    if records.moved_to or records.format < FORMAT or not turns.relies_on_the_lead(records, context):
         return None
     tip = keys.read_tip(ask, records.branch, view.tip) if view.tip else None
     if not isinstance(tip, Tip) or not holds.are_sound(records, view.remembered):
@@ -33,7 +33,7 @@ def follow(records: Records, view: View, me: Peer, ask: Facts) -> Following | No
     ended = tuple(finished for finished in me.finished if results.answers_a_claim(records, finished))
     to_start, declined = _given(records, context, tip)
     keep, is_lead = claims.worth_keeping(records, context), turns.is_lead(records, context)
-    slots = me.free_slots + len(me.running) - len(keep - records.runs.keys())
+    slots = me.slots - len(keep - records.runs.keys())
     is_offering = bool(lookup.waiting(records)) and (not is_lead or hosts.said(records, me.card).slots > 0)
     return Following(
         decision=Decision(
@@ -62,8 +62,7 @@ def _given(records: Records, context: StepContext, tip: Tip) -> tuple[tuple[Job,
     sound = {
         run.id: run
         for run in held
-        if run.id in me.running
-        or (run.incarnation == me.card.incarnation and distrust.may_run(records, context, tip, run))
+        if run.id in me.running or (run.executor.duty == me.card.duty and distrust.may_run(records, context, tip, run))
     }
     kept, to_start = jobs.to_start(replace(records, runs=sound), context)
     return to_start, tuple(run.id for run in held if run.id not in kept.runs)
@@ -75,4 +74,4 @@ def _rest_s(records: Records, context: StepContext, *, is_lead: bool) -> float:
         expects_more = any(run.host != me.card.host for run in records.runs.values())
         return me.poll_s * _GATHER if expects_more and not records.intent else 0.0
     # Only a step can tell whether there is a callback for this host, or something to say to the forge.
-    return 0.0 if me.card.forge or me.card.admits or me.card.notifies else me.poll_s
+    return 0.0 if me.card.forge or me.card.admits or me.card.notified_of else me.poll_s

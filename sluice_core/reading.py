@@ -17,26 +17,29 @@ from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.facts import Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
+from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
-from sluice_core.queue import history, holds, hosts, ids, lookup
+from sluice_core.queue import history, holds, hosts, lookup, migration
 from sluice_core.queue.admit import admit
-from sluice_core.report.status import BranchSnapshot
 
 
 def as_read(
     records: Records, ask: Facts, tip: str | None, arrivals: Sequence[Arrival], now: float, cards: Mapping[str, Card]
 ) -> BranchSnapshot:
+    older_peers, cards = migration.older_peers(records, cards), migration.cards_for(records, cards)
     policy_text = ask(PolicyText(ask(TreeOf(tip)))) if tip else None
     records = reconcile.check_landings(reconcile.finish_landing(records, ask, tip, now), ask, tip)
     if not holds.is_lost(records) and not records.moved_to:
         records = results.record_published(records, cards)
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
-        records = admit(records, arrivals, now, ids.agreed_chars(cards))
-    unrecorded = history.with_attendance(replace(records, events=()), cards, now).events if records.seq else ()
+        records = admit(records, arrivals, now)
+    unrecorded = (
+        history.with_attendance(records.with_history(events=()), cards, now).history.events if records.seq else ()
+    )
     pushes = history.of_direct_pushes(ask, records.branch, records.tip, tip)
-    snapshot = BranchSnapshot(records=records, tip=tip, unrecorded=(*unrecorded, *pushes))
+    snapshot = BranchSnapshot(records=records, tip=tip, unrecorded=(*unrecorded, *pushes), older_peers=older_peers)
     if tip is None:
         return snapshot
     policy = read_policy(policy_text, records.branch)

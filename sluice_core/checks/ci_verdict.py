@@ -12,7 +12,7 @@ from sluice_core.base.text import some
 from sluice_core.base.units import format_duration
 from sluice_core.checks import statuses
 from sluice_core.model.forge import CiReport, Status
-from sluice_core.model.records import Verdict
+from sluice_core.model.runs import Verdict
 from sluice_core.policy.model import Check
 
 # A CI that does not say when it is done may add jobs, so a glob passes only after this long with no news.

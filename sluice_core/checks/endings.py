@@ -10,7 +10,7 @@ from sluice_core.base.limits import MAX_FAILED_TESTS, MAX_LOG_TAIL_CHARS
 from sluice_core.base.text import tail
 from sluice_core.checks import trust
 from sluice_core.model.cards import Finished
-from sluice_core.model.records import Attempt, Ran
+from sluice_core.model.runs import Attempt, Ran
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.model.suites import Measured
 

@@ -1,7 +1,7 @@
 """What the way a check's command ended says of the candidate."""
 
 from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MAX_PROCESSES, MIB
-from sluice_core.model.records import Verdict
+from sluice_core.model.runs import Verdict
 from sluice_core.policy.model import Check
 
 CANNOT_JUDGE = 75

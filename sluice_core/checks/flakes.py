@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.model.cards import Finished
-from sluice_core.model.records import Attempt, Records, Run
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Run
 from sluice_core.model.suites import FailedTest, Flake, Suite
 
 MAX_FLAKY_TESTS = 50
@@ -71,7 +72,7 @@ def retries_for(records: Records, key: str, failures: Sequence[Attempt], asked: 
     tests = steady_tests(failures) or {test.name: test for one in failures for test in one.tests}.values()
     # A test that has flaked only here may well depend on another, so it says nothing of a rate.
     runs = {failure.run for failure in failures}
-    known = [one for one in records.suites.get(records.results[key].check, Suite()).flakes if not _is_new(one, runs)]
+    known = [one for one in records.checks.suites.get(records.results[key].check, Suite()).flakes if not _is_new(one, runs)]
     further = FURTHER_RETRIES if is_unsteady(failures) else 0
     return max(asked + further, _retries_by_rate({(one.name, one.file): one for one in known}, list(tests)))
 
@@ -79,11 +80,11 @@ def retries_for(records: Records, key: str, failures: Sequence[Attempt], asked: 
 def without_those_first_seen_in(records: Records, key: str) -> Records:
     """The key has been blamed, so a test that flaked only there did not flake: the change made it depend on another."""
     result = records.results[key]
-    if not (suite := records.suites.get(result.check)):
+    if not (suite := records.checks.suites.get(result.check)):
         return records
     runs = {attempt.run for attempt in result.attempts}
     suite = replace(suite, flakes=tuple(flake for flake in suite.flakes if not _is_new(flake, runs)))
-    return replace(records, suites={**records.suites, result.check: suite})
+    return records.with_checks(suites={**records.checks.suites, result.check: suite})
 
 
 def _is_new(flake: Flake, runs: Container[str]) -> bool:

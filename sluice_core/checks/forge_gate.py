@@ -3,42 +3,26 @@
 from collections.abc import Mapping
 
 from sluice_core.checks import trust
+from sluice_core.model.blockers import ForgeBar, Gate, NoPullRequest, PullRequestsUnder, Unvouched
 from sluice_core.model.cards import Card
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
 from sluice_core.queue import hosts
 
 
-def unmet(policy: Policy, submission: Submission) -> str:
-    """What it must have before it may land, in words that follow "waits for"; or ""."""
+def unmet(policy: Policy, submission: Submission) -> ForgeBar | None:
+    """What it must have before it may land."""
     link = submission.pull_request
     if not policy.pull_requests or submission.undoes:
-        return ""
+        return None
     if link is None:
-        return "an open pull request that has its head" if policy.pull_requests.required else ""
+        return NoPullRequest() if policy.pull_requests.required else None
     if link.untrusted:
-        return "a writer to vouch for this commit, since it comes from a fork"
+        return Unvouched()
     if link.under:
-        return f"{', '.join(f'#{number}' for number in link.under)}, under it, to be ready"
-    return link.gate
-
-
-class Barrier:
-    """Says why a submission is not tested now, so that others go past; or ""."""
-
-    def __init__(self, records: Records, cards: Mapping[str, Card], policy: Policy) -> None:
-        self._records, self._policy = records, policy
-        self.problem = why_nobody_asks(records, cards, policy) if policy.pull_requests else ""
-
-    def __call__(self, submission: Submission) -> str:
-        rules = self._policy.pull_requests
-        if not rules or submission.undoes:
-            return ""
-        if self.problem and (submission.pull_request or rules.required):
-            return f"the forge cannot be asked: {self.problem}"
-        if not self.problem and is_to_be_looked_for(self._records, self._policy, submission):
-            return "waits for a peer to see whether it has a pull request"
-        return f"waits for {what}" if (what := unmet(self._policy, submission)) else ""
+        return PullRequestsUnder(link.under)
+    return Gate(link.gate) if link.gate != "" else None
 
 
 def is_to_be_looked_for(records: Records, policy: Policy, submission: Submission) -> bool:
@@ -72,5 +56,4 @@ def why_nobody_asks(records: Records, cards: Mapping[str, Card], policy: Policy)
 
 def talker(records: Records, cards: Mapping[str, Card], policy: Policy) -> Card | None:
     """The host that talks to the forge for this branch, if it still can."""
-    named = (records.forge.host, records.forge.incarnation)
-    return next((card for card in able_to_talk(records, cards, policy) if (card.host, card.incarnation) == named), None)
+    return next((card for card in able_to_talk(records, cards, policy) if card.duty == records.forge.talker), None)

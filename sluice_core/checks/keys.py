@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.names import digest
 from sluice_core.model.facts import BesidesPolicy, Contents, Facts, Files, PolicyText, TreeOf, UtcOffset
-from sluice_core.model.records import Requirement
+from sluice_core.model.runs import Requirement
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 

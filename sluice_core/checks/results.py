@@ -8,8 +8,10 @@ from sluice_core.base import shares
 from sluice_core.base.limits import MAX_SHARDS
 from sluice_core.checks import flakes, submodules, timings, verdict
 from sluice_core.model.cards import Card, Finished
+from sluice_core.model.checks import CheckStats
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Attempt, CheckStats, Records, Result, Run
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Result, Run
 from sluice_core.model.suites import Suite
 from sluice_core.queue import history, hosts
 
@@ -62,7 +64,7 @@ def count_cut_short(read: Records, records: Records, context: StepContext) -> Re
     lapsed = {attempt.run for run in ended for attempt in verdict.attempts(records, run.key, "unjudged")}
     events = (history.of_run(read, run, "unjudged" if run.id in lapsed else "cancelled", context.now) for run in ended)
     records = history.add(records, events)
-    return replace(records, cut_short_s=round(records.cut_short_s + seconds, 3)) if seconds else records
+    return records.with_counters(cut_short_s=round(records.counters.cut_short_s + seconds, 3)) if seconds else records
 
 
 def is_wanted(records: Records, key: str) -> bool:
@@ -90,7 +92,7 @@ def record(records: Records, check: str, key: str, attempt: Attempt) -> Records:
     if attempt.verdict != "unjudged":
         kept = [_superseded(other, attempt) for other in kept]
     kept.append(replace(attempt, recorded_in=records.seq + 1))
-    if len(kept) > MAX_ATTEMPTS_PER_KEY + 3 * MAX_SHARDS * any(other.share for other in kept):
+    if len(kept) > MAX_ATTEMPTS_PER_KEY + (3 * MAX_SHARDS if any(other.share for other in kept) else 0):
         kept.remove(_least_needed(kept))
     results = {other: result for other, result in records.results.items() if other != key}
     return replace(records, results={**results, key: Result(check, tuple(kept))})
@@ -119,8 +121,8 @@ def forget_failures(records: Records, check: str) -> Records:
         kept = tuple(attempt for attempt in result.attempts if result.check != check or attempt.verdict == "passed")
         if kept:
             results[key] = Result(result.check, kept)
-    counters = replace(records.tallies.get(check, CheckStats()), mended_in=records.seq + 1)
-    return replace(records, results=results, tallies={**records.tallies, check: counters})
+    counters = replace(records.checks.stats.get(check, CheckStats()), mended_in=records.seq + 1)
+    return replace(records, results=results).with_checks(stats={**records.checks.stats, check: counters})
 
 
 def _ended(records: Records, context: StepContext) -> list[Finished]:
@@ -167,7 +169,7 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
     if is_outdated:
         return records
     records = _note_tests(records, finished, flaky, claim)
-    counters = records.tallies.get(finished.check, CheckStats())
+    counters = records.checks.stats.get(finished.check, CheckStats())
     seconds = finished.duration_s
     counters = replace(
         counters,
@@ -177,14 +179,14 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
         total_s=round(counters.total_s + seconds, 3),
         typical_s=round(counters.typical_s + (seconds - counters.typical_s) * (_SMOOTHING if counters.runs else 1), 3),
     )
-    return replace(records, tallies={**records.tallies, finished.check: counters})
+    return records.with_checks(stats={**records.checks.stats, finished.check: counters})
 
 
 def _note_tests(records: Records, finished: Finished, lifted: Sequence[Attempt], claim: Run | None) -> Records:
-    suite = timings.with_run(before := records.suites.get(finished.check, Suite()), finished)
+    suite = timings.with_run(before := records.checks.suites.get(finished.check, Suite()), finished)
     if finished.attempt.verdict == "passed":
         suite = flakes.with_pass(suite, finished, lifted, claim, records.tip or "")
-    return records if suite == before else replace(records, suites={**records.suites, finished.check: suite})
+    return records if suite == before else records.with_checks(suites={**records.checks.suites, finished.check: suite})
 
 
 def _alike(others: Iterable[Attempt], attempt: Attempt) -> list[Attempt]:
@@ -229,4 +231,4 @@ def _contradict(records: Records, cards: Mapping[str, Card], passed_on: str, fai
 
 def _is_outdated(records: Records, check: str, attempt: Attempt) -> bool:
     """A failure that was claimed before the tip recovered may be the outage's doing, and does not count."""
-    return attempt.verdict != "passed" and attempt.claimed_in < records.tallies.get(check, CheckStats()).mended_in
+    return attempt.verdict != "passed" and attempt.claimed_in < records.checks.stats.get(check, CheckStats()).mended_in

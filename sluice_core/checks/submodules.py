@@ -15,7 +15,7 @@ from sluice_core.model.facts import Facts, Submodules
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Unapproved
 from sluice_core.policy.model import Policy
-from sluice_core.queue.outcomes import put
+from sluice_core.queue.outcomes import put, without_trials_of
 
 
 def moved(ask: Facts, before: str, after: str) -> list[str]:
@@ -39,7 +39,7 @@ def unapproved_changes(
     return tuple(
         Unapproved(id, before, after)
         for id, before, after in zip(members, trees, trees[1:], strict=False)
-        if not records.submissions[id].approval and moved(ask, before, after)
+        if not records.submissions[id].progress.approval and moved(ask, before, after)
     )
 
 
@@ -49,8 +49,8 @@ def note_new_urls(records: Records, finished: Sequence[Finished]) -> Records:
         if not (found := ended.new_url):
             continue
         records = records.without_run(ended.attempt.run)
-        if (submission := records.submissions.get(found.id)) and submission.waiting and not submission.approval:
-            trials = {id: trial for id, trial in records.trials.items() if found.id not in trial.members}
-            shape = submission.shape and replace(submission.shape, guarded=found.path)
-            records = put(replace(records, trials=trials), replace(submission, new_url_in=found.path, shape=shape))
+        if (submission := records.submissions.get(found.id)) and submission.waiting and not submission.progress.approval:
+            analysis = submission.analysis and replace(submission.analysis, guarded=(found.path,))
+            records = put(records, submission.with_progress(new_url_in=found.path, analysis=analysis))
+            records = without_trials_of(records, found.id)
     return records

@@ -9,7 +9,7 @@ Where the policy names `signers`, a result counts only with the signature of one
 hold in those places is dropped.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -18,7 +18,9 @@ from sluice_core.checks import submodules
 from sluice_core.checks.keys import changes_policy
 from sluice_core.model.cards import Card
 from sluice_core.model.facts import Contents, Facts, Urls
-from sluice_core.model.records import Attempt, Pass, Records, Result, Submission, Verdict
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Pass, Result, Verdict
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import CI_PATHS, POLICY_PATH, Policy
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
@@ -56,34 +58,34 @@ def approves(policy: Policy, signature: str, branch: str, head: str, undoes: Seq
 
 def is_approved(policy: Policy, branch: str, submission: Submission) -> bool:
     return approves(
-        policy, submission.approval, branch, submission.head, [work.id for work in submission.undoes], submission.id
+        policy, submission.progress.approval, branch, submission.head, [work.id for work in submission.undoes], submission.id
     )
 
 
-def has_consent(policy: Policy, branch: str, submission: Submission, what: str) -> bool:
+def has_consent(policy: Policy, branch: str, submission: Submission, what: Collection[str]) -> bool:
     """Whether it has the kind of approval that this policy asks for, for changing `what`."""
     return is_approved(policy, branch, submission) if policy.approvers else claims_consent(submission, what)
 
 
-def claims_consent(submission: Submission, what: str) -> bool:
+def claims_consent(submission: Submission, what: Collection[str]) -> bool:
     """Going by the records, from which `drop_forgeries` has taken what does not count."""
     link = submission.pull_request
-    return bool(submission.approval) or (link is not None and link.reviewed and is_only_ci(what))
+    return bool(submission.progress.approval) or (link is not None and link.reviewed and is_only_ci(what))
 
 
-def is_only_ci(what: str) -> bool:
-    return set(what.split(", ")) <= set(CI_PATHS)
+def is_only_ci(what: Collection[str]) -> bool:
+    return set(what) <= set(CI_PATHS)
 
 
-def guarded(ask: Facts, policy: Policy, before: str, after: str) -> str:
-    """What needs approval in the change between two trees, or "" if nothing does."""
+def guarded(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:
+    """The paths and patterns in which the change between two trees needs approval."""
     with_new_urls = sorted({path for path, _ in ask(Urls(after)) - ask(Urls(before))})
     unread = [] if with_new_urls else submodules.moved_unread(ask, policy, before, after)
-    return ", ".join(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls, *unread]))
+    return tuple(dict.fromkeys([*guarded_paths(ask, policy, before, after), *with_new_urls, *unread]))
 
 
 def guarded_paths(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:
-    """The part of `guarded` that every release has asked approvers to sign."""
+    """The part of `guarded` for which `verify` asks an approver's signature."""
     paths = policy.require_approval
     changed = paths if paths and ask(Contents(before, paths)) != ask(Contents(after, paths)) else ()
     changed += tuple(
@@ -103,13 +105,8 @@ def _ci_paths(policy: Policy) -> tuple[str, ...]:
 
 
 def awaits_approval(submission: Submission) -> bool:
-    what = submission.shape.guarded if submission.waiting and submission.shape else ""
+    what = submission.analysis.guarded if submission.analysis else ()
     return bool(what) and not claims_consent(submission, what)
-
-
-def unapproved(records: Records) -> list[str]:
-    """These are not even tested, so their code runs nowhere before someone has looked at it."""
-    return [submission.id for submission in records.submissions.values() if awaits_approval(submission)]
 
 
 def why_left_out(signers: tuple[str, ...], card: Card) -> str:
@@ -123,8 +120,8 @@ def why_left_out(signers: tuple[str, ...], card: Card) -> str:
 
 def drop_forgeries(records: Records, policy: Policy) -> Records:
     for submission in lookup.waiting(records):
-        if submission.approval and policy.approvers and not is_approved(policy, records.branch, submission):
-            records = put(records, submission := replace(submission, approval=""))
+        if submission.progress.approval and policy.approvers and not is_approved(policy, records.branch, submission):
+            records = put(records, submission := submission.with_progress(approval=""))
         if (link := submission.pull_request) and link.reviewed and policy.approvers:
             records = put(records, replace(submission, pull_request=replace(link, reviewed=False)))
     if not policy.signers:

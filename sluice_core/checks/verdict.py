@@ -12,7 +12,8 @@ from typing import Literal
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import flakes
-from sluice_core.model.records import Attempt, Records, Trial, Verdict
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Trial, Verdict
 
 # Green: all passed. Red: a check failed. Stuck: its runs keep ending with no result. Open: not decided yet.
 TrialState = Literal["green", "red", "stuck", "open"]
@@ -143,8 +144,5 @@ def contains(records: Records, outer: Trial, inner: Trial) -> bool:
 
 def holds_landed(records: Records, outer: Trial, inner: Trial) -> bool:
     """Whether every member of `inner` that has since landed was in `outer` too, as a member or in its base."""
-    return outer.height >= inner.height and all(
-        id in outer.members or submission.waiting or submission.height <= outer.height
-        for id in inner.members
-        for submission in [records.submissions[id]]
-    )
+    others = (records.submissions[id].arrived for id in inner.members if id not in outer.members)
+    return outer.height >= inner.height and all(landed.height <= outer.height for landed in others if landed)

@@ -1,32 +1,35 @@
 """The notices that `notify` hears only if a host's config asks: `queued`, `testing`, and the lifting of a hold."""
 
-from msgspec.structs import replace
+from collections.abc import Container
+from typing import Literal
 
+from sluice_core.model.callbacks import HoldNotice, SubmissionNotice
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Callback, Records
-from sluice_core.queue import lookup
-from sluice_core.queue.outcomes import notice, put
+from sluice_core.model.records import Records
+from sluice_core.queue import lookup, outcomes
 
 
 def post(records: Records, context: StepContext) -> Records:
-    """A peer of an earlier release would take such a notice for an outcome, so none is made while one may."""
-    notifiers = [card for card in context.cards.values() if card.notifies and not card.stopped]
-    asked = {event for card in context.cards.values() for event in card.notifies_of}
-    if not asked or not all(card.folds_results for card in notifiers):
-        return records
-    under_test = {id for run in records.runs.values() for id in run.members}
+    asked = {event for card in context.cards.values() for event in card.notified_of}
+    if "queued" in asked:
+        records = _tell_once(records, "queued", {one.id for one in lookup.waiting(records)})
+    if "testing" in asked:
+        records = _tell_once(records, "testing", {id for run in records.runs.values() for id in run.members})
+    return _tell_if_lifted(records) if "lifted" in asked else records
+
+
+def _tell_once(records: Records, event: Literal["queued", "testing"], ids: Container[str]) -> Records:
     for submission in lookup.waiting(records):
-        events = ("queued", "testing") if submission.id in under_test else ("queued",)
-        for event in (event for event in events if event in asked and event not in submission.heard_of):
-            callback = Callback(kind="notify", submission=submission.id, event=event)
-            heard = replace(known := records.submissions[submission.id], heard_of=(*known.heard_of, event))
-            records = notice(put(records, heard), f"{submission.id}-{event}", callback)
-    return _lifted(records) if "lifted" in asked else records
+        if submission.id in ids and event not in (heard_of := submission.progress.heard_of):
+            records = outcomes.put(records, submission.with_progress(heard_of=(*heard_of, event)))
+            records = outcomes.post(records, f"{submission.id}-{event}", SubmissionNotice(submission.id, event))
+    return records
 
 
-def _lifted(records: Records) -> Records:
-    kind = "paused" if records.pause else records.hold.kind if records.hold else ""
-    if records.told_hold and not kind:
-        callback = Callback(kind="notify", event=f"lifted {records.told_hold}")
-        records = notice(records, f"lifted-{records.epoch}.{records.seq + 1}", callback)
-    return replace(records, told_hold=kind)
+def _tell_if_lifted(records: Records) -> Records:
+    kind, told = records.hold.kind if records.hold else None, records.history.told_hold
+    if records.pause:
+        kind = "paused"
+    if told and not kind:
+        records = outcomes.post(records, f"lifted-{records.epoch}.{records.seq + 1}", HoldNotice("lifted", told))
+    return records.with_history(told_hold=kind)

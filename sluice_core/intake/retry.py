@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup, order
 
 MAX_RETRIES_SEARCHED = 1_000
@@ -36,7 +37,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
     waiting = lookup.waiting(records)
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same
-    if newer := next((submission for submission in waiting if old.source and submission.source == old.source), None):
+    if newer := next((submission for submission in waiting if old.request.source and submission.source == old.source), None):
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
     standing = {earlier: _standing_for(records, earlier) for earlier in old.after}
@@ -47,11 +48,11 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         subject=old.subject,
         priority=old.priority,
         after=tuple(dict.fromkeys(filter(None, standing.values()))),
-        source=old.source,
+        source=old.request.source,
         retry_of=old.id,
-        source_branch=old.source_branch,
-        message=old.message,
-        including=old.including,
+        source_branch=old.request.source_branch,
+        message=old.request.message,
+        including=old.request.including,
     )
     return Retry(envelope, tuple(earlier for earlier, heir in standing.items() if heir is None))
 
@@ -62,7 +63,7 @@ def _standing_for(records: Records, id: str) -> str | None:
     if first is None:
         return None
     for submission in chain([first], lookup.waiting(records), islice(lookup.finished(records), MAX_RETRIES_SEARCHED)):
-        is_same_work = submission.head == first.head or (first.source and submission.source == first.source)
+        is_same_work = submission.head == first.head or (first.request.source and submission.source == first.source)
         if is_same_work and submission.number >= first.number and submission.state in ("queued", "landed", "empty"):
             return submission.id
     return None

@@ -18,7 +18,9 @@ from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival, read_arrival
 from sluice_core.model.facts import Describe, Facts, PolicyText, TreeOf
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.outcomes import Withdrawn
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
 from sluice_core.policy.parse import branch_matches, read_policy
 from sluice_core.queue import ids, lookup
@@ -36,7 +38,7 @@ def source_of(name: str) -> str:
     return ref if one_line(ref, MAX_SUBJECT_CHARS) == ref else f"{one_line(ref, 100)}~{digest(name)[:16]}"
 
 
-def push_id(target: str, name: str, head: str, find: ids.Find, chars: int, *, anew: bool) -> str:
+def push_id(target: str, name: str, head: str, find: ids.Find, *, anew: bool) -> str:
     """The id for a push of `head` to the branch `name`.
 
     A hook and a peer may both see one push, so the head normally keeps the id that it last had on that branch. It gets
@@ -44,7 +46,7 @@ def push_id(target: str, name: str, head: str, find: ids.Find, chars: int, *, an
     certainly another push.
     """
     last, state, whole = "", None, make_id(target, name, head)
-    while found := find(fresh := ids.derived(whole, head, find, chars)):
+    while found := find(fresh := ids.derived(whole, head, find)):
         if found.head in (head, ""):
             last, state = fresh, found.state
         whole = make_id(whole[:SHORT_ID_CHARS])
@@ -61,14 +63,14 @@ def targets(branches: Mapping[str, str], ask: Facts) -> list[str]:
 def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
     now = _sources(context.view.branches, tip.branch, context.ask(PolicyText(tip.tree)))
     # A stale fetch would show a source branch moving back, and its old head would replace its new one.
-    if now != records.sources and (not records.seq or context.settled()):
+    if now != records.position.sources and (not records.seq or context.settled()):
         known = _known_from_the_forge(records)
-        moved = {name: head for name, head in now.items() if records.sources.get(name) != head and head not in known}
+        moved = {name: head for name, head in now.items() if records.position.sources.get(name) != head and head not in known}
         arrivals = {name: _arrival(records, context, name, head) for name, head in moved.items()}
         records = admit(records, list(arrivals.values()), context.now)
         late = {name for name, arrival in arrivals.items() if not lookup.state_of(records, arrival.envelope.id)}
         context.followup.again |= bool(late)
-        records = replace(records, sources={name: head for name, head in now.items() if name not in late})
+        records = records.with_position(sources={name: head for name, head in now.items() if name not in late})
     return _withdraw_deleted(records, context, tip.policy)
 
 
@@ -83,15 +85,15 @@ def _arrival(records: Records, context: StepContext, name: str, head: str) -> Ar
     def find(id: str) -> Submission | None:
         found = lookup.find(records, id)
         is_withdrawn = found and records.intent and id in records.intent.withdrawn
-        return replace(found, state="withdrawn") if found and is_withdrawn else found
+        return replace(found, stage=Withdrawn(reason="")) if found and is_withdrawn else found
 
     def id_if(*, anew: bool) -> str:
-        return push_id(records.branch, name, head, find, ids.agreed_chars(context.cards), anew=anew)
+        return push_id(records.branch, name, head, find, anew=anew)
 
     source = source_of(name)
     before = lookup.find(records, id_if(anew=False))
     # A submission with no ref was made by a peer, from an earlier push. One with a ref may be a hook's, for this push.
-    seen_here = before is not None and not before.ref and before.state != "landed"
+    seen_here = before is not None and not before.request.ref and before.state != "landed"
     id = id_if(anew=seen_here or bool(push.effect(source, head, _queued(records)).earlier))
     # This commit is a head even if its message looks like an envelope. A leading space ensures that.
     pushed = context.ask(Describe(head))
@@ -102,10 +104,10 @@ def _arrival(records: Records, context: StepContext, name: str, head: str) -> Ar
 def _withdraw_deleted(records: Records, context: StepContext, policy: Policy) -> Records:
     # A submission with a ref of its own was made by a hook, which withdraws it too, unless the policy covers it.
     sources = {
-        submission.source
+        submission.request.source
         for submission in lookup.waiting(records)
-        if submission.source.startswith(_HEADS) and submission.source != submission.ref
-        if not submission.ref or _covers(policy.submit_from, submission.source.removeprefix(_HEADS))
+        if submission.request.source.startswith(_HEADS) and submission.source != submission.request.ref
+        if not submission.request.ref or _covers(policy.submit_from, submission.request.source.removeprefix(_HEADS))
     }
     for source in sorted(sources.difference(map(source_of, context.view.branches)) if sources else ()):
         for id in push.effect(source, None, _queued(records)).earlier:
@@ -114,14 +116,14 @@ def _withdraw_deleted(records: Records, context: StepContext, policy: Policy) ->
                     records = replace(records, intent=marked)
             elif context.settled():
                 why = f"its branch {source.removeprefix(_HEADS)} was deleted"
-                records = conclude(records, records.submissions[id], "withdrawn", why, context.now)
+                records = conclude(records, records.submissions[id], Withdrawn(reason=why), context.now)
     return records
 
 
 def _queued(records: Records) -> list[push.Queued]:
     leaving = records.intent.withdrawn if records.intent else ()
     staying = (waiting for waiting in lookup.waiting(records) if not waiting.undoes and waiting.id not in leaving)
-    return [push.Queued(submission.id, submission.head, submission.source) for submission in staying]
+    return [push.Queued(submission.id, submission.head, submission.request.source) for submission in staying]
 
 
 def _sources(branches: Mapping[str, str], target: str, text: bytes | None) -> dict[str, str]:

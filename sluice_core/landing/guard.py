@@ -39,7 +39,7 @@ def objection(records: Records, ask: Facts, push: Push) -> str | None:
         assert records.intent
         verified = not signed or records.intent.cancelled or intents.verifies(records, ask, signed, records.intent)
         return None if verified else "this landing lacks a signed pass or an approval, or is not what its heads give"
-    last = records.last_landing
+    last = records.position.last_landing
     if last and not (push.old and ask(Contains(push.old, last))):
         if push.new == last or push.merges or (push.new == records.tip and ask(Contains(push.new, last))):
             return _objection_to_putting_back(signed.policy, push) if signed else None

@@ -21,9 +21,15 @@ from sluice_core.landing import cancelling
 from sluice_core.merge import candidates, distrust, evidence, stacks
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
-from sluice_core.model.records import Intent, LandedChange, Pass, Records, Requirement, Submission
+from sluice_core.model.history import LandedChange
+from sluice_core.model.holds import Hold
+from sluice_core.model.intents import Cancelled, Intent
+from sluice_core.model.outcomes import Withdrawn
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Pass, Requirement
 from sluice_core.model.step_io import Move
-from sluice_core.queue import ids
+from sluice_core.model.submissions import Submission
+from sluice_core.queue import holds
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
 from sluice_core.undo.landed import record_landed
@@ -38,7 +44,7 @@ def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[s
     if found is None or (passes := _passes(records, found[1])) is None:
         return None
     time = int(context.now)
-    built = context.ask(replace(_build(records, tip, members, passes, time), sign=can_sign(context)))
+    built = context.ask(replace(_build(records, tip, members, passes, time), sign=bool(context.card.signer)))
     if not isinstance(built, Built):
         return None
     intent = Intent(
@@ -47,16 +53,11 @@ def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[s
         works=_works(tip, members, built),
         time=time,
         passes=passes,
-        host=context.me.card.host,
+        host=context.card.host,
         committer=tip.policy.committer,
         signatures=built.signatures,
     )
     return replace(_note_relations(records, context.ask, tip, members), intent=intent)
-
-
-def can_sign(context: StepContext) -> bool:
-    """A peer of format 1 could not build a signed commit again, and would cancel its landing."""
-    return bool(context.me.card.signer) and not ids.has_format1_peer(context.cards)
 
 
 def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[Records, Move | None]:
@@ -66,39 +67,40 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
     if tip:
         records = distrust.drop_unapproved_runs(records, context, tip)
     if not intent.cancelled and (why := _why_cancel(records, context, tip, intent)):
-        intent = replace(intent, cancelled=True, why_cancelled=one_line(why, MAX_REASON_CHARS))
-    if intent.cancelled and can_sign(context) and not intent.void_signatures:
-        intent = replace(intent, void_signatures=_void(context.ask, intent, sign=True).signatures)
-    if is_preparing(intent):
+        intent = intent.called_off(one_line(why, MAX_REASON_CHARS))
+    if intent.preparing:
         return records, None
-    commit = void_commit(context.ask, intent) if intent.cancelled else intent.commit
-    move: Move | None = Move(intent.base, commit)
-    if (push_refusal := context.me.push_refusal) and push_refusal.commit == commit:
+    if intent.cancelled and context.card.signer and not intent.cancelled.signatures:
+        signatures = _void(context.ask, intent, sign=True).signatures
+        intent = replace(intent, stage=replace(intent.cancelled, signatures=signatures))
+    move = Move(intent.base, void_commit(context.ask, intent) if intent.cancelled else intent.commit)
+    if (refused := context.me.push_refusal) and refused.commit == move.new:
         # Keep the first refusal. Its text may differ on each try, and peers would then write for ever.
-        intent = replace(intent, refusal=intent.refusal or one_line(push_refusal.words, MAX_REASON_CHARS) or "refused")
-        wait_s = backoff_s(context.me.poll_s, push_refusal.times, _LONGEST_PUSH_BACKOFF_S)
-        if not context.waited(("push", commit, push_refusal.times), wait_s):
-            move = None
-    elif intent.refusal and not context.settled():
-        move = None  # A source branch may have gone since the refusal, and that is believed only on a second fetch.
-    return replace(records, intent=intent), move
+        intent = replace(intent, refusal=intent.refusal or one_line(refused.words, MAX_REASON_CHARS) or "refused")
+        wait_s = backoff_s(context.me.poll_s, refused.times, _LONGEST_PUSH_BACKOFF_S)
+        is_due = context.waited(("push", move.new, refused.times), wait_s)
+    else:
+        # A source branch may have gone since the refusal, and that is believed only on a second fetch.
+        is_due = not intent.refusal or context.settled()
+    records = replace(records, intent=intent)
+    if intent.refusal:
+        why = f"the remote refuses the push to {records.branch}: {intent.refusal}"
+        records = holds.impose(records, Hold("push_refused", why))
+    return records, move if is_due else None
 
 
 def _why_cancel(records: Records, context: StepContext, tip: Tip | None, intent: Intent) -> str:
     """Why this peer will not push the intent's commit, with what would mend that. "" if it will."""
-    host = context.me.card.host
+    host = context.card.host
     if not tip:
         return "the tip has no valid policy"
-    if not context.view.missing.isdisjoint(intent.members):
+    if not context.out_of_reach.isdisjoint(intent.members):
         return f"{host} could not fetch its heads"
     if not intent.signatures and _needs_a_signers_word(records, tip, intent):
-        why = f"pull requests land only when a signer signs the commits, and {intent.host} did not"
-        older = min((card.host for card in context.cards.values() if not (card.long_ids or card.stopped)), default="")
-        step = f", as a peer of an older release has a card: upgrade it, or run sluicectl hosts --forget {older}"
-        return why + step if older else why
+        return f"pull requests land only when a signer signs the commits, and {intent.host} did not"
     if not verifies(records, context.ask, tip, intent):
         return f"{host} could not confirm it as {intent.host} decided it; see that all peers run the same release"
-    if can_sign(context) and not intent.signatures and _WANTS_SIGNATURES.search(intent.refusal):
+    if context.card.signer and not intent.signatures and _WANTS_SIGNATURES.search(intent.refusal):
         return "the remote takes only signed commits"
     return ""
 
@@ -110,10 +112,7 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
     tree, needs = found
     if _passes(records, needs) is None or not _are_just_enough(tip, intent.passes, needs):
         return False
-    query = replace(_build(records, tip, intent.members, intent.passes, intent.time), signatures=intent.signatures)
-    built = ask(query)
-    if isinstance(built, Built) and built.commit != intent.commit and not any(entry.message for entry in query.entries):
-        built = ask(replace(query, format1=True))
+    built = ask(replace(_build(records, tip, intent.members, intent.passes, intent.time), signatures=intent.signatures))
     return (
         isinstance(built, Built)
         and (built.commit, _works(tip, intent.members, built)) == (intent.commit, intent.works)
@@ -129,16 +128,12 @@ def _needs_a_signers_word(records: Records, tip: Tip, intent: Intent) -> bool:
     return bool(tip.policy.signers and tip.policy.pull_requests and has_pull_requests)
 
 
-def is_preparing(intent: Intent) -> bool:
-    return bool(intent.preparing) and not intent.cancelled
-
-
 def void_commit(ask: Facts, intent: Intent) -> str:
     return _void(ask, intent).commit
 
 
 def _void(ask: Facts, intent: Intent, *, sign: bool = False) -> Built:
-    signatures = intent.void_signatures
+    signatures = intent.cancelled.signatures if intent.cancelled else ()
     built = ask(
         Build(intent.base, "merge", (), intent.time, committer=intent.committer, sign=sign, signatures=signatures)
     )
@@ -150,27 +145,29 @@ def finish(records: Records, now: float) -> Records:
     """The branch contains the intent's commit."""
     assert records.intent
     intent = records.intent
-    records = replace(records, intent=None, tip=intent.commit, height=records.height + 1, cancelled_in_a_row=0)
+    height = records.position.height + 1
+    records = replace(records, intent=None).with_position(tip=intent.commit, height=height, cancelled_in_a_row=0)
     if records.hold and records.hold.kind == "push_refused":
         records = replace(records, hold=None)
     members = [records.submissions[id] for id in intent.members]  # As they were formed, whatever follows from each.
     for submission, work in zip(members, intent.works, strict=True):
-        is_unchecked = not intent.passes or (not records.failed_audits and _is_read_by_no_check(submission))
+        is_unchecked = not intent.passes or (not records.checks.failed_audits and _is_read_by_no_check(submission))
         records = record_landed(put(records, submission), work, now, is_unchecked=is_unchecked)
-    records = replace(records, last_landing=intent.commit)
+    records = records.with_position(last_landing=intent.commit)
     return refuse_orphans(records, now) if any(submission.undoes for submission in members) else records
 
 
 def _is_read_by_no_check(submission: Submission) -> bool:
-    shape = submission.shape
-    return shape is not None and not shape.reads and not shape.changes_policy
+    analysis = submission.analysis
+    return analysis is not None and not analysis.reads and not analysis.changes_policy
 
 
 def withdraw(intent: Intent, id: str) -> Intent | None:
     """The intent, cancelled so that `id` can be withdrawn. None if it is too late: the push is under way."""
     if not (intent.refusal or intent.cancelled):
         return None
-    return replace(intent, cancelled=True, withdrawn=tuple(dict.fromkeys((*intent.withdrawn, id))))
+    withdrawn = tuple(dict.fromkeys((*intent.withdrawn, id)))
+    return replace(intent, stage=replace(intent.cancelled or Cancelled(), withdrawn=withdrawn))
 
 
 def drop(records: Records, now: float) -> Records:
@@ -180,7 +177,7 @@ def drop(records: Records, now: float) -> Records:
     records = cancelling.note_dropped(replace(records, intent=None), records.intent)
     for id in withdrawn:
         if records.submissions[id].waiting:
-            records = conclude(records, records.submissions[id], "withdrawn", "withdrawn", now)
+            records = conclude(records, records.submissions[id], Withdrawn(reason="withdrawn"), now)
     return records
 
 
@@ -228,7 +225,7 @@ def _build(records: Records, tip: Tip, members: Sequence[str], passes: tuple[Pas
         entry = candidates.entry(records.branch, submission)
         mark = entry.mark
         if trust.is_approved(tip.policy, records.branch, submission):
-            mark = replace(mark, approval=submission.approval)
+            mark = replace(mark, approval=submission.progress.approval)
         if submission.id == members[-1]:
             mark = replace(mark, base=tip.commit, passes=passes)
         entries.append(replace(entry, mark=mark))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from sluice_core.checks import forge_gate
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Records, Submission
-from sluice_core.queue import hosts, ids
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
+from sluice_core.queue import hosts, takeover
 
 
 def may_decide(records: Records, context: StepContext, tip: Tip, members: Sequence[str]) -> bool:
@@ -17,13 +17,14 @@ def may_decide(records: Records, context: StepContext, tip: Tip, members: Sequen
     if awaits_admit(context, submissions):
         return False
     if linked := [submission for submission in submissions if submission.pull_request and tip.policy.pull_requests]:
-        is_talker = forge_gate.talker(records, context.cards, tip.policy) == context.me.card
+        is_talker = forge_gate.talker(records, context.cards, tip.policy) == context.card
         return is_talker and all(_was_just_read(context, one) for one in linked)
     return not _is_left_to_a_signer(records, context, tip)
 
 
 def awaits_admit(context: StepContext, submissions: Sequence[Submission]) -> bool:
-    return any(card.admits for card in context.cards.values()) and not all(one.vetted_again for one in submissions)
+    is_asked = any(card.admits for card in context.cards.values())
+    return is_asked and any(one.progress.allowed_to != "land" for one in submissions)
 
 
 def _was_just_read(context: StepContext, submission: Submission) -> bool:
@@ -34,11 +35,6 @@ def _was_just_read(context: StepContext, submission: Submission) -> bool:
 
 
 def _is_left_to_a_signer(records: Records, context: StepContext, tip: Tip) -> bool:
-    """The branch may take only signed commits. A host with a key may be dead, so the wait is bounded."""
-    if intents.can_sign(context) or ids.has_format1_peer(context.cards):
-        return False
-    if not any(card.signer for card in hosts.present(records, context.cards)):
-        return False
-    is_left = not context.waited(("signer", tip.commit), context.me.lease_s)
-    context.followup.pending |= is_left
-    return is_left
+    """The branch may take only signed commits, so a host with no key lets one that has a key decide."""
+    signer = next((card.duty for card in hosts.present(records, context.cards) if card.signer), None)
+    return not context.card.signer and takeover.defers(context, signer, ("signer", tip.commit), context.me.lease_s)

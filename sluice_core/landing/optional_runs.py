@@ -5,9 +5,11 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_TRIAL_MEMBERS
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip, read_tip
+from sluice_core.model.checks import OptionalRun
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.records import Intent, OptionalRun, Records
+from sluice_core.model.intents import Intent
+from sluice_core.model.records import Records
 from sluice_core.queue.outcomes import put
 
 
@@ -18,32 +20,33 @@ def note_landing(records: Records, ask: Facts, intent: Intent) -> Records:
     before, after = (read_tip(ask, records.branch, commit) for commit in (intent.base, intent.commit))
     if not isinstance(before, Tip) or not isinstance(after, Tip):
         return records
-    advisories = dict(records.advisories)
+    due_runs = dict(records.checks.optional_runs)
     for check in after.policy.checks:
         key = after.keys[check.name]
         if not check.required and key != before.keys.get(check.name):
-            old, new = advisories.get(check.name), OptionalRun(key, after.commit, intent.members)
+            old, new = due_runs.get(check.name), OptionalRun(key, after.commit, intent.members)
             if old and (old.key in (run.key for run in records.runs.values()) or old.key in records.results):
-                advisories[check.name] = replace(old, then=_supersede(old.then, new))
+                due_runs[check.name] = replace(old, then=_supersede(old.then, new))
             else:
-                advisories[check.name] = _supersede(old, new)
-    return replace(records, advisories=advisories)
+                due_runs[check.name] = _supersede(old, new)
+    return records.with_checks(optional_runs=due_runs)
 
 
 def settle(records: Records, context: StepContext, tip: Tip) -> Records:
-    advisories = {}
-    for name, due in records.advisories.items():
+    due_runs = {}
+    for name, due in records.checks.optional_runs.items():
         state = verdict.key_state(records, due.key)
         if state == "open" and name in tip.keys and context.is_on_branch(due.commit):
-            advisories[name] = due
+            due_runs[name] = due
             continue
         if due.then:
-            advisories[name], context.followup.again = due.then, True
+            due_runs[name], context.followup.again = due.then, True
         if state == "red":
             failure = verdict.attempts(records, due.key, "failed")[-1].as_failure(name, due.key, due.commit)
-            for landed in (records.submissions[id] for id in due.members if id in records.submissions):
-                records = put(records, replace(landed, failures=(*landed.failures, failure)))
-    return replace(records, advisories=advisories)
+            for landed in filter(None, map(records.submissions.get, due.members)):
+                if landed.arrived:
+                    records = put(records, landed.with_arrived(failures=(*landed.failures, failure)))
+    return records.with_checks(optional_runs=due_runs)
 
 
 def _supersede(old: OptionalRun | None, new: OptionalRun) -> OptionalRun:

@@ -12,7 +12,12 @@ from sluice_core.base.text import short
 from sluice_core.landing import intents, optional_runs, shortcuts
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains, Facts, Marks
-from sluice_core.model.records import Hold, Intent, LandedChange, Records, Submission
+from sluice_core.model.history import LandedChange
+from sluice_core.model.holds import Hold
+from sluice_core.model.intents import Intent
+from sluice_core.model.outcomes import Refused, Undone
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Relations, Request, Submission
 from sluice_core.model.trailers import Trailers
 from sluice_core.queue import holds, lookup
 from sluice_core.queue.admit import enqueue
@@ -25,7 +30,7 @@ def check_memory(records: Records, context: StepContext) -> Records | None:
     remembered, tip = context.view.remembered, context.view.tip
     if holds.went_back(records, remembered):
         assert remembered
-        why = "went backwards" if records.origin and records.origin == remembered.origin else "vanished"
+        why = "went backwards" if records.counters.first_id and records.origin == remembered.first_id else "vanished"
         lost = Hold("records_lost", f"the records of {records.branch} {why}")
         if not holds.is_lost(records) and not context.settled():
             return None
@@ -37,7 +42,7 @@ def check_memory(records: Records, context: StepContext) -> Records | None:
 
 def check_landings(records: Records, ask: Callable[[Marks], tuple[Trailers, ...]], tip: str | None) -> Records:
     """Hold a branch that sluice has landed on, but that has no records. Readers can check this too."""
-    is_new = records.tip is None and not records.accepted and not holds.is_lost(records)
+    is_new = records.tip is None and not records.position.accepted and not holds.is_lost(records)
     if tip and is_new and any(mark.branch == records.branch for mark in ask(Marks(tip, None))):
         why = f"{records.branch} has landings by sluice, but its records are gone"
         return holds.impose(records, Hold("records_lost", why))
@@ -67,18 +72,18 @@ def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) ->
 def follow(records: Records, context: StepContext, tip: str) -> Records | None:
     """Bring the records up to the tip, or hold the branch as rewound. None if it is too early to say."""
     if records.tip is None:
-        return replace(_correct(records, context, tip, add_unknown=False), accepted=False)
-    last = records.last_landing  # Restored records may know of one that is later than their tip.
+        return _correct(records, context, tip, add_unknown=False).with_position(accepted=False)
+    last = records.position.last_landing  # Restored records may know of one that is later than their tip.
     if not context.is_on_branch(records.tip) or (last and not context.is_on_branch(last)):
         if not context.settled():
             return None
         if last and not context.is_on_branch(last):
-            if not records.accepted:
+            if not records.position.accepted:
                 why = f"{records.branch} no longer holds the last landing, {last}"
                 return holds.impose(replace(records, runs={}), Hold("rewound", why))
             records = _take_back(records, context)
         records = _forget_the_tip(records)
-    records = replace(records, accepted=False)
+    records = records.with_position(accepted=False)
     if records.hold and records.hold.kind == "rewound":
         records = replace(records, hold=None)
     return records if tip == records.tip else _correct(records, context, tip, add_unknown=True)
@@ -90,13 +95,15 @@ def without_branch(records: Records, context: StepContext) -> Records:
     if due and context.settled():
         for submission in due:
             if submission.admitted_in <= records.seq:
-                records = conclude(records, submission, "refused", f"no such branch: {records.branch}", context.now)
+                records = conclude(
+                    records, submission, Refused(reason=f"no such branch: {records.branch}"), context.now
+                )
     context.followup.again |= bool(due)
     if not context.view.settled:
         return records
     # The other holds were about a tip or a push that no longer exists.
     hold = records.hold if records.hold and records.hold.kind == "rewound" else None
-    return replace(records, runs={}, advisories={}, hold=hold)
+    return replace(records, runs={}, hold=hold).with_checks(optional_runs={})
 
 
 def _has_landed(ask: Facts, tip: str | None, intent: Intent) -> bool:
@@ -108,7 +115,7 @@ def _has_landed(ask: Facts, tip: str | None, intent: Intent) -> bool:
 def _forget_the_tip(records: Records) -> Records:
     """The branch was rewritten, so drop the trials and analyses: the commits that they rest on may be gone."""
     for submission in lookup.waiting(records):
-        records = put(records, replace(submission, shape=None))
+        records = put(records, submission.unexamined())
     return replace(records, trials={}, runs={})
 
 
@@ -117,17 +124,17 @@ def _take_back(records: Records, context: StepContext) -> Records:
     for earlier in reversed(undoing.landings(records)):
         submission = lookup.find(records, earlier.id) or earlier
         if submission.work and context.is_on_branch(submission.work.commit):
-            return replace(records, last_landing=submission.work.commit)
-        if submission.state == "landed":
+            return records.with_position(last_landing=submission.work.commit)
+        if submission.arrived and submission.state == "landed":
             why = f"{records.branch} was rewound past it, to {short(context.view.tip or '')}"
-            records = conclude(records, submission, "undone", why, context.now)
+            records = conclude(records, submission, Undone(reason=why, arrived=submission.arrived), context.now)
             records = effects.take_effect(records, records.submissions[submission.id], context.now)
-    return replace(records, last_landing=None)
+    return records.with_position(last_landing=None)
 
 
 def _correct(records: Records, context: StepContext, tip: str, *, add_unknown: bool) -> Records:
     marks = context.ask(Marks(tip, records.tip))
-    records = replace(records, tip=tip, height=records.height + 1)
+    records = records.with_position(tip=tip, height=records.position.height + 1)
     for mark in (mark for mark in marks if mark.branch == records.branch):
         known = lookup.find(records, mark.id)
         if known is None and add_unknown:
@@ -136,7 +143,7 @@ def _correct(records: Records, context: StepContext, tip: str, *, add_unknown: b
             records = put(records, known)
         else:
             continue
-        records = replace(landed.record_landed(records, mark.work, context.now), last_landing=mark.commit)
+        records = landed.record_landed(records, mark.work, context.now).with_position(last_landing=mark.commit)
     return records
 
 
@@ -149,8 +156,7 @@ def _from_mark(records: Records, mark: Trailers, now: float) -> Submission:
         head=mark.head,
         subject=mark.subject,
         submitter=mark.submitter,
-        number=0,
-        submitted_at=now,
+        request=Request(at=now),
         undoes=works(mark.undoes),
-        restores=works(mark.restores),
+        relations=Relations(restores=works(mark.restores)),
     )

@@ -4,8 +4,10 @@ from msgspec.structs import replace
 
 from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.model.checks import Audit
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.records import Audit, Intent, Records
+from sluice_core.model.intents import Intent
+from sluice_core.model.records import Records
 from sluice_core.policy.model import Check
 
 
@@ -14,20 +16,20 @@ def note_landing(records: Records, ask: Facts, intent: Intent) -> Records:
     landed = keys.read_tip(ask, records.branch, intent.commit)
     if not isinstance(landed, Tip) or not ask(Contains(intent.commit, intent.base)):
         return records
-    audits = dict(records.audits)
+    audits = dict(records.checks.audits)
     for check in filter(keys.is_audited, landed.required):
         if _ran_plainly(records, ask, intent, landed, check):
             audits.pop(check.name, None)
         else:
             audit = audits.get(check.name, Audit(since=intent.base))
             audits[check.name] = replace(audit, landings=audit.landings + len(intent.members))
-    return replace(records, audits=audits)
+    return records.with_checks(audits=audits)
 
 
 def _ran_plainly(records: Records, ask: Facts, intent: Intent, landed: Tip, check: Check) -> bool:
     """A pass may have been carried over from another tree, which differs outside the check's `paths`."""
     passed = {one.key for one in intent.passes if one.check == check.name}
-    if landed.audit_key(check) in passed or (check.history and check.name in records.failed_audits):
+    if landed.audit_key(check) in passed or (check.history and check.name in records.checks.failed_audits):
         return True
     if check.is_sharded and keys.suite(ask, check, landed.commit):
         return False

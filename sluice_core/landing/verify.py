@@ -4,7 +4,7 @@ A first-parent commit is in order if it leaves the tree as it was, or belongs to
 order if its submissions follow each other without a gap from the tip that it names, and its tree has every pass
 and approval that this tip's policy asks for. An approval serves one landing.
 
-An approval with no key leaves no evidence. Nor is one asked of a new URL, which format 1 landed without.
+An approval with no key leaves no evidence. Nor is one asked of a new URL, which an older landing may lack.
 """
 
 from collections.abc import Collection, Container, Mapping, Sequence
@@ -15,7 +15,8 @@ from sluice_core.base import shares
 from sluice_core.base.text import short
 from sluice_core.checks import keys, trust
 from sluice_core.model.facts import Contains, Facts, Form, Formed, FromOutside, Part, TreeOf
-from sluice_core.model.records import LandedChange, Pass, Requirement
+from sluice_core.model.history import LandedChange
+from sluice_core.model.runs import Pass, Requirement
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import BadPolicy, Policy
 

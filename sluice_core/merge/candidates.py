@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from sluice_core.base.names import digest
 from sluice_core.checks.keys import Tip, needed
 from sluice_core.model.facts import Build, Conflicted, Entry, Facts, Form, Formed, Part
-from sluice_core.model.records import Records, Requirement, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Requirement
+from sluice_core.model.submissions import Submission
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import BadPolicy, Check
 
@@ -28,7 +30,7 @@ def entry(branch: str, submission: Submission) -> Entry:
         subject=submission.subject,
         undoes=tuple(work.id for work in submission.undoes),
         message=_message_digest(submission),
-        bystanders=submission.bystanders,
+        bystanders=submission.progress.bystanders,
     )
     return Entry(part(submission), mark, submission.landing_message)
 
@@ -55,5 +57,5 @@ def requirements(
     formed = ask(form_query(records, tip.commit, members))
     if isinstance(formed, Conflicted):
         return None
-    found = needed(ask, tip, formed.trees[-1], heads(records, members), records.failed_audits)
+    found = needed(ask, tip, formed.trees[-1], heads(records, members), records.checks.failed_audits)
     return None if isinstance(found, BadPolicy) else (formed, found)

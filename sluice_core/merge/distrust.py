@@ -14,7 +14,10 @@ from sluice_core.checks.keys import Tip
 from sluice_core.merge import evidence
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge
-from sluice_core.model.records import Records, Run, Submission, Trial
+from sluice_core.model.outcomes import Refused
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Run, Trial
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import URL_FILES
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import conclude, put
@@ -22,13 +25,13 @@ from sluice_core.queue.outcomes import conclude, put
 
 def forget_false_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
     for submission, _ in _at_fault(records, context, tip):
-        records = put(records, replace(submission, shape=None, restores=()))
+        records = put(records, submission.unexamined().with_relations(restores=()))
     return records
 
 
 def refuse_the_rest(records: Records, context: StepContext, tip: Tip) -> Records:
     for submission, flaw in _at_fault(records, context, tip):
-        records = conclude(records, submission, "refused", flaw, context.now)
+        records = conclude(records, submission, Refused(reason=flaw), context.now)
     return records
 
 
@@ -49,17 +52,17 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
 def _may_need_approval(records: Records, context: StepContext, tip: Tip, ids: Container[str]) -> set[str]:
     """The submissions that might need an approval and have none. Only their trials are worth checking again."""
     unapproved = [
-        (submission, submission.shape, Diverge(submission.head, submission.shape.base))
+        (submission, submission.analysis, Diverge(submission.head, submission.shape.base))
         for submission in context.waiting(records)
-        if submission.id in ids and submission.shape and not submission.approval
+        if submission.id in ids and submission.analysis and not submission.progress.approval
     ]
     return {
         submission.id
-        for submission, shape, query in unapproved
-        if shape.changes_policy
+        for submission, analysis, query in unapproved
+        if analysis.changes_policy
         or submission.undoes
-        or submission.restores
-        or submission.revives
+        or submission.relations.restores
+        or submission.relations.revives
         or not context.ask(query).paths.isdisjoint(URL_FILES)
         or (tip.policy.uses_ci and any(trust.is_guarded_path(tip.policy, path) for path in context.ask(query).paths))
     }
@@ -68,14 +71,14 @@ def _may_need_approval(records: Records, context: StepContext, tip: Tip, ids: Co
 def _at_fault(records: Records, context: StepContext, tip: Tip) -> list[tuple[Submission, str]]:
     if not (tip.policy.signers or tip.policy.approvers):
         return []
-    analysed = (submission for submission in context.waiting(records) if submission.shape)
+    analysed = (submission for submission in context.waiting(records) if submission.analysis)
     return [(found, flaw) for found in analysed if (flaw := evidence.flaw(records, context.ask, tip, found))]
 
 
 def may_run(records: Records, context: StepContext, tip: Tip, candidate: Trial | Run) -> bool:
     """Whether the candidate holds nothing unapproved. Its base may be an old tip, so landed members are skipped."""
     members = [id for id in candidate.members if lookup.state_of(records, id) == "queued"]
-    if not members or not context.view.missing.isdisjoint(members):
+    if not members or not context.out_of_reach.isdisjoint(members):
         return True
     is_whole = len(members) == len(candidate.members) and context.is_on_branch(candidate.base)
     if any(evidence.flaw(records, context.ask, tip, records.submissions[id]) for id in members):

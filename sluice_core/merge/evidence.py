@@ -6,7 +6,9 @@ from sluice_core.checks import forge_gate, trust
 from sluice_core.checks.keys import Tip, changes_policy
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Diverge, Facts, Formed, Marks, TreeOf
-from sluice_core.model.records import Records, Requirement, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Requirement
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import order
 from sluice_core.undo import undoing
 
@@ -56,6 +58,6 @@ def flaw(records: Records, ask: Facts, tip: Tip, submission: Submission) -> str:
     if not trust.is_approved(tip.policy, records.branch, submission):
         return ""
     for mark in ask(Marks(tip.commit, ask(Diverge(submission.head, tip.commit)).fork)):
-        if mark.approval == submission.approval:
+        if mark.approval == submission.progress.approval:
             return f"its approval was spent when {mark.id} landed; send it again, and have that approved"
     return ""

@@ -6,6 +6,7 @@ waiting submission is merged with the tip only when that one has left the queue.
 """
 
 from collections.abc import Container, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -17,7 +18,6 @@ from sluice_core.merge import candidates, distrust, drivers, stacks
 from sluice_core.merge.conflicts import landed_on, overlap
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
-from sluice_core.model.envelope import Pushed
 from sluice_core.model.facts import (
     Conflicted,
     ConflictsWith,
@@ -30,8 +30,11 @@ from sluice_core.model.facts import (
     Own,
     PathFlaw,
 )
+from sluice_core.model.messages import Pushed
+from sluice_core.model.outcomes import Conflict, Empty, Refused
 from sluice_core.model.ownership import Ownership, with_ancestors
-from sluice_core.model.records import Analysis, Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import BadPolicy
 from sluice_core.queue import dropped, lookup, order
 from sluice_core.queue.naming import name_others
@@ -45,7 +48,7 @@ MAX_DRIVER_PATHS = 8
 
 
 def examine(records: Records, context: StepContext, tip: Tip) -> Records:
-    records = distrust.forget_false_analyses(_forget_outdated_analyses(records, context, tip), context, tip)
+    records = distrust.forget_false_analyses(_forget_outdated_analyses(records, context), context, tip)
     records = distrust.refuse_the_rest(_examine_new(records, context, tip), context, tip)
     return distrust.drop_unapproved_runs(records, context, tip)
 
@@ -55,13 +58,13 @@ def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
     due = [
         submission
         for place, submission in enumerate(order.in_order(records))
-        if submission.shape
+        if submission.analysis
         and (
-            not submission.shape.judged_on
-            or (place < MAX_REMERGED and submission.shape.judged_on != tip.commit)
+            not submission.analysis.judged_on
+            or (place < MAX_REMERGED and submission.analysis.judged_on != tip.commit)
             or _rivals_are_decided(records, submission)
         )
-        and submission.id not in context.view.missing
+        and submission.id not in context.out_of_reach
         and not order.waits_for(records, submission)
     ]
     for submission in due:
@@ -71,40 +74,47 @@ def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
 
 def judge(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
     """Try one submission, which waits for no other, on the tip."""
-    assert submission.shape
+    assert submission.analysis
     if submission.undoes and (why := effects.objection(records, submission.undoes)):
-        return conclude(records, submission, "refused", why, context.now)
+        return conclude(records, submission, Refused(reason=why), context.now)
     formed = context.ask(candidates.form_query(records, tip.commit, [submission.id]))
     if isinstance(formed, Conflicted):
         return _conflict(records, context, tip, submission, formed.paths)
     tree = formed.trees[-1]
     if tree == tip.tree:
-        return conclude(records, submission, "empty", f"{tip.branch} already has this content", context.now)
+        return conclude(records, submission, Empty(reason=f"{tip.branch} already has this content"), context.now)
     needed = keys.needed(context.ask, tip, tree, candidates.heads(records, [submission.id]))
     if isinstance(needed, BadPolicy):
         return conclude(
-            records, submission, "refused", f"it would leave the policy invalid: {needed.reason}", context.now
+            records, submission, Refused(reason=f"it would leave the policy invalid: {needed.reason}"), context.now
         )
-    shape = replace(
-        submission.shape,
+    progress, guarded = submission.progress, trust.guarded(context.ask, tip.policy, tip.tree, tree)
+    submission = submission.with_analysis(
         judged_on=tip.commit,
         reads=tuple(dict.fromkeys(need.check for need in needed)),
-        changes_policy=keys.changes_policy(context.ask, tip.tree, tree),
-        guarded=", ".join(
-            filter(None, (trust.guarded(context.ask, tip.policy, tip.tree, tree), submission.new_url_in))
-        ),
-        repeats=_still_waiting(records, submission.shape.repeats),
+        policy_change=_policy_change(context.ask, tip.tree, tree),
+        guarded=(*guarded, progress.new_url_in) if progress.new_url_in else guarded,
+        repeats=_still_waiting(records, submission.analysis.repeats),
     )
-    against = _still_waiting(records, submission.conflicts_with)
-    paths = submission.conflict_paths if against else ()
-    submission = replace(submission, unrun_drivers=_merged_without_drivers(records, context, tip, submission))
-    return put(records, replace(submission, shape=shape, conflicts_with=against, conflict_paths=paths))
+    against = _still_waiting(records, progress.conflicts_with)
+    submission = submission.with_progress(
+        conflicts_with=against,
+        conflict_paths=progress.conflict_paths if against else (),
+        unrun_drivers=_merged_without_drivers(records, context, tip, submission),
+    )
+    return put(records, submission)
+
+
+def _policy_change(ask: Facts, before: str, after: str) -> Literal["none", "with other files", "alone"]:
+    if not keys.changes_policy(ask, before, after):
+        return "none"
+    return "alone" if keys.changes_only_policy(ask, before, after) else "with other files"
 
 
 def touched(ask: Facts, submission: Submission) -> frozenset[str]:
-    assert submission.shape
-    changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.restores)]
-    return ask(Diverge(submission.head, submission.shape.base)).paths.union(*(ask(change).paths for change in changes))
+    assert submission.analysis
+    changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.relations.restores)]
+    return ask(Diverge(submission.head, submission.analysis.base)).paths.union(*(ask(change).paths for change in changes))
 
 
 def conflicts_in_turn(
@@ -143,7 +153,7 @@ def shown_paths(paths: Sequence[str]) -> tuple[str, ...]:
 
 
 def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
-    new = [submission for submission in context.waiting(records) if not submission.shape]
+    new = [submission for submission in context.waiting(records) if not submission.analysis]
     if len(new) > MAX_EXAMINED_PER_ROUND:
         places = {id: place for place, id in enumerate(order.ranks(records))}
         new.sort(key=lambda submission: places[submission.id])
@@ -156,38 +166,42 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
     return stacks.note_late_bases(records, context, [submission.id for submission in new])
 
 
-def _forget_outdated_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
+def _forget_outdated_analyses(records: Records, context: StepContext) -> Records:
     """Drop an analysis that rests on a commit the branch has lost, or on a withdrawn or replaced submission."""
-    shapes = [(submission, submission.shape) for submission in lookup.waiting(records) if submission.shape]
-    gone = {base for base in dict.fromkeys(shape.base for _, shape in shapes) if not context.is_on_branch(base)}
-    for submission, shape in shapes:
-        has_lost_one = not {"withdrawn", "replaced"}.isdisjoint(lookup.dropped_out(records, shape.stacked_on).values())
-        if shape.base in gone or has_lost_one or not shape.traced:
-            records = put(records, replace(submission, shape=None))
+    examined = [(one, one.analysis.base) for one in lookup.waiting(records) if one.analysis]
+    gone = {base for base in dict.fromkeys(base for _, base in examined) if not context.is_on_branch(base)}
+    for submission, base in examined:
+        below = lookup.dropped_out(records, submission.relations.stacked_on).values()
+        if base in gone or "withdrawn" in below or "replaced" in below:
+            records = put(records, submission.unexamined())
     return records
 
 
 def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
     # Until it is judged, assume that it changes every check.
-    shape = Analysis(base=tip.commit, reads=tuple(check.name for check in tip.required), traced=True)
+    analysis = Analysis(base=tip.commit, reads=tuple(check.name for check in tip.required))
     if submission.undoes:
         if undoing.are_on_branch(records, context.ask, tip.commit, submission.undoes):
-            return put(
-                records, replace(submission, shape=replace(shape, repeats=undoing.undos_ahead(records, submission)))
-            )
-        return conclude(records, submission, "refused", f"{tip.branch} no longer holds what it undoes", context.now)
+            analysis = replace(analysis, repeats=undoing.undos_ahead(records, submission))
+            return put(records, submission.with_progress(analysis=analysis))
+        return conclude(
+            records, submission, Refused(reason=f"{tip.branch} no longer holds what it undoes"), context.now
+        )
     if why := unfit(context.ask, tip.commit, tip.branch, submission.head):
-        return conclude(records, submission, "refused", why, context.now)
+        return conclude(records, submission, Refused(reason=why), context.now)
     own = context.ask(Own(submission.head, tip.commit))
     if not own.commits:
         # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
-        marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.source else ()
+        marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.request.source else ()
         if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
             return landed.record_landed(records, mark.work, context.now)
-        return conclude(records, submission, "empty", f"{tip.branch} already has {short(submission.head)}", context.now)
-    carried = dropped.carried(records, context.ask, submission, own, context.view.missing)
+        return conclude(
+            records, submission, Empty(reason=f"{tip.branch} already has {short(submission.head)}"), context.now
+        )
+    carried = dropped.carried(records, context.ask, submission, own, context.out_of_reach)
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
-    submission = replace(submission, shape=replace(shape, stacked_on=below, bases=own.bases if own.has_merges else ()))
+    analysis = replace(analysis, bases=own.bases if own.has_merges else ())
+    submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
     commits = _describe(context.ask, own, {*below.values(), *carried.unwanted.values()})
     if not submission.landing_message and (len(own.commits) > 1 or not own.is_plain):
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
@@ -196,7 +210,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     # Such a head lands as a rebase, and the audit could not tie that to an approval where merges are the rule.
     if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
         why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
-        return conclude(records, submission, "refused", why, context.now)
+        return conclude(records, submission, Refused(reason=why), context.now)
     return put(records, stacks.as_it_will_land(records, submission, own, below))
 
 
@@ -215,7 +229,7 @@ def _conflict(
     part = candidates.part(submission)
     against = list(landed_on(context.ask, tip.commit, submission.head, part, paths))
     # One that it was seen to conflict with while both waited may have no path in common with it, or be long past.
-    for rival in filter(None, (lookup.find(records, id) for id in submission.conflicts_with)):
+    for rival in filter(None, (lookup.find(records, id) for id in submission.progress.conflicts_with)):
         work = rival.work if rival.state == "landed" else None
         if work and context.is_on_branch(work.commit) and context.ask(ConflictsWith(part, work.before, work.commit)):
             against.append(rival.id)
@@ -233,8 +247,8 @@ def _conflict(
         for base in bases
         if all(context.ask(OnlyAdds(base, side, path)) for side in (submission.head, tip.commit))
     )
-    details = {"conflicts_with": ids, "conflict_paths": shown, "rebase_from": start, "union_paths": union}
-    return conclude(records, submission, "conflict", why, context.now, unrun_drivers=unrun, **details)
+    outcome = Conflict(reason=why, others=ids, paths=shown, union_paths=union, rebase_from=start)
+    return conclude(records, submission, outcome, context.now)
 
 
 def _unrun_drivers(ask: Facts, tip: Tip, paths: frozenset[str]) -> dict[str, str]:
@@ -248,7 +262,7 @@ def _merged_without_drivers(records: Records, context: StepContext, tip: Tip, su
     ask = context.ask
     if not _unrun_drivers(ask, tip, mine := touched(ask, submission)):
         return {}
-    others = (other for other in context.waiting(records) if other.shape and other.id != submission.id)
+    others = (other for other in context.waiting(records) if other.analysis and other.id != submission.id)
     theirs = ask(Diverge(tip.commit, submission.head)).paths.union(*(touched(ask, other) for other in others))
     return _unrun_drivers(ask, tip, mine & theirs)
 

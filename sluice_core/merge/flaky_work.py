@@ -11,14 +11,14 @@ from sluice_core.queue.outcomes import put
 
 
 def tell_authors(records: Records, context: StepContext) -> Records:
-    for check, suite in records.suites.items():
+    for check, suite in records.checks.suites.items():
         if not (new := [flake for flake in suite.flakes if flake.to_tell]):
             continue
-        for flake, id in ((one, id) for one in new for id in one.to_tell if id not in context.view.missing):
+        for flake, id in ((one, id) for one in new for id in one.to_tell if id not in context.out_of_reach):
             one = records.submissions.get(id)
-            if one and one.waiting and one.shape and flake.file in examine.touched(context.ask, one):
+            if one and one.waiting and one.analysis and flake.file in examine.touched(context.ask, one):
                 tests = (*one.flaky_tests, FailedTest(flake.name, flake.file, flake.message))
                 records = put(records, replace(one, flaky_tests=tests[:MAX_FAILED_TESTS]))
         told = replace(suite, flakes=tuple(replace(flake, to_tell=()) for flake in suite.flakes))
-        records = replace(records, suites={**records.suites, check: told})
+        records = records.with_checks(suites={**records.checks.suites, check: told})
     return records

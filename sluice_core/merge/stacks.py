@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge
 from sluice_core.model.ownership import Ownership
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import dropped, lookup
 from sluice_core.queue.outcomes import put
 from sluice_core.undo import effects
@@ -30,12 +31,10 @@ def stacked_on(records: Records, submission: Submission, own: Ownership, branch:
 
 
 def related(submission: Submission, own: Ownership) -> Submission:
-    below = submission.shape.stacked_on if submission.shape else {}
-    return replace(
-        submission,
+    return submission.with_relations(
         restores=tuple(mark.work for mark in own.restores),
         revives=own.revives,
-        shares=tuple(id for id in own.shares if id not in below),
+        shares=tuple(id for id in own.shares if id not in submission.relations.stacked_on),
     )
 
 
@@ -44,23 +43,21 @@ def as_it_will_land(records: Records, submission: Submission, own: Ownership, be
     waiting = (records.submissions[id] for id in below if lookup.state_of(records, id) == "queued")
     brought = {id for other in waiting for id in effects.work_carried_by(records, other)}
     submission = related(submission, own)
-    return replace(
-        submission,
-        restores=tuple(work for work in submission.restores if work.id not in brought),
-        # Another submission has already brought this undone work back, so this one depends on it.
-        after=tuple(dict.fromkeys(submission.after + own.restorers)),
-    )
+    restores = tuple(work for work in submission.relations.restores if work.id not in brought)
+    # If another submission has already brought undone work of its head back, it depends on that one.
+    after = tuple(dict.fromkeys(submission.after + own.restorers))
+    return replace(submission.with_relations(restores=restores), after=after)
 
 
 def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) -> Records:
     """A base may be submitted after the head that is stacked on it. Add it to that head's analysis."""
     new = (records.submissions[id] for id in ids)
     late = {base.head: base.id for base in new if base.waiting and not base.undoes}
-    older = [(upper, upper.shape) for upper in context.waiting(records) if late and upper.shape and upper.id not in ids]
-    for submission, shape in older:
-        commits = context.ask(Diverge(submission.head, shape.base)).commits
+    older = [(upper, upper.analysis) for upper in context.waiting(records) if late and upper.shape and upper.id not in ids]
+    for submission, analysis in older:
+        commits = context.ask(Diverge(submission.head, analysis.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:
-            records = put(records, replace(submission, shape=replace(shape, stacked_on=shape.stacked_on | found)))
+            records = put(records, submission.with_relations(stacked_on=submission.relations.stacked_on | found))
     return records
 
 
@@ -68,4 +65,4 @@ def _was_ahead(other: Submission, submission: Submission) -> bool:
     """Whether `other` was waiting when the submission came. One that has since been dropped is left to `dropped`."""
     if other.undoes or other.state == "empty" or dropped.is_dropped(other):
         return False
-    return other.waiting or other.finished_in >= submission.admitted_in
+    return other.waiting or other.outcome.given_in >= submission.admitted_in

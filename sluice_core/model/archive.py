@@ -1,7 +1,9 @@
 """The files that a version of the records holds beside `records.json`. An ordinary round reads none of them."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, TypeVar, cast
+
+from sluice_core.model.submissions import Submission
 
 LIVE_PATH = "records.json"
 
@@ -11,16 +13,9 @@ T = TypeVar("T")
 class Archive:
     """The files as they were read, and the changes made since. It is never altered in place."""
 
-    def __init__(
-        self,
-        files: Mapping[str, bytes],
-        changes: Mapping[str, bytes | None],
-        foreign: tuple[Any, Any] | None = None,
-    ) -> None:
+    def __init__(self, files: Mapping[str, bytes], changes: Mapping[str, bytes | None]) -> None:
         self._files = files
         self.changes = changes
-        # If `records.json` had fields that this release does not know: the JSON without them, and with them.
-        self.foreign = foreign
         self._worked_out: dict[Hashable, Any] = {}
 
     def once(self, name: Hashable, work_out: Callable[[], T]) -> T:
@@ -33,7 +28,7 @@ class Archive:
         return (self.changes[path] if path in self.changes else self._files.get(path)) or b""
 
     def changed(self, changes: Mapping[str, bytes | None]) -> "Archive":
-        return Archive(self._files, {**self.changes, **changes}, self.foreign)
+        return Archive(self._files, {**self.changes, **changes})
 
     def paths(self) -> list[str]:
         kept = {path for path in self._files if path not in self.changes}
@@ -59,3 +54,11 @@ def index_path(id: str) -> str:
 def commit_index_path(commit: str) -> str:
     """This index has a line `commit id` for each archived submission that is not `landed`, by first character."""
     return f"archive/commits/{commit[:1]}.txt"
+
+
+def with_commits_indexed(archive: Archive, submissions: Iterable[Submission]) -> Archive:
+    lines: dict[str, list[str]] = {}
+    for submission in submissions:
+        for commit in submission.commits_off_the_branch:
+            lines.setdefault(commit_index_path(commit), []).append(f"{commit} {submission.id}\n")
+    return archive.changed({path: archive.get(path) + "".join(new).encode() for path, new in lines.items()})

@@ -1,11 +1,14 @@
-"""A host's card, format 1. As in the records, fields at their default are not stored."""
+"""A host's card. As in the records, fields at their default are not stored."""
+
+from collections.abc import Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from sluice_core.model.records import Attempt
+from sluice_core.model.duties import Duty
+from sluice_core.model.records import FORMAT
+from sluice_core.model.runs import Attempt
 from sluice_core.model.suites import Measured
-
-OPTIONAL_NOTICES = ("queued", "testing", "lifted")
 
 
 class NewUrl(Struct, frozen=True):
@@ -59,6 +62,18 @@ class Published(Struct, frozen=True, kw_only=True, omit_defaults=True):
     declined: tuple[str, ...] = ()  # Runs that it was given and cannot start.
 
 
+class Abilities(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Which runs a host can take."""
+
+    containers: bool = False
+    always_networked: bool = False  # Its containers cannot be kept from the network.
+    host_checks: bool = False
+    labels: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()
+    secret_scope: SecretScope = SecretScope()
+    idle_runs: bool = True  # Whether it spends idle slots on audits, and on runs that only explain.
+
+
 class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What a host says of itself. It is kept beside the records, and only that host writes it."""
 
@@ -66,26 +81,33 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True):
     incarnation: int
     nonce: str
     version: str
+    format: int  # Of the records that it writes.
     slots: int
     renewal: int = 0
     stopped: bool = False
     started_at: float = 0.0
     stopped_at: float = 0.0
-    containers: bool = False
-    always_networked: bool = False  # Its containers cannot be kept from the network.
-    host_checks: bool = False
-    labels: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
-    secret_scope: SecretScope = SecretScope()
+    abilities: Abilities = Abilities()
     admits: bool = False
-    notifies: bool = False
-    notifies_of: tuple[str, ...] = ()  # Events besides outcomes and holds.
-    explains: bool = False  # Whether it spends idle slots on runs that only explain.
+    notified_of: tuple[str, ...] = ()  # The events that its `notify` command is called for.
     signer: str = ""  # The public key that it signs results with.
     pace: str = ""  # Commands that wait poll no faster than the peers do.
     stuck_writes: tuple[StuckWrite, ...] = ()
-    long_ids: bool = False  # Whether it derives whole ids: see `ids`.
-    folds_results: bool = False  # Whether it acts on what other hosts have published.
     forge: ForgeAccess | None = None
     trouble: str = ""  # Why it claims nothing, if it does not.
     published: dict[str, Published] = {}  # By branch.
+
+    @property
+    def duty(self) -> Duty:
+        """A duty, as this incarnation of the host would hold it."""
+        return Duty(self.host, self.incarnation)
+
+
+def new_card(host: str, nonce: str, version: str, slots: int, abilities: Abilities) -> Card:
+    """The card of a peer of this release that has just started."""
+    return Card(host=host, incarnation=1, nonce=nonce, version=version, format=FORMAT, slots=slots, abilities=abilities)
+
+
+def with_older_stopped(cards: Mapping[str, Card]) -> dict[str, Card]:
+    """A peer of an older format cannot read records of this one, so to those it has stopped."""
+    return {host: replace(card, stopped=True) if card.format < FORMAT else card for host, card in cards.items()}

@@ -1,14 +1,15 @@
 """The inputs of one step, and the notes that its rules leave for the `Decision`."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.model.cards import Card
+from sluice_core.model.cards import Card, with_older_stopped
 from sluice_core.model.facts import Contains, Facts
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
 from sluice_core.model.step_io import Peer, Timer, View
+from sluice_core.model.submissions import Submission
 
 MAX_BACKOFF_S = 1800
 
@@ -24,16 +25,38 @@ class Followup(Struct):
     about_to_land: set[str] = set()  # Submissions that have passed, and wait only to be asked about once more.
 
 
-class StepContext:
-    """It lives for one call of `step`."""
+class StepContext(Struct, frozen=True, kw_only=True):
+    """It lives for one call of `step`. What a phase finds out about hosts or heads makes a new one."""
 
-    def __init__(self, view: View, me: Peer, ask: Facts) -> None:
-        self.view = view
-        self.me = me
-        self.ask = ask
-        self.now = view.now
-        self.cards = {**view.cards, me.card.host: me.card}
-        self.followup = Followup()
+    view: View
+    me: Peer
+    ask: Facts
+    cards: Mapping[str, Card]  # As this branch must take them, which may be worse than they say.
+    # The waiting submissions whose head this peer lacks, or may not look at yet.
+    out_of_reach: frozenset[str]
+    followup: Followup
+
+    @classmethod
+    def of(cls, view: View, me: Peer, ask: Facts) -> "StepContext":
+        cards = {**with_older_stopped(view.cards), me.card.host: me.card}
+        return cls(view=view, me=me, ask=ask, cards=cards, out_of_reach=view.missing, followup=Followup())
+
+    @property
+    def card(self) -> Card:
+        """This peer's own."""
+        return self.cards[self.me.card.host]
+
+    @property
+    def now(self) -> float:
+        return self.view.now
+
+    def without_hosts(self, troubles: Mapping[str, str]) -> "StepContext":
+        """The hosts that have a trouble here claim nothing on this branch, and their slots do not count."""
+        troubled = {host: replace(self.cards[host], trouble=words) for host, words in troubles.items() if words}
+        return replace(self, cards={**self.cards, **troubled})
+
+    def without_heads(self, ids: Iterable[str]) -> "StepContext":
+        return replace(self, out_of_reach=self.out_of_reach.union(ids))
 
     def waited(self, timer: Timer, seconds: float) -> bool:
         """Whether `timer` has run that long on this peer. Asking starts it, and a step that does not ask stops it."""
@@ -49,24 +72,9 @@ class StepContext:
         """For a step that stops short: keep every timer going, and let none of them wake the peer."""
         return dict.fromkeys(self.view.waited_s, 0.0)
 
-    def fall_sick(self, trouble: str) -> None:
-        """This peer claims nothing from here on."""
-        self.me = replace(self.me, card=replace(self.me.card, trouble=trouble))
-        self.cards[self.me.card.host] = self.me.card
-
-    def leave_out(self, why: Callable[[Card], str]) -> None:
-        """Hosts for which there is a reason claim nothing on this branch, and their slots do not count."""
-        self.cards |= {host: replace(card, trouble=words) for host, card in self.cards.items() if (words := why(card))}
-        self.me = replace(self.me, card=self.cards[self.me.card.host])
-
-    def pass_over(self, ids: set[str]) -> None:
-        """Skip these submissions for the rest of the step, as if this peer did not have their heads."""
-        self.view = replace(self.view, missing=self.view.missing | ids)
-
     def waiting(self, records: Records) -> list[Submission]:
-        """The waiting submissions whose head this peer has."""
-        known = records.submissions.values()
-        return [submission for submission in known if submission.waiting and submission.id not in self.view.missing]
+        """The waiting submissions whose head is within reach."""
+        return [one for one in records.submissions.values() if one.waiting and one.id not in self.out_of_reach]
 
     def is_on_branch(self, commit: str) -> bool:
         tip = self.view.tip

@@ -15,7 +15,7 @@ from sluice_core.base.limits import (
 )
 from sluice_core.base.names import ID_PATTERN, make_id
 from sluice_core.base.text import one_line
-from sluice_core.model.messages import subject_of
+from sluice_core.model.messages import Pushed, subject_of
 
 HEADING = b"sluice envelope 1\n\n"
 
@@ -35,17 +35,6 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: str = ""  # The message of the commit that it lands as.
     including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work is meant to land with it.
     leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its head lacks.
-
-
-class Pushed(Struct, frozen=True, kw_only=True):
-    """What a submission ref points to."""
-
-    oid: str
-    kind: str = "commit"
-    message: bytes = b""  # Cut off one byte past MAX_ENVELOPE_BYTES.
-    parents: tuple[str, ...] = ()
-    committer: str = ""  # The e-mail address.
-    time: int = 0
 
 
 class Arrival(Struct, frozen=True):

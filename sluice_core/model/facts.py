@@ -4,10 +4,10 @@ from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
-from sluice_core.model.envelope import Pushed
+from sluice_core.model.history import LandedChange
 from sluice_core.model.lineage import OutsideChange
+from sluice_core.model.messages import Pushed
 from sluice_core.model.ownership import Ownership
-from sluice_core.model.records import LandedChange
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import MergeMode
 
@@ -208,7 +208,6 @@ class Build(Query[Built | Conflicted], frozen=True):
     entries: tuple[Entry, ...]
     time: int
     preview: bool = False
-    format1: bool = False  # Word the commits as format 1 did.
     committer: str = ""
     sign: bool = False  # With this host's key. Only then does the answer differ from host to host.
     signatures: tuple[str, ...] = ()  # Those that another host made. One that does not hold is left out.

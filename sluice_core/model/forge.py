@@ -104,7 +104,7 @@ class Seen(Struct, frozen=True, kw_only=True):
     readiness: Readiness | None = None  # Read only if it may be queued.
     merging: Merging = "never"
     may_change_branch: bool = False  # Its branch is in the repository, short-lived, and no other's head.
-    given_up: frozenset[str] = frozenset()  # The kinds of task that the forge keeps refusing.
+    given_up: "frozenset[type[Task]]" = frozenset()  # The kinds of task that the forge keeps refusing.
     is_for_landing: bool = False  # It was read because its submission is about to land.
     is_deleted: bool = False
 

@@ -1,12 +1,23 @@
-"""What the records keep in order to explain themselves, format 1. No landing and no blame rests on any of it."""
-
-from typing import Literal
+"""Changes to the branch, and the events that the records keep in order to explain themselves."""
 
 from msgspec import Struct
 
 from sluice_core.model.states import EventKind
 
-WaitCause = Literal["", "approval", "gate", "admit", "after", "conflict"]
+OUTSIDE_ID_CHARS = 12
+
+
+class LandedChange(Struct, frozen=True):
+    """What a landed submission did to the branch: the change from `before` to `commit`."""
+
+    id: str
+    before: str
+    commit: str
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is a commit from outside the queue, which goes by the start of its hash."""
+        return self.id == self.commit[:OUTSIDE_ID_CHARS]
 
 
 class BranchChange(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -34,20 +45,3 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     numbers: tuple[tuple[int, int], ...] = ()  # The first and last `number` of each stretch of a run's members.
     files: int = 0  # Of a run that had only a share.
     flaked: bool = False  # This pass showed a failure to have been a flake.
-
-
-class Wait(Struct, frozen=True, array_like=True):
-    """From `at` on, a submission waited for this. With no cause, for nothing of its own."""
-
-    at: float
-    cause: WaitCause
-
-
-class Clash(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A failed submission is tried on older tips. It fails on `fails_on`, and passes on `passes_on` if that is set."""
-
-    own_base: str
-    fails_on: str
-    passes_on: str = ""
-    is_done: bool = False
-    cause: BranchChange | None = None  # What lies between the two, once that is one change.

@@ -1,4 +1,4 @@
-"""The heads that the remote keeps under one ref, format 1. `queue/kept_heads.py` has the rules."""
+"""The heads that the remote keeps under one ref. `queue/kept_heads.py` has the rules."""
 
 from typing import Literal
 

@@ -179,7 +179,6 @@ class TargetReport(BranchReport):
 
     undone: list[dict[str, str]]
     approvers: list[str]
-    id_chars: NotRequired[int]  # A daemon of format 1 does not say.
 
 
 class RepositoryReport(TypedDict):

@@ -3,11 +3,11 @@
 from typing import Literal
 
 Waiting = Literal["queued", "testing", "landing"]
-Outcome = Literal["landed", "failed", "conflict", "refused", "empty", "withdrawn", "replaced", "undone"]
+Final = Literal["landed", "failed", "conflict", "refused", "empty", "withdrawn", "replaced", "undone"]
 
 # The records store every waiting submission as `queued`: `testing` and `landing` follow from the runs and
 # the intent.
-State = Literal["queued"] | Outcome
+State = Literal["queued"] | Final
 
 EventKind = Literal[
     "run", "held", "lifted", "paused", "resumed", "direct_push", "host_joined", "host_stopped", "host_silent"

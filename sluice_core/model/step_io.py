@@ -8,7 +8,8 @@ from msgspec import Struct
 from sluice_core.model.cards import Card, Finished, NewUrl, Published
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.forge import ForgeView, ForgeWork
-from sluice_core.model.records import Ran, Records, Verdict
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Ran, Verdict
 from sluice_core.model.suites import FailedTest
 from sluice_core.policy.model import Check
 
@@ -37,7 +38,7 @@ class Remembered(Struct, frozen=True):
 
     epoch: int
     seq: int
-    origin: str
+    first_id: str
 
 
 class View(Struct, frozen=True, kw_only=True):
@@ -52,7 +53,7 @@ class View(Struct, frozen=True, kw_only=True):
     cards: Mapping[str, Card] = {}
     # Waiting submissions whose ref is gone and whose head this peer does not have.
     missing: frozenset[str] = frozenset()
-    unexplainable: frozenset[str] = frozenset()  # Likewise, failed ones that have a `clash` to look into.
+    unexplainable: frozenset[str] = frozenset()  # Likewise, failed ones whose clash is being searched for.
     remembered: Remembered | None = None
     forge: ForgeView | None = None  # On a peer that has a token.
     crowded: bool = False  # Whether versions have lately come so fast that writes are likely to collide.
@@ -116,6 +117,11 @@ class Peer(Struct, frozen=True, kw_only=True):
     not_yet: Mapping[str, str] = {}  # Likewise, why `admit` puts a submission off. It goes on being asked.
     push_refusal: PushRefusal | None = None
 
+    @property
+    def slots(self) -> int:
+        """Those that this branch has or may take."""
+        return self.free_slots + len(self.running)
+
 
 class Job(Struct, frozen=True, kw_only=True):
     """All that a place needs for one run."""
@@ -172,7 +178,7 @@ class Decision(Struct, frozen=True, kw_only=True):
     jobs: tuple[Job, ...] = ()  # Runs to start.
     keep: frozenset[str] = frozenset()  # Runs that are going and still of use. The others are to end.
     reported: tuple[str, ...] = ()  # Finished runs that need not be kept any longer.
-    chores: tuple[str, ...] | None = None  # Callbacks to do. None leaves them as they are.
+    callbacks: tuple[str, ...] | None = None  # Those to do. None leaves them as they are.
     move: Move | None = None
     forge: ForgeWork | None = None
     ci: CiWork | None = None  # None leaves it as it is.

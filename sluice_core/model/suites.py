@@ -1,4 +1,4 @@
-"""What the records know of the tests inside a check, format 1. A `share` is as in `base/shares.py`."""
+"""What the records know of the tests inside a check. A `share` is as in `base/shares.py`."""
 
 from msgspec import Struct
 

@@ -14,8 +14,9 @@ from msgspec import Struct
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
 from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.text import one_line
+from sluice_core.model.history import OUTSIDE_ID_CHARS, LandedChange
 from sluice_core.model.messages import COMMITTER_EMAIL, TRAILER, subject_of
-from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Pass
+from sluice_core.model.runs import Pass
 
 COMMITTER_HEADER = "sluice-committer"
 

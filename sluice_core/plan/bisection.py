@@ -1,10 +1,11 @@
-"""Finding the change at which something begins to fail. It takes marks, and knows nothing of runs.
+"""Finding the change at which something begins to fail. Every search for a cause uses this, and it knows nothing of runs.
 
-Place 0 is before the first change, and place `n` is after the nth. The last place has been seen to fail. Marks are
-asked for anew each time, and only along the way of the search, so one that turns out to be wrong is put right.
+Place 0 is before the first change, and place `n` is after the nth. So each place stands for a prefix of the changes,
+and two that fail only together are found as well.
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ NoCause = Literal["passes now", "fails before", "cannot be told"]
 
 class Try(Struct, frozen=True):
     place: int
+    among: int = 0  # How many changes it tells apart.
 
 
 class FailsFrom(Struct, frozen=True):
@@ -23,7 +25,37 @@ class FailsFrom(Struct, frozen=True):
     place: int
 
 
+class Bisection(Struct, frozen=True):
+    """It passes at one place and fails at a later one. Some of those between may be being tried already."""
+
+    passes: int
+    fails: int
+    trying: frozenset[int] = frozenset()
+
+    def to_try(self) -> list[Try]:
+        """The middle of each stretch that nothing splits yet, in the order of the changes."""
+        stretches = pairwise(sorted({self.passes, *self.trying, self.fails}))
+        return [Try((start + stop) // 2, stop - start) for start, stop in stretches if stop - start > 1]
+
+    def next_step(self, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+        """Follow the marks. They are asked for only along the way, so one that turns out to be wrong is put right."""
+        if not (middle := self.to_try()):
+            return FailsFrom(self.fails)
+        for place in sorted(range(self.passes + 1, self.fails), key=lambda place: abs(place - middle[0].place)):
+            match mark(place):
+                case "untried":
+                    return Try(place, middle[0].among)
+                case "fails":
+                    return Bisection(self.passes, place).next_step(mark)
+                case "passes":
+                    return Bisection(place, self.fails).next_step(mark)
+                case "cannot be tried":
+                    continue
+        return "cannot be told"
+
+
 def next_step(last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+    """For a search that knows only that the last place has once failed."""
     if mark(last) == "passes":
         return "passes now"
     match mark(0):
@@ -34,20 +66,4 @@ def next_step(last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCau
         case "cannot be tried":
             return "cannot be told"
         case "passes":
-            return _between(0, last, mark)
-
-
-def _between(passes: int, fails: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
-    if fails - passes == 1:
-        return FailsFrom(fails)
-    for place in sorted(range(passes + 1, fails), key=lambda place: abs(2 * place - passes - fails)):
-        match mark(place):
-            case "untried":
-                return Try(place)
-            case "fails":
-                return _between(passes, place, mark)
-            case "passes":
-                return _between(place, fails, mark)
-            case "cannot be tried":
-                continue
-    return "cannot be told"
+            return Bisection(0, last).next_step(mark)

@@ -1,15 +1,16 @@
 """The planner's input: which submissions may be tested, and what the trials so far have shown."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from sluice_core.checks import verdict
 from sluice_core.checks.verdict import TrialState
-from sluice_core.model.records import Records, Trial
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Trial
+from sluice_core.plan.bars import Bars
 from sluice_core.policy.model import Policy
 from sluice_core.queue import order
-from sluice_core.queue.order import rivals
 
 MAX_PLANNED_PER_SLOT = 60
 MAX_ACQUITTALS = 2
@@ -54,44 +55,27 @@ class Board(Struct, frozen=True, kw_only=True):
     unnamed_share: float = 0.0  # Of submissions that fail with no report to name the files.
 
 
-def ready(
-    records: Records, barred: Collection[str], slots: int, *, singly: bool, alone: Collection[str] = ()
-) -> dict[str, ReadySubmission]:
-    """The submissions that may go into a trial now.
-
-    One that conflicts with a submission ahead of it waits to see whether that lands. Everything behind a change of
-    policy waits for it, and one that must land `alone` waits for everything ahead. With `singly`, on a red branch,
-    nobody waits, since those ahead may never be decided.
-    """
+def ready(records: Records, bars: Bars, slots: int) -> dict[str, ReadySubmission]:
+    """The submissions that have no bar, as far back in the queue as is worth planning."""
     in_trials = {id for trial in records.trials.values() for id in trial.members}
     testable: dict[str, ReadySubmission] = {}
-    ahead: set[str] = set()
-    for id, rank in order.ranks(records).items():
+    for id, its_bars in bars.of_each.items():
+        if its_bars or (len(testable) >= slots * MAX_PLANNED_PER_SLOT and id not in in_trials):
+            continue
         submission = records.submissions[id]
-        if (
-            not submission.shape
-            or id in barred
-            or (len(testable) >= slots * MAX_PLANNED_PER_SLOT and id not in in_trials)
-        ):
-            continue
         earlier = order.waits_for(records, submission)
-        if any(other not in testable for other in earlier):
-            continue
-        if singly or ahead.isdisjoint(rivals(submission)):
-            if id in alone and testable and not singly:
-                break
+        if submission.analysis and all(other in testable for other in earlier):
             after = frozenset(earlier).union(*(testable[other].after for other in earlier))
-            testable[id] = ReadySubmission(rank, after, submission.shape.reads, submission.screened)
-            if submission.shape.changes_policy and not singly:
-                break
-        ahead.add(id)
+            testable[id] = ReadySubmission(
+                bars.ranks[id], after, submission.analysis.reads, submission.progress.screened
+            )
     return testable
 
 
 def planned_trials(records: Records, *, batch: bool) -> list[PlannedTrial]:
     states = {id: verdict.trial_state(records, trial) for id, trial in records.trials.items()}
     greens = [records.trials[id] for id, state in states.items() if state == "green"]
-    going = {run.key for run in records.runs.values()}
+    going = {run.key for run in records.firm_runs}
     found = []
     for id, trial in records.trials.items():
         members = frozenset(member for member in trial.members if records.submissions[member].waiting)
@@ -121,7 +105,7 @@ def is_narrowed(records: Records, trial: Trial) -> bool:
         and len(trial.members) > 1
         and not (trial.narrowing and trial.narrowing.gave_up)
         and verdict.trial_state(records, trial) == "red"
-        and all(records.submissions[id].acquittals < MAX_ACQUITTALS for id in trial.members)
+        and all(records.submissions[id].progress.acquittals < MAX_ACQUITTALS for id in trial.members)
     )
 
 
@@ -134,12 +118,12 @@ def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: in
             if planned.members and planned.members <= testable.keys()
         ),
         slots=slots,
-        free=max(slots - len(records.runs), 0),
-        bad_share=(records.rejected + 1) / (records.decided + 20),
+        free=max(slots - len(records.firm_runs), 0),
+        bad_share=(records.counters.rejected + 1) / (records.counters.decided + 20),
         batch=policy.batch,
         hedge=policy.hedge,
         split=frozenset(check.name for check in policy.checks if check.is_sharded),
-        unnamed_share=max(records.rejected - records.rejected_by_name, 0) / (records.decided + 20),
+        unnamed_share=max(records.counters.rejected - records.counters.rejected_by_name, 0) / (records.counters.decided + 20),
         landable=frozenset(records.pause.allow) if records.pause else None,
     )
 

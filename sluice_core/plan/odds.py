@@ -15,13 +15,14 @@ from math import prod
 
 from msgspec import Struct
 
+from sluice_core.plan.bisection import Bisection
 from sluice_core.plan.board import Board, PlannedTrial
 
 _CLEARED_RISK = 0.005
 _EVEN = 0.5
 
 
-class Bisection(Struct, frozen=True):
+class FailedBatch(Struct, frozen=True):
     red: PlannedTrial
     suspects: tuple[str, ...]  # In the queue's order.
 
@@ -34,15 +35,15 @@ class Odds:
         )
         self.running = [planned for planned in board.planned_trials if planned.state == "open"]
         self.in_green = {id for planned in board.planned_trials if planned.state == "green" for id in planned.members}
-        self.bisections: list[Bisection] = []
+        self.failed_batches: list[FailedBatch] = []
         self.suspects: set[str] = set()
         place = {id: index for index, id in enumerate(board.testable)} if self.open_reds else {}
         for red in self.open_reds:
             if red.members.isdisjoint(self.suspects):
                 suspects = sorted(red.members - self.in_green or red.members - red.cover, key=place.__getitem__)
                 self.suspects.update(suspects)
-                self.bisections.append(Bisection(red, tuple(suspects)))
-        self.bisections.sort(key=lambda bisection: place[bisection.suspects[0]])
+                self.failed_batches.append(FailedBatch(red, tuple(suspects)))
+        self.failed_batches.sort(key=lambda batch: place[batch.suspects[0]])
         self._tested = self.in_green | {id for id, entry in board.testable.items() if entry.screened}
         self.cleared = self._tested - self.suspects
         self.busy = frozenset[str]().union(*(planned.members for planned in self.running))
@@ -59,6 +60,11 @@ class Odds:
     def fresh(self) -> list[str]:
         """The submissions that have neither passed nor are suspected, in the queue's order."""
         return [id for id in self.board.testable if id not in self._tested and id not in self.suspects]
+
+    def bisection(self, batch: FailedBatch) -> Bisection:
+        """Of its suspects. A running trial tries the place that it has so many of."""
+        places = {len(planned.members.intersection(batch.suspects)) for planned in self.running}
+        return Bisection(0, len(batch.suspects), frozenset(places - {0, len(batch.suspects)}))
 
     def holds_a_red(self, members: frozenset[str]) -> bool:
         return any(red.members <= members for red in self.open_reds)

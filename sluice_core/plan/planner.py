@@ -16,15 +16,16 @@ cheaply. Those that are cleared get their run, and then all that waits is tested
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_TRIAL_MEMBERS
-from sluice_core.model.records import Purpose
+from sluice_core.model.runs import TrialPurpose
 from sluice_core.plan import lanes
+from sluice_core.plan.bisection import Try
 from sluice_core.plan.board import Board, PlannedTrial
-from sluice_core.plan.odds import Bisection, Odds
+from sluice_core.plan.odds import FailedBatch, Odds
 
 # A batch grows while its chance of passing stays above this. A run tells us most at 50%, and a little more lands more.
 _LIKELY = 0.55
@@ -47,7 +48,7 @@ _NAMED_COST = 0.05
 
 class Start(Struct, frozen=True):
     members: tuple[str, ...]  # In the queue's order.
-    purpose: Purpose
+    purpose: TrialPurpose
     rank: int
     spare: bool = False  # Worth a slot only if nothing else wants it.
 
@@ -139,7 +140,7 @@ def _starts(odds: Odds) -> Iterator[Start]:
     for rank in sorted({entry.rank for entry in board.testable.values()}, reverse=True):
         fresh = [id for id in odds.fresh if board.testable[id].rank >= rank]
         probes, advances = _probes(odds, rank), (_bold_advances if is_split else _advances)(odds, rank, fresh)
-        deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.bisections) <= _MAX_CASES_PUT_OFF
+        deep = len(fresh) * board.bad_share > max(_DEEP, board.slots) and len(odds.failed_batches) <= _MAX_CASES_PUT_OFF
         yield from chain(advances, probes) if deep else chain(probes, advances)
     if is_split:
         return
@@ -150,8 +151,8 @@ def _starts(odds: Odds) -> Iterator[Start]:
 
 
 def _probes(odds: Odds, rank: int) -> Iterator[Start]:
-    for bisection in (bisection for bisection in odds.bisections if not bisection.red.narrowed):
-        if _top_rank(odds.board, bisection.suspects) == rank and (probe := _probe(odds, bisection)):
+    for batch in (batch for batch in odds.failed_batches if not batch.red.narrowed):
+        if _top_rank(odds.board, batch.suspects) == rank and (probe := _probe(odds, batch)):
             yield Start(_in_order(odds.board, probe), "probe", rank)
 
 
@@ -188,45 +189,31 @@ def _is_worth_a_run(odds: Odds, new: frozenset[str], fresh: list[str]) -> bool:
     return is_urgent or len(new) > _THRIFT * (len(odds.running) - _THRIFTY_FROM * board.slots)
 
 
-def _probe(odds: Odds, bisection: Bisection) -> frozenset[str] | None:
-    if len(bisection.suspects) > 1:
-        return None if len(_cuts(odds, bisection)) > 2 else _halve(odds, bisection, 0, len(bisection.suspects))
-    (suspect,) = bisection.suspects
-    if bisection.red.solo or any(red.solo and suspect in red.members for red in odds.open_reds):
+def _probe(odds: Odds, batch: FailedBatch) -> frozenset[str] | None:
+    if len(batch.suspects) > 1:
+        bisection = odds.bisection(batch)
+        return None if bisection.trying else _prefix(odds, batch, bisection.to_try()[0])
+    (suspect,) = batch.suspects
+    if batch.red.solo or any(red.solo and suspect in red.members for red in odds.open_reds):
         return None  # `blame` retries it on the same tip. A new trial would start over.
     if any(planned.solo and planned.claimed and suspect in planned.members for planned in odds.running):
         return None  # It already runs alone on an earlier tip, which serves as well.
     return _with_dependencies(odds.board, [suspect])
 
 
-def _cuts(odds: Odds, bisection: Bisection) -> list[int]:
-    """The points at which running trials already split the suspects, with 0 and the total."""
-    return sorted(
-        {
-            0,
-            len(bisection.suspects),
-            *(len(planned.members.intersection(bisection.suspects)) for planned in odds.running),
-        }
-    )
-
-
-def _halve(odds: Odds, bisection: Bisection, start: int, stop: int) -> frozenset[str]:
-    """A prefix, not a half: two submissions that clash would each pass in a half of their own."""
-    prefix = bisection.suspects[: (start + stop) // 2]
-    if len(prefix) == 1 and not bisection.red.live and prefix[0] not in odds.in_green:
+def _prefix(odds: Odds, batch: FailedBatch, to_try: Try) -> frozenset[str]:
+    """The suspects up to that place, on top of the batch's other members."""
+    prefix = batch.suspects[: to_try.place]
+    if len(prefix) == 1 and not batch.red.live and prefix[0] not in odds.in_green:
         return _with_dependencies(odds.board, prefix)  # Alone, a failure also counts towards blame.
-    return _with_dependencies(odds.board, [*bisection.red.members.difference(bisection.suspects), *prefix])
+    return _with_dependencies(odds.board, [*batch.red.members.difference(batch.suspects), *prefix])
 
 
 def _further_probes(odds: Odds) -> Iterator[frozenset[str]]:
-    stretches = [
-        ((stop - start) / len(bisection.suspects), index, start, stop)
-        for index, bisection in enumerate(odds.bisections)
-        for start, stop in pairwise(_cuts(odds, bisection))
-        if stop - start > 1
-    ]
-    for _, index, start, stop in sorted(stretches, key=lambda item: -item[0]):
-        yield _halve(odds, odds.bisections[index], start, stop)
+    """Those that split the largest share of a batch's suspects come first."""
+    tries = [(batch, to_try) for batch in odds.failed_batches for to_try in odds.bisection(batch).to_try()]
+    for batch, to_try in sorted(tries, key=lambda pair: -pair[1].among / len(pair[0].suspects)):
+        yield _prefix(odds, batch, to_try)
 
 
 def _extend(odds: Odds, rank: int, fresh: list[str]) -> frozenset[str] | None:
@@ -273,10 +260,10 @@ def _hedges(odds: Odds) -> Iterator[frozenset[str]]:
     alike = _most_alike(odds, unproven)
     doubts = [(front, set(alike[len(alike) // 2 :]))] if len(alike) > 2 else []
     doubts += (
-        (front | bisection.red.members, {id})
-        for bisection in odds.bisections
-        if len(bisection.suspects) > 1
-        for id in bisection.suspects
+        (front | batch.red.members, {id})
+        for batch in odds.failed_batches
+        if len(batch.suspects) > 1
+        for id in batch.suspects
     )
     doubts += ((front, {id}) for id in reversed(unproven))
     for members, doubted in doubts if board.batch else ():
@@ -294,7 +281,7 @@ def _most_alike(odds: Odds, ids: Iterable[str]) -> list[str]:
 
 
 def _has_spare_slots(odds: Odds) -> bool:
-    return odds.board.hedge and odds.board.free > max(0 if odds.bisections else _RESERVE * odds.board.slots, 1)
+    return odds.board.hedge and odds.board.free > max(0 if odds.failed_batches else _RESERVE * odds.board.slots, 1)
 
 
 def _reads(board: Board, members: frozenset[str]) -> set[str]:

@@ -5,12 +5,12 @@ file whose gap it would cut. Where a gap is down to one member, and the failure 
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 
 from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.model.suites import Probe, Symptom
+from sluice_core.plan.bisection import Bisection
 
 
 class Prefixes:
@@ -50,8 +50,8 @@ class Prefixes:
             cuts = {self._length[probe.upto] for probe in probes if self.bears_on(probe, symptom)}
             if not symptom.recurred and high not in cuts:
                 choices.append((False, False, 0, high))
-            gaps = (gap for gap in pairwise(sorted({low, high, *cuts})) if gap[1] - gap[0] > 1)
-            choices += ((True, bool(cuts), start - stop, (start + stop) // 2) for start, stop in gaps)
+            tries = Bisection(low, high, frozenset(cuts)).to_try()
+            choices += ((True, bool(cuts), -one.among, one.place) for one in tries)
         if not choices:
             return None
         upto = self._members[min(choices)[-1] - 1]

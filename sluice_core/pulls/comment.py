@@ -9,90 +9,89 @@ from collections.abc import Iterator, Sequence
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line, printable, short
-from sluice_core.checks import forge_gate, trust, verdict
+from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.model.context import StepContext
+from sluice_core.model.blockers import Bar, NeedsApproval, Running, Unvouched, awaits_someone
 from sluice_core.model.forge import PullRequest
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import links
 from sluice_core.pulls.requests import COMMAND, MARKER
-from sluice_core.queue import holds, order
-from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot
+from sluice_core.report import advice, reasons
+from sluice_core.report.status import Reporter
 
 _MOST_NAMED = 20
-_WAITING = ("**Queued**", "**Waiting**")
 
 
-def write(records: Records, context: StepContext, tip: Tip, pull: PullRequest) -> str:
+def write(records: Records, reporter: Reporter, tip: Tip, pull: PullRequest) -> str:
     """Empty if there is nothing to say."""
     tracked, latest = records.forge.pull_requests.get(pull.number), links.latest(records, pull.number)
     note = [f"The last request was not carried out: {code(tracked.note)}"] if tracked and tracked.note else []
     if latest is None:
         return "\n".join([MARKER, *note]) if note else ""
     earlier = [one for one in links.by_number(records)[pull.number] if one.work and one is not latest]
-    first = [headline(records, context, tip, latest), *(_earlier(records, one) for one in earlier), *note]
-    if latest.waiting:
-        rest = [progress(records, latest, list(order.ranks(records)))]
-    else:
-        rest = list(_outcome(records, context, tip, latest, pull))
+    first = [headline(records, reporter, tip, latest), *(_earlier(records, one) for one in earlier), *note]
+    rest = [progress(records, reporter, latest)] if latest.waiting else _outcome(records, reporter, tip, latest, pull)
     ending = f"Submission {code(latest.id)}, of {code(short(latest.head))}."
     return "\n\n".join([f"{MARKER}\n" + "  \n".join(first), *rest, ending])
 
 
 def differs_only_in_progress(old: str, new: str) -> bool:
+    """Of two comments on a waiting submission."""
     before, after = old.split("\n\n"), new.split("\n\n")
-    is_waiting = after[0].removeprefix(f"{MARKER}\n").startswith(_WAITING)
-    return is_waiting and (before[0], before[-1]) == (after[0], after[-1])
+    return (before[0], before[-1]) == (after[0], after[-1])
 
 
-def headline(records: Records, context: StepContext, tip: Tip, submission: Submission) -> str:
+def headline(records: Records, reporter: Reporter, tip: Tip, submission: Submission) -> str:
     branch = code(records.branch)
     if submission.state == "landed" and submission.work:
         return f"**Landed** on {branch} as {submission.work.commit}."
     if not submission.waiting:
         return f"**{submission.state.capitalize()}**: {code(submission.reason)}"
-    if links.link_of(submission).untrusted:
-        command = code(f"{COMMAND} queue {submission.head}")
-        return f"**Waiting**, since it comes from a fork. It runs once a writer approves this commit or says {command}."
-    if what := forge_gate.unmet(tip.policy, submission):
-        return f"**Waiting** for {code(what)}"
-    if submission.not_yet:
-        return f"**Waiting**, since the admit command says {code(submission.not_yet)}"
-    if trust.awaits_approval(submission) and submission.shape:
-        command = code(f"sluicectl approve {submission.id}")
-        what, rules = submission.shape.guarded, tip.policy.pull_requests
-        review = "have a writer approve this commit, or " * bool(
-            rules and rules.reviews_approve_ci and trust.is_only_ci(what)
-        )
-        return f"**Waiting** for approval, since it changes {code(what)}: {review}run {command}."
-    hold = holds.held(records, context.cards)
-    return f"**Queued** for {branch}" + (f", which is held ({hold.kind}): {code(hold.reason)}" if hold else ".")
+    if bar := _awaited(reporter, submission):
+        return f"**Waiting**: {code(reasons.reason(records, bar))}{_way_on(tip, submission, bar)}"
+    if held := reporter.held:
+        return f"**Queued** for {branch}, which is held ({held['kind']}): {code(held['reason'])}"
+    return f"**Queued** for {branch}."
 
 
-def progress(records: Records, submission: Submission, queue: Sequence[str]) -> str:
-    """`queue` has the waiting ids in order."""
-    sentences = [f"Position {queue.index(submission.id) + 1} in the queue."]
-    if ahead := order.waits_for(records, submission):
-        sentences.append(f"It lands after {_named(records, ahead)}.")
-    if submission.conflicts_with:
-        sentences.append(f"It conflicts with {_named(records, submission.conflicts_with)}, which may yet fail.")
-    trials = [trial for trial in records.trials.values() if submission.id in trial.members]
-    states = [(verdict.trial_state(records, trial), trial) for trial in trials]
-    if going := [trial for state, trial in states if state in ("open", "green")]:
-        trial = min(going, key=lambda trial: len(trial.members))
-        others = [id for id in trial.members if id != submission.id]
-        company = f"with {_named(records, others)}" if others else "alone"
-        sentences.append(f"It is being tested {company}, on {code(f'{records.branch}@{short(trial.base)}')}.")
-    elif trials:
-        sentences.append("It was in a batch that failed, and sluice is finding out whose fault that is.")
-    return " ".join(sentences)
+def _awaited(reporter: Reporter, submission: Submission) -> Bar | None:
+    """The bar that somebody must act on, if it has one."""
+    first = reporter.blockers.of(submission)[0]
+    return first if isinstance(first, Bar) and awaits_someone(first) else None
+
+
+def _way_on(tip: Tip, submission: Submission, bar: Bar) -> str:
+    rules, approve = tip.policy.pull_requests, code(f"sluicectl approve {submission.id}")
+    match bar:
+        case Unvouched():
+            return f". It runs once a writer approves this commit or says {code(f'{COMMAND} queue {submission.head}')}."
+        case NeedsApproval(paths) if rules and rules.reviews_approve_ci and trust.is_only_ci(paths):
+            return f". Have a writer approve this commit, or run {approve}."
+        case NeedsApproval():
+            return f". Run {approve}."
+    return ""
+
+
+def progress(records: Records, reporter: Reporter, submission: Submission) -> str:
+    position, first = f"Position {reporter.places[submission.id]} in the queue.", reporter.blockers.of(submission)[0]
+    if _awaited(reporter, submission):
+        return position
+    trials = (trial for trial in records.trials.values() if submission.id in trial.members)
+    going = [trial for trial in trials if verdict.trial_state(records, trial) == "open"]
+    if not going or not isinstance(first, Running):
+        return f"{position} Now: {code(reasons.reason(records, first))}"
+    trial = min(going, key=lambda trial: len(trial.members))
+    others = [id for id in trial.members if id != submission.id]
+    company = f"with {_named(records, others)}" if others else "alone"
+    return f"{position} It is being tested {company}, on {code(f'{records.branch}@{short(trial.base)}')}."
 
 
 def code(text: str) -> str:
     line = one_line(text, MAX_REASON_CHARS)
-    ticks, space = "`" * (_longest_ticks(line) + 1), " " * ("`" in line or not line)
+    ticks, space = "`" * (_longest_ticks(line) + 1), " " if "`" in line or not line else ""
     return f"{ticks}{space}{line}{space}{ticks}"
 
 
@@ -103,11 +102,9 @@ def block(text: str) -> str:
 
 
 def _outcome(
-    records: Records, context: StepContext, tip: Tip, submission: Submission, pull: PullRequest
+    records: Records, reporter: Reporter, tip: Tip, submission: Submission, pull: PullRequest
 ) -> Iterator[str]:
-    queue = BranchSnapshot(records=records, tip=tip.commit)
-    snapshot = Snapshot(queues={records.branch: queue}, tips={}, cards=context.cards, now=context.now)
-    report = Reporter(snapshot, queue).submission(submission)
+    report = reporter.submission(submission)
     if report["flaky_tests"]:
         yield "It brings tests that both failed and passed on the same files:"
         yield _tests(report["flaky_tests"])
@@ -121,10 +118,11 @@ def _outcome(
     if report["reproduce"]:
         is_local = any(not check.statuses for check in tip.policy.checks if check.name in report["failed_checks"])
         yield "To read all of it, and to reproduce it:"
-        yield block(f"sluicectl logs {submission.id}\n{report['reproduce']}" + "\nsluicectl check" * is_local)
-    elif report["hint"] and report["hint"].startswith("git "):
+        commands = [f"sluicectl logs {submission.id}", report["reproduce"], *(["sluicectl check"] if is_local else [])]
+        yield block("\n".join(commands))
+    elif rebase := advice.rebase_command(records, submission, "origin"):
         yield "To mend it, rebase and push:"
-        yield block(report["hint"].partition(", then ")[0])
+        yield block(rebase)
     if pull.state == "open":
         label = (tip.policy.pull_requests or PullRequestRules()).label
         yield f"To queue it again, add the label {code(label)} or say {code(f'{COMMAND} retry')}."
@@ -145,7 +143,7 @@ def _failures(report: SubmissionReport) -> Iterator[str]:
 
 
 def _tests(tests: Sequence[FailedTestReport]) -> str:
-    return "\n".join(f"- {code(one['name'])}" + f": {code(one['message'])}" * bool(one["message"]) for one in tests)
+    return "\n".join("- " + ": ".join(map(code, filter(None, (one["name"], one["message"])))) for one in tests)
 
 
 def _earlier(records: Records, submission: Submission) -> str:

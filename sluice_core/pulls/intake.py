@@ -19,17 +19,17 @@ from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival, Envelope
 from sluice_core.model.forge import ForgeView, PullRequest, Seen
-from sluice_core.model.records import Records, Submission, TrackedPullRequest
+from sluice_core.model.outcomes import Withdrawn
+from sluice_core.model.records import Records, TrackedPullRequest
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import gates, links, requests, stacks
-from sluice_core.pulls.requests import Accounts, Request
+from sluice_core.pulls.requests import Accounts, Asked
 from sluice_core.queue import lookup
 from sluice_core.queue.admit import admit, refuse_orphans, resolve_replacements
 from sluice_core.queue.outcomes import conclude, put
 
 MAX_IDLE_FORKS_TRACKED = 500
-
-UNREAD = "its reviews and statuses to be read"
 
 
 def take_in(records: Records, context: StepContext, rules: PullRequestRules, seen: Seen) -> Records:
@@ -43,12 +43,12 @@ def take_in(records: Records, context: StepContext, rules: PullRequestRules, see
     else:
         ended = {"closed": "was closed", "merged": "was merged outside the queue", "open": "was given another base"}
         changed = withdraw(records, latest, f"its pull request {ended[seen.pull.state]}", context.now)
-    return changed if changed.outcomes == records.outcomes else refuse_orphans(changed, context.now)
+    return changed if changed.counters.outcomes == records.outcomes else refuse_orphans(changed, context.now)
 
 
 def is_being_pushed(records: Records, submission: Submission) -> bool:
     intent = records.intent
-    return bool(intent and submission.id in intent.members and not (intent.refusal or intents.is_preparing(intent)))
+    return bool(intent and submission.id in intent.members and not (intent.refusal or intent.preparing))
 
 
 def withdraw(records: Records, submission: Submission | None, why: str, now: float) -> Records:
@@ -57,7 +57,7 @@ def withdraw(records: Records, submission: Submission | None, why: str, now: flo
     records = _stop_preparing(records, submission, now)
     if (intent := records.intent) and submission.id in intent.members:
         return replace(records, intent=intents.withdraw(intent, submission.id) or intent)
-    return conclude(records, submission, "withdrawn", why, now)
+    return conclude(records, submission, Withdrawn(reason=why), now)
 
 
 def without_pull_request(records: Records) -> dict[str, Submission]:
@@ -101,7 +101,7 @@ def _with_base(records: Records, context: StepContext, tracked: TrackedPullReque
 
 
 def _follow_request(
-    records: Records, context: StepContext, rules: PullRequestRules, seen: Seen, request: Request
+    records: Records, context: StepContext, rules: PullRequestRules, seen: Seen, request: Asked
 ) -> Records:
     forge, pull, head, now = context.view.forge, seen.pull, request.tracked.head, context.now
     assert forge
@@ -123,7 +123,7 @@ def _follow_request(
 
 
 def _why_not_queued(
-    forge: ForgeView, rules: PullRequestRules, seen: Seen, request: Request, waiting: Submission | None
+    forge: ForgeView, rules: PullRequestRules, seen: Seen, request: Asked, waiting: Submission | None
 ) -> str:
     under = forge.under[seen.pull.number]
     if request.action == "cancel":
@@ -158,7 +158,7 @@ def _submit(
         time=now,
         priority=old.priority if old else tracked.priority,
         after=old.after if old else (),
-        including=old.including if old else (),
+        including=old.request.including if old else (),
         source=f"pull/{pull.number}",
         source_branch=pull.branch,
         retry_of=earlier.id if earlier and earlier.state == "failed" and earlier.head == tracked.head else "",
@@ -176,8 +176,8 @@ def _link(
     if old and not new.waiting:
         records = withdraw(records, records.submissions[old.id], "its pull request has another head", now)
     elif old:
-        records, new = _stop_preparing(records, old, now), replace(new, replaces=(*new.replaces, old.id))
-    records = links.relink(put(records, links.linked(new, pull)), new.id, gate=UNREAD)
+        records, new = _stop_preparing(records, old, now), new.with_request(replaces=(*new.request.replaces, old.id))
+    records = links.relink(put(records, links.linked(new, pull)), new.id, gate=None)
     return stacks.note_queued(resolve_replacements(records, now), pull.number, new.id)
 
 
@@ -187,7 +187,7 @@ def _refresh(
     rules: PullRequestRules,
     seen: Seen,
     submission: Submission,
-    request: Request,
+    request: Asked,
 ) -> Records:
     """Bring a waiting submission's gates, message and priority up to date."""
     forge, pull, tracked = context.view.forge, seen.pull, records.forge.pull_requests[seen.pull.number]
@@ -204,24 +204,24 @@ def _refresh(
         )
     submission = stacks.placed(records, links.linked(submission, pull), forge.under[pull.number] or ())
     untrusted = not pull.branch and not tracked.trusted
-    if not submission.ref and submission.source.startswith("pull/") and not untrusted:
-        submission = replace(submission, ref=submission_ref(forge.prefix, records.branch, submission.id))
+    if not submission.request.ref and submission.request.source.startswith("pull/") and not untrusted:
+        submission = submission.with_request(ref=submission_ref(forge.prefix, records.branch, submission.id))
     gate = _gate(context, rules, seen, submission)
     may_count = rules.reviews_approve_ci and pull.head == submission.head
     reviewed = may_count and seen.readiness is not None and gates.is_reviewed(pull, seen.readiness)
     return links.relink(put(records, submission), submission.id, gate=gate, untrusted=untrusted, reviewed=reviewed)
 
 
-def _gate(context: StepContext, rules: PullRequestRules, seen: Seen, submission: Submission) -> str:
+def _gate(context: StepContext, rules: PullRequestRules, seen: Seen, submission: Submission) -> str | None:
     pull = seen.pull
     if pull.head != submission.head:
         return "its branch to be put back, after a landing that was dropped"
     if context.view.branches.get(pull.branch, pull.head) != pull.head:
         return "the forge to show its latest push"
-    return gates.unmet(pull, seen.readiness, rules) if seen.readiness else UNREAD
+    return gates.unmet(pull, seen.readiness, rules) if seen.readiness else None
 
 
 def _stop_preparing(records: Records, submission: Submission, now: float) -> Records:
     intent = records.intent
-    is_prepared_for = intent and intents.is_preparing(intent) and submission.id in intent.members
+    is_prepared_for = intent and intent.preparing and submission.id in intent.members
     return intents.drop(records, now) if is_prepared_for else records

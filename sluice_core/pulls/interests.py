@@ -5,12 +5,12 @@ from typing import Literal
 from sluice_core.base.names import digest
 from sluice_core.checks import trust
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import Interest
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.pulls import comment, intake, links, stacks, tasks
-from sluice_core.queue import order
+from sluice_core.report.status import Reporter
 
 
 def interests(records: Records, context: StepContext, tip: Tip) -> dict[int, Interest]:
@@ -18,7 +18,7 @@ def interests(records: Records, context: StepContext, tip: Tip) -> dict[int, Int
     assert forge
     unlinked = intake.without_pull_request(records)
     matches = {number: unlinked[pull.head].id for number, pull in (forge.listed or {}).items() if pull.head in unlinked}
-    awaited, queue = stacks.awaited(records), list(order.ranks(records))
+    awaited, reporter = stacks.awaited(records), Reporter.of_records(records, context.cards, context.now, tip.policy)
     unshown = (number for number, found in submissions.items() if any(one.is_unshown for one in found))
     found = {}
     for number in dict.fromkeys((*unshown, *matches, *awaited, *records.forge.pull_requests)):
@@ -26,23 +26,25 @@ def interests(records: Records, context: StepContext, tip: Tip) -> dict[int, Int
         latest = records.submissions.get(tracked.submission) if tracked else next(reversed(own), None)
         is_wanted = number in awaited or number in matches
         parts: list[object] = [rules, tracked, matches.get(number), is_wanted, [(one.id, one.state) for one in own]]
-        parts += _standing(records, context, tip, latest) if latest else []
+        parts += (
+            [comment.headline(records, reporter, tip, latest), *_standing(records, context, latest)] if latest else []
+        )
         if tasks.may_still_be_moved(records, context, number):
             parts.append(tracked and set(tracked.moves).isdisjoint(context.view.branches.values()))
         found[number] = Interest(
             standing=digest(repr(parts)),
-            progress=comment.progress(records, latest, queue) if latest and latest.waiting else "",
+            progress=comment.progress(records, reporter, latest) if latest and latest.waiting else "",
             gates=_needs_gates(records, latest, is_wanted=is_wanted),
             watch=_watch(records, context, latest) or ("slowly" if number in awaited else ""),
         )
     return found
 
 
-def _standing(records: Records, context: StepContext, tip: Tip, latest: Submission) -> list[object]:
+def _standing(records: Records, context: StepContext, latest: Submission) -> list[object]:
     intent = records.intent if latest.id in records.landing else None
-    landing = intent and (intent.commit, bool(intent.refusal), intent.cancelled)
+    landing = intent and (intent.commit, bool(intent.refusal), bool(intent.cancelled))
     is_late = bool(latest.work) and tasks.is_past_detection(context, latest)
-    return [comment.headline(records, context, tip, latest), landing, is_late, latest.id in context.view.missing]
+    return [landing, is_late, latest.id in context.out_of_reach]
 
 
 def _needs_gates(records: Records, latest: Submission | None, *, is_wanted: bool) -> bool | None:
@@ -58,11 +60,11 @@ def _watch(records: Records, context: StepContext, latest: Submission | None) ->
     if not latest:
         return ""
     if intent and latest.id in intent.members:
-        return "closely" if intents.is_preparing(intent) and latest.id in intent.preparing else "slowly"
+        return "closely" if latest.id in intent.preparing else "slowly"
     if not latest.waiting:
         return "closely" if latest.is_unshown else ""
     link = links.link_of(latest)
-    if link.gate == intake.UNREAD:
+    if link.gate is None:
         return "closely"
-    is_held_back = link.gate or link.untrusted or trust.awaits_approval(latest) or latest.id in context.view.missing
+    is_held_back = link.gate or link.untrusted or trust.awaits_approval(latest) or latest.id in context.out_of_reach
     return "slowly" if is_held_back else ""

@@ -8,7 +8,8 @@ from sluice_core.base.limits import MAX_GIVEN_MESSAGE_CHARS, MAX_SUBJECT_CHARS
 from sluice_core.base.text import one_line, printable
 from sluice_core.model import messages
 from sluice_core.model.forge import PullRequest
-from sluice_core.model.records import PullRequestLink, Records, Submission, TrackedPullRequest
+from sluice_core.model.records import Records, TrackedPullRequest
+from sluice_core.model.submissions import PullRequestLink, Submission
 from sluice_core.queue.outcomes import put
 
 _MAX_URL_CHARS = 500
@@ -55,7 +56,7 @@ def linked(submission: Submission, pull: PullRequest) -> Submission:
         submission.pull_request or PullRequestLink(number=pull.number, url=""),
         url=one_line(pull.url, _MAX_URL_CHARS),
         branch=pull.branch,
-        message=message[:MAX_GIVEN_MESSAGE_CHARS] if submission.waiting and not submission.message else "",
+        message=message[:MAX_GIVEN_MESSAGE_CHARS] if submission.waiting and not submission.request.message else "",
     )
     return replace(submission, pull_request=link, subject=title if link.message else submission.subject)
 
@@ -66,4 +67,4 @@ def track(records: Records, number: int, tracked: TrackedPullRequest | None) -> 
     if known.get(number) == tracked:
         return records
     pulls = {**known, number: tracked} if tracked else {other: one for other, one in known.items() if other != number}
-    return replace(records, forge=replace(records.forge, pull_requests=pulls))
+    return records.with_forge(pull_requests=pulls)

@@ -5,6 +5,8 @@ detects merges, a head that is squashed or rebased is first moved to the commit 
 change before it is made, so any peer can reverse it if the intent is dropped.
 """
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
@@ -13,8 +15,11 @@ from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains
-from sluice_core.model.forge import MoveBranch, Retarget, Seen, Task
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.forge import ForgeView, MoveBranch, Retarget, Seen, Task
+from sluice_core.model.intents import Intent, Preparing
+from sluice_core.model.outcomes import Refused
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.pulls import links
 from sluice_core.queue.outcomes import conclude
 
@@ -38,25 +43,28 @@ def begin(records: Records, context: StepContext) -> Records:
         if moves:
             tracked = replace(tracked, moves=(*tracked.moves, work.commit)[-MAX_MOVES_KEPT:])
         records = links.track(records, seen.pull.number, replace(tracked, retargeted=tracked.retargeted or retargets))
-        preparing += [work.id] * (moves or retargets)
-    return replace(records, intent=replace(intent, preparing=tuple(preparing)))
+        if moves or retargets:
+            preparing.append(work.id)
+    return _with_members_to_prepare(records, intent, preparing)
 
 
 def advance(records: Records, context: StepContext, tip: Tip) -> Records:
     """Let the push go ahead once every pull request is as it should be, or cannot be made so."""
     intent, forge = records.intent, context.view.forge
-    if not intent or not intents.is_preparing(intent):
+    if not intent or not intent.preparing:
         return records
     if not forge_gate.able_to_talk(records, context.cards, tip.policy):
         return intents.drop(records, context.now)
-    if not forge or forge_gate.talker(records, context.cards, tip.policy) != context.me.card:
+    if not forge or forge_gate.talker(records, context.cards, tip.policy) != context.card:
         return records
-    is_late = context.waited(("forge", "preparing", intent.commit), MAX_PREPARING_S)
-    left = []
-    for submission in (records.submissions[id] for id in intent.preparing):
-        seen = forge.seen.get(links.link_of(submission).number)
-        left += [submission.id] * (not is_late and not (seen and _is_prepared(records, seen, submission)))
-    return replace(records, intent=replace(intent, preparing=tuple(left)))
+    if context.waited(("forge", "preparing", intent.commit), MAX_PREPARING_S):
+        return _with_members_to_prepare(records, intent, [])
+    left = [id for id in intent.preparing if not _is_prepared(records, forge, records.submissions[id])]
+    return _with_members_to_prepare(records, intent, left)
+
+
+def _with_members_to_prepare(records: Records, intent: Intent, ids: Sequence[str]) -> Records:
+    return replace(records, intent=replace(intent, stage=Preparing(tuple(ids)) if ids else None))
 
 
 def tasks(records: Records, context: StepContext, seen: Seen, submission: Submission) -> list[Task]:
@@ -71,19 +79,21 @@ def refuse_heads_on_dropped_landings(records: Records, context: StepContext) -> 
     """An author may pull the branch while it is moved. That commit holds the work of others, which did not land."""
     for tracked in (tracked for tracked in records.forge.pull_requests.values() if tracked.moves):
         submission = records.submissions.get(tracked.submission)
-        if not submission or not submission.waiting or submission.shape or submission.id in context.view.missing:
+        if not submission or not submission.waiting or submission.analysis or submission.id in context.out_of_reach:
             continue
         held = (move for move in tracked.moves if context.ask(Contains(submission.head, move)))
         if dropped := next((move for move in held if not context.is_on_branch(move)), None):
             why = f"it is built on {short(dropped)}, a landing that was dropped; rebase it without that commit"
-            records = conclude(records, submission, "refused", why, context.now)
+            records = conclude(records, submission, Refused(reason=why), context.now)
     return records
 
 
-def _is_prepared(records: Records, seen: Seen, submission: Submission) -> bool:
-    """The forge itself must show the new head: GitLab goes by the one that it has stored."""
-    is_retargeted = seen.pull.base == records.branch or "Retarget" in seen.given_up
-    is_moved = _move_to(records, seen, submission) in (None, seen.pull.head) or "MoveBranch" in seen.given_up
+def _is_prepared(records: Records, forge: ForgeView, submission: Submission) -> bool:
+    """Whether its pull request was just seen to be ready. GitLab goes by the head that it has stored, not the branch."""
+    if not (seen := forge.seen.get(links.link_of(submission).number)):
+        return False
+    is_retargeted = seen.pull.base == records.branch or Retarget in seen.given_up
+    is_moved = _move_to(records, seen, submission) in (None, seen.pull.head) or MoveBranch in seen.given_up
     return is_retargeted and is_moved
 
 

@@ -31,7 +31,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
 _USAGE = "the commands are queue, queue SHA, cancel, retry and priority N"
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class Asked(Struct, frozen=True, kw_only=True):
     tracked: TrackedPullRequest  # With the requests marked as acted on, and the trust and priority that they give.
     action: Literal["", "queue", "cancel"] = ""
     sets_priority: bool = False
@@ -80,7 +80,7 @@ def has_command(event: Event) -> bool:
     return is_a_persons and any(True for _ in _commands(event.text))
 
 
-def read(seen: Seen, before: TrackedPullRequest | None, head: str, label: str, accounts: Accounts) -> Request:
+def read(seen: Seen, before: TrackedPullRequest | None, head: str, label: str, accounts: Accounts) -> Asked:
     tracked = before or TrackedPullRequest(head=head, base=seen.pull.base)
     if head != tracked.head:
         tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None, note="")
@@ -89,7 +89,7 @@ def read(seen: Seen, before: TrackedPullRequest | None, head: str, label: str, a
     # If the records were lost, or it came from another queue, a command may have been carried out already.
     is_new = standing if before else _after_last(standing, _label_events(standing, label, "unlabelled"))
     pushed_since = set(standing).difference(_after_last(standing, [one for one in standing if one.kind == "pushed"]))
-    request = Request(tracked=tracked)
+    request = Asked(tracked=tracked)
     for event in standing:
         is_this_head = was_recorded and event not in pushed_since
         if event is adding and event.id > tracked.label_event:
@@ -104,7 +104,7 @@ def read(seen: Seen, before: TrackedPullRequest | None, head: str, label: str, a
     return replace(request, tracked=_acted_on(tracked, seen, label), label_stands=stands)
 
 
-def _labelled(request: Request, event: Event, accounts: Accounts, *, is_this_head: bool) -> Request:
+def _labelled(request: Asked, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
     tracked = request.tracked
     if tracked.labelling and accounts.may_have_made(event):
         return request
@@ -115,7 +115,7 @@ def _labelled(request: Request, event: Event, accounts: Accounts, *, is_this_hea
     return _to_queue(request, vouches=vouches)
 
 
-def _command(request: Request, words: Sequence[str], *, is_this_head: bool) -> Request:
+def _command(request: Asked, words: Sequence[str], *, is_this_head: bool) -> Asked:
     head = request.tracked.head
     match words:
         case ["queue" | "retry"]:
@@ -133,12 +133,12 @@ def _command(request: Request, words: Sequence[str], *, is_this_head: bool) -> R
     return _noted(request, f"that command is not known: {_USAGE}")
 
 
-def _to_queue(request: Request, *, vouches: bool) -> Request:
+def _to_queue(request: Asked, *, vouches: bool) -> Asked:
     tracked = replace(request.tracked, trusted=request.tracked.trusted or vouches, note="")
     return replace(request, tracked=tracked, action="queue")
 
 
-def _noted(request: Request, note: str) -> Request:
+def _noted(request: Asked, note: str) -> Asked:
     return replace(request, tracked=replace(request.tracked, note=note))
 
 

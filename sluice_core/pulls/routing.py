@@ -80,4 +80,4 @@ class Router:
         return tracked.base if tracked and tracked.retargeted and tracked.base in self._of_branch else pull.base
 
     def _is_target(self, branch: str) -> bool:
-        return (branch in self._queues and self._queues[branch].admitted > 0) or self._is_long_lived(branch)
+        return (branch in self._queues and self._queues[branch].counters.admitted > 0) or self._is_long_lived(branch)

@@ -7,27 +7,24 @@ takes the role when there is work, and the talker has stopped, cannot reach the 
 
 from functools import partial
 
-from msgspec.structs import replace
-
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.checks import forge_gate
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import intents, last_word
-from sluice_core.model.cards import Card
+from sluice_core.landing import last_word
 from sluice_core.model.context import StepContext
-from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Task
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.forge import Comment, FetchHead, ForgeView, ForgeWork, Seen, Task
+from sluice_core.model.outcomes import Refused
+from sluice_core.model.records import Records
 from sluice_core.model.step_io import Timer
 from sluice_core.pulls import intake, links, preparing, requests, tasks
 from sluice_core.pulls.interests import interests
-from sluice_core.queue import hosts, lookup
+from sluice_core.queue import hosts, lookup, takeover
 from sluice_core.queue.outcomes import conclude
-from sluice_core.runs import leases
 
 
 def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
-    """Before planning: take in what the talker has read, and set aside the heads that nobody may look at yet."""
+    """Before planning: take in what the talker has read."""
     if not _is_in_use(records, tip):
         return records
     forge = _view(context)
@@ -40,22 +37,26 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
         ):
             records = intake.take_in(records, context, tip.policy.pull_requests, seen)
         records = _note_listing(_note_trouble(records, context, forge), tip, forge)
-    context.pass_over({one.id for one in lookup.waiting(records) if _is_out_of_reach(records, context, one)})
-    records = preparing.refuse_heads_on_dropped_landings(records, context)
+    records = preparing.refuse_heads_on_dropped_landings(records, context.without_heads(out_of_reach(records, context)))
     return preparing.advance(records, context, tip)
 
 
-def barred(records: Records, context: StepContext, tip: Tip) -> set[str]:
-    waiting = lookup.waiting(records) if tip.policy.pull_requests else ()
-    why = forge_gate.Barrier(records, context.cards, tip.policy)
-    return {submission.id for submission in waiting if why(submission)}
+def out_of_reach(records: Records, context: StepContext) -> set[str]:
+    """Those whose head may not be looked at yet, or was submitted in this very step and may not have been fetched."""
+    found = set()
+    for submission in lookup.waiting(records):
+        if (link := submission.pull_request) and submission.id not in records.landing:
+            is_new = submission.admitted_in > records.seq and submission.request.pin == submission.head
+            if link.untrusted or link.under or (is_new and context.view.branches.get(link.branch) != submission.head):
+                found.add(submission.id)
+    return found
 
 
 def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, ForgeWork | None]:
     """After planning: say what is to be read and done, and take the role if that is due."""
     if not _is_in_use(records, tip):
         return records, None
-    forge, me, is_talker = _view(context), context.me.card, _is_talker(records, context, tip)
+    forge, me, is_talker = _view(context), context.card, _is_talker(records, context, tip)
     about_to_land = _about_to_land(records, context)
     undone: dict[int, tuple[Task, ...]] = {}
     for number, seen in forge.seen.items() if forge else ():
@@ -66,7 +67,7 @@ def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Fo
     undone = {number: found for number, found in undone.items() if found or not is_talker}
     if undone or about_to_land or _has_work_on_record(records, tip):
         if is_talker:
-            context.followup.renew |= context.waited(_silence(records, me), context.me.lease_s / 3)
+            context.followup.renew |= context.waited(_silence(records, context, me.host), context.me.lease_s / 3)
         else:
             records = _stand_by(records, context, tip)
     if not context.view.forge:
@@ -85,7 +86,7 @@ def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Fo
 def _is_in_use(records: Records, tip: Tip) -> bool:
     if tip.policy.pull_requests or records.forge.pull_requests:
         return True
-    return bool(records.forge.host) and any(one.is_unshown for one in records.submissions.values())
+    return bool(records.forge.talker) and any(one.is_unshown for one in records.submissions.values())
 
 
 def _view(context: StepContext) -> ForgeView | None:
@@ -94,15 +95,7 @@ def _view(context: StepContext) -> ForgeView | None:
 
 
 def _is_talker(records: Records, context: StepContext, tip: Tip) -> bool:
-    return forge_gate.talker(records, context.cards, tip.policy) == context.me.card
-
-
-def _is_out_of_reach(records: Records, context: StepContext, submission: Submission) -> bool:
-    """Whether its head may not be looked at yet, or was submitted in this very step and may not have been fetched."""
-    if not (link := submission.pull_request) or submission.id in records.landing:
-        return False
-    is_new = submission.admitted_in > records.seq and submission.pin == submission.head
-    return link.untrusted or bool(link.under) or (is_new and context.view.branches.get(link.branch) != submission.head)
+    return forge_gate.talker(records, context.cards, tip.policy) == context.card
 
 
 def _note_trouble(records: Records, context: StepContext, forge: ForgeView) -> Records:
@@ -113,9 +106,9 @@ def _note_trouble(records: Records, context: StepContext, forge: ForgeView) -> R
             records = links.relink(records, latest.id, gate=why)
     for number, seen in forge.seen.items():
         latest = links.latest(records, number)
-        is_lost = latest and latest.id in context.view.missing and "FetchHead" in seen.given_up
+        is_lost = latest and latest.id in context.view.missing and FetchHead in seen.given_up
         if latest and is_lost and latest.waiting and latest.id not in records.landing:
-            records = conclude(records, latest, "refused", "the forge does not serve its head", context.now)
+            records = conclude(records, latest, Refused(reason="the forge does not serve its head"), context.now)
     return records
 
 
@@ -127,7 +120,7 @@ def _note_listing(records: Records, tip: Tip, forge: ForgeView) -> Records:
     to_link = {pull.head for pull in pulls if pull.branch} - queued
     listed_in = min([forge.listed_in, *(one.admitted_in - 1 for one in new if one.head in to_link)])
     if any(one.admitted_in <= listed_in for one in new):
-        return replace(records, forge=replace(records.forge, listed_in=listed_in))
+        return records.with_forge(listed_in=listed_in)
     return records
 
 
@@ -166,7 +159,7 @@ def _has_work(records: Records, context: StepContext, tip: Tip, seen: Seen) -> b
 
 
 def _has_work_on_record(records: Records, tip: Tip) -> bool:
-    if records.intent and intents.is_preparing(records.intent):
+    if records.intent and records.intent.preparing:
         return True
     return any(
         one.is_unshown or (one.waiting and forge_gate.is_to_be_looked_for(records, tip.policy, one))
@@ -175,19 +168,21 @@ def _has_work_on_record(records: Records, tip: Tip) -> bool:
 
 
 def _stand_by(records: Records, context: StepContext, tip: Tip) -> Records:
-    """There is work, and this peer is not the talker."""
-    me, lease_s = context.me.card, context.me.lease_s
+    """There is work, and this peer is not the talker. If it cannot take over, it can still find the talker silent."""
     if not (able := forge_gate.able_to_talk(records, context.cards, tip.policy)):
         return records
-    talker = forge_gate.talker(records, context.cards, tip.policy)
+    talker, lease_s = forge_gate.talker(records, context.cards, tip.policy), context.me.lease_s
+    awaited = talker or able[0]
+    silence = _silence(records, context, awaited.host)
     context.followup.pending = True
-    if me in able:
-        if talker is None or context.waited(_silence(records, talker), lease_s):
-            return replace(records, forge=replace(records.forge, host=me.host, incarnation=me.incarnation))
-    elif context.waited(_silence(records, suspect := talker or able[0]), 2 * lease_s):
-        return hosts.with_host_state(records, suspect, silent_at_renewal=suspect.renewal)
+    if context.card in able:
+        if takeover.may_take(context, talker.duty if talker else None, silence, lease_s):
+            return records.with_forge(talker=context.card.duty)
+    elif context.waited(silence, 2 * lease_s):
+        return hosts.with_host_state(records, awaited, silent_at_renewal=awaited.renewal)
     return records
 
 
-def _silence(records: Records, card: Card) -> Timer:
-    return "forge", *leases.silence(records, card.host, card)
+def _silence(records: Records, context: StepContext, host: str) -> Timer:
+    """It runs only while there is work for the forge, so it is apart from that host's timer for runs."""
+    return "forge", *takeover.silence(records, context, host)

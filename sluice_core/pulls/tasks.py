@@ -7,7 +7,6 @@ take over at any point: it reads the pull request, and does what is left.
 from collections.abc import Iterator
 
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import (
     AddLabel,
@@ -23,10 +22,12 @@ from sluice_core.model.forge import (
     Seen,
     Task,
 )
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import comment, intake, links, preparing, requests, stacks
 from sluice_core.pulls.requests import Accounts
+from sluice_core.report.status import Reporter
 
 MAX_MERGE_DETECTION_S = 60
 MAX_LATE_MOVE_S = 120
@@ -40,7 +41,7 @@ def rules_of(tip: Tip) -> PullRequestRules:
 def due(records: Records, context: StepContext, tip: Tip, seen: Seen) -> tuple[Task, ...]:
     """In the order in which they are to be done."""
     found = () if seen.is_deleted else _due(records, context, tip, seen)
-    return tuple(task for task in found if type(task).__name__ not in seen.given_up)
+    return tuple(task for task in found if type(task) not in seen.given_up)
 
 
 def awaits_the_forge(records: Records, context: StepContext, seen: Seen) -> bool:
@@ -63,7 +64,7 @@ def _due(records: Records, context: StepContext, tip: Tip, seen: Seen) -> Iterat
     forge, pull, intent = context.view.forge, seen.pull, records.intent
     assert forge and forge.listed is not None
     latest = links.latest(records, pull.number)
-    if latest and intent and intents.is_preparing(intent) and latest.id in intent.members:
+    if latest and intent and intent.preparing and latest.id in intent.members:
         yield from preparing.tasks(records, context, seen, latest)
         return
     if latest and intake.is_being_pushed(records, latest):
@@ -75,7 +76,7 @@ def _due(records: Records, context: StepContext, tip: Tip, seen: Seen) -> Iterat
         yield from _reverse(records, context, seen)
     if pull.state == "open" and pull.number not in forge.listed:
         return  # It belongs to another branch's queue now.
-    if latest and latest.waiting and latest.id in context.view.missing and _may_be_fetched(latest):
+    if latest and latest.waiting and latest.id in context.out_of_reach and _may_be_fetched(latest):
         yield FetchHead(latest.head)
     yield from _comment(records, context, tip, seen)
     yield from _label(records, context, rules_of(tip).label, seen, latest)
@@ -104,15 +105,18 @@ def _finish(records: Records, context: StepContext, tip: Tip, seen: Seen, landed
     assert forge and forge.listed is not None and landed.work
     above = [other.number for other in forge.listed.values() if pull.branch and other.base == pull.branch]
     yield from (Retarget(records.branch, number) for number in above)
-    can_be_marked = seen.merging == "call" and "MarkMerged" not in seen.given_up and pull.state != "merged"
-    if can_be_marked and (pull.state == "open" or "Reopen" not in seen.given_up):
-        yield from [Reopen()] * (pull.state == "closed")
-        yield from [Retarget(records.branch)] * (pull.base != records.branch)
+    can_be_marked = seen.merging == "call" and MarkMerged not in seen.given_up and pull.state != "merged"
+    if can_be_marked and (pull.state == "open" or Reopen not in seen.given_up):
+        if pull.state == "closed":
+            yield Reopen()
+        if pull.base != records.branch:
+            yield Retarget(records.branch)
         yield MarkMerged(pull.head, landed.work.commit)
         return
     yield from _comment(records, context, tip, seen)
     if pull.state == "open":
-        yield from [] if awaits_the_forge(records, context, seen) else [Close(pull.head)]
+        if not awaits_the_forge(records, context, seen):
+            yield Close(pull.head)
     elif rules_of(tip).delete_branch and seen.may_change_branch and not above and pull.branch in context.view.branches:
         yield MoveBranch(pull.branch, context.view.branches[pull.branch], None)
 
@@ -138,17 +142,22 @@ def _reverse(records: Records, context: StepContext, seen: Seen) -> Iterator[Tas
 
 def _may_be_fetched(submission: Submission) -> bool:
     link = links.link_of(submission)
-    return not link.untrusted and not link.under and submission.pin == submission.head
+    return not link.untrusted and not link.under and submission.request.pin == submission.head
 
 
 def _comment(records: Records, context: StepContext, tip: Tip, seen: Seen) -> Iterator[Task]:
-    if not (text := comment.write(records, context, tip, seen.pull)):
+    if not (
+        text := comment.write(
+            records, Reporter.of_records(records, context.cards, context.now, tip.policy), tip, seen.pull
+        )
+    ):
         return
     own = requests.own_comments(seen, Accounts(context.cards))
     if not own:
         yield Comment(text)
     elif (shown := own[0].text.replace("\r\n", "\n").strip()) != text:
-        yield Comment(text, own[0].id, is_minor=comment.differs_only_in_progress(shown, text))
+        is_waiting = links.is_queued(records, links.latest(records, seen.pull.number))
+        yield Comment(text, own[0].id, is_minor=is_waiting and comment.differs_only_in_progress(shown, text))
     yield from (DeleteComment(event.id) for event in own[1:])  # A request that timed out may have got through later.
 
 

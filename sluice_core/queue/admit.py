@@ -10,9 +10,12 @@ from collections.abc import Collection, Container, Iterable
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
-from sluice_core.base.names import ID_CHARS, spare_ref
+from sluice_core.base.names import spare_ref
+from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.outcomes import Refused, Replaced
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue import dropped, ids, lookup, order
 from sluice_core.queue.outcomes import conclude, put
 
@@ -20,8 +23,8 @@ MAX_WAITING_WHEN_FULL = 10  # For each submitter, so that one flood does not tur
 MAX_OVERTAKES = 200
 
 
-def unadmitted(records: Records, arrivals: Iterable[Arrival], id_chars: int = ID_CHARS) -> list[Arrival]:
-    identified = (ids.identify(records, arrival, id_chars) for arrival in arrivals)
+def unadmitted(records: Records, arrivals: Iterable[Arrival]) -> list[Arrival]:
+    identified = (ids.identify(records, arrival) for arrival in arrivals)
     return [arrival for arrival in identified if lookup.state_of(records, arrival.envelope.id) is None]
 
 
@@ -29,16 +32,14 @@ def names_submitter(records: Records, arrival: Arrival) -> Submission | None:
     """The submission whose submitter this arrival corrects. A peer that saw the push first knew only the e-mail."""
     envelope = arrival.envelope
     known = records.submissions.get(envelope.id)
-    if not known or not known.source.startswith("refs/heads/") or arrival.ref == known.ref:
+    if not known or not known.request.source.startswith("refs/heads/") or arrival.ref == known.request.ref:
         return None
-    is_same_push = (known.head, known.source) == (arrival.head, envelope.source)
+    is_same_push = (known.head, known.request.source) == (arrival.head, envelope.source)
     return known if is_same_push and envelope.named and known.submitter != envelope.submitter else None
 
 
-def admit(records: Records, arrivals: Collection[Arrival], now: float, id_chars: int = ID_CHARS) -> Records:
-    new = sorted(
-        unadmitted(records, arrivals, id_chars), key=lambda arrival: (arrival.envelope.time, arrival.envelope.id)
-    )
+def admit(records: Records, arrivals: Collection[Arrival], now: float) -> Records:
+    new = sorted(unadmitted(records, arrivals), key=lambda arrival: (arrival.envelope.time, arrival.envelope.id))
     records = _admit_new(records, new, now) if new else records
     for arrival in arrivals:
         if (known := names_submitter(records, arrival)) and known.id not in records.landing:
@@ -49,7 +50,7 @@ def admit(records: Records, arrivals: Collection[Arrival], now: float, id_chars:
 def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
     waiting = len(lookup.waiting(records))
     senders = Counter(
-        (submission.submitter, submission.pin == submission.head) for submission in lookup.waiting(records)
+        (submission.submitter, submission.request.pin == submission.head) for submission in lookup.waiting(records)
     )
     for arrival in _fair_share(new):
         if arrival.envelope.id in records.submissions:
@@ -60,7 +61,7 @@ def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
         if waiting >= (2 * MAX_WAITING if has_few else MAX_WAITING):
             defect = f"{MAX_WAITING} submissions are waiting already; submit again when some have landed"
         if defect:
-            records = conclude(records, records.submissions[arrival.envelope.id], "refused", defect, now)
+            records = conclude(records, records.submissions[arrival.envelope.id], Refused(reason=defect), now)
         else:
             waiting += 1
             senders[_sender(arrival)] += 1
@@ -85,26 +86,26 @@ def _fair_share(new: list[Arrival]) -> list[Arrival]:
 
 def enqueue(records: Records, submission: Submission, ahead: int) -> Records:
     """Put a submission at the back of a queue that has `ahead` waiting."""
-    number = records.admitted + 1
-    due = records.outcomes + ahead + MAX_OVERTAKES
-    records = put(records, replace(submission, number=number, admitted_in=records.seq + 1, due=due))
-    return replace(records, admitted=number, origin=records.origin or submission.id)
+    counters = records.counters
+    submission = submission.with_progress(due=counters.outcomes + ahead + MAX_OVERTAKES)
+    records = put(records, replace(submission, number=counters.admitted + 1, admitted_in=records.seq + 1))
+    return records.with_counters(admitted=counters.admitted + 1, first_id=counters.first_id or submission.id)
 
 
 def resolve_replacements(records: Records, now: float) -> Records:
     """Replace what newer heads supersede. One that is landing is replaced only if its intent is dropped."""
-    waiting = [submission for submission in lookup.waiting(records) if submission.source or submission.replaces]
-    pairs = [(old, new.id) for new in waiting for old in new.replaces]
+    waiting = [submission for submission in lookup.waiting(records) if submission.request.source or submission.request.replaces]
+    pairs = [(old, new.id) for new in waiting for old in new.request.replaces]
     latest: dict[str, str] = {}
     for new in waiting:
-        if new.source in latest:
-            pairs.append((latest[new.source], new.id))
-        if new.source:
-            latest[new.source] = new.id
+        if new.request.source in latest:
+            pairs.append((latest[new.request.source], new.id))
+        if new.request.source:
+            latest[new.request.source] = new.id
     for old_id, new_id in pairs:
         old, heir = records.submissions.get(old_id), order.successor(records, new_id)
         if old and old.waiting and old_id not in records.landing and heir != old_id:
-            records = conclude(records, old, "replaced", f"replaced by {new_id}", now, replaced_by=new_id)
+            records = conclude(records, old, Replaced(reason=f"replaced by {new_id}", by=new_id), now)
         elif old_id in records.landing:
             records = call_off_if_refused(records)
     return records
@@ -113,38 +114,38 @@ def resolve_replacements(records: Records, now: float) -> Records:
 def call_off_if_refused(records: Records) -> Records:
     """Cancel a landing that the remote refuses. It may be stuck for days, and must not win over later commands."""
     intent = records.intent
-    return replace(records, intent=replace(intent, cancelled=True)) if intent and intent.refusal else records
+    return replace(records, intent=intent.called_off()) if intent and intent.refusal else records
 
 
 def refuse_orphans(records: Records, now: float) -> Records:
     """Refuse each submission that depends on one which will never land."""
     while True:
-        outcomes = records.outcomes
+        outcomes = records.counters.outcomes
         for submission in lookup.waiting(records):
             if submission.id in records.landing:
                 continue
             if withdrawn := dropped.withdrawn_below(records, submission):
                 records = dropped.refuse(records, submission, withdrawn, now)
             elif why := _orphaned(records, submission):
-                records = conclude(records, submission, "refused", why, now)
-        if records.outcomes == outcomes:
+                records = conclude(records, submission, Refused(reason=why), now)
+        if records.counters.outcomes == outcomes:
             if (id := order.in_a_cycle(records)) is None or id in records.landing:
                 return records
             why = "it lands after itself, by way of `after` or a stack"
-            records = conclude(records, records.submissions[id], "refused", why, now)
+            records = conclude(records, records.submissions[id], Refused(reason=why), now)
 
 
-def refuse_unknown_afters(records: Records, now: float, *, settled: bool) -> tuple[Records, set[str]]:
-    """An id in `after` gets one more fetch to turn up. Also names the submissions still waiting for that."""
-    unsure = set()
+def refuse_unknown_afters(records: Records, context: StepContext) -> Records:
+    """An id in `after` gets one more fetch to turn up."""
+    is_settled = context.view.settled and not context.followup.again
     for submission in lookup.waiting(records):
-        if submission.after and (unknown := [id for id in submission.after if lookup.state_of(records, id) is None]):
-            if settled and submission.admitted_in <= records.seq:
+        if unknown := order.unknown_afters(records, submission):
+            if is_settled and submission.admitted_in <= records.seq:
                 why = f"it lands after {unknown[0]}, which was never submitted to {records.branch}"
-                records = conclude(records, submission, "refused", why, now)
+                records = conclude(records, submission, Refused(reason=why), context.now)
             else:
-                unsure.add(submission.id)
-    return records, unsure
+                context.followup.again = True
+    return records
 
 
 def _orphaned(records: Records, submission: Submission) -> str:
@@ -152,10 +153,10 @@ def _orphaned(records: Records, submission: Submission) -> str:
         if state == "undone":
             # A head that is submitted later, and only stacked on it, brings its work back.
             undone = lookup.find(records, id)
-            is_later = undone and undone.undone_by and undone.finished_in <= submission.admitted_in
+            is_later = undone and undone.undone_by and undone.outcome.given_in <= submission.admitted_in
             if not is_later or id in (order.successor(records, named) for named in submission.after):
                 return f"it lands after {id}, which was undone"
-        elif state == "withdrawn" and id in submission.including and id not in submission.after:
+        elif state == "withdrawn" and id in submission.request.including and id not in submission.after:
             continue
         elif state != "empty":
             return f"it lands after {id}, which did not land ({state})"
@@ -163,35 +164,39 @@ def _orphaned(records: Records, submission: Submission) -> str:
 
 
 def _submission(arrival: Arrival, now: float) -> Submission:
+    """Of a defective envelope, only what says whose it is can be kept."""
     envelope = arrival.envelope
-    sound = not arrival.defect
+    if arrival.defect:
+        envelope = replace(envelope, priority=0, after=(), replaces=(), leaves_out=(), including=(), message="")
+    request = Request(
+        # A bare head's only time is its commit's, which may be long before it was pushed.
+        at=now if arrival.pin == arrival.head else envelope.time,
+        ref=arrival.ref,
+        pin=arrival.pin,
+        source=envelope.source,
+        source_branch=envelope.source_branch,
+        message=envelope.message,
+        including=envelope.including,
+        replaces=envelope.replaces,
+        leaves_out=envelope.leaves_out,
+    )
     return Submission(
         id=envelope.id,
         head=arrival.head,
         subject=envelope.subject,
         submitter=envelope.submitter,
-        number=0,
-        # A bare head's only time is its commit's, which may be long before it was pushed.
-        submitted_at=now if arrival.pin == arrival.head else envelope.time,
-        ref=arrival.ref,
-        pin=arrival.pin,
-        source=envelope.source,
-        priority=envelope.priority if sound else 0,
-        after=envelope.after if sound else (),
-        replaces=envelope.replaces if sound else (),
-        leaves_out=envelope.leaves_out if sound else (),
-        source_branch=envelope.source_branch,
-        message=envelope.message if sound else "",
-        including=envelope.including if sound else (),
+        request=request,
+        priority=envelope.priority,
+        after=envelope.after,
     )
 
 
 def _out_of_the_way(submission: Submission, branch: str) -> Submission:
     """A ref named `for/BRANCH` blocks every ref below it, so give its head another ref and free that name."""
-    if not submission.ref.endswith(f"/for/{branch}"):
+    if not submission.request.ref.endswith(f"/for/{branch}"):
         return submission
-    source = f"{submission.source} {submission.submitter}"
-    return replace(submission, ref=spare_ref(submission.ref, branch, submission.id), source=source)
+    source = f"{submission.request.source} {submission.submitter}"
+    return submission.with_request(ref=spare_ref(submission.request.ref, branch, submission.id), source=source)
 
 
 def _forget_failure(records: Records, id: str) -> Records:

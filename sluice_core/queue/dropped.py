@@ -11,8 +11,10 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from sluice_core.model.facts import Contains, Facts
+from sluice_core.model.outcomes import Refused
 from sluice_core.model.ownership import Ownership
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.outcomes import conclude
@@ -28,7 +30,7 @@ class Carried(Struct, frozen=True):
 
 
 def is_dropped(submission: Submission) -> bool:
-    return submission.state in ("withdrawn", "replaced") or (submission.state == "undone" and not submission.undone_by)
+    return submission.state in ("withdrawn", "replaced") or submission.is_rewound
 
 
 def carried(records: Records, ask: Facts, submission: Submission, own: Ownership, missing: Container[str]) -> Carried:
@@ -39,7 +41,7 @@ def carried(records: Records, ask: Facts, submission: Submission, own: Ownership
     for commit in (commit for commit in own.commits if commit in by_commit and commit != submission.head):
         others = by_commit[commit]
         old = max(others, key=lambda other: (other.waiting, other.number))
-        if not is_dropped(old) or any(other.id in submission.including for other in others):
+        if not is_dropped(old) or any(other.id in submission.request.including for other in others):
             continue
         if _asking_again(records, ask, [submission, *below], old, commit):
             continue
@@ -53,22 +55,15 @@ def carried(records: Records, ask: Facts, submission: Submission, own: Ownership
 
 def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
     """The withdrawn submissions that it is stacked on. This needs no git, so `withdraw` can refuse it at once."""
-    below = submission.shape.stacked_on if submission.shape else {}
+    below = submission.relations.stacked_on
     left = lookup.dropped_out(records, below) if below else {}
-    return {id: below[id] for id, state in left.items() if state == "withdrawn" and id not in submission.including}
+    return {id: below[id] for id, state in left.items() if state == "withdrawn" and id not in submission.request.including}
 
 
 def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
-    bases = submission.shape.bases if submission.shape else ()
-    return conclude(
-        records,
-        submission,
-        "refused",
-        why_refused(records, list(unwanted)),
-        now,
-        carries=tuple(unwanted),
-        rebase_from=rebase_from(unwanted, bases),
-    )
+    start = rebase_from(unwanted, submission.analysis.bases if submission.analysis else ())
+    outcome = Refused(reason=why_refused(records, list(unwanted)), carries=tuple(unwanted), rebase_from=start)
+    return conclude(records, submission, outcome, now)
 
 
 def why_refused(records: Records, ids: Sequence[str]) -> str:
@@ -107,19 +102,19 @@ def _asking_again(
 
 
 def _asks_for(new: Submission, old: Submission) -> bool:
-    if old.id in (*new.including, *new.replaces):
+    if old.id in (*new.request.including, *new.request.replaces):
         return True
     if new.number < old.number:
         return False
-    if new.head == old.head or (new.source and new.source == old.source):
+    if new.head == old.head or (new.request.source and new.source == old.source):
         return True
     if new.pull_request and old.pull_request and new.pull_request.number == old.pull_request.number:
         return True
-    return old.finished_in < new.admitted_in and _is_same_branch(new, old)
+    return old.outcome.given_in < new.admitted_in and _is_same_branch(new, old)
 
 
 def _is_same_branch(new: Submission, old: Submission) -> bool:
     """One submitter's branch in any clone; or a branch of the remote, which is the same for all."""
-    pushed = [side.source.removeprefix(_HEADS) for side in (new, old) if side.source.startswith(_HEADS)]
-    names = [*pushed, *(side.source_branch for side in (new, old) if not side.source.startswith(_HEADS))]
+    pushed = [side.request.source.removeprefix(_HEADS) for side in (new, old) if side.source.startswith(_HEADS)]
+    names = [*pushed, *(side.request.source_branch for side in (new, old) if not side.request.source.startswith(_HEADS))]
     return names[0] == names[1] != "" and (bool(pushed) or new.submitter == old.submitter)

@@ -15,7 +15,8 @@ from sluice_core.model.cards import Card
 from sluice_core.model.codec import decode_events
 from sluice_core.model.facts import Contains, Facts
 from sluice_core.model.history import Event
-from sluice_core.model.records import Records, Run
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Run
 from sluice_core.model.states import EventKind
 from sluice_core.queue import hosts
 
@@ -26,33 +27,35 @@ MAX_PUSHED_COMMITS_NOTED = 20
 
 def add(records: Records, events: Iterable[Event]) -> Records:
     added = tuple(replace(event, at=round(event.at, 3), until=round(event.until, 3)) for event in events)
-    return replace(records, events=records.events + added) if added else records
+    return records.with_history(events=records.history.events + added) if added else records
 
 
 def newest_first(records: Records) -> Iterator[Event]:
     """In the order in which they were recorded. Pages are parsed as they are reached."""
-    yield from reversed(records.events)
-    for page in range(records.event_pages, max(records.event_pages - MAX_EVENT_PAGES, 0), -1):
+    yield from reversed(records.history.events)
+    for page in range(records.history.event_pages, max(records.event_pages - MAX_EVENT_PAGES, 0), -1):
         yield from reversed(decode_events(records.archive.get(events_path(page))))
 
 
 def archived(records: Records) -> Records:
-    if len(records.events) < EVENT_PAGE_ENTRIES:
+    if len(records.history.events) < EVENT_PAGE_ENTRIES:
         return records
-    page = records.event_pages + 1
-    files: dict[str, bytes | None] = {events_path(page): msgspec.json.encode(records.events) + b"\n"}
+    page = records.history.event_pages + 1
+    files: dict[str, bytes | None] = {events_path(page): msgspec.json.encode(records.history.events) + b"\n"}
     if page > MAX_EVENT_PAGES:
         files[events_path(page - MAX_EVENT_PAGES)] = None
-    archive, changed = records.archive.changed(files), records.acknowledgements + 1
-    return replace(records, events=(), event_pages=page, archive=archive, acknowledgements=changed)
+    return with_archive_edited(records, files).with_history(events=(), event_pages=page)
+
+
+def with_archive_edited(records: Records, files: Mapping[str, bytes | None]) -> Records:
+    return replace(records, archive=records.archive.changed(files)).with_history(edits=records.history.edits + 1)
 
 
 def unarchived(records: Records) -> Records:
     """With the page that was just made back among the live events, where its text can still be withheld."""
-    path = events_path(records.event_pages)
-    events = (*decode_events(records.archive.get(path)), *records.events)
-    archive = records.archive.changed({path: None})
-    return replace(records, events=events, event_pages=records.event_pages - 1, archive=archive)
+    path = events_path(records.history.event_pages)
+    events = (*decode_events(records.archive.get(path)), *records.history.events)
+    return with_archive_edited(records, {path: None}).with_history(events=events, event_pages=records.history.event_pages - 1)
 
 
 def of_run(records: Records, run: Run, kind: str, ended_at: float, *, flaked: bool = False) -> Event:
@@ -104,17 +107,18 @@ def of_direct_pushes(
 def with_attendance(records: Records, cards: Mapping[str, Card], now: float) -> Records:
     """Peers at rest write nothing, so a host's coming and going is noted with the next version, by its card's times."""
     heard = {card.host for card in hosts.present(records, cards)}
-    attendance, events = {}, []
+    attendance: dict[str, tuple[int, EventKind]] = {}
+    events = []
     for host, card in sorted(cards.items()):
         state: EventKind = "host_stopped" if card.stopped else "host_joined" if host in heard else "host_silent"
         attendance[host] = (card.incarnation, state)
-        incarnation, known = records.attendance.get(host, (0, ""))
+        incarnation, known = records.history.attendance.get(host, (0, "host_stopped"))
         if incarnation != card.incarnation:
             events.append(Event(at=card.started_at or now, event="host_joined", host=host))
             known = "host_joined"
         if known != state:
             events.append(Event(at=card.stopped_at or now, event=state, host=host))
-    return add(replace(records, attendance=attendance), events) if attendance != records.attendance else records
+    return add(records.with_history(attendance=attendance), events) if attendance != records.history.attendance else records
 
 
 def _stretches(numbers: Sequence[int]) -> tuple[tuple[int, int], ...]:

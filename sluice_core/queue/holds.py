@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.cards import Card
-from sluice_core.model.records import Hold, Pause, Records
+from sluice_core.model.holds import Hold, Pause
+from sluice_core.model.records import Records
 from sluice_core.model.step_io import Remembered
 from sluice_core.queue import hosts
 from sluice_core.queue.admit import call_off_if_refused
@@ -34,16 +35,16 @@ def impose(records: Records, hold: Hold | None) -> Records:
     if hold == records.hold:
         return records
     if hold and (not records.hold or records.hold.kind != hold.kind):
-        records = announce(records, Hold(hold.kind, hold.reason, hold.check))
+        records = announce(records, hold.kind, hold.reason)
     return replace(records, hold=hold)
 
 
 def paused(records: Records, pause: Pause) -> Records:
     if not records.pause:
-        records = announce(records, Hold("paused", pause.reason))
+        records = announce(records, "paused", pause.reason)
     if records.intent and not set(records.intent.members) <= set(pause.allow):
         records = call_off_if_refused(records)
-    return replace(records, pause=pause)
+    return records.with_pauses(current=pause)
 
 
 def is_lost(records: Records) -> bool:
@@ -51,7 +52,7 @@ def is_lost(records: Records) -> bool:
 
 
 def remember(records: Records) -> Remembered:
-    return Remembered(records.epoch, records.seq, records.origin)
+    return Remembered(records.epoch, records.seq, records.counters.first_id)
 
 
 def went_back(records: Records, remembered: Remembered | None) -> bool:
@@ -59,7 +60,7 @@ def went_back(records: Records, remembered: Remembered | None) -> bool:
     if remembered is None or records.epoch > remembered.epoch:
         return False
     older = (records.epoch, records.seq) < (remembered.epoch, remembered.seq)
-    return older or remembered.origin not in ("", records.origin)
+    return older or remembered.first_id not in ("", records.counters.first_id)
 
 
 def are_sound(records: Records, remembered: Remembered | None) -> bool:

@@ -1,12 +1,13 @@
 """Which hosts are there, and what each can run."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from sluice_core.model.cards import Card, Published
-from sluice_core.model.context import StepContext
 from sluice_core.model.records import HostState, Records
+from sluice_core.model.runs import Run
 from sluice_core.policy.model import Check
 from sluice_core.queue import secret_scope
 
@@ -21,7 +22,7 @@ def host_state(records: Records, card: Card) -> HostState:
     return found if found and found.incarnation == card.incarnation else HostState(incarnation=card.incarnation)
 
 
-def with_host_state(records: Records, card: Card, **changes: int | None) -> Records:
+def with_host_state(records: Records, card: Card, **changes: Any) -> Records:
     return replace(records, hosts={**records.hosts, card.host: replace(host_state(records, card), **changes)})
 
 
@@ -51,9 +52,9 @@ def capacity(cards: Iterable[Card], checks: Sequence[Check]) -> int:
     return on_ci + uses_slots * sum(card.slots for card in cards if not card.trouble)
 
 
-def free_slots(records: Records, card: Card) -> int:
-    """As far as this branch can tell: the host may be busy with others."""
-    return card.slots - sum(run.host == card.host and not run.on_ci for run in records.runs.values())
+def free_slots(card: Card, runs: Iterable[Run]) -> int:
+    """Beside these runs, and as far as this branch can tell: the host may be busy with others."""
+    return card.slots - sum(run.takes_a_slot_of(card.host) for run in runs)
 
 
 def lacks(card: Card, check: Check, branch: str) -> str:
@@ -64,17 +65,17 @@ def lacks(card: Card, check: Check, branch: str) -> str:
         return card.trouble
     if card.slots < 1:
         return "it has no slots"
-    if (check.image or check.services) and not card.containers:
+    if (check.image or check.services) and not card.abilities.containers:
         return "it has no Docker engine"
-    if check.image and card.always_networked and not check.network:
+    if check.image and card.abilities.always_networked and not check.network:
         return 'its cluster has network_policy = "none", so it takes only checks with network = true'
-    if not check.image and not card.host_checks:
+    if not check.image and not card.abilities.host_checks:
         return "the check has no image, and the peer was started without --allow-host-checks"
-    if labels := [label for label in check.needs if label not in card.labels]:
+    if labels := [label for label in check.needs if label not in card.abilities.labels]:
         return f"it lacks the label {', '.join(labels)}"
-    if secrets := [name for name in check.secrets if name not in card.secrets]:
+    if secrets := [name for name in check.secrets if name not in card.abilities.secrets]:
         return f"its config lacks the secret {', '.join(secrets)}"
-    return secret_scope.why_withheld(card.secret_scope, branch) if check.secrets else ""
+    return secret_scope.why_withheld(card.abilities.secret_scope, branch) if check.secrets else ""
 
 
 def lacks_ci(card: Card) -> str:
@@ -82,11 +83,3 @@ def lacks_ci(card: Card) -> str:
     if not card.forge:
         return "it has no token for the forge; add forge = { ... } to its [[repo]]"
     return card.trouble or (card.forge.problem and f"the forge cannot be asked: {card.forge.problem}")
-
-
-def has_left(context: StepContext, host: str, incarnation: int) -> bool:
-    """Whether that incarnation stopped cleanly, or has been followed by another."""
-    card = context.cards.get(host)
-    if card and host == context.me.card.host:
-        return card.stopped or card.incarnation != incarnation
-    return card is not None and (card.incarnation > incarnation or (card.stopped and card.incarnation == incarnation))

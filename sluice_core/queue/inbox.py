@@ -7,11 +7,11 @@ over outcomes that were shown, which are named by id and state: a reader's own n
 from collections.abc import Collection
 
 import msgspec
-from msgspec.structs import replace
 
 from sluice_core.base.names import digest
-from sluice_core.model.records import Records, Submission
-from sluice_core.queue import lookup
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
+from sluice_core.queue import history, lookup
 
 MAX_INBOX_LOOKBACK = 1_024
 
@@ -21,15 +21,15 @@ def unread(records: Records, submitter: str) -> list[Submission]:
     found, newer, older = [], 0, 0
     for submission in lookup.finished(records):
         # One that was kept live for long is archived after newer ones, so the first old one is not the end.
-        if newer >= records.outcomes - cursor or older >= MAX_INBOX_LOOKBACK:
+        if newer >= records.counters.outcomes - cursor or older >= MAX_INBOX_LOOKBACK:
             break
-        if submission.outcome_number <= cursor:
+        if submission.outcome.number <= cursor:
             older += 1
             continue
         newer += 1
         if submission.submitter == submitter:
             found.append(submission)
-    return sorted(found, key=lambda submission: submission.outcome_number)
+    return sorted(found, key=lambda submission: submission.outcome.number)
 
 
 def acknowledge(records: Records, submitter: str, shown: Collection[tuple[str, str]]) -> Records:
@@ -37,12 +37,11 @@ def acknowledge(records: Records, submitter: str, shown: Collection[tuple[str, s
     for submission in unread(records, submitter):
         if (submission.id, submission.state) not in seen:
             break
-        cursor = submission.outcome_number
+        cursor = submission.outcome.number
     if not cursor:
         return records
     cursors = msgspec.json.encode(_cursors(records, submitter) | {submitter: cursor}) + b"\n"
-    archive = records.archive.changed({_path(submitter): cursors})
-    return replace(records, archive=archive, acknowledgements=records.acknowledgements + 1)
+    return history.with_archive_edited(records, {_path(submitter): cursors})
 
 
 def _cursors(records: Records, submitter: str) -> dict[str, int]:
@@ -51,7 +50,7 @@ def _cursors(records: Records, submitter: str) -> dict[str, int]:
         cursors = msgspec.json.decode(records.archive.get(_path(submitter)), type=dict[str, int])
     except (msgspec.DecodeError, UnicodeDecodeError):
         return {}
-    return {name: cursor for name, cursor in cursors.items() if cursor <= records.outcomes}
+    return {name: cursor for name, cursor in cursors.items() if cursor <= records.counters.outcomes}
 
 
 def _path(submitter: str) -> str:

@@ -10,7 +10,8 @@ from collections.abc import Container, Iterable
 from msgspec.structs import replace
 
 from sluice_core.model.kept import Holder, Kept, KeptHead
-from sluice_core.model.records import Submission
+from sluice_core.model.outcomes import Rejected
+from sluice_core.model.submissions import Submission
 
 MAX_KEPT_HEADS = 10_000
 DAY_S = 86_400
@@ -22,7 +23,7 @@ Name = tuple[str, str]  # A submission's branch and id.
 
 def is_rejected(submission: Submission) -> bool:
     """Whether it has a head, and an outcome after which its submitter still needs that."""
-    return submission.state in ("conflict", "failed", "refused") and bool(submission.head) and not submission.undoes
+    return isinstance(submission.stage, Rejected) and not submission.undoes
 
 
 def holders(kept: Kept) -> dict[Name, Holder]:

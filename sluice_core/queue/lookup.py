@@ -8,8 +8,10 @@ from sluice_core.base.limits import MAX_ARCHIVE_PAGES
 from sluice_core.base.names import ID_PATTERN
 from sluice_core.model.archive import Archive, commit_index_path, index_path, page_path
 from sluice_core.model.codec import decode_page
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.outcomes import Forgotten
+from sluice_core.model.records import Records
 from sluice_core.model.states import MOVES, State
+from sluice_core.model.submissions import Progress, Submission
 
 MAX_OUTCOMES_SEARCHED = 5_000
 
@@ -31,7 +33,9 @@ def find(records: Records, id: str) -> Submission | None:
         return None
     page, state = entry
     archived = records.archive.once(page, lambda: decode_page(records.archive.get(page_path(page))))
-    return archived.get(id) or Submission(id=id, head="", subject="", submitter="", number=0, state=state)
+    return archived.get(id) or Submission(
+        id=id, head="", subject="", submitter="", stage=Forgotten(reason="", state=state)
+    )
 
 
 def dropped_out(records: Records, ids: Iterable[str]) -> dict[str, State]:
@@ -56,10 +60,9 @@ def finished(records: Records) -> Iterator[Submission]:
     """Every finished submission whose details are kept, newest first. Pages are parsed as they are reached."""
     seen: set[str] = set()
     batch = records.submissions
-    for page in range(records.pages, max(records.pages - MAX_ARCHIVE_PAGES, 0) - 1, -1):
-        for submission in sorted(batch.values(), key=lambda submission: -submission.outcome_number):
-            if not submission.waiting and submission.id not in seen:
-                yield submission
+    for page in range(records.history.pages, max(records.pages - MAX_ARCHIVE_PAGES, 0) - 1, -1):
+        unseen = (one for one in batch.values() if not one.waiting and one.id not in seen)
+        yield from sorted(unseen, key=lambda one: -one.outcome.number)
         seen.update(batch)
         batch = decode_page(records.archive.get(page_path(page))) if page else {}
 
@@ -71,48 +74,33 @@ def latest_finished(records: Records) -> Iterator[Submission]:
 def in_state(records: Records, state: State) -> list[str]:
     """The ids that have this outcome. It parses no page."""
     ending = f" {state}".encode()
-    indexes = (records.archive.get(index_path(first)) for first in _ID_CHARACTERS if records.pages)
+    indexes = (records.archive.get(index_path(first)) for first in _ID_CHARACTERS if records.history.pages)
     lines = (line for index in indexes if ending in index for line in index.splitlines() if line.endswith(ending))
     ids = [line.partition(b" ")[0].decode(errors="replace") for line in lines]
     return [id for id in dict.fromkeys((*ids, *records.submissions)) if state_of(records, id) == state]
 
 
-def commits_of(submission: Submission) -> list[str]:
-    """Where work that is not on the branch may still be found: its head, and a landing that was rewound."""
-    if submission.state in ("landed", "empty"):
-        return []
-    rewound = submission.work if submission.state == "undone" and not submission.undone_by else None
-    return [*([] if submission.undoes else [submission.head]), *([rewound.commit] if rewound else [])]
-
-
 def by_commit(records: Records, commits: Collection[str]) -> dict[str, list[Submission]]:
-    """The submissions, live or archived, whose `commits_of` are among these."""
+    """The submissions, live or archived, whose `commits_off_the_branch` are among these."""
     ids: list[str] = []
-    for path in {commit_index_path(commit) for commit in commits} if records.pages else ():
+    for path in {commit_index_path(commit) for commit in commits} if records.history.pages else ():
         lines = (line.partition(" ") for line in records.archive.get(path).decode(errors="replace").splitlines())
         ids += [id for commit, _, id in lines if commit in commits]
-    for page in unindexed_pages(records):
-        archived = decode_page(records.archive.get(page_path(page))).values()
-        ids += [other.id for other in archived if any(commit in commits for commit in commits_of(other))]
     found: dict[str, list[Submission]] = {}
     for other in filter(None, (find(records, id) for id in dict.fromkeys((*ids, *records.submissions)))):
-        for commit in commits_of(other):
+        for commit in other.commits_off_the_branch:
             if commit in commits:
                 found.setdefault(commit, []).append(other)
     return found
 
 
-def unindexed_pages(records: Records) -> range:
-    return range(max(records.indexed_pages, records.pages - MAX_ARCHIVE_PAGES, 0) + 1, records.pages + 1)
-
-
 def waiting(records: Records) -> list[Submission]:
     """In the order of admission."""
-    return [submission for submission in records.submissions.values() if submission.state == "queued"]
+    return [submission for submission in records.submissions.values() if isinstance(submission.stage, Progress)]
 
 
 def _entry(records: Records, id: str) -> tuple[int, State] | None:
-    return records.archive.once(id, lambda: _read_entry(records.archive, id)) if records.pages else None
+    return records.archive.once(id, lambda: _read_entry(records.archive, id)) if records.history.pages else None
 
 
 def _read_entry(archive: Archive, id: str) -> tuple[int, State] | None:

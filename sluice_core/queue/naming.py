@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from sluice_core.base.names import WORKTREE_SOURCE
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
 from sluice_core.model.reports import OtherSubmission
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 
 _NAMED, _SUBJECT_CHARS = 3, 60
@@ -30,9 +31,9 @@ def name_others(records: Records, ids: Sequence[str]) -> str:
 
 def source_branch(submission: Submission) -> str | None:
     """The branch that it came from: in a pull request, on the remote, or in its submitter's clone."""
-    link, source = submission.pull_request, submission.source
+    link, source = submission.pull_request, submission.request.source
     pushed = source.removeprefix("refs/heads/") if source.startswith("refs/heads/") else ""
-    named = source.partition("/for/")[2].partition("/")[2] if source == submission.ref else ""
+    named = source.partition("/for/")[2].partition("/")[2] if source == submission.request.ref else ""
     is_branch = source and not source.startswith(WORKTREE_SOURCE)
-    local = submission.source_branch if is_branch and " " not in submission.source_branch else ""
+    local = submission.request.source_branch if is_branch and " " not in submission.source_branch else ""
     return (link.branch if link else "") or pushed or local or named or None

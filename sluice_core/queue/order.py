@@ -7,7 +7,9 @@ of every priority, so that nobody starves; ahead of that goes an undo, and then 
 from collections.abc import Iterable, Mapping
 
 from sluice_core.base.limits import MAX_PRIORITY
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.outcomes import Replaced
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 
 _OVERDUE = MAX_PRIORITY + 1
@@ -20,13 +22,14 @@ def successor(records: Records, id: str) -> str:
     seen = set()
     while id not in seen and lookup.state_of(records, id) == "replaced":
         seen.add(id)
-        id = (old.replaced_by if (old := lookup.find(records, id)) else None) or id
+        if (old := lookup.find(records, id)) and isinstance(old.stage, Replaced):
+            id = old.stage.by
     return id
 
 
 def lands_after(records: Records, submission: Submission) -> list[str]:
     """All that it names in `after` or is stacked on, waiting or not."""
-    stacked_on = submission.shape.stacked_on if submission.shape else {}
+    stacked_on = submission.relations.stacked_on
     if not submission.after and not stacked_on:
         return []
     if not submission.after and "replaced" not in lookup.dropped_out(records, stacked_on).values():
@@ -43,17 +46,21 @@ def lands_after(records: Records, submission: Submission) -> list[str]:
 
 def depends_on(records: Records, submission: Submission) -> list[str]:
     """The submissions that it needs: those it lands after, and those that landed commits which it shares."""
-    return [*lands_after(records, submission), *submission.shares]
+    return [*lands_after(records, submission), *submission.relations.shares]
 
 
 def _is_stacked_on(upper: Submission | None, id: str) -> bool:
-    return bool(upper and upper.shape and id in upper.shape.stacked_on)
+    return upper is not None and id in upper.relations.stacked_on
 
 
 def waits_for(records: Records, submission: Submission) -> list[str]:
     """The waiting submissions that must land before this one."""
     ids = lands_after(records, submission)
     return ids and [id for id in ids if id in records.submissions and records.submissions[id].waiting]
+
+
+def unknown_afters(records: Records, submission: Submission) -> list[str]:
+    return [id for id in submission.after if lookup.state_of(records, id) is None]
 
 
 def dependencies(records: Records) -> dict[str, list[str]]:
@@ -112,8 +119,10 @@ def in_a_cycle(records: Records) -> str | None:
 
 def rivals(submission: Submission) -> tuple[str, ...]:
     """The submissions ahead of it that it cannot be tested with: it conflicts with them, or repeats them."""
-    return submission.conflicts_with + (submission.shape.repeats if submission.shape else ())
+    return submission.progress.conflicts_with + (submission.analysis.repeats if submission.shape else ())
 
 
 def _own_rank(records: Records, submission: Submission) -> int:
-    return _UNDO if submission.undoes else _OVERDUE if records.outcomes >= submission.due else submission.priority
+    if submission.undoes:
+        return _UNDO
+    return _OVERDUE if records.counters.outcomes >= submission.progress.due else submission.priority

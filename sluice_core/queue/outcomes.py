@@ -1,13 +1,15 @@
 """Giving a submission its outcome. Every outcome goes through `conclude`."""
 
-from typing import Any
-
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Callback, Hold, Records, Submission
-from sluice_core.model.states import MOVES, Outcome
+from sluice_core.model.callbacks import Callback, HoldNotice, Notice, SubmissionNotice
+from sluice_core.model.holds import HoldKind
+from sluice_core.model.outcomes import Failed, Outcome
+from sluice_core.model.records import Counters, Records
+from sluice_core.model.states import MOVES
+from sluice_core.model.submissions import Submission
 
 MAX_NOTICES = 1_000
 
@@ -19,58 +21,51 @@ def put(records: Records, submission: Submission) -> Records:
     return replace(records, submissions={**records.submissions, submission.id: submission})
 
 
-def conclude(
-    records: Records, submission: Submission, state: Outcome, reason: str, now: float, **details: Any
-) -> Records:
+def conclude(records: Records, submission: Submission, outcome: Outcome, now: float) -> Records:
+    state, number = outcome.state, records.counters.outcomes + 1
     assert state in MOVES[submission.state], f"{submission.id} cannot go from {submission.state} to {state}"
-    number = records.outcomes + 1
-    if state != "conflict":
-        details = {"conflicts_with": (), "conflict_paths": (), **details}
-    ended = replace(
-        submission,
-        state=state,
-        reason=one_line(reason, MAX_REASON_CHARS),
-        outcome_number=number,
-        finished_in=records.seq + 1,
-        finished_at=now,
-        screened=False,
-        suspicion=None,
-        acquittals=0,
-        heard_of=(),
-        **details,
-    )
-    decided = records.decided + (submission.waiting and state in ("landed", "failed"))
-    rejected = records.rejected + (state == "failed")
-    by_name = records.rejected_by_name + (state == "failed" and any(one.tests and one.files for one in ended.failures))
+    reason = one_line(outcome.reason, MAX_REASON_CHARS)
+    ended = replace(submission, stage=replace(outcome, reason=reason, number=number, given_in=records.seq + 1, at=now))
+    records = replace(put(records, ended), counters=_counted(records.counters, submission, outcome))
+    if not ended.arrived:
+        records = without_trials_of(records, ended.id)
+    # An undo can give a submission the same outcome twice, and the second notice needs its own name.
+    name = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
+    return post(records, name, SubmissionNotice(ended.id, state))
+
+
+def without_trials_of(records: Records, member: str) -> Records:
+    return replace(records, trials={id: trial for id, trial in records.trials.items() if member not in trial.members})
+
+
+def announce(records: Records, kind: HoldKind, reason: str) -> Records:
+    """Tell `notify` of a hold. Sequence numbers begin again after a loss, so the epoch is part of the notice's name."""
+    version = f"{records.epoch}.{records.seq + 1}" if records.epoch else records.seq + 1
+    return post(records, f"{kind}-{version}", HoldNotice("held", kind, reason))
+
+
+def post(records: Records, id: str, notice: Notice) -> Records:
+    """Have some host call `notify`. If too many notices are due, the oldest are dropped."""
+    callbacks = {**records.callbacks, id: Callback(notice)}
+    if len(callbacks) > MAX_NOTICES:
+        notices = [id for id, callback in callbacks.items() if callback.command == "notify"]
+        for old in notices[:-MAX_NOTICES]:
+            del callbacks[old]
+    return replace(records, callbacks=callbacks)
+
+
+def _counted(counters: Counters, before: Submission, outcome: Outcome) -> Counters:
+    failures = outcome.failures if isinstance(outcome, Failed) else ()
+    decided = counters.decided + (before.waiting and outcome.state in ("landed", "failed"))
+    rejected = counters.rejected + (outcome.state == "failed")
+    by_name = counters.rejected_by_name + any(failure.tests and failure.files for failure in failures)
     if decided >= _RECENT:
         decided, rejected, by_name = decided // 2, rejected // 2, by_name // 2
-    trials = records.trials
-    if state not in ("landed", "undone"):
-        trials = {id: trial for id, trial in trials.items() if ended.id not in trial.members}
-    records = replace(
-        put(records, ended),
-        outcomes=number,
-        landed=records.landed + (state == "landed") - (submission.state == "landed"),
+    return replace(
+        counters,
+        outcomes=counters.outcomes + 1,
+        landed=counters.landed + (outcome.state == "landed") - (before.state == "landed"),
         decided=decided,
         rejected=rejected,
         rejected_by_name=by_name,
-        trials=trials,
     )
-    # An undo can give a submission the same outcome twice, and the second notice needs its own name.
-    name = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
-    return notice(records, name, Callback(kind="notify", submission=ended.id, state=state))
-
-
-def announce(records: Records, hold: Hold) -> Records:
-    """Sequence numbers begin again after a loss, so the epoch is part of the notice's name."""
-    version = f"{records.epoch}.{records.seq + 1}" if records.epoch else records.seq + 1
-    return notice(records, f"{hold.kind}-{version}", Callback(kind="notify", hold=hold))
-
-
-def notice(records: Records, id: str, callback: Callback) -> Records:
-    chores = {**records.chores, id: callback}
-    if len(chores) > MAX_NOTICES:
-        notices = [id for id, callback in chores.items() if callback.kind == "notify"]
-        for old in notices[:-MAX_NOTICES]:
-            del chores[old]
-    return replace(records, chores=chores)

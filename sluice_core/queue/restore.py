@@ -12,7 +12,11 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.archive import Archive
-from sluice_core.model.records import Hold, Pause, Records, Result, Submission
+from sluice_core.model.holds import Pause
+from sluice_core.model.outcomes import Landed
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Result
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 from sluice_core.queue.admit import enqueue
 from sluice_core.queue.outcomes import announce, put
@@ -28,48 +32,42 @@ def restored(copy: Records, meantime: Records, epoch: int) -> Records:
         copy,
         epoch=epoch,
         runs={},
-        pause=pause,
-        intent=copy.intent and replace(copy.intent, cancelled=True),
+        pauses=replace(copy.pauses, current=pause),
+        intent=copy.intent and copy.intent.called_off(),
         results=_passes(meantime) | copy.results,
-        archive=Archive({}, files, copy.archive.foreign),
+        archive=Archive({}, files),
     )
     for submission in (*reversed(list(lookup.finished(meantime))), *lookup.waiting(meantime)):
         if lookup.state_of(records, submission.id) is None:
-            waiting = replace(submission, state="queued", shape=None)
+            waiting = replace(submission, stage=submission.progress).unexamined()
             records = enqueue(records, waiting, ahead=len(lookup.waiting(records)))
         if not submission.waiting and lookup.state_of(records, submission.id) == "queued":
             records = _take_outcome(records, submission)
     # A push of the later intent may be in flight, so it is kept until the branch has left its base.
     if meantime.intent and all(lookup.state_of(records, id) == "queued" for id in meantime.intent.members):
         records = replace(records, intent=meantime.intent)
-    return announce(records, Hold("paused", pause.reason))
+    return announce(records, "paused", pause.reason)
 
 
 def _pause(earlier: Pause | None) -> Pause:
-    if earlier is None or earlier.reason.startswith(_DOUBT):
-        return Pause(earlier.reason if earlier else _DOUBT)
-    return Pause(one_line(f"{_DOUBT}; it was paused before, too: {earlier.reason}", MAX_REASON_CHARS))
+    if earlier is None:
+        return Pause(_DOUBT, follows_a_restore=True)
+    reason = earlier.reason if earlier.follows_a_restore else f"{_DOUBT}; it was paused before, too: {earlier.reason}"
+    return Pause(one_line(reason, MAX_REASON_CHARS), follows_a_restore=True)
 
 
 def _take_outcome(records: Records, ended: Submission) -> Records:
     """Its submitter has been told already, so it does not go through `conclude`."""
-    queued, number, intent = records.submissions[ended.id], records.outcomes + 1, records.intent
-    ended = replace(
-        ended,
-        number=queued.number,
-        admitted_in=queued.admitted_in,
-        outcome_number=number,
-        finished_in=records.seq + 1,
-    )
-    landed = ended.work if ended.state == "landed" else None
-    return replace(
-        put(records, ended),
-        outcomes=number,
-        landed=records.landed + bool(landed),
-        last_landing=landed.commit if landed else records.last_landing,
-        trials={},
-        intent=replace(intent, cancelled=True) if intent and ended.id in intent.members else intent,
-    )
+    queued, number = records.submissions[ended.id], records.counters.outcomes + 1
+    outcome = replace(ended.outcome, number=number, given_in=records.seq + 1)
+    records = put(records, replace(ended, number=queued.number, admitted_in=queued.admitted_in, stage=outcome))
+    records = replace(records, trials={}).with_counters(outcomes=number)
+    if isinstance(outcome, Landed):
+        records = records.with_counters(landed=records.counters.landed + 1)
+        records = records.with_position(last_landing=outcome.arrived.work.commit)
+    if records.intent and ended.id in records.landing:
+        records = replace(records, intent=records.intent.called_off())
+    return records
 
 
 def _passes(records: Records) -> dict[str, Result]:

@@ -5,118 +5,137 @@ be right. A message from `-m` or from a pull request is to land as it is, so its
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sluice_core.model.records import Attempt, Audit, Failure, Records, Result, Run, Submission
+from sluice_core.model.history import BranchChange
+from sluice_core.model.holds import Breakage
+from sluice_core.model.outcomes import Clash, Failed, Refused
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Failure, Result
+from sluice_core.model.submissions import Progress, Submission, Wait
 from sluice_core.queue import history
 from sluice_core.queue.outcomes import conclude, put
 
 WITHHELD = "(withheld: the remote refused to store this text)"
 
+MayStay = Callable[[str], bool]
 _Printed = TypeVar("_Printed", Attempt, Failure)
 
 
 def alternatives(before: Records, refused: Records, now: float) -> Iterator[Records]:
     """Versions to try in its place, each with less text than the last."""
-    old = set(_texts(before))
-    refused = history.unarchived(refused) if refused.event_pages > before.event_pages else refused
-    tried = [refused]
+    old = _texts(before)
+    last = history.unarchived(refused) if refused.history.event_pages > before.history.event_pages else refused
     changes: tuple[Callable[[Records], Records], ...] = (
-        lambda records: _output(records, lambda text: text in old),
-        lambda records: _words(records, lambda text: text in old),
+        lambda records: _output(records, old.__contains__),
+        lambda records: _words(records, old.__contains__),
         # The scanner may be newer than the text.
         lambda records: _words(_output(records, lambda _: False), lambda _: False),
         lambda records: _without_new_messages(before, records, now),
     )
     for change in changes:
-        if (changed := change(tried[-1])) != tried[-1]:
-            tried.append(changed)
-            yield changed
+        if (changed := change(last)) != last:
+            yield (last := changed)
 
 
-def _texts(records: Records) -> Iterator[str]:
-    for result in records.results.values():
-        yield from (text for attempt in result.attempts for text in (attempt.log_tail, attempt.reason))
-    for submission in records.submissions.values():
-        yield from (submission.subject, submission.reason, *(failure.log_tail for failure in submission.failures))
-    ended: list[Attempt | Failure] = [attempt for result in records.results.values() for attempt in result.attempts]
-    ended += (failure for submission in records.submissions.values() for failure in submission.failures)
-    ended += [records.hold.failure] if records.hold and records.hold.failure else []
-    yield from (one.log_tail for one in ended)
-    yield from (event.reason for event in records.events)
-    yield from (test.name + test.message for one in ended for test in one.tests)
-    yield from (flake.name + flake.message for suite in records.suites.values() for flake in suite.flakes)
-    yield from (holding.reason for holding in (records.hold, records.pause) if holding)
+def _texts(records: Records) -> set[str]:
+    """All that could be left out."""
+    found: set[str] = set()
+
+    def note(text: str) -> bool:
+        found.add(text)
+        return True
+
+    _words(_output(records, note), note)
+    return found
 
 
-def _output(records: Records, may_stay: Callable[[str], bool]) -> Records:
+def _output(records: Records, may_stay: MayStay) -> Records:
     """Without what checks printed."""
 
     def hide(ended: _Printed) -> _Printed:
         tests = tuple(test for test in ended.tests if may_stay(test.name + test.message))
         return replace(ended, log_tail=_shown(ended.log_tail, may_stay), tests=tests)
 
-    def hide_all(attempt: Attempt) -> Attempt:
-        return replace(hide(attempt), passed=tuple(filter(may_stay, attempt.passed)))
+    def hide_in_outcome(submission: Submission) -> Submission:
+        failures = tuple(map(hide, submission.failures))
+        if isinstance(submission.stage, Failed | Refused):
+            return replace(submission, stage=replace(submission.stage, failures=failures))
+        return submission.with_arrived(failures=failures) if failures else submission
 
-    results = {
-        key: Result(result.check, tuple(map(hide_all, result.attempts))) for key, result in records.results.items()
-    }
-    submissions = {id: replace(one, failures=tuple(map(hide, one.failures))) for id, one in records.submissions.items()}
     suites = {
         check: replace(suite, flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)))
-        for check, suite in records.suites.items()
+        for check, suite in records.checks.suites.items()
     }
-    hold = records.hold and replace(records.hold, failure=records.hold.failure and hide(records.hold.failure))
-    audits = {name: replace(one, failure=one.failure and hide(one.failure)) for name, one in records.audits.items()}
-    return replace(records, results=results, submissions=submissions, suites=suites, hold=hold, audits=audits)
+    audits = {
+        name: replace(one, failure=one.failure and hide(one.failure)) for name, one in records.checks.audits.items()
+    }
+    hold = records.hold
+    if hold and hold.breakage:
+        hold = replace(hold, breakage=replace(hold.breakage, failure=hide(hold.breakage.failure)))
+    return replace(
+        records.with_checks(suites=suites, audits=audits),
+        results=_with_each_attempt(records, lambda one: replace(hide(one), passed=tuple(filter(may_stay, one.passed)))),
+        submissions={id: hide_in_outcome(submission) for id, submission in records.submissions.items()},
+        hold=hold,
+    )
 
 
-def _words(records: Records, may_stay: Callable[[str], bool]) -> Records:
+def _words(records: Records, may_stay: MayStay) -> Records:
     """Without subjects and reasons, which may quote a commit, a path or a command's output."""
+    shown = partial(_shown, may_stay=may_stay)
+
+    def hide_change(change: BranchChange | None) -> BranchChange | None:
+        return change and replace(change, subject=shown(change.subject))
 
     def hide(submission: Submission) -> Submission:
+        stage = submission.stage
+        if isinstance(stage, Failed) and isinstance(stage.clash, Clash):
+            stage = replace(stage, clash=replace(stage.clash, cause=hide_change(stage.clash.cause)))
+        if isinstance(stage, Progress):
+            stage = replace(stage, not_yet=shown(stage.not_yet))
+        else:
+            stage = replace(stage, reason=shown(stage.reason))
         is_in_a_commit = submission.undoes and submission.id in records.landing
-        subject = submission.subject if is_in_a_commit else _shown(submission.subject, may_stay)
-        clash = submission.clash and replace(submission.clash, cause=None)
-        return replace(submission, subject=subject, clash=clash, reason=_shown(submission.reason, may_stay))
-
-    def hide_reasons(result: Result) -> Result:
-        return Result(result.check, tuple(replace(run, reason=_shown(run.reason, may_stay)) for run in result.attempts))
-
-    def hide_culprit(audit: Audit) -> Audit:
-        culprit = audit.culprit
-        return replace(audit, culprit=culprit and replace(culprit, subject=_shown(culprit.subject, may_stay)))
+        subject = submission.subject if is_in_a_commit else shown(submission.subject)
+        waits = tuple(Wait(wait.at, shown(wait.reason)) for wait in submission.waits)
+        return replace(submission, subject=subject, waits=waits, stage=stage)
 
     hold, pause = records.hold, records.pause
+    if hold and (found := hold.breakage):
+        hold = replace(hold, breakage=Breakage(failure=found.failure, culprit=hide_change(found.culprit)))
+    audits = {name: replace(one, culprit=hide_change(one.culprit)) for name, one in records.checks.audits.items()}
+    events = tuple(replace(event, reason=shown(event.reason)) for event in records.history.events)
+    records = records.with_pauses(current=pause and replace(pause, reason=shown(pause.reason)))
     return replace(
-        records,
+        records.with_checks(audits=audits).with_history(events=events),
         submissions={id: hide(submission) for id, submission in records.submissions.items()},
-        results={key: hide_reasons(result) for key, result in records.results.items()},
-        hold=hold and replace(hold, reason=_shown(hold.reason, may_stay), outside=(), unread=()),
-        audits={name: hide_culprit(audit) for name, audit in records.audits.items()},
-        events=tuple(replace(event, reason=_shown(event.reason, may_stay)) for event in records.events),
-        pause=pause and replace(pause, reason=_shown(pause.reason, may_stay)),
+        results=_with_each_attempt(records, lambda one: replace(one, reason=shown(one.reason))),
+        hold=hold and replace(hold, reason=shown(hold.reason)),
     )
 
 
 def _without_new_messages(before: Records, records: Records, now: float) -> Records:
     for submission in records.submissions.values():
         known = before.submissions.get(submission.id)
-        if submission.landing_message not in ("", known and known.landing_message):
-            link = submission.pull_request and replace(submission.pull_request, message="")
-            records = put(records, cleared := replace(submission, message="", pull_request=link))
-            if cleared.waiting and cleared.id not in records.landing:
-                why = "the remote refuses to store its message; submit it with another"
-                records = replace(conclude(records, cleared, "refused", why, now), runs=_runs_without(records, cleared))
+        if submission.landing_message in ("", known and known.landing_message):
+            continue
+        link = submission.pull_request and replace(submission.pull_request, message="")
+        cleared = replace(submission.with_request(message=""), pull_request=link)
+        records = put(records, cleared)
+        if cleared.waiting and cleared.id not in records.landing:
+            why = "the remote refuses to store its message; submit it with another"
+            runs = {id: run for id, run in records.runs.items() if cleared.id not in run.members}
+            records = replace(conclude(records, cleared, Refused(reason=why), now), runs=runs)
     return records
 
 
-def _runs_without(records: Records, submission: Submission) -> dict[str, Run]:
-    return {id: run for id, run in records.runs.items() if submission.id not in run.members}
+def _with_each_attempt(records: Records, change: Callable[[Attempt], Attempt]) -> dict[str, Result]:
+    return {key: Result(result.check, tuple(map(change, result.attempts))) for key, result in records.results.items()}
 
 
-def _shown(text: str, may_stay: Callable[[str], bool]) -> str:
+def _shown(text: str, may_stay: MayStay) -> str:
     return text if not text or may_stay(text) else WITHHELD

@@ -5,19 +5,22 @@ another, each as large as is more likely than not to pass. A failed trial adds a
 """
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from sluice_core.base.limits import MAX_TRIAL_MEMBERS
 from sluice_core.checks import verdict
-from sluice_core.model.records import Records, Run, Submission
+from sluice_core.model.blockers import awaits_someone
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Run
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import order
+from sluice_core.report.blockers import Blockers
 
 
-def estimates(
-    records: Records, queue: Sequence[Submission], runs_of: Mapping[str, Mapping[str, Run]], slots: int, now: float
-) -> dict[str, float]:
-    """Seconds, by id. With no slot, or no past run to go by, there are none."""
-    typical_s = {check: counters.typical_s for check, counters in records.tallies.items() if counters.runs}
+def estimates(records: Records, queue: Sequence[Submission], blockers: Blockers, now: float) -> dict[str, float]:
+    """Seconds, by id. One that awaits someone has none, and with no slot or no past run to go by nobody has."""
+    slots = blockers.capacity
+    typical_s = {check: counters.typical_s for check, counters in records.checks.stats.items() if counters.runs}
     if not typical_s or slots < 1:
         return {}
 
@@ -28,28 +31,30 @@ def estimates(
         each_s = [typical_s.get(check, 0.0) for check in checks]
         return max([*each_s, sum(each_s) / slots])
 
-    slot_s = min(map(left_s, records.runs.values())) if len(records.runs) >= slots else 0.0
+    slot_s = min(map(left_s, records.firm_runs)) if len(records.firm_runs) >= slots else 0.0
     passed, halvings = _evidence(records)
     found: dict[str, float] = {}
     untested, size = 0, _trial_size(records)
     for submission in queue:
-        checks = submission.shape.reads if submission.shape else typical_s.keys()
-        if runs := runs_of.get(submission.id):
-            seconds = max(map(left_s, runs.values()))
+        if any(map(awaits_someone, blockers.of(submission))):
+            continue
+        checks = submission.analysis.reads if submission.shape else typical_s.keys()
+        if runs := blockers.runs_of(submission):
+            seconds = max(map(left_s, runs))
         elif submission.id in passed:
             seconds = 0.0
         else:
             seconds = slot_s + (untested // size + 1) * round_s(checks)
             untested += 1
         seconds += halvings.get(submission.id, 0) * round_s(checks)
-        ahead = (*order.waits_for(records, submission), *submission.conflicts_with)
+        ahead = (*order.waits_for(records, submission), *submission.progress.conflicts_with)
         found[submission.id] = round(max([seconds, *(found.get(id, 0.0) for id in ahead)]), 3)
     return found
 
 
 def is_overdue(records: Records, run: Run, now: float) -> bool:
     """Whether it has taken longer than the estimate allowed for."""
-    counters = records.tallies.get(run.check)
+    counters = records.checks.stats.get(run.check)
     return counters is not None and counters.runs > 0 and now - run.started_at > counters.typical_s
 
 
@@ -67,6 +72,6 @@ def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
 
 
 def _trial_size(records: Records) -> int:
-    if not 0 < records.rejected < records.decided:
-        return 1 if records.rejected else MAX_TRIAL_MEMBERS
-    return max(1, min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-records.rejected / records.decided))))
+    if not 0 < records.counters.rejected < records.counters.decided:
+        return 1 if records.counters.rejected else MAX_TRIAL_MEMBERS
+    return max(1, min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-records.counters.rejected / records.counters.decided))))

@@ -7,10 +7,10 @@ from itertools import islice
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_RECENT_SHOWN
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import one_line
-from sluice_core.model.records import Submission
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 from sluice_core.queue.naming import source_branch
-from sluice_core.report.status import BranchSnapshot, Snapshot
 
 _PULL_REQUEST = re.compile(r"[#!]([0-9]{1,18})")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
@@ -62,5 +62,5 @@ def _latest(snapshot: Snapshot, matches: Callable[[Submission], bool], *, only_l
     found = [(queue, one) for queue in queues for one in queue.records.submissions.values() if matches(one)]
     archived = ((queue, one) for queue in queues for one in lookup.latest_finished(queue.records) if matches(one))
     found = found or list(islice(archived, 0 if only_live else 1))
-    found.sort(key=lambda pair: (pair[1].submitted_at, pair[1].number), reverse=True)
+    found.sort(key=lambda pair: (pair[1].request.at, pair[1].number), reverse=True)
     return [pair for pair in found if pair[1].waiting] or found[:1]

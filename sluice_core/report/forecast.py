@@ -14,7 +14,8 @@ from sluice_core.merge import candidates
 from sluice_core.merge.conflicts import landed_on
 from sluice_core.merge.examine import shown_paths, unfit
 from sluice_core.model.facts import Conflicted, ConflictsWith, Diverge, Facts, Form, Formed, Own, TreeOf
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import dropped, order
 from sluice_core.queue.naming import name_others, other_side
 from sluice_core.report.advice import rebase_hint
@@ -25,7 +26,7 @@ def forecast(
 ) -> dict[str, Any] | Refusal:
     """`missing` are the waiting submissions whose head git lacks."""
     branch, head = records.branch, new.head
-    new = replace(new, number=records.admitted + 1, admitted_in=records.seq + 1)
+    new = replace(new, number=records.counters.admitted + 1, admitted_in=records.seq + 1)
     report = {"branch": branch, "tip": tip, "head": head, "conflicts_with_tip": False, "hint": None}
     report |= {"conflict_paths": [], "conflicts_with": [], "conflicts": []}
     if why := unfit(ask, tip, branch, head):
@@ -73,7 +74,7 @@ def _with_waiting(
 ) -> dict[str, tuple[str, ...]]:
     """The paths in conflict with each waiting submission. There are none where git gives up."""
     queue = [other for other in order.in_order(records) if other.id not in missing]
-    queue = [other for other in queue if not new.source or other.source != new.source]
+    queue = [other for other in queue if not new.request.source or other.source != new.source]
     mine = ask(Diverge(new.head, tip)).commits
     apart = [
         other

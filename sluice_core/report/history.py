@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from sluice_core.model.history import Event
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
 from sluice_core.model.reports import Report
+from sluice_core.model.snapshots import BranchSnapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import history, lookup
 from sluice_core.queue.naming import source_branch
-from sluice_core.report.status import BranchSnapshot
 
 MAX_HISTORY_SHOWN = 10_000
 
@@ -55,8 +56,8 @@ def finished_since(records: Records, since: float) -> Iterator[Submission]:
     """Newest first. One that was undone keeps the time of its landing, and is given whenever that was."""
     older = 0
     for submission in lookup.finished(records):
-        if submission.finished_at >= since or submission.state == "undone":
-            older *= submission.finished_at < since
+        if submission.outcome.at >= since or submission.state == "undone":
+            older = older if submission.outcome.at < since else 0
             yield submission
         elif (older := older + 1) > _STRAGGLERS:
             return
@@ -64,7 +65,7 @@ def finished_since(records: Records, since: float) -> Iterator[Submission]:
 
 def _of_submission(records: Records, submission: Submission) -> Iterator[Report]:
     about: Report = {
-        "at": submission.finished_at,
+        "at": submission.outcome.at,
         "event": submission.state,
         "state": submission.state,
         "id": submission.id,
@@ -77,7 +78,7 @@ def _of_submission(records: Records, submission: Submission) -> Iterator[Report]
     }
     undo = lookup.find(records, submission.undone_by) if submission.undone_by else None
     if submission.state == "undone" and undo:
-        yield about | {"at": undo.finished_at, "by": undo.submitter, "undone_by": undo.id}
+        yield about | {"at": undo.outcome.at, "by": undo.submitter, "undone_by": undo.id}
         about |= {"event": "landed", "state": "landed", "reason": f"landed on {records.branch}"}
     yield about
 

@@ -27,13 +27,15 @@ from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import one_line
 from sluice_core.model.envelope import Arrival
-from sluice_core.model.records import Submission, empty
+from sluice_core.model.records import empty
 from sluice_core.model.reports import FailuresReport, HostsReport, InboxReport, Report, SubmissionReport, TargetReport
-from sluice_core.queue import ids, inbox, lookup
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
+from sluice_core.model.submissions import Submission
+from sluice_core.queue import inbox, lookup
 from sluice_core.queue.admit import admit
 from sluice_core.report import finding, history, tests
 from sluice_core.report.stats import stats
-from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot, failed_runs, host_reports
+from sluice_core.report.status import Reporter, failed_runs, host_reports
 from sluice_core.report.timeline import timeline
 from sluice_core.undo import undoing
 
@@ -61,7 +63,7 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             queue, submission = find(snapshot, id)
             report = Reporter(snapshot, queue, remote).submission(submission)
             if question.get("timeline"):
-                report["timeline"] = timeline(queue.records, submission, snapshot.now)
+                report["timeline"] = timeline(queue.records, submission, report["reason"], snapshot.now)
             return report
         case {"about": "failures", "id": str(id)}:
             queue, submission = find(snapshot, id)
@@ -106,7 +108,6 @@ def _target(snapshot: Snapshot, branch: str | None, remote: str) -> TargetReport
         **Reporter(snapshot, queue, remote).branch(),
         "undone": undoing.to_bring_back(queue.records),
         "approvers": list(queue.policy.approvers) if queue.policy else [],
-        "id_chars": ids.agreed_chars(snapshot.cards),
     }
 
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from msgspec.structs import replace
-
 from sluice_core.base.limits import MAX_RECENT_SHOWN
-from sluice_core.model.records import CheckStats, Records, Submission
+from sluice_core.model.checks import CheckStats
+from sluice_core.model.outcomes import Conflict
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 from sluice_core.report import history
 from sluice_core.report.advice import union_hint
@@ -22,22 +23,22 @@ MAX_CONFLICTS_RANKED = 10
 
 def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
     """A figure that has nothing to rest on is None."""
-    finished = (one for one in history.finished_since(records, since) if one.finished_at >= since)
+    finished = (one for one in history.finished_since(records, since) if one.outcome.at >= since)
     latest = list(islice(finished, MAX_STATS_OUTCOMES))
     records = _counted_since(records, since, latest) if since else records
     states = Counter(submission.state for submission in latest)
-    landed = [submission for submission in latest if submission.state == "landed" and submission.submitted_at]
-    waits_s = sorted(max(0.0, submission.finished_at - submission.submitted_at) for submission in landed)
-    span_s = max(done.finished_at for done in landed) - min(done.submitted_at for done in landed) if landed else 0.0
-    checks = [_check(name, counters) for name, counters in sorted(records.tallies.items()) if counters.runs > 0]
+    landed = [submission for submission in latest if submission.state == "landed" and submission.request.at]
+    waits_s = sorted(max(0.0, submission.outcome.at - submission.request.at) for submission in landed)
+    span_s = max(done.outcome.at for done in landed) - min(done.request.at for done in landed) if landed else 0.0
+    checks = [_check(name, counters) for name, counters in sorted(records.checks.stats.items()) if counters.runs > 0]
     runs = sum(check["runs"] for check in checks)
-    seconds = sum(check["total_s"] for check in checks) + records.cut_short_s
+    seconds = sum(check["total_s"] for check in checks) + records.counters.cut_short_s
     slowest = sorted(checks, key=lambda check: -check["typical_s"])
     flakiest = sorted(checks, key=lambda check: (-check["flakes"], -check["flake_rate"]))
     return {
         "name": records.branch,
         "waiting": len(lookup.waiting(records)),
-        "landed": records.landed,
+        "landed": records.counters.landed,
         "outcomes": dict(states.most_common()),
         "time_to_land": {
             "median_s": _percentile(waits_s, 0.5),
@@ -48,8 +49,8 @@ def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
         "landed_per_hour": _ratio(len(landed) * 3600, span_s),
         "failure_rate": _ratio(states["failed"], states["failed"] + states["landed"] + states["undone"]),
         "runs": runs,
-        "runs_per_landing": _ratio(runs, records.landed),
-        "run_minutes_per_landing": _ratio(seconds / 60, records.landed),
+        "runs_per_landing": _ratio(runs, records.counters.landed),
+        "run_minutes_per_landing": _ratio(seconds / 60, records.counters.landed),
         "checks": slowest,
         "conflicts": _conflicts(latest),
         "slowest": [check["name"] for check in slowest[:MAX_RECENT_SHOWN]],
@@ -62,22 +63,23 @@ def _counted_since(records: Records, since: float, latest: Sequence[Submission])
     runs = [event for event in history.recorded_since(records, since) if event.event == "run"]
     seconds = {run.run: max(run.until - run.at, 0.0) for run in runs}
     judged = [run for run in runs if run.kind in ("passed", "failed")]
-    tallies = {}
+    by_check = {}
     for check in {run.check for run in judged}:
         its = [run for run in judged if run.check == check]
         total_s = round(sum(seconds[run.run] for run in its), 3)
         failures, flakes = sum(run.kind == "failed" for run in its), sum(run.flaked for run in its)
-        tallies[check] = CheckStats(
+        by_check[check] = CheckStats(
             runs=len(its), failures=failures, flakes=flakes, total_s=total_s, typical_s=round(total_s / len(its), 3)
         )
-    cut_short_s = sum(seconds.values()) - sum(counters.total_s for counters in tallies.values())
+    cut_short_s = sum(seconds.values()) - sum(counters.total_s for counters in by_check.values())
     landed = sum(submission.state == "landed" for submission in latest)
-    return replace(records, tallies=tallies, cut_short_s=max(cut_short_s, 0.0), landed=landed)
+    return records.with_checks(stats=by_check).with_counters(cut_short_s=max(cut_short_s, 0.0), landed=landed)
 
 
 def _conflicts(latest: Sequence[Submission]) -> list[dict[str, Any]]:
-    counts = Counter(path for one in latest if one.state == "conflict" for path in one.conflict_paths)
-    added = Counter(path for one in latest if one.state == "conflict" for path in one.union_paths)
+    conflicts = [one.stage for one in latest if isinstance(one.stage, Conflict)]
+    counts = Counter(path for conflict in conflicts for path in conflict.paths)
+    added = Counter(path for conflict in conflicts for path in conflict.union_paths)
     return [
         {"path": path, "count": count, "hint": union_hint(path) if 2 * added[path] >= count else None}
         for path, count in counts.most_common(MAX_CONFLICTS_RANKED)
@@ -109,8 +111,8 @@ def landing_points(landed: Sequence[Submission]) -> list[dict[str, Any]]:
     return [
         {
             "id": submission.id,
-            "finished_at": submission.finished_at,
-            "waited_s": round(max(0.0, submission.finished_at - submission.submitted_at), 3),
+            "finished_at": submission.outcome.at,
+            "waited_s": round(max(0.0, submission.outcome.at - submission.request.at), 3),
         }
         for submission in reversed(landed[:MAX_LANDINGS_CHARTED])
     ]

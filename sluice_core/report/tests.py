@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from shlex import join
 
 from sluice_core.base import shares
-from sluice_core.model.records import Failure, Records
+from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, Report, ShardReport
+from sluice_core.model.runs import Failure
 from sluice_core.model.suites import FailedTest
 from sluice_core.policy.model import Check
 from sluice_core.queue import lookup
@@ -45,7 +46,7 @@ def rerun(branch: str, failures: Sequence[Failure]) -> str | None:
 
 def flakes(records: Records) -> list[Report]:
     """The flakiest first."""
-    found = [(check, flake) for check, suite in records.suites.items() for flake in suite.flakes if flake.runs > 0]
+    found = [(check, flake) for check, suite in records.checks.suites.items() for flake in suite.flakes if flake.runs > 0]
     landed = {one.work.commit: one.id for one in lookup.latest_finished(records) if one.work} if found else {}
     return [
         {

@@ -3,36 +3,57 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sluice_core.model.history import Event, WaitCause
-from sluice_core.model.records import Records, Submission
+from msgspec.structs import replace
+
+from sluice_core.base.text import one_line
+from sluice_core.model.blockers import After, Blocker, Held, NoSlot, Tried, Untouched, awaits_someone
+from sluice_core.model.history import Event
+from sluice_core.model.records import Records
 from sluice_core.model.reports import Report
-from sluice_core.queue import history
+from sluice_core.model.submissions import Submission, Wait
+from sluice_core.plan.bars import Bars
+from sluice_core.queue import history, order
 from sluice_core.report.history import recorded_since
+from sluice_core.report.reasons import reason
 
 MAX_TIMELINE_ENTRIES = 500
 
-_OWN_CAUSES: dict[WaitCause, str] = {
-    "approval": "an approval",
-    "gate": "its pull request's gates",
-    "admit": "the admit command",
-    "after": "those that it lands after",
-    "conflict": "one ahead that it conflicts with",
-}
+MAX_WAITS_NOTED = 16
+
+_NOTED_CHARS = 300
 _SHORTEST_S = 0.001
 
 
-def timeline(records: Records, submission: Submission, now: float) -> list[Report]:
-    start = submission.submitted_at
-    end = max(now if submission.waiting else submission.finished_at, start)
+def note_waits(records: Records, bars: Bars, now: float) -> Records:
+    """Note what now keeps each submission from being tested, where that has changed. Events tell the rest."""
+    changed = {}
+    for id, found in bars.of_each.items():
+        submission = records.submissions[id]
+        after = order.waits_for(records, submission)
+        lasting: list[Blocker] = [*filter(awaits_someone, found), *found, *([After(tuple(after))] if after else [])]
+        words = one_line(reason(records, lasting[0]), _NOTED_CHARS) if lasting else ""
+        if not submission.waits or submission.waits[-1].reason != words:
+            waits = (*submission.waits[: MAX_WAITS_NOTED - 1], Wait(round(now, 3), words))
+            changed[id] = replace(submission, waits=waits)
+    return replace(records, submissions=records.submissions | changed) if changed else records
+
+
+def timeline(records: Records, submission: Submission, present_reason: str, now: float) -> list[Report]:
+    """If it is in a wait now, that has the `present_reason`, which `status` gives."""
+    start = submission.request.at
+    end = max(now if submission.waiting else submission.outcome.at, start)
     events = list(recorded_since(records, start))[::-1]
-    going = [history.of_run(records, run, "running", now) for run in records.runs.values() if run.purpose == "decide"]
+    going = [history.of_run(records, run, "running", now) for run in records.runs.values()]
     runs = [
         event
         for event in (*events, *going)
         if event.at <= end and any(first <= submission.number <= last for first, last in event.numbers)
     ]
     holds = [event for event in events if event.event in ("held", "lifted", "paused", "resumed")]
-    entries = [*(_run(run, runs) for run in runs), *_waits(records, submission, runs, holds, (start, end))]
+    waits = list(_waits(records, submission, runs, holds, (start, end)))
+    if submission.waiting and waits and not any(run.kind == "running" for run in runs):
+        waits[-1]["cause"] = present_reason
+    entries = [*(_run(run, runs) for run in runs), *waits]
     return sorted(entries, key=lambda entry: entry["at"])[-MAX_TIMELINE_ENTRIES:]
 
 
@@ -60,7 +81,7 @@ def _waits(
     stretches: list[tuple[float, float, str]] = []
     for start, stop in pairwise(sorted(at for at in moments if span[0] <= at <= span[1])):
         if not any(run.at <= start < run.until for run in runs):
-            cause = _held(records, holds, start) or _cause(submission, runs, start)
+            cause = _held(records, holds, start) or _cause(records, submission, runs, start)
             if stretches and stretches[-1][1:] == (start, cause):
                 start = stretches.pop()[0]
             stretches.append((start, stop, cause))
@@ -77,19 +98,18 @@ def _held(records: Records, holds: Sequence[Event], at: float) -> str:
         latest = earlier[-1] if earlier else events[0] if events else None
         if (latest.event == (began if earlier else ended)) if latest else stands:
             kind = latest.kind if latest else records.hold.kind if records.hold else ""
-            return "the branch was paused" if began == "paused" else f"the branch was held ({kind})"
+            return reason(records, Held("paused" if began == "paused" else kind))
     return ""
 
 
-def _cause(submission: Submission, runs: Sequence[Event], at: float) -> str:
+def _cause(records: Records, submission: Submission, runs: Sequence[Event], at: float) -> str:
     waits = [wait for wait in submission.waits if wait.at <= at]
+    if waits and waits[-1].reason:
+        return waits[-1].reason
     ended = [run for run in runs if run.until <= at and run.kind != "cancelled"]
-    if not waits and not ended:
-        return "waiting for a peer to take it up"
-    if waits and waits[-1].cause:
-        return f"waiting for {_OWN_CAUSES[waits[-1].cause]}"
     last = max(ended, key=lambda run: run.until).kind if ended else ""
     if last == "failed":
-        return "waiting to learn whose fault a failure was"
-    is_tested = last == "passed" and not any(run.at > at for run in runs)
-    return "waiting for its turn to land" if is_tested and submission.state != "failed" else "waiting for a free slot"
+        return reason(records, Tried("red"))
+    if last == "passed" and submission.state != "failed" and not any(run.at > at for run in runs):
+        return reason(records, Tried("green"))
+    return reason(records, NoSlot() if waits or ended else Untouched())

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from sluice_core.checks import verdict
-from sluice_core.model.records import Records, Requirement, Run, Trial
+from sluice_core.model.records import Records
 from sluice_core.model.reports import RunReport
+from sluice_core.model.runs import Requirement, Run, Trial
 from sluice_core.plan import board
 from sluice_core.plan.odds import Odds
 from sluice_core.policy.model import Policy
@@ -42,10 +43,10 @@ def trial_reports(records: Records, describe: Callable[[Run], RunReport]) -> lis
 
 def _case(id: str, trial: Trial, odds: Odds) -> str | None:
     """The red trial whose suspects this one bears on, which may be itself."""
-    if any(bisection.red.id == id for bisection in odds.bisections):
+    if any(batch.red.id == id for batch in odds.failed_batches):
         return id
     return next(
-        (bisection.red.id for bisection in odds.bisections if not set(bisection.suspects).isdisjoint(trial.members)),
+        (batch.red.id for batch in odds.failed_batches if not set(batch.suspects).isdisjoint(trial.members)),
         None,
     )
 

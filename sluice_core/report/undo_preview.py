@@ -6,7 +6,8 @@ from typing import Any
 from sluice_core.base.refusal import Refusal
 from sluice_core.merge.conflicts import landed_on
 from sluice_core.model.facts import Conflicted, Contains, Facts, Form, Part
-from sluice_core.model.records import LandedChange, Records
+from sluice_core.model.history import LandedChange
+from sluice_core.model.records import Records
 from sluice_core.queue import lookup, order
 from sluice_core.queue.naming import other_side
 from sluice_core.undo import effects
@@ -57,7 +58,7 @@ def _would_refuse(records: Records, ask: Facts, works: Sequence[LandedChange], m
     stacked = [
         submission.id
         for submission in waiting
-        if not submission.shape and not submission.undoes and submission.id not in missing
+        if not submission.analysis and not submission.undoes and submission.id not in missing
         if any(
             ask(Contains(submission.head, head)) and not ask(Contains(submission.head, commit))
             for head, commit in below

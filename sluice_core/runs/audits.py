@@ -10,22 +10,22 @@ from msgspec.structs import replace
 from sluice_core.checks import flakes, keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
+from sluice_core.model.checks import Audit
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import TreeOf
-from sluice_core.model.records import Attempt, Audit, Records
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts
 from sluice_core.runs import definitions, wanted_runs
 from sluice_core.runs.search import Cause, Needs, Search
 from sluice_core.runs.wanted_runs import WantedRun
 
-MAX_UNAUDITED_LANDINGS = 50
-
 
 def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Needs]:
     """Take in what audits have found, and give the one run that is next."""
     audits, needs = {}, {}
-    for name, before in records.audits.items():
+    for name, before in records.checks.audits.items():
         check = tip.check(name)
         if not check or not keys.is_audited(check) or not context.is_on_branch(before.since):
             continue
@@ -34,14 +34,10 @@ def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
             audits[name] = audit
     due = [name for name in audits if needs[name].runs]
     first = max(
-        due, key=lambda name: (is_overdue(audits[name]), _is_going(records, name), _owed(audits[name])), default=""
+        due, key=lambda name: (audits[name].is_overdue, _is_going(records, name), audits[name].owed), default=""
     )
-    runs = [replace(run, purpose="audit") for run in _one_of(records, needs[first])] if first else []
-    return replace(records, audits=audits), Needs(runs, [key for needed in needs.values() for key in needed.keys])
-
-
-def is_overdue(audit: Audit | None) -> bool:
-    return audit is not None and _owed(audit) >= MAX_UNAUDITED_LANDINGS
+    runs = _one_of(records, needs[first]) if first else []
+    return records.with_checks(audits=audits), Needs(runs, [key for needed in needs.values() for key in needed.keys])
 
 
 def _advance(
@@ -50,16 +46,15 @@ def _advance(
     if verdict.has_passed(records, tip.audit_key(check)):
         return None, Needs()
     if audit.culprit:
-        return (audit if context.is_on_branch(audit.culprit.commit) else _put_off(audit)), Needs(
-            (), [tip.audit_key(check)]
-        )
-    if audit.failure and records.recheck_in and not _owed(audit):
+        audit = audit if context.is_on_branch(audit.culprit.commit) else _put_off(audit)
+        return audit, Needs(keys=[tip.audit_key(check)])
+    if audit.failure and records.checks.recheck_in and not audit.owed:
         audit = replace(audit, landings=1)
     cards = hosts.present(records, context.cards)
-    if not _owed(audit) or not any(card.explains and not hosts.lacks(card, check, tip.branch) for card in cards):
+    if not audit.owed or not any(card.abilities.idle_runs and not hosts.lacks(card, check, tip.branch) for card in cards):
         return audit, Needs()
     if not _has_begun(records, context, tip, check, audit):
-        begun = Audit(since=audit.since, commit=tip.commit, covers=_owed(audit), begun_in=records.seq + 1)
+        begun = Audit(since=audit.since, commit=tip.commit, covers=audit.owed, begun_in=records.seq + 1)
         audit = replace(begun, failure=audit.failure)
     found = _look_into(records, context, check, audit)
     if isinstance(found, Needs):
@@ -74,7 +69,7 @@ def _has_begun(records: Records, context: StepContext, tip: Tip, check: Check, a
         return False
     run = _run_on(records, context, check.name, audit.commit)
     has_ended = bool(run and verdict.claimed_since(verdict.attempts(records, run.key), audit.begun_in))
-    return has_ended or audit.commit == tip.commit or bool(run and wanted_runs.going(records, run.key))
+    return has_ended or audit.commit == tip.commit or bool(run and wanted_runs.going(records, run))
 
 
 def _look_into(records: Records, context: StepContext, check: Check, audit: Audit) -> Needs | Audit:
@@ -122,20 +117,16 @@ def _run_on(records: Records, context: StepContext, name: str, commit: str) -> W
     if not (check := definitions.of_commit(records, context, commit, name)):
         return None
     key = keys.key(context.ask, keys.plain(check), context.ask(TreeOf(commit)), commit)
-    return wanted_runs.of_tip(records, name, key, commit)
+    return wanted_runs.of_tip(records, name, key, commit, purpose="audit")
 
 
 def _one_of(records: Records, needs: Needs) -> list[WantedRun]:
-    return sorted(needs.runs, key=lambda run: not wanted_runs.going(records, run.key))[:1]
+    return sorted(needs.runs, key=lambda run: not wanted_runs.going(records, run))[:1]
 
 
 def _put_off(audit: Audit) -> Audit:
     """Its culprit is no longer on the branch, so it begins again."""
-    return Audit(since=audit.since, landings=max(_owed(audit), 1))
-
-
-def _owed(audit: Audit) -> int:
-    return audit.landings + audit.covers
+    return Audit(since=audit.since, landings=max(audit.owed, 1))
 
 
 def _is_going(records: Records, name: str) -> bool:

@@ -15,11 +15,13 @@ from sluice_core.base.text import short, some
 from sluice_core.checks import flakes, keys, verdict
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Attempt, Records, Requirement, Trial
+from sluice_core.model.outcomes import Failed, Refused
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Failure, Requirement, Trial
 from sluice_core.model.suites import FailedTest
 from sluice_core.plan import board
 from sluice_core.queue.outcomes import conclude
-from sluice_core.runs import proof, scopes, sharding, trials
+from sluice_core.runs import clashes, proof, scopes, sharding, trials
 from sluice_core.runs.proof import Case, Finding
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -39,10 +41,10 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
         }
         findings = {need: _weigh(evidence, context, trial, need, case) for need, case in cases.items()}
         if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
-            if _is_genuine(records, context, trial):
-                records = _reject(records, context, trial, proven, cases)
-            else:
+            if not _is_genuine(records, context, trial):
                 records = trials.remove(records, [planned.id])
+            elif not clashes.is_awaited(records, trial.members[0]):
+                records = _reject(records, context, trial, proven, cases)
         elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
             wanted += missing[0]
         elif not planned.live:
@@ -90,30 +92,32 @@ def _reject(
     proven: dict[Requirement, Attempt],
     cases: dict[Requirement, Case],
 ) -> Records:
-    (id,) = trial.members
+    """It is `failed` for the checks that it has failed. If there is none, it is `refused` for those with no result."""
+    submission = records.submissions[trial.members[0]]
     failed = {need: last for need, last in proven.items() if last.verdict == "failed"}
-    failures = tuple(
-        replace(
-            last.as_failure(need.check, need.key, trial.base),
-            tests=_failed_tests(records, need.key, cases[need]),
-            files=tuple(filter(str.isprintable, scopes.files_to_rerun(records, context, cases[need])))[
-                :MAX_FAILED_TESTS
-            ],
-        )
-        for need, last in (failed or proven).items()
+    decisive = failed or proven
+    failures = tuple(_failure(records, context, cases[need], last) for need, last in decisive.items())
+    checks = ", ".join(dict.fromkeys(failure.check for failure in failures))
+    where = f"{records.branch}@{short(trial.base)} + {submission.id}"
+    cause = next(iter(decisive.values())).reason
+    if not failed:
+        why = f"it cannot be judged: {checks} keeps giving no result on {where} ({cause})"
+        return conclude(records, submission, Refused(reason=why, failures=failures), context.now)
+    for need in failed:
+        records = flakes.without_those_first_seen_in(records, need.key)
+    why = f"{checks} failed on {where} ({cause})" if cause else f"{checks} failed on {where}"
+    if tests := [test.name for failure in failures for test in failure.tests]:
+        why = f"{some(tests)}: {why}"
+    outcome = Failed(reason=why, failures=failures, clash=clashes.search_for(context, submission, trial.base))
+    return conclude(records, submission, outcome, context.now)
+
+
+def _failure(records: Records, context: StepContext, case: Case, last: Attempt) -> Failure:
+    run = case.last
+    files = tuple(filter(str.isprintable, scopes.files_to_rerun(records, context, case)))[:MAX_FAILED_TESTS]
+    return replace(
+        last.as_failure(run.check, run.key, run.base), tests=_failed_tests(records, run.key, case), files=files
     )
-    names = ", ".join(dict.fromkeys(failure.check for failure in failures))
-    where = f"{records.branch}@{short(trial.base)} + {id}"
-    cause = next(iter((failed or proven).values())).reason
-    submission = records.submissions[id]
-    if failed:
-        for need in failed:
-            records = flakes.without_those_first_seen_in(records, need.key)
-        tests = [test.name for failure in failures for test in failure.tests]
-        why = f"{some(tests)}: " * bool(tests) + f"{names} failed on {where}" + (f" ({cause})" if cause else "")
-        return conclude(records, submission, "failed", why, context.now, failures=failures)
-    why = f"it cannot be judged: {names} keeps giving no result on {where} ({cause})"
-    return conclude(records, submission, "refused", why, context.now, failures=failures)
 
 
 def _failed_tests(records: Records, key: str, case: Case) -> tuple[FailedTest, ...]:

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from msgspec.structs import replace
-
 from sluice_core.base import patterns
 from sluice_core.base.text import short, some
 from sluice_core.checks import keys, verdict
@@ -14,7 +12,9 @@ from sluice_core.model import changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge, TreeOf
 from sluice_core.model.history import BranchChange
-from sluice_core.model.records import Attempt, Failure, Hold, Records
+from sluice_core.model.holds import Breakage, Hold
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Failure
 from sluice_core.plan.bisection import NoCause
 from sluice_core.policy.model import Check
 from sluice_core.runs import definitions, search, sharding, tip_runs, wanted_runs
@@ -27,7 +27,7 @@ MAX_OUTSIDE_SHOWN = 20
 
 def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
     """Each required check that the push changed, until it has passed or the branch is held."""
-    since = records.untested_since
+    since = records.checks.untested_since
     if not since or not context.is_on_branch(since) or (records.hold and records.hold.check):
         return []
     before = keys.read_tip(context.ask, records.branch, since)
@@ -38,15 +38,15 @@ def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[Wan
         if not check.statuses and (key := tip.keys[check.name]) != known.get(check.name)
         if not verdict.has_passed(records, key)
         if not verdict.tip_is_red(records, key, check.retries) and not verdict.tip_is_stuck(records, key)
-        for run in sharding.to_pass(records, context, wanted_runs.of_tip(records, check.name, key, tip.commit), 0)
+        for run in sharding.to_pass(records, context, _run_on(records, check.name, key, tip.commit), 0)
     ]
 
 
 def of_red_tip(records: Records, context: StepContext, tip: Tip) -> Needs:
     hold, gate = records.hold, tip_runs.closed_gate(records, tip)
-    if not hold or hold.kind != "red" or hold.culprit or not gate or gate.is_audit or not hold.failure:
+    if not hold or not hold.breakage or hold.culprit or not gate or gate.is_audit:
         return Needs()
-    found = _search(records, context, tip, gate, _suspects(records, context, tip, gate.check), hold.failure)
+    found = _search(records, context, tip, gate, _suspects(records, context, tip, gate.check), hold.breakage.failure)
     return found if isinstance(found, Needs) else Needs()
 
 
@@ -64,19 +64,21 @@ def hold_of_the_tip(records: Records, context: StepContext, tip: Tip) -> Hold | 
     likely = [one for one in suspects if not one.id and _changes_the_key(context, check, one)] or suspects
     reason = f"{check.name} fails on {tip.branch}@{short(failure.base)} itself"
     reason += " when it is run plainly" if gate.is_audit and check.is_sharded else ""
-    return replace(
-        hold,
-        reason=reason + (_since(culprit, unread) if culprit else f" ({last.reason})" if last.reason else ""),
-        failure=failure,
-        outside=tuple(dict.fromkeys([*filter(None, [culprit]), *likely[-MAX_OUTSIDE_SHOWN:]])),
-        culprit=culprit.commit if culprit else "",
-        unread=unread,
-    )
+    if culprit:
+        reason += _since(culprit, unread)
+    elif last.reason:
+        reason += f" ({last.reason})"
+    shown = tuple(dict.fromkeys([*filter(None, [culprit]), *likely[-MAX_OUTSIDE_SHOWN:]]))
+    return Hold("red", reason, check.name, Breakage(failure=failure, suspects=shown, culprit=culprit, unread=unread))
+
+
+def _run_on(records: Records, check: str, key: str, commit: str) -> WantedRun:
+    return wanted_runs.of_tip(records, check, key, commit, purpose="explain")
 
 
 def _failed_on(records: Records, tip: Tip, last: Attempt) -> str:
     """With `paths`, the tip may have moved on from the commit that failed, and kept its key."""
-    known = records.hold.failure if records.hold else None
+    known = records.hold.breakage.failure if records.hold and records.hold.breakage else None
     return known.base if known and last.tree not in ("", tip.tree) and known.key in tip.keys.values() else tip.commit
 
 
@@ -84,19 +86,17 @@ def _culprit(
     records: Records, context: StepContext, tip: Tip, gate: Gate, suspects: Sequence[BranchChange], failure: Failure
 ) -> BranchChange | None:
     """What an audit has named; or what was named for this very tip before; or what the runs so far prove."""
-    audit, hold = records.audits.get(gate.check.name), records.hold
+    audit, hold = records.checks.audits.get(gate.check.name), records.hold
     if audit and audit.culprit and audit.failure and search.are_alike(audit.failure.tests, failure.tests):
         return audit.culprit
-    known = hold.failure if hold and hold.culprit else None
-    if (
-        hold
-        and known
-        and (known.key, known.base) == (gate.key, failure.base)
-        and search.are_alike(known.tests, failure.tests)
-    ):
-        return next((change for change in suspects if change.commit == hold.culprit), None)
+    if hold and (known := hold.breakage) and known.culprit and _is_the_same(known.failure, failure):
+        return next((change for change in suspects if change.commit == known.culprit.commit), None)
     found = _search(records, context, tip, gate, suspects, failure)
     return found.change if isinstance(found, Cause) else None
+
+
+def _is_the_same(failure: Failure, other: Failure) -> bool:
+    return (failure.key, failure.base) == (other.key, other.base) and search.are_alike(failure.tests, other.tests)
 
 
 def _search(
@@ -107,11 +107,11 @@ def _search(
 
     def run_on(commit: str) -> WantedRun | None:
         if commit == suspects[-1].commit:
-            return wanted_runs.of_tip(records, name, gate.key, tip.commit)
+            return _run_on(records, name, gate.key, tip.commit)
         if not (check := definitions.of_commit(records, context, commit, name)):
             return None
         key = keys.key(context.ask, keys.unskipped(check), context.ask(TreeOf(commit)), commit)
-        return wanted_runs.of_tip(records, name, key, commit)
+        return _run_on(records, name, key, commit)
 
     if not suspects or failure.base != tip.commit or gate.check.statuses:
         return "cannot be told"
@@ -120,7 +120,7 @@ def _search(
 
 def _suspects(records: Records, context: StepContext, tip: Tip, check: Check) -> list[BranchChange]:
     """The changes of the tree since a landing last passed the check, or since an audit has been due. Oldest first."""
-    ask, audit, found = context.ask, records.audits.get(check.name), []
+    ask, audit, found = context.ask, records.checks.audits.get(check.name), []
     is_unaudited = audit is not None and bool(check.paths)
     for change, mark in islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED):
         is_unaudited = is_unaudited and audit is not None and change.commit != audit.since

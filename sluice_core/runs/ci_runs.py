@@ -14,7 +14,8 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import CiCommit, Describe, TreeOf
-from sluice_core.model.records import Attempt, Records, Run
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Ci, Run
 from sluice_core.model.step_io import CiJob, CiWork, Job
 from sluice_core.policy.model import Check, Policy
 from sluice_core.queue import hosts
@@ -25,13 +26,12 @@ _STRAY_POLLS = 4
 
 
 def tend(records: Records, context: StepContext, tip: Tip | None) -> tuple[Records, CiWork]:
-    me, jobs = context.me.card, []
+    me, jobs = context.card, []
     for run in [run for run in records.runs.values() if tip and run.on_ci and run.host in ("", me.host)]:
         if me.stopped or hosts.lacks_ci(me):
-            records = leases.orphan(records, run)
+            records = leases.give_back(records, run)
         elif job := _job(records, context, run):
-            mine = replace(run, host=me.host, incarnation=me.incarnation, lease_s=context.me.lease_s)
-            records = replace(records, runs={**records.runs, run.id: mine})
+            records = records.with_run(replace(run, executor=Ci(me.duty), lease_s=context.me.lease_s))
             jobs.append(job)
         elif (name := ci_branch(records.branch, run.id)) in context.view.ci_branches:
             why = f"{name} does not hold the commit that was to be tested"

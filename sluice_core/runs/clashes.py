@@ -1,120 +1,148 @@
-"""It passes here, so why did it fail? Trying a failed submission on its own base, and on what has landed since.
+"""It passes here, so why did it fail? Finding whether a submission clashes with what has landed since it was made.
 
-The outcome is given first. What is found is added to it.
+While its failure is being confirmed, it gets one run on its own base, if a slot is idle. Its outcome waits for that run
+to end, and so can say that it is a clash. The landings since that base are searched afterwards.
 """
+
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from sluice_core.base import shares
-from sluice_core.base.limits import MAX_REASON_CHARS
-from sluice_core.base.text import one_line, short
 from sluice_core.checks import keys, verdict
 from sluice_core.merge import candidates
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge, Formed
-from sluice_core.model.history import Clash
-from sluice_core.model.records import Records, Submission
-from sluice_core.policy.model import Check
+from sluice_core.model.outcomes import Clash, ClashSearch, Failed
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Run, Trial
+from sluice_core.model.submissions import Submission
+from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
-from sluice_core.runs import definitions
+from sluice_core.runs import definitions, wanted_runs
 from sluice_core.runs.search import Cause, Needs, Search
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_CLASHES_AT_ONCE = 8
 
 
-def open_cases(records: Records) -> list[Submission]:
-    """The newest."""
-    found = [one for one in records.submissions.values() if one.clash and not one.clash.is_done and one.failures]
-    return sorted(found, key=lambda one: one.outcome_number)[-MAX_CLASHES_AT_ONCE:]
+def holds_up_an_outcome(records: Records, run: Run) -> bool:
+    """Whether it is the run of a waiting submission on its own base."""
+    return run.purpose == "explain" and any(lookup.state_of(records, id) == "queued" for id in run.members)
 
 
-def begin(records: Records, context: StepContext, outcomes_before: int) -> Records:
-    """For each that has just failed, on a tip later than the one that it was made on."""
-    if records.outcomes == outcomes_before:
-        return records
-    for one in [one for one in records.submissions.values() if one.outcome_number > outcomes_before]:
-        if one.state == "failed" and one.failures and not one.undoes:
-            base = one.failures[0].base
-            if (fork := context.ask(Diverge(one.head, base)).fork) and fork != base:
-                records = put(records, replace(one, clash=Clash(own_base=fork, fails_on=base)))
-    return records
+def is_awaited(records: Records, id: str) -> bool:
+    return any(run.members == (id,) and holds_up_an_outcome(records, run) for run in records.runs.values())
+
+
+def searches(records: Records) -> list[Submission]:
+    """The failed submissions whose search is going, oldest first."""
+    found = (one for one in records.submissions.values() if isinstance(one.stage, Failed))
+    return sorted((one for one in found if isinstance(one.clash, ClashSearch)), key=lambda one: one.outcome.number)
+
+
+def search_for(context: StepContext, submission: Submission, failed_on: str) -> ClashSearch | None:
+    """None unless it failed on a later tip than the one that it was made on."""
+    own_base = None if submission.undoes else context.ask(Diverge(submission.head, failed_on)).fork
+    return ClashSearch(own_base=own_base) if own_base and own_base != failed_on else None
 
 
 def look_into(records: Records, context: StepContext) -> tuple[Records, list[Needs]]:
-    needs = []
-    for submission in (one for one in open_cases(records) if one.id not in context.view.unexplainable):
-        assert submission.clash
-        clash, needed = _advance(records, context, submission, submission.clash)
-        needs.append(needed)
-        if clash != submission.clash:
-            reason = one_line(submission.reason + _finding(clash), MAX_REASON_CHARS)
-            link = submission.pull_request
-            link = replace(link, is_amended=True) if link and reason != submission.reason else link
-            records = put(records, replace(submission, clash=clash, reason=reason, pull_request=link))
+    needs = [_beside_the_retry(records, context, trial) for trial in records.trials.values() if len(trial.members) == 1]
+    for submission in searches(records)[:-MAX_CLASHES_AT_ONCE]:
+        records = with_clash(records, submission, None)
+    for submission in searches(records):
+        if isinstance(submission.clash, ClashSearch) and submission.id not in context.view.unexplainable:
+            clash, needed = _advance(records, context, submission, submission.clash)
+            records = with_clash(records, submission, clash)
+            needs.append(needed)
     return records, needs
 
 
-def _advance(records: Records, context: StepContext, submission: Submission, clash: Clash) -> tuple[Clash, Needs]:
-    failure, no_clash = submission.failures[0], (replace(clash, passes_on="", is_done=True), Needs())
+def give_up(records: Records) -> Records:
+    """No host makes such runs, so no outcome may say that a search is going."""
+    for submission in searches(records):
+        records = with_clash(records, submission, None)
+    return records
+
+
+def with_clash(records: Records, submission: Submission, clash: ClashSearch | Clash | None) -> Records:
+    """If that changes its reason, its pull request must show the outcome again."""
+    assert isinstance(submission.stage, Failed)
+    changed = replace(submission, stage=replace(submission.stage, clash=clash))
+    if (link := submission.pull_request) and changed.reason != submission.reason:
+        changed = replace(changed, pull_request=replace(link, is_amended=True))
+    return records if changed == submission else put(records, changed)
+
+
+def _beside_the_retry(records: Records, context: StepContext, trial: Trial) -> Needs:
+    """The one run on its own base, for a submission that has failed this trial alone and still waits."""
+    submission = records.submissions[trial.members[0]]
+    failures = (
+        (need, one) for need in trial.requirements if need.tip_key for one in verdict.unlifted(records, need.key)
+    )
+    need, failure = next(failures, (None, None))
+    if not need or not failure or records.hold or not submission.waiting or submission.id in context.out_of_reach:
+        return Needs()
+    if not context.is_on_branch(trial.base) or not (search := search_for(context, submission, trial.base)):
+        return Needs()
+    if not (whole := _run_on(records, context, submission, need.check, search.own_base)):
+        return Needs()
+    share = failure.failed or failure.share
+    suite = definitions.suite_of(records, context, wanted_runs.of_trial(records, trial, need))
+    run = _with_files(records, context, whole, shares.arguments(share, suite) if share else ())
+    return Needs([] if verdict.attempts(records, run.key) else [run], [run.key])
+
+
+def _advance(
+    records: Records, context: StepContext, submission: Submission, clash: ClashSearch
+) -> tuple[ClashSearch | Clash | None, Needs]:
+    """What is known now, and the runs that are needed next."""
+    failure = submission.failures[0]
     check = definitions.of_tip(records, context, failure.check)
-    if not check or check.statuses or not all(map(context.is_on_branch, (clash.own_base, clash.fails_on))):
-        return no_clash
-    on_own_base = _run_on(records, context, submission, check, clash.own_base)
-    landed = changes.between(context.ask, clash.own_base, clash.fails_on, records.branch)
+    if not check or not all(map(context.is_on_branch, (clash.own_base, failure.base))):
+        return None, Needs()
+    on_own_base = _run_on(records, context, submission, check.name, clash.own_base)
+    landed = changes.between(context.ask, clash.own_base, failure.base, records.branch)
     if not on_own_base or not landed:
-        return no_clash
-    if first_look := _first_look(records, context, submission, check, on_own_base):
-        return (clash, first_look) if first_look.runs else no_clash
+        return None, Needs()
+
+    # Most failures are no clash, which a run of just the failed files shows quickly.
+    first = _with_files(records, context, on_own_base, failure.files)
+    ended = [one.verdict for one in verdict.covering(records, first.key, first.share)]
+    if "passed" not in ended:
+        is_over = "unjudged" in ended or ended.count("failed") > check.retries
+        return (None, Needs()) if is_over else (clash, Needs([first], [first.key]))
 
     def run_on(base: str) -> WantedRun | None:
-        return on_own_base if base == landed[0].before else _run_on(records, context, submission, check, base)
+        return on_own_base if base == landed[0].before else _run_on(records, context, submission, check.name, base)
 
     search = Search(records, context, landed, run_on, retries=check.retries, since=submission.admitted_in)
-    found = search.find(failure.tests)
-    if found == "passes now":
-        return no_clash
-    clash = replace(clash, passes_on=clash.own_base if search.mark(0) == "passes" else "")
-    if isinstance(found, Needs):
-        return clash, found
-    is_named = isinstance(found, Cause) and (found.change != landed[0] or landed[0].before == clash.own_base)
-    return replace(clash, is_done=True, cause=found.change if isinstance(found, Cause) and is_named else None), Needs()
+    match search.find(failure.tests):
+        case Needs() as needs:
+            return replace(clash, passes_there=True), needs
+        case Cause(change) if change != landed[0] or change.before == clash.own_base:
+            return Clash(own_base=clash.own_base, cause=change), Needs()
+        case Cause() | "cannot be told" if search.mark(0) == "passes":
+            return Clash(own_base=clash.own_base), Needs()
+    return None, Needs()
 
 
-def _first_look(
-    records: Records, context: StepContext, submission: Submission, check: Check, on_own_base: WantedRun
-) -> Needs | None:
-    """Most failures are no clash, which a run of just the failed files shows quickly. None once those have passed."""
-    files = definitions.suite_of(records, context, on_own_base)
-    chosen = shares.find(submission.failures[0].files, files)
-    if not chosen or not (share := shares.write(chosen, len(files))):
-        return None
-    ended = [one.verdict for one in verdict.covering(records, on_own_base.key, share)]
-    if "passed" in ended:
-        return None
-    is_over = "unjudged" in ended or ended.count("failed") > check.retries
-    return Needs([] if is_over else [replace(on_own_base, share=share)], [on_own_base.key])
+def _with_files(records: Records, context: StepContext, whole: WantedRun, files: Iterable[str]) -> WantedRun:
+    """The run with just those of the files that it has. With none of them, it stays whole."""
+    suite = definitions.suite_of(records, context, whole)
+    chosen = shares.find(files, suite)
+    return replace(whole, share=shares.write(chosen, len(suite))) if chosen else whole
 
 
-def _run_on(
-    records: Records, context: StepContext, submission: Submission, check: Check, base: str
-) -> WantedRun | None:
-    """By its whole tree, since the check may read more than its `paths`."""
+def _run_on(records: Records, context: StepContext, submission: Submission, name: str, base: str) -> WantedRun | None:
+    """Its key is that of the whole tree, since the check may read more than its `paths`."""
+    check = definitions.of_tip(records, context, name)
     formed = context.ask(candidates.form_query(records, base, [submission.id]))
-    if not isinstance(formed, Formed):
+    if not check or check.statuses or not isinstance(formed, Formed):
         return None
-    key = keys.key(
-        context.ask, keys.unskipped(check), formed.trees[-1], base, candidates.heads(records, [submission.id])
-    )
-    run = WantedRun(check=check.name, key=key, base=base, members=(submission.id,), purpose="explain")
+    heads = candidates.heads(records, [submission.id])
+    key = keys.key(context.ask, keys.unskipped(check), formed.trees[-1], base, heads)
+    run = WantedRun(check=name, key=key, base=base, members=(submission.id,), purpose="explain")
     return run if definitions.resolve(records, context, run) else None
-
-
-def _finding(clash: Clash) -> str:
-    if not (clash.is_done and clash.passes_on):
-        return ""
-    words = f"; it passes on its own base, {short(clash.own_base)}"
-    if not (cause := clash.cause):
-        return words
-    return f"{words}, and clashes with {cause.id or short(cause.commit)} ({cause.subject}, {cause.by})"

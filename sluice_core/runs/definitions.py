@@ -12,7 +12,10 @@ from sluice_core.checks import keys, trust
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Conflicted, TreeOf
-from sluice_core.model.records import Records, Run
+from sluice_core.model.outcomes import ClashSearch
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Run
+from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -73,12 +76,16 @@ def _for_members(records: Records, context: StepContext, run: WantedRun | Run) -
 
 
 def _has_its_members(records: Records, context: StepContext, run: WantedRun | Run) -> bool:
-    """Those that wait; or for a run that explains, one whose clash is being looked into."""
-    members = [records.submissions.get(id) for id in run.members]
-    if run.purpose == "decide":
-        return all(one and one.waiting for one in members) and context.view.missing.isdisjoint(run.members)
-    is_open = all(one and one.clash and not one.clash.is_done for one in members)
-    return is_open and context.view.unexplainable.isdisjoint(run.members)
+    """Whether each of them waits, or has failed and is being searched for a clash."""
+
+    def may_be_run(member: Submission | None) -> bool:
+        if member and member.waiting:
+            return member.id not in context.out_of_reach
+        if member and run.purpose == "explain":
+            return isinstance(member.clash, ClashSearch) and member.id not in context.view.unexplainable
+        return False
+
+    return all(may_be_run(records.submissions.get(id)) for id in run.members)
 
 
 def _forms(check: Check | None) -> tuple[Check, ...]:

@@ -11,7 +11,8 @@ from sluice_core.checks import keys, submodules, verdict
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Built, Formed, TreeOf
-from sluice_core.model.records import Records, Run
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Run
 from sluice_core.model.step_io import Job, Unapproved
 from sluice_core.model.suites import Suite
 from sluice_core.policy.model import BadPolicy
@@ -25,7 +26,7 @@ MAX_TESTS_SOUGHT = 100
 def to_start(records: Records, context: StepContext) -> tuple[Records, tuple[Job, ...]]:
     """The jobs for this peer's claims that are not going yet. A claim with no job, or no slot, is given back."""
     me, found = context.me, list[Job]()
-    spare = me.free_slots + len(me.running) - len(claims.worth_keeping(records, context))
+    spare = me.slots - len(claims.worth_keeping(records, context))
     for run in claims.mine(records, context):
         if run.id in me.running:
             continue
@@ -38,13 +39,13 @@ def to_start(records: Records, context: StepContext) -> tuple[Records, tuple[Job
 
 def _job(records: Records, context: StepContext, run: Run) -> Job | None:
     given = definitions.resolve(records, context, run)
-    if not given or hosts.lacks(replace(context.me.card, trouble=""), given.check, records.branch):
+    if not given or hosts.lacks(replace(context.card, trouble=""), given.check, records.branch):
         return None
     check, suite = given.check, keys.suite(context.ask, given.check, given.commit)
     files = shares.arguments(run.share, suite)
     if check.statuses or (run.share and not (files and shares.total(run.share) == len(suite))):
         return None
-    flaky = {flake.file for flake in records.suites.get(check.name, Suite()).flakes}
+    flaky = {flake.file for flake in records.checks.suites.get(check.name, Suite()).flakes}
     return Job(
         run=run.id,
         key=run.key,

@@ -5,7 +5,7 @@ they name none, or those pass by themselves, one failed shard is probed instead.
 planner bisects with whole trials. Probes blame nobody: they set suspects aside, and let the other members go on.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -14,9 +14,11 @@ from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import keys, verdict
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Records, Requirement, Trial
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Requirement, Trial
 from sluice_core.model.suites import Narrowing, Probe, Symptom
 from sluice_core.plan import board
+from sluice_core.plan.bars import Bars
 from sluice_core.plan.symptoms import Prefixes
 from sluice_core.policy.model import Check
 from sluice_core.runs import definitions, suspects, trials, wanted_runs
@@ -26,9 +28,7 @@ MAX_PROBED_FILES = 64
 MAX_NARROWINGS = 4
 
 
-def narrow(
-    records: Records, context: StepContext, barred: Container[str], slots: int
-) -> tuple[Records, list[WantedRun]]:
+def narrow(records: Records, context: StepContext, bars: Bars, slots: int) -> tuple[Records, list[WantedRun]]:
     """Take in the probes' results, and list the runs that are needed next."""
     wanted: list[WantedRun] = []
     if not any(board.is_narrowed(records, trial) for trial in records.trials.values()):
@@ -38,7 +38,9 @@ def narrow(
     for red in (red for red in reds if red.narrowed and not any(other.members < red.members for other in reds)):
         if not (trial := records.trials.get(red.id)):
             continue
-        if not trials.can_be_formed(records, trial) or any(id in barred for id in trial.members):
+        if not trials.can_be_formed(records, trial) or not all(
+            bars.may_be_tried_alone(records.submissions[id]) for id in trial.members
+        ):
             records = trials.remove(records, [red.id])
             continue
         records, runs = _advance(records, context, red.id, slots)
@@ -83,7 +85,7 @@ class _Search:
             if not narrowing.symptoms:
                 narrowing = self._begin(need, narrowing.tries + 1)
                 continue
-            others = sum(run.key not in {one.key for one in wanted} for run in self._records.runs.values())
+            others = sum(run.key not in {one.key for one in wanted} for run in self._records.firm_runs)
             probe = self.prefixes.next_probe(narrowing.symptoms, narrowing.probes)
             if probe is None or len(wanted) >= max(slots - others, 1):
                 return narrowing, wanted

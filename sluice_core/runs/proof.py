@@ -15,7 +15,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Attempt, Records
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt
 from sluice_core.runs import sharding, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -72,7 +73,7 @@ def _second_opinion(
     records: Records, context: StepContext, host: str, again: WantedRun, without: WantedRun
 ) -> WantedRun:
     """Either another host fails it too, or this host passes without it. Whichever is begun first will do."""
-    if wanted_runs.going(records, again.key, again.share):
+    if wanted_runs.going(records, again):
         return again
-    has_begun = any(run.host == host for run in wanted_runs.going(records, without.key, without.share))
-    return without if has_begun or context.me.card.host == host else again
+    has_begun = any(run.host == host for run in wanted_runs.going(records, without))
+    return without if has_begun or context.card.host == host else again

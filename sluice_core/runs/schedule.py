@@ -1,85 +1,98 @@
 """Carrying out the plan: blame, cancel, land and claim, again and again until nothing changes."""
 
-from collections.abc import Collection, Mapping, Sequence
-
-from msgspec.structs import replace
+from collections.abc import Mapping, Sequence
 
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents, last_word
-from sluice_core.merge import candidates, policy_changes
+from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Hold, Records, Trial
+from sluice_core.model.holds import Hold
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Trial
 from sluice_core.plan import board
+from sluice_core.plan.bars import Bars
 from sluice_core.plan.board import ReadySubmission
 from sluice_core.plan.planner import Plan, Start, plan, plan_singly
 from sluice_core.queue import holds, hosts
 from sluice_core.queue.admit import refuse_orphans
-from sluice_core.runs import blame, breakage, claims, narrowing, sharding, suspects, tip_runs, trials, wanted_runs
+from sluice_core.runs import (
+    blame,
+    breakage,
+    claims,
+    forming,
+    narrowing,
+    sharding,
+    suspects,
+    tip_runs,
+    trials,
+    wanted_runs,
+)
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_REPLANS = 200
 
 
-def schedule(
-    records: Records, context: StepContext, tip: Tip, barred: Collection[str], overdue: Sequence[WantedRun]
-) -> Records:
-    """`barred` are the submissions that may not be tested yet, for reasons that are not the planner's.
-
-    The `overdue` runs go before all others.
-    """
-    records = trials.drop_outdated_trials(trials.carry_over(records, context, tip), context, tip)
+def schedule(records: Records, context: StepContext, tip: Tip, overdue: Sequence[WantedRun]) -> Records:
+    """The `overdue` runs go before all others."""
     slots = max(hosts.capacity(hosts.present(records, context.cards), tip.required), 1)
-    records, probes = _narrow(sharding.join_leftovers(records, context, slots), context, tip, barred, slots)
-    records, urgent = _blame(records, context, tip)
-    urgent = [one for one in (*overdue, *probes, *urgent) if all(records.submissions[id].waiting for id in one.members)]
+    records = sharding.join_leftovers(trials.carry_over(records, context, tip), context, slots)
+    records, probes = _narrow(records, context, tip, slots)
+    records, evidence = _blame(records, context, tip)
+    urgent = [
+        one for one in (*overdue, *probes, *evidence) if all(records.submissions[id].waiting for id in one.members)
+    ]
     tip_hold = breakage.hold_of_the_tip(records, context, tip)
-    testable: Mapping[str, ReadySubmission] = {}
-    queue_has_changed = True
+
+    records, testable = _find_testable(records, context, tip, slots, tip_hold)
     for _ in range(MAX_REPLANS):
-        if queue_has_changed:
-            unrunnable, host_hold = _unrunnable(records, context, tip)
-            records = holds.impose(records, tip_hold or host_hold)
-            left_out = {*barred, *unrunnable, *trust.unapproved(records), *suspects.ids(records)}
-            alone = policy_changes.landing_alone(records, context, tip)
-            testable = board.ready(records, left_out, slots, singly=tip_hold is not None, alone=alone)
-            count, records = len(records.trials), trials.forget_idle_excuses(records, testable)
-            context.followup.again |= len(records.trials) < count  # Blame has yet to see that.
-        after = _advance(records, context, tip, testable, slots, urgent)
-        if after is None:
+        if (advanced := _advance(records, context, tip, testable, slots, urgent)) is None:
             break
-        queue_has_changed, records = after.submissions != records.submissions, after
+        before, records = records, advanced
         if records.intent:
             return records
-        if queue_has_changed:
-            records = refuse_orphans(records, context.now)
+        if records.submissions != before.submissions:
+            records, testable = _find_testable(refuse_orphans(records, context.now), context, tip, slots, tip_hold)
     else:
         context.followup.again = True
+
     wanted = [*urgent, *wanted_runs.of_open_trials(records, testable), *wanted_runs.of_optional_checks(records, tip)]
     return claims.claim(claims.release_all_but(records, wanted), context, wanted)
 
 
-def _narrow(
-    records: Records, context: StepContext, tip: Tip, barred: Collection[str], slots: int
-) -> tuple[Records, list[WantedRun]]:
+def _find_testable(
+    records: Records, context: StepContext, tip: Tip, slots: int, tip_hold: Hold | None
+) -> tuple[Records, Mapping[str, ReadySubmission]]:
+    """The submissions that may go into trials, and the records with the hold that is called for."""
+    unrunnable, host_hold = _unrunnable(records, context, tip)
+    records = holds.impose(records, tip_hold or host_hold)
+    testable = board.ready(records, Bars(records, context.cards, tip.policy, context.out_of_reach | unrunnable), slots)
+    tidied = trials.forget_idle_excuses(records, testable)
+    context.followup.again |= len(tidied.trials) < len(records.trials)  # Blame has yet to see that.
+    return tidied, testable
+
+
+def _narrow(records: Records, context: StepContext, tip: Tip, slots: int) -> tuple[Records, list[WantedRun]]:
+    """The runs that bisect red trials by their failed files, and those that try the suspects alone."""
     if tip_runs.hold_of_the_tip(records, tip):
         return suspects.forget(records), []
-    barred = {*barred, *trust.unapproved(records)}
-    records, probes = narrowing.narrow(records, context, barred, slots)
-    if not (suspected := suspects.ids(records)):
+    records, probes = narrowing.narrow(
+        records, context, Bars(records, context.cards, tip.policy, context.out_of_reach), slots
+    )
+    if not suspects.ids(records):
         return records, probes
-    testable = board.ready(records, {*barred, *suspected}, slots, singly=False)
-    records, alone = suspects.try_alone(records, context, tip, barred, testable)
+    bars = Bars(records, context.cards, tip.policy, context.out_of_reach)
+    records, alone = suspects.try_alone(records, context, tip, bars, board.ready(records, bars, slots))
     return records, probes + alone
 
 
 def _blame(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
     """Blame whoever can be blamed. Also gives the urgent runs: missing evidence, and reruns of a failing tip."""
     while True:
-        outcomes = records.outcomes
+        outcomes = records.counters.outcomes
         records = trials.forget_spent(records, batch=tip.policy.batch)
         records, wanted = blame.weigh(records, context, batch=tip.policy.batch)
-        if records.outcomes == outcomes:
+        if records.counters.outcomes == outcomes:
             break
         records = refuse_orphans(records, context.now)
     records, of_tip = tip_runs.retries(records, context, tip)
@@ -136,16 +149,14 @@ def _start(
     """A trial is recorded with its first claim, or if it needs none."""
     if start.spare and claims.slots_left(records, context) <= 0 and not tip.policy.uses_ci:
         return None
-    trial = trials.form(records, context, tip, start, testable)
+    trial = forming.form(records, context, tip, start, testable)
     if not isinstance(trial, Trial):
         return trial if trial != records else None
     trial = sharding.with_shards(records, context, tip, trial, testable)
-    started = trials.add(trials.mark_compared(records, trial.members), trial)
+    started = trials.add(forming.mark_compared(records, trial.members), trial)
     state = verdict.trial_state(started, trial)
-    context.followup.again |= state in (
-        "red",
-        "stuck",
-    )  # Its results were known already, and blame has yet to see them.
+    if state in ("red", "stuck"):  # Its results were known already, and blame has yet to see them.
+        context.followup.again = True
     due = claims.unclaimed(started, context, wanted_runs.of_open_trial(started, trial, testable))
     if state != "open" or not due:
         return started
@@ -160,7 +171,7 @@ def _start(
 def _outruns_the_ci(records: Records, tip: Tip, trial: Trial, testable: Mapping[str, ReadySubmission]) -> bool:
     """No more trials may be open than the CI runs at once, or the quicker of two checks would race ahead."""
     needed = {need.check for need in trial.requirements}
-    going = {run.key for run in records.runs.values()}
+    going = {run.key for run in records.firm_runs}
     for check in (check for check in tip.required if check.statuses and check.name in needed):
         undecided = (
             other
@@ -179,12 +190,11 @@ def _make_room(
 ) -> Records:
     """With no slot free anywhere, a higher priority takes one from a lower one."""
     takers = {card.host for card in claims.takers(records, context)}
-    for run in (run for run in records.runs.values() if run.host in takers and not run.on_ci):
+    for run in (run for run in records.firm_runs if run.host in takers and not run.on_ci):
         users = {id: trial for id, trial in records.trials.items() if run.key in (n.key for n in trial.requirements)}
         ranks = [testable[id].rank for trial in users.values() for id in trial.members if id in testable]
         if ranks and max(ranks) < start.rank and verdict.key_state(records, run.key) == "open":
-            runs = {id: other for id, other in records.runs.items() if id != run.id}
-            return replace(trials.remove(records, users), runs=runs)
+            return trials.remove(records, users).without_run(run.id)
     return records
 
 
@@ -193,10 +203,10 @@ def _unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[s
     of_tip = tip_runs.nobody_runs(records, context.cards, tip.required)
     found: dict[str, Hold] = {}
     for submission in context.waiting(records):
-        if not submission.shape or trust.awaits_approval(submission):
+        if not submission.analysis or trust.awaits_approval(submission):
             continue
-        lacking = {name: of_tip[name] for name in submission.shape.reads if name in of_tip} if of_tip else {}
-        if submission.shape.changes_policy and (
+        lacking = {name: of_tip[name] for name in submission.analysis.reads if name in of_tip} if of_tip else {}
+        if submission.analysis.changes_policy and (
             needs := candidates.requirements(records, context.ask, tip, [submission.id])
         ):
             lacking = tip_runs.nobody_runs(records, context.cards, needs[1].values())  # It may mend one of the tip's.

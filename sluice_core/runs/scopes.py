@@ -13,7 +13,8 @@ from sluice_core.base import shares
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import TreeOf
-from sluice_core.model.records import Attempt, Records, Requirement, Trial
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Requirement, Trial
 from sluice_core.runs import definitions, wanted_runs
 from sluice_core.runs.proof import Case
 

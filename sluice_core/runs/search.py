@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.context import StepContext
 from sluice_core.model.history import BranchChange
-from sluice_core.model.records import Attempt, Records
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt
 from sluice_core.model.suites import FailedTest
 from sluice_core.plan import bisection
 from sluice_core.plan.bisection import FailsFrom, Mark, NoCause, Try

@@ -9,7 +9,8 @@ from sluice_core.checks import keys, timings, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates, examine
 from sluice_core.model.context import StepContext
-from sluice_core.model.records import Records, Trial
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Trial
 from sluice_core.model.suites import Sharding, Suite
 from sluice_core.plan import shards
 from sluice_core.policy.model import Check
@@ -37,14 +38,14 @@ def to_pass(records: Records, context: StepContext, run: WantedRun, since: int) 
     A whole check that passes in shards is cut into them. Once one has not passed, a run of all the files decides.
     """
     given = definitions.resolve(records, context, run)
-    if run.share or not given or not given.check.is_sharded or wanted_runs.going(records, run.key):
+    if run.share or not given or not given.check.is_sharded or wanted_runs.going(records, run):
         return [run]
     ended = verdict.claimed_since(verdict.attempts(records, run.key), since)
     last_whole = max((place for place, one in enumerate(ended) if not one.share), default=0)
     if any(one.verdict != "passed" for one in ended[last_whole:]):
         return [run]
     files = keys.suite(context.ask, given.check, given.commit)
-    going = [one.share for one in records.runs.values() if one.key == run.key and one.claimed_in >= since]
+    going = [one.share for one in wanted_runs.rivals(records, run) if one.key == run.key and one.claimed_in >= since]
     taken = shares.union([*going, *(one.share for one in verdict.standing_passes(records, run.key, since))])
     planned = _cut(records, context, given.check, files, (), is_busy=False)
     left = (shares.bits(share) & shares.every(len(files)) & ~taken for share in planned)
@@ -62,13 +63,17 @@ def time_s(records: Records, context: StepContext, given: Given, share: str) -> 
 
 
 def join_leftovers(records: Records, context: StepContext, slots: int) -> Records:
-    """A host that is idle on this branch may be dead, or busy with another. Then `setup` is paid fewer times."""
-    if len(records.runs) >= slots:
+    """Join the shards that nobody has claimed for a lease, so that `setup` is paid fewer times.
+
+    They were cut for hosts that looked idle, and those may be dead or busy with another branch.
+    """
+    if len(records.firm_runs) >= slots:
         return records
     for id, trial in records.trials.items():
         for key in trial.shards if verdict.trial_state(records, trial) == "open" else ():
             wanted = wanted_runs.shares_left(records, trial, key)
-            left = [share for share in wanted if not wanted_runs.going(records, key, share)]
+            claimed = [run.share for run in records.firm_runs if run.key == key]
+            left = [share for share in wanted if not any(shares.covers(other, share) for other in claimed)]
             going = [share for share in wanted if share not in left]
             if len(left) <= len(going) + 1 or not context.waited(("shards", key), context.me.lease_s):
                 continue
@@ -93,13 +98,13 @@ def _cut(
     """Shards with a file that is changed, or that failed lately, come first."""
     if not check.is_sharded:
         return (shares.WHOLE,)
-    suite = records.suites.get(check.name, Suite())
+    suite = records.checks.suites.get(check.name, Suite())
     likely = shares.find((*changed, *suite.failed_lately), files)
     return shards.cut(timings.expected_s(suite, files), _count(records, context, check, files, is_busy=is_busy), likely)
 
 
 def _count(records: Records, context: StepContext, check: Check, files: Sequence[str], *, is_busy: bool) -> int:
-    suite = records.suites.get(check.name, Suite())
+    suite = records.checks.suites.get(check.name, Suite())
     able = (card for card in hosts.present(records, context.cards) if not hosts.lacks(card, check, records.branch))
     slots, seconds = max(sum(card.slots for card in able), 1), timings.expected_s(suite, files)
     return shards.count(seconds, suite.setup_s, slots, is_busy=is_busy, least=_fewest(suite, check, seconds))
@@ -110,7 +115,7 @@ def _fewest_for(records: Records, context: StepContext, trial: Trial, key: str, 
     runs = (wanted_runs.of_trial(records, trial, need) for need in needs)
     if not (given := next((definitions.resolve(records, context, run) for run in runs), None)):
         return 1
-    suite, files = records.suites.get(given.check.name, Suite()), keys.suite(context.ask, given.check, given.commit)
+    suite, files = records.checks.suites.get(given.check.name, Suite()), keys.suite(context.ask, given.check, given.commit)
     seconds = dict(zip(files, timings.expected_s(suite, files), strict=True))
     return _fewest(suite, given.check, [seconds[file] for file in shares.pick(chosen, files)])
 

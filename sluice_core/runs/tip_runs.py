@@ -10,7 +10,8 @@ from sluice_core.checks import keys, results, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext, backoff_s
-from sluice_core.model.records import Hold, Records
+from sluice_core.model.holds import Hold
+from sluice_core.model.records import Records
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, lookup
 from sluice_core.runs import sharding, wanted_runs
@@ -29,7 +30,7 @@ def gates(records: Records, tip: Tip) -> Iterator[Gate]:
     """Each required check, and the plain form of one whose audit has named a culprit."""
     for check in tip.required:
         yield Gate(check, tip.keys[check.name])
-        if check.name in records.failed_audits and keys.is_audited(check):
+        if check.name in records.checks.failed_audits and keys.is_audited(check):
             yield Gate(check, tip.audit_key(check), is_audit=True)
 
 
@@ -67,17 +68,17 @@ def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
                 # The branch is held already, so a sick host can do no harm, and any free host may try.
                 since = max((one.recorded_in for one in verdict.covering(records, gate.key)), default=0)
                 wanted += sharding.to_pass(records, context, replace(run, leave_to="a host that is soon free"), since)
-        elif records.recheck_in and not closed and not verdict.has_passed(records, gate.key, records.recheck_in):
+        elif records.checks.recheck_in and not closed and not verdict.has_passed(records, gate.key, records.recheck_in):
             is_rechecking = True
-            wanted += sharding.to_pass(records, context, run, records.recheck_in)
+            wanted += sharding.to_pass(records, context, run, records.checks.recheck_in)
         elif gate.is_audit and not verdict.tip_is_red(records, gate.key, gate.check.retries):
             wanted += [] if verdict.tip_is_stuck(records, gate.key) else [run]
-    return (records if is_rechecking else replace(records, recheck_in=0)), wanted
+    return (records if is_rechecking else records.with_checks(recheck_in=0)), wanted
 
 
 def _is_recheck_due(records: Records, key: str) -> bool:
-    return bool(records.recheck_in) and all(
-        attempt.claimed_in < records.recheck_in for attempt in verdict.covering(records, key)
+    return bool(records.checks.recheck_in) and all(
+        attempt.claimed_in < records.checks.recheck_in for attempt in verdict.covering(records, key)
     )
 
 
@@ -88,7 +89,7 @@ def _is_due_again(records: Records, context: StepContext, tip: Tip, gate: Gate) 
     back-off, while work waits.
     """
     last = verdict.attempts(records, gate.key)[-1]
-    is_under_way = bool(last.share) or any(run.key == gate.key for run in records.runs.values())
+    is_under_way = bool(last.share) or any(run.key == gate.key for run in records.firm_runs)
     if is_under_way or last.tree not in ("", tip.tree):
         return True
     if not lookup.waiting(records):

@@ -21,22 +21,19 @@ def turn(read: Records, records: Records, context: StepContext) -> tuple[int, fl
 
     It does not wait if it has news of its own, unless another peer is in the middle of a landing.
     """
-    if context.me.card.stopped:
+    if context.card.stopped:
         return 0, 0.0
     if relies_on_the_lead(read, context) and not _has_a_task(records, context):
         return (0, 0.0) if is_lead(read, context) else (_place(read, context), context.me.poll_s)
     if not _has_own_news(read, context):
         return _place(read, context), 0.0
     is_landing = read.intent is not None and not read.intent.refusal
-    return _LANDING_TURNS if is_landing and not _wrote(read, context.me.card) else 0, 0.0
+    return _LANDING_TURNS if is_landing and not _wrote(read, context.card) else 0, 0.0
 
 
 def _is_pooled(records: Records, context: StepContext) -> bool:
-    """Whether peers now work through their cards. A peer of an earlier release would not read them."""
-    if not context.view.crowded or context.me.card.stopped:
-        return False
-    cards = hosts.present(records, context.cards)
-    return len(cards) > 1 and all(card.folds_results for card in cards)
+    """Whether peers now work through their cards."""
+    return context.view.crowded and not context.card.stopped and len(hosts.present(records, context.cards)) > 1
 
 
 def relies_on_the_lead(records: Records, context: StepContext) -> bool:
@@ -56,13 +53,14 @@ def relies_on_the_lead(records: Records, context: StepContext) -> bool:
 
 def is_lead(records: Records, context: StepContext) -> bool:
     cards = hosts.present(records, context.cards)
-    return max(cards, key=lambda card: hosts.host_state(records, card).wrote_in).host == context.me.card.host
+    return max(cards, key=lambda card: hosts.host_state(records, card).wrote_in).host == context.card.host
 
 
 def _has_a_task(records: Records, context: StepContext) -> bool:
     """Whether this host talks to the forge, watches the CI or has a callback. No other peer writes those for it."""
-    watchers = (run.host for run in records.runs.values() if run.on_ci)
-    return context.me.card.host in (records.forge.host, *watchers, *(one.host for one in records.chores.values()))
+    watchers = (run.executor.duty for run in records.runs.values() if run.on_ci)
+    duties = (records.forge.talker, *watchers, *(callback.duty for callback in records.callbacks.values()))
+    return any(duty and duty.holder == context.card.host for duty in duties)
 
 
 def _place(records: Records, context: StepContext) -> int:
@@ -74,11 +72,11 @@ def _place(records: Records, context: StepContext) -> int:
 
     def place(card: Card) -> tuple[bool, bool, str]:
         wrote = _wrote(records, card)
-        is_free = not card.trouble and hosts.free_slots(records, card) > 0
+        is_free = not card.trouble and hosts.free_slots(card, records.runs.values()) > 0
         return not (is_free or (wrote and records.intent)), not wrote, digest(card.host, str(records.seq))
 
     order = sorted(hosts.present(records, context.cards), key=place)
-    return next((place for place, card in enumerate(order) if card.host == context.me.card.host), 0)
+    return next((place for place, card in enumerate(order) if card.host == context.card.host), 0)
 
 
 def _wrote(records: Records, card: Card) -> bool:
@@ -91,7 +89,7 @@ def _has_own_news(read: Records, context: StepContext) -> bool:
     return bool(
         me.finished
         or (me.push_refusal and read.intent and not read.intent.refusal)
-        or any(id in read.chores for id in me.callbacks_done)
-        or (read.forge.host == me.card.host and context.view.forge and context.view.forge.seen)
+        or any(id in read.callbacks for id in me.callbacks_done)
+        or (read.forge.talker == me.card.duty and context.view.forge and context.view.forge.seen)
         or any(run.id not in me.running for run in claims.mine(read, context))
     )

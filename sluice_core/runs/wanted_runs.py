@@ -1,6 +1,6 @@
 """The runs that the queue needs now. A claim on any other run is dropped."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +8,8 @@ from msgspec import Struct
 from sluice_core.base import shares
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.model.records import Records, Requirement, Run, RunPurpose, Trial
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Requirement, Run, RunPurpose, Trial
 from sluice_core.plan.board import ReadySubmission
 from sluice_core.runs import trials
 
@@ -29,9 +30,14 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     purpose: RunPurpose = "decide"
 
 
-def going(records: Records, key: str, share: str = shares.WHOLE) -> list[Run]:
-    """The claims on runs that have at least these files."""
-    return [run for run in records.runs.values() if run.key == key and shares.covers(run.share, share)]
+def going(records: Records, wanted: WantedRun) -> list[Run]:
+    """The claims on runs that have at least its files. A firm run does not count on one that may give way."""
+    return [run for run in rivals(records, wanted) if run.key == wanted.key and shares.covers(run.share, wanted.share)]
+
+
+def rivals(records: Records, wanted: WantedRun) -> Collection[Run]:
+    """The runs whose slots it cannot take."""
+    return records.runs.values() if records.gives_way(wanted.purpose, wanted.check) else records.firm_runs
 
 
 def of_trial(
@@ -50,10 +56,13 @@ def of_trial(
     )
 
 
-def of_tip(records: Records, check: str, key: str, base: str, share: str = shares.WHOLE) -> WantedRun:
-    """One sick host must not make a branch red while another could say otherwise."""
+def of_tip(
+    records: Records, check: str, key: str, base: str, share: str = shares.WHOLE, *, purpose: RunPurpose = "decide"
+) -> WantedRun:
+    """A run of a commit of the branch. One sick host must not make that red while another could say otherwise."""
+    avoid = failed_on(records, key, share)
     return WantedRun(
-        check=check, key=key, base=base, share=share, avoid=failed_on(records, key, share), leave_to="any other host"
+        check=check, key=key, base=base, share=share, avoid=avoid, leave_to="any other host", purpose=purpose
     )
 
 
@@ -80,7 +89,7 @@ def of_open_trial(records: Records, trial: Trial, testable: Mapping[str, ReadySu
     """The runs that an undecided trial needs. The quickest check is first, since one failure cancels the rest."""
     claimable = trials.can_be_formed(records, trial) and all(id in testable for id in trial.members)
     due = [need for need in trial.requirements if verdict.key_state(records, need.key) == "open"]
-    due.sort(key=lambda need: records.tallies[need.check].typical_s if need.check in records.tallies else 0.0)
+    due.sort(key=lambda need: records.checks.stats[need.check].typical_s if need.check in records.tallies else 0.0)
     return [
         of_trial(records, trial, need, share, claimable=claimable)
         for need in due
@@ -95,6 +104,6 @@ def of_open_trials(records: Records, testable: Mapping[str, ReadySubmission]) ->
 
 
 def of_optional_checks(records: Records, tip: Tip) -> Iterator[WantedRun]:
-    for name, due in records.advisories.items():
+    for name, due in records.checks.optional_runs.items():
         if any(check.name == name for check in tip.policy.checks):
             yield WantedRun(check=name, key=due.key, base=due.commit)

@@ -6,9 +6,10 @@ that it depends on, and no work is landed twice.
 
 from collections.abc import Mapping, Sequence
 
-from msgspec.structs import replace
-
-from sluice_core.model.records import LandedChange, Records, Submission
+from sluice_core.model.history import LandedChange
+from sluice_core.model.outcomes import Arrived, Landed, Undone
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.outcomes import conclude, put
 
@@ -22,24 +23,25 @@ def take_effect(records: Records, undo: Submission, now: float) -> Records:
     while due:
         cause, work = due.pop()
         original = lookup.find(records, work.id)
-        if not original or original.state != cause.state or not original.work:
+        if not original or original.state != cause.state or not original.arrived:
             continue
         if cause.state == "undone" and original.undone_by != cause.id:
             continue  # Another took it back, so this revert never touched its work.
         # The time stays that of the first landing, which is what time to land is measured by.
-        at = original.finished_at or now
-        if cause.state == "landed":
-            why = f"taken back by {cause.id} ({cause.submitter})" + f": {cause.message}" * bool(cause.message)
-            first = original.landed_number or original.outcome_number
-            records = conclude(records, original, "undone", why, at, undone_by=cause.id, landed_number=first)
-        else:
-            why = f"landed again, since {cause.id}, which took it back, was undone"
-            records = conclude(records, original, "landed", why, at, undone_by=None)
+        records = conclude(records, original, _turned_over(original.arrived, cause), original.outcome.at or now)
         due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]
-    if (known := records.submissions.get(undo.id)) and undo.undoes and undo.state == "landed" and known.moved is None:
+    known = records.submissions.get(undo.id)
+    if known and known.arrived and known.arrived.moved is None and undo.undoes and undo.state == "landed":
         moved = {one.id: one.state == "landed" for one in _changed(before, records) if not one.undoes}
-        records = put(records, replace(known, moved=moved))
+        records = put(records, known.with_arrived(moved=moved))
     return records
+
+
+def _turned_over(arrived: Arrived, undo: Submission) -> Landed | Undone:
+    if undo.state == "undone":
+        return Landed(reason=f"landed again, since {undo.id}, which took it back, was undone", arrived=arrived)
+    why = f"taken back by {undo.id} ({undo.submitter})"
+    return Undone(reason=f"{why}: {undo.request.message}" if undo.request.message else why, arrived=arrived, by=undo.id)
 
 
 def would_change(records: Records, works: Sequence[LandedChange]) -> list[Submission]:
@@ -48,7 +50,8 @@ def would_change(records: Records, works: Sequence[LandedChange]) -> list[Submis
 
 
 def _after(records: Records, works: Sequence[LandedChange]) -> Records:
-    undo = Submission(id="undo", head="", subject="", submitter="", number=0, state="landed", undoes=tuple(works))
+    landed = Landed(reason="", arrived=Arrived(work=LandedChange("undo", "", "")))
+    undo = Submission(id="undo", head="", subject="", submitter="", undoes=tuple(works), stage=landed)
     return take_effect(records, undo, 0.0)
 
 
@@ -80,11 +83,11 @@ def _mismatch(records: Records, works: Sequence[LandedChange], holder: Mapping[s
 def _moves(records: Records, undo: Submission) -> Mapping[str, bool] | None:
     """Whose work an undo put back (true) or took off. None if that is in doubt.
 
-    An early release kept no note of it. Then it is known only for a lone undo, or a row of them that each undid the
-    one before, where no other undo has touched the same work.
+    If its outcome has no note of that, it is known only for a lone undo, or a row of them that each undid the one
+    before, where no other undo has touched the same work.
     """
-    if undo.moved is not None:
-        return undo.moved
+    if undo.arrived and undo.arrived.moved is not None:
+        return undo.arrived.moved
     row = [undo]
     while len(row[-1].undoes) == 1 and (below := lookup.find(records, row[-1].undoes[0].id)) and below.undoes:
         if below in row:
@@ -150,7 +153,7 @@ def work_carried_by(records: Records, submission: Submission) -> list[str]:
     """The ids whose work it carries: its own, and any undone work that it brought back, directly or not."""
     ids, found = [submission.id], [submission]
     for holder in found:
-        new = [id for id in (*(work.id for work in holder.restores), *holder.revives) if id not in ids]
+        new = [id for id in (*(work.id for work in holder.relations.restores), *holder.relations.revives) if id not in ids]
         ids += new
         found += filter(None, (lookup.find(records, id) for id in new))
     return ids

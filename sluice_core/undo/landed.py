@@ -1,28 +1,12 @@
 """Recording that a submission has landed, and what that changes for work that was undone."""
 
-from msgspec.structs import replace
-
 from sluice_core.base.text import short
-from sluice_core.model.records import LandedChange, Records, Submission
+from sluice_core.model.history import LandedChange
+from sluice_core.model.outcomes import Arrived, Landed
+from sluice_core.model.records import Records
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import conclude, put
 from sluice_core.undo import effects
-
-
-def _follow_up(records: Records, landed: Submission, now: float) -> Records:
-    """If the landing undid or brought back work, examine again the waiting heads whose own commits may differ now."""
-    if not (landed.undoes or landed.restores or landed.revives):
-        return records
-    for submission in lookup.waiting(records):
-        below = submission.shape.stacked_on if submission.shape else ()
-        if (
-            submission.restores
-            or submission.revives
-            or submission.shares
-            or any(lookup.state_of(records, id) == "undone" for id in below)
-        ):
-            records = put(records, replace(submission, shape=None))
-    return effects.take_effect(records, landed, now)
 
 
 def record_landed(records: Records, work: LandedChange, now: float, *, is_unchecked: bool = False) -> Records:
@@ -32,6 +16,20 @@ def record_landed(records: Records, work: LandedChange, now: float, *, is_unchec
     reason = f"landed on {records.branch} as {short(work.commit)}"
     if is_unchecked:
         reason += "; no check ran, since none reads what it changes"
-    place = {"work": work, "height": records.height, "landed_number": records.outcomes + 1}
-    records = conclude(records, submission, "landed", reason, now, failures=(), undone_by=None, **place)
-    return _follow_up(records, records.submissions[work.id], now)
+    moved = submission.arrived.moved if submission.arrived else None
+    arrived = Arrived(work=work, height=records.position.height, number=records.counters.outcomes + 1, moved=moved)
+    outcome = Landed(reason=reason, arrived=arrived, unrun_drivers=submission.progress.unrun_drivers)
+    records = conclude(records, submission, outcome, now)
+    if not (submission.undoes or submission.relations.restores or submission.relations.revives):
+        return records
+    return effects.take_effect(_forget_analyses_at_stake(records), records.submissions[work.id], now)
+
+
+def _forget_analyses_at_stake(records: Records) -> Records:
+    """Work has been undone or brought back, so the own commits of the heads that have to do with such work may differ."""
+    for submission in lookup.waiting(records):
+        relations = submission.relations
+        is_on_undone_work = any(lookup.state_of(records, id) == "undone" for id in relations.stacked_on)
+        if relations.restores or relations.revives or relations.shares or is_on_undone_work:
+            records = put(records, submission.unexamined())
+    return records

@@ -53,5 +53,5 @@ def note_bystanders(records: Records) -> Records:
     """
     waiting = lookup.waiting(records)
     for undo in (one for one in waiting if one.undoes and one.undoes[0].is_outside):
-        records = put(records, replace(undo, bystanders=tuple(one.head for one in waiting if not one.undoes)))
+        records = put(records, undo.with_progress(bystanders=tuple(one.head for one in waiting if not one.undoes)))
     return records

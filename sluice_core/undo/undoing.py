@@ -17,8 +17,10 @@ from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
 from sluice_core.model import changes, messages
 from sluice_core.model.facts import Contains, Describe, Facts, Marks
-from sluice_core.model.history import BranchChange
-from sluice_core.model.records import OUTSIDE_ID_CHARS, LandedChange, Records, Submission
+from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
+from sluice_core.model.outcomes import Arrived, Landed
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.admit import enqueue, forget_failed_keys
 from sluice_core.undo import effects, outside
@@ -54,10 +56,8 @@ def admit(records: Records, command: Undo) -> Records | Refusal:
         head=works[0].commit,
         subject=f'Revert "{one_line(taken[-1].subject, MAX_SUBJECT_CHARS - 30)}"{more}',
         submitter=one_line(command.submitter, MAX_NAME_CHARS) or "unknown",
-        number=0,
-        submitted_at=command.at,
+        request=Request(at=command.at, message=messages.tidy(command.reason)[:MAX_GIVEN_MESSAGE_CHARS]),
         undoes=works,
-        message=messages.tidy(command.reason)[:MAX_GIVEN_MESSAGE_CHARS],
     )
     return enqueue(_forget_failures_of(records, works), undo, ahead=0)
 
@@ -67,7 +67,7 @@ def again(records: Records, old: Submission, id: str, now: float) -> Undo | Subm
     if not old.undoes or old.state not in ("failed", "conflict", "refused", "withdrawn"):
         return None
     same = next((submission for submission in lookup.waiting(records) if submission.undoes == old.undoes), None)
-    undo, first = Undo(id=id, submitter=old.submitter, at=now, reason=old.message), old.undoes[0]
+    undo, first = Undo(id=id, submitter=old.submitter, at=now, reason=old.request.message), old.undoes[0]
     if first.is_outside:
         subject = old.subject.removeprefix('Revert "').removesuffix('"')
         return same or replace(undo, outside=BranchChange(commit=first.commit, before=first.before, subject=subject))
@@ -124,7 +124,8 @@ def _choose_outside(records: Records, change: BranchChange) -> list[Submission] 
     if undo := next((one for one in undos if one.undoes[0].id == work.id), None):
         return Refusal("already_undone", f"{work.id} is undone already", f"sluicectl undo {undo.id} lands it again")
     nobody = "whoever pushed it past the queue"
-    stand_in = Submission(id=work.id, head=work.commit, subject=change.subject, submitter=nobody, number=0, work=work)
+    landed = Landed(reason="", arrived=Arrived(work=work))
+    stand_in = Submission(id=work.id, head=work.commit, subject=change.subject, submitter=nobody, stage=landed)
     return _why_busy(records, [work.id]) or [stand_in]
 
 
@@ -143,7 +144,7 @@ def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
 
 def to_bring_back(records: Records) -> list[dict[str, str]]:
     """What was undone lately. A head that contains one's `head` but not its `commit` would bring it back."""
-    back = {work.id for fix in records.submissions.values() if fix.state == "landed" for work in fix.restores}
+    back = {work.id for fix in records.submissions.values() if fix.state == "landed" for work in fix.relations.restores}
     ids = [id for id in lookup.in_state(records, "undone") if id not in back][-MAX_UNDONE_AT_ONCE:]
     undone = filter(None, (lookup.find(records, id) for id in ids))
     return [
@@ -166,8 +167,8 @@ def _is_one_change(records: Records, ask: Facts, tip: str, work: LandedChange) -
 
 def landings(records: Records) -> list[Submission]:
     """What is `landed` or was taken back by an undo, in the order in which it first reached the branch."""
-    landed = (done for done in lookup.finished(records) if done.work and (done.state == "landed" or done.undone_by))
-    return sorted(landed, key=lambda submission: submission.landed_number or submission.outcome_number)
+    landed = [(one.arrived.number, one) for one in lookup.finished(records) if one.arrived and not one.is_rewound]
+    return [submission for _, submission in sorted(landed, key=lambda pair: pair[0])]
 
 
 def _forget_failures_of(records: Records, works: tuple[LandedChange, ...]) -> Records:

@@ -1,10 +1,10 @@
 """The core's answers and refusals, as a command's results and errors."""
 
 from sluice_core.base.refusal import Refusal
-from sluice_core.model.records import Submission
 from sluice_core.model.reports import Report
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.report import queries
-from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.system.errors import BadInput, Denied, redact
 
 _BAD_INPUT = ("usage", "unknown_id", "ambiguous_id", "forgotten_id", "unknown_branch", "unknown_question")

@@ -4,9 +4,9 @@ from sluice_core.checks import keys
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Built, Form, Formed
 from sluice_core.model.reports import Report
+from sluice_core.model.snapshots import Snapshot
 from sluice_core.queue import kept_heads, lookup
 from sluice_core.report.queries import queue_of
-from sluice_core.report.status import Snapshot
 from sluiced.client.answers import answer
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.remote import GitRemote

@@ -18,8 +18,8 @@ from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
 from sluice_core.model.history import BranchChange
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
+from sluice_core.model.snapshots import Snapshot
 from sluice_core.report.queries import queue_of, spellings
-from sluice_core.report.status import Snapshot
 from sluice_core.undo import outside
 from sluice_core.undo.undoing import Undo, find_outside
 from sluiced.client import sending

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from sluice_core.base.text import some
 from sluice_core.intake import submission_refs
 from sluice_core.model.kept import KeptHead
-from sluice_core.model.records import Submission
+from sluice_core.model.snapshots import Snapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import kept_heads
-from sluice_core.report.status import Snapshot
 from sluiced.git.history import contains
 from sluiced.git.protocol import Refused, Won, Written
 from sluiced.git.remote import GitRemote

@@ -1,12 +1,12 @@
 """A forecast or an undo's dry run, with its merges made in a private repository. Nothing is written to the remote."""
 
 from sluice_core.base.refusal import Refusal
-from sluice_core.model.records import Submission
 from sluice_core.model.reports import Report
+from sluice_core.model.snapshots import BranchSnapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 from sluice_core.report import undo_preview
 from sluice_core.report.forecast import forecast
-from sluice_core.report.status import BranchSnapshot
 from sluice_core.undo import undoing
 from sluiced.client.answers import refused, unreadable
 from sluiced.git.fact_cache import FactCache

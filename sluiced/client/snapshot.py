@@ -7,8 +7,8 @@ from sluice_core.base.names import records_name
 from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluice_core.model.records import Records, empty
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.reading import as_read, with_first_policy
-from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Remote
 from sluiced.records.protocol import Store

@@ -6,8 +6,8 @@ from pathlib import Path
 from sluice_core.base import sshsig
 from sluice_core.checks import trust
 from sluice_core.landing import verify as rules
-from sluice_core.model.records import Pass
 from sluice_core.model.reports import Report
+from sluice_core.model.runs import Pass
 from sluice_core.report.queries import spellings
 from sluiced.git.answers import Answers
 from sluiced.git.clone import Clone

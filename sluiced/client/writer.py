@@ -18,11 +18,12 @@ from sluice_core.base.text import short
 from sluice_core.commands import Command, Withdraw, apply, records_for
 from sluice_core.intake.retry import Retry, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
 from sluice_core.model.reports import SubmissionReport, Submitted
+from sluice_core.model.snapshots import Snapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 from sluice_core.report.queries import queue_of
-from sluice_core.report.status import Snapshot
 from sluice_core.undo import undoing
 from sluiced.client.answers import answer, find, refused, unreadable
 from sluiced.client.dropping import drop_head

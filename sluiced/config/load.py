@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_SETTING_ITEMS
 from sluice_core.base.names import DEFAULT_PREFIX, digest
-from sluice_core.model.cards import OPTIONAL_NOTICES
+from sluice_core.model.callbacks import OPTIONAL_NOTICES
 from sluice_core.policy.table import LABEL, NAME, VARIABLE, Table, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 from sluiced.config.cluster import ClusterConfig, read_cluster

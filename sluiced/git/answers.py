@@ -12,7 +12,6 @@ from sluice_core.policy.model import POLICY_PATH
 from sluiced.git import history
 from sluiced.git.commits import Builder
 from sluiced.git.contents import Digests
-from sluiced.git.format1_commits import Format1Builder
 from sluiced.git.merges import Merger
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
@@ -79,7 +78,7 @@ class Answers:
             case facts.CiCommit(tree, base, run):
                 return objects.write_commit(tree, [base], messages.of_ci_run(run), objects.commit(base).time + 1)
             case facts.Build():
-                return (Format1Builder if query.format1 else Builder)(objects, self._merger, query, self._sign).build()
+                return Builder(objects, self._merger, query, self._sign).build()
         raise AssertionError(f"nothing answers {query!r}")
 
 

@@ -39,8 +39,7 @@ def enqueue(session: Session, setup: Setup, update: Update, target: TargetReport
         if report["source"] == source:
             _name_submitter(session, setup, report)
     else:
-        chars = target.get("id_chars", SHORT_ID_CHARS)
-        id = push_id(setup.to, name, update.new, partial(_find, session), chars, anew=bool(earlier))
+        id = push_id(setup.to, name, update.new, partial(_find, session), anew=bool(earlier))
         if _find(session, id):
             report = session.submission(id)
             _name_submitter(session, setup, report)

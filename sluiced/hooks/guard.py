@@ -65,10 +65,10 @@ def _judge(remote: GitRemote, store: Store, update: Update) -> str | None:
         remote.objects.borrow(Path(quarantine))
     push, known = _observe(update), FactCache(remote.answer)
     try:
-        if push.forward and push.new in (records.last_landing, records.tip):
+        if push.forward and push.new in (records.position.last_landing, records.tip):
             push = replace(push, audited=_passes_audit(remote, known, update))
-        if push.forward and records.last_landing and records.last_landing != update.old:
-            push = replace(push, merges=_is_plain_merge(update, records.last_landing))
+        if push.forward and records.position.last_landing and records.last_landing != update.old:
+            push = replace(push, merges=_is_plain_merge(update, records.position.last_landing))
         return guard.objection(records, known, push)
     except Damaged:
         return "its records name commits that this repository does not have"

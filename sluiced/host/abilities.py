@@ -11,7 +11,7 @@ from sluiced.places.runner import CheckRunner
 _LOOK_EVERY_S = 2.0
 
 
-class Abilities:
+class CardMaker:
     def __init__(self, runner: CheckRunner, signer: str) -> None:
         self._runner, self._signer = runner, signer
         self._nonce, self._started_at = secrets.token_hex(8), time.time()
@@ -24,26 +24,21 @@ class Abilities:
             # Keep the first message while trouble lasts, or each change in free space would rewrite the card.
             self._trouble, self._looked_at = trouble and (self._trouble or trouble), time.monotonic()
         slots = config.slots if repo.max_slots is None else min(config.slots, repo.max_slots)
-        return Card(
-            host=config.host,
-            incarnation=0,
-            nonce=self._nonce,
-            version=__version__,
-            slots=slots,
-            started_at=self._started_at,
+        abilities = Abilities(
             containers=self._has_engine,
             always_networked=bool(config.kubernetes and config.kubernetes.network_policy == "none"),
             host_checks=config.allow_host_checks,
             labels=config.labels,
             secrets=tuple(sorted(repo.secrets)),
             secret_scope=secret_scope,
+            idle_runs=not config.until_idle,
+        )
+        return replace(
+            new_card(config.host, self._nonce, __version__, slots, abilities),
+            started_at=self._started_at,
             admits=repo.admit is not None,
-            notifies=repo.notify is not None,
-            notifies_of=repo.notify_on,
-            explains=not config.until_idle,
+            notified_of=(*USUAL_NOTICES, *repo.notify_on) if repo.notify is not None else (),
             signer=self._signer,
             pace=repo.pace,
-            long_ids=True,
-            folds_results=True,
             trouble=self._trouble,
         )

@@ -50,7 +50,7 @@ class DiskBackup:
 
 def _archive_of(records: Records) -> tuple[int, str, int]:
     """Which archive the records have, and how many times it has changed."""
-    return records.epoch, records.origin, records.pages + records.acknowledgements
+    return records.epoch, records.counters.first_id, records.format + records.history.pages + records.history.edits
 
 
 def _copy_archive(files: Mapping[str, bytes], folder: Path) -> None:

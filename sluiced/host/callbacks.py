@@ -22,7 +22,6 @@ from structlog.typing import FilteringBoundLogger
 
 from sluice_core.base.limits import MAX_CALLBACK_S, MAX_REASON_CHARS
 from sluice_core.base.text import tail
-from sluice_core.intake.callbacks import AGAIN
 from sluice_core.model.cards import Card
 from sluice_core.model.context import backoff_s
 from sluice_core.model.records import Records
@@ -96,19 +95,13 @@ class CallbackRunner:
 
     def _command(self, records: Records, id: str) -> str:
         repo = self._repo()
-        return (repo.admit if records.chores[id].kind == "admit" else repo.notify) or "true"
+        return (repo.admit if records.callbacks[id].command == "admit" else repo.notify) or "true"
 
     def _begin(self, records: Records, id: str) -> _Call:
-        call, callback, repo = _Call(threading.Event(), self._command(records, id)), records.chores[id], self._repo()
-        about = events.payload(records, callback, self._cards(), time.time())
-        payload = {
-            **about,
-            "notice": id,
-            **({"landing": id.endswith(AGAIN)} if callback.kind == "admit" else {}),
-            "repo": repo.name,
-            "url": redact(repo.url),
-        }
-        self._spawn(lambda: self._do(call, callback.kind, msgspec.json.encode(payload) + b"\n"))
+        call, callback, repo = _Call(threading.Event(), self._command(records, id)), records.callbacks[id], self._repo()
+        about = events.payload(records, callback.call, self._cards(), time.time())
+        payload = {**about, "notice": id, "repo": repo.name, "url": redact(repo.url)}
+        self._spawn(lambda: self._do(call, callback.command, msgspec.json.encode(payload) + b"\n"))
         return call
 
     def _do(self, call: _Call, kind: str, payload: bytes) -> None:

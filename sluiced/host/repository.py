@@ -13,8 +13,8 @@ import structlog
 from anyio import to_thread
 from msgspec import Struct
 
+from sluice_core.model.snapshots import Snapshot
 from sluice_core.model.step_io import Job
-from sluice_core.report.status import Snapshot
 from sluiced.client.writer import QueueWriter
 from sluiced.config.load import Config, RepoConfig
 from sluiced.git.pace import PACES, Pace

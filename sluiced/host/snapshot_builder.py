@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.names import likely_default
 from sluice_core.model.archive import Archive
-from sluice_core.report.status import Snapshot
+from sluice_core.model.snapshots import Snapshot
 from sluiced.client.snapshot import take_snapshot
 from sluiced.git.remote import GitRemote
 from sluiced.host.backup import DiskBackup

@@ -8,7 +8,7 @@ import anyio
 from msgspec.structs import replace
 
 from sluice_core.model.reports import Report
-from sluice_core.report.status import Snapshot
+from sluice_core.model.snapshots import Snapshot
 from sluiced.client.answers import answer
 from sluiced.system.errors import BadInput, SluiceError, Unreachable
 

@@ -180,7 +180,7 @@ class BranchDriver:
         arrivals = fetched.arrivals.get(self.branch, ())
         pinned = {(arrival.pin, arrival.head) for arrival in arrivals}
         unpinned = (
-            submission for submission in lookup.waiting(records) if (submission.pin, submission.head) not in pinned
+            submission for submission in lookup.waiting(records) if (submission.request.pin, submission.head) not in pinned
         )
         return View(
             tip=fetched.branches.get(self.branch),
@@ -192,9 +192,9 @@ class BranchDriver:
             missing=frozenset(
                 submission.id
                 for submission in unpinned
-                if not all(map(ports.remote.has, {submission.pin or submission.head, submission.head}))
+                if not all(map(ports.remote.has, {submission.request.pin or submission.head, submission.head}))
             ),
-            unexplainable=frozenset(one.id for one in clashes.open_cases(records) if not ports.remote.has(one.head)),
+            unexplainable=frozenset(one.id for one in clashes.searches(records) if not ports.remote.has(one.head)),
             remembered=ports.memory.recall(self.branch),
             waited_s=self._timers.read(),
             now=ports.clock.time(),
@@ -281,8 +281,8 @@ class BranchDriver:
     def _act(self, decision: Decision, view: View, shift: WorkerState) -> Next:
         ports = self._ports
         self._tend_runs(decision, shift)
-        if decision.chores is not None and isinstance(self.records, Records):
-            ports.workers.set_callbacks(self.records, decision.chores)
+        if decision.callbacks is not None and isinstance(self.records, Records):
+            ports.workers.set_callbacks(self.records, decision.callbacks)
         if decision.move:
             self._move(decision.move)
         decision = self._keep_heads(decision, view)
@@ -336,7 +336,7 @@ class BranchDriver:
         if not isinstance(records, Records) or not (decision.records or decision.delete or decision.idle):
             return decision
         going = (arrival for arrival in view.arrivals if arrival.ref in decision.delete)
-        spent = {one.ref: done for one in going if (done := submission_refs.finished(records, one, view.cards))}
+        spent = {one.ref: done for one in going if (done := submission_refs.finished(records, one))}
         stay, is_pending = self._keeper.take_in(records, spent)
         delete = {ref: pin for ref, pin in decision.delete.items() if ref not in stay}
         return replace(decision, delete=delete, idle=decision.idle and not is_pending)
@@ -359,5 +359,5 @@ class BranchDriver:
 
 
 def _pins(records: Records) -> frozenset[str]:
-    waiting = (submission.pin for submission in lookup.waiting(records) if submission.pin)
-    return frozenset((*waiting, *(submission.head for submission in clashes.open_cases(records))))
+    waiting = (submission.request.pin for submission in lookup.waiting(records) if submission.pin)
+    return frozenset((*waiting, *(submission.head for submission in clashes.searches(records))))

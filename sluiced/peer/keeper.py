@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from sluice_core.model.context import backoff_s
 from sluice_core.model.facts import Describe, Facts
 from sluice_core.model.kept import Holder, Kept, KeptHead
-from sluice_core.model.records import Records, Submission
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import kept_heads
 from sluice_core.queue.kept_heads import Name
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
@@ -39,7 +40,7 @@ class Keeper:
         Gives those refs that must stay, and whether another try is to come soon.
         """
         branch = records.branch
-        on_branches = (one for one in records.submissions.values() if not one.ref or one.is_head_dropped)
+        on_branches = (one for one in records.submissions.values() if not one.request.ref or one.is_head_dropped)
         rejected = {(branch, one.id): one for one in (*on_branches, *spent.values()) if kept_heads.is_rejected(one)}
         self._in_sight[branch] = set(rejected)
         self._unfit -= {one.head for one in spent.values() if self._unfit and self._is_commit(one.head)}

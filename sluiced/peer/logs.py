@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Struct
 
 from sluice_core.base.limits import WATCH_S
-from sluice_core.model.records import Run
+from sluice_core.model.runs import Run
 from sluiced.git.protocol import Won
 from sluiced.peer.ports import Ports
 from sluiced.records.logs import minor

@@ -10,10 +10,10 @@ from sluice_core.queue import lookup
 
 def changes(log: FilteringBoundLogger, before: Records, after: Records) -> None:
     # Some of a large landing may have been archived by the same write, behind older ones that are still live.
-    count = max(after.outcomes - before.outcomes, 0)
+    count = max(after.counters.outcomes - before.outcomes, 0)
     near = islice(lookup.finished(after), len(after.submissions) + count)
-    new = islice((one for one in near if one.outcome_number > before.outcomes), count)
-    for submission in sorted(new, key=lambda one: one.outcome_number):
+    new = islice((one for one in near if one.outcome.number > before.counters.outcomes), count)
+    for submission in sorted(new, key=lambda one: one.outcome.number):
         log.info(submission.state, id=submission.id, subject=submission.subject, why=submission.reason)
     if after.intent and not before.intent:
         log.info("landing", ids=" ".join(after.intent.members), commit=after.intent.commit)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from sluice_core.checks import arguments, go_cases, junit
 from sluice_core.checks.exits import verdict_of
-from sluice_core.model.records import Verdict
+from sluice_core.model.runs import Verdict
 from sluice_core.model.step_io import Job, Tested
 from sluice_core.policy.model import Check
 from sluiced.git.cli import Git

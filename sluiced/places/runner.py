@@ -19,7 +19,7 @@ from sluice_core.base.limits import MAX_PREPARE_S, MAX_REASON_CHARS
 from sluice_core.base.names import digest
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
-from sluice_core.model.records import Verdict
+from sluice_core.model.runs import Verdict
 from sluice_core.model.step_io import Ended, Job
 from sluiced.config.cluster import ClusterConfig
 from sluiced.places import disk

@@ -129,11 +129,8 @@ class DiskBackend:
     def _card(self, name: str) -> Carded | None:
         if not (stored := self.folder(name, "hosts").read()):
             return None
-        try:
-            card = msgspec.json.decode(stored.files.get(_CARD, b""), type=Card)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return None
-        return Carded(stored.version, card) if flat(card.host) == name else None
+        card = codec.decode_card(stored.files.get(_CARD, b""))
+        return Carded(stored.version, card) if card and flat(card.host) == name else None
 
 
 def _runs(stored: Stored | None) -> list[str]:

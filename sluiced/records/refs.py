@@ -102,7 +102,7 @@ class RefsStore:
 
     def cards(self) -> Mapping[str, Card]:
         self._cards = {
-            oid: self._cards[oid] if oid in self._cards else self._decode(oid, _CARD, Card)
+            oid: self._cards[oid] if oid in self._cards else codec.decode_card(self._files(oid).get(_CARD, b"")[:MAX_ENVELOPE_BYTES])
             for oid in self._hosts.values()
         }
         found = ((name, self._cards[oid]) for name, oid in self._hosts.items())

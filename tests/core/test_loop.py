@@ -4,11 +4,12 @@ from msgspec.structs import replace
 
 from sluice_core.commands import Acknowledge, PauseBranch
 from sluice_core.intake.retry import retry
-from sluice_core.model.records import CheckStats
+from sluice_core.model.checks import CheckStats
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.queue import inbox, lookup
 from sluice_core.queue.outcomes import conclude
 from sluice_core.report.stats import stats
-from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot
+from sluice_core.report.status import Reporter
 from tests.support.story import POLICY, Queue
 
 

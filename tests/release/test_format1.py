@@ -11,8 +11,9 @@ from sluice_core.checks import keys, trust
 from sluice_core.landing import intents
 from sluice_core.model import codec
 from sluice_core.model.archive import LIVE_PATH, page_path
+from sluice_core.model.outcomes import Outcome
 from sluice_core.model.records import Records
-from sluice_core.model.states import Outcome, Waiting
+from sluice_core.model.states import Waiting
 from sluice_core.queue import ids, inbox, lookup
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.remote import GitRemote

@@ -20,12 +20,12 @@ from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Envelope, read_arrival
 from sluice_core.model.records import Records, empty
+from sluice_core.model.snapshots import Snapshot
 from sluice_core.model.step_io import Ended, Peer, PushRefusal, Tested, View
 from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds, lookup, order
 from sluice_core.reading import as_read
 from sluice_core.report.queries import answer
-from sluice_core.report.status import Snapshot
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from tests.support.model import Git

@@ -6,8 +6,9 @@ from typing import get_args
 import click
 
 from sluice_core.base.text import one_line, short
+from sluice_core.model.outcomes import Outcome
 from sluice_core.model.reports import Report
-from sluice_core.model.states import EventKind, Outcome
+from sluice_core.model.states import EventKind
 from sluiced.client.session import Session
 from sluiced.ctl.options import moment_option, with_session
 from sluiced.system.clock import local

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 
 from sluice_core.checks.trust import why_left_out
-from sluice_core.merge.first_policy import FirstPolicy
 from sluice_core.model.facts import PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.reports import BranchReport, SubmissionReport
+from sluice_core.model.snapshots import FirstPolicy, Snapshot
 from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
 from sluice_core.report import advice, causes, tests
-from sluice_core.report.status import Reporter, Snapshot, host_reports
+from sluice_core.report.status import Reporter, host_reports
 from sluiced.client.answers import unreadable
 from sluiced.ctl.doctor.finding import Finding, Status
 from sluiced.git.pace import PACES
@@ -66,7 +66,7 @@ def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding
 
 def _examine_audits(records: Records) -> Iterator[Finding]:
     """One that has named a culprit holds the branch, which is told above."""
-    for name, audit in records.audits.items():
+    for name, audit in records.checks.audits.items():
         if audit.failure and not audit.culprit:
             yield Finding("audit", "warn", *advice.unexplained_audit(records.branch, name, audit.failure))
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sluice_core.checks import forge_gate
+from sluice_core.model.snapshots import Snapshot
 from sluice_core.policy.model import POLICY_PATH, Policy
 from sluice_core.report.queries import queue_of
-from sluice_core.report.status import Snapshot
 from sluiced.config.load import local_forge
 from sluiced.ctl.doctor.ci import examine_ci
 from sluiced.ctl.doctor.finding import Finding

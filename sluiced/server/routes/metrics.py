@@ -10,11 +10,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from sluice_core.model.records import HoldKind
+from sluice_core.model.holds import HoldKind
+from sluice_core.model.snapshots import Snapshot
 from sluice_core.model.states import Waiting
 from sluice_core.queue import lookup
 from sluice_core.report.queries import queue_of
-from sluice_core.report.status import Snapshot
 from sluiced import __version__
 from sluiced.client.answers import answer
 from sluiced.host.repository import Repository

@@ -16,12 +16,14 @@ from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS
 from sluice_core.base.names import ID_PATTERN
 from sluice_core.model import codec, trailers
 from sluice_core.model.archive import LIVE_PATH
-from sluice_core.model.envelope import HEADING, Envelope, Pushed, read_arrival, write_envelope
-from sluice_core.model.records import Pass, Records
+from sluice_core.model.envelope import HEADING, Envelope, read_arrival, write_envelope
+from sluice_core.model.messages import Pushed
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Pass
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.admit import admit
-from sluice_core.report.status import BranchSnapshot, Snapshot
 from sluiced.client.answers import answer
 from sluiced.config.load import load_config
 from sluiced.git import merges, transport

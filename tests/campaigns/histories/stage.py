@@ -13,7 +13,7 @@ from unittest import mock
 import structlog
 
 from sluice_core.model.cards import Card, Finished
-from sluice_core.model.records import Attempt
+from sluice_core.model.runs import Attempt
 from sluiced.client.session import Session
 from sluiced.ctl import main
 from sluiced.ctl.commands.status import status

@@ -4,8 +4,8 @@ from typing import get_args
 from zlib import crc32
 
 from sluice_core.model.archive import LIVE_PATH
-from sluice_core.model.records import HoldKind
-from sluice_core.model.states import Outcome
+from sluice_core.model.holds import HoldKind
+from sluice_core.model.outcomes import Outcome
 
 _PUSHES = ("records", "branch", "card", "log", "delete", "create", "topic", "kept heads")
 _EFFECTS = (

@@ -6,10 +6,11 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.policy.parse import read_policy
 from sluice_core.pulls import comment
 from sluice_core.queue import lookup
-from sluice_core.report.status import BranchSnapshot, Reporter, Snapshot
+from sluice_core.report.status import Reporter
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
 from tests.support.forges.model import STRANGER, TRIAGER

@@ -6,13 +6,16 @@ from msgspec.structs import replace
 
 from sluice_core.base import sshsig
 from sluice_core.checks import keys, trust
-from sluice_core.commands import Approve, Undo
+from sluice_core.commands import Approve
 from sluice_core.landing import guard, intents, verify
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Build, Entry, Part
-from sluice_core.model.records import Attempt, Intent, LandedChange, Pass, Result, Run, Trial
+from sluice_core.model.history import LandedChange
+from sluice_core.model.intents import Intent
+from sluice_core.model.runs import Attempt, Pass, Result, Run, Trial
 from sluice_core.model.trailers import Trailers, write_message
 from sluice_core.queue.outcomes import put
+from sluice_core.undo.undoing import Undo
 from sluiced.git.fact_cache import FactCache
 from tests.support.story import Host, Queue, Sent, states
 

@@ -3,7 +3,7 @@
 import pytest
 
 from sluice_core.commands import Recheck
-from sluice_core.runs.audits import MAX_UNAUDITED_LANDINGS
+from sluice_core.model.checks import MAX_UNAUDITED_LANDINGS
 from sluice_core.undo.undoing import Undo
 from tests.support.story import Queue, states
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sluice_core.checks import verdict
 from sluice_core.model.cards import Finished, Published
-from sluice_core.model.records import Attempt
+from sluice_core.model.runs import Attempt
 from sluice_core.reading import as_read
 from sluice_core.runs import publishing
 from tests.support.story import LEASE_S, Queue

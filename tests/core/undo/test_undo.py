@@ -4,11 +4,12 @@ import itertools
 
 import pytest
 
-from sluice_core.commands import Accept, Undo
+from sluice_core.commands import Accept
 from sluice_core.queue import inbox, lookup
 from sluice_core.queue.admit import admit
 from sluice_core.queue.compact import ARCHIVE_PAGE_SUBMISSIONS
 from sluice_core.report.undo_preview import preview
+from sluice_core.undo.undoing import Undo
 from sluiced.git.fact_cache import FactCache
 from tests.core.test_loop import report
 from tests.support.story import POLICY, Queue, Sent, states

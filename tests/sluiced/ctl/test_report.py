@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sluice_core.model import records as r
 from sluice_core.model.cards import Card
-from sluice_core.report.status import BranchSnapshot, Snapshot
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluiced.client.answers import answer
 from sluiced.ctl.views import board
 from sluiced.system.errors import BadInput, Denied

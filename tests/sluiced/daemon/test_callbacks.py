@@ -5,7 +5,8 @@ import json
 import pytest
 
 from sluice_core.base.limits import MAX_CALLBACK_S
-from sluice_core.model.records import Callback, empty
+from sluice_core.model.callbacks import Callback
+from sluice_core.model.records import empty
 from sluice_core.report import status
 from sluiced.config.load import RepoConfig
 from sluiced.host.callbacks import CallbackRunner

@@ -1,7 +1,7 @@
 """The finished runs that a daemon keeps on its disk."""
 
 from sluice_core.model.cards import Finished
-from sluice_core.model.records import Attempt
+from sluice_core.model.runs import Attempt
 from sluiced.host.journal import Entry, Journal
 
 

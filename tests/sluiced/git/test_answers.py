@@ -15,7 +15,7 @@ from sluice_core.model.facts import (
     PolicyText,
     TreeOf,
 )
-from sluice_core.model.records import LandedChange
+from sluice_core.model.history import LandedChange
 from sluice_core.model.trailers import Trailers
 from sluiced.git.history import commits_beyond, merge_bases
 from tests.support.origin import git

@@ -6,7 +6,8 @@ import pytest
 import structlog
 from msgspec.structs import replace
 
-from sluice_core.model.records import Submission, empty
+from sluice_core.model.records import empty
+from sluice_core.model.submissions import Submission
 from sluice_core.queue.kept_heads import DAY_S
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.pace import Pace

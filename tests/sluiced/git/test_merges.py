@@ -3,7 +3,7 @@ import random
 import pytest
 
 from sluice_core.model.facts import Conflicted, Form, Part, TreeOf
-from sluice_core.model.records import LandedChange
+from sluice_core.model.history import LandedChange
 from sluiced.git.trees import edit, merge_disjoint
 from tests.support.origin import git
 

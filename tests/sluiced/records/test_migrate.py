@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from sluice_core.commands import PauseBranch, apply
 from sluice_core.model import codec
-from sluice_core.model.records import Intent, empty
+from sluice_core.model.intents import Intent
+from sluice_core.model.records import empty
 from sluice_core.queue.migration import fence
 from sluiced.client import migrating
 from sluiced.git.clone import Clone

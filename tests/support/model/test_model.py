@@ -3,7 +3,7 @@
 import pytest
 
 from sluice_core.model.facts import Build, Conflicted, Entry, Part
-from sluice_core.model.records import LandedChange
+from sluice_core.model.history import LandedChange
 from sluice_core.model.trailers import Trailers
 from tests.support.model import Git
 

@@ -8,7 +8,9 @@ from sluice_core.checks import keys, trust
 from sluice_core.landing import intents
 from sluice_core.merge import evidence
 from sluice_core.model import codec
-from sluice_core.model.records import Attempt, Intent, Pass, Result, empty
+from sluice_core.model.intents import Intent
+from sluice_core.model.records import empty
+from sluice_core.model.runs import Attempt, Pass, Result
 from sluice_core.queue.admit import admit
 from sluiced.config.signing import SigningKey
 from sluiced.git.fact_cache import FactCache

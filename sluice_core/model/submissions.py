@@ -1,0 +1,214 @@
+"""A submission: what was asked, and then either its progress through the queue or its outcome."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sluice_core.model.history import LandedChange
+from sluice_core.model.outcomes import Arrived, Clash, ClashSearch, Failed, Landed, Outcome, Refused, Rejected, Undone
+from sluice_core.model.runs import Failure
+from sluice_core.model.states import State
+from sluice_core.model.suites import FailedTest, Suspicion
+
+
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a submission was sent."""
+
+    at: float = 0.0
+    ref: str = ""  # The ref that pins the head; empty where a branch does.
+    pin: str = ""  # What that ref pointed to at admission.
+    source: str = ""
+    source_branch: str = ""  # The name of the submitter's local branch.
+    message: str = ""  # The commit message that the submitter gave it, if any.
+    including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work it is meant to land.
+    replaces: tuple[str, ...] = ()
+    leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its submitter found missing from it.
+
+
+class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a head's commits stand to those of other submissions."""
+
+    stacked_on: dict[str, str] = {}  # Those whose head it contains, but not their landing. Each comes with that head.
+    shares: tuple[str, ...] = ()  # Others that landed commits of its head.
+    restores: tuple[LandedChange, ...] = ()  # The undone work that it brings back, oldest first.
+    revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
+
+
+class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A submission's pull request."""
+
+    number: int
+    url: str
+    branch: str = ""  # Its own branch, unless that is in a fork.
+    message: str = ""  # Its title, number and body, as a commit message.
+    gate: str | None = None  # What the forge's rules still ask of it, if anything. None until they have been read.
+    untrusted: bool = False  # It is from a fork, and no writer has vouched for this head.
+    reviewed: bool = False  # A writer has approved this head, and that counts for a change of the CI's definition.
+    under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
+    shown: State = "queued"  # The last outcome that the pull request was seen to show.
+    is_amended: bool = False  # More has since been found out about that outcome.
+
+
+class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a peer learnt by examining a head against the tip `base`."""
+
+    base: str
+    reads: tuple[str, ...] = ()  # The required checks whose key it changes.
+    policy_change: Literal["none", "with other files", "alone"] = "none"
+    guarded: tuple[str, ...] = ()  # The paths and patterns in which it changes what needs approval.
+    judged_on: str = ""  # The latest tip that it was found to merge with.
+    repeats: tuple[str, ...] = ()  # It cannot share a trial with these, which are ahead of it.
+    compared: bool = False  # Whether it was tried for conflicts against those ahead of it.
+    bases: tuple[str, ...] = ()  # What its own commits were built on, if they include a merge.
+
+    @property
+    def changes_policy(self) -> bool:
+        return self.policy_change != "none"
+
+
+class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="queued"):
+    """What is known of a submission only while it waits."""
+
+    due: int = 0  # Once the branch has had this many outcomes, no priority overtakes it.
+    analysis: Analysis | None = None
+    approval: str = ""  # An approver's signature on its head.
+    new_url_in: str = ""  # The file of a submodule in which a host found a URL that needs approval.
+    allowed_to: Literal["wait", "be tested", "land"] = "wait"  # By the `admit` command, if there is one.
+    not_yet: str = ""  # What that command said, if it has put the submission off.
+    conflicts_with: tuple[str, ...] = ()  # Those ahead of it that it does not merge with.
+    conflict_paths: tuple[str, ...] = ()
+    unrun_drivers: dict[str, str] = {}  # As in `Landed`.
+    screened: bool = False  # It was in a red trial whose failures all lay with others.
+    suspicion: Suspicion | None = None
+    acquittals: int = 0  # How often it was suspected, and then passed alone.
+    heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
+    bystanders: tuple[str, ...] = ()  # Of an undo of a commit from outside: the heads that wait beside it.
+
+
+_NO_PROGRESS = Progress()
+
+
+class Wait(Struct, frozen=True, array_like=True):
+    """From `at` on, a submission was kept from being tested for this reason. With none, nothing kept it."""
+
+    at: float
+    reason: str
+
+
+class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    head: str
+    subject: str
+    submitter: str
+    number: int = 0  # Its place in the order of admission.
+    admitted_in: int = 0
+    request: Request = Request()
+    undoes: tuple[LandedChange, ...] = ()  # Newest first. An undo's `head` is the commit of the first of these.
+    priority: int = 0
+    after: tuple[str, ...] = ()
+    pull_request: PullRequestLink | None = None
+    relations: Relations = Relations()
+    waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
+    flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
+    stage: Progress | Outcome = _NO_PROGRESS
+
+    @property
+    def waiting(self) -> bool:
+        return isinstance(self.stage, Progress)
+
+    @property
+    def state(self) -> State:
+        return "queued" if isinstance(self.stage, Progress) else self.stage.state
+
+    @property
+    def progress(self) -> Progress:
+        """Nothing is left of it once there is an outcome."""
+        return self.stage if isinstance(self.stage, Progress) else _NO_PROGRESS
+
+    @property
+    def analysis(self) -> Analysis | None:
+        return self.stage.analysis if isinstance(self.stage, Progress) else None
+
+    @property
+    def outcome(self) -> Outcome:
+        assert not isinstance(self.stage, Progress), f"{self.id} has no outcome yet"
+        return self.stage
+
+    @property
+    def reason(self) -> str:
+        """For its outcome, with whatever has been found out since."""
+        outcome = self.outcome
+        return outcome.reason + outcome.finding if isinstance(outcome, Failed) else outcome.reason
+
+    @property
+    def arrived(self) -> Arrived | None:
+        return self.stage.arrived if isinstance(self.stage, Landed | Undone) else None
+
+    @property
+    def work(self) -> LandedChange | None:
+        """What it did to the branch, if it has ever landed."""
+        return self.arrived.work if self.arrived else None
+
+    @property
+    def undone_by(self) -> str | None:
+        return self.stage.by if isinstance(self.stage, Undone) else None
+
+    @property
+    def is_rewound(self) -> bool:
+        return self.state == "undone" and not self.undone_by
+
+    @property
+    def clash(self) -> ClashSearch | Clash | None:
+        return self.stage.clash if isinstance(self.stage, Failed) else None
+
+    @property
+    def is_head_dropped(self) -> bool:
+        return isinstance(self.stage, Rejected) and self.stage.is_head_dropped
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """The runs that it was rejected on, or the optional checks that failed once it had landed."""
+        if isinstance(self.stage, Failed | Refused):
+            return self.stage.failures
+        return self.arrived.failures if self.arrived else ()
+
+    @property
+    def commits_off_the_branch(self) -> list[str]:
+        """Where work that is not on the branch may still be found: its head, and a landing that was rewound."""
+        if self.state in ("landed", "empty"):
+            return []
+        heads = [] if self.undoes else [self.head]
+        return [*heads, self.work.commit] if self.work and self.is_rewound else heads
+
+    @property
+    def landing_message(self) -> str:
+        """What it is to land under, if not its commits' own messages."""
+        return self.request.message or (self.pull_request.message if self.pull_request else "")
+
+    @property
+    def is_unshown(self) -> bool:
+        """Whether its pull request has yet to show its outcome."""
+        return self.pull_request is not None and (self.pull_request.shown != self.state or self.pull_request.is_amended)
+
+    def with_request(self, **changes: Any) -> "Submission":
+        return replace(self, request=replace(self.request, **changes))
+
+    def with_relations(self, **changes: Any) -> "Submission":
+        return replace(self, relations=replace(self.relations, **changes))
+
+    def with_progress(self, **changes: Any) -> "Submission":
+        assert isinstance(self.stage, Progress), f"{self.id} no longer waits"
+        return replace(self, stage=replace(self.stage, **changes))
+
+    def with_analysis(self, **changes: Any) -> "Submission":
+        assert self.analysis, f"{self.id} has not been examined"
+        return self.with_progress(analysis=replace(self.analysis, **changes))
+
+    def with_arrived(self, **changes: Any) -> "Submission":
+        assert isinstance(self.stage, Landed | Undone), f"{self.id} has never landed"
+        return replace(self, stage=replace(self.stage, arrived=replace(self.stage.arrived, **changes)))
+
+    def unexamined(self) -> "Submission":
+        """As it is when a peer must examine it again."""
+        return self.with_progress(analysis=None).with_relations(stacked_on={})
