@@ -12,7 +12,7 @@ from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
 from sluice_core.landing import freezes, intents
 from sluice_core.model.holds import Pause
-from sluice_core.model.outcomes import ClashSearch, Conflict, Failed, Refused
+from sluice_core.model.outcomes import ClashSearch, Conflict, Failed, Refused, Withdrawn
 from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.submissions import Submission
@@ -193,7 +193,7 @@ def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
     if (intent := records.intent) and found.id in intent.members:
         marked = intents.withdraw(intent, found.id)
         return replace(records, intent=marked) if marked else _busy(found.id)
-    return refuse_orphans(conclude(records, found, "withdrawn", "withdrawn", command.at), command.at)
+    return refuse_orphans(conclude(records, found, Withdrawn(reason="withdrawn"), command.at), command.at)
 
 
 def _drop_head(records: Records, rejected: Submission) -> Records:

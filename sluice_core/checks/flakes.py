@@ -72,7 +72,9 @@ def retries_for(records: Records, key: str, failures: Sequence[Attempt], asked: 
     tests = steady_tests(failures) or {test.name: test for one in failures for test in one.tests}.values()
     # A test that has flaked only here may well depend on another, so it says nothing of a rate.
     runs = {failure.run for failure in failures}
-    known = [one for one in records.checks.suites.get(records.results[key].check, Suite()).flakes if not _is_new(one, runs)]
+    known = [
+        one for one in records.checks.suites.get(records.results[key].check, Suite()).flakes if not _is_new(one, runs)
+    ]
     further = FURTHER_RETRIES if is_unsteady(failures) else 0
     return max(asked + further, _retries_by_rate({(one.name, one.file): one for one in known}, list(tests)))
 

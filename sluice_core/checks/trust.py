@@ -58,7 +58,12 @@ def approves(policy: Policy, signature: str, branch: str, head: str, undoes: Seq
 
 def is_approved(policy: Policy, branch: str, submission: Submission) -> bool:
     return approves(
-        policy, submission.progress.approval, branch, submission.head, [work.id for work in submission.undoes], submission.id
+        policy,
+        submission.progress.approval,
+        branch,
+        submission.head,
+        [work.id for work in submission.undoes],
+        submission.id,
     )
 
 

@@ -65,7 +65,9 @@ def admit_pushes(records: Records, context: StepContext, tip: Tip) -> Records:
     # A stale fetch would show a source branch moving back, and its old head would replace its new one.
     if now != records.position.sources and (not records.seq or context.settled()):
         known = _known_from_the_forge(records)
-        moved = {name: head for name, head in now.items() if records.position.sources.get(name) != head and head not in known}
+        moved = {
+            name: head for name, head in now.items() if records.position.sources.get(name) != head and head not in known
+        }
         arrivals = {name: _arrival(records, context, name, head) for name, head in moved.items()}
         records = admit(records, list(arrivals.values()), context.now)
         late = {name for name, arrival in arrivals.items() if not lookup.state_of(records, arrival.envelope.id)}
@@ -106,7 +108,7 @@ def _withdraw_deleted(records: Records, context: StepContext, policy: Policy) ->
     sources = {
         submission.request.source
         for submission in lookup.waiting(records)
-        if submission.request.source.startswith(_HEADS) and submission.source != submission.request.ref
+        if submission.request.source.startswith(_HEADS) and submission.request.source != submission.request.ref
         if not submission.request.ref or _covers(policy.submit_from, submission.request.source.removeprefix(_HEADS))
     }
     for source in sorted(sources.difference(map(source_of, context.view.branches)) if sources else ()):

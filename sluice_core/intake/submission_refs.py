@@ -42,7 +42,7 @@ def to_push_again(records: Records, context: StepContext) -> dict[str, str]:
     gone = {
         submission.request.ref: submission.request.pin
         for submission in context.waiting(records)
-        if submission.request.ref and submission.ref not in there and submission.id not in landing
+        if submission.request.ref and submission.request.ref not in there and submission.id not in landing
     }
     return dict(islice(gone.items(), MAX_DELETED_PER_PUSH)) if gone and context.settled() else {}
 

@@ -36,7 +36,9 @@ class _Window(NamedTuple):
 def follow_the_clock(records: Records, context: StepContext, policy: Policy) -> Records:
     """Begin or end a pause by this peer's clock. One begins only once something waits, so an idle queue is quiet."""
     now = context.now
-    records = records.with_pauses(resumed_at=min(records.pauses.resumed_at, now))  # A later time came from a wrong clock.
+    records = records.with_pauses(
+        resumed_at=min(records.pauses.resumed_at, now)
+    )  # A later time came from a wrong clock.
     if not records.pause and not lookup.waiting(records):
         return records
     due = _due(records, context.ask, policy, now)

@@ -30,7 +30,11 @@ def check_memory(records: Records, context: StepContext) -> Records | None:
     remembered, tip = context.view.remembered, context.view.tip
     if holds.went_back(records, remembered):
         assert remembered
-        why = "went backwards" if records.counters.first_id and records.origin == remembered.first_id else "vanished"
+        why = (
+            "went backwards"
+            if records.counters.first_id and records.counters.first_id == remembered.first_id
+            else "vanished"
+        )
         lost = Hold("records_lost", f"the records of {records.branch} {why}")
         if not holds.is_lost(records) and not context.settled():
             return None

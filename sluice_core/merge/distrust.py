@@ -52,7 +52,7 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
 def _may_need_approval(records: Records, context: StepContext, tip: Tip, ids: Container[str]) -> set[str]:
     """The submissions that might need an approval and have none. Only their trials are worth checking again."""
     unapproved = [
-        (submission, submission.analysis, Diverge(submission.head, submission.shape.base))
+        (submission, submission.analysis, Diverge(submission.head, submission.analysis.base))
         for submission in context.waiting(records)
         if submission.id in ids and submission.analysis and not submission.progress.approval
     ]

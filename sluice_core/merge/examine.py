@@ -114,7 +114,9 @@ def _policy_change(ask: Facts, before: str, after: str) -> Literal["none", "with
 def touched(ask: Facts, submission: Submission) -> frozenset[str]:
     assert submission.analysis
     changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.relations.restores)]
-    return ask(Diverge(submission.head, submission.analysis.base)).paths.union(*(ask(change).paths for change in changes))
+    return ask(Diverge(submission.head, submission.analysis.base)).paths.union(
+        *(ask(change).paths for change in changes)
+    )
 
 
 def conflicts_in_turn(

@@ -53,7 +53,9 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
     """A base may be submitted after the head that is stacked on it. Add it to that head's analysis."""
     new = (records.submissions[id] for id in ids)
     late = {base.head: base.id for base in new if base.waiting and not base.undoes}
-    older = [(upper, upper.analysis) for upper in context.waiting(records) if late and upper.shape and upper.id not in ids]
+    older = [
+        (upper, upper.analysis) for upper in context.waiting(records) if late and upper.analysis and upper.id not in ids
+    ]
     for submission, analysis in older:
         commits = context.ask(Diverge(submission.head, analysis.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:

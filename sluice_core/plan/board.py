@@ -123,7 +123,8 @@ def lay_out(records: Records, testable: Mapping[str, ReadySubmission], slots: in
         batch=policy.batch,
         hedge=policy.hedge,
         split=frozenset(check.name for check in policy.checks if check.is_sharded),
-        unnamed_share=max(records.counters.rejected - records.counters.rejected_by_name, 0) / (records.counters.decided + 20),
+        unnamed_share=max(records.counters.rejected - records.counters.rejected_by_name, 0)
+        / (records.counters.decided + 20),
         landable=frozenset(records.pause.allow) if records.pause else None,
     )
 

@@ -43,7 +43,7 @@ def take_in(records: Records, context: StepContext, rules: PullRequestRules, see
     else:
         ended = {"closed": "was closed", "merged": "was merged outside the queue", "open": "was given another base"}
         changed = withdraw(records, latest, f"its pull request {ended[seen.pull.state]}", context.now)
-    return changed if changed.counters.outcomes == records.outcomes else refuse_orphans(changed, context.now)
+    return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, context.now)
 
 
 def is_being_pushed(records: Records, submission: Submission) -> bool:

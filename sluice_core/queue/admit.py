@@ -94,7 +94,9 @@ def enqueue(records: Records, submission: Submission, ahead: int) -> Records:
 
 def resolve_replacements(records: Records, now: float) -> Records:
     """Replace what newer heads supersede. One that is landing is replaced only if its intent is dropped."""
-    waiting = [submission for submission in lookup.waiting(records) if submission.request.source or submission.request.replaces]
+    waiting = [
+        submission for submission in lookup.waiting(records) if submission.request.source or submission.request.replaces
+    ]
     pairs = [(old, new.id) for new in waiting for old in new.request.replaces]
     latest: dict[str, str] = {}
     for new in waiting:

@@ -50,7 +50,9 @@ def _archive(records: Records) -> Records:
     unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.analysis]
     horizon = min(unexamined, default=records.seq + 2)
     finished.sort(key=lambda submission: submission.outcome.number)
-    due = [old for old in finished[:-ARCHIVE_PAGE_SUBMISSIONS] if old.id not in named and old.outcome.given_in < horizon]
+    due = [
+        old for old in finished[:-ARCHIVE_PAGE_SUBMISSIONS] if old.id not in named and old.outcome.given_in < horizon
+    ]
     while len(due) >= ARCHIVE_PAGE_SUBMISSIONS:
         records = _with_page(records, due[:ARCHIVE_PAGE_SUBMISSIONS])
         del due[:ARCHIVE_PAGE_SUBMISSIONS]

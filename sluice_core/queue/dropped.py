@@ -57,7 +57,9 @@ def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
     """The withdrawn submissions that it is stacked on. This needs no git, so `withdraw` can refuse it at once."""
     below = submission.relations.stacked_on
     left = lookup.dropped_out(records, below) if below else {}
-    return {id: below[id] for id, state in left.items() if state == "withdrawn" and id not in submission.request.including}
+    return {
+        id: below[id] for id, state in left.items() if state == "withdrawn" and id not in submission.request.including
+    }
 
 
 def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
@@ -106,7 +108,7 @@ def _asks_for(new: Submission, old: Submission) -> bool:
         return True
     if new.number < old.number:
         return False
-    if new.head == old.head or (new.request.source and new.source == old.source):
+    if new.head == old.head or (new.request.source and new.request.source == old.source):
         return True
     if new.pull_request and old.pull_request and new.pull_request.number == old.pull_request.number:
         return True
@@ -115,6 +117,9 @@ def _asks_for(new: Submission, old: Submission) -> bool:
 
 def _is_same_branch(new: Submission, old: Submission) -> bool:
     """One submitter's branch in any clone; or a branch of the remote, which is the same for all."""
-    pushed = [side.request.source.removeprefix(_HEADS) for side in (new, old) if side.source.startswith(_HEADS)]
-    names = [*pushed, *(side.request.source_branch for side in (new, old) if not side.request.source.startswith(_HEADS))]
+    pushed = [side.request.source.removeprefix(_HEADS) for side in (new, old) if side.request.source.startswith(_HEADS)]
+    names = [
+        *pushed,
+        *(side.request.source_branch for side in (new, old) if not side.request.source.startswith(_HEADS)),
+    ]
     return names[0] == names[1] != "" and (bool(pushed) or new.submitter == old.submitter)

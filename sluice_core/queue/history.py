@@ -33,7 +33,7 @@ def add(records: Records, events: Iterable[Event]) -> Records:
 def newest_first(records: Records) -> Iterator[Event]:
     """In the order in which they were recorded. Pages are parsed as they are reached."""
     yield from reversed(records.history.events)
-    for page in range(records.history.event_pages, max(records.event_pages - MAX_EVENT_PAGES, 0), -1):
+    for page in range(records.history.event_pages, max(records.history.event_pages - MAX_EVENT_PAGES, 0), -1):
         yield from reversed(decode_events(records.archive.get(events_path(page))))
 
 
@@ -55,7 +55,9 @@ def unarchived(records: Records) -> Records:
     """With the page that was just made back among the live events, where its text can still be withheld."""
     path = events_path(records.history.event_pages)
     events = (*decode_events(records.archive.get(path)), *records.history.events)
-    return with_archive_edited(records, {path: None}).with_history(events=events, event_pages=records.history.event_pages - 1)
+    return with_archive_edited(records, {path: None}).with_history(
+        events=events, event_pages=records.history.event_pages - 1
+    )
 
 
 def of_run(records: Records, run: Run, kind: str, ended_at: float, *, flaked: bool = False) -> Event:
@@ -118,7 +120,11 @@ def with_attendance(records: Records, cards: Mapping[str, Card], now: float) -> 
             known = "host_joined"
         if known != state:
             events.append(Event(at=card.stopped_at or now, event=state, host=host))
-    return add(records.with_history(attendance=attendance), events) if attendance != records.history.attendance else records
+    return (
+        add(records.with_history(attendance=attendance), events)
+        if attendance != records.history.attendance
+        else records
+    )
 
 
 def _stretches(numbers: Sequence[int]) -> tuple[tuple[int, int], ...]:

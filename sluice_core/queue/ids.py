@@ -47,7 +47,10 @@ def identify(records: Records, arrival: Arrival) -> Arrival:
         arrival, envelope = replace(arrival, defect=defect), replace(envelope, source="")
     elif not arrival.ref:
         return arrival
-    elif (moved := find(arrival.ref.rpartition("/")[2])) and (moved.request.ref, moved.head) == (arrival.ref, arrival.head):
+    elif (moved := find(arrival.ref.rpartition("/")[2])) and (moved.request.ref, moved.head) == (
+        arrival.ref,
+        arrival.head,
+    ):
         return replace(arrival, envelope=replace(envelope, id=moved.id))
     id = derived(_whole_id(arrival.ref, arrival.pin), arrival.head, find)
     return replace(arrival, envelope=replace(envelope, id=id))

@@ -60,7 +60,7 @@ def finished(records: Records) -> Iterator[Submission]:
     """Every finished submission whose details are kept, newest first. Pages are parsed as they are reached."""
     seen: set[str] = set()
     batch = records.submissions
-    for page in range(records.history.pages, max(records.pages - MAX_ARCHIVE_PAGES, 0) - 1, -1):
+    for page in range(records.history.pages, max(records.history.pages - MAX_ARCHIVE_PAGES, 0) - 1, -1):
         unseen = (one for one in batch.values() if not one.waiting and one.id not in seen)
         yield from sorted(unseen, key=lambda one: -one.outcome.number)
         seen.update(batch)

@@ -35,5 +35,5 @@ def source_branch(submission: Submission) -> str | None:
     pushed = source.removeprefix("refs/heads/") if source.startswith("refs/heads/") else ""
     named = source.partition("/for/")[2].partition("/")[2] if source == submission.request.ref else ""
     is_branch = source and not source.startswith(WORKTREE_SOURCE)
-    local = submission.request.source_branch if is_branch and " " not in submission.source_branch else ""
+    local = submission.request.source_branch if is_branch and " " not in submission.request.source_branch else ""
     return (link.branch if link else "") or pushed or local or named or None

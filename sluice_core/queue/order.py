@@ -119,7 +119,7 @@ def in_a_cycle(records: Records) -> str | None:
 
 def rivals(submission: Submission) -> tuple[str, ...]:
     """The submissions ahead of it that it cannot be tested with: it conflicts with them, or repeats them."""
-    return submission.progress.conflicts_with + (submission.analysis.repeats if submission.shape else ())
+    return submission.progress.conflicts_with + (submission.analysis.repeats if submission.analysis else ())
 
 
 def _own_rank(records: Records, submission: Submission) -> int:

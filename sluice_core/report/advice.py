@@ -166,7 +166,7 @@ def _rebase(branch: str, remote: str, start: Sequence[str], onto: Submission | N
     """The commands that move a head's own commits, those after `start`, onto the tip or a waiting submission."""
     fetch, target = f"git fetch {quote(remote)}", quote(f"{remote}/{branch}")
     if onto:
-        fetch, target = f"{fetch} {quote(onto.request.ref)}" if onto.ref else fetch, _commit(onto.head)
+        fetch, target = f"{fetch} {quote(onto.request.ref)}" if onto.request.ref else fetch, _commit(onto.head)
     if len(start) > 1:  # A rebase takes one commit to start from, so this makes one that has them all.
         parents = " ".join(f"-p {_commit(commit)}" for commit in start)
         target = f"--onto {target} $(git commit-tree -m base {parents} HEAD:)"

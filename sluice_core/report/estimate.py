@@ -38,7 +38,7 @@ def estimates(records: Records, queue: Sequence[Submission], blockers: Blockers,
     for submission in queue:
         if any(map(awaits_someone, blockers.of(submission))):
             continue
-        checks = submission.analysis.reads if submission.shape else typical_s.keys()
+        checks = submission.analysis.reads if submission.analysis else typical_s.keys()
         if runs := blockers.runs_of(submission):
             seconds = max(map(left_s, runs))
         elif submission.id in passed:
@@ -74,4 +74,7 @@ def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
 def _trial_size(records: Records) -> int:
     if not 0 < records.counters.rejected < records.counters.decided:
         return 1 if records.counters.rejected else MAX_TRIAL_MEMBERS
-    return max(1, min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-records.counters.rejected / records.counters.decided))))
+    return max(
+        1,
+        min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-records.counters.rejected / records.counters.decided))),
+    )

@@ -170,7 +170,9 @@ class Reporter:
         followed = {submission.request.source for submission in self._waiting}
         recent: list[Submission] = []
         for age, submission in enumerate(islice(lookup.finished(self._records), MAX_RECENT_SEARCHED)):
-            unmended = submission.state in _TO_MEND and not (submission.request.source and submission.source in followed)
+            unmended = submission.state in _TO_MEND and not (
+                submission.request.source and submission.request.source in followed
+            )
             if age < MAX_RECENT_SHOWN or (unmended and len(recent) < 2 * MAX_RECENT_SHOWN):
                 recent.append(submission)
             followed.add(submission.request.source)

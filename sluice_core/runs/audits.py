@@ -51,7 +51,9 @@ def _advance(
     if audit.failure and records.checks.recheck_in and not audit.owed:
         audit = replace(audit, landings=1)
     cards = hosts.present(records, context.cards)
-    if not audit.owed or not any(card.abilities.idle_runs and not hosts.lacks(card, check, tip.branch) for card in cards):
+    if not audit.owed or not any(
+        card.abilities.idle_runs and not hosts.lacks(card, check, tip.branch) for card in cards
+    ):
         return audit, Needs()
     if not _has_begun(records, context, tip, check, audit):
         begun = Audit(since=audit.since, commit=tip.commit, covers=audit.owed, begun_in=records.seq + 1)

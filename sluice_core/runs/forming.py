@@ -32,13 +32,15 @@ def form(records: Records, context: StepContext, tip: Tip, start: Start, queue: 
     found = candidates.requirements(records, context.ask, tip, members)
     assert found
     required = tuple(found[1])
-    return Trial(base=tip.commit, height=records.position.height, members=members, requirements=required, purpose=start.purpose)
+    return Trial(
+        base=tip.commit, height=records.position.height, members=members, requirements=required, purpose=start.purpose
+    )
 
 
 def mark_compared(records: Records, members: Sequence[str]) -> Records:
     for id in members:
         submission = records.submissions[id]
-        if submission.analysis and not submission.shape.compared:
+        if submission.analysis and not submission.analysis.compared:
             records = put(records, submission.with_analysis(compared=True))
     return records
 
@@ -52,7 +54,9 @@ def _compare(
     """
     ids, inside = list(queue), set(members)
     new = [
-        submission for id in members if (submission := records.submissions[id]).analysis and not submission.shape.compared
+        submission
+        for id in members
+        if (submission := records.submissions[id]).analysis and not submission.analysis.compared
     ]
     outside = [records.submissions[id] for id in ids[: ids.index(new[-1].id)] if id not in inside] if new else []
     if not outside:

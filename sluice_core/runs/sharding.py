@@ -115,7 +115,10 @@ def _fewest_for(records: Records, context: StepContext, trial: Trial, key: str, 
     runs = (wanted_runs.of_trial(records, trial, need) for need in needs)
     if not (given := next((definitions.resolve(records, context, run) for run in runs), None)):
         return 1
-    suite, files = records.checks.suites.get(given.check.name, Suite()), keys.suite(context.ask, given.check, given.commit)
+    suite, files = (
+        records.checks.suites.get(given.check.name, Suite()),
+        keys.suite(context.ask, given.check, given.commit),
+    )
     seconds = dict(zip(files, timings.expected_s(suite, files), strict=True))
     return _fewest(suite, given.check, [seconds[file] for file in shares.pick(chosen, files)])
 

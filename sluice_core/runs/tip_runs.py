@@ -68,7 +68,11 @@ def retries(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
                 # The branch is held already, so a sick host can do no harm, and any free host may try.
                 since = max((one.recorded_in for one in verdict.covering(records, gate.key)), default=0)
                 wanted += sharding.to_pass(records, context, replace(run, leave_to="a host that is soon free"), since)
-        elif records.checks.recheck_in and not closed and not verdict.has_passed(records, gate.key, records.recheck_in):
+        elif (
+            records.checks.recheck_in
+            and not closed
+            and not verdict.has_passed(records, gate.key, records.checks.recheck_in)
+        ):
             is_rechecking = True
             wanted += sharding.to_pass(records, context, run, records.checks.recheck_in)
         elif gate.is_audit and not verdict.tip_is_red(records, gate.key, gate.check.retries):

@@ -114,13 +114,15 @@ def _rebase(records: Records, context: StepContext, tip: Tip, trial: Trial, memb
     found = candidates.requirements(records, context.ask, tip, members)
     if not found or not {need.key for need in found[1]} <= {need.key for need in trial.requirements}:
         return replace(trial, stale=True)
-    return replace(trial, base=tip.commit, height=records.position.height, members=members, requirements=tuple(found[1]))
+    return replace(
+        trial, base=tip.commit, height=records.position.height, members=members, requirements=tuple(found[1])
+    )
 
 
 def _by_lane(records: Records, context: StepContext, tip: Tip, trial: Trial) -> list[Trial]:
     """Split a trial into its lanes, once the submission that joined those lanes has landed."""
     members = [records.submissions[id] for id in trial.members]
-    reads = {submission.id: submission.analysis.reads if submission.shape else () for submission in members}
+    reads = {submission.id: submission.analysis.reads if submission.analysis else () for submission in members}
     if trial.stale or len(set(reads.values())) < 2:
         return [trial]
     groups = lanes.apart(reads, ([submission.id, *order.waits_for(records, submission)] for submission in members))

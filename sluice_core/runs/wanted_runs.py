@@ -89,7 +89,7 @@ def of_open_trial(records: Records, trial: Trial, testable: Mapping[str, ReadySu
     """The runs that an undecided trial needs. The quickest check is first, since one failure cancels the rest."""
     claimable = trials.can_be_formed(records, trial) and all(id in testable for id in trial.members)
     due = [need for need in trial.requirements if verdict.key_state(records, need.key) == "open"]
-    due.sort(key=lambda need: records.checks.stats[need.check].typical_s if need.check in records.tallies else 0.0)
+    due.sort(key=lambda need: records.checks.stats[need.check].typical_s if need.check in records.checks.stats else 0.0)
     return [
         of_trial(records, trial, need, share, claimable=claimable)
         for need in due

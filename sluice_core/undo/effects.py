@@ -153,7 +153,9 @@ def work_carried_by(records: Records, submission: Submission) -> list[str]:
     """The ids whose work it carries: its own, and any undone work that it brought back, directly or not."""
     ids, found = [submission.id], [submission]
     for holder in found:
-        new = [id for id in (*(work.id for work in holder.relations.restores), *holder.relations.revives) if id not in ids]
+        new = [
+            id for id in (*(work.id for work in holder.relations.restores), *holder.relations.revives) if id not in ids
+        ]
         ids += new
         found += filter(None, (lookup.find(records, id) for id in new))
     return ids

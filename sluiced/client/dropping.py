@@ -53,7 +53,7 @@ class _Drop:
         for branch, arrivals in self._remote.fetch().arrivals.items():
             queue = self._snapshot.queues.get(branch)
             for arrival in (arrival for arrival in arrivals if self._reaches(arrival.pin)):
-                done = submission_refs.finished(queue.records, arrival, self._snapshot.cards) if queue else None
+                done = submission_refs.finished(queue.records, arrival) if queue else None
                 found[arrival.ref] = branch, done.id if done else arrival.envelope.id, done
         return found
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from sluice_core.base.names import likely_default, make_id, records_name, spare_ref, submission_ref
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short
-from sluice_core.commands import Command, Withdraw, apply, records_for
+from sluice_core.commands import Command, Withdraw, carry_out
 from sluice_core.intake.retry import Retry, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records
@@ -230,13 +230,12 @@ class QueueWriter:
         queue = queue_of(snapshot, branch)
         if queue.problem:
             raise unreadable(queue)
-        read = records_for(command, queue)
-        permit(read)
-        records = apply(read, command)
+        permit(queue.records)
+        records = carry_out(command, queue)
         if isinstance(records, Refusal):
             raise refused(records)
         stored = self._store.read(records_name(branch))
-        if records is read:
+        if records is None:
             return Won(stored.version if stored else "")
         written, records = write_records(self._remote, self._store, stored, records, snapshot.now)
         # A pause that only this reader's clock shows is not in what was written, so the queue must be read again.

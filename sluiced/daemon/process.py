@@ -18,7 +18,7 @@ from sluiced.config import signing
 from sluiced.config.load import Config
 from sluiced.daemon import systemd
 from sluiced.host import credentials
-from sluiced.host.abilities import Abilities
+from sluiced.host.card_maker import CardMaker
 from sluiced.host.repository import Host, Repository
 from sluiced.host.slots import Slots
 from sluiced.host.threads import Threads
@@ -71,7 +71,7 @@ class Daemon:
                         credentials=lambda: self._credentials,
                         slots=Slots(config.slots),
                         runner=runner,
-                        abilities=Abilities(runner, self._key.public if self._key else ""),
+                        cards=CardMaker(runner, self._key.public if self._key else ""),
                         sign=self._key.sign if self._key else lambda _: "",
                         sign_commit=self._key.sign_commit if self._key else lambda _: "",
                         threads=Threads(work),

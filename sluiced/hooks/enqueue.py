@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_SUBJECT_CHARS
-from sluice_core.base.names import SHORT_ID_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.commands import Withdraw
 from sluice_core.intake import offer

@@ -67,7 +67,7 @@ def _judge(remote: GitRemote, store: Store, update: Update) -> str | None:
     try:
         if push.forward and push.new in (records.position.last_landing, records.tip):
             push = replace(push, audited=_passes_audit(remote, known, update))
-        if push.forward and records.position.last_landing and records.last_landing != update.old:
+        if push.forward and records.position.last_landing and records.position.last_landing != update.old:
             push = replace(push, merges=_is_plain_merge(update, records.position.last_landing))
         return guard.objection(records, known, push)
     except Damaged:

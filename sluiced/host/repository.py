@@ -19,9 +19,9 @@ from sluiced.client.writer import QueueWriter
 from sluiced.config.load import Config, RepoConfig
 from sluiced.git.pace import PACES, Pace
 from sluiced.git.remote import GitRemote
-from sluiced.host.abilities import Abilities
 from sluiced.host.backup import DiskBackup
 from sluiced.host.callbacks import CallbackRunner
+from sluiced.host.card_maker import CardMaker
 from sluiced.host.forge_link import ForgeLink
 from sluiced.host.journal import Journal
 from sluiced.host.secret_keeper import SecretKeeper
@@ -54,7 +54,7 @@ class Host(Struct, frozen=True, kw_only=True):
     credentials: Callable[[], frozenset[str]]
     slots: Slots
     runner: CheckRunner
-    abilities: Abilities
+    cards: CardMaker
     sign: Callable[[bytes], str]
     sign_commit: Callable[[bytes], str]
     threads: Threads
@@ -123,7 +123,7 @@ class Repository:
                 clock=time,
                 log=self.log,
                 pace=self._pace,
-                describe=lambda: host.abilities.card(host.config(), self.repo, self._secrets.scope),
+                describe=lambda: host.cards.card(host.config(), self.repo, self._secrets.scope),
                 jitter=random.random,
                 forge=self._forge.port,
             )

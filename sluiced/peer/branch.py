@@ -180,7 +180,9 @@ class BranchDriver:
         arrivals = fetched.arrivals.get(self.branch, ())
         pinned = {(arrival.pin, arrival.head) for arrival in arrivals}
         unpinned = (
-            submission for submission in lookup.waiting(records) if (submission.request.pin, submission.head) not in pinned
+            submission
+            for submission in lookup.waiting(records)
+            if (submission.request.pin, submission.head) not in pinned
         )
         return View(
             tip=fetched.branches.get(self.branch),
@@ -359,5 +361,5 @@ class BranchDriver:
 
 
 def _pins(records: Records) -> frozenset[str]:
-    waiting = (submission.request.pin for submission in lookup.waiting(records) if submission.pin)
+    waiting = (submission.request.pin for submission in lookup.waiting(records) if submission.request.pin)
     return frozenset((*waiting, *(submission.head for submission in clashes.searches(records))))

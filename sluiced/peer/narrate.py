@@ -10,7 +10,7 @@ from sluice_core.queue import lookup
 
 def changes(log: FilteringBoundLogger, before: Records, after: Records) -> None:
     # Some of a large landing may have been archived by the same write, behind older ones that are still live.
-    count = max(after.counters.outcomes - before.outcomes, 0)
+    count = max(after.counters.outcomes - before.counters.outcomes, 0)
     near = islice(lookup.finished(after), len(after.submissions) + count)
     new = islice((one for one in near if one.outcome.number > before.counters.outcomes), count)
     for submission in sorted(new, key=lambda one: one.outcome.number):

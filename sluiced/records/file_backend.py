@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES
+from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Won, Written
 from sluiced.records import logs

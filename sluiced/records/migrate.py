@@ -61,8 +61,12 @@ class Migration:
     def run(self) -> list[str]:
         """Gives the branches that were moved."""
         self._look()
-        for name in self._queues():
-            self._records(name)  # Whatever cannot be read stops the move before it has changed anything.
+        # Whatever cannot be read, or may not be written, stops the move before it has changed anything.
+        for records in [self._records(name) for name in self._queues()] or [None]:
+            found = records or empty("the records")
+            if older := migration.older_peers(found, self._source.store.cards()):
+                refusal = migration.would_stop(found.branch, older)
+                raise Denied(refusal.code, refusal.message, refusal.hint)
         self._name(replace(self._source.profile, moving_to=self._target.label, mover=secrets.token_hex(8)))
         fenced = self._fence_all()
         for name, records in fenced.items():

@@ -15,6 +15,7 @@ import msgspec
 
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MAX_RECORDS_BYTES
 from sluice_core.base.text import one_line
+from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluiced.git.objects import is_file
 from sluiced.git.protocol import Lost, Unknown, Won, Written
@@ -102,7 +103,9 @@ class RefsStore:
 
     def cards(self) -> Mapping[str, Card]:
         self._cards = {
-            oid: self._cards[oid] if oid in self._cards else codec.decode_card(self._files(oid).get(_CARD, b"")[:MAX_ENVELOPE_BYTES])
+            oid: self._cards[oid]
+            if oid in self._cards
+            else codec.decode_card(self._files(oid).get(_CARD, b"")[:MAX_ENVELOPE_BYTES])
             for oid in self._hosts.values()
         }
         found = ((name, self._cards[oid]) for name, oid in self._hosts.items())

@@ -17,7 +17,7 @@ from sluice_core.base.refusal import Refusal
 from sluice_core.checks import endings, keys, trust
 from sluice_core.follow import follow
 from sluice_core.model import codec
-from sluice_core.model.cards import Card
+from sluice_core.model.callbacks import Admit, HoldNotice, SubmissionNotice
 from sluice_core.model.envelope import Envelope, read_arrival
 from sluice_core.model.records import Records, empty
 from sluice_core.model.snapshots import Snapshot
@@ -28,6 +28,7 @@ from sluice_core.reading import as_read
 from sluice_core.report.queries import answer
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
+from tests.support.cards import card_of, with_changes
 from tests.support.model import Git
 
 POLICY = '[checks.tests]\nrun = "test"\n'
@@ -35,13 +36,15 @@ LEASE_S = 30
 
 
 class Sent:
-    """A submission, as the records have it now."""
+    """A submission as the records have it now, with the fields of all its parts."""
 
     def __init__(self, queue, id, head):
         self._queue, self.id, self.head = queue, id, head
 
     def __getattr__(self, name):
-        return getattr(lookup.find(self._queue.records, self.id), name)
+        found = lookup.find(self._queue.records, self.id)
+        parts = (found, found.stage, found.progress, found.request, found.relations)
+        return getattr(next((part for part in parts if hasattr(part, name)), found), name)
 
 
 class Host:
@@ -49,15 +52,14 @@ class Host:
         self.queue, self.name, self.alive = queue, name, True
         old = queue.cards.get(name)
         incarnation = old.incarnation + 1 if old else 1
-        card = Card(host=name, incarnation=incarnation, nonce=str(incarnation), version="1", slots=slots)
-        queue.cards[name] = replace(card, **{"host_checks": True, "long_ids": True, **abilities})
+        queue.cards[name] = card_of(name, slots, nonce=str(incarnation), incarnation=incarnation, **abilities)
         self.running, self.finished, self.callbacks_done, self.timers = {}, [], {}, {}
         self.facts = FactCache(self.queue.git.answer)
         self.verdict = None  # What it says of every run, if it is sick.
         self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
 
     def change_card(self, **changes):
-        self.queue.cards[self.name] = replace(self.queue.cards[self.name], **changes)
+        self.queue.cards[self.name] = with_changes(self.queue.cards[self.name], **changes)
 
     def follow(self):
         """Do what a peer does on a crowded branch in place of a step, and give that."""
@@ -104,7 +106,7 @@ class Host:
         if decision.records:
             queue.write(decision.records)
         self._tend_runs(decision)
-        chores = decision.chores is not None and self._do_chores(decision.chores)
+        called = decision.callbacks is not None and self._call_back(decision.callbacks)
         if decision.move and push:
             self._push(decision.move)
         for ref in decision.delete:
@@ -114,7 +116,7 @@ class Host:
         if decision.renew:
             self.change_card(renewal=queue.cards[self.name].renewal + 1)
         pushed = decision.records or decision.move or decision.delete or decision.repin or decision.renew
-        return bool(pushed or decision.again or decision.jobs or chores)
+        return bool(pushed or decision.again or decision.jobs or called)
 
     def finish(self, run=None, verdict=None):
         """End one run, by default the oldest."""
@@ -144,15 +146,18 @@ class Host:
         else:
             self.queue.move(move)
 
-    def _do_chores(self, ids):
+    def _call_back(self, ids):
         queue, done = self.queue, self.callbacks_done
         self.callbacks_done = {id: done[id] for id in ids if id in done}
         for id in (id for id in ids if id not in done):
-            callback = queue.records.chores[id]
-            self.callbacks_done[id] = queue.objections.get(callback.submission, "") if callback.kind == "admit" else ""
-            if callback.kind == "notify":
-                about = (callback.submission, callback.event or callback.state)
-                queue.notices.append(callback.hold.kind if callback.hold else about)
+            self.callbacks_done[id] = ""
+            match queue.records.callbacks[id].call:
+                case Admit(submission):
+                    self.callbacks_done[id] = queue.objections.get(submission, "")
+                case HoldNotice(event, kind):
+                    queue.notices.append(kind if event == "held" else (event, kind))
+                case SubmissionNotice(submission, state):
+                    queue.notices.append((submission, state))
         return any(id not in done for id in ids)
 
 
@@ -201,11 +206,10 @@ class Queue:
         read = as_read(
             self.records, FactCache(self.git.answer), self.tip, tuple(self.refs.values()), self.now, self.cards
         )
-        records = commands.records_for(command, read)
-        changed = commands.apply(records, command)
+        changed = commands.carry_out(command, read)
         if isinstance(changed, Refusal):
             return changed.code
-        if changed is not records:
+        if changed:
             self.write(changed)
         return None
 
@@ -339,7 +343,8 @@ class Queue:
     @property
     def _due(self):
         """Those that wait, but not for an approval, nor behind one that does."""
-        unapproved, graph = set(trust.unapproved(self.records)), order.dependencies(self.records)
+        unapproved = {one.id for one in lookup.waiting(self.records) if trust.awaits_approval(one)}
+        graph = order.dependencies(self.records)
         return [id for id in self.waiting if unapproved.isdisjoint(order.dependencies_first([id], graph))]
 
     @property

@@ -9,6 +9,7 @@ import math
 from msgspec.structs import replace
 
 from sluice_core.model.context import backoff_s
+from sluice_core.model.duties import Duty
 from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen
 from sluice_core.model.records import Records
 from sluiced.forges.protocol import ForgeError, Outage
@@ -31,13 +32,13 @@ class BranchPulls:
         self._doer, self._schedule = Doer(ports, connection, listing), Schedule(ports, connection.pace, listing)
         self._followed = self._schedule.followed
         self.work: ForgeWork | None = None  # The last that was acted on.
-        self._talker = ("", 0)
+        self._talker: Duty | None = None
         self._read_for_landing_at = -math.inf
 
     def view(self, records: Records) -> ForgeView:
         """What the step is shown: the listing, and the readings that still hold, oldest first."""
         listing, prefix = self._listing, self._ports.remote.prefix
-        if (talker := (records.forge.host, records.forge.incarnation)) != self._talker:
+        if (talker := records.forge.talker) != self._talker:
             self._talker = talker
             self._drop_readings()  # Another host may have acted since they were made.
         for one in self._followed.values():

@@ -25,19 +25,19 @@ class Efforts:
         self.standing, self.not_before = standing, now
         self.forge_broke_on: set[Task] = set()  # Those whose last try ended in an error of the forge's own.
         self._tries: Counter[Task] = Counter()
-        self._given_up: dict[str, float] = {}
+        self._given_up: dict[type[Task], float] = {}
 
     @property
     def is_stuck(self) -> bool:
         return any(tries > MAX_TASK_TRIES for tries in self._tries.values())
 
-    def given_up(self, now: float) -> frozenset[str]:
+    def given_up(self, now: float) -> frozenset[type[Task]]:
         return frozenset(kind for kind, at in self._given_up.items() if now - at < MAX_GIVEN_UP_S)
 
     def may_try(self, task: Task, now: float) -> bool:
         """Give up a task that is still asked for after its last try, unless the forge itself was at fault."""
         if self._tries[task] >= MAX_TASK_TRIES and task not in self.forge_broke_on:
-            self._given_up[type(task).__name__] = now
+            self._given_up[type(task)] = now
             del self._tries[task]
             return False
         return True

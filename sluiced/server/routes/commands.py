@@ -103,7 +103,7 @@ def _require_approver(records: Records, policy: Policy | None, caller: Caller, c
         return
     if not (found := lookup.find(records, command.id)) or not found.waiting:
         return
-    if not (policy and trust.is_approved(policy, records.branch, replace(found, approval=command.signature))):
+    if not (policy and trust.is_approved(policy, records.branch, found.with_progress(approval=command.signature))):
         message = f"no approver that {POLICY_PATH} on {records.branch} names has signed this for {found.id}"
         raise Denied("not_an_approver", message, f"sluicectl approve {found.id} --key FILE")
 

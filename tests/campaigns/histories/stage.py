@@ -12,7 +12,7 @@ from unittest import mock
 
 import structlog
 
-from sluice_core.model.cards import Card, Finished
+from sluice_core.model.cards import Finished
 from sluice_core.model.runs import Attempt
 from sluiced.client.session import Session
 from sluiced.ctl import main
@@ -23,6 +23,7 @@ from sluiced.host.backup import DiskBackup
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.round import Round
 from sluiced.records.opening import open_store
+from tests.support.cards import card_of
 from tests.support.world import World
 
 _HOST = "host"
@@ -64,7 +65,7 @@ class Stage(ExitStack):
         self._reader = Session(self.clone)
         self._workers = _Crew(passes, slots)
         remote = GitRemote(str(self.origin), self.root / "peer/git")
-        card = Card(host=_HOST, incarnation=0, nonce="1", version="1", slots=slots, host_checks=True, long_ids=True)
+        card = card_of(_HOST, slots)
         self._round = Round(
             Ports(
                 remote=remote,

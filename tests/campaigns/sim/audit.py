@@ -201,7 +201,7 @@ class Audit:
             unseen = (name for name, head in branch.sources.items() if self._pushed[head] not in self.offers.values())
             left += [f"the push to {name} is not queued" for name in unseen]
         left += [f"run {id} is claimed" for id in records.runs] + ["an intent is open"] * bool(records.intent)
-        left += [f"chore {id} is due" for id in records.chores]
+        left += [f"chore {id} is due" for id in records.callbacks]
         stopped = holds.is_lost(records) or (records.hold and records.hold.kind == "rewound")
         return left + [f"it is held: {records.hold}"] * bool(stopped)
 

@@ -122,7 +122,7 @@ class Users:
             branch.force(mended)
         elif kind in ("red", "no_host") and world.project.has_a_broken_check(branch.tip):
             self._mend_the_check()
-        elif kind in ("red", "no_host") and lookup.waiting(records) and not (records.recheck_in or records.runs):
+        elif kind in ("red", "no_host") and lookup.waiting(records) and not (records.checks.recheck_in or records.runs):
             self.do(commands.Recheck())
 
     def pick(self):

@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.checks import variables
+from sluice_core.model.callbacks import USUAL_NOTICES
 from sluice_core.policy.model import Check
 from tests.support.story import POLICY, Queue, ids, states
 
@@ -66,12 +67,12 @@ def test_an_advisory_check_blocks_nothing_and_misses_no_landing():
 
 
 def test_admit_decides_before_any_run_and_notify_hears_each_outcome(queue):
-    queue.start("host-3", admits=True, notifies=True)
+    queue.start("host-3", admits=True, notified_of=USUAL_NOTICES)
     a, b = queue.submit("a"), queue.submit("b")
     queue.objections[a.id] = "no ticket"
     queue.settle()
     assert (a.reason, [job.submissions for _, job, _ in queue.ran]) == ("no ticket", [(b.id,)])
-    assert (queue.notices, queue.records.chores) == ([(a.id, "refused"), (b.id, "landed")], {})
+    assert (queue.notices, queue.records.callbacks) == ([(a.id, "refused"), (b.id, "landed")], {})
 
 
 def test_runs_of_one_key_on_two_branches_have_ids_of_their_own():

@@ -174,7 +174,7 @@ def test_a_forged_trial_and_claim_do_not_run_an_unapproved_check(queue, behind_a
     claim = {"host": "host-1", "incarnation": 1, "lease_s": 30.0, "timeout_s": 30.0, "claimed_in": 1}
     queue.forge(sly, shape=replace(sly.shape, guarded=""))
     queue.forge(
-        trials={"trial": Trial(height=queue.records.height, requirements=needs, **where)},
+        trials={"trial": Trial(height=queue.records.position.height, requirements=needs, **where)},
         runs={"fake": Run(id="fake", check="sly", key=needs[-1].key, **where, **claim)},
     )
     if behind_an_intent:

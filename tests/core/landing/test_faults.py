@@ -4,6 +4,7 @@ import pytest
 
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.commands import Accept, PauseBranch, Recheck, Restore, Resume
+from sluice_core.model.callbacks import USUAL_NOTICES
 from tests.support.story import LEASE_S, POLICY, Queue, states
 
 
@@ -101,7 +102,7 @@ def test_a_hold_goes_with_its_branch(queue):
 
 def test_no_notice_passes_for_a_repeat_of_another():
     queue, names = Queue(hosts=0), []
-    host = queue.start("host-1", notifies=True)
+    host = queue.start("host-1", notified_of=USUAL_NOTICES)
     do_chores = host._do_chores
     host._do_chores = lambda ids: names.extend(id for id in ids if id not in host.callbacks_done) or do_chores(ids)
     queue.submit("a")

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from sluice_core.commands import PauseBranch, Resume, Watch
+from sluice_core.model.callbacks import USUAL_NOTICES
 from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue import history
@@ -50,8 +51,8 @@ def test_history_is_bounded_and_a_round_never_opens_it(monkeypatch):
     for number in range(4 * history.EVENT_PAGE_ENTRIES):
         queue.submit(f"s{number}x")
         queue.settle()
-    assert len(queue.records.events) < history.EVENT_PAGE_ENTRIES
-    assert queue.records.event_pages > 2 == sum("events-" in path for path in queue.files)
+    assert len(queue.records.history.events) < history.EVENT_PAGE_ENTRIES
+    assert queue.records.history.event_pages > 2 == sum("events-" in path for path in queue.files)
 
 
 def test_a_timeline_accounts_for_every_second():
@@ -146,7 +147,7 @@ def test_a_bad_window_is_explained(old, new, words):
 @pytest.mark.parametrize("asked", [(), ("queued", "testing", "lifted")])
 def test_notify_hears_more_only_if_it_asks(asked):
     queue = Queue(hosts=0)
-    queue.start("host-1", notifies=True, notifies_of=asked, folds_results=True)
+    queue.start("host-1", notified_of=(*USUAL_NOTICES, *asked))
     work = queue.submit("work")
     queue.command(PauseBranch(at=queue.now))
     queue.settle()

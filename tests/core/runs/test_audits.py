@@ -20,7 +20,7 @@ MISSED = pytest.mark.parametrize(
 
 def started(policy, *, slots=4, explains=True, files=FILES):
     queue = Queue(policy, hosts=0, files=files)
-    queue.start("host-1", slots, explains=explains, folds_results=True)
+    queue.start("host-1", slots, idle_runs=explains)
     return queue
 
 
@@ -49,7 +49,7 @@ def test_the_tip_is_run_plainly_once_and_then_nothing_is_written(policy):
     writes = queue.writes
     queue.wait(10_000)
     assert [job.commit for job in audits_run(queue)] == [queue.tip]
-    assert (queue.writes, queue.held, queue.records.audits) == (writes, None, {})
+    assert (queue.writes, queue.held, queue.records.checks.audits) == (writes, None, {})
 
 
 def test_it_has_the_time_that_the_shards_had_together():
@@ -129,7 +129,7 @@ def test_only_what_passes_the_audit_lands_and_that_lifts_the_hold(policy, files,
         queue.push({"lib/a": "mended"})
     now = queue.now
     queue.settle()
-    assert (states(*innocents), queue.held, queue.records.audits, queue.now) == ("landed landed", None, {}, now)
+    assert (states(*innocents), queue.held, queue.records.checks.audits, queue.now) == ("landed landed", None, {}, now)
 
 
 @MISSED
@@ -139,7 +139,7 @@ def test_what_was_mended_meanwhile_holds_nothing(policy, files):
     queue.finish()
     land(queue, "fix", {"lib/a": "mended"})
     queue.settle()
-    assert not any(event.event == "held" for event in queue.records.events) and not queue.records.audits
+    assert not any(event.event == "held" for event in queue.records.history.events) and not queue.records.checks.audits
 
 
 @MISSED
@@ -148,11 +148,11 @@ def test_what_failed_before_those_landings_holds_nothing(policy, files):
     for name in "ab":
         sent = queue.submit(name)
         queue.settle()
-        audit = queue.records.audits["tests"]
+        audit = queue.records.checks.audits["tests"]
         assert (sent.state, queue.held, audit.culprit, audit.failure.base) == ("landed", None, None, queue.tip)
     queue.submit("fix", files={"lib/a": "mended"})
     queue.settle()
-    assert not queue.records.audits
+    assert not queue.records.checks.audits
 
 
 def test_an_outage_names_no_landing_and_recheck_audits_again():
@@ -172,7 +172,7 @@ def test_one_that_gives_no_result_ends():
     queue.outage = "unjudged"
     queue.submit("readme")
     queue.settle()
-    assert not queue.held and queue.records.audits["tests"].failure
+    assert not queue.held and queue.records.checks.audits["tests"].failure
 
 
 def test_one_runs_at_a_time():
@@ -197,7 +197,7 @@ def test_it_gives_way_until_it_is_overdue():
     queue.rounds()
     assert queue.testing == [()]
     queue.settle()
-    assert not queue.waiting and not queue.records.audits
+    assert not queue.waiting and not queue.records.checks.audits
 
 
 def test_with_audits_off_a_red_tip_still_names_the_landing_and_a_new_tip_is_run_at_once():

@@ -46,7 +46,7 @@ def test_a_check_that_it_brings_needs_no_tip_run(alone):
 def test_a_pass_wins_and_marks_a_flake(alone):
     alone.flakes, a = 1, alone.submit("a")
     alone.settle()
-    assert (a.state, alone.records.tallies["tests"].flakes) == ("landed", 1)
+    assert (a.state, alone.records.checks.stats["tests"].flakes) == ("landed", 1)
 
 
 def test_a_retry_forgets_the_failure(alone):
@@ -58,7 +58,7 @@ def test_a_retry_forgets_the_failure(alone):
     again = alone.submit("a", head=a.head, retry_of=a.id)
     alone.settle()
     assert states(a, again) == "failed landed"
-    assert alone.records.tallies["tests"].flakes == 1
+    assert alone.records.checks.stats["tests"].flakes == 1
 
 
 def test_a_sick_host_blames_nobody_and_stops_claiming():

@@ -9,7 +9,7 @@ WITH_SECRET = POLICY + 'secrets = ["TOKEN"]\nnetwork = true\n'
 def with_a_secret():
     queue = Queue(WITH_SECRET, hosts=0)
     scope = SecretScope(default_branch="main")
-    queue.start("host-1", 2, explains=True, folds_results=True, secrets=("TOKEN",), secret_scope=scope)
+    queue.start("host-1", 2, secrets=("TOKEN",), secret_scope=scope)
     queue.submit("first")
     queue.settle()
     return queue

@@ -22,7 +22,7 @@ def started(policy, files=FILES, *, hosts=2, slots=2):
     """Its hosts spend idle slots, and its tip is not the first one seen."""
     queue = Queue(policy, hosts=0, files=files)
     for number in range(hosts):
-        queue.start(f"host-{number}", slots, explains=True, folds_results=True)
+        queue.start(f"host-{number}", slots)
     queue.submit("first")
     queue.settle()
     queue.ran.clear()
@@ -157,7 +157,7 @@ def test_an_outage_that_ends_during_the_search_names_no_commit(pushes):
     for number in range(pushes):
         queue.push({f"readme{number}": ""})
     with_outage(queue, 2)
-    assert not queue.held and not any(event.commit for event in queue.records.events if event.event == "held")
+    assert not queue.held and not any(event.commit for event in queue.records.history.events if event.event == "held")
 
 
 def test_the_one_suspect_is_listed_but_not_named_where_no_run_shows_it():
@@ -212,7 +212,7 @@ def test_another_branchs_landing_is_a_direct_push_here():
     queue.tip = bad = queue.git.build(Build(queue.tip, "merge", (Entry(Part(head), mark),), 0)).commit
     queue.settle()
     assert (queue.held, queue.records.hold.culprit) == ("red", bad)
-    assert [event.commit for event in queue.records.events if event.event == "direct_push"] == [bad]
+    assert [event.commit for event in queue.records.history.events if event.event == "direct_push"] == [bad]
     outside = undoing.find_outside(queue.hosts["host-0"].facts, "main", queue.tip, bad[:12])
     assert queue.command(undoing.Undo(id="undo0001", submitter="lead", at=queue.now, outside=outside)) is None
     queue.settle()
@@ -244,7 +244,7 @@ def test_unless_the_tip_had_none_either(policy, retries):
     queue = Queue(f"retries = {retries}\n{policy}", files=dict.fromkeys(FILES, "skipped"))
     sent = [queue.submit(name) for name in "abc"]
     queue.settle()
-    assert states(*sent) == "landed landed landed" and queue.records.tallies["tests"].flakes == 0
+    assert states(*sent) == "landed landed landed" and queue.records.checks.stats["tests"].flakes == 0
 
 
 def test_one_shard_may_have_no_test():

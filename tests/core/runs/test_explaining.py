@@ -9,7 +9,7 @@ from tests.support.story import POLICY, Queue
 def started(policy=POLICY, *, slots=2, explains=True):
     """A queue that has landed something, so that its tip is not the first one seen."""
     queue = Queue(policy, hosts=0)
-    queue.start("host-1", slots, explains=explains, folds_results=True)
+    queue.start("host-1", slots, idle_runs=explains)
     queue.submit("first")
     queue.settle()
     return queue
@@ -52,7 +52,9 @@ def test_an_outage_is_not_laid_at_the_door_of_a_harmless_push():
     queue.outage = "failed"
     queue.push({"a": "good"})
     queue.settle()
-    assert queue.held == "red" and not any(event.commit for event in queue.records.events if event.event == "held")
+    assert queue.held == "red" and not any(
+        event.commit for event in queue.records.history.events if event.event == "held"
+    )
 
 
 def test_an_innocent_submitter_is_told_to_wait_and_lands_once_the_commit_is_undone():
@@ -98,7 +100,7 @@ def test_none_is_made_while_a_peer_of_an_earlier_release_would_cancel_it():
 
 def test_none_is_made_for_the_first_tip_seen():
     queue = Queue(hosts=0, files={"oops": "bad"})
-    queue.start("host-1", explains=True, folds_results=True)
+    queue.start("host-1")
     queue.settle()
     assert not queue.ran and not queue.writes
 

@@ -18,7 +18,7 @@ THREE_CHECKS = "".join(f'[checks.{name}]\nrun = "{name}"\n' for name in "abc")
 def crowd():
     """The lead has admitted a submission and runs one of its checks. Two others have offered their slots."""
     queue = Queue(THREE_CHECKS, hosts=0)
-    lead, *others = (queue.start(f"host-{number}", 1, folds_results=True) for number in (1, 2, 3))
+    lead, *others = (queue.start(f"host-{number}", 1) for number in (1, 2, 3))
     sent = queue.submit("a")
     lead.round()
     for host in others:

@@ -40,7 +40,7 @@ def test_an_outage_blames_nobody_and_leaves_no_mark(hosts, slots, retries):
     queue.wait_for_a_run(1800)
     queue.settle()
     assert ({each.state for each in sent}, queue.held) == ({"landed"}, None)
-    assert queue.records.tallies["tests"].flakes == 0
+    assert queue.records.checks.stats["tests"].flakes == 0
     assert not any(host.decision.trouble for host in queue.live)
 
 
@@ -100,7 +100,7 @@ def test_failures_from_before_the_tip_passed_are_not_enough():
     queue.finish(a, verdict="failed")
     queue.finish(verdict="failed")
     queue.settle()  # The outage is over, too soon for the branch to have turned red.
-    assert (a.state, queue.records.tallies["tests"].flakes) == ("landed", 0)
+    assert (a.state, queue.records.checks.stats["tests"].flakes) == ("landed", 0)
 
 
 def test_a_pass_that_is_reported_late_does_not_hide_that_the_tip_fails():
@@ -168,7 +168,7 @@ def test_a_submission_that_passes_during_a_hold_is_no_flake_and_frees_the_others
     queue.withdraw(a)
     queue.outage, again = None, queue.submit("a", head=a.head)
     queue.settle()
-    assert (again.state, queue.held, queue.records.tallies["tests"].flakes) == ("landed", None, 0)
+    assert (again.state, queue.held, queue.records.checks.stats["tests"].flakes) == ("landed", None, 0)
 
 
 @FLEETS

@@ -53,8 +53,6 @@ def test_so_it_does_when_the_landings_are_two_merges_deep(queue):
 
 @pytest.mark.parametrize(("landed", "local"), [("good", "bad"), ("clash", "clash")])
 def test_the_commit_that_a_red_hold_names_can_be_undone(queue, landed, local):
-    for host in queue.live:
-        host.change_card(explains=True, folds_results=True)
     a = queue.submit("a", files={"a": landed})
     queue.settle()
     pull_and_push(queue, queue.git.commit(queue.root, {"x": local}))
@@ -64,8 +62,6 @@ def test_the_commit_that_a_red_hold_names_can_be_undone(queue, landed, local):
 
 
 def test_a_pull_does_not_hide_the_push_before_it_that_broke_the_branch(queue):
-    for host in queue.live:
-        host.change_card(explains=True, folds_results=True)
     land(queue, "a")
     broken = queue.push({"y": "bad"})
     pull_and_push(queue, queue.git.commit(queue.root, {"x": "good"}))
@@ -195,7 +191,7 @@ def test_an_approved_undo_of_a_pull_passes_the_audit():
     queue = Signed("squash")
     queue.land("door", {"deploy/door": "open"})
     pull = pull_and_push(queue, queue.git.commit(queue.root, {"deploy/lock": "off"}))
-    taken = undo(queue, outside=BranchChange(commit=pull, before=queue.records.last_landing))
+    taken = undo(queue, outside=BranchChange(commit=pull, before=queue.records.position.last_landing))
     taken.head = pull
     queue.approve(taken)
     queue.settle()

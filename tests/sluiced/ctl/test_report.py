@@ -7,15 +7,15 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.model import records as r
-from sluice_core.model.cards import Card
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluiced.client.answers import answer
 from sluiced.ctl.views import board
 from sluiced.system.errors import BadInput, Denied
 from sluiced.terminal import output, render
+from tests.support.cards import card_of
 
 TIP, NEXT, NOW = "1" * 40, "2" * 40, 1000.0
-CARD = Card(host="host-1", incarnation=1, nonce="n", version="1", slots=1, host_checks=True)
+CARD = card_of("host-1", 1)
 FAILURE = r.Failure(check="tests", key="k0", base=TIP, host="host-1", run="run0", log_tail="1 != 2")
 
 

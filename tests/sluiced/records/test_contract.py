@@ -5,10 +5,10 @@ from itertools import count
 
 import pytest
 
-from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Won
 from sluiced.records.protocol import Change
 from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST
+from tests.support.cards import card_of
 from tests.support.stores import KEEPER, Host, set_up
 
 RACERS, RACES = 10, 25
@@ -30,7 +30,7 @@ def cards_in(store):
 
 
 def card(host, renewal=0):
-    return Card(host=host, incarnation=1, nonce="n", version="1", slots=1, renewal=renewal)
+    return card_of(host, 1, renewal=renewal)
 
 
 def test_a_write_changes_only_the_files_it_names(new_store):

@@ -4,13 +4,13 @@ After each event the hosts that it concerns step, and then the idle ones until o
 """
 
 from sluice_core.checks import endings
-from sluice_core.model.cards import Card
 from sluice_core.model.envelope import Envelope, read_arrival
 from sluice_core.model.records import empty
 from sluice_core.model.step_io import Ended, Peer, View
 from sluice_core.step import step
 from sluiced.git.fact_cache import FactCache
 from tests.campaigns.bench.scheduling.workload import Race, mask
+from tests.support.cards import card_of
 from tests.support.model import Git
 
 POLICY = '[checks.tests]\nrun = "test"\n'
@@ -25,9 +25,7 @@ class Fleet(Race):
         self.contents = {self.root: 0}
         self.records, self.refs, self.waiting = empty("main"), {}, set()
         names = [f"host-{number}" for number in range(cell.slots)]
-        self.cards = {
-            name: Card(host=name, incarnation=1, nonce="", version="1", slots=1, host_checks=True) for name in names
-        }
+        self.cards = {name: card_of(name, 1) for name in names}
         self.jobs, self.finished, self.began = {}, {}, {}
 
     def files_of(self, number):
@@ -90,7 +88,7 @@ class Fleet(Race):
             self.begin(host, job, content, (content & mask(numbers)).bit_length() - 1)
         for ref in decision.delete:
             del self.refs[ref]
-        if self.records.outcomes != before.outcomes:
+        if self.records.counters.outcomes != before.outcomes:
             self._note_rejections()
         if decision.move:
             assert decision.move.old == self.commit

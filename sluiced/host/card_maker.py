@@ -3,7 +3,10 @@
 import secrets
 import time
 
-from sluice_core.model.cards import Card, SecretScope
+from msgspec.structs import replace
+
+from sluice_core.model.callbacks import USUAL_NOTICES
+from sluice_core.model.cards import Abilities, Card, SecretScope, new_card
 from sluiced import __version__
 from sluiced.config.load import Config, RepoConfig
 from sluiced.places.runner import CheckRunner
