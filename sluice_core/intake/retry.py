@@ -38,7 +38,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same
     if newer := next(
-        (submission for submission in waiting if old.request.source and submission.request.source == old.source), None
+        (submission for submission in waiting if old.request.source and submission.request.source == old.request.source), None
     ):
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
@@ -66,7 +66,7 @@ def _standing_for(records: Records, id: str) -> str | None:
         return None
     for submission in chain([first], lookup.waiting(records), islice(lookup.finished(records), MAX_RETRIES_SEARCHED)):
         is_same_work = submission.head == first.head or (
-            first.request.source and submission.request.source == first.source
+            first.request.source and submission.request.source == first.request.source
         )
         if is_same_work and submission.number >= first.number and submission.state in ("queued", "landed", "empty"):
             return submission.id

@@ -108,7 +108,7 @@ def _asks_for(new: Submission, old: Submission) -> bool:
         return True
     if new.number < old.number:
         return False
-    if new.head == old.head or (new.request.source and new.request.source == old.source):
+    if new.head == old.head or (new.request.source and new.request.source == old.request.source):
         return True
     if new.pull_request and old.pull_request and new.pull_request.number == old.pull_request.number:
         return True

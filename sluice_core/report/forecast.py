@@ -74,7 +74,7 @@ def _with_waiting(
 ) -> dict[str, tuple[str, ...]]:
     """The paths in conflict with each waiting submission. There are none where git gives up."""
     queue = [other for other in order.in_order(records) if other.id not in missing]
-    queue = [other for other in queue if not new.request.source or other.request.source != new.source]
+    queue = [other for other in queue if not new.request.source or other.request.source != new.request.source]
     mine = ask(Diverge(new.head, tip)).commits
     apart = [
         other

@@ -61,7 +61,7 @@ def test_an_inbox_reaches_into_the_archive_and_adds_nothing_to_the_live_records(
     before = queue.records
     acknowledge(queue, unread(queue)[:-1])
     assert unread(queue) == [(rest[-1], "landed")]
-    assert replace(queue.records, seq=before.seq, acknowledgements=0, archive=before.archive) == before
+    assert replace(queue.records, seq=before.seq, history=before.history, archive=before.archive) == before
 
 
 def test_a_later_outcome_of_an_acknowledged_submission_is_news():
@@ -69,7 +69,7 @@ def test_a_later_outcome_of_an_acknowledged_submission_is_news():
     a = queue.submit("a")
     queue.settle()
     acknowledge(queue, unread(queue))
-    queue.write(conclude(queue.records, queue.records.submissions[a.id], "undone", "undone", queue.now))
+    queue.write(conclude(queue.records, queue.records.submissions[a.id], Undone(reason="undone", arrived=a.arrived), queue.now))
     acknowledge(queue, [(a.id, "landed")])
     assert unread(queue) == [(a.id, "undone")]
 
@@ -103,7 +103,7 @@ def test_an_estimate_counts_down_and_allows_for_the_run_ahead():
     a = queue.submit("a")
     queue.rounds()
     assert report(queue, a)["estimate_s"] is None
-    queue.write(replace(queue.records, tallies={"tests": CheckStats(runs=5, typical_s=60.0)}))
+    queue.write(queue.records.with_checks(stats={"tests": CheckStats(runs=5, typical_s=60.0)}))
     b = queue.submit("b")
     queue.wait(20)
     assert [report(queue, each)["estimate_s"] for each in (a, b)] == [40, 100]
@@ -146,7 +146,7 @@ def test_one_allowed_through_a_pause_is_told_what_still_holds_it():
     b = queue.submit("b", after=[a])
     queue.rounds()
     queue.cards["host-1"] = replace(queue.cards["host-1"], slots=1)
-    queue.write(replace(queue.records, tallies={"tests": CheckStats(runs=5, typical_s=60.0)}, hold=None))
+    queue.write(replace(queue.records, hold=None).with_checks(stats={"tests": CheckStats(runs=5, typical_s=60.0)}))
     queue.command(PauseBranch(allow=(b.id,)))
     assert f"{a.id}, which must be allowed too" in report(queue, b)["reason"]
     assert report(queue, b)["estimate_s"] is None

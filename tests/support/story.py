@@ -41,6 +41,14 @@ class Sent:
     def __init__(self, queue, id, head):
         self._queue, self.id, self.head = queue, id, head
 
+    @property
+    def conflicts_with(self):
+        return self.others if self.state == "conflict" else self.progress.conflicts_with
+
+    @property
+    def conflict_paths(self):
+        return self.paths if self.state == "conflict" else self.progress.conflict_paths
+
     def __getattr__(self, name):
         found = lookup.find(self._queue.records, self.id)
         parts = (found, found.stage, found.progress, found.request, found.relations)
@@ -174,7 +182,7 @@ class Queue:
         self.flaky = {}  # For a file, whether it flakes in each of its next runs.
         self.setup_s, self.file_s = 1.0, 30.0
         self.outage = None  # What every run says, while something outside the tree is broken.
-        self._count = 0
+        self._count, self._purposes = 0, {}
         for number in range(1, hosts + 1):
             self.start(f"host-{number}", slots)
 
@@ -230,6 +238,7 @@ class Queue:
         self.load(files)
         assert replace(self.records, archive=records.archive) == records
         self.writes += 1
+        self._purposes |= {id: run.purpose for id, run in records.runs.items()}
 
     def load(self, files):
         self.files, self.records = files, codec.decode(files) if files else empty("main")
@@ -350,6 +359,11 @@ class Queue:
     @property
     def testing(self):
         return [job.submissions for host in self.live for job in host.running.values()]
+
+    @property
+    def deciding_runs(self):
+        """The jobs that have ended, less the audits and those that only explain."""
+        return [job for _, job, _ in self.ran if self._purposes[job.run] == "decide"]
 
     @property
     def landed(self):

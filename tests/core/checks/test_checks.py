@@ -27,7 +27,7 @@ def test_only_a_check_of_history_is_run_again_for_an_empty_commit(history, runs)
     queue.rounds()
     queue.push({})
     queue.settle()
-    assert (a.state, len(queue.ran)) == ("landed", runs)
+    assert (a.state, len(queue.deciding_runs)) == ("landed", runs)
 
 
 def test_dropping_the_check_that_it_fails_does_not_help(queue):

@@ -103,8 +103,8 @@ def test_a_hold_goes_with_its_branch(queue):
 def test_no_notice_passes_for_a_repeat_of_another():
     queue, names = Queue(hosts=0), []
     host = queue.start("host-1", notified_of=USUAL_NOTICES)
-    do_chores = host._do_chores
-    host._do_chores = lambda ids: names.extend(id for id in ids if id not in host.callbacks_done) or do_chores(ids)
+    call_back = host._call_back
+    host._call_back = lambda ids: names.extend(id for id in ids if id not in host.callbacks_done) or call_back(ids)
     queue.submit("a")
     queue.settle()
     landing = queue.tip

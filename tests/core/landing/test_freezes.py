@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sluice_core.commands import PauseBranch, Resume
 from tests.support.story import LEASE_S, POLICY, Queue
+import json
 
 HOUR_S = 3600
 
@@ -168,7 +169,7 @@ def test_a_freeze_ends_when_the_policy_no_longer_has_its_window():
 
 def test_a_window_that_older_records_have_as_lifted_stays_so():
     queue = queue_at(at("fri", 9))
-    settled(queue, "first")
-    queue.write(replace(queue.records, thawed_until=at("mon", 8)))
+    old = {"tip": queue.tip, "thawed_until": at("mon", 8)}
+    queue.load({LIVE_PATH: json.dumps({"format": 1, "branch": "main", "seq": 9, **old}).encode()})
     queue.now = at("sat", 12)
     assert settled(queue, "second").state == "landed"

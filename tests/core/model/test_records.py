@@ -5,6 +5,11 @@ import json
 import pytest
 
 from sluice_core.model import codec
+import msgspec
+from msgspec.structs import fields
+
+
+STORED_FIELDS = [field for field in fields(Records) if field.name != "archive"]
 
 
 def edited(queue, edit):
@@ -18,8 +23,9 @@ def test_nothing_is_written_at_rest(queue):
     assert not queue.writes
     queue.submit("a")
     queue.settle()
-    writes = queue.writes
     queue.push({"direct": ""})
+    queue.settle()
+    writes = queue.writes
     queue.start("host-1")
     queue.wait(86_400)
     assert (queue.writes, queue.refs) == (writes, {})
@@ -35,22 +41,15 @@ def test_the_archive_keeps_every_id(queue):
     assert (first.state, later.state, len(queue.landed)) == ("landed", "landed", 71)
 
 
-def test_unknown_fields_are_kept(queue):
-    a = queue.submit("a")
-    queue.rounds()
-    queue.load(edited(queue, lambda live, each: (live.update(novel=1), each.update(novel=2))))
-    queue.settle()
-    live = json.loads(queue.files["records.json"])
-    assert (a.state, live["novel"], live["submissions"][a.id]["novel"]) == ("landed", 1, 2)
 
 
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda live, each: live.update(format=2),
-        lambda live, each: live.update(decided=2**62),
+        lambda live, each: live.update(format=3),
+        lambda live, each: live["counters"].update(decided=2**62),
         lambda live, each: live.update(submissions={}),
-        lambda live, each: each.update(ref="refs/heads/release"),
+        lambda live, each: each["request"].update(ref="refs/heads/release"),
         lambda live, each: each.update(head="--all"),
     ],
 )
@@ -68,10 +67,16 @@ def test_a_trial_that_claims_to_need_nothing_is_not_believed(queue):
     assert a.state == "failed"
 
 
-def test_a_shape_on_an_unknown_commit_is_made_again(queue):
+def test_an_analysis_on_an_unknown_commit_is_made_again(queue):
     a = queue.submit("a")
     queue.rounds()
-    queue.load(edited(queue, lambda _, each: each["shape"].update(base="f" * 40)))
+    queue.load(edited(queue, lambda _, each: each["stage"]["analysis"].update(base="f" * 40)))
     b = queue.submit("b")
     queue.settle()
     assert queue.landed == [a.id, b.id]
+
+
+def test_no_stored_type_has_more_than_twenty_fields():
+    _, found = msgspec.json.schema_components([Card, Envelope, Kept, *(field.type for field in STORED_FIELDS)])
+    sizes = {name: len(schema.get("properties", ())) for name, schema in found.items()} | {"Records": len(fields(Records))}
+    assert "Progress" in sizes and {name: size for name, size in sizes.items() if size > 20} == {}

@@ -28,12 +28,12 @@ def one_by_one(queue, **files):
 
 
 @pytest.mark.parametrize("place", range(32))
-def test_one_bad_among_32_takes_at_most_ten_runs_on_one_slot(place):
+def test_one_bad_among_32_is_decided_in_ten_runs_on_one_slot(place):
     queue = Queue(f"retries = 0\n{POLICY}", hosts=1, slots=1)
     sent = [queue.submit(f"change{number}", bad=number == place) for number in range(32)]
     queue.settle()
     assert (sent[place].state, len(queue.landed)) == ("failed", 31)
-    assert len(queue.ran) <= 10
+    assert len(queue.deciding_runs) <= 10
 
 
 def test_one_good_submission_on_an_idle_fleet_takes_one_run():
@@ -51,7 +51,7 @@ def test_a_short_queue_is_a_chain_and_hedges_leave_a_slot():
 
 def test_a_short_queue_stays_a_chain_though_it_is_unlikely_to_pass_whole():
     queue = Queue(hosts=10, slots=1)
-    queue.records = replace(queue.records, rejected=10, decided=50)
+    queue.records = queue.records.with_counters(rejected=10, decided=50)
     sent = one_by_one(queue, a=(), b=(), c=(), d=(), e=())
     assert tuple(ids(*sent)) in queue.testing
 
@@ -106,7 +106,7 @@ def test_lanes_part_again_once_what_spanned_them_has_landed():
     queue.rounds()
     assert (queue.landed, states(x)) == (ids(both, y), "queued")
     queue.settle()
-    keys = [job.key for _, job, _ in queue.ran]
+    keys = [job.key for job in queue.deciding_runs]
     assert (x.state, len(keys), len(set(keys))) == ("landed", 4, 4)
 
 

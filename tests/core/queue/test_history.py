@@ -38,7 +38,7 @@ def test_a_night_is_told_in_order_and_can_be_filtered():
         queue.settle()
     told = events(queue)
     assert told[:6] == ["landed", "paused", "resumed", "failed", "direct_push", "held"]
-    assert sorted(told[6:]) == ["landed", "landed", "lifted"]
+    assert told[6] == "held" and sorted(told[7:]) == ["landed", "landed", "lifted"]  # The second names the culprit.
     assert events(queue, name="lead") == ["paused", "resumed"] and events(queue, state="failed") == ["failed"]
     assert events(queue, since=1025, last=100)[0] == "resumed"
     assert queue.ask("stats", since=1025)["branches"][0]["outcomes"] == {"landed": 2, "failed": 1}
@@ -66,7 +66,7 @@ def test_a_timeline_accounts_for_every_second():
     report = queue.ask("submission", id=work.id, timeline=True)
     told = [(entry.get("cause") or entry["verdict"], entry["duration_s"]) for entry in report["timeline"]]
     assert ("passed", 1) in told and sum(seconds for _, seconds in told) == report["waited_s"] == 61
-    assert max(told, key=lambda pair: pair[1])[0] == "the branch was paused"
+    assert max(told, key=lambda pair: pair[1])[0] == "main is held (paused)"
 
 
 def test_an_estimate_that_has_passed_is_overdue():
@@ -153,5 +153,5 @@ def test_notify_hears_more_only_if_it_asks(asked):
     queue.settle()
     queue.command(Resume(at=queue.now))
     queue.settle()
-    more = [(work.id, "queued"), (work.id, "testing"), ("", "lifted paused")] if asked else []
+    more = [(work.id, "queued"), (work.id, "testing"), ("lifted", "paused")] if asked else []
     assert sorted(queue.notices, key=str) == sorted(["paused", (work.id, "landed"), *more], key=str)

@@ -3,6 +3,7 @@
 from sluice_core.base.names import digest
 from sluice_core.queue import lookup
 from tests.support.story import Queue
+from sluice_core.queue.admit import enqueue
 
 FOR = "refs/sluice/for/main/"
 
@@ -17,24 +18,27 @@ def test_a_bare_head_gets_a_hundred_bits(queue):
     assert (len(sent.id), sent.state) == (20, "landed")
 
 
-def test_a_ref_that_was_admitted_under_a_short_id_keeps_it():
-    queue = Queue(hosts=0)
-    old = queue.start("old", long_ids=False)
+def admit_under_a_short_id(queue, ref, head):
+    arrival = read_arrival(ref, queue.git.describe(head))
+    request = Request(ref=ref, pin=head, source=ref)
+    short = Submission(id=arrival.envelope.id[:8], head=head, subject="", submitter="agent-1", request=request)
+    queue.write(replace(enqueue(queue.records, short, ahead=0), seq=1))
+    return short.id
+
+
+def test_a_ref_that_was_admitted_under_a_short_id_keeps_it(queue):
     sent = queue.push_ref(f"{FOR}a", queue.git.commit(queue.tip, {"a": "good"}))
-    old.round()
-    old.change_card(stopped=True)
-    old.alive = False
-    queue.start("new")
+    short = admit_under_a_short_id(queue, f"{FOR}a", sent.head)
     queue.settle()
-    assert outcomes(queue) == {sent.id[:8]: "landed"}
+    assert outcomes(queue) == {short: "landed"}
 
 
 def test_two_heads_with_one_short_id_both_land():
-    queue = Queue(hosts=0)
-    queue.start("old", long_ids=False)
+    queue = Queue()
     heads = [queue.git.commit(queue.tip, {name: "good"}) for name in "ab"]
     refs = [f"{FOR}{name}" for name in ("0-479783", "1-1399555")]  # Found by trying a million names.
     assert digest(refs[0], heads[0])[:10] == digest(refs[1], heads[1])[:10]
+    admit_under_a_short_id(queue, refs[0], heads[0])
     for ref, head in zip(refs, heads, strict=True):
         queue.push_ref(ref, head)
     queue.settle()

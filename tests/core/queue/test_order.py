@@ -25,7 +25,7 @@ def test_a_new_bare_head_under_an_old_name_replaces(queue):
     queue.rounds()
     new = queue.push_ref("refs/sluice/for/main/x", queue.git.commit(queue.tip, {"a": "2"}))
     queue.settle()
-    assert (states(old, new), old.replaced_by) == ("replaced landed", new.id)
+    assert (states(old, new), old.by) == ("replaced landed", new.id)
 
 
 def test_what_waited_on_a_replaced_one_follows_the_new(queue):

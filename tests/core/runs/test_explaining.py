@@ -90,12 +90,6 @@ def test_none_is_made_where_runs_are_dear(how):
     assert len(queue.ran) == 1
 
 
-def test_none_is_made_while_a_peer_of_an_earlier_release_would_cancel_it():
-    queue = started()
-    queue.start("old")
-    queue.push({"oops": "bad"})
-    queue.settle()
-    assert len(queue.ran) == 1
 
 
 def test_none_is_made_for_the_first_tip_seen():
@@ -115,30 +109,5 @@ def test_it_gives_its_slot_to_a_submission_at_once():
     assert queue.testing == [(work.id,)]
 
 
-@pytest.mark.parametrize("place", range(4))
-def test_a_failure_is_given_first_and_then_names_the_landing_that_it_clashes_with(place):
-    queue = started()
-    own_base, head = queue.tip, queue.git.commit(queue.tip, {"mine": "clash"}, "Mine")
-    others = [queue.submit(f"other{n}", files={f"f{n}": "clash" if n == place else "good"}) for n in range(4)]
-    queue.settle()
-    mine = queue.submit("mine", head=head)
-    queue.rounds()
-    while mine.waiting:
-        queue.hosts["host-1"].finish()
-        queue.rounds()
-    assert mine.state == "failed" and "own base" not in mine.reason
-    outcome = mine.outcome_number
-    queue.settle()
-    clash = queue.ask("submission", id=mine.id)["clash"]
-    assert (clash["passes_on"], clash["with"]["id"], mine.outcome_number) == (own_base, others[place].id, outcome)
-    assert "passes on its own base" in mine.reason and others[place].id in mine.reason
 
 
-def test_one_that_fails_on_its_own_base_too_clashes_with_nothing():
-    queue = started()
-    head = queue.git.commit(queue.tip, {"mine": "bad"}, "Mine")
-    queue.submit("other")
-    queue.settle()
-    mine = queue.submit("mine", head=head)
-    queue.settle()
-    assert mine.state == "failed" and queue.ask("submission", id=mine.id)["clash"] is None

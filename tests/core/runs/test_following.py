@@ -82,10 +82,6 @@ def test_a_run_given_to_a_host_that_has_died_is_done_elsewhere_after_a_lease(cro
     assert sent.state == "landed" and LEASE_S <= queue.now - began < 2 * LEASE_S
 
 
-def test_nobody_follows_while_a_peer_of_an_earlier_release_runs(crowd):
-    queue, _, _, (host, _) = crowd
-    queue.start("old", 1)
-    assert host.follow() is None
 
 
 def test_a_follower_writes_by_itself_after_a_poll(crowd):

@@ -21,7 +21,7 @@ def queue_of(policy=REPORT, hosts=4, files=FILES):
 
 
 def files_run(queue):
-    return [job.files for _, job, _ in queue.ran]
+    return [job.files for job in queue.deciding_runs]
 
 
 @given(st.integers(1, 700).flatmap(lambda count: st.tuples(st.just(count), st.integers(1, 2**count - 1))))
@@ -93,7 +93,7 @@ def test_a_probe_takes_only_files_that_its_own_tree_has():
     sent = [queue.submit("s", files={"t/new": "bad"} if n == 5 else {f"f{n}": ""}) for n in range(8)]
     queue.settle()
     assert [one.state for one in sent] == ["landed"] * 5 + ["failed"] + ["landed"] * 2
-    assert all(job.files and set(job.files) <= queue.git.files(job.commit).keys() for _, job, _ in queue.ran)
+    assert all(job.files and set(job.files) <= queue.git.files(job.commit).keys() for job in queue.deciding_runs)
 
 
 @pytest.mark.parametrize("others", [0, 5])
@@ -162,7 +162,7 @@ def test_shards_that_idle_hosts_never_take_are_joined():
     sent = queue.submit("a")
     queue.wait(LEASE_S + 1)
     queue.settle()
-    assert sent.state == "landed" and len(queue.ran) == 3
+    assert sent.state == "landed" and len(queue.deciding_runs) == 3
 
 
 def test_a_flake_is_remembered_and_its_author_is_told():

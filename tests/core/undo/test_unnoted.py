@@ -14,7 +14,7 @@ def queue(request):
 
 
 def forget_the_notes(queue):
-    submissions = {id: replace(one, moved=None) for id, one in queue.records.submissions.items()}
+    submissions = {id: one.with_arrived(moved=None) for id, one in queue.records.submissions.items()}
     queue.write(replace(queue.records, submissions=submissions))
 
 

@@ -1,0 +1,79 @@
+"""Whatever a submission waits for, `status` and the timeline give one reason, and no estimate if a person is awaited."""
+
+import pytest
+
+from sluice_core.commands import PauseBranch
+from tests.support.story import POLICY, Queue
+
+NEW_POLICY = {".sluice.toml": f"retries = 2\n{POLICY}"}
+
+
+def for_approval(queue):
+    return queue.submit("rules", files=NEW_POLICY)
+
+
+def behind_one_that_waits_for_approval(queue):
+    return queue.submit("top", after=[queue.submit("middle", after=[for_approval(queue)])])
+
+
+def for_a_pause(queue):
+    queue.command(PauseBranch(at=queue.now))
+    queue.submit("first")
+    queue.rounds()
+    return queue.submit("second")
+
+
+def for_a_stopped_admitter(queue):
+    queue.start("gone", admits=True, stopped=True).alive = False
+    return queue.submit("a")
+
+
+def for_a_rival(queue):
+    queue.submit("first", files={"shared": "1"})
+    return queue.submit("second", files={"shared": "2"})
+
+
+def behind_a_change_of_policy(queue):
+    queue.approve(for_approval(queue))
+    return queue.submit("later")
+
+
+def for_a_slot(queue):
+    queue.submit("first")
+    queue.rounds()
+    return queue.submit("second")
+
+
+@pytest.mark.parametrize(
+    ("wait", "words", "has_an_estimate"),
+    [
+        (for_approval, "it changes .sluice.toml, and waits for approval", False),
+        (behind_one_that_waits_for_approval, "lands after rules0002, which waits for approval", False),
+        (for_a_pause, "main is held (paused)", False),
+        (for_a_stopped_admitter, "every host that has it has stopped (gone)", False),
+        (for_a_rival, "conflicts with first0002", True),
+        (behind_a_change_of_policy, "rules0002 is ahead of it, and changes the policy", True),
+        (for_a_slot, "waiting for a free slot", True),
+    ],
+)
+def test_one_reason_is_given_now_and_afterwards(wait, words, has_an_estimate):
+    queue = Queue(hosts=1, slots=1)
+    queue.submit("timed")
+    queue.settle()
+    sent = wait(queue)
+    queue.wait(5)
+    told = queue.ask("submission", id=sent.id, timeline=True)
+    assert words in told["reason"] and told["timeline"][-1]["cause"] == told["reason"]
+    assert (told["estimate_s"] is not None) == has_an_estimate
+
+    queue.withdraw(sent)
+    assert queue.ask("submission", id=sent.id, timeline=True)["timeline"][-1]["cause"] == told["reason"]
+
+
+def test_a_wait_for_a_pull_request_is_no_wait_for_a_slot():
+    queue = Queue(f"[pull_requests]\n{POLICY}")
+    sent = queue.submit("a")
+    queue.wait(5)
+    told = queue.ask("submission", id=sent.id, timeline=True)
+    assert told["reason"].startswith("the forge cannot be asked")
+    assert (told["gate"], told["timeline"][-1]["cause"], told["estimate_s"]) == (told["reason"], told["reason"], None)
