@@ -9,7 +9,7 @@ BIN := .venv/bin
 
 .PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
-.PHONY: test long-test simulate mutants quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
+.PHONY: test long-test simulate mutants innocents quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
 
 test: lint  ## Linters, then every test but the long campaigns
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
@@ -107,6 +107,9 @@ simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histo
 
 mutants: .venv/.dev  ## Plants bugs one at a time, and sees the simulator catch each
 	@$(BIN)/python -m tests.campaigns.sim.mutants $(ARGS)
+
+innocents: .venv/.dev  ## How often a good submission is blamed beside a test that fails one run in four. ARGS="--submissions 200"
+	@$(BIN)/python -m tests.campaigns.sim.innocents $(ARGS)
 
 .venv/.run: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[demo]'
