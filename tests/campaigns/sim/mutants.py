@@ -1,6 +1,8 @@
 """Plant bugs in the real code, one at a time, and see the simulator catch each by the promise that it breaks.
 
 A bug is planted in a copy of the source, which a new interpreter then imports. The tree itself is never changed.
+The seed that last caught a bug is tried first. Any change to the product or the worlds may spoil it, and the search
+then goes on from seed 0. A seed that also fails without the bug is no catch.
 """
 
 import shutil
@@ -12,6 +14,8 @@ from typing import NamedTuple
 
 import click
 
+from tests.campaigns.sim.promises import Broken
+from tests.campaigns.sim.world import World
 from tests.support.project import PROJECT
 
 
@@ -21,6 +25,7 @@ class Mutant(NamedTuple):
     path: str
     sound: str
     broken: str
+    seed: int = 0  # The one to try first.
 
 
 MUTANTS = (
@@ -85,7 +90,7 @@ MUTANTS = (
         5,
         "blame on the tip's pass of other files",
         "sluice_core/runs/scopes.py",
-        "chosen = shares.find(files, of_tip) or 1",
+        "chosen = shares.find(shares.arguments(first.failed, suite), of_tip)",
         "chosen = 1",
     ),
     Mutant(
@@ -98,30 +103,94 @@ MUTANTS = (
     Mutant(
         5,
         "blame without a passing tip",
-        "sluice_core/runs/blame.py",
-        "    if not passes:\n        going =",
-        "    if not passes:\n        return last\n        going =",
+        "sluice_core/runs/proof.py",
+        "    if case.without and not case.first_pass:\n",
+        "    if len(failures) > case.retries:\n        return failures[-1]\n"
+        "    if case.without and not case.first_pass:\n",
     ),
     Mutant(
         5,
         "blame on a pass of the tip from before the failure",
-        "sluice_core/runs/blame.py",
-        "verdict.latest_passes(records, tip.key, tip.share), first.recorded_in)",
-        "verdict.latest_passes(records, tip.key, tip.share), 0)",
+        "sluice_core/runs/scopes.py",
+        "case = replace(case, since=failures[0].recorded_in)",
+        "case = replace(case, since=0)",
     ),
     Mutant(
         5,
         "blame on a retry from before the tip passed",
-        "sluice_core/runs/blame.py",
-        " and bool(verdict.claimed_since(failures, tip_claimed_in))",
-        "",
+        "sluice_core/runs/proof.py",
+        " and one.claimed_in >= passed_in]",
+        "]",
     ),
     Mutant(
         5,
         "blame on one host's word",
-        "sluice_core/runs/blame.py",
-        "any(failure.host != last.host for failure in failures)",
-        "failures",
+        "sluice_core/runs/proof.py",
+        "any(failure.host != last.host for failure in case.failures)",
+        "True",
+    ),
+    Mutant(
+        1,
+        "pass a check in shards though it has shards = false",
+        "sluice_core/policy/parse.py",
+        'table.flag("shards", _DEFAULT.shards) if',
+        'table.flag("shards", _DEFAULT.shards) or True if',
+    ),
+    Mutant(
+        "audit",
+        "owe no audit for a check that was skipped",
+        "sluice_core/landing/shortcuts.py",
+        "return any(not check.paths or run.tree == landed.tree for run in runs)",
+        "return True",
+    ),
+    Mutant(
+        "audit",
+        "owe no audit for a pass in shards",
+        "sluice_core/landing/shortcuts.py",
+        "landed.commit):\n        return False",
+        "landed.commit):\n        return True",
+    ),
+    Mutant(
+        "audit",
+        "leave out of the hold what a landing changed outside paths",
+        "sluice_core/runs/breakage.py",
+        "unread = _unread(context, check, culprit) if culprit else ()",
+        "unread = ()",
+    ),
+    Mutant(
+        "evidence",
+        "name a commit where the bisection ends, with no proof",
+        "sluice_core/runs/search.py",
+        "found = proof.weigh(",
+        "found = failures[-1] if failures else proof.weigh(",
+    ),
+    Mutant(
+        "evidence",
+        "run files in another order than the runner's",
+        "sluice_core/base/shares.py",
+        'key=lambda file: file.split("/"))',
+        'key=lambda file: file.split("/"), reverse=True)',
+    ),
+    Mutant(
+        "given",
+        "run a submission under the definition of an older tip",
+        "sluice_core/runs/definitions.py",
+        "formed.trees[-1], of_tip(records, context, run.check)",
+        "formed.trees[-1], base.check(run.check)",
+    ),
+    Mutant(
+        "kept heads",
+        "delete a rejected head's ref before the head is kept",
+        "sluiced/peer/keeper.py",
+        "if one.id in left or self._holders",
+        "if self._holders",
+    ),
+    Mutant(
+        "kept heads",
+        "go on keeping a head that is withdrawn",
+        "sluice_core/queue/kept_heads.py",
+        ' not in known or new.holder == "nothing":',
+        " not in known:",
     ),
     Mutant(
         "own work",
@@ -233,14 +302,13 @@ MUTANTS = (
 
 _HUNT = """
 import sys
-from tests.campaigns.sim.promises import Broken
 from tests.campaigns.sim.world import World
-for seed in range(int(sys.argv[1])):
+for seed in sys.argv[2:]:
     try:
-        World(seed).run()
-    except Broken as broken:
-        if str(broken.promise) == sys.argv[2]:
-            print(f"seed {seed}: {broken}")
+        World(int(seed)).run()
+    except Exception as error:
+        if str(getattr(error, "promise", None)) == sys.argv[1]:
+            print(seed, error)
             break
 """
 
@@ -255,9 +323,22 @@ def hunt(mutant, seeds):
         if (text := path.read_text()).count(mutant.sound) != 1:
             raise click.ClickException(f"{mutant.path} no longer has the one place to {mutant.name}")
         path.write_text(text.replace(mutant.sound, mutant.broken))
-        command = [sys.executable, "-c", _HUNT, str(seeds), str(mutant.promise)]
-        ran = subprocess.run(command, cwd=scratch, text=True, stdout=subprocess.PIPE)
-    return ran.stdout.strip()
+        left = list(dict.fromkeys(map(str, (mutant.seed, *range(seeds)))))
+        command = [sys.executable, "-c", _HUNT, str(mutant.promise)]
+        while said := subprocess.run([*command, *left], cwd=scratch, text=True, stdout=subprocess.PIPE).stdout:
+            seed, how = said.strip().split(" ", 1)
+            if _holds_without_the_bug(int(seed)):
+                return f"seed {seed}: {how}"
+            left = left[left.index(seed) + 1 :]
+    return ""
+
+
+def _holds_without_the_bug(seed):
+    try:
+        World(seed).run()
+    except Broken:
+        return False
+    return True
 
 
 @click.command(help=__doc__)
