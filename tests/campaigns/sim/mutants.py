@@ -2,20 +2,21 @@
 
 A bug is planted in a copy of the source, which a new interpreter then imports. The tree itself is never changed.
 The seed that last caught a bug is tried first. Any change to the product or the worlds may spoil it, and the search
-then goes on from seed 0. A seed that also fails without the bug is no catch.
+then goes on through the others, the likely ones first. A seed that also fails without the bug is no catch.
 """
 
 import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 from tests.campaigns.sim.promises import Broken
-from tests.campaigns.sim.world import World
+from tests.campaigns.sim.world import World, setup_of
 from tests.support.project import PROJECT
 
 
@@ -25,6 +26,7 @@ class Mutant(NamedTuple):
     path: str
     sound: str
     broken: str
+    signs: tuple[str, ...] = ()  # Words in the setup of a world that is likely to catch it.
     seed: int = 0  # The one to try first.
 
 
@@ -35,6 +37,7 @@ MUTANTS = (
         "sluiced/peer/branch.py",
         "remote.move(self.branch, move.old, move.new)",
         "remote.move(self.branch, self._ports.remote.fetch().branches[self.branch], move.new)",
+        seed=2,
     ),
     Mutant(
         "forge",
@@ -42,6 +45,8 @@ MUTANTS = (
         "sluice_core/pulls/intake.py",
         "untrusted = not pull.branch and not tracked.trusted",
         "untrusted = False",
+        signs=("push to a fork after its label", "approvals=0", "storm_s=60"),
+        seed=524,
     ),
     Mutant(
         "forge",
@@ -49,6 +54,7 @@ MUTANTS = (
         "sluice_core/landing/last_word.py",
         "return is_talker and all(_was_just_read(context, one) for one in linked)",
         "return True",
+        seed=20,
     ),
     Mutant(
         "forge",
@@ -56,6 +62,8 @@ MUTANTS = (
         "sluice_core/pulls/tasks.py",
         "yield MoveBranch(seen.pull.branch, now, tracked.head)",
         "pass",
+        signs=("forge='detected'", "ambush", "'policy.merge': 'squash'", "remove a label"),
+        seed=1448,
     ),
     Mutant(
         4,
@@ -63,6 +71,7 @@ MUTANTS = (
         "sluice_core/commands.py",
         "        marked = intents.withdraw(intent, found.id)\n",
         '        return conclude(replace(records, intent=None), found, "withdrawn", "withdrawn", command.at)\n',
+        seed=42,
     ),
     Mutant(
         1,
@@ -70,6 +79,7 @@ MUTANTS = (
         "sluice_core/checks/keys.py",
         "ask(Contents(tree, check.reads)) if check.paths else tree",
         'ask(Contents(tree, check.reads)) if check.paths else " ".join(heads)',
+        seed=13,
     ),
     Mutant(
         1,
@@ -78,6 +88,8 @@ MUTANTS = (
         "    kept.append(replace(attempt, recorded_in=records.seq + 1))\n",
         '    kept.append(replace(attempt, recorded_in=records.seq + 1, verdict=attempt.verdict.replace("unjudged", '
         '"passed")))\n',
+        signs=("run without result",),
+        seed=6,
     ),
     Mutant(
         1,
@@ -85,13 +97,17 @@ MUTANTS = (
         "sluice_core/base/shares.py",
         "union(some) == every(count))",
         "union(some) > 0)",
+        signs=("check.split", "'host.slots': 2"),
+        seed=12,
     ),
     Mutant(
         5,
-        "blame on the tip's pass of other files",
+        "blame on the tip's pass of other sets of files",
         "sluice_core/runs/scopes.py",
-        "chosen = shares.find(shares.arguments(first.failed, suite), of_tip)",
-        "chosen = 1",
+        "if shares.covers(one.share, together)]",
+        "if one.share]",
+        signs=("check.split", "leaking", "peers=2"),
+        seed=88,
     ),
     Mutant(
         1,
@@ -99,6 +115,8 @@ MUTANTS = (
         "sluice_core/checks/keys.py",
         "if check.required and _definition(check) not in old:",
         "if False:",
+        signs=("'policy',",),
+        seed=14,
     ),
     Mutant(
         5,
@@ -107,6 +125,7 @@ MUTANTS = (
         "    if case.without and not case.first_pass:\n",
         "    if len(failures) > case.retries:\n        return failures[-1]\n"
         "    if case.without and not case.first_pass:\n",
+        seed=9,
     ),
     Mutant(
         5,
@@ -114,13 +133,19 @@ MUTANTS = (
         "sluice_core/runs/scopes.py",
         "case = replace(case, since=failures[0].recorded_in)",
         "case = replace(case, since=0)",
+        signs=("checks fail everywhere", "'bad'"),
+        seed=36,
     ),
     Mutant(
         5,
         "blame on a retry from before the tip passed",
         "sluice_core/runs/proof.py",
-        " and one.claimed_in >= passed_in]",
-        "]",
+        "    if case.without and not case.first_pass:\n",
+        "    if len(failures) <= case.retries:\n        return [case.retry]\n"
+        "    if case.first_pass and _clears_the_host(failures[-1], case):\n        return failures[-1]\n"
+        "    if case.without and not case.first_pass:\n",
+        signs=("'bad'",),
+        seed=7,
     ),
     Mutant(
         5,
@@ -128,6 +153,8 @@ MUTANTS = (
         "sluice_core/runs/proof.py",
         "any(failure.host != last.host for failure in case.failures)",
         "True",
+        signs=("'policy.retries': 0", "'bad'", "peers=3"),
+        seed=24,
     ),
     Mutant(
         1,
@@ -135,6 +162,8 @@ MUTANTS = (
         "sluice_core/policy/parse.py",
         'table.flag("shards", _DEFAULT.shards) if',
         'table.flag("shards", _DEFAULT.shards) or True if',
+        signs=("'check.shards': False",),
+        seed=24,
     ),
     Mutant(
         "audit",
@@ -142,6 +171,8 @@ MUTANTS = (
         "sluice_core/landing/shortcuts.py",
         "return any(not check.paths or run.tree == landed.tree for run in runs)",
         "return True",
+        signs=("check.paths", "bad outside the paths"),
+        seed=198,
     ),
     Mutant(
         "audit",
@@ -149,6 +180,8 @@ MUTANTS = (
         "sluice_core/landing/shortcuts.py",
         "landed.commit):\n        return False",
         "landed.commit):\n        return True",
+        signs=("check.split", "bad in a whole run"),
+        seed=85,
     ),
     Mutant(
         "audit",
@@ -156,6 +189,8 @@ MUTANTS = (
         "sluice_core/runs/breakage.py",
         "unread = _unread(context, check, culprit) if culprit else ()",
         "unread = ()",
+        signs=("check.paths", "bad outside the paths"),
+        seed=14,
     ),
     Mutant(
         "evidence",
@@ -163,6 +198,8 @@ MUTANTS = (
         "sluice_core/runs/search.py",
         "found = proof.weigh(",
         "found = failures[-1] if failures else proof.weigh(",
+        signs=("direct push that breaks the branch",),
+        seed=91,
     ),
     Mutant(
         "evidence",
@@ -170,6 +207,8 @@ MUTANTS = (
         "sluice_core/base/shares.py",
         'key=lambda file: file.split("/"))',
         'key=lambda file: file.split("/"), reverse=True)',
+        signs=("check.split",),
+        seed=9,
     ),
     Mutant(
         "given",
@@ -177,6 +216,7 @@ MUTANTS = (
         "sluice_core/runs/definitions.py",
         "formed.trees[-1], of_tip(records, context, run.check)",
         "formed.trees[-1], base.check(run.check)",
+        signs=("direct push of a policy", "'bad'", "check_s=5"),
     ),
     Mutant(
         "kept heads",
@@ -184,6 +224,8 @@ MUTANTS = (
         "sluiced/peer/keeper.py",
         "if one.id in left or self._holders",
         "if self._holders",
+        signs=("push is dropped", "push lands late", "'bad'"),
+        seed=70,
     ),
     Mutant(
         "kept heads",
@@ -191,6 +233,8 @@ MUTANTS = (
         "sluice_core/queue/kept_heads.py",
         ' not in known or new.holder == "nothing":',
         " not in known:",
+        signs=("withdraw a rejected head", "'bad'"),
+        seed=17,
     ),
     Mutant(
         "own work",
@@ -198,6 +242,8 @@ MUTANTS = (
         "sluice_core/merge/examine.py",
         "    if carried.unwanted:\n",
         "    if False:\n",
+        signs=("build on a withdrawn head",),
+        seed=11,
     ),
     Mutant(
         "approval",
@@ -205,6 +251,8 @@ MUTANTS = (
         "sluice_core/checks/trust.py",
         "return (POLICY_PATH, *changed) if changes_policy(ask, before, after) else changed",
         "return changed",
+        signs=("'policy',",),
+        seed=14,
     ),
     Mutant(
         "approval",
@@ -212,6 +260,8 @@ MUTANTS = (
         "sluice_core/checks/trust.py",
         "ask(Urls(after)) - ask(Urls(before))",
         "ask(Urls(before)) - ask(Urls(after))",
+        signs=("submodule",),
+        seed=31,
     ),
     Mutant(
         "given",
@@ -219,6 +269,8 @@ MUTANTS = (
         "sluice_core/queue/secret_scope.py",
         "if branch == scope.default_branch or ",
         "if scope.default_branch or ",
+        signs=("branches=2", "check.secrets"),
+        seed=43,
     ),
     Mutant(
         "freeze",
@@ -226,6 +278,8 @@ MUTANTS = (
         "sluice_core/landing/freezes.py",
         "if now < window.until and ",
         "if window.began_at + _MINUTE_S <= now < window.until and ",
+        signs=("'beginning'",),
+        seed=5,
     ),
     Mutant(
         "environment",
@@ -233,6 +287,7 @@ MUTANTS = (
         "sluice_core/checks/variables.py",
         " if name in USUAL or name in pass_env}",
         "}",
+        seed=1,
     ),
     Mutant(
         4,
@@ -240,6 +295,8 @@ MUTANTS = (
         "sluice_core/landing/reconcile.py",
         "return intents.drop(records, context.now) if",
         "return intents.finish(records, context.now) if",
+        signs=("ambush", "'direct push'"),
+        seed=568,
     ),
     Mutant(
         4,
@@ -247,6 +304,8 @@ MUTANTS = (
         "sluice_core/model/ownership.py",
         "undone_by = _undone_by(landed)",
         "undone_by: dict[str, str] = {}",
+        signs=("fix an undone head",),
+        seed=124,
     ),
     Mutant(
         4,
@@ -255,6 +314,8 @@ MUTANTS = (
         "        due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]\n",
         # Only as it lands. Were the forecast of its effects wrong too, the undo would be refused.
         "        due += [(records.submissions[original.id], work) for work in reversed(original.undoes) if not now]\n",
+        signs=("undo an undo",),
+        seed=124,
     ),
     Mutant(
         3,
@@ -262,6 +323,8 @@ MUTANTS = (
         "sluice_core/step.py",
         "{ref: pin for ref, pin in delete.items() if ref in landed}",
         "{new.ref: new.pin for new in unadmitted(read, context.view.arrivals)}",
+        signs=("peers=3",),
+        seed=148,
     ),
     Mutant(
         3,
@@ -269,6 +332,8 @@ MUTANTS = (
         "sluice_core/queue/compact.py",
         'index + f"{id} {page} {submission.state}\\n".encode()',
         "index",
+        signs=("page=1",),
+        seed=5,
     ),
     Mutant(
         6,
@@ -276,6 +341,7 @@ MUTANTS = (
         "sluiced/records/writing.py",
         "first = store.write(name, version, ",
         'first = store.write(name, remote.fetch() and getattr(store.read(name), "version", None), ',
+        seed=2,
     ),
     Mutant(
         7,
@@ -283,6 +349,8 @@ MUTANTS = (
         "sluice_core/runs/wanted_runs.py",
         'verdict.key_state(records, need.key) == "open"]',
         'verdict.key_state(records, need.key) != "red"]',
+        signs=("check.paths", "'host.slots': 2"),
+        seed=26,
     ),
     Mutant(
         8,
@@ -290,6 +358,8 @@ MUTANTS = (
         "sluice_core/runs/leases.py",
         "    for run in [run for run in records.runs.values() if run.host]:\n",
         "    for run in [run for run in records.runs.values() if has_left(context, run.host, run.incarnation)]:\n",
+        signs=("kill for good", "peers=2"),
+        seed=234,
     ),
     Mutant(
         8,
@@ -297,6 +367,8 @@ MUTANTS = (
         "sluice_core/intake/submission_refs.py",
         'if state != "queued":',
         'if state == "landed":',
+        signs=("'bad'",),
+        seed=8,
     ),
 )
 
@@ -323,7 +395,7 @@ def hunt(mutant, seeds):
         if (text := path.read_text()).count(mutant.sound) != 1:
             raise click.ClickException(f"{mutant.path} no longer has the one place to {mutant.name}")
         path.write_text(text.replace(mutant.sound, mutant.broken))
-        left = list(dict.fromkeys(map(str, (mutant.seed, *range(seeds)))))
+        left = [str(seed) for seed in _in_order(mutant, seeds)]
         command = [sys.executable, "-c", _HUNT, str(mutant.promise)]
         while said := subprocess.run([*command, *left], cwd=scratch, text=True, stdout=subprocess.PIPE).stdout:
             seed, how = said.strip().split(" ", 1)
@@ -331,6 +403,16 @@ def hunt(mutant, seeds):
                 return f"seed {seed}: {how}"
             left = left[left.index(seed) + 1 :]
     return ""
+
+
+def _in_order(mutant, seeds):
+    others = sorted(range(seeds), key=lambda seed: sum(sign not in _setup_in_words(seed) for sign in mutant.signs))
+    return list(dict.fromkeys((mutant.seed, *others)))
+
+
+@cache
+def _setup_in_words(seed):
+    return repr(setup_of(seed))
 
 
 def _holds_without_the_bug(seed):
