@@ -26,8 +26,13 @@ class Mutant(NamedTuple):
     path: str
     sound: str
     broken: str
+    guard: tuple[str, ...] = ()  # Another path, sound and broken: of a second defence, which would hide the bug.
     signs: tuple[str, ...] = ()  # Words in the setup of a world that is likely to catch it.
     seed: int = 0  # The one to try first.
+
+    @property
+    def edits(self):
+        return [edit for edit in ((self.path, self.sound, self.broken), self.guard) if edit]
 
 
 MUTANTS = (
@@ -216,7 +221,9 @@ MUTANTS = (
         "sluice_core/runs/definitions.py",
         "formed.trees[-1], of_tip(records, context, run.check)",
         "formed.trees[-1], base.check(run.check)",
+        guard=("sluice_core/runs/trials.py", "all(one in tip.required for one in", "all(one for one in"),
         signs=("direct push of a policy", "'bad'", "check_s=5"),
+        seed=381,
     ),
     Mutant(
         "kept heads",
@@ -391,10 +398,10 @@ def hunt(mutant, seeds):
         for folder in ("sluice_core", "sluiced", "tests/support", "tests/campaigns/sim"):
             shutil.copytree(PROJECT / folder, Path(scratch, folder), ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(PROJECT / "tests/__init__.py", Path(scratch, "tests"))
-        path = Path(scratch, mutant.path)
-        if (text := path.read_text()).count(mutant.sound) != 1:
-            raise click.ClickException(f"{mutant.path} no longer has the one place to {mutant.name}")
-        path.write_text(text.replace(mutant.sound, mutant.broken))
+        for path, sound, broken in mutant.edits:
+            if (text := Path(scratch, path).read_text()).count(sound) != 1:
+                raise click.ClickException(f"{path} no longer has the one place to {mutant.name}")
+            Path(scratch, path).write_text(text.replace(sound, broken))
         left = [str(seed) for seed in _in_order(mutant, seeds)]
         command = [sys.executable, "-c", _HUNT, str(mutant.promise)]
         while said := subprocess.run([*command, *left], cwd=scratch, text=True, stdout=subprocess.PIPE).stdout:

@@ -58,7 +58,8 @@ def test_a_failure_comes_with_its_seed_and_trace():
 
 @pytest.mark.parametrize("mutant", MUTANTS, ids=lambda mutant: mutant.name)
 def test_each_planted_bug_still_has_its_place(mutant):
-    assert (PROJECT / mutant.path).read_text().count(mutant.sound) == 1
+    for path, sound, _ in mutant.edits:
+        assert (PROJECT / path).read_text().count(sound) == 1
 
 
 @pytest.mark.slow
