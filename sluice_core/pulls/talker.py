@@ -155,6 +155,10 @@ def _has_work(records: Records, context: StepContext, tip: Tip, seen: Seen) -> b
     """Whether the talker would change anything for this reading."""
     rules = tip.policy.pull_requests
     changed, due = _settle(intake.take_in(records, context, rules, seen) if rules else records, context, tip, seen)
+    # A review does not show in the listing, so the talker learns of trust only once something waits for that.
+    before, after = (one.forge.pull_requests.get(seen.pull.number) for one in (records, changed))
+    if before and after:
+        changed = links.track(changed, seen.pull.number, replace(after, trusted=before.trusted))
     return changed != records or any(not (isinstance(task, Comment) and task.is_minor) for task in due)
 
 

@@ -75,7 +75,8 @@ class Search:
             return "cannot be told"
         failures = self._failures(with_it)
         since = failures[0].recorded_in if failures else 0
-        passes = verdict.standing_passes(records, without.key, since) if failures else []
+        # It failed with all the files in one run. Shards would part those that fail only together.
+        passes = [one for one in verdict.standing_passes(records, without.key, since) if failures and not one.share]
         case = proof.Case(
             retry=with_it,
             last=with_it,

@@ -300,6 +300,20 @@ def test_an_idle_talker_that_died_is_replaced_and_a_peer_with_no_token_only_runs
         assert team.shows(number)[0] == "merged" and team.records.forge.host != "host-3"
 
 
+def test_a_review_that_the_talker_has_no_cause_to_read_is_no_work_left_undone():
+    with team_with() as team:
+        number = team.queue()
+        team.until(lambda: team.has_run)
+        team.say(number, "/sluice cancel")
+        team.wait()
+        talker, version = team.records.forge.host, team.records.seq
+        team.review(number)
+        (standby,) = (host for host in team.world.hosts if host.name != talker)
+        standby.die(down_s=1.0)  # It then reads every pull request anew.
+        team.wait(300)
+        assert (team.states(number), team.records.forge.host, team.records.seq) == ("withdrawn", talker, version)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("forge", "merge"), [("call", "merge"), ("detected", "squash")])
 def test_a_death_between_any_two_effects_posts_nothing_twice_and_leaves_nothing_open(forge, merge):

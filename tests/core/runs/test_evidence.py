@@ -183,6 +183,21 @@ def test_no_clash_is_named_once_the_failure_has_gone():
     assert mine.state == "failed" and queue.ask("submission", id=mine.id)["clash"] is None
 
 
+def test_no_clash_is_named_where_only_the_shards_on_its_own_base_part_the_files():
+    queue = started("audit = false\n" + SHARDED, hosts=1, slots=1)
+    head = queue.git.commit(queue.tip, {"x": "breaks t/0 with t/7"}, "Mine")
+    queue.submit("other")
+    queue.settle()
+    mine = queue.submit("mine", head=head)
+    queue.rounds()
+    while sum(said == "failed" for _, _, said in queue.ran) <= flakes.FURTHER_RETRIES or not queue.testing[0]:
+        queue.hosts["host-0"].finish()
+        queue.rounds()
+    queue.start("host-1", 8, explains=True, folds_results=True)  # So the run on its own base is cut into shards.
+    queue.settle()
+    assert mine.state == "failed" and queue.ask("submission", id=mine.id)["clash"] is None
+
+
 def test_a_tip_is_tested_in_shards_as_a_candidate_would_be():
     queue = started("audit = false\n" + SHARDED, FILES | {"x": "breaks t/0 with t/7"}, hosts=4)
     queue.push({"readme": ""})
