@@ -38,7 +38,12 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same
     if newer := next(
-        (submission for submission in waiting if old.request.source and submission.request.source == old.request.source), None
+        (
+            submission
+            for submission in waiting
+            if old.request.source and submission.request.source == old.request.source
+        ),
+        None,
     ):
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")

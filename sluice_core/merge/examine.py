@@ -241,6 +241,7 @@ def _conflict(
     why = f"conflicts with {other} in {', '.join(shown)}" if shown else f"git gives up on merging it with {other}"
     why += f"; {drivers.explain(unrun)}" if unrun else ""
     start = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).rebase_from
+    start = start or tuple(work.before for work in submission.relations.restores[:1])  # Or that work would be left out.
     bases = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).bases[:1]
     union = tuple(
         path

@@ -7,6 +7,8 @@ takes the role when there is work, and the talker has stopped, cannot reach the 
 
 from functools import partial
 
+from msgspec.structs import replace
+
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.checks import forge_gate

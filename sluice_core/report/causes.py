@@ -8,7 +8,7 @@ from sluice_core.model.reports import HoldReport, Report
 from sluice_core.model.snapshots import FirstPolicy
 from sluice_core.model.submissions import Submission
 from sluice_core.report import tests
-from sluice_core.report.advice import way_out_of
+from sluice_core.report.ways_out import way_out_of
 
 
 def of_first_policy(records: Records, first: FirstPolicy) -> HoldReport | None:

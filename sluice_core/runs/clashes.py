@@ -4,11 +4,12 @@ While its failure is being confirmed, it gets one run on its own base, if a slot
 to end, and so can say that it is a clash. The landings since that base are searched afterwards.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from sluice_core.base import shares
+from sluice_core.base.limits import MAX_FAILED_TESTS
 from sluice_core.checks import keys, verdict
 from sluice_core.merge import candidates
 from sluice_core.model import changes
@@ -129,10 +130,10 @@ def _advance(
     return None, Needs()
 
 
-def _with_files(records: Records, context: StepContext, whole: WantedRun, files: Iterable[str]) -> WantedRun:
-    """The run with just those of the files that it has. With none of them, it stays whole."""
+def _with_files(records: Records, context: StepContext, whole: WantedRun, files: Sequence[str]) -> WantedRun:
+    """The run with just those of the files that it has. It stays whole with none, or more than an outcome lists."""
     suite = definitions.suite_of(records, context, whole)
-    chosen = shares.find(files, suite)
+    chosen = shares.find(files, suite) if len(files) < MAX_FAILED_TESTS else 0
     return replace(whole, share=shares.write(chosen, len(suite))) if chosen else whole
 
 

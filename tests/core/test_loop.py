@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from sluice_core.commands import Acknowledge, PauseBranch
 from sluice_core.intake.retry import retry
 from sluice_core.model.checks import CheckStats
+from sluice_core.model.outcomes import Undone
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.queue import inbox, lookup
 from sluice_core.queue.outcomes import conclude
@@ -69,7 +70,9 @@ def test_a_later_outcome_of_an_acknowledged_submission_is_news():
     a = queue.submit("a")
     queue.settle()
     acknowledge(queue, unread(queue))
-    queue.write(conclude(queue.records, queue.records.submissions[a.id], Undone(reason="undone", arrived=a.arrived), queue.now))
+    queue.write(
+        conclude(queue.records, queue.records.submissions[a.id], Undone(reason="undone", arrived=a.arrived), queue.now)
+    )
     acknowledge(queue, [(a.id, "landed")])
     assert unread(queue) == [(a.id, "undone")]
 

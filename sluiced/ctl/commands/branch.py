@@ -5,7 +5,7 @@ import time
 import click
 
 from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Restore, Resume
-from sluice_core.report.advice import way_out
+from sluice_core.report.ways_out import way_out
 from sluiced.client.copies import last_copy
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of

@@ -9,10 +9,11 @@ from sluice_core.checks import keys, trust
 from sluice_core.commands import Approve
 from sluice_core.landing import guard, intents, verify
 from sluice_core.merge import candidates
+from sluice_core.model.duties import Duty
 from sluice_core.model.facts import Build, Entry, Part
 from sluice_core.model.history import LandedChange
 from sluice_core.model.intents import Intent
-from sluice_core.model.runs import Attempt, Pass, Result, Run, Trial
+from sluice_core.model.runs import Attempt, Pass, Result, Run, Slot, Trial
 from sluice_core.model.trailers import Trailers, write_message
 from sluice_core.queue.outcomes import put
 from sluice_core.undo.undoing import Undo
@@ -75,12 +76,12 @@ class Signed(Queue):
         self.settle()
         assert states(taken, sent) == "landed undone"
 
-    def forge(self, sent=None, **changes):
-        """Change one submission, or else the records."""
-        if sent:
-            self.write(put(self.records, replace(self.records.submissions[sent.id], **changes)))
-        else:
-            self.write(replace(self.records, **changes))
+    def forge(self, submission=None, **changes):
+        """Put one submission in, or else change the records."""
+        self.write(put(self.records, submission) if submission else replace(self.records, **changes))
+
+    def approval_of(self, landed):
+        return next(mark.approval for mark in self.git.marks(self.tip, self.root) if mark.id == landed.id)
 
     def needs(self, sent):
         tip = keys.read_tip(self.ask, "main", self.tip)
@@ -171,8 +172,8 @@ def test_a_forged_trial_and_claim_do_not_run_an_unapproved_check(queue, behind_a
     sly = queue.submit("sly", files={".sluice.toml": queue.policy + '[checks.sly]\nrun = "env"\n'})
     queue.rounds()
     needs, where = queue.needs(sly), {"base": queue.tip, "members": (sly.id,)}
-    claim = {"host": "host-1", "incarnation": 1, "lease_s": 30.0, "timeout_s": 30.0, "claimed_in": 1}
-    queue.forge(sly, shape=replace(sly.shape, guarded=""))
+    claim = {"executor": Slot(Duty("host-1", 1)), "lease_s": 30.0, "timeout_s": 30.0, "claimed_in": 1}
+    queue.forge(sly.with_analysis(guarded=()))
     queue.forge(
         trials={"trial": Trial(height=queue.records.position.height, requirements=needs, **where)},
         runs={"fake": Run(id="fake", check="sly", key=needs[-1].key, **where, **claim)},
@@ -180,15 +181,13 @@ def test_a_forged_trial_and_claim_do_not_run_an_unapproved_check(queue, behind_a
     if behind_an_intent:
         queue.intend(sly, (Pass("sly", needs[-1].key, "host-1"),))
     queue.rounds()
-    assert (queue.testing, sly.state, sly.shape.guarded) == ([], "queued", ".sluice.toml")
+    assert (queue.testing, sly.state, sly.analysis.guarded) == ([], "queued", (".sluice.toml",))
 
 
-def test_a_false_shape_is_made_again(queue):
+def test_a_false_analysis_is_made_again(queue):
     a, elsewhere = queue.submit("a"), queue.git.commit(queue.root, {"x": "1"})
     queue.rounds()
-    queue.forge(
-        a, shape=replace(a.shape, stacked_on={"gone": elsewhere}), restores=(LandedChange("w", queue.root, elsewhere),)
-    )
+    queue.forge(a.with_relations(stacked_on={"gone": elsewhere}, restores=(LandedChange("w", queue.root, elsewhere),)))
     queue.settle()
     assert (a.state, "x" in queue.git.files(queue.tip)) == ("landed", False)
 
@@ -197,7 +196,7 @@ def test_a_false_base_cannot_land_half_of_an_approved_head(queue):
     lock = queue.git.commit(queue.tip, {"deploy/lock": "on"})
     both = queue.submit("both", head=queue.git.commit(lock, {"deploy/door": "open"}))
     queue.approve(both)
-    queue.forge(both, shape=replace(both.shape, stacked_on={"gone": lock}))
+    queue.forge(both.with_relations(stacked_on={"gone": lock}))
     queue.forge(trials={}, runs={})
     queue.settle()
     assert {"deploy/lock", "deploy/door"} <= queue.git.files(queue.tip).keys()
@@ -208,7 +207,7 @@ def test_an_undone_head_needs_a_new_approval_which_the_same_approver_can_give(qu
     queue.undo(door)
     again = queue.submit("again", head=door.head)
     queue.rounds()
-    queue.forge(again, approval=door.approval)
+    queue.forge(again.with_progress(approval=queue.approval_of(door)))
     queue.rounds()
     assert (queue.testing, again.state, again.approval) == ([], "queued", "")
     queue.approve(again)
@@ -224,7 +223,7 @@ def test_an_approval_that_names_no_submission_serves_one_landing(queue):
     queue.undo(door)
     again = queue.submit("again", head=door.head)
     queue.rounds()
-    queue.forge(again, approval=door.approval)
+    queue.forge(again.with_progress(approval=queue.approval_of(door)))
     queue.settle()
     assert (again.state, "spent" in again.reason, "deploy/door" in queue.git.files(queue.tip)) == (
         "refused",
@@ -264,11 +263,11 @@ def test_the_audit_fails_a_direct_push_and_a_landing_without_its_pass(queue):
 def test_an_approval_cannot_be_moved_to_other_content(merge):
     queue = Signed(merge, WHOLE + 'paths = ["shared"]\n')
     old, evil = queue.land("old", {"deploy/a": "1"}), {"deploy/a": "evil"}
-    assert "no approval" in queue.flaws(queue.counterfeit(evil, old.head, old.approval))[0]
-    assert "earlier landing" in queue.flaws(queue.counterfeit(evil, old.head, old.approval, old.id))[0]
+    assert "no approval" in queue.flaws(queue.counterfeit(evil, old.head, queue.approval_of(old)))[0]
+    assert "earlier landing" in queue.flaws(queue.counterfeit(evil, old.head, queue.approval_of(old), old.id))[0]
 
     waiting = queue.git.commit(queue.tip, {"deploy/a": "2"})
     fake = queue.counterfeit(evil, waiting, APPROVER.sign(trust.consent("main", waiting, ())))
     assert bool(queue.flaws(fake)) == (merge == "merge")  # Only there does a clone have the head.
     push = guard.Push(old=queue.tip, new=fake, forward=True, paths=frozenset(evil), audited=True)
-    assert "needs approval" in guard.objection(replace(queue.records, last_landing=fake), queue.ask, push)
+    assert "needs approval" in guard.objection(queue.records.with_position(last_landing=fake), queue.ask, push)

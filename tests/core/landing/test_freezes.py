@@ -1,14 +1,14 @@
 """Freezes and timed pauses, when windows overlap and when clocks are wrong."""
 
+import json
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
-from msgspec.structs import replace
 
 from sluice_core.commands import PauseBranch, Resume
+from sluice_core.model.archive import LIVE_PATH
 from tests.support.story import LEASE_S, POLICY, Queue
-import json
 
 HOUR_S = 3600
 

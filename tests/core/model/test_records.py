@@ -2,12 +2,15 @@
 
 import json
 
-import pytest
-
-from sluice_core.model import codec
 import msgspec
+import pytest
 from msgspec.structs import fields
 
+from sluice_core.model import codec
+from sluice_core.model.cards import Card
+from sluice_core.model.envelope import Envelope
+from sluice_core.model.kept import Kept
+from sluice_core.model.records import Records
 
 STORED_FIELDS = [field for field in fields(Records) if field.name != "archive"]
 
@@ -39,8 +42,6 @@ def test_the_archive_keeps_every_id(queue):
     later = queue.submit("later", after=[first])
     queue.settle()
     assert (first.state, later.state, len(queue.landed)) == ("landed", "landed", 71)
-
-
 
 
 @pytest.mark.parametrize(
@@ -78,5 +79,7 @@ def test_an_analysis_on_an_unknown_commit_is_made_again(queue):
 
 def test_no_stored_type_has_more_than_twenty_fields():
     _, found = msgspec.json.schema_components([Card, Envelope, Kept, *(field.type for field in STORED_FIELDS)])
-    sizes = {name: len(schema.get("properties", ())) for name, schema in found.items()} | {"Records": len(fields(Records))}
+    sizes = {name: len(schema.get("properties", ())) for name, schema in found.items()} | {
+        "Records": len(fields(Records))
+    }
     assert "Progress" in sizes and {name: size for name, size in sizes.items() if size > 20} == {}

@@ -1,9 +1,13 @@
 """An id stands for one head, and a head that was admitted under a short id keeps it."""
 
+from msgspec.structs import replace
+
 from sluice_core.base.names import digest
+from sluice_core.model.envelope import read_arrival
+from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue import lookup
-from tests.support.story import Queue
 from sluice_core.queue.admit import enqueue
+from tests.support.story import Queue
 
 FOR = "refs/sluice/for/main/"
 

@@ -193,7 +193,7 @@ def test_no_clash_is_named_where_only_the_shards_on_its_own_base_part_the_files(
     while sum(said == "failed" for _, _, said in queue.ran) <= flakes.FURTHER_RETRIES or not queue.testing[0]:
         queue.hosts["host-0"].finish()
         queue.rounds()
-    queue.start("host-1", 8, explains=True, folds_results=True)  # So the run on its own base is cut into shards.
+    queue.start("host-1", 8)  # So the run on its own base is cut into shards.
     queue.settle()
     assert mine.state == "failed" and queue.ask("submission", id=mine.id)["clash"] is None
 

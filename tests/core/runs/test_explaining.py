@@ -90,8 +90,6 @@ def test_none_is_made_where_runs_are_dear(how):
     assert len(queue.ran) == 1
 
 
-
-
 def test_none_is_made_for_the_first_tip_seen():
     queue = Queue(hosts=0, files={"oops": "bad"})
     queue.start("host-1")
@@ -107,7 +105,3 @@ def test_it_gives_its_slot_to_a_submission_at_once():
     work = queue.submit("work")
     queue.rounds()
     assert queue.testing == [(work.id,)]
-
-
-
-

@@ -82,8 +82,6 @@ def test_a_run_given_to_a_host_that_has_died_is_done_elsewhere_after_a_lease(cro
     assert sent.state == "landed" and LEASE_S <= queue.now - began < 2 * LEASE_S
 
 
-
-
 def test_a_follower_writes_by_itself_after_a_poll(crowd):
     _, _, lead, (host, _) = crowd
     assert (lead.decide(crowded=True).patience_s, host.decide(crowded=True).patience_s) == (0, 1)

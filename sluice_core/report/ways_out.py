@@ -1,0 +1,49 @@
+"""The way out of each hold."""
+
+from collections.abc import Mapping
+from shlex import quote
+
+from sluice_core.base.text import short, some
+from sluice_core.model.holds import Hold, HoldKind
+from sluice_core.model.runs import Failure
+
+_MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
+
+
+_WAYS_OUT: Mapping[HoldKind, str] = {
+    "red": f"submit a fix, which lands if it passes; {_MEND_THE_CHECK}; "
+    "to test the tip again, sluicectl recheck {to}",
+    "paused": "sluicectl resume {to}",
+    "policy": "push a valid .sluice.toml straight to {branch} (sluicectl init writes one); "
+    "the repository's first may instead be submitted, and then sluicectl approve lets it in",
+    "no_host": "start or mend a peer that can run the check (sluicectl hosts shows what each can do); "
+    + _MEND_THE_CHECK,
+    "push_refused": "let sluiced push to {branch} and to its own refs; the push is tried again by itself",
+    "rewound": "put the last landing back on {branch}, or sluicectl accept {to}",
+    "records_lost": "sluicectl restore {to} on a peer's host, or sluicectl accept {to} to start empty",
+}
+
+
+def way_out(kind: HoldKind, branch: str) -> str:
+    return _WAYS_OUT[kind].format(branch=branch, to=f"--to {quote(branch)}")
+
+
+def way_out_of(hold: Hold, branch: str) -> str:
+    if not hold.breakage or not (culprit := hold.breakage.culprit):
+        return way_out(hold.kind, branch)
+    name, what = (culprit.id, "landing") if culprit.id else (culprit.commit[:12], "commit")
+    hint = f"sluicectl undo {name} --to {quote(branch)} takes that {what} back; or {way_out(hold.kind, branch)}"
+    return f"{hint}; and add what the check reads to its paths" if hold.breakage.unread else hint
+
+
+def unexplained_audit(branch: str, check: str, failure: Failure) -> tuple[str, str]:
+    """What to say of an audit that did not pass and holds nothing, and what to do."""
+    tests = f" ({some([test.name for test in failure.tests])})" if failure.tests else ""
+    message = (
+        f"the audit of {check} does not pass on {branch}@{short(failure.base)}{tests}, and no landing is shown to be "
+        "the cause, as when it fails before those landings too; so nothing is held, and nothing tests what its paths "
+        "and shards leave out"
+    )
+    recheck = f"sluicectl recheck --to {quote(branch)}"
+    hint = f"make {check} pass with no arguments, then {recheck}; or set audit = false for it"
+    return message, hint
