@@ -1,4 +1,4 @@
-"""Sharing out the calls of the hosts' `admit` and `notify` commands. Each is taken by one host, and done at least once."""
+"""Sharing out the calls of `admit` and `notify`. Each is taken by one host, and done at least once."""
 
 from msgspec.structs import replace
 

@@ -1,4 +1,4 @@
-"""Finding the change at which something begins to fail. Every search for a cause uses this, and it knows nothing of runs.
+"""Finding the change at which something begins to fail. Every search uses this, and it knows nothing of runs.
 
 Place 0 is before the first change, and place `n` is after the nth. So each place stands for a prefix of the changes,
 and two that fail only together are found as well.

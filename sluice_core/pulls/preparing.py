@@ -89,7 +89,7 @@ def refuse_heads_on_dropped_landings(records: Records, context: StepContext) -> 
 
 
 def _is_prepared(records: Records, forge: ForgeView, submission: Submission) -> bool:
-    """Whether its pull request was just seen to be ready. GitLab goes by the head that it has stored, not the branch."""
+    """Whether its pull request was just seen to be ready. The forge itself must show the new head."""
     if not (seen := forge.seen.get(links.link_of(submission).number)):
         return False
     is_retargeted = seen.pull.base == records.branch or Retarget in seen.given_up

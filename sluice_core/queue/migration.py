@@ -1,6 +1,7 @@
 """Moving the records to another profile, or to this release's format.
 
-For a profile, the old copy is fenced first: with `moved_to` set, nobody writes to it. For the format, any write will do.
+For a profile, the old copy is fenced first: with `moved_to` set, nobody writes to it.
+For the format, any write will do.
 """
 
 from collections.abc import Mapping, Sequence

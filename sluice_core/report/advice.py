@@ -60,7 +60,8 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
         case Failed():
             return f"sluicectl logs {id} for the output, sluicectl checkout {id} to reproduce it"
         case Conflict() if submission.undoes:
-            return f"undo what it conflicts with along with it, or revert {submission.undoes[-1].id} by hand and submit that"
+            target = submission.undoes[-1].id
+            return f"undo what it conflicts with along with it, or revert {target} by hand and submit that"
         case Conflict(union_paths=paths):
             return "; ".join([f"{rebase}, then sluicectl submit", *islice(filter(None, map(union_hint, paths)), 1)])
         case Refused():
@@ -108,7 +109,8 @@ def work_left_out(old: SubmissionReport, new_id: str) -> str:
 
 
 def _work_left_out(id: str, subject: str, new_id: str, command: str) -> str:
-    return f"work of {id} ({subject}) is not in {new_id}, which replaced it, and will not land; to queue it again: {command}"
+    lost = f"work of {id} ({subject}) is not in {new_id}, which replaced it, and will not land"
+    return f"{lost}; to queue it again: {command}"
 
 
 def _queue_again(head: str, branch: str) -> str:

@@ -37,7 +37,7 @@ def lapse_claims(records: Records, context: StepContext) -> Records:
 
 
 def give_back(records: Records, run: Run, mishap: str = "") -> Records:
-    """A run on the CI is left for another host to watch. Any other ends, and after a mishap counts as giving no result."""
+    """A run on the CI is left for another host to watch. Any other ends, after a mishap with no result."""
     if run.on_ci:
         return records.with_run(replace(run, executor=Ci(None)))
     if not mishap:

@@ -26,7 +26,7 @@ def record_landed(records: Records, work: LandedChange, now: float, *, is_unchec
 
 
 def _forget_analyses_at_stake(records: Records) -> Records:
-    """Work has been undone or brought back, so the own commits of the heads that have to do with such work may differ."""
+    """Work has been undone or brought back, so the own commits of heads that are tied to such work may differ."""
     for submission in lookup.waiting(records):
         relations = submission.relations
         is_on_undone_work = any(lookup.state_of(records, id) == "undone" for id in relations.stacked_on)

@@ -1,4 +1,4 @@
-"""Whatever a submission waits for, `status` and the timeline give one reason, and no estimate if a person is awaited."""
+"""For each wait, `status` and the timeline give one reason, and no estimate if a person is awaited."""
 
 import pytest
 
