@@ -124,6 +124,7 @@ class NoBranch(_Blocker, frozen=True):
 
 class Held(_Blocker, frozen=True):
     kind: str
+    fails_too: bool = False  # The tip is red, and it has been tried there, and does not mend that.
 
 
 class BehindPaused(_Blocker, frozen=True):

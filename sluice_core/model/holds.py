@@ -18,6 +18,7 @@ class Breakage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     suspects: tuple[BranchChange, ...] = ()  # The changes that the check was not run on, since it last passed.
     culprit: BranchChange | None = None
     unread: tuple[str, ...] = ()  # What the culprit changed outside the check's `paths`.
+    further: tuple[BranchChange, ...] = ()  # Other changes that keep the tip red, and must be taken back as well.
 
 
 class Hold(Struct, frozen=True, omit_defaults=True):

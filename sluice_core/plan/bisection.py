@@ -54,16 +54,16 @@ class Bisection(Struct, frozen=True):
         return "cannot be told"
 
 
-def next_step(last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+def next_step(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
     """For a search that knows only that the last place has once failed."""
     if mark(last) == "passes":
         return "passes now"
-    match mark(0):
+    match mark(first):
         case "untried":
-            return Try(0)
+            return Try(first)
         case "fails":
             return "fails before"
         case "cannot be tried":
             return "cannot be told"
         case "passes":
-            return Bisection(0, last).next_step(mark)
+            return Bisection(first, last).next_step(mark)

@@ -77,24 +77,22 @@ def plan(board: Board) -> Plan:
     return Plan(tuple(cancel), tuple(land), tuple(other for _, other in start))
 
 
-def plan_singly(board: Board) -> Plan:
-    """On a red branch a batch teaches nothing, so each submission is tried alone in the hope of a fix."""
+def plan_singly(board: Board, undos: frozenset[str]) -> Plan:
+    """On a red branch a batch teaches nothing, so each submission is tried alone in the hope of a fix.
+
+    More than one change may be at fault, so the `undos` are tried together as well.
+    """
+    wanted = [frozenset([id]) for id, entry in board.testable.items() if not entry.after]
+    if board.batch and len(undos) > 1:
+        wanted.insert(0, undos)
     tried = {planned.members for planned in board.planned_trials if planned.live}
+    untried = [members for members in wanted if members not in tried][:1]
+    going = (planned for planned in board.planned_trials if planned.state == "open")
     green = _to_land(Odds(board))
-    untried = (
-        Start((id,), "probe", entry.rank)
-        for id, entry in board.testable.items()
-        if not entry.after and frozenset([id]) not in tried
-    )
-    first = next(untried, None)
     return Plan(
-        cancel=tuple(
-            planned.id
-            for planned in board.planned_trials
-            if planned.state == "open" and not (planned.live and planned.solo)
-        ),
+        cancel=tuple(one.id for one in going if not (one.live and (one.solo or one.members == undos))),
         land=(_in_order(board, green),) if green else (),
-        start=(first,) if first else (),
+        start=tuple(Start(_in_order(board, members), "probe", _top_rank(board, members)) for members in untried),
     )
 
 

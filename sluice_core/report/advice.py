@@ -43,7 +43,7 @@ def while_waiting(
             case Unadmitted((first, *_) as stopped):
                 forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
                 return f"start sluiced on {first} again; or, if the admit rule is gone for good, {forget}"
-            case Held("red") if _is_innocent(submission, records.hold):
+            case Held("red") if not submission.undoes and _is_innocent(submission, records.hold):
                 return (
                     f"wait: {records.branch} fails without it, and it lands once that is mended (sluicectl wait {id})"
                 )

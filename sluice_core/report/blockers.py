@@ -80,7 +80,7 @@ class Blockers:
         if self._tip is None:
             yield NoBranch()
         if self._hold and submission.id not in allowed:
-            yield Held(self._hold)
+            yield Held(self._hold, self._hold == "red" and (submission.id, "red") in self._tried)
         elif self._hold and (paused := [id for id in order.waits_for(records, submission) if id not in allowed]):
             yield BehindPaused(tuple(paused))
         if not self._peers:

@@ -23,7 +23,7 @@ def of_first_policy(records: Records, first: FirstPolicy) -> HoldReport | None:
 
 
 def of_hold(records: Records, hold: Hold) -> HoldReport:
-    report: HoldReport = {"kind": hold.kind, "reason": hold.reason, "hint": way_out_of(hold, records.branch)}
+    report: HoldReport = {"kind": hold.kind, "reason": hold.reason, "hint": way_out_of(records, hold)}
     if hold.kind == "paused" and records.pause:
         return {**report, "by": records.pause.by or None, "until": records.pause.until or None}
     if not (found := hold.breakage):

@@ -114,8 +114,8 @@ def _of_a_delay(branch: str, delay: Delay) -> str:
             return f"{branch} lands nothing while its records move to the {profile} profile"
         case NoBranch():
             return f"there is no branch {branch}"
-        case Held(kind):
-            return f"{branch} is held ({kind})"
+        case Held(kind, fails_too):
+            return f"{branch} is held ({kind}), and still fails with it" if fails_too else f"{branch} is held ({kind})"
         case BehindPaused(ids):
             return f"allowed through the pause, but it lands after {some(ids)}, which must be allowed too"
         case NoPeer():

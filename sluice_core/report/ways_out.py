@@ -5,7 +5,9 @@ from shlex import quote
 
 from sluice_core.base.text import short, some
 from sluice_core.model.holds import Hold, HoldKind
+from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
+from sluice_core.queue import lookup
 
 _MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
 
@@ -28,12 +30,18 @@ def way_out(kind: HoldKind, branch: str) -> str:
     return _WAYS_OUT[kind].format(branch=branch, to=f"--to {quote(branch)}")
 
 
-def way_out_of(hold: Hold, branch: str) -> str:
-    if not hold.breakage or not (culprit := hold.breakage.culprit):
-        return way_out(hold.kind, branch)
-    name, what = (culprit.id, "landing") if culprit.id else (culprit.commit[:12], "commit")
-    hint = f"sluicectl undo {name} --to {quote(branch)} takes that {what} back; or {way_out(hold.kind, branch)}"
-    return f"{hint}; and add what the check reads to its paths" if hold.breakage.unread else hint
+def way_out_of(records: Records, hold: Hold) -> str:
+    usual, to = way_out(hold.kind, records.branch), f"--to {quote(records.branch)}"
+    if not (found := hold.breakage) or not found.culprit:
+        return usual
+    usual += "; once it is mended, add what the check reads to its paths" if found.unread else ""
+    in_hand = {work.commit for one in lookup.waiting(records) for work in one.undoes}
+    left = [change for change in (found.culprit, *found.further) if change.commit not in in_hand]
+    if not left:
+        return f"an undo is waiting; if that is not enough, undo what else is at fault too; or {usual}"
+    undo = " && ".join(f"sluicectl undo {change.id or change.commit[:12]} {to}" for change in left)
+    what = "that landing" if left[0].id else "that commit"
+    return f"{undo} takes {'them' if len(left) > 1 else what} back; or {usual}"
 
 
 def unexplained_audit(branch: str, check: str, failure: Failure) -> tuple[str, str]:

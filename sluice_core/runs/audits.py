@@ -17,7 +17,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts
-from sluice_core.runs import definitions, wanted_runs
+from sluice_core.runs import definitions, search, wanted_runs
 from sluice_core.runs.search import Cause, Needs, Search
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -46,8 +46,10 @@ def _advance(
     if verdict.has_passed(records, tip.audit_key(check)):
         return None, Needs()
     if audit.culprit:
-        audit = audit if context.is_on_branch(audit.culprit.commit) else _put_off(audit)
-        return audit, Needs(keys=[tip.audit_key(check)])
+        undo = search.undo_of(records, audit.culprit)
+        if context.is_on_branch(audit.culprit.commit) and not (undo and undo.state == "landed"):
+            return audit, Needs(keys=[tip.audit_key(check)])
+        audit = Audit(since=audit.since, landings=max(audit.owed, 1))
     if audit.failure and records.checks.recheck_in and not audit.owed:
         audit = replace(audit, landings=1)
     cards = hosts.present(records, context.cards)
@@ -96,15 +98,15 @@ def _look_into(records: Records, context: StepContext, check: Check, audit: Audi
         return Needs([run], [run.key])
     if not (suspects := changes.between(context.ask, audit.since, audit.commit, records.branch)):
         return unexplained(failures[-1])
-    search = Search(
+    found = Search(
         records,
         context,
         suspects,
         lambda commit: _run_on(records, context, check.name, commit),
         retries=check.retries,
         since=audit.begun_in,
-    )
-    match search.find(failures[-1].tests):
+    ).find(failures[-1].tests)
+    match found:
         case Needs() as needs:
             return needs
         case Cause(change):
@@ -124,11 +126,6 @@ def _run_on(records: Records, context: StepContext, name: str, commit: str) -> W
 
 def _one_of(records: Records, needs: Needs) -> list[WantedRun]:
     return sorted(needs.runs, key=lambda run: not wanted_runs.going(records, run))[:1]
-
-
-def _put_off(audit: Audit) -> Audit:
-    """Its culprit is no longer on the branch, so it begins again."""
-    return Audit(since=audit.since, landings=max(audit.owed, 1))
 
 
 def _is_going(records: Records, name: str) -> bool:

@@ -1,24 +1,19 @@
-"""Who broke the branch: testing a direct push before anyone trips on it, and searching for what made it red."""
-
-from collections.abc import Sequence
-from itertools import islice
+"""Testing a direct push before anyone trips on it, and the hold on a tip that is red."""
 
 from sluice_core.base import patterns
 from sluice_core.base.text import short, some
 from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import examine
-from sluice_core.model import changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge, TreeOf
 from sluice_core.model.history import BranchChange
 from sluice_core.model.holds import Breakage, Hold
 from sluice_core.model.records import Records
-from sluice_core.model.runs import Attempt, Failure
-from sluice_core.plan.bisection import NoCause
+from sluice_core.model.runs import Failure
 from sluice_core.policy.model import Check
-from sluice_core.runs import definitions, search, sharding, tip_runs, wanted_runs
-from sluice_core.runs.search import Cause, Needs, Search
+from sluice_core.runs import culprits, search, sharding, tip_runs, wanted_runs
+from sluice_core.runs.search import Cause, Needs
 from sluice_core.runs.tip_runs import Gate
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -38,108 +33,63 @@ def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[Wan
         if not check.statuses and (key := tip.keys[check.name]) != known.get(check.name)
         if not verdict.has_passed(records, key)
         if not verdict.tip_is_red(records, key, check.retries) and not verdict.tip_is_stuck(records, key)
-        for run in sharding.to_pass(records, context, _run_on(records, check.name, key, tip.commit), 0)
+        for run in sharding.to_pass(
+            records, context, wanted_runs.of_tip(records, check.name, key, tip.commit, purpose="explain"), 0
+        )
     ]
 
 
-def of_red_tip(records: Records, context: StepContext, tip: Tip) -> Needs:
-    hold, gate = records.hold, tip_runs.closed_gate(records, tip)
-    if not hold or not hold.breakage or hold.culprit or not gate or gate.is_audit:
-        return Needs()
-    found = _search(records, context, tip, gate, _suspects(records, context, tip, gate.check), hold.breakage.failure)
-    return found if isinstance(found, Needs) else Needs()
+def of_red_tip(records: Records, context: StepContext, tip: Tip) -> list[Needs]:
+    if not records.hold or not records.hold.breakage:
+        return []
+    found = [
+        *(culprits.of_gate(records, context, tip, gate) for gate in _red_gates(records, tip)),
+        *culprits.past_undos(records, context, tip),
+    ]
+    return [one if isinstance(one, Needs) else Needs(keys=one.keys) for one in found if not isinstance(one, str)]
 
 
 def hold_of_the_tip(records: Records, context: StepContext, tip: Tip) -> Hold | None:
     """The hold that the tip's runs call for. A red one has the output, and whatever is known so far of its cause."""
-    hold, gate = tip_runs.hold_of_the_tip(records, tip), tip_runs.closed_gate(records, tip)
-    if not hold or not gate or hold.kind != "red":
+    hold = tip_runs.hold_of_the_tip(records, tip)
+    if not hold or hold.kind != "red":
         return hold
-    check, last = gate.check, verdict.latest_failures(records, gate.key)[-1]
-    failure = last.as_failure(check.name, gate.key, _failed_on(records, tip, last))
-    suspects = [] if gate.is_audit else _suspects(records, context, tip, check)
-    culprit = _culprit(records, context, tip, gate, suspects, failure)
-    unread = _unread(context, check, culprit) if culprit else ()
+    gate, *other_gates = _red_gates(records, tip)
+    check, failure = gate.check, culprits.failure_of(records, tip, gate)
+    suspects = [] if gate.is_audit else culprits.suspects(records, context, tip, check)
+    known = _known_for(records, failure)
+    first, *further = (culprits.of_gate(records, context, tip, one) for one in (gate, *other_gates))
+    culprit = first.change if isinstance(first, Cause) else known.culprit
+    named = [one.change for one in (*further, *culprits.past_undos(records, context, tip)) if isinstance(one, Cause)]
     # Most often it is a direct push to what the check reads.
     likely = [one for one in suspects if not one.id and _changes_the_key(context, check, one)] or suspects
-    reason = f"{check.name} fails on {tip.branch}@{short(failure.base)} itself"
-    reason += " when it is run plainly" if gate.is_audit and check.is_sharded else ""
-    if culprit:
-        reason += _since(culprit, unread)
-    elif last.reason:
-        reason += f" ({last.reason})"
-    shown = tuple(dict.fromkeys([*filter(None, [culprit]), *likely[-MAX_OUTSIDE_SHOWN:]]))
-    return Hold("red", reason, check.name, Breakage(failure=failure, suspects=shown, culprit=culprit, unread=unread))
+    found = Breakage(
+        failure=failure,
+        suspects=tuple(dict.fromkeys([*filter(None, [culprit]), *likely[-MAX_OUTSIDE_SHOWN:]])),
+        culprit=culprit,
+        unread=_unread(context, check, culprit) if culprit else (),
+        further=tuple(change for change in dict.fromkeys((*known.further, *named)) if culprit and change != culprit),
+    )
+    return Hold("red", _reason(records, gate, found), check.name, found)
 
 
-def _run_on(records: Records, check: str, key: str, commit: str) -> WantedRun:
-    return wanted_runs.of_tip(records, check, key, commit, purpose="explain")
+def _red_gates(records: Records, tip: Tip) -> list[Gate]:
+    return [
+        gate
+        for gate in tip_runs.closed_gates(records, tip)
+        if verdict.tip_is_red(records, gate.key, gate.check.retries)
+    ]
 
 
-def _failed_on(records: Records, tip: Tip, last: Attempt) -> str:
-    """With `paths`, the tip may have moved on from the commit that failed, and kept its key."""
-    known = records.hold.breakage.failure if records.hold and records.hold.breakage else None
-    return known.base if known and last.tree not in ("", tip.tree) and known.key in tip.keys.values() else tip.commit
-
-
-def _culprit(
-    records: Records, context: StepContext, tip: Tip, gate: Gate, suspects: Sequence[BranchChange], failure: Failure
-) -> BranchChange | None:
-    """What an audit has named; or what was named for this very tip before; or what the runs so far prove."""
-    audit, hold = records.checks.audits.get(gate.check.name), records.hold
-    if audit and audit.culprit and audit.failure and search.are_alike(audit.failure.tests, failure.tests):
-        return audit.culprit
-    if hold and (known := hold.breakage) and known.culprit and _is_the_same(known.failure, failure):
-        return next((change for change in suspects if change.commit == known.culprit.commit), None)
-    found = _search(records, context, tip, gate, suspects, failure)
-    return found.change if isinstance(found, Cause) else None
-
-
-def _is_the_same(failure: Failure, other: Failure) -> bool:
-    return (failure.key, failure.base) == (other.key, other.base) and search.are_alike(failure.tests, other.tests)
-
-
-def _search(
-    records: Records, context: StepContext, tip: Tip, gate: Gate, suspects: Sequence[BranchChange], failure: Failure
-) -> Needs | Cause | NoCause:
-    """Earlier commits go by their whole trees, since the check may read more than its `paths`."""
-    name = gate.check.name
-
-    def run_on(commit: str) -> WantedRun | None:
-        if commit == suspects[-1].commit:
-            return _run_on(records, name, gate.key, tip.commit)
-        if not (check := definitions.of_commit(records, context, commit, name)):
-            return None
-        key = keys.key(context.ask, keys.unskipped(check), context.ask(TreeOf(commit)), commit)
-        return _run_on(records, name, key, commit)
-
-    if not suspects or failure.base != tip.commit or gate.check.statuses:
-        return "cannot be told"
-    return Search(records, context, suspects, run_on, retries=gate.check.retries).find(failure.tests)
-
-
-def _suspects(records: Records, context: StepContext, tip: Tip, check: Check) -> list[BranchChange]:
-    """The changes of the tree since a landing last passed the check, or since an audit has been due. Oldest first."""
-    ask, audit, found = context.ask, records.checks.audits.get(check.name), []
-    is_unaudited = audit is not None and bool(check.paths)
-    for change, mark in islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED):
-        is_unaudited = is_unaudited and audit is not None and change.commit != audit.since
-        if mark and not is_unaudited and _has_passed(context, tip, check, change, {one.key for one in mark.passes}):
-            break
-        if ask(TreeOf(change.before)) != ask(TreeOf(change.commit)):
-            found.append(change)
-        before = keys.read_tip(ask, tip.branch, change.before)
-        if not isinstance(before, Tip) or not before.check(check.name):
-            break
-    return found[::-1]
-
-
-def _has_passed(context: StepContext, tip: Tip, check: Check, change: BranchChange, passed: set[str]) -> bool:
-    """Another branch's landing counts only if it passed the check as this branch defines it."""
-    after = keys.read_tip(context.ask, tip.branch, change.commit) if passed else None
-    if not isinstance(after, Tip) or not (own := after.check(check.name)):
-        return False
-    return after.keys[own.name] in passed or (bool(change.id) and own.history)
+def _known_for(records: Records, failure: Failure) -> Breakage:
+    """What was named for this very failure stays so, even once the runs that showed it are forgotten."""
+    known = records.hold.breakage if records.hold else None
+    is_the_same = known and (known.failure.key, known.failure.base) == (failure.key, failure.base)
+    return (
+        known
+        if known and is_the_same and search.are_alike(known.failure.tests, failure.tests)
+        else Breakage(failure=failure)
+    )
 
 
 def _changes_the_key(context: StepContext, check: Check, change: BranchChange) -> bool:
@@ -152,9 +102,20 @@ def _unread(context: StepContext, check: Check, change: BranchChange) -> tuple[s
     return examine.shown_paths(sorted(path for path in changed if not patterns.matches(check.reads, path)))
 
 
-def _since(culprit: BranchChange, unread: Sequence[str]) -> str:
-    if culprit.id:
-        words = f", since {culprit.id} ({culprit.subject}, {culprit.by}) landed as {short(culprit.commit)}"
-    else:
-        words = f", since {short(culprit.commit)} ({culprit.subject}), which {culprit.by} pushed past the queue"
-    return f"{words}; that changed {some(unread)}, outside the check's paths" if unread else words
+def _reason(records: Records, gate: Gate, found: Breakage) -> str:
+    words = f"{gate.check.name} fails on {records.branch}@{short(found.failure.base)} itself"
+    if gate.is_audit and gate.check.is_sharded:
+        words += " when it is run plainly"
+    if not found.culprit:
+        cause = verdict.latest_failures(records, gate.key)[-1].reason
+        return f"{words} ({cause})" if cause else words
+    parts = [f"{words}, since {_named(found.culprit)}"]
+    if found.unread:
+        parts.append(f"that changed {some(found.unread)}, outside the check's paths")
+    return "; ".join([*parts, *(f"it also fails since {_named(change)}" for change in found.further)])
+
+
+def _named(change: BranchChange) -> str:
+    if change.id:
+        return f"{change.id} ({change.subject}, {change.by}) landed as {short(change.commit)}"
+    return f"{short(change.commit)} ({change.subject}), which {change.by} pushed past the queue"

@@ -5,16 +5,16 @@ to end, and so can say that it is a clash. The landings since that base are sear
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_FAILED_TESTS
-from sluice_core.checks import keys, verdict
-from sluice_core.merge import candidates
+from sluice_core.checks import verdict
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Diverge, Formed
+from sluice_core.model.facts import Diverge
 from sluice_core.model.outcomes import Clash, ClashSearch, Failed
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run, Trial
@@ -88,7 +88,8 @@ def _beside_the_retry(records: Records, context: StepContext, trial: Trial) -> N
         return Needs()
     if not context.is_on_branch(trial.base) or not (search := search_for(context, submission, trial.base)):
         return Needs()
-    if not (whole := _run_on(records, context, submission, need.check, search.own_base)):
+    check = definitions.of_tip(records, context, need.check)
+    if not (whole := definitions.run_on_another_base(records, context, (submission.id,), check, search.own_base)):
         return Needs()
     share = failure.failed or failure.share
     suite = definitions.suite_of(records, context, wanted_runs.of_trial(records, trial, need))
@@ -104,7 +105,8 @@ def _advance(
     check = definitions.of_tip(records, context, failure.check)
     if not check or not all(map(context.is_on_branch, (clash.own_base, failure.base))):
         return None, Needs()
-    on_own_base = _run_on(records, context, submission, check.name, clash.own_base)
+    run_on = partial(definitions.run_on_another_base, records, context, (submission.id,), check)
+    on_own_base = run_on(clash.own_base)
     landed = changes.between(context.ask, clash.own_base, failure.base, records.branch)
     if not on_own_base or not landed:
         return None, Needs()
@@ -116,14 +118,13 @@ def _advance(
         is_over = "unjudged" in ended or ended.count("failed") > check.retries
         return (None, Needs()) if is_over else (clash, Needs([first], [first.key]))
 
-    def run_on(base: str) -> WantedRun | None:
-        return on_own_base if base == landed[0].before else _run_on(records, context, submission, check.name, base)
-
-    search = Search(records, context, landed, run_on, retries=check.retries, since=submission.admitted_in)
+    # If too many have landed, the first of those that are searched stands for all before it, and is not named.
+    row = [replace(landed[0], before=clash.own_base), *landed[1:]]
+    search = Search(records, context, row, run_on, retries=check.retries, since=submission.admitted_in)
     match search.find(failure.tests):
         case Needs() as needs:
             return replace(clash, passes_there=True), needs
-        case Cause(change) if change != landed[0] or change.before == clash.own_base:
+        case Cause(change) if change in landed:
             return Clash(own_base=clash.own_base, cause=change), Needs()
         case Cause() | "cannot be told" if search.mark(0) == "passes":
             return Clash(own_base=clash.own_base), Needs()
@@ -135,15 +136,3 @@ def _with_files(records: Records, context: StepContext, whole: WantedRun, files:
     suite = definitions.suite_of(records, context, whole)
     chosen = shares.find(files, suite) if len(files) < MAX_FAILED_TESTS else 0
     return replace(whole, share=shares.write(chosen, len(suite))) if chosen else whole
-
-
-def _run_on(records: Records, context: StepContext, submission: Submission, name: str, base: str) -> WantedRun | None:
-    """Its key is that of the whole tree, since the check may read more than its `paths`."""
-    check = definitions.of_tip(records, context, name)
-    formed = context.ask(candidates.form_query(records, base, [submission.id]))
-    if not check or check.statuses or not isinstance(formed, Formed):
-        return None
-    heads = candidates.heads(records, [submission.id])
-    key = keys.key(context.ask, keys.unskipped(check), formed.trees[-1], base, heads)
-    run = WantedRun(check=name, key=key, base=base, members=(submission.id,), purpose="explain")
-    return run if definitions.resolve(records, context, run) else None

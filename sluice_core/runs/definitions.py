@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sluice_core.checks import keys, trust
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Conflicted, TreeOf
+from sluice_core.model.facts import Conflicted, Formed, TreeOf
 from sluice_core.model.outcomes import ClashSearch
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
@@ -36,6 +36,21 @@ def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> Giv
     return next(
         (one for one in allowed if keys.key(context.ask, one.check, one.tree, run.base, heads) == run.key), None
     )
+
+
+def run_on_another_base(
+    records: Records, context: StepContext, members: tuple[str, ...], check: Check | None, base: str
+) -> WantedRun | None:
+    """A run that explains, of submissions on any commit of the branch, if there can be one.
+
+    Its key is that of the whole tree, since the check may read more than its `paths`.
+    """
+    formed = context.ask(candidates.form_query(records, base, members))
+    if not check or check.statuses or not isinstance(formed, Formed):
+        return None
+    key = keys.key(context.ask, keys.unskipped(check), formed.trees[-1], base, candidates.heads(records, members))
+    run = WantedRun(check=check.name, key=key, base=base, members=members, purpose="explain")
+    return run if resolve(records, context, run) else None
 
 
 def suite_of(records: Records, context: StepContext, run: WantedRun) -> tuple[str, ...]:

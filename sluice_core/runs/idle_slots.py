@@ -37,7 +37,7 @@ def _to_explain(read: Records, records: Records, context: StepContext, tip: Tip)
     records, of_clashes = clashes.look_into(_note_direct_push(read, records, context, tip), context)
     of_push = breakage.of_direct_push(records, context, tip)
     records = records if of_push else records.with_checks(untested_since="")
-    return records, [Needs(of_push), breakage.of_red_tip(records, context, tip), *of_clashes]
+    return records, [Needs(of_push), *breakage.of_red_tip(records, context, tip), *of_clashes]
 
 
 def _note_direct_push(read: Records, records: Records, context: StepContext, tip: Tip) -> Records:

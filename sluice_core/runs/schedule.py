@@ -1,6 +1,6 @@
 """Carrying out the plan: blame, cancel, land and claim, again and again until nothing changes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
@@ -29,6 +29,7 @@ from sluice_core.runs import (
     wanted_runs,
 )
 from sluice_core.runs.wanted_runs import WantedRun
+from sluice_core.undo import effects
 
 MAX_REPLANS = 200
 
@@ -112,7 +113,7 @@ def _advance(
     claimed = claims.release_all_but(records, [*wanted, *wanted_runs.of_optional_checks(records, tip)])
     claimed = claims.claim(claimed, context, wanted)
     table = board.lay_out(claimed, testable, slots, tip.policy)
-    planned = plan_singly(table) if tip_runs.hold_of_the_tip(records, tip) else plan(table)
+    planned = plan_singly(table, _undos(records, testable)) if tip_runs.hold_of_the_tip(records, tip) else plan(table)
     if planned.cancel:
         return trials.remove(records, planned.cancel)
     if planned.land and (decided := _land(records, context, tip, planned, testable)):
@@ -121,6 +122,15 @@ def _advance(
         if (started := _start(claimed, context, tip, start, testable, table.free)) is not None:
             return started
     return None
+
+
+def _undos(records: Records, testable: Iterable[str]) -> frozenset[str]:
+    """The undos among them, if it is safe for all of those to land at once."""
+    undos = [undo for id in testable if (undo := records.submissions[id]).undoes]
+    if len(undos) < 2 or any(undo.progress.conflicts_with for undo in undos):
+        return frozenset()
+    is_safe = not effects.objection(records, [work for undo in undos for work in undo.undoes])
+    return frozenset(undo.id for undo in undos if is_safe)
 
 
 def _land(

@@ -1,18 +1,22 @@
 """Which of a row of changes made a check fail: `bisection` says where to look, and `proof` when one may be named."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.checks import flakes, verdict
+from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.context import StepContext
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
+from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import FailedTest
 from sluice_core.plan import bisection
 from sluice_core.plan.bisection import FailsFrom, Mark, NoCause, Try
+from sluice_core.queue import lookup
 from sluice_core.runs import proof, sharding, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -26,7 +30,7 @@ class Needs(Struct, frozen=True):
 
 class Cause(Struct, frozen=True):
     change: BranchChange
-    failure: Attempt
+    keys: Collection[str]  # Those whose results show it.
 
 
 class Search:
@@ -46,15 +50,18 @@ class Search:
         self._retries, self._since = max(retries, 1), since  # Nobody waits for it, so no run is spared.
         self._runs: dict[int, WantedRun | None] = {}
 
-    def find(self, tests: Sequence[FailedTest]) -> Needs | Cause | NoCause:
+    def find(self, tests: Sequence[FailedTest], first: int = 0) -> Needs | Cause | NoCause:
         """`tests` are those whose failure is to be explained, if any were named."""
-        match bisection.next_step(len(self._changes), self.mark):
+        match bisection.next_step(first, len(self._changes), self.mark):
             case Try(place):
                 run = self._run(place)
                 assert run
                 return self._needs(sharding.to_pass(self._records, self._context, run, self._since))
             case FailsFrom(place):
-                return self._prove(place, tests)
+                # A change that a later one takes back is not why it fails at the end.
+                undo = undo_of(self._records, self._changes[place - 1])
+                later = [at for at, change in enumerate(self._changes, 1) if undo and change.id == undo.id]
+                return self.find(tests, later[0]) if later else self._prove(place, tests)
             case no_cause:
                 return no_cause
 
@@ -91,7 +98,9 @@ class Search:
         found = proof.weigh(records, self._context, case)
         if not isinstance(found, Attempt):
             return self._needs(found)
-        return Cause(self._changes[place - 1], found) if are_alike(tests, found.tests) else "cannot be told"
+        return (
+            Cause(self._changes[place - 1], self._needs(()).keys) if are_alike(tests, found.tests) else "cannot be told"
+        )
 
     def _run(self, place: int) -> WantedRun | None:
         if place not in self._runs:
@@ -109,3 +118,9 @@ class Search:
 def are_alike(tests: Sequence[FailedTest], others: Sequence[FailedTest]) -> bool:
     """Whether two failures may be one and the same: they share a test, or one of them names none."""
     return not tests or not others or not {test.name for test in tests}.isdisjoint(test.name for test in others)
+
+
+def undo_of(records: Records, change: BranchChange) -> Submission | None:
+    """The latest undo of this change that has landed, even if that has been undone in turn."""
+    undos = (one for one in islice(lookup.finished(records), 2 * MAX_CHANGES_SEARCHED) if one.work and one.undoes)
+    return next((undo for undo in undos if any(work.commit == change.commit for work in undo.undoes)), None)

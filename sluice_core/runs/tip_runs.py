@@ -34,12 +34,15 @@ def gates(records: Records, tip: Tip) -> Iterator[Gate]:
             yield Gate(check, tip.audit_key(check), is_audit=True)
 
 
-def closed_gate(records: Records, tip: Tip) -> Gate | None:
-    """The first that fails, or keeps giving no result."""
+def closed_gates(records: Records, tip: Tip) -> Iterator[Gate]:
+    """Those that fail, or keep giving no result."""
     for gate in gates(records, tip):
         if verdict.tip_is_red(records, gate.key, gate.check.retries) or verdict.tip_is_stuck(records, gate.key):
-            return gate
-    return None
+            yield gate
+
+
+def closed_gate(records: Records, tip: Tip) -> Gate | None:
+    return next(closed_gates(records, tip), None)
 
 
 def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:

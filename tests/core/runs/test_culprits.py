@@ -1,0 +1,86 @@
+"""A red hold names what makes the tip fail now, and following its hints lifts it."""
+
+import re
+
+import pytest
+
+from sluice_core.undo import outside, undoing
+from sluiced.git.fact_cache import FactCache
+from tests.core.runs.test_audits import PATHS, held, land, started
+from tests.support.story import POLICY, states
+
+TWO_CHECKS = "".join(f'[checks.{name}]\nrun = "{name}"\npaths = ["app/**"]\n' for name in ("one", "two"))
+
+
+def undo(queue, name):
+    ask, how = FactCache(queue.git.answer), {"ids": (name,)}
+    if name not in queue.records.submissions:
+        change = undoing.find_outside(ask, "main", queue.tip, name)
+        how = {"outside": outside.as_undone(queue.records, ask, queue.tip, change)}
+    assert queue.command(undoing.Undo(id=f"undo{name}", submitter="lead", at=queue.now, **how)) is None
+
+
+def follow_the_hints(queue):
+    """Gives what was undone."""
+    undone = []
+    while queue.settle() or queue.held:
+        names = re.findall(r"sluicectl undo (\w+)", held(queue)["hint"])
+        assert names, held(queue)
+        for name in names:
+            undo(queue, name)
+        undone += names
+    return undone
+
+
+@pytest.mark.parametrize("policy", [POLICY, PATHS])
+def test_a_push_that_was_mended_is_not_named_for_the_next(policy):
+    queue = started(policy)
+    land(queue, "first")
+    for files in ({"app/x": "bad"}, {"app/x": "good"}, {"app/y": "bad"}):
+        queue.push(files)
+        queue.settle()
+    assert held(queue)["culprit"] == queue.tip
+
+
+def test_a_landing_that_an_audit_named_and_that_was_undone_is_not_named_again():
+    queue = started(PATHS)
+    bad = land(queue, "bad", {"lib/x": "bad"})
+    assert follow_the_hints(queue) == [bad.id]
+    queue.push({"app/y": "bad"})
+    queue.settle()
+    assert held(queue)["culprit"] == queue.tip
+
+
+def test_one_that_is_undone_while_its_audit_runs_does_not_hide_a_later_one():
+    queue = started(PATHS)
+    early = land(queue, "early", {"lib/x": "bad"})
+    queue.finish()
+    undo(queue, early.id)
+    queue.rounds()
+    late = land(queue, "late", {"lib/y": "bad"})
+    queue.settle()
+    assert (early.state, held(queue)["culprit"]) == ("undone", late.work.commit)
+
+
+@pytest.mark.parametrize(("policy", "texts"), [(PATHS, ["bad"] * 3), (TWO_CHECKS, ["bad two", "bad one", "bad two"])])
+def test_several_landings_at_fault_are_all_named_and_their_undos_land_together(policy, texts):
+    queue = started(policy)
+    sent = [land(queue, f"s{n}", {f"lib/{n}": text}) for n, text in enumerate(["good", *texts[:2], "good", texts[2]])]
+    follow_the_hints(queue)
+    assert states(*sent) == "landed undone undone landed undone"
+
+
+def test_so_are_several_pushes():
+    queue = started(POLICY)
+    land(queue, "first")
+    pushes = [queue.push({name: text}) for name, text in (("x", "bad"), ("y", "good"), ("z", "bad"))]
+    assert follow_the_hints(queue) == [pushes[0][:12], pushes[2][:12]]
+
+
+def test_an_undo_that_is_not_enough_says_so():
+    queue = started("hedge = false\n" + POLICY)
+    land(queue, "first")
+    first, _ = (queue.push({name: "bad"}) for name in "xy")
+    undo(queue, first[:12])
+    queue.settle()
+    assert queue.ask("submission", id=f"undo{first[:12]}")["reason"] == "main is held (red), and still fails with it"
