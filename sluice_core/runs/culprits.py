@@ -77,7 +77,7 @@ def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Fou
 
 
 def suspects(records: Records, context: StepContext, tip: Tip, check: Check) -> list[BranchChange]:
-    """The changes of the tree since a landing last passed the check, or since an audit of it has been due. Oldest first."""
+    """The changes since a landing last passed the check, or since its audit has been due. Oldest first."""
     ask, audit, found = context.ask, records.checks.audits.get(check.name), []
     is_unaudited = audit is not None and bool(check.paths)
     for change, mark in islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED):
