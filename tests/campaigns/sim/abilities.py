@@ -1,8 +1,10 @@
 """What a host's settings come to: its card, its pace, and whether it can run a policy's checks."""
 
-from sluice_core.model.cards import Card, SecretScope
+from sluice_core.model.callbacks import USUAL_NOTICES
+from sluice_core.model.cards import SecretScope
 from tests.campaigns.sim.keys import key_of
 from tests.campaigns.sim.policies import MAIN
+from tests.support.cards import card_of
 
 USUAL = {
     "host.allow_host_checks": True,
@@ -31,26 +33,22 @@ def pace(usual, settings):
 
 def card(name, settings, nonce, trouble):
     signing_key = key(name, settings)
-    return Card(
-        host=name,
-        incarnation=0,
+    notices = (*USUAL_NOTICES, *settings.get("repo.notify_on", ()))
+    return card_of(
+        name,
+        slots(settings),
         nonce=nonce,
-        version="1",
-        slots=slots(settings),
         containers=True,
         always_networked="kubernetes.network_policy" in settings,
         host_checks="host.allow_host_checks" in settings,
         labels=settings.get("host.labels", ()),
         secrets=settings.get("repo.secrets", ()),
         secret_scope=SecretScope(MAIN, settings.get("repo.secret_branches", ())),
+        idle_runs="host.until_idle" not in settings,
         admits="repo.admit" in settings,
-        notifies="repo.notify" in settings,
-        notifies_of=settings.get("repo.notify_on", ()),
-        explains="host.until_idle" not in settings,
+        notified_of=notices if "repo.notify" in settings else (),
         signer=signing_key.public if signing_key else "",
         pace=settings.get("repo.pace", ""),
-        long_ids=True,
-        folds_results=True,
         trouble=trouble,
     )
 

@@ -195,13 +195,13 @@ class Audit:
         owed = [id for id in self.owed if lookup.state_of(records, id) in (None, "queued")]
         ids = dict.fromkeys([*owed, *(submission.id for submission in lookup.waiting(records))])
         left = [f"{id} has no outcome" for id in ids if id not in unapproved]
-        kept = {records.submissions[id].ref for id in unapproved}
+        kept = {records.submissions[id].request.ref for id in unapproved}
         left += [f"{ref} is left" for ref in branch.pins if ref not in kept]
         if self._project.required(branch.tip) is not None:
             unseen = (name for name, head in branch.sources.items() if self._pushed[head] not in self.offers.values())
             left += [f"the push to {name} is not queued" for name in unseen]
         left += [f"run {id} is claimed" for id in records.runs] + ["an intent is open"] * bool(records.intent)
-        left += [f"chore {id} is due" for id in records.callbacks]
+        left += [f"callback {id} is due" for id in records.callbacks]
         stopped = holds.is_lost(records) or (records.hold and records.hold.kind == "rewound")
         return left + [f"it is held: {records.hold}"] * bool(stopped)
 
@@ -228,7 +228,9 @@ class Audit:
         elif submission.head in self.pull_heads:
             offer = self.pull_heads[submission.head]._replace(at=self._world.loop.now)
         else:
-            require(offer and offer.source == submission.source, 4, f"nobody submitted {id} to {self._branch.name}")
+            require(
+                offer and offer.source == submission.request.source, 4, f"nobody submitted {id} to {self._branch.name}"
+            )
             require(offer not in self.offers.values() or self._excused, 3, f"{id} queues one push a second time")
         self.acknowledged(id, offer, None)
         if self._excused:

@@ -77,8 +77,8 @@ def _withdraw_a_refused_landing(world, branch):
 
 def _delete_a_submissions_ref(world, branch):
     """Only one that the records have: before that, the ref is all there is of it."""
-    admitted = [known.ref for known in branch.audit.records.submissions.values() if known.ref in branch.pins]
-    if admitted:
+    refs = (known.request.ref for known in branch.audit.records.submissions.values())
+    if admitted := [ref for ref in refs if ref in branch.pins]:
         del branch.pins[world.rng.choice(admitted)]
         world.ring_a_host()
 

@@ -70,6 +70,7 @@ class Gate:
         """What it names in `after` or is built on, and whatever has replaced those."""
         built_on = (id for id, offer in self._offers.items() if self._git.contains(submission.head, offer.head))
         below = {*submission.after, *built_on}
-        while more := {submissions[id].replaced_by for id in below if id in submissions} - below:
+        successors = {id: one.stage.by for id, one in submissions.items() if one.state == "replaced"}
+        while more := {successors[id] for id in below if id in successors} - below:
             below |= more
         return below

@@ -32,7 +32,7 @@ class Host:
         self.has_token = True  # If its settings give it one.
         self.skew_s = self.round_began = 0.0
         self.idle = False
-        self.running, self._chores, self._logs = {}, {}, []
+        self.running, self._callbacks, self._logs = {}, {}, []
         self._frozen_until = 0.0
         self._resting = self._rung = self._stopping = False
         self.wipe()
@@ -56,7 +56,7 @@ class Host:
     def die(self, down_s=None):
         """It starts again after `down_s`, if that is given."""
         actor, self.actor = self.actor, None
-        self.running, self._chores, self._logs, self._resting, self._frozen_until = {}, {}, [], False, 0.0
+        self.running, self._callbacks, self._logs, self._resting, self._frozen_until = {}, {}, [], False, 0.0
         if down_s is not None:
             self._world.in_flight(down_s, self.boot)
         if actor is not None:
@@ -157,16 +157,16 @@ class Host:
         self.effect("copy of the records")
         self.copies[records.branch], self._remembered[records.branch] = files, holds.remember(records)
 
-    # Crew
+    # Workers
 
     def shift(self, branch):
-        chores = self._chores.get(branch, {})
+        callbacks = self._callbacks.get(branch, {})
         return WorkerState(
             free_slots=0 if self._stopping else max(abilities.slots(self.settings) - len(self.running), 0),
             running={run: job for run, job in self.running.items() if job.branch == branch},
             finished=tuple(finished for name, finished in self._finished.values() if name == branch),
-            callbacks_done={id: words for id, words in chores.items() if words is not None},
-            busy_with_callbacks=None in chores.values(),
+            callbacks_done={id: words for id, words in callbacks.items() if words is not None},
+            busy_with_callbacks=None in callbacks.values(),
         )
 
     def start(self, job):
@@ -201,11 +201,11 @@ class Host:
         """A slot goes to whichever branch asks first."""
 
     def set_callbacks(self, records, ids):
-        branch, known = records.branch, self._chores.get(records.branch, {})
+        branch, known = records.branch, self._callbacks.get(records.branch, {})
         for id in ids:
             if id not in known:
-                self._world.loop.later(self._world.vary(0.5), lambda id=id: self._do_chore(branch, id))
-        self._chores[branch] = {id: known.get(id) for id in ids}
+                self._world.loop.later(self._world.vary(0.5), lambda id=id: self._do_callback(branch, id))
+        self._callbacks[branch] = {id: known.get(id) for id in ids}
 
     def log_so_far(self, run):
         return b""
@@ -214,9 +214,9 @@ class Host:
         logs, self._logs = self._logs, []
         return logs
 
-    def _do_chore(self, branch, id):
-        if id in self._chores.get(branch, ()):
-            self._chores[branch][id] = "not admitted" if id.endswith("3-admit") else ""
+    def _do_callback(self, branch, id):
+        if id in self._callbacks.get(branch, ()):
+            self._callbacks[branch][id] = "not admitted" if id.endswith("3-admit") else ""
             self.ring()
 
     def _finish(self, job, began, report, *, met_outage):

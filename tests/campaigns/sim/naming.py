@@ -2,6 +2,7 @@
 
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Formed
+from sluice_core.model.outcomes import Clash
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Runs, Side
 
@@ -39,9 +40,9 @@ class Naming:
         if after.hold and after.hold.culprit not in ("", before.hold and before.hold.culprit):
             self._judge_culprit(after.hold.check, after.hold.culprit)
         for id, submission in after.submissions.items():
-            known = before.submissions.get(id)
-            if submission.clash and submission.clash.cause and not (known and known.clash == submission.clash):
-                self._judge_clash(submission, submission.clash.cause.commit)
+            known, clash = before.submissions.get(id), submission.clash
+            if isinstance(clash, Clash) and clash.cause and not (known and known.clash == clash):
+                self._judge_clash(submission, clash.cause.commit)
 
     def _judge_culprit(self, check, commit):
         self._world.reach("a commit is named as the culprit")

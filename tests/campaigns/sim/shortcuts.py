@@ -24,7 +24,7 @@ class Shortcuts:
 
     def decided(self, hold, intent):
         """Once a landing is named, only what passes the check plainly may land."""
-        if hold and hold.failure and hold.failure.base == intent.base and self._is_a_landing(hold.culprit):
+        if hold and hold.breakage and hold.breakage.failure.base == intent.base and self._is_a_landing(hold.culprit):
             for rule in (rule for rule in self._audited(intent.base) if rule.name == hold.check):
                 has_passed = self._project.true_verdict(rule, intent.commit) == "passed"
                 is_replaced = rule not in self._audited(intent.commit)
@@ -61,7 +61,8 @@ class Shortcuts:
         )
         changed = {path for path, _ in project.git.files(before).items() ^ project.git.files(hold.culprit).items()}
         outside = {path for path in changed if not path.startswith(rule.folder)}
-        require(outside == set(hold.unread), "audit", f"the hold names {hold.unread} as outside `paths`, not {outside}")
+        unread = hold.breakage.unread
+        require(outside == set(unread), "audit", f"the hold names {unread} as outside `paths`, not {outside}")
         self._world.reach("a landing that took a shortcut is named")
         return True
 

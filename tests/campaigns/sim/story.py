@@ -5,7 +5,7 @@ from zlib import crc32
 
 from sluice_core.model.archive import LIVE_PATH
 from sluice_core.model.holds import HoldKind
-from sluice_core.model.outcomes import Outcome
+from sluice_core.model.states import State
 
 _PUSHES = ("records", "branch", "card", "log", "delete", "create", "topic", "kept heads")
 _EFFECTS = (
@@ -19,27 +19,29 @@ _COMMANDS = ("Withdraw", "Reorder", "PauseBranch", "Resume", "Recheck", "Accept"
 _TURNS = {
     "a landing is decided": lambda old, new: new.intent and not old.intent,
     "a batch is to land": lambda old, new: new.intent and not old.intent and len(new.intent.works) > 1,
-    "an intent is dropped": lambda old, new: old.intent and not new.intent and new.last_landing != old.intent.commit,
+    "an intent is dropped": lambda old, new: (
+        old.intent and not new.intent and new.position.last_landing != old.intent.commit
+    ),
     "an intent is cancelled": lambda old, new: _cancelled(new) and not _cancelled(old),
-    "a cancelled landing wins": lambda old, new: _cancelled(old) and new.last_landing == old.intent.commit,
+    "a cancelled landing wins": lambda old, new: _cancelled(old) and new.position.last_landing == old.intent.commit,
     "a landing is prepared for": lambda old, new: new.intent and new.intent.preparing and not old.intent,
     "a landing is dropped while it is prepared for": lambda old, new: (
         old.intent and old.intent.preparing and not new.intent
     ),
-    "the talker changes": lambda old, new: old.forge.host and old.forge.host != new.forge.host,
+    "the talker changes": lambda old, new: _talker(old) and _talker(old) != _talker(new),
     "a claim lapses": lambda old, new: _lapsed(new) - _lapsed(old),
     "a lapsed run reports after all": lambda old, new: _lapsed(old) & _judged(new),
     "a host is contradicted": lambda old, new: _contradictions(new) > _contradictions(old),
     "a red tip recovers": lambda old, new: old.hold and old.hold.kind == "red" and not new.hold and old.tip == new.tip,
     "a new epoch begins": lambda old, new: new.epoch > old.epoch,
-    "a page is archived": lambda old, new: new.pages > old.pages,
+    "a page is archived": lambda old, new: new.history.pages > old.history.pages,
     "shards land together": lambda old, new: new.intent and any(passed.share for passed in new.intent.passes),
-    "narrow probes find a suspect": lambda old, new: any(each.suspicion for each in new.submissions.values()),
-    "a suspect is acquitted": lambda old, new: any(each.acquittals for each in new.submissions.values()),
-    "a test flakes": lambda old, new: any(suite.flakes for suite in new.suites.values()),
-    "an advisory check is due": lambda old, new: new.advisories and not old.advisories,
+    "narrow probes find a suspect": lambda old, new: any(each.progress.suspicion for each in new.submissions.values()),
+    "a suspect is acquitted": lambda old, new: any(each.progress.acquittals for each in new.submissions.values()),
+    "a test flakes": lambda old, new: any(suite.flakes for suite in new.checks.suites.values()),
+    "an optional check is due": lambda old, new: new.checks.optional_runs and not old.checks.optional_runs,
     "several are undone as one": lambda old, new: any(len(each.undoes) > 1 for each in _landing(old, new)),
-    "undone work is brought back": lambda old, new: any(each.restores for each in _landing(old, new)),
+    "undone work is brought back": lambda old, new: any(each.relations.restores for each in _landing(old, new)),
     "an undo is undone": lambda old, new: any(
         work.id.startswith("undo") for each in _landing(old, new) for work in each.undoes
     ),
@@ -62,7 +64,7 @@ _FAVOURS = {
 PATHS = (
     *_TURNS,
     *_FAVOURS,
-    *(f"outcome {state}" for state in get_args(Outcome)),
+    *(f"outcome {state}" for state in get_args(State) if state != "queued"),
     *(f"held {kind}" for kind in get_args(HoldKind) if kind != "paused"),
     *(f"crash before the {effect}" for effect in _EFFECTS),
     *(f"{name} succeeds" for name in _COMMANDS),
@@ -96,7 +98,7 @@ def tell(world, who, old, new, stored):
     world.reached.update(news)
     for id, submission in new.submissions.items():
         if id not in old.submissions or old.submissions[id].state != submission.state:
-            news.append(f"{id} {submission.state}" + (f" ({submission.reason})" if submission.reason else ""))
+            news.append(f"{id} queued" if submission.waiting else f"{id} {submission.state} ({submission.reason})")
             world.reached[f"outcome {submission.state}"] += not submission.waiting
     if new.hold != old.hold:
         news.append(f"held: {new.hold.reason}" if new.hold else "no longer held")
@@ -109,6 +111,10 @@ def tell(world, who, old, new, stored):
 
 def _landing(old, new):
     return [new.submissions[id] for id in new.intent.members] if new.intent and not old.intent else ()
+
+
+def _talker(records):
+    return records.forge.talker and records.forge.talker.holder
 
 
 def _cancelled(records):

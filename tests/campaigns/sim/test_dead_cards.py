@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from sluice_core.commands import Resume
-from sluice_core.model.cards import Card
 from sluice_core.queue import holds
 from tests.campaigns.sim.abilities import USUAL
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
+from tests.support.cards import card_of
 
 SIGNING = USUAL | {"host.signing_key": "listed"}
 SETUP = Setup(peers=1, forge="call", check_s=5.0, hosts=(SIGNING,))
@@ -16,7 +16,7 @@ SETUP = Setup(peers=1, forge="call", check_s=5.0, hosts=(SIGNING,))
 def test_landings_that_an_old_card_keeps_unsigned_become_a_hold_that_names_it():
     with World(0, replace(SETUP, settings={"policy.signers": "the fleet"})) as world:
         cards = world.origin.cards
-        cards["old-host"] = Card(host="old-host", incarnation=1, nonce="0", version="0.1.0", slots=1)
+        cards["old-host"] = card_of("old-host", 1)
         world.forge.queue()
         world.loop.run_for(100)
         hold = holds.held(world.audit.records, cards)

@@ -98,7 +98,8 @@ class Users:
         """Those that the queue asks about, unless it is plain that they need no approval."""
         gate = self.audit.gate
         for submission in filter(trust.awaits_approval, lookup.waiting(self.audit.records)):
-            may_need_it = submission.undoes or submission.restores or gate.guarded(self._branch.tip, submission.head)
+            is_reversal = submission.undoes or submission.relations.restores
+            may_need_it = is_reversal or gate.guarded(self._branch.tip, submission.head)
             if may_need_it and submission.head not in gate.ignored:
                 self.approve(submission.id)
 
