@@ -7,7 +7,7 @@ project   the repository's content;  policies: writing and reading them;  suite:
 origin    the remote's refs;  link: one client's way to them;  host: a machine with a peer on it
 users     what people and agents can do;  actions: what they choose to do;  faults: what goes wrong
 audit     the promises, with gate: approvals and secrets;  work: whose work the branch has;  freezes: when it landed
-heads     which heads the remote holds
+heads     which heads the remote holds;  waits: what an outcome may wait for, and who is given an estimate
 naming    what may be named as a cause, by the evidence in runs;  shortcuts: what `paths` and shards let through
 story     the trace, and the paths that were reached
 world     all of it together

@@ -18,6 +18,7 @@ from tests.campaigns.sim.naming import Naming
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Ran, Runs
 from tests.campaigns.sim.shortcuts import Shortcuts
+from tests.campaigns.sim.waits import Waits
 
 HOSTS_VARIABLES = dict.fromkeys(("PATH", "HOME", "JAVA_HOME", "API_KEY", "DATABASE_URL", "LC_SMUGGLED"), "value")
 
@@ -41,7 +42,7 @@ class Audit:
         self.offers = {}
         self.gate, self._runs = Gate(self._project, self.offers), Runs()
         self.freezes, self.shortcuts, self._naming = Freezes(world), Shortcuts(world, branch), Naming(world)
-        self.heads = Heads(world, branch)
+        self.heads, self.waits = Heads(world, branch), Waits(world, self.gate)
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -95,6 +96,7 @@ class Audit:
             tests = frozenset(job.files) or project.tests(rule, job.commit)
             ran = Ran(host, now, tests, not job.files, self._world.loop.now, verdict, frozenset(named))
             self._runs.add(inputs, ran)
+            self.waits.run_ended(job.run)
             self._naming.run_ended(rule, project.real_inputs(rule, job.commit, job.base, heads), ran)
             self.shortcuts.run_ended(rule, job, verdict)
             if verdict == "passed":
@@ -161,6 +163,7 @@ class Audit:
             if self._world.forge:
                 self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
         self._naming.judge(before, after)
+        self.waits.judge_claims(before, after)
         self._nothing_is_lost()
         for attempt in (attempt for result in after.results.values() for attempt in result.attempts):
             if attempt.run in self._passes and attempt.verdict == "passed":
@@ -179,7 +182,7 @@ class Audit:
             known = ref in self._branch.pins or lookup.state_of(self.records, id)
             require(known, 3, f"{id} was acknowledged, and is neither in the records nor at its ref")
 
-    def was_read(self, queue):
+    def was_read(self, snapshot, queue):
         require(not queue.problem, 7, f"a reader cannot read the records: {queue.problem}")
         for submission in queue.records.submissions.values():
             require(
@@ -187,6 +190,7 @@ class Audit:
                 4,
                 f"a reader saw {submission.id} as landed",
             )
+        self.waits.judge_estimates(snapshot, queue)
 
     def unfinished(self):
         """What keeps the world from being at rest."""

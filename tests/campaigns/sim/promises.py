@@ -17,6 +17,7 @@ PROMISES = {
     "kept heads": "the remote holds a rejected head, until it is withdrawn",
     "freeze": "nothing lands in a freeze",
     "given": "submitted code runs only as the tip or an approval defines, and secrets go only where a host says",
+    "estimate": "a submission that awaits a person has no estimate",
     "forge": "a pull request is run, landed and shown as its forge's users were promised",
 }
 

@@ -78,6 +78,8 @@ PATHS = (
     "withdrawn or replaced work is brought back on purpose",
     "a commit is named as the culprit",
     "a clash is named",
+    "a failing submission is run on its own base",
+    "a reader sees a submission that awaits a person",
     "a landing that took a shortcut is named",
     "a rejected head is kept",
     "a rejected head is dropped",

@@ -90,9 +90,9 @@ class Users:
         """The queue as `sluicectl` shows it, from the link's last fetch."""
         fetched, name = link.fetch(), self._branch.name
         with patch.object(snapshot, "time", SimpleNamespace(time=lambda: self._world.time() + skew_s)):
-            queue = snapshot.take_snapshot(link, link, fetched, default_branch=name).queues[name]
-        self.audit.was_read(queue)
-        return queue
+            taken = snapshot.take_snapshot(link, link, fetched, default_branch=name)
+        self.audit.was_read(taken, taken.queues[name])
+        return taken.queues[name]
 
     def approve_the_rest(self):
         """Those that the queue asks about, unless it is plain that they need no approval."""
@@ -184,8 +184,9 @@ class Users:
         link = Link(world, "user")
         world.say("user", f"tries {name if name == 'Restore' else command} on {self._branch.name}")
         for _ in range(_MOST_TRIES):
-            read = commands.records_for(command, self.read(link, skew_s))
-            records = commands.apply(read, command)
+            read = self.read(link, skew_s)
+            changed = commands.carry_out(command, read)
+            records = changed or read.records
             if isinstance(records, Refusal):
                 world.reach(f"a command is refused as {records.code}", "user", name)
                 break
@@ -195,7 +196,7 @@ class Users:
             stored = link.read(stored_as)
             carry = records.intent.commit if records.intent and link.has(records.intent.commit) else None
             change = Change(codec.encode(records), carry)
-            if records is read or isinstance(link.write(stored_as, stored and stored.version, change), Won):
+            if not changed or isinstance(link.write(stored_as, stored and stored.version, change), Won):
                 world.reach(f"{name} succeeds", "user")
                 if isinstance(command, commands.Withdraw):
                     self._drop_the_head(link, lookup.find(records, command.id))

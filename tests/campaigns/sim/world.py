@@ -11,6 +11,7 @@ from random import Random
 from unittest.mock import patch
 
 from sluice_core.queue import compact
+from sluice_core.step import step
 from tests.campaigns.sim import abilities
 from tests.campaigns.sim.actions import COMMANDS, REGRETS
 from tests.campaigns.sim.ci import Ci
@@ -66,6 +67,7 @@ class World:
     def __enter__(self):
         if self.setup.page:
             self._cleanup.enter_context(patch.object(compact, "ARCHIVE_PAGE_SUBMISSIONS", self.setup.page))
+        self._cleanup.enter_context(patch("sluiced.peer.branch.step", self._audited_step))
         self._cleanup.callback(self.loop.close)
         for host in self.hosts:
             host.boot()
@@ -199,6 +201,11 @@ class World:
 
     def told(self, last=0):
         return "\n".join(f"{at:9.3f}  {who:7} {text}" for at, who, text in self.trace[-last:])
+
+    def _audited_step(self, read, view, me, ask):
+        decision = step(read, view, me, ask)
+        self.origin.branches[read.branch].audit.waits.judge_step(read, view, me, ask, decision)
+        return decision
 
     def _provide_a_host(self):
         """The queue is promised to empty only if some peer can do what it asks, so the operator sees to that."""
