@@ -77,7 +77,7 @@ def test_a_change_of_the_workflow_runs_only_once_a_writer_has_approved_that_head
         number = team.queue("workflow")
         team.review(number, STRANGER)
         team.wait()
-        assert "have a writer approve this commit" in team.says(number) and not team.world.ci.pushes
+        assert "Have a writer approve this commit" in team.says(number) and not team.world.ci.pushes
         team.review(number)
         team.until(lambda: team.world.ci.pushes)
         team.add_to(number, "workflow")

@@ -294,10 +294,10 @@ def test_an_idle_talker_that_died_is_replaced_and_a_peer_with_no_token_only_runs
         team = Team(world)
         team.queue()
         team.wait()
-        next(host for host in world.hosts if host.name == team.records.forge.host).die()
+        next(host for host in world.hosts if host.name == team.records.forge.talker.holder).die()
         team.say(number := team.propose(), "/sluice queue")
         team.wait(180)
-        assert team.shows(number)[0] == "merged" and team.records.forge.host != "host-3"
+        assert team.shows(number)[0] == "merged" and team.records.forge.talker.holder != "host-3"
 
 
 def test_a_review_that_the_talker_has_no_cause_to_read_is_no_work_left_undone():
@@ -306,12 +306,16 @@ def test_a_review_that_the_talker_has_no_cause_to_read_is_no_work_left_undone():
         team.until(lambda: team.has_run)
         team.say(number, "/sluice cancel")
         team.wait()
-        talker, version = team.records.forge.host, team.records.seq
+        talker, version = team.records.forge.talker.holder, team.records.seq
         team.review(number)
         (standby,) = (host for host in team.world.hosts if host.name != talker)
         standby.die(down_s=1.0)  # It then reads every pull request anew.
         team.wait(300)
-        assert (team.states(number), team.records.forge.host, team.records.seq) == ("withdrawn", talker, version)
+        assert (team.states(number), team.records.forge.talker.holder, team.records.seq) == (
+            "withdrawn",
+            talker,
+            version,
+        )
 
 
 @pytest.mark.slow

@@ -88,7 +88,7 @@ class Fleet(Race):
             self.begin(host, job, content, (content & mask(numbers)).bit_length() - 1)
         for ref in decision.delete:
             del self.refs[ref]
-        if self.records.counters.outcomes != before.outcomes:
+        if self.records.counters.outcomes != before.counters.outcomes:
             self._note_rejections()
         if decision.move:
             assert decision.move.old == self.commit
