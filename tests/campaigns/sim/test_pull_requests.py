@@ -311,7 +311,8 @@ def test_a_review_that_the_talker_has_no_cause_to_read_is_no_work_left_undone():
         (standby,) = (host for host in team.world.hosts if host.name != talker)
         standby.die(down_s=1.0)  # It then reads every pull request anew.
         team.wait(300)
-        assert (team.states(number), team.records.forge.talker.holder, team.records.seq) == (
+        assert (team.states(number), team.records.seq) == ("withdrawn", version)
+        assert team.records.forge.talker.holder == talker
             "withdrawn",
             talker,
             version,
