@@ -313,10 +313,6 @@ def test_a_review_that_the_talker_has_no_cause_to_read_is_no_work_left_undone():
         team.wait(300)
         assert (team.states(number), team.records.seq) == ("withdrawn", version)
         assert team.records.forge.talker.holder == talker
-            "withdrawn",
-            talker,
-            version,
-        )
 
 
 @pytest.mark.slow
