@@ -5,7 +5,7 @@ from zlib import crc32
 
 from sluice_core.model.archive import LIVE_PATH
 from sluice_core.model.holds import HoldKind
-from sluice_core.model.states import State
+from sluice_core.model.states import Final
 
 _PUSHES = ("records", "branch", "card", "log", "delete", "create", "topic", "kept heads")
 _EFFECTS = (
@@ -64,7 +64,7 @@ _FAVOURS = {
 PATHS = (
     *_TURNS,
     *_FAVOURS,
-    *(f"outcome {state}" for state in get_args(State) if state != "queued"),
+    *(f"outcome {state}" for state in get_args(Final)),
     *(f"held {kind}" for kind in get_args(HoldKind) if kind != "paused"),
     *(f"crash before the {effect}" for effect in _EFFECTS),
     *(f"{name} succeeds" for name in _COMMANDS),
