@@ -1,0 +1,93 @@
+"""Whose words count, how often, and when the head of a fork is trusted."""
+
+import pytest
+
+from tests.core.pulls.forge import STRANGER
+
+
+def test_a_request_is_acted_on_once_and_may_be_made_again(forge):
+    pull = forge.open("a", bad=True).say("/sluice queue")
+    forge.run()
+    assert (pull.states, pull.now.labels) == ("failed", ())
+    pull.say("Once more.\n/Sluice RETRY")
+    forge.run()
+    assert pull.states == "failed failed"
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda pull: pull.label(STRANGER),
+        lambda pull: pull.say("/sluice queue", STRANGER),
+        lambda pull: pull.say("/sluice queue", edited=True),
+        lambda pull: pull.say("```\n/sluice queue\n```"),
+        lambda pull: pull.say("    /sluice queue"),
+        lambda pull: pull.say("Say /sluice queue"),
+        lambda pull: pull.label().close().change(state="open"),
+        lambda pull: pull.say("/sluice queue").retarget("main", STRANGER),
+    ],
+)
+def test_what_is_no_request(forge, ask):
+    ask(pull := forge.open("a"))
+    forge.run()
+    assert pull.states == ""
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("/sluice merge", "that command is not known"),
+        ("/sluice priority 99999999999", "a priority must be between"),
+        ("/sluice queue 0000000", "0000000 is not its head"),
+    ],
+)
+def test_a_command_that_cannot_be_carried_out_is_answered(forge, said, answer):
+    pull = forge.open("a").say(said)
+    forge.run()
+    assert pull.states == "" and answer in pull.comment
+
+
+@pytest.mark.parametrize(
+    "vouch",
+    [
+        lambda pull: pull.review(),
+        lambda pull: pull.say(f"/sluice queue {pull.now.head}"),
+        lambda pull: pull.say(f"/sluice queue {pull.now.head[:7]}"),
+        lambda pull: pull.unlabel().label(),
+    ],
+)
+def test_a_fork_runs_once_a_writer_vouches_for_a_head_that_was_recorded(forge, vouch):
+    pull = forge.open("a", fork=True).label().review(STRANGER)
+    forge.run()
+    assert (pull.states, forge.ran) == ("queued", [])
+    vouch(pull)
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize(("digits", "state"), [(7, "queued"), (40, "landed")])
+def test_only_a_whole_sha_vouches_for_a_head_that_was_not_recorded(forge, digits, state):
+    pull = forge.open("a", fork=True)
+    pull.say(f"/sluice queue {pull.now.head[:digits]}")
+    forge.run()
+    assert pull.states == state
+
+
+def test_the_first_label_vouches_for_a_head_that_was_recorded_and_not_for_the_next(forge):
+    pull = forge.open("a", fork=True)
+    forge.rounds()
+    pull.label()
+    forge.rounds()
+    assert forge.testing == [(pull.submission.id,)]
+    pull.push()
+    forge.run()
+    assert (pull.states, forge.ran) == ("replaced queued", [])
+
+
+def test_a_label_does_not_vouch_for_a_head_that_was_swapped_around_it(forge):
+    pull = forge.open("a", fork=True)
+    recorded = pull.now.head
+    forge.rounds()
+    pull.push("harmless").label().push().change(head=recorded)
+    forge.run()
+    assert (pull.states, forge.ran) == ("queued", [])
