@@ -6,13 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_AFTER, MAX_NAME_CHARS, MAX_PRIORITY, MAX_REASON_CHARS, WATCH_S
+from sluice_core.base.names import ID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
 from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
 from sluice_core.landing import freezes, intents
 from sluice_core.model.holds import Pause
-from sluice_core.model.outcomes import ClashSearch, Conflict, Failed, Refused, Withdrawn
+from sluice_core.model.outcomes import ClashSearch, Failed, Rejected, Withdrawn
 from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.submissions import Submission
@@ -24,9 +25,13 @@ from sluice_core.undo import undoing
 from sluice_core.undo.undoing import Undo
 
 
-class Withdraw(Struct, frozen=True, kw_only=True, tag="withdraw"):
+class Withdraw(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="withdraw"):
+    """Take a submission out of the queue or, after a rejection, have its head dropped from the remote."""
+
     id: str
     at: float
+    only_if_waiting: bool = False  # Whoever asks may not know of a rejection.
+    along_with: str = ""  # The submission that was withdrawn, and whose head this one's contains.
 
 
 class Reorder(Struct, frozen=True, kw_only=True, tag="reorder"):
@@ -183,27 +188,34 @@ def _busy(id: str) -> Refusal:
 
 
 def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
-    if lookup.state_of(records, command.id) == "withdrawn":
-        return records
-    if (done := lookup.find(records, command.id)) and kept_heads.is_rejected(done):
-        return _drop_head(records, done)
+    if command.along_with and not ID_PATTERN.fullmatch(command.along_with):
+        return unknown_id(command.along_with)
+    known = lookup.find(records, command.id)
+    if known and command.only_if_waiting and kept_heads.is_rejected(known):
+        message = f"{known.id} is no longer waiting: its outcome is {known.state}"
+        return Refusal("not_waiting", message, f"to drop its head from the remote: sluicectl withdraw {known.id}")
+    if known and (known.state == "withdrawn" or kept_heads.is_rejected(known)):
+        return _drop_heads(records, known, command)
     found = _waiting(records, command.id)
     if isinstance(found, Refusal):
         return found
     if (intent := records.intent) and found.id in intent.members:
         marked = intents.withdraw(intent, found.id)
-        return replace(records, intent=marked) if marked else _busy(found.id)
-    return refuse_orphans(conclude(records, found, Withdrawn(reason="withdrawn"), command.at), command.at)
+        return _drop_heads(replace(records, intent=marked), found, command) if marked else _busy(found.id)
+    records = conclude(records, found, Withdrawn(reason="withdrawn"), command.at)
+    return _drop_heads(refuse_orphans(records, command.at), found, command)
 
 
-def _drop_head(records: Records, rejected: Submission) -> Records:
-    """Its outcome stands. No run may look for a clash any more, since that would need the head."""
-    outcome = rejected.outcome
-    if rejected.is_head_dropped or not isinstance(outcome, Failed | Conflict | Refused):
-        return records
-    if isinstance(outcome, Failed) and isinstance(outcome.clash, ClashSearch):
-        outcome = replace(outcome, clash=None)
-    return put(records, replace(rejected, stage=replace(outcome, is_head_dropped=True)))
+def _drop_heads(records: Records, withdrawn: Submission, command: Withdraw) -> Records:
+    """Their outcomes stand. No run may look for a clash any more, since that would need the head."""
+    for rejected in kept_heads.going_with(records, withdrawn):
+        outcome = rejected.outcome
+        if isinstance(outcome, Failed) and isinstance(outcome.clash, ClashSearch):
+            outcome = replace(outcome, clash=None)
+        if isinstance(outcome, Rejected) and not outcome.dropped_with:
+            outcome = replace(outcome, dropped_with=command.along_with or command.id)
+            records = put(records, replace(rejected, stage=outcome))
+    return records
 
 
 def _reorder(records: Records, command: Reorder) -> Records | Refusal:

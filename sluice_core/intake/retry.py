@@ -9,9 +9,10 @@ from msgspec import Struct
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
+from sluice_core.model.facts import Diverge, Facts
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import lookup, order
+from sluice_core.queue import kept_heads, lookup, order
 
 MAX_RETRIES_SEARCHED = 1_000
 
@@ -32,8 +33,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         hint = f"sluicectl undo {old.undoes[-1].id}" + (" --cascade" if len(old.undoes) > 1 else "")
         return Refusal("nothing_to_retry", f"{old.id} is an undo, which has no head to send again", hint)
     if old.is_head_dropped:
-        hint = "if it should land after all, run sluicectl submit in a clone that has it"
-        return Refusal("head_gone", f"{old.id} was withdrawn after its outcome, so its head was dropped", hint)
+        return head_dropped(old.id)
     waiting = lookup.waiting(records)
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same
@@ -62,6 +62,22 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         including=old.request.including,
     )
     return Retry(envelope, tuple(earlier for earlier, heir in standing.items() if heir is None))
+
+
+def head_dropped(id: str) -> Refusal:
+    hint = "if it should land after all, run sluicectl submit in a clone that has it"
+    return Refusal("head_gone", f"the head of {id} was dropped from the remote by sluicectl withdraw", hint)
+
+
+def on_dropped_head(records: Records, ask: Facts, tip: str, old: Submission) -> Refusal | None:
+    """Only a rejected submission is marked when a head below it is dropped, so git is asked about any other."""
+    if kept_heads.is_rejected(old):
+        return None
+    below = lookup.by_commit(records, ask(Diverge(old.head, tip)).commits).values()
+    for rejected in (list(filter(kept_heads.is_rejected, same)) for same in below):
+        if rejected and all(one.is_head_dropped for one in rejected):
+            return head_dropped(f"{rejected[0].id}, which {old.id} contains,")
+    return None
 
 
 def _standing_for(records: Records, id: str) -> str | None:

@@ -1,55 +1,43 @@
 """Whether a new head is a rewrite of an earlier one, as by an amend or a rebase, and whether it still has its work.
 
 Git keeps no link from a commit to its rewrite, so the commits that only one of the two heads has are compared.
-A commit *lives on* in the new head if:
+Likeness counts for nothing, since unrelated work may share most of its lines. An old commit is:
 
-- most of the lines that it adds and removes are added and removed there too; or
-- a commit there is a later version of it, and changes one of the same files.
-
-A *later version* was made by amending the commit, or has its author, date and subject, as a rebase leaves them.
+- *carried over* if a new one has an equal patch, or if each of its files is the same in both heads, as after a squash;
+- *revised* if a new one was made by amending it, or has its author, date and subject, as a rebase leaves them.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Edit(NamedTuple):
-    """One line that a commit adds to a file or removes from it. A file that has no lines counts as one."""
-
-    file: bytes
-    is_added: bool
-    line: bytes
+class Commit(NamedTuple):
+    files: frozenset[bytes]
+    names: frozenset[bytes]  # Its hash, and its author, date and subject; and those of what it was amended into.
+    has_equal_patch: bool  # In the other head.
 
 
-class Patch(NamedTuple):
-    """What one commit changes."""
+class Difference(NamedTuple):
+    """The commits that only one of two heads has, and the files in which the heads differ."""
 
-    edits: frozenset[Edit]
-    stamps: frozenset[bytes]  # Its author, date and subject, and those of each commit that it was amended into.
-    commits: frozenset[str]  # Its hash, and those of the same commits.
+    old: list[Commit]
+    new: list[Commit]
+    files: frozenset[bytes]
 
     @property
-    def files(self) -> set[bytes]:
-        return {edit.file for edit in self.edits}
+    def is_rewrite(self) -> bool:
+        """Whether any old commit was revised, or all were carried over."""
+        changes_anything = any(commit.files for commit in self.old)
+        return any(map(self._is_revised, self.old)) or (changes_anything and all(map(self._is_carried, self.old)))
 
+    @property
+    def has_all_work(self) -> bool:
+        """Whether each old commit was carried over, or was revised and has no file that the new ones leave alone."""
+        left_alone = self.files.difference(*(commit.files for commit in self.new))
+        others = (commit for commit in self.old if not self._is_carried(commit))
+        return all(self._is_revised(commit) and commit.files.isdisjoint(left_alone) for commit in others)
 
-def is_rewrite(old: Sequence[Patch], new: Sequence[Patch]) -> bool:
-    """Whether any of the old commits was amended into a new one, or lives on in one."""
-    amended_into = {commit for patch in old for commit in patch.commits}
-    return any(patch.commits & amended_into for patch in new) or any(_lives_on(old, new))
+    def _is_carried(self, commit: Commit) -> bool:
+        return commit.has_equal_patch or commit.files.isdisjoint(self.files)
 
-
-def has_all_work(old: Sequence[Patch], new: Sequence[Patch]) -> bool:
-    """Whether each of the old commits that changes anything lives on."""
-    return all(_lives_on(old, new))
-
-
-def _lives_on(old: Sequence[Patch], new: Sequence[Patch]) -> list[bool]:
-    """For each old commit that changes anything. A line that one adds and another removes again is no change."""
-    old_edits, new_edits = ({edit for patch in side for edit in patch.edits} for side in (old, new))
-    answers = []
-    for patch in old:
-        if edits := {edit for edit in patch.edits if edit._replace(is_added=not edit.is_added) not in old_edits}:
-            later = (other for other in new if other.stamps & patch.stamps)
-            answers.append(2 * len(edits & new_edits) > len(edits) or any(other.files & patch.files for other in later))
-    return answers
+    def _is_revised(self, commit: Commit) -> bool:
+        return any(commit.names & other.names for other in self.new)

@@ -2,7 +2,8 @@
 
 A submission is rejected without a run if it has unrelated history, a path that cannot be checked out, withdrawn work
 among its commits, a conflict with the tip or an invalid policy, or if it changes nothing. One that lands after a
-waiting submission is merged with the tip only when that one has left the queue.
+waiting submission is merged with the tip only when that one has left the queue. A pull request is also refused if it
+would bring back a commit from outside the queue, since no reviewer has been shown that.
 """
 
 from collections.abc import Container, Sequence
@@ -209,6 +210,9 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
+    if own.pushed and submission.pull_request:
+        outcome = Refused(reason="its diff on the forge does not show all that would land", rebase_from=own.pushed)
+        return conclude(records, stacks.related(submission, own), outcome, context.now)
     # Such a head lands as a rebase, and the audit could not tie that to an approval where merges are the rule.
     if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
         why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
@@ -221,7 +225,7 @@ def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed
     if len(own.commits) == 1 and own.is_plain:
         return []
     theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
-    return [ask(Describe(commit)) for commit in own.commits if commit not in theirs]
+    return [ask(Describe(commit)) for commit in own.submitted if commit not in theirs]
 
 
 def _conflict(

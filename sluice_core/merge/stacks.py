@@ -34,6 +34,7 @@ def related(submission: Submission, own: Ownership) -> Submission:
     return submission.with_relations(
         restores=tuple(mark.work for mark in own.restores),
         revives=own.revives,
+        pushed=own.pushed,
         shares=tuple(id for id in own.shares if id not in submission.relations.stacked_on),
     )
 

@@ -63,6 +63,7 @@ class OutsideChange(Struct, frozen=True):
 
     before: str
     also_landed_by: tuple[str, ...]  # The submissions that have landed some of its commits.
+    within: tuple[str, ...]  # The ids under which undos have named it, or a merge that brought it.
 
 
 class _Span(Struct, frozen=True):
@@ -99,14 +100,16 @@ class Lineages:
             return None
         graph = self.graph
         commits = frozenset(graph.commits_beyond(commit, [before]))
+        landed = self._span(tip, before).landed
         also_landed_by = (
             other.id
-            for other in self._span(tip, before).landed
-            if other.mark and other.mark.branch == branch and not other.undoes
+            for other in landed
+            if other.mark and other.mark.branch == branch and not other.undoes and not other.is_outside
             if not commits.isdisjoint(other.commits)
             or (graph.contains(other.mark.commit, commit) and not graph.contains(other.mark.before, commit))
         )
-        return OutsideChange(before, tuple(also_landed_by))
+        within = (other.id for other in landed if other.is_outside and commit in other.commits)
+        return OutsideChange(before, tuple(also_landed_by), tuple(within))
 
     def _before_outside(self, commit: str, branch: str) -> str | None:
         """The first parent to which the commit adds no landing of this branch."""

@@ -46,7 +46,7 @@ class Undone(_Outcome, frozen=True, kw_only=True):
 class Rejected(_Outcome, frozen=True, kw_only=True):
     """An outcome after which its submitter still needs the head."""
 
-    is_head_dropped: bool = False  # It has since been withdrawn, so the remote is not to keep its head.
+    dropped_with: str = ""  # Since this one was withdrawn, which may be itself, the remote is not to keep its head.
 
 
 class ClashSearch(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="search"):

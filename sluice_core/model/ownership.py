@@ -35,11 +35,18 @@ class Ownership(Struct, frozen=True, kw_only=True):
     restorers: tuple[str, ...] = ()  # Those of them that brought undone work back.
     restores: tuple[Trailers, ...] = ()  # The undone landings that it brings back whole.
     revives: tuple[str, ...] = ()  # The undone submissions of which it brings back only some commits.
+    pushed: tuple[str, ...] = ()  # The newest of its own commits that were pushed past the queue, and undone.
 
     @property
     def rebase_from(self) -> tuple[str, ...]:
         """What `git rebase` must be told to leave behind, so that it picks the head's own commits."""
         return () if self.is_plain else self.bases
+
+    @property
+    def submitted(self) -> list[str]:
+        """Its own commits, oldest first, less those that came from outside the queue."""
+        outside = with_ancestors(self.commits, self.pushed)
+        return [commit for commit in self.commits if commit not in outside]
 
     @property
     def has_merges(self) -> bool:
@@ -51,7 +58,10 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
     ahead = (other for other in ahead if other.undoes or not commits.keys().isdisjoint(other.commits))
     landed = {other.id: other for other in (*lineage.landed, *ahead)}
     undone_by = _undone_by(landed)
-    related = [other for other in landed.values() if not other.undoes]
+    # A push that stands adds nothing to what the tip contains, and another undo may have taken some of its commits.
+    related = [
+        other for other in landed.values() if not other.undoes and (other.id in undone_by or not other.is_outside)
+    ]
     undos = [landed[undone_by[other.id]] for other in related if other.id in undone_by]
     pushes = {other.id for other in related if other.is_outside}
     seen = {other.id for other in (*related, *undos) if other.mark and graph.contains(head, other.mark.commit)} - pushes
@@ -79,6 +89,8 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
     bases = sorted(found, key=lambda base: (base in commits, given.get(base) in seen, base))
     holders = set(given.values()) - seen - pushes
     whole, partial = _brought_back([other for other in related if other.id in undone_by], own)
+    pushed = own.keys() & {commit for id in pushes for commit in landed[id].commits}
+    pushed -= {parent for commit in pushed for parent in own[commit]}
     return Ownership(
         commits=own,
         bases=tuple(bases),
@@ -89,6 +101,7 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
         restorers=tuple(other.id for other in related if other.id in holders and not undone.isdisjoint(other.commits)),
         restores=whole,
         revives=partial,
+        pushed=tuple(commit for commit in own if commit in pushed),
     )
 
 

@@ -116,6 +116,7 @@ class SubmissionReport(TypedDict):
     gate: str | None
     waiting: bool
     withdrawal_pending: bool
+    head_dropped: bool
     priority: int
     after: list[str]
     waits_for: list[str]
@@ -143,6 +144,12 @@ class Submitted(SubmissionReport):
     already_waiting: bool
     warnings: list[str]
     retry_of: NotRequired[str]
+
+
+class Withdrawal(SubmissionReport):
+    """What `withdraw` says."""
+
+    dropped: list[str]  # The submissions whose heads the remote keeps no longer.
 
 
 class FailuresReport(TypedDict):
@@ -178,6 +185,7 @@ class TargetReport(BranchReport):
     """A branch, with what a submitter needs to know besides."""
 
     undone: list[dict[str, str]]
+    last_undo: str | None  # The commit that it landed as.
     approvers: list[str]
 
 

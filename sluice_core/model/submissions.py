@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sluice_core.base.text import short
 from sluice_core.model.history import LandedChange
 from sluice_core.model.outcomes import Arrived, Clash, ClashSearch, Failed, Landed, Outcome, Refused, Rejected, Undone
 from sluice_core.model.runs import Failure
@@ -33,6 +34,11 @@ class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shares: tuple[str, ...] = ()  # Others that landed commits of its head.
     restores: tuple[LandedChange, ...] = ()  # The undone work that it brings back, oldest first.
     revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
+    pushed: tuple[str, ...] = ()  # The newest of the commits from outside the queue that it brings back.
+
+
+def brings_back(pushed: tuple[str, ...]) -> str:
+    return f"it brings back {', '.join(map(short, pushed))}, which had been pushed past the queue and undone"
 
 
 class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -139,7 +145,10 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def reason(self) -> str:
         """For its outcome, with whatever has been found out since."""
         outcome = self.outcome
-        return outcome.reason + outcome.finding if isinstance(outcome, Failed) else outcome.reason
+        reason = outcome.reason + outcome.finding if isinstance(outcome, Failed) else outcome.reason
+        if self.relations.pushed and isinstance(outcome, Landed | Rejected):
+            reason += f"; {brings_back(self.relations.pushed)}"
+        return reason
 
     @property
     def arrived(self) -> Arrived | None:
@@ -164,7 +173,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_head_dropped(self) -> bool:
-        return isinstance(self.stage, Rejected) and self.stage.is_head_dropped
+        return isinstance(self.stage, Rejected) and bool(self.stage.dropped_with)
 
     @property
     def failures(self) -> tuple[Failure, ...]:

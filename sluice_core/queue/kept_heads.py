@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from sluice_core.model.kept import Holder, Kept, KeptHead
 from sluice_core.model.outcomes import Rejected
+from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
+from sluice_core.queue import lookup
 
 MAX_KEPT_HEADS = 10_000
 DAY_S = 86_400
@@ -24,6 +26,24 @@ Name = tuple[str, str]  # A submission's branch and id.
 def is_rejected(submission: Submission) -> bool:
     """Whether it has a head, and an outcome after which its submitter still needs that."""
     return isinstance(submission.stage, Rejected) and not submission.undoes
+
+
+def going_with(records: Records, withdrawn: Submission) -> list[Submission]:
+    """The rejected submissions whose head a withdrawal drops: itself, or those of which it was another try."""
+    if is_rejected(withdrawn):
+        return [withdrawn]
+    same = lookup.by_commit(records, [withdrawn.head]).get(withdrawn.head, [])
+    return [
+        one
+        for one in same
+        if is_rejected(one) and one.number < withdrawn.number and one.submitter == withdrawn.submitter
+    ]
+
+
+def dropped_with(records: Records, id: str) -> list[str]:
+    """Those whose head was dropped lately by the withdrawal of this one, and itself if its own has been."""
+    dropped = ((one.id, one.stage) for one in records.submissions.values() if one.is_head_dropped)
+    return [other for other, stage in dropped if isinstance(stage, Rejected) and id in (other, stage.dropped_with)]
 
 
 def holders(kept: Kept) -> dict[Name, Holder]:

@@ -4,17 +4,21 @@ They are here so that a terminal, an agent's tool and a page all give the same a
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from shlex import quote
 
+from sluice_core.base.text import short
 from sluice_core.merge import drivers
 from sluice_core.model.blockers import Blocker, Held, NeedsApproval, NoPeer, Unadmitted, Unvouched
 from sluice_core.model.holds import Hold
 from sluice_core.model.outcomes import Conflict, Failed, Landed, Refused, Replaced, Undone
+from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
 from sluice_core.model.reports import HoldReport, SubmissionReport
-from sluice_core.model.submissions import Submission
+from sluice_core.model.runs import Failure
+from sluice_core.model.submissions import Submission, brings_back
+from sluice_core.model.suites import Suite
 from sluice_core.queue import dropped, lookup
 
 
@@ -58,7 +62,7 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
     id, rebase = submission.id, rebase_command(records, submission, remote)
     match submission.outcome:
         case Failed():
-            return f"sluicectl logs {id} for the output, sluicectl checkout {id} to reproduce it"
+            return "; ".join(_after_failure(records, submission, remote))
         case Conflict() if submission.undoes:
             target = submission.undoes[-1].id
             return f"undo what it conflicts with along with it, or revert {target} by hand and submit that"
@@ -70,6 +74,8 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
             return f"to land it again: sluicectl retry {id}"
         case Undone() if not submission.undoes:
             return "commit a fix on top of its head and submit that: the work comes back with it"
+        case Landed() if submission.relations.pushed:
+            return f"look over what landed: {brings_back(submission.relations.pushed)}"
         case Landed(unrun_drivers=unrun) if unrun:
             return f"look over what landed: {drivers.explain(unrun)}"
         case Replaced(by=heir):
@@ -82,9 +88,39 @@ def rebase_command(records: Records, submission: Submission, remote: str) -> str
     match submission.outcome:
         case Conflict(rebase_from=start) if not submission.undoes:
             return _rebase(records.branch, remote, start, None)
-        case Refused(carries=carries, rebase_from=start) if carries:
+        case Refused(carries=carries, rebase_from=start) if carries or start:
             return _rebase(records.branch, remote, start, dropped.rebase_onto(records, carries))
     return None
+
+
+def work_brought_back(own: Ownership, branch: str, remote: str) -> Iterator[str]:
+    """What to tell the submitter of a head with these own commits."""
+    if own.pushed:
+        yield f"{brings_back(own.pushed)}; {_leave_out(own.pushed, branch, remote)}"
+    in_part = () if own.pushed else own.revives  # A part of a pull has just been named.
+    if ids := [*(mark.id for mark in own.restores if not mark.work.is_outside), *in_part]:
+        yield f"this contains {', '.join(ids)}, which was undone: that work will be brought back with it"
+
+
+def _leave_out(pushed: Sequence[str], branch: str, remote: str) -> str:
+    return f"to leave {', '.join(map(short, pushed))} out: {rebase_hint(branch, remote, pushed)}"
+
+
+def _after_failure(records: Records, submission: Submission, remote: str) -> Iterator[str]:
+    id, logs = submission.id, f"sluicectl logs {submission.id} for the output"
+    if pushed := submission.relations.pushed:
+        yield _leave_out(pushed, records.branch, remote)
+    if submission.is_head_dropped:
+        yield logs
+        return
+    if submission.failures and all(_is_flaky(records, failure) for failure in submission.failures):
+        yield f"each test that failed is now known to be flaky, so sluicectl retry {id} may land it"
+    yield f"{logs}, sluicectl checkout {id} to reproduce it"
+
+
+def _is_flaky(records: Records, failure: Failure) -> bool:
+    flaky = {(flake.name, flake.file) for flake in records.checks.suites.get(failure.check, Suite()).flakes}
+    return bool(failure.tests) and all((test.name, test.file) in flaky for test in failure.tests)
 
 
 def _is_innocent(submission: Submission, hold: Hold | None) -> bool:

@@ -6,6 +6,7 @@
 | `submission` | `id`, as in `finding`; `timeline`          | `SubmissionReport`                                    |
 | `target`     | `branch`, optional                         | `TargetReport` of that branch or the default          |
 | `failures`   | `id`                                       | `FailuresReport`                                      |
+| `dropped`    | `id`, whole                                | `{"ids": [...]}`, whose heads its withdrawal dropped  |
 | `preview`    | `branch`, `arrival`                        | `SubmissionReport`, as it will be once it is admitted |
 | `inbox`      | `submitter`                                | `InboxReport`                                         |
 | `history`    | `branch`, `since`, `name`, `state`, `last` | `{"events": [...], "more": BOOL}`                     |
@@ -33,6 +34,7 @@ from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import inbox, lookup
 from sluice_core.queue.admit import admit
+from sluice_core.queue.kept_heads import dropped_with
 from sluice_core.report import finding, history, tests
 from sluice_core.report.stats import stats
 from sluice_core.report.status import Reporter, failed_runs, host_reports
@@ -73,6 +75,8 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             return _preview(snapshot, branch, _arrival(sent), remote)
         case {"about": "inbox", "submitter": str(submitter)}:
             return _inbox(snapshot, submitter, remote)
+        case {"about": "dropped", "id": str(id)}:
+            return {"ids": [one for queue in snapshot.queues.values() for one in dropped_with(queue.records, id)]}
         case {"about": "history" | "stats" | "flakes"}:
             return _about_the_past(snapshot, question, remote)
         case {"about": "hosts"}:
@@ -104,9 +108,11 @@ def _about_the_past(snapshot: Snapshot, question: Report, remote: str) -> Report
 
 def _target(snapshot: Snapshot, branch: str | None, remote: str) -> TargetReport:
     queue = queue_of(snapshot, _branch(branch or _default(snapshot), snapshot.tips.keys(), remote))
+    undone = undoing.undone_lately(queue.records)
     return {
         **Reporter(snapshot, queue, remote).branch(),
-        "undone": undoing.to_bring_back(queue.records),
+        "undone": [{"id": one.id, "head": one.head, "commit": one.work.commit} for one in undone if one.work],
+        "last_undo": undoing.last_undo(queue.records, undone),
         "approvers": list(queue.policy.approvers) if queue.policy else [],
     }
 

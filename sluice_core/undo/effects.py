@@ -103,7 +103,7 @@ def _moves(records: Records, undo: Submission) -> Mapping[str, bool] | None:
     return {target.id: len(row) % 2 == 0 for target in targets if target}
 
 
-def _pushes_under(records: Records, works: Sequence[LandedChange]) -> list[str]:
+def pushes_under(records: Records, works: Sequence[LandedChange]) -> list[str]:
     """The commits from outside the queue whose work an undo of `works` would move, one way or the other."""
     changing = (work for one in would_change(records, works) for work in one.undoes)
     return [work.id for work in (*works, *changing) if work.is_outside]
@@ -126,7 +126,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
     for work in (*works, *(work for submission in again for work in submission.undoes)):
         if holder.get(work.id, work.id) != work.id and lookup.state_of(records, work.id) == "undone":
             return f"it would take the work of {work.id} from under {holder[work.id]}, which brought it back"
-    for id in (id for id in _pushes_under(records, works) if id in holder):
+    for id in (id for id in pushes_under(records, works) if id in holder):
         return f"it would move the work of {id}, which {holder[id]} has brought back"
     for submission in again:
         if twice := [id for id in work_carried_by(records, submission) if id in holder]:

@@ -22,14 +22,18 @@ def record_landed(records: Records, work: LandedChange, now: float, *, is_unchec
     records = conclude(records, submission, outcome, now)
     if not (submission.undoes or submission.relations.restores or submission.relations.revives):
         return records
-    return effects.take_effect(_forget_analyses_at_stake(records), records.submissions[work.id], now)
+    moves_a_push = bool(submission.undoes and effects.pushes_under(records, submission.undoes))
+    return effects.take_effect(_forget_analyses_at_stake(records, moves_a_push), records.submissions[work.id], now)
 
 
-def _forget_analyses_at_stake(records: Records) -> Records:
-    """Work has been undone or brought back, so the own commits of heads that are tied to such work may differ."""
+def _forget_analyses_at_stake(records: Records, moves_a_push: bool) -> Records:
+    """Work has been undone or brought back, so the own commits of heads that are tied to such work may differ.
+
+    Any head may be built on a commit from outside the queue, and nothing notes that.
+    """
     for submission in lookup.waiting(records):
         relations = submission.relations
         is_on_undone_work = any(lookup.state_of(records, id) == "undone" for id in relations.stacked_on)
-        if relations.restores or relations.revives or relations.shares or is_on_undone_work:
+        if moves_a_push or relations.restores or relations.revives or relations.shares or is_on_undone_work:
             records = put(records, submission.unexamined())
     return records

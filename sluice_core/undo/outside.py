@@ -5,6 +5,8 @@ first parent. A commit that cannot be reverted without the work of a landed subm
 `ownership` says how the work comes back.
 """
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
@@ -25,25 +27,22 @@ def reverts_to(records: Records, ask: Facts, tip: str, commit: str) -> str | Ref
     if landed := [id for id in change.also_landed_by if lookup.state_of(records, id) != "undone"]:
         message = f"{some(landed)} landed the work of {short(commit)} too, and would be left without it"
         return Refusal("has_dependents", message, f"sluicectl undo {' '.join(landed)}")
-    return change.before
+    return already_undone(records, commit, change.within) or change.before
+
+
+def already_undone(records: Records, commit: str, ids: Collection[str]) -> Refusal | None:
+    """Whether an undo keeps the commit off the branch, having named it by one of these ids."""
+    for undo in lookup.latest_finished(records) if ids else ():
+        if undo.state == "landed" and undo.undoes and undo.undoes[0].id in ids:
+            hint = f"sluicectl undo {undo.id} lands it again"
+            return Refusal("already_undone", f"{short(commit)} is undone already", hint)
+    return None
 
 
 def as_undone(records: Records, ask: Facts, tip: str, step: BranchChange) -> BranchChange | Refusal:
     """A commit from outside as an undo would revert it, or why it may not."""
     before = reverts_to(records, ask, tip, step.commit)
     return before if isinstance(before, Refusal) else replace(step, before=before)
-
-
-def to_bring_back(records: Records) -> list[dict[str, str]]:
-    """The commits that were undone lately, each with a later `commit`. A head that has both leaves it undone."""
-    landings = [(one, one.work) for one in records.submissions.values() if one.work]
-    after = {work.before: work.commit for _, work in landings}
-    return [
-        {"id": push.id, "head": push.commit, "commit": after.get(push.commit, work.before)}
-        for undo, work in landings
-        for push in undo.undoes
-        if push.is_outside and undo.state == "landed"
-    ]
 
 
 def note_bystanders(records: Records) -> Records:

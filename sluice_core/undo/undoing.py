@@ -16,7 +16,7 @@ from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
 from sluice_core.base.text import one_line
 from sluice_core.model import changes, messages
-from sluice_core.model.facts import Contains, Describe, Facts, Marks
+from sluice_core.model.facts import Contains, Describe, Diverge, Facts, Marks
 from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
 from sluice_core.model.outcomes import Arrived, Landed
 from sluice_core.model.records import Records
@@ -110,8 +110,10 @@ def find_outside(ask: Facts, branch: str, tip: str, commit: str) -> BranchChange
     line = islice(changes.back_from(ask, tip, branch), changes.MAX_CHANGES_SEARCHED)
     recent = [change for change, _ in line if not change.id]
     for change in tuple(recent):
-        recent += changes.between(ask, change.before, ask(Describe(change.commit)).parents[0], branch)
-    found = [change for change in recent if not change.id and change.commit.startswith(commit.lower())]
+        local = ask(Describe(change.commit)).parents[0]
+        if local != change.before and (fork := ask(Diverge(local, change.before)).fork):
+            recent += changes.between(ask, fork, local, branch)
+    found = list({change for change in recent if not change.id and change.commit.startswith(commit.lower())})
     return found[0] if len(found) == 1 and len(commit) >= _SHORTEST_HASH else None
 
 
@@ -120,13 +122,10 @@ def _choose_outside(records: Records, change: BranchChange) -> list[Submission] 
     if not all(map(OID_PATTERN.fullmatch, (change.commit, change.before))):
         return Refusal("usage", "a commit and its parent are given by their whole hashes", "sluicectl undo --help")
     work = LandedChange(change.commit[:OUTSIDE_ID_CHARS], change.before, change.commit)
-    undos = (one for one in lookup.latest_finished(records) if one.state == "landed" and one.undoes)
-    if undo := next((one for one in undos if one.undoes[0].id == work.id), None):
-        return Refusal("already_undone", f"{work.id} is undone already", f"sluicectl undo {undo.id} lands it again")
     nobody = "whoever pushed it past the queue"
     landed = Landed(reason="", arrived=Arrived(work=work))
     stand_in = Submission(id=work.id, head=work.commit, subject=change.subject, submitter=nobody, stage=landed)
-    return _why_busy(records, [work.id]) or [stand_in]
+    return outside.already_undone(records, work.commit, [work.id]) or _why_busy(records, [work.id]) or [stand_in]
 
 
 def held_back(records: Records) -> set[str]:
@@ -142,16 +141,17 @@ def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
     return tuple(other.id for other in lookup.waiting(records) if other.undoes and other.number < submission.number)
 
 
-def to_bring_back(records: Records) -> list[dict[str, str]]:
-    """What was undone lately. A head that contains one's `head` but not its `commit` would bring it back."""
-    back = {work.id for fix in records.submissions.values() if fix.state == "landed" for work in fix.relations.restores}
-    ids = [id for id in lookup.in_state(records, "undone") if id not in back][-MAX_UNDONE_AT_ONCE:]
-    undone = filter(None, (lookup.find(records, id) for id in ids))
-    return [
-        {"id": submission.id, "head": submission.head, "commit": submission.work.commit}
-        for submission in undone
-        if submission.work and submission.undone_by and not submission.undoes
-    ] + [push for push in outside.to_bring_back(records) if push["id"] not in back]
+def undone_lately(records: Records) -> list[Submission]:
+    """The submissions, other than undos, that an undo keeps off the branch."""
+    found = (lookup.find(records, id) for id in lookup.in_state(records, "undone")[-MAX_UNDONE_AT_ONCE:])
+    return [one for one in found if one and one.undone_by and not one.undoes]
+
+
+def last_undo(records: Records, undone: Iterable[Submission]) -> str | None:
+    """The commit of the newest undo among the live records and the undos of these."""
+    known = (*records.submissions.values(), *(lookup.find(records, one.undone_by) for one in undone if one.undone_by))
+    undos = [one.arrived for one in known if one and one.undoes and one.arrived and not one.is_rewound]
+    return max(undos, key=lambda undo: undo.number).work.commit if undos else None
 
 
 def are_on_branch(records: Records, ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:

@@ -1,13 +1,14 @@
 """Forming again, in the client's cache, the candidate that a submission failed on."""
 
 from sluice_core.checks import keys
+from sluice_core.intake.retry import head_dropped
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Built, Form, Formed
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.queue import kept_heads, lookup
 from sluice_core.report.queries import queue_of
-from sluiced.client.answers import answer
+from sluiced.client.answers import answer, refused
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.remote import GitRemote
 from sluiced.system.errors import Denied
@@ -18,6 +19,8 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Report
     found = answer(snapshot, {"about": "failures", "id": id})
     report, failures = found["submission"], found["failures"]
     id, records = report["id"], queue_of(snapshot, report["branch"]).records
+    if report["head_dropped"]:
+        raise refused(head_dropped(id))
     if not failures and (rejected := lookup.find(records, id)) and kept_heads.is_rejected(rejected):
         remote.fetch_head(rejected.head)
         if not remote.objects.is_commit(rejected.head):

@@ -16,7 +16,9 @@ from msgspec.structs import replace
 from sluice_core.base.names import digest, likely_default
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
+from sluice_core.model.facts import Own
 from sluice_core.model.history import BranchChange
+from sluice_core.model.ownership import Ownership
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.report.queries import queue_of, spellings
@@ -96,6 +98,15 @@ class DirectClient(QueueWriter):
         from sluiced.client.forecast import foresee_undo
 
         return self._with_repair(lambda: foresee_undo(self._remote, queue_of(self._look(), branch), command))
+
+    def ownership(self, head: str, tip: str) -> Ownership:
+        """What a head of this clone would bring to a tip, as a peer will find it."""
+
+        def attempt() -> Ownership:
+            self._look()
+            return FactCache(self._remote.answer)(Own(head, tip))
+
+        return self._with_repair(attempt)
 
     def find_outside(self, branch: str, commit: str) -> BranchChange | None:
         def attempt() -> BranchChange | None:

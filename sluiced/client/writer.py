@@ -16,20 +16,21 @@ from sluice_core.base.names import likely_default, make_id, records_name, spare_
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short
 from sluice_core.commands import Command, Withdraw, carry_out
-from sluice_core.intake.retry import Retry, retry
+from sluice_core.intake.retry import Retry, on_dropped_head, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records
 from sluice_core.model.reports import SubmissionReport, Submitted
-from sluice_core.model.snapshots import Snapshot
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import lookup
+from sluice_core.queue import kept_heads, lookup
 from sluice_core.report.queries import queue_of
 from sluice_core.undo import undoing
 from sluiced.client.answers import answer, find, refused, unreadable
-from sluiced.client.dropping import drop_head
+from sluiced.client.dropping import Drop
 from sluiced.client.sending import preview_question
 from sluiced.client.snapshot import take_snapshot
 from sluiced.git.access import Access
+from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched, Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.transport import is_passing_trouble
@@ -69,6 +70,11 @@ class QueueWriter:
 
     def do(self, branch: str, command: Command, permit: Callable[[Records], None] = lambda _: None) -> None:
         """`permit` sees the very records that the command would change, and may raise."""
+        self._write(branch, command, permit)
+        if isinstance(command, Withdraw):
+            self._with_repair(partial(self._drop_heads, branch, command))
+
+    def _write(self, branch: str, command: Command, permit: Callable[[Records], None] = lambda _: None) -> None:
         self._asked_for.add(branch)
         written: Written = Lost()
         for attempt in range(MAX_COMMAND_TRIES):
@@ -81,8 +87,6 @@ class QueueWriter:
                 raise Unreachable(outage.code, outage.message, hint) from None
             match written:
                 case Won():
-                    if isinstance(command, Withdraw):
-                        self._with_repair(partial(self._drop_head, branch, command.id))
                     return
                 case Refused(words):
                     message = f"the remote refused to change the records of {branch}: {words}"
@@ -140,7 +144,7 @@ class QueueWriter:
         if isinstance(plan, Refusal):
             raise refused(plan)
         if isinstance(plan, Retry):
-            arrival = self._with_repair(partial(self._envelope_for, old, branch, plan.envelope))
+            arrival = self._with_repair(partial(self._envelope_for, old, queue, plan.envelope))
             report = self.send(branch, arrival, lambda sent: self._remote.create({sent.ref: sent.pin}), remote_name)
             warnings = [f"it no longer lands after {dropped}, which did not land" for dropped in plan.dropped]
         else:
@@ -170,27 +174,35 @@ class QueueWriter:
     def interrupt(self) -> None:
         self._remote.interrupt()
 
-    def _drop_head(self, branch: str, id: str) -> None:
+    def _drop_heads(self, branch: str, command: Withdraw) -> None:
+        """The records say first which heads are to go, so that no retry brings one back if this is cut short."""
         snapshot = self._look()
-        if (found := lookup.find(queue_of(snapshot, branch).records, id)) and found.is_head_dropped:
+        records = queue_of(snapshot, branch).records
+        withdrawn = lookup.find(records, command.id)
+        if withdrawn and (going := kept_heads.going_with(records, withdrawn)):
+            drop = Drop(self._remote, snapshot, branch, going[0])
+            for on, id in drop.rejected():
+                self._write(on, Withdraw(id=id, at=command.at, along_with=command.id))
             self._snapshot = None
-            drop_head(self._remote, snapshot, branch, found)
+            drop.carry_out()
 
     def _has_arrived(self, branch: str, arrival: Arrival) -> bool:
         """A peer may already have finished it and deleted the ref, so the records count too."""
         records = queue_of(self._look(), branch).records
         return arrival.ref in self._remote.refs or lookup.state_of(records, arrival.envelope.id) is not None
 
-    def _envelope_for(self, old: Submission, branch: str, envelope: Envelope) -> Arrival:
+    def _envelope_for(self, old: Submission, queue: BranchSnapshot, envelope: Envelope) -> Arrival:
         """The old head's ref went with its outcome, but the remote keeps a rejected head for a while."""
         remote, objects = self._remote, self._remote.objects
         remote.fetch_head(old.head)
         if not remote.has(old.head):
             message = f"the head of {old.id}, {short(old.head)}, is neither here nor on the remote"
             raise Denied("head_gone", message, f"run sluicectl retry {old.id} in the clone that submitted it")
+        if queue.tip and (refusal := on_dropped_head(queue.records, FactCache(remote.answer), queue.tip, old)):
+            raise refused(refusal)
         text = write_envelope(envelope).decode()
         pin = objects.write_commit(objects.commit(old.head).tree, [old.head], text, int(envelope.time))
-        return Arrival(submission_ref(remote.prefix, branch, envelope.id), pin, old.head, envelope)
+        return Arrival(submission_ref(remote.prefix, queue.records.branch, envelope.id), pin, old.head, envelope)
 
     def _with_repair(self, work: Callable[[], T]) -> T:
         for _ in range(MAX_CACHE_REPAIRS):

@@ -212,7 +212,7 @@ class Tools:
 
     def withdraw(self, id: Id = None, directory: Directory = ".") -> Report:
         """Take a waiting submission out of the queue."""
-        return brief.submission(withdraw(*self._meant(id, directory)))
+        return brief.submission(withdraw(*self._meant(id, directory), is_named=id is not None))
 
     def retry(self, id: Id = None, directory: Directory = ".") -> Report:
         """Queue a failed submission's commit again under a new id, when the failure was not its fault."""

@@ -66,14 +66,18 @@ class Builder:
         parents, words = [before], Words("\n\n".join(filter(None, (mark.subject, entry.message))))
         if head and step.own:
             commits = [describe(self._objects, oid) for oid in step.own.commits]
+            # A commit from outside the queue that comes back with it gives it neither its name nor its author.
+            submitted = set(step.own.submitted)
             authored = [commit.oid for commit in messages.authored(commits)] or [head]
             mode = self._query.mode
             if mode == "merge" and any(map(messages.is_candidate, commits)):
                 mode = "rebase"
             if mode == "merge":
                 parents.append(head)
+                commits.sort(key=lambda commit: commit.oid not in submitted)
                 words = Words(entry.message or messages.title(commits) or self._join([head]).text)
             elif mode == "squash":
+                authored.sort(key=lambda oid: oid not in submitted)
                 words = self._join(authored, entry.message)._replace(headers=())
             else:
                 parents[0], left = self._replay(before, authored)

@@ -7,7 +7,6 @@ from sluice_core.model import messages
 from sluice_core.model.reports import TargetReport
 from sluiced.git.clone import Clone
 from sluiced.system.errors import BadInput
-from sluiced.system.limits import MAX_HISTORY_COMMITS
 
 
 class Head(NamedTuple):
@@ -57,6 +56,11 @@ def has_uncommitted_changes(clone: Clone) -> bool:
     return ran.ok and bool(ran.out)
 
 
-def history_of(clone: Clone, head: str) -> set[str]:
-    """The newest commits that a head contains."""
-    return set(clone.git.run("rev-list", f"--max-count={MAX_HISTORY_COMMITS}", head, "--").text.split())
+def may_bring_back(clone: Clone, head: str, target: TargetReport) -> bool:
+    """Whether it might bring undone work back. It cannot if it has the last undo, and adds no undone head to that."""
+    if not (undo := target["last_undo"]):
+        return False
+    if not clone.git.run("merge-base", "--is-ancestor", undo, head).ok:
+        return True
+    added = set(clone.git.run("rev-list", head, f"^{undo}", "--").text.split())
+    return any(work["head"] in added for work in target["undone"])

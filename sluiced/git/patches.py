@@ -1,10 +1,10 @@
-"""Reading commits of the user's clone as the patches that `sluice_core.intake.rewrites` compares."""
+"""Reading two heads of the user's clone as the `Difference` that `sluice_core.intake.rewrites` judges."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from sluice_core.intake.rewrites import Edit, Patch
+from sluice_core.intake.rewrites import Commit, Difference
 from sluiced.git.clone import Clone
 
 MAX_COMPARED_COMMITS = 200
@@ -15,21 +15,31 @@ class Patches:
     def __init__(self, clone: Clone) -> None:
         self._git = clone.git
 
-    def of(self, head: str, without: Iterable[str]) -> list[Patch]:
+    def between(self, old: str, new: str, landed: Sequence[str], below: Sequence[str]) -> Difference:
+        """What `landed` holds is in neither head, and what `below` holds is not the old one's."""
+        if not (theirs := self._listed(old, [new, *landed, *below])):
+            return Difference([], [], frozenset())
+        marked = self._git.run("rev-list", "--cherry-mark", "--no-merges", f"{old}...{new}", "--").text.split()
+        equal = {line[1:] for line in marked if line.startswith("=")}
+        files = frozenset(self._git.run("diff-tree", "-r", "--name-only", old, new, "--").out.splitlines())
+        return Difference(self._read(theirs, equal), self._read(self._listed(new, [old, *landed]), equal), files)
+
+    def _listed(self, head: str, without: Iterable[str]) -> bytes:
         """The newest commits that `head` has and none of `without` has, less merges. Unknown commits are ignored."""
         revisions = "".join(f"{revision}\n" for revision in (head, *(f"^{other}" for other in without)))
         listing = ("rev-list", "--ignore-missing", "--no-merges", f"--max-count={MAX_COMPARED_COMMITS}", "--stdin")
-        commits = self._git.run(*listing, stdin=revisions.encode()).out
-        if not commits:
-            return []
-        stamps = self._stamps({later for commit in commits.decode().split() for later in self._versions(commit)})
-        diff = ("diff-tree", "--stdin", "--root", "--patch", "--unified=0", "--full-index", "--format=%x00%H")
-        patches = []
-        for text in (b"\n" + self._git.run(*diff, stdin=commits).out).split(b"\n\0")[1:]:
-            versions = self._versions(text.partition(b"\n")[0].decode())
-            known = frozenset(stamps[version] for version in versions if version in stamps)
-            patches.append(Patch(frozenset(_edits(text)), known, frozenset(versions)))
-        return patches
+        return self._git.run(*listing, stdin=revisions.encode()).out
+
+    def _read(self, listed: bytes, equal: Container[str]) -> list[Commit]:
+        stamps = self._stamps({later for commit in listed.decode().split() for later in self._versions(commit)})
+        diff = ("diff-tree", "--stdin", "--root", "--always", "-r", "--name-only", "--format=%x00%H")
+        commits = []
+        for text in self._git.run(*diff, stdin=listed).out.split(b"\0")[1:]:
+            oid, *files = filter(None, text.splitlines())
+            versions = [version for version in self._versions(oid.decode()) if version in stamps]
+            names = frozenset(name for version in versions for name in (version.encode(), stamps[version]))
+            commits.append(Commit(frozenset(files), names, oid.decode() in equal))
+        return commits
 
     def _versions(self, commit: str) -> list[str]:
         """The commit, what it was amended into, what that was amended into, and so on."""
@@ -50,13 +60,3 @@ class Patches:
         show = ("rev-list", "--ignore-missing", "--no-walk", "--no-commit-header", "--format=%H %ae %at %s", "--stdin")
         shown = self._git.run(*show, stdin="".join(f"{commit}\n" for commit in commits).encode()).out
         return {commit.decode(): stamp for commit, _, stamp in (line.partition(b" ") for line in shown.split(b"\n"))}
-
-
-def _edits(diff: bytes) -> Iterator[Edit]:
-    for section in diff.split(b"\ndiff --git ")[1:]:
-        file, _, rest = section.partition(b"\n")
-        header, _, hunks = rest.partition(b"\n@@")
-        lines = [line for line in hunks.split(b"\n") if line.startswith((b"+", b"-")) and line[1:].strip()]
-        yield from (Edit(file, line.startswith(b"+"), line[1:].strip()) for line in lines)
-        if not lines:
-            yield Edit(file, True, header.strip())

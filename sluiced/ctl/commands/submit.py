@@ -19,8 +19,8 @@ from sluiced.ctl.commands.wait import wait_and_show
 from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
-from sluiced.git.heads import Head, has_uncommitted_changes, history_of, resolve_head, title_of
-from sluiced.system.errors import BadInput
+from sluiced.git.heads import Head, has_uncommitted_changes, may_bring_back, resolve_head, title_of
+from sluiced.system.errors import BadInput, SluiceError, redact
 from sluiced.terminal import output
 
 
@@ -55,6 +55,7 @@ def submit(
         raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
+    warnings = _work_that_comes_back(session, head, target)
     sender, rewritten = sender_of(clone, submitter, head, target)
     effect = offer.effect_on(target["submissions"], sender["source"], head.oid)
     report = same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
@@ -83,7 +84,7 @@ def submit(
         )
         report = session.client.submit(target["name"], head.oid, envelope)
     session.note_latest(report["id"])
-    warnings = list(_warnings(clone, head, target))  # Only now, so that the queue does not wait for `git status`.
+    warnings += _warnings(clone, head, target)  # Only now, so that the queue does not wait for `git status`.
     if same and offer.asks_more(same, priority, ahead):
         warnings.append(f"it keeps its priority and order: change them with sluicectl reorder {report['id']}")
     if same and effect.action == "withdraw":  # The user is here to ask, and that one may be what this is stacked on.
@@ -126,15 +127,23 @@ def sender_of(clone: Clone, submitter: str, head: Head, target: TargetReport) ->
     return {"submitter": submitter, "source": source, "source_branch": here}, rewritten
 
 
+def _work_that_comes_back(session: Session, head: Head, target: TargetReport) -> list[str]:
+    if not (tip := target["tip"]) or not may_bring_back(session.clone, head.oid, target):
+        return []
+    from sluice_core.report.advice import work_brought_back  # Slow to import.
+
+    try:
+        own = session.direct.ownership(head.oid, tip)
+    except SluiceError as error:
+        return [f"cannot tell whether this brings back work that was undone: {error.message}"]
+    return list(work_brought_back(own, target["name"], redact(session.clone.remote_name)))
+
+
 def _warnings(clone: Clone, head: Head, target: TargetReport) -> Iterator[str]:
     if head.checked_out and has_uncommitted_changes(clone):
         yield "uncommitted changes are not part of this submission"
     if head.checked_out and (idle := nothing_new(clone, target["name"], target["tip"])) and idle.elsewhere:
         yield str(idle)
-    if undone := target["undone"]:
-        history = history_of(clone, head.oid)
-        if ids := [work["id"] for work in undone if work["head"] in history and work["commit"] not in history]:
-            yield f"this contains {', '.join(ids)}, which was undone: that work will be brought back with it"
     if target["problem"]:
         yield f"the records of {target['name']} cannot be read: {target['problem']}"
     held = target["held"]

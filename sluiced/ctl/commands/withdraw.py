@@ -4,18 +4,19 @@ import time
 
 import click
 
-from sluice_core.model.reports import SubmissionReport
+from sluice_core.model.reports import Withdrawal
 from sluiced.client.session import Session
 from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
 
-def withdraw(session: Session, id: str) -> SubmissionReport:
+def withdraw(session: Session, id: str, *, is_named: bool = True) -> Withdrawal:
+    """One that the user did not name must still be waiting, so that no rejected head is dropped by surprise."""
     from sluice_core.commands import Withdraw
 
     found = session.submission(id, fresh=True)
-    session.client.do(found["branch"], Withdraw(id=found["id"], at=time.time()))
-    return session.submission(found["id"])
+    session.client.do(found["branch"], Withdraw(id=found["id"], at=time.time(), only_if_waiting=not is_named))
+    return {**session.submission(found["id"]), "dropped": session.ask("dropped", id=found["id"])["ids"]}
 
 
 @click.command("withdraw", epilog="Example: sluicectl withdraw k3x9")
@@ -24,10 +25,10 @@ def withdraw(session: Session, id: str) -> SubmissionReport:
 def command(session: Session, id: str | None) -> None:
     """Take a submission, by default this worktree's latest, out of the queue.
 
-    After `failed`, `conflict` or `refused`, drop its head from the remote, which would keep it for 14 days.
-    Exits 6 if it is already landing, or has another outcome.
+    Given the id of a `failed`, `conflict` or `refused` one, drop its head from the remote, which would keep it for
+    14 days. Exits 6 if it is already landing, or has another outcome.
     """
-    report = withdraw(session, session.id_or_latest(id))
-    if not report["waiting"] and report["state"] != "withdrawn":
-        output.say(("dropped:", "green"), f" sluice no longer keeps the head of {report['id']} on the remote")
+    report = withdraw(session, session.id_or_latest(id), is_named=id is not None)
+    for dropped in report["dropped"]:
+        output.say(("dropped:", "green"), f" sluice no longer keeps the head of {dropped} on the remote")
     output.show(report, render.submission, as_json=session.json)

@@ -35,7 +35,7 @@ export function withdraw({ repo, branch }, each) {
     body: [quoted(each), h("p", "It leaves the queue, and so does anything that must land after it.")],
     verb: "Withdraw",
     async act() {
-      await api.command(repo.name, branch.name, { type: "withdraw", id: each.id });
+      await api.command(repo.name, branch.name, { type: "withdraw", id: each.id, only_if_waiting: true });
       notify(`Asked to withdraw ${each.id}`);
     },
   });

@@ -1,11 +1,15 @@
 """Undoing a commit from outside the queue: only that goes, and it comes back as any undone work does."""
 
 import pytest
+from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.facts import Build, Entry, Part
 from sluice_core.model.history import BranchChange
+from sluice_core.model.submissions import PullRequestLink
 from sluice_core.model.trailers import Trailers
+from sluice_core.queue.admit import admit
+from sluice_core.queue.outcomes import put
 from sluice_core.undo import outside, undoing
 from sluiced.git.fact_cache import FactCache
 from tests.core.checks.test_trust import Signed
@@ -129,11 +133,62 @@ def build_on(queue, commit, name):
 
 def test_it_comes_back_when_it_is_submitted_with_a_fix_on_top(queue, undone):
     pushed, _ = undone
-    assert [work["head"] for work in undoing.to_bring_back(queue.records)] == [pushed]
     again, fix = queue.submit("again", head=pushed), build_on(queue, pushed, "fix")
     queue.settle()
     assert (states(again, fix), on_branch(queue)) == ("landed landed", "a fix x")
-    assert ([work.commit for work in again.restores], undoing.to_bring_back(queue.records)) == ([pushed], [])
+    assert [work.commit for work in again.restores] == [pushed]
+    assert (again.pushed, fix.pushed) == ((pushed,), ())
+
+
+@pytest.mark.parametrize("text", ["good", "bad"])
+def test_a_head_that_brings_it_back_keeps_its_own_title_and_its_outcome_says_so(queue, text):
+    pushed = queue.push({"x": text})
+    undo_commit(queue, pushed)
+    late = queue.submit("late", head=queue.git.commit(pushed, {"b": "good"}, "Add b"))
+    queue.settle()
+    report = queue.ask("submission", id=late.id)
+    assert (report["state"], report["subject"]) == ({"good": "landed", "bad": "failed"}[text], "Add b")
+    assert f"it brings back {pushed[:7]}" in report["reason"] and pushed[:7] in report["hint"]
+    assert (f"git rebase --onto origin/main {pushed[:12]}" in report["hint"]) == (text == "bad")
+
+
+def as_pull_request(queue, sent):
+    """It has been admitted as a pull request's, and no peer has examined it."""
+    records = admit(queue.records, [queue.refs[f"refs/sluice/for/main/{sent.id}"]], queue.now)
+    link = PullRequestLink(number=1, url="", gate="")
+    queue.write(put(records, replace(records.submissions[sent.id], pull_request=link)))
+
+
+def test_a_pull_request_that_would_bring_it_back_is_refused(queue, undone):
+    pushed, _ = undone
+    queue.push({".sluice.toml": f"{POLICY}[pull_requests]\n"})
+    pull = build_on(queue, pushed, "b")
+    as_pull_request(queue, pull)
+    queue.rounds()
+    assert (pull.state, on_branch(queue)) == ("refused", "a")
+    assert f"git rebase --onto origin/main {pushed[:12]}" in queue.ask("submission", id=pull.id)["hint"]
+
+
+def test_it_is_undone_once_and_again_after_it_has_landed_again(queue, undone):
+    pushed, taken = undone
+    assert undo_commit(queue, pushed) == "already_undone"
+    undo(queue, taken)
+    queue.settle()
+    assert (undo_commit(queue, pushed).state, on_branch(queue)) == ("landed", "a")
+    assert undo_commit(queue, pushed) == "already_undone"
+
+
+def test_a_commit_inside_an_undone_pull_is_undone_already_and_comes_back(queue):
+    land(queue, "a")
+    local = queue.git.commit(queue.root, {"x": "good"})
+    pull = pull_and_push(queue, local)
+    undo(queue, undo_commit(queue, local))
+    queue.settle()
+    undo_commit(queue, pull)
+    assert (undo_commit(queue, local), on_branch(queue)) == ("already_undone", "a")
+    fix = build_on(queue, local, "fix")
+    queue.settle()
+    assert (fix.pushed, on_branch(queue)) == ((local,), "a fix x")
 
 
 def test_it_comes_back_with_a_stack_and_goes_again_only_with_that(queue, undone):

@@ -98,6 +98,41 @@ def test_a_detached_head_that_is_unrelated_or_from_another_worktree_replaces_not
     assert len(waiting(ctl)) == 3
 
 
+@pytest.mark.parametrize("place", ["work", "--detach"])
+@pytest.mark.parametrize("second_file", ["billing", "search"])
+def test_an_unrelated_task_that_shares_most_lines_is_no_rewrite(ctl, clone, place, second_file):
+    clone.git("switch", "--quiet", place)
+    clone.git("reset", "--quiet", "--hard", "origin/main")
+    clone.commit({"lock": LINES, "billing": "charge"}, "Add billing")
+    first = submit(ctl)
+    begin_again(clone, {"lock": LINES, second_file: "find"})
+    second = submit(ctl)
+    assert (second["replaces"], bool(lost(second))) == (([first["id"]], True) if place == "work" else ([], False))
+
+
+def test_an_amend_that_leaves_a_file_out_says_so(ctl, clone):
+    clone.git("switch", "--quiet", "--detach")
+    clone.commit({"lock": LINES, "billing": "charge"})
+    first = submit(ctl)
+    clone.git("rm", "--quiet", "billing")
+    clone.git("commit", "--quiet", "--amend", "--no-edit")
+    second = submit(ctl)
+    assert second["replaces"] == [first["id"]] and lost(second)
+
+
+def test_an_equal_patch_under_other_words_replaces_though_its_file_has_changed_since(ctl, clone):
+    clone.commit({"a": LINES})
+    clone.git("push", "--quiet", "origin", "HEAD:main")
+    clone.git("switch", "--quiet", "--detach")
+    clone.commit({"a": LINES + "last\n"})
+    first = submit(ctl)
+    begin_again(clone, {"a": "first\n" + LINES})
+    clone.git("push", "--quiet", "origin", "HEAD:main")
+    clone.commit({"a": f"first\n{LINES}last\n"}, "Other words")
+    second = submit(ctl)
+    assert second["replaces"] == [first["id"]] and not lost(second)
+
+
 def test_a_detached_stack_is_replaced_only_as_far_as_it_was_rewritten(ctl, clone):
     clone.git("switch", "--quiet", "--detach")
     bottom = submit(ctl)

@@ -44,9 +44,13 @@ def test_a_rejected_head_outlives_its_clone_until_it_is_withdrawn(world, profile
 
     stranger = fresh_clone(world, remote)
     assert leaked in reachable(remote)
-    assert stranger.ctl("withdraw", failed, "--json").json["state"] == "failed"
+    report = stranger.ctl("withdraw", failed, "--json").json
+    assert (report["state"], report["dropped"]) == ("failed", [failed, above])
     assert leaked not in reachable(remote)
-    assert stranger.ctl("retry", failed, "--json", code=6).json["error"]["code"] == "head_gone"
+    for id in (failed, above):
+        assert "checkout" not in stranger.status(id)["hint"]
+        for command in ("retry", "checkout"):
+            assert stranger.ctl(command, id, "--json", code=6).json["error"]["code"] == "head_gone"
 
     again = stranger.ctl("retry", conflict, "--json").json["id"]
     assert remote.outcomes(again) == ["conflict"]
@@ -74,3 +78,19 @@ def test_with_no_peer_running_a_withdrawal_leaves_no_ref_that_reaches_the_head(w
     world.settle(remote)
     assert leaked not in reachable(remote)
     assert author.status(failed)["state"] == "failed"
+    assert author.ctl("retry", fix, "--json", code=6).json["error"]["code"] == "head_gone"
+
+
+def test_withdrawing_a_waiting_retry_drops_every_earlier_try(world):
+    remote = world.remote(POLICY)
+    author = remote.clone()
+    tries, leaked = [author.offer({"bad": "a password"})], author.git("rev-parse", "HEAD")
+    world.settle(remote)
+    assert f"sluicectl withdraw {tries[0]}" in author.ctl("withdraw", code=6).stderr
+    tries.append(author.ctl("retry", "--json").json["id"])
+    world.settle(remote)
+    waiting = author.ctl("retry", "--json").json["id"]
+    assert author.ctl("withdraw", "--json").json["dropped"] == tries
+    for id in (*tries, waiting):
+        assert author.ctl("retry", id, "--json", code=6).json["error"]["code"] == "head_gone"
+    assert leaked not in reachable(remote)

@@ -78,3 +78,20 @@ def test_refusals_a_cascade_and_telling_the_submitter(world):
     author.ctl("undo", undo)
     world.settle(remote)
     assert (remote.outcomes(below, above, undo), added(remote)) == (["landed", "landed", "undone"], "a b")
+
+
+@pytest.mark.parametrize("mode", ["merge", "squash"])
+def test_submit_warns_of_a_direct_push_only_if_it_will_come_back(world, mode):
+    remote = world.remote(f"merge = '{mode}'\n[checks.tests]\nrun = 'true'")
+    remote.owner.commit({"x": "1"}, "Oops")
+    remote.owner.push()
+    author, pushed = remote.clone(), remote.owner.git("rev-parse", "HEAD")
+    author.offer({"a": "1"})
+    author.ctl("undo", pushed)
+    world.settle(remote)
+    author.commit({"b": "1"})
+    assert "back" not in author.ctl("submit").stderr
+    author.branch(start=pushed).commit({"c": "1"}, "Add c")
+    assert f"it brings back {pushed[:7]}" in author.ctl("submit").stderr
+    world.settle(remote)
+    assert ("x" in remote.files(), remote.git("log", "-1", "--format=%s", "main")) == (True, "Add c")
