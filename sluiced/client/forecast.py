@@ -3,7 +3,7 @@
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import BranchSnapshot
-from sluice_core.model.submissions import Submission
+from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue import lookup
 from sluice_core.report import undo_preview
 from sluice_core.report.forecast import forecast
@@ -17,7 +17,8 @@ from sluiced.system.errors import BadInput, redact
 def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, remote_name: str) -> Report:
     """`sender` has the fields of an envelope that say who submits, and from where."""
     tip, missing = _tip(queue), _missing(remote, queue)
-    new = Submission(id="", head=head, subject="", number=0, **sender)
+    request = Request(source=sender["source"], source_branch=sender["source_branch"])
+    new = Submission(id="", head=head, subject="", submitter=sender["submitter"], request=request)
     found = forecast(queue.records, FactCache(remote.answer), tip, new, remote=redact(remote_name), missing=missing)
     if isinstance(found, Refusal):
         raise refused(found)

@@ -152,6 +152,6 @@ def test_an_ordinary_round_fetches_none_of_it(origin, monkeypatch):
 def test_a_peer_lets_go_of_a_head_that_the_records_say_was_withdrawn(origin):
     host, submission = Host(origin), rejected(origin, "work")
     host.take_in(submission)
-    host.take_in(replace(submission, is_head_dropped=True))
+    host.take_in(replace(submission, stage=replace(submission.stage, dropped_with=submission.id)))
     Host(origin, "stale").take_in(submission)
     assert not is_kept(origin, submission)
