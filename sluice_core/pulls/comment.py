@@ -16,8 +16,8 @@ from sluice_core.model.forge import PullRequest
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport
 from sluice_core.model.submissions import Submission
-from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import links
+from sluice_core.pulls.reading import rules_of
 from sluice_core.pulls.requests import COMMAND, MARKER
 from sluice_core.report import advice, reasons
 from sluice_core.report.status import Reporter
@@ -26,7 +26,7 @@ _MOST_NAMED = 20
 
 
 def write(records: Records, reporter: Reporter, tip: Tip, pull: PullRequest) -> str:
-    """Empty if there is nothing to say."""
+    """The comment's whole text. It is empty if there is nothing to say."""
     tracked, latest = records.forge.pull_requests.get(pull.number), links.latest(records, pull.number)
     note = [f"The last request was not carried out: {code(tracked.note)}"] if tracked and tracked.note else []
     if latest is None:
@@ -64,11 +64,12 @@ def _awaited(reporter: Reporter, submission: Submission) -> Bar | None:
 
 
 def _way_on(tip: Tip, submission: Submission, bar: Bar) -> str:
-    rules, approve = tip.policy.pull_requests, code(f"sluicectl approve {submission.id}")
+    """What to do about the bar, where the reason does not say."""
+    approve = code(f"sluicectl approve {submission.id}")
     match bar:
         case Unvouched():
             return f". It runs once a writer approves this commit or says {code(f'{COMMAND} queue {submission.head}')}."
-        case NeedsApproval(paths) if rules and rules.reviews_approve_ci and trust.is_only_ci(paths):
+        case NeedsApproval(paths) if rules_of(tip).reviews_approve_ci and trust.is_only_ci(paths):
             return f". Have a writer approve this commit, or run {approve}."
         case NeedsApproval():
             return f". Run {approve}."
@@ -90,13 +91,15 @@ def progress(records: Records, reporter: Reporter, submission: Submission) -> st
 
 
 def code(text: str) -> str:
+    """The text as inline code, which nothing in it can end."""
     line = one_line(text, MAX_REASON_CHARS)
-    ticks, space = "`" * (_longest_ticks(line) + 1), " " if "`" in line or not line else ""
+    ticks = "`" * (_longest_ticks(line) + 1)
+    space = " " if "`" in line or not line else ""
     return f"{ticks}{space}{line}{space}{ticks}"
 
 
 def block(text: str) -> str:
-    """Each line is indented, since some bots obey a `/command` at the start of a line even in a code block."""
+    """The text as a block of code. It is indented, since some bots obey a line that begins with `/` even there."""
     fence = "`" * max(3, _longest_ticks(text) + 1)
     return "\n".join([f"{fence}text", *(f"  {line}".rstrip() for line in printable(text).split("\n")), fence])
 
@@ -124,7 +127,7 @@ def _outcome(
         yield "To mend it, rebase and push:"
         yield block(rebase)
     if pull.state == "open":
-        label = (tip.policy.pull_requests or PullRequestRules()).label
+        label = rules_of(tip).label
         yield f"To queue it again, add the label {code(label)} or say {code(f'{COMMAND} retry')}."
 
 
@@ -153,7 +156,7 @@ def _earlier(records: Records, submission: Submission) -> str:
 
 
 def _named(records: Records, ids: Sequence[str]) -> str:
-    """As code too: a reference would leave a note on each of the others, at every edit."""
+    """The others in a trial, as code: a reference would leave a note on each of them, at every edit."""
     found = ((id, records.submissions.get(id)) for id in ids[:_MOST_NAMED])
     names = [code(f"#{one.pull_request.number}" if one and one.pull_request else id) for id, one in found]
     return ", ".join(names) + (f" and {len(ids) - _MOST_NAMED} more" if len(ids) > _MOST_NAMED else "")

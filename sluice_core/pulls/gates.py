@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line, some
 from sluice_core.checks import statuses
-from sluice_core.model.forge import PullRequest, Readiness
+from sluice_core.model.forge import PullRequest, Readiness, Seen
 from sluice_core.policy.model import PullRequestRules
 
 
@@ -20,10 +20,11 @@ def unmet(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> s
     return one_line("; and for ".join(found), MAX_REASON_CHARS)
 
 
-def is_reviewed(pull: PullRequest, readiness: Readiness) -> bool:
+def is_reviewed(seen: Seen) -> bool:
     """Whether a writer other than its author has approved this very head."""
-    others = (review for review in readiness.reviews if review.by_writer and review.author != pull.author)
-    return any(review.approves and review.commit == pull.head for review in others)
+    reviews = seen.readiness.reviews if seen.readiness else ()
+    others = (review for review in reviews if review.by_writer and review.author != seen.pull.author)
+    return any(review.approves and review.commit == seen.pull.head for review in others)
 
 
 def _reviews(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:
@@ -32,13 +33,11 @@ def _reviews(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -
     if objecting:
         yield f"the changes requested by {some(objecting)}"
     approvals = [review for review in reviews if review.approves and review.commit == pull.head]
-    asked = (
-        (readiness.protection.approvals, sum(review.counts for review in approvals)),
-        (rules.approvals, sum(review.counts or review.by_writer for review in approvals)),
-    )
-    needed, given = max(asked, key=lambda pair: pair[0] - pair[1])
+    by_the_forge = readiness.protection.approvals, sum(review.counts for review in approvals)
+    by_the_policy = rules.approvals, sum(review.counts or review.by_writer for review in approvals)
+    needed, given = max(by_the_forge, by_the_policy, key=lambda pair: pair[0] - pair[1])  # Whichever lacks more.
     if given < needed:
-        yield f"{needed} approval{'s' * (needed > 1)} of this head (it has {given})"
+        yield f"{needed} {'approvals' if needed > 1 else 'approval'} of this head (it has {given})"
     approvers = {review.author for review in approvals}
     if groups := [one.name for one in readiness.reviewers if len(approvers.intersection(one.accounts)) < one.count]:
         yield f"a review of this head by {some(groups)}"
@@ -55,4 +54,4 @@ def _statuses(readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:
         unmet |= {status.name: status.state for status in found if status.state not in good}
     if unmet:
         names = some([f"{name} ({state})" for name, state in unmet.items()])
-        yield f"the status{'es' * (len(unmet) > 1)} {names} to pass"
+        yield f"the {'statuses' if len(unmet) > 1 else 'status'} {names} to pass"

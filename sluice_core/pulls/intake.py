@@ -16,14 +16,12 @@ from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.names import make_id, submission_ref
 from sluice_core.base.text import one_line
 from sluice_core.landing import intents
-from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival, Envelope
-from sluice_core.model.forge import ForgeView, PullRequest, Seen
 from sluice_core.model.outcomes import Withdrawn
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import Submission
-from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import gates, links, requests, stacks
+from sluice_core.pulls.reading import Reading
 from sluice_core.pulls.requests import Accounts, Asked
 from sluice_core.queue import lookup
 from sluice_core.queue.admit import admit, refuse_orphans, resolve_replacements
@@ -31,24 +29,18 @@ from sluice_core.queue.outcomes import conclude, put
 
 MAX_IDLE_FORKS_TRACKED = 500
 
+_WHY_UNLISTED = {"closed": "was closed", "merged": "was merged outside the queue", "open": "was given another base"}
 
-def take_in(records: Records, context: StepContext, rules: PullRequestRules, seen: Seen) -> Records:
-    forge, number = context.view.forge, seen.pull.number
-    assert forge and forge.listed is not None
-    latest = links.latest(records, number)
-    if (latest and is_being_pushed(records, latest)) or (seen.pull.state == "open" and not seen.pull.head):
+
+def take_in(records: Records, reading: Reading) -> Records:
+    pull, now, latest = reading.pull, reading.context.now, links.latest(records, reading.number)
+    if (latest and links.is_being_pushed(records, latest)) or (pull.state == "open" and not pull.head):
         return records
-    if number in forge.listed:
-        changed = _take_in_open(records, context, rules, seen)
+    if pull.number in reading.listed:
+        changed = _take_in_open(records, reading)
     else:
-        ended = {"closed": "was closed", "merged": "was merged outside the queue", "open": "was given another base"}
-        changed = withdraw(records, latest, f"its pull request {ended[seen.pull.state]}", context.now)
-    return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, context.now)
-
-
-def is_being_pushed(records: Records, submission: Submission) -> bool:
-    intent = records.intent
-    return bool(intent and submission.id in intent.members and not (intent.refusal or intent.preparing))
+        changed = withdraw(records, latest, f"its pull request {_WHY_UNLISTED[pull.state]}", now)
+    return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, now)
 
 
 def withdraw(records: Records, submission: Submission | None, why: str, now: float) -> Records:
@@ -60,94 +52,100 @@ def withdraw(records: Records, submission: Submission | None, why: str, now: flo
     return conclude(records, submission, Withdrawn(reason=why), now)
 
 
-def without_pull_request(records: Records) -> dict[str, Submission]:
-    """By head: the submissions that a pull request with that head would be linked to. One that waits comes first."""
-    found = (one for one in records.submissions.values() if not one.pull_request and not one.undoes)
-    known = [one for one in found if one.state in ("queued", "landed") and one.id not in records.landing]
-    return {one.head: one for one in sorted(known, key=lambda one: (one.waiting, -one.number))}
-
-
-def may_link(forge: ForgeView, rules: PullRequestRules, pull: PullRequest, submission: Submission) -> bool:
-    """Anyone can open a pull request from a fork with any head. That must not hold up, or rename, a writer's work."""
-    if pull.branch:
-        return True
-    has_another = any(other.branch and other.head == pull.head for other in (forge.listed or {}).values())
-    return not has_another and (rules.required or not submission.waiting)
-
-
-def _take_in_open(records: Records, context: StepContext, rules: PullRequestRules, seen: Seen) -> Records:
-    pull, before = seen.pull, records.forge.pull_requests.get(seen.pull.number)
+def _take_in_open(records: Records, reading: Reading) -> Records:
+    pull, before = reading.pull, records.forge.pull_requests.get(reading.number)
     head = before.head if before and pull.head in before.moves else pull.head
-    request = requests.read(seen, before, head, rules.label, Accounts(context.cards))
-    changed = links.track(records, pull.number, _with_base(records, context, request.tracked, seen))
-    changed = _follow_request(changed, context, rules, seen, request)
-    if (latest := links.latest(changed, pull.number)) and links.is_queued(changed, latest):
-        changed = _refresh(changed, context, rules, seen, latest, request)
-    return changed if before or _is_worth_tracking(changed, pull, rules) else records
+    asked = requests.read(reading.seen, before, head, reading.rules.label, Accounts(reading.context.cards))
+    changed = links.track(records, pull.number, _with_base(records, reading, asked.tracked))
+    changed = _follow_request(_link_by_head(changed, reading, head), reading, asked)
+    if submission := links.queued(changed, pull.number):
+        changed = _refresh(changed, reading, submission, asked)
+    return changed if before or _is_worth_tracking(changed, reading) else records
 
 
-def _is_worth_tracking(records: Records, pull: PullRequest, rules: PullRequestRules) -> bool:
-    """A fork's head is recorded before anyone asks, so that the first label on it can count."""
-    known = records.forge.pull_requests
-    if known[pull.number].submission or known[pull.number].command or pull.has(rules.label):
+def _is_worth_tracking(records: Records, reading: Reading) -> bool:
+    """Whether anyone has asked for it. A fork's head is recorded even before, so that its first label can count."""
+    known, pull = records.forge.pull_requests, reading.pull
+    if known[pull.number].submission or known[pull.number].command or pull.has(reading.rules.label):
         return True
     return not pull.branch and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
 
 
-def _with_base(records: Records, context: StepContext, tracked: TrackedPullRequest, seen: Seen) -> TrackedPullRequest:
-    if tracked.retargeted and (tracked.submission in records.landing or stacks.is_to_put_back(records, context, seen)):
+def _with_base(records: Records, reading: Reading, tracked: TrackedPullRequest) -> TrackedPullRequest:
+    """Record its base, unless that is one which sluice gave it for a landing."""
+    if tracked.retargeted and (tracked.submission in records.landing or stacks.is_to_put_back(records, reading)):
         return tracked
-    return replace(tracked, base=seen.pull.base, retargeted=False)
+    return replace(tracked, base=reading.pull.base, retargeted=False)
 
 
-def _follow_request(
-    records: Records, context: StepContext, rules: PullRequestRules, seen: Seen, request: Asked
-) -> Records:
-    forge, pull, head, now = context.view.forge, seen.pull, request.tracked.head, context.now
-    assert forge
-    latest = links.latest(records, pull.number)
-    has_head = latest and latest.head == head and (links.is_queued(records, latest) or latest.state == "landed")
-    if not has_head and (found := without_pull_request(records).get(head)) and may_link(forge, rules, pull, found):
-        records = _link(records, seen, found, latest if links.is_queued(records, latest) else None, rules, now)
-        latest, has_head = records.submissions[found.id], True
-    waiting, tracked = latest if links.is_queued(records, latest) else None, records.forge.pull_requests[pull.number]
-    if why := _why_not_queued(forge, rules, seen, replace(request, tracked=tracked), waiting):
-        records = withdraw(records, waiting, why, now)
-        is_unheeded = request.action == "queue" and not waiting
-        return links.track(records, pull.number, replace(tracked, note=why)) if is_unheeded else records
-    is_replaced = latest and latest.head != head and (waiting or (request.label_stands and _ended_unseen(latest)))
-    if not has_head and (request.action == "queue" or is_replaced or _is_wanted_from_above(records, seen, rules)):
-        records, id = _submit(records, pull, tracked, waiting, now)
-        return _link(records, seen, records.submissions[id], waiting, rules, now)
+def _has_submission(records: Records, number: int, head: str) -> bool:
+    """Whether this head of the pull request is queued, or has landed."""
+    latest = links.latest(records, number)
+    if not latest or latest.head != head:
+        return False
+    return latest.state == "landed" or links.queued(records, number) is not None
+
+
+def _link_by_head(records: Records, reading: Reading, head: str) -> Records:
+    found = None if _has_submission(records, reading.number, head) else links.without_pull_request(records).get(head)
+    if not found or not _may_link(reading, found):
+        return records
+    return _link(records, reading, found, links.queued(records, reading.number))
+
+
+def _may_link(reading: Reading, submission: Submission) -> bool:
+    """Anyone can open a pull request from a fork with any head. That must not hold up, or rename, a writer's work."""
+    if reading.pull.branch:
+        return True
+    has_another = any(other.branch and other.head == reading.pull.head for other in reading.listed.values())
+    return not has_another and (reading.rules.required or not submission.waiting)
+
+
+def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records:
+    """Withdraw its submission, submit its head, or leave it as it is."""
+    number, waiting = reading.number, links.queued(records, reading.number)
+    if why := _why_not_queued(records, reading, asked):
+        if not waiting and asked.action == "queue":
+            return links.retrack(records, number, note=why)
+        return withdraw(records, waiting, why, reading.context.now)
+    if _has_submission(records, number, asked.tracked.head):
+        return records
+    if asked.action == "queue" or _is_new_head(records, number, asked) or _is_wanted_from_above(records, reading):
+        return _submit(records, reading)
     return records
 
 
-def _why_not_queued(
-    forge: ForgeView, rules: PullRequestRules, seen: Seen, request: Asked, waiting: Submission | None
-) -> str:
-    under = forge.under[seen.pull.number]
-    if request.action == "cancel":
+def _why_not_queued(records: Records, reading: Reading, asked: Asked) -> str:
+    waiting, under = links.queued(records, reading.number), reading.under
+    if asked.action == "cancel":
         return "it was cancelled on its pull request"
     if under is None or (waiting and not set(links.link_of(waiting).under) <= set(under)):
         return "a pull request under it has left its stack; check its base, and queue it again"
-    if waiting and not (seen.pull.has(rules.label) or request.tracked.labelling or request.action == "queue"):
+    is_label_due = records.forge.pull_requests[reading.number].labelling or asked.action == "queue"
+    if waiting and not (reading.pull.has(reading.rules.label) or is_label_due):
         return "its label was removed"
     return ""
 
 
-def _ended_unseen(submission: Submission) -> bool:
-    """Whether it got an outcome by itself that the pull request does not show yet. The label is then still valid."""
-    return submission.state not in ("withdrawn", "undone") and links.link_of(submission).shown == "queued"
+def _is_new_head(records: Records, number: int, asked: Asked) -> bool:
+    """Whether it was pushed while the last request stood. That lasts until the pull request shows the outcome."""
+    latest = links.latest(records, number)
+    if not latest or latest.head == asked.tracked.head:
+        return False
+    if links.queued(records, number):
+        return True
+    was_taken_back = latest.state in ("withdrawn", "undone")
+    return asked.label_stands and not was_taken_back and links.link_of(latest).shown == "queued"
 
 
-def _is_wanted_from_above(records: Records, seen: Seen, rules: PullRequestRules) -> bool:
-    is_wanted = seen.pull.number in stacks.awaited(records)
-    return is_wanted and seen.readiness is not None and not gates.unmet(seen.pull, seen.readiness, rules)
+def _is_wanted_from_above(records: Records, reading: Reading) -> bool:
+    readiness, is_wanted = reading.seen.readiness, reading.number in stacks.awaited(records)
+    return is_wanted and readiness is not None and not gates.unmet(reading.pull, readiness, reading.rules)
 
 
-def _submit(
-    records: Records, pull: PullRequest, tracked: TrackedPullRequest, old: Submission | None, now: float
-) -> tuple[Records, str]:
+def _submit(records: Records, reading: Reading) -> Records:
+    pull, now, old = reading.pull, reading.context.now, links.queued(records, reading.number)
+    tracked = records.forge.pull_requests[pull.number]
     id = make_id(records.branch, f"#{pull.number}", tracked.head)
     while lookup.state_of(records, id):
         id = make_id(id)
@@ -164,64 +162,57 @@ def _submit(
         retry_of=earlier.id if earlier and earlier.state == "failed" and earlier.head == tracked.head else "",
     )
     records = _stop_preparing(records, old, now) if old else records
-    return admit(records, [Arrival("", tracked.head, tracked.head, envelope)], now), id
+    records = admit(records, [Arrival("", tracked.head, tracked.head, envelope)], now)
+    return _link(records, reading, records.submissions[id], old)
 
 
-def _link(
-    records: Records, seen: Seen, new: Submission, old: Submission | None, rules: PullRequestRules, now: float
-) -> Records:
-    pull, tracked = seen.pull, records.forge.pull_requests[seen.pull.number]
-    labelling = tracked.labelling or (new.waiting and not pull.has(rules.label))
-    records = links.track(records, pull.number, replace(tracked, submission=new.id, labelling=labelling))
-    if old and not new.waiting:
-        records = withdraw(records, records.submissions[old.id], "its pull request has another head", now)
-    elif old:
+def _link(records: Records, reading: Reading, new: Submission, old: Submission | None) -> Records:
+    """Make `new` the pull request's submission, in place of the `old` one that waited."""
+    pull, now = reading.pull, reading.context.now
+    records = links.retrack(records, pull.number, submission=new.id)
+    if new.waiting and not pull.has(reading.rules.label):
+        records = links.retrack(records, pull.number, labelling=True)
+    if old and new.waiting:
         records, new = _stop_preparing(records, old, now), new.with_request(replaces=(*new.request.replaces, old.id))
+    else:
+        records = withdraw(records, old, "its pull request has another head", now)
     records = links.relink(put(records, links.linked(new, pull)), new.id, gate=None)
     return stacks.note_queued(resolve_replacements(records, now), pull.number, new.id)
 
 
-def _refresh(
-    records: Records,
-    context: StepContext,
-    rules: PullRequestRules,
-    seen: Seen,
-    submission: Submission,
-    request: Asked,
-) -> Records:
+def _refresh(records: Records, reading: Reading, submission: Submission, asked: Asked) -> Records:
     """Bring a waiting submission's gates, message and priority up to date."""
-    forge, pull, tracked = context.view.forge, seen.pull, records.forge.pull_requests[seen.pull.number]
-    assert forge
-    if request.action == "queue" and not pull.has(rules.label):
-        records = links.track(records, pull.number, replace(tracked, labelling=True))
-    if request.sets_priority:
-        records = put(records, submission := replace(submission, priority=tracked.priority))
-    if submission.id in records.landing:
-        is_refused = records.intent is not None and bool(records.intent.refusal)
-        is_judged = is_refused and seen.readiness is not None and pull.head == submission.head
-        return (
-            links.relink(records, submission.id, gate=_gate(context, rules, seen, submission)) if is_judged else records
-        )
-    submission = stacks.placed(records, links.linked(submission, pull), forge.under[pull.number] or ())
+    pull, readiness, tracked = reading.pull, reading.seen.readiness, records.forge.pull_requests[reading.number]
+    if asked.action == "queue" and not pull.has(reading.rules.label):
+        records = links.retrack(records, pull.number, labelling=True)
+    if asked.sets_priority:
+        submission = replace(submission, priority=tracked.priority)
+        records = put(records, submission)
+    is_judged = readiness is not None and pull.head == submission.head
+    if records.intent and submission.id in records.landing:
+        if records.intent.refusal and is_judged:  # A gate that has closed since may be why the push is refused.
+            return links.relink(records, submission.id, gate=_gate(reading, submission))
+        return records
+
+    submission = stacks.placed(records, links.linked(submission, pull), reading.under or ())
     untrusted = not pull.branch and not tracked.trusted
     if not submission.request.ref and submission.request.source.startswith("pull/") and not untrusted:
-        submission = submission.with_request(ref=submission_ref(forge.prefix, records.branch, submission.id))
-    gate = _gate(context, rules, seen, submission)
-    may_count = rules.reviews_approve_ci and pull.head == submission.head
-    reviewed = may_count and seen.readiness is not None and gates.is_reviewed(pull, seen.readiness)
-    return links.relink(put(records, submission), submission.id, gate=gate, untrusted=untrusted, reviewed=reviewed)
+        submission = submission.with_request(ref=submission_ref(reading.forge.prefix, records.branch, submission.id))
+    reviewed = is_judged and reading.rules.reviews_approve_ci and gates.is_reviewed(reading.seen)
+    records, gate = put(records, submission), _gate(reading, submission)
+    return links.relink(records, submission.id, gate=gate, untrusted=untrusted, reviewed=reviewed)
 
 
-def _gate(context: StepContext, rules: PullRequestRules, seen: Seen, submission: Submission) -> str | None:
-    pull = seen.pull
+def _gate(reading: Reading, submission: Submission) -> str | None:
+    """What it waits for on the forge. None if its reviews and statuses were not read."""
+    pull, readiness = reading.pull, reading.seen.readiness
     if pull.head != submission.head:
         return "its branch to be put back, after a landing that was dropped"
-    if context.view.branches.get(pull.branch, pull.head) != pull.head:
+    if reading.pushed not in (None, pull.head):
         return "the forge to show its latest push"
-    return gates.unmet(pull, seen.readiness, rules) if seen.readiness else None
+    return gates.unmet(pull, readiness, reading.rules) if readiness else None
 
 
 def _stop_preparing(records: Records, submission: Submission, now: float) -> Records:
-    intent = records.intent
-    is_prepared_for = intent and intent.preparing and submission.id in intent.members
-    return intents.drop(records, now) if is_prepared_for else records
+    """Drop its landing, if nobody may have pushed that yet."""
+    return intents.drop(records, now) if links.is_being_prepared(records, submission) else records

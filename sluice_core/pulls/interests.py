@@ -6,38 +6,39 @@ from sluice_core.base.names import digest
 from sluice_core.checks import trust
 from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext
-from sluice_core.model.forge import Interest
+from sluice_core.model.forge import ForgeView, Interest
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import comment, intake, links, stacks, tasks
+from sluice_core.pulls import comment, links, stacks, tasks
+from sluice_core.pulls.reading import rules_of
 from sluice_core.report.status import Reporter
 
 
-def interests(records: Records, context: StepContext, tip: Tip) -> dict[int, Interest]:
-    forge, rules, submissions = context.view.forge, tasks.rules_of(tip), links.by_number(records)
-    assert forge
-    unlinked = intake.without_pull_request(records)
+def interests(records: Records, context: StepContext, tip: Tip, forge: ForgeView) -> dict[int, Interest]:
+    submissions, unlinked = links.by_number(records), links.without_pull_request(records)
     matches = {number: unlinked[pull.head].id for number, pull in (forge.listed or {}).items() if pull.head in unlinked}
     awaited, reporter = stacks.awaited(records), Reporter.of_records(records, context.cards, context.now, tip.policy)
-    unshown = (number for number, found in submissions.items() if any(one.is_unshown for one in found))
-    found = {}
-    for number in dict.fromkeys((*unshown, *matches, *awaited, *records.forge.pull_requests)):
-        tracked, own = records.forge.pull_requests.get(number), submissions.get(number, [])
-        latest = records.submissions.get(tracked.submission) if tracked else next(reversed(own), None)
+    unshown = (number for number, own in submissions.items() if any(one.is_unshown for one in own))
+
+    def interest(number: int) -> Interest:
+        tracked, latest = records.forge.pull_requests.get(number), links.latest(records, number)
+        states = [(one.id, one.state) for one in submissions.get(number, ())]
         is_wanted = number in awaited or number in matches
-        parts: list[object] = [rules, tracked, matches.get(number), is_wanted, [(one.id, one.state) for one in own]]
-        parts += (
-            [comment.headline(records, reporter, tip, latest), *_standing(records, context, latest)] if latest else []
-        )
-        if tasks.may_still_be_moved(records, context, number):
-            parts.append(tracked and set(tracked.moves).isdisjoint(context.view.branches.values()))
-        found[number] = Interest(
-            standing=digest(repr(parts)),
+        # All that its tasks follow from, but for what a reading of the pull request itself shows.
+        standing: list[object] = [rules_of(tip), tracked, matches.get(number), is_wanted, states]
+        if latest:
+            standing += [comment.headline(records, reporter, tip, latest), *_standing(records, context, latest)]
+        if tracked and tasks.may_still_be_moved(records, context, number):
+            standing.append(set(tracked.moves).isdisjoint(context.view.branches.values()))
+        return Interest(
+            standing=digest(repr(standing)),
             progress=comment.progress(records, reporter, latest) if latest and latest.waiting else "",
             gates=_needs_gates(records, latest, is_wanted=is_wanted),
             watch=_watch(records, context, latest) or ("slowly" if number in awaited else ""),
         )
-    return found
+
+    numbers = dict.fromkeys((*unshown, *matches, *awaited, *records.forge.pull_requests))
+    return {number: interest(number) for number in numbers}
 
 
 def _standing(records: Records, context: StepContext, latest: Submission) -> list[object]:
@@ -48,6 +49,7 @@ def _standing(records: Records, context: StepContext, latest: Submission) -> lis
 
 
 def _needs_gates(records: Records, latest: Submission | None, *, is_wanted: bool) -> bool | None:
+    """Whether to read its reviews and statuses. None leaves that to whether someone has asked to queue it."""
     if latest and latest.id in records.landing:
         return bool(records.intent and records.intent.refusal)
     if latest and latest.work and latest.is_unshown:
@@ -56,6 +58,7 @@ def _needs_gates(records: Records, latest: Submission | None, *, is_wanted: bool
 
 
 def _watch(records: Records, context: StepContext, latest: Submission | None) -> Literal["", "slowly", "closely"]:
+    """Closely while the queue waits for the next reading. Slowly while it waits for a person, or a push."""
     intent = records.intent
     if not latest:
         return ""

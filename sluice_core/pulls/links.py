@@ -31,10 +31,27 @@ def latest(records: Records, number: int) -> Submission | None:
     return next(reversed(by_number(records).get(number, [])), None)
 
 
-def is_queued(records: Records, submission: Submission | None) -> bool:
-    """Whether it waits, and is not on its way out."""
-    leaving = records.intent.withdrawn if records.intent else ()
-    return submission is not None and submission.waiting and submission.id not in leaving
+def queued(records: Records, number: int) -> Submission | None:
+    """The pull request's submission, if that waits and is not on its way out."""
+    submission, leaving = latest(records, number), records.intent.withdrawn if records.intent else ()
+    return submission if submission and submission.waiting and submission.id not in leaving else None
+
+
+def is_being_pushed(records: Records, submission: Submission) -> bool:
+    intent = records.intent
+    return bool(intent and submission.id in intent.members and not (intent.refusal or intent.preparing))
+
+
+def is_being_prepared(records: Records, submission: Submission) -> bool:
+    """Whether it is in a landing that waits for pull requests to be changed."""
+    return bool(records.intent and records.intent.preparing and submission.id in records.landing)
+
+
+def without_pull_request(records: Records) -> dict[str, Submission]:
+    """By head: the submissions that a pull request with that head would be linked to. One that waits comes first."""
+    found = (one for one in records.submissions.values() if not one.pull_request and not one.undoes)
+    known = [one for one in found if one.state in ("queued", "landed") and one.id not in records.landing]
+    return {one.head: one for one in sorted(known, key=lambda one: (one.waiting, -one.number))}
 
 
 def link_of(submission: Submission) -> PullRequestLink:
@@ -61,10 +78,15 @@ def linked(submission: Submission, pull: PullRequest) -> Submission:
     return replace(submission, pull_request=link, subject=title if link.message else submission.subject)
 
 
-def track(records: Records, number: int, tracked: TrackedPullRequest | None) -> Records:
-    """With None, forget the pull request."""
+def track(records: Records, number: int, tracked: TrackedPullRequest) -> Records:
     known = records.forge.pull_requests
-    if known.get(number) == tracked:
-        return records
-    pulls = {**known, number: tracked} if tracked else {other: one for other, one in known.items() if other != number}
-    return records.with_forge(pull_requests=pulls)
+    return records if known.get(number) == tracked else records.with_forge(pull_requests={**known, number: tracked})
+
+
+def retrack(records: Records, number: int, **changes: Any) -> Records:
+    return track(records, number, replace(records.forge.pull_requests[number], **changes))
+
+
+def forget(records: Records, number: int) -> Records:
+    known = records.forge.pull_requests
+    return records.with_forge(pull_requests={other: one for other, one in known.items() if other != number})

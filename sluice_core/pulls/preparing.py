@@ -5,7 +5,7 @@ detects merges, a head that is squashed or rebased is first moved to the commit 
 change before it is made, so any peer can reverse it if the intent is dropped.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -21,6 +21,7 @@ from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import links
+from sluice_core.pulls.reading import Reading
 from sluice_core.queue.outcomes import conclude
 
 MAX_PREPARING_S = 60
@@ -28,7 +29,7 @@ MAX_MOVES_KEPT = 16
 
 
 def begin(records: Records, context: StepContext) -> Records:
-    """This step has decided a landing, on a fresh reading of each of its pull requests."""
+    """Name the changes that the landing needs. This step has decided it, on a fresh reading of each pull request."""
     intent, forge = records.intent, context.view.forge
     assert intent
     preparing = []
@@ -36,14 +37,16 @@ def begin(records: Records, context: StepContext) -> Records:
         submission = records.submissions[work.id]
         if not (submission.pull_request and forge and (seen := forge.seen.get(submission.pull_request.number))):
             continue
-        tracked = records.forge.pull_requests[seen.pull.number]
+        number = seen.pull.number
         is_movable = seen.merging == "detected" and seen.may_change_branch
-        moves = is_movable and not context.ask(Contains(work.commit, submission.head))
-        retargets = seen.pull.base != records.branch
-        if moves:
-            tracked = replace(tracked, moves=(*tracked.moves, work.commit)[-MAX_MOVES_KEPT:])
-        records = links.track(records, seen.pull.number, replace(tracked, retargeted=tracked.retargeted or retargets))
-        if moves or retargets:
+        is_to_move = is_movable and not context.ask(Contains(work.commit, submission.head))
+        is_to_retarget = seen.pull.base != records.branch
+        if is_to_move:
+            moves = (*records.forge.pull_requests[number].moves, work.commit)
+            records = links.retrack(records, number, moves=moves[-MAX_MOVES_KEPT:])
+        if is_to_retarget:
+            records = links.retrack(records, number, retargeted=True)
+        if is_to_move or is_to_retarget:
             preparing.append(work.id)
     return _with_members_to_prepare(records, intent, preparing)
 
@@ -63,20 +66,18 @@ def advance(records: Records, context: StepContext, tip: Tip) -> Records:
     return _with_members_to_prepare(records, intent, left)
 
 
-def _with_members_to_prepare(records: Records, intent: Intent, ids: Sequence[str]) -> Records:
-    return replace(records, intent=replace(intent, stage=Preparing(tuple(ids)) if ids else None))
-
-
-def tasks(records: Records, context: StepContext, seen: Seen, submission: Submission) -> list[Task]:
-    found: list[Task] = [Retarget(records.branch)] if seen.pull.base != records.branch else []
-    commit = _move_to(records, seen, submission)
-    if commit and context.view.branches.get(seen.pull.branch) != commit:
-        found.append(MoveBranch(seen.pull.branch, submission.head, commit))
-    return found
+def tasks(records: Records, reading: Reading, submission: Submission) -> Iterator[Task]:
+    if reading.pull.base != records.branch:
+        yield Retarget(records.branch)
+    if (commit := _move_to(records, reading.seen, submission)) and reading.pushed != commit:
+        yield MoveBranch(reading.pull.branch, submission.head, commit)
 
 
 def refuse_heads_on_dropped_landings(records: Records, context: StepContext) -> Records:
-    """An author may pull the branch while it is moved. That commit holds the work of others, which did not land."""
+    """Refuse a new head that holds a commit which its branch was moved to, and which did not land.
+
+    An author may pull the branch while it is moved, and that commit holds the work of others.
+    """
     for tracked in (tracked for tracked in records.forge.pull_requests.values() if tracked.moves):
         submission = records.submissions.get(tracked.submission)
         if not submission or not submission.waiting or submission.analysis or submission.id in context.out_of_reach:
@@ -86,6 +87,10 @@ def refuse_heads_on_dropped_landings(records: Records, context: StepContext) -> 
             why = f"it is built on {short(dropped)}, a landing that was dropped; rebase it without that commit"
             records = conclude(records, submission, Refused(reason=why), context.now)
     return records
+
+
+def _with_members_to_prepare(records: Records, intent: Intent, ids: Sequence[str]) -> Records:
+    return replace(records, intent=replace(intent, stage=Preparing(tuple(ids)) if ids else None))
 
 
 def _is_prepared(records: Records, forge: ForgeView, submission: Submission) -> bool:
@@ -98,6 +103,7 @@ def _is_prepared(records: Records, forge: ForgeView, submission: Submission) -> 
 
 
 def _move_to(records: Records, seen: Seen, submission: Submission) -> str | None:
+    """The commit that its branch is to be moved to for this landing, if any."""
     assert records.intent
     commit = next(work.commit for work in records.intent.works if work.id == submission.id)
     tracked = records.forge.pull_requests.get(seen.pull.number)

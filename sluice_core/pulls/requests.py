@@ -81,68 +81,70 @@ def has_command(event: Event) -> bool:
 
 
 def read(seen: Seen, before: TrackedPullRequest | None, head: str, label: str, accounts: Accounts) -> Asked:
+    """The requests that are new since `before`, taken in their order."""
     tracked = before or TrackedPullRequest(head=head, base=seen.pull.base)
     if head != tracked.head:
         tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None, note="")
-    was_recorded = before is not None and before.head == head
     adding, standing = label_adding(seen, label), _standing(seen.events)
     # If the records were lost, or it came from another queue, a command may have been carried out already.
-    is_new = standing if before else _after_last(standing, _label_events(standing, label, "unlabelled"))
-    pushed_since = set(standing).difference(_after_last(standing, [one for one in standing if one.kind == "pushed"]))
-    request = Asked(tracked=tracked)
+    unheard = standing if before else _after_last(standing, _label_events(standing, label, "unlabelled"))
+    was_recorded = before is not None and before.head == head
+    since_the_push = set(_after_last(standing, [event for event in standing if event.kind == "pushed"]))
+    asked = Asked(tracked=tracked)
     for event in standing:
-        is_this_head = was_recorded and event not in pushed_since
+        is_this_head = was_recorded and event in since_the_push
         if event is adding and event.id > tracked.label_event:
-            request = _labelled(request, event, accounts, is_this_head=is_this_head)
-        elif _is_command(event) and event.id > tracked.command and event in is_new:
+            asked = _labelled(asked, event, accounts, is_this_head=is_this_head)
+        elif _is_command(event) and event.id > tracked.command and event in unheard:
             for words in _commands(event.text):
-                request = _command(request, words, is_this_head=is_this_head)
+                asked = _command(asked, words, is_this_head=is_this_head)
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
-    tracked = replace(request.tracked, trusted=request.tracked.trusted or is_approved)
+    tracked = replace(asked.tracked, trusted=asked.tracked.trusted or is_approved)
     stands = adding is not None and adding in standing and (adding.by_writer or accounts.made(adding))
-    return replace(request, tracked=_acted_on(tracked, seen, label), label_stands=stands)
+    return replace(asked, tracked=_acted_on(tracked, seen, label), label_stands=stands)
 
 
-def _labelled(request: Asked, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
-    tracked = request.tracked
+def _labelled(asked: Asked, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
+    tracked = asked.tracked
     if tracked.labelling and accounts.may_have_made(event):
-        return request
+        return asked
     if not event.by_writer:
-        return _noted(request, "only someone who can write to the repository may queue it")
+        return _noted(asked, "only someone who can write to the repository may queue it")
     floor = tracked.label_event_at_head
     vouches = is_this_head and floor is not None and event.id > floor and not accounts.made(event)
-    return _to_queue(request, vouches=vouches)
+    return _to_queue(asked, vouches=vouches)
 
 
-def _command(request: Asked, words: Sequence[str], *, is_this_head: bool) -> Asked:
-    head = request.tracked.head
+def _command(asked: Asked, words: Sequence[str], *, is_this_head: bool) -> Asked:
+    head = asked.tracked.head
     match words:
         case ["queue" | "retry"]:
-            return _to_queue(request, vouches=False)
+            return _to_queue(asked, vouches=False)
         case ["queue" | "retry", sha] if _SHA.fullmatch(sha):
             if not head.startswith(sha):
-                return _noted(request, f"{sha} is not its head, which is now {short(head)}")
-            return _to_queue(request, vouches=sha == head or is_this_head)
+                return _noted(asked, f"{sha} is not its head, which is now {short(head)}")
+            return _to_queue(asked, vouches=sha == head or is_this_head)
         case ["cancel"]:
-            return replace(_noted(request, ""), action="cancel")
+            return replace(_noted(asked, ""), action="cancel")
         case ["priority", number] if _NUMBER.fullmatch(number):
             if abs(int(number)) > MAX_PRIORITY:
-                return _noted(request, f"a priority must be between {-MAX_PRIORITY} and {MAX_PRIORITY}")
-            return replace(request, tracked=replace(request.tracked, priority=int(number), note=""), sets_priority=True)
-    return _noted(request, f"that command is not known: {_USAGE}")
+                return _noted(asked, f"a priority must be between {-MAX_PRIORITY} and {MAX_PRIORITY}")
+            return replace(asked, tracked=replace(asked.tracked, priority=int(number), note=""), sets_priority=True)
+    return _noted(asked, f"that command is not known: {_USAGE}")
 
 
-def _to_queue(request: Asked, *, vouches: bool) -> Asked:
-    tracked = replace(request.tracked, trusted=request.tracked.trusted or vouches, note="")
-    return replace(request, tracked=tracked, action="queue")
+def _to_queue(asked: Asked, *, vouches: bool) -> Asked:
+    tracked = replace(asked.tracked, trusted=asked.tracked.trusted or vouches, note="")
+    return replace(asked, tracked=tracked, action="queue")
 
 
-def _noted(request: Asked, note: str) -> Asked:
-    return replace(request, tracked=replace(request.tracked, note=note))
+def _noted(asked: Asked, note: str) -> Asked:
+    return replace(asked, tracked=replace(asked.tracked, note=note))
 
 
 def _acted_on(tracked: TrackedPullRequest, seen: Seen, label: str) -> TrackedPullRequest:
+    """With every command and label of this reading marked as acted on."""
     commands = (event.id for event in seen.events if _is_command(event))
     tracked = replace(tracked, command=max([tracked.command, *commands]))
     events = _label_events(seen.events, label)
@@ -175,6 +177,7 @@ def _commands(text: str) -> Iterator[list[str]]:
 
 
 def _standing(events: Sequence[Event]) -> Sequence[Event]:
+    """Those since the last that voids all requests."""
     voiding = [one for one in events if one.kind == "closed" or (one.kind == "retargeted" and not one.by_writer)]
     return _after_last(events, voiding)
 

@@ -38,7 +38,7 @@ class Router:
         self, pulls: Mapping[int, PullRequest], queues: Mapping[str, Records], is_long_lived: Callable[[str], bool]
     ) -> None:
         self._queues, self._is_long_lived = queues, is_long_lived
-        self._of_branch: dict[str, list[PullRequest]] = {}
+        self._of_branch: dict[str, list[PullRequest]] = {}  # Those that have each branch as their head.
         for _, pull in sorted(pulls.items()):
             if pull.branch:
                 self._of_branch.setdefault(pull.branch, []).append(pull)
@@ -53,7 +53,8 @@ class Router:
         self._landing_on = {link.branch: records.branch for records, one, link in in_hand if one.waiting or one.work}
 
     def route(self, pull: PullRequest) -> Route:
-        under, base = list[int](), self._base(pull)
+        under: list[int] = []
+        base = self._base(pull)
         while base in self._of_branch and not self._is_target(base):
             lower = self._of_branch[base][0]
             if lower.number in (pull.number, *under) or len(under) >= MAX_STACK_DEPTH:
@@ -65,7 +66,7 @@ class Router:
         records = self._queued_in.get(pull.number)
         tracked = records.forge.pull_requests.get(pull.number) if records else None
         if records and tracked and records.branch != base and tracked.base == pull.base:
-            return Route(records.branch, None)
+            return Route(records.branch, None)  # Its base is the same, so what was under it has gone elsewhere.
         return Route(base, tuple(under))
 
     def may_change_branch(self, pull: PullRequest) -> bool:
@@ -80,4 +81,5 @@ class Router:
         return tracked.base if tracked and tracked.retargeted and tracked.base in self._of_branch else pull.base
 
     def _is_target(self, branch: str) -> bool:
+        """Whether work lands on this branch, so that it is no part of a stack."""
         return (branch in self._queues and self._queues[branch].counters.admitted > 0) or self._is_long_lived(branch)

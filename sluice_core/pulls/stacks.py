@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sluice_core.model.context import StepContext
-from sluice_core.model.forge import Retarget, Seen
+from sluice_core.model.forge import Retarget
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import links
+from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup, order
 from sluice_core.queue.outcomes import put
 
@@ -36,14 +36,13 @@ def note_queued(records: Records, number: int, id: str) -> Records:
     return records
 
 
-def is_to_put_back(records: Records, context: StepContext, seen: Seen) -> bool:
+def is_to_put_back(records: Records, reading: Reading) -> bool:
     """Whether sluice retargeted it for a landing that was dropped, while what it was stacked on has yet to land."""
-    tracked = records.forge.pull_requests.get(seen.pull.number)
-    under = context.view.forge.under.get(seen.pull.number) if context.view.forge else None
-    if not (tracked and tracked.retargeted and under) or Retarget in seen.given_up:
+    tracked = records.forge.pull_requests.get(reading.number)
+    if not (tracked and tracked.retargeted and reading.under) or Retarget in reading.seen.given_up:
         return False
-    lower = links.latest(records, under[0])
-    return seen.pull.base == records.branch and not (lower and lower.state == "landed")
+    lower = links.latest(records, reading.under[0])
+    return reading.pull.base == records.branch and not (lower and lower.state == "landed")
 
 
 def _standing_for(records: Records, number: int) -> str | None:

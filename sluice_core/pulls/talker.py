@@ -5,22 +5,19 @@ decides their landings. It keeps the role while idle, with no write. Other peers
 takes the role when there is work, and the talker has stopped, cannot reach the forge, or has been silent for a lease.
 """
 
-from functools import partial
-
-from msgspec.structs import replace
-
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.checks import forge_gate
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import last_word
 from sluice_core.model.context import StepContext
-from sluice_core.model.forge import Comment, FetchHead, ForgeView, ForgeWork, Seen, Task
+from sluice_core.model.forge import Comment, FetchHead, ForgeView, ForgeWork, Task
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Timer
 from sluice_core.pulls import intake, links, preparing, requests, tasks
 from sluice_core.pulls.interests import interests
+from sluice_core.pulls.reading import Reading, rules_of
 from sluice_core.queue import hosts, lookup, takeover
 from sluice_core.queue.outcomes import conclude
 
@@ -29,15 +26,13 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
     """Before planning: take in what the talker has read."""
     if not _is_in_use(records, tip):
         return records
-    forge = _view(context)
-    if not tip.policy.pull_requests:
+    forge, rules = context.view.forge, tip.policy.pull_requests
+    if not rules:
         for submission in (one for one in lookup.waiting(records) if one.pull_request):
             records = intake.withdraw(records, submission, "the policy no longer takes pull requests", context.now)
-    elif forge and _is_talker(records, context, tip):
-        for seen in sorted(
-            forge.seen.values(), key=partial(requests.place_in_line, label=tip.policy.pull_requests.label)
-        ):
-            records = intake.take_in(records, context, tip.policy.pull_requests, seen)
+    elif forge and forge.listed is not None and _is_talker(records, context, tip):
+        for reading in sorted(_readings(context, tip), key=lambda one: requests.place_in_line(one.seen, rules.label)):
+            records = intake.take_in(records, reading)
         records = _note_listing(_note_trouble(records, context, forge), tip, forge)
     records = preparing.refuse_heads_on_dropped_landings(records, context.without_heads(out_of_reach(records, context)))
     return preparing.advance(records, context, tip)
@@ -58,30 +53,30 @@ def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Fo
     """After planning: say what is to be read and done, and take the role if that is due."""
     if not _is_in_use(records, tip):
         return records, None
-    forge, me, is_talker = _view(context), context.card, _is_talker(records, context, tip)
     about_to_land = _about_to_land(records, context)
-    undone: dict[int, tuple[Task, ...]] = {}
-    for number, seen in forge.seen.items() if forge else ():
-        if is_talker:
-            records, undone[number] = _settle(records, context, tip, seen)
-        elif _has_work(records, context, tip, seen):
-            undone[number] = ()
-    undone = {number: found for number, found in undone.items() if found or not is_talker}
-    if undone or about_to_land or _has_work_on_record(records, tip):
-        if is_talker:
-            context.followup.renew |= context.waited(_silence(records, context, me.host), context.me.lease_s / 3)
-        else:
+    due: dict[int, tuple[Task, ...]] = {}
+    if _is_talker(records, context, tip):
+        for reading in _readings(context, tip):
+            records, found = _settle(records, reading)
+            if found:
+                due[reading.number] = found
+        if due or about_to_land or _has_work_on_record(records, tip):
+            silence = _silence(records, context, context.card.host)
+            context.followup.renew |= context.waited(silence, context.me.lease_s / 3)
+    else:
+        due = {reading.number: () for reading in _readings(context, tip) if _has_work(records, reading)}
+        if due or about_to_land or _has_work_on_record(records, tip):
             records = _stand_by(records, context, tip)
-    if not context.view.forge:
+    if not (forge := context.view.forge):
         return records, None
     return records, ForgeWork(
-        label=tasks.rules_of(tip).label,
+        label=rules_of(tip).label,
         is_talker=_is_talker(records, context, tip),
         has_talker=forge_gate.talker(records, context.cards, tip.policy) is not None,
-        interests=interests(records, context, tip),
-        tasks=undone,
+        interests=interests(records, context, tip, forge),
+        tasks=due,
         about_to_land=about_to_land,
-        relist=_has_unlisted(records, context.view.forge),
+        relist=_has_unlisted(records, forge),
     )
 
 
@@ -91,9 +86,12 @@ def _is_in_use(records: Records, tip: Tip) -> bool:
     return bool(records.forge.talker) and any(one.is_unshown for one in records.submissions.values())
 
 
-def _view(context: StepContext) -> ForgeView | None:
+def _readings(context: StepContext, tip: Tip) -> list[Reading]:
+    """What this peer has read. None of it counts until the open pull requests have been listed."""
     forge = context.view.forge
-    return forge if forge and forge.listed is not None else None
+    if not forge or forge.listed is None:
+        return []
+    return [Reading(context, tip, forge, seen) for seen in forge.seen.values()]
 
 
 def _is_talker(records: Records, context: StepContext, tip: Tip) -> bool:
@@ -101,25 +99,26 @@ def _is_talker(records: Records, context: StepContext, tip: Tip) -> bool:
 
 
 def _note_trouble(records: Records, context: StepContext, forge: ForgeView) -> Records:
-    for number, words in forge.unread.items():
-        latest = links.latest(records, number)
-        if latest and latest.waiting and latest.id not in records.landing:
-            why = one_line(f"the forge to answer about it ({words})", MAX_REASON_CHARS)
-            records = links.relink(records, latest.id, gate=why)
-    for number, seen in forge.seen.items():
-        latest = links.latest(records, number)
-        is_lost = latest and latest.id in context.view.missing and FetchHead in seen.given_up
-        if latest and is_lost and latest.waiting and latest.id not in records.landing:
-            records = conclude(records, latest, Refused(reason="the forge does not serve its head"), context.now)
+    """A submission waits while its pull request cannot be read, and is refused if its head cannot be fetched."""
+    for submission in lookup.waiting(records):
+        number = submission.pull_request.number if submission.pull_request else None
+        if number is None or submission.id in records.landing or links.latest(records, number) is not submission:
+            continue
+        seen = forge.seen.get(number)
+        if seen and FetchHead in seen.given_up and submission.id in context.view.missing:
+            records = conclude(records, submission, Refused(reason="the forge does not serve its head"), context.now)
+        elif number in forge.unread:
+            why = one_line(f"the forge to answer about it ({forge.unread[number]})", MAX_REASON_CHARS)
+            records = links.relink(records, submission.id, gate=why)
     return records
 
 
 def _note_listing(records: Records, tip: Tip, forge: ForgeView) -> Records:
-    """Submissions that no listed pull request has may go on without one."""
+    """Let new submissions go on without a pull request, up to the first whose head is that of an unread one."""
     new = [one for one in lookup.waiting(records) if forge_gate.is_to_be_looked_for(records, tip.policy, one)]
     queued = {one.head for one in lookup.waiting(records) if one.pull_request}
-    pulls = (pull for number, pull in (forge.listed or {}).items() if number not in (*forge.unread, *forge.seen))
-    to_link = {pull.head for pull in pulls if pull.branch} - queued
+    to_read = (pull for number, pull in (forge.listed or {}).items() if number not in (*forge.unread, *forge.seen))
+    to_link = {pull.head for pull in to_read if pull.branch} - queued
     listed_in = min([forge.listed_in, *(one.admitted_in - 1 for one in new if one.head in to_link)])
     if any(one.admitted_in <= listed_in for one in new):
         return records.with_forge(listed_in=listed_in)
@@ -127,6 +126,7 @@ def _note_listing(records: Records, tip: Tip, forge: ForgeView) -> Records:
 
 
 def _has_unlisted(records: Records, forge: ForgeView) -> bool:
+    """Whether a submission with no pull request has come since the last listing."""
     waiting = lookup.waiting(records)
     return any(not one.pull_request and not one.undoes and one.admitted_in > forge.listed_in for one in waiting)
 
@@ -138,29 +138,27 @@ def _about_to_land(records: Records, context: StepContext) -> tuple[int, ...]:
     return tuple(one.pull_request.number for one in submissions if one.pull_request)
 
 
-def _settle(records: Records, context: StepContext, tip: Tip, seen: Seen) -> tuple[Records, tuple[Task, ...]]:
+def _settle(records: Records, reading: Reading) -> tuple[Records, tuple[Task, ...]]:
     """Its tasks. If it has none, it shows its outcomes, and is forgotten unless it is still open."""
-    number, forge = seen.pull.number, context.view.forge
-    assert forge and forge.listed is not None
-    if (due := tasks.due(records, context, tip, seen)) or tasks.awaits_the_forge(records, context, seen):
+    if (due := tasks.due(records, reading)) or tasks.awaits_the_forge(records, reading):
         return records, due
-    own = links.by_number(records).get(number, [])
+    number, own = reading.number, links.by_number(records).get(reading.number, [])
     for submission in (one for one in own if one.is_unshown):
         records = links.relink(records, submission.id, shown=submission.state, is_amended=False)
-    is_open = number in forge.listed and tip.policy.pull_requests
-    if not (is_open or any(one.waiting for one in own) or tasks.may_still_be_moved(records, context, number)):
-        records = links.track(records, number, None)
-    return records, ()
+    is_open = number in reading.listed and reading.tip.policy.pull_requests
+    if is_open or any(one.waiting for one in own) or tasks.may_still_be_moved(records, reading.context, number):
+        return records, ()
+    return links.forget(records, number), ()
 
 
-def _has_work(records: Records, context: StepContext, tip: Tip, seen: Seen) -> bool:
+def _has_work(records: Records, reading: Reading) -> bool:
     """Whether the talker would change anything for this reading."""
-    rules = tip.policy.pull_requests
-    changed, due = _settle(intake.take_in(records, context, rules, seen) if rules else records, context, tip, seen)
+    taken_in = intake.take_in(records, reading) if reading.tip.policy.pull_requests else records
+    changed, due = _settle(taken_in, reading)
     # A review does not show in the listing, so the talker learns of trust only once something waits for that.
-    before, after = (one.forge.pull_requests.get(seen.pull.number) for one in (records, changed))
-    if before and after:
-        changed = links.track(changed, seen.pull.number, replace(after, trusted=before.trusted))
+    before = records.forge.pull_requests.get(reading.number)
+    if before and reading.number in changed.forge.pull_requests:
+        changed = links.retrack(changed, reading.number, trusted=before.trusted)
     return changed != records or any(not (isinstance(task, Comment) and task.is_minor) for task in due)
 
 
@@ -174,7 +172,7 @@ def _has_work_on_record(records: Records, tip: Tip) -> bool:
 
 
 def _stand_by(records: Records, context: StepContext, tip: Tip) -> Records:
-    """There is work, and this peer is not the talker. If it cannot take over, it can still find the talker silent."""
+    """Take the role if that is due, since there is work. A peer that cannot may still find the talker silent."""
     if not (able := forge_gate.able_to_talk(records, context.cards, tip.policy)):
         return records
     talker, lease_s = forge_gate.talker(records, context.cards, tip.policy), context.me.lease_s
@@ -190,5 +188,5 @@ def _stand_by(records: Records, context: StepContext, tip: Tip) -> Records:
 
 
 def _silence(records: Records, context: StepContext, host: str) -> Timer:
-    """It runs only while there is work for the forge, so it is apart from that host's timer for runs."""
+    """A timer of the host's silence. Unlike that for its runs, it goes only while there is work for the forge."""
     return "forge", *takeover.silence(records, context, host)

@@ -65,7 +65,7 @@ MUTANTS = (
         "forge",
         "leave a branch moved after its landing is dropped",
         "sluice_core/pulls/tasks.py",
-        "yield MoveBranch(seen.pull.branch, now, tracked.head)",
+        "yield MoveBranch(reading.pull.branch, pushed, tracked.head)",
         "pass",
         signs=("forge='detected'", "ambush", "'policy.merge': 'squash'", "remove a label"),
         seed=1448,
