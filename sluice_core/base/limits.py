@@ -1,4 +1,4 @@
-"""Limits that several modules share. Any other is beside the code that keeps it, and `docs/limits.md` lists all."""
+"""Limits that several modules share. Any other is beside its code. `docs/limits.md` has those that users meet."""
 
 KIB = 1024
 MIB = 1024 * KIB

@@ -1,4 +1,4 @@
-"""The reports that commands, routes and tools give, as plain JSON values. `docs/commands.md` describes each field.
+"""The reports that commands, routes and tools give, as plain JSON values. `docs/json.md` describes each field.
 
 Fields may be added, never renamed. A field whose name ends in `_s` changes with the clock alone, so two reports that
 differ only there show the same queue. Every command imports this, so it must stay quick to import.

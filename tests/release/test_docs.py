@@ -1,4 +1,4 @@
-"""The manual keeps up with the product: its links lead somewhere, and it names every command, flag and variable."""
+"""The manual keeps up with the product: its links lead somewhere, and it names all that programs may rely on."""
 
 import re
 
@@ -7,10 +7,12 @@ import pytest
 
 from sluiced.ctl.main import COMMANDS, cli
 from sluiced.daemon.main import main as daemon
+from tests.release.surface import pinned
 from tests.support.project import PROJECT
 
 DOCS = PROJECT / "docs"
 PAGES = [PROJECT / "README.md", *sorted(DOCS.glob("*.md"))]
+MAX_MANUAL_WORDS = 32_000
 
 
 def prose(page):
@@ -73,6 +75,30 @@ def test_every_environment_variable_is_in_the_manual():
     variables = sorted(set(re.findall(r'"(SLUICE_[A-Z_]+)"', source)))
     assert variables
     assert absent(variables, "".join(page.read_text() for page in PAGES)) == []
+
+
+@pytest.mark.parametrize(
+    ("surface", "pages"), [("sluicectl", ["json.md"]), ("http", ["json.md", "http.md"]), ("sluice-fleet", ["fleet.md"])]
+)
+def test_every_pinned_field_is_in_the_reference(surface, pages):
+    fields = sorted({field for pin in pinned(surface) for field in re.findall(r"\.(\w+)", pin)})
+    assert fields and absent(fields, "".join((DOCS / page).read_text() for page in pages)) == []
+
+
+def test_every_pinned_route_is_in_the_reference():
+    paths = [pin.split()[0].removeprefix("/api/repos/{repo}") for pin in pinned("routes")]
+    assert paths and absent(paths, (DOCS / "http.md").read_text()) == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = [path for folder in ("sluice_core", "sluiced") for path in (PROJECT / folder).rglob("*.py")]
+    sources += [path for path in (PROJECT / "systemd").rglob("*") if path.is_file()]
+    named = {name for path in sources for name in re.findall(r"docs/([\w-]+\.md)", path.read_text())}
+    assert named and named - {page.name for page in PAGES} == set()
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) < MAX_MANUAL_WORDS
 
 
 @pytest.mark.parametrize(("page", "root"), [("architecture.md", "."), ("promises.md", "tests")])

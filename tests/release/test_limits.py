@@ -1,4 +1,4 @@
-"""`docs/limits.md` and the source say the same."""
+"""Each limit that `docs/limits.md` lists is in the source, with that value."""
 
 import re
 from collections import Counter
@@ -29,9 +29,13 @@ def spelt(name):
     return f"{value} s" if unit is None else f"{int(value // units[unit]):,} {unit}".strip()
 
 
-def test_the_page_has_every_limit_once_with_its_value():
-    rows = re.findall(r"(?m)^\| .+ \| (.+) \| .+ \| `(\w+)` \|$", (PROJECT / "docs/limits.md").read_text())
-    assert sorted((name, value) for value, name in rows) == sorted((name, spelt(name)) for name in LIMITS)
+def test_each_listed_limit_exists_with_that_value():
+    page = (PROJECT / "docs/limits.md").read_text()
+    rows = [line.strip("| ").split(" | ") for line in page.splitlines() if line.startswith("| ")]
+    listed = [(name.strip("`"), value) for _, value, _, name in rows if name != "name"]
+    assert listed and len(listed) == len(dict(listed))
+    assert [name for name, _ in listed if name not in LIMITS] == []
+    assert listed == [(name, spelt(name)) for name, _ in listed]
 
 
 def test_each_limit_is_set_once_and_used():
