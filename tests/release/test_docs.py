@@ -78,11 +78,11 @@ def test_every_environment_variable_is_in_the_manual():
 
 
 @pytest.mark.parametrize(
-    ("surface", "pages"), [("sluicectl", ["json.md"]), ("http", ["json.md", "http.md"]), ("sluice-fleet", ["fleet.md"])]
+    ("surface", "page"), [("sluicectl", "commands.md"), ("http", "http.md"), ("sluice-fleet", "fleet.md")]
 )
-def test_every_pinned_field_is_in_the_reference(surface, pages):
+def test_every_pinned_field_is_in_the_reference(surface, page):
     fields = sorted({field for pin in pinned(surface) for field in re.findall(r"\.(\w+)", pin)})
-    assert fields and absent(fields, "".join((DOCS / page).read_text() for page in pages)) == []
+    assert fields and absent(fields, (DOCS / "json.md").read_text() + (DOCS / page).read_text()) == []
 
 
 def test_every_pinned_route_is_in_the_reference():
