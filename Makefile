@@ -14,7 +14,7 @@ BIN := .venv/bin
 test: lint  ## Linters, then every test but the long campaigns
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
 
-long-test: .venv/.dev  ## The demo, ten peers in containers, a flood of refs, an hour on GitHub, and a short form of verdicts
+long-test: .venv/.dev  ## The demo, fresh installs, a cluster, ten peers in containers, and short forms of some campaigns
 	$(BIN)/pytest -m long $(ARGS)
 
 quick: lint  ## Linters, then the tests that start no daemon, container or server

@@ -31,9 +31,9 @@ from sluice_core.model.facts import (
     Own,
     PathFlaw,
 )
-from sluice_core.model.messages import Pushed
 from sluice_core.model.outcomes import Conflict, Empty, Refused
 from sluice_core.model.ownership import Ownership, with_ancestors
+from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import BadPolicy

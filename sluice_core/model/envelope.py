@@ -15,7 +15,8 @@ from sluice_core.base.limits import (
 )
 from sluice_core.base.names import ID_PATTERN, make_id
 from sluice_core.base.text import one_line
-from sluice_core.model.messages import Pushed, subject_of
+from sluice_core.model.messages import subject_of
+from sluice_core.model.pushed import Pushed
 
 HEADING = b"sluice envelope 1\n\n"
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from sluice_core.model.history import LandedChange
 from sluice_core.model.lineage import OutsideChange
-from sluice_core.model.messages import Pushed
 from sluice_core.model.ownership import Ownership
+from sluice_core.model.pushed import Pushed
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import MergeMode
 

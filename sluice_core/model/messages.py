@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-
-from msgspec import Struct
+from typing import TYPE_CHECKING
 
 from sluice_core.base.limits import MAX_SUBJECT_CHARS
 from sluice_core.base.text import one_line
+
+if TYPE_CHECKING:  # Commands import this file, and must start quickly.
+    from sluice_core.model.pushed import Pushed
 
 COMMITTER_NAME = "sluice"
 COMMITTER_EMAIL = "sluice@sluice.invalid"
@@ -16,17 +18,6 @@ VOID_MESSAGE = "Cancel a landing\n\nThis empty commit stops a withdrawn submissi
 _UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)
 TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")
 _CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
-
-
-class Pushed(Struct, frozen=True, kw_only=True):
-    """A commit, or whatever else a submission ref points to."""
-
-    oid: str
-    kind: str = "commit"
-    message: bytes = b""  # Cut off one byte past MAX_ENVELOPE_BYTES.
-    parents: tuple[str, ...] = ()
-    committer: str = ""  # The e-mail address.
-    time: int = 0
 
 
 def naming(subjects: Sequence[str]) -> int:
@@ -44,7 +35,7 @@ def tidy(message: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(line.rstrip() for line in text.strip().splitlines()))
 
 
-def is_candidate(commit: Pushed) -> bool:
+def is_candidate(commit: "Pushed") -> bool:
     """Whether sluice made this commit only to test it. `sluicectl checkout` hands such commits out."""
     return commit.committer == COMMITTER_EMAIL and commit.message == CANDIDATE_MESSAGE.encode()
 
@@ -54,12 +45,12 @@ def of_ci_run(run: str) -> str:
     return f"Test run {run} of the merge queue\n"
 
 
-def authored(commits: Iterable[Pushed]) -> list[Pushed]:
+def authored(commits: Iterable["Pushed"]) -> list["Pushed"]:
     """The commits that say what a submission does."""
     return [commit for commit in commits if len(commit.parents) < 2 and not is_candidate(commit)]
 
 
-def title(commits: Iterable[Pushed]) -> str:
+def title(commits: Iterable["Pushed"]) -> str:
     subjects = [subject_of(commit.message.decode(errors="replace")) for commit in authored(commits)]
     return subjects[naming(subjects)] if subjects else ""
 

@@ -6,7 +6,7 @@ from itertools import count, islice
 
 from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES
 from sluice_core.model.facts import Divergence
-from sluice_core.model.messages import Pushed
+from sluice_core.model.pushed import Pushed
 from sluice_core.model.trailers import Trailers, read_mark
 from sluiced.git.cache import Cache
 from sluiced.git.objects import Objects, show

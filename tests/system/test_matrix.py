@@ -12,7 +12,7 @@ from tests.support import images
 from tests.support.installing import copy_of_the_source, from_conda_forge, installer
 from tests.support.waiting import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(900)]
 
 
 class Row(NamedTuple):

@@ -6,15 +6,14 @@ from typing import get_args
 import click
 
 from sluice_core.base.text import one_line, short
-from sluice_core.model.outcomes import Outcome
 from sluice_core.model.reports import Report
-from sluice_core.model.states import EventKind
+from sluice_core.model.states import EventKind, Final
 from sluiced.client.session import Session
 from sluiced.ctl.options import moment_option, with_session
 from sluiced.system.clock import local
 from sluiced.terminal import output, render
 
-STATES = tuple(name for name in (*get_args(Outcome), *get_args(EventKind)) if name != "run")
+STATES = tuple(name for name in (*get_args(Final), *get_args(EventKind)) if name != "run")
 
 _USUALLY_SHOWN = 100
 _SUBJECT_CHARS, _NAME_CHARS, _REASON_CHARS = 40, 24, 200

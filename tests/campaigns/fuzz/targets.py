@@ -17,7 +17,7 @@ from sluice_core.base.names import ID_PATTERN
 from sluice_core.model import codec, trailers
 from sluice_core.model.archive import LIVE_PATH
 from sluice_core.model.envelope import HEADING, Envelope, read_arrival, write_envelope
-from sluice_core.model.messages import Pushed
+from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Pass
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot

@@ -7,7 +7,7 @@ import pytest
 from tests.support.cluster import programs
 from tests.support.project import PROJECT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_the_main_story_on_a_real_cluster(tmp_path):

@@ -6,8 +6,14 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from sluice_core.model import records as r
+from sluice_core.model.history import LandedChange
+from sluice_core.model.holds import Pause
+from sluice_core.model.intents import Cancelled, Intent
+from sluice_core.model.outcomes import Failed
+from sluice_core.model.records import Position, empty
+from sluice_core.model.runs import Failure, Requirement, Run, Slot, Trial
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
+from sluice_core.model.submissions import Analysis, Progress, Request, Submission
 from sluiced.client.answers import answer
 from sluiced.ctl.views import board
 from sluiced.system.errors import BadInput, Denied
@@ -16,28 +22,35 @@ from tests.support.cards import card_of
 
 TIP, NEXT, NOW = "1" * 40, "2" * 40, 1000.0
 CARD = card_of("host-1", 1)
-FAILURE = r.Failure(check="tests", key="k0", base=TIP, host="host-1", run="run0", log_tail="1 != 2")
+FAILURE = Failure(check="tests", key="k0", base=TIP, host="host-1", run="run0", log_tail="1 != 2")
 
 
 def busy():
     ids = {
-        "fail": {"state": "failed", "reason": "tests failed", "failures": (FAILURE,), "source": "s"},
+        "fail": {"stage": Failed(reason="tests failed", failures=(FAILURE,)), "request": Request(source="s")},
         "land": {},
         "test": {},
         "same": {},
         "idle": {"subject": "Clear \x1b[2Jthe screen"},
         "last": {"after": ("idle",)},
     }
-    plain = {"head": NEXT, "subject": "Change", "submitter": "agent-1", "submitted_at": NOW - 75}
-    claim = {"host": "host-1", "incarnation": 1, "lease_s": 30, "timeout_s": 60, "claimed_in": 1}
-    run = r.Run(id="run1", check="tests", key="k", base=TIP, members=("test",), started_at=NOW - 12, **claim)
+    examined = Progress(analysis=Analysis(base=TIP, reads=("tests",)))
+    plain = {
+        "head": NEXT,
+        "subject": "Change",
+        "submitter": "agent-1",
+        "request": Request(at=NOW - 75),
+        "stage": examined,
+    }
+    claim = {"executor": Slot(CARD.duty), "lease_s": 30, "timeout_s": 60, "claimed_in": 1}
+    run = Run(id="run1", check="tests", key="k", base=TIP, members=("test",), started_at=NOW - 12, **claim)
     return replace(
-        r.empty("main"),
-        tip=TIP,
-        submissions={id: r.Submission(id=id, number=n, **plain | ids[id]) for n, id in enumerate(ids)},
-        intent=r.Intent(base=TIP, commit=NEXT, works=(r.LandedChange("land", TIP, NEXT),), time=0),
+        empty("main"),
+        position=Position(tip=TIP),
+        submissions={id: Submission(id=id, number=n, **plain | ids[id]) for n, id in enumerate(ids)},
+        intent=Intent(base=TIP, commit=NEXT, works=(LandedChange("land", TIP, NEXT),), time=0),
         runs={"run1": run},
-        trials={"t": r.Trial(base=TIP, height=0, members=("same",), requirements=(r.Requirement("tests", "k"),))},
+        trials={"t": Trial(base=TIP, height=0, members=("same",), requirements=(Requirement("tests", "k"),))},
     )
 
 
@@ -90,7 +103,7 @@ def test_a_failure_gives_all_that_is_needed_to_mend_it():
 
 
 def test_a_hold_comes_with_its_way_out():
-    paused = replace(busy(), pause=r.Pause("release day"))
+    paused = busy().with_pauses(current=Pause("release day"))
     shown = text(board(ask(paused, cards=[replace(CARD, stopped=True)], about="status")))
     for words in ("held (paused): release day", "sluicectl resume", "no peer is known"):
         assert words in shown
@@ -98,7 +111,7 @@ def test_a_hold_comes_with_its_way_out():
 
 def test_a_withdrawal_that_the_remote_delays_is_pending():
     records = busy()
-    records = replace(records, intent=replace(records.intent, cancelled=True, withdrawn=("land",)))
+    records = replace(records, intent=replace(records.intent, stage=Cancelled(withdrawn=("land",))))
     report = ask(records, about="submission", id="land")
     assert report["withdrawal_pending"] and "pending" in report["reason"]
 
@@ -116,10 +129,10 @@ def test_a_prefix_of_two_ids_names_both():
 
 
 def test_unreadable_records_are_never_shown_as_an_empty_queue():
-    shown = text(board(ask(r.empty("main"), problem="format 2", about="status")))
+    shown = text(board(ask(empty("main"), problem="format 2", about="status")))
     assert "format 2" in shown and "nothing waiting" not in shown
     with pytest.raises(Denied, match="format 2"):
-        ask(r.empty("main"), problem="format 2", about="submission", id="land")
+        ask(empty("main"), problem="format 2", about="submission", id="land")
 
 
 def test_hosts_show_their_runs():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sluice_core.base.limits import MAX_CALLBACK_S
-from sluice_core.model.callbacks import Callback
+from sluice_core.model.callbacks import Admit, Callback
 from sluice_core.model.records import empty
 from sluice_core.report import status
 from sluiced.config.load import RepoConfig
@@ -56,7 +56,7 @@ def test_only_the_end_of_a_flood_is_kept(tmp_path):
     repo = RepoConfig(url="/r", name="r", admit=f"{flood}; {wait}; echo no ticket; exit 1")
     callbacks = CallbackRunner(lambda: repo, dict, tmp_path, lambda work: work(), lambda: None, None)
     records = empty("main")
-    records.callbacks["a-admit"] = Callback(kind="admit", submission="a")
+    records.callbacks["a-admit"] = Callback(Admit("a"))
     callbacks.set(records, ("a-admit",))
     assert callbacks.done("main")["a-admit"].endswith("no ticket")
 
@@ -65,7 +65,7 @@ def test_a_call_of_a_command_that_a_reload_replaced_is_made_again(tmp_path):
     repos, calls = [RepoConfig(url="/r", name="r", admit="echo old; exit 1")], []
     callbacks = CallbackRunner(lambda: repos[-1], dict, tmp_path, calls.append, lambda: None, None)
     records = empty("main")
-    records.callbacks["a-admit"] = Callback(kind="admit", submission="a")
+    records.callbacks["a-admit"] = Callback(Admit("a"))
     callbacks.set(records, ("a-admit",))
     callbacks.set(records, ("a-admit",))
     repos.append(RepoConfig(url="/r", name="r", admit="true"))

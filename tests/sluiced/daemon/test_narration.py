@@ -18,4 +18,4 @@ def test_a_landing_that_is_archived_at_once_is_logged_whole_behind_an_old_outcom
     after = replace(queue.records, submissions={old.id: before.submissions[old.id], **queue.records.submissions})
     with capture_logs() as logged:
         narrate.changes(get_logger(), before, after)
-    assert after.pages and sorted(line["id"] for line in logged) == sorted(ids)
+    assert after.history.pages and sorted(line["id"] for line in logged) == sorted(ids)

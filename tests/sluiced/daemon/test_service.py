@@ -7,6 +7,7 @@ import pytest
 
 from sluiced.daemon.systemd import is_healthy
 from sluiced.host.slots import Slots
+from tests.support.harm import read_records
 from tests.support.waiting import until
 
 slow = pytest.mark.slow
@@ -91,7 +92,8 @@ def test_notify_hears_each_outcome_and_hold_once_and_admit_can_refuse(world):
     remote.owner.git("pull", "--quiet", "origin", "main")
     remote.owner.commit({".sluice.toml": "mrege = 1"})
     remote.owner.push()
-    until(lambda: len(lines_of(heard)) >= 4)
+    # A notice that has been given, and not yet crossed off, would be given again by the peer that stops last.
+    until(lambda: len(lines_of(heard)) >= 4 and not read_records(remote).get("callbacks"))
     for daemon in daemons:
         daemon.stop()
     told = [(each.get("id"), each.get("state") or each["held"]["kind"]) for each in lines_of(heard)]

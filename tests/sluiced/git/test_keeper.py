@@ -6,8 +6,9 @@ import pytest
 import structlog
 from msgspec.structs import replace
 
+from sluice_core.model.outcomes import Conflict
 from sluice_core.model.records import empty
-from sluice_core.model.submissions import Submission
+from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue.kept_heads import DAY_S
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.pace import Pace
@@ -24,7 +25,7 @@ class Host:
         self.remote, self.elapsed_s, self.wrong_s = origin.peer(), elapsed_s, wrong_s
         ports = SimpleNamespace(
             remote=self.remote,
-            clock=SimpleNamespace(monotonic=lambda: self.elapsed_s, time=lambda: 2e9 + self.elapsed_s + self.wrong_s),
+            clock=SimpleNamespace(monotonic=lambda: self.elapsed_s, time=lambda: 1e9 + self.elapsed_s + self.wrong_s),
             describe=lambda: SimpleNamespace(host=name),
             pace=lambda: Pace(poll_s=1.0, idle_poll_s=1.0, lease_s=30.0),
             log=structlog.wrap_logger(structlog.ReturnLogger()),
@@ -35,7 +36,7 @@ class Host:
         """The refs that must stay."""
         self.remote.fetch()
         records = replace(empty("main"), submissions={one.id: one for one in submissions})
-        return self.keeper.take_in(records, {one.ref: one for one in submissions if one.ref})[0]
+        return self.keeper.take_in(records, {one.request.ref: one for one in submissions if one.request.ref})[0]
 
     def look(self, after_s=0):
         self.elapsed_s += after_s
@@ -50,7 +51,9 @@ class Host:
 def rejected(origin, name):
     ref = f"refs/sluice/for/main/{name}"
     head = origin.commit(None, {name: name}, ref=ref)
-    return Submission(id=name, head=head, subject="", submitter="agent", number=1, ref=ref, state="conflict")
+    return Submission(
+        id=name, head=head, subject="", submitter="agent", request=Request(ref=ref), stage=Conflict(reason="")
+    )
 
 
 def is_kept(origin, submission):
@@ -71,7 +74,7 @@ def test_a_head_goes_after_its_days_and_then_nothing_is_pushed(origin):
 
 def test_one_that_a_branch_pinned_is_not_taken_in_again_once_it_has_gone(origin, monkeypatch):
     monkeypatch.setattr("sluice_core.queue.kept_heads.DAYS_COUNTED", 1)
-    host, pushed = Host(origin), replace(rejected(origin, "pushed"), ref="")
+    host, pushed = Host(origin), rejected(origin, "pushed").with_request(ref="")
     host.take_in(pushed)
     assert is_kept(origin, pushed)
     host.run_for(1)
@@ -112,14 +115,14 @@ def test_a_head_that_the_remote_will_not_have_keeps_its_own_ref_and_holds_up_no_
     origin.hook("update", f'test "$1" != {KEPT} || ! git rev-list "$3" | grep {heads[0].head}')
     host = Host(origin)
     host.take_in(*heads)
-    assert host.take_in(*heads) == {heads[0].ref}
+    assert host.take_in(*heads) == {heads[0].request.ref}
     assert [is_kept(origin, submission) for submission in heads] == [False, True, True]
 
 
 def test_no_ref_goes_while_the_remote_refuses_the_shared_one(origin):
     submission = rejected(origin, "work")
     origin.hook("update", f'test "$1" != {KEPT}')
-    assert Host(origin).take_in(submission) == {submission.ref}
+    assert Host(origin).take_in(submission) == {submission.request.ref}
 
 
 def test_what_is_no_commit_is_not_kept(origin):
@@ -145,7 +148,7 @@ def test_an_ordinary_round_fetches_none_of_it(origin, monkeypatch):
     host.take_in(submission)
     monkeypatch.setattr(host.remote, "read_kept", pytest.fail)
     host.take_in(submission)
-    origin.git("update-ref", "-d", submission.ref)
+    origin.git("update-ref", "-d", submission.request.ref)
     assert not origin.peer().has(submission.head)
 
 

@@ -17,8 +17,9 @@ from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.envelope import write_envelope
 from sluice_core.model.lineage import Landed, Lineages
-from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, Pushed, of_ci_run
+from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci_run
 from sluice_core.model.ownership import mark_landing, ownership
+from sluice_core.model.pushed import Pushed
 from sluice_core.model.trailers import COMMITTER_HEADER, Trailers, quote, read_mark, write_headers, write_message
 from sluice_core.policy.model import POLICY_PATH, URL_FILES
 from sluiced.system.clock import utc_offset

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from contextlib import suppress
+from itertools import count
 
 import pytest
 
@@ -52,7 +53,10 @@ def test_a_host_that_others_keep_contradicting_stops_claiming_until_a_recheck(wo
     until(lambda: len({sighting.check for sighting in world.witness.saw("failed")}) == 3)
     world.daemon(remote, host="well", slots=3)
     assert remote.outcomes(id) == ["landed"]
-    assert "other hosts passed" in until(lambda: hosts(remote)["sick"]["trouble"])
+    # The first failure that is recorded may have cancelled its other runs, which then count for nothing.
+    names = (f"more-{number}" for number in count())
+    until(lambda: hosts(remote)["sick"]["trouble"] or not remote.outcomes(remote.owner.offer({next(names): ""})))
+    assert "other hosts passed" in hosts(remote)["sick"]["trouble"]
     remote.owner.ctl("recheck")
     until(lambda: not hosts(remote)["sick"]["trouble"])
 

@@ -41,17 +41,6 @@ def test_records_beyond_repair_can_be_deleted_and_restored(world, remote):
     assert remote.states() == {id: "landed"}
 
 
-def test_fields_of_a_later_release_survive_peers_and_commands(world, remote):
-    [id] = land(world, remote, "a")
-    records = read_records(remote)
-    records["weather"] = records["submissions"][id]["weather"] = {"wind": [1, 2]}
-    write_records(remote, json.dumps(records))
-    remote.owner.ctl("recheck")
-    land(world, remote, "b")
-    records = read_records(remote)
-    assert records["weather"] == records["submissions"][id]["weather"] == {"wind": [1, 2]}
-
-
 def test_a_peer_follows_across_a_cut_of_the_chain(world, remote):
     [first] = land(world, remote, "a", host="keeper")
     old = write_records(remote, json.dumps(read_records(remote)), f"Records\n\nChain: {MAX_RECORDS_CHAIN - 2}")

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.installing import copy_of_the_source, installer
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
 
 
 def pipx_from_a_wheel(world, source, folder):

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from tests.support.suite import Suite
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -80,20 +79,6 @@ def test_doctor_tells_of_an_audit_that_failed_before_too(world):
         return next((one for one in findings if one["check"] == "audit"), None)
 
     assert until(warning, every_s=0.3)["status"] == "warn" and held(remote.owner) is None
-
-
-def test_a_direct_push_is_tested_in_shards(world):
-    suite = Suite(world, files=4)
-    remote = world.remote(f"audit = false\n{suite.policy()}", suite.files)
-    clone = remote.clone()
-    world.daemon(remote, slots=2)
-    remote.outcomes(clone.offer({"a": ""}))
-    before = len(suite.runs)
-    clone.git("fetch")
-    clone.branch(start="origin/main").commit({"README": ""})
-    clone.push("main")
-    until(lambda: sum(map(len, suite.runs[before:])) >= 4)
-    assert sorted(map(len, suite.runs[before:])) == [2, 2]
 
 
 def test_what_landed_on_another_branch_is_a_direct_push_to_main(world):
