@@ -146,7 +146,7 @@ def _set_regex(name: bytes, start: int) -> tuple[bytes, int]:
             raise ValueError("a range in it runs backwards")
         members += _CLASSES[kind] if kind else b"\\x%02x-\\x%02x" % (low[-1], (high or low)[-1])
         at = member.end()
-    return b"(?!/)[%s%s]" % (b"^" * negated, members), at + 1
+    return b"(?!/)[%s%s]" % (b"^" if negated else b"", members), at + 1
 
 
 def _encode(text: str) -> bytes:

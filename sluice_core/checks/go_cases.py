@@ -18,7 +18,7 @@ class GoPackages:
         """`declarations` are the lines that name a module or a test, each after its file."""
         tests: dict[str, set[str]] = {}
         for file in (file for file in files if file.endswith(".go")):
-            tests.setdefault(posixpath.dirname(file), set()).update([file] * file.endswith("_test.go"))
+            tests.setdefault(posixpath.dirname(file), set()).update([file] if file.endswith("_test.go") else [])
         self._tests = {folder: frozenset(found) for folder, found in tests.items()}
         self._modules: dict[str, str] = {}  # The folder of each.
         self._functions: dict[tuple[str, str], frozenset[str]] = {}  # By folder and name.

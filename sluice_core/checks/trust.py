@@ -38,7 +38,8 @@ def statement(key: str, verdict: Verdict, host: str, run: str, share: str = "") 
 def consent(branch: str, head: str, undoes: Iterable[str], id: str = "") -> bytes:
     """What an approver signs. Signatures are deterministic, so the id lets the same head be approved twice."""
     lines = ["sluice approval", f"branch {branch}", f"head {head}", *(f"undoes {undone}" for undone in undoes)]
-    return "".join(f"{line}\n" for line in lines + [f"submission {id}"] * bool(id)).encode()
+    lines += [f"submission {id}"] if id else []
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def approver(signature: str, branch: str, head: str, undoes: Sequence[str], id: str) -> str | None:

@@ -197,6 +197,10 @@ class Decision(Struct, frozen=True, kw_only=True):
     trouble: str = ""  # Why this peer should claim nothing, as this branch has found it sick.
     left_out: str = ""  # Why it claims nothing on this branch alone: its results would not count.
 
+    @property
+    def pushes(self) -> bool:
+        return bool(self.records or self.move or self.delete or self.repin)
+
 
 class Following(Struct, frozen=True, kw_only=True):
     """What a peer does on a crowded branch with the records as they are. It takes no write."""

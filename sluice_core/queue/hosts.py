@@ -48,8 +48,9 @@ def present(records: Records, cards: Mapping[str, Card]) -> list[Card]:
 def capacity(cards: Iterable[Card], checks: Sequence[Check]) -> int:
     """How many runs of these checks can be going at once, on those hosts' slots and on the forge's CI."""
     on_ci = sum(check.concurrency for check in checks if check.statuses)
-    uses_slots = not checks or any(not check.statuses for check in checks)
-    return on_ci + uses_slots * sum(card.slots for card in cards if not card.trouble)
+    if checks and all(check.statuses for check in checks):
+        return on_ci
+    return on_ci + sum(card.slots for card in cards if not card.trouble)
 
 
 def free_slots(card: Card, runs: Iterable[Run]) -> int:
@@ -61,8 +62,11 @@ def lacks(card: Card, check: Check, branch: str) -> str:
     """What keeps a host from running a check for this branch, or "" if nothing does."""
     if check.statuses:
         return lacks_ci(card)
-    if card.trouble:
-        return card.trouble
+    return card.trouble or cannot_run(card, check, branch)
+
+
+def cannot_run(card: Card, check: Check, branch: str) -> str:
+    """Why a host could not run a check in a slot, even if it were in good health; or ""."""
     if card.slots < 1:
         return "it has no slots"
     if (check.image or check.services) and not card.abilities.containers:

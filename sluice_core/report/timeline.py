@@ -95,9 +95,13 @@ def _held(records: Records, holds: Sequence[Event], at: float) -> str:
     for began, ended, stands in (("paused", "resumed", records.pause), ("held", "lifted", records.hold)):
         events = [event for event in holds if event.event in (began, ended)]
         earlier = [event for event in events if event.at <= at]
-        latest = earlier[-1] if earlier else events[0] if events else None
-        if (latest.event == (began if earlier else ended)) if latest else stands:
-            kind = latest.kind if latest else records.hold.kind if records.hold else ""
+        if earlier:
+            is_held, kind = earlier[-1].event == began, earlier[-1].kind
+        elif events:
+            is_held, kind = events[0].event == ended, events[0].kind
+        else:
+            is_held, kind = stands is not None, records.hold.kind if records.hold else ""
+        if is_held:
             return reason(records, Held("paused" if began == "paused" else kind))
     return ""
 

@@ -39,7 +39,7 @@ def to_start(records: Records, context: StepContext) -> tuple[Records, tuple[Job
 
 def _job(records: Records, context: StepContext, run: Run) -> Job | None:
     given = definitions.resolve(records, context, run)
-    if not given or hosts.lacks(replace(context.card, trouble=""), given.check, records.branch):
+    if not given or hosts.cannot_run(context.card, given.check, records.branch):
         return None
     check, suite = given.check, keys.suite(context.ask, given.check, given.commit)
     files = shares.arguments(run.share, suite)

@@ -12,11 +12,10 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import records_name
 from sluice_core.base.text import one_line
 from sluice_core.follow import follow
-from sluice_core.intake import submission_refs
 from sluice_core.model import codec
 from sluice_core.model.cards import Card, Published, StuckWrite
 from sluice_core.model.records import Records, empty
-from sluice_core.model.step_io import Decision, Move, Peer, PushRefusal, View
+from sluice_core.model.step_io import Decision, Peer, View
 from sluice_core.queue import holds, lookup
 from sluice_core.runs import clashes, publishing
 from sluice_core.step import step
@@ -30,22 +29,14 @@ from sluiced.peer.keeper import Keeper
 from sluiced.peer.latency import Latency
 from sluiced.peer.logs import LogSender
 from sluiced.peer.ports import Ports, WorkerState
+from sluiced.peer.refs import LASTING_FAILURES, RefPusher
 from sluiced.peer.stopwatch import Stopwatch, Timers
 from sluiced.peer.traffic import Traffic
+from sluiced.peer.turn_taking import TurnTaking
 from sluiced.records.protocol import Stored
 from sluiced.records.writing import write_records
 from sluiced.system.errors import Damaged, Denied
 
-# A step that took longer than this many fetches is likely to be out of date.
-_SLOW_FETCHES = 4
-_SLOW_S = 0.25
-# After a lost write a peer waits up to this many turns, even with news of its own, so that losers do not meet again.
-_BACKOFF_TURNS = (2, 4)
-# Git takes seconds to delete many refs among thousands, so a busy queue gives that only a share of its time.
-_MANY_REFS = 50
-_SWEEP_SHARE = 0.05
-# So many pushes in a row that neither win nor lose are shown as a refusal.
-_LASTING_FAILURES = 3
 _ASK_DOCTOR = "run sluicectl doctor with this user's credentials"
 
 
@@ -72,22 +63,17 @@ class BranchDriver:
         self.records: Records | codec.Unreadable = empty(branch)
         self._stored: Stored | None = None
         self.stuck: StuckWrite | None = None
-        self._failed_writes = self._unknown_moves = 0
+        self._failed_writes = 0
         self.published = Published()  # What the host's card should say of this branch.
         self.trouble = self._left_out = ""
         self.moved_to: str | None = None  # Where this peer has moved the branch since the last fetch.
         self._ports, self._known, self._lag, self._logs = ports, known, lag, logs
-        self._keeper = keeper
         self._log = ports.log.bind(branch=branch)
         self._timers, self._decisions = Timers(watch), DecisionCache()
         self._ci = CiRuns(branch, ports)
         self._seen = False
         self._traffic = Traffic()
-        self._push_refusal: PushRefusal | None = None
-        self._holding_back: tuple[str | None, float] | None = None
-        self._was_slow = False
-        self._losses, self._backing_off_until = 0, float("-inf")
-        self._refs_refused_until = self._next_sweep_at = float("-inf")
+        self._turns, self._refs = TurnTaking(ports, lag), RefPusher(branch, ports, keeper, self._log)
 
     @property
     def version(self) -> str | None:
@@ -132,7 +118,9 @@ class BranchDriver:
             self._left_out = decision.left_out
             self._log.warning("this host claims no runs", why=decision.left_out)
         ports.workers.set_hungry(self.branch, decision.hungry)
-        if (wait_s := self._hold_back(decision, view, ports.clock.monotonic() - began, card.stopped)) is not None:
+        step_s, is_alone = ports.clock.monotonic() - began, len(view.cards) <= 1
+        wait_s = self._turns.wait_s(decision, self.version, step_s=step_s, is_alone=is_alone, is_stopping=card.stopped)
+        if wait_s is not None:
             self._end_runs(shift, decision.keep.union(records.runs))
             return Next(within_s=wait_s, renew=decision.renew)
         self._require_commits(decision)
@@ -140,7 +128,7 @@ class BranchDriver:
         if decision.records:
             offered, self.published = self.published, publishing.with_results(self.published, records, me)
             if not self._write(decision.records, decision.delete_with_write):
-                return Next(within_s=self._back_off(), renew=decision.renew)
+                return Next(within_s=self._turns.lost(), renew=decision.renew)
             self.published = replace(offered, ended=(), declined=())
         asked = self._act(decision, view, shift)
         if decision.move:  # Nothing comes before recording it.
@@ -215,31 +203,8 @@ class BranchDriver:
             finished=shift.finished,
             callbacks_done=shift.callbacks_done,
             not_yet=shift.not_yet,
-            push_refusal=self._push_refusal,
+            push_refusal=self._refs.refusal,
         )
-
-    def _hold_back(self, decision: Decision, view: View, step_s: float, stopping: bool) -> float | None:
-        """None to push now. Otherwise the seconds to let other peers go first, before fetching and deciding again."""
-        was_slow, self._was_slow = self._was_slow, False
-        if not (decision.records or decision.move or decision.delete or decision.repin):
-            self._holding_back = None
-            return None
-        if not was_slow and len(view.cards) > 1 and step_s > max(_SLOW_S, _SLOW_FETCHES * self._lag.fetch_s):
-            self._was_slow = True
-            return 0.0
-        now = self._ports.clock.monotonic()
-        if not self._holding_back or self._holding_back[0] != self.version:
-            self._holding_back = (self.version, now)
-        left_s = self._holding_back[1] + decision.patience_s + decision.turn * self._lag.turn_s - now
-        if decision.records and not stopping:
-            left_s = max(left_s, self._backing_off_until - now)
-        return left_s if left_s > 0 else None
-
-    def _back_off(self) -> float:
-        turns = _BACKOFF_TURNS[min(self._losses, len(_BACKOFF_TURNS) - 1)]
-        wait_s = min(turns * self._lag.turn_s, self._ports.pace().lease_s / 6) * self._ports.jitter()
-        self._losses, self._backing_off_until = self._losses + 1, self._ports.clock.monotonic() + wait_s
-        return wait_s
 
     def _require_commits(self, decision: Decision) -> None:
         needed = [commit for job in decision.jobs for commit in job.commits]
@@ -255,12 +220,12 @@ class BranchDriver:
         written, taken = write_records(ports.remote, ports.store, self._stored, records, ports.clock.time(), delete)
         if isinstance(written, Refused | Unknown):
             self._failed_writes += 1
-            if self._failed_writes >= _LASTING_FAILURES and not self.stuck:
+            if self._failed_writes >= LASTING_FAILURES and not self.stuck:
                 self.stuck = StuckWrite(self.branch, before.seq, one_line(written.words, MAX_REASON_CHARS))
         match written:
             case Won():
                 self._lag.pushed(ports.clock.monotonic() - began)
-                self._losses = 0
+                self._turns.won()
                 self._log.debug("write won", seq=records.seq)
                 narrate.changes(self._log, before, taken)
                 self._read(ports.store.read(self.name))
@@ -285,13 +250,14 @@ class BranchDriver:
         self._tend_runs(decision, shift)
         if decision.callbacks is not None and isinstance(self.records, Records):
             ports.workers.set_callbacks(self.records, decision.callbacks)
-        if decision.move:
-            self._move(decision.move)
-        decision = self._keep_heads(decision, view)
-        stuck = self._tend_refs(decision)
+        if decision.move and self._refs.move(decision.move):
+            self.moved_to = decision.move.new
+        if isinstance(self.records, Records):
+            decision = self._refs.keep_heads(self.records, decision, view)
+        are_refs_tended = self._refs.tend_submission_refs(decision)
         soonest_s = min((left_s for left_s in decision.timers.values() if left_s > 0), default=None)
         again = decision.again or decision.move or (decision.records and not ports.workers.shift(self.branch).running)
-        more = (decision.delete or decision.repin) and not stuck
+        more = (decision.delete or decision.repin) and are_refs_tended
         return Next(
             within_s=0.0 if again or more else soonest_s,
             idle=decision.idle and not more and not ports.workers.shift(self.branch).busy_with_callbacks,
@@ -315,49 +281,6 @@ class BranchDriver:
     def _end_runs(self, shift: WorkerState, keep: frozenset[str]) -> None:
         for run in sorted(shift.running.keys() - keep):
             self._ports.workers.end(run)
-
-    def _move(self, move: Move) -> None:
-        written = self._ports.remote.move(self.branch, move.old, move.new)
-        self._unknown_moves = self._unknown_moves + 1 if isinstance(written, Unknown) else 0
-        if isinstance(written, Unknown) and self._unknown_moves >= _LASTING_FAILURES:
-            written = Refused(written.words)
-        match written:
-            case Won():
-                self.moved_to = move.new
-                self._log.info("moved the branch", tip=move.new)
-            case Refused(words):
-                times = self._push_refusal.times if self._push_refusal and self._push_refusal.commit == move.new else 0
-                self._push_refusal = PushRefusal(move.new, words, times + 1)
-                self._log.warning("the remote refused to move the branch", why=words)
-            case Unknown(words):
-                self._log.warning("the branch may or may not have moved", why=words)
-
-    def _keep_heads(self, decision: Decision, view: View) -> Decision:
-        """Have the remote keep the rejected heads. Gives the decision without the deletion of refs that must stay."""
-        records = self.records
-        if not isinstance(records, Records) or not (decision.records or decision.delete or decision.idle):
-            return decision
-        going = (arrival for arrival in view.arrivals if arrival.ref in decision.delete)
-        spent = {one.ref: done for one in going if (done := submission_refs.finished(records, one))}
-        stay, is_pending = self._keeper.take_in(records, spent)
-        delete = {ref: pin for ref, pin in decision.delete.items() if ref not in stay}
-        return replace(decision, delete=delete, idle=decision.idle and not is_pending)
-
-    def _tend_refs(self, decision: Decision) -> bool:
-        """Delete and restore submission refs. True if some are left for later, so as not to hold up the queue."""
-        remote, now = self._ports.remote, self._ports.clock.monotonic()
-        if now < self._refs_refused_until:
-            return True
-        delete = {ref: pin for ref, pin in decision.delete.items() if ref not in decision.delete_with_write}
-        put_off = len(delete) >= _MANY_REFS and not decision.idle and now < self._next_sweep_at
-        for push, refs in ((remote.delete, {} if put_off else delete), (remote.create, decision.repin)):
-            if refs and isinstance(written := push(refs), Refused):
-                self._log.warning("the remote refused to change submission refs", why=written.words)
-                self._refs_refused_until = now + 10 * self._ports.pace().lease_s
-                return True
-        if len(delete) >= _MANY_REFS and not put_off:
-            self._next_sweep_at = now + (self._ports.clock.monotonic() - now) / _SWEEP_SHARE
-        return put_off
 
 
 def _pins(records: Records) -> frozenset[str]:

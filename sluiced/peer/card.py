@@ -55,11 +55,12 @@ class CardWriter:
         elif seen and self.card and seen.incarnation >= self.card.incarnation:
             message = f"another sluiced has taken the host name {card.host}"
             raise NameTaken("name_taken", message, "give each peer a name of its own with --host")
+        next_incarnation = seen.incarnation + 1 if seen else 1
         current = seen if seen is self.card else None
         renew |= bool(self.card and self._published and self.card.published != self._published)
         card = replace(
             card,
-            incarnation=self.card.incarnation if self.card else (seen.incarnation + 1 if seen else 1),
+            incarnation=self.card.incarnation if self.card else next_incarnation,
             renewal=(self.card.renewal if self.card else 0) + renew,
             trouble=card.trouble or trouble,
             stuck_writes=stuck,

@@ -14,8 +14,8 @@ class DecisionCache:
         self._last: tuple[Records, View, Peer, Decision] | None = None
 
     def note(self, records: Records, view: View, me: Peer, decision: Decision) -> None:
-        pushes = decision.records or decision.move or decision.delete or decision.repin or decision.renew
-        self._last = None if pushes or decision.jobs or decision.again else (records, view, me, decision)
+        does_something = decision.pushes or decision.renew or decision.jobs or decision.again
+        self._last = None if does_something else (records, view, me, decision)
 
     def recall(self, records: Records, view: View, me: Peer) -> Decision | None:
         """The cached decision, if it still holds. `view.now` is ignored: `step` uses it only for timestamps."""

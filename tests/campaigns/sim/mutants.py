@@ -39,9 +39,9 @@ MUTANTS = (
     Mutant(
         2,
         "push the branch without the lease",
-        "sluiced/peer/branch.py",
-        "remote.move(self.branch, move.old, move.new)",
-        "remote.move(self.branch, self._ports.remote.fetch().branches[self.branch], move.new)",
+        "sluiced/peer/refs.py",
+        "remote.move(self._branch, move.old, move.new)",
+        "remote.move(self._branch, self._ports.remote.fetch().branches[self._branch], move.new)",
         seed=2,
     ),
     Mutant(
