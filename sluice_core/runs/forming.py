@@ -107,8 +107,15 @@ def _note_surprises(
         if guarded and (not known or (trust.is_only_ci(known) and not trust.is_only_ci(guarded))):
             return put(records, submission.with_analysis(guarded=guarded))
         if changed and not submission.analysis.changes_policy and keys.changes_policy(context.ask, before, after):
-            return put(records, submission.with_analysis(policy_change="with other files"))
+            is_alone = _changes_only_policy(records, context, tip, submission)
+            return put(records, submission.with_analysis(policy_change="alone" if is_alone else "with other files"))
     return None
+
+
+def _changes_only_policy(records: Records, context: StepContext, tip: Tip, submission: Submission) -> bool:
+    """By itself on the tip, where one that lands after another has not been tried yet."""
+    formed = context.ask(candidates.form_query(records, tip.commit, [submission.id]))
+    return isinstance(formed, Formed) and keys.changes_only_policy(context.ask, tip.tree, formed.trees[-1])
 
 
 def _set_aside(

@@ -271,3 +271,13 @@ def test_an_approval_cannot_be_moved_to_other_content(merge):
     assert bool(queue.flaws(fake)) == (merge == "merge")  # Only there does a clone have the head.
     push = guard.Push(old=queue.tip, new=fake, forward=True, paths=frozenset(evil), audited=True)
     assert "needs approval" in guard.objection(queue.records.with_position(last_landing=fake), queue.ask, push)
+
+
+def test_a_change_of_only_the_policy_lands_alone_even_after_another(queue):
+    a = queue.submit("a")
+    policy = queue.submit("policy", files={".sluice.toml": '[checks.tests]\nrun = "other"\n'}, after=[a])
+    queue.approve(policy)
+    queue.rounds()
+    assert queue.testing == [(a.id,)]
+    queue.settle()
+    assert queue.landings == [[a.id], [policy.id]]
