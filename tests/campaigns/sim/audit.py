@@ -152,7 +152,9 @@ class Audit:
         require(follows, 6, f"{who} wrote version {after.seq} over version {before.seq}")
         self.claims |= after.runs
         self._claimed_on.update({run: writer.tip for run in after.runs if run not in before.runs})
-        for submission in after.submissions.values():
+        # One write may admit a submission, give it its outcome and archive it.
+        archived = lookup.finished(after) if after.history.pages != before.history.pages else ()
+        for submission in (*after.submissions.values(), *archived):
             if submission.id not in self.offers:
                 self._learn_of(submission)
         for id in self.offers:
