@@ -1,17 +1,15 @@
 """Putting `***` in place of secrets, in a stream or a text.
 
-A secret is looked for in each form that tools commonly give it. Some bytes are *noise*, and do not count on either
-side: white space, control characters, quotes, backslashes and a terminal's codes. So a secret is still found when it is
-coloured, wrapped or quoted for a shell, and no later tidying of the text can put one together.
+A secret is looked for in each of its `spellings`, whole and in `secret_pieces`. Some bytes are *noise*, and do not
+count on either side: white space, control characters, quotes, backslashes and a terminal's codes. So a secret is still
+found when it is coloured, wrapped or quoted for a shell, and no later tidying of the text can put one together.
 """
 
-import base64
-import html
-import json
 import re
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus
 
+from sluiced.places import spellings
+from sluiced.places.secret_pieces import Pieces
 from sluiced.system.credentials import found_in
 
 MASK = b"***"
@@ -24,11 +22,8 @@ _TERMINAL_CODE = re.compile(
     rb"|(\[[0-9;:?]*+[ -/]*+|\][^\x07\x1b\n]*+\x1b?|\(?)\Z)"
 )
 _LINE = re.compile(rb"[^\n]+")
-_MIN_PART_CHARS = 6  # Masking a line such as "}" of a longer secret would only wreck the log.
 _MIN_HELD_LETTERS = 4  # A finished line is not held back from a live log for ending in fewer of a secret's first.
 _MOST_HELD_NOISE_BYTES = 16_384
-_UNQUOTED_IN_URLS = ("", "/", "!*'()", "!*'();/?:@&=+$,#")  # By Python's two ways, and JavaScript's two.
-_XML_QUOTES = (("&quot;", "&#x27;"), ("&quot;", "&apos;"), ("&quot;", "&#39;"), ("&#34;", "&#39;"), ("&quot;", "'"))
 
 Span = tuple[int, int]
 
@@ -37,8 +32,11 @@ class Masker:
     """Masks one stream, wherever its chunks happen to be cut."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        spellings = (spelling for secret in set(secrets) for spelling in _spellings(secret))
-        self._words = {_as_bytes(spelling).translate(None, _NOISE) for spelling in spellings} - {b""}
+        values = {value for secret in secrets for value in (secret.strip(), *found_in(secret))}
+        lines = {line for value in values for line in value.splitlines()}
+        texts = {line for line in lines if len(line.strip()) >= spellings.MIN_PART_CHARS}
+        texts.update(*map(spellings.escaped, values), *map(spellings.encoded, values))
+        self._words, self._pieces = set(map(_letters, texts)) - {b""}, Pieces(values, _letters)
         self._most_held = max(map(len, self._words), default=0) + _MOST_HELD_NOISE_BYTES
         self._held = b""
         self._sent = 0  # How much of what is held has already gone out, plainly or under a mask.
@@ -66,6 +64,7 @@ class Masker:
         for view in views:
             letters = view.translate(None, _NOISE)
             found = [(start, start + len(word) - 1) for word in self._words for start in _starts(letters, word)]
+            found += self._pieces.stretches(letters)
             place = _places(view, {number for ends in found for number in ends})
             spans += [(place[first], place[last] + 1) for first, last in found]
         return sorted(spans)
@@ -75,7 +74,7 @@ class Masker:
         starts = [len(views[0]), *(code.start() for code in _TERMINAL_CODE.finditer(views[0]) if code[1] is not None)]
         for view in views:
             letters = view.translate(None, _NOISE)
-            first = min(_start_at_end(letters, word) for word in self._words)
+            first = min(self._pieces.start_at_end(letters), *(_start_at_end(letters, word) for word in self._words))
             if first < len(letters):
                 starts.append(_places(view, {first})[first])
         return min(starts)
@@ -129,36 +128,5 @@ def _masked(data: bytes, spans: Iterable[Span], sent: int, upto: int) -> tuple[b
     return b"".join([*pieces, data[sent:upto]]), max(sent, upto)
 
 
-def _spellings(secret: str) -> Iterator[str]:
-    """The secret, its longer lines and the passwords in it, and the forms in which tools commonly print those."""
-    yield from (line for line in secret.splitlines() if len(line.strip()) >= _MIN_PART_CHARS)
-    for value in {secret.strip(), *found_in(secret)}:
-        yield from (value, *_escaped(value), *_in_urls(value))
-        yield from (text for text in _encoded(_as_bytes(value)) if len(text) >= _MIN_PART_CHARS)
-
-
-def _escaped(value: str) -> Iterator[str]:
-    """For JSON, for Python and for XML."""
-    in_json = json.dumps(value, ensure_ascii=False)
-    yield from (in_json, json.dumps(value), re.sub("[<>&]", lambda sign: f"\\u{ord(sign[0]):04x}", in_json))
-    yield from (repr(value), repr(_as_bytes(value)).removeprefix("b"))
-    in_xml = html.escape(value, quote=False)
-    yield from (in_xml, *(in_xml.replace('"', double).replace("'", single) for double, single in _XML_QUOTES))
-
-
-def _in_urls(value: str) -> Iterator[str]:
-    data = _as_bytes(value)
-    for text in (quote_plus(data), *(quote(data, safe) for safe in _UNQUOTED_IN_URLS)):
-        yield from (text, re.sub("%..", lambda escape: escape[0].lower(), text))
-
-
-def _encoded(data: bytes) -> Iterator[str]:
-    """In hex and in base64. Of base64, the letters that the data alone decides, also after other text."""
-    yield data.hex()
-    for before in range(3):
-        for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            yield encode(bytes(before) + data).decode()[(before * 4 + 2) // 3 : (before + len(data)) * 4 // 3]
-
-
-def _as_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
+def _letters(text: str) -> bytes:
+    return spellings.as_bytes(text).translate(None, _NOISE)

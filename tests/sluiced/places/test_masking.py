@@ -26,6 +26,13 @@ FORMS = {
     "JSON": lambda text: json.dumps(text)[1:-1],
     "JSON in JSON": lambda text: json.dumps(json.dumps(text)[1:-1].replace("/", "\\/"))[1:-1],
     "repr": lambda text: repr(text.encode())[2:-1],
+    "ascii": lambda text: ascii(text)[1:-1],
+    "pytest's ids": lambda text: text.encode("unicode_escape").decode(),
+    "Java": lambda text: text.replace("é", "\\u00E9"),
+    "Rust": lambda text: text.replace("é", "\\u{e9}"),
+    "octal": lambda text: text.replace("é", "\\303\\251"),
+    "character references": lambda text: text.encode("ascii", "xmlcharrefreplace").decode(),
+    "taken for Latin-1": lambda text: text.encode().decode("latin-1"),
     "XML": html.escape,
     "shell": lambda text: shlex.quote(text)[1:-1],
     "printf %q": lambda text: "".join(char if char.isalnum() else "\\" + char for char in text),
@@ -51,6 +58,41 @@ def test_a_secret_is_masked_in_each_form_wherever_the_stream_is_cut(form):
 def test_base64_is_masked_wherever_its_lines_break(before):
     log = masked([SECRET], base64.encodebytes(b"-" * before + SECRET.encode() + b"\n"))
     assert "***" in log and len(log) < before * 4 / 3 + 18
+
+
+TOKEN = "sk-live-9fQ2xLm07Zr4TbW8/kd31HsPa6VnYc5EuGj-END"
+PEM = f"-----BEGIN OPENSSH PRIVATE KEY-----\nAAAAAAAAAAAA{TOKEN[8:-4]}\n-----END OPENSSH PRIVATE KEY-----\n"
+DOCUMENTS = [
+    f"https://hooks.example.com/services/production/{TOKEN[8:-4]}",
+    f"Server=localhost;Database=production;AccountKey={TOKEN[8:-4]}",
+    json.dumps({"type": "service_account", "authProvider": "https://example.com/oauth2/v1", "private_key": PEM}),
+    PEM,
+]
+
+
+@pytest.mark.parametrize("secret", [TOKEN, "correct-horse-battery-staple-again", "qwhzkxnvbpaldurmcoeytgsifjqazw"])
+def test_a_shortened_secret_is_masked_wherever_the_stream_is_cut(secret):
+    printed = f"assert '{secret[:12]}...{secret[-13:]}' == [{secret[9:21]}]".encode()
+    logs = {masked([secret], printed[:at], printed[at:]) for at in range(len(printed))}
+    logs |= {masked([secret], *(bytes([byte]) for byte in printed)), Masker([secret]).in_text(printed.decode())}
+    assert logs == {"assert '***...***' == [***]"}
+
+
+@pytest.mark.parametrize("secret", DOCUMENTS)
+def test_a_piece_of_the_key_in_a_document_is_masked(secret):
+    assert masked([secret], f"({TOKEN[18:32]}...)".encode()) == "(***...)"
+
+
+@pytest.mark.parametrize("secret", [*DOCUMENTS, "/home/runner/.config/key.json", "production-db-9fQ2xLm0"])
+def test_the_ordinary_words_of_a_secret_are_left_in_other_text(secret):
+    text = """GET https://hooks.example.com/services/ https://example.com/oauth2/v1 https%3A%2F%2Fexample.com%2Foauth2
+        Server=localhost;Database=test, production-like, in /home/runner/.config/pip AAAAAAAAAAAAAAAA
+        {"type": "service_account", "authProvider": 1} no OPENSSH PRIVATE KEY -----BEGIN CERTIFICATE-----"""
+    assert masked([secret], text.encode()) == text
+
+
+def test_the_password_of_a_url_is_masked_in_pieces_too():
+    assert masked(["https://bob:correct-horse-battery@localhost"], b"horse-battery@localhost") == "***@localhost"
 
 
 def test_a_secret_inside_a_terminals_code_is_masked():
