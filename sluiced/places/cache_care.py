@@ -104,7 +104,8 @@ class CacheCare:
         return not is_ours
 
     def _shared_note(self, cache: str) -> Path:
-        return caches.kept_at(self.directory.parent, self._check, cache).with_suffix(".slot")
+        """The folder is the host's own, so it is the same one whatever secrets a check is given."""
+        return caches.kept_at(self.directory.parent, replace(self._check, secrets=()), cache).with_suffix(".slot")
 
     def _prune(self) -> None:
         """Keep the most recently used caches that fit."""

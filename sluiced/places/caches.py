@@ -17,9 +17,17 @@ def in_checkout(cache: str) -> bool:
     return not cache.startswith(("/", "~"))
 
 
+def sharers(check: Check) -> str:
+    """A name for the checks that may share this one's caches.
+
+    What one image built is not current under another. And `setup` may save a secret in a cache, or run what it finds
+    there, so they must be given the same secrets.
+    """
+    return digest(check.image or "", check.user or "", " ".join(sorted(set(check.secrets))))[:16]
+
+
 def kept_at(directory: Path, check: Check, cache: str) -> Path:
-    """What one image built is not current under another."""
-    return directory / digest(check.image or "", check.user or "", str(PurePosixPath(cache)))[:16]
+    return directory / digest(sharers(check), str(PurePosixPath(cache)))[:16]
 
 
 def vacant(tree: Path, cache: str) -> Path | None:

@@ -12,7 +12,6 @@ from typing import IO, cast
 from msgspec.structs import replace
 
 from sluice_core.base.limits import KIB
-from sluice_core.base.names import digest
 from sluice_core.checks import reuse
 from sluice_core.policy.model import Check
 from sluiced.config.cluster import ClusterConfig
@@ -65,7 +64,7 @@ class ClusterPlace:
                 raise CannotJudge("this host's cluster cannot take the network away, and the check does not ask for it")
             cluster.require_no_network_policy()
         self._scratch.mkdir(parents=True, exist_ok=True)
-        folder = f"{repository}/{digest(check.image or '', check.user or '')[:16]}"
+        folder = f"{repository}/{caches.sharers(check)}"  # The pod can read all of it.
         user = self._user(check, sink, deadline)
         with (
             cluster.pod(check, user, sink, deadline, folder) as pod,

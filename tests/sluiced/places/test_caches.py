@@ -191,3 +191,12 @@ def test_a_directory_of_the_user_that_slots_share_hides_no_change(host, monkeypa
     runs = [(old, 0), (new, 1), (old, 0)]
     built = [host.passes("make -s; cat ~/out", caches=("~/out",), commit=at, slot=slot) for at, slot in runs]
     assert built == ["old\n", "new\n", "old\n"]
+
+
+def test_a_cache_is_shared_only_by_checks_that_are_given_the_same_secrets(place):
+    place.secrets = {"A": "first-secret", "B": "second-secret"}
+    saves = {"setup": 'echo "$A" > target/saved', "secrets": ("A", "B")}
+    look = "find target /.sluice/caches -type f 2>/dev/null | wc -l"
+    build(place, "true", **saves)
+    assert [build(place, look, secrets=names) for names in ((), ("B",))] == [["0"], ["0"]]
+    assert build(place, "ls target", secrets=("B", "A")) == ["saved"]
