@@ -258,6 +258,8 @@ def _repo(table: Table, base: Path) -> RepoConfig:
 def _branch_glob(text: str) -> str:
     if re.search(r"^!|[\s,{}]", text):
         raise ValueError(f'{quoted(text)} is not a branch or a glob; list each by itself, as in ["dev", "release/*"]')
+    if other_ref := re.match(r"(refs/(?!heads/)(remotes/[^/]+/|[^/]+/)?|(remotes/)?origin/|heads/)", text):
+        raise ValueError(f"{quoted(text)} is matched against the names of branches; leave out {other_ref[0]}")
     return text.removeprefix("refs/heads/")
 
 

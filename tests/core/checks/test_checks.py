@@ -102,3 +102,17 @@ def test_runs_of_one_key_on_two_branches_have_ids_of_their_own():
 def test_pass_env_is_advised_only_where_a_withheld_variable_is_a_likely_cause(run, output, is_advised):
     host = {"RUST_BACKTRACE": "1", "JAVA_HOME": "/opt/java"}
     assert bool(variables.advice_for(Check(name="tests", run=run), output, host, ())) == is_advised
+
+
+@pytest.mark.parametrize(
+    ("output", "name"),
+    [
+        ("invalid peer certificate: UnknownIssuer", "SSL_CERT_FILE"),
+        ("npm error code SELF_SIGNED_CERT_IN_CHAIN", "NODE_EXTRA_CA_CERTS"),
+        ("Could not resolve host: example.com", "https_proxy"),
+    ],
+)
+def test_a_variable_that_tools_read_without_naming_it_is_advised_by_what_they_print(output, name):
+    check, host = Check(name="tests", run="make"), {name: "x"}
+    assert name in variables.advice_for(check, output, host, ())
+    assert variables.advice_for(check, output, host, [name]) == variables.advice_for(check, "failed", host, ()) == ""

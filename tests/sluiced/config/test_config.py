@@ -200,3 +200,10 @@ def test_where_state_is_kept(tmp_path, monkeypatch):
     assert environment.state_dir() == Path("/var/lib/a")
     monkeypatch.setenv("SLUICE_STATE_DIR", "mine")
     assert environment.known_state_dirs() == (environment.state_dir(),) == (tmp_path / "mine",)
+
+
+def test_secret_branches_are_understood_or_refused():
+    assert load(REPO + 'secret_branches = ["refs/heads/release/*"]').repos[0].secret_branches == ("release/*",)
+    for prefix in ("origin/", "refs/remotes/up/", "refs/tags/", "heads/"):
+        with pytest.raises(BadInput, match=f"leave out {prefix}"):
+            load(REPO + f'secret_branches = ["{prefix}release/*"]')
