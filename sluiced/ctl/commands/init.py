@@ -87,7 +87,7 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     if check is None and not (flows and forge):
         proposals = _found(clone)
     if not proposals and not flows:
-        message = "found no tests by way of a workflow, pyproject.toml, package.json, Cargo.toml, go.mod or a Makefile"
+        message = "found no test command by way of a workflow, pytest, package.json, Cargo.toml, go.mod or a Makefile"
         raise BadInput("no_check", message, "name the command, as in sluicectl init --check 'make test'")
     flows = [] if proposals else flows
     of_ci = _CI.format(statuses=", ".join(map(_toml, statuses))) if flows else ""

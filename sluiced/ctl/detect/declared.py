@@ -1,20 +1,15 @@
 """The commands that a project names itself, in its descriptor or its Makefile."""
 
-import re
-
+from sluiced.ctl.detect import makefile
 from sluiced.ctl.detect.project import Project, Proposal
 from sluiced.system.limits import MAX_DESCRIPTOR_BYTES
 from sluiced.terminal import output
 
-_RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?![:=])(.*(?:\n(?:#.*)?)*\t?)", re.MULTILINE)
-
 
 def in_makefile(project: Project, *wanted: str) -> list[Proposal]:
-    """The first of these targets that has a prerequisite or a recipe."""
-    name = project.first("GNUmakefile", "makefile", "Makefile")
-    rules = _RULE.findall(project.text(name))
-    targets = {target for names, rest in rules if rest.strip(" \n") for target in names.split()}
-    return [Proposal("make", name, f"make {target}") for target in wanted if target in targets][:1]
+    """The first of these targets that it has."""
+    made = makefile.read(project)
+    return [Proposal("make", made.name, f"make {target}") for target in wanted if target in made.targets][:1]
 
 
 def in_descriptor(project: Project) -> list[Proposal]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+_NOT_ITS_OWN = {"vendor", "third_party", "node_modules", "site-packages", "testdata", "fixtures"}
+
 
 class Install(NamedTuple):
     """How a project gets its dependencies. All that needs the network is here, since `run` may have none."""
@@ -27,6 +29,11 @@ class Proposal(NamedTuple):
 class Project(NamedTuple):
     root: Path
     files: Collection[str]  # Those that a commit of everything would hold.
+
+    @property
+    def own_files(self) -> list[str]:
+        """Without what is copied in from other projects, or is only data for a test."""
+        return sorted(path for path in self.files if _NOT_ITS_OWN.isdisjoint(path.split("/")[:-1]))
 
     def first(self, *names: str) -> str:
         return next((name for name in names if name in self.files and (self.root / name).is_file()), "")

@@ -1,19 +1,40 @@
 """The check for a Python project: pytest, under the project's own tool."""
 
 import re
-from fnmatch import fnmatch
 
+from sluice_core.base.patterns import matches
 from sluiced.ctl.detect import python_tools
 from sluiced.ctl.detect.project import Project, Proposal
 from sluiced.terminal import output
 
+MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "Pipfile")
+
 _TEST_FILES = ("test_*.py", "*_test.py")
-_SETTINGS = ("pyproject.toml", "pytest.ini", "pytest.toml", "setup.cfg", "tox.ini", ".coveragerc")
+_PYTEST_SETTINGS = (
+    "pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)  # In its order.
+_PYTEST_SECTION = re.compile(r"^\[(tool[.:])?pytest\b", re.MULTILINE)
+_PYTHON_FILES = re.compile(r"^[ \t]*python_files\s*[=:][ \t]*(\[[^]]*\]|.*(?:\n[ \t]+[^=\n]*$)*)", re.MULTILINE)
 
 
 def with_tests(project: Project) -> list[Proposal]:
-    found_in = project.first("pyproject.toml", "setup.py", "requirements.txt", "Pipfile")
-    return [_pytest(project, found_in)] if found_in and _test_files(project) else []
+    """Settings for pytest show that there are tests, even where no file is named like one."""
+    configured = [name for name in _PYTEST_SETTINGS if _PYTEST_SECTION.search(project.text(name))]
+    tests, found_in = _test_files(project), project.first(*MANIFESTS)
+    if not found_in:  # Those under a manifest of their own are another project's, and need its packages.
+        parts = (path.rpartition("/") for path in project.files)
+        others = tuple(f"{folder}/" for folder, _, name in parts if name in MANIFESTS)
+        tests = [path for path in tests if not path.startswith(others)]
+    if not (signs := [*configured, *tests]):
+        return []
+    if not found_in:
+        output.warn(f"{signs[0]} is taken for pytest's, but no manifest says what it needs; see to that in `setup`")
+    return [_pytest(project, found_in or signs[0])]
 
 
 def without_tests(project: Project) -> list[Proposal]:
@@ -31,18 +52,28 @@ def _pytest(project: Project, found_in: str) -> Proposal:
         return Proposal("python", found_in, "pdm run test", install)
     enter = {"pip": install.enter, "uv": "uv run --no-sync "}.get(tool, f"{tool} run ")
     pytest = "python -m pytest" if _needs_python_m(project, tool) else "pytest"
-    run = f'{enter}{pytest} -q --junitxml=report.xml "$@"'
+    settings, patterns = _settings(project), _test_patterns(project)
+    report = "" if "no:junitxml" in settings else "report.xml"
+    run = f'{enter}{pytest} -q{f" --junitxml={report}" if report else ""} "$@"'
     # A few files alone would always fall short of a threshold on coverage.
-    split = () if re.search(r"fail.under", _settings(project)) else _TEST_FILES
-    return Proposal("python", found_in, run, install, split, "report.xml")
+    split = () if re.search(r"fail.under", settings) else patterns
+    return Proposal("python", found_in, run, install, split, report)
+
+
+def _test_patterns(project: Project) -> tuple[str, ...]:
+    """pytest's `python_files`. One with a folder in it may begin anywhere."""
+    listed = _PYTHON_FILES.search(_settings(project))
+    patterns = re.findall(r"[\w*?./-]*(?:\.py|\*)(?![\w*?./-])", listed[1]) if listed else []
+    return tuple(f"**/{pattern}" if "/" in pattern else pattern for pattern in patterns) or _TEST_FILES
 
 
 def _test_files(project: Project) -> list[str]:
-    return [path for path in project.files if any(fnmatch(path.rpartition("/")[2], name) for name in _TEST_FILES)]
+    patterns = _test_patterns(project)
+    return [path for path in project.own_files if path.endswith(".py") and matches(patterns, path)]
 
 
 def _settings(project: Project) -> str:
-    return "\n".join(map(project.text, _SETTINGS))
+    return "\n".join(map(project.text, (*_PYTEST_SETTINGS, ".coveragerc")))
 
 
 def _needs_python_m(project: Project, tool: str) -> bool:

@@ -17,6 +17,11 @@ _TEST_SETS = ("test", "tests", "testing", "dev")
 _REQUIREMENTS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 _LOCK_FILES = {"uv": "uv.lock", "poetry": "poetry.lock", "pdm": "pdm.lock", "pipenv": "Pipfile.lock"}
 _PDM_BUILD_KEYS = {"build", "version"}  # Its build backend reads these, whichever tool installs.
+# The names at the root that setuptools takes for the project's code.
+_PACKAGE = re.compile(r"(?!(tests?|docs?|examples?|scripts|tools|utils?|bin|ci|benchmarks?|requirements)$)[^\W\d_]\w*")
+_MODULE = re.compile(r"(?!(conftest|tests?|examples?|build|noxfile|tasks|fabfile|manage)$)[^\W\d_]\w*")
+# Only what the project depends on is then installed. The path is relative, so that no other package's build finds it.
+_WITHOUT_ITS_CODE = r"printf '[options]\npy_modules =\n' > .venv/no-code.cfg && DIST_EXTRA_CONFIG=.venv/no-code.cfg"
 
 
 def tool_of(project: Project) -> str:
@@ -46,13 +51,34 @@ def is_installed(project: Project, tool: str) -> bool:
         case "pdm":
             return bool(settings.get("distribution", True))
         case "pip":
-            return bool({"project", "build-system"} & pyproject(project).keys() or project.first("setup.py"))
+            return _is_a_package(project) and not _confuses_setuptools(project)
     return False
+
+
+def _is_a_package(project: Project) -> bool:
+    return bool({"project", "build-system"} & pyproject(project).keys() or project.first("setup.py"))
+
+
+def _confuses_setuptools(project: Project) -> bool:
+    """Whether setuptools is left to find the code, and would refuse since the root has several packages or modules."""
+    backend = pyproject(project, "build-system").get("build-backend", "setuptools")
+    is_told = {"packages", "py-modules", "package-dir"} & pyproject(project, "tool", "setuptools").keys()
+    if (
+        "setuptools" not in str(backend)
+        or is_told
+        or project.first("setup.py")
+        or "[options" in project.text("setup.cfg")
+    ):
+        return False
+    folders = {path.partition("/")[0] for path in project.files if "/" in path}
+    modules = {path.removesuffix(".py") for path in project.files if path.endswith(".py")}
+    packages = list(filter(_PACKAGE.fullmatch, folders)) or list(filter(_MODULE.fullmatch, modules))
+    return "src" not in folders and len(packages) > 1
 
 
 def _pip(project: Project) -> Install:
     steps, wanted = ["python3 -m venv .venv"], ["pytest"]
-    if is_installed(project, "pip"):
+    if _is_a_package(project):
         extra = _test_set(project, "project", "optional-dependencies")
         wanted.append(f"-e '.[{extra}]'" if extra else "-e .")
     if group := _test_set(project, "dependency-groups"):
@@ -60,7 +86,10 @@ def _pip(project: Project) -> Install:
         wanted.append(f"--group {group}")
     for_tests = project.first(*(pattern.format(name) for name in _TEST_SETS for pattern in _REQUIREMENTS))
     wanted += [f"-r {name}" for name in (project.first("requirements.txt"), for_tests) if name]
-    return Install(" && ".join([*steps, " ".join([_PIP_INSTALL, *wanted])]), ("~/.cache/pip",), enter=_ACTIVATE)
+    pip = _PIP_INSTALL
+    if _is_a_package(project) and _confuses_setuptools(project):
+        pip = f"{_WITHOUT_ITS_CODE} {pip}"
+    return Install(" && ".join([*steps, " ".join([pip, *wanted])]), ("~/.cache/pip",), enter=_ACTIVATE)
 
 
 def _uv(project: Project) -> Install:

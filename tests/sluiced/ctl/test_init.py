@@ -32,7 +32,9 @@ def written(tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
         monkeypatch.chdir(tmp_path)
-        assert CliRunner().invoke(init.command, flags, catch_exceptions=False).exit_code == 0
+        result = CliRunner().invoke(init.command, flags, catch_exceptions=False)
+        assert result.exit_code == 0
+        write.warnings = result.stderr
         return (tmp_path / ".sluice.toml").read_text()
 
     return write
@@ -120,3 +122,66 @@ def test_the_commented_examples_do_not_shard_and_read_the_files_at_the_root(writ
     assert check.split and not check.is_sharded
     assert all(matches(check.paths, path) for path in ("conftest.py", ".coveragerc", "src/a/b.py", "tests/test_a.py"))
     assert not matches(check.paths, "docs/index.md")
+
+
+GO = {"go.mod": "module shop\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "has_target"),
+    [
+        ({"Makefile": "include mk/a.mk\n", "mk/a.mk": "-include Makefile ./mk/*.inc\n", "mk/b.inc": "test: a"}, True),
+        ({"Makefile": "test: export A=b\ntest:\n\n# Why.\n\tA=c true\n"}, True),
+        ({"Makefile": "lint \\\n  test: ; A=b true\n"}, True),
+        ({"Makefile": "test: ## with A=b\nifdef CI\n\ttrue\nendif\n"}, True),
+        ({"Makefile": "test: export GOFLAGS=-v\n"}, False),
+        ({"Makefile": "test: A := b\nall:\n\ttrue\n"}, False),
+        ({"Makefile": "test: # To do.\nall:\n\ttrue\n"}, False),
+        ({"Makefile": "define RULE\ntest: a\nendef\n"}, False),
+    ],
+)
+def test_make_is_used_where_it_has_a_rule_for_the_tests(written, files, has_target):
+    assert (check_in(written(GO | files)).run == "make test") == has_target
+
+
+@pytest.mark.parametrize(
+    ("files", "split"),
+    [
+        ({"tests/test_a.py": ""}, ("test_*.py", "*_test.py")),
+        ({"pyproject.toml": '[tool.pytest.ini_options]\npython_files = [\n"tests.py", "a_*"]'}, ("tests.py", "a_*")),
+        ({"setup.cfg": "[tool:pytest]\npython_files =\n  a_*.py\n  qa/*.py\nb = c.py"}, ("a_*.py", "**/qa/*.py")),
+    ],
+)
+def test_pytest_is_found_beside_another_language(written, files, split):
+    checks = read_policy(written(GO | files).encode(), "main").checks
+    assert {check.name: check.split for check in checks} == {"python": split, "go": ()}
+
+
+@pytest.mark.parametrize(
+    ("files", "sign"),
+    [
+        ({"Makefile": "include $(RULES)/go.mk\n"}, "$(RULES)/go.mk"),
+        ({"Makefile": "test-all:\n\ttrue\n"}, "test-all"),
+        ({"tools/go.mod": ""}, "tools/go.mod"),
+        ({"web/package.json": node()["package.json"]}, "web/package.json"),
+        ({"api/pyproject.toml": "", "api/test_a.py": ""}, "api/pyproject.toml"),
+        ({"pom.xml": ""}, "pom.xml"),
+    ],
+)
+def test_a_suite_that_may_be_left_out_is_named(written, files, sign):
+    assert check_in(written(GO | files)).run.startswith("go test")
+    assert sign in written.warnings
+
+
+def test_what_is_not_the_projects_own_gets_no_check_and_no_warning(written):
+    files = {"vendor/a/go.mod": "", "testdata/test_a.py": "", "Makefile": "latest:\n\ttrue\n"}
+    assert (check_in(written(GO | files)).run, written.warnings) == ("go test -count=1 ./...", "")
+
+
+@pytest.mark.parametrize(
+    ("more", "is_left_out"),
+    [({"app/a.py": "", "worker/a.py": ""}, True), ({"tax.py": ""}, True), ({"tax.py": "", "src/a.py": ""}, False)],
+)
+def test_code_that_setuptools_would_refuse_to_find_is_not_installed(written, more, is_left_out):
+    check = check_in(written(PYTHON | more))
+    assert ("no-code.cfg" in check.setup, "python -m pytest" in check.run) == (is_left_out, is_left_out)
