@@ -187,6 +187,7 @@ class TargetReport(BranchReport):
     undone: list[dict[str, str]]
     last_undo: str | None  # The commit that it landed as.
     approvers: list[str]
+    failed_audits: NotRequired[list[str]]  # The checks that a candidate must also pass plainly.
 
 
 class RepositoryReport(TypedDict):

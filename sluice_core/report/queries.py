@@ -114,6 +114,7 @@ def _target(snapshot: Snapshot, branch: str | None, remote: str) -> TargetReport
         "undone": [{"id": one.id, "head": one.head, "commit": one.work.commit} for one in undone if one.work],
         "last_undo": undoing.last_undo(queue.records, undone),
         "approvers": list(queue.policy.approvers) if queue.policy else [],
+        "failed_audits": queue.records.checks.failed_audits,
     }
 
 

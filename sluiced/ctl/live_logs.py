@@ -4,7 +4,8 @@ import codecs
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 from sluice_core.base.limits import WATCH_S
 from sluice_core.commands import Watch
@@ -12,14 +13,14 @@ from sluice_core.model.reports import Report, RunReport
 from sluiced.client.session import Session
 from sluiced.ctl.follow import follow
 from sluiced.places.output import unseen
-from sluiced.system.errors import Unreachable
+from sluiced.system.errors import Denied, Unreachable
 
 _LOOK_EVERY_S = 1.0
 
 
 class LiveLogs:
-    def __init__(self, session: Session, id: str) -> None:
-        self._session = session
+    def __init__(self, session: Session, id: str, warn: Callable[[str], None]) -> None:
+        self._session, self._warn_once = session, cache(warn)
         self.report = session.submission(id)
         self._going: dict[str, RunReport] = {}
         self._asked_at: defaultdict[str, float] = defaultdict(lambda: -math.inf)
@@ -46,11 +47,19 @@ class LiveLogs:
         self.report = session.submission(self.report["id"])
         going = {run["id"]: run for run in self.report["runs"] if not run["ci_branch"]}
         if any(now - self._asked_at[id] > WATCH_S / 2 for id in going):
-            session.client.do(self.report["branch"], Watch(runs=tuple(going), at=time.time()))
+            self._ask_for(tuple(going))
             self._asked_at.update(dict.fromkeys(going, now))
         logs = [(run, session.client.read_log(run["host"], id)) for id, run in (self._going | going).items()]
         self._going = going
         return [piece for run, log in logs if log and (piece := self._piece(run, log))["log"]]
+
+    def _ask_for(self, runs: tuple[str, ...]) -> None:
+        try:
+            self._session.client.do(self.report["branch"], Watch(runs=runs, at=time.time()))
+        except Denied as error:
+            if error.code != "older_peers":
+                raise
+            self._warn_once(f"a run's output comes only when it has ended: {error.message}; {error.hint}")
 
     def _piece(self, run: RunReport, log: bytes) -> Report:
         id = run["id"]

@@ -4,10 +4,13 @@ Each call has a session of its own, so calls may overlap and none answers from a
 docstrings.
 """
 
+import re
 import time
+from collections.abc import Callable
+from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, ParamSpec, cast
 
 from pydantic import Field
 
@@ -54,6 +57,28 @@ Since = Annotated[str | None, Field(description="Such as 12h, 17:00 or 2030-01-3
 _LOG_CHARS = 2_400  # Shared by all the logs of one reply.
 _MOST_LOGS = 3
 _LIVE_PATIENCE_S = 8.0
+_NOT_TEXT = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")  # The other surrogates stand for a file name's bytes.
+
+P = ParamSpec("P")
+
+
+def _tool(method: Callable[P, Report]) -> Callable[P, Report]:
+    """Refuse text that no shell could give a command, and speak of `directory` where a command speaks of `-C`."""
+
+    @wraps(method)
+    def tool(*args: P.args, **arguments: P.kwargs) -> Report:
+        for name, value in arguments.items():
+            texts = value if isinstance(value, tuple) else (value,)
+            if any(isinstance(text, str) and _NOT_TEXT.search(text) for text in texts):
+                raise BadInput("usage", f"{name} has a NUL or half a character in it", "give it as plain text")
+        try:
+            return method(*args, **arguments)
+        except BadInput as error:
+            if error.code != "not_a_repository":
+                raise
+            raise BadInput(error.code, error.message, "give `directory` the path of a clone or a worktree") from None
+
+    return tool
 
 
 class Tools:
@@ -61,6 +86,7 @@ class Tools:
         self._directory, self._remote = directory, remote
         self._connection = Connection()
 
+    @_tool
     def submit(
         self,
         rev: Rev = "HEAD",
@@ -91,6 +117,7 @@ class Tools:
         self._note(session, report["id"], submitter)
         return brief.submission(report)
 
+    @_tool
     def wait(
         self,
         call: Call,
@@ -111,6 +138,7 @@ class Tools:
 
         return brief.submission(wait(session, id, timeout_s, progress))
 
+    @_tool
     def status(
         self,
         id: Annotated[str | None, Field(description="One submission; omit for the whole queue.")] = None,
@@ -124,6 +152,7 @@ class Tools:
         shorten = brief.queue if id is None else brief.submission
         return report if full else shorten(report)
 
+    @_tool
     def history(
         self,
         since: Since = None,
@@ -139,11 +168,13 @@ class Tools:
         report = self._session(directory).ask("history", branch=to, since=_moment(since), name=submitter, state=state)
         return report if full else brief.fit(report)
 
+    @_tool
     def stats(self, since: Since = None, to: Branch = None, full: Full = False, directory: Directory = ".") -> Report:
         """Time to land, the failure rate, slow and flaky checks, and the paths that conflict most."""
         report = self._session(directory).ask("stats", branch=to, since=_moment(since))
         return report if full else brief.fit(report)
 
+    @_tool
     def logs(
         self,
         id: Id = None,
@@ -160,7 +191,8 @@ class Tools:
         session, id = self._meant(id, directory, only_reads=True)
         report = logs(session, id)
         if report["state"] == "testing" and all(entry["verdict"] == "passed" for entry in report["logs"]):
-            first = islice(LiveLogs(session, report["id"]).follow(_LIVE_PATIENCE_S), 1)
+            report["warnings"] = []
+            first = islice(LiveLogs(session, report["id"], report["warnings"].append).follow(_LIVE_PATIENCE_S), 1)
             report["logs"] = [{**piece, "verdict": "running", "complete": False} for piece in first] or report["logs"]
         if len(report["logs"]) > _MOST_LOGS and not full:
             report.update(
@@ -175,6 +207,7 @@ class Tools:
         is_failure = any(entry["verdict"] != "passed" for entry in report["logs"])
         return report if last_chars or full else brief.fit(report, is_failure=is_failure)
 
+    @_tool
     def check(
         self,
         call: Call,
@@ -186,14 +219,15 @@ class Tools:
         directory: Directory = ".",
     ) -> Report:
         """Run the policy's checks here, on a copy of the working tree, as a peer would. It queues nothing."""
-        clone = self._session(directory).clone
-        report = until_cancelled(call, lambda cancel: check(clone, names, to, (), cancel, None, files, merge=merge))
+        session = self._session(directory)
+        report = until_cancelled(call, lambda cancel: check(session, names, to, (), cancel, None, files, merge=merge))
         if full:
             return report
         checks = [{**one, "log_tail": ""} if one["verdict"] == "passed" else one for one in report["checks"]]
         checks.sort(key=lambda one: one["verdict"] == "passed")
         return brief.fit({**report, "checks": checks}, is_failure=not report["ok"])
 
+    @_tool
     def checkout(
         self,
         id: Id = None,
@@ -204,16 +238,19 @@ class Tools:
         session, id = self._meant(id, directory, only_reads=True)
         return checkout(session, id, Path(worktree) if worktree else None)
 
+    @_tool
     def forecast(
         self, rev: Rev = "HEAD", to: Branch = None, submitter: Name = None, directory: Directory = "."
     ) -> Report:
         """What a commit would conflict with if it were submitted now. It runs no check and queues nothing."""
         return brief.fit(forecast(self._session(directory), rev, to, name=submitter), is_failure=True)
 
+    @_tool
     def withdraw(self, id: Id = None, directory: Directory = ".") -> Report:
         """Take a waiting submission out of the queue."""
         return brief.submission(withdraw(*self._meant(id, directory), is_named=id is not None))
 
+    @_tool
     def retry(self, id: Id = None, directory: Directory = ".") -> Report:
         """Queue a failed submission's commit again under a new id, when the failure was not its fault."""
         session, id = self._meant(id, directory)
@@ -221,6 +258,7 @@ class Tools:
         self._note(session, report["id"])
         return brief.submission(report)
 
+    @_tool
     def undo(
         self,
         id: Annotated[str | None, Field(description="The landed submission, or a commit; or give `last`.")] = None,
@@ -240,6 +278,7 @@ class Tools:
         self._note(session, report["id"])
         return brief.submission(report)
 
+    @_tool
     def inbox(
         self,
         submitter: Name = None,
@@ -252,7 +291,8 @@ class Tools:
         report = dict(inbox(session, submitter))
         report = report if full else brief.inbox(report)
         if ack:
-            acknowledge(session, cast(InboxReport, report))
+            shown = cast(InboxReport, report)
+            report["warnings"] = [*shown["warnings"], *acknowledge(session, shown)]
         return report
 
     def _session(self, directory: str) -> Session:

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
@@ -36,7 +37,7 @@ _EXIT_CODES = {"passed": 0, "failed": 1, "unjudged": 2}
 
 
 def check(
-    clone: Clone,
+    session: Session,
     names: Sequence[str],
     to: str | None,
     pass_env: Sequence[str],
@@ -51,11 +52,12 @@ def check(
 
     from sluice_core.model.step_io import Job
     from sluice_core.report import tests
-    from sluiced.ctl import with_tip
+    from sluiced.ctl import queue_demands, with_tip
     from sluiced.places.checkout import worktree
     from sluiced.places.protocol import Source
     from sluiced.places.runner import CheckRunner
 
+    clone = session.clone
     url, branch, base, tip = _target(clone, to)
     results = []
     with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
@@ -75,21 +77,27 @@ def check(
         source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()), _access(clone))
         runner = CheckRunner(room, socket.gethostname(), warn=output.warn, echo=echo)
         runner.reap()
+        run = partial(runner.run, source=source, slot=0, cancel=cancel)
         chosen = _chosen(checks, names, branch)
         left_to_ci = [check.name for check in chosen if check.statuses]
         if len(left_to_ci) == len(chosen):
             message = f"only the forge's CI can run {', '.join(left_to_ci)}"
             raise BadInput("ci_only", message, "push your branch to have the CI run, or sluicectl submit")
-        for check, given in _files_for(ask, [one for one in chosen if not one.statuses], commit, files).items():
+        here = [check for check in chosen if not check.statuses]
+        plain = {} if files else queue_demands.plain_forms(session, branch, here)
+        outgoing += [plain[check] for check in outgoing if check in plain]
+        for check, given in _files_for(ask, [*here, *plain.values()], commit, files).items():
             whose = f", as {branch} has it" if check in outgoing else ""
+            whose += ", with no arguments, since its audit failed" if check in plain.values() else ""
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
             job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit)
-            ended = runner.run(replace(job, files=tuple(given)), source, 0, cancel)
+            job = replace(job, files=tuple(given))
+            ended = run(job) if files else queue_demands.judged(ask, job, run(job), run)
             has_run = ended.verdict != "unjudged" and ended.setup_s < ended.duration_s
             if lacks_report := bool(check.report) and has_run and ended.tested.ran is None:
                 output.warn(": ".join(tests.no_report(check)))
-            if ended.verdict == "passed" and ended.tested.ran == 0 and not files:
-                output.warn(f"no test ran in {check.name}; the queue fails that, unless {branch} has none either")
+            if ended.verdict == "passed" and ended.tested.ran == 0:
+                output.warn(f"no test ran in {check.name}")
             unset = [name for name in check.secrets if name not in secrets]
             results.append(
                 {
@@ -272,7 +280,7 @@ def command(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # So that nothing is left running.
         signal.signal(number, lambda *_: cancel.set())
     echo = _echo_to(sys.stderr if session.json else sys.stdout)
-    report = check(session.clone, names, to, pass_env, cancel, echo, files, merge=not no_merge)
+    report = check(session, names, to, pass_env, cancel, echo, files, merge=not no_merge)
     for warning in report["warnings"]:
         output.warn(warning)
     output.show(report, _text, as_json=session.json)

@@ -12,7 +12,7 @@ from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of
 from sluiced.ctl.options import name_option, with_session
 from sluiced.git.heads import resolve_head
-from sluiced.system.errors import BadInput
+from sluiced.system.errors import BadInput, Denied
 from sluiced.terminal import output, render
 
 
@@ -23,13 +23,23 @@ def inbox(session: Session, name: str | None = None) -> InboxReport:
     return cast(InboxReport, session.ask("inbox", submitter=submitter_of(session, name, committer)))
 
 
-def acknowledge(session: Session, shown: InboxReport) -> None:
-    """Only what `shown` holds, so an outcome that has come since is kept for the next reading."""
+def acknowledge(session: Session, shown: InboxReport) -> list[str]:
+    """Only what `shown` holds, so an outcome that has come since is kept for the next reading.
+
+    It gives a warning for each branch whose records may not be written while an older peer runs.
+    """
     from sluice_core.commands import Acknowledge
 
+    warnings = []
     for branch in dict.fromkeys(outcome["branch"] for outcome in shown["outcomes"]):
         seen = tuple((outcome["id"], outcome["state"]) for outcome in shown["outcomes"] if outcome["branch"] == branch)
-        session.client.do(branch, Acknowledge(submitter=shown["submitter"], shown=seen))
+        try:
+            session.client.do(branch, Acknowledge(submitter=shown["submitter"], shown=seen))
+        except Denied as error:
+            if error.code != "older_peers":
+                raise
+            warnings.append(f"the outcomes on {branch} are not marked as read: {error.message}; {error.hint}")
+    return warnings
 
 
 def _text(report: InboxReport) -> Iterator[output.Line]:
@@ -47,12 +57,12 @@ def command(session: Session, name: str | None, ack: bool) -> None:
     """Show what became of your submissions to any branch, oldest first, until you acknowledge it."""
     report = inbox(session, name)
     output.show(report, _text, as_json=session.json)
-    if ack:
-        acknowledge(session, report)  # After the printing, so that a crash repeats an outcome and loses none.
-    for warning in report["warnings"]:
+    # After the printing, so that a crash repeats an outcome and loses none.
+    unmarked = acknowledge(session, report) if ack else []
+    for warning in (*report["warnings"], *unmarked):
         output.warn(warning)
     said = f"{render.count(len(report['outcomes']), 'outcome')} for {report['submitter']}"
-    said += " acknowledged" if ack and report["outcomes"] else ""
+    said += " acknowledged" if ack and report["outcomes"] and not unmarked else ""
     said += f", {report['more']} more behind them" if report["more"] else ""
     output.say((f"{said}; {report['waiting']} still waiting", "dim"))
     if report["outcomes"] and not ack:

@@ -68,7 +68,7 @@ def _show(session: Session, id: str) -> None:
 def _follow(session: Session, id: str) -> None:
     from sluiced.ctl.live_logs import LiveLogs
 
-    live, last_run = LiveLogs(session, id), None
+    live, last_run = LiveLogs(session, id, output.warn), None
     for piece in live.follow():
         if session.json:
             output.show(piece, _text, as_json=True)

@@ -73,13 +73,17 @@ def exit_code(report: SubmissionReport) -> int:
 
 
 def wait_and_show(session: Session, id: str, timeout_s: float | None, *, reached: bool = False) -> int:
-    live = output.Live(sys.stderr)
+    live, is_redrawn = output.Live(sys.stderr), output.is_terminal(sys.stderr)
+    printed: list[output.Line] = []
 
     def progress(seen: SubmissionReport | Unreachable) -> None:
         if isinstance(seen, Unreachable):
             live.update([[("still trying: ", "yellow"), seen.message]], "outage")
         else:
-            live.update(_progress(seen), (seen["state"], seen["reason"], seen["position"], seen["held"]))
+            advice = _hold_and_hint(seen)
+            news = [line for line in advice if is_redrawn or line not in printed]
+            live.update([*_progress(seen), *news], (seen["state"], seen["reason"], seen["position"], advice))
+            printed[:] = advice
 
     try:
         report = wait(session, id, DEFAULT_TIMEOUT_S if timeout_s is None else timeout_s, progress, reached=reached)
@@ -99,8 +103,11 @@ def _progress(report: SubmissionReport) -> list[output.Line]:
     lines: list[output.Line] = [[(report["id"], "bold"), " ", render.state(report["state"]), where, report["reason"]]]
     if output.is_terminal(sys.stderr):
         lines += render.table(render.run_rows(report["branch"], report["runs"]))
-    if report["held"]:
-        lines.append(render.hold(report["held"]))
+    return lines
+
+
+def _hold_and_hint(report: SubmissionReport) -> list[output.Line]:
+    lines = [render.hold(report["held"])] if report["held"] else []
     if report["hint"]:
         lines.append(output.hint_line(report["hint"]))
     return lines

@@ -149,3 +149,13 @@ def test_a_new_head_says_what_order_it_has_lost(ctl, clone):
 def test_an_empty_branch_is_not_taken_for_the_default(ctl):
     ctl("submit", "--to", "", code=2)
     assert not queued(ctl)
+
+
+def test_wait_prints_a_hold_once_however_the_submission_moves(ctl, monkeypatch):
+    ctl("pause", "--reason", "a release")
+    ctl("submit")
+    report = ctl("wait", "--timeout", "0", "--json", code=8).json
+    moves = [report | {"state": state, "reason": state} for state in ("queued", "testing", "queued")]
+    monkeypatch.setattr("sluiced.ctl.commands.wait.follow", lambda *_, **__: moves)
+    said = ctl("wait", "--timeout", "0", code=8).stderr
+    assert [said.count(words) for words in ("(place 1", "held (paused)", "hint: ")] == [3, 1, 1]

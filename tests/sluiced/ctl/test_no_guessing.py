@@ -89,3 +89,11 @@ def test_agents_that_share_a_worktree_each_have_their_own_latest(ctl, clone, mon
     clone.branch().commit({"b": "1"})
     second = as_agent("agent-8", "submit")["id"]
     assert [as_agent(name, "withdraw")["id"] for name in ("agent-7", "agent-8")] == [first, second]
+
+
+def test_bad_text_and_a_bad_directory_are_told_in_a_tools_own_terms(connect):
+    use = connect()
+    for tool, arguments in (("submit", {"rev": "a\0"}), ("forecast", {"to": "\0"}), ("check", {"names": ["\0"]})):
+        assert use(tool, **arguments)["error"]["code"] == "usage"
+    for tool in ("submit", "check"):
+        assert "`directory`" in use(tool, directory="nowhere")["error"]["hint"]

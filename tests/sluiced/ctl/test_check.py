@@ -1,0 +1,43 @@
+"""`sluicectl check` fails where the queue would."""
+
+import pytest
+
+from tests.support.waiting import until
+
+COUNTED = """[checks.tests]
+run = 'echo "<testsuite>$(cat cases)</testsuite>" > r.xml'
+report = "r.xml"
+"""
+SHARDED = """[checks.tests]
+run = 'if [ $# = 0 ]; then set -- *.t; fi; ! grep bad "$@"'
+split = ["test_*.t"]
+retries = 0
+"""
+
+
+@pytest.mark.parametrize(("on_tip", "code"), [("<testcase name='a'/>", 1), (" ", 0)])
+def test_a_run_with_no_test_fails_where_the_tip_has_some(ctl, world, on_tip, code):
+    clone = world.remote(COUNTED, {"cases": on_tip}).clone()
+    clone.branch("work").commit({"cases": "\n"})
+    [result] = ctl("check", "--json", at=clone.path, code=code).json["checks"]
+    assert ("no test ran" in result["reason"]) == bool(code)
+
+
+def test_a_first_policy_need_run_no_test(ctl, clone):
+    clone.commit({".sluice.toml": COUNTED, "cases": "\n"})
+    assert "no test ran" in ctl("check").stderr
+
+
+@pytest.mark.slow
+def test_while_an_audit_holds_the_branch_the_plain_form_must_pass_too(ctl, world):
+    remote = world.remote(SHARDED, {"test_a.t": "good"})
+    clone = remote.clone()
+    clone.branch("missed").commit({"missed.t": "bad"})
+    ctl("check", at=clone.path)
+    world.daemon(remote)
+    ctl("submit", "--wait", at=clone.path)
+    until(lambda: (ctl("status", "--json", at=clone.path).json["branches"][0]["held"] or {}).get("culprit"))
+    clone.commit({"missed.t": "still bad"})
+    assert "since its audit failed" in ctl("check", at=clone.path, code=1).stderr
+    clone.commit({"missed.t": "good"})
+    ctl("check", at=clone.path)
