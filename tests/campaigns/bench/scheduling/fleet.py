@@ -95,7 +95,8 @@ class Fleet(Race):
             self.waiting.difference_update(self.records.intent.members)
             self.land(int(id[1:]) for id in self.records.intent.members)
             self.commit = decision.move.new
-            self.contents[self.commit] = self.tip
+            for work in self.records.intent.works:  # The search for a clash runs on any of them.
+                self.contents[work.commit] = self.contents[work.before] | mask([int(work.id[1:])])
         return decision
 
     def _note_rejections(self):
