@@ -29,6 +29,7 @@ _WAITS = {
     "after": "waiting for those that it lands after",
     "conflict": "waiting for one ahead that it conflicts with",
 }
+_UNREAD_GATE = "its reviews and statuses to be read"
 _CLASH_WORDS = "; it passes on its own base, "
 
 
@@ -76,7 +77,7 @@ def _submission(old: Json) -> Json:
     is_waiting = old.get("state", "queued") == "queued"
     return old | {
         "request": old | _renamed(old, at="submitted_at"),
-        "pull_request": link and {"gate": "", **link},
+        "pull_request": link and link | {"gate": None if link.get("gate") == _UNREAD_GATE else link.get("gate", "")},
         "relations": old | _renamed(shape, stacked_on="stacked_on"),
         "waits": [(at, _WAITS.get(cause, "")) for at, cause in old.get("waits", ())],
         "stage": _progress(old, shape) if is_waiting else _outcome(old),
