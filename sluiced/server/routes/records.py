@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sluice_core.base.limits import MAX_ENVELOPE_BYTES, MAX_NAME_CHARS, MIB
-from sluice_core.model.cards import Card
+from sluice_core.model.codec import decode_card
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.records.file_backend import DiskBackend
 from sluiced.records.files import FilesStore
@@ -86,7 +86,9 @@ async def _cards(request: Request) -> Response:
 
 async def _write_card(request: Request) -> Response:
     require(request, "runner")
-    version, card = _lease(request), await read_json(request, Card, MAX_ENVELOPE_BYTES)
+    version, card = _lease(request), decode_card(await read_body(request, MAX_ENVELOPE_BYTES))
+    if card is None:
+        raise bad_request("the card is malformed")
     if flat(card.host) != _name(request, "host"):
         raise bad_request("the card is another host's")
     return await _change(request, lambda backend: backend.write_card(card, version))
