@@ -116,7 +116,7 @@ class CheckRunner:
             self._trash.discard(self._directory / ".reports")
         if ping.may_hold(f"{ping.OWNER_LABEL}={self.owner}"):
             self._in_container.reap()
-        for ownerless in self._directory.glob("*/caches/" + "[0-9a-f]" * 16 + "*"):  # Format 1's, which had no slot.
+        for ownerless in self._directory.glob("*/caches/" + "[0-9a-f]" * 16 + "*"):  # Caches that no slot has.
             if ownerless.suffix != ".slot":
                 self._trash.discard(ownerless)
         self._trash.empty()

@@ -31,7 +31,7 @@ def test_the_keys_of_checks(world):
 
 def test_a_bare_heads_id():
     found = read_arrival("refs/sluice/for/main/any-name", Pushed(oid=HEAD)).envelope.id
-    assert found == "iudcjsqucgrmztcg6whw"  # Format 1 kept the first eight characters.
+    assert found == "iudcjsqucgrmztcg6whw"  # Stored ids may be its first eight characters.
 
 
 def test_the_names_of_records():

@@ -58,7 +58,7 @@ def sluicectl_tour(world):
         ctl("wait", id_of(subject), "--timeout", "0s", code=code)
     ctl("wait", next(id for id, each in stored.expected.items() if each["state"] == "empty"))
     ctl("status", "nosuchid", code=2, label="error")
-    ctl("withdraw", id_of("Landing by merge"), label="withdraw")
+    ctl("pause", code=6, label="error")
     ctl("retry", id_of("Landed"), code=6, label="error")
     ctl("status", "--remote", world.root / "absent.git", code=7, label="error")
     ctl("status", "--all")
@@ -69,6 +69,8 @@ def sluicectl_tour(world):
     ctl("logs", id_of("Failed"))
     ctl("checkout", id_of("Failed"), "--worktree", world.root / "failed")
     ctl("doctor", code=None)  # Its verdict depends on the machine.
+    ctl("hosts", "--forget", KEEPER, label="hosts-forget")
+    ctl("withdraw", id_of("Landing by merge"))
     clone.branch().commit({"envelope": "another\n", "deploy/new": "1\n"})
     ctl("forecast", code=3)
     new = ctl("submit", "--after", id_of("Testing"))["id"]
@@ -83,7 +85,6 @@ def sluicectl_tour(world):
     ctl("accept", "--to", "rewound")
     ctl("hooks", "install", label="hooks-install")
     ctl("hooks", "remove", label="hooks-remove")
-    ctl("hosts", "--forget", KEEPER, label="hosts-forget")
 
     other = world.remote(None)
     ctl("init", "--check", "true", at=other.owner)

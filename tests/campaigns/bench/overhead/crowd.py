@@ -13,7 +13,7 @@ from tests.campaigns.bench.overhead.pushes import under_load
 from tests.support import stage
 from tests.support.audit import landed_ids
 from tests.support.meters import logged, medians
-from tests.support.release import install_format_1
+from tests.support.release import FIRST, Release
 from tests.support.waiting import until
 
 PEERS = 10
@@ -57,7 +57,7 @@ def versions(world, submissions=20, checks=50):
 
 
 def throughput(world, count=300, times=1):
-    format_1 = install_format_1(world.root / "format-1")
+    format_1 = Release(world.root / "format-1", FIRST).env
 
     def empty_a_backlog(env=None):
         remote = world.remote(stage.policy())
