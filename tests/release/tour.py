@@ -150,5 +150,5 @@ def http_tour(world):
     return {
         line
         for line in shapes
-        if not re.search(r"^submission |^status .*\]\..*[.\[]|(runs|trials)\[|(trouble|problem):", line)
+        if not re.search(r"^submission |^status .*\]\..*[.\[]|(runs|trials)\[|(trouble|problem|^status .*held):", line)
     }
