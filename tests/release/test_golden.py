@@ -3,7 +3,7 @@
 from sluice_core.base.names import records_name
 from sluice_core.checks import keys, trust
 from sluice_core.model.envelope import Envelope, read_arrival, write_envelope
-from sluice_core.model.messages import Pushed
+from sluice_core.model.pushed import Pushed
 from sluice_core.policy.parse import read_policy
 from sluiced.config.load import load_config
 from sluiced.config.signing import SigningKey
