@@ -81,7 +81,7 @@ class Migrating:
 
     def finish(self):
         peer = self.start()
-        until(lambda: self.backup_format() == 2, 30)
+        until(lambda: "started" in peer.log and self.backup_format() == 2, 30)
         peer.stop()
         assert self.format() == 2
 
