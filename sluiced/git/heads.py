@@ -58,7 +58,7 @@ def has_uncommitted_changes(clone: Clone) -> bool:
 
 def may_bring_back(clone: Clone, head: str, target: TargetReport) -> bool:
     """Whether it might bring undone work back. It cannot if it has the last undo, and adds no undone head to that."""
-    if not (undo := target["last_undo"]):
+    if not (undo := target.get("last_undo")):  # A server that is yet to be upgraded does not say.
         return False
     if not clone.git.run("merge-base", "--is-ancestor", undo, head).ok:
         return True
