@@ -27,6 +27,8 @@ from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_CLASHES_AT_ONCE = 8
 
+_PATIENCE_LEASES = 20
+
 
 def holds_up_an_outcome(records: Records, run: Run) -> bool:
     """Whether it is the run of a waiting submission on its own base."""
@@ -54,7 +56,9 @@ def look_into(records: Records, context: StepContext) -> tuple[Records, list[Nee
     for submission in searches(records)[:-MAX_CLASHES_AT_ONCE]:
         records = with_clash(records, submission, None)
     for submission in searches(records):
-        if isinstance(submission.clash, ClashSearch) and submission.id not in context.view.unexplainable:
+        if submission.id in context.view.unexplainable:
+            records = _without_its_head(records, context, submission)
+        elif isinstance(submission.clash, ClashSearch):
             clash, needed = _advance(records, context, submission, submission.clash)
             records = with_clash(records, submission, clash)
             needs.append(needed)
@@ -75,6 +79,14 @@ def with_clash(records: Records, submission: Submission, clash: ClashSearch | Cl
     if (link := submission.pull_request) and changed.reason != submission.reason:
         changed = replace(changed, pull_request=replace(link, is_amended=True))
     return records if changed == submission else put(records, changed)
+
+
+def _without_its_head(records: Records, context: StepContext, submission: Submission) -> Records:
+    """This peer lacks the head. If no other runs it for a long while, none may have it, and the search is given up."""
+    is_going = any(submission.id in run.members for run in records.runs.values())
+    if is_going or not context.waited(("missing head", submission.id), _PATIENCE_LEASES * context.me.lease_s):
+        return records
+    return with_clash(records, submission, None)
 
 
 def _beside_the_retry(records: Records, context: StepContext, trial: Trial) -> Needs:

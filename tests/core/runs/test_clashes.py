@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.story import POLICY, Queue
+from tests.support.story import LEASE_S, POLICY, Queue
 
 SPLIT = '[checks.tests]\nrun = "test $@"\nsplit = ["t/*"]\nreport = "r.xml"\n'
 
@@ -90,3 +90,16 @@ def test_no_outcome_speaks_of_a_search_that_no_host_will_make():
     queue.start("host-1", idle_runs=False)
     queue.settle()
     assert (mine.state, "still looking" in mine.reason) == ("failed", False)
+
+
+def test_nor_of_one_for_which_no_host_has_the_head():
+    queue = Queue(hosts=1, slots=2)
+    mine, _ = sent_late(queue)
+    end_all_but_that_on_its_own_base(queue)
+    queue.finish(mine)
+    host = queue.start("host-1")
+    for _ in range(3):
+        assert "still looking" in mine.reason
+        queue.write(host.decide(unexplainable=frozenset([mine.id])).records or queue.records)
+        queue.now += 10 * LEASE_S
+    assert "still looking" not in mine.reason
