@@ -366,6 +366,7 @@ MUTANTS = (
         "run.members == (id,) and holds_up_an_outcome(records, run) for",
         'run.purpose == "explain" for',
         signs=("'bad'", "direct push", "'host.slots': 2"),
+        seed=36,
     ),
     Mutant(
         7,
@@ -382,6 +383,7 @@ MUTANTS = (
         "if any(map(awaits_someone, blockers.of(submission))):",
         "if False:",
         signs=("'policy',",),
+        seed=14,
     ),
     Mutant(
         8,
