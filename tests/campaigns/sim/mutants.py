@@ -68,7 +68,7 @@ MUTANTS = (
         "yield MoveBranch(reading.pull.branch, pushed, tracked.head)",
         "pass",
         signs=("forge='detected'", "ambush", "'policy.merge': 'squash'", "remove a label"),
-        seed=1448,
+        seed=3143,
     ),
     Mutant(
         4,
@@ -312,7 +312,7 @@ MUTANTS = (
         "undone_by = _undone_by(landed)",
         "undone_by: dict[str, str] = {}",
         signs=("fix an undone head",),
-        seed=124,
+        seed=762,
     ),
     Mutant(
         4,
