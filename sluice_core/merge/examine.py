@@ -206,7 +206,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
     submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
     commits = _describe(context.ask, own, {*below.values(), *carried.unwanted.values()})
-    if not submission.landing_message and (len(own.commits) > 1 or not own.is_plain):
+    if not submission.landing_message:  # Its submitter's clone may not know which of its commits have landed.
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
@@ -221,9 +221,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
 
 
 def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:
-    """Its commits, oldest first, less those up to the heads of others. A single commit says nothing new."""
-    if len(own.commits) == 1 and own.is_plain:
-        return []
+    """Its commits, oldest first, less those up to the heads of others."""
     theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
     return [ask(Describe(commit)) for commit in own.submitted if commit not in theirs]
 

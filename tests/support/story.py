@@ -193,7 +193,8 @@ class Queue:
     def submit(self, name, *, bad=False, files=None, on=None, head=None, id=None, after=(), replaces=(), **envelope):
         self._count += 1
         id = id or f"{name}{self._count:04}"
-        head = head or self.git.commit(on.head if on else self.tip, files or {name: "bad" if bad else "good"}, id)
+        text = f"{envelope.get('subject', name)}\n\n{id}"
+        head = head or self.git.commit(on.head if on else self.tip, files or {name: "bad" if bad else "good"}, text)
         after, replaces = (tuple(getattr(each, "id", each) for each in named) for named in (after, replaces))
         envelope = {"time": self._count, "submitter": "agent-1", "subject": name, **envelope}
         pin = self.git.envelope(head, Envelope(id=id, after=after, replaces=replaces, **envelope))

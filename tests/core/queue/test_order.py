@@ -121,3 +121,11 @@ def test_a_path_that_git_will_not_check_out_is_refused(queue, path, state):
     each = queue.submit("a", files={path: "text"})
     queue.settle()
     assert each.state == state
+
+
+def test_a_head_is_named_by_its_own_commit_whatever_a_stale_clone_called_it(queue):
+    first = queue.submit("first")
+    queue.settle()
+    second = queue.submit("second", head=queue.git.commit(first.head, {"b": "good"}, "Add pears"), subject="first")
+    queue.settle()
+    assert (second.state, second.subject) == ("landed", "Add pears")
