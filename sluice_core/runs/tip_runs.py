@@ -53,8 +53,11 @@ def note_recovery(records: Records, tip: Tip, held_on: str | None) -> Records:
     now = hold_of_the_tip(records, tip)
     if now and (now.kind, now.check) == (hold.kind, hold.check):
         return records
+    # With `paths` an earlier tip may share the key, and fail. Its trials would then bring the hold back for ever.
+    failures = verdict.attempts(records, tip.keys.get(hold.check, ""), "failed")
+    was_this_tip = held_on == tip.commit and all(one.tree in ("", tip.tree) for one in failures)
     records = results.forget_failures(records, hold.check) if not now or now.check != hold.check else records
-    if held_on == tip.commit:
+    if was_this_tip:
         return records
     return replace(records, trials={id: trial for id, trial in records.trials.items() if trial.base == tip.commit})
 

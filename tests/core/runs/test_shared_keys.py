@@ -38,3 +38,13 @@ def test_landings_outside_the_paths_do_not_put_blame_off():
             queue.live[0].finish()
     queue.rounds()
     assert bad.state == "failed"
+
+
+def test_a_failure_of_an_earlier_tip_does_not_hold_the_branch_again_and_again():
+    queue = Queue(POLICY, files=FILES | {"lib/x": "bad app"}, hosts=1, slots=1)
+    sent = queue.submit("sent", files={"app/new": "bad"})
+    queue.rounds()
+    queue.finish(sent)
+    queue.push({"lib/x": "mended"})
+    queue.settle()
+    assert (sent.state, queue.held) == ("failed", None)
