@@ -114,7 +114,7 @@ def test_the_guard_puts_back_a_real_landing_but_not_one_that_the_records_only_cl
     remote.owner.git("push", "origin", f"{landed}:refs/heads/main")
     evil = remote.owner.branch().commit({"bad": ""})
     forger = Forger(world, remote)
-    forger.records = replace(forger.records, last_landing=evil)
+    forger.records = forger.records.with_position(last_landing=evil)
     forger.write()
     remote.owner.git("push", "origin", "HEAD:refs/heads/main", code=1)
     assert remote.tip() == landed
@@ -125,7 +125,7 @@ def test_the_guard_does_not_let_the_records_choose_another_branchs_checks(world,
     remote = world.remote(policy(world, key) + lax)
     world.run("sluicectl", "hooks", "install", "--server", "--protect", "main", cwd=remote.path)
     id, forger = remote.owner.offer({"bad": ""}), Forger(world, remote)
-    each = replace(forger.records.submissions[id], ref="")
+    each = forger.records.submissions[id].with_request(ref="")
     forger.records = replace(forger.records, branch="lax", submissions={id: each})
     commit = forger.plant_intent(id, forger.plant_pass("0" * 40))
     forger.write()
@@ -165,7 +165,9 @@ def test_an_approval_is_for_one_head_and_holds_up_nobody_else(world, remote, key
     owner.commit({"deploy/app": "2"})
     second, other = owner.submit(), remote.clone().offer({"other": "x"})
     forger = Forger(world, remote)
-    copied = replace(forger.records.submissions[second], approval=forger.records.submissions[first].approval)
+    copied = forger.records.submissions[second].with_progress(
+        approval=forger.records.submissions[first].progress.approval
+    )
     forger.records = replace(forger.records, submissions={**forger.records.submissions, second: copied})
     forger.write()
     world.settle(remote, "--signing-key", key.path)
