@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.model.cards import Finished
 from sluice_core.model.records import Records
-from sluice_core.model.runs import Attempt, Run
+from sluice_core.model.runs import Attempt, Failure, Run
 from sluice_core.model.suites import FailedTest, Flake, Suite
 
 MAX_FLAKY_TESTS = 50
@@ -79,14 +79,21 @@ def retries_for(records: Records, key: str, failures: Sequence[Attempt], asked: 
     return max(asked + further, _retries_by_rate({(one.name, one.file): one for one in known}, list(tests)))
 
 
-def without_those_first_seen_in(records: Records, key: str) -> Records:
-    """The key has been blamed, so a test that flaked only there did not flake: the change made it depend on another."""
-    result = records.results[key]
-    if not (suite := records.checks.suites.get(result.check)):
+def after_blame(records: Records, failure: Failure, admitted_in: int) -> Records:
+    """Forget the flakes that the blamed submission explains: it made those tests depend on another.
+
+    They are those that have flaked only on its key, and those that it failed for and that first flaked while it waited.
+    """
+    if not (suite := records.checks.suites.get(failure.check)):
         return records
-    runs = {attempt.run for attempt in result.attempts}
-    suite = replace(suite, flakes=tuple(flake for flake in suite.flakes if not _is_new(flake, runs)))
-    return records.with_checks(suites={**records.checks.suites, result.check: suite})
+    runs = {attempt.run for attempt in records.results[failure.key].attempts}
+    failed = {(test.name, test.file) for test in failure.tests}
+    kept = tuple(
+        flake
+        for flake in suite.flakes
+        if not _is_new(flake, runs) and not ((flake.name, flake.file) in failed and flake.first_in >= admitted_in)
+    )
+    return records.with_checks(suites={**records.checks.suites, failure.check: replace(suite, flakes=kept)})
 
 
 def _is_new(flake: Flake, runs: Container[str]) -> bool:
@@ -111,7 +118,14 @@ def _cautious_rate(flake: Flake) -> float:
 def _new(test: FailedTest, claim: Run | None, tip: str) -> Flake:
     if claim is None:
         return Flake(name=test.name, file=test.file, first_on=tip)
-    return Flake(name=test.name, file=test.file, first_at=claim.started_at, first_on=claim.base, to_tell=claim.members)
+    return Flake(
+        name=test.name,
+        file=test.file,
+        first_in=claim.claimed_in,
+        first_at=claim.started_at,
+        first_on=claim.base,
+        to_tell=claim.members,
+    )
 
 
 def _passed_once(flake: Flake) -> Flake:

@@ -16,8 +16,11 @@ from sluice_core.queue.outcomes import conclude
 def spent(records: Records, context: StepContext) -> dict[str, str]:
     """The refs to delete: those of finished submissions, and duplicates of a waiting submission's own ref."""
     there = {arrival.ref for arrival in context.view.arrivals}
+    in_use = {(one.request.ref, one.request.pin) for one in lookup.waiting(records)}
 
     def is_spent(arrival: Arrival) -> bool:
+        if (arrival.ref, arrival.pin) in in_use:
+            return False
         id = ids.identify(records, arrival).envelope.id
         if (state := lookup.state_of(records, id)) is None or names_submitter(records, arrival):
             return False

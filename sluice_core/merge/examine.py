@@ -41,7 +41,7 @@ from sluice_core.queue import dropped, lookup, order
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.order import rivals
 from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo import effects, landed, undoing
+from sluice_core.undo import effects, landed, outside, undoing
 
 MAX_EXAMINED_PER_ROUND = 100
 MAX_UNION_PATHS = 8
@@ -81,7 +81,10 @@ def judge(records: Records, context: StepContext, tip: Tip, submission: Submissi
     formed = context.ask(candidates.form_query(records, tip.commit, [submission.id]))
     if isinstance(formed, Conflicted):
         return _conflict(records, context, tip, submission, formed.paths)
-    tree = formed.trees[-1]
+    tree, own = formed.trees[-1], formed.owned[-1]
+    if own and outside.were_undone_since(records, context.ask, own.pushed, submission):
+        outcome = Refused(reason="what it is built on was undone while it waited", rebase_from=own.pushed)
+        return conclude(records, stacks.related(submission, own), outcome, context.now)
     if tree == tip.tree:
         return conclude(records, submission, Empty(reason=f"{tip.branch} already has this content"), context.now)
     needed = keys.needed(context.ask, tip, tree, candidates.heads(records, [submission.id]))

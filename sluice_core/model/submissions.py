@@ -100,6 +100,7 @@ class Wait(Struct, frozen=True, array_like=True):
 
     at: float
     reason: str
+    awaits_someone: bool = False  # Then it is told even while the branch is held.
 
 
 class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):

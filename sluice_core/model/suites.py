@@ -16,6 +16,7 @@ class Flake(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: str = ""
     flakes: int = 0
     runs: int = 0
+    first_in: int = 0  # When the run that showed its first flake was claimed.
     first_at: float = 0.0
     first_on: str = ""  # The tip at that time.
     host: str = ""  # With `run`, where the log of its latest flake is.

@@ -10,6 +10,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+MAX_WALKED = 8
+
 Mark = Literal["passes", "fails", "untried", "cannot be tried"]
 NoCause = Literal["passes now", "fails before", "cannot be told"]
 
@@ -54,8 +56,8 @@ class Bisection(Struct, frozen=True):
         return "cannot be told"
 
 
-def next_step(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
-    """For a search that knows only that the last place has once failed."""
+def first_break(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+    """Some change at which it begins to fail. All that is known is that the last place has once failed."""
     if mark(last) == "passes":
         return "passes now"
     match mark(first):
@@ -67,3 +69,37 @@ def next_step(first: int, last: int, mark: Callable[[int], Mark]) -> Try | Fails
             return "cannot be told"
         case "passes":
             return Bisection(first, last).next_step(mark)
+
+
+def latest_break(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+    """The change since which it has failed without a break. An earlier one may have been mended, and is not the cause.
+
+    Only trying every later place makes sure of that, so a short row is walked back from its end. A long one is
+    bisected, and a pass is then looked for at ever longer steps after what was found, since most mends come soon.
+    """
+    if last - first <= MAX_WALKED:
+        return walk_back(first, last, mark)
+    if not isinstance(found := first_break(first, last, mark), FailsFrom):
+        return found
+    later = {found.place + 2**power for power in range(last.bit_length())} | {last - 1}
+    for place in sorted(place for place in later if found.place < place < last):
+        if mark(place) == "untried":
+            return Try(place)
+        if mark(place) == "passes":
+            return latest_break(place, last, mark)
+    return found
+
+
+def walk_back(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+    """The change after the last place that passes."""
+    if mark(last) == "passes":
+        return "passes now"
+    for place in reversed(range(first, last)):
+        match mark(place):
+            case "untried":
+                return Try(place)
+            case "passes":
+                return FailsFrom(place + 1)
+            case "fails" | "cannot be tried":
+                continue
+    return "fails before" if mark(first) == "fails" else "cannot be told"

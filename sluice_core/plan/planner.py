@@ -16,7 +16,7 @@ cheaply. Those that are cleared get their run, and then all that waits is tested
 """
 
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -77,20 +77,20 @@ def plan(board: Board) -> Plan:
     return Plan(tuple(cancel), tuple(land), tuple(other for _, other in start))
 
 
-def plan_singly(board: Board, undos: frozenset[str]) -> Plan:
+def plan_singly(board: Board, groups: Sequence[frozenset[str]]) -> Plan:
     """On a red branch a batch teaches nothing, so each submission is tried alone in the hope of a fix.
 
-    More than one change may be at fault, so the `undos` are tried together as well.
+    More than one change may be at fault, so these `groups` of undos are tried together as well.
     """
-    wanted = [frozenset([id]) for id, entry in board.testable.items() if not entry.after]
-    if board.batch and len(undos) > 1:
-        wanted.insert(0, undos)
+    singles = (frozenset([id]) for id, entry in board.testable.items() if not entry.after)
     tried = {planned.members for planned in board.planned_trials if planned.live}
-    untried = [members for members in wanted if members not in tried][:1]
+    # A group may be impossible to form, so one that is alone is always offered too.
+    untried = [members for members in groups if board.batch and members not in tried]
+    untried += islice((members for members in singles if members not in tried), 1)
     going = (planned for planned in board.planned_trials if planned.state == "open")
     green = _to_land(Odds(board))
     return Plan(
-        cancel=tuple(one.id for one in going if not (one.live and (one.solo or one.members == undos))),
+        cancel=tuple(one.id for one in going if not (one.live and (one.solo or one.members in groups))),
         land=(_in_order(board, green),) if green else (),
         start=tuple(Start(_in_order(board, members), "probe", _top_rank(board, members)) for members in untried),
     )

@@ -24,7 +24,9 @@ MAX_OVERTAKES = 200
 
 
 def unadmitted(records: Records, arrivals: Iterable[Arrival]) -> list[Arrival]:
-    identified = (ids.identify(records, arrival) for arrival in arrivals)
+    """While the records are lost, what may be a peer's own ref waits to see whether they are restored."""
+    is_lost = records.hold is not None and records.hold.kind == "records_lost"
+    identified = (ids.identify(records, one) for one in arrivals if not (is_lost and ids.is_named_like_a_pin(one)))
     return [arrival for arrival in identified if lookup.state_of(records, arrival.envelope.id) is None]
 
 

@@ -4,6 +4,7 @@ An envelope names its own id. A bare head or a pushed branch has one that is der
 that all who see it agree. A submission that is stored under only the start of its derived id keeps that.
 """
 
+import re
 from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Protocol
@@ -11,7 +12,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_WAITING
-from sluice_core.base.names import SHORT_ID_CHARS, make_id
+from sluice_core.base.names import ID_CHARS, SHORT_ID_CHARS, make_id
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.records import Records
 from sluice_core.queue import lookup
@@ -28,6 +29,7 @@ class Known(Protocol):
 
 Find = Callable[[str], Known | None]
 
+_WHOLE_ID = re.compile(f"[a-z2-7]{{{ID_CHARS}}}")
 _whole_id = lru_cache(maxsize=2 * MAX_WAITING)(make_id)  # Each waiting ref is identified at every step.
 
 
@@ -52,5 +54,13 @@ def identify(records: Records, arrival: Arrival) -> Arrival:
         arrival.head,
     ):
         return replace(arrival, envelope=replace(envelope, id=moved.id))
+    elif is_named_like_a_pin(arrival) and (records.epoch or not records.seq):
+        defect = "its ref is named like a peer's for a submission that lost records knew; submit it again"
+        return replace(arrival, defect=defect, envelope=replace(envelope, id=arrival.ref.rpartition("/")[2]))
     id = derived(_whole_id(arrival.ref, arrival.pin), arrival.head, find)
     return replace(arrival, envelope=replace(envelope, id=id))
+
+
+def is_named_like_a_pin(arrival: Arrival) -> bool:
+    """Whether it is a bare head under an id, as peers pin a pull request's. Without its records it has no gates."""
+    return arrival.pin == arrival.head and bool(_WHOLE_ID.fullmatch(arrival.ref.rpartition("/")[2]))

@@ -38,6 +38,9 @@ def restored(copy: Records, meantime: Records, epoch: int) -> Records:
         archive=Archive({}, files),
     )
     for submission in (*reversed(list(lookup.finished(meantime))), *lookup.waiting(meantime)):
+        known = records.submissions.get(submission.id)
+        if known and known.pull_request and not submission.pull_request and submission.request.pin == known.head:
+            continue  # That was only the ref which pins its head.
         if lookup.state_of(records, submission.id) is None:
             waiting = replace(submission, stage=submission.progress).unexamined()
             records = enqueue(records, waiting, ahead=len(lookup.waiting(records)))

@@ -15,7 +15,7 @@ from sluice_core.model.holds import Breakage
 from sluice_core.model.outcomes import Clash, Failed, Refused
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Failure, Result
-from sluice_core.model.submissions import Progress, Submission, Wait
+from sluice_core.model.submissions import Progress, Submission
 from sluice_core.queue import history
 from sluice_core.queue.outcomes import conclude, put
 
@@ -101,7 +101,7 @@ def _words(records: Records, may_stay: MayStay) -> Records:
             stage = replace(stage, reason=shown(stage.reason))
         is_in_a_commit = submission.undoes and submission.id in records.landing
         subject = submission.subject if is_in_a_commit else shown(submission.subject)
-        waits = tuple(Wait(wait.at, shown(wait.reason)) for wait in submission.waits)
+        waits = tuple(replace(wait, reason=shown(wait.reason)) for wait in submission.waits)
         return replace(submission, subject=subject, waits=waits, stage=stage)
 
     hold, pause = records.hold, records.pause

@@ -10,9 +10,9 @@ from shlex import quote
 
 from sluice_core.base.text import short
 from sluice_core.merge import drivers
-from sluice_core.model.blockers import Blocker, Held, NeedsApproval, NoPeer, Unadmitted, Unvouched
+from sluice_core.model.blockers import BehindPaused, Blocker, Held, NeedsApproval, NoPeer, Unadmitted, Unvouched
 from sluice_core.model.holds import Hold
-from sluice_core.model.outcomes import Conflict, Failed, Landed, Refused, Replaced, Undone
+from sluice_core.model.outcomes import Clash, Conflict, Failed, Landed, Refused, Replaced, Undone
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
 from sluice_core.model.reports import HoldReport, SubmissionReport
@@ -53,6 +53,8 @@ def while_waiting(
                 )
             case Held():
                 break
+            case BehindPaused(ids):
+                return " ".join([f"sluicectl pause --to {quote(records.branch)}", *(f"--allow {one}" for one in ids)])
             case NoPeer():
                 return "start sluiced --repo URL on any host that can reach the remote"
     return held["hint"] if held else None
@@ -113,13 +115,17 @@ def _after_failure(records: Records, submission: Submission, remote: str) -> Ite
     if submission.is_head_dropped:
         yield logs
         return
-    if submission.failures and all(_is_flaky(records, failure) for failure in submission.failures):
+    if submission.failures and all(_has_since_flaked(records, submission, failure) for failure in submission.failures):
         yield f"each test that failed is now known to be flaky, so sluicectl retry {id} may land it"
+    if isinstance(submission.clash, Clash):
+        yield f"rebase on {records.branch}, and make it work with what has landed"
     yield f"{logs}, sluicectl checkout {id} to reproduce it"
 
 
-def _is_flaky(records: Records, failure: Failure) -> bool:
-    flaky = {(flake.name, flake.file) for flake in records.checks.suites.get(failure.check, Suite()).flakes}
+def _has_since_flaked(records: Records, submission: Submission, failure: Failure) -> bool:
+    """A test that was known to be flaky before the outcome has had its further retries already."""
+    flakes = records.checks.suites.get(failure.check, Suite()).flakes
+    flaky = {(flake.name, flake.file) for flake in flakes if flake.first_in >= submission.outcome.given_in}
     return bool(failure.tests) and all((test.name, test.file) in flaky for test in failure.tests)
 
 

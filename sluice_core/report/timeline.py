@@ -33,7 +33,10 @@ def note_waits(records: Records, bars: Bars, now: float) -> Records:
         lasting: list[Blocker] = [*filter(awaits_someone, found), *found, *([After(tuple(after))] if after else [])]
         words = one_line(reason(records, lasting[0]), _NOTED_CHARS) if lasting else ""
         if not submission.waits or submission.waits[-1].reason != words:
-            waits = (*submission.waits[: MAX_WAITS_NOTED - 1], Wait(round(now, 3), words))
+            waits = (
+                *submission.waits[: MAX_WAITS_NOTED - 1],
+                Wait(round(now, 3), words, any(map(awaits_someone, found))),
+            )
             changed[id] = replace(submission, waits=waits)
     return replace(records, submissions=records.submissions | changed) if changed else records
 
@@ -81,7 +84,7 @@ def _waits(
     stretches: list[tuple[float, float, str]] = []
     for start, stop in pairwise(sorted(at for at in moments if span[0] <= at <= span[1])):
         if not any(run.at <= start < run.until for run in runs):
-            cause = _held(records, holds, start) or _cause(records, submission, runs, start)
+            cause = _cause(records, submission, runs, holds, start)
             if stretches and stretches[-1][1:] == (start, cause):
                 start = stretches.pop()[0]
             stretches.append((start, stop, cause))
@@ -106,8 +109,10 @@ def _held(records: Records, holds: Sequence[Event], at: float) -> str:
     return ""
 
 
-def _cause(records: Records, submission: Submission, runs: Sequence[Event], at: float) -> str:
+def _cause(records: Records, submission: Submission, runs: Sequence[Event], holds: Sequence[Event], at: float) -> str:
     waits = [wait for wait in submission.waits if wait.at <= at]
+    if not (waits and waits[-1].awaits_someone) and (held := _held(records, holds, at)):
+        return held
     if waits and waits[-1].reason:
         return waits[-1].reason
     ended = [run for run in runs if run.until <= at and run.kind != "cancelled"]

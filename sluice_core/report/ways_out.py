@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from shlex import quote
 
 from sluice_core.base.text import short, some
+from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange
 from sluice_core.model.holds import Hold, HoldKind
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
-from sluice_core.queue import lookup
 
 _MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
 
@@ -35,13 +35,19 @@ def way_out_of(records: Records, hold: Hold) -> str:
     if not (found := hold.breakage) or not found.culprit:
         return usual
     usual += "; once it is mended, add what the check reads to its paths" if found.unread else ""
-    in_hand = {work.commit for one in lookup.waiting(records) for work in one.undoes}
-    left = [change for change in (found.culprit, *found.further) if change.commit not in in_hand]
-    if not left:
-        return f"an undo is waiting; if that is not enough, undo what else is at fault too; or {usual}"
-    undo = " && ".join(f"sluicectl undo {change.id or change.commit[:12]} {to}" for change in left)
+    undo_is = {work.commit: undo.state for undo in records.submissions.values() for work in undo.undoes}
+    at_fault = (found.culprit, *found.further)
+    if stuck := [_name(change) for change in at_fault if undo_is.get(change.commit) in ("conflict", "empty")]:
+        return f"an undo of {some(stuck)} does not apply, so mend that by hand and {usual}"
+    if not (left := [change for change in at_fault if undo_is.get(change.commit) != "queued"]):
+        return f"an undo is waiting; if the tip still fails with it, one change must mend all that is wrong: {usual}"
+    undo = " && ".join(f"sluicectl undo {_name(change)} {to}" for change in left)
     what = "that landing" if left[0].id else "that commit"
     return f"{undo} takes {'them' if len(left) > 1 else what} back; or {usual}"
+
+
+def _name(change: BranchChange) -> str:
+    return change.id or change.commit[:OUTSIDE_ID_CHARS]
 
 
 def unexplained_audit(branch: str, check: str, failure: Failure) -> tuple[str, str]:

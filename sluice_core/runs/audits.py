@@ -105,7 +105,7 @@ def _look_into(records: Records, context: StepContext, check: Check, audit: Audi
         lambda commit: _run_on(records, context, check.name, commit),
         retries=check.retries,
         since=audit.begun_in,
-    ).find(failures[-1].tests)
+    ).present_cause(failures[-1].tests)
     match found:
         case Needs() as needs:
             return needs

@@ -103,8 +103,8 @@ def _reject(
     if not failed:
         why = f"it cannot be judged: {checks} keeps giving no result on {where} ({cause})"
         return conclude(records, submission, Refused(reason=why, failures=failures), context.now)
-    for need in failed:
-        records = flakes.without_those_first_seen_in(records, need.key)
+    for failure in failures:
+        records = flakes.after_blame(records, failure, submission.admitted_in)
     why = f"{checks} failed on {where} ({cause})" if cause else f"{checks} failed on {where}"
     if tests := [test.name for failure in failures for test in failure.tests]:
         why = f"{some(tests)}: {why}"

@@ -52,7 +52,9 @@ def search_for(context: StepContext, submission: Submission, failed_on: str) -> 
 
 
 def look_into(records: Records, context: StepContext) -> tuple[Records, list[Needs]]:
-    needs = [_beside_the_retry(records, context, trial) for trial in records.trials.values() if len(trial.members) == 1]
+    alone = (trial for trial in records.trials.values() if len(trial.members) == 1)
+    found = ((trial.members, _beside_the_retry(records, context, trial)) for trial in alone)
+    needs = list({members: needed for members, needed in found if needed.keys}.values())
     for submission in searches(records)[:-MAX_CLASHES_AT_ONCE]:
         records = with_clash(records, submission, None)
     for submission in searches(records):
@@ -103,6 +105,8 @@ def _beside_the_retry(records: Records, context: StepContext, trial: Trial) -> N
     check = definitions.of_tip(records, context, need.check)
     if not (whole := definitions.run_on_another_base(records, context, (submission.id,), check, search.own_base)):
         return Needs()
+    if going := [run for run in records.runs.values() if run.key == whole.key]:
+        return Needs([replace(whole, share=going[0].share)], [whole.key])
     share = failure.failed or failure.share
     suite = definitions.suite_of(records, context, wanted_runs.of_trial(records, trial, need))
     run = _with_files(records, context, whole, shares.arguments(share, suite) if share else ())
@@ -133,7 +137,7 @@ def _advance(
     # If too many have landed, the first of those that are searched stands for all before it, and is not named.
     row = [replace(landed[0], before=clash.own_base), *landed[1:]]
     search = Search(records, context, row, run_on, retries=check.retries, since=submission.admitted_in)
-    match search.find(failure.tests):
+    match search.first_cause(failure.tests):
         case Needs() as needs:
             return replace(clash, passes_there=True), needs
         case Cause(change) if change in landed:

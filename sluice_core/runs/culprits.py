@@ -17,14 +17,11 @@ from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
 from sluice_core.model.trailers import Trailers
-from sluice_core.plan.bisection import NoCause
 from sluice_core.policy.model import Check
 from sluice_core.runs import definitions, search, tip_runs, wanted_runs
-from sluice_core.runs.search import Cause, Needs, Search
+from sluice_core.runs.search import Cause, Found, Search
 from sluice_core.runs.tip_runs import Gate
 from sluice_core.runs.wanted_runs import WantedRun
-
-Found = Needs | Cause | NoCause
 
 
 def failure_of(records: Records, tip: Tip, gate: Gate) -> Failure:
@@ -55,7 +52,7 @@ def of_gate(records: Records, context: StepContext, tip: Tip, gate: Gate) -> Fou
         key = _key_of_whole_tree(records, context, name, commit)
         return wanted_runs.of_tip(records, name, key, commit, purpose="explain") if key else None
 
-    return Search(records, context, row, run_on, retries=gate.check.retries).find(failure.tests)
+    return Search(records, context, row, run_on, retries=gate.check.retries).present_cause(failure.tests)
 
 
 def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Found]:
@@ -73,7 +70,7 @@ def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Fou
             if later and (gate := closed.get(need.tip_key or "")) and (failures := verdict.unlifted(records, need.key)):
                 check = keys.plain(gate.check) if gate.is_audit else gate.check
                 run_on = partial(definitions.run_on_another_base, records, context, trial.members, check)
-                yield Search(records, context, later, run_on, retries=check.retries).find(failures[-1].tests)
+                yield Search(records, context, later, run_on, retries=check.retries).present_cause(failures[-1].tests)
 
 
 def suspects(records: Records, context: StepContext, tip: Tip, check: Check) -> list[BranchChange]:

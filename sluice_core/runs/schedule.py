@@ -1,6 +1,6 @@
 """Carrying out the plan: blame, cancel, land and claim, again and again until nothing changes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
@@ -124,13 +124,18 @@ def _advance(
     return None
 
 
-def _undos(records: Records, testable: Iterable[str]) -> frozenset[str]:
-    """The undos among them, if it is safe for all of those to land at once."""
-    undos = [undo for id in testable if (undo := records.submissions[id]).undoes]
-    if len(undos) < 2 or any(undo.progress.conflicts_with for undo in undos):
-        return frozenset()
-    is_safe = not effects.objection(records, [work for undo in undos for work in undo.undoes])
-    return frozenset(undo.id for undo in undos if is_safe)
+def _undos(records: Records, testable: Mapping[str, ReadySubmission]) -> list[frozenset[str]]:
+    """The groups of undos that may safely land at once: those of the changes that the hold names, and all of them."""
+    members = (records.submissions[id] for id, entry in testable.items() if not entry.after)
+    undos = [one for one in members if one.undoes and not one.progress.conflicts_with]
+    found = records.hold.breakage if records.hold else None
+    at_fault = {change.commit for change in (found.culprit, *found.further) if change} if found else set()
+    named = [undo for undo in undos if any(work.commit in at_fault for work in undo.undoes)]
+    return [
+        frozenset(undo.id for undo in group)
+        for group in (named, undos)
+        if len(group) > 1 and not effects.objection(records, [work for undo in group for work in undo.undoes])
+    ]
 
 
 def _land(

@@ -33,6 +33,10 @@ class Cause(Struct, frozen=True):
     keys: Collection[str]  # Those whose results show it.
 
 
+Found = Needs | Cause | NoCause
+Way = Callable[[int, int, Callable[[int], Mark]], Try | FailsFrom | NoCause]
+
+
 class Search:
     def __init__(
         self,
@@ -50,9 +54,17 @@ class Search:
         self._retries, self._since = max(retries, 1), since  # Nobody waits for it, so no run is spared.
         self._runs: dict[int, WantedRun | None] = {}
 
-    def find(self, tests: Sequence[FailedTest], first: int = 0) -> Needs | Cause | NoCause:
-        """`tests` are those whose failure is to be explained, if any were named."""
-        match bisection.next_step(first, len(self._changes), self.mark):
+    def first_cause(self, tests: Sequence[FailedTest]) -> Found:
+        """A change at which it began to fail. `tests` are those whose failure is to be explained, if any were named."""
+        return self._find(bisection.first_break, tests)
+
+    def present_cause(self, tests: Sequence[FailedTest]) -> Found:
+        """The change since which it has always failed. If a quick search finds another, every place is tried."""
+        found = self._find(bisection.latest_break, tests)
+        return self._find(bisection.walk_back, tests) if found == "cannot be told" else found
+
+    def _find(self, way: Way, tests: Sequence[FailedTest], first: int = 0) -> Found:
+        match way(first, len(self._changes), self.mark):
             case Try(place):
                 run = self._run(place)
                 assert run
@@ -61,7 +73,7 @@ class Search:
                 # A change that a later one takes back is not why it fails at the end.
                 undo = undo_of(self._records, self._changes[place - 1])
                 later = [at for at, change in enumerate(self._changes, 1) if undo and change.id == undo.id]
-                return self.find(tests, later[0]) if later else self._prove(place, tests)
+                return self._find(way, tests, later[0]) if later else self._prove(place, tests)
             case no_cause:
                 return no_cause
 
@@ -76,7 +88,7 @@ class Search:
         retries = 0 if place else flakes.retries_for(self._records, run.key, failures, self._retries)
         return "fails" if len(failures) > retries else "untried"
 
-    def _prove(self, place: int, tests: Sequence[FailedTest]) -> Needs | Cause | NoCause:
+    def _prove(self, place: int, tests: Sequence[FailedTest]) -> Found:
         records, with_it, without = self._records, self._run(place), self._run(place - 1)
         if not with_it or not without or self.mark(place) == "cannot be tried":
             return "cannot be told"

@@ -5,15 +5,16 @@ first parent. A commit that cannot be reverted without the work of a landed subm
 `ownership` says how the work comes back.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short, some
-from sluice_core.model.facts import Facts, FromOutside
+from sluice_core.model.facts import Contains, Facts, FromOutside
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
 
@@ -54,3 +55,18 @@ def note_bystanders(records: Records) -> Records:
     for undo in (one for one in waiting if one.undoes and one.undoes[0].is_outside):
         records = put(records, undo.with_progress(bystanders=tuple(one.head for one in waiting if not one.undoes)))
     return records
+
+
+def were_undone_since(records: Records, ask: Facts, pushed: Sequence[str], submission: Submission) -> bool:
+    """Whether any of these commits was undone after the submission came, which then never asked for it back.
+
+    An undo spares the heads that it knows of. This is for those that came too late to be named in it.
+    """
+    landed = (one for one in records.submissions.values() if pushed and one.state == "landed")
+    later = (work for undo in landed if undo.outcome.given_in > submission.admitted_in for work in undo.undoes)
+    return any(
+        ask(Contains(work.commit, commit)) and not ask(Contains(work.before, commit))
+        for work in later
+        if work.is_outside
+        for commit in pushed
+    )

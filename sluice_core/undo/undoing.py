@@ -137,7 +137,7 @@ def held_back(records: Records) -> set[str]:
 
 
 def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
-    """The undos ahead of this one. Two that are each safe may not be safe together, so they land one at a time."""
+    """The undos ahead of this one. Two that are each safe may not be safe together, so it waits for them."""
     return tuple(other.id for other in lookup.waiting(records) if other.undoes and other.number < submission.number)
 
 

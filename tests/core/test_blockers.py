@@ -77,3 +77,11 @@ def test_a_wait_for_a_pull_request_is_no_wait_for_a_slot():
     told = queue.ask("submission", id=sent.id, timeline=True)
     assert told["reason"].startswith("the forge cannot be asked")
     assert (told["gate"], told["timeline"][-1]["cause"], told["estimate_s"]) == (told["reason"], told["reason"], None)
+
+
+def test_a_wait_for_a_person_stays_so_in_the_timeline_though_the_branch_was_paused(queue):
+    queue.command(PauseBranch(at=queue.now))
+    sent = for_approval(queue)
+    queue.wait(5)
+    queue.withdraw(sent)
+    assert "waits for approval" in queue.ask("submission", id=sent.id, timeline=True)["timeline"][-1]["cause"]

@@ -84,3 +84,58 @@ def test_an_undo_that_is_not_enough_says_so():
     undo(queue, first[:12])
     queue.settle()
     assert queue.ask("submission", id=f"undo{first[:12]}")["reason"] == "main is held (red), and still fails with it"
+
+
+@pytest.mark.parametrize("since", [1, 3, 14])
+def test_a_break_that_was_mended_in_the_same_push_is_not_named(since):
+    queue = started(POLICY)
+    land(queue, "first")
+    texts = ["bad", "good", *["bad"] * since]
+    commits = [queue.push({"x": text, f"file{number}": ""}) for number, text in enumerate(texts)]
+    queue.settle()
+    assert held(queue)["culprit"] == commits[2]
+
+
+def test_an_audit_passes_over_a_landing_that_was_mended():
+    queue = started(PATHS)
+    last = None
+    for text in ("bad", "mended", "bad"):
+        last = queue.submit(f"change{text}", files={"lib/x": text}, on=last)
+    queue.settle()
+    assert held(queue)["culprit"] == last.work.commit
+
+
+def test_undos_that_cannot_be_tried_together_hold_up_nothing():
+    queue = started(POLICY)
+    land(queue, "first")
+    pushes = [queue.push({"x": text}) for text in ("bad", None, "bad")]
+    queue.settle()
+    for commit in (pushes[0], pushes[2]):
+        undo(queue, commit[:12])
+    queue.settle()
+    assert queue.held is None
+
+
+def test_an_undo_that_does_not_apply_is_not_asked_for_again():
+    queue = started(POLICY)
+    land(queue, "first")
+    culprit, _ = queue.push({"x": "bad", "y": "1"}), queue.push({"y": "2"})
+    queue.settle()
+    undo(queue, culprit[:12])
+    queue.settle()
+    assert held(queue)["hint"].startswith(f"an undo of {culprit[:12]} does not apply")
+
+
+def test_a_head_that_comes_while_an_undo_is_landing_does_not_bring_the_push_back():
+    queue = started(POLICY)
+    land(queue, "first")
+    undo(queue, queue.push({"leak": "oops"})[:12])
+    queue.refusal = "protected"
+    queue.settle()
+    late = queue.submit("late")
+    queue.rounds()
+    queue.refusal = ""
+    queue.wait(600)
+    queue.settle()
+    assert (late.state, "leak" in queue.git.files(queue.tip)) == ("refused", False)
+    assert "git rebase --onto" in queue.ask("submission", id=late.id)["hint"]

@@ -267,3 +267,12 @@ def test_one_shard_may_have_no_test():
     sent = queue.submit("a", files={"t/0": "skipped"})
     queue.settle()
     assert sent.state == "landed" and all(said == "passed" for _, _, said in queue.ran)
+
+
+def test_a_test_that_a_change_makes_depend_on_another_is_not_left_as_flaky():
+    policy = '[checks.tests]\nrun = "test $@"\nsplit = ["t/*"]\nreport = "r.xml"\nshards = false\n'
+    queue = Queue(policy, hosts=1, slots=1, files={"t/a": "", "t/b": ""})
+    sent = [queue.submit(f"s{n}", files={f"f{n}": "breaks t/b with t/a" if n == 2 else ""}) for n in range(5)]
+    queue.settle()
+    assert (sent[2].state, queue.ask("flakes")["flakes"]) == ("failed", [])
+    assert "retry" not in queue.ask("submission", id=sent[2].id)["hint"]
