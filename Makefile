@@ -15,7 +15,7 @@ test: lint  ## Linters, then every test but the long campaigns
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
 
 long-test: .venv/.dev  ## The demo, fresh installs, a cluster, ten peers in containers, and short forms of some campaigns
-	$(BIN)/pytest -m long $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m long $(ARGS)
 
 quick: lint  ## Linters, then the tests that start no daemon, container or server
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not slow and not long" $(ARGS)
