@@ -47,6 +47,10 @@ MAX_EXAMINED_PER_ROUND = 100
 MAX_UNION_PATHS = 8
 MAX_DRIVER_PATHS = 8
 
+_UNDONE_MEANWHILE = (
+    "what it is built on was undone as it waited (if that is meant to come back, submit it again as it is)"
+)
+
 
 def examine(records: Records, context: StepContext, tip: Tip) -> Records:
     records = distrust.forget_false_analyses(_forget_outdated_analyses(records, context), context, tip)
@@ -83,8 +87,7 @@ def judge(records: Records, context: StepContext, tip: Tip, submission: Submissi
         return _conflict(records, context, tip, submission, formed.paths)
     tree, own = formed.trees[-1], formed.owned[-1]
     if own and outside.were_undone_since(records, context.ask, own.pushed, submission):
-        outcome = Refused(reason="what it is built on was undone while it waited", rebase_from=own.pushed)
-        return conclude(records, stacks.related(submission, own), outcome, context.now)
+        return _refuse_for_pushes(records, context, submission, own, _UNDONE_MEANWHILE)
     if tree == tip.tree:
         return conclude(records, submission, Empty(reason=f"{tip.branch} already has this content"), context.now)
     needed = keys.needed(context.ask, tip, tree, candidates.heads(records, [submission.id]))
@@ -214,13 +217,23 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
     if own.pushed and submission.pull_request:
-        outcome = Refused(reason="its diff on the forge does not show all that would land", rebase_from=own.pushed)
-        return conclude(records, stacks.related(submission, own), outcome, context.now)
+        return _refuse_for_pushes(
+            records, context, submission, own, "its diff on the forge does not show all that would land"
+        )
+    if outside.were_undone_since(records, context.ask, own.pushed, submission):
+        return _refuse_for_pushes(records, context, submission, own, _UNDONE_MEANWHILE)
     # Such a head lands as a rebase, and the audit could not tie that to an approval where merges are the rule.
     if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
         why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
         return conclude(records, submission, Refused(reason=why), context.now)
     return put(records, stacks.as_it_will_land(records, submission, own, below))
+
+
+def _refuse_for_pushes(
+    records: Records, context: StepContext, submission: Submission, own: Ownership, why: str
+) -> Records:
+    """It would bring back commits from outside the queue that were undone."""
+    return conclude(records, stacks.related(submission, own), Refused(reason=why, rebase_from=own.pushed), context.now)
 
 
 def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:

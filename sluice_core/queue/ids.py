@@ -54,8 +54,9 @@ def identify(records: Records, arrival: Arrival) -> Arrival:
         arrival.head,
     ):
         return replace(arrival, envelope=replace(envelope, id=moved.id))
-    elif is_named_like_a_pin(arrival) and (records.epoch or not records.seq):
-        defect = "its ref is named like a peer's for a submission that lost records knew; submit it again"
+    elif is_named_like_a_pin(arrival):
+        defect = "its ref is named like one that a peer makes, and the records know nothing of it; unless it is "
+        defect += "queued again as a pull request, push it under another name"
         return replace(arrival, defect=defect, envelope=replace(envelope, id=arrival.ref.rpartition("/")[2]))
     id = derived(_whole_id(arrival.ref, arrival.pin), arrival.head, find)
     return replace(arrival, envelope=replace(envelope, id=id))

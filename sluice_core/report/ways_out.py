@@ -8,6 +8,7 @@ from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange
 from sluice_core.model.holds import Hold, HoldKind
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
+from sluice_core.undo import undoing
 
 _MEND_THE_CHECK = "if the check itself is broken, submit a change of .sluice.toml alone, and sluicectl approve it"
 
@@ -41,7 +42,7 @@ def way_out_of(records: Records, hold: Hold) -> str:
         return f"an undo of {some(stuck)} does not apply, so mend that by hand and {usual}"
     if not (left := [change for change in at_fault if undo_is.get(change.commit) != "queued"]):
         return f"an undo is waiting; if the tip still fails with it, one change must mend all that is wrong: {usual}"
-    undo = " && ".join(f"sluicectl undo {_name(change)} {to}" for change in left)
+    undo = " && ".join(f"sluicectl undo {_name(change)}{_cascade(records, change)} {to}" for change in left)
     what = "that landing" if left[0].id else "that commit"
     return f"{undo} takes {'them' if len(left) > 1 else what} back; or {usual}"
 
@@ -61,3 +62,9 @@ def unexplained_audit(branch: str, check: str, failure: Failure) -> tuple[str, s
     recheck = f"sluicectl recheck --to {quote(branch)}"
     hint = f"make {check} pass with no arguments, then {recheck}; or set audit = false for it"
     return message, hint
+
+
+def _cascade(records: Records, change: BranchChange) -> str:
+    """What has landed on top of it must go too."""
+    landed = [one for one in records.submissions.values() if one.state == "landed"]
+    return " --cascade" if undoing.dependents_of(records, landed, [change.id]) else ""

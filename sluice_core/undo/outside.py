@@ -63,7 +63,7 @@ def were_undone_since(records: Records, ask: Facts, pushed: Sequence[str], submi
     An undo spares the heads that it knows of. This is for those that came too late to be named in it.
     """
     landed = (one for one in records.submissions.values() if pushed and one.state == "landed")
-    later = (work for undo in landed if undo.outcome.given_in > submission.admitted_in for work in undo.undoes)
+    later = (work for undo in landed if undo.outcome.given_in >= submission.admitted_in for work in undo.undoes)
     return any(
         ask(Contains(work.commit, commit)) and not ask(Contains(work.before, commit))
         for work in later

@@ -21,3 +21,17 @@ def test_a_head_that_nobody_approved_does_not_land(required, is_restored):
     pull.push()
     queue.run()
     assert (queue.landed, [bool(one.pull_request) for one in lookup.waiting(queue.records)]) == ([], [True])
+
+
+def test_nor_when_the_records_go_back_and_no_peer_remembers():
+    queue = Forge("required = false\napprovals = 1")
+    queue.submit("earlier")
+    queue.run()
+    before, pull = queue.files, queue.open("a").label()
+    queue.run()
+    queue.load(before)
+    for host in queue.live:
+        host.remembered = None
+    pull.close()
+    queue.run()
+    assert "a" not in queue.git.files(queue.tip) and not queue.waiting

@@ -126,16 +126,28 @@ def test_an_undo_that_does_not_apply_is_not_asked_for_again():
     assert held(queue)["hint"].startswith(f"an undo of {culprit[:12]} does not apply")
 
 
-def test_a_head_that_comes_while_an_undo_is_landing_does_not_bring_the_push_back():
+@pytest.mark.parametrize("is_seen_in_time", [True, False])
+@pytest.mark.parametrize("lands_after_another", [True, False])
+def test_a_head_that_comes_while_an_undo_is_landing_does_not_bring_the_push_back(is_seen_in_time, lands_after_another):
     queue = started(POLICY)
     land(queue, "first")
+    clean = queue.tip
     undo(queue, queue.push({"leak": "oops"})[:12])
     queue.refusal = "protected"
     queue.settle()
-    late = queue.submit("late")
-    queue.rounds()
-    queue.refusal = ""
-    queue.wait(600)
+    other = queue.submit("other", head=queue.git.commit(clean, {"other": ""}))
+    late = queue.submit("late", after=[other] if lands_after_another else [])
+    if is_seen_in_time:
+        queue.rounds()
+    queue.tip, queue.refusal = queue.records.intent.commit, ""
     queue.settle()
     assert (late.state, "leak" in queue.git.files(queue.tip)) == ("refused", False)
     assert "git rebase --onto" in queue.ask("submission", id=late.id)["hint"]
+
+
+def test_the_undo_in_the_hint_takes_what_landed_on_top_too():
+    queue = started(PATHS)
+    bad = queue.submit("bad", files={"lib/x": "bad"})
+    queue.submit("top", on=bad)
+    queue.settle()
+    assert held(queue)["hint"].startswith(f"sluicectl undo {bad.id} --cascade ")
