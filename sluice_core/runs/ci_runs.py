@@ -51,7 +51,8 @@ def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
         check = _check_with_the_key(records, context, run, pushed)
     if not check or not check.statuses:
         return None
-    commit = context.ask(CiCommit(context.ask(TreeOf(candidate or pushed)), run.base, run.id))
+    tree = context.ask(TreeOf(candidate or pushed))
+    commit = context.ask(CiCommit(tree, run.base, run.id))
     if pushed and pushed != commit:
         return None
     job = Job(
@@ -60,6 +61,7 @@ def _job(records: Records, context: StepContext, run: Run) -> CiJob | None:
         check=check,
         commit=commit,
         candidate=candidate,
+        tree=tree,
         branch=records.branch,
         base=run.base,
         submissions=run.members,

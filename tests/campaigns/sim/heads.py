@@ -35,7 +35,13 @@ class Heads:
     def judge(self):
         held = self._held()
         for id, head in self._unpinned.items():
-            require(id in self._may_go or held.get(id) == head, "kept heads", f"nothing holds the head of {id}")
+            is_held = held.get(id) == head or id in self._may_go or self._has_a_withdrawn_head(head)
+            require(is_held, "kept heads", f"nothing holds the head of {id}")
+
+    def _has_a_withdrawn_head(self, head):
+        """It would keep that head on the remote, so it goes too."""
+        offers = self._branch.audit.offers
+        return any(self._world.project.git.contains(head, offers[id].head) for id in self._may_go if id in offers)
 
     def at_rest(self, outcomes):
         held = self._held()

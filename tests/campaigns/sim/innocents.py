@@ -15,7 +15,6 @@ from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
 
 TARGET = 1 / 200
-SUBMISSIONS_PER_WORLD = 50
 CHECKS = {
     "no split": {"check.report": "report.xml"},
     "split, shards = false": {"check.report": "report.xml", "check.split": True, "check.shards": False},
@@ -26,10 +25,10 @@ _PACE = Pace(poll_s=5.0, idle_poll_s=30.0, lease_s=60.0)
 _CHANGES = ("good",) * 5 + ("unread",) * 4 + ("bad",)  # A new test, a change of the docs, a test that fails.
 
 
-def measure(settings, submissions):
+def measure(settings, submissions, per_world):
     counts = Counter()
-    for seed, first in enumerate(range(0, submissions, SUBMISSIONS_PER_WORLD)):
-        counts += _in_one_world(seed, settings, min(SUBMISSIONS_PER_WORLD, submissions - first))
+    for seed, first in enumerate(range(0, submissions, per_world)):
+        counts += _in_one_world(seed, settings, min(per_world, submissions - first))
     return counts
 
 
@@ -61,10 +60,11 @@ def _in_one_world(seed, settings, submissions):
 
 @click.command(help=__doc__)
 @click.option("--submissions", type=click.IntRange(10), default=2_000, help="How many to make for each check.")
-def main(submissions):
+@click.option("--per-world", type=click.IntRange(10), default=50, help="After so many, a new world begins.")
+def main(submissions, per_world):
     is_met = True
     for name, settings in CHECKS.items():
-        found = measure(settings, submissions)
+        found = measure(settings, submissions, per_world)
         is_met &= found["blamed"] < TARGET * found["innocent"]
         print(
             f"{name:22} {found['blamed']} of {found['innocent']} innocents blamed, "

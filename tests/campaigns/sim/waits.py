@@ -23,8 +23,13 @@ class Waits:
         self._ended.add(run)
 
     def judge_claims(self, before, after):
-        """The only run that explains a waiting submission is of it alone, on the tip that it was made on."""
+        """The only run that explains a waiting submission is of it alone, on the tip that it was made on.
+
+        On a red branch, where nobody is blamed, undos are also run on older tips.
+        """
         runs = [run for run in after.runs.values() if _explains_one_that_waits(after, run)]
+        if after.hold and after.hold.kind == "red":
+            runs = [run for run in runs if not all(after.submissions[id].undoes for id in run.members)]
         for run in (run for run in runs if run.id not in before.runs):
             self._world.reach("a failing submission is run on its own base")
             head = after.submissions[run.members[0]].head

@@ -1,5 +1,8 @@
 """With `paths`, many trees share a key. A check may read what they differ in, so blame goes by whole trees."""
 
+from sluice_core.checks import endings
+from sluice_core.model.cards import ForgeAccess
+from sluice_core.model.step_io import Ended
 from tests.support.story import Queue
 
 POLICY = '[checks.app]\nrun = "test"\npaths = ["app/**"]\n'
@@ -48,3 +51,13 @@ def test_a_failure_of_an_earlier_tip_does_not_hold_the_branch_again_and_again():
     queue.push({"lib/x": "mended"})
     queue.settle()
     assert (sent.state, queue.held) == ("failed", None)
+
+
+def test_a_run_on_the_ci_is_also_known_by_its_tree():
+    """Or a failure with one neighbour outside the paths would count against the submission alone."""
+    queue = Queue('[checks.app]\nstatuses = ["app"]\npaths = ["app/**"]\n', files=FILES, hosts=0)
+    host = queue.start("host-1", forge=ForgeAccess())
+    queue.submit("sent", files={"app/new": "bad"})
+    [watched] = host.decide().ci.jobs
+    attempt = endings.finished(watched.job, Ended("failed", "", b"", 1.0), "host-1").attempt
+    assert attempt.tree == queue.git.tree(watched.job.commit)
