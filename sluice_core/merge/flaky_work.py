@@ -12,13 +12,17 @@ from sluice_core.queue.outcomes import put
 
 def tell_authors(records: Records, context: StepContext) -> Records:
     for check, suite in records.checks.suites.items():
-        if not (new := [flake for flake in suite.flakes if flake.to_tell]):
+        if not any(flake.to_tell for flake in suite.flakes):
             continue
-        for flake, id in ((one, id) for one in new for id in one.to_tell if id not in context.out_of_reach):
-            one = records.submissions.get(id)
-            if one and one.waiting and one.analysis and flake.file in examine.touched(context.ask, one):
-                tests = (*one.flaky_tests, FailedTest(flake.name, flake.file, flake.message))
-                records = put(records, replace(one, flaky_tests=tests[:MAX_FAILED_TESTS]))
-        told = replace(suite, flakes=tuple(replace(flake, to_tell=()) for flake in suite.flakes))
-        records = records.with_checks(suites={**records.checks.suites, check: told})
+        flakes = []
+        for flake in suite.flakes:
+            members = (records.submissions.get(id) for id in flake.to_tell if id not in context.out_of_reach)
+            authors = [
+                one for one in members if one and one.analysis and flake.file in examine.touched(context.ask, one)
+            ]
+            for author in authors:
+                tests = (*author.flaky_tests, FailedTest(flake.name, flake.file, flake.message))
+                records = put(records, replace(author, flaky_tests=tests[:MAX_FAILED_TESTS]))
+            flakes.append(replace(flake, to_tell=(), brought_by=authors[0].id if authors else flake.brought_by))
+        records = records.with_checks(suites={**records.checks.suites, check: replace(suite, flakes=tuple(flakes))})
     return records

@@ -22,6 +22,7 @@ class Flake(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: str = ""  # With `run`, where the log of its latest flake is.
     run: str = ""
     message: str = ""
+    brought_by: str = ""  # The submission that added or changed its file, if it first flaked with that one.
     to_tell: tuple[str, ...] = ()  # Those under test when it first flaked, until a peer has seen which brought it.
 
 

@@ -8,9 +8,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from shlex import quote
 
-from sluice_core.base.text import short
+from sluice_core.base.text import short, some
 from sluice_core.merge import drivers
-from sluice_core.model.blockers import BehindPaused, Blocker, Held, NeedsApproval, NoPeer, Unadmitted, Unvouched
+from sluice_core.model.blockers import (
+    Bar,
+    BehindPaused,
+    Blocker,
+    Held,
+    NeedsApproval,
+    NoPeer,
+    Unadmitted,
+    Unvouched,
+    awaits_someone,
+)
 from sluice_core.model.holds import Hold
 from sluice_core.model.outcomes import Clash, Conflict, Failed, Landed, Refused, Replaced, Undone
 from sluice_core.model.ownership import Ownership
@@ -55,6 +65,8 @@ def while_waiting(
                 break
             case BehindPaused(ids):
                 return " ".join([f"sluicectl pause --to {quote(records.branch)}", *(f"--allow {one}" for one in ids)])
+            case _ if isinstance(blocker, Bar) and awaits_someone(blocker):
+                return None
             case NoPeer():
                 return "start sluiced --repo URL on any host that can reach the remote"
     return held["hint"] if held else None
@@ -65,9 +77,11 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
     match submission.outcome:
         case Failed():
             return "; ".join(_after_failure(records, submission, remote))
-        case Conflict() if submission.undoes:
+        case Conflict(others=others) if submission.undoes:
             target = submission.undoes[-1].id
-            return f"undo what it conflicts with along with it, or revert {target} by hand and submit that"
+            by_hand = f"revert {target} by hand and submit that"
+            can_be_joined = others and not submission.undoes[-1].is_outside
+            return f"undo {some(others)} along with it, or {by_hand}" if can_be_joined else by_hand
         case Conflict(union_paths=paths):
             return "; ".join([f"{rebase}, then sluicectl submit", *islice(filter(None, map(union_hint, paths)), 1)])
         case Refused():

@@ -60,7 +60,11 @@ def flakes(records: Records) -> list[Report]:
             "flakes": flake.flakes,
             "runs": flake.runs,
             "rate": round(flake.flakes / flake.runs, 4),
-            "first_flaked": {"at": flake.first_at, "commit": flake.first_on, "landing": landed.get(flake.first_on)},
+            "first_flaked": {
+                "at": flake.first_at,
+                "commit": flake.first_on,
+                "landing": flake.brought_by or landed.get(flake.first_on),
+            },
             "host": flake.host,
             "run": flake.run,
             "log": join(["sluicectl", "flakes", "--to", records.branch, f"--log={flake.name}"]),

@@ -105,6 +105,10 @@ def _reject(
         return conclude(records, submission, Refused(reason=why, failures=failures), context.now)
     for failure in failures:
         records = flakes.after_blame(records, failure, submission.admitted_in)
+    known = {(flake.name, flake.file) for suite in records.checks.suites.values() for flake in suite.flakes}
+    submission = replace(
+        submission, flaky_tests=tuple(one for one in submission.flaky_tests if (one.name, one.file) in known)
+    )
     why = f"{checks} failed on {where} ({cause})" if cause else f"{checks} failed on {where}"
     if tests := [test.name for failure in failures for test in failure.tests]:
         why = f"{some(tests)}: {why}"

@@ -4,13 +4,11 @@ While its failure is being confirmed, it gets one run on its own base, if a slot
 to end, and so can say that it is a clash. The landings since that base are searched afterwards.
 """
 
-from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from sluice_core.base import shares
-from sluice_core.base.limits import MAX_FAILED_TESTS
 from sluice_core.checks import verdict
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
@@ -94,22 +92,17 @@ def _without_its_head(records: Records, context: StepContext, submission: Submis
 def _beside_the_retry(records: Records, context: StepContext, trial: Trial) -> Needs:
     """The one run on its own base, for a submission that has failed this trial alone and still waits."""
     submission = records.submissions[trial.members[0]]
-    failures = (
-        (need, one) for need in trial.requirements if need.tip_key for one in verdict.unlifted(records, need.key)
-    )
-    need, failure = next(failures, (None, None))
-    if not need or not failure or records.hold or not submission.waiting or submission.id in context.out_of_reach:
+    need = next((need for need in trial.requirements if need.tip_key and verdict.unlifted(records, need.key)), None)
+    if not need or records.hold or not submission.waiting or submission.id in context.out_of_reach:
         return Needs()
     if not context.is_on_branch(trial.base) or not (search := search_for(context, submission, trial.base)):
         return Needs()
     check = definitions.of_tip(records, context, need.check)
-    if not (whole := definitions.run_on_another_base(records, context, (submission.id,), check, search.own_base)):
+    if not (whole := definitions.run_on_another_base(records, context, trial.members, check, search.own_base)):
         return Needs()
     if going := [run for run in records.runs.values() if run.key == whole.key]:
         return Needs([replace(whole, share=going[0].share)], [whole.key])
-    share = failure.failed or failure.share
-    suite = definitions.suite_of(records, context, wanted_runs.of_trial(records, trial, need))
-    run = _with_files(records, context, whole, shares.arguments(share, suite) if share else ())
+    run = _as_it_failed(records, context, whole, wanted_runs.of_trial(records, trial, need), need.key)
     return Needs([] if verdict.attempts(records, run.key) else [run], [run.key])
 
 
@@ -127,12 +120,12 @@ def _advance(
     if not on_own_base or not landed:
         return None, Needs()
 
-    # Most failures are no clash, which a run of just the failed files shows quickly.
-    first = _with_files(records, context, on_own_base, failure.files)
+    # Most failures are no clash, which one run with the files of a failed run shows.
+    first = _as_it_failed(records, context, on_own_base, run_on(failure.base), failure.key)
     ended = [one.verdict for one in verdict.covering(records, first.key, first.share)]
     if "passed" not in ended:
         is_over = "unjudged" in ended or ended.count("failed") > check.retries
-        return (None, Needs()) if is_over else (clash, Needs([first], [first.key]))
+        return (None, Needs()) if is_over else (clash, Needs([first], [first.key, failure.key]))
 
     # If too many have landed, the first of those that are searched stands for all before it, and is not named.
     row = [replace(landed[0], before=clash.own_base), *landed[1:]]
@@ -147,8 +140,14 @@ def _advance(
     return None, Needs()
 
 
-def _with_files(records: Records, context: StepContext, whole: WantedRun, files: Sequence[str]) -> WantedRun:
-    """The run with just those of the files that it has. It stays whole with none, or more than an outcome lists."""
+def _as_it_failed(
+    records: Records, context: StepContext, whole: WantedRun, failed: WantedRun | None, key: str
+) -> WantedRun:
+    """The run `whole`, with just the files of the smallest run of `key` that failed. Fewer might pass anywhere."""
+    narrow = [one.share for one in verdict.unlifted(records, key) if one.share]
+    if not failed or not narrow:
+        return whole
+    share = min(narrow, key=lambda share: shares.bits(share).bit_count())
     suite = definitions.suite_of(records, context, whole)
-    chosen = shares.find(files, suite) if len(files) < MAX_FAILED_TESTS else 0
+    chosen = shares.find(shares.arguments(share, definitions.suite_of(records, context, failed)), suite)
     return replace(whole, share=shares.write(chosen, len(suite))) if chosen else whole

@@ -103,3 +103,14 @@ def test_nor_of_one_for_which_no_host_has_the_head():
         queue.write(host.decide(unexplainable=frozenset([mine.id])).records or queue.records)
         queue.now += 10 * LEASE_S
     assert "still looking" not in mine.reason
+
+
+def test_files_that_fail_only_beside_others_are_not_tried_apart_on_its_own_base():
+    queue = Queue(f"{SPLIT}shards = false\n", hosts=1, slots=3, files={"t/a": ""})
+    head = queue.git.commit(queue.tip, {"t/new": "breaks t/new with t/a"}, "Mine")
+    queue.submit("other")
+    queue.settle()
+    mine = queue.submit("mine", head=head)
+    end_all_but_that_on_its_own_base(queue)
+    queue.finish(mine)
+    assert (mine.state, "own base" in mine.reason) == ("failed", False)

@@ -151,3 +151,11 @@ def test_the_undo_in_the_hint_takes_what_landed_on_top_too():
     queue.submit("top", on=bad)
     queue.settle()
     assert held(queue)["hint"].startswith(f"sluicectl undo {bad.id} --cascade ")
+
+
+def test_a_commit_that_was_reverted_is_not_named_though_the_check_has_failed_ever_since():
+    queue = started(POLICY)
+    land(queue, "first")
+    commits = [queue.push(files) for files in ({"a": "bad"}, {"b": "bad"}, {"a": None})]
+    queue.settle()
+    assert (held(queue)["culprit"], [one["commit"] for one in held(queue)["commits"]]) == (None, commits)

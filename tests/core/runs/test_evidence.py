@@ -274,5 +274,5 @@ def test_a_test_that_a_change_makes_depend_on_another_is_not_left_as_flaky():
     queue = Queue(policy, hosts=1, slots=1, files={"t/a": "", "t/b": ""})
     sent = [queue.submit(f"s{n}", files={f"f{n}": "breaks t/b with t/a" if n == 2 else ""}) for n in range(5)]
     queue.settle()
-    assert (sent[2].state, queue.ask("flakes")["flakes"]) == ("failed", [])
+    assert (sent[2].state, queue.ask("flakes")["flakes"], sent[2].flaky_tests) == ("failed", [], ())
     assert "retry" not in queue.ask("submission", id=sent[2].id)["hint"]
