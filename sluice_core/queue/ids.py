@@ -46,20 +46,20 @@ def identify(records: Records, arrival: Arrival) -> Arrival:
         if not (holder := find(envelope.id)) or holder.head in (arrival.head, ""):
             return arrival
         defect = f"its id {envelope.id} is that of another head; submit it again"
-        arrival, envelope = replace(arrival, defect=defect), replace(envelope, source="")
+        arrival = replace(arrival, defect=defect, envelope=replace(envelope, source=""))
     elif not arrival.ref:
         return arrival
-    elif (moved := find(arrival.ref.rpartition("/")[2])) and (moved.request.ref, moved.head) == (
-        arrival.ref,
-        arrival.head,
-    ):
-        return replace(arrival, envelope=replace(envelope, id=moved.id))
-    elif is_named_like_a_pin(arrival):
+    id = derived(_whole_id(arrival.ref, arrival.pin), arrival.head, find)
+    name = arrival.ref.rpartition("/")[2]
+    holder = find(name) if arrival.pin == arrival.head else None
+    if holder and (holder.request.ref, holder.head) == (arrival.ref, arrival.head):
+        id = holder.id
+    elif is_named_like_a_pin(arrival) and not find(id):
         defect = "its ref is named like one that a peer makes, and the records know nothing of it; unless it is "
         defect += "queued again as a pull request, push it under another name"
-        return replace(arrival, defect=defect, envelope=replace(envelope, id=arrival.ref.rpartition("/")[2]))
-    id = derived(_whole_id(arrival.ref, arrival.pin), arrival.head, find)
-    return replace(arrival, envelope=replace(envelope, id=id))
+        arrival = replace(arrival, defect=defect)
+        id = id if holder and holder.head != arrival.head else name
+    return replace(arrival, envelope=replace(arrival.envelope, id=id))
 
 
 def is_named_like_a_pin(arrival: Arrival) -> bool:

@@ -63,7 +63,7 @@ def flakes(records: Records) -> list[Report]:
             "first_flaked": {
                 "at": flake.first_at,
                 "commit": flake.first_on,
-                "landing": flake.brought_by or landed.get(flake.first_on),
+                "landing": _landing_of(records, flake.brought_by) if flake.brought_by else landed.get(flake.first_on),
             },
             "host": flake.host,
             "run": flake.run,
@@ -71,3 +71,7 @@ def flakes(records: Records) -> list[Report]:
         }
         for check, flake in sorted(found, key=lambda pair: -pair[1].flakes / pair[1].runs)
     ]
+
+
+def _landing_of(records: Records, id: str) -> str | None:
+    return id if lookup.state_of(records, id) == "landed" else None

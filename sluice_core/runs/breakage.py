@@ -56,11 +56,11 @@ def hold_of_the_tip(records: Records, context: StepContext, tip: Tip) -> Hold | 
         return hold
     gate, *other_gates = _red_gates(records, tip)
     check, failure = gate.check, culprits.failure_of(records, tip, gate)
-    suspects = [] if gate.is_audit else culprits.suspects(records, context, tip, check)
     known = _known_for(records, failure)
     first, *further = (culprits.of_gate(records, context, tip, one) for one in (gate, *other_gates))
     culprit = first.change if isinstance(first, Cause) else known.culprit
     named = [one.change for one in (*further, *culprits.past_undos(records, context, tip)) if isinstance(one, Cause)]
+    suspects = [] if gate.is_audit and culprit else culprits.suspects(records, context, tip, check)
     # Most often it is a direct push to what the check reads.
     likely = [one for one in suspects if not one.id and _changes_the_key(context, check, one)] or suspects
     found = Breakage(

@@ -12,8 +12,8 @@ from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import TreeOf
-from sluice_core.model.history import BranchChange
+from sluice_core.model.facts import Form, Formed, Part, TreeOf
+from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
 from sluice_core.model.trailers import Trailers
@@ -37,7 +37,7 @@ def of_gate(records: Records, context: StepContext, tip: Tip, gate: Gate) -> Fou
     name, failure = gate.check.name, failure_of(records, tip, gate)
     audit = records.checks.audits.get(name)
     if audit and audit.culprit and audit.failure and search.are_alike(audit.failure.tests, failure.tests):
-        return Cause(audit.culprit, ())
+        return _unless_reverted(context, tip, Cause(audit.culprit, ()))
     if gate.is_audit or gate.check.statuses or failure.base != tip.commit:
         return "cannot be told"
     if not (row := suspects(records, context, tip, gate.check)):
@@ -52,7 +52,8 @@ def of_gate(records: Records, context: StepContext, tip: Tip, gate: Gate) -> Fou
         key = _key_of_whole_tree(records, context, name, commit)
         return wanted_runs.of_tip(records, name, key, commit, purpose="explain") if key else None
 
-    return Search(records, context, row, run_on, retries=gate.check.retries).present_cause(failure.tests)
+    found = Search(records, context, row, run_on, retries=gate.check.retries).present_cause(failure.tests)
+    return _unless_reverted(context, tip, found)
 
 
 def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Found]:
@@ -70,7 +71,18 @@ def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Fou
             if later and (gate := closed.get(need.tip_key or "")) and (failures := verdict.unlifted(records, need.key)):
                 check = keys.plain(gate.check) if gate.is_audit else gate.check
                 run_on = partial(definitions.run_on_another_base, records, context, trial.members, check)
-                yield Search(records, context, later, run_on, retries=check.retries).present_cause(failures[-1].tests)
+                found = Search(records, context, later, run_on, retries=check.retries).present_cause(failures[-1].tests)
+                yield _unless_reverted(context, tip, found)
+
+
+def _unless_reverted(context: StepContext, tip: Tip, found: Found) -> Found:
+    """A change that the tip no longer holds is not named: another keeps the failure going, and hides behind it."""
+    if not isinstance(found, Cause):
+        return found
+    change = found.change
+    work = LandedChange(change.id or change.commit[:OUTSIDE_ID_CHARS], change.before, change.commit)
+    formed = context.ask(Form(tip.commit, (Part(None, (work,)),)))
+    return "cannot be told" if isinstance(formed, Formed) and formed.trees[-1] == tip.tree else found
 
 
 def suspects(records: Records, context: StepContext, tip: Tip, check: Check) -> list[BranchChange]:

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Form, Formed, Part, TreeOf
-from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
+from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
 from sluice_core.model.submissions import Submission
@@ -60,20 +59,9 @@ class Search:
         return self._find(bisection.first_break, tests)
 
     def present_cause(self, tests: Sequence[FailedTest]) -> Found:
-        """The change since which it has always failed. If a quick search finds another, every place is tried.
-
-        One that has since been reverted is not named: another change keeps the failure going, and hides behind it.
-        """
+        """The change since which it has always failed. If a quick search finds another, every place is tried."""
         found = self._find(bisection.latest_break, tests)
-        if found == "cannot be told":
-            found = self._find(bisection.walk_back, tests)
-        return "cannot be told" if isinstance(found, Cause) and self._is_reverted(found.change) else found
-
-    def _is_reverted(self, change: BranchChange) -> bool:
-        ask, end = self._context.ask, self._commits[-1]
-        work = LandedChange(change.id or change.commit[:OUTSIDE_ID_CHARS], change.before, change.commit)
-        formed = ask(Form(end, (Part(None, (work,)),)))
-        return isinstance(formed, Formed) and formed.trees[-1] == ask(TreeOf(end))
+        return self._find(bisection.walk_back, tests) if found == "cannot be told" else found
 
     def _find(self, way: Way, tests: Sequence[FailedTest], first: int = 0) -> Found:
         match way(first, len(self._changes), self.mark):

@@ -57,3 +57,14 @@ def test_a_known_id_with_another_head_is_refused(queue):
     [refused] = [each for each in lookup.finished(queue.records) if each.head == second.head]
     assert (refused.state, "taken is that of another head" in refused.reason) == ("refused", True)
     assert (lookup.find(queue.records, "taken").head, queue.refs) == (first.head, {})
+
+
+def test_a_push_under_the_id_of_another_head_gets_an_outcome_of_its_own():
+    queue = Queue()
+    first = queue.submit("first", id="a" * 20)
+    queue.rounds()
+    head = queue.git.commit(first.head, {"first": "more"})
+    queue.push_ref(f"refs/sluice/for/main/{first.id}", head)
+    queue.settle()
+    (second,) = (one for one in queue.records.submissions.values() if one.head == head)
+    assert second.id != first.id and "push it under another name" in second.reason

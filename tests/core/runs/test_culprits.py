@@ -159,3 +159,22 @@ def test_a_commit_that_was_reverted_is_not_named_though_the_check_has_failed_eve
     commits = [queue.push(files) for files in ({"a": "bad"}, {"b": "bad"}, {"a": None})]
     queue.settle()
     assert (held(queue)["culprit"], [one["commit"] for one in held(queue)["commits"]]) == (None, commits)
+
+
+def test_an_audit_holds_the_branch_though_its_first_cause_was_reverted_and_names_nobody():
+    queue = started(PATHS)
+    first = queue.submit("first", files={"lib/x": "bad"})
+    queue.submit("moves", files={"lib/x": None, "lib/y": "bad"}, on=first)
+    queue.settle()
+    assert (queue.held, held(queue)["culprit"]) == ("red", None)
+    assert first.work.commit in [one["commit"] for one in held(queue)["commits"]]
+
+
+def test_an_audit_s_culprit_is_no_longer_named_once_it_is_reverted():
+    queue = started(PATHS)
+    first = queue.submit("first", files={"lib/x": "bad"})
+    queue.settle()
+    assert first.id in held(queue)["reason"]
+    queue.push({"lib/y": "bad"}), queue.push({"lib/x": None})
+    queue.settle()
+    assert first.id not in held(queue)["reason"]
