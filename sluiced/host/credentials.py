@@ -11,9 +11,10 @@ from sluiced.git.cli import Git
 from sluiced.system.credentials import Credentials, found_in, in_environment
 from sluiced.system.limits import MAX_SECRET_BYTES
 
-# As in `.netrc`, in a kubeconfig, and in a credential helper that is written out in git's config.
+# As in a kubeconfig, and in a credential helper that is written out in git's config.
 _LABELLED = re.compile(r"""\b(?:password|token:|client-key-data:)[ \t=]+["']?([^\s"';$]{8,})""")
-_USERS_FILES = ("~/.git-credentials", "~/.config/git/credentials", "~/.netrc")
+_USERS_FILES = ("~/.git-credentials", "~/.config/git/credentials")
+_IN_NETRC = re.compile(r"""\bpassword\s+(?:"([^"]{6,})"|(\S{6,}))""")
 _SERVICE_ACCOUNT_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
 
 
@@ -32,6 +33,7 @@ def _of_tools(config: Config) -> Iterator[str]:
     files = [_text_of(Path(name)) for name in (*_USERS_FILES, *kubeconfigs)]
     for text in (Git().run("config", "--list").text, *files):
         yield from (*found_in(text), *_LABELLED.findall(text))
+    yield from (quoted or bare for quoted, bare in _IN_NETRC.findall(_text_of(Path("~/.netrc"))))
 
 
 def _text_of(path: Path) -> str:

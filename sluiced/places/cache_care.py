@@ -1,6 +1,7 @@
 """Making a slot's caches fit for a run, as `sluice_core.checks.reuse` decides, and keeping them under their size.
 
-Beside each cache is a note of its latest use. A cache whose note is missing or damaged is emptied.
+Beside each cache is a note of its latest use. A cache is emptied if its note is missing or damaged, or if a secret has
+been replaced since.
 """
 
 import math
@@ -38,13 +39,14 @@ class _Label(Struct, frozen=True, kw_only=True):
 
 class _Note(_Label, frozen=True, kw_only=True):
     use: reuse.Use
+    given: str = ""  # The mark of the secrets that the run was given.
 
 
 class CacheCare:
     """For one run, which holds the slot."""
 
-    def __init__(self, directory: Path, check: Check, remove: Remove) -> None:
-        self.directory, self._check, self._remove = directory, check, remove
+    def __init__(self, directory: Path, check: Check, given: str, remove: Remove) -> None:
+        self.directory, self._check, self._given, self._remove = directory, check, given, remove
         kept = [
             caches.kept_at(directory, check, cache)
             for cache in check.caches
@@ -67,14 +69,16 @@ class CacheCare:
         treatments = []
         build = build_of(self._check, tree, entries)
         for path, last in self._last.items():
-            last_use = last.use if last else None
+            last_use = last.use if last and last.given == self._given else None
             use = reuse.next_use(last_use, self._check, entries, build, int(time.time() - _FILE_CLOCK_LAG_S))
             contents = ((name, found.st_ctime) for name, found in _contents(path))
             treatments.append(reuse.treatment(last_use, use, contents))
             if treatments[-1] == "empty":
                 self._remove(path, self._check.image)
             size_bytes = last.size_bytes if last else 0
-            self._notes[path] = _Note(image=self._check.image, used_at=time.time(), size_bytes=size_bytes, use=use)
+            self._notes[path] = _Note(
+                image=self._check.image, used_at=time.time(), size_bytes=size_bytes, use=use, given=self._given
+            )
             self.directory.mkdir(parents=True, exist_ok=True)
             _write(path, self._notes[path])
         return self._follows_another_run() or "rebuild" in treatments

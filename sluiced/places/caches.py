@@ -4,7 +4,7 @@ A cache never covers a file of the candidate, nor follows one of its links. Cont
 no cache, since a host check would run whatever a container left in one.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
@@ -28,6 +28,12 @@ def sharers(check: Check) -> str:
 
 def kept_at(directory: Path, check: Check, cache: str) -> Path:
     return directory / digest(sharers(check), str(PurePosixPath(cache)))[:16]
+
+
+def mark_of(secrets: Iterable[str]) -> str:
+    """Tells these values from those that replace them, which no longer mask these. It is too short to give one away."""
+    values = list(secrets)
+    return f"-{digest(*values)[:6]}" if values else ""
 
 
 def vacant(tree: Path, cache: str) -> Path | None:

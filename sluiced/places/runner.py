@@ -22,7 +22,7 @@ from sluice_core.checks import variables
 from sluice_core.model.runs import Verdict
 from sluice_core.model.step_io import Ended, Job
 from sluiced.config.cluster import ClusterConfig
-from sluiced.places import disk
+from sluiced.places import caches, disk
 from sluiced.places.cache_care import CacheCare
 from sluiced.places.checkout import nested_urls
 from sluiced.places.checkout.gitdir import Entries
@@ -193,12 +193,13 @@ class CheckRunner:
             nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
         # A cache may hold a secret that `setup` saved, or a program that the next `setup` will run.
         apart = "-without-secrets" if source.why_no_secrets else ""
+        given = caches.mark_of(source.secrets[name] for name in sorted(check.secrets))
         if check.image and self._cluster:
             check_out = partial(self._for_upload, job, source, preparing)
-            with self._cluster.open(check, source.name + apart, check_out, run.sink, preparing) as stage:
+            with self._cluster.open(check, source.name + apart + given, check_out, run.sink, preparing) as stage:
                 return run.commands.perform(stage, Deadline(check.timeout_s, cancel))
         with self._taken(shared / f"slot-{slot}", preparing):
-            care = CacheCare(shared / "caches" / f"slot-{slot}{apart}", check, self._remove_cache)
+            care = CacheCare(shared / "caches" / f"slot-{slot}{apart}", check, given, self._remove_cache)
             care.wait(preparing)
             lay_out = partial(self._site, job, source, slot, care, preparing)
             verdict = None

@@ -29,7 +29,7 @@ def encoded(value: str) -> set[str]:
         for before in range(3)
         for encode in (base64.b64encode, base64.urlsafe_b64encode)
     )
-    return {text for text in (data.hex(), *in_base64) if len(text) >= MIN_PART_CHARS}
+    return {text for text in (data.hex(), data.hex().upper(), *in_base64) if len(text) >= MIN_PART_CHARS}
 
 
 def as_bytes(text: str) -> bytes:

@@ -1,7 +1,7 @@
 """The daemon's routes on the Unix socket in its state directory.
 
 The socket's mode admits the daemon's user and group, who need no token. So it has no route that changes a queue or
-gives a log.
+gives a whole log.
 """
 
 import socket
@@ -19,7 +19,7 @@ from sluiced.config.tokens import Caller
 from sluiced.host.repository import Repository
 from sluiced.server.app import make_app
 from sluiced.server.connections import HttpServer
-from sluiced.server.http import json_response, repositories_of, repository_of
+from sluiced.server.http import bad_request, json_response, repositories_of, repository_of
 from sluiced.server.routes import queries
 from sluiced.system.environment import SOCKET_NAME
 from sluiced.system.unix_http import address_of
@@ -83,7 +83,9 @@ async def _wake(request: Request) -> Response:
 
 async def _wake_by_url(request: Request) -> Response:
     """For a caller who will not wait to learn the repository's name."""
+    if "\0" in (url := request.query_params.get("url", "")):
+        raise bad_request("the url holds a NUL")
     for repository in repositories_of(request):
-        if canonical(repository.repo.url) == canonical(request.query_params.get("url", "")):
+        if canonical(repository.repo.url) == canonical(url):
             repository.snapshots.note_write()
     return json_response({})

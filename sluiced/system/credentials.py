@@ -13,6 +13,7 @@ _MIN_PASSWORD_CHARS = 6  # A shorter one, such as the "x" after a token, is know
 _MIN_TOKEN_CHARS = 16  # A user's name this long may be a token, as in https://TOKEN@host.
 _USER_AND_PASSWORD = re.compile(r"(?<!ssh)://([^/\s]+)@")
 _QUERY_TOKEN = re.compile(r"[?&][\w-]{0,32}(?:token|key|secret|password|sig)=([^&#\s]{8,})", re.IGNORECASE)
+_IN_CONNECTION_STRING = re.compile(r"(?<![^\s;])password=([^\s;\"'$]{8,})", re.IGNORECASE)
 _HEADER = re.compile(r"(?:authorization: *(basic|bearer|token)|private-token:) *([\w.~+/=-]+)", re.IGNORECASE)
 
 
@@ -29,11 +30,11 @@ def in_environment() -> list[str]:
 
 
 def found_in(text: str) -> Iterator[str]:
-    """The passwords and tokens of the URLs and HTTP headers in the text, as written and as meant."""
+    """The passwords and tokens of the URLs, connection strings and HTTP headers in the text, as written and as meant."""
     for written in _USER_AND_PASSWORD.findall(text):
         for part in _secret_parts(written):
             yield from (part, unquote(part))
-    yield from _QUERY_TOKEN.findall(text)
+    yield from (*_QUERY_TOKEN.findall(text), *_IN_CONNECTION_STRING.findall(text))
     for scheme, value in _HEADER.findall(text):
         yield value
         if scheme.lower() == "basic":

@@ -200,3 +200,11 @@ def test_a_cache_is_shared_only_by_checks_that_are_given_the_same_secrets(place)
     build(place, "true", **saves)
     assert [build(place, look, secrets=names) for names in ((), ("B",))] == [["0"], ["0"]]
     assert build(place, "ls target", secrets=("B", "A")) == ["saved"]
+
+
+def test_a_cache_is_emptied_when_a_secret_that_it_may_hold_is_replaced(place):
+    place.secrets = {"A": "first-secret"}
+    build(place, "true", setup='echo "$A" > target/saved', secrets=("A",))
+    assert build(place, "ls target", secrets=("A",)) == ["saved"]
+    place.secrets = {"A": "second-secret"}
+    assert build(place, "ls target", secrets=("A",)) == []

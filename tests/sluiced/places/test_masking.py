@@ -9,6 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sluice_core.base.text import one_line, printable
+from sluiced.config.load import Config
+from sluiced.host import credentials
 from sluiced.places.masking import Masker
 from sluiced.system.credentials import found_in
 
@@ -37,6 +39,7 @@ FORMS = {
     "shell": lambda text: shlex.quote(text)[1:-1],
     "printf %q": lambda text: "".join(char if char.isalnum() else "\\" + char for char in text),
     "hex": lambda text: text.encode().hex(),
+    "HEX": lambda text: text.encode().hex().upper(),
 }
 
 
@@ -128,8 +131,17 @@ def test_endless_noise_is_not_held():
         ("https://0123456789abcdef:x@localhost", {"0123456789abcdef", "0123456789abcdef:x"}),
         ("https://localhost/a.git?private_token=01234567", {"01234567"}),
         ("AUTHORIZATION: basic eDpodW50ZXIyMg==", {"eDpodW50ZXIyMg==", "hunter22"}),
+        ("host=db user=app password=01234567 sslmode=require", {"01234567"}),
+        ("Server=db;Password=0123/4567;", {"0123/4567"}),
         ("ssh://a-rather-long-user-name@localhost/a https://agent@localhost", set()),
     ],
 )
 def test_credentials_are_found_in_urls_and_headers(text, found):
     assert set(found_in(text)) == found
+
+
+def test_every_password_in_netrc_is_held(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    lines = ("machine a login b password Xk3$v;Q9zL", "default password Zr5vT1q", 'machine c password "Qw3 rT7yU1"')
+    (tmp_path / ".netrc").write_text("\n".join(lines))
+    assert {"Xk3$v;Q9zL", "Zr5vT1q", "Qw3 rT7yU1"} <= credentials.held(Config(repos=(), state_dir=tmp_path, host="h"))
