@@ -84,6 +84,8 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
             return f"undo {some(others)} along with it, or {by_hand}" if can_be_joined else by_hand
         case Conflict(union_paths=paths):
             return "; ".join([f"{rebase}, then sluicectl submit", *islice(filter(None, map(union_hint, paths)), 1)])
+        case Refused() if submission.undoes:
+            return f"if it is still wanted: sluicectl undo {' '.join(work.id for work in submission.undoes)}"
         case Refused():
             return f"{rebase or 'mend the cause'}, then sluicectl submit"
         case Undone(by=None) if not submission.undoes:

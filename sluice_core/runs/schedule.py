@@ -26,10 +26,10 @@ from sluice_core.runs import (
     suspects,
     tip_runs,
     trials,
+    undo_groups,
     wanted_runs,
 )
 from sluice_core.runs.wanted_runs import WantedRun
-from sluice_core.undo import effects
 
 MAX_REPLANS = 200
 
@@ -113,7 +113,8 @@ def _advance(
     claimed = claims.release_all_but(records, [*wanted, *wanted_runs.of_optional_checks(records, tip)])
     claimed = claims.claim(claimed, context, wanted)
     table = board.lay_out(claimed, testable, slots, tip.policy)
-    planned = plan_singly(table, _undos(records, testable)) if tip_runs.hold_of_the_tip(records, tip) else plan(table)
+    is_held = tip_runs.hold_of_the_tip(records, tip)
+    planned = plan_singly(table, undo_groups.to_try(records, context, tip, testable)) if is_held else plan(table)
     if planned.cancel:
         return trials.remove(records, planned.cancel)
     if planned.land and (decided := _land(records, context, tip, planned, testable)):
@@ -124,25 +125,13 @@ def _advance(
     return None
 
 
-def _undos(records: Records, testable: Mapping[str, ReadySubmission]) -> list[frozenset[str]]:
-    """The groups of undos that may safely land at once: those of the changes that the hold names, and all of them."""
-    members = (records.submissions[id] for id, entry in testable.items() if not entry.after)
-    undos = [one for one in members if one.undoes and not one.progress.conflicts_with]
-    found = records.hold.breakage if records.hold else None
-    at_fault = {change.commit for change in (found.culprit, *found.further) if change} if found else set()
-    named = [undo for undo in undos if any(work.commit in at_fault for work in undo.undoes)]
-    return [
-        frozenset(undo.id for undo in group)
-        for group in (named, undos)
-        if len(group) > 1 and not effects.objection(records, [work for undo in group for work in undo.undoes])
-    ]
-
-
 def _land(
     records: Records, context: StepContext, tip: Tip, planned: Plan, testable: Mapping[str, ReadySubmission]
 ) -> Records | None:
     """Land a passed trial. Those of several lanes land together, if the combination needs no new check."""
     first = planned.land[0]
+    if (spared := undo_groups.refuse_needless(records, context, tip, first)) is not records:
+        return spared
     everyone = {id for members in planned.land for id in members} if tip.policy.batch else set(first)
     together = [id for id in testable if id in everyone]
     if not last_word.may_decide(records, context, tip, together):

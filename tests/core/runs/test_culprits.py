@@ -178,3 +178,16 @@ def test_an_audit_s_culprit_is_no_longer_named_once_it_is_reverted():
     queue.push({"lib/y": "bad"}), queue.push({"lib/x": None})
     queue.settle()
     assert first.id not in held(queue)["reason"]
+
+
+@pytest.mark.parametrize("others", ["y", "yz"])
+def test_an_undo_of_a_break_that_was_mended_after_the_next_does_not_land(others):
+    queue = started(POLICY)
+    land(queue, "first")
+    mended = queue.push({"feature": "work", "config": "bad"})
+    for name in others:
+        queue.push({name: "bad"})
+    queue.push({"config": None})
+    follow_the_hints(queue)
+    assert "feature" in queue.git.files(queue.tip) and not set(others) & set(queue.git.files(queue.tip))
+    assert "passes without it" in queue.records.submissions[f"undo{mended[:12]}"].reason
