@@ -11,8 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, takewhile
-
-from msgspec import Struct
+from typing import NamedTuple
 
 _CLASSES = {
     b"alnum": rb"0-9A-Za-z",
@@ -32,7 +31,7 @@ _SET_MEMBER = re.compile(rb"\[:([^\]]*):\]|(\\.|[^\\])(?:-(\\.|[^\\\]]))?", re.D
 _ANY_DIRECTORIES = rb"(?:[^/]*+/)*"
 
 
-class _Pattern(Struct, frozen=True):
+class _Pattern(NamedTuple):
     selects: bool  # False after a `!`.
     regex: re.Pattern[bytes]  # Its one group is set if it matched a directory above the file.
     route: tuple[re.Pattern[bytes], ...]  # Its leading names, as far as each stands for one directory from the root.

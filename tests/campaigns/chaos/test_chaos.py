@@ -8,7 +8,7 @@ import pytest
 from tests.campaigns.chaos.network import why_not
 from tests.support.project import PROJECT
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.timeout(600)

@@ -10,7 +10,7 @@ from hypothesis.stateful import run_state_machine_as_test
 from tests.campaigns.histories.machine import Machine
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_drawn_histories_land_what_the_oracle_says():
     quick = settings(
         max_examples=10, stateful_step_count=15, phases=[Phase.generate], suppress_health_check=list(HealthCheck)

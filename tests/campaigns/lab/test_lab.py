@@ -7,7 +7,7 @@ from tests.support.audit import audit, landed_ids
 from tests.support.images import need_docker
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_work_outlives_its_host_and_a_restart_of_the_remote(world):

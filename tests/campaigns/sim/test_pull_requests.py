@@ -315,7 +315,7 @@ def test_a_review_that_the_talker_has_no_cause_to_read_is_no_work_left_undone():
         assert team.records.forge.talker.holder == talker
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(("forge", "merge"), [("call", "merge"), ("detected", "squash")])
 def test_a_death_between_any_two_effects_posts_nothing_twice_and_leaves_nothing_open(forge, merge):
     def story(crash_at=None):

@@ -82,7 +82,7 @@ class Soak:
         remote = pygit2.Repository(str(self.remote.path))
         if any(name.startswith("refs/sluice/for/") for name in remote.references):
             return False
-        return json.loads(remote.revparse_single(RECORDS).data).get("outcomes") == self.submitted
+        return json.loads(remote.revparse_single(RECORDS).data).get("counters", {}).get("outcomes") == self.submitted
 
     def _serve(self):
         """Serve the remote on loopback, where each round costs one fetch, and the server logs each fetch."""

@@ -5,7 +5,7 @@ import pytest
 from tests.campaigns.soak.run import Soak, too_grown
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_every_figure_is_measured_and_growth_in_a_bounded_one_is_caught(world):
     soak = Soak(world)
     soak.advance_to(50)
