@@ -30,7 +30,7 @@ def in_environment() -> list[str]:
 
 
 def found_in(text: str) -> Iterator[str]:
-    """The passwords and tokens of the URLs, connection strings and HTTP headers in the text, as written and as meant."""
+    """The passwords and tokens of its URLs, connection strings and HTTP headers, as written and as meant."""
     for written in _USER_AND_PASSWORD.findall(text):
         for part in _secret_parts(written):
             yield from (part, unquote(part))
