@@ -11,10 +11,10 @@ BIN := .venv/bin
 .PHONY: bench bench-scheduling bench-overhead bench-search
 .PHONY: test long-test simulate mutants innocents quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
 
-test: lint  ## Linters, then every test but the long campaigns
+test: lint  ## Linters, then every test but the long ones
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
 
-long-test: .venv/.dev  ## The demo, fresh installs, a cluster, ten peers in containers, and short forms of some campaigns
+long-test: .venv/.dev  ## The slower system tests, the demo, fresh installs, a cluster, and short forms of the campaigns
 	$(BIN)/pytest -n 2 --dist worksteal -m long $(ARGS)
 
 quick: lint  ## Linters, then the tests that start no daemon, container or server

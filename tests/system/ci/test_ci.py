@@ -10,7 +10,7 @@ from tests.support.forges.runner import WORKFLOW, runner_for, status_name
 from tests.support.waiting import until
 from tests.system.ci.story import DOZEN, JOBS, NO_SLOTS, ON_TRIALS, files, play, trial_branches
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize(("kind", "names"), [("gitea", DOZEN[:2]), ("github", DOZEN)], ids=["gitea", "github"])

@@ -6,7 +6,7 @@ from tests.support.audit import audit, landed_ids
 from tests.support.harm import RECORDS, beside, branch_status, held_as, land, mirror, protect
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_a_refused_landing_shows_the_remotes_words_and_lands_when_it_relents(world, remote):

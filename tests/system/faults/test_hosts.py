@@ -11,7 +11,7 @@ from tests.support.audit import audit
 from tests.support.harm import land, once
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from tests.support.audit import audit, landed_ids
 from tests.support.harm import hook, once
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_a_submission_outlives_its_branch_its_clone_and_a_prune(world, remote):

@@ -9,7 +9,7 @@ from sluiced.records.refs import MAX_RECORDS_CHAIN
 from tests.support.deployments import use
 from tests.support.harm import RECORDS, beside, branch_status, land, read_records, write_records
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize(

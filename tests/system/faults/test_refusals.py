@@ -7,7 +7,7 @@ import pytest
 from tests.support.harm import beside, branch_status, held_as, hook, read_records
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 SCANNER = """case $1 in refs/sluice/records/*|refs/sluice/logs/*)
     if git grep -q 'ghp_[0-9]' $3; then echo 'push protection: found a token'; exit 1; fi

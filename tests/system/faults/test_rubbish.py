@@ -5,7 +5,7 @@ import pytest
 from sluiced.git.remote import MAX_UNKNOWN_BRANCHES
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_what_is_not_a_commit_is_refused_and_a_huge_message_is_cut(world, remote):
@@ -26,7 +26,6 @@ def test_what_is_not_a_commit_is_refused_and_a_huge_message_is_cut(world, remote
     assert int(remote.git("cat-file", "-s", "refs/sluice/records/main:records.json")) < 100_000
 
 
-@pytest.mark.long
 def test_an_honest_submission_lands_among_ten_thousand_refs(world, remote):
     tip = remote.tip()
     (remote.path / "packed-refs").write_text("".join(f"{tip} refs/sluice/for/main/junk-{n}\n" for n in range(10_000)))

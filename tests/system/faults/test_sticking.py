@@ -9,7 +9,7 @@ from tests.support.audit import audit, landed_ids
 from tests.support.harm import branch_status, read_records
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_a_direct_push_during_a_run_is_kept_and_blames_nobody(world, remote):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.waiting import until
 from tests.system.hooks.test_pushing import POLICY, hook, install, push
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_only_landings_pass_and_the_last_can_be_put_back(world):

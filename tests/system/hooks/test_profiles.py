@@ -14,7 +14,7 @@ from tests.support.deployments import TOKEN, start_server, use
 from tests.support.waiting import until
 from tests.system.hooks.test_pushing import POLICY, install, push
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_they_go_on_working_after_a_migration(world):

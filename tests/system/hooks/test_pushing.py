@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.harm import protect
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 POLICY = '[checks.tests]\nrun = "test ! -e bad"\n'
 
 

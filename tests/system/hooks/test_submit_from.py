@@ -5,7 +5,7 @@ import pytest
 from tests.support.waiting import until
 from tests.system.hooks.test_pushing import POLICY, push
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize(("branches", "key", "glob"), [("main", "submit_from", "*"), ('"*"', "submit-from", "ready/*")])

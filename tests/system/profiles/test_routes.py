@@ -6,7 +6,7 @@ import pytest
 from tests.support.deployments import TOKEN, start_server
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_a_write_needs_the_version_that_it_follows(world):

@@ -8,7 +8,7 @@ from tests.support.audit import audit
 from tests.support.deployments import start_server, use
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 FILES = ("--records", "files")
 
 

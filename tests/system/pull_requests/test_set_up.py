@@ -14,7 +14,7 @@ from tests.support.forges.projects import OnGitea, project_on
 from tests.support.waiting import until
 from tests.system.pull_requests import story
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_from_init_to_a_merged_pull_request_on_a_protected_main(world, gitea):

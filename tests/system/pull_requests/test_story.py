@@ -5,7 +5,7 @@ import pytest
 from tests.support.forges.projects import project_on
 from tests.system.pull_requests import story
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.mark.parametrize(("kind", "merge"), [("gitea", "squash"), ("github", "squash"), ("gitlab", "rebase")])

@@ -7,7 +7,7 @@ from tests.support.containers import watched_image
 from tests.support.images import busybox_image
 from tests.support.waiting import until
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(600)]
 
 # The second of sleep stands for real work, during which other hosts have something to claim.
 TESTS = """sleep 1
@@ -27,7 +27,6 @@ def test_on_the_hosts(world):
     play(world, world.witness.check("tests", TESTS), host_checks=True)
 
 
-@pytest.mark.long
 def test_in_containers(world):
     with watched_image(busybox_image(), world.witness) as image:
         play(

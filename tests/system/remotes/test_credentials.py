@@ -13,7 +13,7 @@ from sluiced.forges.hosts import usual_pace
 from tests.support.waiting import until
 from tests.system.remotes.servers import GitOverHttp, Served, Sshd, bare
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 FILES = {".sluice.toml": '[checks.tests]\nrun = "true"\n'}
 HELPER = "!f() { echo username=agent; echo password=open-sesame; }; f"

@@ -5,7 +5,7 @@ import pytest
 from tests.support.waiting import until
 from tests.system.remotes.story import play, project
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture

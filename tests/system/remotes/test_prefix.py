@@ -6,7 +6,7 @@ from tests.support.waiting import until
 from tests.system.remotes.servers import Served, bare
 from tests.system.remotes.story import play, project
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 PREFIX = "refs/heads/sluice"
 

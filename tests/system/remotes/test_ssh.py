@@ -8,7 +8,7 @@ from tests.support.waiting import until
 from tests.system.remotes.servers import Served, Sshd, bare
 from tests.system.remotes.story import play, project
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from tests.support.images import busybox_image
 from tests.support.waiting import until
 from tests.system.systemd.booted import ENGINE, SYSTEMD, Booted
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 SSHD = Path("/usr/sbin/sshd")
 URL = "ssh://git@127.0.0.1:2222/srv/git/app.git"

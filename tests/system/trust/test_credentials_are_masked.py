@@ -6,7 +6,7 @@ import pytest
 
 from tests.system.remotes.servers import GitOverHttp, Served, bare
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 
 def test_a_check_and_admit_that_print_all_that_the_daemon_holds_publish_none_of_it(world):

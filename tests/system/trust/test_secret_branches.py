@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 POLICY = """
 [checks.tests]

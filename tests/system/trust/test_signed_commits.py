@@ -6,7 +6,7 @@ from tests.support.forges.projects import project_on
 from tests.support.waiting import until
 from tests.system.pull_requests import story
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.long
 
 COMMITTER = 'committer = "The Queue <queue@example.invalid>"\n'
 

@@ -16,7 +16,7 @@ from tests.support.waiting import until
 from tests.system.trust.forger import Forger, Key
 
 pytestmark = [
-    pytest.mark.slow,
+    pytest.mark.long,
     pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed"),
 ]
 
