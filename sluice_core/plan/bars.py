@@ -31,7 +31,7 @@ from sluice_core.model.cards import Card
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
-from sluice_core.queue import order
+from sluice_core.queue import hosts, order
 from sluice_core.undo import undoing
 
 
@@ -43,6 +43,7 @@ class Bars:
     ) -> None:
         self._records, self._policy, self._passed_over = records, policy, passed_over
         self.forge_problem = forge_gate.why_nobody_asks(records, cards, policy) if policy.pull_requests else ""
+        self._has_a_token = any(card.forge for card in hosts.present(records, cards))
         self._admitters = [card for _, card in sorted(cards.items()) if card.admits]
         self._behind_undos = undoing.held_back(records)
 
@@ -101,11 +102,10 @@ class Bars:
         rules = self._policy.pull_requests
         if not rules or submission.undoes:
             return None
-        if self.forge_problem and (submission.pull_request or rules.required):
+        may_have_one = self._has_a_token and forge_gate.is_to_be_looked_for(self._records, self._policy, submission)
+        if self.forge_problem and (submission.pull_request or rules.required or may_have_one):
             return ForgeUnasked(self.forge_problem)
-        if not self.forge_problem and forge_gate.is_to_be_looked_for(self._records, self._policy, submission):
-            return NotLookedFor()
-        return forge_gate.unmet(self._policy, submission)
+        return NotLookedFor() if may_have_one else forge_gate.unmet(self._policy, submission)
 
     def _behind_barred(self, submission: Submission, ahead: Mapping[str, Sequence[Bar]]) -> list[BehindBarred]:
         """It names the submission whose bar it is, however far down a stack that lies."""

@@ -2,8 +2,9 @@
 
 import pytest
 
+from sluice_core.model.cards import ForgeAccess
 from sluice_core.model.forge import AddLabel
-from tests.core.pulls.forge import Forge, Pull
+from tests.core.pulls.forge import BOT, Forge, Pull
 
 
 def test_only_one_that_is_asked_for_lands_and_under_its_title(forge):
@@ -80,3 +81,15 @@ def test_a_policy_without_the_table_withdraws_them(forge):
     forge.push({".sluice.toml": '[checks.tests]\nrun = "test"\n'})
     forge.run()
     assert (pull.submission.reason, pull.now.labels) == ("the policy no longer takes pull requests", ())
+
+
+def test_an_outage_does_not_let_a_head_past_the_gates_of_its_optional_pull_request():
+    forge = Forge("required = false")
+    host, draft = forge.live[0], forge.open("a", draft=True)
+    host.change_card(forge=ForgeAccess(account=BOT, problem="the forge does not answer"))
+    sent = forge.submit("a", head=draft.now.head)
+    forge.run()
+    assert sent.waiting and "does not answer" in forge.ask("submission", id=sent.id)["reason"]
+    host.change_card(forge=ForgeAccess(account=BOT))
+    forge.run()
+    assert "draft" in forge.ask("submission", id=sent.id)["reason"]
