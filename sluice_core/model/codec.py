@@ -142,7 +142,8 @@ def _commits(records: Records) -> Iterator[str | None]:
     yield from (records.tip, records.position.last_landing, records.checks.untested_since or None)
     yield from (records.intent.base, records.intent.commit) if records.intent else ()
     yield from (trial.base for trial in records.trials.values())
-    yield from (run.base for run in records.runs.values())
+    for run in records.runs.values():
+        yield from (run.base, run.reverts.before, run.reverts.commit) if run.reverts else (run.base,)
     yield from (due.commit for due in records.checks.optional_runs.values())
     for audit in records.checks.audits.values():
         yield from (audit.since, audit.commit or None)

@@ -30,6 +30,10 @@ class BranchChange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     by: str = ""
     at: float = 0.0
 
+    @property
+    def work(self) -> LandedChange:
+        return LandedChange(self.id or self.commit[:OUTSIDE_ID_CHARS], self.before, self.commit)
+
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     at: float

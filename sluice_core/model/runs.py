@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sluice_core.model.duties import Duty
+from sluice_core.model.history import LandedChange
 from sluice_core.model.suites import FailedTest, Narrowing, Sharding
 
 Verdict = Literal["passed", "failed", "unjudged"]
@@ -57,6 +58,7 @@ class Run(Struct, frozen=True, kw_only=True, omit_defaults=True):
     key: str
     base: str
     members: tuple[str, ...] = ()
+    reverts: LandedChange | None = None  # A change that is taken back from the base, in place of members.
     share: str = ""
     purpose: RunPurpose = "decide"
     executor: Slot | Ci

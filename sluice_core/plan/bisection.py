@@ -10,8 +10,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-MAX_WALKED = 8
-
 Mark = Literal["passes", "fails", "untried", "cannot be tried"]
 NoCause = Literal["passes now", "fails before", "cannot be told"]
 
@@ -71,27 +69,8 @@ def first_break(first: int, last: int, mark: Callable[[int], Mark]) -> Try | Fai
             return Bisection(first, last).next_step(mark)
 
 
-def latest_break(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
-    """The change since which it has failed without a break. An earlier one may have been mended, and is not the cause.
-
-    Only trying every later place makes sure of that, so a short row is walked back from its end. A long one is
-    bisected, and a pass is then looked for at ever longer steps after what was found, since most mends come soon.
-    """
-    if last - first <= MAX_WALKED:
-        return walk_back(first, last, mark)
-    if not isinstance(found := first_break(first, last, mark), FailsFrom):
-        return found
-    later = {found.place + 2**power for power in range(last.bit_length())} | {last - 1}
-    for place in sorted(place for place in later if found.place < place < last):
-        if mark(place) == "untried":
-            return Try(place)
-        if mark(place) == "passes":
-            return latest_break(place, last, mark)
-    return found
-
-
 def walk_back(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
-    """The change after the last place that passes."""
+    """The change after the last place that passes. An earlier one may have been mended, and is not the cause."""
     if mark(last) == "passes":
         return "passes now"
     for place in reversed(range(first, last)):

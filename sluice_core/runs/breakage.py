@@ -70,7 +70,9 @@ def hold_of_the_tip(records: Records, context: StepContext, tip: Tip) -> Hold | 
         unread=_unread(context, check, culprit) if culprit else (),
         further=tuple(change for change in dict.fromkeys((*known.further, *named)) if culprit and change != culprit),
     )
-    return Hold("red", _reason(records, gate, found), check.name, found)
+    others = [name for name in dict.fromkeys(one.check.name for one in other_gates) if name != check.name]
+    reason = _reason(records, gate, found) + (f"; it fails {some(others)} too" if others else "")
+    return Hold("red", reason, check.name, found)
 
 
 def _red_gates(records: Records, tip: Tip) -> list[Gate]:

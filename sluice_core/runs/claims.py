@@ -139,6 +139,7 @@ def _with_claim(records: Records, context: StepContext, wanted_run: WantedRun, g
         key=wanted_run.key,
         base=wanted_run.base,
         members=wanted_run.members,
+        reverts=wanted_run.reverts,
         executor=Ci(card.duty) if given.check.statuses else Slot(card.duty),
         lease_s=context.me.lease_s if card.host == context.card.host else hosts.said(records, card).lease_s,
         timeout_s=sharding.time_s(records, context, given, wanted_run.share),

@@ -13,7 +13,7 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Form, Formed, Part, TreeOf
-from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
+from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
 from sluice_core.model.trailers import Trailers
@@ -79,9 +79,7 @@ def _unless_reverted(context: StepContext, tip: Tip, found: Found) -> Found:
     """A change that the tip no longer holds is not named: another keeps the failure going, and hides behind it."""
     if not isinstance(found, Cause):
         return found
-    change = found.change
-    work = LandedChange(change.id or change.commit[:OUTSIDE_ID_CHARS], change.before, change.commit)
-    formed = context.ask(Form(tip.commit, (Part(None, (work,)),)))
+    formed = context.ask(Form(tip.commit, (Part(None, (found.change.work,)),)))
     return "cannot be told" if isinstance(formed, Formed) and formed.trees[-1] == tip.tree else found
 
 

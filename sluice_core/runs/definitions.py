@@ -11,7 +11,8 @@ from typing import NamedTuple
 from sluice_core.checks import keys, trust
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Conflicted, Formed, TreeOf
+from sluice_core.model.facts import Conflicted, Form, Formed, Part, TreeOf
+from sluice_core.model.history import LandedChange
 from sluice_core.model.outcomes import ClashSearch
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
@@ -69,9 +70,22 @@ def of_commit(records: Records, context: StepContext, commit: str, name: str) ->
 
 
 def _for_the_base(records: Records, context: StepContext, run: WantedRun | Run) -> Iterator[Given]:
-    tree = context.ask(TreeOf(run.base))
+    if not (commit := _with_revert(records, context, run.base, run.reverts) if run.reverts else run.base):
+        return
+    tree = context.ask(TreeOf(commit))
     for check in (of_commit(records, context, run.base, run.check), of_tip(records, context, run.check)):
-        yield from (Given(run.base, tree, form) for form in _forms(check))
+        yield from (Given(commit, tree, form) for form in _forms(check))
+
+
+def _with_revert(records: Records, context: StepContext, base: str, work: LandedChange) -> str | None:
+    """None unless both ends of the change are commits of the branch, and taking it back needs no approval."""
+    ask, read = context.ask, keys.read_tip(context.ask, records.branch, base)
+    if isinstance(read, BadPolicy) or not all(map(context.is_on_branch, (work.before, work.commit))):
+        return None
+    formed = ask(Form(base, (Part(None, (work,)),)))
+    if isinstance(formed, Conflicted) or trust.guarded(ask, read.policy, read.tree, formed.trees[-1]):
+        return None
+    return formed.commit
 
 
 def _for_members(records: Records, context: StepContext, run: WantedRun | Run) -> Iterator[Given]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.context import StepContext
+from sluice_core.model.facts import Form, Formed, Part
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
@@ -17,8 +18,11 @@ from sluice_core.model.suites import FailedTest
 from sluice_core.plan import bisection
 from sluice_core.plan.bisection import FailsFrom, Mark, NoCause, Try
 from sluice_core.queue import lookup
-from sluice_core.runs import proof, sharding, wanted_runs
+from sluice_core.runs import definitions, proof, sharding, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
+
+MAX_WALKED = 8
+_WITHOUT = -1  # The place of the end with a change taken back.
 
 
 class Needs(Struct, frozen=True):
@@ -59,9 +63,37 @@ class Search:
         return self._find(bisection.first_break, tests)
 
     def present_cause(self, tests: Sequence[FailedTest]) -> Found:
-        """The change since which it has always failed. If a quick search finds another, every place is tried."""
-        found = self._find(bisection.latest_break, tests)
-        return self._find(bisection.walk_back, tests) if found == "cannot be told" else found
+        """The change since which it has always failed. Only trying every later place makes sure of that.
+
+        So a long row is bisected first, and what that finds is named if the row's end passes with it taken back.
+        """
+        if len(self._changes) > MAX_WALKED:
+            match self._find(bisection.first_break, tests):
+                case Cause() as cause if found := self._confirm(cause):
+                    return found
+                case Cause() | "cannot be told":
+                    pass
+                case other:
+                    return other
+        return self._find(bisection.walk_back, tests)
+
+    def _confirm(self, cause: Cause) -> Cause | Needs | None:
+        """None if the end is not shown to pass without the change."""
+        end, work = self._commits[-1], cause.change.work
+        if work.commit == end:
+            return cause
+        formed = self._context.ask(Form(end, (Part(None, (work,)),)))
+        if not isinstance(formed, Formed) or not (run := self._run_on(formed.commit)):
+            return None
+        self._runs[_WITHOUT] = run = replace(run, base=end, reverts=work)
+        if not definitions.resolve(self._records, self._context, run):
+            return None
+        match self.mark(_WITHOUT):
+            case "untried":
+                return self._needs([run])
+            case "passes":
+                return Cause(cause.change, self._needs(()).keys)
+        return None
 
     def _find(self, way: Way, tests: Sequence[FailedTest], first: int = 0) -> Found:
         match way(first, len(self._changes), self.mark):

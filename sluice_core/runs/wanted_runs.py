@@ -8,6 +8,7 @@ from msgspec import Struct
 from sluice_core.base import shares
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.model.history import LandedChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Requirement, Run, RunPurpose, Trial
 from sluice_core.plan.board import ReadySubmission
@@ -23,6 +24,7 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     key: str
     base: str
     members: tuple[str, ...] = ()
+    reverts: LandedChange | None = None  # A change that is taken back from the base, in place of members.
     share: str = shares.WHOLE
     avoid: frozenset[str] = frozenset()  # Hosts that should leave it to another, if there is one.
     leave_to: LeaveTo = "a host that is soon free"

@@ -191,3 +191,31 @@ def test_an_undo_of_a_break_that_was_mended_after_the_next_does_not_land(others)
     follow_the_hints(queue)
     assert "feature" in queue.git.files(queue.tip) and not set(others) & set(queue.git.files(queue.tip))
     assert "passes without it" in queue.records.submissions[f"undo{mended[:12]}"].reason
+
+
+@pytest.mark.parametrize("mended_after", range(1, 12))
+def test_a_break_that_was_mended_is_not_named_wherever_it_lies_in_a_long_row(mended_after):
+    queue = started(POLICY)
+    land(queue, "first")
+    changes = {0: {"x": "bad"}, mended_after: {"x": "good"}, mended_after + 1: {"y": "bad"}}
+    commits = [queue.push(changes.get(number, {f"file{number}": ""})) for number in range(24)]
+    queue.settle()
+    assert held(queue)["culprit"] == commits[mended_after + 1]
+
+
+def test_one_break_in_a_long_row_takes_few_runs():
+    queue = started(POLICY)
+    land(queue, "first")
+    commits = [queue.push({f"file{number}": "bad" if number == 5 else ""}) for number in range(60)]
+    queue.settle()
+    assert held(queue)["culprit"] == commits[5] and len(queue.ran) < len(commits) / 3
+
+
+def test_a_hold_names_each_check_that_fails():
+    queue = started(TWO_CHECKS)
+    land(queue, "first")
+    queue.push({"app/x": "bad"})
+    queue.settle()
+    queue.submit("next", files={"app/y": ""})
+    queue.settle()
+    assert "one" in held(queue)["reason"] and "two" in held(queue)["reason"]
