@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 
 from sluice_core.policy.table import Table, quoted
 from sluiced.config.secret_sources import read_secret
-from sluiced.forges.driver import Driver, ForgeConfig
 from sluiced.forges.hosts import PUBLIC_HOSTS, kind_of, site_of
-from sluiced.forges.registry import BY_KIND, DRIVERS
+from sluiced.forges.protocol import ForgeConfig
+from sluiced.forges.registry import BY_KIND, DRIVERS, Driver
 from sluiced.system.environment import TOKEN_SHAPE, is_token
 from sluiced.system.urls import canonical
 

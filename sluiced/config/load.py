@@ -24,8 +24,8 @@ from sluiced.config.cluster import ClusterConfig, read_cluster
 from sluiced.config.forge import read_forge
 from sluiced.config.secret_sources import read_secrets
 from sluiced.config.tokens import Token, own_tokens, read_tokens
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.hosts import usual_pace
+from sluiced.forges.protocol import ForgeConfig
 from sluiced.git.pace import PaceName
 from sluiced.system import environment
 from sluiced.system.credentials import Credentials, found_in

@@ -5,8 +5,38 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, NamedTuple, Protocol
 
+from msgspec import Struct
+
 from sluice_core.model.forge import ApiTask, CiReport, Event, Merging, Protection, PullRequest, Readiness, Status
 from sluiced.system.errors import redact
+
+
+class ForgeConfig(Struct, frozen=True, kw_only=True):
+    kind: str
+    url: str  # Of the web site, with no slash at the end.
+    repository: str  # Such as `team/shop`.
+    token: str = ""
+    app_id: str = ""
+    private_key: str = ""
+    webhook_secret: str = ""
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} {self.url}/{self.repository}>"
+
+
+class ForgePace(NamedTuple):
+    """How hard a forge's API is used."""
+
+    write_gap_s: float
+    minor_gap_s: float  # Between edits that only show progress.
+    wake_gap_s: float  # Between listings that a webhook or a new submission asks for.
+    routine_reads: int  # Pull requests that are read at each listing, to see if their gates have opened.
+    standby_reads: int  # Pull requests that a peer other than the talker reads at each of its listings.
+
+
+UNRATIONED = ForgePace(write_gap_s=0.0, minor_gap_s=0.0, wake_gap_s=0.2, routine_reads=10, standby_reads=50)
+# Within the strictest limits known, GitHub's: 500 comments, edits and labels an hour, a second apart.
+RATIONED = ForgePace(write_gap_s=1.0, minor_gap_s=30.0, wake_gap_s=3.0, routine_reads=4, standby_reads=3)
 
 
 class ForgeError(Exception):

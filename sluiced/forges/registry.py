@@ -1,20 +1,79 @@
-"""The kinds of forge. A new one is a folder beside this file, and its driver in `DRIVERS`."""
+"""The kinds of forge, and what sluice knows of each before it connects. A new one is a folder, and a row here.
 
+Commands load this table, so it only names each forge's client, which is slow to import.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
-from sluiced.forges.driver import ForgeConfig
-from sluiced.forges.gitea.driver import DRIVER as GITEA
-from sluiced.forges.github.driver import DRIVER as GITHUB
-from sluiced.forges.gitlab.driver import DRIVER as GITLAB
-from sluiced.forges.protocol import Forge
+from sluiced.forges.github import workflows as actions
+from sluiced.forges.gitlab import workflows as pipelines
+from sluiced.forges.protocol import Forge, ForgeConfig
 from sluiced.forges.workflows import Workflow
 
-DRIVERS = (GITEA, GITLAB, GITHUB)
+
+class Driver(NamedTuple):
+    title: str
+    kinds: tuple[str, ...]  # What a config may call it, its own name first.
+    client: str  # Its `Forge`, as `module:class`, which is made from a `ForgeConfig`.
+    hosts: str  # A pattern for the names of hosts that are taken to be of this kind.
+    services: tuple[str, ...]  # The domains on which it is offered as a service, the public site first.
+    probe: str  # A route that answers in JSON without a token, if only to say that it wants one.
+    webhook_headers: Mapping[str, str]  # Any one of these proves a webhook. Each has its `{signature}` or `{secret}`.
+    ci_paths: tuple[str, ...]  # Where it looks for the CI's definition. It reads only the first that exists.
+    read_workflows: Callable[[Path, str], list[Workflow]]  # Given the root of a worktree and that path.
+    has_apps: bool = False
+    has_subgroups: bool = False
+
+
+DRIVERS = (
+    Driver(
+        title="Gitea",
+        kinds=("gitea", "forgejo"),
+        client="sluiced.forges.gitea.forge:Gitea",
+        hosts=r"(gitea|forgejo)\..+|codeberg\.org",
+        services=("codeberg.org",),
+        probe="/api/v1/version",
+        webhook_headers={"x-gitea-signature": "{signature}", "x-hub-signature-256": "sha256={signature}"},
+        ci_paths=(".forgejo/workflows", ".gitea/workflows", ".github/workflows"),
+        # Its Actions are written as GitHub's are.
+        read_workflows=partial(actions.read_workflows, status_name="{workflow} / {job} (push)"),
+    ),
+    Driver(
+        title="GitLab",
+        kinds=("gitlab",),
+        client="sluiced.forges.gitlab.forge:GitLab",
+        hosts=r"gitlab\..+|.+\.gitlab\.com",
+        services=("gitlab.com",),
+        probe="/api/v4/version",
+        webhook_headers={"x-gitlab-token": "{secret}"},
+        ci_paths=(".gitlab-ci.yml",),
+        read_workflows=pipelines.read_workflows,
+        has_subgroups=True,
+    ),
+    Driver(
+        title="GitHub",
+        kinds=("github",),
+        client="sluiced.forges.github.forge:GitHub",
+        hosts=r"github\..+|.+\.(github|ghe)\.com",
+        services=("github.com", "ghe.com"),
+        probe="/api/v3/meta",
+        webhook_headers={"x-hub-signature-256": "sha256={signature}"},
+        ci_paths=(".github/workflows",),
+        read_workflows=actions.read_workflows,
+        has_apps=True,
+    ),
+)
 BY_KIND = {kind: driver for driver in DRIVERS for kind in driver.kinds}
 
 
 def open_forge(config: ForgeConfig) -> Forge:
-    return BY_KIND[config.kind].connect(config)
+    module, name = BY_KIND[config.kind].client.split(":")
+    forge: Forge = getattr(import_module(module), name)(config)
+    return forge
 
 
 def find_workflows(root: Path, kind: str) -> list[Workflow]:

@@ -6,10 +6,9 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from sluiced.config.load import RepoConfig
-from sluiced.forges.driver import UNRATIONED, ForgeConfig
 from sluiced.forges.hosts import site_of
-from sluiced.forges.protocol import ForgeError
-from sluiced.forges.registry import BY_KIND
+from sluiced.forges.protocol import RATIONED, UNRATIONED, ForgeConfig, ForgeError
+from sluiced.forges.registry import open_forge
 from sluiced.git.access import Access, trusting
 from sluiced.git.cli import Git
 from sluiced.peer.ports import ForgePort
@@ -30,10 +29,9 @@ class ForgeLink:
         if (settings := (repo.forge, repo.url, repo.pace)) != self._opened_for:
             self._opened_for, self._port, self._lends_token = settings, None, False
             if config := repo.forge:
-                driver = BY_KIND[config.kind]
-                pace = driver.hosted_pace if repo.pace == "hosted" else UNRATIONED
+                pace = RATIONED if repo.pace == "hosted" else UNRATIONED
                 hears_webhooks = self._is_listening and bool(config.webhook_secret)
-                self._port = ForgePort(driver.connect(config), pace, hears_webhooks)
+                self._port = ForgePort(open_forge(config), pace, hears_webhooks)
                 self._lends_token = needs_token(repo.url, config)
         return self._port
 

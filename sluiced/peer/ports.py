@@ -9,8 +9,7 @@ from structlog.typing import FilteringBoundLogger
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Ended, Job, Remembered
-from sluiced.forges.driver import ForgePace
-from sluiced.forges.protocol import Forge
+from sluiced.forges.protocol import Forge, ForgePace
 from sluiced.git.pace import Pace
 from sluiced.git.protocol import Remote
 from sluiced.records.protocol import Store

@@ -3,10 +3,9 @@
 from typing import TypeVar
 
 from sluiced.forges.api import Api
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.gitea.ci import PAGE_SIZE, Actions
 from sluiced.forges.gitea.pulls import Pulls
-from sluiced.forges.protocol import Forge, unless
+from sluiced.forges.protocol import Forge, ForgeConfig, unless
 
 T = TypeVar("T")
 

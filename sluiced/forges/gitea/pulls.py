@@ -9,17 +9,17 @@ from sluiced.forges.gitea import replies
 from sluiced.forges.gitea.ci import Actions
 from sluiced.forges.gitea.examine import observations
 from sluiced.forges.github import issues
-from sluiced.forges.memo import Remembering, once_a_round
 from sluiced.forges.protocol import Declined, Observation, unless
+from sluiced.forges.pulls import BasePulls, once_a_round
 
 _WRITERS = ("write", "admin", "owner")
 _VERDICTS = ("APPROVED", "REQUEST_CHANGES")
 
 
-class Pulls(Remembering):
+class Pulls(BasePulls[replies.Repository, replies.Branch]):
     def __init__(self, api: Api, actions: Actions, owner: str) -> None:
-        super().__init__()
-        self._api, self._actions, self._owner = api, actions, owner
+        super().__init__(api, replies.Repository, replies.Branch, "branches")
+        self._actions, self._owner = actions, owner
 
     def open_pull_requests(self) -> list[PullRequest]:
         return list(map(_pull_request, self._api.items("pulls", replies.Pull, state="open", sort="oldest")))
@@ -121,14 +121,6 @@ class Pulls(Remembering):
         asked = {entry.assignee.login: not entry.removed_assignee for entry in entries if entry.assignee}
         approvers = (one.author for one in reviews if one.approves and asked.get(one.author))
         yield from (Reviewers(author, 1, (author,)) for author in approvers)
-
-    @once_a_round
-    def _repository(self) -> replies.Repository:
-        return self._api.get("", replies.Repository)
-
-    @once_a_round
-    def _branch(self, branch: str) -> replies.Branch:
-        return self._api.get(f"branches/{part(branch)}", replies.Branch)
 
     def _rule(self, branch: str) -> replies.Rule | None:
         if name := self._branch(branch).effective_branch_protection_name:  # Only an administrator is told it.

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import jwt
 
 from sluiced.forges.api import Api
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github import replies
-from sluiced.forges.protocol import Declined, Outage
+from sluiced.forges.protocol import Declined, ForgeConfig, Outage
 
 _RENEW_AFTER_S = 40 * 60
 

@@ -7,13 +7,12 @@ from urllib.parse import urlsplit
 import httpx2
 
 from sluiced.forges.api import Api
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github import replies
 from sluiced.forges.github.app import App
 from sluiced.forges.github.ci import Checks
 from sluiced.forges.github.graphql import GraphQl
 from sluiced.forges.github.pulls import Pulls
-from sluiced.forges.protocol import Forge, unless
+from sluiced.forges.protocol import Forge, ForgeConfig, unless
 
 
 class GitHub(Forge):

@@ -4,23 +4,23 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from sluice_core.model import forge as model
-from sluice_core.model.forge import Event, Merging, Protection, PullRequest, Readiness, Review
+from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review
 from sluiced.forges.api import Api, part
 from sluiced.forges.github import issues, replies
 from sluiced.forges.github.app import App
 from sluiced.forges.github.ci import Checks
 from sluiced.forges.github.examine import observations
 from sluiced.forges.github.graphql import GraphQl
-from sluiced.forges.memo import Remembering, once_a_round
 from sluiced.forges.protocol import Declined, Observation, unless
+from sluiced.forges.pulls import BasePulls, once_a_round
 
 _SETTLES_IN_S = 2  # Times are in whole seconds, so a comment may follow a listing and leave the time as it was.
 
 
-class Pulls(Remembering):
+class Pulls(BasePulls[replies.Repository, replies.Branch]):
     def __init__(self, api: Api, graphql: GraphQl, checks: Checks, app: App | None) -> None:
-        super().__init__()
-        self._api, self._graphql, self._checks, self._app = api, graphql, checks, app
+        super().__init__(api, replies.Repository, replies.Branch, "branches")
+        self._graphql, self._checks, self._app = graphql, checks, app
 
     def open_pull_requests(self) -> list[PullRequest]:
         pulls = self._api.items("pulls", replies.Pull, state="open", sort="created", direction="asc")
@@ -41,7 +41,7 @@ class Pulls(Remembering):
         return False
 
     def protection(self, branch: str) -> Protection:
-        rules = [rule.parameters for rule in self._rules(branch) if rule.parameters]
+        rules = self._parameters(branch)
         return Protection(
             is_long_lived=self._is_protected(branch) or branch == self._repository().default_branch,
             approvals=max((rule.required_approving_review_count for rule in rules), default=0),
@@ -67,12 +67,8 @@ class Pulls(Remembering):
         readiness = Readiness(protection=self.protection(branch), reviews=reviews, statuses=statuses)
         if not self._is_protected(branch):
             return readiness
-        rules = (rule.parameters for rule in self._rules(branch) if rule.parameters)
-        wants_resolved = any(rule.required_review_thread_resolution for rule in rules)
+        wants_resolved = any(rule.required_review_thread_resolution for rule in self._parameters(branch))
         return self._graphql.with_rules(readiness, pull.number, branch, wants_resolved=wants_resolved)
-
-    def merging(self) -> Merging:
-        return "detected"
 
     def head_ref(self, number: int) -> str:
         return f"refs/pull/{number}/head"
@@ -88,9 +84,6 @@ class Pulls(Remembering):
                 raise Declined("GitHub has no call to mark a pull request as merged", 405)
             case _:
                 issues.do(self._api, number, task)
-
-    def labels(self) -> list[str]:
-        return [label.name for label in self._api.items("labels", replies.Label)]
 
     def examine(self, branch: str) -> Iterator[Observation]:
         rules = self._rules(branch)
@@ -121,21 +114,15 @@ class Pulls(Remembering):
         protection = self._branch(branch).protection
         required = protection.required_status_checks if protection else None
         required = required if required and required.enforcement_level != "off" else replies.RequiredChecks()
-        rules = (rule.parameters for rule in self._rules(branch) if rule.parameters)
-        checks = [*required.checks, *(one for rule in rules for one in rule.required_status_checks)]
+        checks = [*required.checks, *(one for rule in self._parameters(branch) for one in rule.required_status_checks)]
         apps = {one.context: one.app_id or one.integration_id or 0 for one in checks}
         return dict.fromkeys(required.contexts) | {name: app if app > 0 else None for name, app in apps.items()}
 
+    def _parameters(self, branch: str) -> list[replies.Parameters]:
+        return [rule.parameters for rule in self._rules(branch) if rule.parameters]
+
     def _is_protected(self, branch: str) -> bool:
         return self._branch(branch).protected or any(rule.type == "pull_request" for rule in self._rules(branch))
-
-    @once_a_round
-    def _repository(self) -> replies.Repository:
-        return self._api.get("", replies.Repository)
-
-    @once_a_round
-    def _branch(self, branch: str) -> replies.Branch:
-        return self._api.get(f"branches/{part(branch)}", replies.Branch)
 
     @once_a_round
     def _rules(self, branch: str) -> list[replies.Rule]:
@@ -153,9 +140,10 @@ def _event(entry: replies.TimelineEntry) -> Event | None:
         case "commented":
             edited = entry.updated_at != entry.created_at
             return Event(id=id, kind="comment", actor=actor, text=entry.body or "", edited=edited)
-        case "labeled" | "unlabeled" if entry.label:
-            is_added = entry.event == "labeled"
-            return Event(id=id, kind="labelled" if is_added else "unlabelled", actor=actor, text=entry.label.name)
+        case "labeled" if entry.label:
+            return Event(id=id, kind="labelled", actor=actor, text=entry.label.name)
+        case "unlabeled" if entry.label:
+            return Event(id=id, kind="unlabelled", actor=actor, text=entry.label.name)
         case "head_ref_force_pushed":  # A head can come back to an earlier commit in no other way.
             return Event(id=id, kind="pushed", actor=actor)
         case "closed":

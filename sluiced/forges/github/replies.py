@@ -4,13 +4,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from sluiced.forges.pulls import Label
+
 
 class User(Struct):
     login: str
-
-
-class Label(Struct):
-    name: str
 
 
 class Numbered(Struct):

@@ -1,10 +1,9 @@
 """Reaching a project on GitLab."""
 
 from sluiced.forges.api import Api, part
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.gitlab.ci import Pipelines
 from sluiced.forges.gitlab.pulls import MergeRequests
-from sluiced.forges.protocol import Forge
+from sluiced.forges.protocol import Forge, ForgeConfig
 
 
 class GitLab(Forge):

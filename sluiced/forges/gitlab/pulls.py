@@ -5,12 +5,12 @@ from datetime import datetime
 from typing import Literal, assert_never
 
 from sluice_core.model import forge as model
-from sluice_core.model.forge import Event, Merging, Protection, PullRequest, Readiness, Review, Reviewers
-from sluiced.forges.api import Api, part
+from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review, Reviewers
+from sluiced.forges.api import Api
 from sluiced.forges.gitlab import replies
 from sluiced.forges.gitlab.ci import Pipelines
-from sluiced.forges.memo import Remembering, once_a_round
 from sluiced.forges.protocol import Declined, Observation, unless
+from sluiced.forges.pulls import BasePulls, once_a_round
 
 _DEVELOPER = 30
 _ENDED: dict[str, Literal["merged", "closed"]] = {"merged": "merged", "closed": "closed"}
@@ -29,10 +29,10 @@ _OBSTACLES = {
 }
 
 
-class MergeRequests(Remembering):
+class MergeRequests(BasePulls[replies.Project, replies.Branch]):
     def __init__(self, api: Api, pipelines: Pipelines) -> None:
-        super().__init__()
-        self._api, self._pipelines = api, pipelines
+        super().__init__(api, replies.Project, replies.Branch, "repository/branches")
+        self._pipelines = pipelines
 
     def open_pull_requests(self) -> list[PullRequest]:
         found = self._api.items(
@@ -77,9 +77,6 @@ class MergeRequests(Remembering):
             obstacles=tuple(self._obstacles(pull)),
         )
 
-    def merging(self) -> Merging:
-        return "detected"
-
     def head_ref(self, number: int) -> str:
         return f"refs/merge-requests/{number}/head"
 
@@ -105,9 +102,6 @@ class MergeRequests(Remembering):
                 raise Declined("GitLab has no call to mark a merge request as merged", 405)
             case _:
                 assert_never(task)
-
-    def labels(self) -> list[str]:
-        return [label.name for label in self._api.items("labels", replies.Label)]
 
     def examine(self, branch: str) -> Iterator[Observation]:
         with unless(400, 403, 404):  # It may be another kind of token.
@@ -145,7 +139,7 @@ class MergeRequests(Remembering):
         return Review(author=author, approves=approves, commit=commit or "", by_writer=is_writer, counts=is_writer)
 
     def _obstacles(self, pull: PullRequest) -> Iterator[str]:
-        request, project = self._merge_request(pull.number), self._settings()
+        request, project = self._merge_request(pull.number), self._repository()
         if not request.blocking_discussions_resolved:
             yield "its threads to be resolved"
         if obstacle := _OBSTACLES.get(request.detailed_merge_status):
@@ -170,14 +164,6 @@ class MergeRequests(Remembering):
     @once_a_round
     def _versions(self, number: int) -> list[replies.Version]:
         return self._api.items(f"merge_requests/{number}/versions", replies.Version)
-
-    @once_a_round
-    def _settings(self) -> replies.Project:
-        return self._api.get("", replies.Project)
-
-    @once_a_round
-    def _branch(self, branch: str) -> replies.Branch:
-        return self._api.get(f"repository/branches/{part(branch)}", replies.Branch)
 
 
 def _pull_request(request: replies.MergeRequest) -> PullRequest:

@@ -4,14 +4,12 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from sluiced.forges.pulls import Label
+
 
 class User(Struct):
     id: int
     username: str
-
-
-class Label(Struct):
-    name: str
 
 
 class Pipeline(Struct):

@@ -11,7 +11,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from sluice_core.model.forge import ForgeView, ForgeWork, Interest, PullRequest, Seen
-from sluiced.forges.driver import ForgePace
+from sluiced.forges.protocol import ForgePace
 from sluiced.peer.forge.doing import Efforts
 from sluiced.peer.forge.listing import Listing
 from sluiced.peer.ports import Ports

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from sluice_core.base.limits import MIB
-from sluiced.forges.driver import ForgeConfig
+from sluiced.forges.protocol import ForgeConfig
 from sluiced.forges.registry import BY_KIND
 from sluiced.server.http import HttpError, json_response, read_body, repositories_of
 

@@ -6,9 +6,8 @@ from sluice_core.commands import Withdraw
 from sluice_core.model import forge as tasks
 from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review, Status
 from sluice_core.queue import lookup
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github.forge import GitHub
-from sluiced.forges.protocol import Declined, Outage
+from sluiced.forges.protocol import Declined, ForgeConfig, Outage
 from tests.campaigns.sim.audit import Offer
 from tests.campaigns.sim.forge_audit import ForgeAudit
 from tests.campaigns.sim.settings import of_table

@@ -7,7 +7,7 @@ from sluice_core.checks import endings, variables
 from sluice_core.model.step_io import Ended, Tested
 from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds
-from sluiced.forges.driver import RATIONED, UNRATIONED
+from sluiced.forges.protocol import RATIONED, UNRATIONED
 from sluiced.peer.card import NameTaken
 from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round

@@ -8,9 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from sluiced.config.load import load_config
-from sluiced.forges.driver import ForgeConfig
 from sluiced.forges.github.forge import GitHub
-from sluiced.forges.protocol import ForgeError, Outage
+from sluiced.forges.protocol import ForgeConfig, ForgeError, Outage
 from sluiced.host.forge_link import needs_token
 from sluiced.system.errors import BadInput
 from tests.support.forges import github

@@ -5,8 +5,7 @@ import pytest
 from sluice_core.model.forge import AddLabel, Close, Comment, DeleteComment, RemoveLabel, Retarget
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import gates
-from sluiced.forges.driver import ForgeConfig
-from sluiced.forges.protocol import Declined, Outage
+from sluiced.forges.protocol import Declined, ForgeConfig, Outage
 from sluiced.forges.registry import open_forge
 from tests.support.forges.model import BOT, STRANGER
 from tests.support.forges.projects import KINDS, project_on

@@ -7,7 +7,7 @@ import re
 import httpx2
 import pytest
 
-from sluiced.forges.driver import ForgeConfig
+from sluiced.forges.protocol import ForgeConfig
 from sluiced.forges.registry import open_forge
 from tests.support.forges.model import STRANGER
 from tests.support.forges.projects import OnGitea, project_on
