@@ -73,7 +73,7 @@ def while_waiting(
 
 
 def after_outcome(records: Records, submission: Submission, remote: str) -> str | None:
-    id, rebase = submission.id, rebase_command(records, submission, remote)
+    rebase = rebase_command(records, submission, remote)
     match submission.outcome:
         case Failed():
             return "; ".join(_after_failure(records, submission, remote))
@@ -88,10 +88,8 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
             return f"if it is still wanted: sluicectl undo {' '.join(work.id for work in submission.undoes)}"
         case Refused():
             return f"{rebase or 'mend the cause'}, then sluicectl submit"
-        case Undone(by=None) if not submission.undoes:
-            return f"to land it again: sluicectl retry {id}"
         case Undone() if not submission.undoes:
-            return "commit a fix on top of its head and submit that: the work comes back with it"
+            return _after_undo(submission)
         case Landed() if submission.relations.pushed:
             return f"look over what landed: {brings_back(submission.relations.pushed)}"
         case Landed(unrun_drivers=unrun) if unrun:
@@ -136,6 +134,14 @@ def _after_failure(records: Records, submission: Submission, remote: str) -> Ite
     if isinstance(submission.clash, Clash):
         yield f"rebase on {records.branch}, and make it work with what has landed"
     yield f"{logs}, sluicectl checkout {id} to reproduce it"
+
+
+def _after_undo(submission: Submission) -> str:
+    if submission.pull_request:  # The forge has it as merged or closed, so it cannot be queued again.
+        return "open a new pull request with its head, and any fix on top: the work comes back with it"
+    if submission.is_rewound:
+        return f"to land it again: sluicectl retry {submission.id}"
+    return "commit a fix on top of its head and submit that: the work comes back with it"
 
 
 def _has_since_flaked(records: Records, submission: Submission, failure: Failure) -> bool:

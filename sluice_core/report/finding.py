@@ -23,8 +23,7 @@ def find(snapshot: Snapshot, given: str) -> Found | Refusal:
     if number := _PULL_REQUEST.fullmatch(name):
         wanted = int(number[1])
         found = _latest(snapshot, lambda one: one.pull_request is not None and one.pull_request.number == wanted)
-        hint = "add the queue's label to it; a peer that has a token sees that at its next poll"
-        return found[0] if found else Refusal("unknown_id", f"no submission has the pull request #{number[1]}", hint)
+        return found[0] if found else _never_queued(snapshot, wanted)
     ids = _by_id(snapshot, name.lower())
     is_exact = any(id == name.lower() for _, id in ids)
     named = [] if is_exact else _latest(snapshot, lambda one: _goes_by(one, name), only_live=bool(ids))
@@ -38,6 +37,14 @@ def find(snapshot: Snapshot, given: str) -> Found | Refusal:
         return Refusal("forgotten_id", message, f"git log --grep 'Sluice-Submission: {id}' finds it if it landed")
     message = f"there is no submission {one_line(given, MAX_NAME_CHARS)!r}"
     return named[0] if named else Refusal("unknown_id", message, "sluicectl status --all lists them")
+
+
+def _never_queued(snapshot: Snapshot, number: int) -> Refusal:
+    links = (one.pull_request for queue in snapshot.queues.values() for one in lookup.waiting(queue.records))
+    hint = "add the queue's label to it; a peer that has a token sees that at its next poll"
+    if above := next((link for link in links if link and number in link.under), None):
+        hint = f"#{above.number} waits for it, so it is queued once it is ready; to see what it lacks, {hint}"
+    return Refusal("unknown_id", f"no submission has the pull request #{number}", hint)
 
 
 def _by_id(snapshot: Snapshot, prefix: str) -> list[tuple[BranchSnapshot, str]]:

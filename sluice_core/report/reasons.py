@@ -1,5 +1,7 @@
 """The one sentence for each reason to wait, which every command, page and pull request gives."""
 
+from collections.abc import Iterable, Iterator
+
 from sluice_core.base.text import some
 from sluice_core.model.blockers import (
     After,
@@ -49,13 +51,13 @@ _TRIED = {
 
 def reason(records: Records, blocker: Blocker) -> str:
     if isinstance(blocker, ForgeBar):
-        return _of_the_forge(blocker)
+        return _of_the_forge(records, blocker)
     if isinstance(blocker, OwnBar):
         return _of_its_own(blocker)
     return _of_its_place(records, blocker) if isinstance(blocker, Bar) else _of_a_delay(records.branch, blocker)
 
 
-def _of_the_forge(bar: ForgeBar) -> str:
+def _of_the_forge(records: Records, bar: ForgeBar) -> str:
     match bar:
         case ForgeUnasked(problem):
             return f"the forge cannot be asked: {problem}"
@@ -66,9 +68,18 @@ def _of_the_forge(bar: ForgeBar) -> str:
         case Unvouched():
             return "waits for a writer to vouch for this commit, since it comes from a fork"
         case PullRequestsUnder(numbers):
-            return f"waits for {', '.join(f'#{number}' for number in numbers)}, under it, to be ready"
+            waits = f"waits for {', '.join(f'#{number}' for number in numbers)}, under it, to be ready"
+            return "; ".join([waits, *_last_tries(records, numbers)])
         case Gate(what):
             return f"waits for {what or 'its reviews and statuses to be read'}"
+
+
+def _last_tries(records: Records, numbers: Iterable[int]) -> Iterator[str]:
+    """Why these pull requests have left the queue, where they have been in it."""
+    for number in numbers:
+        tracked = records.forge.pull_requests.get(number)
+        if tracked and (last := records.submissions.get(tracked.submission)) and not last.waiting:
+            yield f"#{number} has the outcome {last.state}: {last.reason}"
 
 
 def _of_its_own(bar: Unadmitted | PutOff | NeedsApproval | UnknownAfter | BehindUndo | Suspected | Untouched) -> str:
