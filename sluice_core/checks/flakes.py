@@ -1,7 +1,7 @@
-"""Flaky tests: those that a report named in a failure, where their files then passed on the same key.
+"""Flaky tests: those that a report named in a failure, where a run of the same files then passed on the same key.
 
-Such a test may also depend on another. None is ever skipped, and no pass of it alone passes a check. It only takes more
-retries before anything is blamed for it.
+None is ever skipped, and no pass of it alone passes a check. It only takes more retries before anything is blamed for
+it. One that has passed only among other files may depend on their order. It is not flaky, and gets `FURTHER_RETRIES`.
 """
 
 import math

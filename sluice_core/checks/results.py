@@ -195,14 +195,10 @@ def _alike(others: Iterable[Attempt], attempt: Attempt) -> list[Attempt]:
 
 
 def _shown_to_be_flaky(earlier: Sequence[Attempt], passed: Attempt) -> list[Attempt]:
-    """The failures whose tests this pass is the first to have had."""
-    passes = [one for one in earlier if one.verdict == "passed"]
-    failures = (one for one in earlier if one.verdict == "failed" and flakes.has_passed_in(passed, one))
-    return [
-        failure
-        for failure in failures
-        if not any(one.recorded_in >= failure.recorded_in and flakes.has_passed_in(one, failure) for one in passes)
-    ]
+    """The failures of the very same files since those last passed. With other files, a test may depend on order."""
+    alike = _alike(earlier, passed)
+    passed_in = max((one.recorded_in for one in alike if one.verdict == "passed"), default=-1)
+    return [one for one in alike if one.verdict == "failed" and one.recorded_in > passed_in]
 
 
 def _was_blamed_on(records: Records, finished: Finished) -> bool:

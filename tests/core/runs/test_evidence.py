@@ -133,6 +133,14 @@ def test_a_test_that_fails_only_in_company_buys_some_retries_and_no_pass(policy)
     assert not tests.flakes(queue.records)
 
 
+@EITHER
+def test_a_test_that_fails_only_when_run_alone_is_not_flaky(policy):
+    queue = started(policy, FILES | {"t/5": "needs t/0"}, hosts=8, slots=1)
+    sent = queue.submit("a", files={"t/9": "needs t/0"})
+    queue.settle()
+    assert (sent.state, tests.flakes(queue.records), sent.flaky_tests) == ("landed", [], ())
+
+
 def test_two_failures_of_different_tests_are_not_enough():
     queue = started('[checks.tests]\nrun = "test"\nreport = "report.xml"\n')
     queue.flaky = {"t/1": [True], "t/2": [False, False, True]}
