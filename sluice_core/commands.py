@@ -12,7 +12,7 @@ from sluice_core.base.text import one_line
 from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
 from sluice_core.landing import freezes, intents
-from sluice_core.model.holds import Pause
+from sluice_core.model.holds import ASKERS_CLOCK, Pause
 from sluice_core.model.outcomes import ClashSearch, Failed, Rejected, Withdrawn
 from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.snapshots import BranchSnapshot
@@ -49,6 +49,7 @@ class PauseBranch(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pa
     reason: str = ""
     allow: tuple[str, ...] = ()
     until: float = 0.0
+    for_s: float = 0.0  # In place of `until`. A peer's clock measures it.
     by: str = ""
     at: float = 0.0
 
@@ -260,11 +261,12 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
             return found
     before = records.pause or Pause("paused")
     allow = [id for id in (*before.allow, *command.allow) if lookup.state_of(records, id) == "queued"]
-    if command.until and not command.at < command.until <= command.at + MAX_DURATION_S:
+    until, clock_of = (command.at + command.for_s, ASKERS_CLOCK) if command.for_s else (command.until, None)
+    if (until or command.for_s) and not command.at < until <= command.at + MAX_DURATION_S:
         return Refusal("usage", "a pause must end in the future, and within a year", "sluicectl pause --help")
     reason, by = one_line(command.reason, MAX_REASON_CHARS), one_line(command.by, MAX_NAME_CHARS)
-    pause = Pause(reason or before.reason, tuple(dict.fromkeys(allow)), by=by, until=command.until)
-    if records.pause and command.allow and not command.until:
+    pause = Pause(reason or before.reason, tuple(dict.fromkeys(allow)), by=by, until=until, clock_of=clock_of)
+    if records.pause and command.allow and not until:
         pause = replace(before, reason=pause.reason, allow=pause.allow, by=by if reason else before.by)
     return holds.paused(records.with_pauses(expired=None), pause)
 

@@ -6,6 +6,7 @@ every step, and `Records.pause` only says what they found. So whatever a wrong c
 - A peer begins a pause as soon as its own clock calls for one.
 - It ends one that another peer's clock began only after a lease, so two that disagree do not write without rest.
 - `resume` lifts the windows that have begun. One that begins later holds, even inside a window that was lifted.
+- A pause for a duration is timed from when a peer first sees it, by that peer's clock.
 - A reader's clock only fills in what no peer has said.
 """
 
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Facts, UtcOffset
-from sluice_core.model.holds import Pause, Pauses
+from sluice_core.model.holds import ASKERS_CLOCK, Pause, Pauses
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Timer
 from sluice_core.policy.freeze import DAY_S, Freeze
@@ -36,9 +37,8 @@ class _Window(NamedTuple):
 def follow_the_clock(records: Records, context: StepContext, policy: Policy) -> Records:
     """Begin or end a pause by this peer's clock. One begins only once something waits, so an idle queue is quiet."""
     now = context.now
-    records = records.with_pauses(
-        resumed_at=min(records.pauses.resumed_at, now)
-    )  # A later time came from a wrong clock.
+    resumed_at = min(records.pauses.resumed_at, now)  # A later time came from a wrong clock.
+    records = _time_a_duration(records.with_pauses(resumed_at=resumed_at), context)
     if not records.pause and not lookup.waiting(records):
         return records
     due = _due(records, context.ask, policy, now)
@@ -66,11 +66,21 @@ def resumed(records: Records, at: float) -> Records:
     return replace(records, pauses=Pauses(resumed_at=resumed_at))
 
 
+def _time_a_duration(records: Records, context: StepContext) -> Records:
+    """Move its end onto this peer's clock. Its event has both ends by the asker's, which gives the duration."""
+    if not (pause := records.pause) or pause.clock_of != ASKERS_CLOCK:
+        return records
+    events = (one for one in records.history.events if (one.event, one.until) == ("paused", round(pause.until, 3)))
+    asked = next(events, None)
+    until = context.now + asked.until - asked.at if asked else pause.until
+    return records.with_pauses(current=replace(pause, until=until, clock_of=context.card.duty))
+
+
 def _due(records: Records, ask: Facts, policy: Policy, now: float) -> Pause | None:
     """The pause that is in force at this time: the one that was asked for, or else the open window that ends last."""
     pause = records.pause
     asked_for = pause if pause and not pause.is_freeze else records.pauses.expired
-    if asked_for and (not asked_for.until or now < asked_for.until):
+    if asked_for and (not asked_for.until or now < asked_for.until or asked_for.clock_of == ASKERS_CLOCK):
         return asked_for
     windows = [
         window

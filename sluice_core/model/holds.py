@@ -9,6 +9,8 @@ from sluice_core.model.history import BranchChange
 from sluice_core.model.runs import Failure
 
 HoldKind = Literal["red", "paused", "policy", "no_host", "push_refused", "rewound", "records_lost"]
+# In place of a peer's clock, on a pause that was asked for as a duration, until a peer has timed it.
+ASKERS_CLOCK = Duty("", 0)
 
 
 class Breakage(Struct, frozen=True, kw_only=True, omit_defaults=True):

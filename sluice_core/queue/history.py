@@ -15,6 +15,7 @@ from sluice_core.model.cards import Card
 from sluice_core.model.codec import decode_events
 from sluice_core.model.facts import Contains, Facts
 from sluice_core.model.history import Event
+from sluice_core.model.holds import ASKERS_CLOCK, Pause
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.model.states import EventKind
@@ -87,8 +88,14 @@ def of_holds(before: Records, after: Records, now: float, by: str = "") -> Itera
     was, pause = before.pause, after.pause
     if was and not pause:
         yield Event(at=min(now, was.until or now), event="resumed", by=by)
-    if pause and (not was or (pause.reason, pause.until) != (was.reason, was.until)):
+    if pause and (not was or _is_asked_anew(was, pause)):
         yield Event(at=now, event="paused", reason=pause.reason, by=pause.by, until=pause.until)
+
+
+def _is_asked_anew(was: Pause, pause: Pause) -> bool:
+    """It is no news that a peer has moved the end of a duration onto its own clock."""
+    is_only_timed = was.clock_of == ASKERS_CLOCK and pause.clock_of not in (None, ASKERS_CLOCK)
+    return not is_only_timed and (pause.reason, pause.until) != (was.reason, was.until)
 
 
 def of_direct_pushes(

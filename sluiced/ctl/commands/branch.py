@@ -1,16 +1,19 @@
 """The commands that act on a whole branch: `pause`, `resume`, `recheck`, `accept` and `restore`."""
 
 import time
+from contextlib import suppress
 
 import click
 
+from sluice_core.base.units import parse_duration
 from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Restore, Resume
 from sluice_core.report.ways_out import way_out
 from sluiced.client.copies import last_copy
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of
-from sluiced.ctl.options import branch_option, moment_option, name_option, with_session
+from sluiced.ctl.options import branch_option, name_option, with_session
 from sluiced.ctl.views import board
+from sluiced.system.clock import parse_moment
 from sluiced.terminal import output, render
 
 
@@ -21,25 +24,37 @@ def _give(session: Session, branch: str, command: Command, done: str) -> None:
     output.show(session.status(branch), board, as_json=session.json)
 
 
+def _read_end(typed: str) -> tuple[float, float]:
+    """A time, or else a duration. That is left to a peer, since this host's clock may be wrong."""
+    with suppress(ValueError):
+        if for_s := parse_duration(typed):
+            return 0.0, for_s
+    try:
+        return parse_moment(typed, is_ahead=True), 0.0
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="'--until'") from None
+
+
 @click.command("pause", epilog="Example: sluicectl pause --reason 'release at noon' --allow k3x9")
 @branch_option
 @click.option("--reason", default="", metavar="TEXT", help="Shown to everyone who waits.")
 @click.option("--allow", multiple=True, metavar="ID", help="Still test and land this one. May be repeated.")
-@moment_option("--until", "Resume by itself then", is_ahead=True)
+@click.option("--until", metavar="WHEN", help="Resume by itself then: 12h, 17:00 or 2030-01-31T17:00.")
 @name_option("Who pauses it.")
 @with_session
 def pause_command(
-    session: Session, branch: str | None, reason: str, allow: tuple[str, ...], until: float | None, name: str | None
+    session: Session, branch: str | None, reason: str, allow: tuple[str, ...], until: str | None, name: str | None
 ) -> None:
     """Stop a branch from landing until `resume`, or `--until`. Submissions are still taken, and wait.
 
     Pausing again adds to those allowed. A landing that is already decided goes through.
     """
+    ends_at, for_s = (0.0, 0.0) if until is None else _read_end(until)
     if branch is None and allow:
         branch = session.submission(allow[0])["branch"]
     target = session.target(branch)["name"]
     allow, by = session.ids_on(target, allow, "--allow"), submitter_of(session, name, "")
-    pause = PauseBranch(reason=reason, allow=allow, until=until or 0.0, by=by, at=time.time())
+    pause = PauseBranch(reason=reason, allow=allow, until=ends_at, for_s=for_s, by=by, at=time.time())
     _give(session, target, pause, f"{target} is paused")
 
 

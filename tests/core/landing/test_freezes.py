@@ -64,6 +64,21 @@ def test_a_client_whose_clock_is_ahead_ends_no_pause(is_freeze, has_peers):
     assert work.waiting
 
 
+@pytest.mark.parametrize("error_s", [-2 * HOUR_S, -HOUR_S / 2, 0, 2 * HOUR_S])
+def test_a_pause_for_a_duration_lasts_that_long_whatever_the_askers_clock(error_s):
+    queue = queue_at(at("mon", 7), "")
+    with clock_off_by(queue, error_s):
+        queue.command(PauseBranch(at=queue.now, for_s=HOUR_S))
+    assert queue.ask("target", branch="main")["held"]
+    work = queue.submit("work")
+    queue.rounds()
+    queue.wait(HOUR_S - 1)
+    assert work.waiting and queue.records.pause.until == at("mon", 8)
+    queue.wait(2)
+    queue.settle()
+    assert work.state == "landed" and len(queue.ask("history", state="paused")["events"]) == 1
+
+
 def test_a_client_whose_clock_is_ahead_begins_no_freeze():
     queue = queue_at(at("fri", 9))
     work, regretted = queue.submit("work"), queue.submit("regretted")
