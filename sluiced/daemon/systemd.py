@@ -58,7 +58,7 @@ def _status(repositories: Collection[Repository]) -> str:
         if repository.error:
             troubles.append(f"{repository.repo.name}: {repository.error.code.replace('_', ' ')}")
         for branch, queue in list(repository.round.queues.items()):
-            running += len(repository.workers.shift(branch).running)
+            running += len(repository.workers.state(branch).running)
             if isinstance(records := queue.records, Records):
                 waiting += len(lookup.waiting(records))
                 kind = records.hold.kind if records.hold else records.pause and "paused"

@@ -119,7 +119,7 @@ class Repository:
                 remote=self.remote,
                 store=self.store,
                 workers=self.workers,
-                memory=self.memory,
+                backup=self.memory,
                 clock=time,
                 log=self.log,
                 pace=self._pace,
@@ -209,7 +209,7 @@ class Repository:
             self._tidied_at = time.monotonic()
             with suppress(SluiceError, OSError):  # The next round meets the same trouble, and deals with it.
                 if self.remote.tidy():
-                    self.round.known.forget()
+                    self.round.facts.forget()
         return rest, snapshot
 
     async def _say_farewell(self) -> None:

@@ -42,7 +42,7 @@ class ThreadWorkers:
         self._logs: list[Log] = []
         self._disbanded = False
 
-    def shift(self, branch: str) -> WorkerState:
+    def state(self, branch: str) -> WorkerState:
         tools = self._tools
         with self._lock:
             return WorkerState(

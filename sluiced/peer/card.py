@@ -20,8 +20,8 @@ class NameTaken(BadInput):
 
 
 class CardWriter:
-    def __init__(self, ports: Ports, lag: Latency) -> None:
-        self._ports, self._lag = ports, lag
+    def __init__(self, ports: Ports, latency: Latency) -> None:
+        self._ports, self._latency = ports, latency
         self.card: Card | None = None  # As the store last had it.
         self.refused: Card | None = None  # A card that says that it was refused. Only this host's readers see it.
         self._published: dict[str, Published] = {}
@@ -38,54 +38,53 @@ class CardWriter:
         return self.card is not None and self.card.published != self._published
 
     def show(
-        self,
-        *,
-        trouble: str = "",
-        stuck: tuple[StuckWrite, ...] = (),
-        stopped: bool = False,
-        renew: bool = False,
-        forge: ForgeAccess | None = None,
+        self, trouble: str, stuck: tuple[StuckWrite, ...], forge: ForgeAccess | None, *, stopped: bool, renew: bool
     ) -> Card | None:
         """Write the card if it is not as it should be. None if the store does not have it yet."""
-        ports = self._ports
-        card = ports.describe()
-        seen = ports.store.cards().get(card.host)
-        if seen and seen.nonce == card.nonce:
-            self.card = seen
-        elif seen and self.card and seen.incarnation >= self.card.incarnation:
-            message = f"another sluiced has taken the host name {card.host}"
-            raise NameTaken("name_taken", message, "give each peer a name of its own with --host")
-        next_incarnation = seen.incarnation + 1 if seen else 1
-        current = seen if seen is self.card else None
-        renew |= bool(self.card and self._published and self.card.published != self._published)
+        fresh = self._ports.describe()
+        stored = self._read(fresh)
+        last = self.card or replace(fresh, incarnation=stored.incarnation + 1 if stored else 1)
+        has_news = bool(self.card and self._published and self._published != last.published)
         card = replace(
-            card,
-            incarnation=self.card.incarnation if self.card else next_incarnation,
-            renewal=(self.card.renewal if self.card else 0) + renew,
-            trouble=card.trouble or trouble,
+            fresh,
+            incarnation=last.incarnation,
+            renewal=last.renewal + (1 if renew or has_news else 0),
+            trouble=fresh.trouble or trouble,
             stuck_writes=stuck,
             stopped=stopped,
-            stopped_at=((self.card and self.card.stopped_at) or ports.clock.time()) if stopped else 0.0,
+            stopped_at=(last.stopped_at or self._ports.clock.time()) if stopped else 0.0,
             forge=forge,
             published=self._published,
         )
-        unquoted = replace(card, stuck_writes=tuple(replace(write, words=WITHHELD) for write in stuck))
         self.refused = None
-        if current in (card, unquoted):
-            return current
-        began = ports.clock.monotonic()
+        if stored in (card, _unquoted(card)):
+            return stored
+        if (written := self._write(card)) and card.trouble and not (stored is last and last.trouble):
+            self._ports.log.warning("this host claims no runs", why=card.trouble)
+        return written
+
+    def _read(self, fresh: Card) -> Card | None:
+        """The card that is stored under this host's name. It may be an earlier daemon's, but not a later one's."""
+        stored = self._ports.store.cards().get(fresh.host)
+        if stored and stored.nonce == fresh.nonce:
+            self.card = stored
+        elif stored and self.card and stored.incarnation >= self.card.incarnation:
+            message = f"another sluiced has taken the host name {fresh.host}"
+            raise NameTaken("name_taken", message, "give each peer a name of its own with --host")
+        return stored
+
+    def _write(self, card: Card) -> Card | None:
+        """The card as it was taken, if it was. One that the remote refuses is offered with less text."""
+        ports, began = self._ports, self._ports.clock.monotonic()
         written = ports.store.write_card(card)
         if isinstance(written, Refused) and card.published:  # A run's output may have what the remote will not store.
             self._published, self._muted_until = {}, ports.clock.monotonic() + ports.pace().lease_s
-            card, unquoted = replace(card, published={}), replace(unquoted, published={})
-            written = ports.store.write_card(card)
-        if isinstance(written, Refused) and stuck:  # So may the remote's own words.
-            written = ports.store.write_card(card := unquoted)
+            written = ports.store.write_card(card := replace(card, published={}))
+        if isinstance(written, Refused) and card.stuck_writes:  # So may the remote's own words.
+            written = ports.store.write_card(card := _unquoted(card))
         match written:
             case Won():
-                self._lag.pushed(ports.clock.monotonic() - began)
-                if card.trouble and not (current and current.trouble):
-                    ports.log.warning("this host claims no runs", why=card.trouble)
+                self._latency.pushed(ports.clock.monotonic() - began)
                 self.card = card
                 return card
             case Refused(words):
@@ -93,3 +92,8 @@ class CardWriter:
                 hint = "run sluicectl doctor with this user's credentials; ref_prefix may need to be under refs/heads/"
                 raise Denied("push_refused", f"the remote refuses this host's card: {words}", hint)
         return None
+
+
+def _unquoted(card: Card) -> Card:
+    """Without what the remote said when it refused a write."""
+    return replace(card, stuck_writes=tuple(replace(write, words=WITHHELD) for write in card.stuck_writes))

@@ -28,6 +28,5 @@ class DecisionCache:
             name: left_s - (view.waited_s.get(name, 0.0) - then.waited_s.get(name, 0.0))
             for name, left_s in decision.timers.items()
         }
-        if any((left_s > 0) != (decision.timers[name] > 0) for name, left_s in timers.items()):
-            return None
-        return replace(decision, timers=timers)
+        has_one_run_out = any((left_s > 0) != (decision.timers[name] > 0) for name, left_s in timers.items())
+        return None if has_one_run_out else replace(decision, timers=timers)

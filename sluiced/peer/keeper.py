@@ -29,7 +29,7 @@ class Keeper:
         self._holders: dict[Name, Holder] = {}  # As last read or written.
         self._in_sight: dict[str, set[Name]] = {}  # By branch: those that `take_in` last found.
         self._unfit: set[str] = set()  # Heads that are no commit, or that this peer lacks.
-        self._last_written: Written = Won("")
+        self._was_refused = False
         self._failures, self._try_at = 0, float("-inf")
         self._has_looked, self._look_at = False, ports.clock.monotonic() + _LOOK_EVERY_S
         self._watched: tuple[tuple[int, float], float] | None = None  # A count, and since when it has been seen.
@@ -43,12 +43,12 @@ class Keeper:
         on_branches = (one for one in records.submissions.values() if not one.request.ref or one.is_head_dropped)
         rejected = {(branch, one.id): one for one in (*on_branches, *spent.values()) if kept_heads.is_rejected(one)}
         self._in_sight[branch] = set(rejected)
-        self._unfit -= {one.head for one in spent.values() if self._unfit and self._is_commit(one.head)}
+        self._unfit -= {one.head for one in spent.values() if one.head in self._unfit and self._is_commit(one.head)}
         if (due := self._due(rejected)) and self._ports.clock.monotonic() >= self._try_at:
             self._note(self._add(due))
         left = {one.id for one in self._due(rejected)}
         stay = {ref for ref, one in spent.items() if one.id in left or self._holders.get((branch, one.id)) == "own ref"}
-        return stay, bool(left) and not isinstance(self._last_written, Refused)
+        return stay, bool(left) and not self._was_refused
 
     def count_days(self, *, is_idle: bool) -> None:
         """Look at the count now and then, and add a day if one has passed. A new peer first sees to its queues."""
@@ -59,7 +59,8 @@ class Keeper:
             self._change(self._with_the_day_counted)
 
     def _with_the_day_counted(self, kept: Kept) -> Kept:
-        clock, count, is_first_look = self._ports.clock, (kept.day, kept.counted_at), self._watched is None
+        clock, count = self._ports.clock, (kept.day, kept.counted_at)
+        is_first_look = self._watched is None
         if not self._watched or self._watched[0] != count:
             self._watched = count, clock.monotonic()
         host, watched_s = self._ports.describe().host, clock.monotonic() - self._watched[1]
@@ -111,7 +112,8 @@ class Keeper:
         return written
 
     def _note(self, written: Written) -> None:
-        self._last_written, self._failures = written, 0 if isinstance(written, Won) else self._failures + 1
+        self._was_refused = isinstance(written, Refused)
+        self._failures = 0 if isinstance(written, Won) else self._failures + 1
         if isinstance(written, Refused | Unknown):
             self._ports.log.warning("rejected heads stay on their own refs for now", why=written.words)
             pace = self._ports.pace()

@@ -42,7 +42,8 @@ class LogSender:
 
     def send_watched(self, host: str, runs: Iterable[Run]) -> None:
         ports, now = self._ports, self._ports.clock.monotonic()
-        before, self._watched, grown = self._watched, {}, dict[str, bytes]()
+        before, self._watched = self._watched, {}
+        grown: dict[str, bytes] = {}
         for run in islice((run for run in runs if run.watched_at and run.host == host), MAX_WATCHED_RUNS):
             watched = self._watched[run.id] = before.get(run.id) or _Watched(0.0, now)
             if watched.asked_at != run.watched_at:
@@ -51,7 +52,7 @@ class LogSender:
                 if log != watched.sent:
                     grown[minor(run.id)] = log
                 watched.sent, watched.next_at = log, now + max(ports.pace().poll_s / 2, _LEAST_GAP_S)
-        if grown:
+        if grown:  # One push takes them all.
             last = grown.popitem()
             for name, log in grown.items():
                 ports.store.offer_log(host, name, log)

@@ -44,7 +44,7 @@ class Log(Struct, frozen=True):
 class Workers(Protocol):
     """Does one repository's runs and callbacks in the background, and wakes the round as each ends."""
 
-    def shift(self, branch: str) -> WorkerState: ...
+    def state(self, branch: str) -> WorkerState: ...
 
     def start(self, job: Job) -> None: ...
 
@@ -89,7 +89,7 @@ class Ports(Struct, frozen=True, kw_only=True):
     remote: Remote
     store: Store
     workers: Workers
-    memory: RecordsBackup
+    backup: RecordsBackup
     clock: Clock
     log: FilteringBoundLogger
     pace: Callable[[], Pace]

@@ -15,6 +15,7 @@ LASTING_FAILURES = 3
 # Git takes seconds to delete many refs among thousands, so a busy queue gives that only a share of its time.
 _MANY_REFS = 50
 _SWEEP_SHARE = 0.05
+REFUSED_FOR_LEASES = 10  # How long a refused change of refs is left alone.
 
 
 class RefPusher:
@@ -59,7 +60,7 @@ class RefPusher:
         for push, refs in ((remote.delete, {} if is_put_off else delete), (remote.create, decision.repin)):
             if refs and isinstance(written := push(refs), Refused):
                 self._log.warning("the remote refused to change submission refs", why=written.words)
-                self._refused_until = now + 10 * self._ports.pace().lease_s
+                self._refused_until = now + REFUSED_FOR_LEASES * self._ports.pace().lease_s
                 return False
         if len(delete) >= _MANY_REFS and not is_put_off:
             self._next_sweep_at = now + (self._ports.clock.monotonic() - now) / _SWEEP_SHARE

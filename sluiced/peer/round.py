@@ -1,28 +1,28 @@
 """One peer's round on one repository: a fetch, its card, and then each branch that has a queue."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base.names import records_name
 from sluice_core.intake import source_branches
-from sluice_core.model import codec
 from sluice_core.model.cards import Card, StuckWrite
 from sluice_core.model.records import Records
 from sluice_core.pulls import routing
 from sluice_core.runs import claims
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Fetched
-from sluiced.peer.branch import BranchDriver, Next
+from sluiced.peer.branch import BranchDriver
 from sluiced.peer.card import CardWriter, NameTaken
 from sluiced.peer.forge.session import ForgeSession
 from sluiced.peer.keeper import Keeper
 from sluiced.peer.latency import Latency
 from sluiced.peer.logs import LogSender
+from sluiced.peer.next import AT_ONCE, IDLE, Next, together
 from sluiced.peer.ports import Ports
 from sluiced.peer.stopwatch import Stopwatch
+from sluiced.records.protocol import read_records
 from sluiced.system.errors import BadInput, Damaged, SluiceError
 
 # While nothing changes, the wait between polls is this share of how long that has been so.
@@ -45,30 +45,23 @@ class Round:
         self.ports = ports
         self.queues: dict[str, BranchDriver] = {}
         self.fetched: Fetched | None = None
-        self.known = FactCache(ports.remote.answer)
-        self._watch, self._lag = Stopwatch(), Latency()
-        self.card_writer = CardWriter(ports, self._lag)
+        self.facts = FactCache(ports.remote.answer)
+        self._watch, self._latency = Stopwatch(), Latency()
+        self.card_writer = CardWriter(ports, self._latency)
         self._logs = LogSender(ports)
-        self._keeper = Keeper(ports, self.known)
-        self._targets: list[str] = []
+        self._keeper = Keeper(ports, self.facts)
+        self._targets: list[str] = []  # The branches that others feed.
         self._forge: ForgeSession | None = None
-        self._forge_targets: set[str] | None = None
+        self._forge_targets: set[str] | None = None  # The branches that may take pull requests, once worked out.
         self._errors = 0
-        self._damaged: dict[str, tuple[object, int]] = {}
+        self._damaged: dict[str, tuple[object, int]] = {}  # By branch: its version and tip, and the repairs since.
         self._last_seen: object = None
         self._changed_at = ports.clock.monotonic()
 
     def run(self, *, stopping: bool = False) -> RoundResult:
         """Raises only `NameTaken`, or on a broken invariant. A last round, `stopping`, gives the claims back."""
         try:
-            try:
-                rest = self._run(stopping)
-            except Damaged as damage:
-                self.ports.log.warning("mending the private repository", why=damage.message)
-                self.ports.remote.repair()
-                self.known.forget()
-                self.queues, self.fetched = {}, None
-                raise
+            result = self._run_or_repair(stopping)
         except NameTaken:
             raise
         except SluiceError as error:
@@ -79,7 +72,7 @@ class Round:
         if self._errors and not stopping:
             self.ports.log.info("working again")
         self._errors = 0
-        return rest
+        return result
 
     def wake_forge(self) -> None:
         """From any thread: something has happened on the forge."""
@@ -97,74 +90,84 @@ class Round:
         """Whether the records still show a claim or an intent of this host, or lack one of its results."""
         host = self.ports.describe().host
         return any(
-            self.ports.workers.shift(branch).finished or claims.holds_any(records, host)
+            self.ports.workers.state(branch).finished or claims.holds_any(records, host)
             for branch, queue in self.queues.items()
             if isinstance(records := queue.records, Records)
         )
 
+    def _run_or_repair(self, stopping: bool) -> RoundResult:
+        try:
+            return self._run(stopping)
+        except Damaged as damage:
+            self.ports.log.warning("mending the private repository", why=damage.message)
+            self.ports.remote.repair()
+            self.facts.forget()
+            self.queues, self.fetched = {}, None
+            raise
+
     def _run(self, stopping: bool) -> RoundResult:
-        ports = self.ports
         if stopping and not self.card_writer.card:
             return RoundResult(wait_s=0.0, idle=True)
-        self.known.age()
+        self.facts.age()
         self._logs.send_ended()  # Before the fetch, so that it does not make a write late.
         fetched = self._fetch()
         with_pulls = [] if stopping else self._look_at_the_forge(fetched)
         trouble = next((queue.trouble for queue in self.queues.values() if queue.trouble), "")
-        show_card = partial(self._show_card, trouble, stopping)
-        if (card := show_card()) is None:
-            return RoundResult(wait_s=self._lag.turn_s)
-        nexts: list[Next] = []
-        refusal = None
+        if (card := self._show_card(trouble, stopping)) is None:
+            return RoundResult(wait_s=self._latency.turn_s)
+        asked, refusal = IDLE, None
         for branch in dict.fromkeys((*self._branches(fetched), *with_pulls)):
-            if branch not in self.queues:
-                self.queues[branch] = BranchDriver(
-                    branch, ports, self.known, self._watch, self._lag, self._logs, self._keeper
-                )
             try:
-                nexts.append(self._advance(self.queues[branch], fetched, card))
+                asked = together(asked, self._advance(self._queue(branch), fetched, card))
             except SluiceError as error:
                 if error.code != "push_refused":
                     raise
                 refusal = error  # One branch's trouble must not stop those after it.
         if self._forge and not stopping:
-            within_s, is_idle = self._forge.next_round()
-            nexts.append(Next(within_s=within_s, idle=is_idle))
-        renew = any(next.renew for next in nexts)
-        is_outdated = self._forge is not None and self._forge.connection.access != card.forge
-        has_news = self.card_writer.publish({branch: queue.published for branch, queue in self.queues.items()})
-        if renew or is_outdated or len(self._stuck_writes()) != len(card.stuck_writes):
-            show_card(renew=renew)
-            nexts.append(Next(within_s=0.0))
-        elif has_news and show_card() is None:
-            nexts.append(Next(within_s=self._lag.turn_s))
-        self._logs.send_watched(card.host, (run for records in self._read().values() for run in records.runs.values()))
+            asked = together(asked, self._forge.next_round())
+        asked = together(asked, self._update_card(card, trouble, renew=asked.renew))
+        runs = (run for records in self._readable().values() for run in records.runs.values())
+        self._logs.send_watched(card.host, runs)
         if refusal:
             raise refusal
-        idle = all(next.idle for next in nexts)
         if not stopping:
-            self._keeper.count_days(is_idle=idle)
-        asked = (next.within_s for next in nexts if next.within_s is not None)
-        return RoundResult(wait_s=min((self._poll_s(fetched, idle), *asked)), idle=idle)
+            self._keeper.count_days(is_idle=asked.idle)
+        return RoundResult(wait_s=min(self._poll_s(fetched, asked.idle), asked.within_s), idle=asked.idle)
+
+    def _queue(self, branch: str) -> BranchDriver:
+        if branch not in self.queues:
+            shared = (self.facts, self._watch, self._latency, self._logs, self._keeper)
+            self.queues[branch] = BranchDriver(branch, self.ports, *shared)
+        return self.queues[branch]
 
     def _show_card(self, trouble: str, stopped: bool, *, renew: bool = False) -> Card | None:
         access = self._forge.connection.access if self._forge else None
-        return self.card_writer.show(
-            trouble=trouble, stuck=self._stuck_writes(), stopped=stopped, renew=renew, forge=access
-        )
+        return self.card_writer.show(trouble, self._stuck_writes(), access, stopped=stopped, renew=renew)
+
+    def _update_card(self, shown: Card, trouble: str, *, renew: bool) -> Next:
+        """Show the card again, if the round has changed what it should say."""
+        has_news = self.card_writer.publish({branch: queue.published for branch, queue in self.queues.items()})
+        has_access_changed = self._forge is not None and self._forge.connection.access != shown.forge
+        if renew or has_access_changed or len(self._stuck_writes()) != len(shown.stuck_writes):
+            self._show_card(trouble, shown.stopped, renew=renew)
+            return AT_ONCE
+        if has_news and self._show_card(trouble, shown.stopped) is None:
+            return Next(within_s=self._latency.turn_s)
+        return IDLE
 
     def _look_at_the_forge(self, fetched: Fetched) -> list[str]:
         """The branches that have open pull requests, and may take them."""
         port = self.ports.forge()
-        if port is not (self._forge and self._forge.port):
-            self._forge = ForgeSession(self.ports, port) if port else None
-        if not self._forge:
+        if not port:
+            self._forge = None
             return []
+        if not self._forge or self._forge.port is not port:
+            self._forge = ForgeSession(self.ports, port)
         if self._forge_targets is None:
-            self._forge_targets = routing.possible_targets(fetched.branches, self.known)
-        return self._forge.begin_round(self._read(), self._forge_targets)
+            self._forge_targets = routing.possible_targets(fetched.branches, self.facts)
+        return self._forge.begin_round(self._readable(), self._forge_targets)
 
-    def _read(self) -> dict[str, Records]:
+    def _readable(self) -> dict[str, Records]:
         return {name: queue.records for name, queue in self.queues.items() if isinstance(queue.records, Records)}
 
     def _stuck_writes(self) -> tuple[StuckWrite, ...]:
@@ -177,11 +180,10 @@ class Round:
         last_state, times = self._damaged.get(queue.branch, (state, 0))
         times = times if state == last_state else 0
         if times >= _REPAIRS_PER_VERSION:
-            return Next(idle=True)
+            return IDLE
+        forge = None if card.stopped else self._forge
         try:
-            asked = queue.advance(
-                fetched, card, None if card.stopped else self._forge, may_publish=self.card_writer.may_publish
-            )
+            asked = queue.advance(fetched, card, forge, may_publish=self.card_writer.may_publish)
         except Damaged as damage:
             self._damaged[queue.branch] = (state, times + 1)
             if times + 1 == _REPAIRS_PER_VERSION:
@@ -197,22 +199,23 @@ class Round:
         ports.store.refresh()
         ended = ports.clock.monotonic()
         self._watch.fetched(began, ended)
-        self._lag.fetched(ended - began)
+        self._latency.fetched(ended - began)
         if self.fetched is None or self.fetched.branches != fetched.branches:
-            self._targets = source_branches.targets(fetched.branches, self.known)
+            self._targets = source_branches.targets(fetched.branches, self.facts)
             self._forge_targets = None
         self.fetched = fetched
         return fetched
 
     def _branches(self, fetched: Fetched) -> Iterator[str]:
+        """Those that have a queue or need one. A branch may come more than once."""
         store = self.ports.store
-        yield from (*self.queues, *fetched.arrivals, *self._targets, *self.ports.memory.branches())
+        yield from (*self.queues, *fetched.arrivals, *self._targets, *self.ports.backup.branches())
         unknown = set(store.names()) - {queue.name for queue in self.queues.values()}
         by_name = {records_name(branch): branch for branch in fetched.branches} if unknown else {}
         for name in sorted(unknown):
             if name in by_name:
                 yield by_name[name]
-            elif (stored := store.read(name)) and isinstance(records := codec.read(name, stored.files), Records):
+            elif isinstance(records := read_records(store, name), Records):
                 yield records.branch
 
     def _poll_s(self, fetched: Fetched, idle: bool) -> float:
@@ -226,6 +229,7 @@ class Round:
         return poll_s * (1 - ports.jitter() / 4)  # Peers that were started together drift apart.
 
     def _after(self, error: SluiceError) -> RoundResult:
+        """Back off, unless a first repair may have helped. The error is logged at tries 1, 2, 4, 8 and so on."""
         ports = self.ports
         self._errors += 1
         self._watch.failed()

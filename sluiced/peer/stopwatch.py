@@ -12,7 +12,7 @@ class Stopwatch:
         self.ended = 0.0
 
     def fetched(self, began: float, ended: float) -> None:
-        self.began += began - self._last_began if self._last_began is not None else self.ended - self.began
+        self.began = self.ended if self._last_began is None else self.began + (began - self._last_began)
         self.ended = self.began + ended - began
         self._last_began = began
 

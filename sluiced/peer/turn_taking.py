@@ -12,8 +12,8 @@ _BACKOFF_TURNS = (2, 4)
 
 
 class TurnTaking:
-    def __init__(self, ports: Ports, lag: Latency) -> None:
-        self._ports, self._lag = ports, lag
+    def __init__(self, ports: Ports, latency: Latency) -> None:
+        self._ports, self._latency = ports, latency
         self._waiting_since: tuple[str | None, float] | None = None  # For the turn after this version of the records.
         self._was_slow = False
         self._losses, self._backing_off_until = 0, float("-inf")
@@ -26,13 +26,13 @@ class TurnTaking:
         if not decision.pushes:
             self._waiting_since = None
             return None
-        if not was_slow and not is_alone and step_s > max(_SLOW_S, _SLOW_FETCHES * self._lag.fetch_s):
+        if not was_slow and not is_alone and step_s > max(_SLOW_S, _SLOW_FETCHES * self._latency.fetch_s):
             self._was_slow = True
             return 0.0
         now = self._ports.clock.monotonic()
         if not self._waiting_since or self._waiting_since[0] != version:
             self._waiting_since = (version, now)
-        turn_at = self._waiting_since[1] + decision.patience_s + decision.turn * self._lag.turn_s
+        turn_at = self._waiting_since[1] + decision.patience_s + decision.turn * self._latency.turn_s
         if decision.records and not is_stopping:
             turn_at = max(turn_at, self._backing_off_until)
         return turn_at - now if turn_at > now else None
@@ -43,6 +43,6 @@ class TurnTaking:
     def lost(self) -> float:
         """The seconds to back off for."""
         turns = _BACKOFF_TURNS[min(self._losses, len(_BACKOFF_TURNS) - 1)]
-        wait_s = min(turns * self._lag.turn_s, self._ports.pace().lease_s / 6) * self._ports.jitter()
+        wait_s = min(turns * self._latency.turn_s, self._ports.pace().lease_s / 6) * self._ports.jitter()
         self._losses, self._backing_off_until = self._losses + 1, self._ports.clock.monotonic() + wait_s
         return wait_s

@@ -16,7 +16,7 @@ from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluiced.git.protocol import Lost, Won, Written
 from sluiced.records import logs
-from sluiced.records.protocol import Stored, flat
+from sluiced.records.protocol import Stored, flat, parsed
 from sluiced.records.versioned_dir import VersionedDir
 from sluiced.system.durable import make_directory, place, sync
 from sluiced.system.limits import MAX_COMMAND_TRIES, MAX_LOG_BYTES
@@ -135,7 +135,4 @@ class DiskBackend:
 
 
 def _runs(stored: Stored | None) -> list[str]:
-    try:
-        return msgspec.json.decode(stored.files.get(_INDEX, b"") if stored else b"", type=list[str])
-    except (ValueError, msgspec.DecodeError):
-        return []
+    return parsed(stored.files.get(_INDEX, b"") if stored else b"", list[str]) or []

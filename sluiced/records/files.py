@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_SETTING_CHARS
 from sluice_core.base.text import one_line
-from sluiced.git.protocol import Lost, Refused, Unknown, Written
+from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.records.file_backend import DiskBackend
 from sluiced.records.file_store import BackendStore
 from sluiced.records.prefixes import require_prefix
 from sluiced.records.profile import Profile, ProfileRef, elsewhere
-from sluiced.records.protocol import Change
+from sluiced.records.protocol import Change, refused
 from sluiced.system.errors import Denied, Unreachable
 from sluiced.system.urls import fingerprint
 
@@ -118,13 +118,10 @@ class FilesStore(BackendStore):
             return False
         match self._profile.replace(self._profile.version, replace(found, location=place[0], host=place[1])):
             case Refused(words):
-                hint = "run sluicectl doctor with this user's credentials"
-                raise Denied("push_refused", f"the remote refuses {self._remote.prefix}/profile: {words}", hint)
+                raise refused(f"the remote refuses {self._remote.prefix}/profile: {words}")
             case Unknown(words):
                 raise Unreachable("unreachable", f"cannot claim {self._remote.prefix}/profile: {words}")
-            case Lost():
-                pass
-            case _:
+            case Won():
                 home.mark(found.marker)
         return True
 

@@ -28,7 +28,7 @@ from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.records.file_store import BackendStore
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.protocol import Change
+from sluiced.records.protocol import Change, read_records
 from sluiced.records.refs import RefsStore
 from sluiced.system.errors import Denied, Unreachable
 from sluiced.system.limits import MAX_COMMAND_TRIES
@@ -110,13 +110,10 @@ class Migration:
     def _queues(self) -> Iterator[str]:
         """The names of the source's records. A copy under another name stays where it is."""
         store = self._source.store
-        for name in store.names():
-            if not ((stored := store.read(name)) and isinstance(codec.read(name, stored.files), codec.Copy)):
-                yield name
+        return (name for name in store.names() if not isinstance(read_records(store, name), codec.Copy))
 
     def _records(self, name: str) -> Records | None:
-        stored = self._source.store.read(name)
-        records = codec.read(name, stored.files) if stored else None
+        records = read_records(self._source.store, name)
         if isinstance(records, codec.Unreadable):
             raise Denied("unreadable", f"the records {name} cannot be moved: {records.reason}", "sluicectl doctor")
         return records
@@ -147,7 +144,7 @@ class Migration:
         """Branches with records there from an earlier time, which must not come back to life."""
         store = self._target.store
         for name in set(store.names()) - set(self._source.store.names()):
-            if (stored := store.read(name)) and isinstance(records := codec.read(name, stored.files), Records):
+            if isinstance(records := read_records(store, name), Records):
                 yield records.branch
 
     def _copy(self, name: str, fenced: Records) -> None:

@@ -15,6 +15,7 @@ from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import edit
 from sluiced.records.prefixes import require_prefix
+from sluiced.records.protocol import parsed
 from sluiced.system.errors import Denied, Unreachable
 
 _FILE = "profile.json"
@@ -44,11 +45,10 @@ class ProfileRef:
             return None
         is_commit = objects.read(version)[0] == "commit"
         data = objects.file(objects.commit(version).tree, _FILE, MAX_ENVELOPE_BYTES) if is_commit else None
-        try:
-            return msgspec.json.decode(data or b"", type=Profile)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            hint = f"delete it, and the next write makes it again: git push {self._remote.url} :{self._ref}"
-            raise Denied("profile", f"{self._ref} does not name a records profile", hint) from None
+        if profile := parsed(data or b"", Profile):
+            return profile
+        hint = f"delete it, and the next write makes it again: git push {self._remote.url} :{self._ref}"
+        raise Denied("profile", f"{self._ref} does not name a records profile", hint)
 
     def require(self, mine: Profile) -> None:
         """Refuse if the last fetch showed another profile. A marker, if there is one, tells which it is."""

@@ -2,14 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.names import records_name
+from sluice_core.model import codec
 from sluice_core.model.cards import Card
+from sluice_core.model.records import Records
 from sluiced.git.protocol import Written
+from sluiced.system.errors import Denied
+
+T = TypeVar("T")
 
 _PLAIN = re.compile(r"[\w-]+(\.[\w-]+)*(?<!\.lock)", re.ASCII)
 
@@ -65,3 +71,20 @@ class Store(Protocol):
 def flat(name: str) -> str:
     """A host's or run's name as one part of a ref or path: itself, if git allows that."""
     return name if len(name) <= MAX_NAME_CHARS and _PLAIN.fullmatch(name) else records_name(name)
+
+
+def read_records(store: Store, name: str) -> Records | codec.Unreadable | None:
+    stored = store.read(name)
+    return codec.read(name, stored.files) if stored else None
+
+
+def parsed(data: bytes, kind: type[T]) -> T | None:
+    """Stored JSON, or None if it is not of this kind."""
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return None
+
+
+def refused(message: str) -> Denied:
+    return Denied("push_refused", message, "run sluicectl doctor with this user's credentials")

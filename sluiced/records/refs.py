@@ -9,7 +9,6 @@ import re
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
 
 import msgspec
 
@@ -24,14 +23,12 @@ from sluiced.git.transport import Update
 from sluiced.git.trees import changed_paths, edit
 from sluiced.records import logs
 from sluiced.records.profile import Profile, ProfileRef
-from sluiced.records.protocol import Change, Stored, flat
+from sluiced.records.protocol import Change, Stored, flat, parsed
 from sluiced.system.errors import Unreachable
 from sluiced.system.limits import MAX_LOG_BYTES
 
 MAX_RECORDS_CHAIN = 256
 MAX_LOGS_CHAIN = 32
-
-T = TypeVar("T")
 
 _PROFILE = Profile("refs")
 _CARD, _INDEX = "card.json", "index.json"
@@ -152,7 +149,7 @@ class RefsStore:
         return logs.find(self._files(self.fetch_logs(host)), run) if log is None else log
 
     def logged_runs(self, host: str) -> list[str]:
-        return list(self._decode(self.fetch_logs(host), _INDEX, dict[str, str]) or {})
+        return list(self._index(self.fetch_logs(host)))
 
     def fetch_logs(self, host: str) -> str | None:
         """Fetch a host's logs. Gives the commit that holds them, if any."""
@@ -173,7 +170,7 @@ class RefsStore:
     def _with_logs(self, host: str, added: Mapping[str, bytes]) -> Update:
         """`added` has each run's log. No submitted commit is held, or a withdrawn head would stay on the remote."""
         old = self._remote.refs.get(self._ref("logs", flat(host)))
-        index = self._decode(old, _INDEX, dict[str, str]) or {}  # Its keys are the runs, oldest first.
+        index = self._index(old)
         kept = dict.fromkeys(logs.kept(index, added), "")
         before = self._files(old if index else None)
         files, has_only_grown = dict[str, bytes | None](), kept == index
@@ -212,11 +209,9 @@ class RefsStore:
         tree = self._tree(oid)
         return _Files(self._remote, tree) if tree else {}
 
-    def _decode(self, oid: str | None, path: str, kind: type[T]) -> T | None:
-        try:
-            return msgspec.json.decode(self._files(oid).get(path, b"")[:MAX_ENVELOPE_BYTES], type=kind)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return None
+    def _index(self, oid: str | None) -> dict[str, str]:
+        """Its keys are the runs whose logs the commit has, oldest first."""
+        return parsed(self._files(oid).get(_INDEX, b"")[:MAX_ENVELOPE_BYTES], dict[str, str]) or {}
 
     def _commit(
         self, heading: str, tree: str | None, files: Mapping[str, bytes | None], parents: Iterable[str | None]

@@ -20,7 +20,7 @@ import msgspec
 from msgspec import Struct
 
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
-from sluiced.records.protocol import Stored
+from sluiced.records.protocol import Stored, parsed
 from sluiced.system.durable import make_directory, place, sync
 from sluiced.system.errors import Unreachable
 from sluiced.system.files import locked
@@ -135,10 +135,7 @@ class VersionedDir:
             data = (self._directory / "version").read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             return None
-        try:
-            return msgspec.json.decode(data, type=Manifest)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            return Manifest(hash_of(data))
+        return parsed(data, Manifest) or Manifest(hash_of(data))
 
     def _stage(self, old: Manifest, files: Mapping[str, bytes | None]) -> Manifest:
         """Make durable all that the next manifest names."""

@@ -10,14 +10,15 @@ from msgspec.structs import replace
 
 from sluice_core.model.context import backoff_s
 from sluice_core.model.duties import Duty
-from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen
+from sluice_core.model.forge import Comment, ForgeView, ForgeWork, PullRequest, Seen
 from sluice_core.model.records import Records
-from sluiced.forges.protocol import ForgeError, Outage
+from sluice_core.pulls import requests
+from sluiced.forges.protocol import Declined, ForgeError, Outage
 from sluiced.peer.forge.connection import Connection
 from sluiced.peer.forge.doing import Doer, Efforts
 from sluiced.peer.forge.listing import Listing
-from sluiced.peer.forge.reading import read
 from sluiced.peer.forge.schedule import NO_INTEREST, Failure, Reading, Reason, Schedule, Settled
+from sluiced.peer.next import AT_ONCE, IDLE, Next
 from sluiced.peer.ports import Ports
 
 MAX_FORGE_TURN_S = 5
@@ -57,38 +58,38 @@ class BranchPulls:
             unread={number: one.why_unread for number, one in self._followed.items() if one.why_unread},
         )
 
-    def act(self, work: ForgeWork | None, view: ForgeView) -> tuple[float | None, bool]:
-        """Act on a decision that was written. Gives when the next round is needed, and whether it is idle till then."""
+    def act(self, work: ForgeWork | None, view: ForgeView) -> Next:
+        """Act on a decision that was written: use the readings that its step was shown, and make those now due."""
         self.work, clock, schedule = work, self._ports.clock, self._schedule
         if work is None:
             self._drop_readings()
         if work is None or view.listed is None or self._connection.wait_s:
-            return None, True
+            return IDLE
         deadline = clock.monotonic() + min(MAX_FORGE_TURN_S, self._ports.pace().lease_s / 6)
-        has_acted = False
+        is_needed_at_once = False
         with self._connection.asking():
             for number in view.seen:
-                is_left_for_next_round = clock.monotonic() >= deadline
-                has_acted |= is_left_for_next_round or self._use_reading(number, work)
+                if clock.monotonic() >= deadline or self._use_reading(number, work):
+                    is_needed_at_once = True
             self._forget_the_rest(work, view)
             schedule.renew_allowance(work)
             for number, due in schedule.due(work, view).items():
                 if due.at <= clock.monotonic() and schedule.take_read(due.reason):
                     self._read(number, work)
-                    has_acted = True
+                    is_needed_at_once = True
                     if clock.monotonic() >= deadline:
                         break
-        return (0.0, False) if has_acted else self._next_round(work, view)
+        return AT_ONCE if is_needed_at_once else self._next_round(work, view)
 
-    def _next_round(self, work: ForgeWork, view: ForgeView) -> tuple[float | None, bool]:
+    def _next_round(self, work: ForgeWork, view: ForgeView) -> Next:
         """A routine read waits for the next listing, and calls for no round of its own."""
         times = {
             number: due.at
             for number, due in self._schedule.due(work, view).items()
             if due.reason is not Reason.ROUTINE and self._schedule.allows(due.reason)
         }
-        wait_s = max(min(times.values()) - self._ports.clock.monotonic(), 0.0) if times else None
-        return wait_s, all(self._followed[number].is_stuck for number in times)
+        wait_s = min(times.values(), default=math.inf) - self._ports.clock.monotonic()
+        return Next(within_s=max(wait_s, 0.0), idle=all(self._followed[number].is_stuck for number in times))
 
     def _is_stale(self, reading: Reading) -> bool:
         """Those for a landing age together, from the last of them, so that a long batch can be read whole."""
@@ -100,12 +101,15 @@ class BranchPulls:
     def _is_routed(self, seen: Seen) -> bool:
         """Whether the routes were worked out from what this reading shows. A later listing may have overtaken it."""
         pull, known = seen.pull, self._listing.pulls.get(seen.pull.number)
-        return known is None if pull.state != "open" else known is not None and known.base == pull.base
+        if pull.state != "open":
+            return known is None
+        return known is not None and known.base == pull.base
 
     def _use_reading(self, number: int, work: ForgeWork) -> bool:
         """Do the tasks that the step made of a reading, or settle it if there are none. True if any was tried."""
-        now, one, tasks = self._ports.clock.monotonic(), self._followed[number], work.tasks.get(number, ())
-        reading, interest = one.reading, work.interests.get(number, NO_INTEREST)
+        one, now = self._followed[number], self._ports.clock.monotonic()
+        tasks, interest = work.tasks.get(number, ()), work.interests.get(number, NO_INTEREST)
+        reading = one.reading
         assert reading
         is_minor = bool(tasks) and all(isinstance(task, Comment) and task.is_minor for task in tasks)
         is_put_off = is_minor and (number in work.about_to_land or now < self._schedule.next_minor_at)
@@ -138,10 +142,11 @@ class BranchPulls:
                 del self._followed[number]
 
     def _read(self, number: int, work: ForgeWork) -> None:
-        clock, one, interest = self._ports.clock, self._followed[number], work.interests.get(number, NO_INTEREST)
-        began, listed, one.reading = clock.monotonic(), self._listing.listed.get(number), None
+        one, interest = self._followed[number], work.interests.get(number, NO_INTEREST)
+        began, listed = self._ports.clock.monotonic(), self._listing.listed.get(number)
+        one.reading = None
         try:
-            seen = read(self._connection.forge.pulls, self._listing, number, self._branch, work.label, interest.gates)
+            seen = self._ask_about(number, work.label, interest.gates)
         except Outage:
             raise
         except ForgeError as error:
@@ -150,8 +155,35 @@ class BranchPulls:
         if one.efforts and one.efforts.standing == interest.standing:
             seen = replace(seen, given_up=one.efforts.given_up(began))
         if work.is_talker and number in work.about_to_land:
-            seen, self._read_for_landing_at = replace(seen, is_for_landing=True), clock.monotonic()
+            seen = replace(seen, is_for_landing=True)
+            self._read_for_landing_at = self._ports.clock.monotonic()
         one.reading, one.failure = Reading(seen, listed, began), None
+
+    def _ask_about(self, number: int, label: str, gates: bool | None) -> Seen:
+        """Its head first, then its events, and then its reviews and statuses if `gates` says so, as in `Interest`."""
+        pulls, listing = self._connection.forge.pulls, self._listing
+        try:
+            pull = pulls.pull_request(number)
+        except Declined as declined:
+            if declined.status != 404 or number in listing.listed:
+                raise
+            gone = PullRequest(number=number, url="", title="", author="", state="closed", base="", branch="", head="")
+            listing.note(gone)
+            return Seen(pull=gone, is_deleted=True)
+        listing.note(pull)
+        events = pulls.events(number)
+        writers = set(filter(pulls.is_writer, requests.whose_rights_matter(events, label)))
+        events = [replace(event, by_writer=event.actor in writers) for event in events]
+        is_queued = gates is not None
+        if not is_queued:
+            gates = pull.has(label) or any(event.by_writer and requests.has_command(event) for event in events)
+        return Seen(
+            pull=pull,
+            events=tuple(events),
+            readiness=pulls.readiness(pull, self._branch) if gates and pull.state == "open" and pull.head else None,
+            merging=pulls.merging(),
+            may_change_branch=is_queued and listing.router is not None and listing.router.may_change_branch(pull),
+        )
 
     def _failed_again(self, number: int, earlier: Failure) -> Failure:
         if not earlier.times:

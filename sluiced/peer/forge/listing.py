@@ -4,6 +4,7 @@ The talker lists them at each poll. With no talker, the first host that has a to
 each half as often as the one before, and only so as to notice if that host has died.
 """
 
+import math
 from collections.abc import Mapping
 
 from sluice_core.model.cards import Card
@@ -32,7 +33,7 @@ class Listing:
         self.is_leading = False  # This peer is the talker, or the first in line while there is none.
         self.is_woken = False  # A listing is wanted before the next poll.
         self._listed_at = self._rested_at = float("-inf")
-        self._long_lived: dict[str, tuple[float, bool]] = {}
+        self._long_lived: dict[str, tuple[float, bool]] = {}  # By branch: until when the answer holds, and it.
         self._routed: tuple[object, ...] = ()
 
     def refresh(self, queues: Mapping[str, Records], *, is_talker: bool, has_talker: bool, at_once: bool) -> None:
@@ -49,9 +50,9 @@ class Listing:
             connection.recovered()
 
     @property
-    def wake_in_s(self) -> float | None:
+    def wake_in_s(self) -> float:
         gap_s = self._listed_at + self._connection.pace.wake_gap_s - self._ports.clock.monotonic()
-        return max(gap_s, self._connection.wait_s, 0.0) if self.is_woken else None
+        return max(gap_s, self._connection.wait_s, 0.0) if self.is_woken else math.inf
 
     def note(self, pull: PullRequest) -> None:
         """Take in one that was read by itself. With a new base it may be stacked on one not yet seen, so list again."""
@@ -67,7 +68,8 @@ class Listing:
         now, poll_s = self._ports.clock.monotonic(), self._ports.pace().poll_s
         if self._connection.has_problem or self.wake_in_s == 0:
             return True
-        every_s = poll_s if self.is_leading else _STANDBY_POLLS * poll_s * 2 ** min(max(rank - 1, 0), _MOST_DOUBLINGS)
+        doublings = min(max(rank - 1, 0), _MOST_DOUBLINGS)
+        every_s = poll_s if self.is_leading else _STANDBY_POLLS * poll_s * 2**doublings
         return now >= max(self._listed_at + EARLY * every_s, self._rested_at)
 
     def _list(self, queues: Mapping[str, Records]) -> None:
@@ -75,26 +77,30 @@ class Listing:
         began, self.is_woken = clock.monotonic(), False
         listed = {pull.number: pull for pull in pulls.open_pull_requests()}
         # If one is closed between two pages, another slips through the gap.
-        for number in self.listed.keys() - listed.keys() if len(listed) >= _ONE_PAGE else ():
+        maybe_missed = self.listed.keys() - listed.keys() if len(listed) >= _ONE_PAGE else ()
+        for number in maybe_missed:
             with unless(404):
                 if (pull := pulls.pull_request(number)).state == "open":
                     listed[number] = pull
         if listed != self.pulls:  # Otherwise the same object stays, and `_route` has nothing to do.
             self.pulls = listed
         self.listed = self.pulls
-        self.versions, self.edition = {branch: records.seq for branch, records in queues.items()}, self.edition + 1
+        self.versions = {branch: records.seq for branch, records in queues.items()}
+        self.edition += 1
         self._listed_at, self._rested_at = began, clock.monotonic() + _REST_FACTOR * (clock.monotonic() - began)
 
     def _route(self, queues: Mapping[str, Records]) -> None:
         """Work out each one's queue, unless the pull requests and the records are the same objects as last time."""
         inputs = (self.pulls, *queues.values())
         if self.edition and list(map(id, inputs)) != list(map(id, self._routed)):
-            self.routes, self.router = None, Router(self.pulls, queues, self._is_long_lived)
-            self.routes, self._routed = {number: self.router.route(pull) for number, pull in self.pulls.items()}, inputs
+            self.routes = None  # Routing may ask the forge, and fail.
+            self.router = Router(self.pulls, queues, self._is_long_lived)
+            self.routes = {number: self.router.route(pull) for number, pull in self.pulls.items()}
+            self._routed = inputs
 
     def _is_long_lived(self, branch: str) -> bool:
         now = self._ports.clock.monotonic()
-        self._long_lived = {name: kept for name, kept in self._long_lived.items() if now < kept[0]}
+        self._long_lived = {name: (until, found) for name, (until, found) in self._long_lived.items() if now < until}
         if branch not in self._long_lived:
             self._long_lived[branch] = (now, False)
             with unless(404):

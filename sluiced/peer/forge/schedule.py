@@ -71,6 +71,10 @@ class Followed:
     is_touched: bool = False
 
     @property
+    def settled_at(self) -> float:
+        return self.settled.at if self.settled else -math.inf
+
+    @property
     def why_unread(self) -> str:
         return self.failure.words if self.failure and self.failure.times >= _FAILURES_SHOWN else ""
 
@@ -91,13 +95,14 @@ class Schedule:
         listed = view.listed or {}
         touched = (number for number, one in self.followed.items() if one.is_touched)
         labelled = dict.fromkeys(sorted(number for number, pull in listed.items() if pull.has(work.label)))
-        found = []
+        found = {}
         for number in dict.fromkeys((*touched, *work.interests, *labelled, *sorted(listed, reverse=True))):
             one = self.followed[number]
             if due := self._due(number, work, is_labelled=number in labelled):
                 at = max([due.at, *(wait.not_before for wait in (one.efforts, one.failure) if wait)])
-                found.append((due.reason, one.settled.at if one.settled else -math.inf, number, at))
-        return {number: Due(at, reason) for reason, _, number, at in sorted(found, key=lambda row: row[:2])}
+                found[number] = Due(at, due.reason)
+        order = sorted(found, key=lambda number: (found[number].reason, self.followed[number].settled_at))
+        return {number: found[number] for number in order}
 
     def renew_allowance(self, work: ForgeWork) -> None:
         """Each listing allows some reads. The talker, or the peer that is next to be it, has no limit."""

@@ -2,10 +2,12 @@
 
 from collections.abc import Collection, Mapping
 
+from sluice_core.model.forge import ForgeWork
 from sluice_core.model.records import Records
 from sluiced.peer.forge.branch import BranchPulls
 from sluiced.peer.forge.connection import Connection
 from sluiced.peer.forge.listing import Listing
+from sluiced.peer.next import Next
 from sluiced.peer.ports import ForgePort, Ports
 
 
@@ -24,7 +26,7 @@ class ForgeSession:
     def begin_round(self, queues: Mapping[str, Records], targets: Collection[str]) -> list[str]:
         """List the pull requests if that is due, and name those of the `targets` that have any."""
         self.connection.begin_round(self._ports.store.cards())
-        works = [pulls.work for pulls in self._branches.values() if pulls.work]
+        works = self._works()
         if targets or works:
             self.listing.refresh(
                 queues,
@@ -37,11 +39,13 @@ class ForgeSession:
             self.connection.try_again()
         return [route.branch for route in (self.listing.routes or {}).values() if route.branch in targets]
 
-    def next_round(self) -> tuple[float | None, bool]:
-        """When the forge needs one, and whether this peer is idle till then."""
+    def next_round(self) -> Next:
         if self.connection.has_problem:
-            return self.connection.wait_s, not self.connection.may_recover_soon
-        is_to_relist = self.listing.is_leading and any(one.work and one.work.relist for one in self._branches.values())
-        is_unlisted = not self.listing.edition and any(one.work for one in self._branches.values())
+            return Next(within_s=self.connection.wait_s, idle=not self.connection.may_recover_soon)
+        is_to_relist = self.listing.is_leading and any(work.relist for work in self._works())
+        is_unlisted = not self.listing.edition and bool(self._works())
         self.listing.is_woken |= is_to_relist or is_unlisted
-        return self.listing.wake_in_s, not self.listing.is_woken
+        return Next(within_s=self.listing.wake_in_s, idle=not self.listing.is_woken)
+
+    def _works(self) -> list[ForgeWork]:
+        return [pulls.work for pulls in self._branches.values() if pulls.work]

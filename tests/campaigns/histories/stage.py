@@ -71,7 +71,7 @@ class Stage(ExitStack):
                 remote=remote,
                 store=open_store(remote, _HOST, "refs"),
                 workers=self._workers,
-                memory=DiskBackup(self.root / "peer/records"),
+                backup=DiskBackup(self.root / "peer/records"),
                 clock=time,
                 log=structlog.wrap_logger(structlog.ReturnLogger()),
                 pace=lambda: Pace(poll_s=1.0, idle_poll_s=1.0, lease_s=3600.0),
@@ -127,7 +127,7 @@ class _Crew:
             self._finished[job.run] = Finished(check=job.check.name, key=job.key, attempt=attempt, duration_s=1.0)
         return bool(jobs)
 
-    def shift(self, branch):
+    def state(self, branch):
         free = self._slots - len(self._running)
         return WorkerState(free_slots=free, running=dict(self._running), finished=tuple(self._finished.values()))
 

@@ -1,4 +1,4 @@
-"""A machine with a peer on it: the real `Round`, and the workers, memory, clock and log that it is given.
+"""A machine with a peer on it: the real `Round`, and the workers, backup, clock and log that it is given.
 
 A crash loses the round and the runs that were going. Finished runs and the copy of the records are on the disk.
 """
@@ -105,7 +105,7 @@ class Host:
             remote=self.link,
             store=self.link,
             workers=self,
-            memory=self,
+            backup=self,
             clock=self,
             log=_Logger(world, self.name),
             pace=lambda: abilities.pace(setup.pace, self.settings),
@@ -145,7 +145,7 @@ class Host:
     def sleep(self, seconds):
         self._world.loop.sleep(seconds)
 
-    # Memory
+    # Backup
 
     def branches(self):
         return list(self.copies)
@@ -159,7 +159,7 @@ class Host:
 
     # Workers
 
-    def shift(self, branch):
+    def state(self, branch):
         callbacks = self._callbacks.get(branch, {})
         return WorkerState(
             free_slots=0 if self._stopping else max(abilities.slots(self.settings) - len(self.running), 0),
