@@ -5,8 +5,7 @@ import importlib
 import click
 
 from sluiced import __version__
-from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import shared_options
+from sluiced.fleet.context import Fleet, shared_options
 from sluiced.terminal import command_line
 
 # Each command's place under `sluiced.fleet`, which is imported only when it is used, and its summary.

@@ -32,7 +32,7 @@ class Project(NamedTuple):
 
 
 class Unreadable(OSError):
-    """A file that is not read. The message follows the file's name."""
+    """A file that is not read, or not understood. The message follows the file's name."""
 
 
 def inside(root: Path, path: str | Path) -> Path | None:

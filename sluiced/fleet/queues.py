@@ -8,7 +8,7 @@ one read, and all the reads share one deadline.
 import os
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from pathlib import Path
 
@@ -30,33 +30,33 @@ _INTERRUPT_EVERY_S = 0.05
 def read_queues(projects: Sequence[Project], timeout_s: float) -> list[Report]:
     tops = [_repository_of(project.path) for project in projects]
     distinct = [top for top in dict.fromkeys(tops) if top]
-    clients: dict[tuple[str, str], SocketClient] = {}
-    reads: dict[tuple[str, str], Future[Report]] = {}
     with ThreadPoolExecutor(MAX_QUEUE_READS_AT_ONCE) as pool:
         found = dict(zip(distinct, pool.map(_open, distinct), strict=True))
-        try:
-            for clone in found.values():
-                if isinstance(clone, Clone) and (key := _key(clone)) not in clients:
-                    cached = partial(DirectClient, clone, cache=homes.cache_dir() / "queues")
-                    clients[key] = SocketClient(clone, environment.records_profile(), cached)
-            keys = {top: _key(clone) for top, clone in found.items() if isinstance(clone, Clone)}
-            reads = {key: pool.submit(_read, client) for key, client in clients.items()}
-            wait(reads.values(), timeout_s)
-            answers = {key: read.result() for key, read in reads.items() if read.done()}
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            while not all(read.done() for read in reads.values()):  # A read may start git again after each.
-                for client in clients.values():
-                    client.interrupt()
-                time.sleep(_INTERRUPT_EVERY_S)
-    late = _unknown(f"its remote gave no answer in {timeout_s:g} s; --timeout allows longer")
-    states = {
-        top: lookup if isinstance(lookup, dict) else answers.get(keys[top], late) for top, lookup in found.items()
-    }
+        answers = _read_all(pool, [clone for clone in found.values() if isinstance(clone, Clone)], timeout_s)
+    states = {top: answers[_key(one)] if isinstance(one, Clone) else one for top, one in found.items()}
     return [
         {"name": project.name, "path": str(project.path), **(states[top] if top else _outside(project))}
         for project, top in zip(projects, tops, strict=True)
     ]
+
+
+def _read_all(pool: ThreadPoolExecutor, clones: Sequence[Clone], timeout_s: float) -> dict[tuple[str, str], Report]:
+    clients: dict[tuple[str, str], SocketClient] = {}
+    for clone in clones:
+        if (key := _key(clone)) not in clients:
+            cached = partial(DirectClient, clone, cache=homes.cache_dir() / "queues")
+            clients[key] = SocketClient(clone, environment.records_profile(), cached)
+    reads = {key: pool.submit(_read, client) for key, client in clients.items()}
+    late = _unknown(f"its remote gave no answer in {timeout_s:g} s; --timeout allows longer")
+    try:
+        wait(reads.values(), timeout_s)
+        return {key: read.result() if read.done() else late for key, read in reads.items()}
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+        while not all(read.done() for read in reads.values()):  # A read may start git again after each.
+            for client in clients.values():
+                client.interrupt()
+            time.sleep(_INTERRUPT_EVERY_S)
 
 
 def _key(clone: Clone) -> tuple[str, str]:

@@ -30,7 +30,7 @@ from sluiced.host.slots import Slots
 from sluiced.host.snapshot_builder import SnapshotBuilder
 from sluiced.host.snapshot_cache import SnapshotCache
 from sluiced.host.threads import Threads, Wakeup
-from sluiced.host.workers import ThreadWorkers, Tools
+from sluiced.host.workers import ThreadWorkers
 from sluiced.peer.ports import Ports
 from sluiced.peer.round import Round, RoundResult
 from sluiced.places.protocol import Source
@@ -87,29 +87,28 @@ class Repository:
         )
         self.remote.clear_locks()
         self._secrets = SecretKeeper(lambda: self.repo, self.remote.default_branch)
-        self.memory = DiskBackup(home / "records")
+        self.backup = DiskBackup(home / "records")
+        callbacks = CallbackRunner(
+            repo=lambda: self.repo,
+            cards=lambda: self.store.cards(),
+            git_dir=self.remote.directory,
+            spawn=host.threads.spawn,
+            wake=self.wakeup.ring,
+            log=self.log,
+            credentials=host.credentials,
+        )
         self.workers = ThreadWorkers(
-            Tools(
-                host=config.host,
-                sign=host.sign,
-                slots=host.slots,
-                runner=host.runner,
-                journal=Journal(home / "finished"),
-                callbacks=CallbackRunner(
-                    lambda: self.repo,
-                    lambda: self.store.cards(),
-                    self.remote.directory,
-                    host.threads.spawn,
-                    self.wakeup.ring,
-                    self.log,
-                    host.credentials,
-                ),
-                log=self.log,
-                repo=lambda: self.repo,
-                source=partial(self._source, folder),
-                spawn=host.threads.spawn,
-                wake=self.wakeup.ring,
-            )
+            host=config.host,
+            sign=host.sign,
+            slots=host.slots,
+            runner=host.runner,
+            journal=Journal(home / "finished"),
+            callbacks=callbacks,
+            log=self.log,
+            repo=lambda: self.repo,
+            source=partial(self._source, folder),
+            spawn=host.threads.spawn,
+            wake=self.wakeup.ring,
         )
         # A server that has yet to be given the records stays up, so that `migrate` can reach it.
         records = RecordsHome(records_home(config.state_dir, repo.url, repo.ref_prefix), waits=bool(config.listen))
@@ -119,7 +118,7 @@ class Repository:
                 remote=self.remote,
                 store=self.store,
                 workers=self.workers,
-                backup=self.memory,
+                backup=self.backup,
                 clock=time,
                 log=self.log,
                 pace=self._pace,
@@ -128,7 +127,7 @@ class Repository:
                 forge=self._forge.port,
             )
         )
-        self._editor = SnapshotBuilder(self.round, self.remote, self.memory)
+        self._snapshot_builder = SnapshotBuilder(self.round, self.remote, self.backup)
 
         def open_writer() -> QueueWriter:
             own = GitRemote(
@@ -204,7 +203,7 @@ class Repository:
         snapshot = None
         if self.snapshots.is_wanted and (not rest.error or rest.error.code == "push_refused"):
             with suppress(SluiceError, OSError):  # Readers then go to the remote, and the next round deals with it.
-                snapshot = self._editor.snapshot()
+                snapshot = self._snapshot_builder.snapshot()
         if not rest.error and rest.wait_s > 0 and time.monotonic() - self._tidied_at > _TIDY_EVERY_S:
             self._tidied_at = time.monotonic()
             with suppress(SluiceError, OSError):  # The next round meets the same trouble, and deals with it.

@@ -85,7 +85,8 @@ class Slots:
             while len(self._in_use) >= self._total and not cancel.is_set():
                 self._changed.wait(0.2)
             slot = None if cancel.is_set() else next(number for number in count() if number not in self._in_use)
-            self._in_use |= set() if slot is None else {slot}
+            if slot is not None:
+                self._in_use.add(slot)
         try:
             yield slot
         finally:

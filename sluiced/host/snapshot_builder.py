@@ -15,8 +15,8 @@ from sluiced.peer.round import Round
 
 
 class SnapshotBuilder:
-    def __init__(self, round: Round, remote: GitRemote, memory: DiskBackup) -> None:
-        self._round, self._remote, self._memory = round, remote, memory
+    def __init__(self, round: Round, remote: GitRemote, backup: DiskBackup) -> None:
+        self._round, self._remote, self._backup = round, remote, backup
         self._default: str | None = None
         self._last: tuple[object, Snapshot] | None = None
 
@@ -39,7 +39,7 @@ class SnapshotBuilder:
     def _for_any_thread(self, snapshot: Snapshot) -> Snapshot:
         """Read archives from the backup on disk, since only the round's thread may use the git mirror."""
         queues = {
-            branch: replace(queue, records=replace(queue.records, archive=Archive(self._memory.copy(branch), {})))
+            branch: replace(queue, records=replace(queue.records, archive=Archive(self._backup.copy(branch), {})))
             for branch, queue in snapshot.queues.items()
         }
         return replace(snapshot, queues=queues)

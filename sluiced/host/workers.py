@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from msgspec import Struct
 from structlog.typing import FilteringBoundLogger
 
 from sluice_core.checks import endings
@@ -18,7 +18,8 @@ from sluiced.places.protocol import Place, Source
 from sluiced.system.limits import MAX_LOGS_PER_HOST, MAX_MINOR_LOGS_PER_HOST
 
 
-class Tools(Struct, frozen=True, kw_only=True):
+@dataclass(kw_only=True)
+class ThreadWorkers:
     host: str
     sign: Callable[[bytes], str]
     slots: Slots
@@ -31,28 +32,24 @@ class Tools(Struct, frozen=True, kw_only=True):
     spawn: Callable[[Callable[[], None]], None]  # Calls its argument in a worker thread.
     wake: Callable[[], None]
 
-
-class ThreadWorkers:
-    def __init__(self, tools: Tools) -> None:
-        self._tools = tools
-        self._name = tools.repo().name
+    def __post_init__(self) -> None:
+        self._name = self.repo().name
         self._lock = threading.Lock()
         self._going: dict[str, tuple[Job, threading.Event]] = {}
-        self._finished = tools.journal.load()
+        self._finished = self.journal.load()
         self._logs: list[Log] = []
         self._disbanded = False
 
     def state(self, branch: str) -> WorkerState:
-        tools = self._tools
         with self._lock:
             return WorkerState(
-                free_slots=0 if self._disbanded else tools.slots.offer((self._name, branch), tools.repo().max_slots),
-                is_needed_elsewhere=tools.slots.is_wanted_by_another((self._name, branch)),
+                free_slots=0 if self._disbanded else self.slots.offer((self._name, branch), self.repo().max_slots),
+                is_needed_elsewhere=self.slots.is_wanted_by_another((self._name, branch)),
                 running={run: job for run, (job, _) in self._going.items() if job.branch == branch},
                 finished=tuple(entry.finished for entry in self._finished.values() if entry.branch == branch),
-                callbacks_done=tools.callbacks.done(branch),
-                not_yet=tools.callbacks.not_yet(branch),
-                busy_with_callbacks=tools.callbacks.is_busy(branch),
+                callbacks_done=self.callbacks.done(branch),
+                not_yet=self.callbacks.not_yet(branch),
+                busy_with_callbacks=self.callbacks.is_busy(branch),
             )
 
     def start(self, job: Job) -> None:
@@ -61,14 +58,14 @@ class ThreadWorkers:
             if self._disbanded:
                 return
             self._going[job.run] = (job, cancel)
-            self._tools.slots.hold((self._name, job.branch), self._tools.wake)
-        self._tools.spawn(lambda: self._work(job, cancel))
+            self.slots.hold((self._name, job.branch), self.wake)
+        self.spawn(lambda: self._work(job, cancel))
 
     def end(self, run: str) -> None:
         with self._lock:
             if going := self._going.pop(run, None):
                 going[1].set()
-                self._tools.slots.release((self._name, going[0].branch))
+                self.slots.release((self._name, going[0].branch))
 
     def disband(self) -> None:
         """End every run and callback, and start no more."""
@@ -77,22 +74,21 @@ class ThreadWorkers:
             runs = list(self._going)
         for run in runs:
             self.end(run)
-        self._tools.callbacks.disband()
+        self.callbacks.disband()
 
     def forget(self, run: str) -> None:
         with self._lock:
             self._finished.pop(run, None)
-        self._tools.journal.remove(run)
+        self.journal.remove(run)
 
     def set_hungry(self, branch: str, hungry: bool) -> None:
-        tools = self._tools
         with self._lock:
-            most = tools.repo().max_slots
+            most = self.repo().max_slots
             hungry &= not self._disbanded and (most is None or len(self._going) < most)
-        tools.slots.set_hungry((self._name, branch), tools.wake if hungry else None)
+        self.slots.set_hungry((self._name, branch), self.wake if hungry else None)
 
     def set_callbacks(self, records: Records, ids: tuple[str, ...]) -> None:
-        self._tools.callbacks.set(records, ids)
+        self.callbacks.set(records, ids)
 
     def take_logs(self) -> list[Log]:
         with self._lock:
@@ -100,31 +96,30 @@ class ThreadWorkers:
         return logs
 
     def log_so_far(self, run: str) -> bytes:
-        return self._tools.runner.log_so_far(run)
+        return self.runner.log_so_far(run)
 
     def _work(self, job: Job, cancel: threading.Event) -> None:
-        tools = self._tools
-        log = tools.log.bind(branch=job.branch, check=job.check.name, run=job.run)
-        with tools.slots.occupy(cancel) as slot:
+        log = self.log.bind(branch=job.branch, check=job.check.name, run=job.run)
+        with self.slots.occupy(cancel) as slot:
             if slot is None:
                 return
             log.info("run started", ids=" ".join(job.submissions) or "the tip", files=len(job.files) or None)
-            ended = tools.runner.run(job, tools.source(job), slot, cancel)
+            ended = self.runner.run(job, self.source(job), slot, cancel)
         if cancel.is_set() and ended.verdict != "passed":
             log.info("run cancelled")
             return
         ended = endings.judged(job, ended)
         log.info(f"run {ended.verdict}", seconds=round(ended.duration_s, 2), why=ended.reason or None)
         self.report(job, ended)
-        tools.wake()
+        self.wake()
 
     def report(self, job: Job, ended: Ended) -> None:
-        entry = Entry(job.branch, endings.finished(job, ended, self._tools.host, self._tools.sign))
-        self._tools.journal.add(entry)
+        entry = Entry(job.branch, endings.finished(job, ended, self.host, self.sign))
+        self.journal.add(entry)
         with self._lock:
             if ended.verdict == "failed" or ended.log:
                 log = Log(job.run, ended.log, has_passed=ended.verdict == "passed")
                 self._logs = [*self._logs, log][-MAX_LOGS_PER_HOST - MAX_MINOR_LOGS_PER_HOST :]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):
-                self._tools.slots.release((self._name, job.branch))
+                self.slots.release((self._name, job.branch))

@@ -30,7 +30,7 @@ class Carded(Struct, frozen=True):
 
 
 class Survey(Struct, frozen=True):
-    records: dict[str, str]  # The version of each, by name.
+    records: dict[str, str]  # The current version of each branch's, by name.
     cards: dict[str, Carded]
 
 

@@ -148,21 +148,24 @@ class Migration:
                 yield records.branch
 
     def _copy(self, name: str, fenced: Records) -> None:
-        store = self._target.store
+        for _ in range(MAX_COMMAND_TRIES):
+            if self._try_to_copy(name, fenced):
+                return
+            time.sleep(random.uniform(0, _PAUSE_S))
+            self._look()
+        raise self._unsettled(f"the copy of {fenced.branch}")
 
-        def attempt() -> bool:
-            source, there = self._source.store.read(name), store.read(name)
-            if source is None:
-                raise Denied("records_lost", f"the records of {fenced.branch} went during the move", self._again)
-            version, old = (there.version, there.files) if there else (None, {})
-            for files in _parcels(source.files, old, codec.encode(migration.carried_over(fenced))):
-                self._won(written := store.write(name, version, Change(files)))
-                if not isinstance(written, Won):
-                    return False
-                version = written.version
-            return True
-
-        self._insist(attempt, f"the copy of {fenced.branch}")
+    def _try_to_copy(self, name: str, fenced: Records) -> bool:
+        source, there = self._source.store.read(name), self._target.store.read(name)
+        if source is None:
+            raise Denied("records_lost", f"the records of {fenced.branch} went during the move", self._again)
+        version, old = (there.version, there.files) if there else (None, {})
+        for files in _parcels(source.files, old, codec.encode(migration.carried_over(fenced))):
+            self._won(written := self._target.store.write(name, version, Change(files)))
+            if not isinstance(written, Won):
+                return False
+            version = written.version
+        return True
 
     def _copy_hosts(self) -> None:
         """Every daemon has to start again, so each card arrives as stopped. A log that will not go is let be."""
@@ -174,14 +177,6 @@ class Migration:
                 for run in source.logged_runs(host):
                     if run not in there and (log := source.read_log(host, run)) is not None:
                         target.write_log(host, run, log)
-
-    def _insist(self, attempt: Callable[[], bool], what: str) -> None:
-        for _ in range(MAX_COMMAND_TRIES):
-            if attempt():
-                return
-            time.sleep(random.uniform(0, _PAUSE_S))
-            self._look()
-        raise self._unsettled(what)
 
     def _won(self, written: Written) -> bool:
         if isinstance(written, Refused):

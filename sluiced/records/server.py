@@ -58,7 +58,7 @@ class ServerBackend:
             self._repo = None  # It may come back with the repository under another name.
             raise
         self.profile = holdings.profile
-        return Survey(holdings.records, holdings.cards)
+        return holdings
 
     def read(self, name: str) -> Stored | None:
         if (response := self._get("records", name, accept=(404,))).status_code == 404:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from sluiced.records.file_backend import Carded
+from sluiced.records.file_backend import Survey
 from sluiced.records.profile import Profile
 from sluiced.records.versioned_dir import Hash
 
@@ -10,12 +10,8 @@ from sluiced.records.versioned_dir import Hash
 MARKER_HEADER = "Sluice-Marker"
 
 
-class Holdings(Struct, frozen=True):
-    """The current version of each branch's records, and the cards."""
-
+class Holdings(Survey, frozen=True):
     profile: Profile
-    records: dict[str, str]
-    cards: dict[str, Carded]
 
 
 class Version(Struct, frozen=True):

@@ -72,7 +72,7 @@ class SocketServer:
 
 async def _copy(request: Request) -> Response:
     """The files of the last records of a branch that this peer saw."""
-    files = repository_of(request).memory.copy(request.query_params.get("branch", ""))
+    files = repository_of(request).backup.copy(request.query_params.get("branch", ""))
     return json_response({"files": {path: files[path].decode(errors="replace") for path in files}})
 
 

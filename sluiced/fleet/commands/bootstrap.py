@@ -11,8 +11,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.fleet.commands.registering import added_text, register
-from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import with_fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.system.environment import absolute
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output

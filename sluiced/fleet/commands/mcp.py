@@ -9,8 +9,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.fleet.commands import memory, projects, status, tools
-from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import with_fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.search.searching import search
 
 _INSTRUCTIONS = """\

@@ -12,10 +12,9 @@ from msgspec.structs import asdict
 from sluice_core.model.reports import Report
 from sluiced.fleet import homes
 from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
-from sluiced.fleet.context import Fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.discover import is_project
 from sluiced.fleet.memory_index import INDEX, read_facts
-from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project, Unreadable, read_inside, select
 from sluiced.system.environment import absolute
 from sluiced.system.errors import BadInput
@@ -91,7 +90,8 @@ def _text(report: Report) -> Iterator[output.Line]:
         )
         return
     for index, project in enumerate(projects):
-        yield from [[]] if index else []
+        if index:
+            yield []
         yield [(project["name"], "bold"), "  ", (project["path"], "dim")]
         for fact in project["facts"]:
             where = os.path.relpath(fact["path"], project["path"]) if fact["path"] else ""

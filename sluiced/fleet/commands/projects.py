@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 import click
 
 from sluice_core.model.reports import Report
-from sluiced.fleet.context import Fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.memory_index import index_problems
-from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project
 from sluiced.terminal import output, render
 

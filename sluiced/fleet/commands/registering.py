@@ -11,9 +11,8 @@ from sluice_core.model.reports import Report
 from sluice_core.policy.model import POLICY_PATH
 from sluiced.fleet import registry
 from sluiced.fleet.commands import projects
-from sluiced.fleet.context import Fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.discover import discover, expand, is_glob
-from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import DESCRIPTOR, select
 from sluiced.system.environment import absolute
 from sluiced.system.errors import BadInput

@@ -7,8 +7,7 @@ import click
 from sluice_core.model.reports import Report
 from sluiced.ctl.options import timeout_option
 from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
-from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import with_fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.project import Project
 from sluiced.fleet.queues import read_queues
 from sluiced.terminal import output, render

@@ -9,9 +9,8 @@ from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.reports import Report
 from sluiced.fleet.commands.projects import problem_lines
-from sluiced.fleet.context import Fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.markdown import blocks
-from sluiced.fleet.options import with_fleet
 from sluiced.fleet.project import Project, Unreadable, read_inside
 from sluiced.terminal import output, render
 

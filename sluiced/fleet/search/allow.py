@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from sluiced.fleet.context import Fleet
-from sluiced.fleet.options import with_fleet
+from sluiced.fleet.context import Fleet, with_fleet
 from sluiced.fleet.project import DESCRIPTOR, Project, select
 from sluiced.fleet.search import allowed, endpoint
 from sluiced.system.errors import BadInput, redact

@@ -18,7 +18,7 @@ from mcp.types import CallToolResult, TextContent, Tool
 from sluice_core.base.text import one_line
 from sluiced.fleet.project import DESCRIPTOR, inside
 from sluiced.fleet.search import transports
-from sluiced.fleet.search.endpoint import Command, Url
+from sluiced.fleet.search.endpoint import Endpoint
 from sluiced.fleet.search.hit import Hit
 from sluiced.fleet.search.words import MAX_SNIPPET_CHARS
 
@@ -37,7 +37,7 @@ class _Refused(Exception):
     """The server spoke MCP, but gave no answer."""
 
 
-def ask(endpoints: Mapping[Path, Url | Command], query: str, limit: int) -> dict[Path, Answer]:
+def ask(endpoints: Mapping[Path, Endpoint], query: str, limit: int) -> dict[Path, Answer]:
     logging.getLogger("mcp").setLevel(logging.CRITICAL)  # It would print a server's words, with tracebacks.
     answers: dict[Path, Answer] = {}
 
@@ -55,10 +55,11 @@ def ask(endpoints: Mapping[Path, Url | Command], query: str, limit: int) -> dict
     return {root: answers[root] for root in endpoints}
 
 
-async def _answer(root: Path, endpoint: Url | Command, query: str, limit: int) -> Answer:
+async def _answer(root: Path, endpoint: Endpoint, query: str, limit: int) -> Answer:
+    transport = transports.url(endpoint) if isinstance(endpoint, str) else transports.command(endpoint, str(root))
     try:
         with anyio.fail_after(MAX_ENDPOINT_S):
-            async with Client(_transport(root, endpoint), mode="legacy") as client:
+            async with Client(transport, mode="legacy") as client:
                 tool = _search_tool((await client.list_tools()).tools)
                 result = await client.call_tool(tool.name, _arguments(tool, query, limit))
         base = _indexed_directory(root) if "refresh_index" in tool.input_schema["properties"] else root
@@ -76,14 +77,6 @@ async def _answer(root: Path, endpoint: Url | Command, query: str, limit: int) -
 def _indexed_directory(root: Path) -> Path:
     """cocoindex-code's paths start at the nearest directory that it has indexed, which may hold many projects."""
     return next((path for path in (root, *root.parents) if (path / ".cocoindex_code/settings.yml").is_file()), root)
-
-
-def _transport(root: Path, endpoint: Url | Command) -> Any:
-    match endpoint:
-        case Url(address):
-            return transports.url(address)
-        case Command(argv):
-            return transports.command(argv, str(root))
 
 
 def _search_tool(tools: Sequence[Tool]) -> Tool:

@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from sluiced.system.errors import BadInput
 from sluiced.system.files import locked
@@ -45,6 +45,15 @@ CREATE INDEX passages_of_entry ON passages (entry, model);
 COMMIT;
 """
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+class Entry(NamedTuple):
+    """What the index holds: a whole file, or one node of a graph."""
+
+    path: str
+    line: int  # Where the body starts.
+    body: str
+    title: str
 
 
 def with_index(directory: Path, work: Callable[[sqlite3.Connection], T]) -> T:

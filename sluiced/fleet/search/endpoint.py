@@ -5,24 +5,16 @@ import shlex
 import shutil
 from pathlib import Path
 
-from msgspec import Struct
+Endpoint = str | list[str]  # A URL, or the words of a command.
 
 
-class Url(Struct, frozen=True):
-    address: str
-
-
-class Command(Struct, frozen=True):
-    argv: tuple[str, ...]
-
-
-def parse(text: str, root: Path) -> Url | Command | None:
+def parse(text: str, root: Path) -> Endpoint | None:
     """A command is split as a shell would split it, but nothing in it is expanded. Its program must exist."""
     if text.lower().startswith(("http://", "https://")):
-        return Url(text)
+        return text
     try:
         program, *arguments = shlex.split(text)
         found = shutil.which(root / program if os.sep in program else program)
     except ValueError:
         return None
-    return Command((str(Path(found).absolute()), *arguments)) if found else None
+    return [str(Path(found).absolute()), *arguments] if found else None

@@ -9,7 +9,7 @@ notes is worked out only for a project that has changed.
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -35,9 +35,8 @@ class FileGroup(NamedTuple):
     problems: list[str]
 
 
-def survey(projects: Sequence[Project], *, code: bool) -> list[list[FileGroup]]:
-    """The groups of each project."""
-    return [[group for group, _ in _walk(project, code)] for project in projects]
+def survey(projects: Iterable[Project], *, code: bool) -> dict[Project, list[FileGroup]]:
+    return {project: [group for group, _ in _walk(project, code)] for project in projects}
 
 
 def stamped(project: Project, *, code: bool) -> Iterator[tuple[FileGroup, Stamps]]:

@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from sluiced.fleet.project import inside
-from sluiced.fleet.search.entry import Entry, Unusable
+from sluiced.fleet.project import Unreadable, inside
+from sluiced.fleet.search.database import Entry
 
 MAX_GRAPH_NEIGHBOURS = 8
 
@@ -24,10 +24,10 @@ def entries(root: Path, path: str, text: str) -> list[Entry]:
     try:
         graph = msgspec.json.decode(text, type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
-        raise Unusable("is not a graph in JSON") from None
+        raise Unreadable("is not a graph in JSON") from None
     nodes = {str(node.get("id")): node for node in _objects(graph.get("nodes"))}
     if not nodes:
-        raise Unusable("has no nodes")
+        raise Unreadable("has no nodes")
     labels = {name: " ".join(str(node.get("label") or name).split()) for name, node in nodes.items()}
     neighbours = defaultdict(list)
     for link in _objects(graph.get("links") or graph.get("edges")):

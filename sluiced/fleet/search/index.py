@@ -16,7 +16,7 @@ from sluice_core.base.limits import MIB
 from sluiced.fleet.discover import is_project
 from sluiced.fleet.project import Project, Unreadable, read_inside
 from sluiced.fleet.search import words
-from sluiced.fleet.search.entry import Entry, Unusable
+from sluiced.fleet.search.database import Entry
 from sluiced.fleet.search.file_groups import FileGroup, Stamps, stamped
 from sluiced.fleet.search.hit import Hit
 from sluiced.system.files import decode
@@ -76,7 +76,7 @@ def _refresh_shelf(db: sqlite3.Connection, number: int, group: FileGroup, stamps
                 db.execute("UPDATE files SET stamp = ? WHERE id = ?", (stamp, file))
                 continue
             entries = _entries(group, path, data)
-        except (Unreadable, Unusable) as error:
+        except Unreadable as error:
             problem = str(error)
         db.execute("DELETE FROM files WHERE id = ?", (file,))
         row = (number, os.fsencode(path), stamp, digest, problem)

@@ -7,7 +7,7 @@ imported only by them, since starting up is much of a warm search's time.
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -21,7 +21,6 @@ from sluiced.fleet.search.database import with_index
 from sluiced.fleet.search.file_groups import FileGroup
 from sluiced.fleet.search.hit import Hit, fuse
 from sluiced.system.errors import BadInput
-from sluiced.terminal import output
 
 MAX_QUERY_CHARS = 2_000
 MAX_HITS = 1_000
@@ -50,7 +49,7 @@ def search(
     projects = {str(other.path): other for other in (select(fleet.projects, project) if project else fleet.projects)}
     if not any(map(str.isalnum, query)):
         return {"hits": [], "warnings": ["the query has no word in it"], "fallbacks": {}}
-    surveyed = dict(zip(projects.values(), file_groups.survey([*projects.values()], code=code), strict=True))
+    surveyed = file_groups.survey(projects.values(), code=code)
     rankers: list[Ranker] = [partial(index.ranked, weighed=True), _by_meaning()] if semantic else [index.ranked]
     fallbacks: Fallbacks = defaultdict(list)
     answers = _ask_endpoints(list(projects.values()), query, limit, fallbacks)
@@ -124,22 +123,3 @@ def _reported(hit: Hit, project: Project, fallbacks: Sequence[str]) -> dict[str,
         "score": round(hit.score, 6),
         "via": "+".join(hit.via) + fell_back,
     }
-
-
-def show(report: dict[str, Any], fleet: Fleet) -> None:
-    output.show(report, _lines, as_json=fleet.json)
-    if not fleet.json:
-        for warning in report["warnings"]:
-            output.warn(warning)
-        shown = {hit["project"] for hit in report["hits"]}
-        for name, reasons in report["fallbacks"].items():
-            if name not in shown and reasons[0].startswith("endpoint "):  # No `via` has said so.
-                output.warn(f"{name}: {reasons[0]}")
-        if not report["hits"]:
-            output.say("nothing was found" if fleet.projects else "there are no projects: use --root, or add some")
-
-
-def _lines(report: dict[str, Any]) -> Iterator[output.Line]:
-    for hit in report["hits"]:
-        yield [(hit["project"], "bold"), "  ", (f"{hit['path']}:{hit['line']}", "cyan"), "  ", (hit["via"], "dim")]
-        yield ["    ", hit["snippet"]]

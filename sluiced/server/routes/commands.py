@@ -122,7 +122,7 @@ def _read(sent: Report) -> Command:
 
 def _restore(repository: Repository, branch: str) -> Restore:
     """From the server's own copy: to take the caller's would let an operator write records."""
-    copy = codec.read(records_name(branch), repository.memory.copy(branch))
+    copy = codec.read(records_name(branch), repository.backup.copy(branch))
     if not isinstance(copy, Records):
         hint = f"start empty with sluicectl accept --to {quote(branch)}"
         raise Denied("no_copy", f"the server has no copy of the records of {branch}", hint)

@@ -48,7 +48,7 @@ def routes() -> list[Route]:
 async def _holdings(request: Request) -> Response:
     store = _store(request)
     profile, survey = await to_thread.run_sync(lambda: (store.describe(), store.backend.survey()))
-    return json_response(Holdings(profile, survey.records, survey.cards))
+    return json_response(Holdings(survey.records, survey.cards, profile))
 
 
 async def _read(request: Request) -> Response:
