@@ -8,7 +8,7 @@ Two spellings of one meaning read as equal values, since keys hash them.
 import base64
 import re
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import get_args
 
 from msgspec.structs import replace
@@ -85,9 +85,11 @@ def _policy(top: Table, branch: str) -> Policy:
     defined = top.table("checks", MAX_CHECKS)
     if not defined:
         raise BadSetting('it has no checks; add [checks.tests] with a line such as run = "make test"')
-    checks = {name: _check(defined, name) for name in defined}
-    overrides = _overrides(top.table("branches"), checks)
+    overrides = _overrides(top.table("branches"), list(defined))
     matching = sorted((glob for glob in overrides if branch_matches(glob, branch)), key=_specificity)
+    tables = (top, *(overrides[glob] for glob in matching))
+    defaults = reduce(_with_defaults_of, tables, _DEFAULT)
+    checks = {name: _check(defined, name, defaults) for name in defined}
 
     signers = _distinct(top.lines("signers", _public_key))
     approvers = _distinct(top.lines("approvers", _public_key)) or signers
@@ -98,8 +100,9 @@ def _policy(top: Table, branch: str) -> Policy:
         if signers and check.statuses and not check.reported_by:
             why = "is missing; any writer can post a status, so with signers it must name the CI's account or app"
             raise defined.table(name).fault("reported_by", why)
+    names = next(filter(None, (overrides[glob].lines("checks") for glob in reversed(matching))), checks)
     policy = Policy(
-        checks=(),
+        checks=tuple(check for name, check in checks.items() if name in names),
         signers=signers,
         approvers=approvers,
         require_approval=guarded,
@@ -107,23 +110,7 @@ def _policy(top: Table, branch: str) -> Policy:
         pull_requests=_pull_requests(top.table("pull_requests")) if "pull_requests" in top else None,
     )
 
-    names, retries, audit = tuple(checks), _DEFAULT.retries, _DEFAULT.audit
-    tables = (top, *(overrides[glob] for glob in matching))
-    for table in tables:
-        policy, retries = _overridden(policy, retries, table)
-        audit = table.flag("audit", audit)
-        if table is not top:
-            names = table.lines("checks") or names
-    chosen = [
-        replace(
-            check,
-            retries=defined.table(name).integer("retries", 0, MAX_RETRIES, retries),
-            audit=defined.table(name).flag("audit", audit),
-        )
-        for name, check in checks.items()
-        if name in names
-    ]
-    policy = replace(policy, checks=tuple(chosen))
+    policy = reduce(_overridden, tables, policy)
     if policy.uses_ci and not any("hedge" in table for table in tables):
         policy = replace(policy, hedge=False)  # Minutes of CI cost money.
     if policy.uses_ci and policy.pull_requests and not approvers:
@@ -142,24 +129,29 @@ def _pull_requests(table: Table) -> PullRequestRules:
     )
 
 
-def _overridden(policy: Policy, retries: int, table: Table) -> tuple[Policy, int]:
+def _overridden(policy: Policy, table: Table) -> Policy:
     sources = _distinct(table.lines("submit_from", _glob)) if "submit_from" in table else policy.submit_from
     merge = table.choice("merge", get_args(MergeMode), policy.merge)
     batch, hedge = table.flag("batch", policy.batch), table.flag("hedge", policy.hedge)
     freezes = read_freezes(table) if "freeze" in table else policy.freezes
-    changed = replace(policy, merge=merge, batch=batch, hedge=hedge, submit_from=sources, freezes=freezes)
-    return changed, table.integer("retries", 0, MAX_RETRIES, retries)
+    return replace(policy, merge=merge, batch=batch, hedge=hedge, submit_from=sources, freezes=freezes)
 
 
-def _overrides(branches: Table, checks: dict[str, Check]) -> dict[str, Table]:
+def _with_defaults_of(check: Check, table: Table) -> Check:
+    """The keys of a check that the top of the file, or a branch's table, may set for all checks."""
+    retries = table.integer("retries", 0, MAX_RETRIES, check.retries)
+    return replace(check, retries=retries, audit=table.flag("audit", check.audit))
+
+
+def _overrides(branches: Table, checks: list[str]) -> dict[str, Table]:
     overrides = {}
     for typed in branches:
         glob = branches.convert(typed, typed.strip(), _glob)
         if glob in overrides:
             raise branches.fault(typed, "is given twice; join the two tables")
         table = overrides[glob] = _named(branches, typed, _BRANCH_KEYS)
-        _overridden(Policy(checks=()), 0, table)
-        table.flag("audit", _DEFAULT.audit)
+        _overridden(Policy(checks=()), table)  # It must be valid even where it does not apply.
+        _with_defaults_of(_DEFAULT, table)
         names = table.lines("checks")
         if "checks" in table and not names:
             raise table.fault("checks", "is empty; name at least one check, or omit it for all")
@@ -186,16 +178,14 @@ def _named(parent: Table, name: str, keys: tuple[str, ...]) -> Table:
     return table.only(keys, _HOMES)
 
 
-def _check(checks: Table, name: str) -> Check:
+def _check(checks: Table, name: str, defaults: Check) -> Check:
     table = _named(checks, name, _CHECK_KEYS)
-    check = Check(
+    check = replace(
+        _with_defaults_of(defaults, table),
         name=checks.convert(name, name, _check_name),
-        run="",
         paths=table.lines("paths", _path),
         timeout_s=table.duration("timeout") or _DEFAULT.timeout_s,
-        retries=table.integer("retries", 0, MAX_RETRIES, _DEFAULT.retries),
         required=table.flag("required", _DEFAULT.required),
-        audit=table.flag("audit", _DEFAULT.audit),
     )
     if "paths" in table and all(path.startswith("!") for path in check.paths):
         raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
@@ -255,9 +245,9 @@ def _with_command(check: Check, table: Table) -> Check:
 
 
 def _user(table: Table) -> str | None:
-    return (
-        str(table.integer("user", 0, 2**31 - 1, 0)) if isinstance(table.raw("user"), int) else table.line("user", _USER)
-    )
+    if isinstance(table.raw("user"), int):
+        return str(table.integer("user", 0, 2**31 - 1, 0))
+    return table.line("user", _USER)
 
 
 def _check_name(name: str) -> str:
