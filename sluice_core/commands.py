@@ -184,6 +184,11 @@ def _waiting(records: Records, id: str) -> Submission | Refusal:
     return found
 
 
+def _changeable(records: Records, id: str) -> Submission | Refusal:
+    found = _waiting(records, id)
+    return _busy(id) if isinstance(found, Submission) and id in records.landing else found
+
+
 def _busy(id: str) -> Refusal:
     return Refusal("busy", f"{id} is landing now", f"sluicectl wait {id}")
 
@@ -197,8 +202,7 @@ def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
         return Refusal("not_waiting", message, f"to drop its head from the remote: sluicectl withdraw {known.id}")
     if known and (known.state == "withdrawn" or kept_heads.is_rejected(known)):
         return _drop_heads(records, known, command)
-    found = _waiting(records, command.id)
-    if isinstance(found, Refusal):
+    if isinstance(found := _waiting(records, command.id), Refusal):
         return found
     if (intent := records.intent) and found.id in intent.members:
         marked = intents.withdraw(intent, found.id)
@@ -220,11 +224,8 @@ def _drop_heads(records: Records, withdrawn: Submission, command: Withdraw) -> R
 
 
 def _reorder(records: Records, command: Reorder) -> Records | Refusal:
-    found = _waiting(records, command.id)
-    if isinstance(found, Refusal):
+    if isinstance(found := _changeable(records, command.id), Refusal):
         return found
-    if found.id in records.landing:
-        return _busy(found.id)
     priority = found.priority if command.priority is None else command.priority
     after = found.after if command.after is None else command.after
     if abs(priority) > MAX_PRIORITY or len(after) > MAX_AFTER:
@@ -243,11 +244,8 @@ def _reorder(records: Records, command: Reorder) -> Records | Refusal:
 
 
 def _approve(records: Records, command: Approve) -> Records | Refusal:
-    found = _waiting(records, command.id)
-    if isinstance(found, Refusal):
+    if isinstance(found := _changeable(records, command.id), Refusal):
         return found
-    if found.id in records.landing:
-        return _busy(found.id)
     if not command.signature:
         return put(records, found.with_progress(approval=found.progress.approval or trust.KEYLESS))
     if not trust.approver(command.signature, records.branch, found.head, [work.id for work in found.undoes], found.id):

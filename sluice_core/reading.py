@@ -35,9 +35,8 @@ def as_read(
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
         records = admit(records, arrivals, now)
-    unrecorded = (
-        history.with_attendance(records.with_history(events=()), cards, now).history.events if records.seq else ()
-    )
+    attended = history.with_attendance(records.with_history(events=()), cards, now)
+    unrecorded = attended.history.events if records.seq else ()
     pushes = history.of_direct_pushes(ask, records.branch, records.tip, tip)
     snapshot = BranchSnapshot(records=records, tip=tip, unrecorded=(*unrecorded, *pushes), older_peers=older_peers)
     if tip is None:

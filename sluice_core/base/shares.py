@@ -9,7 +9,8 @@ files. Only the whole check has that, so no passes of shares ever add up to a pa
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 
 from sluice_core.base.limits import MAX_SPLIT_FILES
 
@@ -55,10 +56,7 @@ def covers(outer: str, inner: str) -> bool:
 
 
 def union(some: Iterable[str]) -> int:
-    found = 0
-    for share in some:
-        found |= bits(share)
-    return found
+    return reduce(or_, map(bits, some), 0)
 
 
 def are_complete(some: Sequence[str]) -> bool:

@@ -6,15 +6,30 @@ from heapq import nlargest
 from msgspec.structs import replace
 
 from sluice_core.base import shares
-from sluice_core.base.limits import MAX_FAILED_TESTS, MAX_LOG_TAIL_CHARS
+from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MAX_FAILED_TESTS, MAX_LOG_TAIL_CHARS, MAX_PROCESSES, MIB
 from sluice_core.base.text import tail
 from sluice_core.checks import trust
 from sluice_core.model.cards import Finished
-from sluice_core.model.runs import Attempt, Ran
+from sluice_core.model.runs import Attempt, Ran, Verdict
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.model.suites import Measured
+from sluice_core.policy.model import Check
 
+CANNOT_JUDGE = 75
 MAX_TIMED_PER_RUN = 64
+
+
+def verdict_of(check: Check, code: int, exceeded: str) -> tuple[Verdict, str]:
+    """With the reason. `exceeded` is the limit that it was ended for, if any: "memory" or "processes"."""
+    if exceeded == "memory":
+        return "failed", f"ran out of memory (limit {(check.memory_bytes or DEFAULT_MEMORY_BYTES) // MIB} MiB)"
+    if exceeded:
+        return "failed", f"started more than {MAX_PROCESSES} processes"
+    if code == 0:
+        return "passed", ""
+    if code == CANNOT_JUDGE:
+        return "unjudged", f"exited with code {CANNOT_JUDGE}, which means that it could not judge"
+    return "failed", f"exited with code {code}"
 
 
 def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = lambda _: "") -> Finished:

@@ -60,27 +60,22 @@ def steady_tests(failures: Sequence[Attempt]) -> list[FailedTest]:
     return [test for test in failures[-1].tests if all(test.name in named for named in names)] if failures else []
 
 
-def is_unsteady(failures: Sequence[Attempt]) -> bool:
-    """Whether tests were named, and none of them failed every time."""
-    return any(failure.tests for failure in failures) and not steady_tests(failures)
-
-
 def retries_for(records: Records, key: str, failures: Sequence[Attempt], asked: int) -> int:
     """How many retries these failures of a key take, where the policy has `asked` for so many."""
     if not failures:
         return asked
-    tests = steady_tests(failures) or {test.name: test for one in failures for test in one.tests}.values()
-    # A test that has flaked only here may well depend on another, so it says nothing of a rate.
+    steady = steady_tests(failures)
+    tests = steady or {test.name: test for one in failures for test in one.tests}.values()
+    # A test that has flaked only here says nothing of a rate.
     runs = {failure.run for failure in failures}
-    known = [
-        one for one in records.checks.suites.get(records.results[key].check, Suite()).flakes if not _is_new(one, runs)
-    ]
-    further = FURTHER_RETRIES if is_unsteady(failures) else 0
-    return max(asked + further, _retries_by_rate({(one.name, one.file): one for one in known}, list(tests)))
+    suite = records.checks.suites.get(records.results[key].check, Suite())
+    known = {(one.name, one.file): one for one in suite.flakes if not _is_new(one, runs)}
+    further = FURTHER_RETRIES if any(failure.tests for failure in failures) and not steady else 0
+    return max(asked + further, _retries_by_rate(known, list(tests)))
 
 
 def after_blame(records: Records, failure: Failure, admitted_in: int) -> Records:
-    """Forget the flakes that the blamed submission explains: it made those tests depend on another.
+    """Forget the flakes that the blamed submission explains: they came with its change.
 
     They are those that have flaked only on its key, and those that it failed for and that first flaked while it waited.
     """

@@ -129,9 +129,7 @@ def changes_policy(ask: Facts, before: str, after: str) -> bool:
 
 
 def changes_only_policy(ask: Facts, before: str, after: str) -> bool:
-    if not changes_policy(ask, before, after):
-        return False
-    return ask(BesidesPolicy(before)) == ask(BesidesPolicy(after))
+    return changes_policy(ask, before, after) and ask(BesidesPolicy(before)) == ask(BesidesPolicy(after))
 
 
 def _key(check: Check, contents: str, base: str, heads: Sequence[str] = ()) -> str:

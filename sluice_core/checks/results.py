@@ -13,7 +13,7 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Result, Run
 from sluice_core.model.suites import Suite
-from sluice_core.queue import history, hosts
+from sluice_core.queue import history, hosts, lookup
 
 # Room for the most failures that blame can take, and for the runs with no result that may follow them.
 MAX_ATTEMPTS_PER_KEY = 20
@@ -72,7 +72,7 @@ def is_wanted(records: Records, key: str) -> bool:
     alone = (need for trial in records.trials.values() if len(trial.members) == 1 for need in trial.requirements)
     if any(need.tip_key == key and verdict.key_state(records, need.key) == "red" for need in alone):
         return True
-    users = (trial for trial in records.trials.values() if any(need.key == key for need in trial.requirements))
+    users = lookup.trials_needing(records, key)
     return verdict.key_state(records, key) == "open" and any(verdict.trial_state(records, t) == "open" for t in users)
 
 

@@ -49,11 +49,8 @@ def note_new_urls(records: Records, finished: Sequence[Finished]) -> Records:
         if not (found := ended.new_url):
             continue
         records = records.without_run(ended.attempt.run)
-        if (
-            (submission := records.submissions.get(found.id))
-            and submission.waiting
-            and not submission.progress.approval
-        ):
+        submission = records.submissions.get(found.id)
+        if submission and submission.waiting and not submission.progress.approval:
             analysis = submission.analysis and replace(submission.analysis, guarded=(found.path,))
             records = put(records, submission.with_progress(new_url_in=found.path, analysis=analysis))
             records = without_trials_of(records, found.id)

@@ -58,14 +58,8 @@ def approves(policy: Policy, signature: str, branch: str, head: str, undoes: Seq
 
 
 def is_approved(policy: Policy, branch: str, submission: Submission) -> bool:
-    return approves(
-        policy,
-        submission.progress.approval,
-        branch,
-        submission.head,
-        [work.id for work in submission.undoes],
-        submission.id,
-    )
+    undoes = [work.id for work in submission.undoes]
+    return approves(policy, submission.progress.approval, branch, submission.head, undoes, submission.id)
 
 
 def has_consent(policy: Policy, branch: str, submission: Submission, what: Collection[str]) -> bool:
@@ -92,18 +86,15 @@ def guarded(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, .
 
 def guarded_paths(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:
     """The part of `guarded` for which `verify` asks an approver's signature."""
-    paths = policy.require_approval
-    changed = paths if paths and ask(Contents(before, paths)) != ask(Contents(after, paths)) else ()
-    changed += tuple(
-        path for path in _ci_paths(policy) if ask(Contents(before, (path,))) != ask(Contents(after, (path,)))
-    )
+    groups = filter(None, (policy.require_approval, *((path,) for path in _ci_paths(policy))))
+    differing = (paths for paths in groups if ask(Contents(before, paths)) != ask(Contents(after, paths)))
+    changed = tuple(path for paths in differing for path in paths)
     return (POLICY_PATH, *changed) if changes_policy(ask, before, after) else changed
 
 
 def is_guarded_path(policy: Policy, path: str) -> bool:
-    return path == POLICY_PATH or any(
-        patterns.matches(one, path) for one in (policy.require_approval, _ci_paths(policy))
-    )
+    groups = (policy.require_approval, _ci_paths(policy))
+    return path == POLICY_PATH or any(patterns.matches(paths, path) for paths in groups)
 
 
 def _ci_paths(policy: Policy) -> tuple[str, ...]:

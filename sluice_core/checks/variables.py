@@ -70,6 +70,5 @@ def advice_for(check: Check, output: str, host: Mapping[str, str], pass_env: Col
     missed = [name for name in withheld if not _SET_ANYWAY.fullmatch(name) and not _ONLY_FOR_DISPLAY.fullmatch(name)]
     if check.image or not missed:
         return ""
-    return (
-        f"it is not given the host's {', '.join(missed[:_MOST_NAMED])}: name what it needs in pass_env, in sluiced.toml"
-    )
+    names = ", ".join(missed[:_MOST_NAMED])
+    return f"it is not given the host's {names}: name what it needs in pass_env, in sluiced.toml"

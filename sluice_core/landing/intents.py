@@ -17,12 +17,11 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.checks import trust, verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.landing import cancelling
 from sluice_core.merge import candidates, distrust, evidence, stacks
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
 from sluice_core.model.history import LandedChange
-from sluice_core.model.holds import Hold
+from sluice_core.model.holds import Hold, Pause
 from sluice_core.model.intents import Cancelled, Intent
 from sluice_core.model.outcomes import Withdrawn
 from sluice_core.model.records import Records
@@ -32,8 +31,9 @@ from sluice_core.model.submissions import Submission
 from sluice_core.queue import holds
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo.landed import record_landed
+from sluice_core.undo.effects import record_landed
 
+MAX_CANCELLED_IN_A_ROW = 3
 _LONGEST_PUSH_BACKOFF_S = 300
 _WANTS_SIGNATURES = re.compile(r"\bsigned|signature|unverified", re.IGNORECASE)
 
@@ -134,9 +134,8 @@ def void_commit(ask: Facts, intent: Intent) -> str:
 
 def _void(ask: Facts, intent: Intent, *, sign: bool = False) -> Built:
     signatures = intent.cancelled.signatures if intent.cancelled else ()
-    built = ask(
-        Build(intent.base, "merge", (), intent.time, committer=intent.committer, sign=sign, signatures=signatures)
-    )
+    empty = Build(intent.base, "merge", (), intent.time, committer=intent.committer, sign=sign, signatures=signatures)
+    built = ask(empty)
     assert isinstance(built, Built)
     return built
 
@@ -174,11 +173,26 @@ def drop(records: Records, now: float) -> Records:
     """The branch has gone somewhere else. Nobody is to blame, and the members wait again."""
     assert records.intent
     withdrawn = records.intent.withdrawn
-    records = cancelling.note_dropped(replace(records, intent=None), records.intent)
+    records = _count_cancelled(replace(records, intent=None), records.intent)
     for id in withdrawn:
         if records.submissions[id].waiting:
             records = conclude(records, records.submissions[id], Withdrawn(reason="withdrawn"), now)
     return records
+
+
+def _count_cancelled(records: Records, intent: Intent) -> Records:
+    """Each leaves an empty commit, and whatever cancelled it may cancel the next. So a few in a row pause the branch.
+
+    A withdrawal does not count, since it takes its own cause away.
+    """
+    if not intent.cancelled or intent.withdrawn:
+        return records
+    if (count := records.position.cancelled_in_a_row + 1) < MAX_CANCELLED_IN_A_ROW:
+        return records.with_position(cancelled_in_a_row=count)
+    cause = intent.cancelled.why or intent.refusal
+    reason = f"{count} landings in a row were cancelled" + (f"; the last: {cause}" if cause else "")
+    pause = Pause(one_line(reason, MAX_REASON_CHARS), by="sluice")
+    return holds.paused(records.with_position(cancelled_in_a_row=0), pause)
 
 
 def _works(tip: Tip, members: Sequence[str], built: Built) -> tuple[LandedChange, ...]:

@@ -7,18 +7,15 @@ from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip, read_tip
 from sluice_core.model.checks import OptionalRun
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Contains, Facts
+from sluice_core.model.facts import Facts
 from sluice_core.model.intents import Intent
 from sluice_core.model.records import Records
 from sluice_core.queue.outcomes import put
 
 
-def note_landing(records: Records, ask: Facts, intent: Intent) -> Records:
+def note_landing(records: Records, ask: Facts, intent: Intent, after: Tip) -> Records:
     """After a landing, schedule each optional check whose key it changed."""
-    if not ask(Contains(intent.commit, intent.base)):
-        return records
-    before, after = (read_tip(ask, records.branch, commit) for commit in (intent.base, intent.commit))
-    if not isinstance(before, Tip) or not isinstance(after, Tip):
+    if not isinstance(before := read_tip(ask, records.branch, intent.base), Tip):
         return records
     due_runs = dict(records.checks.optional_runs)
     for check in after.policy.checks:

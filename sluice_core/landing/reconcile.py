@@ -9,20 +9,21 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
+from sluice_core.checks import keys
 from sluice_core.landing import intents, optional_runs, shortcuts
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.history import LandedChange
 from sluice_core.model.holds import Hold
 from sluice_core.model.intents import Intent
-from sluice_core.model.outcomes import Refused, Undone
+from sluice_core.model.outcomes import Undone
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Relations, Request, Submission
 from sluice_core.model.trailers import Trailers
 from sluice_core.queue import holds, lookup
 from sluice_core.queue.admit import enqueue
-from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo import effects, landed, undoing
+from sluice_core.queue.outcomes import conclude, put, refuse
+from sluice_core.undo import effects, undoing
 
 
 def check_memory(records: Records, context: StepContext) -> Records | None:
@@ -30,11 +31,8 @@ def check_memory(records: Records, context: StepContext) -> Records | None:
     remembered, tip = context.view.remembered, context.view.tip
     if holds.went_back(records, remembered):
         assert remembered
-        why = (
-            "went backwards"
-            if records.counters.first_id and records.counters.first_id == remembered.first_id
-            else "vanished"
-        )
+        are_the_same = records.counters.first_id and records.counters.first_id == remembered.first_id
+        why = "went backwards" if are_the_same else "vanished"
         lost = Hold("records_lost", f"the records of {records.branch} {why}")
         if not holds.is_lost(records) and not context.settled():
             return None
@@ -69,8 +67,11 @@ def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) ->
     intent = records.intent
     if not intent or not _has_landed(ask, tip, intent):
         return records
-    records = optional_runs.note_landing(intents.finish(records, now), ask, intent)
-    return shortcuts.note_landing(records, ask, intent)
+    records = intents.finish(records, now)
+    landed = keys.read_tip(ask, records.branch, intent.commit)
+    if not isinstance(landed, keys.Tip) or not ask(Contains(intent.commit, intent.base)):
+        return records
+    return shortcuts.note_landing(optional_runs.note_landing(records, ask, intent, landed), ask, intent, landed)
 
 
 def follow(records: Records, context: StepContext, tip: str) -> Records | None:
@@ -99,9 +100,7 @@ def without_branch(records: Records, context: StepContext) -> Records:
     if due and context.settled():
         for submission in due:
             if submission.admitted_in <= records.seq:
-                records = conclude(
-                    records, submission, Refused(reason=f"no such branch: {records.branch}"), context.now
-                )
+                records = refuse(records, submission, f"no such branch: {records.branch}", context.now)
     context.followup.again |= bool(due)
     if not context.view.settled:
         return records
@@ -147,7 +146,7 @@ def _correct(records: Records, context: StepContext, tip: str, *, add_unknown: b
             records = put(records, known)
         else:
             continue
-        records = landed.record_landed(records, mark.work, context.now).with_position(last_landing=mark.commit)
+        records = effects.record_landed(records, mark.work, context.now).with_position(last_landing=mark.commit)
     return records
 
 

@@ -5,17 +5,14 @@ from msgspec.structs import replace
 from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.checks import Audit
-from sluice_core.model.facts import Contains, Facts
+from sluice_core.model.facts import Facts
 from sluice_core.model.intents import Intent
 from sluice_core.model.records import Records
 from sluice_core.policy.model import Check
 
 
-def note_landing(records: Records, ask: Facts, intent: Intent) -> Records:
+def note_landing(records: Records, ask: Facts, intent: Intent, landed: Tip) -> Records:
     """Each such check is due an audit. One that ran plainly on the very tree that landed has had it."""
-    landed = keys.read_tip(ask, records.branch, intent.commit)
-    if not isinstance(landed, Tip) or not ask(Contains(intent.commit, intent.base)):
-        return records
     audits = dict(records.checks.audits)
     for check in filter(keys.is_audited, landed.required):
         if _ran_plainly(records, ask, intent, landed, check):

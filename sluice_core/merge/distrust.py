@@ -14,13 +14,12 @@ from sluice_core.checks.keys import Tip
 from sluice_core.merge import evidence
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge
-from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run, Trial
-from sluice_core.model.submissions import Submission
+from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import URL_FILES
 from sluice_core.queue import lookup
-from sluice_core.queue.outcomes import conclude, put
+from sluice_core.queue.outcomes import put, refuse
 
 
 def forget_false_analyses(records: Records, context: StepContext, tip: Tip) -> Records:
@@ -31,7 +30,7 @@ def forget_false_analyses(records: Records, context: StepContext, tip: Tip) -> R
 
 def refuse_the_rest(records: Records, context: StepContext, tip: Tip) -> Records:
     for submission, flaw in _at_fault(records, context, tip):
-        records = conclude(records, submission, Refused(reason=flaw), context.now)
+        records = refuse(records, submission, flaw, context.now)
     return records
 
 
@@ -51,21 +50,17 @@ def drop_unapproved_runs(records: Records, context: StepContext, tip: Tip) -> Re
 
 def _may_need_approval(records: Records, context: StepContext, tip: Tip, ids: Container[str]) -> set[str]:
     """The submissions that might need an approval and have none. Only their trials are worth checking again."""
-    unapproved = [
-        (submission, submission.analysis, Diverge(submission.head, submission.analysis.base))
-        for submission in context.waiting(records)
-        if submission.id in ids and submission.analysis and not submission.progress.approval
-    ]
-    return {
-        submission.id
-        for submission, analysis, query in unapproved
-        if analysis.changes_policy
-        or submission.undoes
-        or submission.relations.restores
-        or submission.relations.revives
-        or not context.ask(query).paths.isdisjoint(URL_FILES)
-        or (tip.policy.uses_ci and any(trust.is_guarded_path(tip.policy, path) for path in context.ask(query).paths))
-    }
+
+    def is_near(submission: Submission, analysis: Analysis) -> bool:
+        relations = submission.relations
+        if analysis.changes_policy or submission.undoes or relations.restores or relations.revives:
+            return True
+        paths = context.ask(Diverge(submission.head, analysis.base)).paths
+        touches_ci = tip.policy.uses_ci and any(trust.is_guarded_path(tip.policy, path) for path in paths)
+        return touches_ci or not paths.isdisjoint(URL_FILES)
+
+    unapproved = (one for one in context.waiting(records) if one.id in ids and not one.progress.approval)
+    return {one.id for one in unapproved if one.analysis and is_near(one, one.analysis)}
 
 
 def _at_fault(records: Records, context: StepContext, tip: Tip) -> list[tuple[Submission, str]]:

@@ -18,11 +18,7 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
     submissions = [records.submissions[id] for id in members]
     for index, submission in enumerate(submissions):
         ahead = set(members[:index])
-        if (
-            not submission.waiting
-            or submission.id in ahead
-            or not ahead.issuperset(order.waits_for(records, submission))
-        ):
+        if not submission.waiting or submission.id in ahead or set(order.waits_for(records, submission)) - ahead:
             return None
         if forge_gate.unmet(tip.policy, submission) or flaw(records, ask, tip, submission):
             return None

@@ -40,8 +40,8 @@ from sluice_core.policy.model import BadPolicy
 from sluice_core.queue import dropped, lookup, order
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.order import rivals
-from sluice_core.queue.outcomes import conclude, put
-from sluice_core.undo import effects, landed, outside, undoing
+from sluice_core.queue.outcomes import conclude, put, refuse
+from sluice_core.undo import effects, outside, undoing
 
 MAX_EXAMINED_PER_ROUND = 100
 MAX_UNION_PATHS = 8
@@ -81,7 +81,7 @@ def judge(records: Records, context: StepContext, tip: Tip, submission: Submissi
     """Try one submission, which waits for no other, on the tip."""
     assert submission.analysis
     if submission.undoes and (why := effects.objection(records, submission.undoes)):
-        return conclude(records, submission, Refused(reason=why), context.now)
+        return refuse(records, submission, why, context.now)
     formed = context.ask(candidates.form_query(records, tip.commit, [submission.id]))
     if isinstance(formed, Conflicted):
         return _conflict(records, context, tip, submission, formed.paths)
@@ -92,9 +92,7 @@ def judge(records: Records, context: StepContext, tip: Tip, submission: Submissi
         return conclude(records, submission, Empty(reason=f"{tip.branch} already has this content"), context.now)
     needed = keys.needed(context.ask, tip, tree, candidates.heads(records, [submission.id]))
     if isinstance(needed, BadPolicy):
-        return conclude(
-            records, submission, Refused(reason=f"it would leave the policy invalid: {needed.reason}"), context.now
-        )
+        return refuse(records, submission, f"it would leave the policy invalid: {needed.reason}", context.now)
     progress, guarded = submission.progress, trust.guarded(context.ask, tip.policy, tip.tree, tree)
     submission = submission.with_analysis(
         judged_on=tip.commit,
@@ -121,9 +119,8 @@ def _policy_change(ask: Facts, before: str, after: str) -> Literal["none", "with
 def touched(ask: Facts, submission: Submission) -> frozenset[str]:
     assert submission.analysis
     changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.relations.restores)]
-    return ask(Diverge(submission.head, submission.analysis.base)).paths.union(
-        *(ask(change).paths for change in changes)
-    )
+    own = ask(Diverge(submission.head, submission.analysis.base)).paths
+    return own.union(*(ask(change).paths for change in changes))
 
 
 def conflicts_in_turn(
@@ -168,8 +165,6 @@ def _examine_new(records: Records, context: StepContext, tip: Tip) -> Records:
         new.sort(key=lambda submission: places[submission.id])
         context.followup.again = True
     new = new[:MAX_EXAMINED_PER_ROUND]
-    if not new:
-        return records
     for submission in new:
         records = _analyse(records, context, tip, submission)
     return stacks.note_late_bases(records, context, [submission.id for submission in new])
@@ -193,20 +188,17 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         if undoing.are_on_branch(records, context.ask, tip.commit, submission.undoes):
             analysis = replace(analysis, repeats=undoing.undos_ahead(records, submission))
             return put(records, submission.with_progress(analysis=analysis))
-        return conclude(
-            records, submission, Refused(reason=f"{tip.branch} no longer holds what it undoes"), context.now
-        )
+        return refuse(records, submission, f"{tip.branch} no longer holds what it undoes", context.now)
     if why := unfit(context.ask, tip.commit, tip.branch, submission.head):
-        return conclude(records, submission, Refused(reason=why), context.now)
+        return refuse(records, submission, why, context.now)
     own = context.ask(Own(submission.head, tip.commit))
     if not own.commits:
         # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
         marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.request.source else ()
         if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
-            return landed.record_landed(records, mark.work, context.now)
-        return conclude(
-            records, submission, Empty(reason=f"{tip.branch} already has {short(submission.head)}"), context.now
-        )
+            return effects.record_landed(records, mark.work, context.now)
+        why = f"{tip.branch} already has {short(submission.head)}"
+        return conclude(records, submission, Empty(reason=why), context.now)
     carried = dropped.carried(records, context.ask, submission, own, context.out_of_reach)
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
@@ -217,15 +209,14 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
     if own.pushed and submission.pull_request:
-        return _refuse_for_pushes(
-            records, context, submission, own, "its diff on the forge does not show all that would land"
-        )
+        why = "its diff on the forge does not show all that would land"
+        return _refuse_for_pushes(records, context, submission, own, why)
     if outside.were_undone_since(records, context.ask, own.pushed, submission):
         return _refuse_for_pushes(records, context, submission, own, _UNDONE_MEANWHILE)
     # Such a head lands as a rebase, and the audit could not tie that to an approval where merges are the rule.
     if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
         why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
-        return conclude(records, submission, Refused(reason=why), context.now)
+        return refuse(records, submission, why, context.now)
     return put(records, stacks.as_it_will_land(records, submission, own, below))
 
 
@@ -258,9 +249,9 @@ def _conflict(
     other = name_others(records, ids) or f"{tip.branch}@{short(tip.commit)}"
     why = f"conflicts with {other} in {', '.join(shown)}" if shown else f"git gives up on merging it with {other}"
     why += f"; {drivers.explain(unrun)}" if unrun else ""
-    start = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).rebase_from
+    own = None if submission.undoes else context.ask(Own(submission.head, tip.commit))
+    start, bases = (own.rebase_from, own.bases[:1]) if own else ((), ())
     start = start or tuple(work.before for work in submission.relations.restores[:1])  # Or that work would be left out.
-    bases = () if submission.undoes else context.ask(Own(submission.head, tip.commit)).bases[:1]
     union = tuple(
         path
         for path in shown[:MAX_UNION_PATHS]

@@ -17,9 +17,8 @@ def tell_authors(records: Records, context: StepContext) -> Records:
         flakes = []
         for flake in suite.flakes:
             members = (records.submissions.get(id) for id in flake.to_tell if id not in context.out_of_reach)
-            authors = [
-                one for one in members if one and one.analysis and flake.file in examine.touched(context.ask, one)
-            ]
+            examined = (one for one in members if one and one.analysis)
+            authors = [one for one in examined if flake.file in examine.touched(context.ask, one)]
             for author in authors:
                 tests = (*author.flaky_tests, FailedTest(flake.name, flake.file, flake.message))
                 records = put(records, replace(author, flaky_tests=tests[:MAX_FAILED_TESTS]))

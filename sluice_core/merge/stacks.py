@@ -54,11 +54,10 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
     """A base may be submitted after the head that is stacked on it. Add it to that head's analysis."""
     new = (records.submissions[id] for id in ids)
     late = {base.head: base.id for base in new if base.waiting and not base.undoes}
-    older = [
-        (upper, upper.analysis) for upper in context.waiting(records) if late and upper.analysis and upper.id not in ids
-    ]
-    for submission, analysis in older:
-        commits = context.ask(Diverge(submission.head, analysis.base)).commits
+    for submission in context.waiting(records) if late else ():
+        if not submission.analysis or submission.id in ids:
+            continue
+        commits = context.ask(Diverge(submission.head, submission.analysis.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:
             records = put(records, submission.with_relations(stacked_on=submission.relations.stacked_on | found))
     return records

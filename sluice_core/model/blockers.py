@@ -152,8 +152,10 @@ class NoSlot(_Blocker, frozen=True):
 
 
 ForgeBar = ForgeUnasked | NotLookedFor | NoPullRequest | Unvouched | PullRequestsUnder | Gate
-OwnBar = ForgeBar | Unadmitted | PutOff | NeedsApproval | UnknownAfter | BehindUndo | Suspected | Untouched
-Bar = OwnBar | BehindBarred | Rivals | BehindPolicy | LandsAlone
+LocalBar = Unadmitted | PutOff | NeedsApproval | UnknownAfter | BehindUndo | Suspected | Untouched
+OwnBar = ForgeBar | LocalBar
+PlaceBar = BehindBarred | Rivals | BehindPolicy | LandsAlone
+Bar = OwnBar | PlaceBar
 BranchDelay = Moving | NoBranch | Held | BehindPaused | NoPeer
 Delay = BranchDelay | WithdrawalPending | BeingLanded | Running | After | Tried | NoSlot
 Blocker = Bar | Delay

@@ -13,11 +13,11 @@ from sluice_core.base.limits import MAX_ADMITTED_PER_ROUND, MAX_WAITING
 from sluice_core.base.names import spare_ref
 from sluice_core.model.context import StepContext
 from sluice_core.model.envelope import Arrival
-from sluice_core.model.outcomes import Refused, Replaced
+from sluice_core.model.outcomes import Replaced
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue import dropped, ids, lookup, order
-from sluice_core.queue.outcomes import conclude, put
+from sluice_core.queue.outcomes import conclude, put, refuse
 
 MAX_WAITING_WHEN_FULL = 10  # For each submitter, so that one flood does not turn the others away.
 MAX_OVERTAKES = 200
@@ -50,10 +50,8 @@ def admit(records: Records, arrivals: Collection[Arrival], now: float) -> Record
 
 
 def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
-    waiting = len(lookup.waiting(records))
-    senders = Counter(
-        (submission.submitter, submission.request.pin == submission.head) for submission in lookup.waiting(records)
-    )
+    senders = Counter((one.submitter, one.request.pin == one.head) for one in lookup.waiting(records))
+    waiting = senders.total()
     for arrival in _fair_share(new):
         if arrival.envelope.id in records.submissions:
             continue
@@ -63,7 +61,7 @@ def _admit_new(records: Records, new: list[Arrival], now: float) -> Records:
         if waiting >= (2 * MAX_WAITING if has_few else MAX_WAITING):
             defect = f"{MAX_WAITING} submissions are waiting already; submit again when some have landed"
         if defect:
-            records = conclude(records, records.submissions[arrival.envelope.id], Refused(reason=defect), now)
+            records = refuse(records, records.submissions[arrival.envelope.id], defect, now)
         else:
             waiting += 1
             senders[_sender(arrival)] += 1
@@ -96,9 +94,7 @@ def enqueue(records: Records, submission: Submission, ahead: int) -> Records:
 
 def resolve_replacements(records: Records, now: float) -> Records:
     """Replace what newer heads supersede. One that is landing is replaced only if its intent is dropped."""
-    waiting = [
-        submission for submission in lookup.waiting(records) if submission.request.source or submission.request.replaces
-    ]
+    waiting = [one for one in lookup.waiting(records) if one.request.source or one.request.replaces]
     pairs = [(old, new.id) for new in waiting for old in new.request.replaces]
     latest: dict[str, str] = {}
     for new in waiting:
@@ -131,12 +127,12 @@ def refuse_orphans(records: Records, now: float) -> Records:
             if withdrawn := dropped.withdrawn_below(records, submission):
                 records = dropped.refuse(records, submission, withdrawn, now)
             elif why := _orphaned(records, submission):
-                records = conclude(records, submission, Refused(reason=why), now)
+                records = refuse(records, submission, why, now)
         if records.counters.outcomes == outcomes:
             if (id := order.in_a_cycle(records)) is None or id in records.landing:
                 return records
             why = "it lands after itself, by way of `after` or a stack"
-            records = conclude(records, records.submissions[id], Refused(reason=why), now)
+            records = refuse(records, records.submissions[id], why, now)
 
 
 def refuse_unknown_afters(records: Records, context: StepContext) -> Records:
@@ -146,7 +142,7 @@ def refuse_unknown_afters(records: Records, context: StepContext) -> Records:
         if unknown := order.unknown_afters(records, submission):
             if is_settled and submission.admitted_in <= records.seq:
                 why = f"it lands after {unknown[0]}, which was never submitted to {records.branch}"
-                records = conclude(records, submission, Refused(reason=why), context.now)
+                records = refuse(records, submission, why, context.now)
             else:
                 context.followup.again = True
     return records

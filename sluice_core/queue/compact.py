@@ -50,9 +50,8 @@ def _archive(records: Records) -> Records:
     unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.analysis]
     horizon = min(unexamined, default=records.seq + 2)
     finished.sort(key=lambda submission: submission.outcome.number)
-    due = [
-        old for old in finished[:-ARCHIVE_PAGE_SUBMISSIONS] if old.id not in named and old.outcome.given_in < horizon
-    ]
+    older = finished[:-ARCHIVE_PAGE_SUBMISSIONS]
+    due = [old for old in older if old.id not in named and old.outcome.given_in < horizon]
     while len(due) >= ARCHIVE_PAGE_SUBMISSIONS:
         records = _with_page(records, due[:ARCHIVE_PAGE_SUBMISSIONS])
         del due[:ARCHIVE_PAGE_SUBMISSIONS]
@@ -63,10 +62,8 @@ def _with_page(records: Records, moved: Sequence[Submission]) -> Records:
     page, live = records.history.pages + 1, dict(records.submissions)
     files: dict[str, bytes | None] = {page_path(page): encode_page(map(_for_the_archive, moved))}
     for submission in moved:
-        path = index_path(submission.id)
-        files[path] = (
-            files.get(path) or records.archive.get(path)
-        ) + f"{submission.id} {page} {submission.state}\n".encode()
+        path, line = index_path(submission.id), f"{submission.id} {page} {submission.state}\n".encode()
+        files[path] = (files.get(path) or records.archive.get(path)) + line
         del live[submission.id]
     if page > MAX_ARCHIVE_PAGES:
         files[page_path(page - MAX_ARCHIVE_PAGES)] = None

@@ -57,9 +57,8 @@ def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
     """The withdrawn submissions that it is stacked on. This needs no git, so `withdraw` can refuse it at once."""
     below = submission.relations.stacked_on
     left = lookup.dropped_out(records, below) if below else {}
-    return {
-        id: below[id] for id, state in left.items() if state == "withdrawn" and id not in submission.request.including
-    }
+    including = submission.request.including
+    return {id: below[id] for id, state in left.items() if state == "withdrawn" and id not in including}
 
 
 def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
@@ -117,9 +116,7 @@ def _asks_for(new: Submission, old: Submission) -> bool:
 
 def _is_same_branch(new: Submission, old: Submission) -> bool:
     """One submitter's branch in any clone; or a branch of the remote, which is the same for all."""
-    pushed = [side.request.source.removeprefix(_HEADS) for side in (new, old) if side.request.source.startswith(_HEADS)]
-    names = [
-        *pushed,
-        *(side.request.source_branch for side in (new, old) if not side.request.source.startswith(_HEADS)),
-    ]
-    return names[0] == names[1] != "" and (bool(pushed) or new.submitter == old.submitter)
+    requests = (new.request, old.request)
+    pushed = [one.source.removeprefix(_HEADS) for one in requests if one.source.startswith(_HEADS)]
+    first, second = *pushed, *(one.source_branch for one in requests if not one.source.startswith(_HEADS))
+    return first == second != "" and (bool(pushed) or new.submitter == old.submitter)

@@ -19,7 +19,7 @@ from sluice_core.model.holds import ASKERS_CLOCK, Pause
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.model.states import EventKind
-from sluice_core.queue import hosts
+from sluice_core.queue import hosts, lookup
 
 EVENT_PAGE_ENTRIES = 48
 MAX_EVENT_PAGES = 2_048
@@ -56,14 +56,13 @@ def unarchived(records: Records) -> Records:
     """With the page that was just made back among the live events, where its text can still be withheld."""
     path = events_path(records.history.event_pages)
     events = (*decode_events(records.archive.get(path)), *records.history.events)
-    return with_archive_edited(records, {path: None}).with_history(
-        events=events, event_pages=records.history.event_pages - 1
-    )
+    pages = records.history.event_pages - 1
+    return with_archive_edited(records, {path: None}).with_history(events=events, event_pages=pages)
 
 
 def of_run(records: Records, run: Run, kind: str, ended_at: float, *, flaked: bool = False) -> Event:
     """It is told of all the submissions that waited for its key."""
-    users = (trial for trial in records.trials.values() if any(need.key == run.key for need in trial.requirements))
+    users = lookup.trials_needing(records, run.key)
     ids = {*run.members, *(id for trial in users if run.members for id in trial.members)}
     return Event(
         at=run.started_at,
@@ -104,9 +103,7 @@ def of_direct_pushes(
     """With no time given, each has its commit's."""
     if not old or not tip or old == tip or not ask(Contains(tip, old)):
         return []
-    outside = [
-        change for change in changes.between(ask, old, tip, branch) if not change.id and not changes.is_void(change)
-    ]
+    outside = [one for one in changes.between(ask, old, tip, branch) if not one.id and not changes.is_void(one)]
     return [
         Event(at=now or change.at, event="direct_push", commit=change.commit, reason=change.subject, by=change.by)
         for change in outside[-MAX_PUSHED_COMMITS_NOTED:]
@@ -127,11 +124,9 @@ def with_attendance(records: Records, cards: Mapping[str, Card], now: float) -> 
             known = "host_joined"
         if known != state:
             events.append(Event(at=card.stopped_at or now, event=state, host=host))
-    return (
-        add(records.with_history(attendance=attendance), events)
-        if attendance != records.history.attendance
-        else records
-    )
+    if attendance == records.history.attendance:
+        return records
+    return add(records.with_history(attendance=attendance), events)
 
 
 def _stretches(numbers: Sequence[int]) -> tuple[tuple[int, int], ...]:

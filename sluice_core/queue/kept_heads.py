@@ -33,11 +33,8 @@ def going_with(records: Records, withdrawn: Submission) -> list[Submission]:
     if is_rejected(withdrawn):
         return [withdrawn]
     same = lookup.by_commit(records, [withdrawn.head]).get(withdrawn.head, [])
-    return [
-        one
-        for one in same
-        if is_rejected(one) and one.number < withdrawn.number and one.submitter == withdrawn.submitter
-    ]
+    earlier = (one for one in same if one.number < withdrawn.number and one.submitter == withdrawn.submitter)
+    return list(filter(is_rejected, earlier))
 
 
 def dropped_with(records: Records, id: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finding a submission, whether it is live or archived."""
+"""Finding a submission, whether it is live or archived, and the trials that wait for a key."""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
@@ -10,6 +10,7 @@ from sluice_core.model.archive import Archive, commit_index_path, index_path, pa
 from sluice_core.model.codec import decode_page
 from sluice_core.model.outcomes import Forgotten
 from sluice_core.model.records import Records
+from sluice_core.model.runs import Trial
 from sluice_core.model.states import MOVES, State
 from sluice_core.model.submissions import Progress, Submission
 
@@ -33,9 +34,8 @@ def find(records: Records, id: str) -> Submission | None:
         return None
     page, state = entry
     archived = records.archive.once(page, lambda: decode_page(records.archive.get(page_path(page))))
-    return archived.get(id) or Submission(
-        id=id, head="", subject="", submitter="", stage=Forgotten(reason="", state=state)
-    )
+    forgotten = Forgotten(reason="", state=state)
+    return archived.get(id) or Submission(id=id, head="", subject="", submitter="", stage=forgotten)
 
 
 def dropped_out(records: Records, ids: Iterable[str]) -> dict[str, State]:
@@ -97,6 +97,11 @@ def by_commit(records: Records, commits: Collection[str]) -> dict[str, list[Subm
 def waiting(records: Records) -> list[Submission]:
     """In the order of admission."""
     return [submission for submission in records.submissions.values() if isinstance(submission.stage, Progress)]
+
+
+def trials_needing(records: Records, key: str) -> list[Trial]:
+    """A key may serve more trials than the one that its run was claimed for."""
+    return [trial for trial in records.trials.values() if any(need.key == key for need in trial.requirements)]
 
 
 def _entry(records: Records, id: str) -> tuple[int, State] | None:

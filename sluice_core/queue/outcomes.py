@@ -6,7 +6,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.callbacks import Callback, HoldNotice, Notice, SubmissionNotice
 from sluice_core.model.holds import HoldKind
-from sluice_core.model.outcomes import Failed, Outcome
+from sluice_core.model.outcomes import Failed, Outcome, Refused
 from sluice_core.model.records import Counters, Records
 from sluice_core.model.states import MOVES
 from sluice_core.model.submissions import Submission
@@ -32,6 +32,10 @@ def conclude(records: Records, submission: Submission, outcome: Outcome, now: fl
     # An undo can give a submission the same outcome twice, and the second notice needs its own name.
     name = f"{ended.id}-{state}" if submission.waiting else f"{ended.id}-{state}-{number}"
     return post(records, name, SubmissionNotice(ended.id, state))
+
+
+def refuse(records: Records, submission: Submission, why: str, now: float) -> Records:
+    return conclude(records, submission, Refused(reason=why), now)
 
 
 def without_trials_of(records: Records, member: str) -> Records:

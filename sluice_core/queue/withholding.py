@@ -17,7 +17,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Failure, Result
 from sluice_core.model.submissions import Progress, Submission
 from sluice_core.queue import history
-from sluice_core.queue.outcomes import conclude, put
+from sluice_core.queue.outcomes import put, refuse
 
 WITHHELD = "(withheld: the remote refused to store this text)"
 
@@ -129,7 +129,7 @@ def _without_new_messages(before: Records, records: Records, now: float) -> Reco
         if cleared.waiting and cleared.id not in records.landing:
             why = "the remote refuses to store its message; submit it with another"
             runs = {id: run for id, run in records.runs.items() if cleared.id not in run.members}
-            records = replace(conclude(records, cleared, Refused(reason=why), now), runs=runs)
+            records = replace(refuse(records, cleared, why, now), runs=runs)
     return records
 
 

@@ -49,18 +49,16 @@ def while_waiting(
     for blocker in blockers:
         match blocker:
             case Unvouched():
-                return (
-                    f"read the change, then approve it on the forge, or comment there: /sluice queue {submission.head}"
-                )
+                command = f"/sluice queue {submission.head}"
+                return f"read the change, then approve it on the forge, or comment there: {command}"
             case NeedsApproval():
                 return f"have someone who may approve it read the change and run sluicectl approve {id}"
             case Unadmitted((first, *_) as stopped):
                 forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
                 return f"start sluiced on {first} again; or, if the admit rule is gone for good, {forget}"
             case Held("red") if not submission.undoes and _is_innocent(submission, records.hold):
-                return (
-                    f"wait: {records.branch} fails without it, and it lands once that is mended (sluicectl wait {id})"
-                )
+                follow = f"sluicectl wait {id}"
+                return f"wait: {records.branch} fails without it, and it lands once that is mended ({follow})"
             case Held():
                 break
             case BehindPaused(ids):
@@ -160,10 +158,11 @@ def _is_innocent(submission: Submission, hold: Hold | None) -> bool:
 
 def _after_replacement(records: Records, old: Submission, heir_id: str) -> str:
     heir, follow = lookup.find(records, heir_id), f"sluicectl wait {heir_id}"
+    again = _queue_again(old.head, records.branch)
     if heir and old.id in heir.request.leaves_out:
-        return _work_left_out(old.id, old.subject, heir_id, _queue_again(old.head, records.branch))
+        return _work_left_out(old.id, old.subject, heir_id, again)
     if heir and heir.request.source.startswith("refs/") and not heir.pull_request:  # Nobody compares a pushed head.
-        return f"{follow}; if that lacks this work, {_queue_again(old.head, records.branch)} queues it again"
+        return f"{follow}; if that lacks this work, {again} queues it again"
     return follow
 
 

@@ -28,7 +28,7 @@ from sluice_core.model.runs import Run
 from sluice_core.model.submissions import Submission
 from sluice_core.plan.bars import Bars
 from sluice_core.policy.model import Policy
-from sluice_core.queue import hosts, order
+from sluice_core.queue import hosts, lookup, order
 
 
 class Blockers:
@@ -61,7 +61,7 @@ class Blockers:
         ]
 
     def runs_of(self, submission: Submission) -> tuple[Run, ...]:
-        """The runs that bear on it. A key may serve more trials than it was claimed for."""
+        """The runs that bear on it."""
         return tuple(self._runs.get(submission.id, {}).values()) if submission.waiting else ()
 
     def _while_landing(self, submission: Submission) -> Iterator[Blocker]:
@@ -115,11 +115,7 @@ class Blockers:
     def _runs(self) -> dict[str, dict[str, Run]]:
         found: dict[str, dict[str, Run]] = {}
         for run in self._records.runs.values():
-            users = (
-                trial
-                for trial in self._records.trials.values()
-                if any(need.key == run.key for need in trial.requirements)
-            )
+            users = lookup.trials_needing(self._records, run.key)
             for id in (*run.members, *(id for trial in users for id in trial.members)):
                 found.setdefault(id, {})[run.id] = run
         return found

@@ -72,9 +72,7 @@ def _evidence(records: Records) -> tuple[set[str], dict[str, int]]:
 
 
 def _trial_size(records: Records) -> int:
-    if not 0 < records.counters.rejected < records.counters.decided:
-        return 1 if records.counters.rejected else MAX_TRIAL_MEMBERS
-    return max(
-        1,
-        min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-records.counters.rejected / records.counters.decided))),
-    )
+    rejected, decided = records.counters.rejected, records.counters.decided
+    if not 0 < rejected < decided:
+        return 1 if rejected else MAX_TRIAL_MEMBERS
+    return max(1, min(MAX_TRIAL_MEMBERS, int(math.log(0.5) / math.log1p(-rejected / decided))))

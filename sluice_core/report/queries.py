@@ -145,9 +145,7 @@ def _inbox(snapshot: Snapshot, submitter: str, remote: str) -> InboxReport:
         "submitter": submitter,
         "outcomes": outcomes,
         "more": unread - len(outcomes),
-        "waiting": sum(
-            submission.submitter == submitter for queue in queues for submission in lookup.waiting(queue.records)
-        ),
+        "waiting": sum(one.submitter == submitter for queue in queues for one in lookup.waiting(queue.records)),
         "warnings": [unreadable(queue).refusal.message for queue in queues if queue.problem],
     }
 
@@ -177,7 +175,7 @@ def _listed(snapshot: Snapshot, branch: object, remote: str, everything: bool) -
     names = {
         name
         for name, queue in snapshot.queues.items()
-        if everything or queue.tip or queue.problem or any(s.waiting for s in queue.records.submissions.values())
+        if everything or queue.tip or queue.problem or lookup.waiting(queue.records)
     }
     if default:
         names.add(default)

@@ -3,42 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from sluice_core.base.text import some
-from sluice_core.model.blockers import (
-    After,
-    Bar,
-    BehindBarred,
-    BehindPaused,
-    BehindPolicy,
-    BehindUndo,
-    BeingLanded,
-    Blocker,
-    Delay,
-    ForgeBar,
-    ForgeUnasked,
-    Gate,
-    Held,
-    LandsAlone,
-    Moving,
-    NeedsApproval,
-    NoBranch,
-    NoPeer,
-    NoPullRequest,
-    NoSlot,
-    NotLookedFor,
-    OwnBar,
-    PullRequestsUnder,
-    PutOff,
-    Rivals,
-    Running,
-    Suspected,
-    Tried,
-    Unadmitted,
-    UnknownAfter,
-    Untouched,
-    Unvouched,
-    WithdrawalPending,
-    awaits_someone,
-)
+from sluice_core.model import blockers
+from sluice_core.model.blockers import Bar, Blocker, Delay, ForgeBar, LocalBar, OwnBar, PlaceBar, awaits_someone
 from sluice_core.model.records import Records
 from sluice_core.queue.naming import name_others
 
@@ -59,18 +25,18 @@ def reason(records: Records, blocker: Blocker) -> str:
 
 def _of_the_forge(records: Records, bar: ForgeBar) -> str:
     match bar:
-        case ForgeUnasked(problem):
+        case blockers.ForgeUnasked(problem):
             return f"the forge cannot be asked: {problem}"
-        case NotLookedFor():
+        case blockers.NotLookedFor():
             return "waits for a peer to see whether it has a pull request"
-        case NoPullRequest():
+        case blockers.NoPullRequest():
             return "waits for an open pull request that has its head"
-        case Unvouched():
+        case blockers.Unvouched():
             return "waits for a writer to vouch for this commit, since it comes from a fork"
-        case PullRequestsUnder(numbers):
+        case blockers.PullRequestsUnder(numbers):
             waits = f"waits for {', '.join(f'#{number}' for number in numbers)}, under it, to be ready"
             return "; ".join([waits, *_last_tries(records, numbers)])
-        case Gate(what):
+        case blockers.Gate(what):
             return f"waits for {what or 'its reviews and statuses to be read'}"
 
 
@@ -82,70 +48,70 @@ def _last_tries(records: Records, numbers: Iterable[int]) -> Iterator[str]:
             yield f"#{number} has the outcome {last.state}: {last.reason}"
 
 
-def _of_its_own(bar: Unadmitted | PutOff | NeedsApproval | UnknownAfter | BehindUndo | Suspected | Untouched) -> str:
+def _of_its_own(bar: LocalBar) -> str:
     match bar:
-        case Unadmitted(stopped):
+        case blockers.Unadmitted(stopped):
             if stopped:
                 return f"waiting for the admit command, and every host that has it has stopped ({some(stopped)})"
             return "waiting for the admit command's answer"
-        case PutOff(words):
+        case blockers.PutOff(words):
             return f"the admit command says: {words}"
-        case NeedsApproval(paths):
+        case blockers.NeedsApproval(paths):
             return f"it changes {', '.join(paths)}, and waits for approval"
-        case UnknownAfter(id):
+        case blockers.UnknownAfter(id):
             return f"lands after {id}, which no peer has seen yet"
-        case BehindUndo():
+        case blockers.BehindUndo():
             return "what it lands after is being undone; waiting to see if that undo lands"
-        case Suspected():
+        case blockers.Suspected():
             return "suspected of a failure; waiting to be tried alone"
-        case Untouched():
+        case blockers.Untouched():
             return "waiting for a peer to take it up"
 
 
-def _of_its_place(records: Records, bar: BehindBarred | Rivals | BehindPolicy | LandsAlone) -> str:
+def _of_its_place(records: Records, bar: PlaceBar) -> str:
     match bar:
-        case BehindBarred(id, its_bar):
-            if isinstance(its_bar, NeedsApproval):
+        case blockers.BehindBarred(id, its_bar):
+            if isinstance(its_bar, blockers.NeedsApproval):
                 return f"lands after {id}, which waits for approval (sluicectl approve {id})"
             return f"lands after {id} ({reason(records, its_bar)})" if awaits_someone(its_bar) else f"lands after {id}"
-        case Rivals(ids, paths):
+        case blockers.Rivals(ids, paths):
             if paths is None:
                 return f"cannot be tested together with {name_others(records, ids)}; waiting to see if that lands"
             where = f" in {some(paths)}" if paths else ""
             return f"conflicts with {name_others(records, ids)}{where}; waiting to see if that lands"
-        case BehindPolicy(id):
+        case blockers.BehindPolicy(id):
             return f"{id} is ahead of it, and changes the policy; waiting to see if that lands"
-        case LandsAlone():
+        case blockers.LandsAlone():
             return "it changes only the policy, so it lands alone; waiting for those ahead of it"
 
 
 def _of_a_delay(branch: str, delay: Delay) -> str:
     match delay:
-        case Moving(profile):
+        case blockers.Moving(profile):
             return f"{branch} lands nothing while its records move to the {profile} profile"
-        case NoBranch():
+        case blockers.NoBranch():
             return f"there is no branch {branch}"
-        case Held(kind, fails_too):
+        case blockers.Held(kind, fails_too):
             return f"{branch} is held ({kind}), and still fails with it" if fails_too else f"{branch} is held ({kind})"
-        case BehindPaused(ids):
+        case blockers.BehindPaused(ids):
             return f"allowed through the pause, but it lands after {some(ids)}, which must be allowed too"
-        case NoPeer():
+        case blockers.NoPeer():
             return "no peer is known"
-        case WithdrawalPending():
+        case blockers.WithdrawalPending():
             return "withdrawal pending, until the remote takes a push to the branch"
-        case BeingLanded():
+        case blockers.BeingLanded():
             return f"passed; {branch} is being moved"
-        case Running():
+        case blockers.Running():
             return _running(delay)
-        case After(ids):
+        case blockers.After(ids):
             return f"lands after {some(ids)}"
-        case Tried(state):
+        case blockers.Tried(state):
             return _TRIED[state]
-        case NoSlot(is_on_ci):
+        case blockers.NoSlot(is_on_ci):
             return "waiting for a run to end" if is_on_ci else "waiting for a free slot"
 
 
-def _running(running: Running) -> str:
+def _running(running: blockers.Running) -> str:
     checks = some(list(dict.fromkeys(run.check for run in running.runs)))
     hosts = some(list(dict.fromkeys("the CI" if run.on_ci else run.host for run in running.runs)))
     if running.is_narrowing:

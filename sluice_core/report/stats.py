@@ -28,7 +28,7 @@ def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
     records = _counted_since(records, since, latest) if since else records
     states = Counter(submission.state for submission in latest)
     landed = [submission for submission in latest if submission.state == "landed" and submission.request.at]
-    waits_s = sorted(max(0.0, submission.outcome.at - submission.request.at) for submission in landed)
+    waits_s = sorted(map(_waited_s, landed))
     span_s = max(done.outcome.at for done in landed) - min(done.request.at for done in landed) if landed else 0.0
     checks = [_check(name, counters) for name, counters in sorted(records.checks.stats.items()) if counters.runs > 0]
     runs = sum(check["runs"] for check in checks)
@@ -45,7 +45,7 @@ def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
             "p90_s": _percentile(waits_s, 0.9),
             "max_s": _percentile(waits_s, 1.0),
         },
-        "landings": landing_points(landed),
+        "landings": [_point(submission) for submission in reversed(landed[:MAX_LANDINGS_CHARTED])],
         "landed_per_hour": _ratio(len(landed) * 3600, span_s),
         "failure_rate": _ratio(states["failed"], states["failed"] + states["landed"] + states["undone"]),
         "runs": runs,
@@ -106,13 +106,9 @@ def _ratio(part: float, whole: float) -> float | None:
     return round(part / whole, 4) if whole > 0 else None
 
 
-def landing_points(landed: Sequence[Submission]) -> list[dict[str, Any]]:
-    """`landed` is newest first, and the points are oldest first."""
-    return [
-        {
-            "id": submission.id,
-            "finished_at": submission.outcome.at,
-            "waited_s": round(max(0.0, submission.outcome.at - submission.request.at), 3),
-        }
-        for submission in reversed(landed[:MAX_LANDINGS_CHARTED])
-    ]
+def _waited_s(landed: Submission) -> float:
+    return max(0.0, landed.outcome.at - landed.request.at)
+
+
+def _point(landed: Submission) -> dict[str, Any]:
+    return {"id": landed.id, "finished_at": landed.outcome.at, "waited_s": round(_waited_s(landed), 3)}

@@ -59,11 +59,8 @@ class Reporter:
         records, intent = self._records, self._records.intent
         waiting = [self.submission(submission) for submission in self._waiting]
         for report in waiting:  # The branch's own has the output and the commits, once for all.
-            report["held"] = (held := report["held"]) and {
-                "kind": held["kind"],
-                "reason": held["reason"],
-                "hint": held["hint"],
-            }
+            if held := report["held"]:
+                report["held"] = {"kind": held["kind"], "reason": held["reason"], "hint": held["hint"]}
         finished = [self.submission(submission) for submission in lookup.finished(records)] if with_finished else []
         return {
             "name": records.branch,
@@ -92,10 +89,8 @@ class Reporter:
         blamed = stage.failures if isinstance(stage, Failed) else ()
         others, paths = _conflicts(submission)
         if waiting:
-            reason, hint = (
-                reasons.reason(records, blockers[0]),
-                advice.while_waiting(records, submission, blockers, self.held),
-            )
+            reason = reasons.reason(records, blockers[0])
+            hint = advice.while_waiting(records, submission, blockers, self.held)
         else:
             reason, hint = submission.reason, advice.after_outcome(records, submission, self._remote)
         return {
@@ -171,12 +166,11 @@ class Reporter:
         followed = {submission.request.source for submission in self._waiting}
         recent: list[Submission] = []
         for age, submission in enumerate(islice(lookup.finished(self._records), MAX_RECENT_SEARCHED)):
-            unmended = submission.state in _TO_MEND and not (
-                submission.request.source and submission.request.source in followed
-            )
+            source = submission.request.source
+            unmended = submission.state in _TO_MEND and not (source and source in followed)
             if age < MAX_RECENT_SHOWN or (unmended and len(recent) < 2 * MAX_RECENT_SHOWN):
                 recent.append(submission)
-            followed.add(submission.request.source)
+            followed.add(source)
         return recent
 
 
@@ -191,14 +185,12 @@ def host_reports(snapshot: Snapshot) -> list[HostReport]:
 
 
 def _left_out(snapshot: Snapshot, card: Card) -> str | None:
-    found = (
-        f"on {branch}, {why}"
-        for branch, queue in snapshot.queues.items()
-        if queue.policy and (why := trust.why_left_out(queue.policy.signers, card))
-    )
     if card.stopped and not snapshot.cards[card.host].stopped:
         return "it runs an older release, which cannot read the records any more; upgrade it"
-    return next(found, None)
+    for branch, queue in snapshot.queues.items():
+        if queue.policy and (why := trust.why_left_out(queue.policy.signers, card)):
+            return f"on {branch}, {why}"
+    return None
 
 
 def failed_runs(records: Records, submission: Submission) -> list[FailedRun]:
@@ -212,15 +204,8 @@ def failed_runs(records: Records, submission: Submission) -> list[FailedRun]:
     for trial in sorted(records.trials.values(), key=lambda trial: -len(trial.members)):
         for need in trial.requirements if submission.id in trial.members else ():
             for last in verdict.unlifted(records, need.key)[-1:]:
-                found[need.check] = {
-                    "check": need.check,
-                    "host": last.host,
-                    "run": last.run,
-                    "base": trial.base,
-                    "log_tail": last.log_tail,
-                    "url": last.url or None,
-                    "submissions": list(trial.members),
-                }
+                failure = _failure(last.as_failure(need.check, need.key, trial.base))
+                found[need.check] = {**failure, "submissions": list(trial.members)}
     return list(found.values())
 
 

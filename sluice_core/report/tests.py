@@ -46,9 +46,8 @@ def rerun(branch: str, failures: Sequence[Failure]) -> str | None:
 
 def flakes(records: Records) -> list[Report]:
     """The flakiest first."""
-    found = [
-        (check, flake) for check, suite in records.checks.suites.items() for flake in suite.flakes if flake.runs > 0
-    ]
+    suites = records.checks.suites
+    found = [(check, flake) for check, suite in suites.items() for flake in suite.flakes if flake.runs > 0]
     landed = {one.work.commit: one.id for one in lookup.latest_finished(records) if one.work} if found else {}
     return [
         {

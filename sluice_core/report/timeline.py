@@ -33,11 +33,8 @@ def note_waits(records: Records, bars: Bars, now: float) -> Records:
         lasting: list[Blocker] = [*filter(awaits_someone, found), *found, *([After(tuple(after))] if after else [])]
         words = one_line(reason(records, lasting[0]), _NOTED_CHARS) if lasting else ""
         if not submission.waits or submission.waits[-1].reason != words:
-            waits = (
-                *submission.waits[: MAX_WAITS_NOTED - 1],
-                Wait(round(now, 3), words, any(map(awaits_someone, found))),
-            )
-            changed[id] = replace(submission, waits=waits)
+            wait = Wait(round(now, 3), words, any(map(awaits_someone, found)))
+            changed[id] = replace(submission, waits=(*submission.waits[: MAX_WAITS_NOTED - 1], wait))
     return replace(records, submissions=records.submissions | changed) if changed else records
 
 

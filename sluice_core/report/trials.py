@@ -45,10 +45,8 @@ def _case(id: str, trial: Trial, odds: Odds) -> str | None:
     """The red trial whose suspects this one bears on, which may be itself."""
     if any(batch.red.id == id for batch in odds.failed_batches):
         return id
-    return next(
-        (batch.red.id for batch in odds.failed_batches if not set(batch.suspects).isdisjoint(trial.members)),
-        None,
-    )
+    sharing = (batch for batch in odds.failed_batches if not set(batch.suspects).isdisjoint(trial.members))
+    return next((batch.red.id for batch in sharing), None)
 
 
 def _check(records: Records, need: Requirement) -> dict[str, Any]:

@@ -48,21 +48,14 @@ def preview(
 def _would_refuse(records: Records, ask: Facts, works: Sequence[LandedChange], missing: Collection[str]) -> list[str]:
     """The waiting dependents of all that would become `undone`. Git is asked about those that no peer has examined."""
     going = [submission for submission in effects.would_change(records, works) if submission.state == "undone"]
-    held = filter(
-        None, (lookup.find(records, id) for submission in going for id in effects.work_carried_by(records, submission))
-    )
-    below = [
-        (submission.head, submission.work.commit) for submission in held if submission.work and not submission.undoes
-    ]
+    held = (lookup.find(records, id) for one in going for id in effects.work_carried_by(records, one))
+    below = [(one.head, one.work.commit) for one in held if one and one.work and not one.undoes]
+
+    def is_stacked(upper: str) -> bool:
+        return any(ask(Contains(upper, head)) and not ask(Contains(upper, commit)) for head, commit in below)
+
     waiting = order.in_order(records)
-    stacked = [
-        submission.id
-        for submission in waiting
-        if not submission.analysis and not submission.undoes and submission.id not in missing
-        if any(
-            ask(Contains(submission.head, head)) and not ask(Contains(submission.head, commit))
-            for head, commit in below
-        )
-    ]
+    unexamined = (one for one in waiting if not one.analysis and not one.undoes and one.id not in missing)
+    stacked = [one.id for one in unexamined if is_stacked(one.head)]
     refused = {*stacked, *dependents_of(records, waiting, [*stacked, *(submission.id for submission in going)])}
     return [submission.id for submission in waiting if submission.id in refused]

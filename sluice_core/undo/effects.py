@@ -1,17 +1,48 @@
-"""The effects of an undo. Undoing an undo lands the work again, and that can be undone in turn.
+"""The effects of a landing on undone work, and of an undo.
 
-At any depth, two things must hold for `landed` to mean that the work is on the branch: no submission stays without one
-that it depends on, and no work is landed twice.
+Undoing an undo lands the work again, and that can be undone in turn. At any depth, two things must hold for `landed` to
+mean that the work is on the branch: no submission stays without one that it depends on, and no work is landed twice.
 """
 
 from collections.abc import Mapping, Sequence
 
+from sluice_core.base.text import short
 from sluice_core.model.history import LandedChange
 from sluice_core.model.outcomes import Arrived, Landed, Undone
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.outcomes import conclude, put
+
+
+def record_landed(records: Records, work: LandedChange, now: float, *, is_unchecked: bool = False) -> Records:
+    submission = records.submissions[work.id]
+    if submission.state == "landed":
+        return records
+    reason = f"landed on {records.branch} as {short(work.commit)}"
+    if is_unchecked:
+        reason += "; no check ran, since none reads what it changes"
+    moved = submission.arrived.moved if submission.arrived else None
+    arrived = Arrived(work=work, height=records.position.height, number=records.counters.outcomes + 1, moved=moved)
+    outcome = Landed(reason=reason, arrived=arrived, unrun_drivers=submission.progress.unrun_drivers)
+    records = conclude(records, submission, outcome, now)
+    if not (submission.undoes or submission.relations.restores or submission.relations.revives):
+        return records
+    moves_a_push = bool(submission.undoes and pushes_under(records, submission.undoes))
+    return take_effect(_forget_analyses_at_stake(records, moves_a_push), records.submissions[work.id], now)
+
+
+def _forget_analyses_at_stake(records: Records, moves_a_push: bool) -> Records:
+    """Work has been undone or brought back, so the own commits of heads that are tied to such work may differ.
+
+    Any head may be built on a commit from outside the queue, and nothing notes that.
+    """
+    for submission in lookup.waiting(records):
+        relations = submission.relations
+        is_on_undone_work = any(lookup.state_of(records, id) == "undone" for id in relations.stacked_on)
+        if moves_a_push or relations.restores or relations.revives or relations.shares or is_on_undone_work:
+            records = put(records, submission.unexamined())
+    return records
 
 
 def take_effect(records: Records, undo: Submission, now: float) -> Records:
@@ -71,9 +102,8 @@ def _mismatch(records: Records, works: Sequence[LandedChange], holder: Mapping[s
             for id, was_put_back in moves.items():
                 if (lookup.state_of(after, id) == "landed") == was_put_back:
                     return f"it would move the work of {id}, which another undo has moved since {target.id} did"
-                carried = (
-                    work_carried_by(records, moved) if was_put_back and (moved := lookup.find(records, id)) else ()
-                )
+                moved = lookup.find(records, id) if was_put_back else None
+                carried = work_carried_by(records, moved) if moved else ()
                 for other in (other for other in carried if holder.get(other, other) != other):
                     return f"it would take the work of {other} from under {holder[other]}, which brought it back"
         records = after
@@ -134,17 +164,11 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
         holder |= dict.fromkeys(work_carried_by(records, submission), submission.id)
     leaving = [submission for submission in landed if submission.id in changed]
     # The work that would leave the branch. Work that a leaving submission only brought back stays if another has it.
-    going = {
-        id
-        for submission in leaving
-        for id in work_carried_by(records, submission)
-        if id == submission.id or id not in holder
-    }
+    going = {id for one in leaving for id in work_carried_by(records, one) if id == one.id or id not in holder}
     for submission in staying + again:
         for id in order.depends_on(records, submission):
-            if id in going or (
-                submission.id in changed and id not in holder and lookup.state_of(records, id) == "undone"
-            ):
+            is_gone = submission.id in changed and id not in holder and lookup.state_of(records, id) == "undone"
+            if is_gone or id in going:
                 return f"{submission.id} would stand without {id}, which it depends on"
     return _mismatch(records, works, holder)
 
@@ -153,9 +177,8 @@ def work_carried_by(records: Records, submission: Submission) -> list[str]:
     """The ids whose work it carries: its own, and any undone work that it brought back, directly or not."""
     ids, found = [submission.id], [submission]
     for holder in found:
-        new = [
-            id for id in (*(work.id for work in holder.relations.restores), *holder.relations.revives) if id not in ids
-        ]
+        brought_back = (*(work.id for work in holder.relations.restores), *holder.relations.revives)
+        new = [id for id in brought_back if id not in ids]
         ids += new
         found += filter(None, (lookup.find(records, id) for id in new))
     return ids

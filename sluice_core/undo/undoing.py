@@ -99,9 +99,8 @@ def choose(records: Records, command: Undo) -> list[Submission] | Refusal:
         return refusal
     chosen = effects.without_repeats(records, [submission for submission in reversed(landed) if submission.id in taken])
     if why := effects.objection(records, [submission.work for submission in chosen if submission.work]):
-        return Refusal(
-            "has_dependents", why, "undo by id all that should go, and submit again any head that should not"
-        )
+        hint = "undo by id all that should go, and submit again any head that should not"
+        return Refusal("has_dependents", why, hint)
     return chosen
 
 
@@ -198,10 +197,9 @@ def _why_not(records: Records, id: str) -> Refusal | None:
 def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
     for submission in lookup.waiting(records):
         if twice := [work.id for work in submission.undoes if work.id in taken]:
-            return Refusal(
-                "busy", f"{submission.id}, an undo of {twice[0]}, is waiting", f"sluicectl wait {submission.id}"
-            )
-    landing = [records.submissions[id] for id in (records.landing)]
+            message = f"{submission.id}, an undo of {twice[0]}, is waiting"
+            return Refusal("busy", message, f"sluicectl wait {submission.id}")
+    landing = [records.submissions[id] for id in records.landing]
     if dependents := dependents_of(records, landing, taken):
         message = f"{dependents[0]}, which depends on it, is landing now"
         return Refusal("busy", message, f"sluicectl wait {dependents[0]}")
@@ -213,11 +211,8 @@ def dependents_of(records: Records, in_order: Iterable[Submission], ids: Collect
     found, landing = dict.fromkeys(ids), records.landing
     for submission in in_order:
         # Sharing a commit makes no dependent of a waiting submission, since it would then land that commit itself.
-        needs = (
-            order.lands_after(records, submission)
-            if submission.waiting and submission.id not in landing
-            else order.depends_on(records, submission)
-        )
+        may_yet_change = submission.waiting and submission.id not in landing
+        needs = order.lands_after(records, submission) if may_yet_change else order.depends_on(records, submission)
         if not found.keys().isdisjoint(needs):
             found.setdefault(submission.id)
     return [id for id in found if id not in ids]

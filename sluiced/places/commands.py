@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from sluice_core.checks import arguments, go_cases, junit
-from sluice_core.checks.exits import verdict_of
+from sluice_core.checks.endings import verdict_of
 from sluice_core.model.runs import Verdict
 from sluice_core.model.step_io import Job, Tested
 from sluice_core.policy.model import Check

@@ -7,7 +7,7 @@ import click
 
 from sluice_core.base.units import parse_duration
 from sluice_core.commands import Accept, Command, PauseBranch, Recheck, Restore, Resume
-from sluice_core.report.ways_out import way_out
+from sluice_core.report.causes import way_out
 from sluiced.client.copies import last_copy
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import submitter_of

@@ -11,7 +11,7 @@ from sluice_core.policy.model import BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
-from sluice_core.report import causes, tests, ways_out
+from sluice_core.report import causes, tests
 from sluice_core.report.status import Reporter, host_reports
 from sluiced.client.answers import unreadable
 from sluiced.ctl.doctor.finding import Finding, Status
@@ -68,7 +68,7 @@ def _examine_audits(records: Records) -> Iterator[Finding]:
     """One that has named a culprit holds the branch, which is told above."""
     for name, audit in records.checks.audits.items():
         if audit.failure and not audit.culprit:
-            yield Finding("audit", "warn", *ways_out.unexplained_audit(records.branch, name, audit.failure))
+            yield Finding("audit", "warn", *causes.unexplained_audit(records.branch, name, audit.failure))
 
 
 def _examine_first_policy(records: Records, first: FirstPolicy) -> Finding:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from sluice_core.commands import Resume
-from sluice_core.landing.cancelling import MAX_CANCELLED_IN_A_ROW
+from sluice_core.landing.intents import MAX_CANCELLED_IN_A_ROW
 
 
 def spoil_landings(queue, count):
