@@ -64,12 +64,12 @@ def timeout_option(help: str, default: str = "9m") -> Callable[[F], F]:
 branch_option = click.option("--to", "branch", metavar="BRANCH", help="The branch.  [default: the remote's default]")
 
 
-def moment_option(name: str, help: str, *, is_ahead: bool) -> Callable[[F], F]:
+def moment_option(name: str, help: str) -> Callable[[F], F]:
     def read(ctx: click.Context, option: click.Parameter, value: str | None) -> float | None:
         from sluiced.system.clock import parse_moment
 
         try:
-            return None if value is None else parse_moment(value, is_ahead=is_ahead)
+            return None if value is None else parse_moment(value, is_ahead=False)
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
 

@@ -45,7 +45,7 @@ def _row(event: Report, branch: str) -> output.Line:
 
 
 @click.command("history", epilog="Example: sluicectl history --since 12h --state failed")
-@moment_option("--since", "Only from then on", is_ahead=False)
+@moment_option("--since", "Only from then on")
 @click.option("--as", "name", metavar="NAME", help="Only what NAME submitted, paused, pushed or undid.")
 @click.option("--state", type=click.Choice(STATES), metavar="S", help="Only this outcome or event, such as failed.")
 @click.option("--to", "branch", metavar="BRANCH", help="Only this branch.")

@@ -61,7 +61,7 @@ def _row(check: Report) -> output.Line:
 
 @click.command("stats", epilog="Example: sluicectl stats --to main --json")
 @click.option("--to", "branch", metavar="BRANCH", help="Show only this branch.")
-@moment_option("--since", "Count only from then", is_ahead=False)
+@moment_option("--since", "Count only from then")
 @with_session
 def command(session: Session, branch: str | None, since: float | None) -> None:
     """Show the time to land, throughput, failure rate, runs per landing, slow or flaky checks, and conflicts."""
