@@ -5,9 +5,17 @@ Likeness counts for nothing, since unrelated work may share most of its lines. A
 
 - *carried over* if a new one has an equal patch, or if each of its files is the same in both heads, as after a squash;
 - *revised* if a new one was made by amending it, or has its author, date and subject, as a rebase leaves them.
+
+A file that differs still has the old head's work if none of the old head's edits to it was taken back or changed.
 """
 
+from collections.abc import Set
 from typing import NamedTuple
+
+
+class Edit(NamedTuple):
+    file: bytes
+    change: bytes  # A line with its sign, or what a patch says of the whole file, such as its new mode.
 
 
 class Commit(NamedTuple):
@@ -35,6 +43,11 @@ class Difference(NamedTuple):
         left_alone = self.files.difference(*(commit.files for commit in self.new))
         others = (commit for commit in self.old if not self._is_carried(commit))
         return all(self._is_revised(commit) and commit.files.isdisjoint(left_alone) for commit in others)
+
+    def without_extended(self, made: Set[Edit], lacking: Set[Edit]) -> "Difference":
+        """Without the files that only gained more work. The old head `made` edits, and the new is `lacking` some."""
+        extended = {edit.file for edit in made} - {edit.file for edit in made & lacking}
+        return self._replace(files=self.files - extended)
 
     def _is_carried(self, commit: Commit) -> bool:
         return commit.has_equal_patch or commit.files.isdisjoint(self.files)

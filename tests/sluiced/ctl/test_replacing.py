@@ -78,6 +78,38 @@ def test_a_rewritten_head_replaces_the_old_and_has_its_work(ctl, clone, place, r
     assert ctl("wait", first["id"], "--json", code=4).json["hint"] == f"sluicectl wait {second['id']}"
 
 
+@pytest.mark.parametrize("name", ["b", "a b é"])
+@pytest.mark.parametrize(
+    ("before", "after", "is_lost"),
+    [
+        (LINES, LINES, False),
+        (LINES, f"first\n{LINES}last\n", False),
+        (LINES, LINES.replace("line 2\n", ""), True),
+        ("\0one", "\0two", True),
+    ],
+)
+def test_after_a_soft_reset_the_warning_follows_the_content(ctl, clone, name, before, after, is_lost):
+    clone.commit({name: before})
+    first = submit(ctl)
+    clone.git("reset", "--quiet", "--soft", "origin/main")
+    clone.commit({name: after}, "All in one")
+    second = submit(ctl)
+    assert (second["replaces"], bool(lost(second))) == ([first["id"]], is_lost)
+
+
+def test_a_squash_has_its_work_after_a_rebase_over_a_change_to_the_same_file(ctl, clone):
+    clone.commit({"a": LINES})
+    clone.git("push", "--quiet", "origin", "HEAD:main")
+    clone.commit({"a": LINES + "more\n"})
+    clone.commit({"a": LINES + "more\nlast\n"})
+    first = submit(ctl)
+    begin_again(clone, {"a": "first\n" + LINES})
+    clone.git("push", "--quiet", "origin", "HEAD:main")
+    clone.commit({"a": f"first\n{LINES}more\nlast\n"}, "All in one")
+    second = submit(ctl)
+    assert second["replaces"] == [first["id"]] and not lost(second)
+
+
 def test_an_amended_head_on_the_target_branch_replaces_the_old(ctl, clone):
     clone.git("switch", "--quiet", "--force-create", "main")
     first = submit(ctl)
