@@ -9,7 +9,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.detect import propose
+from sluiced.ctl.detect import doubts, propose
 from sluiced.ctl.detect.project import Project, Proposal
 from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
@@ -78,14 +78,14 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     path = clone.worktree / POLICY_PATH
     if (path.exists() or path.is_symlink()) and not force:
         raise BadInput("policy_exists", f"{path} already exists", "edit it, or replace it with --force")
-    forge = _forge(clone)
+    forge, project = _forge(clone), _project(clone)
     flows = find_workflows(clone.worktree, forge["kind"] if forge else "") if check is None and image is None else []
     statuses = list(dict.fromkeys(name for workflow in flows for name in workflow.statuses))
     flows = flows if statuses else []
     # Where the remote is on no known forge, there may be no CI to run them, so the project's own commands come first.
     proposals = [] if check is None else [Proposal("tests", "", check)]
     if check is None and not (flows and forge):
-        proposals = _found(clone)
+        proposals = propose(project)
     if not proposals and not flows:
         message = "found no test command by way of a workflow, pytest, package.json, Cargo.toml, go.mod or a Makefile"
         raise BadInput("no_check", message, "name the command, as in sluicectl init --check 'make test'")
@@ -97,6 +97,8 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
         raise BadInput("bad_policy", policy.reason, "give a command, as in sluicectl init --check 'make test'")
     path.unlink(missing_ok=True)
     path.write_bytes(text)
+    for doubt in doubts.about_make(project, "\n".join(proposal.run for proposal in proposals)):
+        output.warn(doubt)
     try:
         url = quote(redact(clone.url))
     except BadInput:
@@ -146,10 +148,10 @@ def _forge(clone: Clone) -> Report | None:
     return {"kind": kind, "url": site, "config": f"[[repo]]\nurl = {_toml(url)}\nforge = {table}\n"}
 
 
-def _found(clone: Clone) -> list[Proposal]:
+def _project(clone: Clone) -> Project:
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     files = clone.git.run("-C", str(clone.worktree), *listing).text.split("\0")
-    return propose(Project(clone.worktree, frozenset(files)))
+    return Project(clone.worktree, frozenset(files))
 
 
 def _table(proposal: Proposal, image: str | None) -> str:

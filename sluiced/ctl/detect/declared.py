@@ -9,7 +9,10 @@ from sluiced.terminal import output
 def in_makefile(project: Project, *wanted: str) -> list[Proposal]:
     """The first of these targets that it has."""
     made = makefile.read(project)
-    return [Proposal("make", made.name, f"make {target}") for target in wanted if target in made.targets][:1]
+    if not (target := next((target for target in wanted if target in made.targets), None)):
+        return []
+    is_hidden = made.may_skip(target) and (project.root / target).exists()
+    return [Proposal("make", made.name, f"make -B {target}" if is_hidden else f"make {target}")]
 
 
 def in_descriptor(project: Project) -> list[Proposal]:

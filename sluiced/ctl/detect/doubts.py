@@ -13,6 +13,7 @@ _OTHER_TOOLS = re.compile(
     r"tox\.ini|noxfile\.py|manage\.py|[Jj]ustfile|Taskfile\.ya?ml|pom\.xml|build\.(gradle(\.kts)?|sbt|zig)|Gemfile"
     r"|composer\.json|mix\.exs|CMakeLists\.txt|meson\.build|Package\.swift|deno\.jsonc?|MODULE\.bazel|.*\.(sln|csproj)"
 )
+_MAKE_ARGUMENTS = re.compile(r"\bmake ([^;&|\n]*)")
 _JS_TEST = re.compile(r".*\.(test|spec)\.[cm]?[jt]sx?")
 
 
@@ -25,6 +26,17 @@ def about(project: Project, languages: Collection[str]) -> Iterator[str]:
         yield f"no check runs make {some(targets)}; if that is how the project is tested, use it"
     if signs := sorted(path for path in project.own_files if _is_left_out(project, path, languages)):
         yield f"there may be tests that no check runs, going by {some(signs)}; add a check for each suite"
+
+
+def about_make(project: Project, run: str) -> Iterator[str]:
+    """For any command, whether `init` proposed it or was given it."""
+    made = makefile.read(project)
+    called = " ".join(_MAKE_ARGUMENTS.findall(run)).split()
+    for target in filter(made.may_skip, called):
+        yield (
+            f"wherever a file or folder is called {target}, a plain make {target} may pass having run nothing; "
+            f"add `.PHONY: {target}` to {made.name}"
+        )
 
 
 def _is_left_out(project: Project, path: str, languages: Collection[str]) -> bool:

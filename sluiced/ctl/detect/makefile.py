@@ -10,6 +10,7 @@ from sluiced.ctl.detect.project import Project
 _COMMENT = re.compile(r"^([^\t#\n][^#\n]*|)#.*", re.MULTILINE)
 _DEFINITION = re.compile(r"^ *(?:(?:export|override) +)*define\s.*?(?:^ *endef\b|\Z)", re.MULTILINE | re.DOTALL)
 _INCLUDE = re.compile(r"^ *[-s]?include[ \t]+(.*)", re.MULTILINE)
+_PHONY = re.compile(r"^ *\.PHONY *:(.*)", re.MULTILINE)
 # With an equals sign before any recipe, the line only sets a variable for its targets.
 _RULE = re.compile(r"^([^\s:=][^:=\n]*)::?(?![:=]|[^;\n]*=)(.*(?:\n *(?:(?:if|else|endif).*)?$)*\n?\t?)", re.MULTILINE)
 
@@ -24,6 +25,11 @@ class Makefile(NamedTuple):
         """Those that have a prerequisite or a recipe."""
         rules = _RULE.findall(self.text)
         return {target for names, rest in rules if rest.strip(" \n;") for target in names.split()}
+
+    def may_skip(self, target: str) -> bool:
+        """Whether it has that target, and make would take a file or folder of that name for the target's work done."""
+        phony = " ".join(_PHONY.findall(self.text)).split()
+        return target in self.targets and target not in phony
 
 
 def read(project: Project) -> Makefile:

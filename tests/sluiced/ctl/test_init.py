@@ -144,6 +144,20 @@ def test_make_is_used_where_it_has_a_rule_for_the_tests(written, files, has_targ
     assert (check_in(written(GO | files)).run == "make test") == has_target
 
 
+@pytest.mark.parametrize("more", [{}, {"test/a": ""}, {"test": ""}])
+@pytest.mark.parametrize("phony", ["", ".PHONY: all \\\n  test\n"])
+def test_a_target_that_is_not_phony_is_still_run_and_is_named(written, tmp_path, phony, more):
+    check = check_in(written({"Makefile": f"{phony}test:\n\ttouch ran\n"} | more))
+    subprocess.run(["sh", "-ec", check.run], check=True)
+    assert (tmp_path / "ran").exists()
+    assert ("add `.PHONY: test` to Makefile" in written.warnings) == (not phony)
+
+
+def test_a_given_command_stays_and_its_target_that_is_not_phony_is_named(written):
+    check = check_in(written({"Makefile": "test:\n\ttrue\n", "test/a": ""}, "--check", "make -j2 test"))
+    assert check.run == "make -j2 test" and ".PHONY: test" in written.warnings
+
+
 @pytest.mark.parametrize(
     ("files", "split"),
     [
