@@ -90,6 +90,15 @@ def test_rubbish_on_the_socket_harms_nothing(served):
     daemon.stop()
 
 
+def test_a_nul_in_the_url_to_wake_is_a_clean_error(served):
+    remote, daemon, _ = served
+    path = daemon.state_dir / "sluiced.sock"
+    reply = request(path, "POST", "/api/wake?url=/a%00b", 10)
+    assert (reply.status, json.loads(reply.body)["error"]["code"]) == (400, "usage")
+    assert request(path, "POST", f"/api/wake?url={remote.path}", 10).status == 200
+    assert "Traceback" not in daemon.log
+
+
 def test_the_socket_changes_no_queue_and_gives_no_log(served):
     remote, daemon, _ = served
 
