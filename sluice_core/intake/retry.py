@@ -37,14 +37,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
     waiting = lookup.waiting(records)
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same
-    if newer := next(
-        (
-            submission
-            for submission in waiting
-            if old.request.source and submission.request.source == old.request.source
-        ),
-        None,
-    ):
+    if newer := next((submission for submission in waiting if _share_a_source(old, submission)), None):
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
     standing = {earlier: _standing_for(records, earlier) for earlier in old.after}
@@ -86,9 +79,11 @@ def _standing_for(records: Records, id: str) -> str | None:
     if first is None:
         return None
     for submission in chain([first], lookup.waiting(records), islice(lookup.finished(records), MAX_RETRIES_SEARCHED)):
-        is_same_work = submission.head == first.head or (
-            first.request.source and submission.request.source == first.request.source
-        )
+        is_same_work = submission.head == first.head or _share_a_source(first, submission)
         if is_same_work and submission.number >= first.number and submission.state in ("queued", "landed", "empty"):
             return submission.id
     return None
+
+
+def _share_a_source(one: Submission, other: Submission) -> bool:
+    return bool(one.request.source) and one.request.source == other.request.source

@@ -1,11 +1,15 @@
 """The core's answers and refusals, as a command's results and errors."""
 
+from typing import TypeVar
+
 from sluice_core.base.refusal import Refusal
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.report import queries
 from sluiced.system.errors import BadInput, Denied, redact
+
+T = TypeVar("T")
 
 _BAD_INPUT = ("usage", "unknown_id", "ambiguous_id", "forgotten_id", "unknown_branch", "unknown_question")
 
@@ -27,6 +31,12 @@ def find(snapshot: Snapshot, id: str) -> tuple[BranchSnapshot, Submission]:
 
 def unreadable(queue: BranchSnapshot) -> BadInput | Denied:
     return refused(queries.unreadable(queue).refusal)
+
+
+def granted(result: T | Refusal) -> T:
+    if isinstance(result, Refusal):
+        raise refused(result)
+    return result
 
 
 def refused(refusal: Refusal) -> BadInput | Denied:

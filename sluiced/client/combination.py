@@ -19,13 +19,14 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Report
     found = answer(snapshot, {"about": "failures", "id": id})
     report, failures = found["submission"], found["failures"]
     id, records = report["id"], queue_of(snapshot, report["branch"]).records
+    about = {"id": id, "branch": report["branch"]}
     if report["head_dropped"]:
         raise refused(head_dropped(id))
     if not failures and (rejected := lookup.find(records, id)) and kept_heads.is_rejected(rejected):
         remote.fetch_head(rejected.head)
         if not remote.objects.is_commit(rejected.head):
             raise _gone(report, f"the head of {id}")
-        return _combination(report, None, [id], rejected.head, [])
+        return about | {"base": None, "submissions": [id], "commit": rejected.head, "failed_checks": []}
     if not failures:
         raise Denied("not_failed", f"{id} has no failed run: its state is {report['state']}", f"sluicectl status {id}")
     base = failures[0]["base"]
@@ -43,20 +44,10 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Report
     if isinstance(tip, keys.Tip) and any(check.history and check.name in checks for check in tip.policy.checks):
         built = remote.answer(candidates.preview(tip, members))
         commit = built.commit if isinstance(built, Built) else commit
-    return _combination(report, base, [submission.id for submission in members], commit, checks)
+    ids = [submission.id for submission in members]
+    return about | {"base": base, "submissions": ids, "commit": commit, "failed_checks": checks}
 
 
 def _gone(report: Report, what: str) -> Denied:
     hint = f"run it in a clone that has {report['head']}, such as that of {report['submitter']}"
     return Denied("commits_gone", f"the remote no longer has {what}", hint)
-
-
-def _combination(report: Report, base: str | None, members: list[str], commit: str, checks: list[str]) -> Report:
-    return {
-        "id": report["id"],
-        "branch": report["branch"],
-        "base": base,
-        "submissions": members,
-        "commit": commit,
-        "failed_checks": checks,
-    }

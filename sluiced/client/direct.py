@@ -14,7 +14,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sluice_core.base.names import digest, likely_default
-from sluice_core.base.refusal import Refusal
 from sluice_core.model.envelope import Envelope
 from sluice_core.model.facts import Own
 from sluice_core.model.history import BranchChange
@@ -25,9 +24,9 @@ from sluice_core.report.queries import queue_of, spellings
 from sluice_core.undo import outside
 from sluice_core.undo.undoing import Undo, find_outside
 from sluiced.client import sending
-from sluiced.client.answers import answer, refused
+from sluiced.client.answers import answer, granted
 from sluiced.client.combination import failed_combination
-from sluiced.client.writer import QueueWriter
+from sluiced.client.writer import QueueWriter, repairing
 from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
 from sluiced.git.fact_cache import FactCache
@@ -50,12 +49,13 @@ class DirectClient(QueueWriter):
         self._key = digest(clone.url, clone.prefix)[:16]
         super().__init__(self._open_cache(), lambda remote: open_store(remote, socket.gethostname(), profile))
 
+    @repairing
     def ask(self, question: Report, *, fresh: bool = False) -> Report:
         if branch := question.get("branch"):
             self._asked_for.update(spellings(branch, self._clone.remote_name))
         if fresh:
             self._snapshot = None
-        return self._with_repair(lambda: answer(self._look(), question))
+        return answer(self._look(), question)
 
     def wait(self, timeout_s: float) -> None:
         """Only a fetch can tell of a change, so this sleeps, and longer while fetches show none."""
@@ -85,43 +85,37 @@ class DirectClient(QueueWriter):
     def retry(self, id: str, remote_name: str = "") -> Submitted:
         return super().retry(id, remote_name or self._clone.remote_name)
 
+    @repairing
     def forecast(self, branch: str, head: str, sender: Report) -> Report:
         from sluiced.client.forecast import foresee
 
-        def attempt() -> Report:
-            queue = queue_of(self._look(), branch)
-            return foresee(self._remote, queue, head, sender, self._clone.remote_name)
+        queue = queue_of(self._look(), branch)
+        return foresee(self._remote, queue, head, sender, self._clone.remote_name)
 
-        return self._with_repair(attempt)
-
+    @repairing
     def preview_undo(self, branch: str, command: Undo) -> Report:
         from sluiced.client.forecast import foresee_undo
 
-        return self._with_repair(lambda: foresee_undo(self._remote, queue_of(self._look(), branch), command))
+        queue = queue_of(self._look(), branch)
+        return foresee_undo(self._remote, queue, command)
 
+    @repairing
     def ownership(self, head: str, tip: str) -> Ownership:
         """What a head of this clone would bring to a tip, as a peer will find it."""
+        self._look()
+        return FactCache(self._remote.answer)(Own(head, tip))
 
-        def attempt() -> Ownership:
-            self._look()
-            return FactCache(self._remote.answer)(Own(head, tip))
-
-        return self._with_repair(attempt)
-
+    @repairing
     def find_outside(self, branch: str, commit: str) -> BranchChange | None:
-        def attempt() -> BranchChange | None:
-            queue, ask = queue_of(self._look(), branch), FactCache(self._remote.answer)
-            if not queue.tip or not (step := find_outside(ask, branch, queue.tip, commit)):
-                return None
-            if isinstance(change := outside.as_undone(queue.records, ask, queue.tip, step), Refusal):
-                raise refused(change)
-            return change
+        queue, ask = queue_of(self._look(), branch), FactCache(self._remote.answer)
+        if not queue.tip or not (step := find_outside(ask, branch, queue.tip, commit)):
+            return None
+        return granted(outside.as_undone(queue.records, ask, queue.tip, step))
 
-        return self._with_repair(attempt)
-
+    @repairing
     def bring_combination(self, id: str) -> Report:
         """Form the candidate that a submission failed on, and copy it into the clone under no ref."""
-        found = self._with_repair(lambda: failed_combination(self._look(), self._remote, id))
+        found = failed_combination(self._look(), self._remote, id)
         fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), found["commit"])
         ran = self._clone.git.run(*fetch, config=[("protocol.version", "2"), ("protocol.file.allow", "always")])
         if not ran.ok:
@@ -130,19 +124,13 @@ class DirectClient(QueueWriter):
 
     def _open_cache(self) -> GitRemote:
         clone = self._clone
-        access = clone.access
-        if self._cache:
-            return GitRemote(clone.url, self._cache / f"{self._key}.git", prefix=clone.prefix, access=access)
-
-        def cache_in(directory: Path) -> GitRemote:
-            return GitRemote(clone.url, directory, prefix=clone.prefix, access=access, borrow=clone.common_dir)
-
-        directory = clone.common_dir / "sluice" / f"{self._key}.git"
+        directory = (self._cache or clone.common_dir / "sluice") / f"{self._key}.git"
         nearest = next(path for path in (directory, *directory.parents) if path.exists())
-        if os.access(nearest, os.W_OK):
-            return cache_in(directory)
-        self._scratch = tempfile.TemporaryDirectory(prefix="sluice-")  # The clone is another user's.
-        return cache_in(Path(self._scratch.name))
+        if not self._cache and not os.access(nearest, os.W_OK):  # The clone is another user's.
+            self._scratch = tempfile.TemporaryDirectory(prefix="sluice-")
+            directory = Path(self._scratch.name)
+        borrow = None if self._cache else clone.common_dir
+        return GitRemote(clone.url, directory, prefix=clone.prefix, access=clone.access, borrow=borrow)
 
     def _fetch(self) -> Fetched:
         """A clone that was told no prefix follows the peers to theirs."""

@@ -1,6 +1,5 @@
 """Asking one question of every repository of the server, or else of this host's daemon."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from sluice_core.model.reports import Report
@@ -13,26 +12,22 @@ from sluiced.system.urls import route
 
 def ask_all(question: Report, fresh: bool) -> list[Report] | None:
     """Each repository, with its `answer` or its `error`. None if no daemon answers on this host."""
+    server = None
     if environment.records_profile() == "server":
         from sluiced.system.http_client import HttpConnection  # Slow to import.
 
         server = HttpConnection.from_environment()
-        return _gather(
-            server.repos()["repos"],
-            lambda name: server.json("POST", route(name, "ask"), json=question, params={"fresh": fresh}),
-        )
-    if not (listing := next(this_host.listings(), None)):
+        repos = server.repos()["repos"]
+    elif listing := next(this_host.listings(), None):
+        socket, repos = listing
+    else:
         return None
-    socket, repos = listing
-    return _gather(
-        repos,
-        lambda name: (
-            this_host.Served(socket, name).call("POST", "ask", MAX_SOCKET_SILENCE_S, question, fresh=fresh).report
-        ),
-    )
 
+    def ask(name: str) -> Report:
+        if server:
+            return server.json("POST", route(name, "ask"), json=question, params={"fresh": fresh})
+        return this_host.Served(socket, name).call("POST", "ask", MAX_SOCKET_SILENCE_S, question, fresh=fresh).report
 
-def _gather(repos: list[Report], ask: Callable[[str], Report]) -> list[Report]:
     def answered(repo: Report) -> Report:
         try:
             return repo | {"answer": ask(repo["name"])}

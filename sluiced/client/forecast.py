@@ -1,6 +1,5 @@
 """A forecast or an undo's dry run, with its merges made in a private repository. Nothing is written to the remote."""
 
-from sluice_core.base.refusal import Refusal
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.submissions import Request, Submission
@@ -8,7 +7,7 @@ from sluice_core.queue import lookup
 from sluice_core.report import undo_preview
 from sluice_core.report.forecast import forecast
 from sluice_core.undo import undoing
-from sluiced.client.answers import refused, unreadable
+from sluiced.client.answers import granted, unreadable
 from sluiced.git.fact_cache import FactCache
 from sluiced.git.protocol import Remote
 from sluiced.system.errors import BadInput, redact
@@ -19,18 +18,13 @@ def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, re
     tip, missing = _tip(queue), _missing(remote, queue)
     request = Request(source=sender["source"], source_branch=sender["source_branch"])
     new = Submission(id="", head=head, subject="", submitter=sender["submitter"], request=request)
-    found = forecast(queue.records, FactCache(remote.answer), tip, new, remote=redact(remote_name), missing=missing)
-    if isinstance(found, Refusal):
-        raise refused(found)
-    return found
+    ask = FactCache(remote.answer)
+    return granted(forecast(queue.records, ask, tip, new, remote=redact(remote_name), missing=missing))
 
 
 def foresee_undo(remote: Remote, queue: BranchSnapshot, command: undoing.Undo) -> Report:
     tip, missing = _tip(queue), _missing(remote, queue)
-    found = undo_preview.preview(queue.records, FactCache(remote.answer), tip, command, missing)
-    if isinstance(found, Refusal):
-        raise refused(found)
-    return found
+    return granted(undo_preview.preview(queue.records, FactCache(remote.answer), tip, command, missing))
 
 
 def _missing(remote: Remote, queue: BranchSnapshot) -> set[str]:

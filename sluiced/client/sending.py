@@ -29,9 +29,8 @@ def prepare(clone: Clone, branch: str, head: str, envelope: Envelope) -> Arrival
     tree = clone.git.run("rev-parse", f"{head}^{{tree}}").text
     signature = f"sluice <sluice@localhost> {max(0, int(envelope.time))} +0000"
     header = f"tree {tree}\nparent {head}\nauthor {signature}\ncommitter {signature}\n\n"
-    ran = clone.git.run(
-        "hash-object", "-t", "commit", "-w", "--stdin", stdin=header.encode() + write_envelope(envelope)
-    )
+    commit = header.encode() + write_envelope(envelope)
+    ran = clone.git.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=commit)
     if not ran.ok:
         raise BadInput("io", f"cannot write to this clone: {ran.words}", "check permissions and free space")
     return Arrival(submission_ref(clone.prefix, branch, envelope.id), ran.text, head, envelope)
@@ -48,9 +47,8 @@ def push(clone: Clone, arrival: Arrival) -> Written:
     if ran.ok:
         return Won(arrival.pin)
     if rejected := _REJECTED.search(ran.text):
-        return Refused(
-            "\n".join([*(line for line in ran.words.splitlines() if line.startswith("remote:")), rejected[1]])
-        )
+        from_remote = [line for line in ran.words.splitlines() if line.startswith("remote:")]
+        return Refused("\n".join([*from_remote, rejected[1]]))
     return Refused(ran.words) if _FORBIDDEN.search(ran.words) else Unknown(ran.words)
 
 

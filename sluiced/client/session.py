@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, cast
 
 from sluice_core.base.names import digest
 from sluice_core.model.reports import Report, StatusReport, SubmissionReport, TargetReport
-from sluiced.client.hints import for_this_clone
 from sluiced.client.protocol import Client
 from sluiced.client.socket import SocketClient
 from sluiced.git.clone import Clone
@@ -68,7 +67,7 @@ class Session:
     def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
         """An `id` that the queue does not know may be this clone's name for a commit, such as `HEAD`."""
         report = self._ask({"about": about, "remote": self.clone.remote_name, **details}, fresh)
-        return for_this_clone(self.clone, report) if about == "submission" else report
+        return self._with_own_hint(report) if about == "submission" else report
 
     def _ask(self, question: Report, fresh: bool) -> Report:
         try:
@@ -78,6 +77,17 @@ class Session:
                 with suppress(BadInput):
                     return self.client.ask({**question, "id": commit})
             raise
+
+    def _with_own_hint(self, report: Report) -> Report:
+        """A rejected head is mended where it is checked out. If no branch here has it, the hint says how to get it."""
+        has_head_to_mend = report["state"] in ("conflict", "refused") and not report["undoes"]
+        if not has_head_to_mend or report["head_dropped"] or not report["hint"]:
+            return report
+        missing = self.clone.git.run("rev-list", "-1", report["head"], "--not", "--branches", "HEAD", "--")
+        if missing.ok and not missing.out:
+            return report
+        joint = " && " if report["hint"].startswith("git ") else ", then "
+        return {**report, "hint": f"sluicectl checkout {report['id']}{joint}{report['hint']}"}
 
     def commit_named(self, name: str) -> str | None:
         if not name.strip() or not name.isprintable():
@@ -120,11 +130,8 @@ class Session:
             latest = self.clone.recall(f"latest-{agent}") or ""
         if latest:
             return latest
-        raise BadInput(
-            "no_submission",
-            "nothing has been submitted from this worktree" + (" under this SLUICE_AGENT" if submitted_by else ""),
-            "give an id from sluicectl status, or run sluicectl submit",
-        )
+        message = "nothing has been submitted from this worktree" + (" under this SLUICE_AGENT" if submitted_by else "")
+        raise BadInput("no_submission", message, "give an id from sluicectl status, or run sluicectl submit")
 
 
 def _agent_key() -> str:

@@ -7,8 +7,7 @@ import os
 import random
 import time
 from collections.abc import Callable
-from functools import partial
-from typing import TypeVar, cast
+from typing import Concatenate, ParamSpec, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -19,13 +18,13 @@ from sluice_core.commands import Command, Withdraw, carry_out
 from sluice_core.intake.retry import Retry, on_dropped_head, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records
-from sluice_core.model.reports import SubmissionReport, Submitted
+from sluice_core.model.reports import Report, SubmissionReport, Submitted
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import kept_heads, lookup
 from sluice_core.report.queries import queue_of
 from sluice_core.undo import undoing
-from sluiced.client.answers import answer, find, refused, unreadable
+from sluiced.client.answers import answer, find, granted, refused, unreadable
 from sluiced.client.dropping import Drop
 from sluiced.client.sending import preview_question
 from sluiced.client.snapshot import take_snapshot
@@ -42,10 +41,31 @@ from sluiced.system.limits import MAX_COMMAND_TRIES, MAX_GIT_SILENCE_S, MAX_READ
 MAX_SUBMIT_TRIES = 4
 MAX_CACHE_REPAIRS = 2
 
+P = ParamSpec("P")
 T = TypeVar("T")
+W = TypeVar("W", bound="QueueWriter")
 
 FIRST_POLL_S = 0.2
 _FIRST_RETRY_S = 0.05
+
+
+def repairing(method: Callable[Concatenate[W, P], T]) -> Callable[Concatenate[W, P], T]:
+    """If the method finds the private repository damaged, build that anew and call the method again."""
+
+    def call(writer: W, /, *args: P.args, **options: P.kwargs) -> T:
+        for _ in range(MAX_CACHE_REPAIRS):
+            try:
+                return method(writer, *args, **options)
+            except Damaged:
+                writer._snapshot = None
+                writer._remote.repair()
+        try:
+            return method(writer, *args, **options)
+        except Damaged as damage:
+            hint = f"check this clone with git fsck, and delete {writer._remote.directory}, which is only a cache"
+            raise BadInput(damage.code, damage.message, hint) from None
+
+    return call
 
 
 class QueueWriter:
@@ -60,8 +80,9 @@ class QueueWriter:
         self._seen: object = None
         self._poll_s, self._read_at = FIRST_POLL_S, 0.0
 
+    @repairing
     def look(self) -> Snapshot:
-        return self._with_repair(self._look)
+        return self._look()
 
     def begin_again(self, url: str, access: Access) -> None:
         """Forget the last reading. The remote's URL may have new credentials by now."""
@@ -72,14 +93,14 @@ class QueueWriter:
         """`permit` sees the very records that the command would change, and may raise."""
         self._write(branch, command, permit)
         if isinstance(command, Withdraw):
-            self._with_repair(partial(self._drop_heads, branch, command))
+            self._drop_heads(branch, command)
 
     def _write(self, branch: str, command: Command, permit: Callable[[Records], None] = lambda _: None) -> None:
         self._asked_for.add(branch)
         written: Written = Lost()
         for attempt in range(MAX_COMMAND_TRIES):
             try:
-                written = self._with_repair(lambda: self._try(branch, command, permit))
+                written = self._try(branch, command, permit)
             except Unreachable as outage:
                 if not isinstance(written, Unknown):
                     raise
@@ -104,8 +125,11 @@ class QueueWriter:
         before = self.look()
         self.deliver(branch, arrival, push)
         # It is acknowledged now, so the answer must not depend on reaching the remote again.
-        question = preview_question(remote_name, branch, arrival)
-        return cast(SubmissionReport, self._with_repair(lambda: answer(before, question)))
+        return self._submission(before, preview_question(remote_name, branch, arrival))
+
+    @repairing
+    def _submission(self, snapshot: Snapshot, question: Report) -> SubmissionReport:
+        return cast(SubmissionReport, answer(snapshot, question))
 
     def deliver(self, branch: str, arrival: Arrival, push: Callable[[Arrival], Written]) -> None:
         """Push until the remote is known to have it. An id is admitted once, so pushing it again is safe."""
@@ -117,7 +141,7 @@ class QueueWriter:
                 return
             words, has_hung = getattr(written, "words", ""), time.monotonic() - began >= MAX_GIT_SILENCE_S
             try:
-                if self._with_repair(partial(self._has_arrived, branch, arrival)):
+                if self._has_arrived(branch, arrival):
                     return
                 verified = True
             except Unreachable:
@@ -144,19 +168,19 @@ class QueueWriter:
         if isinstance(plan, Refusal):
             raise refused(plan)
         if isinstance(plan, Retry):
-            arrival = self._with_repair(partial(self._envelope_for, old, queue, plan.envelope))
+            arrival = self._envelope_for(old, queue, plan.envelope)
             report = self.send(branch, arrival, lambda sent: self._remote.create({sent.ref: sent.pin}), remote_name)
             warnings = [f"it no longer lands after {dropped}, which did not land" for dropped in plan.dropped]
         else:
             if isinstance(plan, undoing.Undo):
                 self.do(branch, plan)
-            question = {"about": "submission", "id": plan.id, "remote": remote_name}
-            report = cast(SubmissionReport, answer(self.look(), question))
+            report = self._submission(self.look(), {"about": "submission", "id": plan.id, "remote": remote_name})
         is_waiting = isinstance(plan, Submission)
         return {**report, "retry_of": old.id, "replaces": [], "warnings": warnings, "already_waiting": is_waiting}
 
+    @repairing
     def read_log(self, host: str, run: str) -> bytes | None:
-        return self._with_repair(lambda: self._store.read_log(host, run))
+        return self._store.read_log(host, run)
 
     def forget(self, host: str) -> None:
         """Remove a host's card and logs. A dead host that held no claim still shows as running, so any may go."""
@@ -174,6 +198,7 @@ class QueueWriter:
     def interrupt(self) -> None:
         self._remote.interrupt()
 
+    @repairing
     def _drop_heads(self, branch: str, command: Withdraw) -> None:
         """The records say first which heads are to go, so that no retry brings one back if this is cut short."""
         snapshot = self._look()
@@ -186,11 +211,13 @@ class QueueWriter:
             self._snapshot = None
             drop.carry_out()
 
+    @repairing
     def _has_arrived(self, branch: str, arrival: Arrival) -> bool:
         """A peer may already have finished it and deleted the ref, so the records count too."""
         records = queue_of(self._look(), branch).records
         return arrival.ref in self._remote.refs or lookup.state_of(records, arrival.envelope.id) is not None
 
+    @repairing
     def _envelope_for(self, old: Submission, queue: BranchSnapshot, envelope: Envelope) -> Arrival:
         """The old head's ref went with its outcome, but the remote keeps a rejected head for a while."""
         remote, objects = self._remote, self._remote.objects
@@ -203,19 +230,6 @@ class QueueWriter:
         text = write_envelope(envelope).decode()
         pin = objects.write_commit(objects.commit(old.head).tree, [old.head], text, int(envelope.time))
         return Arrival(submission_ref(remote.prefix, queue.records.branch, envelope.id), pin, old.head, envelope)
-
-    def _with_repair(self, work: Callable[[], T]) -> T:
-        for _ in range(MAX_CACHE_REPAIRS):
-            try:
-                return work()
-            except Damaged:
-                self._snapshot = None
-                self._remote.repair()
-        try:
-            return work()
-        except Damaged as damage:
-            hint = f"check this clone with git fsck, and delete {self._remote.directory}, which is only a cache"
-            raise BadInput(damage.code, damage.message, hint) from None
 
     def _look(self) -> Snapshot:
         if self._snapshot is None:
@@ -237,15 +251,14 @@ class QueueWriter:
     def _default_branch(self, fetched: Fetched) -> str | None:
         return likely_default(self._remote.default_branch(), fetched.branches)
 
+    @repairing
     def _try(self, branch: str, command: Command, permit: Callable[[Records], None]) -> Written:
         snapshot = self._look()
         queue = queue_of(snapshot, branch)
         if queue.problem:
             raise unreadable(queue)
         permit(queue.records)
-        records = carry_out(command, queue)
-        if isinstance(records, Refusal):
-            raise refused(records)
+        records = granted(carry_out(command, queue))
         stored = self._store.read(records_name(branch))
         if records is None:
             return Won(stored.version if stored else "")

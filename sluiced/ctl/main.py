@@ -65,10 +65,7 @@ class _Commands(command_line.LazyCommands):
 
 
 @click.group(
-    "sluicectl",
-    cls=_Commands,
-    context_settings=command_line.SETTINGS,
-    epilog="Example: sluicectl submit --wait",
+    "sluicectl", cls=_Commands, context_settings=command_line.SETTINGS, epilog="Example: sluicectl submit --wait"
 )
 @click.version_option(__version__, message="sluicectl %(version)s")
 @shared_options

@@ -195,14 +195,12 @@ class Tools:
             first = islice(LiveLogs(session, report["id"], report["warnings"].append).follow(_LIVE_PATIENCE_S), 1)
             report["logs"] = [{**piece, "verdict": "running", "complete": False} for piece in first] or report["logs"]
         if len(report["logs"]) > _MOST_LOGS and not full:
-            report.update(
-                logs=sorted(report["logs"], key=lambda one: one["verdict"] == "passed")[:_MOST_LOGS], cut=True
-            )
+            passes_last = sorted(report["logs"], key=lambda one: one["verdict"] == "passed")
+            report.update(logs=passes_last[:_MOST_LOGS], cut=True)
         for entry in report["logs"]:
             entry.pop("log_tail", None)
-            if len(entry["log"]) > (
-                chars := last_chars or (MAX_LOG_BYTES if full else _LOG_CHARS // len(report["logs"]))
-            ):
+            chars = last_chars or (MAX_LOG_BYTES if full else _LOG_CHARS // len(report["logs"]))
+            if len(entry["log"]) > chars:
                 entry.update(log=entry["log"][-chars:], complete=False)
         is_failure = any(entry["verdict"] != "passed" for entry in report["logs"])
         return report if last_chars or full else brief.fit(report, is_failure=is_failure)

@@ -21,9 +21,8 @@ class NothingNew(NamedTuple):
     def __str__(self) -> str:
         named, more = self.elsewhere[:MAX_NAMED_WORKTREES], self.elsewhere[MAX_NAMED_WORKTREES:]
         others = f"; there are new commits in {', '.join(named)}" if named else ""
-        return f"{self.here} has no commit that {self.branch} lacks{others}" + (
-            f" and {len(more)} more" if more else ""
-        )
+        others += f" and {len(more)} more" if more else ""
+        return f"{self.here} has no commit that {self.branch} lacks{others}"
 
 
 def nothing_new(clone: Clone, branch: str, tip: str | None) -> NothingNew | None:

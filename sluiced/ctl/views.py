@@ -25,7 +25,7 @@ def board(status: StatusReport, *, everything: bool = False) -> Iterator[Line]:
         yield from _attention(branch)
         waiting = [submission for submission in branch["submissions"] if submission["waiting"]]
         finished = branch["submissions"][len(waiting) :] if everything else branch["recent"]
-        yield from _section("Running", render.table(render.run_rows(branch["name"], branch["runs"])))
+        yield from _section("Running", render.runs(branch["name"], branch["runs"]))
         yield from _section("Queue", _queue(waiting, len(waiting) if everything else MAX_WAITING_SHOWN))
         yield from _section("Finished" if everything else "Recently finished", _finished(finished))
 
@@ -77,29 +77,26 @@ def _who_and_what(report: SubmissionReport) -> list[Span]:
     ]
 
 
+def _waiting_row(report: SubmissionReport) -> Line:
+    return [
+        str(report["position"]),
+        *_who_and_what(report),
+        f"priority {report['priority']}" if report["priority"] else "",
+        render.age(report["waited_s"]),
+        (render.estimate(report), "dim"),
+        report["reason"],
+    ]
+
+
 def _queue(waiting: Sequence[SubmissionReport], shown: int) -> list[Line]:
-    lines = render.table(
-        [
-            [
-                str(submission["position"]),
-                *_who_and_what(submission),
-                f"priority {submission['priority']}" if submission["priority"] else "",
-                render.age(submission["waited_s"]),
-                (render.estimate(submission), "dim"),
-                submission["reason"],
-            ]
-            for submission in waiting[:shown]
-        ]
-    )
+    lines = render.table(map(_waiting_row, waiting[:shown]))
     if len(waiting) > shown:
         lines.append([(f"  and {len(waiting) - shown} more: sluicectl status --all", "dim")])
     return lines
 
 
 def _finished(finished: Sequence[SubmissionReport]) -> list[Line]:
-    rows = render.table(
-        [[*_who_and_what(report), one_line(render.outcome(report), _REASON_CHARS)] for report in finished]
-    )
+    rows = render.table([*_who_and_what(one), one_line(render.outcome(one), _REASON_CHARS)] for one in finished)
     lines: list[Line] = []
     for report, row in zip(finished, rows, strict=True):
         lines.append(row)

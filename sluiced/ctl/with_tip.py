@@ -1,5 +1,6 @@
 """Merging the branch's tip into a copy of the working tree, the way a peer merges a submission."""
 
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 
@@ -31,7 +32,10 @@ def merged(clone: Clone, repository: Path, commit: str, branch: str, known_tip: 
         raise BadInput("cannot_merge", f"this clone lacks what it takes to merge {branch}: {error}", _WITHOUT) from None
     if isinstance(formed, Conflicted):
         message = f"the working tree conflicts with {branch}@{short(tip)} in {some(formed.paths) or 'a large merge'}"
-        rebase = rebase_hint(branch, _remote(clone), ()).partition(", then ")[0]
+        remote = "origin"
+        with suppress(BadInput):
+            remote = clone.remote_name
+        rebase = rebase_hint(branch, redact(remote), ()).partition(", then ")[0]
         raise BadInput("conflict", message, f"{rebase}, then sluicectl check --to {quote(branch)}; or {_WITHOUT}")
     return tip, formed.commit
 
@@ -50,10 +54,3 @@ def _tip(clone: Clone, repository: Path, branch: str, known: str) -> str:
         if known.startswith("refs/remotes/"):
             output.warn(f"{branch} is taken as it was last fetched: {ran.words}")
     return clone.git.run("rev-parse", "--verify", "--quiet", known).text if known else ""
-
-
-def _remote(clone: Clone) -> str:
-    try:
-        return redact(clone.remote_name)
-    except BadInput:
-        return "origin"

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+from contextlib import suppress
 
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
@@ -29,7 +30,7 @@ def configure(level: str, style: str) -> bool:
             render,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(logging.getLevelNamesMapping()[level.upper()]),
-        logger_factory=lambda: _Stderr(),
+        logger_factory=_Stderr,
     )
     return as_json
 
@@ -38,10 +39,8 @@ class _Stderr:
     """A log that cannot be written, to a closed pipe or a full disk, must not stop the queue."""
 
     def msg(self, line: str) -> None:
-        try:
+        with suppress(OSError):
             os.write(2, f"{line}\n".encode(errors="replace"))
-        except OSError:
-            return
 
     debug = info = warning = error = critical = msg
 
@@ -57,5 +56,4 @@ def _make_safe(_logger: WrappedLogger, _method: str, event: EventDict) -> EventD
 
 def _is_journal() -> bool:
     """systemd sets JOURNAL_STREAM for a service, and children inherit it whatever becomes of their stderr."""
-    stream = os.environ.get("JOURNAL_STREAM")
-    return bool(stream) and not sys.stderr.isatty()
+    return bool(os.environ.get("JOURNAL_STREAM")) and not sys.stderr.isatty()

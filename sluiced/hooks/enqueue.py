@@ -29,7 +29,8 @@ def enqueue(session: Session, setup: Setup, update: Update, target: TargetReport
     source, name = source_of(update.branch), update.branch
     action, earlier, same = offer.effect_on(target["submissions"], source, update.new)
     if action == "withdraw":
-        _withdraw(session, setup, earlier)
+        for id in reversed(earlier):  # One that is landing comes first and may be refused, which must spare no other.
+            session.client.do(setup.to, Withdraw(id=id, at=time.time()))
     if update.new is None:
         return f"withdrew {', '.join(earlier)}: {name} was deleted" if earlier else f"nothing of {name} was waiting"
     left_out = [] if same else Comparison(session.clone, update.new, target).left_out(earlier)
@@ -83,11 +84,6 @@ def _name_submitter(session: Session, setup: Setup, report: SubmissionReport) ->
     arrival = sending.prepare(session.clone, f"{setup.to}/named-by-hook", report["head"], envelope)
     if isinstance(written := sending.push(session.clone, arrival), Refused | Unknown):
         output.warn(f"{report['id']} stays filed under {report['submitter']}: {written.words}")
-
-
-def _withdraw(session: Session, setup: Setup, ids: Sequence[str]) -> None:
-    for id in reversed(ids):  # One that is landing comes first and may be refused, which must not spare the rest.
-        session.client.do(setup.to, Withdraw(id=id, at=time.time()))
 
 
 class _Known(NamedTuple):

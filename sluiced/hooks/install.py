@@ -83,15 +83,19 @@ def fault(clone: Clone, setup: Setup) -> str | None:
             return f"{hook} was removed, replaced or disabled"
         if hook.suffix == _CHAINED and b"PRE_COMMIT" not in hook.read_bytes():
             return f"pre-commit has moved {hook}, which was not written to be called by it"
-    if setup.remote and not {":", "/"} & set(setup.remote) and not clone.setting(f"remote.{setup.remote}.url"):
+    if _lacks_remote(clone, setup.remote):
         return f"the hooks are for the remote {setup.remote}, which this clone no longer has"
     return None if os.access(setup.python, os.X_OK) else f"the hooks need {setup.python}, which is gone"
 
 
 def mending_command(clone: Clone, setup: Setup) -> str:
     """It names the remote only if the clone still has that one."""
-    is_gone = not {":", "/"} & set(setup.remote) and not clone.setting(f"remote.{setup.remote}.url")
-    return (setup._replace(remote="") if is_gone else setup).command
+    return (setup._replace(remote="") if _lacks_remote(clone, setup.remote) else setup).command
+
+
+def _lacks_remote(clone: Clone, remote: str) -> bool:
+    is_a_name = bool(remote) and not {":", "/"} & set(remote)
+    return is_a_name and not clone.setting(f"remote.{remote}.url")
 
 
 def _hooks_path(clone: Clone) -> str | None:

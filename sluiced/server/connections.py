@@ -36,11 +36,7 @@ class _Connection(H11Protocol):
         self.idle_since = time.monotonic()
         if len(self.connections) > self._limit:
             everyone = cast(set[_Connection], self.connections)
-            slow = [
-                connection
-                for connection in everyone
-                if connection.is_idle or connection.transport.get_write_buffer_size()
-            ]
+            slow = [one for one in everyone if one.is_idle or one.transport.get_write_buffer_size()]
             min(slow, key=lambda connection: connection.idle_since).drop()
 
     def on_response_complete(self) -> None:

@@ -1,7 +1,7 @@
 """How a submission reads, and the pieces that every command's text is made of."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sluice_core.base.text import one_line, short
 from sluice_core.base.units import format_duration
@@ -59,12 +59,8 @@ def combination(branch: str, base: str, members: Sequence[str]) -> str:
 
 def columns(text: str) -> int:
     """How wide a terminal shows it."""
-    return sum(
-        0
-        if unicodedata.category(char) in ("Mn", "Me", "Cf")
-        else 1 + (unicodedata.east_asian_width(char) in ("W", "F"))
-        for char in text
-    )
+    visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in visible)
 
 
 def clipped(text: str, width: int) -> str:
@@ -75,7 +71,7 @@ def clipped(text: str, width: int) -> str:
     return line
 
 
-def table(rows: Sequence[Line], indent: str = "  ") -> list[Line]:
+def table(rows: Iterable[Line], indent: str = "  ") -> list[Line]:
     """Rows with their columns lined up. A column that is empty throughout is left out."""
     cells = [[(cell, "") if isinstance(cell, str) else cell for cell in row] for row in rows]
     widths = [max(columns(text) for text, _ in column) for column in zip(*cells, strict=True)]
@@ -89,8 +85,8 @@ def table(rows: Sequence[Line], indent: str = "  ") -> list[Line]:
     return lines
 
 
-def run_rows(branch: str, runs: Sequence[RunReport]) -> list[Line]:
-    return [
+def runs(branch: str, reports: Sequence[RunReport]) -> list[Line]:
+    return table(
         [
             (run["check"], "yellow"),
             f"{shard['files']} of {shard['of']} files" if (shard := run["shard"]) else "",
@@ -98,8 +94,8 @@ def run_rows(branch: str, runs: Sequence[RunReport]) -> list[Line]:
             age(run["elapsed_s"]),
             (combination(branch, run["base"], run["submissions"]), "dim"),
         ]
-        for run in runs
-    ]
+        for run in reports
+    )
 
 
 def outcome(report: SubmissionReport) -> str:
@@ -177,7 +173,7 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
         yield [f"  pull request #{pull['number']}: ", (pull["url"], "dim")]
     if report["waiting"]:
         yield [f"  place {report['position']} in the queue, waiting {age(report['waited_s'])}", estimate(report, ", ")]
-        yield from table(run_rows(report["branch"], report["runs"]))
+        yield from runs(report["branch"], report["runs"])
     if report["held"]:
         yield hold(report["held"])
         yield from breakage(report["held"])

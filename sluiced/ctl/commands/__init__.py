@@ -1,1 +1,1 @@
-"""A file for each command. A function does the work and returns a report, and `command` prints that."""
+"""A file for each command. If an MCP tool shares its work, a function returns the report that `command` prints."""

@@ -13,16 +13,6 @@ from sluiced.system.errors import Denied
 from sluiced.terminal import output, render
 
 
-def approve(session: Session, id: str, key: Path | None) -> SubmissionReport:
-    from sluice_core.commands import Approve
-
-    found = session.submission(id, fresh=True)
-    approvers = session.target(found["branch"])["approvers"]
-    signature = _sign(found, key or _usual_key(session), approvers) if approvers else ""
-    session.client.do(found["branch"], Approve(id=found["id"], signature=signature))
-    return session.submission(found["id"])
-
-
 def _sign(submission: SubmissionReport, key: Path, approvers: list[str]) -> str:
     from sluice_core.base import sshsig
     from sluice_core.checks import trust
@@ -51,4 +41,10 @@ def command(session: Session, id: str | None, key: Path | None) -> None:
     It needs a key only where the policy names approvers or signers. It holds for that one submission: a new head, or
     the same one sent again, needs a new approval.
     """
-    output.show(approve(session, session.id_or_latest(id), key), render.submission, as_json=session.json)
+    from sluice_core.commands import Approve
+
+    found = session.submission(session.id_or_latest(id), fresh=True)
+    approvers = session.target(found["branch"])["approvers"]
+    signature = _sign(found, key or _usual_key(session), approvers) if approvers else ""
+    session.client.do(found["branch"], Approve(id=found["id"], signature=signature))
+    output.show(session.submission(found["id"]), render.submission, as_json=session.json)

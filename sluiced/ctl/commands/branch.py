@@ -110,9 +110,8 @@ def restore_command(session: Session, branch: str | None) -> None:
     report = session.status(name)
     waiting = [submission["id"] for submission in report["branches"][0]["submissions"]]
     warning = f"later withdrawals are unknown to the copy, so {name} is paused: withdrawn work may be waiting again"
-    output.say(
-        (f"the records of {name} are restored, with {render.count(len(waiting), 'submission')} waiting", "green")
-    )
+    done = f"the records of {name} are restored, with {render.count(len(waiting), 'submission')} waiting"
+    output.say((done, "green"))
     shown = {**report, "restored": waiting, "warnings": [warning]}
     output.show(shown, lambda _: board(report, everything=True), as_json=session.json)
     output.warn(warning)

@@ -10,7 +10,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -48,11 +47,12 @@ def check(
     merge: bool = True,
 ) -> Report:
     """A check that is not required counts towards the verdict only when it is named."""
-    from msgspec.structs import replace
-
     from sluice_core.model.step_io import Job
     from sluice_core.report import tests
     from sluiced.ctl import queue_demands, with_tip
+    from sluiced.git.answers import Answers
+    from sluiced.git.fact_cache import FactCache
+    from sluiced.git.mirror import Mirror
     from sluiced.places.checkout import worktree
     from sluiced.places.protocol import Source
     from sluiced.places.runner import CheckRunner
@@ -63,13 +63,12 @@ def check(
     with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
         repository = room / "worktree.git"
         commit = worktree.commit_worktree(clone, repository)
-        merged = (
-            with_tip.merged(clone, repository, commit, branch, tip) if merge and not is_checked_out(clone) else None
-        )
+        is_to_merge = merge and not is_checked_out(clone)
+        merged = with_tip.merged(clone, repository, commit, branch, tip) if is_to_merge else None
         onto, commit = merged or (base, commit)
         if merged:
             output.say((f"testing the working tree merged with {branch}@{short(onto)}", "dim"))
-        ask = _facts(repository)
+        ask = FactCache(Answers(Mirror(room / "policy.git", repository)).answer)
         policy = _policy(ask, commit, branch)
         outgoing = _outgoing(clone, policy, branch, base, tip)
         checks = [*outgoing, *policy.checks]
@@ -90,8 +89,9 @@ def check(
             whose = f", as {branch} has it" if check in outgoing else ""
             whose += ", with no arguments, since its audit failed" if check in plain.values() else ""
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
-            job = Job(run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit)
-            job = replace(job, files=tuple(given))
+            job = Job(
+                run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit, files=given
+            )
             ended = run(job) if files else queue_demands.judged(ask, job, run(job), run)
             has_run = ended.verdict != "unjudged" and ended.setup_s < ended.duration_s
             if lacks_report := bool(check.report) and has_run and ended.tested.ran is None:
@@ -163,14 +163,6 @@ def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
     return url, min(meant, key=len) if to else meant[0], head, ""
 
 
-def _facts(repository: Path) -> "Facts":
-    from sluiced.git.answers import Answers
-    from sluiced.git.fact_cache import FactCache
-    from sluiced.git.mirror import Mirror
-
-    return FactCache(Answers(Mirror(repository.with_name("policy.git"), repository)).answer)
-
-
 def _policy(ask: "Facts", commit: str, branch: str) -> "Policy":
     from sluice_core.checks.keys import policy_at
     from sluice_core.model.facts import PolicyText, TreeOf
@@ -185,7 +177,9 @@ def _policy(ask: "Facts", commit: str, branch: str) -> "Policy":
     return policy
 
 
-def _files_for(ask: "Facts", checks: Sequence["Check"], commit: str, only: Sequence[str]) -> dict["Check", list[str]]:
+def _files_for(
+    ask: "Facts", checks: Sequence["Check"], commit: str, only: Sequence[str]
+) -> dict["Check", tuple[str, ...]]:
     """The checks to run, each with its arguments. Given files, those that have none of them are left out."""
     from sluice_core.base import shares
     from sluice_core.checks import arguments, keys
@@ -198,7 +192,7 @@ def _files_for(ask: "Facts", checks: Sequence["Check"], commit: str, only: Seque
         raise BadInput("unknown_file", f"no check that is to run has the file {file!r}", hint)
     found = {check: shares.find(only, suite) if only else -1 for check, suite in suites.items()}
     return {
-        check: list(shares.arguments(shares.write(chosen, len(suites[check])), suites[check]))
+        check: tuple(shares.arguments(shares.write(chosen, len(suites[check])), suites[check]))
         for check, chosen in found.items()
         if chosen
     }
@@ -215,11 +209,8 @@ def _outgoing(clone: Clone, policy: "Policy", branch: str, base: str, tip: str) 
     if clone.git.run("diff-tree", "-r", "--quiet", base, "HEAD", "--", *others).ok:
         return []  # A change of the policy alone is judged by the checks that it brings.
     old = read_policy(clone.git.run("cat-file", "blob", f"{tip}:{POLICY_PATH}").out, branch)
-    return (
-        [check for check in old.checks if check.required and check not in policy.checks]
-        if isinstance(old, Policy)
-        else []
-    )
+    checks = old.checks if isinstance(old, Policy) else ()
+    return [check for check in checks if check.required and check not in policy.checks]
 
 
 def _chosen(offered: Sequence["Check"], names: Sequence[str], branch: str) -> list["Check"]:

@@ -53,9 +53,8 @@ class _Completed(click.types.StringParamType):
 
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
         with suppress(SluiceError, OSError):  # An error would land in the middle of the line being typed.
-            return [
-                choice for choice in self._choices(ctx.ensure_object(Session)) if choice.value.startswith(incomplete)
-            ]
+            choices = self._choices(ctx.ensure_object(Session))
+            return [choice for choice in choices if choice.value.startswith(incomplete)]
         return []
 
 

@@ -15,13 +15,6 @@ _STYLES = {"ok": "green", "warn": "yellow", "fail": "red"}
 _MARGIN = " " * 16
 
 
-def findings(session: Session, config: Path | None = None) -> Iterator[Report]:
-    from sluiced.ctl.doctor.examination import examine
-
-    for finding in examine(session.directory, session.remote, config):
-        yield finding._asdict() | {"message": redact(finding.message), "hint": redact(finding.hint) or None}
-
-
 def _text(finding: Report) -> Iterator[output.Line]:
     first, *rest = finding["message"].split("\n")
     yield [(f"{finding['status']:<6}", _STYLES[finding["status"]]), (f"{finding['check']:<9} ", "bold"), first]
@@ -39,8 +32,11 @@ def command(session: Session, config: Path | None) -> int:
     It pushes to a scratch ref, which it then deletes, and runs a tiny check in each place.
     With --remote URL it needs no clone.
     """
+    from sluiced.ctl.doctor.examination import examine
+
     found = []
-    for finding in findings(session, config):
+    for seen in examine(session.directory, session.remote, config):
+        finding = seen._asdict() | {"message": redact(seen.message), "hint": redact(seen.hint) or None}
         found.append(finding)
         if not session.json:
             output.write(_text(finding))

@@ -9,7 +9,7 @@ from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.commands.submit import sender_of, submitter_of
 from sluiced.ctl.nothing_new import nothing_new
-from sluiced.ctl.options import branch_option, with_session
+from sluiced.ctl.options import branch_option, name_option, with_session
 from sluiced.git.heads import has_uncommitted_changes, resolve_head
 from sluiced.terminal import output, render
 
@@ -38,7 +38,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 @click.command("forecast", epilog="Example: sluicectl forecast --to main")
 @click.argument("rev", default="HEAD")
 @branch_option
-@click.option("--as", "name", metavar="NAME", help="Who would submit it.  [default: SLUICE_AGENT, or the git e-mail]")
+@name_option("Who would submit it.")
 @with_session
 def command(session: Session, rev: str, branch: str | None, name: str | None) -> int:
     """Merge a commit, by default HEAD, with the tip and with each waiting submission, and name any conflict.

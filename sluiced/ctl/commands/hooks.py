@@ -71,10 +71,6 @@ def _target(session: Session, to: str | None, *, server: bool) -> str:
     return str(access.open_client(session, to, "refs")["name"])
 
 
-def _branches(session: Session) -> list[str]:
-    return session.clone.git.run("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").text.split("\n")
-
-
 def _installed(report: Report) -> Iterator[output.Line]:
     done = "installed:" if report["changed"] else "already installed:"
     yield [(done, "green"), f" a push to {' or '.join(report['match'])} is a submission to {report['to']}"]
@@ -106,7 +102,8 @@ def _install(session: Session, server: bool, match: Sequence[str], to: str | Non
     """Make a push to a matching branch a submission. Hooks that are already there keep running."""
     report = install(session, server=server, match=match, to=to, protect=protect)
     for glob in report["protect"]:
-        if not any(fnmatchcase(branch, glob) for branch in _branches(session)):
+        branches = session.clone.git.run("for-each-ref", "--format=%(refname:strip=2)", "refs/heads").text.split("\n")
+        if not any(fnmatchcase(branch, glob) for branch in branches):
             output.warn(f"no branch matches --protect {glob} yet")
     output.show(report, _installed, as_json=session.json)
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from shlex import quote
 
 import click
@@ -78,7 +79,10 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     path = clone.worktree / POLICY_PATH
     if (path.exists() or path.is_symlink()) and not force:
         raise BadInput("policy_exists", f"{path} already exists", "edit it, or replace it with --force")
-    forge, project = _forge(clone), _project(clone)
+    url = ""
+    with suppress(BadInput):  # A policy may be written before there is a remote.
+        url = redact(clone.url)
+    forge, project = _forge(url) if url else None, _project(clone)
     flows = find_workflows(clone.worktree, forge["kind"] if forge else "") if check is None and image is None else []
     statuses = list(dict.fromkeys(name for workflow in flows for name in workflow.statuses))
     flows = flows if statuses else []
@@ -99,10 +103,6 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     path.write_bytes(text)
     for doubt in doubts.about_make(project, "\n".join(proposal.run for proposal in proposals)):
         output.warn(doubt)
-    try:
-        url = quote(redact(clone.url))
-    except BadInput:
-        url = "URL"  # A policy may be written before there is a remote.
     file = POLICY_PATH if session.directory.resolve() == clone.worktree else quote(str(path))
     edited = (os.path.relpath(clone.worktree / one.path, session.directory.resolve()) for one in flows if one.trigger)
     files = " ".join([file, *map(quote, edited)])
@@ -110,7 +110,7 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     steps = [
         *([] if flows else ["sluicectl check"]),
         f"git add {files} && git commit -m 'Add the merge queue policy' {files}",
-        f"sluiced --repo {url}{' --slots 0' if flows else on_host}",
+        f"sluiced --repo {quote(url or 'URL')}{' --slots 0' if flows else on_host}",
         "sluicectl submit && sluicectl approve && sluicectl wait",
         "sluicectl submit --wait",
     ]
@@ -134,14 +134,10 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     }
 
 
-def _forge(clone: Clone) -> Report | None:
+def _forge(url: str) -> Report | None:
     """The forge that the remote is on, if any, with what a peer's config must say of it."""
     from sluiced.forges.hosts import ask_kind, kind_of, site_of
 
-    try:
-        url = redact(clone.url)
-    except BadInput:
-        return None
     if not (site := site_of(url)) or not (kind := kind_of(site) or (url.startswith("http") and ask_kind(site))):
         return None
     table = f'{{ kind = "{kind}", url = {_toml(site)}, token = {{ env = "FORGE_TOKEN" }} }}'
@@ -185,11 +181,8 @@ def _text(report: Report) -> Iterator[output.Line]:
     yield [f"Wrote {report['path']}"]
     for check in report["checks"]:
         if check["found_in"]:
-            yield [
-                "  ",
-                (check["name"], "bold"),
-                f", from {check['found_in']}: {check['run'] or ', '.join(check['statuses'])}",
-            ]
+            what = check["run"] or ", ".join(check["statuses"])
+            yield ["  ", (check["name"], "bold"), f", from {check['found_in']}: {what}"]
     for job in report["left_out"]:
         yield ["  ", ("not required: ", "yellow"), f"{job} may not run on a trial. If it does, add it to statuses."]
     forge = report["forge"]["config"].splitlines() if report["forge"] else []

@@ -46,21 +46,12 @@ def status(
 
 def _of_this_host(repositories: list[Report]) -> Report:
     """Every repository of this host's daemon, each branch naming its own."""
-    return {
-        "branches": [
-            {**branch, "repo": repository["name"]}
-            for repository in repositories
-            for branch in repository.get("answer", {}).get("branches", ())
-        ],
-        "repositories": [
-            {
-                "name": repository["name"],
-                "url": repository["url"],
-                "problem": repository.get("error", {}).get("message"),
-            }
-            for repository in repositories
-        ],
-    }
+    branches, listed = [], []
+    for repository in repositories:
+        name, problem = repository["name"], repository.get("error", {}).get("message")
+        branches += [{**branch, "repo": name} for branch in repository.get("answer", {}).get("branches", ())]
+        listed.append({"name": name, "url": repository["url"], "problem": problem})
+    return {"branches": branches, "repositories": listed}
 
 
 def _watch(session: Session, ask: Callable[[], Report], draw: Callable[[Report], Iterable[output.Line]]) -> None:

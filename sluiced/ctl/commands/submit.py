@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import cast
+from typing import Any, cast
 
 import click
 
@@ -17,7 +17,7 @@ from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.commands.wait import wait_and_show
 from sluiced.ctl.nothing_new import nothing_new
-from sluiced.ctl.options import priority_option, timeout_option, with_session
+from sluiced.ctl.options import name_option, priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
 from sluiced.git.heads import Head, has_uncommitted_changes, may_bring_back, resolve_head, title_of
 from sluiced.system.errors import BadInput, SluiceError, redact
@@ -161,7 +161,7 @@ def _has_policy(clone: Clone, head: Head) -> bool:
     return clone.git.run("cat-file", "-e", f"{head.oid}:{POLICY_PATH}").ok
 
 
-def _announce(report: Submitted) -> None:
+def show_submitted(session: Session, report: Submitted, wait: bool, timeout_s: float | None) -> int:
     for warning in report["warnings"]:
         output.warn(warning)
     done = "already waiting" if report["already_waiting"] else "submitted"
@@ -169,10 +169,6 @@ def _announce(report: Submitted) -> None:
     replacing = f", replacing {', '.join(report['replaces'])}" if report["replaces"] else ""
     what = f" {short(report['head'])} ({report['subject']}) for {report['branch']} as {report['id']}"
     output.say((f"{done}:", "green"), what, place, replacing)
-
-
-def show_submitted(session: Session, report: Submitted, wait: bool, timeout_s: float | None) -> int:
-    _announce(report)
     return show_id_or_wait(session, report, wait, timeout_s)
 
 
@@ -190,7 +186,7 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
 @click.command("submit", epilog="Example: sluicectl submit --to main --after k3x9 --wait")
 @click.argument("rev", default="HEAD")
 @click.option("--to", "branch", metavar="BRANCH", help="Where it is to land.  [default: the remote's default]")
-@click.option("--as", "name", metavar="NAME", help="The submitter.  [default: SLUICE_AGENT, or the git e-mail]")
+@name_option("The submitter.")
 @priority_option(0)
 @click.option("--after", multiple=True, metavar="ID", help="Land only after this one has. May be repeated.")
 @click.option("--including", multiple=True, metavar="ID", help="Land this withdrawn or replaced one's work with it.")
@@ -198,25 +194,13 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
 @click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
 @with_session
-def command(
-    session: Session,
-    rev: str,
-    branch: str | None,
-    name: str | None,
-    priority: int,
-    after: tuple[str, ...],
-    including: tuple[str, ...],
-    message: tuple[str, ...],
-    wait: bool,
-    timeout_s: float | None,
-) -> int:
+def command(session: Session, message: tuple[str, ...], wait: bool, timeout_s: float | None, **asked: Any) -> int:
     """Queue a commit, by default HEAD, and print its id once the remote holds it.
 
     A new commit from the same branch of this clone replaces the one that is waiting. On a detached HEAD, or on
     the target branch, only one that was amended or rebased does.
     """
-    if branch == "":  # Likely a variable that was not set, and the default may be the wrong branch to land on.
+    if asked["branch"] == "":  # Likely an unset variable, and the default may be the wrong branch to land on.
         raise BadInput("usage", "--to is empty", "name a branch, or leave --to out for the remote's default")
-    text = "\n\n".join(message)  # As in `git commit`, each -m is a paragraph.
-    report = submit(session, rev, branch, name=name, priority=priority, after=after, including=including, message=text)
+    report = submit(session, message="\n\n".join(message), **asked)  # As in `git commit`, each -m is a paragraph.
     return show_submitted(session, report, wait, timeout_s)

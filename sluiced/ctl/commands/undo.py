@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
@@ -74,20 +74,16 @@ def _outside(session: Session, given: str, branch: str | None) -> "BranchChange 
     return session.direct.find_outside(session.target(branch)["name"], session.commit_named(given) or given.strip())
 
 
-def _dry_run(report: Report) -> Iterator[output.Line]:
-    def rows(found: Sequence[Report]) -> list[output.Line]:
-        return render.table(
-            [
-                [(other["id"], "bold"), short(other.get("commit", "")), other["subject"], (other["submitter"], "dim")]
-                for other in found
-            ]
-        )
+def _row(other: Report) -> output.Line:
+    return [(other["id"], "bold"), short(other.get("commit", "")), other["subject"], (other["submitter"], "dim")]
 
+
+def _dry_run(report: Report) -> Iterator[output.Line]:
     yield [f"would revert on {report['branch']}, newest first:"]
-    yield from rows(report["reverts"])
+    yield from render.table(map(_row, report["reverts"]))
     if report["refuses"]:
         yield ["would refuse, since they wait on top of that:"]
-        yield from rows(report["refuses"])
+        yield from render.table(map(_row, report["refuses"]))
     if report["conflict_paths"]:
         others = ", ".join(report["conflicts_with"])
         yield [("would conflict", "magenta"), f" with {others}" if others else "", ":"]
@@ -106,24 +102,13 @@ def _dry_run(report: Report) -> Iterator[output.Line]:
 @click.option("--wait", is_flag=True, help="Follow the undo to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
 @with_session
-def command(
-    session: Session,
-    ids: tuple[str, ...],
-    last: int | None,
-    branch: str | None,
-    name: str | None,
-    reason: str,
-    cascade: bool,
-    dry_run: bool,
-    wait: bool,
-    timeout_s: float | None,
-) -> int:
+def command(session: Session, dry_run: bool, wait: bool, timeout_s: float | None, **asked: Any) -> int:
     """Take a landed submission back, by default this worktree's latest, and print the undo's id.
 
     The revert is queued ahead of everything else, and must pass the checks. Undoing an
     undo lands the change again. A commit that was pushed past the queue is taken back by its hash.
     """
-    report = undo(session, ids, last=last, branch=branch, name=name, cascade=cascade, dry_run=dry_run, reason=reason)
+    report = undo(session, dry_run=dry_run, **asked)
     if dry_run:
         output.show(report, _dry_run, as_json=session.json)
         return 0

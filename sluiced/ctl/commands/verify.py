@@ -13,20 +13,18 @@ from sluiced.terminal import output, render
 _SUBJECT_CHARS = 50
 
 
+def _row(commit: Report) -> output.Line:
+    return [
+        ("ok", "green") if commit["ok"] else ("FAIL", "red"),
+        (short(commit["commit"]), "bold"),
+        render.clipped(commit["subject"], _SUBJECT_CHARS),
+        (commit["reason"], "dim" if commit["ok"] else ""),
+    ]
+
+
 def _text(report: Report) -> Iterator[output.Line]:
     commits = report["commits"]
-    yield from render.table(
-        [
-            [
-                ("ok", "green") if commit["ok"] else ("FAIL", "red"),
-                (short(commit["commit"]), "bold"),
-                render.clipped(commit["subject"], _SUBJECT_CHARS),
-                (commit["reason"], "dim" if commit["ok"] else ""),
-            ]
-            for commit in commits
-        ],
-        indent="",
-    )
+    yield from render.table(map(_row, commits), indent="")
     bad = sum(not commit["ok"] for commit in commits)
     if not commits:
         yield [f"{report['range']} has no landing by sluice, so there is nothing to audit"]

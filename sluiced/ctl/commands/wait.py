@@ -102,7 +102,7 @@ def _progress(report: SubmissionReport) -> list[output.Line]:
     where = f" (place {report['position']}, {render.age(report['waited_s'])}{render.estimate(report, ', ')}): "
     lines: list[output.Line] = [[(report["id"], "bold"), " ", render.state(report["state"]), where, report["reason"]]]
     if output.is_terminal(sys.stderr):
-        lines += render.table(render.run_rows(report["branch"], report["runs"]))
+        lines += render.runs(report["branch"], report["runs"])
     return lines
 
 

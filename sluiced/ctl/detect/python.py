@@ -10,14 +10,8 @@ from sluiced.terminal import output
 MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt", "Pipfile")
 
 _TEST_FILES = ("test_*.py", "*_test.py")
-_PYTEST_SETTINGS = (
-    "pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)  # In its order.
+# In the order in which pytest looks for them.
+_PYTEST_SETTINGS = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 _PYTEST_SECTION = re.compile(r"^\[(tool[.:])?pytest\b", re.MULTILINE)
 _PYTHON_FILES = re.compile(r"^[ \t]*python_files\s*[=:][ \t]*(\[[^]]*\]|.*(?:\n[ \t]+[^=\n]*$)*)", re.MULTILINE)
 

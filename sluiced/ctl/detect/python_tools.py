@@ -5,7 +5,7 @@ Where there is a lock file, the install fails if that is stale, and never mends 
 
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from typing import Any
 
@@ -63,12 +63,8 @@ def _confuses_setuptools(project: Project) -> bool:
     """Whether setuptools is left to find the code, and would refuse since the root has several packages or modules."""
     backend = pyproject(project, "build-system").get("build-backend", "setuptools")
     is_told = {"packages", "py-modules", "package-dir"} & pyproject(project, "tool", "setuptools").keys()
-    if (
-        "setuptools" not in str(backend)
-        or is_told
-        or project.first("setup.py")
-        or "[options" in project.text("setup.cfg")
-    ):
+    has_setup = project.first("setup.py") or "[options" in project.text("setup.cfg")
+    if "setuptools" not in str(backend) or is_told or has_setup:
         return False
     folders = {path.partition("/")[0] for path in project.files if "/" in path}
     modules = {path.removesuffix(".py") for path in project.files if path.endswith(".py")}
@@ -133,13 +129,7 @@ def _pipenv(project: Project) -> Install:
     return Install(setup, ("~/.cache/pipenv",), from_pip="pipenv", enter=_ACTIVATE)
 
 
-INSTALLERS: dict[str, Callable[[Project], Install]] = {
-    "pip": _pip,
-    "uv": _uv,
-    "poetry": _poetry,
-    "pdm": _pdm,
-    "pipenv": _pipenv,
-}
+INSTALLERS = {"pip": _pip, "uv": _uv, "poetry": _poetry, "pdm": _pdm, "pipenv": _pipenv}
 
 
 def _test_set(project: Project, *keys: str) -> str:

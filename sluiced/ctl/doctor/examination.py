@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sluice_core.base.names import likely_default
-from sluice_core.policy.model import Check
+from sluice_core.policy.model import Check, Policy
 from sluiced.client.scratch import fetch_into
 from sluiced.client.snapshot import take_snapshot
 from sluiced.ctl.doctor import fleet, forge, host, places
@@ -69,11 +69,9 @@ def _clone(directory: Path, remote: str | None, scratch: Path) -> Clone:
             raise
     else:
         is_the_remote = not remote and clone.setting("core.bare") == "true" and not clone.setting("remote.origin.url")
-        return (
-            Clone(directory, str(clone.git_dir), clone.git_dir)
-            if is_the_remote and clone.git_dir == clone.common_dir
-            else clone
-        )
+        if is_the_remote and clone.git_dir == clone.common_dir:
+            return Clone(directory, str(clone.git_dir), clone.git_dir)
+        return clone
     layout.lay_out(empty := scratch / "clone.git", sha256=False)
     return Clone(directory, locate(str(directory / remote) if (directory / remote).exists() else remote), empty)
 
@@ -95,17 +93,20 @@ def _examine_remote(clone: Clone, cache: Path, checks: list[Check], config: Path
         yield Finding("server", "ok", f"{server.client.url} serves it as {server.repo['name']}; your role: {role}")
     store = open_store(remote, socket.gethostname(), profile)
     store.refresh()
-    yield from examine_pushes(remote, remote.git)
+    yield from examine_pushes(remote)
     default = likely_default(remote.default_branch(), fetched.branches)
     snapshot = take_snapshot(remote, store, fetched, default_branch=default)
     policies = fleet.read_policies(remote, snapshot)
-    checks += [check for check in fleet.checks_of(policies) if not check.statuses]
+    valid = {branch: policy for branch, policy in policies.items() if isinstance(policy, Policy)}
+    checks += [check for policy in valid.values() for check in policy.checks if not check.statuses]
     yield from fleet.examine_branches(snapshot, policies)
-    yield from fleet.examine_peers(snapshot, policies)
-    yield from fleet.examine_reports(snapshot, policies)
-    yield from forge.examine_forge(remote, config, snapshot, policies)
+    yield from fleet.examine_peers(snapshot, valid)
+    yield from fleet.examine_reports(snapshot, valid)
+    yield from forge.examine_forge(remote, config, snapshot, valid)
     yield from host.examine_variables(checks)
-    yield from fleet.untried(policies)
+    if policies:
+        rights = f"the peers' right to push {', '.join(policies)}, which only a landing shows"
+        yield Finding("untried", "ok", f"could not try {rights}, nor any other host or user")
 
 
 def _failure(check: str, error: SluiceError) -> Finding:

@@ -7,7 +7,7 @@ from sluice_core.model.facts import PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.reports import BranchReport, SubmissionReport
 from sluice_core.model.snapshots import FirstPolicy, Snapshot
-from sluice_core.policy.model import BadPolicy, Check, Policy
+from sluice_core.policy.model import BadPolicy, Policy
 from sluice_core.policy.parse import read_policy
 from sluice_core.queue.hosts import lacks
 from sluice_core.queue.migration import under_way
@@ -18,10 +18,8 @@ from sluiced.ctl.doctor.finding import Finding, Status
 from sluiced.git.pace import PACES
 from sluiced.git.remote import GitRemote
 
-Policies = Mapping[str, Policy | BadPolicy]
 
-
-def read_policies(remote: GitRemote, snapshot: Snapshot) -> Policies:
+def read_policies(remote: GitRemote, snapshot: Snapshot) -> dict[str, Policy | BadPolicy]:
     policies = {}
     for branch, queue in snapshot.queues.items():
         if queue.tip:
@@ -30,17 +28,7 @@ def read_policies(remote: GitRemote, snapshot: Snapshot) -> Policies:
     return policies
 
 
-def checks_of(policies: Policies) -> list[Check]:
-    return [check for policy in policies.values() if isinstance(policy, Policy) for check in policy.checks]
-
-
-def untried(policies: Policies) -> Iterator[Finding]:
-    if policies:
-        rights = f"the peers' right to push {', '.join(policies)}, which only a landing shows"
-        yield Finding("untried", "ok", f"could not try {rights}, nor any other host or user")
-
-
-def examine_branches(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+def examine_branches(snapshot: Snapshot, policies: Mapping[str, Policy | BadPolicy]) -> Iterator[Finding]:
     if not policies:
         hint = "push a branch that has a .sluice.toml, and make it the remote's default"
         yield Finding("policy", "fail", "the remote has no default branch, and no queue", hint)
@@ -85,9 +73,8 @@ def _examine_progress(branch: BranchReport) -> Iterator[Finding]:
         yield Finding("queue", status, f"{name} is held: {held['reason']}", held["hint"])
     elif not held and not branch["runs"] and (stalled := next(filter(_is_stalled, branch["submissions"]), None)):
         hint = stalled["hint"] or "see that a peer is really running, and read its log"
-        yield Finding(
-            "queue", "fail", f"nothing is tested on {name}, and {stalled['id']} waits: {stalled['reason']}", hint
-        )
+        message = f"nothing is tested on {name}, and {stalled['id']} waits: {stalled['reason']}"
+        yield Finding("queue", "fail", message, hint)
 
 
 def _is_stalled(submission: SubmissionReport) -> bool:
@@ -97,24 +84,23 @@ def _is_stalled(submission: SubmissionReport) -> bool:
     return bool(submission["hint"]) or submission["waited_s"] > 2 * PACES["hosted"].idle_poll_s
 
 
-def examine_reports(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+def examine_reports(snapshot: Snapshot, policies: Mapping[str, Policy]) -> Iterator[Finding]:
     for branch, policy in policies.items():
-        for check in policy.checks if isinstance(policy, Policy) else ():
+        for check in policy.checks:
             if tests.lacks_reports(snapshot.queues[branch].records, check):
                 message, hint = tests.no_report(check)
                 yield Finding("reports", "warn", f"in its latest pass on {branch}, {message}", hint)
 
 
-def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
+def examine_peers(snapshot: Snapshot, policies: Mapping[str, Policy]) -> Iterator[Finding]:
     states = {host["name"]: host["state"] for host in host_reports(snapshot)}
     cards = [snapshot.cards[name] for name, state in states.items() if state == "running"]
     if cards:
         names = ", ".join(card.host for card in cards)
         yield Finding("peers", "ok", f"running: {names} (one that dies while idle is missed until work waits for it)")
     else:
-        yield Finding(
-            "peers", "warn", "no peer is running, so nothing will land", "start sluiced --repo URL on any host"
-        )
+        hint = "start sluiced --repo URL on any host"
+        yield Finding("peers", "warn", "no peer is running, so nothing will land", hint)
     for name in (name for name, state in states.items() if state == "silent"):
         hint = f"start it again or, if it is gone for good, sluicectl hosts --forget {name}"
         yield Finding("peers", "warn", f"{name} has fallen silent", hint)
@@ -123,10 +109,9 @@ def examine_peers(snapshot: Snapshot, policies: Policies) -> Iterator[Finding]:
     if 0 < len(admitters := [card.host for card in cards if card.admits]) < len(cards):
         message = f"only {', '.join(admitters)} can call admit; while that is stopped, submissions wait"
         yield Finding("peers", "warn", message, "give every peer the same admit command")
-    for branch, policy in policies.items():
-        for check in policy.checks if cards and isinstance(policy, Policy) else ():
-            signers = policy.signers if isinstance(policy, Policy) else ()
-            faults = {card.host: why_left_out(signers, card) or lacks(card, check, branch) for card in cards}
+    for branch, policy in policies.items() if cards else ():
+        for check in policy.checks:
+            faults = {card.host: why_left_out(policy.signers, card) or lacks(card, check, branch) for card in cards}
             if able := [host for host, fault in faults.items() if not fault]:
                 yield Finding("checks", "ok", f"{check.name} on {branch} can run on {', '.join(able)}")
             else:

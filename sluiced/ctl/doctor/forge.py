@@ -10,7 +10,6 @@ from sluice_core.report.queries import queue_of
 from sluiced.config.load import local_forge
 from sluiced.ctl.doctor.ci import examine_ci
 from sluiced.ctl.doctor.finding import Finding
-from sluiced.ctl.doctor.fleet import Policies
 from sluiced.forges.protocol import Forge, ForgeError
 from sluiced.forges.registry import open_forge
 from sluiced.git.remote import GitRemote
@@ -18,10 +17,10 @@ from sluiced.system.errors import BadInput
 
 
 def examine_forge(
-    remote: GitRemote, config_file: Path | None, snapshot: Snapshot, policies: Policies
+    remote: GitRemote, config_file: Path | None, snapshot: Snapshot, policies: dict[str, Policy]
 ) -> Iterator[Finding]:
-    using = {name: policy for name, policy in policies.items() if isinstance(policy, Policy) and policy.pull_requests}
-    with_ci = {name: policy for name, policy in policies.items() if isinstance(policy, Policy) and policy.uses_ci}
+    using = {name: policy for name, policy in policies.items() if policy.pull_requests}
+    with_ci = {name: policy for name, policy in policies.items() if policy.uses_ci}
     is_running = any(not card.stopped for card in snapshot.cards.values())
     for name, policy in using.items() if is_running else ():
         if why := forge_gate.why_nobody_asks(queue_of(snapshot, name).records, snapshot.cards, policy):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from sluiced.ctl.doctor.finding import Finding
-from sluiced.git.cli import ALIAS, Git
+from sluiced.git.cli import ALIAS
 from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.trees import edit
@@ -20,9 +20,8 @@ _RACERS = 3
 _AGAIN = "run sluicectl doctor again"
 
 
-def examine_pushes(remote: GitRemote, git: Git) -> list[Finding]:
-    """`git` runs in the remote's private repository, and knows the remote as `ALIAS`."""
-    scratch, findings = _Scratch(remote, git), list[Finding]()
+def examine_pushes(remote: GitRemote) -> list[Finding]:
+    scratch, findings = _Scratch(remote), list[Finding]()
     try:
         findings += scratch.examine()
     finally:
@@ -31,10 +30,10 @@ def examine_pushes(remote: GitRemote, git: Git) -> list[Finding]:
 
 
 class _Scratch:
-    def __init__(self, remote: GitRemote, git: Git) -> None:
-        self._remote, self._git = remote, git
+    def __init__(self, remote: GitRemote) -> None:
+        self._remote = remote
         folder = f"{remote.prefix}/doctor/"
-        listed = git.run("for-each-ref", "--format=%(refname) %(committerdate:unix)", folder).text
+        listed = remote.git.run("for-each-ref", "--format=%(refname) %(committerdate:unix)", folder).text
         dated = (line.partition(" ") for line in listed.splitlines())
         abandoned = (ref for ref, _, at in dated if at and time.time() - int(at) > MAX_GIT_UPKEEP_S)
         self._ref = next(abandoned, folder + secrets.token_hex(4))
@@ -74,7 +73,7 @@ class _Scratch:
 
         def wins(commit: str) -> bool:
             lease = f"--force-with-lease={self._ref}:{old}"
-            return self._git.run("push", "--no-verify", lease, ALIAS, f"{commit}:{self._ref}").ok
+            return self._remote.git.run("push", "--no-verify", lease, ALIAS, f"{commit}:{self._ref}").ok
 
         with ThreadPoolExecutor(_RACERS) as pool:
             winners = [commit for commit, won in zip(commits, pool.map(wins, commits), strict=True) if won]

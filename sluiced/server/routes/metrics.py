@@ -89,10 +89,8 @@ def _describe(snapshot: Snapshot, repo: dict[str, str], figures: _Figures) -> No
     for state in ("running", "silent", "stopped"):
         figures.add("hosts", hosts.count(state), repo | {"state": state})
     for branch in answer(snapshot, {"about": "status"})["branches"]:
-        labels, states = (
-            repo | {"branch": branch["name"]},
-            [submission["state"] for submission in branch["submissions"]],
-        )
+        labels = repo | {"branch": branch["name"]}
+        states = [submission["state"] for submission in branch["submissions"]]
         for kind in get_args(HoldKind):
             figures.add("branch_held", kind == (branch["held"] or {}).get("kind"), labels | {"kind": kind})
         for state in get_args(Waiting):
