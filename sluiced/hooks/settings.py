@@ -4,7 +4,7 @@ import json
 import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
-from shlex import join, quote
+from shlex import quote
 from typing import NamedTuple
 
 from sluice_core.base.names import CI_BRANCHES
@@ -34,10 +34,12 @@ class Setup(NamedTuple):
     @property
     def command(self) -> str:
         """What installs these hooks again."""
-        options = [*(("--match", glob) for glob in self.match), *(("--protect", glob) for glob in self.protect)]
-        options += [("--remote", self.remote)] * (self.remote not in ("", "origin"))
-        words = [word for option in options for word in option]
-        return join(["sluicectl", "hooks", "install", *["--server"] * self.server, *words, "--to", self.to])
+        words = ["sluicectl hooks install --server" if self.server else "sluicectl hooks install"]
+        words += [f"--match {quote(glob)}" for glob in self.match]
+        words += [f"--protect {quote(glob)}" for glob in self.protect]
+        if self.remote not in ("", "origin"):
+            words.append(f"--remote {quote(self.remote)}")
+        return " ".join([*words, "--to", quote(self.to)])
 
     def by_hand(self, update: "Update") -> str:
         """The command that does what a hook could not."""

@@ -190,7 +190,8 @@ def _files_for(
     for file in (file for file in only if file == shares.REST or not any(file in suite for suite in suites.values())):
         hint = "give its path from the root, as a check's `split` matches it"
         raise BadInput("unknown_file", f"no check that is to run has the file {file!r}", hint)
-    found = {check: shares.find(only, suite) if only else -1 for check, suite in suites.items()}
+    every_file = -1  # A bit for each.
+    found = {check: shares.find(only, suite) if only else every_file for check, suite in suites.items()}
     return {
         check: tuple(shares.arguments(shares.write(chosen, len(suites[check])), suites[check]))
         for check, chosen in found.items()
