@@ -47,12 +47,8 @@ class CacheCare:
 
     def __init__(self, directory: Path, check: Check, given: str, remove: Remove) -> None:
         self.directory, self._check, self._given, self._remove = directory, check, given, remove
-        kept = [
-            caches.kept_at(directory, check, cache)
-            for cache in check.caches
-            if check.image or caches.in_checkout(cache)
-        ]
-        self._shared = [cache for cache in check.caches if not check.image and not caches.in_checkout(cache)]
+        kept = [caches.kept_at(directory, check, cache) for cache in check.caches if caches.is_kept(check, cache)]
+        self._shared = [cache for cache in check.caches if not caches.is_kept(check, cache)]
         self._last = {path: _read(path) for path in kept}
         self._notes: dict[Path, _Note] = {}
 

@@ -10,11 +10,23 @@ from pathlib import Path, PurePosixPath
 
 from sluice_core.base.names import digest
 from sluice_core.policy.model import Check
+from sluiced.places import disk
 from sluiced.places.sandbox import Site
+from sluiced.system.environment import absolute
 
 
 def in_checkout(cache: str) -> bool:
     return not cache.startswith(("/", "~"))
+
+
+def in_own_home(check: Check, cache: str) -> bool:
+    """The user's real home is open to all host checks, so one that is given secrets keeps no cache there."""
+    return cache.startswith("~") and bool(check.secrets)
+
+
+def is_kept(check: Check, cache: str) -> bool:
+    """Whether sluice keeps it. Any other is a folder of the host's, which stays where a check leaves it."""
+    return bool(check.image) or in_checkout(cache) or in_own_home(check, cache)
 
 
 def sharers(check: Check) -> str:
@@ -49,28 +61,42 @@ def vacant(tree: Path, cache: str) -> Path | None:
 
 
 @contextmanager
-def lent(site: Site) -> Iterator[None]:
-    """Move a host check's caches into its checkout and back.
-
-    Its caches outside the checkout need nothing done: they are where it left them.
-    """
-    paths = {cache: vacant(site.tree, cache) for cache in site.check.caches if in_checkout(cache)}
-    moves = [(kept_at(site.caches, site.check, cache), path) for cache, path in paths.items() if path]
+def lent(site: Site) -> Iterator[dict[str, str]]:
+    """Move a host check's caches to where it looks for them, and back. Gives the variables that it needs for that."""
+    check, home = site.check, site.tree.with_name("home")
+    in_home = {cache: cache.partition("/")[2] for cache in check.caches if in_own_home(check, cache)}
+    disk.remove(home)
+    if in_home:
+        _link_all_but({Path(path).parts for path in in_home.values()}, absolute("~"), home)
+    paths = {cache: vacant(site.tree, cache) for cache in check.caches if in_checkout(cache)}
+    paths |= {cache: vacant(home, path) for cache, path in in_home.items()}
+    moves = [(kept_at(site.caches, check, cache), path) for cache, path in paths.items() if path]
     for kept, path in moves:
         with suppress(OSError):
             kept.rename(path)
         path.mkdir(parents=True, exist_ok=True)
     try:
-        yield
+        yield {"HOME": str(home)} if in_home else {}
     finally:
         for kept, path in reversed(moves):
             with suppress(OSError):
-                if _is_plain(site.tree, path) and path.is_dir():
+                if _is_plain(site.tree.parent, path) and path.is_dir():
                     path.rename(kept)
 
 
+def _link_all_but(left_out: set[tuple[str, ...]], real: Path, copy: Path) -> None:
+    """Make a folder of links to all that the real one holds, but for some paths below it."""
+    copy.mkdir()
+    for entry in real.glob("*"):
+        below = {names[1:] for names in left_out if names[:1] == (entry.name,)}
+        if not below:
+            (copy / entry.name).symlink_to(entry)
+        elif () not in below:
+            _link_all_but(below, entry, copy / entry.name)
+
+
 def _is_plain(tree: Path, path: Path) -> bool:
-    """Whether the path is inside the checkout, with no link or `..` on the way."""
+    """Whether the path is inside the tree, with no link or `..` on the way."""
     try:
         return path.resolve() == path and tree in path.parents
     except RuntimeError:  # A loop of links.

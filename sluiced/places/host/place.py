@@ -47,8 +47,8 @@ class HostPlace:
             site = lay_out(GROUP_WRITES)
             if site.check.services:
                 raise CannotJudge("a check with services needs an `image`, to share their network")
-            with caches.lent(site):
-                yield _Stage(site, first)
+            with caches.lent(site) as for_caches:
+                yield _Stage(site, first, env | for_caches)
 
     def reap(self) -> None:
         _kill_marked(f"{self._owner}-")
@@ -102,8 +102,8 @@ class _Supervised:
 
 
 class _Stage:
-    def __init__(self, site: Site, first: _Supervised) -> None:
-        self._site, self._first = site, first
+    def __init__(self, site: Site, first: _Supervised, env: Mapping[str, str]) -> None:
+        self._site, self._first, self._env = site, first, env
         self.reports = Reports(site.tree, site.check.report)
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
@@ -111,7 +111,7 @@ class _Stage:
 
     def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         site, first, tree = self._site, self._first, str(self._site.tree)
-        env = {**first.env, "PWD": tree, **env}
+        env = {**self._env, "PWD": tree, **env}
         orders = marshal.dumps((script, tree, env, MAX_PROCESSES, site.check.memory_bytes or 0, _cpus(site)))
         supervisor = _Supervised(first.env, first.warn) if first.is_spent else first
         return supervisor.obey(orders, site.check.name, sink, deadline)

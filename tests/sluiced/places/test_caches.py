@@ -208,3 +208,20 @@ def test_a_cache_is_emptied_when_a_secret_that_it_may_hold_is_replaced(place):
     assert build(place, "ls target", secrets=("A",)) == ["saved"]
     place.secrets = {"A": "second-secret"}
     assert build(place, "ls target", secrets=("A",)) == []
+
+
+def test_a_cache_in_the_home_is_kept_apart_by_secrets_on_the_host_too(host, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    for name in (".cache/x/planted", ".cache/other/file", ".toolrc"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("real\n")
+    host.secrets = {"A": "first-secret", "B": "second-secret"}
+
+    def look(*secrets, script="ls ~/.cache/x", **fields):
+        return host.passes(script, caches=("~/.cache/x", "~/.new/y"), secrets=secrets, **fields).split()
+
+    assert look("A", setup='echo "$A" | tee ~/.cache/x/saved > ~/.new/y/saved') == ["saved"]
+    assert [look(), look("B"), look("A")] == [["planted"], [], ["saved"]]
+    assert look("A", script="cat ~/.toolrc ~/.cache/other/file; ls ~/.new/y") == ["real", "real", "saved"]
+    host.secrets = {"A": "third-secret"}
+    assert look("A") == [] and not list(home.rglob("saved")) and (home / ".cache/other/file").exists()
