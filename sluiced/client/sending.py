@@ -16,6 +16,7 @@ from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.reports import Report
 from sluiced.git.cli import ALIAS
 from sluiced.git.clone import Clone
+from sluiced.git.passwords import remote_settings
 from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.system.errors import BadInput, Denied
 
@@ -38,7 +39,7 @@ def prepare(clone: Clone, branch: str, head: str, envelope: Envelope) -> Arrival
 
 def push(clone: Clone, arrival: Arrival) -> Written:
     """Create its ref on the remote, leased on its absence."""
-    git = clone.git_with([*clone.alias_settings, (f"remote.{ALIAS}.url", clone.url)])
+    git = clone.git_with([*clone.alias_settings, *remote_settings(ALIAS, clone.url).items()])
     if not clone.url.startswith(("/", "file:")):
         git.batch_ssh()
     options = ("--porcelain", "--progress", "--no-verify", f"--force-with-lease={arrival.ref}:")

@@ -1,30 +1,41 @@
-"""Keeping a URL's password off command lines.
+"""Keeping a URL's password or token off command lines.
 
 Git hands an HTTP URL to `git-remote-http` as an argument, which every user of the machine can see. So the password is
-taken out of the URL, and git gets it from a credential helper that reads it from the settings in git's environment.
+taken out of the URL, and so is a user's name that is long enough to be a token. Git gets them from the settings in its
+environment, the password by way of a credential helper.
 """
 
 import re
 from urllib.parse import unquote
 
-_WITH_PASSWORD = re.compile(r"(https?://)([^/:@]+):([^/@]+)@([^/@?#]+)(.*)")
+from sluiced.system.limits import MIN_TOKEN_CHARS
+
+_WITH_USER = re.compile(
+    r"(?P<scheme>https?://)(?P<user>[^/:@]*)(:(?P<password>[^/@]*))?@(?P<host>[^/@?#]+)(?P<path>.*)"
+)
+_LOOKS_RANDOM = re.compile(r"[0-9][A-Za-z].*[0-9][A-Za-z]")
 _HELPER = '!f() { test "$1" != get || git config --get sluice.credential; }; f'
 
 
 def without_password(url: str) -> str:
-    found = _WITH_PASSWORD.fullmatch(url)
-    return found.expand(r"\1\2@\4\5") if found else url
+    """Also without a user's name that may be a token."""
+    if not (found := _WITH_USER.fullmatch(url)):
+        return url
+    user = f"{found['user']}@" if 0 < len(found["user"]) < MIN_TOKEN_CHARS else ""
+    return found["scheme"] + user + found["host"] + found["path"]
 
 
 def remote_settings(name: str, url: str) -> dict[str, str]:
     """The settings, in order, by which git knows the URL as the remote `name`."""
-    found = _WITH_PASSWORD.fullmatch(url)
-    if not found or not (password := unquote(found[3], errors="surrogateescape")).isprintable():
+    found, shown = _WITH_USER.fullmatch(url), without_password(url)
+    if not found or shown == url:
         return {f"remote.{name}.url": url}
-    site = found[1] + found[4]
-    return {
-        f"remote.{name}.url": without_password(url),
-        f"credential.{site}.helper": "",  # The user's own helpers are neither asked for this site, nor told.
-        f"credential.{site}/.helper": _HELPER,
-        "sluice.credential": f"password={password}",
-    }
+    user, password = (unquote(found[part] or "", errors="surrogateescape") for part in ("user", "password"))
+    if not (user + password).isprintable():
+        return {f"remote.{name}.url": url}
+    site = f"credential.{found['scheme']}{found['host']}"
+    settings = {f"remote.{name}.url": shown, f"{site}.username": user}
+    # What is only a long name may have its password in one of the user's own helpers, which then come first.
+    if found["password"] is not None or _LOOKS_RANDOM.search(user):
+        settings[f"{site}.helper"] = ""  # They are neither asked for this site, nor told.
+    return settings | {f"{site}/.helper": _HELPER, "sluice.credential": f"password={password}"}

@@ -8,9 +8,9 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from sluice_core.checks import variables
+from sluiced.system.limits import MIN_TOKEN_CHARS
 
 _MIN_PASSWORD_CHARS = 6  # A shorter one, such as the "x" after a token, is known only with its user's name.
-_MIN_TOKEN_CHARS = 16  # A user's name this long may be a token, as in https://TOKEN@host.
 _USER_AND_PASSWORD = re.compile(r"(?<!ssh)://([^/\s]+)@")
 _QUERY_TOKEN = re.compile(r"[?&][\w-]{0,32}(?:token|key|secret|password|sig)=([^&#\s]{8,})", re.IGNORECASE)
 _IN_CONNECTION_STRING = re.compile(r"(?<![^\s;])password=([^\s;\"'$]{8,})", re.IGNORECASE)
@@ -46,5 +46,5 @@ def _secret_parts(user_and_password: str) -> Iterator[str]:
     user, _, password = user_and_password.partition(":")
     if password:
         yield password if len(password) >= _MIN_PASSWORD_CHARS else user_and_password
-    if len(user) >= _MIN_TOKEN_CHARS:
+    if len(user) >= MIN_TOKEN_CHARS:
         yield user

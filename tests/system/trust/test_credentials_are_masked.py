@@ -47,3 +47,30 @@ def test_a_urls_password_is_on_no_command_line_of_gits(world):
         world.settle(SimpleNamespace(path=url), host="host", env={"GIT_TRACE": str(trace)})
         assert remote.states() == {id: "landed"}
     assert "git-remote-http" in trace.read_text() and "open-sesame" not in trace.read_text()
+
+
+@pytest.mark.parametrize("after", ["", ":", ":x-oauth-basic"])
+def test_a_token_that_is_a_urls_user_is_on_no_command_line_of_gits_and_in_no_log(world, after):
+    trace, token = world.root / "trace", "ghp_7f3Kq9ZxW2mB5vN8cR1t"
+    with GitOverHttp(world, bare(world), token + (after or ":")) as server:
+        url, traced = server.url().replace("://", f"://{token}{after}@"), {"GIT_TRACE": str(trace)}
+        (world.root / "note").write_text(f"it is {token}\n")
+        remote = Served(world, server.path, url, {".sluice.toml": f'checks.tests.run = "cat {world.root}/note"'})
+        remote.owner.branch().commit({"a": ""})
+        id = remote.owner.ctl("submit", "--json", env=traced).json["id"]
+        world.run("git", "config", "--global", "credential.helper", "!echo password=old; :", env=world.env("host"))
+        world.settle(SimpleNamespace(path=url), host="host", env=traced)
+        assert remote.states() == {id: "landed"} and "it is ***" in remote.owner.ctl("logs", id).stdout
+    assert "git-remote-http" in trace.read_text() and token not in trace.read_text()
+
+
+@pytest.mark.parametrize("user", ["agent", "a-rather-long-user-name"])
+def test_a_name_in_a_url_still_gets_its_password_from_the_users_helper(world, user):
+    with GitOverHttp(world, bare(world), f"{user}:open-sesame") as server:
+        remote = Served(
+            world, server.path, server.url(with_credentials=True), {".sluice.toml": 'checks.a.run = "true"'}
+        )
+        remote.owner.git("remote", "set-url", "origin", server.url().replace("://", f"://{user}@"))
+        remote.owner.git("config", "credential.helper", f"!grep -q username={user} && echo password=open-sesame; :")
+        remote.owner.branch().commit({"a": ""})
+        assert remote.owner.ctl("submit", "--json").json["state"] == "queued"
