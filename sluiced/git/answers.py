@@ -15,8 +15,8 @@ from sluiced.git.contents import Digests
 from sluiced.git.merges import Merger
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
+from sluiced.git.settings import UrlReader
 from sluiced.git.trees import written_paths
-from sluiced.git.urls import UrlReader
 from sluiced.system.clock import utc_offset
 
 MAX_UNION_BYTES = 4 * MIB
@@ -68,7 +68,7 @@ class Answers:
             case facts.FromOutside(commit, tip, branch):
                 return self._merger.lineages.outside(commit, tip, branch)
             case facts.PathFlaw(base, head):
-                return _path_flaw(objects, base, head)
+                return first_flaw(written_paths(objects, objects.commit(base).tree, objects.commit(head).tree))
             case facts.Marks(tip, since):
                 return history.marks(objects, tip, since)
             case facts.Form(base, parts):
@@ -80,10 +80,6 @@ class Answers:
             case facts.Build():
                 return Builder(objects, self._merger, query, self._sign).build()
         raise AssertionError(f"nothing answers {query!r}")
-
-
-def _path_flaw(objects: Objects, base: str, head: str) -> str:
-    return first_flaw(written_paths(objects, objects.commit(base).tree, objects.commit(head).tree))
 
 
 def _only_adds(objects: Objects, before: str, after: str, path: str) -> bool:

@@ -47,19 +47,15 @@ class Builder:
 
     def build(self) -> Built | Conflicted:
         base, entries = self._query.base, self._query.entries
-        if not entries:
-            return self._built(self._commit(self._tree(base), [base], Words(messages.VOID_MESSAGE)), [])
         steps = self._merger.steps(base, [entry.part for entry in entries])
         if isinstance(steps, Conflicted):
             return steps
         ends = [base]
         for entry, step in zip(entries, steps, strict=True):
             ends.append(self._land(ends[-1], entry, step))
-        return self._built(ends[-1], ends[1:])
-
-    def _built(self, commit: str, ends: Sequence[str]) -> Built:
+        commit = ends[-1] if entries else self._commit(self._tree(base), [base], Words(messages.VOID_MESSAGE))
         signer = next(iter(self._signers)) if len(self._signers) == 1 else None
-        return Built(commit, tuple(ends), tuple(self._signatures) if signer else (), signer or "")
+        return Built(commit, tuple(ends[1:]), tuple(self._signatures) if signer else (), signer or "")
 
     def _land(self, before: str, entry: Entry, step: Step) -> str:
         head, mark = entry.part.head, replace(entry.mark, before=before)

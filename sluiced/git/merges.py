@@ -21,9 +21,11 @@ from sluice_core.model.messages import CANDIDATE_MESSAGE
 from sluice_core.model.ownership import Ownership, ownership
 from sluiced.git.attributes import Attributes, Sources
 from sluiced.git.cache import Cache
+from sluiced.git.database import as_damage, damaged
+from sluiced.git.environment import Config
 from sluiced.git.history import History
 from sluiced.git.mirror import Mirror
-from sluiced.git.objects import damaged, show
+from sluiced.git.objects import show
 from sluiced.git.trees import copy_paths, merge_disjoint
 from sluiced.system.errors import Unreachable
 from sluiced.system.files import put
@@ -93,11 +95,10 @@ class Merger:
         sources = self.sources(commit)
         if b"merge=" not in self._attributes.text(sources):
             return ()
-        config = [("core.attributesFile", self._attributes_file(sources))]
+        config = self._with_attributes(sources)
         listed = b"".join(path.encode(errors="replace") + b"\0" for path in sorted(paths))
-        fields = self._private.git.run("check-attr", "--stdin", "-z", "merge", stdin=listed, config=config).out.split(
-            b"\0"
-        )
+        ran = self._private.git.run("check-attr", "--stdin", "-z", "merge", stdin=listed, config=config)
+        fields = ran.out.split(b"\0")
         named = zip(fields[::3], fields[2::3], strict=False)
         return tuple((show(path), show(value)) for path, value in named if value not in _NO_DRIVER)
 
@@ -154,7 +155,7 @@ class Merger:
         return self._objects.write_commit(tree, parents, CANDIDATE_MESSAGE, time)
 
     def _ask_git(self, ours: str, theirs: str, sources: Sources) -> str | Clash:
-        config = [("core.attributesFile", self._attributes_file(sources))]
+        config = self._with_attributes(sources)
         ran = self._private.git.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, config=config)
         if ran.timed_out or ran.code in (-signal.SIGABRT, -signal.SIGSEGV):
             return Clash()  # Git cannot finish some tangles of renames, however often it is asked.
@@ -167,14 +168,12 @@ class Merger:
             raise damaged(ran.words)
         return tree.decode() if ran.ok else Clash(_conflict_paths(fields), tree.decode())
 
-    def _attributes_file(self, sources: Sources) -> str:
+    def _with_attributes(self, sources: Sources) -> Config:
         text = self._attributes.text(sources)
         path = self._private.directory / f"attributes-{hashlib.sha256(text).hexdigest()[:16]}"
-        try:
+        with as_damage():
             put(path, text)
-        except OSError as error:
-            raise damaged(error) from None
-        return str(path)
+        return [("core.attributesFile", str(path))]
 
 
 def _paths_of(merged: Step | str | Clash) -> set[str]:

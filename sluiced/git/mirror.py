@@ -16,9 +16,9 @@ from pathlib import Path
 from sluice_core.base.names import digest
 from sluiced.git import layout
 from sluiced.git.cli import Git, Ran
-from sluiced.git.database import DatabaseError
-from sluiced.git.objects import Objects, damaged, show
-from sluiced.system.errors import BadInput, Damaged, Unreachable
+from sluiced.git.database import as_damage, damaged
+from sluiced.git.objects import Objects, show
+from sluiced.system.errors import BadInput, Damaged, SluiceError, Unreachable
 from sluiced.system.files import locked
 from sluiced.system.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S
 
@@ -69,12 +69,6 @@ class Mirror:
         """The mirrored refs."""
         return {ref: oid for ref, oid in self._all_refs().items() if not ref.startswith(_KEEP)}
 
-    def ref(self, name: str) -> str | None:
-        try:
-            return self.objects.database.ref(name)
-        except DatabaseError as error:
-            raise damaged(error) from None
-
     def start_again(self, *, sha256: bool) -> None:
         """The remote names its objects by the other hash, so nothing that is here can be of use."""
         for name in ("objects", "refs"):
@@ -85,7 +79,7 @@ class Mirror:
 
     def note(self, ref: str, oid: str | None) -> None:
         """Mirror a push that won. It only saves work, since the next fetch does the same."""
-        with suppress(DatabaseError, Damaged):
+        with suppress(SluiceError):
             self.objects.database.set_ref(ref, oid)
 
     def keep(self, group: str, oids: frozenset[str]) -> None:
@@ -107,11 +101,9 @@ class Mirror:
         if not (ran := self._upkeep("rev-parse", "--git-dir")).ok:
             raise damaged(ran.words)
         probe = self.directory / "room"  # Git does not always say why it could not write.
-        try:
+        with as_damage():
             probe.write_bytes(b"\n")
             probe.unlink(missing_ok=True)
-        except OSError as error:
-            raise damaged(error) from None
 
     def is_sound(self) -> bool:
         return self._verify("--all")
@@ -180,10 +172,7 @@ class Mirror:
             raise BadInput("state_dir", f"cannot set up {self.directory}: {error}", hint) from None
 
     def _all_refs(self) -> dict[str, str]:
-        try:
-            return {show(name): oid for name, oid in self.objects.database.refs().items()}
-        except DatabaseError as error:
-            raise damaged(error) from None
+        return {show(name): oid for name, oid in self.objects.database.refs().items()}
 
     def _pin(self, folder: str, oids: frozenset[str]) -> None:
         if self._unpinned is not None:
@@ -193,13 +182,10 @@ class Mirror:
             self._pinned = self._pins()
         before = self._pinned.get(folder, frozenset())
         added = frozenset(filter(self.objects.has, oids - before))
-        try:
-            for oid in added:
-                self.objects.database.set_ref(folder + oid, oid)
-            for oid in before - oids:
-                self.objects.database.set_ref(folder + oid, None)
-        except DatabaseError as error:
-            raise damaged(error) from None
+        for oid in added:
+            self.objects.database.set_ref(folder + oid, oid)
+        for oid in before - oids:
+            self.objects.database.set_ref(folder + oid, None)
         self._pinned[folder] = added | (before & oids)
 
     def _pins(self) -> dict[str, frozenset[str]]:

@@ -13,8 +13,7 @@ from typing import NamedTuple
 from sluice_core.base import sshsig
 from sluice_core.model.messages import COMMITTER_EMAIL, COMMITTER_NAME
 from sluiced.git.cache import Cache
-from sluiced.git.database import CliDatabase, Database, DatabaseError, Libgit2Database
-from sluiced.system.errors import BadInput, Damaged, SluiceError
+from sluiced.git.database import CliDatabase, Database, Libgit2Database, as_damage, damaged
 
 MAX_CACHED_TREE_ENTRIES = 32_768
 
@@ -24,7 +23,6 @@ Item = tuple[bytes, bytes]  # A tree entry's mode and raw object id.
 Tree = Mapping[bytes, Item]
 Headers = tuple[tuple[bytes, bytes], ...]  # Names and values. A value keeps its continuation lines as they are.
 
-_NO_ROOM = re.compile(r"^(?!remote:).*(No space left on device|quota exceeded|Out of diskspace).*", re.MULTILINE)
 _OID = re.compile(r"[0-9a-f]+")
 _START = re.compile(rb"tree ([0-9a-f]{40,64})\n((?:parent [0-9a-f]{40,64}\n)*)")
 _HEADER = re.compile(rb"^([^ \n]+) (.*(?:\n .*)*)", re.MULTILINE)
@@ -51,22 +49,6 @@ class Prose(NamedTuple):
         return self.committer.partition(b"<")[2].partition(b">")[0].decode(errors="replace")
 
 
-def disk_full(cause: object) -> BadInput | None:
-    """The error for git's words, if they say that this host's own disk has no room."""
-    if not (found := _NO_ROOM.search(str(cause))):
-        return None
-    return BadInput("disk_full", f"this host's disk is full: {found[0]}", "make room; nothing has been lost")
-
-
-def damaged(cause: object) -> SluiceError:
-    """A full disk is no damage, and mending would not help it."""
-    return disk_full(cause) or Damaged("damaged", f"sluice's private repository is damaged: {cause}", "try again")
-
-
-def _stamp(committer: str, time: int) -> bytes:
-    return f"{committer or f'{COMMITTER_NAME} <{COMMITTER_EMAIL}>'} {max(time, 0)} +0000".encode()
-
-
 def is_file(item: Item) -> bool:
     return item[0].startswith(b"100")
 
@@ -88,12 +70,10 @@ class Objects:
     @property
     def database(self) -> Database:
         """It is opened again when the packs change."""
-        try:
+        with as_damage():
             packs = self._packs.stat().st_mtime_ns
             if self._opened is None or self._opened[0] != packs:
                 self._opened = packs, (CliDatabase if self._sha256 else Libgit2Database)(self._directory)
-        except (DatabaseError, OSError) as error:
-            raise damaged(error) from None
         return self._opened[1]
 
     def borrow(self, objects: Path) -> None:
@@ -103,25 +83,15 @@ class Objects:
         self._opened = None
 
     def has(self, oid: str) -> bool:
-        try:
-            return len(oid) == self._oid_chars and bool(_OID.fullmatch(oid)) and self.database.has(oid)
-        except DatabaseError as error:
-            raise damaged(error) from None
+        return len(oid) == self._oid_chars and bool(_OID.fullmatch(oid)) and self.database.has(oid)
 
     def read(self, oid: str) -> tuple[str, bytes]:
         """An object's kind and bytes."""
-        try:
-            return self.database.read(oid)
-        except DatabaseError as error:
-            raise damaged(f"cannot read {oid} ({error})") from None
+        return self.database.read(oid)
 
     def blob(self, oid: str, limit: int) -> bytes:
         """A blob that is over the limit is not loaded. What stands for it is one byte too long."""
-        try:
-            is_too_long = self.database.size(oid) > limit
-        except DatabaseError as error:
-            raise damaged(f"cannot read {oid} ({error})") from None
-        return bytes(limit + 1) if is_too_long else self.read(oid)[1]
+        return bytes(limit + 1) if self.database.size(oid) > limit else self.read(oid)[1]
 
     def is_commit(self, oid: str) -> bool:
         return self.has(oid) and self.read(oid)[0] == "commit"
@@ -156,12 +126,12 @@ class Objects:
         return item
 
     def write_blob(self, data: bytes) -> str:
-        return self._write("blob", data)
+        return self.database.write("blob", data)
 
     def write_tree(self, tree: Tree) -> str:
         names = sorted(tree, key=lambda name: name + b"/" if tree[name][0] == DIRECTORY else name)
         entries = (b"%s %s\0%s" % (tree[name][0], name, tree[name][1]) for name in names)
-        return self._write("tree", b"".join(entries))
+        return self.database.write("tree", b"".join(entries))
 
     def write_commit(
         self,
@@ -177,19 +147,14 @@ class Objects:
     ) -> str:
         """A commit whose committer is sluice, unless another is given. `sign` may give an SSH signature of it."""
         links = f"tree {tree}\n" + "".join(f"parent {parent}\n" for parent in dict.fromkeys(parents))
-        stamp, body = _stamp(committer, time), b"\n" + message.encode(errors="replace")
+        committer = committer or f"{COMMITTER_NAME} <{COMMITTER_EMAIL}>"
+        stamp, body = f"{committer} {max(time, 0)} +0000".encode(), b"\n" + message.encode(errors="replace")
         head = links.encode() + b"author %s\ncommitter %s\n" % (author or stamp, stamp)
         head += b"".join(b"%s %s\n" % header for header in headers)
         if signature := sign(head + body):
             lines = sshsig.armoured(signature).encode().splitlines()
             head += b"%s %s\n" % (b"gpgsig-sha256" if self._sha256 else b"gpgsig", b"\n ".join(lines))
-        return self._write("commit", head + body)
-
-    def _write(self, kind: str, data: bytes) -> str:
-        try:
-            return self.database.write(kind, data)
-        except DatabaseError as error:
-            raise damaged(f"cannot write to it ({error})") from None
+        return self.database.write("commit", head + body)
 
     def _read_as(self, expected: str, oid: str) -> bytes:
         kind, data = self.read(oid)

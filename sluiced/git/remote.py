@@ -14,18 +14,18 @@ from sluice_core.model.kept import Kept
 from sluiced.git import kept_ref
 from sluiced.git.access import Access
 from sluiced.git.answers import Answers
-from sluiced.git.cli import Git, Progress
+from sluiced.git.cli import Progress
 from sluiced.git.history import contains, describe
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
 from sluiced.git.protocol import Fetched, Won, Written
-from sluiced.git.transport import Transport, Update, locate
+from sluiced.git.transport import Transport, Update
 from sluiced.system.errors import Unreachable
 
 MAX_UNKNOWN_BRANCHES = 32
 
 
-class GitRemote:
+class GitRemote(Transport):
     """A `Remote`, for one thread at a time; only `interrupt` may come from another.
 
     `access` has further settings, such as a clone's credentials. `borrow` is a clone's git directory, whose
@@ -44,11 +44,8 @@ class GitRemote:
         on_tick: Callable[[], None] = lambda: None,
         sign_commit: Callable[[bytes], str] = lambda _: "",
     ) -> None:
-        self._sign_commit = sign_commit
-        self.url, self.directory, self.prefix = locate(url), directory.absolute(), prefix.rstrip("/")
-        self._private = Mirror(self.directory, borrow, on_tick)
-        self._access = access or Access()
-        self._transport = Transport(self.url, self._private, self.prefix, self._access, progress)
+        self.directory, self._sign_commit = directory.absolute(), sign_commit
+        super().__init__(url, Mirror(self.directory, borrow, on_tick), prefix, access or Access(), progress)
         self._answers = Answers(self._private, self._sign_commit)
         self._arrivals: dict[str, Arrival] = {}
         self._is_interrupted = False  # Until the next fetch.
@@ -58,41 +55,14 @@ class GitRemote:
     def objects(self) -> Objects:
         return self._private.objects
 
-    @property
-    def refs(self) -> Mapping[str, str]:
-        """The remote's refs, as last fetched or pushed from here."""
-        return self._transport.refs
-
-    @property
-    def git(self) -> Git:
-        """It runs in the private repository, and knows the remote as `ALIAS`."""
-        return self._transport.git
-
-    def readdress(self, url: str, access: Access | None = None) -> None:
-        """Reach the same repository another way, as with a new token."""
-        if (locate(url), access or self._access) != (self.url, self._access):
-            self.url, self._access = locate(url), access or self._access
-            self._transport.readdress(self.url, self._access)
-
     def fetch(self) -> Fetched:
         self._is_interrupted, objects = False, self.objects
-        self._transport.fetch()
+        self._fetch_all()
         if self.objects is not objects:
             self._answers = Answers(self._private, self._sign_commit)
         if self._last is None or self._last[0] != self.refs:
             self._last = dict(self.refs), self._read()
         return self._last[1]
-
-    def fetch_ref(self, ref: str) -> str | None:
-        """Fetch one ref that `fetch` leaves out, and give its value."""
-        self._transport.fetch_one(ref)
-        return self.refs.get(ref)
-
-    def fetch_commit(self, name: str) -> None:
-        self._transport.fetch_commit(name)
-
-    def default_branch(self) -> str | None:
-        return self._transport.default_branch()
 
     def answer(self, query: Query[Any]) -> Answer:
         if self._is_interrupted:
@@ -118,7 +88,7 @@ class GitRemote:
     ) -> Written:
         """Push one ref, leased on `old`. The refs to `delete` and the `riders` go along, with no say in the verdict."""
         gone = {ref: Update(oid, None) for ref, oid in islice((delete or {}).items(), MAX_DELETED_PER_PUSH)}
-        return self._transport.push({ref: Update(old, new)}, {**gone, **(riders or {})})
+        return self.push({ref: Update(old, new)}, {**gone, **(riders or {})})
 
     def delete(self, refs: Mapping[str, str]) -> Written:
         return self._push_all([(ref, Update(oid, None)) for ref, oid in refs.items()])
@@ -151,7 +121,7 @@ class GitRemote:
     def interrupt(self) -> None:
         """End the call in flight: a push is then `Unknown`, and anything else raises `Unreachable`."""
         self._is_interrupted = True
-        self._transport.git.interrupt()
+        self.git.interrupt()
         self._private.git.interrupt()
 
     def clear_locks(self) -> None:
@@ -171,7 +141,7 @@ class GitRemote:
     def _push_all(self, updates: list[tuple[str, Update]]) -> Written:
         """One push, unless the command line would grow too long. The verdict is the first that is no win."""
         size = MAX_DELETED_PER_PUSH
-        verdicts = [self._transport.push(dict(updates[at : at + size])) for at in range(0, len(updates), size)]
+        verdicts = [self.push(dict(updates[at : at + size])) for at in range(0, len(updates), size)]
         return next(
             (verdict for verdict in verdicts if not isinstance(verdict, Won)), verdicts[0] if verdicts else Won("")
         )

@@ -13,10 +13,11 @@ from typing import NamedTuple
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import tail
 from sluiced.git.access import Access
-from sluiced.git.cli import ALIAS, Progress, Ran
+from sluiced.git.cli import ALIAS, Git, Progress, Ran
+from sluiced.git.database import damaged, disk_full
 from sluiced.git.history import contains
 from sluiced.git.mirror import Mirror, raw_ref
-from sluiced.git.objects import damaged, disk_full, show
+from sluiced.git.objects import show
 from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.system.errors import Unreachable, redact
 from sluiced.system.limits import MAX_GIT_SILENCE_S, MAX_GIT_UPKEEP_S
@@ -49,36 +50,47 @@ class _Status(NamedTuple):
 
 
 class Transport:
+    """The part of `GitRemote` that moves refs. Its `git` runs in the private repository, with the remote as `ALIAS`."""
+
     def __init__(self, url: str, private: Mirror, prefix: str, access: Access, progress: Progress | None) -> None:
-        self.refs: dict[str, str] = {}  # As last fetched, or pushed from here.
-        self._private, self._prefix = private, prefix
-        self._on_demand = (f"{prefix}/logs/", f"{prefix}/kept/")
+        self.refs: dict[str, str] = {}  # The remote's, as last fetched or pushed from here.
+        self.url, self.prefix, self._private, self._access = locate(url), prefix.rstrip("/"), private, access
+        self._on_demand = (f"{self.prefix}/logs/", f"{self.prefix}/kept/")
         self._progress = progress or (lambda _: None)
         self._stalls = 0
-        self.readdress(url, access)
+        self.git = self._new_git()
 
-    def readdress(self, url: str, access: Access) -> None:
+    def readdress(self, url: str, access: Access | None = None) -> None:
+        """Reach the same repository another way, as with a new token."""
+        if (locate(url), access or self._access) != (self.url, self._access):
+            self.url, self._access = locate(url), access or self._access
+            self.git = self._new_git()
+
+    def _new_git(self) -> Git:
+        access = self._access
         if self._private.borrows_in_part:
             access = access._replace(settings=[*access.settings, ("core.alternateRefsCommand", "true")])
-        self._url, self.git = url, access.git(self._private.directory, url)
+        return access.git(self._private.directory, self.url)
 
-    def fetch(self) -> None:
+    def _fetch_all(self) -> None:
         """Mirror the branches, the tags and all of sluice's refs but those that are fetched on demand."""
         folders = ["refs/heads", "refs/tags"]
-        if not self._prefix.startswith(("refs/heads/", "refs/tags/")):
-            folders.append(self._prefix)
+        if not self.prefix.startswith(("refs/heads/", "refs/tags/")):
+            folders.append(self.prefix)
         with self._private.turn():
             left_out = (f"^{folder}*" for folder in self._on_demand)
             self._fetch(*(f"+{folder}/*:{folder}/*" for folder in folders), *left_out)
             self.refs = self._private.refs()
         self._private.fetched()
 
-    def fetch_one(self, ref: str) -> None:
+    def fetch_ref(self, ref: str) -> str | None:
+        """Fetch one ref that `fetch` leaves out, and give its value."""
         # As a pattern, so that a ref which is absent is pruned and is no error.
         pattern = "*/".join(ref.rsplit("/", 1))
         with self._private.turn():
             self._fetch(f"+{pattern}:{pattern}")
-            self._remember(ref, self._private.ref(ref))
+            self._remember(ref, self._private.objects.database.ref(ref))
+        return self.refs.get(ref)
 
     def fetch_commit(self, name: str) -> None:
         with self._private.turn():
@@ -95,8 +107,6 @@ class Transport:
 
     def push(self, updates: Mapping[str, Update], riders: Mapping[str, Update] | None = None) -> Written:
         """Push `updates`. The `riders` go in the same push and have no say in the verdict."""
-        if not updates:
-            return Won("")
         written = self._push(updates, riders or {})
         if riders and isinstance(written, Refused):
             written = self._push(updates, {})  # A hook declines a whole push for any one ref in it.
@@ -106,8 +116,7 @@ class Transport:
             time.sleep(0.05 * 2**attempt)
             written = self._push(updates, {})
         if isinstance(written, Refused) and (lock := _LOCK.search(written.words)):
-            words = f"the remote has a lock file, {lock[1]}; if no push is running there, remove it"
-            return Refused(words)
+            return Refused(f"the remote has a lock file, {lock[1]}; if no push is running there, remove it")
         return written
 
     def _fetch(self, *refspecs: str) -> None:
@@ -141,8 +150,8 @@ class Transport:
         return ran
 
     def _unreachable(self, ran: Ran) -> Unreachable:
-        hint = f"check the address and your access with: git ls-remote {self._url}"
-        return Unreachable("unreachable", f"cannot fetch from {self._url}: {ran.words}", hint)
+        hint = f"check the address and your access with: git ls-remote {self.url}"
+        return Unreachable("unreachable", f"cannot fetch from {self.url}: {ran.words}", hint)
 
     def _push(self, updates: Mapping[str, Update], riders: Mapping[str, Update]) -> Written:
         everything = {**riders, **updates}
@@ -150,7 +159,8 @@ class Transport:
         statuses = _statuses(ran)
         done = {ref for ref, status in statuses.items() if status.flag != "!"}
         for ref in done & everything.keys():
-            self._note(ref, everything[ref].new)
+            self._private.note(ref, everything[ref].new)
+            self._remember(ref, everything[ref].new)
         pending = {ref: update for ref, update in updates.items() if ref not in done}
         verdict = self._judge(pending, ran, statuses) if pending else None
         return verdict or Won(next(iter(updates.values())).new or "")
@@ -160,10 +170,6 @@ class Transport:
         refspecs = [raw_ref(f"{update.new or ''}:{ref}") for ref, update in updates.items()]
         command = ("push", "--porcelain", "--progress", "--no-verify", *options)
         return self.git.run(*command, *leases, ALIAS, *refspecs, progress=self._progress)
-
-    def _note(self, ref: str, oid: str | None) -> None:
-        self._private.note(ref, oid)
-        self._remember(ref, oid)
 
     def _remember(self, ref: str, oid: str | None) -> None:
         if oid:
@@ -179,9 +185,7 @@ class Transport:
         moved = [ref for ref, update in pending.items() if self.refs.get(ref) != update.old]
         summaries = [statuses[ref].summary if ref in statuses else "" for ref in pending]
         answered = all(summary.startswith(("[rejected]", "[remote rejected]")) for summary in summaries)
-        if not answered and all(self._overtaken(ref, update) for ref, update in pending.items()):
-            return None
-        if not pending:
+        if not pending or (not answered and all(self._overtaken(ref, update) for ref, update in pending.items())):
             return None
         if moved:
             return Lost() if answered else Unknown(ran.words)
@@ -204,9 +208,9 @@ class Transport:
     def _read_again(self, ref: str) -> bool:
         try:
             if ref.startswith(self._on_demand):
-                self.fetch_one(ref)
+                self.fetch_ref(ref)
             else:
-                self.fetch()
+                self._fetch_all()
         except Unreachable:
             return False
         return True
