@@ -11,6 +11,7 @@ from sluice_core.base.text import one_line
 from sluice_core.policy.table import NameRule, Table
 from sluiced.system import environment
 from sluiced.system.errors import redact
+from sluiced.system.files import read_at_most
 from sluiced.system.limits import MAX_CONFIG_BYTES
 
 NetworkPolicy = Literal["enforced", "none"]
@@ -98,14 +99,10 @@ def _template(name: str, base: Path, policy: NetworkPolicy) -> dict[str, Any]:
     import yaml
 
     path = environment.absolute(name, base)
+    data = read_at_most(path, MAX_CONFIG_BYTES)
     try:
-        with path.open("rb") as file:
-            if len(data := file.read(MAX_CONFIG_BYTES + 1)) > MAX_CONFIG_BYTES:
-                raise ValueError(f"{path} is larger than {MAX_CONFIG_BYTES} bytes")
         template: dict[str, Any] = msgspec.to_builtins(yaml.safe_load(data) or {}, str_keys=True)
         spec = msgspec.convert(template, _Template).spec
-    except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from None
     except (yaml.YAMLError, msgspec.ValidationError, TypeError, RecursionError) as error:
         shape = "the YAML of a PodTemplateSpec, which has `metadata` and `spec`"
         raise ValueError(f"{path} is not {shape}: {one_line(str(error), 300)}") from None

@@ -6,10 +6,12 @@ No message and no repr holds a value.
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from sluice_core.policy.table import NAME, VARIABLE, Table
 from sluiced.system.environment import absolute
+from sluiced.system.files import read_at_most
 from sluiced.system.limits import MAX_SECRET_BYTES
 
 _SOURCES = ("file", "env", "credential")
@@ -62,15 +64,8 @@ def _given_value(text: str) -> str:
 
 def _contents(path: str) -> str:
     """A file's text, less the byte order mark and last line ending that an editor adds."""
-    try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_SECRET_BYTES + 1)
-        if len(data) > MAX_SECRET_BYTES:
-            raise ValueError(f"{path} is larger than {MAX_SECRET_BYTES} bytes")
+    data = read_at_most(Path(path), MAX_SECRET_BYTES)
+    with suppress(UnicodeDecodeError):
         if b"\0" not in data:
             return data.decode("utf-8-sig").rstrip("\r\n")
-    except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        pass
     raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8")

@@ -83,9 +83,8 @@ class CacheCare:
         """Note how the run ended. Unless in haste, measure its caches and prune."""
         for path, note in self._notes.items():
             size_bytes = note.size_bytes if in_haste else sum(found.st_blocks * 512 for _, found in _contents(path))
-            _write(
-                path, replace(note, used_at=time.time(), size_bytes=size_bytes, use=replace(note.use, passed=passed))
-            )
+            use = replace(note.use, passed=passed)
+            _write(path, replace(note, used_at=time.time(), size_bytes=size_bytes, use=use))
         for path in map(self._shared_note, self._shared if passed else ()):
             path.parent.mkdir(parents=True, exist_ok=True)
             put(path, self.directory.name.encode())

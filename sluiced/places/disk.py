@@ -35,12 +35,9 @@ class Gauge:
     """Watches disks through a run, since a check that meets a full one often tidies up before it exits."""
 
     def __init__(self, *paths: Path) -> None:
-        self._paths = list(paths)
+        self.paths = list(paths)
         self._least_free = float("inf")
         self._read_at = 0.0
-
-    def add(self, path: Path) -> None:
-        self._paths.append(path)
 
     def tick(self) -> None:
         if time.monotonic() - self._read_at >= TICK_S:
@@ -53,7 +50,7 @@ class Gauge:
 
     def read(self) -> None:
         self._read_at = time.monotonic()
-        for path in self._paths:
+        for path in self.paths:
             with suppress(OSError):
                 usage = os.statvfs(path)
                 no_inodes = usage.f_files and usage.f_favail < _FULL_FILES

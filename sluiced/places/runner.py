@@ -41,7 +41,6 @@ from sluiced.places.sandbox import (
     Deadline,
     LayOut,
     Overdue,
-    Sandbox,
     Sink,
     Site,
     Warn,
@@ -84,7 +83,7 @@ class CheckRunner:
         # Not kept on disk, so that a daemon whose state was wiped still knows what is its own.
         self.owner = digest(str(self._directory), host)[:16]
         self._trash = disk.Trash(self._directory / ".trash", warn)
-        self._on_host: Sandbox = HostPlace(self.owner, warn)
+        self._on_host = HostPlace(self.owner, warn)
         self._outputs: WeakValueDictionary[str, Output] = WeakValueDictionary()
         self._cluster: ClusterPlace | None = None
         if cluster:
@@ -190,7 +189,7 @@ class CheckRunner:
         # Closed to other users: a checkout is writable by its group, and may come to hold root's files.
         shared.mkdir(mode=0o700, parents=True, exist_ok=True)
         for change in job.unapproved:
-            nested_urls.refuse_new_urls(change, source, shared / "modules", preparing)
+            nested_urls.refuse_new_urls(change, source, shared, preparing)
         # A cache may hold a secret that `setup` saved, or a program that the next `setup` will run.
         apart = "-without-secrets" if source.why_no_secrets else ""
         given = caches.mark_of(source.secrets[name] for name in sorted(check.secrets))
@@ -212,10 +211,11 @@ class CheckRunner:
 
     def _run_in_place(self, run: _Run, lay_out: LayOut, preparing: Deadline) -> tuple[Verdict, str]:
         check, gauge = run.job.check, run.gauge
-        place: Sandbox = self._in_container if check.image else self._on_host
-        with place.open(lay_out, run.source.pass_env, run.sink, preparing) as stage:
-            for path in place.disks():
-                gauge.add(path)
+        if check.image:
+            place = self._in_container.open(lay_out, gauge, run.sink, preparing)
+        else:
+            place = self._on_host.open(lay_out, run.source.pass_env, gauge)
+        with place as stage:
             try:
                 return run.commands.perform(stage, Deadline(check.timeout_s, run.cancel, gauge.tick))
             finally:

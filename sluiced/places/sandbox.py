@@ -2,8 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -92,29 +92,14 @@ class Exited(NamedTuple):
 
 
 class Stage(Protocol):
-    """A place that is open. `setup` comes at most once, and then `run` once or more. Both may raise `Overdue`."""
+    """A place that is open. `setup` comes at most once, and then `run` once or more. Both may raise `Overdue`.
 
-    @property
-    def reports(self) -> Reports:
-        """Those that `run` writes."""
+    A place's `open` gives one, or raises `CannotJudge`. On leaving it, nothing that was started is still running.
+    """
+
+    reports: Reports  # Those that `run` writes.
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         """Run with the network. The files that it leaves stay, and its processes do not."""
 
     def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited: ...
-
-
-class Sandbox(Protocol):
-    def disks(self) -> tuple[Path, ...]:
-        """Where a check writes here, besides its checkout."""
-
-    def open(
-        self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline
-    ) -> AbstractContextManager[Stage]:
-        """Get ready, or raise `CannotJudge`. On leaving, nothing that was started is still running.
-
-        `pass_env` names the host's variables that a check on the host gets, besides the usual ones.
-        """
-
-    def reap(self) -> None:
-        """End whatever an earlier process with the same owner left."""

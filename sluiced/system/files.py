@@ -25,6 +25,18 @@ def put(path: Path, data: bytes, mode: int | None = None) -> bool:
     return True
 
 
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    """Raises `ValueError`, in words for the user, if the file is larger or cannot be read."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > most_bytes:
+        raise ValueError(f"{path} is larger than {most_bytes} bytes")
+    return data
+
+
 class Folder(Mapping[str, bytes]):
     """The files below a directory, each read when it is looked up."""
 

@@ -6,11 +6,11 @@ name no filter of the host's. Commands that fetch keep the host's, for its crede
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from sluice_core.base.text import one_line
-from sluiced.git import layout, settings
+from sluiced.git import settings
 from sluiced.git.access import Access
 from sluiced.git.cli import Git
 from sluiced.places.sandbox import GROUP_WRITES, CannotJudge, Deadline
@@ -18,11 +18,6 @@ from sluiced.places.sandbox import GROUP_WRITES, CannotJudge, Deadline
 TREE, LINK, SUBMODULE = "040000", "120000", "160000"
 
 Entries = dict[str, tuple[str, str]]  # The mode and the id, by path.
-
-
-def create(path: Path, like: str, *, bare: bool, borrowing: Iterable[Path] = ()) -> None:
-    """Lay out an empty repository whose ids are as long as `like`."""
-    layout.lay_out(path, sha256=len(like) == 64, bare=bare, borrowing=borrowing)
 
 
 class GitDir:
@@ -56,8 +51,7 @@ class GitDir:
         """What a submitted file in git's configuration format says, less anything that it includes."""
         return settings.parse(self.run(*settings.listing_command(blob)))
 
-
-def entries(git: GitDir, tree: str) -> Entries:
-    lines = os.fsdecode(git.run("ls-tree", "-r", "-t", "-z", tree)).split("\0")[:-1]
-    split = (line.partition("\t") for line in lines)
-    return {path: (about[:6], about.rpartition(" ")[2]) for about, _, path in split}
+    def entries(self, tree: str) -> Entries:
+        lines = os.fsdecode(self.run("ls-tree", "-r", "-t", "-z", tree)).split("\0")[:-1]
+        split = (line.partition("\t") for line in lines)
+        return {path: (about[:6], about.rpartition(" ")[2]) for about, _, path in split}

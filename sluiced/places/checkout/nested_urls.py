@@ -25,53 +25,48 @@ class NeedsApproval(CannotJudge):
         self.found = found
 
 
-def refuse_new_urls(change: Unapproved, source: Source, cache_directory: Path, deadline: Deadline) -> None:
-    walk = _Walk(source, cache_directory, deadline)
-    known = cache(lambda: {url for _, url in walk.urls(change.before, must_fetch=False)})
-    for path, url in walk.urls(change.after, must_fetch=True):
+def refuse_new_urls(change: Unapproved, source: Source, shared: Path, deadline: Deadline) -> None:
+    known = cache(lambda: {url for _, url in _urls(change.before, source, shared, deadline, must_fetch=False)})
+    for path, url in _urls(change.after, source, shared, deadline, must_fetch=True):
         if path not in URL_FILES and url not in known():
             raise NeedsApproval(NewUrl(change.id, one_line(path, MAX_REASON_CHARS)))
 
 
-class _Walk:
-    def __init__(self, source: Source, cache_directory: Path, deadline: Deadline) -> None:
-        self._source, self._cache_directory, self._deadline = source, cache_directory, deadline
+def _urls(root: str, source: Source, shared: Path, deadline: Deadline, must_fetch: bool) -> Iterator[tuple[str, str]]:
+    """Each URL at any depth, after the file that names it. It is given before anything is fetched from it."""
+    parts = [("", source.git_dir, root, source.url)]
+    for prefix, repository, tree, parent in parts:
+        git = GitDir(repository, deadline)
+        entries = git.entries(tree)
+        files = {name: _settings(git, entries[name][1], deadline) for name in URL_FILES if name in entries}
+        for name, found in files.items():
+            yield from ((prefix + name, _address(url, parent, source)) for url in sorted(settings.urls(found)))
+        for path, url in settings.submodules(files.get(".gitmodules", [])).items():
+            mode, commit = entries.get(path, ("", ""))
+            if mode != gitdir.SUBMODULE:
+                continue
+            if len(parts) > MAX_SUBMODULES:
+                raise CannotJudge(f"too many submodules: the limit is {MAX_SUBMODULES} in all")
+            try:
+                address = addresses.resolve(url, parent, source.url)
+                fetched = submodules.fetched(shared, address, commit, source.access, deadline)
+                parts.append((f"{prefix}{path}/", fetched, commit, address))
+            except CannotJudge as error:
+                deadline.check()
+                if must_fetch:  # The tree before may have a broken submodule, which this submission mends.
+                    raise CannotJudge(f"submodule {path} could not be fetched: {error}") from None
 
-    def urls(self, root: str, *, must_fetch: bool) -> Iterator[tuple[str, str]]:
-        """Each URL at any depth, after the file that names it. It is given before anything is fetched from it."""
-        parts = [("", self._source.git_dir, root, self._source.url)]
-        for prefix, repository, tree, parent in parts:
-            git = GitDir(repository, self._deadline)
-            entries = gitdir.entries(git, tree)
-            files = {name: self._settings(git, entries[name][1]) for name in URL_FILES if name in entries}
-            for name, found in files.items():
-                yield from ((prefix + name, self._address(url, parent)) for url in sorted(settings.urls(found)))
-            for path, url in settings.submodules(files.get(".gitmodules", [])).items():
-                mode, commit = entries.get(path, ("", ""))
-                if mode != gitdir.SUBMODULE:
-                    continue
-                if len(parts) > MAX_SUBMODULES:
-                    raise CannotJudge(f"too many submodules: the limit is {MAX_SUBMODULES} in all")
-                try:
-                    address = addresses.resolve(url, parent, self._source.url)
-                    fetched = submodules.fetched(
-                        self._cache_directory, address, commit, self._source.access, self._deadline
-                    )
-                    parts.append((f"{prefix}{path}/", fetched, commit, address))
-                except CannotJudge as error:
-                    self._deadline.check()
-                    if must_fetch:  # The tree before may have a broken submodule, which this submission mends.
-                        raise CannotJudge(f"submodule {path} could not be fetched: {error}") from None
 
-    def _settings(self, git: GitDir, blob: str) -> Settings:
-        try:
-            return git.settings(blob)
-        except CannotJudge:
-            self._deadline.check()
-            return [("url", f"unreadable {blob}")]
+def _settings(git: GitDir, blob: str, deadline: Deadline) -> Settings:
+    try:
+        return git.settings(blob)
+    except CannotJudge:
+        deadline.check()
+        return [("url", f"unreadable {blob}")]
 
-    def _address(self, url: str, parent: str) -> str:
-        """One relative URL means different repositories in different submodules."""
-        with suppress(CannotJudge):
-            return addresses.resolve(url, parent, self._source.url)
-        return url
+
+def _address(url: str, parent: str, source: Source) -> str:
+    """One relative URL means different repositories in different submodules."""
+    with suppress(CannotJudge):
+        return addresses.resolve(url, parent, source.url)
+    return url

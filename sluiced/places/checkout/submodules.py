@@ -6,22 +6,23 @@ Of `.gitmodules`, only `path`, `url` and `update = none` are believed, and `addr
 from pathlib import Path
 
 from sluice_core.base.names import digest
+from sluiced.git import layout
 from sluiced.git.access import Access
 from sluiced.git.passwords import remote_settings
 from sluiced.places import disk
-from sluiced.places.checkout import addresses, gitdir
+from sluiced.places.checkout import addresses
 from sluiced.places.checkout.gitdir import GitDir
 from sluiced.places.sandbox import CannotJudge, Deadline
 
 
-def fetched(directory: Path, url: str, commit: str, access: Access, deadline: Deadline) -> Path:
+def fetched(shared: Path, url: str, commit: str, access: Access, deadline: Deadline) -> Path:
     """A bare repository that holds the commit. The network is used only if it was not there before."""
-    git = GitDir(directory / digest(url)[:16], deadline)
+    git = GitDir(shared / "modules" / digest(url)[:16], deadline)
     if (git.path / "refs/kept" / commit).exists():
         return git.path
     with disk.locked(git.path.with_suffix(".lock"), deadline):
         if not (git.path / "HEAD").exists():
-            gitdir.create(git.path, commit, bare=True)
+            layout.lay_out(git.path, sha256=len(commit) == 64)
         for stale in [*git.path.glob("*.lock"), *git.path.glob("refs/**/*.lock")]:
             disk.remove(stale)
         if not _keep(git, commit):

@@ -7,16 +7,16 @@ The index that decides which files to write again lives outside the tree, where 
 import os
 import shutil
 import stat
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from sluice_core.base.names import digest
-from sluiced.git import settings
+from sluiced.git import layout, settings
 from sluiced.places import disk
-from sluiced.places.checkout import addresses, gitdir, lfs, packs, submodules
+from sluiced.places.checkout import addresses, lfs, packs, submodules
 from sluiced.places.checkout.gitdir import LINK, SUBMODULE, TREE, Entries, GitDir
 from sluiced.places.protocol import Source
 from sluiced.places.sandbox import ANYONE_WRITES, CannotJudge, Deadline
@@ -65,7 +65,7 @@ class Checkout:
             self.entries |= {prefix + path: entry for path, entry in entries.items()}
         if must_rewrite(self.tree, self.entries):
             self._write_all(commit, refs, afresh=True)
-        return _with_alternates([part.repository / "objects" for part in parts])
+        return _lenders(parts)
 
     def _write_all(self, commit: str, refs: Mapping[str, str], *, afresh: bool) -> dict[Part, Entries]:
         """Write the candidate and then its submodules: every file if `afresh`, and otherwise those that differ."""
@@ -81,11 +81,11 @@ class Checkout:
     def _write(self, part: Part, refs: Mapping[str, str], *, afresh: bool) -> tuple[Entries, list[Part]]:
         git = GitDir(self._directory / "git" / digest(str(part.tree))[:16], self._deadline, self._umask)
         # Each lender is named, since git-lfs does not follow a lender's own alternates.
-        gitdir.create(git.path, part.commit, bare=True, borrowing=_with_alternates([part.repository / "objects"]))
+        layout.lay_out(git.path, sha256=len(part.commit) == 64, borrowing=_lenders([part]))
         if (part.repository / "shallow").exists():
             shutil.copy(part.repository / "shallow", git.path)
         (git.path / "index.lock").unlink(missing_ok=True)
-        entries = gitdir.entries(git, part.commit)
+        entries = git.entries(part.commit)
         if afresh:
             (git.path / "index").unlink(missing_ok=True)
         _sweep(part.tree, entries, self._mode)
@@ -115,8 +115,8 @@ class Checkout:
         for start in range(0, len(large), _PATHS_PER_COMMAND):
             env = {"GIT_WORK_TREE": str(part.tree), "GIT_INDEX_FILE": str(index)}
             git.run("update-index", "--assume-unchanged", "--", *large[start:][:_PATHS_PER_COMMAND], env=env)
-        lenders = [Path(f"{self._lent}{path}") for path in _with_alternates([part.repository / "objects"])]
-        gitdir.create(theirs, part.commit, bare=False, borrowing=() if self._lent is None else lenders)
+        lenders = [] if self._lent is None else [Path(f"{self._lent}{path}") for path in _lenders([part])]
+        layout.lay_out(theirs, sha256=len(part.commit) == 64, bare=False, borrowing=lenders)
         index.rename(theirs / "index")
         if (part.repository / "shallow").exists():
             shutil.copy(part.repository / "shallow", theirs)
@@ -151,9 +151,7 @@ class Checkout:
                 continue
             try:
                 url = addresses.resolve(urls[path], part.url, self._source.url)
-                repository = submodules.fetched(
-                    self._shared / "modules", url, commit, self._source.access, self._deadline
-                )
+                repository = submodules.fetched(self._shared, url, commit, self._source.access, self._deadline)
             except CannotJudge as error:
                 raise CannotJudge(f"submodule {path} could not be fetched: {error}") from None
             parts.append(Part(tree, repository, commit, url, part.depth + 1))
@@ -163,10 +161,8 @@ class Checkout:
 def _show(objects: Path, readers: int) -> None:
     """Under a strict umask, the image's user could read no object. The directories above these stay shut."""
     for directory, _, names in os.walk(objects):
-        for path, bits in [
-            (Path(directory), readers | readers >> 2),
-            *((Path(directory, name), readers) for name in names),
-        ]:
+        files = {Path(directory, name): readers for name in names}
+        for path, bits in {Path(directory): readers | readers >> 2, **files}.items():
             with suppress(FileNotFoundError):  # Git may be packing.
                 if (mode := path.stat().st_mode) & bits != bits:
                     path.chmod(mode | bits)
@@ -214,8 +210,9 @@ def _note_attributes(git: GitDir, entries: Entries, umask: int) -> bool:
     return answer == "lfs"
 
 
-def _with_alternates(directories: list[Path]) -> tuple[Path, ...]:
-    found = list(dict.fromkeys(directories))
+def _lenders(parts: Iterable[Part]) -> tuple[Path, ...]:
+    """Their object directories, and all that those borrow from."""
+    found = list(dict.fromkeys(part.repository / "objects" for part in parts))
     for directory in found:
         listing = directory / "info/alternates"
         for line in listing.read_text().splitlines() if listing.exists() else ():

@@ -7,7 +7,7 @@ Of the host it sees the checkout, its caches and, read-only, git's objects.
 
 import os
 import secrets
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -48,21 +48,16 @@ class DockerPlace:
         self._labels, self._warn = {OWNER_LABEL: owner, "sluice.host": host}, warn
         self._info: Any = None
 
-    def disks(self) -> tuple[Path, ...]:
-        return (Path(self._info["DockerRootDir"]),) if self._info else ()
-
     @contextmanager
-    def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
+    def open(self, lay_out: LayOut, gauge: disk.Gauge, sink: Sink, deadline: Deadline) -> Iterator[Stage]:
         name = f"sluice-{secrets.token_hex(6)}"
         try:
             if not self._info:
-                with closing(Engine({}, self._warn)) as engine:
+                with self._engine({}) as engine:
                     self._info = engine.api.info()
-            site = lay_out(
-                ANYONE_WRITES if "name=userns" in (self._info.get("SecurityOptions") or ()) else GROUP_WRITES
-            )
-            labels = {**self._labels, "sluice.run": name, "sluice.check": site.check.name}
-            with closing(Engine(labels, self._warn)) as engine:
+            gauge.paths.append(Path(self._info["DockerRootDir"]))
+            site = lay_out(ANYONE_WRITES if _has_option(self._info, "userns") else GROUP_WRITES)
+            with self._engine({"sluice.run": name, "sluice.check": site.check.name}) as engine:
                 image = engine.image(site.check.image or "", deadline)
                 try:
                     stage = _Stage(engine, self._info, image, site, sink)
@@ -77,16 +72,18 @@ class DockerPlace:
 
     def take_back(self, image: str, directory: Path) -> None:
         """Make what containers wrote there removable by this process."""
-        labels = {**self._labels, "sluice.run": f"sluice-{secrets.token_hex(6)}"}
-        with suppress(DockerException), closing(Engine(labels, self._warn)) as engine:
+        with suppress(DockerException), self._engine({"sluice.run": f"sluice-{secrets.token_hex(6)}"}) as engine:
             users.take_back(engine, image, directory, self._warn)
 
     def reap(self) -> None:
         try:
-            with closing(Engine(self._labels, self._warn)) as engine:
+            with self._engine({}) as engine:
                 engine.clear()
         except DockerException as error:
             self._warn(f"could not look for containers to remove: {words(error)}")
+
+    def _engine(self, labels: Mapping[str, str]) -> closing[Engine]:
+        return closing(Engine({**self._labels, **labels}, self._warn))
 
 
 class _Stage:
@@ -137,9 +134,8 @@ class _Stage:
             networks = api.inspect_container(self._container)["NetworkSettings"]["Networks"]
             if not self._site.check.network and _OUTSIDE in networks:
                 api.disconnect_container_from_network(self._container, _OUTSIDE)
-        return self._step(
-            script, {**(ping.proxy_variables() if self._site.check.network else {}), **env}, sink, deadline
-        )
+        proxies = ping.proxy_variables() if self._site.check.network else {}
+        return self._step(script, {**proxies, **env}, sink, deadline)
 
     def _step(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         try:
@@ -192,13 +188,12 @@ class _Stage:
     def _limits(self) -> dict[str, Any]:
         check = self._site.check
         memory = check.memory_bytes or DEFAULT_MEMORY_BYTES
-        rootless = "name=rootless" in (self._info.get("SecurityOptions") or ())
         return {
             "mem_limit": memory,
             "memswap_limit": memory,
             "shm_size": _SHARED_MEMORY_BYTES,
             "nano_cpus": int(min(check.cpus or 0, self._info["NCPU"]) * 1e9),
-            "group_add": ["0" if rootless else str(self._site.tree.stat().st_gid)],
+            "group_add": ["0" if _has_option(self._info, "rootless") else str(self._site.tree.stat().st_gid)],
         }
 
     def _mounts(self, cached: Mapping[str, Path]) -> list[Mount]:
@@ -234,6 +229,10 @@ class _Stage:
         known = self._home or dict(self._site.check.env).get("HOME")
         self._home = known or users.home(self._engine, self._image, self._user, deadline)
         return str(PurePosixPath(self._home, cache.partition("/")[2]))
+
+
+def _has_option(info: Any, name: str) -> bool:
+    return f"name={name}" in (info.get("SecurityOptions") or ())
 
 
 def _in_checkout(cached: Mapping[str, Path]) -> dict[Names, Path]:

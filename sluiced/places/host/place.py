@@ -20,6 +20,7 @@ from sluice_core.base.limits import MAX_PROCESSES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
 from sluiced.places import caches
+from sluiced.places.disk import Gauge
 from sluiced.places.reports import Reports
 from sluiced.places.sandbox import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
 from sluiced.system.child import Child
@@ -36,11 +37,10 @@ class HostPlace:
     def __init__(self, owner: str, warn: Warn) -> None:
         self._owner, self._warn = owner, warn
 
-    def disks(self) -> tuple[Path, ...]:
-        return tuple(Path(os.environ.get(name, "/tmp")) for name in ("TMPDIR", "HOME"))
-
     @contextmanager
-    def open(self, lay_out: LayOut, pass_env: Collection[str], sink: Sink, deadline: Deadline) -> Iterator[Stage]:
+    def open(self, lay_out: LayOut, pass_env: Collection[str], gauge: Gauge) -> Iterator[Stage]:
+        """`pass_env` names the host's variables that the check gets, besides the usual ones."""
+        gauge.paths += [Path(os.environ.get(name, "/tmp")) for name in ("TMPDIR", "HOME")]
         env = {**variables.given(os.environ, pass_env), _MARK: f"{self._owner}-{secrets.token_hex(4)}"}
         # Python takes about as long to start as a checkout does to make, so the first supervisor starts meanwhile.
         with closing(_Supervised(env, self._warn)) as first:

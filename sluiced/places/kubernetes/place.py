@@ -100,9 +100,8 @@ class ClusterPlace:
 
 
 def _look_up(pod: Pod, check: Check, user: str, group: str, deadline: Deadline) -> Object:
-    lines = [
-        line.split() for line in pod.shell("read its users", _ACCOUNTS, deadline).decode(errors="replace").split("\n")
-    ]
+    accounts = pod.shell("read its users", _ACCOUNTS, deadline).decode(errors="replace")
+    lines = [line.split() for line in accounts.split("\n")]
     numbers = {(words[0], words[1]): words[2] for words in lines if len(words) > 2}
     found = {"runAsUser": numbers.get(("passwd", user), user), "runAsGroup": numbers.get(("group", group), group)}
     if not all(number.isdecimal() for number in found.values() if number):

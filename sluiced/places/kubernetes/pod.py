@@ -120,7 +120,8 @@ class Pod:
                 if why := self._obstacle():
                     sink(f"[sluice: waiting for the cluster: {why}]\n".encode())
         self.name = pod["metadata"]["name"]
-        if pod["spec"].get("hostPID") or (pod["spec"].get("hostNetwork") and self._is_policy_enforced):
+        is_enforced = self._cluster.config.network_policy == "enforced"
+        if pod["spec"].get("hostPID") or (pod["spec"].get("hostNetwork") and is_enforced):
             raise CannotJudge("the cluster gave its pod the node's own processes or network")
         if ended := states.ended(pod, job.CHECK):
             raise CannotJudge(f"its container stopped at once; does the image have `sh`? {ended.get('message', '')}")
@@ -178,10 +179,6 @@ class Pod:
         with suppress(ApiError):
             return self._api.text(f"pods/{self.name}/log", container=container, tailLines=str(lines))
         return b""
-
-    @property
-    def _is_policy_enforced(self) -> bool:
-        return self._cluster.config.network_policy == "enforced"
 
     def _linger(self, seconds: float, deadline: Deadline) -> None:
         end = time.monotonic() + seconds

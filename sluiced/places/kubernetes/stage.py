@@ -103,9 +103,8 @@ class PodStage:
     def _sweep(self) -> int | None:
         """The kills for memory. None if the pod cannot be reached."""
         with suppress(CannotJudge, Overdue):
-            return int(
-                self._pod.shell("end it", f"exec 2>&1; {_SWEEP}", Deadline(MAX_SWEEP_S, threading.Event())).split()[-1]
-            )
+            deadline = Deadline(MAX_SWEEP_S, threading.Event())
+            return int(self._pod.shell("end it", f"exec 2>&1; {_SWEEP}", deadline).split()[-1])
         return None
 
     def _require_sound(self, deadline: Deadline, *, is_broken: bool) -> None:

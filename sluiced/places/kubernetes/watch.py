@@ -60,7 +60,8 @@ class PodWatch:
                     if seen := self._runs.get(_run_of(found)):
                         seen.note(found, is_deleted=event["type"] == "DELETED")
             except ApiError as error:
-                version, self.error = "" if error.status else version, None if error.status == _GONE else error
+                version = "" if error.status else version  # After mere silence, it resumes where it was.
+                self.error = None if error.status == _GONE else error
                 time.sleep(_RETRY_S)
 
     def _is_wanted(self) -> bool:
