@@ -10,7 +10,7 @@ from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.policy.model import Check
 from sluiced.config.cluster import ClusterConfig
 from sluiced.ctl.doctor.finding import Finding
-from sluiced.ctl.doctor.places import try_tiny_check
+from sluiced.ctl.doctor.tiny_check import try_tiny_check
 from sluiced.places.kubernetes.job import OWNER_LABEL
 from sluiced.places.kubernetes.pod import Cluster, Pod
 from sluiced.places.sandbox import CannotJudge, Deadline, Overdue

@@ -1,32 +1,18 @@
 """Whether checks can run in each place that this host offers."""
 
-import socket
-import tempfile
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from shlex import quote
 
 from docker.errors import DockerException, ImageNotFound
-from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_IDENTIFIER_CHARS
-from sluice_core.base.text import one_line
-from sluice_core.model.step_io import Job
 from sluice_core.policy.model import Check
-from sluiced.config.cluster import ClusterConfig
 from sluiced.config.load import local_cluster
 from sluiced.ctl.doctor.finding import Finding
-from sluiced.git.mirror import Mirror
-from sluiced.git.trees import edit
+from sluiced.ctl.doctor.tiny_check import try_tiny_check
 from sluiced.places.docker.engine import Engine, words
-from sluiced.places.protocol import Source
-from sluiced.places.runner import CheckRunner
-from sluiced.system import environment
 from sluiced.system.errors import BadInput
-
-_TINY = Check(name="doctor", run='read -r word < folder/file; echo "$word" >> folder/file; echo > new', timeout_s=60)
 
 
 def examine_places(checks: Sequence[Check], config: Path | None) -> Iterator[Finding]:
@@ -79,25 +65,3 @@ def _examine_image(engine: Engine, name: str, here: set[str]) -> Finding:
         return Finding("image", "fail", f"{name} is not here, and cannot be pulled: {words(error)}", hint)
     here.add(name)
     return Finding("image", "ok", f"{name} is here")
-
-
-def try_tiny_check(
-    image: str | None, user: str | None, *, is_needed: bool, cluster: ClusterConfig | None = None
-) -> Finding:
-    """Really run one, which writes to its checkout."""
-    where = "on this host"
-    if image:
-        where = f"in {image}" + (f" as {user}" if user else "") + (" as a Job" if cluster else "")
-    environment.cache_dir().mkdir(parents=True, exist_ok=True)  # The engine may not see this user's /tmp.
-    with tempfile.TemporaryDirectory(dir=environment.cache_dir(), ignore_cleanup_errors=True) as scratch:
-        private = Mirror(Path(scratch, "git"))
-        commit = private.objects.write_commit(edit(private.objects, None, {"folder/file": b"tiny\n"}), [], "Tiny\n", 0)
-        check = replace(_TINY, image=image, user=user, network=bool(cluster and cluster.network_policy == "none"))
-        job = Job(run="doctor", key="", check=check, commit=commit, branch="main", base=commit)
-        runner = CheckRunner(Path(scratch, "work"), socket.gethostname()[:MAX_IDENTIFIER_CHARS], cluster=cluster)
-        ended = runner.run(job, Source("doctor", private.directory, scratch), 0, threading.Event())
-    if ended.verdict == "passed":
-        return Finding("run", "ok", f"a tiny check ran {where}, and wrote to its checkout")
-    said = one_line(f"{ended.reason} {ended.log.decode(errors='replace')}", 400)
-    hint = "mend that" if cluster else "mend that; sluicectl check runs the policy's own checks in the same way"
-    return Finding("run", "fail" if is_needed else "warn", f"a tiny check did not pass {where}: {said}", hint)
