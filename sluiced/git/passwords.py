@@ -13,7 +13,6 @@ from sluiced.system.limits import MIN_TOKEN_CHARS
 _WITH_USER = re.compile(
     r"(?P<scheme>https?://)(?P<user>[^/:@]*)(:(?P<password>[^/@]*))?@(?P<host>[^/@?#]+)(?P<path>.*)"
 )
-_LOOKS_RANDOM = re.compile(r"[0-9][A-Za-z].*[0-9][A-Za-z]")
 _HELPER = '!f() { test "$1" != get || git config --get sluice.credential; }; f'
 
 
@@ -36,6 +35,6 @@ def remote_settings(name: str, url: str) -> dict[str, str]:
     site = f"credential.{found['scheme']}{found['host']}"
     settings = {f"remote.{name}.url": shown, f"{site}.username": user}
     # What is only a long name may have its password in one of the user's own helpers, which then come first.
-    if found["password"] is not None or _LOOKS_RANDOM.search(user):
+    if found["password"] is not None:
         settings[f"{site}.helper"] = ""  # They are neither asked for this site, nor told.
     return settings | {f"{site}/.helper": _HELPER, "sluice.credential": f"password={password}"}

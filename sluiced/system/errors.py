@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+@")
+_CREDENTIALS = re.compile(r"(?<=://)([^/\s]+|[^/\s:@\[]+:(?![0-9]*/)[^\s@]*)@")  # A password may have a stray slash.
 
 
 def redact(text: str) -> str:
