@@ -1,5 +1,6 @@
 """What people and agents can do to the records. `apply` needs no fact from git, so any host can run it."""
 
+import math
 from typing import assert_never
 
 from msgspec import Struct
@@ -266,6 +267,8 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
     pause = Pause(reason or before.reason, tuple(dict.fromkeys(allow)), by=by, until=until, clock_of=clock_of)
     if records.pause and command.allow and not until:
         pause = replace(before, reason=pause.reason, allow=pause.allow, by=by if reason else before.by)
+    elif records.pause and before.by != by and not before.is_freeze and 0 < until < (before.until or math.inf):
+        pause = replace(before, allow=pause.allow)  # Only `resume` cuts short what somebody else has asked for.
     return holds.paused(records.with_pauses(expired=None), pause)
 
 

@@ -5,9 +5,8 @@ It lands after what the old one did, or after a retry of that. It never takes th
 
 from itertools import chain, islice
 
-from msgspec import Struct
-
 from sluice_core.base.refusal import Refusal
+from sluice_core.base.text import some
 from sluice_core.model.envelope import Envelope
 from sluice_core.model.facts import Diverge, Facts
 from sluice_core.model.records import Records
@@ -17,12 +16,7 @@ from sluice_core.queue import kept_heads, lookup, order
 MAX_RETRIES_SEARCHED = 1_000
 
 
-class Retry(Struct, frozen=True):
-    envelope: Envelope
-    dropped: tuple[str, ...]  # It was to land after these, which never will.
-
-
-def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Submission | Refusal:
+def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | Submission | Refusal:
     """The envelope to send, or the submission of that head that is already waiting, or a refusal."""
     if old.waiting:
         return Refusal("still_waiting", f"{old.id} has no outcome yet", f"sluicectl wait {old.id}")
@@ -41,7 +35,10 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
     standing = {earlier: _standing_for(records, earlier) for earlier in old.after}
-    envelope = Envelope(
+    if lacking := [earlier for earlier, heir in standing.items() if heir is None]:
+        hint = f"sluicectl retry {lacking[0]} first; or, to land without it, sluicectl submit {old.head[:12]}"
+        return Refusal("not_landed", f"{old.id} is to land after {some(lacking)}, which did not land", hint)
+    return Envelope(
         id=id,
         submitter=old.submitter,
         time=now,
@@ -54,7 +51,6 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Retry | Sub
         message=old.request.message,
         including=old.request.including,
     )
-    return Retry(envelope, tuple(earlier for earlier, heir in standing.items() if heir is None))
 
 
 def head_dropped(id: str) -> Refusal:

@@ -15,7 +15,7 @@ from sluice_core.base.names import likely_default, make_id, records_name, spare_
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short
 from sluice_core.commands import Command, Withdraw, carry_out
-from sluice_core.intake.retry import Retry, on_dropped_head, retry
+from sluice_core.intake.retry import on_dropped_head, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
@@ -161,22 +161,21 @@ class QueueWriter:
 
     def retry(self, id: str, remote_name: str = "origin") -> Submitted:
         """Queue a finished submission's head, or a failed undo, again."""
-        snapshot, new_id, warnings = self.look(), make_id(os.urandom(16).hex()), []
+        snapshot, new_id = self.look(), make_id(os.urandom(16).hex())
         queue, old = find(snapshot, id)
         records, branch = queue.records, queue.records.branch
         plan = undoing.again(records, old, new_id, snapshot.now) or retry(records, old, new_id, snapshot.now)
         if isinstance(plan, Refusal):
             raise refused(plan)
-        if isinstance(plan, Retry):
-            arrival = self._envelope_for(old, queue, plan.envelope)
+        if isinstance(plan, Envelope):
+            arrival = self._envelope_for(old, queue, plan)
             report = self.send(branch, arrival, lambda sent: self._remote.create({sent.ref: sent.pin}), remote_name)
-            warnings = [f"it no longer lands after {dropped}, which did not land" for dropped in plan.dropped]
         else:
             if isinstance(plan, undoing.Undo):
                 self.do(branch, plan)
             report = self._submission(self.look(), {"about": "submission", "id": plan.id, "remote": remote_name})
         is_waiting = isinstance(plan, Submission)
-        return {**report, "retry_of": old.id, "replaces": [], "warnings": warnings, "already_waiting": is_waiting}
+        return {**report, "retry_of": old.id, "replaces": [], "warnings": [], "already_waiting": is_waiting}
 
     @repairing
     def read_log(self, host: str, run: str) -> bytes | None:
@@ -204,6 +203,10 @@ class QueueWriter:
         snapshot = self._look()
         records = queue_of(snapshot, branch).records
         withdrawn = lookup.find(records, command.id)
+        if withdrawn and withdrawn.state == "withdrawn":  # No peer may be running to delete its ref.
+            ref, pin = withdrawn.request.ref, withdrawn.request.pin
+            if self._remote.refs.get(ref) == pin:
+                self._remote.delete({ref: pin})
         if withdrawn and (going := kept_heads.going_with(records, withdrawn)):
             drop = Drop(self._remote, snapshot, branch, going[0])
             for on, id in drop.rejected():

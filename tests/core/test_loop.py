@@ -82,10 +82,10 @@ def test_a_retry_follows_the_retry_of_what_it_lands_after():
     a = queue.submit("a", bad=True)
     b = queue.submit("b", after=[a], priority=3, source="s", submitter="agent-2")
     queue.settle()
-    assert (plan_retry(queue, b).envelope.after, plan_retry(queue, b).dropped) == ((), (a.id,))
+    assert plan_retry(queue, b).code == "not_landed"
     again = queue.submit("a", head=a.head, retry_of=a.id)
     queue.rounds()
-    sent = plan_retry(queue, b).envelope
+    sent = plan_retry(queue, b)
     assert (sent.after, sent.priority, sent.source, sent.submitter) == ((again.id,), 3, "s", "agent-2")
     assert plan_retry(queue, a).id == again.id
 

@@ -188,3 +188,14 @@ def test_a_window_that_older_records_have_as_lifted_stays_so():
     queue.load({LIVE_PATH: json.dumps({"format": 1, "branch": "main", "seq": 9, **old}).encode()})
     queue.now = at("sat", 12)
     assert settled(queue, "second").state == "landed"
+
+
+@pytest.mark.parametrize(("by", "is_paused"), [("first", False), ("second", True)])
+@pytest.mark.parametrize("for_s", [0, 3600])
+def test_a_short_pause_does_not_end_somebody_elses(queue, for_s, by, is_paused):
+    queue.command(PauseBranch(by="first", at=queue.now, for_s=for_s))
+    queue.submit("a")
+    queue.rounds()
+    queue.command(PauseBranch(by=by, at=queue.now, for_s=3))
+    queue.wait(120)
+    assert bool(queue.records.pause) == is_paused
