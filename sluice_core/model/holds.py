@@ -1,11 +1,12 @@
 """What keeps a branch from landing work: a hold, which follows from what peers see, or a pause."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
 
 from sluice_core.model.duties import Duty
-from sluice_core.model.history import BranchChange
+from sluice_core.model.history import BranchChange, LandedChange
 from sluice_core.model.runs import Failure
 
 HoldKind = Literal["red", "paused", "policy", "no_host", "push_refused", "rewound", "records_lost"]
@@ -33,6 +34,11 @@ class Hold(Struct, frozen=True, omit_defaults=True):
     def culprit(self) -> str:
         """The commit that broke the branch, if that is known."""
         return self.breakage.culprit.commit if self.breakage and self.breakage.culprit else ""
+
+    def names(self, works: Collection[LandedChange]) -> bool:
+        """Whether one of these changes is among those that are shown to have broken the branch."""
+        named = (self.breakage.culprit, *self.breakage.further) if self.breakage else ()
+        return any(change and change.commit == work.commit for change in named for work in works)
 
 
 class Pause(Struct, frozen=True, omit_defaults=True):

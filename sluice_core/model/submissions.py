@@ -90,6 +90,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="queue
     acquittals: int = 0  # How often it was suspected, and then passed alone.
     heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
     bystanders: tuple[str, ...] = ()  # Of an undo of a commit from outside: the heads that wait beside it.
+    is_for_red_tip: bool = False  # Of an undo: the hold named what it takes back, so it is meant to mend the branch.
 
 
 _NO_PROGRESS = Progress()

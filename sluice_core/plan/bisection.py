@@ -69,6 +69,19 @@ def first_break(first: int, last: int, mark: Callable[[int], Mark]) -> Try | Fai
             return Bisection(first, last).next_step(mark)
 
 
+def latest_break(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
+    """Likewise, unless a pass is found later on. One is looked for at ever longer steps, since most mends come soon."""
+    if not isinstance(found := first_break(first, last, mark), FailsFrom):
+        return found
+    later = {found.place + 2**power for power in range(last.bit_length())} | {last - 1}
+    for place in sorted(place for place in later if found.place < place < last):
+        if mark(place) == "untried":
+            return Try(place)
+        if mark(place) == "passes":
+            return latest_break(place, last, mark)
+    return found
+
+
 def walk_back(first: int, last: int, mark: Callable[[int], Mark]) -> Try | FailsFrom | NoCause:
     """The change after the last place that passes. An earlier one may have been mended, and is not the cause."""
     if mark(last) == "passes":

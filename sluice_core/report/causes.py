@@ -89,7 +89,9 @@ def _way_out_of(records: Records, hold: Hold) -> str:
     at_fault = (found.culprit, *found.further)
     if stuck := [_name(change) for change in at_fault if undo_is.get(change.commit) in ("conflict", "empty")]:
         return f"an undo of {some(stuck)} does not apply, so mend that by hand and {usual}"
-    if not (left := [change for change in at_fault if undo_is.get(change.commit) != "queued"]):
+    if all(undo_is.get(change.commit) == "landed" for change in at_fault):
+        return f"wait: that has been undone, and the tip is being tested again; if it still fails, {usual}"
+    if not (left := [change for change in at_fault if undo_is.get(change.commit) not in ("queued", "landed")]):
         return f"an undo is waiting; if the tip still fails with it, one change must mend all that is wrong: {usual}"
     undo = " && ".join(f"sluicectl undo {_name(change)}{_cascade(records, change)} {to}" for change in left)
     what = "that landing" if left[0].id else "that commit"

@@ -41,8 +41,8 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
         }
         findings = {need: _weigh(evidence, context, trial, need, case) for need, case in cases.items()}
         if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
-            if not _is_genuine(records, context, trial):
-                records = trials.remove(records, [planned.id])
+            if _is_from_before_an_undo(records, trial) or not _is_genuine(records, context, trial):
+                records, context.followup.again = trials.remove(records, [planned.id]), True
             elif not clashes.is_awaited(records, trial.members[0]):
                 records = _reject(records, context, trial, proven, cases)
         elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
@@ -76,6 +76,12 @@ def _weigh_unjudged(records: Records, context: StepContext, case: Case, unjudged
     if unjudged[-1].claimed_in < max(one.recorded_in for one in judged):
         return [case.last if unjudged[-1].share == case.last.share else case.retry]
     return unjudged[-1]
+
+
+def _is_from_before_an_undo(records: Records, trial: Trial) -> bool:
+    """What it clashed with may be just what was taken back."""
+    undos = (one.arrived for one in records.submissions.values() if one.undoes and one.arrived)
+    return trial.base != records.tip and any(undo.height > trial.height for undo in undos)
 
 
 def _is_genuine(records: Records, context: StepContext, trial: Trial) -> bool:

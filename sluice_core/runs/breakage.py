@@ -21,9 +21,9 @@ MAX_OUTSIDE_SHOWN = 20
 
 
 def of_direct_push(records: Records, context: StepContext, tip: Tip) -> list[WantedRun]:
-    """Each required check that the push changed, until it has passed or the branch is held."""
+    """Each required check that the push changed, until it has passed or is known to fail."""
     since = records.checks.untested_since
-    if not since or not context.is_on_branch(since) or (records.hold and records.hold.check):
+    if not since or not context.is_on_branch(since):
         return []
     before = keys.read_tip(context.ask, records.branch, since)
     known = before.keys if isinstance(before, Tip) else {}

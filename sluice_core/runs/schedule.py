@@ -67,7 +67,8 @@ def _find_testable(
     """The submissions that may go into trials, and the records with the hold that is called for."""
     unrunnable, host_hold = _unrunnable(records, context, tip)
     records = holds.impose(records, tip_hold or host_hold)
-    testable = board.ready(records, Bars(records, context.cards, tip.policy, context.out_of_reach | unrunnable), slots)
+    passed_over = context.out_of_reach | unrunnable | undo_groups.in_doubt(records, tip)
+    testable = board.ready(records, Bars(records, context.cards, tip.policy, passed_over), slots)
     tidied = trials.forget_idle_excuses(records, testable)
     context.followup.again |= len(tidied.trials) < len(records.trials)  # Blame has yet to see that.
     return tidied, testable
@@ -97,7 +98,8 @@ def _blame(records: Records, context: StepContext, tip: Tip) -> tuple[Records, l
             break
         records = refuse_orphans(records, context.now)
     records, of_tip = tip_runs.retries(records, context, tip)
-    return records, of_tip + wanted
+    records, for_undos = undo_groups.refuse_needless(records, context, tip)
+    return records, of_tip + for_undos + wanted
 
 
 def _advance(
@@ -130,8 +132,6 @@ def _land(
 ) -> Records | None:
     """Land a passed trial. Those of several lanes land together, if the combination needs no new check."""
     first = planned.land[0]
-    if (spared := undo_groups.refuse_needless(records, context, tip, first)) is not records:
-        return spared
     everyone = {id for members in planned.land for id in members} if tip.policy.batch else set(first)
     together = [id for id in testable if id in everyone]
     if not last_word.may_decide(records, context, tip, together):

@@ -1,5 +1,6 @@
 """Which of a row of changes made a check fail: `bisection` says where to look, and `proof` when one may be named."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Form, Formed, Part
+from sluice_core.model.facts import Diverge, Form, Formed, Part
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
@@ -22,6 +23,7 @@ from sluice_core.runs import definitions, proof, sharding, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_WALKED = 8
+_LIKE_A_TEST = re.compile(r"test|spec|check|(^|/)t/", re.IGNORECASE)
 _WITHOUT = -1  # The place of the end with a change taken back.
 
 
@@ -68,8 +70,8 @@ class Search:
         So a long row is bisected first, and what that finds is named if the row's end passes with it taken back.
         """
         if len(self._changes) > MAX_WALKED:
-            match self._find(bisection.first_break, tests):
-                case Cause() as cause if found := self._confirm(cause):
+            match self._find(bisection.latest_break, tests):
+                case Cause() as cause if found := self._confirm(cause, tests):
                     return found
                 case Cause() | "cannot be told":
                     pass
@@ -77,11 +79,13 @@ class Search:
                     return other
         return self._find(bisection.walk_back, tests)
 
-    def _confirm(self, cause: Cause) -> Cause | Needs | None:
-        """None if the end is not shown to pass without the change."""
+    def _confirm(self, cause: Cause, tests: Sequence[FailedTest]) -> Cause | Needs | None:
+        """None if the end is not shown to pass without the change. Taking a test away would show nothing."""
         end, work = self._commits[-1], cause.change.work
         if work.commit == end:
             return cause
+        if _may_have_tests(self._context.ask(Diverge(work.commit, work.before)).paths, tests):
+            return None
         formed = self._context.ask(Form(end, (Part(None, (work,)),)))
         if not isinstance(formed, Formed) or not (run := self._run_on(formed.commit)):
             return None
@@ -157,6 +161,13 @@ class Search:
 
     def _needs(self, runs: Sequence[WantedRun]) -> Needs:
         return Needs(runs, [run.key for run in self._runs.values() if run])
+
+
+def _may_have_tests(paths: Collection[str], tests: Sequence[FailedTest]) -> bool:
+    """Whether those that failed may be in these files. Where no report tells, it goes by the files' names."""
+    if tests and all(test.file for test in tests):
+        return any(test.file in paths for test in tests)
+    return any(map(_LIKE_A_TEST.search, paths))
 
 
 def are_alike(tests: Sequence[FailedTest], others: Sequence[FailedTest]) -> bool:

@@ -1,10 +1,10 @@
 """Which undos are tried together on a red tip, and which of them turn out to be needless.
 
-A change that the hold names did break the check, but it may have been mended after another broke it again. So the
-undos of the named changes land together only if the tip still fails with each of them left out.
+A change that the hold names did break the check, but it may have been mended since. So an undo of one lands only on a
+tip that is known to fail, and several land together only if the tip still fails with each of them left out.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
@@ -18,7 +18,8 @@ from sluice_core.model.submissions import Submission
 from sluice_core.plan.board import ReadySubmission
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import conclude
-from sluice_core.runs import tip_runs
+from sluice_core.runs import sharding, tip_runs, wanted_runs
+from sluice_core.runs.wanted_runs import WantedRun
 from sluice_core.undo import effects
 
 
@@ -28,31 +29,34 @@ def to_try(
     """Those of the named changes with one left out; once each of these has failed, the named ones, and all of them."""
     members = (records.submissions[id] for id, entry in testable.items() if not entry.after)
     undos = [one for one in members if one.undoes and not one.progress.conflicts_with]
-    named = _of_named_changes(records, undos)
+    named = [one for one in undos if records.hold and records.hold.names(one.undoes)]
     fewer = [[one for one in named if one is not left_out] for left_out in named]
     undecided = [group for group in fewer if group and _may_yet_pass(records, context, tip, group)]
     groups = undecided or [group for group in (named, undos) if len(group) > 1 and _may_land(records, group)]
     return [frozenset(undo.id for undo in group) for group in groups]
 
 
-def refuse_needless(records: Records, context: StepContext, tip: Tip, passed: Collection[str]) -> Records:
-    """If the undos of some named changes have `passed` all that the tip fails, the other changes stay."""
-    named = [undo.id for undo in _of_named_changes(records, lookup.waiting(records))]
-    if not set(passed) < set(named):
-        return records
-    closed = {gate.key for gate in tip_runs.closed_gates(records, tip)}
-    if not any(closed <= {need.tip_key for need in trial.requirements} for trial in _trials(records, tip, passed)):
-        return records
+def in_doubt(records: Records, tip: Tip) -> set[str]:
+    """The undos that are meant to mend the tip, while it is not known to fail."""
+    undos = {one.id for one in lookup.waiting(records) if one.progress.is_for_red_tip}
+    is_red = undos and any(
+        verdict.tip_is_red(records, gate.key, gate.check.retries) for gate in tip_runs.gates(records, tip)
+    )
+    return set() if is_red else undos
+
+
+def refuse_needless(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
+    """Refuse those once the tip has passed. Until then, give its runs that would tell."""
+    if not (ids := in_doubt(records, tip)):
+        return records, []
+    if unknown := [gate for gate in tip_runs.gates(records, tip) if not verdict.has_passed(records, gate.key)]:
+        due = (gate for gate in unknown if not verdict.tip_is_stuck(records, gate.key))
+        runs = (wanted_runs.of_tip(records, gate.check.name, gate.key, tip.commit) for gate in due)
+        return records, [one for run in runs for one in sharding.to_pass(records, context, run, 0)]
     why = f"{records.branch} passes without it, so what it undoes was mended since"
-    for id in (id for id in named if id not in passed):
+    for id in sorted(ids):
         records = conclude(records, records.submissions[id], Refused(reason=why), context.now)
-    return records
-
-
-def _of_named_changes(records: Records, submissions: Iterable[Submission]) -> list[Submission]:
-    found = records.hold.breakage if records.hold else None
-    at_fault = {change.commit for change in (found.culprit, *found.further) if change} if found else set()
-    return [one for one in submissions if any(work.commit in at_fault for work in one.undoes)] if at_fault else []
+    return records, []
 
 
 def _may_land(records: Records, undos: Sequence[Submission]) -> bool:

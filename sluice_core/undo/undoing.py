@@ -20,7 +20,7 @@ from sluice_core.model.facts import Contains, Describe, Diverge, Facts, Marks
 from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
 from sluice_core.model.outcomes import Arrived, Landed
 from sluice_core.model.records import Records
-from sluice_core.model.submissions import Request, Submission
+from sluice_core.model.submissions import Progress, Request, Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.admit import enqueue, forget_failed_keys
 from sluice_core.undo import effects, outside
@@ -58,6 +58,7 @@ def admit(records: Records, command: Undo) -> Records | Refusal:
         submitter=one_line(command.submitter, MAX_NAME_CHARS) or "unknown",
         request=Request(at=command.at, message=messages.tidy(command.reason)[:MAX_GIVEN_MESSAGE_CHARS]),
         undoes=works,
+        stage=Progress(is_for_red_tip=records.hold is not None and records.hold.names(works)),
     )
     return enqueue(_forget_failures_of(records, works), undo, ahead=0)
 

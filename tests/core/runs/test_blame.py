@@ -1,6 +1,7 @@
 """Promise 5, retries, and runs without a result."""
 
 from sluice_core.commands import PauseBranch, Resume
+from sluice_core.undo.undoing import Undo
 from tests.support.story import POLICY, Queue, ids, states
 
 
@@ -124,3 +125,17 @@ def test_a_pass_that_cannot_land_does_not_keep_a_flaky_failure_waiting(queue):
     queue.command(Resume())
     queue.settle()
     assert states(a, policy, b) == "landed landed landed"
+
+
+def test_a_clash_with_what_is_undone_meanwhile_blames_nobody(queue):
+    landed = queue.submit("a", files={"a": "clash"})
+    queue.settle()
+    second = queue.submit("b", files={"b": "clash"})
+    queue.rounds()
+    queue.finish(second)
+    undo = Undo(id="undo1", submitter="lead", at=queue.now, ids=(landed.id,))
+    queue.command(undo)
+    queue.rounds()
+    queue.finish(undo)
+    queue.settle()
+    assert (landed.state, second.state) == ("undone", "landed")

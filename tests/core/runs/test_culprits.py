@@ -208,7 +208,7 @@ def test_one_break_in_a_long_row_takes_few_runs():
     land(queue, "first")
     commits = [queue.push({f"file{number}": "bad" if number == 5 else ""}) for number in range(60)]
     queue.settle()
-    assert held(queue)["culprit"] == commits[5] and len(queue.ran) < len(commits) / 3
+    assert held(queue)["culprit"] == commits[5] and len(queue.ran) < len(commits) / 2
 
 
 def test_a_hold_names_each_check_that_fails():
@@ -219,3 +219,42 @@ def test_a_hold_names_each_check_that_fails():
     queue.submit("next", files={"app/y": ""})
     queue.settle()
     assert "one" in held(queue)["reason"] and "two" in held(queue)["reason"]
+
+
+@pytest.mark.parametrize("mended_after", range(1, 12))
+def test_a_test_that_failed_when_it_was_added_and_passed_later_is_not_named(mended_after):
+    queue = started(POLICY)
+    land(queue, "first")
+    queue.judge = lambda job: "failed" if {"tests/new", "bug"} <= queue.git.files(job.commit).keys() else "passed"
+    changes = {0: {"bug": ""}, 1: {"tests/new": ""}, 1 + mended_after: {"bug": None}, 2 + mended_after: {"bug": ""}}
+    commits = [queue.push(changes.get(number, {f"file{number}": ""})) for number in range(24)]
+    queue.settle()
+    assert held(queue)["culprit"] == commits[mended_after + 2]
+
+
+@pytest.mark.parametrize("is_tested_first", [True, False])
+def test_a_fix_that_is_pushed_while_the_hinted_undo_waits_keeps_the_work(is_tested_first):
+    queue = started(POLICY)
+    land(queue, "first")
+    broken = queue.push({"feature": "work", "config": "bad"})
+    queue.push({"other": ""})
+    queue.settle()
+    undo(queue, broken[:12])
+    if is_tested_first:
+        queue.rounds()
+    queue.push({"config": None})
+    queue.settle()
+    assert "feature" in queue.git.files(queue.tip) and not queue.held
+    undo_again = undoing.again(queue.records, queue.records.submissions[f"undo{broken[:12]}"], "again", queue.now)
+    assert queue.command(undo_again) is None
+    queue.settle()
+    assert "feature" not in queue.git.files(queue.tip)
+
+
+def test_an_undo_is_not_refused_while_a_check_that_never_ran_on_the_tip_would_fail():
+    queue = started('[checks.one]\nrun = "one"\n[checks.two]\nrun = "two"\npaths = ["app/**"]\n')
+    land(queue, "first")
+    for files in ({"app/x": "bad two", "a": "bad one"}, {"b": "bad one"}, {"a": None}):
+        queue.push(files)
+    follow_the_hints(queue)
+    assert not {"app/x", "b"} & queue.git.files(queue.tip).keys()
