@@ -29,7 +29,7 @@ def to_try(
     """Those of the named changes with one left out; once each of these has failed, the named ones, and all of them."""
     members = (records.submissions[id] for id, entry in testable.items() if not entry.after)
     undos = [one for one in members if one.undoes and not one.progress.conflicts_with]
-    named = [one for one in undos if records.hold and records.hold.names(one.undoes)]
+    named = [one for one in undos if one.progress.is_for_red_tip or (records.hold and records.hold.names(one.undoes))]
     fewer = [[one for one in named if one is not left_out] for left_out in named]
     undecided = [group for group in fewer if group and _may_yet_pass(records, context, tip, group)]
     groups = undecided or [group for group in (named, undos) if len(group) > 1 and _may_land(records, group)]

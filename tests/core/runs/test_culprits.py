@@ -258,3 +258,18 @@ def test_an_undo_is_not_refused_while_a_check_that_never_ran_on_the_tip_would_fa
         queue.push(files)
     follow_the_hints(queue)
     assert not {"app/x", "b"} & queue.git.files(queue.tip).keys()
+
+
+def test_a_push_meanwhile_does_not_let_a_needless_undo_land_beside_a_needed_one():
+    queue = started(POLICY)
+    land(queue, "first")
+    mended = queue.push({"feature": "work", "config": "bad"})
+    broken = queue.push({"y": "bad"})
+    queue.push({"config": None})
+    queue.settle()
+    undo(queue, mended[:12])
+    queue.settle()
+    undo(queue, broken[:12])
+    queue.push({"README": ""})
+    queue.settle()
+    assert "feature" in queue.git.files(queue.tip) and "y" not in queue.git.files(queue.tip)
