@@ -8,11 +8,13 @@ from msgspec import Struct
 StatusState = Literal["passed", "failed", "waiting", "pending", "skipped", "cancelled"]  # Waiting: for a runner.
 # How a pull request comes to show as merged: by a call; once its head is on the branch; or not at all.
 Merging = Literal["call", "detected", "never"]
+OWN_STATUS = "sluice"
 
 
 class PullRequest(Struct, frozen=True, kw_only=True):
     number: int
     url: str
+    repository: str = ""  # That which it is made to, such as `team/shop`.
     title: str
     body: str = ""
     author: str
@@ -37,6 +39,7 @@ class Event(Struct, frozen=True, kw_only=True):
     by_writer: bool = False
     text: str = ""  # A comment's text, or the label's name.
     edited: bool = False
+    bases: tuple[str, ...] = ()  # Of a retargeting: the old base and the new, as far as the forge tells.
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -44,9 +47,10 @@ class Review(Struct, frozen=True, kw_only=True):
 
     author: str
     approves: bool
-    commit: str
+    commit: str  # The head that the reviewer was really shown. Empty if that cannot be told.
     by_writer: bool
-    counts: bool  # Whether the branch's protection heeds this reviewer.
+    counts: bool  # Whether the branch's protection heeds this reviewer, and still heeds this review.
+    retargetings: int = 0  # How many of the pull request's retargetings are known to have come before it.
 
 
 class Reviewers(Struct, frozen=True):
@@ -69,6 +73,14 @@ class Status(Struct, frozen=True, kw_only=True):
     job: str = ""  # By which the forge gives its log, if it does.
 
 
+class OwnStatus(Struct, frozen=True):
+    """What the status named `sluice` says of a pull request's head."""
+
+    state: Literal["absent", "pending", "passed", "failed"]
+    description: str = ""  # With `url`, empty where the forge keeps only the state.
+    url: str = ""
+
+
 class CiReport(Struct, frozen=True):
     """What has been reported on one commit."""
 
@@ -80,15 +92,36 @@ class CiReport(Struct, frozen=True):
 class Protection(Struct, frozen=True, kw_only=True):
     """The forge's rules for a branch."""
 
-    is_long_lived: bool = False  # It is protected, or the default branch.
     approvals: int = 0
     statuses: tuple[str, ...] = ()  # Names or globs.
     wants_owners: bool = False
+    restricts_merging: bool = False  # Some writers may not merge.
+    opaque_rules: tuple[str, ...] = ()  # The names of those that exist, and that sluice cannot evaluate.
+
+
+class Allowed(Struct, frozen=True, tag="allowed"):
+    """The forge says that all its rules are met."""
+
+
+class Blocked(Struct, frozen=True, tag="blocked"):
+    """The forge says that a rule is not met, or says something that sluice has never seen."""
+
+    what: str  # In words that follow "waits for".
+    is_vague: bool = False  # It does not say which rule.
+
+
+class Undecided(Struct, frozen=True, tag="undecided"):
+    """The forge does not know yet, or its word is about another head."""
+
+
+# None if it gives none for this branch, or if being behind, a conflict or sluice's own status may have masked it.
+ForgeVerdict = Allowed | Blocked | Undecided | None
 
 
 class Readiness(Struct, frozen=True, kw_only=True):
     """All that the gates are judged by."""
 
+    verdict: ForgeVerdict = None
     protection: Protection = Protection()
     reviews: tuple[Review, ...] = ()
     reviewers: tuple[Reviewers, ...] = ()
@@ -152,6 +185,11 @@ class MoveBranch(Struct, frozen=True):
     new: str | None
 
 
+class SetStatus(Struct, frozen=True):
+    head: str
+    status: OwnStatus
+
+
 class MarkMerged(Struct, frozen=True):
     head: str  # Nothing is done unless the pull request still has this head.
     commit: str
@@ -169,7 +207,7 @@ class FetchHead(Struct, frozen=True):
     head: str
 
 
-ApiTask = AddLabel | RemoveLabel | Comment | DeleteComment | Retarget | MarkMerged | Close | Reopen
+ApiTask = AddLabel | RemoveLabel | Comment | DeleteComment | Retarget | SetStatus | MarkMerged | Close | Reopen
 Task = ApiTask | MoveBranch | FetchHead
 
 

@@ -75,7 +75,11 @@ class PullRequestRules(Struct, frozen=True, kw_only=True):
     statuses: tuple[str, ...] = ()
     required: bool = True
     delete_branch: bool = False
-    reviews_approve_ci: bool = False  # It follows from the rest of the policy, and is no key of the table.
+    auto: bool = False
+    review_undos: bool = True
+    ignore_rules: tuple[str, ...] = ()
+    page_url: str = ""
+    reviews_approve_ci: bool = False
 
 
 class Policy(Struct, frozen=True, kw_only=True):

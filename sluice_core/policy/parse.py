@@ -33,7 +33,10 @@ _TOP_KEYS = (
     *("merge", "retries", "batch", "hedge", "audit", "signers", "approvers", "require_approval", "committer"),
     *("checks", "branches", "pull_requests", "freeze"),
 )
-_PULL_REQUEST_KEYS = ("label", "approvals", "statuses", "required", "delete_branch")
+_PULL_REQUEST_KEYS = (
+    *("label", "approvals", "statuses", "required", "delete_branch"),
+    *("auto", "review_undos", "ignore_rules", "page_url"),
+)
 _BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "audit", "retries", "freeze")
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _COMMAND_KEYS = (
@@ -57,6 +60,11 @@ _SERVICE = NameRule(r"[A-Za-z0-9][A-Za-z0-9_-]*", "letters, digits and, after th
 _USER = NameRule(r"\w[\w.$-]*(:\w[\w.$-]*)?", 'a name or a number and perhaps a group, as in "root" or "1000:1000"')
 _GLOB = NameRule(r"[^\s~:\\]+", "the characters of a branch's name, and * or ? as wildcards", 255)
 _PERSON = NameRule(r"[^<>]*[^<> ] <[^<>@ ]+@[^<>@ ]+>", 'a name and an address, as in "Queue <queue@example.com>"', 200)
+_PAGE = NameRule(
+    r"https?://[A-Za-z0-9.:\[\]-]+(/[A-Za-z0-9._~%/-]*)?",
+    'the address of the live page, with no password or query, as in "https://queue.example.com"',
+    200,
+)
 _FORGE_LABEL = NameRule(r"[^,]+", "any characters but a comma", 50)
 _ED25519_PREFIX = b"\0\0\0\x0bssh-ed25519\0\0\0\x20"
 _LEAST_MEMORY_BYTES = 6 * MIB  # Docker starts no container with less.
@@ -126,6 +134,10 @@ def _pull_requests(table: Table) -> PullRequestRules:
         statuses=_distinct(table.lines("statuses", as_it_looks)),
         required=table.flag("required", usual.required),
         delete_branch=table.flag("delete_branch", usual.delete_branch),
+        auto=table.flag("auto", usual.auto),
+        review_undos=table.flag("review_undos", usual.review_undos),
+        ignore_rules=_distinct(table.lines("ignore_rules", lambda name: as_it_looks(name).casefold())),
+        page_url=table.line("page_url", _PAGE) or "",
     )
 
 

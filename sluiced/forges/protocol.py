@@ -7,8 +7,20 @@ from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
 
-from sluice_core.model.forge import ApiTask, CiReport, Event, Merging, Protection, PullRequest, Readiness, Status
+from sluice_core.model.forge import (
+    ApiTask,
+    CiReport,
+    Event,
+    Merging,
+    OwnStatus,
+    Protection,
+    PullRequest,
+    Readiness,
+    Status,
+)
 from sluiced.system.errors import redact
+
+MAX_CLOSED_WATCHED = 50
 
 
 class ForgeConfig(Struct, frozen=True, kw_only=True):
@@ -77,19 +89,40 @@ def takes_only_signed(branch: str) -> Observation:
 
 
 class PullRequests(Protocol):
+    sigil: str  # What comes before a number to make a link to a pull request.
+
     def forget(self) -> None:
         """Forget the rights and settings that were read, which are asked for once in each round."""
 
     def open_pull_requests(self) -> list[PullRequest]: ...
 
+    def closed_lately(self) -> list[PullRequest]:
+        """The `MAX_CLOSED_WATCHED` that changed last, of those that are merged or closed. It takes one request."""
+
     def pull_request(self, number: int) -> PullRequest: ...
 
+    def of_repository(self, name: str) -> "PullRequests":
+        """Those of another repository on this forge, to be read only."""
+
     def events(self, number: int) -> list[Event]:
-        """Oldest first, without `by_writer`."""
+        """Oldest first, without `by_writer`. A merge is a closing."""
 
     def is_writer(self, account: str) -> bool: ...
 
-    def protection(self, branch: str) -> Protection: ...
+    def may_merge(self, account: str, branch: str) -> bool:
+        """Whether a writer has the right to merge there. If no person has it, as when only sluice does, all do."""
+
+    def may_review(self, account: str, branch: str) -> bool:
+        """Whether the branch's protection heeds a writer's approval."""
+
+    def is_long_lived(self, branch: str) -> bool:
+        """Whether it is protected, or the default branch."""
+
+    def protection(self, branch: str) -> Protection:
+        """Where the token cannot read a setting, it has the strictest value that can be evaluated."""
+
+    def own_status(self, pull: PullRequest) -> OwnStatus | None:
+        """None if it cannot be shown there."""
 
     def readiness(self, pull: PullRequest, branch: str) -> Readiness:
         """By the rules of `branch`, which for one in a stack is not its base."""

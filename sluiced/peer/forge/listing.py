@@ -104,7 +104,7 @@ class Listing:
         if branch not in self._long_lived:
             self._long_lived[branch] = (now, False)
             with unless(404):
-                found = self._connection.forge.pulls.protection(branch).is_long_lived
+                found = self._connection.forge.pulls.is_long_lived(branch)
                 self._long_lived[branch] = (now + _LONG_LIVED_KEPT_S, found)
         return self._long_lived[branch][1]
 
