@@ -1,1 +1,1 @@
-"""Gitea."""
+"""Gitea and Forgejo."""

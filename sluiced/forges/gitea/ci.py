@@ -10,13 +10,14 @@ from sluice_core.checks.statuses import newest
 from sluice_core.model.forge import CiReport, Status, StatusState
 from sluiced.forges.api import Api
 from sluiced.forges.gitea import replies
+from sluiced.forges.gitea.api import PAGE_SIZE
 from sluiced.forges.protocol import unless
 
 REPORTER = "gitea-actions"
 MAX_TASK_PAGES = 20
-PAGE_SIZE = 50
 
 _STATES: dict[str, StatusState] = {"success": "passed", "pending": "pending", "skipped": "skipped"}
+_ACTIONS_USER_ID = -2
 
 
 class Actions:
@@ -52,22 +53,24 @@ class Actions:
         """Gitea has no call for it."""
 
     def statuses(self, commit: str) -> list[Status]:
+        return [self._status(commit, one) for one in self.reported(commit)]
+
+    def reported(self, commit: str) -> list[replies.Status]:
         """The combined status covers only one page, so it is of no use."""
         with unless(404):
-            found = self._api.items(f"commits/{commit}/statuses", replies.Status, sort="highestindex")
-            return [self._status(commit, one) for one in found]
+            return self._api.items(f"commits/{commit}/statuses", replies.Status, sort="highestindex")
         return []
 
     def _status(self, commit: str, status: replies.Status) -> Status:
-        """Actions reports under no account, and calls a cancelled job a failure."""
-        is_cancelled = not status.creator and status.description == "Has been cancelled"
+        """Actions reports under no account, or under one that is built in."""
+        account = status.creator.login if status.creator and status.creator.id != _ACTIONS_USER_ID else ""
         return Status(
             name=status.context,
-            state="cancelled" if is_cancelled else _STATES.get(status.status, "failed"),
+            state=_state(status, is_job=not account),
             id=status.id,
-            reporter=status.creator.login if status.creator else REPORTER,
+            reporter=account or REPORTER,
             url=urljoin(self._site, status.target_url) if status.target_url else "",
-            job="" if status.creator else commit,
+            job="" if account else commit,
         )
 
     def _tasks(self, pending: list[Status]) -> Iterator[replies.Task]:
@@ -78,6 +81,15 @@ class Actions:
             yield from tasks
             if len(tasks) < PAGE_SIZE or all(task.run_number < min(numbers, default=0) for task in tasks):
                 return
+
+
+def _state(status: replies.Status, *, is_job: bool) -> StatusState:
+    """Actions calls a cancelled job a failure. Older releases, and Forgejo's, call a skipped one a success."""
+    state = _STATES.get(status.status, "failed")
+    if state == "passed" and status.description == "Has been skipped":
+        return "skipped"
+    is_cancelled = is_job and status.description.startswith(("Has been cancelled", "Canceled", "Cancelled"))
+    return "cancelled" if is_cancelled else state
 
 
 def _is_for(task: replies.Task, status: Status) -> bool:

@@ -1,21 +1,19 @@
 """Reaching a repository on Gitea. A writer's token will do, though an administrator's can read more of the rules."""
 
-from typing import TypeVar
+import httpx2
 
-from sluiced.forges.api import Api
-from sluiced.forges.gitea.ci import PAGE_SIZE, Actions
+from sluiced.forges.gitea.api import GiteaApi
+from sluiced.forges.gitea.ci import Actions
 from sluiced.forges.gitea.pulls import Pulls
 from sluiced.forges.protocol import Forge, ForgeConfig, unless
 
-T = TypeVar("T")
-
 
 class Gitea(Forge):
-    def __init__(self, config: ForgeConfig) -> None:
+    def __init__(self, config: ForgeConfig, transport: httpx2.BaseTransport | None = None) -> None:
         self._token = config.token
-        self._api = _Api(f"{config.url}/api/v1", f"/repos/{config.repository}", lambda: f"token {config.token}")
-        actions = Actions(self._api, config.url)
-        super().__init__(Pulls(self._api, actions, config.repository.partition("/")[0]), actions)
+        root, repository = f"{config.url}/api/v1", f"/repos/{config.repository}"
+        self._api = GiteaApi(root, repository, lambda: f"token {config.token}", transport)
+        super().__init__(Pulls(self._api, config.url, config.repository), Actions(self._api, config.url))
 
     def account(self) -> str:
         with unless(403):  # The token lacks the scope read:user.
@@ -24,16 +22,3 @@ class Gitea(Forge):
 
     def git_token(self) -> tuple[str, str]:
         return "sluice", self._token
-
-
-class _Api(Api):
-    def items(self, path: str, kind: type[T], under: str = "", **params: str | int) -> list[T]:
-        """Read a list to its count, or to an empty page. Gitea's links to a next page cannot be relied on."""
-        found: list[T] = []
-        for reply in self.pages(path, limit=PAGE_SIZE, **params):
-            page = reply.read_list(kind, under)
-            found += page
-            total = reply.headers.get("x-total-count", "")
-            if not page or (total.isdecimal() and len(found) >= int(total)):
-                break
-        return found

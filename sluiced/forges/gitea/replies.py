@@ -7,6 +7,7 @@ from msgspec import Struct
 
 class User(Struct):
     login: str
+    id: int = 0
 
 
 class Label(Struct):
@@ -14,26 +15,38 @@ class Label(Struct):
     name: str
 
 
+class RepositoryName(Struct):
+    full_name: str = ""
+
+
 class Side(Struct):
     label: str  # The branch's name. It is empty for a pull request that was made by a push to `refs/for/`.
     sha: str
     repo_id: int
+    repo: RepositoryName | None = None
 
 
 class Pull(Struct):
     number: int
     html_url: str
     title: str
-    body: str
     user: User
     state: Literal["open", "closed"]
     merged: bool
     base: Side
     head: Side
     updated_at: str
-    comments: int
+    comments: int = 0
+    body: str | None = None
     labels: list[Label] | None = None
-    draft: bool = False
+    draft: bool | None = None
+
+
+class Issue(Struct):
+    id: int = 0
+    number: int = 0
+    state: str = ""
+    repository: RepositoryName | None = None
 
 
 class Team(Struct):
@@ -46,21 +59,26 @@ class Team(Struct):
 class TimelineEntry(Struct):
     id: int
     type: str
-    body: str
     created_at: str
     updated_at: str
+    body: str = ""
     user: User | None = None
     label: Label | None = None
     assignee: User | None = None
     removed_assignee: bool = False
+    old_ref: str = ""
+    new_ref: str = ""
+    review_id: int = 0
+    dependent_issue: Issue | None = None
 
 
 class Review(Struct):
     id: int
     state: str
-    commit_id: str
     official: bool
     dismissed: bool
+    commit_id: str = ""
+    stale: bool = False
     user: User | None = None
     team: Team | None = None
 
@@ -85,8 +103,17 @@ class Branch(Struct):
 
 
 class Rule(Struct):
-    block_on_official_review_requests: bool
-    require_signed_commits: bool
+    block_on_official_review_requests: bool = True
+    dismiss_stale_approvals: bool = False
+    ignore_stale_approvals: bool = False
+    require_signed_commits: bool = False
+    protected_file_patterns: str = ""
+    enable_merge_whitelist: bool = False
+    merge_whitelist_usernames: list[str] | None = None
+    merge_whitelist_teams: list[str] | None = None
+    enable_approvals_whitelist: bool = False
+    approvals_whitelist_username: list[str] | None = None
+    approvals_whitelist_teams: list[str] | None = None
 
 
 class Rights(Struct):
@@ -97,7 +124,10 @@ class Rights(Struct):
 class Repository(Struct):
     default_branch: str
     permissions: Rights
-    allow_manual_merge: bool = False
+    archived: bool = False
+    mirror: bool = False
+    has_pull_requests: bool = True
+    allow_manual_merge: bool | None = None  # Forgejo does not say.
     autodetect_manual_merge: bool = False
 
 

@@ -1,0 +1,153 @@
+"""A branch's rules on Gitea, and who has which right.
+
+Any writer is told the approvals and the statuses that a branch needs. Only an administrator can read the rest of its
+rule. Without it, requested reviews are waited for and stale approvals are ignored, as the strictest rule would have it.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sluice_core.model.forge import Protection
+from sluiced.forges.api import Api, Reply, part
+from sluiced.forges.gitea import replies
+from sluiced.forges.protocol import Declined, unless
+from sluiced.forges.pulls import BasePulls, once_a_round
+
+MERGE_ALLOWLIST = "merge_whitelist"
+
+_WRITERS = ("write", "admin", "owner")
+# Any other setting that is named like these, and is on, is a rule that sluice cannot evaluate.
+_RULE_PREFIXES = ("block_", "require")
+_UNDERSTOOD = (
+    "required_approvals",
+    "block_on_rejected_reviews",  # A request for changes always holds it.
+    "block_on_official_review_requests",
+    "block_on_outdated_branch",  # What lands is tested on the tip.
+    "block_admin_merge_override",  # sluice overrides nothing.
+    "require_signed_commits",  # The push is held to it.
+)
+
+
+class Settings(BasePulls[replies.Repository, replies.Branch]):
+    def __init__(self, api: Api) -> None:
+        super().__init__(api, replies.Repository, replies.Branch, "branches")
+
+    @once_a_round
+    def is_writer(self, account: str) -> bool:
+        try:
+            return self._api.field(f"collaborators/{part(account)}/permission", "permission", str) in _WRITERS
+        except Declined as declined:  # Only an administrator may ask that about another.
+            return declined.status == 403 and account in self._assignees() and not self._may_only_read(account)
+
+    def may_merge(self, account: str, branch: str) -> bool:
+        """An allowlist that is known to exist and cannot be read is among the opaque rules."""
+        mergers = self._mergers(branch)
+        return not mergers or account in mergers
+
+    def may_review(self, account: str, branch: str) -> bool:
+        rule = self._rule(branch)
+        if not rule or not rule.enable_approvals_whitelist:
+            return True
+        return account in self._allowed(rule.approvals_whitelist_username, rule.approvals_whitelist_teams)[0]
+
+    def is_long_lived(self, branch: str) -> bool:
+        if branch == self._repository().default_branch:
+            return True
+        with unless(404):
+            return self._branch(branch).protected
+        return False
+
+    @once_a_round
+    def protection(self, branch: str) -> Protection:
+        found, rule = self._branch(branch), self._rule(branch)
+        return Protection(
+            approvals=found.required_approvals,
+            statuses=tuple(found.status_check_contexts or ["*"]) if found.enable_status_check else (),
+            wants_owners=rule.block_on_official_review_requests if rule else found.protected,  # Owners are asked.
+            restricts_merging=self._mergers(branch) != set(),
+            opaque_rules=tuple(self._opaque_rules(branch)),
+        )
+
+    def _ignores_stale_approvals(self, branch: str) -> bool:
+        """Dismissing them comes a moment after marking them."""
+        rule = self._rule(branch)
+        return rule.ignore_stale_approvals or rule.dismiss_stale_approvals if rule else self._branch(branch).protected
+
+    def _is_known_not_to_review(self, account: str, branch: str) -> bool:
+        rule = self._rule(branch)
+        if not rule or self.may_review(account, branch):
+            return False
+        return not self._allowed(rule.approvals_whitelist_username, rule.approvals_whitelist_teams)[1]
+
+    def _opaque_rules(self, branch: str) -> Iterator[str]:
+        if self._mergers(branch) is None:
+            yield MERGE_ALLOWLIST
+        if reply := self._rule_reply(branch):
+            turned_on = (name.lower() for name, value in reply.read(dict[str, Any]).items() if value)
+            yield from (name for name in turned_on if name.startswith(_RULE_PREFIXES) and name not in _UNDERSTOOD)
+
+    def _mergers(self, branch: str) -> set[str] | None:
+        """The merge allowlist. Empty if none is known of, or if no person is on it. None if it cannot be read."""
+        found, rule = self._branch(branch), self._rule(branch)
+        if not rule:  # Only an allowlist keeps a writer from merging.
+            is_left_out = found.protected and not found.user_can_merge and self._repository().permissions.push
+            return None if is_left_out else set()
+        if not rule.enable_merge_whitelist:
+            return set()
+        accounts, unread = self._allowed(rule.merge_whitelist_usernames, rule.merge_whitelist_teams)
+        if unread:
+            return None
+        return set() if found.user_can_merge and len(accounts) == 1 else accounts
+
+    def _allowed(self, accounts: list[str] | None, teams: list[str] | None) -> tuple[set[str], list[str]]:
+        """Those who are known to be on an allowlist, and its teams whose members cannot be read."""
+        ids = {team.name: team.id for team in self._teams()} if teams else {}
+        members = {name: self._members(ids[name]) if name in ids else None for name in teams or ()}
+        known = set(accounts or ()).union(*filter(None, members.values()))
+        return known, [name for name, found in members.items() if found is None]
+
+    @once_a_round
+    def _rule(self, branch: str) -> replies.Rule | None:
+        reply = self._rule_reply(branch)
+        return reply.read(replies.Rule) if reply else None
+
+    @once_a_round
+    def _rule_reply(self, branch: str) -> Reply | None:
+        if name := self._branch(branch).effective_branch_protection_name:  # Only an administrator is told it.
+            with unless(403, 404):
+                return self._api.call("GET", f"branch_protections/{part(name)}")
+        return None
+
+    @once_a_round
+    def _assignees(self) -> set[str]:
+        return {user.login for user in self._api.call("GET", "assignees").read_list(replies.User)}
+
+    def _may_only_read(self, account: str) -> bool:
+        """In an organisation, members of a team that only reads can be assigned too. In doubt, the answer is yes."""
+        reading = [self._members(team.id) for team in self._teams() if not _writes(team)]
+        if all(members is not None and account not in members for members in reading):
+            return False
+        return not any(account in (self._members(team.id) or ()) for team in self._teams() if _writes(team))
+
+    def _unread_readers(self) -> list[str]:
+        """The teams that only read, and whose members the token cannot tell from writers."""
+        if self._repository().permissions.admin:
+            return []
+        return [team.name for team in self._teams() if not _writes(team) and self._members(team.id) is None]
+
+    @once_a_round
+    def _teams(self) -> list[replies.Team]:
+        with unless(405):  # The owner is a person.
+            return self._api.call("GET", "teams").read_list(replies.Team)
+        return []
+
+    @once_a_round
+    def _members(self, team: int) -> set[str] | None:
+        """Only a team's own members, and the organisation's owners, are told who is in it."""
+        with unless(403, 404):
+            return {user.login for user in self._api.items(f"/teams/{team}/members", replies.User)}
+        return None
+
+
+def _writes(team: replies.Team) -> bool:
+    return (team.units_map or {}).get("repo.code", team.permission) in _WRITERS
