@@ -129,8 +129,8 @@ class Model:
         self.pulls[number].draft, self.pulls[number].updated_at = draft, self.now()
 
     def retarget(self, number, base, by="dev"):
-        self.pulls[number].base = base
-        self._event(number, "retargeted", by, base)
+        old, self.pulls[number].base = self.pulls[number].base, base
+        self._event(number, "retargeted", by, base).old = old
 
     def close(self, number, by="dev"):
         self.pulls[number].state = "closed"
