@@ -1,5 +1,6 @@
 """Calling a forge's JSON API: typed replies, pages, conditional requests and rate limits."""
 
+import copy
 import posixpath
 import ssl
 import time
@@ -27,6 +28,7 @@ MAX_RETRY_AFTER_S = 3_600
 T = TypeVar("T")
 
 _KEPT_BYTES, _HEADER_BYTES = 32 * MIB, 4096
+_PAGE_ITEMS = 100
 _USUAL_RETRY_AFTER_S = 60.0
 _WORDS_CHARS = 300
 
@@ -73,6 +75,12 @@ class Api:
         self.forge_time = 0.0  # By the forge's own clock, at its latest reply.
         self.refusals = 0  # How often the token was not taken.
 
+    def beside(self, repository: str, authorize: Callable[[], str] | None = None) -> "Api":
+        """That of another repository, with the same connections and kept replies."""
+        other = copy.copy(self)
+        other._repository, other._authorize = repository, authorize or self._authorize
+        return other
+
     def get(self, path: str, kind: type[T], **params: str | int) -> T:
         return self.call("GET", path, params=params).read(kind)
 
@@ -80,12 +88,22 @@ class Api:
         return self.call("GET", path, params=params).read(kind, name)
 
     def items(self, path: str, kind: type[T], under: str = "", **params: str | int) -> list[T]:
-        """Read a list for as long as the forge links to a next page."""
+        """Read a list for as long as the forge links to a next page, or a page is full.
+
+        GitHub's ETag does not cover the link, so a full last page is "not modified" when the list grows past it.
+        """
         found: list[T] = []
-        for reply in self.pages(path, per_page=100, **params):
-            found += reply.read(list[kind], under)  # type: ignore[valid-type]
-            if 'rel="next"' not in reply.headers.get("link", ""):
+        full, previous = _PAGE_ITEMS, b""
+        for reply in self.pages(path, per_page=_PAGE_ITEMS, **params):
+            is_linked = 'rel="next"' in reply.headers.get("link", "")
+            if reply.body == previous and not is_linked:  # This route has no pages, and gives all each time.
                 break
+            found += (page := reply.read(list[kind], under))  # type: ignore[valid-type]
+            if is_linked and page and "etag" in reply.headers:
+                full = len(page)  # The server may have a lower limit.
+            if not is_linked and len(page) != full:
+                break
+            previous = reply.body
         return found
 
     def pages(self, path: str, **params: str | int) -> Iterator[Reply]:
