@@ -25,7 +25,7 @@ class GitHub(Forge):
         self._graphql = GraphQl(self._api, f"{root.removesuffix('/v3')}/graphql", config.repository)
         self._token, self._app = config.token, App(config, self._api, clock) if config.app_id else None
         checks = Checks(self._api)
-        super().__init__(Pulls(self._api, self._graphql, checks, self._app), checks)
+        super().__init__(Pulls(self._api, self._graphql, checks, self._app, config.repository), checks)
 
     def account(self) -> str:
         if self._app:

@@ -1,88 +1,151 @@
-"""What GitHub says only through GraphQL: code owners, threads, a protection's numbers, and whose an App's token is."""
+"""What GitHub says only through GraphQL: its decisions, threads, classic protection, and whose an App's token is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from sluice_core.model.forge import Readiness, Review, Reviewers
 from sluiced.forges.api import MAX_FORGE_PAGES, Api
-from sluiced.forges.github import replies
-from sluiced.forges.protocol import ForgeError, Outage
+from sluiced.forges.github import nodes
+from sluiced.forges.protocol import ForgeError, Outage, unless
 
-QUERY = """
-query($owner: String!, $name: String!, $number: Int!, $ref: String!, $after: String) {
-  repository(owner: $owner, name: $name) {
+T = TypeVar("T")
+
+_REF = """
     ref(qualifiedName: $ref) {
-      branchProtectionRule { requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution }
-      refUpdateRule { requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution }
+      branchProtectionRule {
+        requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution
+        requireLastPushApproval requiresDeployments lockBranch restrictsPushes
+        pushAllowances(first: 100) {
+          nodes { actor { ... on User { login } ... on Team { slug } } }
+          pageInfo { hasNextPage }
+        }
+      }
+      refUpdateRule {
+        requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution
+        requiresLinearHistory requiresSignatures viewerCanPush
+      }
     }
+"""
+CLASSIC = """
+query($owner: String!, $name: String!, $ref: String!) {
+  viewer { login }
+  repository(owner: $owner, name: $name) { REF }
+}
+""".replace("REF", _REF)
+STATE = """
+query($owner: String!, $name: String!, $number: Int!, $ref: String!, $after: String) {
+  viewer { login }
+  repository(owner: $owner, name: $name) {
+    REF
     pullRequest(number: $number) {
-      reviewDecision
-      reviewRequests(first: 100) { nodes { asCodeOwner } }
+      headRefOid baseRefName mergeStateStatus reviewDecision
+      reviewRequests(first: 100) { nodes { asCodeOwner } pageInfo { hasNextPage } }
       reviewThreads(first: 100, after: $after) { nodes { isResolved } pageInfo { hasNextPage endCursor } }
+      timelineItems(first: 100, itemTypes: [HEAD_REF_FORCE_PUSHED_EVENT]) {
+        nodes { ... on HeadRefForcePushedEvent { beforeCommit { oid } afterCommit { oid } } }
+      }
+    }
+  }
+}
+""".replace("REF", _REF, 1)
+BASES = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      timelineItems(
+        first: 100, after: $after, itemTypes: [BASE_REF_CHANGED_EVENT, AUTOMATIC_BASE_CHANGE_SUCCEEDED_EVENT]
+      ) {
+        nodes {
+          ... on BaseRefChangedEvent { previousRefName currentRefName }
+          ... on AutomaticBaseChangeSucceededEvent { oldBase newBase }
+        }
+        pageInfo { hasNextPage endCursor }
+      }
     }
   }
 }
 """
 
 _SECONDARY_LIMIT_S = 60.0
+_VERDICT = "mergeStateStatus"
 
 
 class GraphQl:
     def __init__(self, api: Api, url: str, repository: str) -> None:
-        self._api, self._url = api, url
+        self._api, self.url = api, url
         self._owner, self._name = repository.split("/", 1)
+        self._has_verdict = True  # An older server has that field only as a preview.
 
     def viewer(self) -> str:
-        viewer = self._ask("query { viewer { login } }").viewer
-        return viewer.login if viewer else ""
+        return _classic(self._ask("query { viewer { login } }", nodes.State)).viewer
 
-    def with_rules(self, readiness: Readiness, number: int, branch: str, *, wants_resolved: bool) -> Readiness:
-        """Add the rules for reviews that the REST API does not show."""
-        pages = list(self._pages(number, f"refs/heads/{branch}"))
-        state, ref = pages[0].pull_request, pages[0].ref
-        rule = (ref and (ref.branch_protection_rule or ref.ref_update_rule)) or replies.ReviewRule()
-        approvals = max(readiness.protection.approvals, rule.required_approving_review_count or 0)
-        # An account that may bypass a protection is not always shown its rules. The decision shows that it has some.
-        is_hidden = state.review_decision in ("APPROVED", "REVIEW_REQUIRED") and not approvals
-        wants_owners = readiness.protection.wants_owners or rule.requires_code_owner_reviews or is_hidden
-        reviewers = list(_owners(state, readiness.reviews)) if wants_owners else []
-        if state.review_decision == "REVIEW_REQUIRED" and not reviewers:
-            reviewers.append(Reviewers("the required reviewers"))
-        threads = (thread for page in pages for thread in page.pull_request.review_threads.nodes if thread)
-        wants_resolved |= rule.requires_conversation_resolution
-        is_open = wants_resolved and not all(thread["isResolved"] for thread in threads)
-        protection = replace(readiness.protection, approvals=1 if is_hidden else approvals, wants_owners=wants_owners)
-        obstacles = ("its conversations to be resolved",) if is_open else ()
-        return replace(readiness, protection=protection, reviewers=tuple(reviewers), obstacles=obstacles)
+    def classic(self, branch: str) -> nodes.Classic:
+        with unless(403, 404):
+            ref = f"refs/heads/{branch}"
+            return _classic(self._ask(CLASSIC, nodes.State, owner=self._owner, name=self._name, ref=ref))
+        return nodes.Classic()
 
-    def _pages(self, number: int, ref: str) -> Iterator[replies.Reviewing]:
+    def state(self, number: int, branch: str) -> tuple[nodes.State | None, nodes.Classic]:
+        """With all its threads. None if the token may not use GraphQL."""
+        with unless(403, 404):
+            ref = f"refs/heads/{branch}"
+            pages = list(self._pages(STATE, nodes.State, lambda one: one.review_threads, number=number, ref=ref))
+            data, state = pages[-1]
+            threads = [thread for _, one in pages if one.review_threads for thread in one.review_threads.found]
+            is_whole = all(one.review_threads and one.review_threads.nodes is not None for _, one in pages)
+            return replace(state, review_threads=nodes.Page(threads) if is_whole else None), _classic(data)
+        return None, nodes.Classic()
+
+    def bases(self, number: int) -> list[tuple[str, ...]]:
+        """The old base and the new of each retargeting, oldest first."""
+        with unless(403, 404):
+            pages = self._pages(BASES, nodes.Retargetings, lambda one: one.timeline_items, number=number)
+            return [_bases(one) for _, pull in pages if pull.timeline_items for one in pull.timeline_items.found]
+        return []
+
+    def _pages(
+        self, query: str, kind: type[T], paged: Callable[[T], nodes.Page[Any] | None], **variables: object
+    ) -> Iterator[tuple[nodes.Data[T], T]]:
         after = None
         for _ in range(MAX_FORGE_PAGES):
-            page = self._ask(QUERY, owner=self._owner, name=self._name, number=number, ref=ref, after=after).repository
-            if not page:
+            data = self._ask(query, kind, owner=self._owner, name=self._name, after=after, **variables)
+            if not (pull := data.repository.pull_request if data.repository else None):
                 break
-            yield page
-            info = page.pull_request.review_threads.page_info
-            if not info or not info.has_next_page:
+            yield data, pull
+            if not (page := paged(pull)) or not page.page_info.has_next_page:
                 return
-            after = info.end_cursor
-        raise ForgeError("GitHub does not give the state of its reviews")
+            if page.page_info.end_cursor in (None, after):
+                break
+            after = page.page_info.end_cursor
+        raise ForgeError("GitHub does not give the whole state of the pull request")
 
-    def _ask(self, query: str, **variables: object) -> replies.Data:
-        """An error may concern only a field that the token cannot see, so whatever data came is used."""
-        answer = self._api.call("POST", self._url, {"query": query, "variables": variables}).read(replies.Answer)
-        if any(error.get("type") == "RATE_LIMITED" for error in answer.errors):
+    def _ask(self, query: str, kind: type[T], **variables: object) -> nodes.Data[T]:
+        """A field that the token may not see is left null. After any other error, a null could hide a no."""
+        sent = query if self._has_verdict else query.replace(_VERDICT, "")
+        reply = self._api.call("POST", self.url, {"query": sent, "variables": variables})
+        answer: nodes.Answer[T] = reply.read(nodes.Answer[kind])  # type: ignore[valid-type]
+        if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in answer.errors):
             raise Outage("the forge asks for a pause (GraphQL's rate limit)", _SECONDARY_LIMIT_S)
-        if answer.data is None:
-            messages = "; ".join(str(error.get("message")) for error in answer.errors)
+        messages = "; ".join(str(error.get("message")) for error in answer.errors)
+        if answer.data is None and _VERDICT in sent and _VERDICT in messages:
+            self._has_verdict = False
+            return self._ask(query, kind, **variables)
+        if answer.data is None or not all(map(_is_harmless, answer.errors)):
             raise ForgeError(f"GraphQL gave an error: {messages}")
         return answer.data
 
 
-def _owners(state: replies.ReviewState, reviews: Sequence[Review]) -> Iterator[Reviewers]:
-    """GitHub does not say who approved as an owner. So each approval that it still counts must be of this head."""
-    is_asked = any(request and request["asCodeOwner"] for request in state.review_requests.nodes)
-    if is_asked and state.review_decision != "APPROVED":
-        yield Reviewers("the code owners")
-    yield from (Reviewers(one.author, 1, (one.author,)) for one in reviews if one.approves and one.counts)
+def _is_harmless(error: dict[str, Any]) -> bool:
+    is_hidden = error.get("type") in ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
+    return is_hidden and "reviewDecision" not in (error.get("path") or ())
+
+
+def _classic(data: nodes.Data[Any]) -> nodes.Classic:
+    ref = data.repository.ref if data.repository else None
+    return nodes.Classic(ref or nodes.Ref(), data.viewer.login if data.viewer else "")
+
+
+def _bases(one: nodes.Retargeting | None) -> tuple[str, ...]:
+    names = (one.previous_ref_name or one.old_base, one.current_ref_name or one.new_base) if one else ()
+    return names if all(names) else ()

@@ -1,74 +1,122 @@
 """Pull requests on GitHub. It has no call to mark one as merged: it does so once the head is on the base."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
 from sluice_core.model import forge as model
-from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review
+from sluice_core.model.forge import OWN_STATUS, Event, OwnStatus, Protection, PullRequest, Readiness
 from sluiced.forges.api import Api, part
-from sluiced.forges.github import issues, replies
+from sluiced.forges.github import gates, issues, nodes, replies, timeline
 from sluiced.forges.github.app import App
 from sluiced.forges.github.ci import Checks
-from sluiced.forges.github.examine import observations
+from sluiced.forges.github.examine import of_the_branch, of_the_token
 from sluiced.forges.github.graphql import GraphQl
-from sluiced.forges.protocol import Declined, Observation, unless
+from sluiced.forges.github.rules import JUDGES_COMMITS, UNREADABLE, Rules, has_classic
+from sluiced.forges.protocol import MAX_CLOSED_WATCHED, Declined, Observation, unless
 from sluiced.forges.pulls import BasePulls, once_a_round
+from sluiced.git.cache import Cache
 
 _SETTLES_IN_S = 2  # Times are in whole seconds, so a comment may follow a listing and leave the time as it was.
+_KEPT_REPOSITORIES = 64
+_REPOSITORY = re.compile(r"[\w-]+/(?!\.\.?$)[\w.-]+", re.ASCII)
+_BINDING = ("never", "pull_requests_only")
+_OWN_STATES = {"pending": "pending", "passed": "success", "failed": "failure"}
 
 
 class Pulls(BasePulls[replies.Repository, replies.Branch]):
-    def __init__(self, api: Api, graphql: GraphQl, checks: Checks, app: App | None) -> None:
+    sigil = "#"
+
+    def __init__(self, api: Api, graphql: GraphQl, checks: Checks, app: App | None, name: str) -> None:
         super().__init__(api, replies.Repository, replies.Branch, "branches")
-        self._graphql, self._checks, self._app = graphql, checks, app
+        self._graphql, self._checks, self._app, self._name = graphql, checks, app, name
+        self._others: Cache[str, Pulls] = Cache(_KEPT_REPOSITORIES)
+        self._bases: Cache[tuple[int, int], list[tuple[str, ...]]] = Cache()
 
     def open_pull_requests(self) -> list[PullRequest]:
         pulls = self._api.items("pulls", replies.Pull, state="open", sort="created", direction="asc")
         return list(map(self._pull_request, pulls))
 
+    def closed_lately(self) -> list[PullRequest]:
+        pulls = self._api.get(
+            "pulls", list[replies.Pull], state="closed", sort="updated", direction="desc", per_page=MAX_CLOSED_WATCHED
+        )
+        return list(map(self._pull_request, pulls))
+
     def pull_request(self, number: int) -> PullRequest:
         return self._pull_request(self._api.get(f"pulls/{number}", replies.Pull))
 
-    def events(self, number: int) -> list[Event]:
-        entries = self._api.items(f"issues/{number}/timeline", replies.TimelineEntry)
-        return [event for entry in entries if (event := _event(entry))]
+    def of_repository(self, name: str) -> "Pulls":
+        if name.casefold() == self._name.casefold():
+            return self
+        if not _REPOSITORY.fullmatch(name):
+            raise Declined("a repository on GitHub is named as OWNER/NAME", 404)
 
-    @once_a_round
+        def connect() -> Pulls:
+            api = self._app.reader(name) if self._app else self._api.beside(f"/repos/{name}")
+            return Pulls(api, GraphQl(api, self._graphql.url, name), Checks(api), None, name)
+
+        (other := self._others.get(name, connect)).forget()
+        return other
+
+    def events(self, number: int) -> list[Event]:
+        entries = self._timeline(number)
+        count = sum(entry.event in timeline.RETARGETINGS for entry in entries)
+        bases = self._bases.find((number, count)) or (self._graphql.bases(number) if count else [])
+        if len(bases) != count:  # One of the two APIs is behind, so they cannot be matched.
+            bases = []
+        elif bases:
+            self._bases.put((number, count), bases)
+        return list(timeline.events(entries, bases))
+
     def is_writer(self, account: str) -> bool:
         """Someone with the triage role can add labels, and counts as a reader here."""
-        with unless(404):
-            return self._api.field(f"collaborators/{part(account)}/permission", "permission", str) in ("write", "admin")
-        return False
+        return self._permission(account).permission in ("write", "maintain", "admin")
+
+    def may_merge(self, account: str, branch: str) -> bool:
+        """A classic protection may list who can push, and so merge. Maintainers and administrators always can."""
+        pushers = self._rules(branch).pushers
+        if not pushers or any(one.login.casefold() == account.casefold() for one in pushers):
+            return True
+        permission = self._permission(account)
+        if {permission.permission, permission.role_name} & {"admin", "maintain"}:
+            return True
+        return any(self._is_member(account, one.slug) for one in pushers if one.slug)
+
+    def may_review(self, account: str, branch: str) -> bool:
+        return self.is_writer(account)
+
+    def is_long_lived(self, branch: str) -> bool:
+        if branch == self._repository().default_branch or self._branch(branch).protected:
+            return True
+        return any(rule.type == "pull_request" for rule in self._active_rules(branch))
 
     def protection(self, branch: str) -> Protection:
-        rules = self._parameters(branch)
-        return Protection(
-            is_long_lived=self._is_protected(branch) or branch == self._repository().default_branch,
-            approvals=max((rule.required_approving_review_count for rule in rules), default=0),
-            statuses=tuple(self._required_checks(branch)),
-            wants_owners=any(rule.require_code_owner_review for rule in rules),
-        )
+        return self._rules(branch).protection()
+
+    def own_status(self, pull: PullRequest) -> OwnStatus | None:
+        with unless(403, 404):
+            found = (one for one in self._checks.commit_statuses(pull.head) if one.context == OWN_STATUS)
+            if not (newest := max(found, key=lambda one: one.id, default=None)):
+                return OwnStatus("absent")
+            said = newest.description or "", newest.target_url or ""
+            if newest.state == "pending":
+                return OwnStatus("pending", *said)
+            return OwnStatus("passed" if newest.state == "success" else "failed", *said)
+        return None
 
     def readiness(self, pull: PullRequest, branch: str) -> Readiness:
-        found = self._api.items(f"pulls/{pull.number}/reviews", replies.Review)
-        verdicts = {one.user.login: one for one in found if one.user and one.state not in ("COMMENTED", "PENDING")}
-        reviews = tuple(
-            Review(
-                author=author,
-                approves=one.state == "APPROVED",
-                commit=one.commit_id or "",
-                by_writer=self.is_writer(author),
-                counts=self.is_writer(author),
-            )
-            for author, one in verdicts.items()
-            if one.state != "DISMISSED"
-        )
-        statuses = tuple(self._checks.statuses(pull.head, self._required_checks(branch)))
-        readiness = Readiness(protection=self.protection(branch), reviews=reviews, statuses=statuses)
-        if not self._is_protected(branch):
-            return readiness
-        wants_resolved = any(rule.required_review_thread_resolution for rule in self._parameters(branch))
-        return self._graphql.with_rules(readiness, pull.number, branch, wants_resolved=wants_resolved)
+        """The reviews are read first, so that any push which moved one is in what is read next."""
+        reviews = gates.standing(self._api.items(f"pulls/{pull.number}/reviews", replies.Review))
+        entries = self._timeline(pull.number) if reviews else []
+        state, classic = self._graphql.state(pull.number, branch)
+        rules = self._rules_with(branch, classic)
+        verdict = gates.verdict(pull, state if state and state.merge_state_status else self._state(pull), branch, rules)
+        history = timeline.History(entries, state.forced_pushes if state else [], pull)
+        is_allowed = isinstance(verdict, model.Allowed)
+        statuses = self._checks.on_head(pull.head, rules.required_checks(), is_allowed=is_allowed)
+        reviewed = [history.review(one, by_writer=self.is_writer(author)) for author, one in reviews.items()]
+        return gates.readiness(verdict, rules, state, reviewed, statuses)
 
     def head_ref(self, number: int) -> str:
         return f"refs/pull/{number}/head"
@@ -80,23 +128,28 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
             case model.RemoveLabel(label):
                 with unless(404):
                     self._api.call("DELETE", f"issues/{number}/labels/{part(label)}")
+            case model.SetStatus(head, status):
+                if status.state not in _OWN_STATES:
+                    raise Declined("GitHub cannot take a status back", 405)
+                body = {"context": OWN_STATUS, "state": _OWN_STATES[status.state], "description": status.description}
+                self._api.call("POST", f"statuses/{head}", body | ({"target_url": status.url} if status.url else {}))
             case model.MarkMerged():
                 raise Declined("GitHub has no call to mark a pull request as merged", 405)
             case _:
                 issues.do(self._api, number, task)
 
     def examine(self, branch: str) -> Iterator[Observation]:
-        rules = self._rules(branch)
-        ids = dict.fromkeys(rule.ruleset_id for rule in rules)
-        rulesets = {id: self._api.get(f"rulesets/{id}", replies.Ruleset) for id in ids}
-        installation = self._app.installation() if self._app else None
-        return observations(self._repository(), installation, branch, self._branch(branch), rules, rulesets)
+        rules, repository = self._rules(branch), self._repository()
+        yield from of_the_token(self._api, repository, self._app.installation() if self._app else None, branch)
+        rulesets = {rule.ruleset_id: self._ruleset(rule.ruleset_id) for rule in rules.active if rule.type != UNREADABLE}
+        yield from of_the_branch(branch, rules, rulesets, repository)
 
     def _pull_request(self, pull: replies.Pull) -> PullRequest:
         is_recent = self._api.forge_time - datetime.fromisoformat(pull.updated_at).timestamp() < _SETTLES_IN_S
         return PullRequest(
             number=pull.number,
             url=pull.html_url,
+            repository=self._name,
             title=pull.title,
             body=pull.body or "",
             author=pull.user.login if pull.user else "ghost",
@@ -109,45 +162,52 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
             changed=f"{pull.updated_at} just now" if is_recent else pull.updated_at,
         )
 
-    def _required_checks(self, branch: str) -> dict[str, int | None]:
-        """The names that must pass, each with the App that must report it, if any."""
-        protection = self._branch(branch).protection
-        required = protection.required_status_checks if protection else None
-        required = required if required and required.enforcement_level != "off" else replies.RequiredChecks()
-        checks = [*required.checks, *(one for rule in self._parameters(branch) for one in rule.required_status_checks)]
-        apps = {one.context: one.app_id or one.integration_id or 0 for one in checks}
-        return dict.fromkeys(required.contexts) | {name: app if app > 0 else None for name, app in apps.items()}
+    def _timeline(self, number: int) -> list[replies.TimelineEntry]:
+        return self._api.items(f"issues/{number}/timeline", replies.TimelineEntry)
 
-    def _parameters(self, branch: str) -> list[replies.Parameters]:
-        return [rule.parameters for rule in self._rules(branch) if rule.parameters]
-
-    def _is_protected(self, branch: str) -> bool:
-        return self._branch(branch).protected or any(rule.type == "pull_request" for rule in self._rules(branch))
+    def _state(self, pull: PullRequest) -> nodes.State:
+        """The verdict as the REST API gives it."""
+        found = self._api.get(f"pulls/{pull.number}", replies.Pull)
+        word = (found.mergeable_state or "").upper()
+        return nodes.State(merge_state_status=word, head_ref_oid=found.head.sha, base_ref_name=found.base.ref)
 
     @once_a_round
-    def _rules(self, branch: str) -> list[replies.Rule]:
+    def _permission(self, account: str) -> replies.Permission:
+        with unless(404):
+            return self._api.get(f"collaborators/{part(account)}/permission", replies.Permission)
+        return replies.Permission("none")
+
+    @once_a_round
+    def _is_member(self, account: str, team: str) -> bool:
+        path = f"/orgs/{self._name.partition('/')[0]}/teams/{part(team)}/memberships/{part(account)}"
+        with unless(403, 404):
+            return self._api.field(path, "state", str) == "active"
+        return False
+
+    @once_a_round
+    def _rules(self, branch: str) -> Rules:
+        is_classic = has_classic(self._branch(branch), self._active_rules(branch))
+        return self._rules_with(branch, self._graphql.classic(branch) if is_classic else nodes.Classic())
+
+    def _rules_with(self, branch: str, classic: nodes.Classic) -> Rules:
+        active = self._active_rules(branch)
+        rulesets = {one.ruleset_id: self._ruleset(one.ruleset_id) for one in active if one.type in JUDGES_COMMITS}
+        binding = {id for id, one in rulesets.items() if one and one.current_user_can_bypass in _BINDING}
+        return Rules(self._branch(branch), active, classic, frozenset(binding))
+
+    @once_a_round
+    def _ruleset(self, id: int) -> replies.Ruleset | None:
+        with unless(403, 404):
+            return self._api.get(f"rulesets/{id}", replies.Ruleset)
+        return None
+
+    @once_a_round
+    def _active_rules(self, branch: str) -> list[replies.Rule]:
         try:
             return self._api.items(f"rules/branches/{part(branch)}", replies.Rule)
         except Declined as declined:
             if declined.status == 404 or "upgrade" in declined.words.lower():  # This version or plan has no rulesets.
                 return []
+            if declined.status == 403:
+                return [replies.Rule(UNREADABLE)]
             raise
-
-
-def _event(entry: replies.TimelineEntry) -> Event | None:
-    id, actor = entry.id or 0, entry.actor.login if entry.actor else ""
-    match entry.event:
-        case "commented":
-            edited = entry.updated_at != entry.created_at
-            return Event(id=id, kind="comment", actor=actor, text=entry.body or "", edited=edited)
-        case "labeled" if entry.label:
-            return Event(id=id, kind="labelled", actor=actor, text=entry.label.name)
-        case "unlabeled" if entry.label:
-            return Event(id=id, kind="unlabelled", actor=actor, text=entry.label.name)
-        case "head_ref_force_pushed":  # A head can come back to an earlier commit in no other way.
-            return Event(id=id, kind="pushed", actor=actor)
-        case "closed":
-            return Event(id=id, kind="closed", actor=actor)
-        case "base_ref_changed":
-            return Event(id=id, kind="retargeted", actor=actor)
-    return None

@@ -1,6 +1,6 @@
 """The parts of GitHub's replies that sluice reads."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -34,6 +34,15 @@ class Pull(Struct):
     user: User | None = None
     merged_at: str | None = None
     draft: bool = False
+    mergeable_state: str | None = None  # Not in a listing.
+
+
+class Signature(Struct):
+    date: str | None = None
+
+
+class Parent(Struct):
+    sha: str
 
 
 class TimelineEntry(Struct):
@@ -44,10 +53,16 @@ class TimelineEntry(Struct):
     body: str | None = None
     created_at: str | None = None
     updated_at: str | None = None
+    commit_id: str | None = None  # Of a forced push: the new head.
+    sha: str | None = None  # This and the rest are of a commit.
+    committer: Signature | None = None
+    parents: list[Parent] = []
 
 
 class Review(Struct):
     state: str
+    id: int | None = None
+    submitted_at: str | None = None
     commit_id: str | None = None
     user: User | None = None
 
@@ -56,6 +71,7 @@ class Status(Struct):
     id: int
     context: str
     state: str
+    description: str | None = None
     target_url: str | None = None
     creator: User | None = None
 
@@ -80,6 +96,11 @@ class WorkflowRun(Struct):
     workflow_id: int
     status: str | None = None
     check_suite_id: int | None = None
+    conclusion: str | None = None
+    event: str = ""
+    run_attempt: int = 1
+    name: str | None = None
+    html_url: str = ""
 
 
 class RequiredCheck(Struct):
@@ -95,6 +116,7 @@ class RequiredChecks(Struct):
 
 
 class BranchProtection(Struct):
+    enabled: bool | None = None
     required_status_checks: RequiredChecks | None = None
 
 
@@ -103,9 +125,15 @@ class Branch(Struct):
     protection: BranchProtection | None = None
 
 
+class RequiredTeam(Struct):
+    minimum_approvals: int = 1
+
+
 class Parameters(Struct):
     required_approving_review_count: int = 0
     require_code_owner_review: bool = False
+    require_last_push_approval: bool = False
+    required_reviewers: list[RequiredTeam] = []
     required_review_thread_resolution: bool = False
     required_status_checks: list[RequiredCheck] = []
 
@@ -123,10 +151,17 @@ class Ruleset(Struct):
 
 class Rights(Struct):
     push: bool = False
+    admin: bool = False
+
+
+class Permission(Struct):
+    permission: str
+    role_name: str | None = None
 
 
 class Repository(Struct):
     default_branch: str
+    archived: bool = False
     permissions: Rights | None = None
 
 
@@ -134,45 +169,3 @@ class Installation(Struct):
     id: int
     app_slug: str
     permissions: dict[str, str]
-
-
-class ReviewRule(Struct, rename="camel"):
-    required_approving_review_count: int | None = None
-    requires_code_owner_reviews: bool = False
-    requires_conversation_resolution: bool = False
-
-
-class Ref(Struct, rename="camel"):
-    branch_protection_rule: ReviewRule | None = None
-    ref_update_rule: ReviewRule | None = None
-
-
-class PageInfo(Struct, rename="camel"):
-    has_next_page: bool
-    end_cursor: str | None = None
-
-
-class Nodes(Struct, rename="camel"):
-    nodes: list[dict[str, bool] | None]
-    page_info: PageInfo | None = None
-
-
-class ReviewState(Struct, rename="camel"):
-    review_requests: Nodes
-    review_threads: Nodes
-    review_decision: str | None = None
-
-
-class Reviewing(Struct, rename="camel"):
-    pull_request: ReviewState
-    ref: Ref | None = None
-
-
-class Data(Struct):
-    repository: Reviewing | None = None
-    viewer: User | None = None
-
-
-class Answer(Struct):
-    data: Data | None = None
-    errors: list[dict[str, Any]] = []

@@ -6,11 +6,12 @@ import json
 import httpx2
 import jwt
 
-from tests.support.forges.model import BOT, TRIAGER
+from tests.support.forges.github_checks import Checks
+from tests.support.forges.github_rules import REPO, Rules
+from tests.support.forges.model import BOT
 from tests.support.forges.standin import Refuse, StandIn, date, route
 
-_REPO = "/repos/{owner}/{repo}"
-_EVENTS = {"pushed": "head_ref_force_pushed", "closed": "closed", "retargeted": "base_ref_changed"}
+_EVENTS = {"closed": "closed", "retargeted": "base_ref_changed"}
 _APP_TOKEN_S = 3600
 
 
@@ -18,12 +19,15 @@ def _user(name):
     return {"login": name}
 
 
-class GitHub(StandIn):
+class GitHub(Rules, Checks, StandIn):
+    """A behaviour's source is a page of docs.github.com, or a report on GitHub as `owner/repository number`."""
+
     kind, root = "github", "/api/v3"
 
     def __init__(self, model, page=100, *, strict=False, app_key=None):
         super().__init__(model, page)
         self._strict, self._app_key, self.app_tokens = strict, app_key, {}
+        self.app_rights = dict.fromkeys(("contents", "pull_requests", "statuses"), "write") | {"checks": "read"}
 
     def is_known(self, authorization):
         token = (authorization or "").removeprefix("Bearer ")
@@ -41,7 +45,8 @@ class GitHub(StandIn):
         return reply
 
     def respond(self, request, reply, headers):
-        etag = f'"{hashlib.sha256(json.dumps([reply, headers]).encode()).hexdigest()}"'
+        """The ETag covers the body and not `Link` (app-sre/github-mirror 113)."""
+        etag = f'"{hashlib.sha256(json.dumps(reply).encode()).hexdigest()}"'
         if request.method == "GET" and request.headers.get("if-none-match") == etag:
             return httpx2.Response(304)
         return super().respond(request, reply, headers | {"ETag": etag})
@@ -50,10 +55,11 @@ class GitHub(StandIn):
     def user(self, call):
         return _user(BOT)
 
-    @route("GET", _REPO + "/installation", "apps.get_repo_installation")
+    @route("GET", REPO + "/installation", "apps.get_repo_installation")
     def installation(self, call):
-        rights = {"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"}
-        return {"id": 9, "app_slug": BOT, "permissions": rights}
+        if call.owner != "team":
+            raise Refuse(404)
+        return {"id": 9, "app_slug": BOT, "permissions": self.app_rights}
 
     @route("POST", "/app/installations/{installation_id}/access_tokens", "apps.create_installation_access_token")
     def access_token(self, call):
@@ -61,44 +67,19 @@ class GitHub(StandIn):
         self.app_tokens[token] = self.model.now() + _APP_TOKEN_S
         return {"token": token, "expires_at": date(self.app_tokens[token])}
 
-    @route("GET", _REPO, "repos.get")
-    def repository(self, call):
-        return {"default_branch": "main", "permissions": {"push": True}}
-
-    @route("GET", _REPO + "/branches/{branch}", "repos.get_branch")
-    def branch(self, call):
-        if call.branch not in self.model.git.tips():
-            raise Refuse(404, "Branch not found")
-        rules = self.model.rules if call.branch == "main" else None
-        checks = {"enforcement_level": "everyone" if rules else "off", "contexts": rules.statuses if rules else []}
-        return {"name": call.branch, "protected": bool(rules), "protection": {"required_status_checks": checks}}
-
-    @route("GET", _REPO + "/rules/branches/{branch}", "repos.get_branch_rules")
-    def rules(self, call):
-        if not (rules := self.model.rules) or call.branch != "main":
-            return []
-        reviews = {"required_approving_review_count": rules.approvals, "require_code_owner_review": rules.owners}
-        return [{"type": "pull_request", "ruleset_id": 1, "parameters": reviews}]
-
-    @route("GET", _REPO + "/rulesets/{ruleset_id}", "repos.get_repo_ruleset")
-    def ruleset(self, call):
-        return {"name": "main", "current_user_can_bypass": "always"}
-
-    @route("GET", _REPO + "/collaborators/{username}/permission", "repos.get_collaborator_permission_level")
-    def permission(self, call):
-        is_writer = self.model.is_writer(call.username)
-        role = "write" if is_writer else "triage" if call.username == TRIAGER else "read"
-        return {"permission": "write" if is_writer else "read", "role_name": role}
-
-    @route("GET", _REPO + "/pulls", "pulls.list")
+    @route("GET", REPO + "/pulls", "pulls.list")
     def pulls(self, call):
-        return [self._pull(pull) for pull in self.model.pulls.values() if pull.state == "open"]
+        is_open = call.params.get("state", "open") == "open"
+        found = [pull for pull in self.model.pulls.values() if (pull.state == "open") == is_open]
+        found.sort(key=lambda pull: pull.updated_at if call.params.get("sort") == "updated" else pull.number)
+        return [self._pull(pull) for pull in (found if call.params.get("direction") == "asc" else reversed(found))]
 
-    @route("GET", _REPO + "/pulls/{pull_number}", "pulls.get")
+    @route("GET", REPO + "/pulls/{pull_number}", "pulls.get")
     def one_pull(self, call):
-        return self._pull(self.pull(call.pull_number))
+        pull = self.pull(call.pull_number)
+        return self._pull(pull) | {"mergeable_state": self.merge_state(pull).lower()}
 
-    @route("PATCH", _REPO + "/pulls/{pull_number}", "pulls.update")
+    @route("PATCH", REPO + "/pulls/{pull_number}", "pulls.update")
     def update(self, call):
         pull = self.pull(call.pull_number)
         if pull.state == "merged":
@@ -111,106 +92,62 @@ class GitHub(StandIn):
             (self.model.reopen if state == "open" else self.model.close)(pull.number, BOT)
         return self._pull(pull)
 
-    @route("GET", _REPO + "/pulls/{pull_number}/reviews", "pulls.list_reviews")
+    @route("GET", REPO + "/pulls/{pull_number}/reviews", "pulls.list_reviews")
     def reviews(self, call):
-        return [
-            {"user": _user(one.by), "state": "APPROVED" if one.approves else "CHANGES_REQUESTED", "commit_id": one.head}
-            for one in self.pull(call.pull_number).reviews
-        ]
+        return [self._review(one) for one in self.pull(call.pull_number).reviews]
 
-    @route("GET", _REPO + "/issues/{issue_number}/timeline", "issues.list_events_for_timeline")
+    @route("GET", REPO + "/issues/{issue_number}/timeline", "issues.list_events_for_timeline")
     def timeline(self, call):
-        return [self._event(event) for event in self.pull(call.issue_number).events[1:]]
+        """Reviews are among the events, and a merge is two (rest/using-the-rest-api/issue-event-types)."""
+        pull = self.pull(call.issue_number)
+        entries = [self._event(event) for event in pull.events[1:]]
+        for one in map(self._review, pull.reviews):
+            entries.append(one | {"event": "reviewed", "state": one["state"].lower()})
+        entries.sort(key=lambda entry: entry["id"])
+        if pull.state == "merged":
+            last = entries.pop() if entries and entries[-1]["event"] == "closed" else None
+            last = last or {"id": 10**9, "actor": _user(BOT), "created_at": date(pull.updated_at)}
+            entries += [last | {"event": "merged"}, last | {"event": "closed", "id": last["id"] + 1}]
+        return entries
 
-    @route("GET", _REPO + "/labels", "issues.list_labels_for_repo")
+    @route("GET", REPO + "/labels", "issues.list_labels_for_repo")
     def labels(self, call):
         return [{"name": name} for name in self.model.labels]
 
-    @route("POST", _REPO + "/issues/{issue_number}/labels", "issues.add_labels")
+    @route("POST", REPO + "/issues/{issue_number}/labels", "issues.add_labels")
     def add_labels(self, call):
         for name in call.body["labels"]:
             self.model.label(int(call.issue_number), BOT, name)
         return [{"name": name} for name in self.pull(call.issue_number).labels]
 
-    @route("DELETE", _REPO + "/issues/{issue_number}/labels/{name}", "issues.remove_label")
+    @route("DELETE", REPO + "/issues/{issue_number}/labels/{name}", "issues.remove_label")
     def remove_label(self, call):
         if call.name not in self.pull(call.issue_number).labels:
             raise Refuse(404, "Label does not exist")
         self.model.unlabel(int(call.issue_number), BOT, call.name)
         return []
 
-    @route("POST", _REPO + "/issues/{issue_number}/comments", "issues.create_comment")
+    @route("POST", REPO + "/issues/{issue_number}/comments", "issues.create_comment")
     def comment(self, call):
         return {"id": self.model.say(int(call.issue_number), call.body["body"], BOT)}
 
-    @route("PATCH", _REPO + "/issues/comments/{comment_id}", "issues.update_comment")
+    @route("PATCH", REPO + "/issues/comments/{comment_id}", "issues.update_comment")
     def edit(self, call):
         self.model.edit(int(call.comment_id), call.body["body"])
         return {"id": int(call.comment_id)}
 
-    @route("DELETE", _REPO + "/issues/comments/{comment_id}", "issues.delete_comment")
+    @route("DELETE", REPO + "/issues/comments/{comment_id}", "issues.delete_comment")
     def delete_comment(self, call):
         self.model.unsay(int(call.comment_id))
 
-    @route("GET", _REPO + "/commits/{ref}/statuses", "repos.list_commit_statuses_for_ref")
-    def statuses(self, call):
-        found = (one for one in reversed(self.model.statuses.get(call.ref, [])) if not self._is_check_run(one))
-        return [{"id": one.id, "context": one.name, "state": one.state, "creator": _user(one.by)} for one in found]
-
-    @route("GET", _REPO + "/commits/{ref}/check-runs", "checks.list_for_ref")
-    def check_runs(self, call):
-        runs = [self._check_run(one) for one in self.model.statuses.get(call.ref, []) if self._is_check_run(one)]
-        return {"total_count": len(runs), "check_runs": runs}
-
-    @route("GET", _REPO + "/actions/runs", "actions.list_workflow_runs_for_repo")
-    def workflow_runs(self, call):
-        found = filter(None, [self.model.workflows.get(call.params["head_sha"])])
-        runs = [
-            {"id": one.id, "workflow_id": 1, "status": "completed" if one.is_over else "in_progress"} for one in found
-        ]
-        return {"total_count": len(runs), "workflow_runs": runs}
-
-    @route("POST", _REPO + "/actions/runs/{run_id}/cancel", "actions.cancel_workflow_run")
-    def cancel(self, call):
-        self.model.cancel_workflow(int(call.run_id))
-        return {}
-
-    @route("GET", _REPO + "/actions/jobs/{job_id}/logs")
-    def job_log(self, call):
-        return httpx2.Response(302, headers={"Location": f"{self.root}/blobs/{call.job_id}"})
-
-    @route("GET", "/blobs/{id}")
-    def blob(self, call):
-        lines = self.model.logs.get(int(call.id), "").splitlines(keepends=True)
-        return httpx2.Response(200, text="\ufeff" + "".join(f"2026-01-01T00:00:00.1234567Z {line}" for line in lines))
-
-    @route("POST", "/api/graphql")
-    def graphql(self, call):
-        pull, rules = self.pull(call.body["variables"]["number"]), self.model.rules
-        verdicts = [one for one in self.model.verdicts(pull) if self.model.is_writer(one.by)]
-        is_short = sum(one.approves for one in verdicts) < rules.approvals or (rules.owners and pull.owners)
-        decision = "REVIEW_REQUIRED" if is_short else "APPROVED" if rules.approvals or rules.owners else None
-        state = {
-            "reviewDecision": "CHANGES_REQUESTED" if not all(one.approves for one in verdicts) else decision,
-            "reviewRequests": {"nodes": [{"asCodeOwner": True} for _ in pull.owners]},
-            "reviewThreads": {"nodes": [], "pageInfo": {"hasNextPage": False, "endCursor": None}},
-        }
-        ref = {"branchProtectionRule": None, "refUpdateRule": None}
-        return {"data": {"repository": {"ref": ref, "pullRequest": state}}}
-
-    def _is_check_run(self, status):
-        """Those of the CI are check runs. What people post are statuses."""
-        return status.by == "ci"
-
-    def _check_run(self, status):
-        is_over = status.state not in ("pending", "queued")
+    def _review(self, review):
+        """An approval may be moved to a head with the same diff: set its `moved_to` (kamp-us/phoenix 3769)."""
         return {
-            "id": status.id,
-            "name": status.name,
-            "status": "completed" if is_over else "queued" if status.state == "queued" else "in_progress",
-            "conclusion": status.state if is_over else None,
-            "html_url": f"https://github.invalid/runs/{status.id}",
-            "app": {"id": 15368, "slug": "github-actions"},
+            "id": review.id,
+            "user": _user(review.by),
+            "state": getattr(review, "state", "APPROVED" if review.approves else "CHANGES_REQUESTED"),
+            "commit_id": getattr(review, "moved_to", review.head),
+            "submitted_at": date(review.at),
         }
 
     def _pull(self, pull):
@@ -233,6 +170,8 @@ class GitHub(StandIn):
         common = {"id": event.id, "actor": _user(event.by), "created_at": date(event.at)}
         if event.kind == "comment":
             return common | {"event": "commented", "body": event.text, "updated_at": date(event.updated_at)}
+        if event.kind == "pushed":  # Each is shown as forced, though GitHub has no event for one that is not.
+            return common | {"event": "head_ref_force_pushed", "commit_id": event.text}
         if event.kind in _EVENTS:
             return common | {"event": _EVENTS[event.kind]}
         return common | {"event": "labeled" if event.kind == "labelled" else "unlabeled", "label": {"name": event.text}}
