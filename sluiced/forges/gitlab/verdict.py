@@ -31,7 +31,6 @@ OF_ANY_BASE = ("requested_changes", "merge_request_blocked", "merge_time", "jira
 
 _UNSETTLED = ("unchecked", "checking", "preparing", "approvals_syncing")
 _BEHIND_OR_IN_CONFLICT = ("need_rebase", "conflict", "broken_status")  # The last is an older name of a conflict.
-_OF_SEVERAL = ("not_approved", "requested_changes", EXTERNAL_CHECKS)  # It does not say which rule, reviewer or check.
 _MET = ("success", "inactive", "warning")
 _NAME_CHARS = 60
 
@@ -60,4 +59,4 @@ def of_checks(checks: Mapping[str, str], ignored: tuple[str, ...]) -> ForgeVerdi
 
 def _blocked(reason: str) -> Blocked:
     unknown = f"GitLab to allow the merge (it says {one_line(reason, _NAME_CHARS)})"
-    return Blocked(REASONS.get(reason, unknown), is_vague=reason in _OF_SEVERAL)
+    return Blocked(REASONS.get(reason, unknown))

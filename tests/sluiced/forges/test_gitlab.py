@@ -28,7 +28,8 @@ def test_only_mergeable_is_a_yes(shop):
     assert shop.readiness().verdict == Allowed()
     for status in (*REASONS, "never_seen_before"):
         shop.gitlab.failing[1] = [status]
-        assert isinstance(shop.readiness().verdict, Blocked), status
+        said = shop.readiness().verdict
+        assert isinstance(said, Blocked) and not said.is_vague, status
     assert "never_seen_before" in shop.readiness().verdict.what
 
 
