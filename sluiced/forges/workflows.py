@@ -11,7 +11,7 @@ MAX_WORKFLOW_BYTES = MIB
 class Workflow(NamedTuple):
     path: str
     statuses: list[str]
-    trigger: str  # What to add to it. Empty if it runs on trial branches already.
+    trigger: str  # What to write in it. Empty if it runs on trial branches already, and they can be judged.
     left_out: tuple[str, ...] = ()  # Jobs that may not run on a trial, which would then give no result.
 
 

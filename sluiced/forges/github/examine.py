@@ -94,6 +94,9 @@ def _of_the_classic(name: str, rules: Rules, *, is_admin: bool) -> Iterator[Obse
     else:
         hint = f"let it bypass required pull requests, or move the protection to a ruleset, {_BYPASS}"
         yield Observation("warn", f"GitHub does not say whether the protection of {name} lets the token push", hint)
+    if not all(one.login or one.slug for one in rules.pushers):
+        message = f"the token cannot see all who may push {name}, so what they ask for is not queued"
+        yield Observation("warn", message, "give it the organization's Members: read, or the scope read:org")
     if rules.is_hidden:
         message = (
             f"the token cannot read all of the classic protection of {name}, so an undo needs an approval,"

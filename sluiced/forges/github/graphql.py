@@ -17,7 +17,7 @@ _REF = """
         requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution
         requireLastPushApproval requiresDeployments lockBranch restrictsPushes
         pushAllowances(first: 100) {
-          nodes { actor { ... on User { login } ... on Team { slug } } }
+          nodes { actor { __typename ... on User { login } ... on Team { slug } } }
           pageInfo { hasNextPage }
         }
       }
@@ -68,14 +68,15 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
 """
 
 _SECONDARY_LIMIT_S = 60.0
-_VERDICT = "mergeStateStatus"
+# Any of these fails a whole query, with an error that has the word: on an older server, or with no scope `read:org`.
+_OPTIONAL = {"mergeStateStatus": "mergeStateStatus", "'slug'": "... on Team { slug }"}
 
 
 class GraphQl:
     def __init__(self, api: Api, url: str, repository: str) -> None:
         self._api, self.url = api, url
         self._owner, self._name = repository.split("/", 1)
-        self._has_verdict = True  # An older server has that field only as a preview.
+        self._left_out: set[str] = set()
 
     def viewer(self) -> str:
         return _classic(self._ask("query { viewer { login } }", nodes.State)).viewer
@@ -122,14 +123,16 @@ class GraphQl:
 
     def _ask(self, query: str, kind: type[T], **variables: object) -> nodes.Data[T]:
         """A field that the token may not see is left null. After any other error, a null could hide a no."""
-        sent = query if self._has_verdict else query.replace(_VERDICT, "")
-        reply = self._api.call("POST", self.url, {"query": sent, "variables": variables})
+        for field in self._left_out:
+            query = query.replace(field, "")
+        reply = self._api.call("POST", self.url, {"query": query, "variables": variables})
         answer: nodes.Answer[T] = reply.read(nodes.Answer[kind])  # type: ignore[valid-type]
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in answer.errors):
             raise Outage("the forge asks for a pause (GraphQL's rate limit)", _SECONDARY_LIMIT_S)
         messages = "; ".join(str(error.get("message")) for error in answer.errors)
-        if answer.data is None and _VERDICT in sent and _VERDICT in messages:
-            self._has_verdict = False
+        refused = {field for word, field in _OPTIONAL.items() if word in messages and field in query}
+        if answer.data is None and refused:
+            self._left_out |= refused
             return self._ask(query, kind, **variables)
         if answer.data is None or not all(map(_is_harmless, answer.errors)):
             raise ForgeError(f"GraphQL gave an error: {messages}")
@@ -138,6 +141,7 @@ class GraphQl:
 
 def _is_harmless(error: dict[str, Any]) -> bool:
     is_hidden = error.get("type") in ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
+    is_hidden |= "not accessible" in str(error.get("message"))
     return is_hidden and "reviewDecision" not in (error.get("path") or ())
 
 

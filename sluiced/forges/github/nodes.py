@@ -26,6 +26,7 @@ class Actor(Struct):
 
     login: str = ""
     slug: str = ""
+    kind: str = field(default="", name="__typename")
 
 
 class Allowance(Struct):

@@ -111,6 +111,7 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
         entries = self._timeline(pull.number) if reviews else []
         state, classic = self._graphql.state(pull.number, branch)
         rules = self._rules_with(branch, classic)
+        self.answers.setdefault((self._rules.__name__, branch), rules)  # Which saves a query in this round.
         verdict = gates.verdict(pull, state if state and state.merge_state_status else self._state(pull), branch, rules)
         history = timeline.History(entries, state.forced_pushes if state else [], pull)
         is_allowed = isinstance(verdict, model.Allowed)

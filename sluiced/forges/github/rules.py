@@ -66,7 +66,7 @@ class Rules(NamedTuple):
         return [
             actor or nodes.Actor()
             for actor in actors
-            if not actor or actor.slug or actor.login not in ("", self.classic.viewer)
+            if not actor or actor.slug or actor.kind == "Team" or actor.login not in ("", self.classic.viewer)
         ]
 
     @property

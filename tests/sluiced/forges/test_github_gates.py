@@ -135,6 +135,14 @@ def test_who_may_merge_where_pushing_is_restricted(hub):
     assert allowed({"slug": "core"}) == (True, ["agent", "dev"])
 
 
+def test_a_token_that_may_not_see_teams_still_reads_and_takes_nobody_for_a_member(hub):
+    refusal = {"errors": [{"type": "INSUFFICIENT_SCOPES", "message": "The 'slug' field requires read:org"}]}
+    hub.standin.interfere = lambda one: httpx2.Response(200, json=refusal) if b"slug" in one.content else None
+    hub.standin.classic = {"restrictsPushes": True, "pushAllowances": {"nodes": [{"actor": {"__typename": "Team"}}]}}
+    assert hub.read().protection.restricts_merging and not hub.pulls.may_merge("dev", "main")
+    assert "read:org" in hub.troubles()[-1]
+
+
 def test_the_review_decision_holds_whatever_the_reviews_seem_to_say(hub):
     hub.model.protect(approvals=1, owners=True)
     hub.review()
@@ -233,7 +241,8 @@ def test_a_second_reading_costs_one_query_and_nothing_else(hub):
     hub.model.protect(approvals=1, statuses=["build"])
     hub.review()
     hub.model.status(FIRST, "build", "success", "ci")
+    hub.standin.classic = {}
     hub.read()
     hub.standin.requests.clear()
-    assert hub.read().verdict == Allowed()
+    assert hub.read().verdict == Allowed() and hub.forge.pulls.may_merge("dev", "main")
     assert [one.path for one in hub.standin.requests if one.status != 304] == ["/api/graphql"]
