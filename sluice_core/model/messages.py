@@ -17,6 +17,10 @@ VOID_MESSAGE = "Cancel a landing\n\nThis empty commit stops a withdrawn submissi
 
 _UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)
 TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")
+# As in Conventional Commits, and the words by which a forge closes an issue.
+_BREAKING = r"BREAKING[ -]CHANGE: .*(?:\n(?![A-Za-z-]+(?:: | #)).+)*"
+_NAMES_AN_ISSUE = r"(?i:[a-z-]+ [\w./-]*#|(?:close|fix|resolve)[a-z]*:? \S*[#/])[0-9]+\b.*"
+_FOOTER = re.compile(rf"^(?:{_BREAKING}|{_NAMES_AN_ISSUE})$", re.MULTILINE)
 _CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
 
 
@@ -58,7 +62,7 @@ def title(commits: Iterable["Pushed"]) -> str:
 def combine(given: str, messages: Sequence[str], coauthors: Iterable[str]) -> str:
     """One message for several commits. It begins with the one `given` by the submitter, or the one that names them.
 
-    A given message that has a body stands in for the others. Their trailers are kept either way, once each.
+    A given message that has a body stands in for the others. Their footers and trailers are kept, once each.
     """
     first = naming([message.partition("\n")[0] for message in messages])
     parts = [_split_trailers(message) for message in messages]
@@ -67,9 +71,12 @@ def combine(given: str, messages: Sequence[str], coauthors: Iterable[str]) -> st
         parts.insert(0, _split_trailers(given))
         text = parts[0][0]
         if "\n\n" in text:
-            texts = [text]
+            footers = (footer for other in texts for footer in _FOOTER.findall(other.partition("\n")[2]))
+            texts = [text, "\n".join(footer for footer in dict.fromkeys(footers) if footer not in text.split("\n"))]
         elif not texts or texts[0].partition("\n")[0] != text:
             texts.insert(0, text)
+    if not given or "\n\n" not in parts[0][0]:  # Git would take a subject such as `fix: tidy` for a trailer.
+        texts[1:] = [f"* {text}" if TRAILER.fullmatch(text) else text for text in texts[1:]]
     trailers: dict[str, str] = {}
     for line in (*(line for _, lines in parts for line in lines), *(f"Co-authored-by: {name}" for name in coauthors)):
         trailers.setdefault(" ".join(line.casefold().split()), line)
