@@ -15,8 +15,9 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.checks import trust, verdict
+from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.landing import refusals
 from sluice_core.merge import candidates, distrust, evidence, stacks
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.facts import Build, Built, Contains, Facts, Formed, TreeOf
@@ -26,7 +27,7 @@ from sluice_core.model.intents import Cancelled, Intent
 from sluice_core.model.outcomes import Withdrawn
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Pass, Requirement
-from sluice_core.model.step_io import Move
+from sluice_core.model.step_io import Move, PushRefusal
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import holds
 from sluice_core.queue.admit import refuse_orphans
@@ -63,30 +64,54 @@ def decide(records: Records, context: StepContext, tip: Tip, members: Sequence[s
 def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[Records, Move | None]:
     """The push that an open intent calls for. An intent that this peer cannot verify is cancelled."""
     assert records.intent
-    intent = records.intent
+    intent, refused = _after_inquiry(context, records.intent), context.me.push_refusal
     if tip:
         records = distrust.drop_unapproved_runs(records, context, tip)
     if not intent.cancelled and (why := _why_cancel(records, context, tip, intent)):
         intent = intent.called_off(one_line(why, MAX_REASON_CHARS))
-    if intent.preparing:
+    if intent.preparing or (intent.inquiry and intent.inquiry.host != context.card.host):
         return records, None
+    inquiry = None
+    if refused and refused.commit == intent.commit and not intent.cancelled:
+        intent = _with_refusal(intent, refused)
+        inquiry = refusals.inquiry_for(records, context, tip.policy, intent, refused.words) if tip else None
+        if inquiry and refused.times > 1:  # One refusal may be a passing trouble.
+            intent = replace(
+                intent, refusal=one_line(refused.words, MAX_REASON_CHARS), stage=Cancelled(inquiry=inquiry)
+            )
     if intent.cancelled and context.card.signer and not intent.cancelled.signatures:
         signatures = _void(context.ask, intent, sign=True).signatures
         intent = replace(intent, stage=replace(intent.cancelled, signatures=signatures))
     move = Move(intent.base, void_commit(context.ask, intent) if intent.cancelled else intent.commit)
-    if (refused := context.me.push_refusal) and refused.commit == move.new:
-        # Keep the first refusal. Its text may differ on each try, and peers would then write for ever.
-        intent = replace(intent, refusal=intent.refusal or one_line(refused.words, MAX_REASON_CHARS) or "refused")
+    if refused and refused.commit == move.new:
+        intent = _with_refusal(intent, refused)
         wait_s = backoff_s(context.me.poll_s, refused.times, _LONGEST_PUSH_BACKOFF_S)
         is_due = context.waited(("push", move.new, refused.times), wait_s)
+        if not inquiry:
+            why = f"the remote refuses the push to {records.branch}: {intent.refusal}"
+            records = holds.impose(records, Hold("push_refused", why))
     else:
         # A source branch may have gone since the refusal, and that is believed only on a second fetch.
         is_due = not intent.refusal or context.settled()
-    records = replace(records, intent=intent)
-    if intent.refusal:
-        why = f"the remote refuses the push to {records.branch}: {intent.refusal}"
-        records = holds.impose(records, Hold("push_refused", why))
-    return records, move if is_due else None
+    context.followup.pending |= bool(inquiry or intent.inquiry)
+    return replace(records, intent=intent), move if is_due else None
+
+
+def _with_refusal(intent: Intent, refused: PushRefusal) -> Intent:
+    """Keep the first refusal. Its text may differ on each try, and peers would then write for ever."""
+    return replace(intent, refusal=intent.refusal or one_line(refused.words, MAX_REASON_CHARS) or "refused")
+
+
+def _after_inquiry(context: StepContext, intent: Intent) -> Intent:
+    """End an inquiry whose empty commit was refused, or whose host has not pushed it within a lease."""
+    if not intent.inquiry:
+        return intent
+    if intent.inquiry.host == context.card.host:
+        is_refused = (refused := context.me.push_refusal) and refused.commit == void_commit(context.ask, intent)
+        return refusals.without_inquiry(intent, refuses_any=True) if is_refused else intent
+    context.followup.pending = True
+    is_late = context.waited(("push", intent.commit), context.me.lease_s)
+    return refusals.without_inquiry(intent, refuses_any=False) if is_late else intent
 
 
 def _why_cancel(records: Records, context: StepContext, tip: Tip | None, intent: Intent) -> str:
@@ -124,8 +149,8 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
 
 def _needs_a_signers_word(records: Records, tip: Tip, intent: Intent) -> bool:
     """Forged records could say that a pull request is ready. A signer's signature shows that it asked the forge."""
-    has_pull_requests = any(records.submissions[id].pull_request for id in intent.members)
-    return bool(tip.policy.signers and tip.policy.pull_requests and has_pull_requests)
+    members = map(records.submissions.__getitem__, intent.members)
+    return bool(tip.policy.signers) and any(forge_gate.rests_on_the_forge(records, tip.policy, one) for one in members)
 
 
 def void_commit(ask: Facts, intent: Intent) -> str:
@@ -165,8 +190,9 @@ def withdraw(intent: Intent, id: str) -> Intent | None:
     """The intent, cancelled so that `id` can be withdrawn. None if it is too late: the push is under way."""
     if not (intent.refusal or intent.cancelled):
         return None
-    withdrawn = tuple(dict.fromkeys((*intent.withdrawn, id)))
-    return replace(intent, stage=replace(intent.cancelled or Cancelled(), withdrawn=withdrawn))
+    intent = intent.called_off()
+    assert intent.cancelled
+    return replace(intent, stage=replace(intent.cancelled, withdrawn=tuple(dict.fromkeys((*intent.withdrawn, id)))))
 
 
 def drop(records: Records, now: float) -> Records:
@@ -183,9 +209,9 @@ def drop(records: Records, now: float) -> Records:
 def _count_cancelled(records: Records, intent: Intent) -> Records:
     """Each leaves an empty commit, and whatever cancelled it may cancel the next. So a few in a row pause the branch.
 
-    A withdrawal does not count, since it takes its own cause away.
+    A withdrawal does not count, since it takes its own cause away. `refusals` has a bound of its own.
     """
-    if not intent.cancelled or intent.withdrawn:
+    if not intent.cancelled or intent.withdrawn or intent.inquiry:
         return records
     if (count := records.position.cancelled_in_a_row + 1) < MAX_CANCELLED_IN_A_ROW:
         return records.with_position(cancelled_in_a_row=count)

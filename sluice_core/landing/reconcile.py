@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.text import short
 from sluice_core.checks import keys
-from sluice_core.landing import intents, optional_runs, shortcuts
+from sluice_core.landing import intents, optional_runs, refusals, shortcuts
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.history import LandedChange
@@ -59,7 +59,12 @@ def end_intent(records: Records, context: StepContext) -> Records | None:
     records = finish_landing(records, context.ask, context.view.tip, context.now)
     if not records.intent:
         return records
-    return intents.drop(records, context.now) if context.settled() else None
+    if not context.settled():
+        return None
+    records = intents.drop(records, context.now)
+    if intent.inquiry and context.is_on_branch(intents.void_commit(context.ask, intent)):
+        return refusals.conclude_inquiry(records, intent, context.now)
+    return records
 
 
 def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) -> Records:

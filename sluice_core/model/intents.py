@@ -15,12 +15,21 @@ class Preparing(Struct, frozen=True, tag="preparing"):
     members: tuple[str, ...]
 
 
+class Inquiry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The remote has refused `host` the landing. If it takes the empty commit from that host, a member is the cause."""
+
+    host: str
+    culprit: str = ""  # If it is known which.
+    is_only_cause: bool = True  # Nothing else has cancelled the landing, so it goes on if that commit is refused too.
+
+
 class Cancelled(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="cancelled"):
     """Peers push an empty commit in place of the landing."""
 
     why: str = ""  # If a peer cancelled it, and no command.
     withdrawn: tuple[str, ...] = ()  # These members are `withdrawn`, unless the landing wins after all.
     signatures: tuple[str, ...] = ()  # Of the empty commit.
+    inquiry: Inquiry | None = None
 
 
 class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
@@ -35,6 +44,7 @@ class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     committer: str = ""  # The policy's.
     signatures: tuple[str, ...] = ()  # Of its commits, oldest first, so that any peer can build the same ones.
     refusal: str = ""  # The remote's words, if it refused the push.
+    refuses_any: bool = False  # It has refused an empty commit too, so no member is the cause.
     stage: Preparing | Cancelled | None = None  # With none, it is to be pushed.
 
     @cached_property
@@ -53,5 +63,12 @@ class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):
     def withdrawn(self) -> tuple[str, ...]:
         return self.cancelled.withdrawn if self.cancelled else ()
 
+    @property
+    def inquiry(self) -> Inquiry | None:
+        return self.cancelled.inquiry if self.cancelled else None
+
     def called_off(self, why: str = "") -> "Intent":
-        return self if self.cancelled else replace(self, stage=Cancelled(why=why))
+        if not (cancelled := self.cancelled):
+            return replace(self, stage=Cancelled(why=why))
+        inquiry = cancelled.inquiry and replace(cancelled.inquiry, is_only_cause=False)
+        return replace(self, stage=replace(cancelled, inquiry=inquiry))

@@ -84,6 +84,7 @@ def ranks(records: Records) -> dict[str, int]:
         for id in reversed(dependencies_first(graph, graph)):
             for earlier in graph.get(id, ()):
                 rank[earlier] = max(rank[earlier], rank[id])
+    rank |= _of_the_turned_away(records, graph)
     ids = sorted(rank, key=lambda id: (-rank[id], records.submissions[id].number))
     return {id: rank[id] for id in (dependencies_first(ids, graph) if graph else ids)}
 
@@ -126,3 +127,18 @@ def _own_rank(records: Records, submission: Submission) -> int:
     if submission.undoes:
         return _UNDO
     return _OVERDUE if records.counters.outcomes >= submission.progress.due else submission.priority
+
+
+def _of_the_turned_away(records: Records, graph: Mapping[str, list[str]]) -> dict[str, int]:
+    """Until the remote takes another, one that it has refused goes last, with all that wait for it."""
+    rank = {
+        one.id: -MAX_PRIORITY - away.times
+        for one in lookup.waiting(records)
+        if (away := one.progress.turned_away) and away.last_landing == records.position.last_landing
+    }
+    if records.pause or not rank:
+        return {}
+    for id in dependencies_first(graph, graph):
+        if below := [rank[other] for other in (id, *graph.get(id, ())) if other in rank]:
+            rank[id] = min(below)
+    return rank

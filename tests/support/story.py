@@ -148,9 +148,9 @@ class Host:
         assert len(self.running) <= self.queue.cards[self.name].slots
 
     def _push(self, move):
-        if self.queue.refusal:
+        if words := self.queue.refusal_of(move):
             times = self.push_refusal.times if self.push_refusal and self.push_refusal.commit == move.new else 0
-            self.push_refusal = PushRefusal(move.new, self.queue.refusal, times + 1)
+            self.push_refusal = PushRefusal(move.new, words, times + 1)
         else:
             self.queue.move(move)
 
@@ -178,6 +178,7 @@ class Queue:
         self.ran, self.landings, self.notices = [], [], []
         self.sources = {}  # The remote's other branches.
         self.refusal = ""  # The remote's words, while it refuses pushes to the branch.
+        self.protected = {}  # Its words for each file that it will not have changed.
         self.flakes = 0  # This many runs that would pass fail first.
         self.flaky = {}  # For a file, whether it flakes in each of its next runs.
         self.setup_s, self.file_s = 1.0, 30.0
@@ -244,6 +245,10 @@ class Queue:
     def load(self, files):
         self.files, self.records = files, codec.decode(files) if files else empty("main")
         assert isinstance(self.records, Records), self.records
+
+    def refusal_of(self, move):
+        old, new = self.git.files(move.old), self.git.files(move.new)
+        return next((words for path, words in self.protected.items() if old.get(path) != new.get(path)), self.refusal)
 
     def move(self, move):
         if self.tip != move.old:
