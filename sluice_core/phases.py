@@ -45,7 +45,11 @@ def take_in(records: Records, context: StepContext) -> tuple[Records, StepContex
     if context.view.tip is None or _is_in_doubt(records, context):
         return records, context, None
     tip, first = keys.read_tip(context.ask, records.branch, context.view.tip), None
-    if isinstance(tip, Tip) and not tip.has_policy and not (first := first_policy.approved(records, context)):
+    if (
+        isinstance(tip, Tip)
+        and not tip.has_policy
+        and not (first := first_policy.approved(records, context, tip.commit))
+    ):
         tip = NO_POLICY
     if isinstance(tip, BadPolicy):
         records = replace(_reject_without_a_run(records, context), runs={}, trials={})

@@ -56,4 +56,6 @@ def with_first_policy(
     if queue.tip is None or queue.policy or ask(PolicyText(ask(TreeOf(queue.tip)))) is not None:
         return queue
     waiting = [one for one in lookup.waiting(queue.records) if has(one.head)]
-    return replace(queue, first_policy=first_policy.expected(queue.records, ask, waiting, filter(has, tips)))
+    return replace(
+        queue, first_policy=first_policy.expected(queue.records, ask, queue.tip, waiting, [*filter(has, tips)])
+    )

@@ -1,33 +1,55 @@
-"""A repository's first policy may land through the queue, since its branch may be closed to everyone but the peers.
+"""A branch's first policy may land through the queue, since the branch may be closed to everyone but the peers.
 
-It must be approved, and pass the checks that it brings. Once any branch has a policy, one that has none takes no
-submission: nobody has asked for a queue there, and the peers' credentials must not open it.
+It must be approved, and pass the checks that it brings. The peers' credentials must not open a branch any wider than
+the others are. So once another branch has a policy, the submission may change nothing else, takes pull requests if
+another does, and needs the signature of someone who is an approver wherever approvers are named.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
+from sluice_core.checks import trust
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Facts, PolicyText, TreeOf
+from sluice_core.model.facts import Diverge, Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.snapshots import FirstPolicy
 from sluice_core.model.submissions import Submission
+from sluice_core.policy.model import POLICY_PATH, Policy
+from sluice_core.policy.parse import read_policy
 
 
-def approved(records: Records, context: StepContext) -> str | None:
+def approved(records: Records, context: StepContext, tip: str) -> str | None:
     """The submission that may bring one to this branch, which has none."""
     waiting = [one for one in context.waiting(records) if one.progress.approval]
-    first = expected(records, context.ask, waiting, context.view.branches.values()) if waiting else None
-    return first.brought_by if first else None
+    first = expected(records, context.ask, tip, waiting, context.view.branches.values()) if waiting else None
+    return first.brought_by if first and first.is_approved else None
 
 
-def expected(records: Records, ask: Facts, waiting: Sequence[Submission], tips: Iterable[str]) -> FirstPolicy | None:
-    """Where the first policy stands, or None if this branch cannot get it. `tips` are those of all branches."""
+def expected(
+    records: Records, ask: Facts, tip: str, waiting: Sequence[Submission], tips: Collection[str]
+) -> FirstPolicy | None:
+    """Where the first policy stands, or None if this branch has had one. `tips` are those of all branches."""
     if records.counters.landed:
         return None
     bringers = (one for one in waiting if not one.undoes and ask(PolicyText(ask(TreeOf(one.head)))))
-    first = min(bringers, key=lambda one: not one.progress.approval, default=None)
+    found = (_weigh(records.branch, ask, tip, one, tips) for one in bringers)
+    return min(found, key=lambda one: (not one.is_approved, bool(one.flaw)), default=FirstPolicy())
+
+
+def _weigh(branch: str, ask: Facts, tip: str, submission: Submission, tips: Collection[str]) -> FirstPolicy:
+    id, head, approval = submission.id, submission.head, submission.progress.approval
     # The branch that it was submitted from may have been pushed as well.
-    others = (tip for tip in tips if first is None or tip != first.head)
-    if any(ask(PolicyText(ask(TreeOf(tip)))) is not None for tip in others):
-        return None
-    return FirstPolicy(first.id if first else None)
+    texts = {ask(PolicyText(ask(TreeOf(other)))) for other in tips if other != head} - {None}
+    if not texts:
+        return FirstPolicy(id, is_approved=bool(approval))
+    others = [policy for text in texts if isinstance(policy := read_policy(text, branch), Policy)]
+    named = [policy.approvers for policy in others if policy.approvers]
+    approvers = tuple(sorted({key for keys in named for key in keys if all(key in other for other in named)}))
+    own = read_policy(ask(PolicyText(ask(TreeOf(head)))), branch)
+    if ask(Diverge(head, tip)).paths != {POLICY_PATH}:
+        return FirstPolicy(id, f"it must change nothing but {POLICY_PATH}", approvers)
+    if isinstance(own, Policy) and not own.pull_requests and any(policy.pull_requests for policy in others):
+        return FirstPolicy(id, "it must have [pull_requests], as another branch's does", approvers)
+    if named and not approvers:
+        return FirstPolicy(id, "no approver is named by all the other branches that name any")
+    is_signed = trust.approver(approval, branch, head, (), id) in approvers
+    return FirstPolicy(id, "", approvers, is_signed if named else bool(approval))

@@ -11,9 +11,12 @@ from sluice_core.policy.model import Policy
 
 
 class FirstPolicy(Struct, frozen=True):
-    """The branch may get the repository's first policy through the queue."""
+    """The branch may get its first policy through the queue."""
 
     brought_by: str | None = None  # The waiting submission that has one, if any.
+    flaw: str = ""  # Why that one may not land, even if it is approved.
+    approvers: tuple[str, ...] = ()  # Those of the other branches. If there are any, one of them must sign.
+    is_approved: bool = False
 
 
 class BranchSnapshot(Struct, frozen=True, kw_only=True):

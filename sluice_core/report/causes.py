@@ -23,7 +23,7 @@ _WAYS_OUT: Mapping[HoldKind, str] = {
     "to test the tip again, sluicectl recheck {to}",
     "paused": "sluicectl resume {to}",
     "policy": "push a valid .sluice.toml straight to {branch} (sluicectl init writes one); "
-    "the repository's first may instead be submitted, and then sluicectl approve lets it in",
+    "a branch's first may instead be submitted, and then sluicectl approve lets it in",
     "no_host": "start or mend a peer that can run the check (sluicectl hosts shows what each can do); "
     + _MEND_THE_CHECK,
     "push_refused": "let sluiced push to {branch} and to its own refs; the push is tried again by itself",
@@ -33,12 +33,17 @@ _WAYS_OUT: Mapping[HoldKind, str] = {
 
 
 def of_first_policy(records: Records, first: FirstPolicy) -> HoldReport | None:
-    """The hold on a branch that awaits the repository's first policy. There is none once that is approved."""
-    if first.brought_by and records.submissions[first.brought_by].progress.approval:
+    """The hold on a branch that awaits its first policy. There is none once that is approved."""
+    if first.is_approved:
         return None
     reason = f"{records.branch} has no .sluice.toml yet"
     hint = "sluicectl init writes one; commit it, then sluicectl submit && sluicectl approve"
-    if first.brought_by:
+    if first.flaw:
+        reason = f"{reason}; {first.brought_by} has one, but {first.flaw}"
+        hint = (
+            f"commit a .sluice.toml alone on {records.branch}, then submit and approve that; or push it straight there"
+        )
+    elif first.brought_by:
         reason, hint = f"{reason}, and {first.brought_by} brings one", f"sluicectl approve {first.brought_by}"
     return {"kind": "policy", "reason": reason, "hint": hint, "first_policy": True}
 

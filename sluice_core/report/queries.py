@@ -113,7 +113,7 @@ def _target(snapshot: Snapshot, branch: str | None, remote: str) -> TargetReport
         **Reporter(snapshot, queue, remote).branch(),
         "undone": [{"id": one.id, "head": one.head, "commit": one.work.commit} for one in undone if one.work],
         "last_undo": undoing.last_undo(queue.records, undone),
-        "approvers": list(queue.policy.approvers) if queue.policy else [],
+        "approvers": list(signing.approvers) if (signing := queue.policy or queue.first_policy) else [],
         "failed_audits": queue.records.checks.failed_audits,
     }
 
