@@ -3,26 +3,71 @@
 from collections.abc import Mapping
 
 from sluice_core.checks import trust
-from sluice_core.model.blockers import ForgeBar, Gate, NoPullRequest, PullRequestsUnder, Unvouched
+from sluice_core.model.blockers import ForgeBar, Gate, NoPullRequest, PullRequestsUnder, UndoUnreviewed, Unvouched
 from sluice_core.model.cards import Card
+from sluice_core.model.forge import Blocked
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
-from sluice_core.queue import hosts
+from sluice_core.queue import hosts, lookup
+
+COMMENT_SOURCE = "comment/"
 
 
-def unmet(policy: Policy, submission: Submission) -> ForgeBar | None:
+def unmet(records: Records, policy: Policy, submission: Submission) -> ForgeBar | None:
     """What it must have before it may land."""
     link = submission.pull_request
-    if not policy.pull_requests or submission.undoes:
+    if not policy.pull_requests:
         return None
+    if submission.undoes:
+        return _of_an_undo(records, submission) if rests_on_the_forge(records, policy, submission) else None
     if link is None:
         return NoPullRequest() if policy.pull_requests.required else None
     if link.untrusted:
         return Unvouched()
     if link.under:
         return PullRequestsUnder(link.under)
-    return Gate(link.gate) if link.gate != "" else None
+    if link.gate != "":
+        return Gate(link.gate)
+    return Gate(link.verdict.what) if isinstance(link.verdict, Blocked) else None
+
+
+def _of_an_undo(records: Records, undo: Submission) -> ForgeBar | None:
+    (numbers, has_other), reviews = taken_back(records, undo), undo.progress.reviews
+    if reviews.needed is None:
+        return Gate("the branch's protection to be read")
+    if lacking := [number for number in numbers if reviews.given.get(number, 0) < reviews.needed]:
+        given = min(reviews.given.get(number, 0) for number in lacking)
+        return UndoUnreviewed(tuple(lacking), reviews.needed, given, has_known_asker(undo))
+    return UndoUnreviewed() if has_other and reviews.needed and not undo.progress.approval else None
+
+
+def taken_back(records: Records, undo: Submission) -> tuple[list[int], bool]:
+    """The pull requests that an undo takes back, and whether it also takes back work that has none."""
+    targets = [lookup.find(records, work.id) for work in undo.undoes]
+    numbers = [target.pull_request.number for target in targets if target and target.pull_request]
+    return list(dict.fromkeys(numbers)), len(numbers) < len(targets)
+
+
+def has_known_asker(undo: Submission) -> bool:
+    """Whether its submitter is an account on the forge, which asked for it in a comment."""
+    return undo.request.source.startswith(COMMENT_SOURCE)
+
+
+def rests_on_the_forge(records: Records, policy: Policy, submission: Submission) -> bool:
+    """Whether its landing needs the forge's word, so that only the talker may decide it."""
+    if not (rules := policy.pull_requests) or not submission.undoes:
+        return bool(rules and submission.pull_request)
+    return rules.review_undos and (bool(taken_back(records, submission)[0]) or not submission.progress.approval)
+
+
+def to_be_read(records: Records, policy: Policy, submission: Submission) -> list[int]:
+    """The pull requests that are read once more just before it lands."""
+    if not rests_on_the_forge(records, policy, submission):
+        return []
+    if submission.pull_request:
+        return [submission.pull_request.number]
+    return taken_back(records, submission)[0] if submission.progress.reviews.needed else []
 
 
 def is_to_be_looked_for(records: Records, policy: Policy, submission: Submission) -> bool:

@@ -2,8 +2,8 @@
 
 A change to the policy or to the paths of `require_approval` needs an approval, and so does a new submodule or LFS URL.
 Where the tip's policy has `approvers`, that is the signature of one of them on that very head. Elsewhere it needs no
-key, and only stops accidents. Where a check has `statuses`, the CI's definition is guarded like the policy; with no
-approvers, a writer's review of the head will do for that.
+key, and only stops accidents. Where a check has `statuses`, the CI's definition is guarded like the policy. With no
+approvers, a writer's review of the pull request will do for those two.
 
 Where the policy names `signers`, a result counts only with the signature of one of them. Whatever else the records
 hold in those places is dropped.
@@ -70,11 +70,12 @@ def has_consent(policy: Policy, branch: str, submission: Submission, what: Colle
 def claims_consent(submission: Submission, what: Collection[str]) -> bool:
     """Going by the records, from which `drop_forgeries` has taken what does not count."""
     link = submission.pull_request
-    return bool(submission.progress.approval) or (link is not None and link.reviewed and is_only_ci(what))
+    return bool(submission.progress.approval) or (link is not None and link.reviewed and is_reviewable(what))
 
 
-def is_only_ci(what: Collection[str]) -> bool:
-    return set(what) <= set(CI_PATHS)
+def is_reviewable(what: Collection[str]) -> bool:
+    """Whether a writer's review will do for a change of these, where no approvers are named."""
+    return set(what) <= {POLICY_PATH, *CI_PATHS}
 
 
 def guarded(ask: Facts, policy: Policy, before: str, after: str) -> tuple[str, ...]:

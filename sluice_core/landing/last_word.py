@@ -16,9 +16,9 @@ def may_decide(records: Records, context: StepContext, tip: Tip, members: Sequen
     submissions = [records.submissions[id] for id in members]
     if awaits_admit(context, submissions):
         return False
-    if linked := [submission for submission in submissions if submission.pull_request and tip.policy.pull_requests]:
+    if linked := [one for one in submissions if forge_gate.rests_on_the_forge(records, tip.policy, one)]:
         is_talker = forge_gate.talker(records, context.cards, tip.policy) == context.card
-        return is_talker and all(_was_just_read(context, one) for one in linked)
+        return is_talker and all(_was_just_read(records, context, tip, one) for one in linked)
     return not _is_left_to_a_signer(records, context, tip)
 
 
@@ -27,11 +27,17 @@ def awaits_admit(context: StepContext, submissions: Sequence[Submission]) -> boo
     return is_asked and any(one.progress.allowed_to != "land" for one in submissions)
 
 
-def _was_just_read(context: StepContext, submission: Submission) -> bool:
-    """This step has judged its gates by that reading, so it would be barred if any were closed."""
-    assert submission.pull_request
-    seen = context.view.forge.seen.get(submission.pull_request.number) if context.view.forge else None
-    return seen is not None and seen.is_for_landing and seen.pull.head == submission.head
+def _was_just_read(records: Records, context: StepContext, tip: Tip, submission: Submission) -> bool:
+    """This step has judged its gates by those readings, so it would be barred if any were closed."""
+    forge, link = context.view.forge, submission.pull_request
+    if not forge or forge.listed is None:
+        return False
+    readings = [forge.seen.get(number) for number in forge_gate.to_be_read(records, tip.policy, submission)]
+    if not all(seen and seen.is_for_landing for seen in readings):
+        return False
+    if not link:
+        return forge.reviews_needed is not None
+    return link.verdict is None and all(seen and seen.pull.head == submission.head for seen in readings)
 
 
 def _is_left_to_a_signer(records: Records, context: StepContext, tip: Tip) -> bool:

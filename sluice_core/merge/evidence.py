@@ -20,7 +20,7 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
         ahead = set(members[:index])
         if not submission.waiting or submission.id in ahead or set(order.waits_for(records, submission)) - ahead:
             return None
-        if forge_gate.unmet(tip.policy, submission) or flaw(records, ask, tip, submission):
+        if forge_gate.unmet(records, tip.policy, submission) or flaw(records, ask, tip, submission):
             return None
     if not members or (found := candidates.requirements(records, ask, tip, members)) is None:
         return None

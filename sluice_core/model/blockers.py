@@ -43,6 +43,15 @@ class Gate(_Blocker, frozen=True):
     what: str | None
 
 
+class UndoUnreviewed(_Blocker, frozen=True):
+    """An undo lacks approvals on these pull requests. With none, it lacks a `sluicectl approve`."""
+
+    numbers: tuple[int, ...] = ()
+    needed: int = 0
+    given: int = 0
+    has_asker: bool = True
+
+
 class Unadmitted(_Blocker, frozen=True):
     """The `admit` command has yet to answer."""
 
@@ -96,7 +105,19 @@ class BehindPolicy(_Blocker, frozen=True):
 
 
 class LandsAlone(_Blocker, frozen=True):
-    """It changes only the policy, so it waits for all that is ahead."""
+    """It changes only the policy, or the remote has refused a landing of it. So it waits for all that is ahead."""
+
+    was_turned_away: bool = False
+
+
+class BehindTurnedAway(_Blocker, frozen=True):
+    """The submission `id` is ahead of it, and is to be pushed alone."""
+
+    id: str
+
+
+class ForgeUndecided(_Blocker, frozen=True):
+    """It has passed, and the forge does not know yet whether its rules are met."""
 
 
 class Moving(_Blocker, frozen=True):
@@ -151,13 +172,13 @@ class NoSlot(_Blocker, frozen=True):
     is_on_ci: bool = False
 
 
-ForgeBar = ForgeUnasked | NotLookedFor | NoPullRequest | Unvouched | PullRequestsUnder | Gate
+ForgeBar = ForgeUnasked | NotLookedFor | NoPullRequest | Unvouched | PullRequestsUnder | Gate | UndoUnreviewed
 LocalBar = Unadmitted | PutOff | NeedsApproval | UnknownAfter | BehindUndo | Suspected | Untouched
 OwnBar = ForgeBar | LocalBar
-PlaceBar = BehindBarred | Rivals | BehindPolicy | LandsAlone
+PlaceBar = BehindBarred | Rivals | BehindPolicy | BehindTurnedAway | LandsAlone
 Bar = OwnBar | PlaceBar
 BranchDelay = Moving | NoBranch | Held | BehindPaused | NoPeer
-Delay = BranchDelay | WithdrawalPending | BeingLanded | Running | After | Tried | NoSlot
+Delay = BranchDelay | WithdrawalPending | BeingLanded | Running | ForgeUndecided | After | Tried | NoSlot
 Blocker = Bar | Delay
 
 
@@ -170,11 +191,20 @@ def awaits_someone(blocker: Blocker) -> bool:
             return bool(stopped_hosts)
         case ForgeUnasked() | NoPullRequest() | Unvouched() | PullRequestsUnder() | Gate() | PutOff() | NeedsApproval():
             return True
-        case Moving() | NoBranch() | Held() | BehindPaused() | NoPeer() | WithdrawalPending():
+        case Moving() | NoBranch() | Held() | BehindPaused() | NoPeer() | WithdrawalPending() | UndoUnreviewed():
             return True
         case NotLookedFor() | UnknownAfter() | BehindUndo() | Suspected() | Untouched() | Rivals() | BehindPolicy():
             return False
-        case LandsAlone() | BeingLanded() | Running() | After() | Tried() | NoSlot():
+        case (
+            LandsAlone()
+            | BehindTurnedAway()
+            | ForgeUndecided()
+            | BeingLanded()
+            | Running()
+            | After()
+            | Tried()
+            | NoSlot()
+        ):
             return False
         case _:
             assert_never(blocker)

@@ -129,12 +129,35 @@ class Readiness(Struct, frozen=True, kw_only=True):
     obstacles: tuple[str, ...] = ()  # Whatever else the forge waits for, in words that follow "waits for".
 
 
+class Reference(Struct, frozen=True, array_like=True):
+    """A pull request, as another one names it."""
+
+    repository: str  # In lower case. Empty for this one.
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.repository}#{self.number}"
+
+
+class Dependency(Struct, frozen=True):
+    """Where a pull request stands that another one depends on, and what it depends on in turn."""
+
+    state: Literal["open", "landed", "closed", "unreadable"]
+    needs: tuple[Reference, ...] = ()
+
+
 class Seen(Struct, frozen=True, kw_only=True):
     """One reading of a pull request. Its events were read after its head."""
 
     pull: PullRequest
     events: tuple[Event, ...] = ()  # Oldest first.
     readiness: Readiness | None = None  # Read only if it may be queued.
+    dependencies: Mapping[Reference, Dependency] = {}  # Likewise. Those of its dependencies are here too.
+    status: OwnStatus | None = None  # None if it was not read, or the forge cannot show it.
+    # Of the writers who have asked for anything or approved: who may merge, and whose approval the protection heeds.
+    mergers: frozenset[str] = frozenset()
+    reviewers: frozenset[str] = frozenset()
+    between_queues: frozenset[int] = frozenset()  # The retargetings from one branch that work lands on to another.
     merging: Merging = "never"
     may_change_branch: bool = False  # Its branch is in the repository, short-lived, and no other's head.
     given_up: "frozenset[type[Task]]" = frozenset()  # The kinds of task that the forge keeps refusing.
@@ -146,11 +169,15 @@ class ForgeView(Struct, frozen=True, kw_only=True):
     """What this peer knows of the pull requests of one branch."""
 
     prefix: str
+    sigil: str = "#"  # What makes a number a link to a pull request.
     listed: Mapping[int, PullRequest] | None = None  # The open ones. None if they have not been listed.
     listed_in: int = 0  # The version of the records that was read before that.
     # For each listed one, those under it, nearest first. None if one of them was closed without landing.
     under: Mapping[int, tuple[int, ...] | None] = {}
+    unserved: Mapping[int, str] = {}  # Labelled ones that no queue takes, each with the branch that it is for.
     seen: Mapping[int, Seen] = {}
+    at_hand: frozenset[str] = frozenset()  # Those of the heads and reviewed commits that this peer has.
+    reviews_needed: int | None = None  # By the branch's protection, if that was asked for and has been read.
     unread: Mapping[int, str] = {}  # Why some could not be read.
 
 
@@ -231,3 +258,4 @@ class ForgeWork(Struct, frozen=True, kw_only=True):
     tasks: Mapping[int, tuple[Task, ...]] = {}  # For each pull request that was seen and is not as it should be.
     about_to_land: tuple[int, ...] = ()  # To be read once more, before the landing is decided.
     relist: bool = False
+    asks_reviews_needed: bool = False

@@ -5,7 +5,7 @@ name ends in `_in` is a sequence number of the records. One that ends in `at` is
 pauses go by one.
 """
 
-from typing import Any, assert_never
+from typing import Any, Literal, assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -52,8 +52,10 @@ class TrackedPullRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     submission: str = ""  # The latest one.
     label_event: int = 0  # The newest adding of the label, and the newest command, that were acted on.
     command: int = 0
+    retargeting: int = 0  # Likewise, of the changes of its base that void a request.
     label_event_at_head: int | None = None  # The newest adding of the label when this head was first seen.
     trusted: bool = False  # A writer has vouched for this head.
+    asked_by: Literal["", "a merger", "auto", "cancel"] = ""  # What last put it in the queue, or keeps it out.
     labelling: bool = False  # sluice is to add the label, and has not yet seen that it did.
     priority: int = 0
     note: str = ""  # Why the last request was not carried out.

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
+from sluice_core.model.forge import Blocked, Reference, Undecided
 from sluice_core.model.history import LandedChange
 from sluice_core.model.outcomes import Arrived, Clash, ClashSearch, Failed, Landed, Outcome, Refused, Rejected, Undone
 from sluice_core.model.runs import Failure
@@ -49,11 +50,16 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     branch: str = ""  # Its own branch, unless that is in a fork.
     message: str = ""  # Its title, number and body, as a commit message.
     gate: str | None = None  # What the forge's rules still ask of it, if anything. None until they have been read.
+    verdict: Blocked | Undecided | None = None  # The forge's own word, where that keeps it from landing.
+    depends_on: tuple[Reference, ...] = ()
     untrusted: bool = False  # It is from a fork, and no writer has vouched for this head.
-    reviewed: bool = False  # A writer has approved this head, and that counts for a change of the CI's definition.
+    reviewed: bool = False  # A writer's approval stands for this head, which may count for a change of policy.
     under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
     shown: State = "queued"  # The last outcome that the pull request was seen to show.
     is_amended: bool = False  # More has since been found out about that outcome.
+    command: int = 0  # The newest that was acted on. Once it has landed, this takes over from the tracked one.
+    note: str = ""  # Why the last command since then was not carried out.
+    undo: tuple[str, State] | None = None  # The latest undo of it, as the pull request is to show that.
 
 
 class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -71,6 +77,21 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def changes_policy(self) -> bool:
         return self.policy_change != "none"
+
+
+class UndoReviews(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The approvals of an undo. Each table is by the number of a pull request that it takes back."""
+
+    needed: int | None = None  # None until the branch's protection has been read.
+    after: dict[int, int] = {}  # Only commands later than this one count.
+    given: dict[int, int] = {}
+
+
+class TurnedAway(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The remote refused a landing that had this submission, and then took an empty commit."""
+
+    times: int
+    last_landing: str | None = None  # The branch's, when that last happened.
 
 
 class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="queued"):
@@ -91,6 +112,8 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="queue
     heard_of: tuple[str, ...] = ()  # The events of its wait that `notify` has been told.
     bystanders: tuple[str, ...] = ()  # Of an undo of a commit from outside: the heads that wait beside it.
     is_for_red_tip: bool = False  # Of an undo: the hold named what it takes back, so it is meant to mend the branch.
+    reviews: UndoReviews = UndoReviews()  # Of an undo.
+    turned_away: TurnedAway | None = None
 
 
 _NO_PROGRESS = Progress()

@@ -1,7 +1,7 @@
 """What keeps each waiting submission out of trials. The planner tests those that nothing does.
 
 Some bars are a submission's own. The others come from its place: it is behind one that it lands after and that is
-barred, behind one that it conflicts with, or behind a change of policy. On a red branch only the first of those
+barred, behind one that it conflicts with, or behind one that must land alone. On a red branch only the first of those
 counts, since those ahead may never be decided.
 """
 
@@ -13,6 +13,7 @@ from sluice_core.model.blockers import (
     Bar,
     BehindBarred,
     BehindPolicy,
+    BehindTurnedAway,
     BehindUndo,
     ForgeBar,
     ForgeUnasked,
@@ -84,28 +85,34 @@ class Bars:
         is_red = bool(self._records.hold and self._records.hold.check)
         found: dict[str, list[Bar]] = {}
         in_line: set[str] = set()  # Those so far that only their place could bar.
-        policy_change = None
+        behind: Bar | None = None  # What bars all the rest, once one in line must land without them.
         for id in self.ranks:
             submission = self._records.submissions[id]
             bars: list[Bar] = [*self.own(submission), *self._behind_barred(submission, found)]
             found[id] = bars
             if bars or is_red:
                 continue
-            bars += [BehindPolicy(policy_change)] if policy_change else _rivals(submission, in_line)
-            if not bars and submission.analysis and submission.analysis.changes_policy:
-                policy_change = id
+            bars += [behind] if behind else _rivals(submission, in_line)
+            if not bars and submission.progress.turned_away:
+                behind = BehindTurnedAway(id)
+                bars += [LandsAlone(was_turned_away=True)] if in_line else []
+            elif not bars and submission.analysis and submission.analysis.changes_policy:
+                behind = BehindPolicy(id)
                 bars += [LandsAlone()] if in_line and submission.analysis.policy_change == "alone" else []
             in_line.add(id)
         return found
 
     def _of_the_forge(self, submission: Submission) -> ForgeBar | None:
         rules = self._policy.pull_requests
-        if not rules or submission.undoes:
+        if not rules:
             return None
         may_have_one = self._has_a_token and forge_gate.is_to_be_looked_for(self._records, self._policy, submission)
-        if self.forge_problem and (submission.pull_request or rules.required or may_have_one):
+        needs_one = rules.required and not submission.undoes
+        if self.forge_problem and (
+            may_have_one or needs_one or forge_gate.rests_on_the_forge(self._records, self._policy, submission)
+        ):
             return ForgeUnasked(self.forge_problem)
-        return NotLookedFor() if may_have_one else forge_gate.unmet(self._policy, submission)
+        return NotLookedFor() if may_have_one else forge_gate.unmet(self._records, self._policy, submission)
 
     def _behind_barred(self, submission: Submission, ahead: Mapping[str, Sequence[Bar]]) -> list[BehindBarred]:
         """It names the submission whose bar it is, however far down a stack that lies."""

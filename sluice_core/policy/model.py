@@ -79,7 +79,6 @@ class PullRequestRules(Struct, frozen=True, kw_only=True):
     review_undos: bool = True
     ignore_rules: tuple[str, ...] = ()
     page_url: str = ""
-    reviews_approve_ci: bool = False
 
 
 class Policy(Struct, frozen=True, kw_only=True):

@@ -121,8 +121,6 @@ def _policy(top: Table, branch: str) -> Policy:
     policy = reduce(_overridden, tables, policy)
     if policy.uses_ci and not any("hedge" in table for table in tables):
         policy = replace(policy, hedge=False)  # Minutes of CI cost money.
-    if policy.uses_ci and policy.pull_requests and not approvers:
-        policy = replace(policy, pull_requests=replace(policy.pull_requests, reviews_approve_ci=True))
     return policy
 
 

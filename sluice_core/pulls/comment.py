@@ -1,41 +1,183 @@
-"""The one comment that sluice keeps on a pull request.
+"""What sluice writes on a pull request.
 
-Every word that somebody else chose is set as code, where no forge finds a mention, a reference, a command or markup.
-The first paragraph says where the submission stands. While it waits, the rest is its progress.
+One comment says where it stands, and is edited as that changes. Its first paragraph is the standing, and while the
+submission waits, the rest is its progress. Nobody hears of an edit, so an outcome that needs someone is also a new
+comment, a *notice*, which mentions them and has the details.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 
-from sluice_core.base.limits import MAX_REASON_CHARS
-from sluice_core.base.text import one_line, printable, short
-from sluice_core.checks import trust, verdict
+from sluice_core.base.text import short
+from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.blockers import Bar, NeedsApproval, Running, Unvouched, awaits_someone
 from sluice_core.model.forge import PullRequest
+from sluice_core.model.outcomes import Rejected, Undone
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import links
+from sluice_core.pulls.events import COMMAND, MARKER
+from sluice_core.pulls.prose import Prose, block, code, mention
 from sluice_core.pulls.reading import rules_of
-from sluice_core.pulls.requests import COMMAND, MARKER
+from sluice_core.queue import lookup
 from sluice_core.report import advice, reasons
 from sluice_core.report.status import Reporter
 
 _MOST_NAMED = 20
 
 
-def write(records: Records, reporter: Reporter, tip: Tip, pull: PullRequest) -> str:
-    """The comment's whole text. It is empty if there is nothing to say."""
-    tracked, latest = records.forge.pull_requests.get(pull.number), links.latest(records, pull.number)
-    note = [f"The last request was not carried out: {code(tracked.note)}"] if tracked and tracked.note else []
-    if latest is None:
-        return "\n".join([MARKER, *note]) if note else ""
-    earlier = [one for one in links.by_number(records)[pull.number] if one.work and one is not latest]
-    first = [headline(records, reporter, tip, latest), *(_earlier(records, one) for one in earlier), *note]
-    rest = [progress(records, reporter, latest)] if latest.waiting else _outcome(records, reporter, tip, latest, pull)
-    ending = f"Submission {code(latest.id)}, of {code(short(latest.head))}."
-    return "\n\n".join([f"{MARKER}\n" + "  \n".join(first), *rest, ending])
+class Writer:
+    """For one pull request, whose submission is `latest`."""
+
+    def __init__(self, records: Records, reporter: Reporter, tip: Tip, sigil: str, latest: Submission) -> None:
+        self._records, self._reporter, self._tip, self._latest = records, reporter, tip, latest
+        link = links.link_of(latest)
+        self._undo = lookup.find(records, link.undo[0]) if link.undo and latest.state == "landed" else None
+        others = (*link.under, *(forge_gate.taken_back(records, self._undo)[0] if self._undo else ()))
+        self._prose = Prose(records, sigil, latest.id, {*map(str, link.depends_on), *(f"#{one}" for one in others)})
+
+    def comment(self, pull: PullRequest, *, has_notice: bool) -> str:
+        latest = self._latest
+        earlier = [one for one in links.by_number(self._records)[pull.number] if one.work and one.id != latest.id]
+        first = [
+            self.standing(),
+            *map(self._earlier, earlier),
+            *_notes(self._records, self._prose, pull.number, latest),
+        ]
+        if latest.waiting:
+            rest = [self.progress()]
+        elif pull.state == "merged" and not latest.work:
+            rest = ["This was merged outside the queue, so sluice does not vouch for what the branch now holds."]
+        else:
+            rest = ["A later comment has the details."] if has_notice else list(self._details(latest, pull))
+        ending = f"This is submission {code(latest.id)}, of {code(short(latest.head))}."
+        return "\n\n".join([f"{MARKER}\n" + "  \n".join(first), *rest, ending])
+
+    def notices(self, pull: PullRequest) -> dict[str, str]:
+        """Each that the present outcome calls for, by its marker."""
+        latest, undo = self._latest, self._undo
+        if undo and isinstance(undo.stage, Rejected):
+            asker = f"{mention(undo.submitter)}, the" if forge_gate.has_known_asker(undo) else "The"
+            about, opening = undo, f"{asker} undo has not landed, so this change is still on the branch"
+        elif isinstance(latest.stage, Undone):
+            about, opening = latest, f"{mention(pull.author)}, this change is no longer on the branch"
+        elif isinstance(latest.stage, Rejected) and pull.state == "open":
+            about, opening = latest, f"{mention(pull.author)}, this change has not landed"
+        else:
+            return {}
+        marker = f"<!-- sluice {about.id} {about.state} -->"
+        return {marker: "\n\n".join([f"{marker}\n{opening}. {self._outcome(about)}", *self._details(about, pull)])}
+
+    def standing(self) -> str:
+        latest, branch = self._latest, code(self._records.branch)
+        if latest.state == "landed" and latest.work:
+            return "  \n".join([f"**Landed** on {branch} as {latest.work.commit}.", *self._of_its_undo()])
+        if not latest.waiting:
+            return self._outcome(latest)
+        if bar := awaited(self._reporter, latest):
+            return f"**Waiting**: {self._why(latest, bar)}"
+        if held := self._reporter.held:
+            return f"**Queued** for {branch}, which is held ({held['kind']}): {self._prose.sentence(held['reason'])}"
+        return f"**Queued** for {branch}."
+
+    def progress(self) -> str:
+        records, latest, prose = self._records, self._latest, self._prose
+        position, first = (
+            f"Position {self._reporter.places[latest.id]} in the queue.",
+            self._reporter.blockers.of(latest)[0],
+        )
+        if awaited(self._reporter, latest):
+            return position
+        trials = (trial for trial in records.trials.values() if latest.id in trial.members)
+        going = [trial for trial in trials if verdict.trial_state(records, trial) == "open"]
+        if not going or not isinstance(first, Running):
+            return f"{position} For now, {prose.sentence(reasons.reason(records, first))}"
+        trial = min(going, key=lambda trial: len(trial.members))
+        others = [id for id in trial.members if id != latest.id]
+        more = f" and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
+        company = f"with {', '.join(map(prose.name, others[:_MOST_NAMED]))}{more}" if others else "alone"
+        return f"{position} It is being tested {company}, on {code(f'{records.branch}@{short(trial.base)}')}."
+
+    def _outcome(self, submission: Submission) -> str:
+        return f"**{submission.state.capitalize()}**: {self._prose.sentence(submission.reason)}"
+
+    def _of_its_undo(self) -> Iterator[str]:
+        if not (undo := self._undo) or not undo.waiting:
+            return
+        who = self._prose.words(undo.submitter)
+        why = f": {self._prose.words(undo.request.message).removesuffix('.')}" if undo.request.message else ""
+        yield f"An undo of it was asked for by {who}{why}."
+        bar = awaited(self._reporter, undo)
+        yield f"**The undo is waiting**: {self._why(undo, bar)}" if bar else "**The undo is queued.**"
+
+    def _why(self, submission: Submission, bar: Bar) -> str:
+        """The reason, and what to do about it where the reason does not say."""
+        why = self._prose.sentence(reasons.reason(self._records, bar))
+        approve = code(f"sluicectl approve {submission.id}")
+        match bar:
+            case Unvouched():
+                queue = code(f"{COMMAND} queue {submission.head}")
+                return f"{why} It runs once a writer approves this commit or says {queue}."
+            case NeedsApproval() if self._tip.policy.approvers or submission.undoes:
+                return f"{why} Run {approve}."
+            case NeedsApproval(paths) if trust.is_reviewable(paths):
+                return f"{why} Have a writer approve this commit, or run {approve}."
+            case NeedsApproval():
+                return f"{why} Have a writer say {code(f'{COMMAND} approve')}, or run {approve}."
+        return why
+
+    def _earlier(self, submission: Submission) -> str:
+        assert submission.work
+        undone = f", and {self._prose.sentence(submission.reason)}" if submission.state == "undone" else "."
+        return f"An earlier head landed on {code(self._records.branch)} as {submission.work.commit}{undone}"
+
+    def _details(self, submission: Submission, pull: PullRequest) -> Iterator[str]:
+        report = self._reporter.submission(submission)
+        if report["flaky_tests"]:
+            yield "It brings tests that both failed and passed on the same files:"
+            yield _tests(report["flaky_tests"])
+        if submission.work:
+            if submission.state == "undone":
+                yield f"It had landed as {submission.work.commit}. To bring it back, open a new pull request."
+            if pull.head not in (submission.head, submission.work.commit):
+                yield "What was pushed afterwards has not landed."
+            return
+        yield from _failures(report)
+        yield from self._way_to_mend(submission, report)
+        if submission.undoes:
+            yield f"To try again, say {code(f'{COMMAND} undo')}; or revert it by hand, in a new pull request."
+        elif pull.state == "open" and rules_of(self._tip).auto:
+            yield f"It is queued again after a push, once it is ready; or say {code(f'{COMMAND} retry')}."
+        elif pull.state == "open":
+            label = code(rules_of(self._tip).label)
+            yield f"To queue it again, add the label {label} or say {code(f'{COMMAND} retry')}."
+
+    def _way_to_mend(self, submission: Submission, report: SubmissionReport) -> Iterator[str]:
+        if report["reproduce"]:
+            failed = [check for check in self._tip.policy.checks if check.name in report["failed_checks"]]
+            logs = [f"sluicectl logs {submission.id}"] if advice.has_logs(submission) else []
+            check = ["sluicectl check"] if any(not check.statuses for check in failed) else []
+            yield "To read all of it, and to reproduce it:" if logs else "To get what was tested:"
+            yield block("\n".join([*logs, report["reproduce"], *check]))
+        elif rebase := advice.rebase_command(self._records, submission, "origin"):
+            yield "To mend it, rebase and push:"
+            yield block(rebase)
+
+
+def without_submission(records: Records, sigil: str, number: int) -> str:
+    """The comment on a pull request that has none. It is empty if there is nothing to say."""
+    notes = _notes(records, Prose(records, sigil), number, None)
+    return "\n".join([MARKER, *notes]) if notes else ""
+
+
+def without_queue(branch: str) -> str:
+    command = code(f"sluicectl submit --to {branch}")
+    return (
+        f"{MARKER}\n**Waiting**: {code(branch)} has no {code('.sluice.toml')} with {code('[pull_requests]')}, "
+        f"so no queue takes this yet. Commit one on that branch, and land it with {command} and "
+        f"{code('sluicectl approve')}."
+    )
 
 
 def differs_only_in_progress(old: str, new: str) -> bool:
@@ -44,91 +186,16 @@ def differs_only_in_progress(old: str, new: str) -> bool:
     return (before[0], before[-1]) == (after[0], after[-1])
 
 
-def headline(records: Records, reporter: Reporter, tip: Tip, submission: Submission) -> str:
-    branch = code(records.branch)
-    if submission.state == "landed" and submission.work:
-        return f"**Landed** on {branch} as {submission.work.commit}."
-    if not submission.waiting:
-        return f"**{submission.state.capitalize()}**: {code(submission.reason)}"
-    if bar := _awaited(reporter, submission):
-        return f"**Waiting**: {code(reasons.reason(records, bar))}{_way_on(tip, submission, bar)}"
-    if held := reporter.held:
-        return f"**Queued** for {branch}, which is held ({held['kind']}): {code(held['reason'])}"
-    return f"**Queued** for {branch}."
-
-
-def _awaited(reporter: Reporter, submission: Submission) -> Bar | None:
+def awaited(reporter: Reporter, submission: Submission) -> Bar | None:
     """The bar that somebody must act on, if it has one."""
     first = reporter.blockers.of(submission)[0]
     return first if isinstance(first, Bar) and awaits_someone(first) else None
 
 
-def _way_on(tip: Tip, submission: Submission, bar: Bar) -> str:
-    """What to do about the bar, where the reason does not say."""
-    approve = code(f"sluicectl approve {submission.id}")
-    match bar:
-        case Unvouched():
-            return f". It runs once a writer approves this commit or says {code(f'{COMMAND} queue {submission.head}')}."
-        case NeedsApproval(paths) if rules_of(tip).reviews_approve_ci and trust.is_only_ci(paths):
-            return f". Have a writer approve this commit, or run {approve}."
-        case NeedsApproval():
-            return f". Run {approve}."
-    return ""
-
-
-def progress(records: Records, reporter: Reporter, submission: Submission) -> str:
-    position, first = f"Position {reporter.places[submission.id]} in the queue.", reporter.blockers.of(submission)[0]
-    if _awaited(reporter, submission):
-        return position
-    trials = (trial for trial in records.trials.values() if submission.id in trial.members)
-    going = [trial for trial in trials if verdict.trial_state(records, trial) == "open"]
-    if not going or not isinstance(first, Running):
-        return f"{position} Now: {code(reasons.reason(records, first))}"
-    trial = min(going, key=lambda trial: len(trial.members))
-    others = [id for id in trial.members if id != submission.id]
-    company = f"with {_named(records, others)}" if others else "alone"
-    return f"{position} It is being tested {company}, on {code(f'{records.branch}@{short(trial.base)}')}."
-
-
-def code(text: str) -> str:
-    """The text as inline code, which nothing in it can end."""
-    line = one_line(text, MAX_REASON_CHARS)
-    ticks = "`" * (_longest_ticks(line) + 1)
-    space = " " if "`" in line or not line else ""
-    return f"{ticks}{space}{line}{space}{ticks}"
-
-
-def block(text: str) -> str:
-    """The text as a block of code. It is indented, since some bots obey a line that begins with `/` even there."""
-    fence = "`" * max(3, _longest_ticks(text) + 1)
-    return "\n".join([f"{fence}text", *(f"  {line}".rstrip() for line in printable(text).split("\n")), fence])
-
-
-def _outcome(
-    records: Records, reporter: Reporter, tip: Tip, submission: Submission, pull: PullRequest
-) -> Iterator[str]:
-    report = reporter.submission(submission)
-    if report["flaky_tests"]:
-        yield "It brings tests that both failed and passed on the same files:"
-        yield _tests(report["flaky_tests"])
-    if submission.work:
-        if submission.state == "undone":
-            yield f"It had landed as {submission.work.commit}. To bring it back, open a new pull request."
-        if pull.head not in (submission.head, submission.work.commit):
-            yield "What was pushed afterwards has not landed."
-        return
-    yield from _failures(report)
-    if report["reproduce"]:
-        is_local = any(not check.statuses for check in tip.policy.checks if check.name in report["failed_checks"])
-        yield "To read all of it, and to reproduce it:"
-        commands = [f"sluicectl logs {submission.id}", report["reproduce"], *(["sluicectl check"] if is_local else [])]
-        yield block("\n".join(commands))
-    elif rebase := advice.rebase_command(records, submission, "origin"):
-        yield "To mend it, rebase and push:"
-        yield block(rebase)
-    if pull.state == "open":
-        label = rules_of(tip).label
-        yield f"To queue it again, add the label {code(label)} or say {code(f'{COMMAND} retry')}."
+def _notes(records: Records, prose: Prose, number: int, latest: Submission | None) -> list[str]:
+    tracked = records.forge.pull_requests.get(number)
+    note = (links.link_of(latest).note if latest else "") or (tracked.note if tracked else "")
+    return [f"The last request was not carried out: {prose.sentence(note)}"] if note else []
 
 
 def _failures(report: SubmissionReport) -> Iterator[str]:
@@ -139,28 +206,11 @@ def _failures(report: SubmissionReport) -> Iterator[str]:
         yield block(report["rerun"])
     for failure in report["failures"]:
         if failure["url"]:
-            yield f"[The job on the CI](<{failure['url']}>), for {code(failure['check'])}."
+            yield f"See [the job on the CI](<{failure['url']}>) for {code(failure['check'])}."
         if failure["log_tail"] or not failure["url"]:
-            yield f"The end of the output of {code(failure['check'])}:"
+            yield f"The output of {code(failure['check'])} ends so:"
             yield block(failure["log_tail"] or "(none)")
 
 
 def _tests(tests: Sequence[FailedTestReport]) -> str:
     return "\n".join("- " + ": ".join(map(code, filter(None, (one["name"], one["message"])))) for one in tests)
-
-
-def _earlier(records: Records, submission: Submission) -> str:
-    assert submission.work
-    undone = f", and was undone: {code(submission.reason)}" if submission.state == "undone" else "."
-    return f"An earlier head landed on {code(records.branch)} as {submission.work.commit}{undone}"
-
-
-def _named(records: Records, ids: Sequence[str]) -> str:
-    """The others in a trial, as code: a reference would leave a note on each of them, at every edit."""
-    found = ((id, records.submissions.get(id)) for id in ids[:_MOST_NAMED])
-    names = [code(f"#{one.pull_request.number}" if one and one.pull_request else id) for id, one in found]
-    return ", ".join(names) + (f" and {len(ids) - _MOST_NAMED} more" if len(ids) > _MOST_NAMED else "")
-
-
-def _longest_ticks(text: str) -> int:
-    return max(map(len, re.findall("`+", text)), default=0)

@@ -1,15 +1,16 @@
 """What a pull request waits for: the forge's own rules for the branch, and what the policy adds.
 
-An approval counts only for the head that it was given on, whatever the forge makes of it. A draft and a request for
-changes always hold a pull request back.
+sluice evaluates every rule that it can, and needs the forge's own verdict as well wherever there is one. A rule that it
+can neither evaluate nor see the verdict of holds the pull request, until the policy ignores it. A draft and a request
+for changes always hold it. `reviews` says which approvals stand for the head.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line, some
 from sluice_core.checks import statuses
-from sluice_core.model.forge import PullRequest, Readiness, Seen
+from sluice_core.model.forge import OWN_STATUS, Blocked, ForgeVerdict, Protection, PullRequest, Readiness
 from sluice_core.policy.model import PullRequestRules
 
 
@@ -17,14 +18,34 @@ def unmet(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> s
     """In words that follow "waits for". Empty if it is ready."""
     draft = ["its author to mark the draft as ready"] if pull.draft else []
     found = [*draft, *_reviews(pull, readiness, rules), *_statuses(readiness, rules), *readiness.obstacles]
-    return one_line("; and for ".join(found), MAX_REASON_CHARS)
+    return joined([*found, *_opaque_rules(readiness, rules)])
 
 
-def is_reviewed(seen: Seen) -> bool:
-    """Whether a writer other than its author has approved this very head."""
-    reviews = seen.readiness.reviews if seen.readiness else ()
-    others = (review for review in reviews if review.by_writer and review.author != seen.pull.author)
-    return any(review.approves and review.commit == seen.pull.head for review in others)
+def joined(unmet: Iterable[str]) -> str:
+    return one_line("; and for ".join(filter(None, unmet)), MAX_REASON_CHARS)
+
+
+def verdict(readiness: Readiness, rules: PullRequestRules) -> ForgeVerdict:
+    """A no that names no rule may be for one that the policy ignores, and is then no verdict."""
+    said, protection = readiness.verdict, readiness.protection
+    ignores_some = len(heeded(protection, rules)) < len(protection.opaque_rules)
+    return None if isinstance(said, Blocked) and said.is_vague and ignores_some else said
+
+
+def heeded(protection: Protection, rules: PullRequestRules) -> list[str]:
+    """The rules that sluice cannot evaluate, and that the policy does not ignore."""
+    return [name for name in protection.opaque_rules if name.casefold() not in rules.ignore_rules]
+
+
+def _opaque_rules(readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:
+    said = readiness.verdict
+    if (said is None or (isinstance(said, Blocked) and said.is_vague)) and (
+        names := heeded(readiness.protection, rules)
+    ):
+        yield (
+            f"the {'rules' if len(names) > 1 else 'rule'} {', '.join(names)}, which sluice cannot evaluate, "
+            "to be shown as met or listed in the policy's ignore_rules"
+        )
 
 
 def _reviews(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:
@@ -44,12 +65,15 @@ def _reviews(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -
 
 
 def _statuses(readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:
-    """A forge lets a skipped status through its own rules. One that the policy names must really pass."""
-    reported = statuses.newest(readiness.statuses)
+    """A forge lets a skipped status through its own rules. One that the policy names must really pass.
+
+    sluice's own turns green only afterwards, so it is left out.
+    """
+    reported = [status for status in statuses.newest(readiness.statuses) if status.name != OWN_STATUS]
     passing = dict.fromkeys(readiness.protection.statuses, ("passed", "skipped"))
     unmet: dict[str, str] = {}
     for pattern, good in (passing | dict.fromkeys(rules.statuses, ("passed",))).items():
-        if not (found := statuses.named(reported, pattern)):
+        if not (found := statuses.named(reported, pattern)) and pattern.rstrip("*") != OWN_STATUS:
             unmet[pattern] = "not reported"
         unmet |= {status.name: status.state for status in found if status.state not in good}
     if unmet:

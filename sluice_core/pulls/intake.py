@@ -4,8 +4,9 @@
 |------------------------------------------------------------|----------------------------------------------------|
 | has the head of a submission that has no pull request      | links the two                                      |
 | is asked for by a writer, or is ready under one that waits | submits its head                                   |
+| is ready, and the policy has `auto`                        | submits its head, unless that was turned down      |
 | has a new head, and still has the label                    | submits that, in place of the one that waits       |
-| lost the label, was cancelled or closed, or left its stack | withdraws its submission                           |
+| was unlabelled, cancelled, closed, retargeted or unstacked | withdraws its submission                           |
 
 While a landing is being pushed, its pull requests are left alone. Whatever was asked meanwhile is acted on afterwards.
 """
@@ -15,14 +16,16 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.names import make_id, submission_ref
 from sluice_core.base.text import one_line
+from sluice_core.checks import trust
 from sluice_core.landing import intents
 from sluice_core.model.envelope import Arrival, Envelope
-from sluice_core.model.outcomes import Withdrawn
+from sluice_core.model.forge import PullRequest
+from sluice_core.model.outcomes import Empty, Withdrawn
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import gates, links, requests, stacks
+from sluice_core.pulls import judging, links, requests, stacks, undos
 from sluice_core.pulls.reading import Reading
-from sluice_core.pulls.requests import Accounts, Asked
+from sluice_core.pulls.requests import Asked
 from sluice_core.queue import lookup
 from sluice_core.queue.admit import admit, refuse_orphans, resolve_replacements
 from sluice_core.queue.outcomes import conclude, put
@@ -38,8 +41,11 @@ def take_in(records: Records, reading: Reading) -> Records:
         return records
     if pull.number in reading.listed:
         changed = _take_in_open(records, reading)
+    elif pull.state == "merged" and latest and isinstance(latest.stage, Empty):
+        changed = put(records, replace(latest, stage=replace(latest.stage, reason=_why_unlisted(pull))))
     else:
-        changed = withdraw(records, latest, f"its pull request {_WHY_UNLISTED[pull.state]}", now)
+        changed = withdraw(records, latest, _why_unlisted(pull), now)
+    changed = undos.take_in(changed, reading)
     return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, now)
 
 
@@ -52,12 +58,18 @@ def withdraw(records: Records, submission: Submission | None, why: str, now: flo
     return conclude(records, submission, Withdrawn(reason=why), now)
 
 
+def _why_unlisted(pull: PullRequest) -> str:
+    return f"its pull request {_WHY_UNLISTED[pull.state]}"
+
+
 def _take_in_open(records: Records, reading: Reading) -> Records:
     pull, before = reading.pull, records.forge.pull_requests.get(reading.number)
     head = before.head if before and pull.head in before.moves else pull.head
-    asked = requests.read(reading.seen, before, head, reading.rules.label, Accounts(reading.context.cards))
+    has_landed = (latest := links.latest(records, pull.number)) is not None and latest.work is not None
+    asked = requests.read(reading.seen, before, head, reading.rules.label, reading.accounts, has_landed=has_landed)
     changed = links.track(records, pull.number, _with_base(records, reading, asked.tracked))
     changed = _follow_request(_link_by_head(changed, reading, head), reading, asked)
+    changed = _approve(changed, reading) if asked.approves else changed
     if submission := links.queued(changed, pull.number):
         changed = _refresh(changed, reading, submission, asked)
     return changed if before or _is_worth_tracking(changed, reading) else records
@@ -90,6 +102,8 @@ def _link_by_head(records: Records, reading: Reading, head: str) -> Records:
     found = None if _has_submission(records, reading.number, head) else links.without_pull_request(records).get(head)
     if not found or not _may_link(reading, found):
         return records
+    if records.forge.pull_requests[reading.number].asked_by in ("auto", "cancel"):
+        records = links.retrack(records, reading.number, asked_by="")
     return _link(records, reading, found, links.queued(records, reading.number))
 
 
@@ -110,19 +124,40 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
         return withdraw(records, waiting, why, reading.context.now)
     if _has_submission(records, number, asked.tracked.head):
         return records
-    if asked.action == "queue" or _is_new_head(records, number, asked) or _is_wanted_from_above(records, reading):
+    if asked.action == "queue" or _is_new_head(records, number, asked):
         return _submit(records, reading)
+    if (above := stacks.waiting_above(records, number)) and judging.is_ready(records, reading):
+        has_a_merger = any(records.forge.pull_requests[other].asked_by == "a merger" for other in above)
+        return _submit(links.retrack(records, number, asked_by="a merger" if has_a_merger else ""), reading)
+    if reading.rules.auto and links.may_be_queued_unasked(records, reading.pull):
+        is_ready = judging.is_ready_by_itself(records, reading)
+        return _submit(links.retrack(records, number, asked_by="auto"), reading) if is_ready else records
     return records
+
+
+def _approve(records: Records, reading: Reading) -> Records:
+    """As `sluicectl approve` does with no key."""
+    submission = links.queued(records, reading.number)
+    if not submission or submission.id in records.landing:
+        return links.retrack(records, reading.number, note="it is not waiting, so there is nothing to approve")
+    if reading.tip.policy.approvers:
+        note = f"the policy names approvers, so one of them must run sluicectl approve {submission.id}"
+        return links.retrack(records, reading.number, note=note)
+    return put(records, submission.with_progress(approval=submission.progress.approval or trust.KEYLESS))
 
 
 def _why_not_queued(records: Records, reading: Reading, asked: Asked) -> str:
     waiting, under = links.queued(records, reading.number), reading.under
     if asked.action == "cancel":
         return "it was cancelled on its pull request"
+    if asked.action == "new base":
+        return "its pull request was given another base"
     if under is None or (waiting and not set(links.link_of(waiting).under) <= set(under)):
         return "a pull request under it has left its stack; check its base, and queue it again"
-    is_label_due = records.forge.pull_requests[reading.number].labelling or asked.action == "queue"
-    if waiting and not (reading.pull.has(reading.rules.label) or is_label_due):
+    tracked = records.forge.pull_requests[reading.number]
+    if waiting and tracked.asked_by == "auto":
+        return "" if reading.rules.auto else "the policy no longer has auto = true; add the label to queue it"
+    if waiting and not (reading.pull.has(reading.rules.label) or tracked.labelling or asked.action == "queue"):
         return "its label was removed"
     return ""
 
@@ -136,11 +171,6 @@ def _is_new_head(records: Records, number: int, asked: Asked) -> bool:
         return True
     was_taken_back = latest.state in ("withdrawn", "undone")
     return asked.label_stands and not was_taken_back and links.link_of(latest).shown == "queued"
-
-
-def _is_wanted_from_above(records: Records, reading: Reading) -> bool:
-    readiness, is_wanted = reading.seen.readiness, reading.number in stacks.awaited(records)
-    return is_wanted and readiness is not None and not gates.unmet(reading.pull, readiness, reading.rules)
 
 
 def _submit(records: Records, reading: Reading) -> Records:
@@ -170,47 +200,35 @@ def _link(records: Records, reading: Reading, new: Submission, old: Submission |
     """Make `new` the pull request's submission, in place of the `old` one that waited."""
     pull, now = reading.pull, reading.context.now
     records = links.retrack(records, pull.number, submission=new.id)
-    if new.waiting and not pull.has(reading.rules.label):
+    tracked = records.forge.pull_requests[pull.number]
+    if new.waiting and not pull.has(reading.rules.label) and tracked.asked_by != "auto":
         records = links.retrack(records, pull.number, labelling=True)
     if old and new.waiting:
         records, new = _stop_preparing(records, old, now), new.with_request(replaces=(*new.request.replaces, old.id))
     else:
         records = withdraw(records, old, "its pull request has another head", now)
-    records = links.relink(put(records, links.linked(new, pull)), new.id, gate=None)
+    records = links.relink(put(records, links.linked(new, pull)), new.id, gate=None, command=tracked.command)
     return stacks.note_queued(resolve_replacements(records, now), pull.number, new.id)
 
 
 def _refresh(records: Records, reading: Reading, submission: Submission, asked: Asked) -> Records:
     """Bring a waiting submission's gates, message and priority up to date."""
-    pull, readiness, tracked = reading.pull, reading.seen.readiness, records.forge.pull_requests[reading.number]
+    pull, tracked = reading.pull, records.forge.pull_requests[reading.number]
     if asked.action == "queue" and not pull.has(reading.rules.label):
         records = links.retrack(records, pull.number, labelling=True)
     if asked.sets_priority:
         submission = replace(submission, priority=tracked.priority)
-        records = put(records, submission)
-    is_judged = readiness is not None and pull.head == submission.head
-    if records.intent and submission.id in records.landing:
-        if records.intent.refusal and is_judged:  # A gate that has closed since may be why the push is refused.
-            return links.relink(records, submission.id, gate=_gate(reading, submission))
-        return records
-
-    submission = stacks.placed(records, links.linked(submission, pull), reading.under or ())
-    untrusted = not pull.branch and not tracked.trusted
-    if not submission.request.ref and submission.request.source.startswith("pull/") and not untrusted:
-        submission = submission.with_request(ref=submission_ref(reading.forge.prefix, records.branch, submission.id))
-    reviewed = is_judged and reading.rules.reviews_approve_ci and gates.is_reviewed(reading.seen)
-    records, gate = put(records, submission), _gate(reading, submission)
-    return links.relink(records, submission.id, gate=gate, untrusted=untrusted, reviewed=reviewed)
-
-
-def _gate(reading: Reading, submission: Submission) -> str | None:
-    """What it waits for on the forge. None if its reviews and statuses were not read."""
-    pull, readiness = reading.pull, reading.seen.readiness
-    if pull.head != submission.head:
-        return "its branch to be put back, after a landing that was dropped"
-    if reading.pushed not in (None, pull.head):
-        return "the forge to show its latest push"
-    return gates.unmet(pull, readiness, reading.rules) if readiness else None
+    if not (records.intent and submission.id in records.landing):
+        submission = stacks.placed(records, links.linked(submission, pull), reading.under or ())
+        untrusted = not pull.branch and not tracked.trusted
+        if not submission.request.ref and submission.request.source.startswith("pull/") and not untrusted:
+            ref = submission_ref(reading.forge.prefix, records.branch, submission.id)
+            submission = submission.with_request(ref=ref)
+        records = links.relink(put(records, submission), submission.id, untrusted=untrusted, command=tracked.command)
+        return judging.judge(records, reading, records.submissions[submission.id])
+    # A gate that has closed since may be why the push is refused.
+    is_judged = bool(records.intent.refusal) and reading.seen.readiness is not None and pull.head == submission.head
+    return judging.judge(put(records, submission), reading, submission) if is_judged else put(records, submission)
 
 
 def _stop_preparing(records: Records, submission: Submission, now: float) -> Records:

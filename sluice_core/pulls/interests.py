@@ -3,13 +3,13 @@
 from typing import Literal
 
 from sluice_core.base.names import digest
-from sluice_core.checks import trust
+from sluice_core.checks import forge_gate, trust
 from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import ForgeView, Interest
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import comment, links, stacks, tasks
+from sluice_core.pulls import comment, links, stacks, tasks, undos
 from sluice_core.pulls.reading import rules_of
 from sluice_core.report.status import Reporter
 
@@ -20,24 +20,30 @@ def interests(records: Records, context: StepContext, tip: Tip, forge: ForgeView
     awaited, reporter = stacks.awaited(records), Reporter.of_records(records, context.cards, context.now, tip.policy)
     unshown = (number for number, own in submissions.items() if any(one.is_unshown for one in own))
 
+    undone = {number: undo for undo in undos.waiting(records) for number in forge_gate.taken_back(records, undo)[0]}
+    listed = (forge.listed or {}).values() if rules_of(tip).auto else ()
+    unasked = {pull.number for pull in listed if links.may_be_queued_unasked(records, pull)}
+
     def interest(number: int) -> Interest:
         tracked, latest = records.forge.pull_requests.get(number), links.latest(records, number)
         states = [(one.id, one.state) for one in submissions.get(number, ())]
-        is_wanted = number in awaited or number in matches
+        is_wanted = number in awaited or number in matches or number in unasked
+        writer = comment.Writer(records, reporter, tip, forge.sigil, latest) if latest else None
         # All that its tasks follow from, but for what a reading of the pull request itself shows.
         standing: list[object] = [rules_of(tip), tracked, matches.get(number), is_wanted, states]
-        if latest:
-            standing += [comment.headline(records, reporter, tip, latest), *_standing(records, context, latest)]
+        if latest and writer:
+            standing += [writer.standing(), *_standing(records, context, latest)]
         if tracked and tasks.may_still_be_moved(records, context, number):
             standing.append(set(tracked.moves).isdisjoint(context.view.branches.values()))
         return Interest(
             standing=digest(repr(standing)),
-            progress=comment.progress(records, reporter, latest) if latest and latest.waiting else "",
+            progress=writer.progress() if writer and latest and latest.waiting else "",
             gates=_needs_gates(records, latest, is_wanted=is_wanted),
-            watch=_watch(records, context, latest) or ("slowly" if number in awaited else ""),
+            watch=_watch(records, context, latest)
+            or ("slowly" if number in awaited or number in unasked or number in undone else ""),
         )
 
-    numbers = dict.fromkeys((*unshown, *matches, *awaited, *records.forge.pull_requests))
+    numbers = dict.fromkeys((*unshown, *matches, *awaited, *undone, *records.forge.pull_requests, *sorted(unasked)))
     return {number: interest(number) for number in numbers}
 
 
@@ -45,7 +51,8 @@ def _standing(records: Records, context: StepContext, latest: Submission) -> lis
     intent = records.intent if latest.id in records.landing else None
     landing = intent and (intent.commit, bool(intent.refusal), bool(intent.cancelled))
     is_late = bool(latest.work) and tasks.is_past_detection(context, latest)
-    return [landing, is_late, latest.id in context.out_of_reach]
+    needed = (links.latest(records, one.number) for one in links.link_of(latest).depends_on if not one.repository)
+    return [landing, is_late, latest.id in context.out_of_reach, [one and one.state for one in needed]]
 
 
 def _needs_gates(records: Records, latest: Submission | None, *, is_wanted: bool) -> bool | None:
@@ -69,5 +76,5 @@ def _watch(records: Records, context: StepContext, latest: Submission | None) ->
     link = links.link_of(latest)
     if link.gate is None:
         return "closely"
-    is_held_back = link.gate or link.untrusted or trust.awaits_approval(latest) or latest.id in context.out_of_reach
-    return "slowly" if is_held_back else ""
+    is_held_back = link.gate or link.verdict or link.untrusted or trust.awaits_approval(latest)
+    return "slowly" if is_held_back or latest.id in context.out_of_reach else ""

@@ -10,6 +10,8 @@ from sluice_core.model import messages
 from sluice_core.model.forge import PullRequest
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import PullRequestLink, Submission
+from sluice_core.pulls import events
+from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
 
 _MAX_URL_CHARS = 500
@@ -35,6 +37,15 @@ def queued(records: Records, number: int) -> Submission | None:
     """The pull request's submission, if that waits and is not on its way out."""
     submission, leaving = latest(records, number), records.intent.withdrawn if records.intent else ()
     return submission if submission and submission.waiting and submission.id not in leaving else None
+
+
+def may_be_queued_unasked(records: Records, pull: PullRequest) -> bool:
+    """A cancel or an outcome stands until the next push."""
+    tracked = records.forge.pull_requests.get(pull.number)
+    if not tracked or pull.draft:
+        return not pull.draft
+    last = lookup.find(records, tracked.submission)
+    return tracked.asked_by != "cancel" and not (last and last.head == tracked.head)
 
 
 def is_being_pushed(records: Records, submission: Submission) -> bool:
@@ -68,7 +79,9 @@ def linked(submission: Submission, pull: PullRequest) -> Submission:
     """The submission with its pull request's present number, title and body."""
     number = f" (#{pull.number})"
     title = one_line(pull.title, MAX_SUBJECT_CHARS - len(number))
-    message = messages.tidy(f"{title}{number}\n\n{printable(pull.body[:MAX_GIVEN_MESSAGE_CHARS])}")
+    message = messages.tidy(
+        f"{title}{number}\n\n{printable(events.without_hidden(pull.body)[:MAX_GIVEN_MESSAGE_CHARS])}"
+    )
     link = replace(
         submission.pull_request or PullRequestLink(number=pull.number, url=""),
         url=one_line(pull.url, _MAX_URL_CHARS),

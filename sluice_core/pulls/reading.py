@@ -8,6 +8,7 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import ForgeView, PullRequest, Seen
 from sluice_core.policy.model import PullRequestRules
+from sluice_core.pulls.events import Accounts
 
 
 def rules_of(tip: Tip) -> PullRequestRules:
@@ -34,6 +35,10 @@ class Reading(Struct, frozen=True):
     @property
     def rules(self) -> PullRequestRules:
         return rules_of(self.tip)
+
+    @property
+    def accounts(self) -> Accounts:
+        return Accounts(self.context.cards)
 
     @property
     def listed(self) -> Mapping[int, PullRequest]:

@@ -1,6 +1,7 @@
-"""What writers have asked for on a pull request, by its label and by comments. Each request is acted on once.
+"""What writers have asked for on an open pull request, by its label and by comments. Each request is acted on once.
 
-A request is void if the pull request has since been closed, or given another base by someone who is no writer.
+Only someone who may merge can queue it. A request is for one base: it is void if the pull request has since been
+closed, or given another base by anyone but sluice.
 
 A label names no commit and outlives a push. So the head of a fork is *trusted* only after one of these:
 
@@ -10,7 +11,7 @@ A label names no commit and outlives a push. So the head of a fork is *trusted* 
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -18,94 +19,92 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_PRIORITY
 from sluice_core.base.text import short
-from sluice_core.model.cards import Card
 from sluice_core.model.forge import Event, Seen
 from sluice_core.model.records import TrackedPullRequest
+from sluice_core.pulls import events
+from sluice_core.pulls.events import COMMAND, Accounts
 
-MARKER = "<!-- sluice -->"
-COMMAND = "/sluice"
+NO_RIGHT_TO_MERGE = "only someone who may merge into its branch may ask for that"
 
-_FENCE = re.compile(r"(`{3,}|~{3,}).*")
-_SHA = re.compile(r"[0-9a-f]{7,64}")
+_SHA = re.compile(r"[0-9a-fA-F]{7,64}")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
-_USAGE = "the commands are queue, queue SHA, cancel, retry and priority N"
+_ONCE_LANDED = (["undo"], ["approve"])
+_USAGE = "the commands are queue, queue SHA, cancel, retry, priority N, approve and undo REASON"
 
 
 class Asked(Struct, frozen=True, kw_only=True):
     tracked: TrackedPullRequest  # With the requests marked as acted on, and the trust and priority that they give.
-    action: Literal["", "queue", "cancel"] = ""
+    action: Literal["", "queue", "cancel", "new base"] = ""
     sets_priority: bool = False
+    approves: bool = False  # Someone other than its author has approved this head by a command.
     label_stands: bool = False  # The label is on, and whoever put it there had the right to.
-
-
-class Accounts:
-    """The forge's accounts that the peers use. One that a forge will not name may be any writer."""
-
-    def __init__(self, cards: Mapping[str, Card]) -> None:
-        self._names = {card.forge.account for card in cards.values() if card.forge}
-
-    def made(self, event: Event) -> bool:
-        return bool(event.actor) and event.actor in self._names
-
-    def may_have_made(self, event: Event) -> bool:
-        return self.made(event) or ("" in self._names and event.by_writer)
-
-
-def own_comments(seen: Seen, accounts: Accounts) -> list[Event]:
-    comments = (event for event in seen.events if event.kind == "comment" and event.text.startswith(MARKER))
-    return [comment for comment in comments if accounts.may_have_made(comment)]
-
-
-def label_adding(seen: Seen, label: str) -> Event | None:
-    """The event that put the label on, if it is on. The forge may list that a moment late."""
-    events = _label_events(seen.events, label)
-    return events[-1] if seen.pull.has(label) and events and events[-1].kind == "labelled" else None
 
 
 def place_in_line(seen: Seen, label: str) -> tuple[int, int]:
     """Pull requests that are read together join the queue in the order in which they were asked for."""
-    asking = [label_adding(seen, label), *filter(_is_command, seen.events)]
+    asking = [events.label_adding(seen, label), *filter(events.is_command, seen.events)]
     return max((event.id for event in asking if event), default=0), seen.pull.number
 
 
-def whose_rights_matter(events: Sequence[Event], label: str) -> set[str]:
-    """The accounts of which a peer must find out whether they are writers."""
-    comments = (one for one in events if one.kind == "comment" and (one.text.startswith(MARKER) or has_command(one)))
-    retargets = (event for event in events if event.kind == "retargeted")
-    return {event.actor for event in (*comments, *retargets, *_label_events(events, label, "labelled")[-1:])} - {""}
-
-
-def has_command(event: Event) -> bool:
-    is_a_persons = event.kind == "comment" and not event.edited and not event.text.startswith(MARKER)
-    return is_a_persons and any(True for _ in _commands(event.text))
-
-
-def read(seen: Seen, before: TrackedPullRequest | None, head: str, label: str, accounts: Accounts) -> Asked:
-    """The requests that are new since `before`, taken in their order."""
+def read(
+    seen: Seen,
+    before: TrackedPullRequest | None,
+    head: str,
+    label: str,
+    accounts: Accounts,
+    *,
+    has_landed: bool = False,
+) -> Asked:
+    """The requests that are new since `before`, taken in their order. Once it `has_landed`, `undos` takes some."""
     tracked = before or TrackedPullRequest(head=head, base=seen.pull.base)
     if head != tracked.head:
-        tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None, note="")
-    adding, standing = label_adding(seen, label), _standing(seen.events)
+        asked_by = "" if tracked.asked_by == "cancel" else tracked.asked_by
+        tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None, note="", asked_by=asked_by)
+    adding, (standing, new_bases) = events.label_adding(seen, label), _standing(seen, accounts, is_known=bool(before))
+    is_by_merger = adding is not None and adding in standing and adding.by_writer and adding.actor in seen.mergers
+    stands = is_by_merger or (adding is not None and adding in standing and accounts.made(adding))
+    asked = Asked(tracked=tracked, label_stands=stands)
+    if new_bases and new_bases[-1].id > tracked.retargeting:
+        asked = _after_new_base(asked, new_bases[-1], is_labelled=adding is not None)
     # If the records were lost, or it came from another queue, a command may have been carried out already.
-    unheard = standing if before else _after_last(standing, _label_events(standing, label, "unlabelled"))
+    unheard = standing if before else events.after_last(standing, events.of_label(standing, label, "unlabelled"))
     was_recorded = before is not None and before.head == head
-    since_the_push = set(_after_last(standing, [event for event in standing if event.kind == "pushed"]))
-    asked = Asked(tracked=tracked)
+    since_the_push = set(events.after_last(standing, [event for event in standing if event.kind == "pushed"]))
     for event in standing:
         is_this_head = was_recorded and event in since_the_push
         if event is adding and event.id > tracked.label_event:
-            asked = _labelled(asked, event, accounts, is_this_head=is_this_head)
-        elif _is_command(event) and event.id > tracked.command and event in unheard:
-            for words in _commands(event.text):
-                asked = _command(asked, words, is_this_head=is_this_head)
+            asked = _labelled(asked, seen, event, accounts, is_this_head=is_this_head)
+        elif event.id > tracked.command and events.is_command(event) and event in unheard:
+            for words in (one for one in events.commands(event) if not has_landed or one[:1] not in _ONCE_LANDED):
+                asked = _command(asked, seen, event.actor, words, is_this_head=is_this_head)
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
     tracked = replace(asked.tracked, trusted=asked.tracked.trusted or is_approved)
-    stands = adding is not None and adding in standing and (adding.by_writer or accounts.made(adding))
-    return replace(asked, tracked=_acted_on(tracked, seen, label), label_stands=stands)
+    if adding and is_by_merger and not accounts.made(adding) and not tracked.asked_by:
+        tracked = replace(tracked, asked_by="a merger")
+    return replace(asked, tracked=_acted_on(tracked, seen, label))
 
 
-def _labelled(asked: Asked, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
+def _standing(seen: Seen, accounts: Accounts, *, is_known: bool) -> tuple[Sequence[Event], list[Event]]:
+    """The events since the last that voids all requests, and the changes of base that do so.
+
+    sluice retargets no pull request that has been asked for without knowing of it.
+    """
+    retargetings = [event for event in seen.events if event.kind == "retargeted"]
+    new_bases = [event for event in retargetings if not is_known or events.is_new_base(seen, event, accounts)]
+    voiding = [event for event in seen.events if event.kind == "closed" or event in new_bases]
+    return events.after_last(seen.events, voiding), new_bases
+
+
+def _after_new_base(asked: Asked, event: Event, *, is_labelled: bool) -> Asked:
+    asked = replace(asked, tracked=replace(asked.tracked, retargeting=event.id))
+    if asked.label_stands:
+        return asked
+    note = "its base has been changed since; ask again if it is meant for this one" if is_labelled else ""
+    return replace(asked, tracked=replace(asked.tracked, asked_by="", labelling=False, note=note), action="new base")
+
+
+def _labelled(asked: Asked, seen: Seen, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
     tracked = asked.tracked
     if tracked.labelling and accounts.may_have_made(event):
         return asked
@@ -113,20 +112,22 @@ def _labelled(asked: Asked, event: Event, accounts: Accounts, *, is_this_head: b
         return _noted(asked, "only someone who can write to the repository may queue it")
     floor = tracked.label_event_at_head
     vouches = is_this_head and floor is not None and event.id > floor and not accounts.made(event)
-    return _to_queue(asked, vouches=vouches)
+    return _to_queue(asked, seen, event.actor, vouches=vouches)
 
 
-def _command(asked: Asked, words: Sequence[str], *, is_this_head: bool) -> Asked:
-    head = asked.tracked.head
+def _command(asked: Asked, seen: Seen, actor: str, words: Sequence[str], *, is_this_head: bool) -> Asked:
+    head, sha = asked.tracked.head, words[1].lower() if len(words) == 2 and _SHA.fullmatch(words[1]) else ""
+    if words[:1] in (["queue"], ["retry"], ["approve"]) and sha and not head.startswith(sha):
+        return _noted(asked, f"{sha} is not its head, which is now {short(head)}")
     match words:
-        case ["queue" | "retry"]:
-            return _to_queue(asked, vouches=False)
-        case ["queue" | "retry", sha] if _SHA.fullmatch(sha):
-            if not head.startswith(sha):
-                return _noted(asked, f"{sha} is not its head, which is now {short(head)}")
-            return _to_queue(asked, vouches=sha == head or is_this_head)
+        case ["queue" | "retry", *rest] if sha or not rest:
+            return _to_queue(asked, seen, actor, vouches=bool(sha) and (sha == head or is_this_head))
+        case ["approve", *rest] if sha or not rest:
+            return _approve(asked, is_author=actor == seen.pull.author, is_this_head=sha == head or is_this_head)
         case ["cancel"]:
-            return replace(_noted(asked, ""), action="cancel")
+            return replace(asked, tracked=replace(asked.tracked, note="", asked_by="cancel"), action="cancel")
+        case ["undo", *_]:
+            return _noted(asked, "it has not landed, so there is nothing to undo")
         case ["priority", number] if _NUMBER.fullmatch(number):
             if abs(int(number)) > MAX_PRIORITY:
                 return _noted(asked, f"a priority must be between {-MAX_PRIORITY} and {MAX_PRIORITY}")
@@ -134,9 +135,19 @@ def _command(asked: Asked, words: Sequence[str], *, is_this_head: bool) -> Asked
     return _noted(asked, f"that command is not known: {_USAGE}")
 
 
-def _to_queue(asked: Asked, *, vouches: bool) -> Asked:
-    tracked = replace(asked.tracked, trusted=asked.tracked.trusted or vouches, note="")
+def _to_queue(asked: Asked, seen: Seen, actor: str, *, vouches: bool) -> Asked:
+    if actor not in seen.mergers:
+        return _noted(asked, NO_RIGHT_TO_MERGE)
+    tracked = replace(asked.tracked, trusted=asked.tracked.trusted or vouches, note="", asked_by="a merger")
     return replace(asked, tracked=tracked, action="queue")
+
+
+def _approve(asked: Asked, *, is_author: bool, is_this_head: bool) -> Asked:
+    if is_author:
+        return _noted(asked, "someone other than its author must approve it")
+    if not is_this_head:
+        return _noted(asked, f"that may have been meant for another head; say {COMMAND} approve {asked.tracked.head}")
+    return replace(_noted(asked, ""), approves=True)
 
 
 def _noted(asked: Asked, note: str) -> Asked:
@@ -145,47 +156,15 @@ def _noted(asked: Asked, note: str) -> Asked:
 
 def _acted_on(tracked: TrackedPullRequest, seen: Seen, label: str) -> TrackedPullRequest:
     """With every command and label of this reading marked as acted on."""
-    commands = (event.id for event in seen.events if _is_command(event))
+    commands = (event.id for event in seen.events if events.is_command(event))
     tracked = replace(tracked, command=max([tracked.command, *commands]))
-    events = _label_events(seen.events, label)
-    if seen.pull.has(label) != (bool(events) and events[-1].kind == "labelled"):
+    changes = events.of_label(seen.events, label)
+    if seen.pull.has(label) != (bool(changes) and changes[-1].kind == "labelled"):
         return tracked  # The label changed between the two readings.
-    newest = max([tracked.label_event, *(event.id for event in events if event.kind == "labelled")])
+    newest = max([tracked.label_event, *(event.id for event in changes if event.kind == "labelled")])
     return replace(
         tracked,
         label_event=newest,
         labelling=tracked.labelling and newest == tracked.label_event,
         label_event_at_head=newest if tracked.label_event_at_head is None else tracked.label_event_at_head,
     )
-
-
-def _is_command(event: Event) -> bool:
-    return event.by_writer and has_command(event)
-
-
-def _commands(text: str) -> Iterator[list[str]]:
-    """The words after `/sluice`, for each line that begins with that and is not quoted as code."""
-    fence = ""
-    for line in text.removeprefix("\ufeff").splitlines() if COMMAND in text.lower() else ():
-        words = line.lower().split()
-        if fence:
-            fence = "" if line.strip().startswith(fence) else fence
-        elif opening := _FENCE.fullmatch(line.strip()):
-            fence = opening[1]
-        elif words[:1] == [COMMAND] and not line.startswith(("    ", "\t")):
-            yield words[1:]
-
-
-def _standing(events: Sequence[Event]) -> Sequence[Event]:
-    """Those since the last that voids all requests."""
-    voiding = [one for one in events if one.kind == "closed" or (one.kind == "retargeted" and not one.by_writer)]
-    return _after_last(events, voiding)
-
-
-def _after_last(events: Sequence[Event], some: Sequence[Event]) -> Sequence[Event]:
-    return events[events.index(some[-1]) + 1 :] if some else events
-
-
-def _label_events(events: Sequence[Event], label: str, *kinds: str) -> list[Event]:
-    named = (event for event in events if event.kind in (kinds or ("labelled", "unlabelled")))
-    return [event for event in named if event.text.casefold() == label.casefold()]

@@ -55,13 +55,13 @@ class Router:
     def route(self, pull: PullRequest) -> Route:
         under: list[int] = []
         base = self._base(pull)
-        while base in self._of_branch and not self._is_target(base):
+        while base in self._of_branch and not self.is_target(base):
             lower = self._of_branch[base][0]
             if lower.number in (pull.number, *under) or len(under) >= MAX_STACK_DEPTH:
                 return Route(base, None)
             under.append(lower.number)
             base = self._base(lower)
-        if base in self._landing_on and not self._is_target(base):
+        if base in self._landing_on and not self.is_target(base):
             base = self._landing_on[base]
         records = self._queued_in.get(pull.number)
         tracked = records.forge.pull_requests.get(pull.number) if records else None
@@ -72,7 +72,7 @@ class Router:
     def may_change_branch(self, pull: PullRequest) -> bool:
         """Whether sluice may move or delete this pull request's branch."""
         others = [other for other in self._of_branch.get(pull.branch, ()) if other.number != pull.number]
-        return bool(pull.branch) and not others and not self._is_target(pull.branch)
+        return bool(pull.branch) and not others and not self.is_target(pull.branch)
 
     def _base(self, pull: PullRequest) -> str:
         """Its base as its author set it. sluice changes that for a landing, which may yet be dropped."""
@@ -80,6 +80,6 @@ class Router:
         tracked = records.forge.pull_requests.get(pull.number) if records else None
         return tracked.base if tracked and tracked.retargeted and tracked.base in self._of_branch else pull.base
 
-    def _is_target(self, branch: str) -> bool:
+    def is_target(self, branch: str) -> bool:
         """Whether work lands on this branch, so that it is no part of a stack."""
         return (branch in self._queues and self._queues[branch].counters.admitted > 0) or self._is_long_lived(branch)

@@ -18,6 +18,12 @@ def awaited(records: Records) -> set[int]:
     return {number for one in lookup.waiting(records) if one.pull_request for number in one.pull_request.under}
 
 
+def waiting_above(records: Records, number: int) -> list[int]:
+    """The pull requests that wait for this one to be queued."""
+    above = (one.pull_request for one in lookup.waiting(records) if one.pull_request)
+    return [link.number for link in above if number in link.under and link.number in records.forge.pull_requests]
+
+
 def placed(records: Records, submission: Submission, under: Sequence[int]) -> Submission:
     """The submission, landing after those of `under` that are queued, and waiting for the others."""
     below = {number: _standing_for(records, number) for number in reversed(under)}

@@ -15,7 +15,7 @@ from sluice_core.model.forge import Comment, FetchHead, ForgeView, ForgeWork, Ta
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Timer
-from sluice_core.pulls import intake, links, preparing, requests, tasks
+from sluice_core.pulls import intake, judging, links, preparing, requests, tasks, undos
 from sluice_core.pulls.interests import interests
 from sluice_core.pulls.reading import Reading, rules_of
 from sluice_core.queue import hosts, lookup, takeover
@@ -34,6 +34,7 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
         for reading in sorted(_readings(context, tip), key=lambda one: requests.place_in_line(one.seen, rules.label)):
             records = intake.take_in(records, reading)
         records = _note_listing(_note_trouble(records, context, forge), tip, forge)
+        records = undos.note_reviews_needed(judging.pass_over_the_undecided(records, context), forge, rules)
     records = preparing.refuse_heads_on_dropped_landings(records, context.without_heads(out_of_reach(records, context)))
     return preparing.advance(records, context, tip)
 
@@ -53,7 +54,7 @@ def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Fo
     """After planning: say what is to be read and done, and take the role if that is due."""
     if not _is_in_use(records, tip):
         return records, None
-    about_to_land = _about_to_land(records, context)
+    records, about_to_land = undos.tell_pull_requests(records), _about_to_land(records, context, tip)
     due: dict[int, tuple[Task, ...]] = {}
     if _is_talker(records, context, tip):
         for reading in _readings(context, tip):
@@ -77,6 +78,9 @@ def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Fo
         tasks=due,
         about_to_land=about_to_land,
         relist=_has_unlisted(records, forge),
+        asks_reviews_needed=any(
+            forge_gate.rests_on_the_forge(records, tip.policy, one) for one in undos.waiting(records)
+        ),
     )
 
 
@@ -131,11 +135,11 @@ def _has_unlisted(records: Records, forge: ForgeView) -> bool:
     return any(not one.pull_request and not one.undoes and one.admitted_in > forge.listed_in for one in waiting)
 
 
-def _about_to_land(records: Records, context: StepContext) -> tuple[int, ...]:
+def _about_to_land(records: Records, context: StepContext, tip: Tip) -> tuple[int, ...]:
     submissions = [one for one in lookup.waiting(records) if one.id in context.followup.about_to_land]
     if records.intent or last_word.awaits_admit(context, submissions):
         return ()
-    return tuple(one.pull_request.number for one in submissions if one.pull_request)
+    return tuple(number for one in submissions for number in forge_gate.to_be_read(records, tip.policy, one))
 
 
 def _settle(records: Records, reading: Reading) -> tuple[Records, tuple[Task, ...]]:
@@ -148,7 +152,7 @@ def _settle(records: Records, reading: Reading) -> tuple[Records, tuple[Task, ..
     is_open = number in reading.listed and reading.tip.policy.pull_requests
     if is_open or any(one.waiting for one in own) or tasks.may_still_be_moved(records, reading.context, number):
         return records, ()
-    return links.forget(records, number), ()
+    return links.forget(records, number) if number in records.forge.pull_requests else records, ()
 
 
 def _has_work(records: Records, reading: Reading) -> bool:
@@ -164,6 +168,12 @@ def _has_work(records: Records, reading: Reading) -> bool:
 
 def _has_work_on_record(records: Records, tip: Tip) -> bool:
     if records.intent and records.intent.preparing:
+        return True
+    # Only the talker decides the landing of an undo that the forge has a say in.
+    reviewed = (undo for undo in undos.waiting(records) if forge_gate.rests_on_the_forge(records, tip.policy, undo))
+    if any(
+        undo.progress.reviews.needed is None or not forge_gate.unmet(records, tip.policy, undo) for undo in reviewed
+    ):
         return True
     return any(
         one.is_unshown or (one.waiting and forge_gate.is_to_be_looked_for(records, tip.policy, one))

@@ -10,8 +10,6 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.forge import (
     AddLabel,
     Close,
-    Comment,
-    DeleteComment,
     FetchHead,
     MarkMerged,
     MoveBranch,
@@ -22,10 +20,8 @@ from sluice_core.model.forge import (
 )
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import comment, links, preparing, requests, stacks
+from sluice_core.pulls import comment, events, links, preparing, showing, stacks
 from sluice_core.pulls.reading import Reading
-from sluice_core.pulls.requests import Accounts
-from sluice_core.report.status import Reporter
 
 MAX_MERGE_DETECTION_S = 60
 MAX_LATE_MOVE_S = 120
@@ -71,15 +67,29 @@ def _due(records: Records, reading: Reading) -> Iterator[Task]:
         return
     elif latest and _is_to_finish(reading, latest) and _has_landed_head(reading, latest):
         yield from _finish(records, reading, latest)
+        yield from showing.status(records, reading)
     else:
         if not latest or latest.id not in records.landing:
             yield from _put_back(records, reading)
         if reading.pull.state == "open" and reading.number not in reading.listed:
-            return  # It belongs to another branch's queue now.
+            yield from _without_queue(reading)
+            return  # It is for another branch.
         if latest and _is_to_fetch(reading.context, latest):
             yield FetchHead(latest.head)
-        yield from _comment(records, reading)
+        yield from showing.comments(records, reading)
         yield from _label(records, reading)
+        yield from showing.status(records, reading)
+
+
+def _without_queue(reading: Reading) -> Iterator[Task]:
+    """Tell whoever has labelled it, if its branch takes no pull requests. A label that was for another comes off."""
+    seen, label = reading.seen, reading.rules.label
+    if not (branch := reading.forge.unserved.get(reading.number)) or not (adding := events.label_adding(seen, label)):
+        return
+    if adding.by_writer:
+        yield from showing.kept_as(reading, comment.without_queue(branch))
+    if any(event.kind == "retargeted" for event in events.after_last(seen.events, [adding])):
+        yield RemoveLabel(label)
 
 
 def _is_to_finish(reading: Reading, submission: Submission) -> bool:
@@ -115,7 +125,7 @@ def _finish(records: Records, reading: Reading, landed: Submission) -> Iterator[
             yield Retarget(records.branch)
         yield MarkMerged(pull.head, landed.work.commit)
         return
-    yield from _comment(records, reading)
+    yield from showing.comments(records, reading)
     if pull.state == "open":
         if not awaits_the_forge(records, reading):
             yield Close(pull.head)
@@ -141,20 +151,6 @@ def _is_to_fetch(context: StepContext, submission: Submission) -> bool:
     return not link.untrusted and not link.under and submission.request.pin == submission.head
 
 
-def _comment(records: Records, reading: Reading) -> Iterator[Task]:
-    context, tip = reading.context, reading.tip
-    reporter = Reporter.of_records(records, context.cards, context.now, tip.policy)
-    if not (text := comment.write(records, reporter, tip, reading.pull)):
-        return
-    own = requests.own_comments(reading.seen, Accounts(context.cards))
-    if not own:
-        yield Comment(text)
-    elif (shown := own[0].text.replace("\r\n", "\n").strip()) != text:
-        is_waiting = links.queued(records, reading.number) is not None
-        yield Comment(text, own[0].id, is_minor=is_waiting and comment.differs_only_in_progress(shown, text))
-    yield from (DeleteComment(event.id) for event in own[1:])  # A request that timed out may have got through later.
-
-
 def _label(records: Records, reading: Reading) -> Iterator[Task]:
     """The label is on while a submission waits. On a fork sluice adds none that could pass for a writer's consent."""
     pull, label = reading.pull, reading.rules.label
@@ -164,7 +160,7 @@ def _label(records: Records, reading: Reading) -> Iterator[Task]:
         if tracked.labelling and not pull.has(label) and not links.link_of(waiting).untrusted:
             yield AddLabel(label)
         return
-    adding = requests.label_adding(reading.seen, label)
+    adding = events.label_adding(reading.seen, label)
     if not adding or pull.state == "merged" or awaits_the_forge(records, reading):
         return
     if pull.state == "open":

@@ -46,6 +46,7 @@ def _archive(records: Records) -> Records:
     named = {id for trial in records.trials.values() for id in trial.members}
     named.update(id for due in records.checks.optional_runs.values() for id in due.members)
     named.update(submission.id for submission in finished if submission.is_unshown)
+    named.update(work.id for undo in lookup.waiting(records) for work in undo.undoes)
     named.update(id for run in records.runs.values() for id in run.members)
     unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.analysis]
     horizon = min(unexamined, default=records.seq + 2)

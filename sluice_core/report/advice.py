@@ -18,6 +18,7 @@ from sluice_core.model.blockers import (
     NeedsApproval,
     NoPeer,
     Unadmitted,
+    UndoUnreviewed,
     Unvouched,
     awaits_someone,
 )
@@ -51,7 +52,7 @@ def while_waiting(
             case Unvouched():
                 command = f"/sluice queue {submission.head}"
                 return f"read the change, then approve it on the forge, or comment there: {command}"
-            case NeedsApproval():
+            case NeedsApproval() | UndoUnreviewed(numbers=()):
                 return f"have someone who may approve it read the change and run sluicectl approve {id}"
             case Unadmitted((first, *_) as stopped):
                 forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
@@ -107,6 +108,11 @@ def rebase_command(records: Records, submission: Submission, remote: str) -> str
     return None
 
 
+def has_logs(submission: Submission) -> bool:
+    """Whether `sluicectl logs` has anything. A forge may keep the output of its CI to itself."""
+    return not submission.failures or any(failure.log_tail or not failure.url for failure in submission.failures)
+
+
 def work_brought_back(own: Ownership, branch: str, remote: str) -> Iterator[str]:
     """What to tell the submitter of a head with these own commits."""
     if own.pushed:
@@ -121,7 +127,8 @@ def _leave_out(pushed: Sequence[str], branch: str, remote: str) -> str:
 
 
 def _after_failure(records: Records, submission: Submission, remote: str) -> Iterator[str]:
-    id, logs = submission.id, f"sluicectl logs {submission.id} for the output"
+    id, urls = submission.id, [failure.url for failure in submission.failures]
+    logs = f"{f'sluicectl logs {id}' if has_logs(submission) else urls[0]} for the output"
     if pushed := submission.relations.pushed:
         yield _leave_out(pushed, records.branch, remote)
     if submission.is_head_dropped:

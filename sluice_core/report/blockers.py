@@ -10,6 +10,7 @@ from sluice_core.model.blockers import (
     BehindPaused,
     BeingLanded,
     Blocker,
+    ForgeUndecided,
     Held,
     Moving,
     NoBranch,
@@ -23,6 +24,7 @@ from sluice_core.model.blockers import (
 )
 from sluice_core.model.callbacks import Admit
 from sluice_core.model.cards import Card
+from sluice_core.model.forge import Undecided
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.model.submissions import Submission
@@ -89,6 +91,8 @@ class Blockers:
     def _before_landing(self, submission: Submission) -> Iterator[Blocker]:
         if Admit(submission.id, is_for_landing=True).id in self._records.callbacks:
             yield self.bars.unadmitted
+        if submission.pull_request and isinstance(submission.pull_request.verdict, Undecided):
+            yield ForgeUndecided()
 
     def _trial_states(self, submission: Submission) -> list[Literal["red", "green", "stuck"]]:
         told: tuple[Literal["red", "green", "stuck"], ...] = ("red", "green", "stuck")

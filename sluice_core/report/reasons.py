@@ -4,7 +4,17 @@ from collections.abc import Iterable, Iterator
 
 from sluice_core.base.text import some
 from sluice_core.model import blockers
-from sluice_core.model.blockers import Bar, Blocker, Delay, ForgeBar, LocalBar, OwnBar, PlaceBar, awaits_someone
+from sluice_core.model.blockers import (
+    Bar,
+    Blocker,
+    BranchDelay,
+    Delay,
+    ForgeBar,
+    LocalBar,
+    OwnBar,
+    PlaceBar,
+    awaits_someone,
+)
 from sluice_core.model.records import Records
 from sluice_core.queue.naming import name_others
 
@@ -38,6 +48,8 @@ def _of_the_forge(records: Records, bar: ForgeBar) -> str:
             return "; ".join([waits, *_last_tries(records, numbers)])
         case blockers.Gate(what):
             return f"waits for {what or 'its reviews and statuses to be read'}"
+        case blockers.UndoUnreviewed():
+            return _of_an_undo(bar)
 
 
 def _last_tries(records: Records, numbers: Iterable[int]) -> Iterator[str]:
@@ -68,6 +80,15 @@ def _of_its_own(bar: LocalBar) -> str:
             return "waiting for a peer to take it up"
 
 
+def _of_an_undo(bar: blockers.UndoUnreviewed) -> str:
+    if not bar.numbers:
+        return "waits for sluicectl approve, since the branch needs reviews and what it takes back has no pull request"
+    where = ", ".join(f"#{number}" for number in bar.numbers)
+    asker = "whoever asked for it does not count" if bar.has_asker else "the first to say so stands as its asker"
+    count = f"{bar.needed} {'approvals' if bar.needed > 1 else 'approval'} (it has {bar.given})"
+    return f"waits for {count}, given by saying /sluice approve on {where}; {asker}"
+
+
 def _of_its_place(records: Records, bar: PlaceBar) -> str:
     match bar:
         case blockers.BehindBarred(id, its_bar):
@@ -81,11 +102,34 @@ def _of_its_place(records: Records, bar: PlaceBar) -> str:
             return f"conflicts with {name_others(records, ids)}{where}; waiting to see if that lands"
         case blockers.BehindPolicy(id):
             return f"{id} is ahead of it, and changes the policy; waiting to see if that lands"
-        case blockers.LandsAlone():
-            return "it changes only the policy, so it lands alone; waiting for those ahead of it"
+        case blockers.BehindTurnedAway(id):
+            return f"{id} is ahead of it, and is to be pushed alone, since the remote refused a landing that had it"
+        case blockers.LandsAlone(was_turned_away):
+            why = "the remote refused a landing that had it" if was_turned_away else "it changes only the policy"
+            return f"{why}, so it lands alone; waiting for those ahead of it"
 
 
 def _of_a_delay(branch: str, delay: Delay) -> str:
+    if isinstance(delay, BranchDelay):
+        return _of_the_branch(branch, delay)
+    match delay:
+        case blockers.WithdrawalPending():
+            return "withdrawal pending, until the remote takes a push to the branch"
+        case blockers.BeingLanded():
+            return f"passed; {branch} is being moved"
+        case blockers.Running():
+            return _running(delay)
+        case blockers.ForgeUndecided():
+            return "passed; waiting for the forge to work out whether its rules are met"
+        case blockers.After(ids):
+            return f"lands after {some(ids)}"
+        case blockers.Tried(state):
+            return _TRIED[state]
+        case blockers.NoSlot(is_on_ci):
+            return "waiting for a run to end" if is_on_ci else "waiting for a free slot"
+
+
+def _of_the_branch(branch: str, delay: BranchDelay) -> str:
     match delay:
         case blockers.Moving(profile):
             return f"{branch} lands nothing while its records move to the {profile} profile"
@@ -97,18 +141,6 @@ def _of_a_delay(branch: str, delay: Delay) -> str:
             return f"allowed through the pause, but it lands after {some(ids)}, which must be allowed too"
         case blockers.NoPeer():
             return "no peer is known"
-        case blockers.WithdrawalPending():
-            return "withdrawal pending, until the remote takes a push to the branch"
-        case blockers.BeingLanded():
-            return f"passed; {branch} is being moved"
-        case blockers.Running():
-            return _running(delay)
-        case blockers.After(ids):
-            return f"lands after {some(ids)}"
-        case blockers.Tried(state):
-            return _TRIED[state]
-        case blockers.NoSlot(is_on_ci):
-            return "waiting for a run to end" if is_on_ci else "waiting for a free slot"
 
 
 def _running(running: blockers.Running) -> str:

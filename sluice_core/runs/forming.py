@@ -104,7 +104,7 @@ def _note_surprises(
         if before == after or (not valid and isinstance(keys.policy_at(context.ask, tip.branch, after), BadPolicy)):
             return _set_aside(records, context, tip, members[: index + 1], None)
         known, guarded = submission.analysis.guarded, trust.guarded(context.ask, tip.policy, before, after)
-        if guarded and (not known or (trust.is_only_ci(known) and not trust.is_only_ci(guarded))):
+        if guarded and (not known or (trust.is_reviewable(known) and not trust.is_reviewable(guarded))):
             return put(records, submission.with_analysis(guarded=guarded))
         if changed and not submission.analysis.changes_policy and keys.changes_policy(context.ask, before, after):
             is_alone = _changes_only_policy(records, context, tip, submission)

@@ -12,7 +12,7 @@ from typing import Literal, assert_never
 from sluice_core.base.limits import MIB
 from sluice_core.model import forge as model
 from sluice_core.model.forge import Event, OwnStatus, PullRequest
-from sluice_core.pulls.requests import COMMAND
+from sluice_core.pulls.events import COMMAND
 from sluiced.forges.api import Api
 from sluiced.forges.gitlab import examine, replies
 from sluiced.forges.gitlab.graphql import GraphQl

@@ -5,18 +5,19 @@ beside it.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from sluice_core.model.context import backoff_s
 from sluice_core.model.duties import Duty
-from sluice_core.model.forge import Comment, ForgeView, ForgeWork, PullRequest, Seen
+from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Undecided
 from sluice_core.model.records import Records
-from sluice_core.pulls import requests
-from sluiced.forges.protocol import Declined, ForgeError, Outage
-from sluiced.peer.forge.connection import Connection
+from sluiced.forges.protocol import ForgeError, Outage
+from sluiced.peer.forge.connection import EARLY, Connection
 from sluiced.peer.forge.doing import Doer, Efforts
 from sluiced.peer.forge.listing import Listing
+from sluiced.peer.forge.reading import approved_earlier, read
 from sluiced.peer.forge.schedule import NO_INTEREST, Failure, Reading, Reason, Schedule, Settled
 from sluiced.peer.next import AT_ONCE, IDLE, Next
 from sluiced.peer.ports import Ports
@@ -35,6 +36,8 @@ class BranchPulls:
         self.work: ForgeWork | None = None  # The last that was acted on.
         self._talker: Duty | None = None
         self._read_for_landing_at = -math.inf
+        self._reviews_needed: int | None = None
+        self._protection_edition = 0  # Of the listing at which that was read.
 
     def view(self, records: Records) -> ForgeView:
         """What the step is shown: the listing, and the readings that still hold, oldest first."""
@@ -42,15 +45,22 @@ class BranchPulls:
         if (talker := records.forge.talker) != self._talker:
             self._talker = talker
             self._drop_readings()  # Another host may have acted since they were made.
-        for one in self._followed.values():
-            if one.reading and self._is_stale(one.reading):
-                one.reading = None
+        stale = [one for one in self._followed.values() if one.reading and self._is_stale(one.reading)]
+        for one in stale:
+            one.reading = None
         if listing.routes is None:
             return ForgeView(prefix=prefix)
         routes = {number: route for number, route in listing.routes.items() if route.branch == self._branch}
         readings = sorted((one.reading for one in self._followed.values() if one.reading), key=lambda one: one.at)
+        unserved = listing.unserved() if self.work and listing.teller == self._branch else {}
+        unserved = {n: branch for n, branch in unserved.items() if self.work and listing.pulls[n].has(self.work.label)}
+        self._schedule.others = [*unserved, *(n for n, pull in listing.closed.items() if pull.base == self._branch)]
         return ForgeView(
             prefix=prefix,
+            sigil=self._connection.forge.pulls.sigil,
+            unserved=unserved,
+            at_hand=frozenset(filter(self._ports.remote.has, self._compared(one.seen for one in readings))),
+            reviews_needed=self._reviews_needed,
             listed={number: listing.pulls[number] for number in routes if number in listing.pulls},
             listed_in=listing.versions.get(self._branch, 0),
             under={number: route.under for number, route in routes.items()},
@@ -71,6 +81,7 @@ class BranchPulls:
             for number in view.seen:
                 if clock.monotonic() >= deadline or self._use_reading(number, work):
                     is_needed_at_once = True
+            is_needed_at_once |= self._read_protection(work)
             self._forget_the_rest(work, view)
             schedule.renew_allowance(work)
             for number, due in schedule.due(work, view).items():
@@ -92,11 +103,42 @@ class BranchPulls:
         return Next(within_s=max(wait_s, 0.0), idle=all(self._followed[number].is_stuck for number in times))
 
     def _is_stale(self, reading: Reading) -> bool:
-        """Those for a landing age together, from the last of them, so that a long batch can be read whole."""
-        now = self._ports.clock.monotonic()
-        if reading.seen.is_for_landing:
-            return now - self._read_for_landing_at > MAX_LAST_READING_AGE_S
-        return now - reading.at > max(self._ports.pace().lease_s, MAX_LAST_READING_AGE_S)
+        """Those for a landing age together, from the last of them, so that a long batch can be read whole.
+
+        While the forge is undecided about one of them, they are all read again at each poll.
+        """
+        now, pace = self._ports.clock.monotonic(), self._ports.pace()
+        if not reading.seen.is_for_landing:
+            return now - reading.at > max(pace.lease_s, MAX_LAST_READING_AGE_S)
+        age_s = now - self._read_for_landing_at
+        return age_s > MAX_LAST_READING_AGE_S or (age_s > EARLY * pace.poll_s and self._is_any_undecided())
+
+    def _is_any_undecided(self) -> bool:
+        readings = (one.reading.seen for one in self._followed.values() if one.reading)
+        return any(one.is_for_landing and one.readiness and one.readiness.verdict == Undecided() for one in readings)
+
+    def _compared(self, readings: Iterable[Seen]) -> Iterator[str]:
+        """The commits that show whether an approval of an earlier head stands."""
+        for seen in readings:
+            if earlier := approved_earlier(seen):
+                route = (self._listing.routes or {}).get(seen.pull.number)
+                lower = self._listing.pulls.get(route.under[0]) if route and route.under else None
+                yield from (*earlier, seen.pull.head, (lower or seen.pull).head)
+
+    def _read_protection(self, work: ForgeWork) -> bool:
+        """While an undo waits, read at each listing how many reviews it needs. True if that has changed."""
+        before = self._reviews_needed
+        if not (work.asks_reviews_needed and work.is_talker):
+            self._reviews_needed, self._protection_edition = None, 0
+        elif self._protection_edition != self._listing.edition:
+            self._reviews_needed, self._protection_edition = None, self._listing.edition
+            try:
+                self._reviews_needed = self._connection.forge.pulls.protection(self._branch).approvals
+            except Outage:
+                raise
+            except ForgeError as error:
+                self._ports.log.warning("the branch's protection cannot be read", why=error.words)
+        return self._reviews_needed not in (before, None)
 
     def _is_routed(self, seen: Seen) -> bool:
         """Whether the routes were worked out from what this reading shows. A later listing may have overtaken it."""
@@ -138,52 +180,31 @@ class BranchPulls:
         """Drop the readings that the step was not shown, and the pull requests that no longer matter."""
         for number, one in list(self._followed.items()):
             one.reading = one.reading if number in view.seen else None
-            if not (one.reading or one.is_touched or number in work.interests or number in (view.listed or ())):
+            is_listed = number in (view.listed or ()) or number in self._schedule.others
+            if not (one.reading or one.is_touched or number in work.interests or is_listed):
                 del self._followed[number]
 
     def _read(self, number: int, work: ForgeWork) -> None:
         one, interest = self._followed[number], work.interests.get(number, NO_INTEREST)
-        began, listed = self._ports.clock.monotonic(), self._listing.listed.get(number)
+        began, listed = self._ports.clock.monotonic(), self._listing.last_seen(number)
         one.reading = None
         try:
-            seen = self._ask_about(number, work.label, interest.gates)
+            seen = read(self._connection.forge.pulls, self._listing, number, self._branch, work.label, interest.gates)
         except Outage:
             raise
         except ForgeError as error:
             one.failure = self._failed_again(number, one.failure or Failure(0, error.words, 0.0))
             return
+        for commit in approved_earlier(seen) - one.sought:  # A force-push may have left it on no branch.
+            one.sought.add(commit)
+            if not self._ports.remote.has(commit):
+                self._ports.remote.fetch_commit(commit)
         if one.efforts and one.efforts.standing == interest.standing:
             seen = replace(seen, given_up=one.efforts.given_up(began))
         if work.is_talker and number in work.about_to_land:
             seen = replace(seen, is_for_landing=True)
             self._read_for_landing_at = self._ports.clock.monotonic()
         one.reading, one.failure = Reading(seen, listed, began), None
-
-    def _ask_about(self, number: int, label: str, gates: bool | None) -> Seen:
-        """Its head first, then its events, and then its reviews and statuses if `gates` says so, as in `Interest`."""
-        pulls, listing = self._connection.forge.pulls, self._listing
-        try:
-            pull = pulls.pull_request(number)
-        except Declined as declined:
-            if declined.status != 404 or number in listing.listed:
-                raise
-            gone = PullRequest(number=number, url="", title="", author="", state="closed", base="", branch="", head="")
-            listing.note(gone)
-            return Seen(pull=gone, is_deleted=True)
-        listing.note(pull)
-        events = pulls.events(number)
-        writers = set(filter(pulls.is_writer, requests.whose_rights_matter(events, label)))
-        events = [replace(event, by_writer=event.actor in writers) for event in events]
-        is_queued = gates is not None
-        if not is_queued:
-            gates = pull.has(label) or any(event.by_writer and requests.has_command(event) for event in events)
-        return Seen(
-            pull=pull,
-            events=tuple(events),
-            readiness=pulls.readiness(pull, self._branch) if gates and pull.state == "open" and pull.head else None,
-            merging=pulls.merging(),
-            may_change_branch=is_queued and listing.router is not None and listing.router.may_change_branch(pull),
-        )
 
     def _failed_again(self, number: int, earlier: Failure) -> Failure:
         if not earlier.times:

@@ -5,7 +5,7 @@ each half as often as the one before, and only so as to notice if that host has 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sluice_core.model.cards import Card
 from sluice_core.model.forge import PullRequest
@@ -26,6 +26,9 @@ class Listing:
         self._ports, self._connection = ports, connection
         self.listed: dict[int, PullRequest] = {}  # As the last listing had them.
         self.pulls: dict[int, PullRequest] = {}  # The same, with what has been read since.
+        self.closed: dict[int, PullRequest] = {}  # Those that changed last. One may have been told to undo.
+        self.teller = ""  # The branch whose queue tells those that no queue takes.
+        self.targets: Collection[str] = ()  # The branches that may take pull requests.
         self.routes: dict[int, Route] | None = None
         self.router: Router | None = None
         self.versions: dict[str, int] = {}  # Of each branch's records, before the last listing.
@@ -64,6 +67,15 @@ class Listing:
         elif pull.state != "open" and pull.number in self.pulls:
             self.pulls = {number: other for number, other in self.pulls.items() if number != pull.number}
 
+    def last_seen(self, number: int) -> PullRequest | None:
+        """As the last listing had it, open or not."""
+        return self.listed.get(number) or self.closed.get(number)
+
+    def unserved(self) -> dict[int, str]:
+        """The labelled ones whose branch takes no pull requests, each with that branch."""
+        routes = ((number, route.branch) for number, route in (self.routes or {}).items() if number in self.pulls)
+        return {number: branch for number, branch in routes if branch not in self.targets and self.pulls[number].labels}
+
     def _is_due(self, rank: int) -> bool:
         now, poll_s = self._ports.clock.monotonic(), self._ports.pace().poll_s
         if self._connection.has_problem or self.wake_in_s == 0:
@@ -85,6 +97,7 @@ class Listing:
         if listed != self.pulls:  # Otherwise the same object stays, and `_route` has nothing to do.
             self.pulls = listed
         self.listed = self.pulls
+        self.closed = {pull.number: pull for pull in pulls.closed_lately() if pull.number not in listed}
         self.versions = {branch: records.seq for branch, records in queues.items()}
         self.edition += 1
         self._listed_at, self._rested_at = began, clock.monotonic() + _REST_FACTOR * (clock.monotonic() - began)

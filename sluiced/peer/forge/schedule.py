@@ -6,7 +6,8 @@ Any other peer reads only a few at each listing, so as to notice what the talker
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -67,6 +68,7 @@ class Followed:
     settled: Settled | None = None
     efforts: Efforts | None = None
     failure: Failure | None = None  # To read it.
+    sought: set[str] = field(default_factory=set)  # The approved commits that the remote has been asked for.
     # Changed from here, and not yet seen to be right. A peer that was frozen may have undone its successor's work.
     is_touched: bool = False
 
@@ -87,6 +89,7 @@ class Schedule:
     def __init__(self, ports: Ports, pace: ForgePace, listing: Listing) -> None:
         self._ports, self._pace, self._listing = ports, pace, listing
         self.followed: defaultdict[int, Followed] = defaultdict(Followed)
+        self.others: Collection[int] = ()  # Closed lately, or for no queue. They are read when they change.
         self.next_minor_at = _AT_ONCE  # When a comment may next be edited only to show progress.
         self._edition, self._reads_left, self._routine_left = 0, 0.0, 0
 
@@ -96,7 +99,9 @@ class Schedule:
         touched = (number for number, one in self.followed.items() if one.is_touched)
         labelled = dict.fromkeys(sorted(number for number, pull in listed.items() if pull.has(work.label)))
         found = {}
-        for number in dict.fromkeys((*touched, *work.interests, *labelled, *sorted(listed, reverse=True))):
+        for number in dict.fromkeys(
+            (*touched, *work.interests, *labelled, *sorted(listed, reverse=True), *self.others)
+        ):
             one = self.followed[number]
             if due := self._due(number, work, is_labelled=number in labelled):
                 at = max([due.at, *(wait.not_before for wait in (one.efforts, one.failure) if wait)])
@@ -137,7 +142,7 @@ class Schedule:
             return None if work.is_talker else Due(reading.at + pace.lease_s / 4, Reason.UNDONE)
         if self.followed[number].is_touched and not work.is_talker:
             return Due(_AT_ONCE, Reason.UNDONE)
-        if not settled or (settled.listed, settled.standing) != (self._listing.listed.get(number), interest.standing):
+        if not settled or (settled.listed, settled.standing) != (self._listing.last_seen(number), interest.standing):
             return Due(_AT_ONCE, Reason.QUEUED if is_labelled or number in work.interests else Reason.UNQUEUED)
         if work.is_talker and interest.watch == "closely":
             return Due(settled.at + min(pace.poll_s / 4, pace.lease_s / 6), Reason.QUEUED)

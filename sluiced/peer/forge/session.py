@@ -27,6 +27,8 @@ class ForgeSession:
         """List the pull requests if that is due, and name those of the `targets` that have any."""
         self.connection.begin_round(self._ports.store.cards())
         works = self._works()
+        self.listing.targets = targets
+        self.listing.teller = min(targets, key=lambda name: _seniority(name, queues), default="")
         if targets or works:
             self.listing.refresh(
                 queues,
@@ -37,7 +39,8 @@ class ForgeSession:
         else:
             self.listing.is_woken = False
             self.connection.try_again()
-        return [route.branch for route in (self.listing.routes or {}).values() if route.branch in targets]
+        served = [route.branch for route in (self.listing.routes or {}).values() if route.branch in targets]
+        return [*served, self.listing.teller] if targets and self.listing.unserved() else served
 
     def next_round(self) -> Next:
         if self.connection.has_problem:
@@ -49,3 +52,8 @@ class ForgeSession:
 
     def _works(self) -> list[ForgeWork]:
         return [pulls.work for pulls in self._branches.values() if pulls.work]
+
+
+def _seniority(branch: str, queues: Mapping[str, Records]) -> tuple[bool, bool, str]:
+    """Every peer must choose the same branch, and no short-lived one."""
+    return branch not in ("main", "master"), branch not in queues or not queues[branch].counters.landed, branch

@@ -4,7 +4,7 @@ import httpx2
 
 from sluice_core.commands import Withdraw
 from sluice_core.model import forge as tasks
-from sluice_core.model.forge import Event, Protection, PullRequest, Readiness, Review, Status
+from sluice_core.model.forge import Event, OwnStatus, Protection, PullRequest, Readiness, Review, Status
 from sluice_core.queue import lookup
 from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import Declined, ForgeConfig, Outage
@@ -12,7 +12,7 @@ from tests.campaigns.sim.audit import Offer
 from tests.campaigns.sim.forge_audit import ForgeAudit
 from tests.campaigns.sim.settings import of_table
 from tests.support.forges import github
-from tests.support.forges.model import BOT, STRANGER, Model
+from tests.support.forges.model import BOT, STRANGER, WRITERS, Model
 from tests.support.forges.standin import TOKEN
 
 _STATES = {"success": "passed", "failure": "failed"}
@@ -28,6 +28,8 @@ class Forge:
         self.audit = ForgeAudit(world, self.model, self._table)
         self.standin = github.GitHub(self.model)
         self.served, self.is_down = {}, False
+        self.shown = {}  # sluice's own status, by commit.
+        self.verdicts = {}  # The forge's own, by number, where it gives one.
 
     def __getattr__(self, name):
         return getattr(self.model, name)
@@ -51,6 +53,10 @@ class Forge:
 
     def serve(self, number, commit):
         self.served[f"refs/pull/{number}/head"] = commit
+
+    def show(self, head, status):
+        self.audit.shows(head, status)
+        self.shown[head] = status
 
     # People
 
@@ -111,6 +117,9 @@ class Forge:
     def make_all_ready(self):
         """And withdraw what waits for a pull request that it will never have."""
         self.model.sync()
+        self.verdicts.clear()
+        for undo in (one for one in lookup.waiting(self._world.audit.records) if one.undoes):
+            self._approve_undo(undo)
         heads = {pull.head for pull in self.model.pulls.values() if pull.state == "open"}
         for one in lookup.waiting(self._world.audit.records):
             if not (one.pull_request or one.undoes or one.head in heads or self._world.users.busy):
@@ -119,6 +128,14 @@ class Forge:
             if pull.state == "open" and pull.head in self.audit.heads[number] and not self.audit.is_ready(pull, 1):
                 self.model.set_draft(number, False)
                 self.review(number)
+
+    def _approve_undo(self, undo):
+        for target in (lookup.find(self._world.audit.records, work.id) for work in undo.undoes):
+            if target and target.pull_request:
+                for writer in WRITERS if self.audit.approvals else ():
+                    self.say(target.pull_request.number, "/sluice approve", writer)
+            elif self.audit.approvals and not undo.progress.approval and not self._world.users.busy:
+                self._world.users.approve(undo.id)
 
     def _act(self, number, words, *, vouches):
         self.model.sync()
@@ -139,6 +156,7 @@ class Connection:
     def __init__(self, world, host):
         self._world, self._host, self._model = world, host, world.forge.model
         self.pulls = self.ci = self
+        self.sigil = "#"
 
     def account(self):
         return self._call(lambda: BOT)
@@ -148,6 +166,9 @@ class Connection:
 
     def open_pull_requests(self):
         return self._call(lambda: [_pull(pull) for pull in self._model.pulls.values() if pull.state == "open"])
+
+    def closed_lately(self):
+        return self._call(lambda: [_pull(pull) for pull in self._model.pulls.values() if pull.state != "open"])
 
     def pull_request(self, number):
         return self._call(lambda: _pull(self._model.pulls[number]))
@@ -162,9 +183,19 @@ class Connection:
     def is_writer(self, account):
         return self._model.is_writer(account)
 
+    def may_merge(self, account, branch):
+        return True
+
+    may_review = may_merge
+
+    def is_long_lived(self, branch):
+        return branch == "main"
+
     def protection(self, branch):
-        rules = self._model.rules
-        return Protection(is_long_lived=branch == "main", approvals=rules.approvals, statuses=tuple(rules.statuses))
+        return Protection(approvals=self._model.rules.approvals, statuses=tuple(self._model.rules.statuses))
+
+    def own_status(self, pull):
+        return self._call(lambda: self._world.forge.shown.get(pull.head, OwnStatus("absent")))
 
     def readiness(self, pull, branch):
         def read():
@@ -176,7 +207,10 @@ class Connection:
                 for is_writer in [self._model.is_writer(one.by)]
             )
             return Readiness(
-                protection=self.protection(branch), reviews=tuple(reviews), statuses=self._statuses(pull.head)
+                verdict=self._world.forge.verdicts.get(pull.number),
+                protection=self.protection(branch),
+                reviews=tuple(reviews),
+                statuses=self._statuses(pull.head),
             )
 
         return self._call(read)
@@ -205,6 +239,8 @@ class Connection:
                 self._change(f"deletes a comment on #{number}", lambda: self._model.unsay(id))
             case tasks.Retarget(base):
                 self._retarget(number, base)
+            case tasks.SetStatus(head, status):
+                self._change(f"shows #{number} as {status.state}", lambda: self._world.forge.show(head, status))
             case tasks.MarkMerged(_, commit):
                 self._mark_merged(number, commit)
             case tasks.Close() | tasks.Reopen():
@@ -214,7 +250,7 @@ class Connection:
 
     def _comment(self, number, text, replaces):
         def post():
-            self._world.forge.audit.posts(number)
+            self._world.forge.audit.posts(number, text)
             self._model.say(number, text, BOT)
 
         def edit():
@@ -284,7 +320,8 @@ class Connection:
 def _pull(pull):
     return PullRequest(
         number=pull.number,
-        url=f"https://forge.invalid/pulls/{pull.number}",
+        url=f"https://forge.invalid/team/shop/pulls/{pull.number}",
+        repository="team/shop",
         title=pull.title,
         body=pull.body,
         author=pull.author,

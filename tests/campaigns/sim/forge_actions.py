@@ -1,5 +1,8 @@
 """What people do on the forge, and how it fails, by name."""
 
+from sluice_core.model.forge import Blocked, Undecided
+from tests.support.forges.model import WRITERS
+
 
 def _change(world):
     return world.rng.choice(world.setup.changes)
@@ -39,7 +42,27 @@ def _submit(world, forge):
     world.users.submit("of a pull request", head=forge.model.pulls[number].head, source=f"pull/{number}")
 
 
+def _say_undo(world, forge):
+    if merged := [number for number, pull in forge.pulls.items() if pull.state != "open"]:
+        forge.say(number := world.rng.choice(merged), "/sluice undo it was wrong")
+        world.in_flight(
+            world.rng.random() * 10, lambda: forge.say(number, "/sluice approve", world.rng.choice(WRITERS))
+        )
+
+
+def _verdict(verdict):
+    def give(world, forge):
+        forge.verdicts[number := forge.pick()] = verdict
+        world.in_flight(world.setup.pace.lease_s * world.rng.random(), lambda: forge.verdicts.pop(number, None))
+
+    return give
+
+
 ON_THE_FORGE = {
+    "say undo": _say_undo,
+    "the forge says no": _verdict(Blocked("a sign-off")),
+    "the forge is undecided": _verdict(Undecided()),
+    "label one that depends on another": lambda world, forge: forge.queue(body=f"Depends-On: #{forge.pick()}"),
     "label a stack": _stack,
     "label a fork": lambda world, forge: forge.queue(_change(world), fork=True),
     "push to a fork after its label": _push_after_the_label,

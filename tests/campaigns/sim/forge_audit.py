@@ -14,6 +14,10 @@ class ForgeAudit:
         self._found_ready = {}  # When each host last found each head ready.
         self._first_run = {}
 
+    @property
+    def approvals(self):
+        return max(self._model.rules.approvals, self._table.get("approvals", 0))
+
     def is_ready(self, pull, approvals=None):
         verdicts = [one for one in self._model.verdicts(pull) if self._model.is_writer(one.by)]
         given = sum(one.head == pull.head for one in verdicts)
@@ -23,8 +27,8 @@ class ForgeAudit:
     def was_read(self, host, pull, as_read):
         verdicts = [one for one in self._model.verdicts(pull) if self._model.is_writer(one.by)]
         given = sum(one.head == as_read.head for one in verdicts)
-        needed = max(self._model.rules.approvals, self._table.get("approvals", 0))
-        is_ready = not as_read.draft and all(one.approves for one in verdicts) and given >= needed
+        is_ready = not as_read.draft and all(one.approves for one in verdicts) and given >= self.approvals
+        is_ready &= pull.number not in self._world.forge.verdicts
         passed = {one.name for one in self._model.statuses.get(as_read.head, ()) if one.state == "success"}
         is_ready &= passed.issuperset(self._table.get("statuses", ()))
         self._found_ready[host, as_read.head] = self._world.loop.now if is_ready else None
@@ -36,6 +40,8 @@ class ForgeAudit:
             require(head not in forks or head in self.vouched, "forge", f"{head[:7]} runs, and nobody vouched for it")
 
     def decided(self, host, submissions):
+        for undo in (one for one in submissions if one.undoes and self._table.get("review_undos", True)):
+            self._judge_undo(undo)
         for submission in (one for one in submissions if not one.undoes and self._world.setup.forge != "github"):
             if not (submission.pull_request or self._table.get("required", True)):
                 continue
@@ -43,11 +49,28 @@ class ForgeAudit:
             was_asked = at is not None and at >= self._first_run.get(submission.head, 0)
             require(was_asked, "forge", f"{host} lands {submission.id} without having just found it ready")
 
-    def posts(self, number):
+    def _judge_undo(self, undo):
+        """Someone besides its asker has said so, on each pull request that it takes back."""
+        for target in (lookup.find(self._world.audit.records, work.id) for work in undo.undoes if self.approvals):
+            if not (target and target.pull_request):
+                require(undo.progress.approval, "forge", f"{undo.id} lands, and nobody approved it")
+                continue
+            said = self._model.pulls[target.pull_request.number].comments
+            voices = {one.by for one in said if one.text.startswith(("/sluice approve", "/sluice undo"))}
+            require(len(voices) > self.approvals, "forge", f"{undo.id} lands on the word of {voices}")
+
+    def shows(self, head, status):
+        landed = {commit for mark in self._world.audit.marks for commit in (mark.head, mark.commit)}
+        require(status.state != "passed" or head in landed, "forge", f"{head[:7]} is green, and has not landed")
+
+    def posts(self, number, text):
         """A peer that was frozen, or was taken for dead, may post just after its successor. That is mended later."""
-        is_second = any(comment.by == BOT for comment in self._model.pulls[number].comments)
+        is_second = text.splitlines()[0] in self._markers(self._model.pulls[number])
         may_overlap = self._world.setup.hazards - {"crash"} or self._world.setup.events
-        require(not is_second or may_overlap, "forge", f"a second comment is posted on #{number}")
+        require(not is_second or may_overlap, "forge", f"a comment is posted twice on #{number}")
+
+    def _markers(self, pull):
+        return [comment.text.splitlines()[0] for comment in pull.comments if comment.by == BOT]
 
     def ends(self, number, host):
         """No forge lets a close be made to depend on the head, so the head that the host has just read must do."""
@@ -60,6 +83,7 @@ class ForgeAudit:
         topics = self._world.origin.topics
         for number, pull in self._model.pulls.items():
             comments, head = [one.text for one in pull.comments if one.by == BOT], self.heads[number][-1]
+            comments = [text for text in comments if text.startswith("<!-- sluice -->")]
             require(len(comments) <= 1, "forge", f"#{number} has {len(comments)} comments")
             if mark := marks.get(head):
                 require(pull.state != "open", "forge", f"#{number} has landed, and is open")

@@ -9,8 +9,19 @@ from msgspec.structs import replace
 
 from sluice_core.model import forge
 from sluice_core.model.cards import ForgeAccess
-from sluice_core.model.forge import Event, ForgeView, PullRequest, Readiness, Review, Seen
-from sluice_core.pulls import links
+from sluice_core.model.forge import (
+    Dependency,
+    Event,
+    ForgeView,
+    OwnStatus,
+    PullRequest,
+    Readiness,
+    Reference,
+    Review,
+    Seen,
+)
+from sluice_core.pulls import dependencies, links
+from sluice_core.pulls.events import MARKER
 from sluice_core.pulls.routing import Router
 from tests.support.story import POLICY, Host, Queue
 
@@ -23,6 +34,7 @@ class Pull:
     def __init__(self, queue, now):
         self._queue, self.now, self.number = queue, now, now.number
         self.events, self.readiness = [], Readiness()
+        self.status = OwnStatus("absent")
         self.done = []  # The tasks that were carried out on it.
 
     def change(self, **changes):
@@ -41,8 +53,8 @@ class Pull:
     def say(self, text, by=WRITER, *, edited=False):
         return self._happen("comment", by, text, edited=edited)
 
-    def push(self, text="better"):
-        self.change(head=self._queue.git.commit(self.now.head, {self.now.title: text}))
+    def push(self, text="better", *, head=None):
+        self.change(head=head or self._queue.git.commit(self.now.head, {self.now.title: text}))
         return self._happen("pushed", self.now.author)
 
     def close(self):
@@ -56,6 +68,7 @@ class Pull:
     def review(self, by=WRITER, *, approves=True):
         is_writer = by != STRANGER
         review = Review(author=by, approves=approves, commit=self.now.head, by_writer=is_writer, counts=is_writer)
+        review = replace(review, retargetings=sum(event.kind == "retargeted" for event in self.events))
         others = (one for one in self.readiness.reviews if one.author != by)
         self.readiness = replace(self.readiness, reviews=(*others, review))
         return self
@@ -71,14 +84,28 @@ class Pull:
 
     @property
     def comment(self):
-        (text,) = (event.text for event in self.events if event.actor == BOT and event.kind == "comment")
+        (text,) = (text for text in self.comments if text.startswith(MARKER))
         return text
+
+    @property
+    def notices(self):
+        return [text for text in self.comments if not text.startswith(MARKER)]
+
+    @property
+    def comments(self):
+        return [event.text for event in self.events if event.actor == BOT and event.kind == "comment"]
 
     def did(self, *kinds):
         return [task for task in self.done if isinstance(task, kinds)]
 
     def carry_out(self, task):
         self.done.append(task)
+        if isinstance(task, forge.SetStatus):
+            self.status = task.status
+        else:
+            self._carry_out(task)
+
+    def _carry_out(self, task):
         match task:
             case forge.AddLabel():
                 self.label(BOT)
@@ -116,13 +143,14 @@ class HostWithAToken(Host):
         return super().decide(forge=self.queue.view(work.about_to_land if work else ()), **seen)
 
     def round(self, *, push=True):
+        before = self.decision and self.decision.forge and self.decision.forge.about_to_land
         is_busy, work = super().round(push=push), self.decision.forge
         if not (work and work.is_talker):
             return is_busy
         due = [(n, task) for n, tasks in work.tasks.items() for task in tasks if type(task) not in self.queue.stalled]
         for number, task in due:
             self.queue.pulls[number].carry_out(task)
-        return is_busy or bool(due or work.about_to_land)
+        return is_busy or bool(due or work.about_to_land not in ((), before))
 
 
 class Forge(Queue):
@@ -132,6 +160,8 @@ class Forge(Queue):
         self.pulls, self.event_ids, self.merging = {}, count(1), merging
         self.stalled = set()  # The kinds of task that get no answer.
         self.given_up = frozenset()  # Those that the forge keeps refusing.
+        self.mergers = self.reviewers = frozenset((BOT, WRITER, "author", "lead", "second"))
+        self.reviews_needed = 0  # Of an undo.
         self.unread = {}  # Why some pull requests cannot be read.
         super().__init__(f'merge = "{merge}"\n{POLICY}[pull_requests]\n{rules}\n', hosts=hosts)
 
@@ -144,10 +174,10 @@ class Forge(Queue):
         number, files = len(self.pulls) + 1, files or {name: "bad" if bad else "good"}
         head = head or self.git.commit(on.now.head if on else self.tip, files, name)
         author, branch = (STRANGER, "") if fork else ("author", name)
-        base, url = on.now.branch if on else "main", f"https://forge.invalid/{number}"
+        base, url = on.now.branch if on else "main", f"https://forge.invalid/team/shop/pulls/{number}"
         now = PullRequest(number=number, url=url, title=name, author=author, base=base, branch=branch, head=head)
         self.pulls[number] = pull = Pull(self, now)
-        pull.change(head=head, **fields)
+        pull.change(head=head, repository="team/shop", **fields)
         return pull
 
     def run(self):
@@ -170,6 +200,10 @@ class Forge(Queue):
                 pull=pull.now,
                 events=tuple(pull.events),
                 readiness=pull.readiness,
+                dependencies=self._dependencies(),
+                status=pull.status,
+                mergers=self.mergers,
+                reviewers=self.reviewers,
                 merging=self.merging,
                 may_change_branch=router.may_change_branch(pull.now),
                 given_up=self.given_up,
@@ -180,8 +214,23 @@ class Forge(Queue):
         }
         listed = {number: self.pulls[number].now for number in under}
         return ForgeView(
-            prefix="refs/sluice", listed=listed, listed_in=self.records.seq, under=under, seen=seen, unread=self.unread
+            prefix="refs/sluice",
+            listed=listed,
+            listed_in=self.records.seq,
+            under=under,
+            seen=seen,
+            unread=self.unread,
+            unserved={number: route.branch for number, route in routes.items() if route.branch != "main"},
+            at_hand=frozenset(self.git.commits),
+            reviews_needed=self.reviews_needed,
         )
+
+    def _dependencies(self):
+        states = {"open": "open", "merged": "landed", "closed": "closed"}
+        return {
+            Reference("", number): Dependency(states[pull.now.state], dependencies.references(pull.now, "team/shop"))
+            for number, pull in self.pulls.items()
+        }
 
     def _open(self):
         return [pull for pull in self.pulls.values() if pull.now.state == "open"]

@@ -1,10 +1,14 @@
 """What the one comment on a pull request says, and when the pull request is read again."""
 
+import re
+
 import pytest
+from markdown_it import MarkdownIt
 
 from sluice_core.commands import PauseBranch
 from sluice_core.model.forge import Comment
-from sluice_core.pulls.comment import code
+from sluice_core.pulls.prose import Prose
+from tests.core.pulls.forge import Forge
 
 
 def a_draft(forge):
@@ -63,7 +67,8 @@ def test_it_gives_the_same_reason_for_waiting_as_status(forge, story, words, awa
     pull = story(forge).label()
     forge.rounds()
     reason = status(forge, pull)["reason"]
-    assert words in reason and code(reason) in pull.comment
+    with_links = re.sub("[a-z0-9]{20}", "#1", reason)
+    assert words in reason and with_links in pull.comment.replace("`", "")
     assert ("**Waiting**" in pull.comment) == awaits_someone
 
 
@@ -71,7 +76,7 @@ def test_it_says_with_whom_the_submission_is_being_tested(forge):
     a, b = forge.open("a").label(), forge.open("b").label()
     forge.rounds()
     assert status(forge, b)["state"] == "testing"
-    assert f"Position 2 in the queue. It is being tested with `#{a.number}`" in b.comment
+    assert f"Position 2 in the queue. It is being tested with #{a.number}, on" in b.comment
 
 
 def test_only_a_change_of_progress_may_be_shown_late(forge):
@@ -83,11 +88,101 @@ def test_only_a_change_of_progress_may_be_shown_late(forge):
     assert "**Withdrawn**" in pull.comment and not pull.did(Comment)[-1].is_minor
 
 
-def test_a_failure_says_how_to_go_on(forge):
+def test_a_failure_is_a_new_comment_that_mentions_the_author_and_says_how_to_go_on(forge):
     pull = forge.open("a", bad=True).label()
     forge.run()
-    assert f"**Failed**: {code(pull.submission.reason)}" in pull.comment
-    assert f"sluicectl logs {pull.submission.id}" in pull.comment and "/sluice retry" in pull.comment
+    (notice,) = pull.notices
+    assert "**Failed**: tests failed on" in pull.comment and "@author" not in pull.comment
+    assert "@author, " in notice and f"sluicectl logs {pull.submission.id}" in notice and "/sluice retry" in notice
+    pull.say("/sluice retry")
+    forge.run()
+    assert (pull.states, len(pull.notices)) == ("failed failed", 2)
+
+
+def test_a_notice_that_was_deleted_is_not_posted_again_and_a_withdrawal_has_none(forge):
+    failed, withdrawn = forge.open("a", bad=True).label(), forge.open("b", draft=True).label()
+    forge.run()
+    failed.events = [event for event in failed.events if event.text not in failed.notices]
+    withdrawn.unlabel()
+    forge.run()
+    assert (failed.notices, withdrawn.notices) == ([], []) and "sluicectl logs" in failed.comment
+
+
+def test_another_change_is_a_link(forge):
+    first, second = forge.open("a", files={"shared": "a"}).label(), forge.open("b", files={"shared": "b"}).label()
+    forge.run()
+    assert "conflicts with #1 (a, author) in shared." in second.notices[0]
+    assert first.submission.id not in "".join(second.comments)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "@all",
+        "#1",
+        "!1",
+        "a/b#1",
+        "**x**",
+        "[x](y)",
+        "<b>",
+        "www.x.org",
+        "`@x",
+        ":tada:x",
+        "ABC-1",
+        "(@x)",
+        "x` @y `",
+        "_x_",
+    ],
+)
+def test_only_plain_words_are_left_outside_code(forge, text):
+    said = Prose(forge.records, "#").words(f"see {text}, {text} {text} now")
+    outside = "".join(
+        token.content for token in MarkdownIt().parseInline(said)[0].children if token.type != "code_inline"
+    )
+    assert re.fullmatch(r"[a-z ,()]*", outside) and said.count(text.strip("()")) == 3
+
+
+def test_a_link_never_follows_a_word_that_would_close_it(forge):
+    pull = forge.open("a").label()
+    forge.run()
+    prose = Prose(forge.records, "!")
+    assert (prose.words(f"after {pull.submission.id}"), "1" in prose.words("fixes #1").split("`")[0]) == (
+        "after !1",
+        False,
+    )
+    assert "!1" not in prose.words(f"Fixes {pull.submission.id}")
+
+
+def test_the_status_follows_the_submission_and_is_green_only_once_it_has_landed():
+    forge = Forge('page_url = "https://queue.example.com"')
+    good, bad, unasked = forge.open("a", draft=True).label(), forge.open("b", bad=True).label(), forge.open("c")
+    forge.run()
+    assert (good.status.state, bad.status.state, unasked.status.state) == ("pending", "failed", "absent")
+    assert "draft" in good.status.description and good.status.url == "https://queue.example.com"
+    good.change(draft=False)
+    forge.rounds()
+    assert good.status.state == "pending"
+    forge.run()
+    assert (good.states, good.status.state) == ("landed", "passed")
+
+
+@pytest.mark.parametrize("is_seen_first", [True, False])
+def test_a_press_of_the_merge_button_is_told_as_that(forge, is_seen_first):
+    pull = forge.open("a").label()
+    forge.rounds()
+    forge.tip = pull.now.head
+    if not is_seen_first:
+        forge.rounds()
+    pull.change(state="merged")
+    forge.run()
+    assert "merged outside the queue" in pull.submission.reason and "merged outside the queue" in pull.comment
+    assert pull.status.state != "passed" and not pull.notices
+
+
+def test_a_label_for_a_branch_with_no_queue_is_answered(forge):
+    pull = forge.open("a", base="release").label()
+    forge.run()
+    assert "`release` has no `.sluice.toml`" in pull.comment and pull.now.labels
 
 
 def test_a_clash_that_is_found_after_the_outcome_is_added(forge):
@@ -96,13 +191,13 @@ def test_a_clash_that_is_found_after_the_outcome_is_added(forge):
         forge.push(files)
     pull.label()
     forge.run()
-    assert pull.submission.clash.cause and code(pull.submission.reason) in pull.comment
+    assert pull.submission.clash.cause and all("clashes with" in text for text in pull.comments)
 
 
 def test_words_that_others_chose_are_set_as_code(forge):
     pull = forge.open("a").review("@all `x`", approves=False).label()
     forge.run()
-    assert "**Waiting**: `` waits for the changes requested by @all `x` ``" in pull.comment
+    assert "**Waiting**: it waits for the changes requested by `` @all `x` ``." in pull.comment
 
 
 def test_a_pull_request_is_watched_while_it_is_held_back_and_read_again_when_its_standing_changes(forge):

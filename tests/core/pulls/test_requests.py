@@ -44,7 +44,7 @@ def test_what_is_no_request(forge, ask):
 def test_a_command_that_cannot_be_carried_out_is_answered(forge, said, answer):
     pull = forge.open("a").say(said)
     forge.run()
-    assert pull.states == "" and answer in pull.comment
+    assert pull.states == "" and answer in pull.comment.replace("`", "")
 
 
 @pytest.mark.parametrize(

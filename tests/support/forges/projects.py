@@ -57,9 +57,12 @@ class Project:
         until(lambda: self.look(pull.number).head == pull.head)
 
     def comment(self, pull):
-        """sluice's one comment."""
-        (text,) = self.look(pull.number).comments or [""]
+        """The one that sluice edits."""
+        (text,) = [text for text in self.look(pull.number).comments if text.startswith("<!-- sluice -->")] or [""]
         return text
+
+    def notices(self, pull):
+        return [text for text in self.look(pull.number).comments if not text.startswith("<!-- sluice -->")]
 
 
 class OnStandIn(Project):

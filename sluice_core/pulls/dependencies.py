@@ -1,0 +1,99 @@
+"""`Depends-On` lines in a pull request's body. It waits until each one that they name has landed or is merged.
+
+It is refused if one of them was closed or undone instead, or if they form a circle.
+"""
+
+import re
+from collections.abc import Iterator
+
+from sluice_core.base.text import one_line, some
+from sluice_core.model.forge import Dependency, PullRequest, Reference
+from sluice_core.model.records import Records
+from sluice_core.pulls import events, links
+from sluice_core.pulls.reading import Reading
+from sluice_core.undo import undoing
+
+MAX_DEPENDENCIES = 50  # With theirs.
+
+_LINE = re.compile(r"\s*(?:[-*+]\s+)?\**depends[- ]on\**:\**(.*)", re.IGNORECASE)
+_REPOSITORY = r"\w[\w.+-]*(?:/\w[\w.+-]*|/\.\w[\w.+-]*)+"
+_SHORT = re.compile(rf"({_REPOSITORY})?[#!]([0-9]{{1,9}})")
+_PATH = re.compile(rf"({_REPOSITORY})/(?:pulls?|-/merge_requests)/([0-9]{{1,9}})(?:[/?#].*)?")
+_LOOKS_LIKE_ONE = re.compile(r"[#!][0-9]|://")
+_LINK = re.compile(r"\[[^][]*\]\(([^()\s]*)\)")
+_SHOWN_CHARS = 80
+
+
+def named(pull: PullRequest, home: str) -> list[Reference | str]:
+    """What its lines name, as seen from the repository `home`. Text stands for whatever names no pull request here."""
+    found: list[Reference | str] = []
+    for line in filter(None, map(_LINE.fullmatch, events.spoken_lines(pull.body))):
+        words = [word.lstrip("<(").rstrip(">).") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", line[1]))]
+        names = [_reference(pull, home, word) or word for word in words if _LOOKS_LIKE_ONE.search(word)]
+        is_empty = line[1].strip(" \t.").casefold() in ("", "none", "nothing", "n/a", "-", "#")  # As in a template.
+        found += names if names or is_empty else [line[1]]
+    return list(dict.fromkeys(found))
+
+
+def references(pull: PullRequest, home: str) -> tuple[Reference, ...]:
+    return tuple(one for one in named(pull, home) if isinstance(one, Reference))[: MAX_DEPENDENCIES + 1]
+
+
+def waits_for(records: Records, reading: Reading) -> Iterator[str]:
+    """In words that follow "waits for"."""
+    pull = reading.pull
+    if unknown := [one_line(one, _SHOWN_CHARS) for one in named(pull, pull.repository) if isinstance(one, str)]:
+        yield f"its Depends-On line to name a pull request on this forge, in place of {some(unknown)}"
+    states = {one: _state(records, reading, one) for one in references(pull, pull.repository)}
+    if unread := [str(one) for one, state in states.items() if state == "unreadable"]:
+        yield f"{some(unread)}, which it depends on, and which sluice cannot read"
+    if left := [str(one) for one, state in states.items() if state not in ("landed", "unreadable")]:
+        yield f"{some(left)}, which it depends on, to land"
+
+
+def objection(records: Records, reading: Reading) -> str:
+    """Why it can never land as it is, or ""."""
+    direct = references(reading.pull, reading.pull.repository)
+    if len(direct) > MAX_DEPENDENCIES:
+        return f"it depends on more than {MAX_DEPENDENCIES} pull requests"
+    for one in direct:
+        if (state := _state(records, reading, one)) in ("closed", "undone"):
+            return f"it depends on {one}, which was {'closed without landing' if state == 'closed' else state}"
+        if state == "open" and _leads_back(records, reading, one):
+            return f"it depends on {one}, which cannot land before it: they form a circle"
+    return ""
+
+
+def _reference(pull: PullRequest, home: str, word: str) -> Reference | None:
+    site = pull.url.casefold().partition(f"/{pull.repository.casefold()}/")[0]
+    word = word.casefold()
+    found = _PATH.fullmatch(word.removeprefix(f"{site}/")) if word.startswith(f"{site}/") else _SHORT.fullmatch(word)
+    if not found:
+        return None
+    repository = found[1] or pull.repository.casefold()
+    return Reference("" if repository == home.casefold() else repository, int(found[2]))
+
+
+def _state(records: Records, reading: Reading, reference: Reference) -> str:
+    """This queue's own records know best, since a forge may show a landing late, or only as a closing."""
+    state = reading.seen.dependencies.get(reference, Dependency("unreadable")).state
+    if reference.repository:
+        return state
+    if (latest := links.latest(records, reference.number)) and latest.work:
+        return "open" if state == "open" and latest.state == "undone" else latest.state
+    undone = undoing.undone_lately(records) if state == "landed" else ()
+    return (
+        "undone" if any(one.pull_request and one.pull_request.number == reference.number for one in undone) else state
+    )
+
+
+def _leads_back(records: Records, reading: Reading, start: Reference) -> bool:
+    """By way of open dependencies, and of those that each is stacked on."""
+    found = [start]
+    for one in found:
+        if one in reading.seen.dependencies and _state(records, reading, one) != "open":
+            continue
+        under = () if one.repository else reading.forge.under.get(one.number) or ()
+        needs = (*reading.seen.dependencies.get(one, Dependency("open")).needs, *(Reference("", n) for n in under))
+        found += [other for other in dict.fromkeys(needs) if other not in found]
+    return Reference("", reading.number) in found

@@ -1,0 +1,93 @@
+"""Making out a pull request's events: which are sluice's own, which are commands, and which still stand."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from sluice_core.model.cards import Card
+from sluice_core.model.forge import Event, Seen
+
+COMMAND = "/sluice"
+MARKER = "<!-- sluice -->"
+
+_ANY_MARKER = "<!-- sluice "
+_FENCE = re.compile(r"(`{3,}|~{3,}).*")
+_HIDDEN = re.compile(r"(?P<code>^[ ]*```.*?(?:^[ ]*```|\Z)|`[^`\n]*`)|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
+
+
+class Accounts:
+    """The forge's accounts that the peers use. One that a forge will not name may be any writer."""
+
+    def __init__(self, cards: Mapping[str, Card]) -> None:
+        self._names = {card.forge.account for card in cards.values() if card.forge}
+
+    def made(self, event: Event) -> bool:
+        return bool(event.actor) and event.actor in self._names
+
+    def may_have_made(self, event: Event) -> bool:
+        return self.made(event) or ("" in self._names and event.by_writer)
+
+
+def own_comments(seen: Seen, accounts: Accounts, marker: str = MARKER) -> list[Event]:
+    comments = (event for event in seen.events if event.kind == "comment" and event.text.startswith(marker))
+    return [comment for comment in comments if accounts.may_have_made(comment)]
+
+
+def whose_rights_matter(events: Sequence[Event], label: str) -> set[str]:
+    """The accounts of which a peer must find out whether they are writers."""
+    comments = (one for one in events if one.kind == "comment" and (one.text.startswith(_ANY_MARKER) or commands(one)))
+    retargets = (event for event in events if event.kind == "retargeted")
+    return {event.actor for event in (*comments, *retargets, *of_label(events, label, "labelled")[-1:])} - {""}
+
+
+def commands(event: Event) -> list[list[str]]:
+    """The words after `/sluice`, for each line of a person's unedited comment that begins so. The first is lowered."""
+    if (
+        event.kind != "comment"
+        or event.edited
+        or event.text.startswith(_ANY_MARKER)
+        or COMMAND not in event.text.lower()
+    ):
+        return []
+    lines = (line.split() for line in spoken_lines(event.text))
+    return [[*map(str.lower, words[1:2]), *words[2:]] for words in lines if words and words[0].lower() == COMMAND]
+
+
+def is_command(event: Event) -> bool:
+    return event.by_writer and bool(commands(event))
+
+
+def without_hidden(text: str) -> str:
+    """Markdown without its HTML comments, which a forge does not show."""
+    return _HIDDEN.sub(lambda found: found["code"] or "", text)
+
+
+def spoken_lines(text: str) -> Iterator[str]:
+    """The lines of Markdown that are neither hidden nor quoted as code."""
+    fence = ""
+    for line in without_hidden(text.removeprefix("\ufeff")).splitlines():
+        if fence:
+            fence = "" if line.strip().startswith(fence) else fence
+        elif opening := _FENCE.fullmatch(line.strip()):
+            fence = opening[1]
+        elif not line.startswith(("    ", "\t")):
+            yield line
+
+
+def is_new_base(seen: Seen, event: Event, accounts: Accounts) -> bool:
+    """Whether the event gave the pull request another base, other than by sluice's retargeting of a stack."""
+    return event.kind == "retargeted" and (event.id in seen.between_queues or not accounts.may_have_made(event))
+
+
+def label_adding(seen: Seen, label: str) -> Event | None:
+    """The event that put the label on, if it is on. The forge may list that a moment late."""
+    events = of_label(seen.events, label)
+    return events[-1] if seen.pull.has(label) and events and events[-1].kind == "labelled" else None
+
+
+def of_label(events: Sequence[Event], label: str, *kinds: str) -> list[Event]:
+    named = (event for event in events if event.kind in (kinds or ("labelled", "unlabelled")))
+    return [event for event in named if event.text.casefold() == label.casefold()]
+
+
+def after_last(events: Sequence[Event], some: Sequence[Event]) -> Sequence[Event]:
+    return events[events.index(some[-1]) + 1 :] if some else events

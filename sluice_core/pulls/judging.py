@@ -1,0 +1,94 @@
+"""Judging a waiting submission by a reading of its pull request: its gates, the verdict, and its dependencies."""
+
+from sluice_core.model.context import StepContext
+from sluice_core.model.forge import Blocked, Readiness, Undecided
+from sluice_core.model.outcomes import Refused
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
+from sluice_core.pulls import dependencies, gates, links, reviews
+from sluice_core.pulls.events import COMMAND
+from sluice_core.pulls.reading import Reading
+from sluice_core.queue import lookup
+from sluice_core.queue.outcomes import conclude
+
+MAX_UNDECIDED_S = 120
+
+
+def is_ready(records: Records, reading: Reading) -> bool:
+    """Whether its gates were read, and nothing is known to hold it."""
+    if not (readiness := reviews.as_they_stand(reading)):
+        return False
+    return not _unmet(records, reading, readiness) and not isinstance(gates.verdict(readiness, reading.rules), Blocked)
+
+
+def is_ready_by_itself(records: Records, reading: Reading) -> bool:
+    """For `auto`. Nobody asks, so a review that the branch or the policy requires takes the place of a request."""
+    readiness, is_vouched_for = reviews.as_they_stand(reading), records.forge.pull_requests[reading.number].trusted
+    if not readiness or not (reading.pull.branch or is_vouched_for):
+        return False
+    counts = (reading.rules.approvals, readiness.protection.approvals, *(one.count for one in readiness.reviewers))
+    return any(counts) and _has_a_mergers_approval(reading, readiness) and is_ready(records, reading)
+
+
+def judge(records: Records, reading: Reading, submission: Submission) -> Records:
+    pull, link = reading.pull, links.link_of(submission)
+    readiness = reviews.as_they_stand(reading) if pull.head == submission.head else None
+    if not readiness:
+        return links.relink(records, submission.id, gate=_out_of_step(reading, submission) or None, reviewed=False)
+    if submission.id not in records.landing and (why := dependencies.objection(records, reading)):
+        records = links.relink(records, submission.id, depends_on=dependencies.references(pull, pull.repository))
+        return conclude(records, records.submissions[submission.id], Refused(reason=why), reading.context.now)
+    unmet = gates.joined([_unmet(records, reading, readiness), _lacks_a_merger(records, reading, readiness)])
+    return links.relink(
+        records,
+        submission.id,
+        gate=_out_of_step(reading, submission) or unmet,
+        verdict=_verdict(reading, readiness, link.verdict),
+        depends_on=dependencies.references(pull, pull.repository),
+        reviewed=not reading.tip.policy.approvers and bool(reviews.approvers(reading, readiness)),
+    )
+
+
+def pass_over_the_undecided(records: Records, context: StepContext) -> Records:
+    """One that the forge cannot make up its mind about must not keep those in its trial waiting for ever."""
+    for one in lookup.waiting(records):
+        is_undecided = one.pull_request is not None and isinstance(one.pull_request.verdict, Undecided)
+        if is_undecided and context.waited(("forge", "undecided", one.id), MAX_UNDECIDED_S):
+            records = links.relink(records, one.id, verdict=Blocked("the forge to work out whether it may be merged"))
+    return records
+
+
+def _unmet(records: Records, reading: Reading, readiness: Readiness) -> str:
+    return gates.joined(
+        [gates.unmet(reading.pull, readiness, reading.rules), *dependencies.waits_for(records, reading)]
+    )
+
+
+def _out_of_step(reading: Reading, submission: Submission) -> str:
+    if reading.pull.head != submission.head:
+        return "its branch to be put back, after a landing that was dropped"
+    return "" if reading.pushed in (None, reading.pull.head) else "the forge to show its latest push"
+
+
+def _verdict(reading: Reading, readiness: Readiness, last: Blocked | Undecided | None) -> Blocked | Undecided | None:
+    """While the forge does not know, its last no stands. Otherwise that matters only to a landing."""
+    match gates.verdict(readiness, reading.rules):
+        case Blocked() as blocked:
+            return blocked
+        case Undecided() as undecided:
+            return last or (undecided if reading.seen.is_for_landing else None)
+    return None
+
+
+def _lacks_a_merger(records: Records, reading: Reading, readiness: Readiness) -> str:
+    """Nobody can tell who submitted a head from a clone, so where only some may merge, one of them must ask too."""
+    asked_by = records.forge.pull_requests[reading.number].asked_by
+    if not readiness.protection.restricts_merging or asked_by == "a merger":
+        return ""
+    if asked_by == "auto" and _has_a_mergers_approval(reading, readiness):
+        return ""
+    return f"someone who may merge into {records.branch} to say {COMMAND} queue"
+
+
+def _has_a_mergers_approval(reading: Reading, readiness: Readiness) -> bool:
+    return not reading.seen.mergers.isdisjoint(reviews.approvers(reading, readiness))

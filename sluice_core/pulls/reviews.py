@@ -1,0 +1,50 @@
+"""Which approvals stand for a pull request's head. A review is for one change.
+
+One that was given against another base never stands. One of an earlier head stands if the forge still counts it, and
+the head's tree is exactly the approved commit merged with the head's base, as after a clean rebase.
+"""
+
+from msgspec.structs import replace
+
+from sluice_core.model.facts import Contains, Diverge, Form, Formed, Part, TreeOf
+from sluice_core.model.forge import Readiness, Review
+from sluice_core.pulls import events
+from sluice_core.pulls.reading import Reading
+
+
+def as_they_stand(reading: Reading) -> Readiness | None:
+    """The readiness in which just the approvals that stand have the head as their commit. None if it was not read."""
+    if not (readiness := reading.seen.readiness):
+        return None
+    retargetings = [event for event in reading.seen.events if event.kind == "retargeted"]
+
+    def stands(review: Review) -> bool:
+        if any(events.is_new_base(reading.seen, one, reading.accounts) for one in retargetings[review.retargetings :]):
+            return False
+        return review.commit == reading.pull.head or (review.counts and _is_the_same_change(reading, review.commit))
+
+    reviews = (
+        replace(review, commit=reading.pull.head if review.approves and stands(review) else "")
+        for review in readiness.reviews
+    )
+    return replace(readiness, reviews=tuple(reviews))
+
+
+def approvers(reading: Reading, readiness: Readiness) -> set[str]:
+    """The writers, other than its author, whose approval stands."""
+    standing = (review for review in readiness.reviews if review.approves and review.commit == reading.pull.head)
+    return {review.author for review in standing if review.by_writer} - {reading.pull.author}
+
+
+def _is_the_same_change(reading: Reading, approved: str) -> bool:
+    ask, head = reading.context.ask, reading.pull.head
+    lower = reading.listed.get(reading.under[0]) if reading.under else None
+    if not reading.forge.at_hand.issuperset((approved, head, lower.head if lower else head)):
+        return False
+    onto = lower.head if lower else reading.tip.commit
+    base, earlier_base = (ask(Diverge(commit, onto)).fork for commit in (head, approved))
+    # On an older base, the head would have the commits between the two as its own, and nobody has reviewed that.
+    if not base or not earlier_base or not ask(Contains(base, earlier_base)):
+        return False
+    merged = ask(Form(base, (Part(approved),)))
+    return isinstance(merged, Formed) and merged.trees[-1] == ask(TreeOf(head))

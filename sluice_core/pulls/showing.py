@@ -1,0 +1,77 @@
+"""The tasks that make a pull request's comments and sluice's own status say what the records do.
+
+The status is pending while a submission waits, and red after any outcome but a landing. It turns green only once the
+change is on the branch, so a team may require it in order to shut the merge button.
+"""
+
+import re
+from collections.abc import Iterator
+
+from sluice_core.base.text import one_line, short
+from sluice_core.model.forge import Comment, DeleteComment, OwnStatus, SetStatus, Task
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
+from sluice_core.pulls import comment, events, links
+from sluice_core.pulls.reading import Reading
+from sluice_core.report import reasons
+from sluice_core.report.status import Reporter
+
+_DESCRIPTION_CHARS = 140  # GitHub takes no more, and no character of four bytes.
+_FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")
+
+
+def comments(records: Records, reading: Reading) -> Iterator[Task]:
+    if not (latest := links.latest(records, reading.number)):
+        yield from kept_as(reading, comment.without_submission(records, reading.forge.sigil, reading.number))
+        return
+    writer = comment.Writer(records, _reporter(records, reading), reading.tip, reading.forge.sigil, latest)
+    # A notice that somebody has deleted is not posted again.
+    notices = {
+        marker: text
+        for marker, text in writer.notices(reading.pull).items()
+        if latest.is_unshown or events.own_comments(reading.seen, reading.accounts, marker)
+    }
+    text = writer.comment(reading.pull, has_notice=bool(notices) and latest.state != "landed")
+    yield from kept_as(reading, text, is_waiting=links.queued(records, reading.number) is not None)
+    for marker, notice in notices.items():
+        yield from kept_as(reading, notice, marker)
+
+
+def kept_as(reading: Reading, text: str, marker: str = events.MARKER, *, is_waiting: bool = False) -> Iterator[Task]:
+    """Make the one comment that has this marker say the text, unless that is empty."""
+    own = events.own_comments(reading.seen, reading.accounts, marker)
+    if text and not own:
+        yield Comment(text)
+    elif text and (shown := own[0].text.replace("\r\n", "\n").strip()) != text:
+        yield Comment(text, own[0].id, is_minor=is_waiting and comment.differs_only_in_progress(shown, text))
+    yield from (DeleteComment(event.id) for event in own[1:])  # A request that timed out may have got through later.
+
+
+def status(records: Records, reading: Reading) -> Iterator[Task]:
+    latest, shown, pull = links.latest(records, reading.number), reading.seen.status, reading.pull
+    if not latest or not shown or pull.head not in (latest.head, latest.work and latest.work.commit):
+        return
+    if pull.state != "open" and not latest.is_unshown:
+        return  # Another pull request may have this head by now.
+    wanted = _status(records, reading, latest)
+    if shown.state != wanted.state or (shown.description and shown != wanted):
+        yield SetStatus(pull.head, wanted)
+
+
+def _status(records: Records, reading: Reading, submission: Submission) -> OwnStatus:
+    url = reading.rules.page_url
+    if submission.work and submission.state == "landed":
+        return OwnStatus("passed", _described(f"Landed on {records.branch} as {short(submission.work.commit)}"), url)
+    if not submission.waiting:
+        return OwnStatus("failed", _described(f"{submission.state.capitalize()}: {submission.reason}"), url)
+    bar = comment.awaited(_reporter(records, reading), submission)
+    words = f"Queued; {reasons.reason(records, bar)}" if bar else f"Queued for {records.branch}"
+    return OwnStatus("pending", _described(words), url)
+
+
+def _described(words: str) -> str:
+    return one_line(_FOUR_BYTES.sub("?", words), _DESCRIPTION_CHARS)
+
+
+def _reporter(records: Records, reading: Reading) -> Reporter:
+    return Reporter.of_records(records, reading.context.cards, reading.context.now, reading.tip.policy)

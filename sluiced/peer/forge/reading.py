@@ -1,0 +1,76 @@
+"""Reading one pull request: its head first, then its events, and then what its gates are judged by."""
+
+from msgspec.structs import replace
+
+from sluice_core.base.names import OID_PATTERN
+from sluice_core.model.forge import Dependency, OwnStatus, PullRequest, Reference, Seen
+from sluice_core.pulls import dependencies
+from sluice_core.pulls.events import is_command, of_label, whose_rights_matter
+from sluiced.forges.protocol import Declined, PullRequests, unless
+from sluiced.peer.forge.listing import Listing
+
+
+def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label: str, gates: bool | None) -> Seen:
+    """Read it, and note it in the listing. `gates` is whether to read its reviews and statuses, as in `Interest`."""
+    try:
+        pull = pulls.pull_request(number)
+    except Declined as declined:
+        if declined.status != 404 or number in listing.listed:
+            raise
+        gone = PullRequest(number=number, url="", title="", author="", state="closed", base="", branch="", head="")
+        listing.note(gone)
+        return Seen(pull=gone, is_deleted=True)
+    listing.note(pull)
+    events = pulls.events(number)
+    writers = set(filter(pulls.is_writer, whose_rights_matter(events, label)))
+    events = [replace(event, by_writer=event.actor in writers) for event in events]
+    is_queued, router = gates is not None, listing.router
+    if gates is None:
+        gates = pull.has(label) or any(map(is_command, events))
+    readiness = pulls.readiness(pull, branch) if gates and pull.state == "open" and pull.head else None
+    commanding = {event.actor for event in events if is_command(event)}
+    asking = commanding | {event.actor for event in of_label(events, label, "labelled")[-1:] if event.by_writer}
+    approving = {one.author for one in (readiness.reviews if readiness else ()) if one.approves and one.by_writer}
+    moves = (event for event in events if len(event.bases) > 1)
+    return Seen(
+        pull=pull,
+        events=tuple(events),
+        readiness=readiness,
+        dependencies=_dependencies(pulls, pull) if readiness else {},
+        status=pulls.own_status(pull) if pull.head and (is_queued or readiness) else None,
+        mergers=frozenset(account for account in asking | approving if pulls.may_merge(account, branch)),
+        reviewers=frozenset(account for account in commanding if pulls.may_review(account, branch)),
+        between_queues=frozenset(one.id for one in moves if router and all(map(router.is_target, one.bases))),
+        merging=pulls.merging(),
+        may_change_branch=is_queued and router is not None and router.may_change_branch(pull),
+    )
+
+
+def approved_earlier(seen: Seen) -> set[str]:
+    """The earlier heads that have an approval which the forge still counts."""
+    reviews = seen.readiness.reviews if seen.readiness else ()
+    approved = {one.commit for one in reviews if one.approves and one.counts and OID_PATTERN.fullmatch(one.commit)}
+    return approved - {seen.pull.head}
+
+
+def _dependencies(pulls: PullRequests, pull: PullRequest) -> dict[Reference, Dependency]:
+    """Those that it names, and then those that the open ones name."""
+    found: dict[Reference, Dependency] = {}
+    due = list(dependencies.references(pull, pull.repository))
+    for reference in due:
+        if reference not in found and len(found) < dependencies.MAX_DEPENDENCIES:
+            found[reference] = _dependency(pulls, reference, pull.repository)
+            due += found[reference].needs
+    return found
+
+
+def _dependency(pulls: PullRequests, reference: Reference, home: str) -> Dependency:
+    pulls = pulls.of_repository(reference.repository) if reference.repository else pulls
+    with unless(403, 404, 410):
+        other = pulls.pull_request(reference.number)
+        if other.state == "open":
+            return Dependency("open", dependencies.references(other, home))
+        # Where a forge cannot be made to show a landing as a merge, sluice's own status tells.
+        status = pulls.own_status(other) if other.state == "closed" else OwnStatus("passed")
+        return Dependency("landed" if status and status.state == "passed" else "closed")
+    return Dependency("unreadable")

@@ -1,0 +1,71 @@
+"""`auto = true` queues a pull request as soon as it is ready."""
+
+import pytest
+
+from tests.core.pulls.forge import Forge
+
+
+@pytest.fixture
+def forge():
+    return Forge("auto = true\napprovals = 1")
+
+
+def test_it_lands_once_reviewed_with_no_label_and_no_word_before(forge):
+    pull = forge.open("a")
+    forge.run()
+    assert (pull.states, pull.comments) == ("", [])
+    pull.review()
+    forge.run()
+    assert (pull.states, pull.now.labels, pull.now.state) == ("landed", (), "merged")
+
+
+def test_it_does_nothing_where_no_review_is_required():
+    forge = Forge("auto = true")
+    pull = forge.open("a").review()
+    forge.run()
+    assert pull.states == ""
+
+
+def test_a_rejection_stands_until_the_next_push_or_command(forge):
+    pull = forge.open("a", bad=True).review()
+    forge.run()
+    assert pull.review("lead").states == "failed"
+    forge.run()
+    assert pull.states == "failed"
+    pull.say("/sluice retry")
+    forge.run()
+    pull.push("good").review()
+    forge.run()
+    assert pull.states == "failed failed landed"
+
+
+@pytest.mark.parametrize("is_queued", [True, False])
+def test_so_does_a_cancel(forge, is_queued):
+    pull = forge.open("a")
+    if is_queued:
+        pull.review()
+        forge.rounds()
+    pull.say("/sluice cancel").review()
+    forge.run()
+    assert not forge.landed
+    pull.push().review()
+    forge.run()
+    assert pull.submission.state == "landed"
+
+
+def test_a_fork_needs_a_review_of_that_very_commit(forge):
+    pull = forge.open("a", fork=True).review()
+    forge.push({"other": ""})
+    pull.push(head=forge.git.commit(forge.tip, {"a": "good"}, "Rebased"))
+    forge.run()
+    assert not forge.ran[1:] and pull.states == ""
+    pull.review()
+    forge.run()
+    assert pull.states == "landed"
+
+
+def test_where_only_some_may_merge_one_of_them_must_have_approved(forge):
+    forge.mergers = frozenset(["lead"])
+    pull = forge.open("a").review()
+    forge.run()
+    assert pull.states == ""

@@ -1,0 +1,71 @@
+"""`Depends-On` in a pull request's body."""
+
+import pytest
+from msgspec.structs import replace
+
+from sluice_core.model.forge import Reference
+from sluice_core.pulls import dependencies
+from tests.core.pulls.forge import Forge
+
+
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("Depends-On: #2", [Reference("", 2)]),
+        (
+            "\ufeffdepends-on:  #2, !3 and Team/Lib#4 \r\n",
+            [Reference("", 2), Reference("", 3), Reference("team/lib", 4)],
+        ),
+        ("- **Depends-On:** team/shop#2", [Reference("", 2)]),
+        ("Depends-On: https://forge.invalid/team/shop/pulls/2/files", [Reference("", 2)]),
+        ("Depends-On: [it](https://forge.invalid/a/b/c/-/merge_requests/2)", [Reference("a/b/c", 2)]),
+        ("Depends-On: https://other.invalid/team/shop/pull/2", ["https://other.invalid/team/shop/pull/2"]),
+        ("Depends-On: ../../user#2", ["../../user#2"]),
+        ("Depends-On: the tax change", [" the tax change"]),
+        ("Depends-On: none\n<!-- Depends-On: #2 -->\n```\nDepends-On: #3\n```\n> Depends-On: #4", []),
+    ],
+)
+def test_what_a_body_names(forge, body, named):
+    assert dependencies.named(replace(forge.open("a").now, body=body), "team/shop") == named
+
+
+def test_it_waits_until_the_other_has_landed(forge):
+    first, second = forge.open("a"), forge.open("b", body="Depends-On: #1").label()
+    forge.run()
+    assert "waits for #1, which it depends on, to land" in second.comment and not forge.ran
+    first.label()
+    forge.run()
+    assert forge.landings == [[first.submission.id], [second.submission.id]]
+
+
+def test_a_landing_that_shows_only_as_closed_counts():
+    forge = Forge(merging="never")
+    first, second = forge.open("a").label(), forge.open("b", body="Depends-On: #1").label()
+    forge.run()
+    assert (first.now.state, second.states) == ("closed", "landed")
+
+
+@pytest.mark.parametrize("body", ["Depends-On: #9", "Depends-On: other/repo#1", "Depends-On: something"])
+def test_what_cannot_be_read_is_waited_for(forge, body):
+    pull = forge.open("a", body=body).label()
+    forge.run()
+    assert pull.states == "queued"
+
+
+def test_it_is_refused_if_the_other_is_closed_or_undone(forge):
+    closed, undone = forge.open("a").close(), forge.open("b").label()
+    forge.run()
+    undone.say("/sluice undo")
+    forge.run()
+    pulls = [forge.open(f"on{one.number}", body=f"Depends-On: #{one.number}").label() for one in (closed, undone)]
+    forge.run()
+    assert [pull.states for pull in pulls] == ["refused", "refused"] and "#1, which was closed" in pulls[0].notices[0]
+
+
+@pytest.mark.parametrize("how", ["itself", "three", "stack"])
+def test_or_if_they_form_a_circle(forge, how):
+    pull = forge.open("a", body="Depends-On: #1" if how == "itself" else "Depends-On: #2").label()
+    forge.open("b", **({"on": pull} if how == "stack" else {"body": "Depends-On: #3"}))
+    forge.open("c", body="Depends-On: #1")
+    forge.run()
+    assert pull.states == "refused" and "circle" in pull.comment

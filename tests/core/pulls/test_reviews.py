@@ -1,0 +1,113 @@
+"""A request is for one base, and a review is for one change."""
+
+import pytest
+from msgspec.structs import replace
+
+from tests.core.pulls.forge import BOT, Forge
+from tests.support.story import POLICY
+
+MODULE = '[submodule "x"]\npath = x\nurl = https://example.invalid/x\n'
+NEW_POLICY = {".sluice.toml": f"{POLICY}retries = 2\n[pull_requests]\n"}
+
+
+@pytest.fixture
+def forge():
+    return Forge("approvals = 1")
+
+
+def rebased(forge, pull, files=None):
+    forge.push({"other": "work"})
+    return pull.push(head=forge.git.commit(forge.tip, files or {pull.now.title: "good"}, "Rebased"))
+
+
+def test_an_approval_stands_after_a_clean_rebase(forge):
+    pull = rebased(forge, forge.open("a").review()).label()
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize("files", [{"a": "other"}, {"a": "good", "more": ""}, {"a": "good", "other": None}])
+def test_but_not_if_anything_else_has_changed(forge, files):
+    pull = rebased(forge, forge.open("a").review(), files).label()
+    forge.run()
+    assert pull.states == "queued"
+
+
+def test_nor_once_the_forge_has_stopped_counting_it(forge):
+    pull = rebased(forge, forge.open("a").review()).label()
+    pull.readiness = replace(pull.readiness, reviews=(replace(pull.readiness.reviews[0], counts=False),))
+    forge.run()
+    assert pull.states == "queued"
+
+
+def test_nor_on_an_older_base_where_it_would_bring_back_what_the_branch_has_dropped(forge):
+    old = forge.tip
+    forge.push({"dropped": "x"})
+    pull = forge.open("a").review()
+    forge.push({"dropped": None})
+    pull.push(head=forge.git.commit(old, {"a": "good", "dropped": "x"}, "Backwards")).label()
+    forge.run()
+    assert pull.states == "queued"
+
+
+def test_vouching_for_a_fork_and_sluicectl_approve_are_not_carried_over(forge):
+    fork, policy = forge.open("a", fork=True).review().label(), forge.open("b", files={".gitmodules": MODULE}).label()
+    forge.rounds()
+    forge.approve(policy.submission)
+    rebased(forge, fork), rebased(forge, policy.review(), {".gitmodules": MODULE})
+    forge.run()
+    assert "vouch" in fork.comment and "waits for approval" in policy.comment and not forge.landed
+
+
+def test_another_base_voids_the_label_and_the_approvals(forge):
+    pull = forge.open("a", base="release").review().label().retarget("main")
+    forge.run()
+    assert (pull.states, pull.now.labels) == ("", ()) and "base has been changed" in pull.comment
+    pull.label()
+    forge.run()
+    assert "it has 0" in pull.comment
+    pull.review()
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize(("by", "states"), [("writer", "withdrawn"), (BOT, "landed")])
+def test_so_does_a_change_of_base_within_the_queue_unless_sluice_made_it(forge, by, states):
+    upper = forge.open("b", on=forge.open("a")).review().label()
+    forge.run()
+    upper.retarget("main", by)
+    if by == BOT:
+        upper.say("/sluice cancel")
+        forge.run()
+        upper.label()
+    forge.run()
+    assert upper.submission.state == states
+
+
+def test_a_writers_review_approves_a_change_of_policy_where_no_approvers_are_named():
+    forge = Forge()
+    pull = forge.open("a", files=NEW_POLICY).label().review("author")
+    forge.run()
+    assert pull.states == "queued"
+    pull.review()
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize(("by", "states"), [("writer", "landed"), ("author", "queued"), ("stranger", "queued")])
+def test_so_does_another_writers_command(by, states):
+    forge = Forge()
+    pull = forge.open("a", files=NEW_POLICY).label()
+    forge.run()
+    pull.say("/sluice approve", by)
+    forge.run()
+    assert pull.states == states
+
+
+def test_a_command_does_not_approve_a_head_that_came_after_it():
+    forge = Forge()
+    pull = forge.open("a", files=NEW_POLICY).label()
+    forge.run()
+    pull.say("/sluice approve").push()
+    forge.run()
+    assert pull.states == "replaced queued"

@@ -1,0 +1,126 @@
+"""An undo needs the reviews that the branch needs, and can be asked for on the pull request."""
+
+import pytest
+
+from sluice_core.queue import lookup
+from sluice_core.undo.undoing import Undo
+from tests.core.pulls.forge import STRANGER, Forge
+
+
+def landed(forge, name="a", **options):
+    pull = forge.open(name, **options).review().review("lead").label()
+    forge.run()
+    assert pull.states == "landed"
+    return pull
+
+
+def undo_from_a_clone(forge, *ids):
+    assert forge.command(Undo(id="undo1", submitter="writer", at=forge.now, ids=ids)) is None
+    forge.run()
+    return forge.records.submissions["undo1"]
+
+
+def say(forge, pull, text, by):
+    pull.say(text, by)
+    forge.run()
+    return pull.states
+
+
+def test_a_comment_undoes_it_once_and_its_author_hears_why(forge):
+    pull = landed(forge)
+    assert say(forge, pull, "/sluice undo It Broke the tax", STRANGER) == "landed"
+    assert say(forge, pull, "/sluice undo It Broke the tax", "writer") == "undone"
+    assert "a" not in forge.git.files(forge.tip) and len(forge.landings) == 2
+    assert "@author" in pull.notices[0] and "It Broke the tax" in pull.notices[0]
+
+
+@pytest.mark.parametrize("needs", ["the branch", "the policy"])
+def test_whoever_asks_does_not_count(needs):
+    forge = Forge("approvals = 1" if needs == "the policy" else "")
+    forge.reviews_needed = int(needs == "the branch")
+    pull = landed(forge)
+    say(forge, pull, "/sluice approve", "lead")
+    assert "nothing to approve" in pull.comment
+    say(forge, pull, "/sluice undo why", "writer")
+    assert "The undo is waiting" in pull.comment and "(it has 0)" in pull.comment
+    assert [say(forge, pull, "/sluice approve", by) for by in ("writer", STRANGER, "lead")] == [
+        "landed",
+        "landed",
+        "undone",
+    ]
+
+
+def test_from_a_clone_the_first_to_approve_stands_as_the_asker():
+    forge = Forge("approvals = 2")
+    pull = landed(forge)
+    forge.approve(undo_from_a_clone(forge, pull.submission.id))
+    states = [say(forge, pull, "/sluice approve", by) for by in ("writer", "writer", "lead", "second")]
+    assert states == ["landed", "landed", "landed", "undone"]
+
+
+def test_each_pull_request_that_it_takes_back_must_agree():
+    forge = Forge("approvals = 1")
+    first, second = landed(forge), landed(forge, "b")
+    undo_from_a_clone(forge, first.submission.id, second.submission.id)
+    for pull, states in ((first, "landed"), (second, "undone")):
+        say(forge, pull, "/sluice approve", "writer")
+        assert say(forge, pull, "/sluice approve", "lead") == states
+
+
+def test_an_approval_that_is_deleted_or_that_the_branch_does_not_heed_does_not_count():
+    forge = Forge("approvals = 1")
+    pull, forge.reviewers = landed(forge), frozenset(["lead"])
+    say(forge, pull, "/sluice undo", "writer")
+    assert say(forge, pull, "/sluice approve", "second") == "landed"
+    pull.say("/sluice approve", "lead")
+    forge.rounds()
+    pull.events = [event for event in pull.events if event.actor != "lead"]
+    forge.run()
+    assert pull.states == "landed"
+
+
+def test_with_no_pull_request_it_needs_sluicectl_approve():
+    forge = Forge("required = false")
+    sent, forge.reviews_needed = forge.submit("a"), 1
+    forge.run()
+    undo = undo_from_a_clone(forge, sent.id)
+    assert undo.waiting and "sluicectl approve undo1" in forge.ask("submission", id="undo1")["hint"]
+    forge.approve(undo)
+    forge.run()
+    assert sent.state == "undone"
+
+
+@pytest.mark.parametrize(("rules", "states"), [("", "landed"), ("review_undos = false", "undone")])
+def test_it_waits_while_the_protection_is_unread_unless_reviews_are_off(rules, states):
+    forge = Forge(rules)
+    pull, forge.reviews_needed = landed(forge), None
+    undo_from_a_clone(forge, pull.submission.id)
+    assert pull.states == states
+
+
+def test_a_refusal_is_told_and_is_not_carried_out_later(forge):
+    lower = forge.open("a")
+    upper = forge.open("b", on=lower).label()
+    forge.run()
+    assert say(forge, lower, "/sluice undo", "writer") == "landed" and "#2 landed on top" in lower.comment
+    assert (say(forge, upper, "/sluice undo", "writer"), lower.states) == ("undone", "landed")
+
+
+def test_an_undo_that_fails_tells_whoever_asked(forge):
+    pull = landed(forge, files={"shared": "1"})
+    landed(forge, "b", files={"shared": "2"})
+    assert say(forge, pull, "/sluice undo", "lead") == "landed"
+    assert "@lead, the undo has not landed" in pull.notices[0] and "#2" in pull.notices[0]
+
+
+def test_one_that_landed_long_ago_can_be_undone():
+    forge = Forge("required = false")
+    pull = landed(forge)
+    id = pull.submission.id
+    for number in range(70):
+        forge.submit(f"more{number}")
+    forge.run()
+    assert id not in forge.records.submissions
+    pull.say("/sluice undo")
+    forge.run()
+    assert lookup.state_of(forge.records, id) == "undone" and "**Undone**" in pull.comment
