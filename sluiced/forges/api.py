@@ -6,7 +6,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx2
@@ -75,7 +75,7 @@ class Api:
         self.forge_time = 0.0  # By the forge's own clock, at its latest reply.
         self.refusals = 0  # How often the token was not taken.
 
-    def beside(self, repository: str, authorize: Callable[[], str] | None = None) -> "Api":
+    def beside(self, repository: str, authorize: Callable[[], str] | None = None) -> Self:
         """That of another repository, with the same connections and kept replies."""
         other = copy.copy(self)
         other._repository, other._authorize = repository, authorize or self._authorize

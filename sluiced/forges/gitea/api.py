@@ -1,6 +1,5 @@
 """Gitea's way of paging. Its links to a next page cannot be relied on."""
 
-from copy import copy
 from typing import TypeVar
 
 from sluiced.forges.api import Api, Reply, part
@@ -20,13 +19,10 @@ class GiteaApi(Api):
         raise ForgeError(f"{path} keeps changing while it is read")
 
     def of_repository(self, name: str) -> "GiteaApi":
-        """It shares this one's connections."""
         parts = name.split("/")
         if len(parts) != 2 or not all(one.strip(".") for one in parts):
             raise Declined(f"{name} is not the name of a repository", 404)
-        other = copy(self)
-        other._repository = f"/repos/{'/'.join(map(part, parts))}"
-        return other
+        return self.beside(f"/repos/{'/'.join(map(part, parts))}")
 
     def _read_once(self, path: str, kind: type[T], under: str, params: dict[str, str | int]) -> list[T] | None:
         """None if the list shrank, which moves an item to a page that has been read.

@@ -4,6 +4,7 @@ Any writer is told the approvals and the statuses that a branch needs. Only an a
 rule. Without it, requested reviews are waited for and stale approvals are ignored, as the strictest rule would have it.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -62,7 +63,7 @@ class Settings(BasePulls[replies.Repository, replies.Branch]):
         found, rule = self._branch(branch), self._rule(branch)
         return Protection(
             approvals=found.required_approvals,
-            statuses=tuple(found.status_check_contexts or ["*"]) if found.enable_status_check else (),
+            statuses=tuple(map(_glob, found.status_check_contexts or ["*"])) if found.enable_status_check else (),
             wants_owners=rule.block_on_official_review_requests if rule else found.protected,  # Owners are asked.
             restricts_merging=self._mergers(branch) != set(),
             opaque_rules=tuple(self._opaque_rules(branch)),
@@ -147,6 +148,11 @@ class Settings(BasePulls[replies.Repository, replies.Branch]):
         with unless(403, 404):
             return {user.login for user in self._api.items(f"/teams/{team}/members", replies.User)}
         return None
+
+
+def _glob(pattern: str) -> str:
+    """Gitea escapes a character with a backslash, and sluice with brackets."""
+    return re.sub(r"\\(.)", lambda escaped: f"[{escaped[1]}]" if escaped[1] in "[*?" else escaped[1], pattern)
 
 
 def _writes(team: replies.Team) -> bool:
