@@ -122,12 +122,15 @@ class OnGitea(Project):
         self.remote = ServedRemote(world, path, self._url("agent", self.repository), files)
         until(lambda: not self.call("GET", f"/repos/{self.repository}")["empty"])
 
-    def call(self, method, path, by="agent", **body):
+    def send(self, method, path, by="agent", **body):
         url = path if path.startswith("/") else f"/repos/{self.repository}/{path}"
-        reply = self._http.request(
+        return self._http.request(
             method, url, json=body or None, headers={"Authorization": f"token {self.gitea.tokens[by]}"}
         )
-        assert reply.is_success, f"{method} {url}: {reply.status_code} {reply.text}"
+
+    def call(self, method, path, by="agent", **body):
+        reply = self.send(method, path, by, **body)
+        assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json() if reply.content else None
 
     def open(self, branch, *, base="main", title="A change", body="", by="dev", draft=False):
@@ -187,6 +190,14 @@ class OnGitea(Project):
     def close(self, number, by="dev"):
         self.call("PATCH", f"pulls/{number}", by, state="closed")
 
+    def depend(self, number, on):
+        owner, name = self.repository.split("/")
+        self.call("POST", f"issues/{number}/dependencies", owner=owner, repo=name, index=on)
+
+    def turn_dependencies_off(self):
+        tracker = {"enable_issue_dependencies": False}
+        self.call("PATCH", f"/repos/{self.repository}", has_issues=True, internal_tracker=tracker)
+
     def protect(self, *, approvals=0, statuses=(), owners=False, **more):
         pushers = {"enable_push": True, "enable_push_whitelist": True, "push_whitelist_usernames": [BOT]}
         checks = {"enable_status_check": bool(statuses), "status_check_contexts": list(statuses)}
@@ -202,6 +213,9 @@ class OnGitea(Project):
             base=pull["base"]["ref"],
             head=pull["head"]["sha"],
         )
+
+    def url_for(self, user):
+        return self._url(user, self.repository)
 
     def _url(self, user, repository):
         return f"http://{user}:{self.gitea.tokens[user]}@127.0.0.1:{self.gitea.port}/{repository}.git"
