@@ -20,7 +20,7 @@ TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")
 # As in Conventional Commits, and the words by which a forge closes an issue.
 _BREAKING = r"BREAKING[ -]CHANGE: .*(?:\n(?![A-Za-z-]+(?:: | #)).+)*"
 _NAMES_AN_ISSUE = r"(?i:[a-z-]+ [\w./-]*#|(?:close|fix|resolve)[a-z]*:? \S*[#/])[0-9]+\b.*"
-_FOOTER = re.compile(rf"^(?:{_BREAKING}|{_NAMES_AN_ISSUE})$", re.MULTILINE)
+_FOOTER = re.compile(rf"^(?:{_BREAKING}|{_NAMES_AN_ISSUE}|(?i:[a-z-]+-by): .*)$", re.MULTILINE)
 _CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
 
 

@@ -74,7 +74,7 @@ class Writer:
         if latest.state == "landed" and latest.work:
             return "  \n".join([f"**Landed** on {branch} as {latest.work.commit}.", *self._of_its_undo()])
         if not latest.waiting:
-            return self._outcome(latest)
+            return self._outcome(latest) + (f" It had landed as {latest.work.commit}." if latest.work else "")
         if bar := awaited(self._reporter, latest):
             return f"**Waiting**: {self._why(latest, bar)}"
         if held := self._reporter.held:
@@ -139,7 +139,7 @@ class Writer:
             yield _tests(report["flaky_tests"])
         if submission.work:
             if submission.state == "undone":
-                yield f"It had landed as {submission.work.commit}. To bring it back, open a new pull request."
+                yield "To bring it back, open a new pull request."
             if pull.head not in (submission.head, submission.work.commit):
                 yield "What was pushed afterwards has not landed."
             return

@@ -128,11 +128,24 @@ class Forge:
             if pull.state == "open" and pull.head in self.audit.heads[number] and not self.audit.is_ready(pull, 1):
                 self.model.set_draft(number, False)
                 self.review(number)
+        self._close_the_abandoned()
+
+    def _close_the_abandoned(self):
+        """Those that have left the queue for good, if others wait for them or `auto` would go on watching them."""
+        world, opened = self._world, [pull for pull in self.model.pulls.values() if pull.state == "open"]
+        queued = {one.head for one in lookup.waiting(world.audit.records)} | {mark.head for mark in world.audit.marks}
+        for pull in (pull for pull in opened if not pull.labels and self.audit.heads[pull.number][-1] not in queued):
+            is_awaited = any(other.body == f"Depends-On: #{pull.number}" for other in opened)
+            is_old = world.time() - pull.updated_at > world.setup.pace.idle_poll_s
+            is_base = any(other.base == pull.branch for other in opened)
+            if is_old and not is_base and (is_awaited or self._table.get("auto")):
+                self._act(pull.number, f"closes #{pull.number}", vouches=False)
+                self.model.close(pull.number)
 
     def _approve_undo(self, undo):
         for target in (lookup.find(self._world.audit.records, work.id) for work in undo.undoes):
             if target and target.pull_request:
-                for writer in WRITERS if self.audit.approvals else ():
+                for writer in WRITERS if self.audit.approvals and self._table.get("review_undos", True) else ():
                     self.say(target.pull_request.number, "/sluice approve", writer)
             elif self.audit.approvals and not undo.progress.approval and not self._world.users.busy:
                 self._world.users.approve(undo.id)

@@ -128,7 +128,7 @@ def test_a_failure_takes_the_label_off_and_putting_it_back_retries(team):
     assert team.states(number) == "failed"
     team.label(number)
     team.wait(90)
-    assert (team.states(number), len(team.look(number).comments)) == ("failed failed", 1)
+    assert (team.states(number), len(team.look(number).comments)) == ("failed failed", 3)
 
 
 @pytest.mark.parametrize("how", ["unlabel", "close", "cancel"])
@@ -244,19 +244,21 @@ def test_where_pull_requests_are_optional_one_that_exists_still_has_its_gates():
         assert [team.records.submissions[id].state for id in (held, free)] == ["queued", "landed"]
 
 
-def test_while_the_forge_is_down_only_an_undo_lands_and_it_is_shown_later(team):
-    landed = team.queue()
-    team.wait()
-    waiting = team.queue()
-    team.until(lambda: team.records.runs)
-    team.forge.is_down = True
-    team.world.users.undo(team.submissions(landed)[0].id)
-    team.wait(120)
-    assert (team.states(landed), team.states(waiting)) == ("undone", "queued")
-    assert team.reason(team.submissions(waiting)[0].id).startswith("the forge cannot be asked: on host-")
-    team.forge.is_down = False
-    team.wait()
-    assert "**Undone**" in team.says(landed) and team.states(waiting) == "landed"
+@pytest.mark.parametrize("is_reviewed", [True, False])
+def test_while_the_forge_is_down_only_an_undo_that_needs_no_review_lands_and_it_is_shown_later(is_reviewed):
+    with team_with(settings={"pull_requests.review_undos": is_reviewed}) as team:
+        landed = team.queue()
+        team.wait()
+        waiting = team.queue()
+        team.until(lambda: team.records.runs)
+        team.forge.is_down = True
+        team.world.users.undo(team.submissions(landed)[0].id)
+        team.wait(120)
+        assert (team.states(landed), team.states(waiting)) == ("landed" if is_reviewed else "undone", "queued")
+        assert team.reason(team.submissions(waiting)[0].id).startswith("the forge cannot be asked: on host-")
+        team.forge.is_down = False
+        team.wait()
+        assert "**Undone**" in team.says(landed) and team.states(waiting) == "landed"
 
 
 @pytest.mark.parametrize("forge", ["call", "detected", "never"])

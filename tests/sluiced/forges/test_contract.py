@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluice_core.model.forge import AddLabel, Close, Comment, DeleteComment, RemoveLabel, Retarget
+from sluice_core.model.forge import AddLabel, Close, Comment, DeleteComment, OwnStatus, RemoveLabel, Retarget, SetStatus
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import gates
 from sluiced.forges.protocol import Declined, ForgeConfig, Outage
@@ -41,7 +41,7 @@ def test_pull_requests_are_read_and_changed(project):
         (fork.number, "main", "", fork.head, False, STRANGER),
     ]
     assert project.remote.git("rev-parse", forge.head_ref(fork.number)) == fork.head
-    assert forge.protection("main").is_long_lived and not forge.protection(lower.branch).is_long_lived
+    assert forge.is_long_lived("main") and not forge.is_long_lived(lower.branch)
 
     number, before = lower.number, forge.pull_request(lower.number)
     project.label(number)
@@ -79,6 +79,13 @@ def test_pull_requests_are_read_and_changed(project):
     forge.do(upper.number, Close(upper.head))
     assert (forge.pull_request(upper.number).state, project.look(upper.number).base) == ("closed", "main")
     assert [event.kind for event in forge.events(upper.number) if event.kind != "pushed"] == ["retargeted", "closed"]
+    assert forge.events(upper.number)[-2].bases in ((lower.branch, "main"), ())
+    assert [(one.number, one.repository) for one in forge.closed_lately()] == [(upper.number, project.repository)]
+    assert forge.of_repository(project.repository).pull_request(number).head == lower.head
+    if forge.own_status(pull):
+        forge.do(number, SetStatus(pull.head, shown := OwnStatus("failed", "Why", "https://queue.invalid")))
+        forge.forget()
+        assert forge.own_status(pull) == shown
     with pytest.raises(Declined):
         forge.pull_request(99)
     with pytest.raises(Outage, match="does not take the token"):

@@ -132,8 +132,7 @@ NO_RULES = ("rule_name", "branch_name", "_teams", "_deploy_keys")
 def is_ready(pulls, number, branch):
     pull = pulls.pull_request(number)
     readiness = pulls.readiness(pull, branch)
-    is_held = readiness.protection.opaque_rules or gates.unmet(pull, readiness, PullRequestRules())
-    return pulls.may_merge(ASKER, branch) and not is_held
+    return pulls.may_merge(ASKER, branch) and not gates.unmet(pull, readiness, PullRequestRules())
 
 
 def lands(twin, account):
