@@ -11,6 +11,7 @@ from sluice_core.base.names import digest
 from sluice_core.model.reports import Report, StatusReport, SubmissionReport, TargetReport
 from sluiced.client.protocol import Client
 from sluiced.client.socket import SocketClient
+from sluiced.client.this_host import CutOff
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
@@ -58,6 +59,10 @@ class Session:
         from sluiced.client.direct import DirectClient  # Slow to import, and a local daemon may make it needless.
 
         return self.server.direct if self.server else DirectClient(self.clone)
+
+    @property
+    def cut_off(self) -> CutOff | None:
+        return self.client.cut_off if isinstance(self.client, SocketClient) else None
 
     @property
     def bound_name(self) -> str | None:

@@ -35,8 +35,17 @@ class SocketClient(DaemonClient):
         self._wanted = (clone.url, clone.prefix, profile)
 
     @cached_property
-    def _served(self) -> this_host.Served | None:
+    def _found(self) -> this_host.Served | None:
         return this_host.find(*self._wanted)
+
+    @cached_property
+    def _served(self) -> this_host.Served | None:
+        return self._found
+
+    @property
+    def cut_off(self) -> this_host.CutOff | None:
+        """As it was when the daemon was first asked."""
+        return self._found.cut_off if self._found else None
 
     def ask(self, question: Report, *, fresh: bool = False) -> Report:
         if self._served:

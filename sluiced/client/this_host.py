@@ -19,11 +19,19 @@ class Answer(NamedTuple):
     edition: str | None
 
 
+class CutOff(NamedTuple):
+    """This host's daemon cannot reach the remote, so its card there cannot say so."""
+
+    host: str
+    why: str
+
+
 class Served(NamedTuple):
     """A repository of the daemon on that socket."""
 
     socket: Path
     name: str
+    cut_off: CutOff | None = None
 
     def call(self, method: str, action: str, held_s: float = 0, body: Report | None = None, **params: object) -> Answer:
         """Call one of its routes, which may take `held_s`. Raises the daemon's error, or `Unreachable`."""
@@ -43,7 +51,8 @@ def find(url: str, prefix: str, profile: str | None = None) -> Served | None:
         for repo in repos:
             is_same = canonical(repo["url"]) == canonical(url) and repo["ref_prefix"] == prefix
             if is_same and profile in (None, repo["profile"]):
-                return Served(socket, repo["name"])
+                cut_off = CutOff(repo["host"], repo["problem"]) if repo.get("cut_off") else None
+                return Served(socket, repo["name"], cut_off)
     return None
 
 

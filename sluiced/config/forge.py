@@ -1,13 +1,16 @@
 """A repository's `forge` table: which forge it is on, and the credentials for its API."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from sluice_core.policy.table import Table, quoted
-from sluiced.config.secret_sources import read_secret
+from sluiced.config.secret_sources import contents, file_of, read_secret, variable_of
 from sluiced.forges.hosts import PUBLIC_HOSTS, kind_of, site_of
-from sluiced.forges.protocol import ForgeConfig
+from sluiced.forges.protocol import ForgeConfig, TokenSource
 from sluiced.forges.registry import BY_KIND, DRIVERS, Driver
 from sluiced.system.environment import TOKEN_SHAPE, is_token
 from sluiced.system.urls import canonical
@@ -43,7 +46,33 @@ def read_forge(repo: Table, remote: str, base: Path) -> ForgeConfig | None:
         app_id=app_id,
         private_key=private_key,
         webhook_secret=webhook_secret,
+        source=_source(table, "private_key" if app_id else "token", base),
     )
+
+
+def with_new_token(config: ForgeConfig) -> ForgeConfig | None:
+    """If its file has another token or key by now. One that is missing, empty or misshapen changes nothing."""
+    with suppress(OSError, ValueError):
+        if (file := config.source.file) and file.is_file():
+            text = contents(str(file)).strip()
+            if config.app_id and text != config.private_key and _is_app_key(text):
+                return replace(config, private_key=text)
+            if not config.app_id and text != config.token and is_token(text):
+                return replace(config, token=text)
+    return None
+
+
+def _source(table: Table, key: str, base: Path) -> TokenSource:
+    what = "the token" if key == "token" else "the App's key"
+    if not isinstance(table.raw(key), dict):
+        return TokenSource(f"{what} in the config's forge.{key}", "write a new one there, and send sluiced SIGHUP")
+    if variable := variable_of(source := table.table(key)):
+        return TokenSource(f"{what} in ${variable}", "set a new one there, and restart sluiced")
+    if credential := source.line("credential"):
+        hint = "write a new one to the file that LoadCredential names, and restart sluiced"
+        return TokenSource(f"{what} in the credential {credential}", hint, file_of(source, base))
+    file = file_of(source, base)
+    return TokenSource(f"{what} in {file}", "write a new one to that file; sluiced needs no restart", file)
 
 
 def _site_and_repository(table: Table, remote: str, url: str, driver: Driver) -> tuple[str, str]:
@@ -80,9 +109,6 @@ def _path_of(remote: str, site: str, driver: Driver) -> str:
 
 
 def _check_app(table: Table, driver: Driver, app_id: str, private_key: str) -> None:
-    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey  # Slow to import.
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
     if not driver.has_apps:
         others = " or ".join(other.title for other in DRIVERS if other.has_apps)
         raise table.fault("app_id", f"only {others} has Apps; give {quoted(driver.kinds[0])} a token")
@@ -90,10 +116,15 @@ def _check_app(table: Table, driver: Driver, app_id: str, private_key: str) -> N
         raise table.fault("token", "is set beside an App; remove one or the other")
     if not app_id or not private_key:
         raise table.fault("private_key" if app_id else "app_id", "is missing; an App needs app_id and private_key")
-    try:
-        key = load_pem_private_key(private_key.encode(), None)
-    except (ValueError, TypeError):
-        key = None
-    if not isinstance(key, RSAPrivateKey):
+    if not _is_app_key(private_key):
         hint = f'give the .pem file from {driver.title}, as {{ file = "PATH" }}'
         raise table.fault("private_key", f"is not an App's key; {hint}")
+
+
+def _is_app_key(text: str) -> bool:
+    from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey  # Slow to import.
+    from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+    with suppress(ValueError, TypeError):
+        return isinstance(load_pem_private_key(text.encode(), None), RSAPrivateKey)
+    return False

@@ -36,15 +36,23 @@ def read_secret(secrets: Table, name: str, base: Path) -> str:
     source = secrets.table(name).only(_SOURCES)
     if len(source) != 1:
         raise secrets.fault(name, "must have exactly one of file, env and credential")
-    if variable := source.line("env", lambda text: VARIABLE(text.strip("${}"))):
+    if variable := variable_of(source):
         if variable not in os.environ:
             raise source.fault("env", f"{variable} is not set in sluiced's environment; set it")
         return os.environ[variable]
+    return source.convert("credential" if "credential" in source else "file", str(file_of(source, base)), contents)
+
+
+def variable_of(source: Table) -> str | None:
+    return source.line("env", lambda text: VARIABLE(text.strip("${}")))
+
+
+def file_of(source: Table, base: Path) -> Path:
     if credential := source.line("credential", NAME):
         if not (directory := os.environ.get("CREDENTIALS_DIRECTORY")):
             raise source.fault("credential", f"systemd passed none; add LoadCredential={credential}:PATH")
-        return source.convert("credential", str(Path(directory, credential)), _contents)
-    return source.convert("file", str(absolute(source.line("file") or "", base)), _contents)
+        return Path(directory, credential)
+    return absolute(source.line("file") or "", base)
 
 
 def _given_value(text: str) -> str:
@@ -62,7 +70,7 @@ def _given_value(text: str) -> str:
     raise ValueError(f'is taken as written, and no variable is expanded; write {{ env = "{shown}" }}')
 
 
-def _contents(path: str) -> str:
+def contents(path: str) -> str:
     """A file's text, less the byte order mark and last line ending that an editor adds."""
     data = read_at_most(Path(path), MAX_SECRET_BYTES)
     with suppress(UnicodeDecodeError):

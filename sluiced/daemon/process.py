@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from sluiced import __version__
 from sluiced.config import signing
+from sluiced.config.forge import with_new_token
 from sluiced.config.load import Config
 from sluiced.daemon import systemd
 from sluiced.host import credentials
@@ -161,7 +162,17 @@ class Daemon:
         else:
             self._log.info("reloaded", repositories=len(new.repos), slots=new.slots)
 
+    def _take_new_tokens(self) -> None:
+        """Each is masked before it is used. The rest of the config changes only on SIGHUP."""
+        for repository in self.repositories():
+            if repository.repo.forge and (forge := with_new_token(repository.repo.forge)):
+                self._credentials = Credentials(self._credentials | {forge.token or forge.private_key})
+                repository.repo = replace(repository.repo, forge=forge)
+                repository.log.info(f"{forge.source.name} has changed, and the new one is used")
+                repository.wakeup.ring()
+
     def _after_round(self) -> None:
+        self._take_new_tokens()
         rests = [repository.rest for repository in self.repositories() if repository.rest]
         if len(rests) < len(self._repositories):
             return

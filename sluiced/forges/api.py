@@ -15,7 +15,7 @@ import msgspec
 from sluice_core.base.limits import MIB
 from sluice_core.base.text import one_line
 from sluiced import __version__
-from sluiced.forges.protocol import Declined, ForgeError, Outage
+from sluiced.forges.protocol import Declined, ForgeError, Outage, TokenRefused
 from sluiced.git.cache import Cache
 from sluiced.system.environment import is_loopback
 
@@ -144,7 +144,7 @@ class Api:
             return Outage(f"the forge asks for a pause ({words})", min(wait_s, MAX_RETRY_AFTER_S))
         if status == 401:
             self.refusals += 1
-            return Outage(f"the forge does not take the token ({words})")
+            return TokenRefused(f"the forge does not take the token ({words})")
         if status in (502, 503, 504):
             return Outage(words)
         return ForgeError(words) if status >= 500 else Declined(words, status)

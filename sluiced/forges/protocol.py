@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -23,6 +24,14 @@ from sluiced.system.errors import redact
 MAX_CLOSED_WATCHED = 50
 
 
+class TokenSource(NamedTuple):
+    """Where the token, or an App's key, comes from."""
+
+    name: str = "the token"  # Such as "the token in $FORGE_TOKEN".
+    hint: str = ""  # How to replace it.
+    file: Path | None = None
+
+
 class ForgeConfig(Struct, frozen=True, kw_only=True):
     kind: str
     url: str  # Of the web site, with no slash at the end.
@@ -31,6 +40,7 @@ class ForgeConfig(Struct, frozen=True, kw_only=True):
     app_id: str = ""
     private_key: str = ""
     webhook_secret: str = ""
+    source: TokenSource = TokenSource()
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.url}/{self.repository}>"
@@ -65,6 +75,10 @@ class Outage(ForgeError):
     def __init__(self, words: str, retry_after_s: float = 0.0) -> None:
         super().__init__(words)
         self.retry_after_s = retry_after_s
+
+
+class TokenRefused(Outage):
+    """It was revoked, has expired, or is mistyped."""
 
 
 class Declined(ForgeError):

@@ -1,6 +1,7 @@
 """One repository's forge on this host: opened anew when its config changes, and lending git its token."""
 
 import base64
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -12,6 +13,10 @@ from sluiced.forges.registry import open_forge
 from sluiced.git.access import Access, trusting
 from sluiced.git.cli import Git
 from sluiced.peer.ports import ForgePort
+from sluiced.system.errors import SluiceError, Unreachable
+
+# What git says when a server answers 401: it looks for a password, and finds none or is refused again.
+_UNAUTHORIZED = re.compile(r"could not read Username|unable to get password|Authentication failed|error: 401")
 
 
 class ForgeLink:
@@ -31,7 +36,7 @@ class ForgeLink:
             if config := repo.forge:
                 pace = RATIONED if repo.pace == "hosted" else UNRATIONED
                 hears_webhooks = self._is_listening and bool(config.webhook_secret)
-                self._port = ForgePort(open_forge(config), pace, hears_webhooks)
+                self._port = ForgePort(open_forge(config), pace, hears_webhooks, config.source)
                 self._lends_token = needs_token(repo.url, config)
         return self._port
 
@@ -44,6 +49,13 @@ class ForgeLink:
             with suppress(ForgeError):
                 self.access = with_token(url, port.forge.git_token())
         return self.access
+
+    def as_refused_token(self, error: SluiceError | None) -> Unreachable | None:
+        """A round's error, put in terms of the token if git was lent that and the remote did not take it."""
+        if not (self._port and self._lends_token and error and _UNAUTHORIZED.search(error.message)):
+            return None
+        source = self._port.source
+        return Unreachable(error.code, f"the remote refuses {source.name}, which git uses too", source.hint)
 
 
 def needs_token(url: str, config: ForgeConfig) -> bool:

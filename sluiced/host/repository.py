@@ -12,6 +12,7 @@ import anyio
 import structlog
 from anyio import to_thread
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.model.step_io import Job
@@ -65,7 +66,7 @@ class Repository:
         config = host.config()
         self.repo = repo
         self.rest: RoundResult | None = None  # How the latest round ended; None while the first is going.
-        self.profile = config.records
+        self.profile, self.host_name = config.records, config.host
         self.wakeup = Wakeup(host.threads)
         self.snapshots = SnapshotCache(self.wakeup.ring, lambda: self._pace().poll_s)
         self.log = structlog.get_logger().bind(repo=repo.name)
@@ -200,6 +201,10 @@ class Repository:
         self.remote.readdress(self.repo.url, self._forge.renew())
         self._secrets.refresh(older_than_s=self._pace().lease_s / 3)
         rest = self.round.run()
+        if refusal := self._forge.as_refused_token(rest.error):
+            if rest.errors.bit_count() == 1 or not self.error or self.error.message != refusal.message:
+                self.log.error(refusal.message, hint=refusal.hint)
+            rest = replace(rest, error=refusal)
         snapshot = None
         if self.snapshots.is_wanted and (not rest.error or rest.error.code == "push_refused"):
             with suppress(SluiceError, OSError):  # Readers then go to the remote, and the next round deals with it.

@@ -9,7 +9,7 @@ from structlog.typing import FilteringBoundLogger
 from sluice_core.model.cards import Card, Finished
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Ended, Job, Remembered
-from sluiced.forges.protocol import Forge, ForgePace
+from sluiced.forges.protocol import Forge, ForgePace, TokenSource
 from sluiced.git.pace import Pace
 from sluiced.git.protocol import Remote
 from sluiced.records.protocol import Store
@@ -83,6 +83,7 @@ class ForgePort(Struct, frozen=True):
     forge: Forge
     pace: ForgePace
     hears_webhooks: bool = False
+    source: TokenSource = TokenSource()
 
 
 class Ports(Struct, frozen=True, kw_only=True):

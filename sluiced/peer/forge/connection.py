@@ -7,7 +7,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.cards import Card, ForgeAccess
 from sluice_core.model.context import backoff_s
-from sluiced.forges.protocol import ForgeError, Outage, unless
+from sluiced.forges.protocol import ForgeError, Outage, TokenRefused, unless
 from sluiced.peer.ports import ForgePort, Ports
 
 EARLY = 0.7  # A round comes up to a quarter of a poll early, so this share of a wait counts as all of it.
@@ -19,7 +19,8 @@ _LONGEST_POLLS = 10
 class Connection:
     def __init__(self, ports: Ports, port: ForgePort) -> None:
         self.forge, self.pace = port.forge, port.pace
-        self._ports, self._hears_webhooks = ports, port.hears_webhooks
+        self._ports, self._hears_webhooks, self._source = ports, port.hears_webhooks, port.source
+        self._is_token_refused = False
         self._account: str | None = None
         self._problem, self._retry_after_s, self._failures = "", 0.0, 0
         self._not_before = self._wrote_at = float("-inf")
@@ -72,7 +73,7 @@ class Connection:
         except ForgeError as error:
             if not is_vital and not isinstance(error, Outage):
                 raise
-            self._fail(error.words, error.retry_after_s if isinstance(error, Outage) else 0.0)
+            self._fail(error)
 
     def try_again(self) -> None:
         """See whether the forge is back, where no pull requests are wanted. A refusal to list them is an answer."""
@@ -87,6 +88,7 @@ class Connection:
         if self._problem:
             self._ports.log.info("the forge answers again")
         self._problem, self._retry_after_s, self._failures = "", 0.0, 0
+        self._is_token_refused = False
 
     def pause_between_writes(self) -> None:
         clock = self._ports.clock
@@ -94,9 +96,16 @@ class Connection:
             clock.sleep(left_s)
         self._wrote_at = clock.monotonic()
 
-    def _fail(self, words: str, retry_after_s: float) -> None:
-        """Start a pause. The first words are kept while the trouble lasts, or each try might rewrite the card."""
-        if not self._problem:
+    def _fail(self, error: ForgeError) -> None:
+        """Start a pause. The first words are kept while the trouble lasts, or each try might rewrite the card.
+
+        Those of a refused token replace any others, since that will not pass. Only the log says where it is kept.
+        """
+        words, retry_after_s = error.words, error.retry_after_s if isinstance(error, Outage) else 0.0
+        if isinstance(error, TokenRefused) and not self._is_token_refused:
+            self._is_token_refused, self._problem = True, ""
+            self._ports.log.error(f"the forge refuses {self._source.name}", why=words, hint=self._source.hint)
+        elif not self._problem:
             self._ports.log.warning("the forge cannot be asked", why=words)
         poll_s = self._ports.pace().poll_s
         wait_s = retry_after_s or backoff_s(poll_s, self._failures, _LONGEST_POLLS * poll_s)

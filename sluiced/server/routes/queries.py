@@ -13,7 +13,7 @@ from sluice_core.model.reports import Report
 from sluiced.host.snapshot_cache import SnapshotCache
 from sluiced.server.access import require
 from sluiced.server.http import HttpError, bad_request, json_response, read_json, repositories_of, repository_of
-from sluiced.system.errors import SluiceError, redact
+from sluiced.system.errors import SluiceError, Unreachable, redact
 from sluiced.system.limits import MAX_HTTP_WAIT_S, MAX_READER_POLL_S
 
 MAX_HTTP_WAITERS = 512
@@ -41,6 +41,8 @@ async def _repos(request: Request) -> Response:
             "profile": repository.profile,
             "ref_prefix": repository.repo.ref_prefix,
             "problem": repository.error.message if repository.error else None,
+            "host": repository.host_name,
+            "cut_off": isinstance(repository.error, Unreachable),
         }
         for repository in repositories_of(request)
     ]
