@@ -15,6 +15,7 @@ class HoldReport(TypedDict):
     hint: str
     by: NotRequired[str | None]  # With `until`, of a pause.
     until: NotRequired[float | None]
+    allow: NotRequired[list[str]]  # The waiting submissions that a pause lets through.
     first_policy: NotRequired[bool]  # The repository's first policy may land through the queue.
     check: NotRequired[str]  # With the rest, of a red tip.
     host: NotRequired[str]
@@ -213,6 +214,7 @@ class HostReport(TypedDict):
     secret_branches: list[str]
     signer: str | None
     forge: bool
+    forge_problem: str | None
     started_at: float
     up_s: float | None
     runs: list[RunReport]

@@ -7,6 +7,7 @@ from itertools import islice
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_RECENT_SHOWN
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import one_line
+from sluice_core.checks import forge_gate
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup
@@ -41,10 +42,23 @@ def find(snapshot: Snapshot, given: str) -> Found | Refusal:
 
 def _never_queued(snapshot: Snapshot, number: int) -> Refusal:
     links = (one.pull_request for queue in snapshot.queues.values() for one in lookup.waiting(queue.records))
-    hint = "add the queue's label to it; a peer that has a token sees that at its next poll"
+    message = f"no submission has the pull request #{number}"
+    if why := _why_nobody_asks(snapshot):
+        hint = "sluicectl doctor says what to mend; a label is seen once a peer can ask"
+        return Refusal("unknown_id", f"{message}, and the forge cannot be asked: {why}", hint)
+    hint = "add the queue's label to it; if it has had that for a while, run sluicectl doctor and read the peers' logs"
     if above := next((link for link in links if link and number in link.under), None):
         hint = f"#{above.number} waits for it, so it is queued once it is ready; to see what it lacks, {hint}"
-    return Refusal("unknown_id", f"no submission has the pull request #{number}", hint)
+    return Refusal("unknown_id", message, hint)
+
+
+def _why_nobody_asks(snapshot: Snapshot) -> str:
+    reasons = (
+        forge_gate.why_nobody_asks(queue.records, snapshot.cards, queue.policy)
+        for queue in snapshot.queues.values()
+        if queue.policy and queue.policy.pull_requests
+    )
+    return next(filter(None, reasons), "")
 
 
 def _by_id(snapshot: Snapshot, prefix: str) -> list[tuple[BranchSnapshot, str]]:

@@ -150,6 +150,9 @@ class Reporter:
             hold = Hold("policy", self._queue.bad_policy)
         if hold and hold.kind == "policy" and self._queue.first_policy:
             return causes.of_first_policy(self._records, self._queue.first_policy)
+        if hold and hold.kind == "paused" and (pause := self._records.pause):
+            allowed = [one.id for one in lookup.waiting(self._records) if one.id in pause.allow]
+            return {**causes.of_hold(self._records, hold), "allow": allowed}
         return causes.of_hold(self._records, hold) if hold else None
 
     def _state(self, submission: Submission) -> str:
@@ -223,13 +226,14 @@ def _host(snapshot: Snapshot, card: Card, heard: bool) -> HostReport:
         "secret_branches": secret_scope.branches(card.abilities.secret_scope),
         "signer": card.signer or None,
         "forge": card.forge is not None,
+        "forge_problem": (card.forge.problem or None) if card.forge and not card.stopped else None,
         "started_at": card.started_at,
         "up_s": _span(card.started_at, now) if heard and not card.stopped else None,
         "runs": [
             _run(queue, run, now) | {"branch": queue.records.branch}
             for queue in snapshot.queues.values()
             for run in queue.records.runs.values()
-            if run.takes_a_slot_of(card.host)
+            if run.takes_a_slot_of(card.host) or (run.on_ci and run.host == card.host)
         ],
         "trouble": card.trouble or _left_out(snapshot, card),
     }

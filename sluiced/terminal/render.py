@@ -130,6 +130,8 @@ def _pause_terms(held: HoldReport) -> str:
         from sluiced.system.clock import local
 
         terms.append(f"until {local(until)}")
+    if allowed := held.get("allow"):
+        terms.append(f"allowing {' '.join(allowed)}")
     return f" ({', '.join(terms)})" if terms else ""
 
 

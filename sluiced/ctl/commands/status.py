@@ -93,6 +93,9 @@ def command(session: Session, id: str | None, branch: str | None, everything: bo
             return board(cast(StatusReport, report), everything=everything)
         return render.submission(cast(SubmissionReport, report))
 
+    with suppress(BadInput):  # Outside a clone, each repository is shown with its problem.
+        if cut_off := session.cut_off:
+            output.warn(f"the peer {cut_off.host} does nothing, though it may be counted as running: {cut_off.why}")
     if watch:
         _watch(session, ask, draw)
     else:

@@ -52,18 +52,20 @@ function pauseButton(view) {
   return h("button", { type: "button", "aria-label": `${label} ${view.branch.name}`, onclick: () => act(view) }, label);
 }
 
-function attention({ problem, held, peers, landing }) {
+function attention({ problem, forge_problem: forgeProblem, held, peers, landing }) {
   const heldTitle = held?.kind === "paused" ? "Paused" : `Held (${held?.kind.replace("_", " ")})`;
   return [
     problem && banner("bad", "Its records cannot be read", problem),
     held && banner(held.kind === "paused" ? "warn" : "bad", heldTitle, held.reason, held.hint, causes(held)),
     !peers && !problem && banner("warn", "No peer is known", "so nothing is tested", "sluiced --repo URL"),
+    forgeProblem && banner("bad", "The forge cannot be asked", forgeProblem, "sluicectl doctor"),
     landing && held && banner("good", "Landing", `${count(landing.submissions.length, "submission")} as ${short(landing.commit)}`),
   ];
 }
 
-function causes({ by, until, log_tail: tail, commits = [], culprit }) {
-  const terms = [by && `by ${by}`, until && `until ${moment(until)}`].filter(Boolean).join(", ");
+function causes({ by, until, allow = [], log_tail: tail, commits = [], culprit }) {
+  const allowed = allow.length > 0 && `allowing ${allow.join(" ")}`;
+  const terms = [by && `by ${by}`, until && `until ${moment(until)}`, allowed].filter(Boolean).join(", ");
   const how = (each) => (each.id ? "Landed with no plain run: " : "Pushed past the queue: ");
   const commit = (each) =>
     h("p", each.commit === culprit ? "Broke it: " : how(each), h("code", short(each.commit)), " ", h("bdi", each.subject), " ", h("bdi.dim", each.by));

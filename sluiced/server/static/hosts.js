@@ -12,9 +12,11 @@ export function hostsPanel({ repo: { hosts } }) {
 }
 
 function row(host) {
-  const abilities = [host.containers && "containers", host.host_checks && "host checks", ...host.labels];
+  const watchesCi = host.forge && !host.forge_problem && "checks on the CI";
+  const abilities = [host.containers && "containers", host.host_checks && "host checks", watchesCi, ...host.labels];
+  const busy = host.runs.filter((run) => !run.ci_branch).length;
   const slots = Array.from({ length: Math.min(host.slots, MAX_SLOTS_DRAWN) }, (_, at) =>
-    h("i", { class: at < host.runs.length && "taken" }),
+    h("i", { class: at < busy && "taken" }),
   );
   return h(
     "li",
@@ -23,9 +25,10 @@ function row(host) {
       "div.what",
       h("div.line", h("bdi.subject", host.name), h("bdi.byline", abilities.filter(Boolean).join(", "))),
       host.trouble && h("bdi.trouble", host.trouble),
+      host.forge_problem && h("bdi.trouble", `cannot ask the forge: ${host.forge_problem}`),
     ),
     host.state === "running"
-      ? [h("span.slots", { "aria-hidden": "true" }, slots), h("span.dim", `${host.runs.length} of ${host.slots} busy`)]
+      ? [h("span.slots", { "aria-hidden": "true" }, slots), h("span.dim", `${busy} of ${host.slots} busy`)]
       : badge(host.state),
   );
 }

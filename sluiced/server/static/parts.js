@@ -38,7 +38,7 @@ export const subject = (each) => h("bdi.subject", { title: each.subject }, each.
 
 /** Whoever can write the records chooses the address, so only one of the web becomes a link. */
 function pullRequest({ number, url }) {
-  return /^https?:\/\//.test(url) ? h("a", { href: url, rel: "noreferrer" }, `#${number}`) : h("span", `#${number}`);
+  return /^https?:\/\//.test(url) ? h("a.pull", { href: url, rel: "noreferrer" }, `#${number}`) : h("span.pull", `#${number}`);
 }
 
 export const byline = (each) =>

@@ -138,3 +138,10 @@ def test_unreadable_records_are_never_shown_as_an_empty_queue():
 def test_hosts_show_their_runs():
     hosts = ask(busy(), cards=[CARD, replace(CARD, host="host-2", stopped=True)], about="hosts")["hosts"]
     assert [(host["state"], len(host["runs"])) for host in hosts] == [("running", 1), ("stopped", 0)]
+
+
+def test_a_pause_names_those_that_it_allows_while_they_wait(ctl):
+    id = ctl("submit", "--json").json["id"]
+    assert f"allowing {id})" in ctl("pause", "--allow", id).stdout
+    ctl("withdraw", id)
+    assert ctl("status", "--json").json["branches"][0]["held"]["allow"] == []

@@ -17,6 +17,13 @@ TRIALS_IF_THE_TIP_WERE_RED = """async () => {
   return (await import("./static/trials.js")).trialsPanel({ repo, branch, readAt: repo.readAt }).textContent;
 }"""
 
+GAP_AFTER_A_NUMBER = """async () => {
+  const each = { id: "k3x9", submitter: "dev", pull_request: { number: 11, url: "https://git.example.com/11" } };
+  const line = document.body.appendChild((await import("./static/parts.js")).byline(each));
+  const [number, id] = [...line.children].map((part) => part.getBoundingClientRect());
+  return id.left - number.right;
+}"""
+
 
 def row(page, panel, id):
     return page.locator(f".{panel} li[data-key='{id}']")
@@ -70,6 +77,15 @@ def test_an_operator_runs_the_queue_from_the_keyboard(world, serve, page):
     world.witness.open_gate()
     expect(page.locator(".chart rect")).to_have_count(2)
     assert {"a", "b"} <= remote.files()
+
+
+def test_a_pause_names_those_it_allows_and_a_number_stands_apart_from_the_id(world, serve, page):
+    remote = world.remote(world.witness.policy(tests=world.witness.gate))
+    remote.owner.ctl("pause", "--allow", id := remote.owner.offer({"a": "a"}))
+    page.goto(serve(remote)[1])
+    expect(page.locator(".banner")).to_contain_text([f"allowing {id}"])
+    assert page.evaluate(GAP_AFTER_A_NUMBER) > 4
+    world.witness.open_gate()
 
 
 def test_undo_asks_first_and_cascades_only_after_naming_the_dependents(world, serve, page):
