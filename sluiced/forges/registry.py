@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
+from sluiced.forges import steps
 from sluiced.forges.github import workflows as actions
 from sluiced.forges.gitlab import workflows as pipelines
 from sluiced.forges.protocol import Forge, ForgeConfig
@@ -25,6 +26,7 @@ class Driver(NamedTuple):
     webhook_headers: Mapping[str, str]  # Any one of these proves a webhook. Each has its `{signature}` or `{secret}`.
     ci_paths: tuple[str, ...]  # Where it looks for the CI's definition. It reads only the first that exists.
     read_workflows: Callable[[Path, str], list[Workflow]]  # Given the root of a worktree and that path.
+    steps: tuple[str, ...]  # What to do on it before the first landing.
     has_apps: bool = False
     has_subgroups: bool = False
 
@@ -41,6 +43,7 @@ DRIVERS = (
         ci_paths=(".forgejo/workflows", ".gitea/workflows", ".github/workflows"),
         # Its Actions are written as GitHub's are.
         read_workflows=partial(actions.read_workflows, status_name="{workflow} / {job} (push)"),
+        steps=steps.GITEA,
     ),
     Driver(
         title="GitLab",
@@ -52,6 +55,7 @@ DRIVERS = (
         webhook_headers={"x-gitlab-token": "{secret}"},
         ci_paths=(".gitlab-ci.yml",),
         read_workflows=pipelines.read_workflows,
+        steps=steps.GITLAB,
         has_subgroups=True,
     ),
     Driver(
@@ -64,6 +68,7 @@ DRIVERS = (
         webhook_headers={"x-hub-signature-256": "sha256={signature}"},
         ci_paths=(".github/workflows",),
         read_workflows=actions.read_workflows,
+        steps=steps.GITHUB,
         has_apps=True,
     ),
 )

@@ -32,6 +32,10 @@ _PULL_REQUESTS = """
 # statuses = []            # these must pass on its own head, besides what the protection asks
 # required = true          # a submission with no pull request waits for one
 # delete_branch = false
+# auto = false             # true queues each one once it is ready, with no label; a review must be required
+# review_undos = true      # an undo needs the reviews that the branch needs
+# ignore_rules = []        # the forge's rules that sluice cannot evaluate, and may land without; doctor names them
+# page_url = "https://sluice.example.com"   # the live page, which the status `sluice` links to
 """
 
 _CI = """
@@ -135,13 +139,15 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
 
 
 def _forge(url: str) -> Report | None:
-    """The forge that the remote is on, if any, with what a peer's config must say of it."""
+    """The forge that the remote is on, if any, with what to do there and what a peer's config must say of it."""
     from sluiced.forges.hosts import ask_kind, kind_of, site_of
+    from sluiced.forges.registry import BY_KIND
 
     if not (site := site_of(url)) or not (kind := kind_of(site) or (url.startswith("http") and ask_kind(site))):
         return None
-    table = f'{{ kind = "{kind}", url = {_toml(site)}, token = {{ env = "FORGE_TOKEN" }} }}'
-    return {"kind": kind, "url": site, "config": f"[[repo]]\nurl = {_toml(url)}\nforge = {table}\n"}
+    table = f'{{ kind = "{kind}", url = {_toml(site)}, token = {{ file = "forge-token" }} }}'
+    config, driver = f"[[repo]]\nurl = {_toml(url)}\nforge = {table}\n", BY_KIND[kind]
+    return {"kind": kind, "title": driver.title, "url": site, "steps": list(driver.steps), "config": config}
 
 
 def _project(clone: Clone) -> Project:
@@ -186,14 +192,20 @@ def _text(report: Report) -> Iterator[output.Line]:
     for job in report["left_out"]:
         yield ["  ", ("not required: ", "yellow"), f"{job} may not run on a trial. If it does, add it to statuses."]
     forge = report["forge"]["config"].splitlines() if report["forge"] else []
+    if forge:
+        yield from ([], [f"On {report['forge']['title']}:"])
+        for number, step in enumerate(report["forge"]["steps"], 1):
+            first, *rest = step.splitlines()
+            yield from ([f"  {number}. {first}"], *([f"     {line}"] for line in rest))
     for title, steps in (
         ("Try it here, as a peer would run it:", attempt),
         *(
-            (f"Have the CI run on trial branches, in {one['path']}:", one["add"].splitlines())
+            (f"So that the CI can test what would land, work these lines into {one['path']}:", one["add"].splitlines())
             for one in report["triggers"]
         ),
         ("Commit it:", [commit]),
-        ("Give the peers a token for the forge, in ~/.config/sluice/sluiced.toml:", forge),
+        ("Save the token as ~/.config/sluice/forge-token, and this beside it as sluiced.toml:", forge),
+        ("Check the token and the forge's settings:", ["sluicectl doctor"] if forge else []),
         ("Start a peer, on as many hosts as you like:", [start]),
         ("Land it through the queue, which works where the branch is protected too:", [land]),
         (f"Then{', label a pull request queue; or' if forge else ''}, from any branch with work on it:", [submit]),

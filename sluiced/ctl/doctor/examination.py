@@ -10,9 +10,10 @@ from pathlib import Path
 
 from sluice_core.base.names import likely_default
 from sluice_core.policy.model import Check, Policy
+from sluiced.client import this_host
 from sluiced.client.scratch import fetch_into
 from sluiced.client.snapshot import take_snapshot
-from sluiced.ctl.doctor import fleet, forge, host, places
+from sluiced.ctl.doctor import first_policy, fleet, forge, host, places
 from sluiced.ctl.doctor.finding import Finding
 from sluiced.ctl.doctor.pushes import examine_pushes
 from sluiced.git import layout
@@ -100,9 +101,10 @@ def _examine_remote(clone: Clone, cache: Path, checks: list[Check], config: Path
     valid = {branch: policy for branch, policy in policies.items() if isinstance(policy, Policy)}
     checks += [check for policy in valid.values() for check in policy.checks if not check.statuses]
     yield from fleet.examine_branches(snapshot, policies)
-    yield from fleet.examine_peers(snapshot, valid)
+    served = this_host.find(clone.url, remote.prefix)
+    yield from fleet.examine_peers(snapshot, valid, served.cut_off if served else None)
     yield from fleet.examine_reports(snapshot, valid)
-    yield from forge.examine_forge(remote, config, snapshot, valid)
+    yield from forge.examine_forge(remote, config, snapshot, valid, first_policy.proposed(clone, remote, snapshot))
     yield from host.examine_variables(checks)
     if policies:
         rights = f"the peers' right to push {', '.join(policies)}, which only a landing shows"

@@ -14,9 +14,12 @@ from sluice_core.queue.migration import under_way
 from sluice_core.report import causes, tests
 from sluice_core.report.status import Reporter, host_reports
 from sluiced.client.answers import unreadable
+from sluiced.client.this_host import CutOff
 from sluiced.ctl.doctor.finding import Finding, Status
 from sluiced.git.pace import PACES
 from sluiced.git.remote import GitRemote
+
+_UNSEEN = "one that died while idle, or lost its right to push, may be missed"
 
 
 def read_policies(remote: GitRemote, snapshot: Snapshot) -> dict[str, Policy | BadPolicy]:
@@ -92,13 +95,16 @@ def examine_reports(snapshot: Snapshot, policies: Mapping[str, Policy]) -> Itera
                 yield Finding("reports", "warn", f"in its latest pass on {branch}, {message}", hint)
 
 
-def examine_peers(snapshot: Snapshot, policies: Mapping[str, Policy]) -> Iterator[Finding]:
+def examine_peers(snapshot: Snapshot, policies: Mapping[str, Policy], cut_off: CutOff | None) -> Iterator[Finding]:
     states = {host["name"]: host["state"] for host in host_reports(snapshot)}
+    if cut_off:
+        states.pop(cut_off.host, None)
+        yield Finding("peers", "fail", f"{cut_off.host} does nothing: {cut_off.why}", "see that host's log")
     cards = [snapshot.cards[name] for name, state in states.items() if state == "running"]
     if cards:
         names = ", ".join(card.host for card in cards)
-        yield Finding("peers", "ok", f"running: {names} (one that dies while idle is missed until work waits for it)")
-    else:
+        yield Finding("peers", "ok", f"running, as they last wrote: {names} ({_UNSEEN})")
+    elif not cut_off:
         hint = "start sluiced --repo URL on any host"
         yield Finding("peers", "warn", "no peer is running, so nothing will land", hint)
     for name in (name for name, state in states.items() if state == "silent"):
@@ -106,6 +112,10 @@ def examine_peers(snapshot: Snapshot, policies: Mapping[str, Policy]) -> Iterato
         yield Finding("peers", "warn", f"{name} has fallen silent", hint)
     for card in (card for card in cards if card.trouble):
         yield Finding("peers", "warn", f"{card.host} claims nothing: {card.trouble}", "see that host's log")
+    for card in cards:
+        if card.forge and card.forge.problem:
+            message = f"{card.host} cannot ask the forge: {card.forge.problem}"
+            yield Finding("peers", "warn", message, "see that host's log, which names a token that is refused")
     if 0 < len(admitters := [card.host for card in cards if card.admits]) < len(cards):
         message = f"only {', '.join(admitters)} can call admit; while that is stopped, submissions wait"
         yield Finding("peers", "warn", message, "give every peer the same admit command")

@@ -196,6 +196,10 @@ class Gitea:
         rule = {"enable_push": True, "enable_push_whitelist": True, "push_whitelist_usernames": pushers}
         self._api("POST", f"repos/agent/{remote.path.stem}/branch_protections", rule_name="main", **rule)
 
+    def add_token(self, user, name):
+        which = ("--username", user, "--token-name", name, "--scopes", "all")
+        return self._run("admin", "user", "generate-access-token", *which).split()[-1]
+
     def _add_user(self, name):
         who = ("--username", name, "--email", f"{name}@example.invalid", "--must-change-password=false")
         scopes = "write:repository,write:issue,read:user,read:organization" if name == "sluice" else "all"
