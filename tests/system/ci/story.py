@@ -51,11 +51,11 @@ def play(world, request, kind, names):
         assert unmerged in [bad | ({loser} & set(names)) for loser in ("left", "right")]
         assert project.remote.files() >= {f"src/{name}" for name in states.keys() - unmerged}
         assert not trial_branches(project)
-        clone, comment = project.remote.owner, project.comment(pulls["bad-1"])
+        clone, (notice,) = project.remote.owner, project.notices(pulls["bad-1"])
         report = clone.status(f"#{pulls['bad-1'].number}")
         assert f"{status_name(kind, 'test-all')} failed" in report["reason"]
         assert report["log_tail"] == "src/bad-1:bad-1"
-        assert f"(<{report['failures'][0]['url']}>)" in comment and "src/bad-1:bad-1" in comment
+        assert f"(<{report['failures'][0]['url']}>)" in notice and "src/bad-1:bad-1" in notice
         clone.git("fetch", "--quiet")
         clone.ctl("verify")
         clone.ctl("checkout", report["id"])

@@ -1,6 +1,7 @@
 """The team's own CI as a check, with real daemons: under the real Gitea Actions server, and on the stand-ins."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -37,6 +38,7 @@ def test_another_peer_adopts_the_run_of_one_that_died(world, request, kind):
         second = project.peer("--until-idle", "--signing-key", keys[1], **NO_SLOTS)
         until(lambda: "run adopted" in second.log)
         assert clone.status(id)["reason"] == "running ci on the CI"
+        assert re.search(r" 0/0 .* checks on the CI +ci for main on the CI", clone.ctl("hosts").stdout)
         ci.going.set()
         assert second.wait() == 0
         assert (clone.status(id)["state"], trial_branches(project)) == ("landed", [])
@@ -63,7 +65,7 @@ def test_from_init_by_way_of_doctor_to_a_landing(world, gitea):
     clone = project.remote.owner
     clone.branch("policy")
     said = clone.ctl("init").stdout
-    assert f'in {WORKFLOW}:\n  on:\n    push:\n      branches: ["sluice-ci/**"]' in said
+    assert f'into {WORKFLOW}:\n  on:\n    push:\n      branches: ["sluice-ci/**"]' in said
     policy = (clone.path / ".sluice.toml").read_text()
     assert 'statuses = ["ci / build (push)", "ci / test-all (push)"]' in policy
     clone.commit(

@@ -40,8 +40,9 @@ def play(project, merge, patience_s=120):
     pulls = (lower, upper, fork, bad, draft)
     until(lambda: [project.look(pull.number).state for pull in pulls] == ends, patience_s, 0.3)
     until(lambda: project.look(bad.number).labels == [], patience_s, 0.3)
-    assert [len(project.look(pull.number).comments) for pull in pulls] == [1] * 5
-    assert "sluicectl checkout" in project.comment(bad)
+    (notice,) = until(lambda: project.notices(bad), patience_s, 0.3)
+    assert "@dev, this change has not landed" in notice and "sluicectl checkout" in notice
+    assert [len(project.look(pull.number).comments) for pull in pulls] == [1, 1, 1, 2, 1]
     assert project.remote.files() == {".sluice.toml", "src/lower", "src/upper", "src/fork"} | (
         project.remote.files() & {"README"}
     )
