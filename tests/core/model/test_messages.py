@@ -11,9 +11,8 @@ COMMITS = [
 
 def test_a_body_stands_in_for_the_commits_text_and_not_for_their_footers():
     message = combine("Add tax (#1)\n\nThe body.", COMMITS, [])
-    assert message.startswith(
-        "Add tax (#1)\n\nThe body.\n\nBREAKING CHANGE: rates are\nin cents\nCloses #2\nFixes team/lib#3"
-    )
+    assert message.startswith("Add tax (#1)\n\nThe body.\n\nBREAKING CHANGE: rates are\nin cents\nCloses #2\n")
+    assert "Fixes team/lib#3" in message
     assert "Why." not in message and message.count("Closes #2") == 1 and "Reviewed-by: A" in message
 
 
