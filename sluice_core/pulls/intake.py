@@ -67,8 +67,10 @@ def _take_in_open(records: Records, reading: Reading) -> Records:
     head = before.head if before and pull.head in before.moves else pull.head
     has_landed = (latest := links.latest(records, pull.number)) is not None and latest.work is not None
     asked = requests.read(reading.seen, before, head, reading.rules.label, reading.accounts, has_landed=has_landed)
+    if asked.action == "new base" and not links.queued(records, pull.number):
+        asked = replace(asked, action="")  # A head that is submitted from a clone names its own branch.
     changed = links.track(records, pull.number, _with_base(records, reading, asked.tracked))
-    changed = _follow_request(_link_by_head(changed, reading, head), reading, asked)
+    changed = _follow_request(_link_by_head(changed, reading, asked), reading, asked)
     changed = _approve(changed, reading) if asked.approves else changed
     if submission := links.queued(changed, pull.number):
         changed = _refresh(changed, reading, submission, asked)
@@ -98,13 +100,15 @@ def _has_submission(records: Records, number: int, head: str) -> bool:
     return latest.state == "landed" or links.queued(records, number) is not None
 
 
-def _link_by_head(records: Records, reading: Reading, head: str) -> Records:
-    found = None if _has_submission(records, reading.number, head) else links.without_pull_request(records).get(head)
+def _link_by_head(records: Records, reading: Reading, asked: Asked) -> Records:
+    number, head = reading.number, asked.tracked.head
+    found = None if _has_submission(records, number, head) else links.without_pull_request(records).get(head)
     if not found or not _may_link(reading, found):
         return records
-    if records.forge.pull_requests[reading.number].asked_by in ("auto", "cancel"):
-        records = links.retrack(records, reading.number, asked_by="")
-    return _link(records, reading, found, links.queued(records, reading.number))
+    old = links.queued(records, number)
+    if not (old or asked.action or asked.label_stands):  # Whoever asked before did so for a submission that has ended.
+        records = links.retrack(records, number, asked_by="")
+    return _link(records, reading, found, old)
 
 
 def _may_link(reading: Reading, submission: Submission) -> bool:

@@ -68,6 +68,9 @@ def tell_pull_requests(records: Records) -> Records:
 
 
 def _landed(records: Records, number: int, *, or_archived: bool) -> Submission | None:
+    targets = (lookup.find(records, work.id) for undo in waiting(records) for work in undo.undoes)
+    if target := next((one for one in targets if one and one.pull_request and one.pull_request.number == number), None):
+        return target
     if latest := links.latest(records, number):
         return latest if latest.work else None
     finished = lookup.latest_finished(records) if or_archived else ()

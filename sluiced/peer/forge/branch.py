@@ -195,9 +195,10 @@ class BranchPulls:
         except ForgeError as error:
             one.failure = self._failed_again(number, one.failure or Failure(0, error.words, 0.0))
             return
-        for commit in approved_earlier(seen) - one.sought:  # A force-push may have left it on no branch.
-            one.sought.add(commit)
-            if not self._ports.remote.has(commit):
+        lacking = [commit for commit in approved_earlier(seen) if not self._ports.remote.has(commit)]
+        if lacking and began - one.sought_at > _LONGEST_RETRY_S:  # A force-push may have left them on no branch.
+            one.sought_at = began
+            for commit in lacking:
                 self._ports.remote.fetch_commit(commit)
         if one.efforts and one.efforts.standing == interest.standing:
             seen = replace(seen, given_up=one.efforts.given_up(began))

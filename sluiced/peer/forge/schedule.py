@@ -7,7 +7,7 @@ Any other peer reads only a few at each listing, so as to notice what the talker
 import math
 from collections import defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -68,7 +68,7 @@ class Followed:
     settled: Settled | None = None
     efforts: Efforts | None = None
     failure: Failure | None = None  # To read it.
-    sought: set[str] = field(default_factory=set)  # The approved commits that the remote has been asked for.
+    sought_at: float = -math.inf  # When the remote was last asked for its approved commits.
     # Changed from here, and not yet seen to be right. A peer that was frozen may have undone its successor's work.
     is_touched: bool = False
 

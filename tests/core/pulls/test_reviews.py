@@ -111,3 +111,10 @@ def test_a_command_does_not_approve_a_head_that_came_after_it():
     pull.say("/sluice approve").push()
     forge.run()
     assert pull.states == "replaced queued"
+
+
+def test_a_head_from_a_clone_lands_though_its_pull_request_once_had_another_base(forge):
+    pull = forge.open("a", base="release").retarget("main").review()
+    forge.submit("a", head=pull.now.head)
+    forge.run()
+    assert pull.states == "landed"

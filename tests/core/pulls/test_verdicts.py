@@ -84,3 +84,12 @@ def test_only_someone_who_may_merge_can_ask(forge):
     labelled.label("lead"), submitted.say("/sluice queue", "lead")
     forge.run()
     assert (labelled.states, submitted.states) == ("landed", "landed")
+
+
+def test_a_mergers_request_ends_with_its_outcome(forge):
+    pull = forge.open("a", bad=True).label()
+    pull.readiness = Readiness(protection=Protection(restricts_merging=True))
+    forge.run()
+    forge.submit("a", head=pull.push("good").now.head)
+    forge.run()
+    assert pull.states == "failed queued" and "may merge" in pull.comment
