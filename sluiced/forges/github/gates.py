@@ -113,5 +113,5 @@ def _unanswered(rules: Rules, state: nodes.State | None) -> Iterator[str]:
         yield "require_last_push_approval"
     if rules.wants_resolved and not (state and state.review_threads):
         yield "required_review_thread_resolution"
-    if rules.wants_owners and not state:
+    if rules.wants_owners and not (state and state.review_decision):  # A mere comment clears an owner's request.
         yield "require_code_owner_review"

@@ -219,6 +219,10 @@ class Audit:
             if state:
                 true = (state == "landed") == (id in self._in_effect)
                 require(true, 4, f"at rest {id} is {state}, and the branch holds {sorted(self._in_effect)}")
+        for id in (id for id, state in states.items() if state == "refused"):
+            if lookup.find(read, id).reason.startswith("the remote refuses it") and not self.offers[id].is_undo:
+                has_one = not self._branch.kept_out.isdisjoint(self._git.files(self.offers[id].head))
+                require(has_one, 5, f"{id} is refused for a push that was not refused for its sake")
         wrong = list(
             work.misplaced(self._project, self._branch.tip, self.marks, self.offers, states, rewound=self._rewound)
         )

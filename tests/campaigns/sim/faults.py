@@ -75,6 +75,14 @@ def _withdraw_a_refused_landing(world, branch):
     world.in_flight(world.rng.random() * 2 * world.setup.pace.poll_s, lambda: world.happen("withdraw", branch))
 
 
+def _protect_a_file(world, branch):
+    git, head = world.project.git, world.project.change(branch.tip, "good")
+    path = min(path for path, text in git.files(head).items() if git.files(branch.tip).get(path) != text)
+    branch.protected_file = path, world.rng.choice([f"{path} is protected", "a rule says no"])
+    world.in_flight(world.setup.storm_s, lambda: setattr(branch, "protected_file", None))
+    branch.users.submit("of a protected file", head=head)
+
+
 def _delete_a_submissions_ref(world, branch):
     """Only one that the records have: before that, the ref is all there is of it."""
     refs = (known.request.ref for known in branch.audit.records.submissions.values())
@@ -103,6 +111,7 @@ FLEET_FAULTS = {
 
 BRANCH_FAULTS = {
     "refused pushes": lambda world, branch: _for_a_while(world, branch, "protected", True),
+    "a protected file": _protect_a_file,
     "withdraw a refused landing": _withdraw_a_refused_landing,
     "direct push": _push("good"),
     "direct push that breaks the branch": _push("bad"),

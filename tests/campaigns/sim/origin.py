@@ -70,6 +70,8 @@ class Branch:
         self.pins = {}
         self.sources = {}  # The branches that its `submit_from` covers.
         self.protected = False  # A rule refuses sluice's pushes to the branch.
+        self.protected_file = None  # Or only those that add this file: its path, and the remote's words.
+        self.kept_out = set()  # The files that a push has been refused for.
         self._versions = []
         self.audit = Audit(world, self)
         self.users = Users(world, self)
@@ -84,6 +86,10 @@ class Branch:
             return Lost()
         if self.protected:
             return Refused("protected branch")
+        path, words = self.protected_file or ("", "")
+        if self._world.project.git.files(new).get(path) != self._world.project.git.files(old).get(path):
+            self.kept_out.add(path)
+            return Refused(words)
         self.tip = new
         self.audit.sluice_moved(who, old, new)
         if self._world.forge:
