@@ -50,17 +50,15 @@ def event(entry: TimelineEntry) -> Event | None:
 def _pages(api: Api, path: str, total: int | None, updated_at: Callable[[], str]) -> list[TimelineEntry]:
     """Empty pages end it only once it has what happened when the pull request last changed."""
     found, empty = dict[int, TimelineEntry](), 0
-    latest: set[int] | None = None
+    # This is asked first. What came later could be on a page that has been read.
+    since = api.call("GET", path, params={"since": updated_at(), "limit": PAGE_SIZE})
+    latest = {entry.id for entry in since.read_list(TimelineEntry)}
     for reply in islice(api.pages(path, limit=PAGE_SIZE), MAX_TIMELINE_PAGES):
         news = {entry.id: entry for entry in reply.read_list(TimelineEntry) if entry.id not in found}
         found |= news
         empty = 0 if news else empty + 1
         if total and len(found) >= max(total, count(reply) or 0):
             return list(found.values())
-        if empty >= MIN_EMPTY_PAGES:
-            if latest is None:
-                since = api.call("GET", path, params={"since": updated_at(), "limit": PAGE_SIZE})
-                latest = {entry.id for entry in since.read_list(TimelineEntry)}
-            if latest <= found.keys():
-                return list(found.values())
+        if empty >= MIN_EMPTY_PAGES and latest <= found.keys():
+            return list(found.values())
     raise ForgeError(f"{path} has more than {MAX_TIMELINE_PAGES} pages")
