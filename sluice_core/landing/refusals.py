@@ -29,6 +29,7 @@ from sluice_core.queue.outcomes import conclude, put
 
 MAX_TURNED_AWAY_IN_A_ROW = 4
 
+_PREFIXES = re.compile(r"\b(remote|error): ")
 # Any refusal may have these words, so a file of such a name is not named by them.
 _USUAL_WORDS = frozenset(
     ["branch", "commit", "declined", "error", "failed", "file", "hook", "pre-receive", "protected", "push", "remote"]
@@ -68,7 +69,7 @@ def conclude_inquiry(records: Records, intent: Intent, now: float) -> Records:
             records = put(records, member.with_progress(turned_away=away))
         return records.with_position(cancelled_in_a_row=records.position.cancelled_in_a_row + 1)
     for culprit in (one for one in waiting if one.id == intent.inquiry.culprit):
-        why = f"the remote refuses it on {records.branch}: {intent.refusal}"
+        why = f"the remote refuses it on {records.branch}: {_PREFIXES.sub('', intent.refusal)}"
         records = conclude(records, culprit, Refused(reason=why), now)
     for other in (one for one in lookup.waiting(records) if one.progress.turned_away):
         records = put(records, other.with_progress(turned_away=None))

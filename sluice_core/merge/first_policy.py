@@ -1,8 +1,8 @@
 """A branch's first policy may land through the queue, since the branch may be closed to everyone but the peers.
 
 It must be approved, and pass the checks that it brings. The peers' credentials must not open a branch any wider than
-the others are. So once another branch has a policy, the submission may change nothing else, takes pull requests if
-another does, and needs the signature of someone who is an approver wherever approvers are named.
+the others are. So once another branch has a policy, the submission may change nothing else, takes pull requests as
+strictly as any other does, and needs the signature of someone who is an approver wherever approvers are named.
 """
 
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ from sluice_core.model.facts import Diverge, Facts, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.snapshots import FirstPolicy
 from sluice_core.model.submissions import Submission
-from sluice_core.policy.model import POLICY_PATH, Policy
+from sluice_core.policy.model import POLICY_PATH, Policy, PullRequestRules
 from sluice_core.policy.parse import read_policy
 
 
@@ -47,9 +47,19 @@ def _weigh(branch: str, ask: Facts, tip: str, submission: Submission, tips: Coll
     own = read_policy(ask(PolicyText(ask(TreeOf(head)))), branch)
     if ask(Diverge(head, tip)).paths != {POLICY_PATH}:
         return FirstPolicy(id, f"it must change nothing but {POLICY_PATH}", approvers)
-    if isinstance(own, Policy) and not own.pull_requests and any(policy.pull_requests for policy in others):
-        return FirstPolicy(id, "it must have [pull_requests], as another branch's does", approvers)
+    for rules in (policy.pull_requests for policy in others if policy.pull_requests):
+        if isinstance(own, Policy) and (lacking := _laxer(own.pull_requests, rules)):
+            return FirstPolicy(id, f"it must have {lacking}, as another branch's does", approvers)
     if named and not approvers:
         return FirstPolicy(id, "no approver is named by all the other branches that name any")
     is_signed = trust.approver(approval, branch, head, (), id) in approvers
     return FirstPolicy(id, "", approvers, is_signed if named else bool(approval))
+
+
+def _laxer(own: PullRequestRules | None, other: PullRequestRules) -> str:
+    """What it lacks, without which work could go past the forge's rules."""
+    if own is None:
+        return "[pull_requests]"
+    if other.required > own.required or other.review_undos > own.review_undos:
+        return "required = true" if other.required > own.required else "review_undos = true"
+    return "" if set(own.ignore_rules) <= set(other.ignore_rules) else "no more ignore_rules"

@@ -153,6 +153,7 @@ class Seen(Struct, frozen=True, kw_only=True):
     events: tuple[Event, ...] = ()  # Oldest first.
     readiness: Readiness | None = None  # Read only if it may be queued.
     dependencies: Mapping[Reference, Dependency] = {}  # Likewise. Those of its dependencies are here too.
+    once_below: frozenset[str] = frozenset()  # Likewise: what was once in one that it is or was stacked on.
     status: OwnStatus | None = None  # None if it was not read, or the forge cannot show it.
     # Of the writers who have asked for anything or approved: who may merge, and whose approval the protection heeds.
     mergers: frozenset[str] = frozenset()

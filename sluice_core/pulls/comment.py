@@ -138,6 +138,8 @@ class Writer:
             yield "It brings tests that both failed and passed on the same files:"
             yield _tests(report["flaky_tests"])
         if submission.work:
+            if restored := [self._prose.name(work.id) for work in submission.relations.restores]:
+                yield f"It brought back {', '.join(restored)}, which had been undone."
             if submission.state == "undone":
                 yield "To bring it back, open a new pull request."
             if pull.head not in (submission.head, submission.work.commit):

@@ -26,8 +26,11 @@ def is_ready_by_itself(records: Records, reading: Reading) -> bool:
     readiness, is_vouched_for = reviews.as_they_stand(reading), records.forge.pull_requests[reading.number].trusted
     if not readiness or not (reading.pull.branch or is_vouched_for):
         return False
-    counts = (reading.rules.approvals, readiness.protection.approvals, *(one.count for one in readiness.reviewers))
-    return any(counts) and _has_a_mergers_approval(reading, readiness) and is_ready(records, reading)
+    return (
+        reviews.are_required(reading, readiness)
+        and _has_a_mergers_approval(reading, readiness)
+        and is_ready(records, reading)
+    )
 
 
 def judge(records: Records, reading: Reading, submission: Submission) -> Records:
@@ -39,6 +42,9 @@ def judge(records: Records, reading: Reading, submission: Submission) -> Records
         records = links.relink(records, submission.id, depends_on=dependencies.references(pull, pull.repository))
         return conclude(records, records.submissions[submission.id], Refused(reason=why), reading.context.now)
     unmet = gates.joined([_unmet(records, reading, readiness), _lacks_a_merger(records, reading, readiness)])
+    needs_consent = reviews.are_required(reading, readiness) and not submission.progress.approval
+    if needs_consent and (unseen := reviews.unseen_work(records, reading, submission)):
+        unmet = gates.joined([unmet, f"a writer to say {COMMAND} approve, or a push that leaves this out: {unseen}"])
     return links.relink(
         records,
         submission.id,

@@ -13,6 +13,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import SHORT_ID_CHARS
 from sluice_core.base.text import one_line, printable
 from sluice_core.model.records import Records
+from sluice_core.pulls.events import COMMAND
 from sluice_core.queue import lookup
 
 _PLAIN = re.compile(r"[^\W\d_]+(['-][^\W\d_]+)*|[0-9]{1,6}|\+|")
@@ -58,17 +59,20 @@ class Prose:
         if "(" in core and closing.startswith(")"):
             core, closing = f"{core})", closing[1:]
         may_link = not _CLOSES.fullmatch(before.strip("(:").lower())
+        is_id = len(core) >= SHORT_ID_CHARS and lookup.state_of(self._records, core) is not None
+        as_code = [piece for piece in ((opening, False), (core, True), (f"{closing} ", not closing)) if piece[0]]
+        if core == "sluicectl" or before.lstrip("(") in ("sluicectl", COMMAND) or (is_id and before in _TAKE_AN_ID):
+            return as_code
         if core == self._own and core:
-            shown = code(core) if before in _TAKE_AN_ID else "this change"
+            shown = "this change"
         elif may_link and core in self._references:
             shown = core.replace("#", self._sigil)
-        elif len(core) >= SHORT_ID_CHARS and lookup.state_of(self._records, core):
-            shown = self.name(core) if may_link and before not in _TAKE_AN_ID else code(core[:SHORT_ID_CHARS])
+        elif is_id:
+            shown = self.name(core) if may_link else code(core[:SHORT_ID_CHARS])
         elif _PLAIN.fullmatch(core):
             shown = core
         else:
-            pieces = [(opening, False), (core, True), (f"{closing} ", not closing)]
-            return [piece for piece in pieces if piece[0]]
+            return as_code
         return [(f"{opening}{shown}{closing} ", False)]
 
 

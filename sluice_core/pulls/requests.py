@@ -128,11 +128,11 @@ def _command(asked: Asked, seen: Seen, actor: str, words: Sequence[str], *, is_t
             return replace(asked, tracked=replace(asked.tracked, note="", asked_by="cancel"), action="cancel")
         case ["undo", *_]:
             return _noted(asked, "it has not landed, so there is nothing to undo")
-        case ["priority", number] if _NUMBER.fullmatch(number):
-            if abs(int(number)) > MAX_PRIORITY:
-                return _noted(asked, f"a priority must be between {-MAX_PRIORITY} and {MAX_PRIORITY}")
+        case ["priority", number]:
+            if not _NUMBER.fullmatch(number) or abs(int(number)) > MAX_PRIORITY:
+                return _noted(asked, f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}")
             return replace(asked, tracked=replace(asked.tracked, priority=int(number), note=""), sets_priority=True)
-    return _noted(asked, f"that command is not known: {_USAGE}")
+    return _noted(asked, f"{actor} gave a command that is not known: {_USAGE}")
 
 
 def _to_queue(asked: Asked, seen: Seen, actor: str, *, vouches: bool) -> Asked:

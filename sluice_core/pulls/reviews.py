@@ -2,14 +2,20 @@
 
 One that was given against another base never stands. One of an earlier head stands if the forge still counts it, and
 the head's tree is exactly the approved commit merged with the head's base, as after a clean rebase.
+
+Nor does a review cover work that the forge's diff did not show. That takes an approval of its own.
 """
 
 from msgspec.structs import replace
 
-from sluice_core.model.facts import Contains, Diverge, Form, Formed, Part, TreeOf
+from sluice_core.base.text import short, some
+from sluice_core.model.facts import Contains, Diverge, Form, Formed, Own, Part, TreeOf
 from sluice_core.model.forge import Readiness, Review
+from sluice_core.model.records import Records
+from sluice_core.model.submissions import Submission
 from sluice_core.pulls import events
 from sluice_core.pulls.reading import Reading
+from sluice_core.queue import lookup
 
 
 def as_they_stand(reading: Reading) -> Readiness | None:
@@ -34,6 +40,27 @@ def approvers(reading: Reading, readiness: Readiness) -> set[str]:
     """The writers, other than its author, whose approval stands."""
     standing = (review for review in readiness.reviews if review.approves and review.commit == reading.pull.head)
     return {review.author for review in standing if review.by_writer} - {reading.pull.author}
+
+
+def are_required(reading: Reading, readiness: Readiness) -> bool:
+    return any((reading.rules.approvals, readiness.protection.approvals, *(one.count for one in readiness.reviewers)))
+
+
+def unseen_work(records: Records, reading: Reading, submission: Submission) -> str:
+    """What it would land that its reviewers may not have been shown, or ""."""
+    context, head, relations = reading.context, submission.head, submission.relations
+    brought_back = (lookup.find(records, id) for id in (*(work.id for work in relations.restores), *relations.revives))
+    if hidden := [one.id for one in brought_back if one and one.head and context.is_on_branch(one.head)]:
+        return f"it brings back {some(hidden)}, which was undone, and its diff does not show that"
+    if not reading.seen.once_below:
+        return ""
+    lower = reading.listed.get(reading.under[0]) if reading.under else None
+    if not reading.forge.at_hand.issuperset((head, lower.head if lower else head)):
+        return "its commits have yet to be compared with those under it"
+    had = sorted(reading.seen.once_below.intersection(context.ask(Own(head, reading.tip.commit)).commits))
+    if dropped := [short(commit) for commit in had if not (lower and context.ask(Contains(lower.head, commit)))]:
+        return f"it has {some(dropped)}, which the pull request under it has dropped"
+    return ""
 
 
 def _is_the_same_change(reading: Reading, approved: str) -> bool:

@@ -73,6 +73,7 @@ def _due(records: Records, reading: Reading) -> Iterator[Task]:
             yield from _put_back(records, reading)
         if reading.pull.state == "open" and reading.number not in reading.listed:
             yield from _without_queue(reading)
+            yield from showing.status(records, reading) if latest and latest.is_unshown else ()
             return  # It is for another branch.
         if latest and _is_to_fetch(reading.context, latest):
             yield FetchHead(latest.head)

@@ -121,6 +121,9 @@ class PullRequests(Protocol):
     def events(self, number: int) -> list[Event]:
         """Oldest first, without `by_writer`. A merge is a closing."""
 
+    def earlier_heads(self, pull: PullRequest) -> set[str]:
+        """Commits that it has had, among them each head that a force-push replaced."""
+
     def is_writer(self, account: str) -> bool: ...
 
     def may_merge(self, account: str, branch: str) -> bool:

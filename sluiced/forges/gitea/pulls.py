@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sluice_core.base.names import OID_PATTERN
 from sluice_core.model import forge as model
 from sluice_core.model.forge import OWN_STATUS, Event, Merging, OwnStatus, PullRequest, Readiness, Review
 from sluiced.forges.gitea import dependencies, examine, replies, reviews, timeline
@@ -41,6 +42,10 @@ class Pulls(Settings):
 
     def events(self, number: int) -> list[Event]:
         return [event for entry in self._timeline(number) if (event := timeline.event(entry))]
+
+    def earlier_heads(self, pull: PullRequest) -> set[str]:
+        pushes = (entry.body for entry in self._timeline(pull.number) if entry.type == "pull_push")
+        return {commit for body in pushes for commit in OID_PATTERN.findall(body)}
 
     def own_status(self, pull: PullRequest) -> OwnStatus:
         own = [one for one in self._actions.reported(pull.head) if one.context == OWN_STATUS]

@@ -69,6 +69,12 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
             self._bases.put((number, count), bases)
         return list(timeline.events(entries, bases))
 
+    def earlier_heads(self, pull: PullRequest) -> set[str]:
+        if all(entry.event != "head_ref_force_pushed" for entry in self._timeline(pull.number)):
+            return set()
+        state, _ = self._graphql.state(pull.number, pull.base)
+        return {one.before_commit.oid for one in (state.forced_pushes if state else ()) if one and one.before_commit}
+
     def is_writer(self, account: str) -> bool:
         """Someone with the triage role can add labels, and counts as a reader here."""
         return self._permission(account).permission in ("write", "maintain", "admin")

@@ -60,6 +60,9 @@ class MergeRequests(Gates):
     def events(self, number: int) -> list[Event]:
         return [event for _, event in sorted(self._events(number), key=lambda dated: (dated[0], dated[1].id))]
 
+    def earlier_heads(self, pull: PullRequest) -> set[str]:
+        return {one.head_commit_sha for one in self._history(pull.number).versions if one.head_commit_sha}
+
     def own_status(self, pull: PullRequest) -> OwnStatus | None:
         check = self._own_check(pull.number)
         return OwnStatus(_CHECK_STATES.get(check.status, "pending")) if check else None

@@ -118,9 +118,9 @@ class BranchPulls:
         return any(one.is_for_landing and one.readiness and one.readiness.verdict == Undecided() for one in readings)
 
     def _compared(self, readings: Iterable[Seen]) -> Iterator[str]:
-        """The commits that show whether an approval of an earlier head stands."""
+        """The commits that show whether its approvals are for what would land."""
         for seen in readings:
-            if earlier := approved_earlier(seen):
+            if (earlier := approved_earlier(seen)) or seen.once_below:
                 route = (self._listing.routes or {}).get(seen.pull.number)
                 lower = self._listing.pulls.get(route.under[0]) if route and route.under else None
                 yield from (*earlier, seen.pull.head, (lower or seen.pull).head)

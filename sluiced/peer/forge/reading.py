@@ -1,9 +1,11 @@
 """Reading one pull request: its head first, then its events, and then what its gates are judged by."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from sluice_core.base.names import OID_PATTERN
-from sluice_core.model.forge import Dependency, OwnStatus, PullRequest, Reference, Seen
+from sluice_core.model.forge import Dependency, Event, OwnStatus, PullRequest, Reference, Seen
 from sluice_core.pulls import dependencies
 from sluice_core.pulls.events import is_command, of_label, whose_rights_matter
 from sluiced.forges.protocol import Declined, PullRequests, unless
@@ -37,6 +39,7 @@ def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label:
         events=tuple(events),
         readiness=readiness,
         dependencies=_dependencies(pulls, pull) if readiness else {},
+        once_below=_once_below(pulls, listing, pull, events) if readiness else frozenset(),
         status=pulls.own_status(pull) if pull.head and (is_queued or readiness) else None,
         mergers=frozenset(account for account in asking | approving if pulls.may_merge(account, branch)),
         reviewers=frozenset(account for account in commanding if pulls.may_review(account, branch)),
@@ -51,6 +54,15 @@ def approved_earlier(seen: Seen) -> set[str]:
     reviews = seen.readiness.reviews if seen.readiness else ()
     approved = {one.commit for one in reviews if one.approves and one.counts and OID_PATTERN.fullmatch(one.commit)}
     return approved - {seen.pull.head}
+
+
+def _once_below(pulls: PullRequests, listing: Listing, pull: PullRequest, events: Sequence[Event]) -> frozenset[str]:
+    """The earlier heads of those whose branch is or was its base."""
+    bases = {pull.base, *(base for event in events for base in event.bases)}
+    lowers = [one for one in (*listing.pulls.values(), *listing.closed.values()) if one.branch in bases]
+    stacked = (one for one in lowers if listing.router and not listing.router.is_target(one.branch))
+    heads = (head for lower in stacked for head in pulls.earlier_heads(lower) - {lower.head})
+    return frozenset(filter(OID_PATTERN.fullmatch, heads))
 
 
 def _dependencies(pulls: PullRequests, pull: PullRequest) -> dict[Reference, Dependency]:

@@ -196,6 +196,9 @@ class Connection:
     def is_writer(self, account):
         return self._model.is_writer(account)
 
+    def earlier_heads(self, pull):
+        return self._call(lambda: {one.text for one in self._model.pulls[pull.number].events if one.kind == "pushed"})
+
     def may_merge(self, account, branch):
         return True
 

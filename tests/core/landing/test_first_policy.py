@@ -15,6 +15,7 @@ KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA
         (POLICY, {".sluice.toml": POLICY, "code": ""}, "queued"),
         (f"{POLICY}[pull_requests]", {".sluice.toml": POLICY}, "queued"),
         (f"{POLICY}[pull_requests]", {".sluice.toml": f"{POLICY}[pull_requests]"}, "landed"),
+        (f"{POLICY}[pull_requests]", {".sluice.toml": f"{POLICY}[pull_requests]\nrequired = false"}, "queued"),
         (f'approvers = ["{KEY}"]\n{POLICY}', {".sluice.toml": POLICY}, "queued"),
     ],
 )

@@ -34,7 +34,7 @@ class Pull:
     def __init__(self, queue, now):
         self._queue, self.now, self.number = queue, now, now.number
         self.events, self.readiness = [], Readiness()
-        self.status = OwnStatus("absent")
+        self.status, self.on, self.earlier = OwnStatus("absent"), None, []
         self.done = []  # The tasks that were carried out on it.
 
     def change(self, **changes):
@@ -54,6 +54,7 @@ class Pull:
         return self._happen("comment", by, text, edited=edited)
 
     def push(self, text="better", *, head=None):
+        self.earlier.append(self.now.head)
         self.change(head=head or self._queue.git.commit(self.now.head, {self.now.title: text}))
         return self._happen("pushed", self.now.author)
 
@@ -177,6 +178,7 @@ class Forge(Queue):
         base, url = on.now.branch if on else "main", f"https://forge.invalid/team/shop/pulls/{number}"
         now = PullRequest(number=number, url=url, title=name, author=author, base=base, branch=branch, head=head)
         self.pulls[number] = pull = Pull(self, now)
+        pull.on = on
         pull.change(head=head, repository="team/shop", **fields)
         return pull
 
@@ -201,6 +203,7 @@ class Forge(Queue):
                 events=tuple(pull.events),
                 readiness=pull.readiness,
                 dependencies=self._dependencies(),
+                once_below=frozenset(head for one in self.pulls.values() if one is pull.on for head in one.earlier),
                 status=pull.status,
                 mergers=self.mergers,
                 reviewers=self.reviewers,

@@ -36,8 +36,8 @@ def test_what_is_no_request(forge, ask):
 @pytest.mark.parametrize(
     ("said", "answer"),
     [
-        ("/sluice merge", "that command is not known"),
-        ("/sluice priority 99999999999", "a priority must be between"),
+        ("/sluice merge", "a command that is not known"),
+        ("/sluice priority 99999999999", "a priority must be a number between"),
         ("/sluice queue 0000000", "0000000 is not its head"),
     ],
 )

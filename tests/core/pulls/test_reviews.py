@@ -118,3 +118,28 @@ def test_a_head_from_a_clone_lands_though_its_pull_request_once_had_another_base
     forge.submit("a", head=pull.now.head)
     forge.run()
     assert pull.states == "landed"
+
+
+def test_undone_work_that_a_diff_hides_comes_back_only_with_consent():
+    forge = Forge("approvals = 1\nreview_undos = false")
+    first = forge.open("a").review().label()
+    forge.run()
+    first.say("/sluice undo")
+    forge.run()
+    second = forge.open("b", head=forge.git.commit(first.now.head, {"b": ""}, "On it")).review().label()
+    forge.run()
+    assert second.states == "queued" and "say `/sluice approve`, or" in second.comment and "back #1" in second.comment
+    second.say("/sluice approve")
+    forge.run()
+    assert "a" in forge.git.files(forge.tip) and "It brought back #1" in second.comment
+
+
+@pytest.mark.parametrize(("is_dropped", "states"), [(True, "queued"), (False, "landed")])
+def test_so_does_a_commit_that_the_one_under_it_has_dropped(forge, is_dropped, states):
+    lower = forge.open("a")
+    good = lower.now.head
+    upper = forge.open("b", on=lower.push("unwanted")).review()
+    lower.push(head=good if is_dropped else forge.git.commit(lower.now.head, {"more": ""}, "More")).review()
+    upper.label()
+    forge.run()
+    assert (lower.states, upper.states) == ("landed", states)

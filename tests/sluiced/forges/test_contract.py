@@ -116,10 +116,12 @@ def test_the_gates_are_the_forges_own_rules_and_an_approval_is_of_one_head(proje
     project.review(pull.number, "agent")
     assert waits_for(approvals=2) == ""
 
+    first_head = pull.head
     project.add_to(pull, {"b": "1\n"})
     project.status(pull.head, "ci/build", "success", "ci")
     assert "this head" in waits_for()
     assert [event.kind for event in forge.events(pull.number)][-1] == "pushed"
+    assert first_head in forge.earlier_heads(forge.pull_request(pull.number))
     for reviewer in ("lead", "agent"):
         project.review(pull.number, reviewer)
     assert waits_for() == ""
