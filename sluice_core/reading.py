@@ -5,7 +5,7 @@ recorded, and arrivals are admitted. None of this is stored unless a command the
 reader's clock has them, which no other command than `pause` and `resume` stores.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -50,12 +50,15 @@ def as_read(
 
 
 def with_first_policy(
-    queue: BranchSnapshot, ask: Facts, tips: Iterable[str], has: Callable[[str], bool]
+    queue: BranchSnapshot, ask: Facts, tips: Mapping[str, str], has: Callable[[str], bool]
 ) -> BranchSnapshot:
     """Note whether a branch with no policy is to get one through the queue. `has` says if the reader has a commit."""
     if queue.tip is None or queue.policy or ask(PolicyText(ask(TreeOf(queue.tip)))) is not None:
         return queue
     waiting = [one for one in lookup.waiting(queue.records) if has(one.head)]
     return replace(
-        queue, first_policy=first_policy.expected(queue.records, ask, queue.tip, waiting, [*filter(has, tips)])
+        queue,
+        first_policy=first_policy.expected(
+            queue.records, ask, queue.tip, waiting, {name: tip for name, tip in tips.items() if has(tip)}
+        ),
     )

@@ -21,6 +21,9 @@ def digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()
 
 
+USUAL_DEFAULTS = ("main", "master")
+
+
 def make_id(*parts: str) -> str:
     """A submission's id, derived from its parts. A submitter passes something random."""
     return base64.b32encode(bytes.fromhex(digest(*parts))).decode().lower()[:ID_CHARS]

@@ -1,13 +1,13 @@
 """Finding the member for whose sake the remote refuses a landing, as for a protected file.
 
 The host that was refused twice pushes the empty commit that cancels the landing. If the remote refuses that too, no
-member is the cause: the landing stands, and the branch is held. If it takes it, a member is refused on this evidence:
+member is the cause: the landing stands, and the branch is held. If it takes it, a lone member is refused when:
 
-- the remote's words name a path that only this member changes; or
-- it was refused before, the remote has since taken others, and it has now been refused alone.
+- the remote's words name a path that it changes; or
+- it was refused before, and the remote has since taken others.
 
-Otherwise the members are *turned away*: they go behind the others, and are each pushed alone. With nobody else to try,
-or once that has happened a few times with no landing between, the branch is held.
+Otherwise those whose path is named, or else all, are *turned away*: they go behind the others, and are each pushed
+alone. With nobody else to try, or once that has happened a few times with no landing between, the branch is held.
 """
 
 import re
@@ -44,11 +44,12 @@ def inquiry_for(records: Records, context: StepContext, policy: Policy, intent: 
     paths = {work.id: context.ask(Diverge(work.commit, work.before)).paths for work in intent.works}
     named = [id for id in members if any(_is_named(path, words.casefold(), records.branch) for path in paths[id])]
     earlier = records.submissions[members[0]].progress.turned_away if len(members) == 1 else None
-    if len(named) == 1 or (earlier and earlier.last_landing != records.position.last_landing):
-        return Inquiry(host=host, culprit=(named or members)[0])
+    if len(members) == 1 and (named or (earlier and earlier.last_landing != records.position.last_landing)):
+        return Inquiry(host=host, suspects=members, is_proven=True)
     if records.position.cancelled_in_a_row >= MAX_TURNED_AWAY_IN_A_ROW:
         return None
-    return Inquiry(host=host) if len(members) > 1 or _could_another_land(records, context, policy, members) else None
+    has_others = len(members) > 1 or _could_another_land(records, context, policy, members)
+    return Inquiry(host=host, suspects=tuple(named) or members) if has_others else None
 
 
 def without_inquiry(intent: Intent, *, refuses_any: bool) -> Intent:
@@ -61,14 +62,14 @@ def without_inquiry(intent: Intent, *, refuses_any: bool) -> Intent:
 def conclude_inquiry(records: Records, intent: Intent, now: float) -> Records:
     """The remote has taken the empty commit, and the intent is dropped."""
     assert intent.inquiry
-    waiting = [one for one in map(records.submissions.__getitem__, intent.members) if one.waiting]
-    if not intent.inquiry.culprit:
+    waiting = [one for one in lookup.waiting(records) if one.id in intent.inquiry.suspects]
+    if not intent.inquiry.is_proven:
         for member in waiting:
             times = member.progress.turned_away.times if member.progress.turned_away else 0
             away = TurnedAway(times=times + 1, last_landing=records.position.last_landing)
             records = put(records, member.with_progress(turned_away=away))
         return records.with_position(cancelled_in_a_row=records.position.cancelled_in_a_row + 1)
-    for culprit in (one for one in waiting if one.id == intent.inquiry.culprit):
+    for culprit in waiting:
         why = f"the remote refuses it on {records.branch}: {_PREFIXES.sub('', intent.refusal)}"
         records = conclude(records, culprit, Refused(reason=why), now)
     for other in (one for one in lookup.waiting(records) if one.progress.turned_away):

@@ -5,11 +5,12 @@ the others are. So once another branch has a policy, the submission may change n
 strictly as any other does, and needs the signature of someone who is an approver wherever approvers are named.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 
+from sluice_core.base.names import USUAL_DEFAULTS
 from sluice_core.checks import trust
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Diverge, Facts, PolicyText, TreeOf
+from sluice_core.model.facts import Diverge, Facts, Marks, PolicyText, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.snapshots import FirstPolicy
 from sluice_core.model.submissions import Submission
@@ -20,12 +21,12 @@ from sluice_core.policy.parse import read_policy
 def approved(records: Records, context: StepContext, tip: str) -> str | None:
     """The submission that may bring one to this branch, which has none."""
     waiting = [one for one in context.waiting(records) if one.progress.approval]
-    first = expected(records, context.ask, tip, waiting, context.view.branches.values()) if waiting else None
+    first = expected(records, context.ask, tip, waiting, context.view.branches) if waiting else None
     return first.brought_by if first and first.is_approved else None
 
 
 def expected(
-    records: Records, ask: Facts, tip: str, waiting: Sequence[Submission], tips: Collection[str]
+    records: Records, ask: Facts, tip: str, waiting: Sequence[Submission], tips: Mapping[str, str]
 ) -> FirstPolicy | None:
     """Where the first policy stands, or None if this branch has had one. `tips` are those of all branches."""
     if records.counters.landed:
@@ -35,17 +36,20 @@ def expected(
     return min(found, key=lambda one: (not one.is_approved, bool(one.flaw)), default=FirstPolicy())
 
 
-def _weigh(branch: str, ask: Facts, tip: str, submission: Submission, tips: Collection[str]) -> FirstPolicy:
+def _weigh(branch: str, ask: Facts, tip: str, submission: Submission, tips: Mapping[str, str]) -> FirstPolicy:
     id, head, approval = submission.id, submission.head, submission.progress.approval
-    # The branch that it was submitted from may have been pushed as well.
-    texts = {ask(PolicyText(ask(TreeOf(other)))) for other in tips if other != head} - {None}
+    is_alone = ask(Diverge(head, tip)).paths == {POLICY_PATH}
+    # The branch that it was submitted from may have been pushed as well. But a head may also be all of another branch.
+    is_new_work = (is_alone or branch in USUAL_DEFAULTS) and not ask(Marks(head, tip))
+    other_tips = (other for name, other in tips.items() if other != head or not is_new_work or name in USUAL_DEFAULTS)
+    texts = {ask(PolicyText(ask(TreeOf(other)))) for other in other_tips} - {None}
     if not texts:
         return FirstPolicy(id, is_approved=bool(approval))
     others = [policy for text in texts if isinstance(policy := read_policy(text, branch), Policy)]
     named = [policy.approvers for policy in others if policy.approvers]
     approvers = tuple(sorted({key for keys in named for key in keys if all(key in other for other in named)}))
     own = read_policy(ask(PolicyText(ask(TreeOf(head)))), branch)
-    if ask(Diverge(head, tip)).paths != {POLICY_PATH}:
+    if not is_alone:
         return FirstPolicy(id, f"it must change nothing but {POLICY_PATH}", approvers)
     for rules in (policy.pull_requests for policy in others if policy.pull_requests):
         if isinstance(own, Policy) and (lacking := _laxer(own.pull_requests, rules)):

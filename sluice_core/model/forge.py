@@ -94,7 +94,7 @@ class Protection(Struct, frozen=True, kw_only=True):
 
     approvals: int = 0
     statuses: tuple[str, ...] = ()  # Names or globs.
-    wants_owners: bool = False
+    wants_owners: bool = False  # A code owner's approval, so an undo needs at least one.
     restricts_merging: bool = False  # Some writers may not merge.
     opaque_rules: tuple[str, ...] = ()  # The names of those that exist, and that sluice cannot evaluate.
 

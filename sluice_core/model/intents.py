@@ -19,7 +19,8 @@ class Inquiry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The remote has refused `host` the landing. If it takes the empty commit from that host, a member is the cause."""
 
     host: str
-    culprit: str = ""  # If it is known which.
+    suspects: tuple[str, ...]
+    is_proven: bool = False  # Its one suspect is then refused.
     is_only_cause: bool = True  # Nothing else has cancelled the landing, so it goes on if that commit is refused too.
 
 

@@ -57,7 +57,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
     shown: State = "queued"  # The last outcome that the pull request was seen to show.
     is_amended: bool = False  # More has since been found out about that outcome.
-    command: int = 0  # The newest that was acted on. Once it has landed, this takes over from the tracked one.
+    command: int | None = None  # The newest that was acted on, if known. Once it has landed, only this one is kept.
     note: str = ""  # Why the last command since then was not carried out.
     undo: tuple[str, State] | None = None  # The latest undo of it, as the pull request is to show that.
 

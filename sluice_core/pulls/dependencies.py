@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator
 
 from sluice_core.base.text import one_line, some
+from sluice_core.checks import forge_gate
 from sluice_core.model.forge import Dependency, PullRequest, Reference
 from sluice_core.model.records import Records
 from sluice_core.pulls import events, links
 from sluice_core.pulls.reading import Reading
+from sluice_core.queue import lookup
 from sluice_core.undo import undoing
 
 MAX_DEPENDENCIES = 50  # With theirs.
@@ -47,7 +49,9 @@ def waits_for(records: Records, reading: Reading) -> Iterator[str]:
     states = {one: _state(records, reading, one) for one in references(pull, pull.repository)}
     if unread := [str(one) for one, state in states.items() if state == "unreadable"]:
         yield f"{some(unread)}, which it depends on, and which sluice cannot read"
-    if left := [str(one) for one, state in states.items() if state not in ("landed", "unreadable")]:
+    if going := [str(one) for one, state in states.items() if state == "being undone"]:
+        yield f"the outcome of an undo of {some(going)}, which it depends on"
+    if left := [str(one) for one, state in states.items() if state not in ("landed", "unreadable", "being undone")]:
         yield f"{some(left)}, which it depends on, to land"
 
 
@@ -79,6 +83,9 @@ def _state(records: Records, reading: Reading, reference: Reference) -> str:
     state = reading.seen.dependencies.get(reference, Dependency("unreadable")).state
     if reference.repository:
         return state
+    undos = (one for one in lookup.waiting(records) if one.undoes)
+    if any(reference.number in forge_gate.taken_back(records, undo)[0] for undo in undos):
+        return "being undone"
     if (latest := links.latest(records, reference.number)) and latest.work:
         return "open" if state == "open" and latest.state == "undone" else latest.state
     undone = undoing.undone_lately(records) if state == "landed" else ()

@@ -11,7 +11,9 @@ MARKER = "<!-- sluice -->"
 
 _ANY_MARKER = "<!-- sluice "
 _FENCE = re.compile(r"(`{3,}|~{3,}).*")
-_HIDDEN = re.compile(r"(?P<code>^[ ]*```.*?(?:^[ ]*```|\Z)|`[^`\n]*`)|<!--.*?(?:-->|\Z)", re.DOTALL | re.MULTILINE)
+# One that begins a line runs to its end or the text's. Any other is plain text unless it ends in its paragraph.
+_HTML_COMMENT = r"^[ ]?[ ]?[ ]?<!--.*?(?:-->|\Z)|<!--(?:(?!<!--|\n[ \t\r]*\n).)*?-->"
+_HIDDEN = re.compile(rf"(?P<code>^[ ]*```.*?(?:^[ ]*```|\Z)|`[^`\n]*`)|{_HTML_COMMENT}", re.DOTALL | re.MULTILINE)
 
 
 class Accounts:

@@ -37,6 +37,11 @@ def heeded(protection: Protection, rules: PullRequestRules) -> list[str]:
     return [name for name in protection.opaque_rules if name.casefold() not in rules.ignore_rules]
 
 
+def reviews_needed(protection: Protection) -> int:
+    """For an undo. It has no pull request of its own, so nobody says who its code owners are."""
+    return max(protection.approvals, int(protection.wants_owners))
+
+
 def _opaque_rules(readiness: Readiness, rules: PullRequestRules) -> Iterator[str]:
     said = readiness.verdict
     if (said is None or (isinstance(said, Blocked) and said.is_vague)) and (

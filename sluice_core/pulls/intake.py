@@ -23,7 +23,7 @@ from sluice_core.model.forge import PullRequest
 from sluice_core.model.outcomes import Empty, Withdrawn
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import judging, links, requests, stacks, undos
+from sluice_core.pulls import events, judging, links, requests, stacks, undos
 from sluice_core.pulls.reading import Reading
 from sluice_core.pulls.requests import Asked
 from sluice_core.queue import lookup
@@ -80,7 +80,7 @@ def _take_in_open(records: Records, reading: Reading) -> Records:
 def _is_worth_tracking(records: Records, reading: Reading) -> bool:
     """Whether anyone has asked for it. A fork's head is recorded even before, so that its first label can count."""
     known, pull = records.forge.pull_requests, reading.pull
-    if known[pull.number].submission or known[pull.number].command or pull.has(reading.rules.label):
+    if (tracked := known[pull.number]).submission or tracked.command or tracked.note or pull.has(reading.rules.label):
         return True
     return not pull.branch and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
 
@@ -130,13 +130,23 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
         return records
     if asked.action == "queue" or _is_new_head(records, number, asked):
         return _submit(records, reading)
-    if (above := stacks.waiting_above(records, number)) and judging.is_ready(records, reading):
-        has_a_merger = any(records.forge.pull_requests[other].asked_by == "a merger" for other in above)
-        return _submit(links.retrack(records, number, asked_by="a merger" if has_a_merger else ""), reading)
+    askers = {records.forge.pull_requests[other].asked_by for other in stacks.waiting_above(records, number)}
+    if askers - {"auto"}:
+        return _submit_for_those_above(records, reading, has_a_merger="a merger" in askers)
     if reading.rules.auto and links.may_be_queued_unasked(records, reading.pull):
         is_ready = judging.is_ready_by_itself(records, reading)
         return _submit(links.retrack(records, number, asked_by="auto"), reading) if is_ready else records
     return records
+
+
+def _submit_for_those_above(records: Records, reading: Reading, *, has_a_merger: bool) -> Records:
+    """One that can never land is submitted too, so that its refusal ends their wait."""
+    if any(events.is_new_base(reading.seen, event, reading.accounts) for event in reading.seen.events):
+        note = "its base has been changed, so a request for one on top of it does not queue it; ask for it here"
+        return links.retrack(records, reading.number, note=note)
+    if not (judging.is_ready(records, reading) or judging.can_never_land(records, reading)):
+        return records
+    return _submit(links.retrack(records, reading.number, asked_by="a merger" if has_a_merger else ""), reading)
 
 
 def _approve(records: Records, reading: Reading) -> Records:

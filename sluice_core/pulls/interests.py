@@ -53,7 +53,13 @@ def _standing(records: Records, context: StepContext, latest: Submission) -> lis
     is_late = bool(latest.work) and tasks.is_past_detection(context, latest)
     needed = (links.latest(records, one.number) for one in links.link_of(latest).depends_on if not one.repository)
     unseen = latest.relations.restores, latest.relations.revives, bool(latest.progress.approval)
-    return [landing, is_late, latest.id in context.out_of_reach, unseen, [one and one.state for one in needed]]
+    return [
+        landing,
+        is_late,
+        latest.id in context.out_of_reach,
+        unseen,
+        [one and (one.state, links.link_of(one).undo) for one in needed],
+    ]
 
 
 def _needs_gates(records: Records, latest: Submission | None, *, is_wanted: bool) -> bool | None:

@@ -21,6 +21,10 @@ def is_ready(records: Records, reading: Reading) -> bool:
     return not _unmet(records, reading, readiness) and not isinstance(gates.verdict(readiness, reading.rules), Blocked)
 
 
+def can_never_land(records: Records, reading: Reading) -> bool:
+    return reading.seen.readiness is not None and bool(dependencies.objection(records, reading))
+
+
 def is_ready_by_itself(records: Records, reading: Reading) -> bool:
     """For `auto`. Nobody asks, so a review that the branch or the policy requires takes the place of a request."""
     readiness, is_vouched_for = reviews.as_they_stand(reading), records.forge.pull_requests[reading.number].trusted

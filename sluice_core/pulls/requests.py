@@ -77,6 +77,8 @@ def read(
         elif event.id > tracked.command and events.is_command(event) and event in unheard:
             for words in (one for one in events.commands(event) if not has_landed or one[:1] not in _ONCE_LANDED):
                 asked = _command(asked, seen, event.actor, words, is_this_head=is_this_head)
+    if asked.action == "cancel" and not any(["cancel"] in events.commands(event) for event in since_the_push):
+        asked = replace(asked, tracked=replace(asked.tracked, asked_by=""))  # It stood only until that push.
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
     tracked = replace(asked.tracked, trusted=asked.tracked.trusted or is_approved)

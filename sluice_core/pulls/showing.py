@@ -47,14 +47,15 @@ def kept_as(reading: Reading, text: str, marker: str = events.MARKER, *, is_wait
     yield from (DeleteComment(event.id) for event in own[1:])  # A request that timed out may have got through later.
 
 
-def status(records: Records, reading: Reading) -> Iterator[Task]:
+def status(records: Records, reading: Reading, *, has_news: bool = False) -> Iterator[Task]:
+    """Two pull requests may have one head. So an outcome is set only once, and a description only with other news."""
     latest, shown, pull = links.latest(records, reading.number), reading.seen.status, reading.pull
     if not latest or not shown or pull.head not in (latest.head, latest.work and latest.work.commit):
         return
-    if pull.state != "open" and not latest.is_unshown:
-        return  # Another pull request may have this head by now.
+    if not (latest.waiting or latest.is_unshown):
+        return
     wanted = _status(records, reading, latest)
-    if shown.state != wanted.state or (shown.description and shown != wanted):
+    if shown.state != wanted.state or (has_news and shown.description and shown != wanted):
         yield SetStatus(pull.head, wanted)
 
 

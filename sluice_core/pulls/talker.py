@@ -34,7 +34,7 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
         for reading in sorted(_readings(context, tip), key=lambda one: requests.place_in_line(one.seen, rules.label)):
             records = intake.take_in(records, reading)
         records = _note_listing(_note_trouble(records, context, forge), tip, forge)
-        records = undos.note_reviews_needed(judging.pass_over_the_undecided(records, context), forge, rules)
+        records = undos.note_the_forge(judging.pass_over_the_undecided(records, context), forge, rules)
     records = preparing.refuse_heads_on_dropped_landings(records, context.without_heads(out_of_reach(records, context)))
     return preparing.advance(records, context, tip)
 

@@ -73,13 +73,13 @@ def _due(records: Records, reading: Reading) -> Iterator[Task]:
             yield from _put_back(records, reading)
         if reading.pull.state == "open" and reading.number not in reading.listed:
             yield from _without_queue(reading)
-            yield from showing.status(records, reading) if latest and latest.is_unshown else ()
+            yield from showing.status(records, reading)
             return  # It is for another branch.
         if latest and _is_to_fetch(reading.context, latest):
             yield FetchHead(latest.head)
-        yield from showing.comments(records, reading)
-        yield from _label(records, reading)
-        yield from showing.status(records, reading)
+        comments = list(showing.comments(records, reading))
+        yield from (*comments, *_label(records, reading))
+        yield from showing.status(records, reading, has_news=bool(comments))
 
 
 def _without_queue(reading: Reading) -> Iterator[Task]:

@@ -31,10 +31,10 @@ def waiting(records: Records) -> list[Submission]:
 def take_in(records: Records, reading: Reading) -> Records:
     """Carry out the new commands on a pull request that has landed, and count the approvals of its undo."""
     said = [event for event in reading.seen.events if events.is_command(event)]
-    is_about_an_undo = any(words[:1] in (["undo"], ["approve"]) for event in said for words in events.commands(event))
-    if not (landed := _landed(records, reading.number, or_archived=is_about_an_undo)):
+    if not (landed := _landed(records, reading.number, or_archived=any(map(_is_about_an_undo, said)))):
         return records
-    heard = links.link_of(landed).command
+    if (heard := links.link_of(landed).command) is None:
+        records, heard = _begin_hearing(put(records, landed), landed.id, said), max((one.id for one in said), default=0)
     if undo := _undo_of(records, landed.id):
         records = _counting_after(records, undo, reading.number, heard)
     for event in (event for event in said if event.id > heard):
@@ -46,11 +46,13 @@ def take_in(records: Records, reading: Reading) -> Records:
     return records
 
 
-def note_reviews_needed(records: Records, forge: ForgeView, rules: PullRequestRules) -> Records:
-    for undo in waiting(records) if forge.reviews_needed is not None else ():
-        needed = max(forge.reviews_needed or 0, rules.approvals)
-        if undo.id not in records.landing and undo.progress.reviews.needed != needed:
-            records = put(records, undo.with_progress(reviews=replace(undo.progress.reviews, needed=needed)))
+def note_the_forge(records: Records, forge: ForgeView, rules: PullRequestRules) -> Records:
+    """How many reviews each undo needs. Whatever cannot be read bars it, so that others go past."""
+    needed = None if forge.reviews_needed is None else max(forge.reviews_needed, rules.approvals)
+    for undo in (one for one in waiting(records) if one.id not in records.landing):
+        reviews = undo.progress.reviews
+        given = {number: count for number, count in reviews.given.items() if number not in forge.unread}
+        records = put(records, undo.with_progress(reviews=replace(reviews, needed=needed, given=given)))
     return records
 
 
@@ -75,6 +77,19 @@ def _landed(records: Records, number: int, *, or_archived: bool) -> Submission |
         return latest if latest.work else None
     finished = lookup.latest_finished(records) if or_archived else ()
     return next((one for one in finished if one.work and one.pull_request and one.pull_request.number == number), None)
+
+
+def _is_about_an_undo(event: Event) -> bool:
+    return any(words[:1] in (["undo"], ["approve"]) for words in events.commands(event))
+
+
+def _begin_hearing(records: Records, id: str, said: list[Event]) -> Records:
+    """The records do not say which of these commands were answered before it landed, so none is carried out."""
+    records = links.relink(records, id, command=max((one.id for one in said), default=0))
+    if not said or not _is_about_an_undo(said[-1]):
+        return records
+    note = "sluice cannot tell whether that command is new, so say it again if it is"
+    return links.relink(records, id, note=note, is_amended=True)
 
 
 def _undo_of(records: Records, id: str) -> Submission | None:

@@ -29,7 +29,7 @@ def take_snapshot(
             tip, arrivals = fetched.branches.get(records.branch), fetched.arrivals.get(records.branch, ())
             ask = FactCache(remote.answer)
             queue = as_read(records, ask, tip, arrivals, now, cards)
-            queues[records.branch] = with_first_policy(queue, ask, fetched.branches.values(), remote.has)
+            queues[records.branch] = with_first_policy(queue, ask, fetched.branches, remote.has)
         elif name in needed or not isinstance(records, codec.Copy):
             tip = fetched.branches.get(branch)
             queues[branch] = BranchSnapshot(records=empty(branch), tip=tip, problem=records.reason)

@@ -59,7 +59,7 @@ class Pulls(Settings):
         protection, entries = self.protection(branch), self._timeline(pull.number)
         found = self._api.items(f"pulls/{pull.number}/reviews", replies.Review)
         given = tuple(self._review(pull, branch, author, one) for author, one in reviews.verdicts(found).items())
-        asked = reviews.requested(found, given, entries) if protection.wants_owners else ()
+        asked = reviews.requested(found, given, entries) if self._waits_for_requested_reviews(branch) else ()
         return Readiness(
             protection=protection,
             reviews=given,

@@ -60,14 +60,18 @@ class Settings(BasePulls[replies.Repository, replies.Branch]):
 
     @once_a_round
     def protection(self, branch: str) -> Protection:
-        found, rule = self._branch(branch), self._rule(branch)
+        found = self._branch(branch)
         return Protection(
             approvals=found.required_approvals,
             statuses=tuple(map(_glob, found.status_check_contexts or ["*"])) if found.enable_status_check else (),
-            wants_owners=rule.block_on_official_review_requests if rule else found.protected,  # Owners are asked.
             restricts_merging=self._mergers(branch) != set(),
             opaque_rules=tuple(self._opaque_rules(branch)),
         )
+
+    def _waits_for_requested_reviews(self, branch: str) -> bool:
+        """Code owners are asked for a review, so this is how a branch waits for them."""
+        rule = self._rule(branch)
+        return rule.block_on_official_review_requests if rule else self._branch(branch).protected
 
     def _ignores_stale_approvals(self, branch: str) -> bool:
         """Dismissing them comes a moment after marking them."""

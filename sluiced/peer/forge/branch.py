@@ -13,6 +13,7 @@ from sluice_core.model.context import backoff_s
 from sluice_core.model.duties import Duty
 from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Undecided
 from sluice_core.model.records import Records
+from sluice_core.pulls import gates
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.peer.forge.connection import EARLY, Connection
 from sluiced.peer.forge.doing import Doer, Efforts
@@ -133,7 +134,7 @@ class BranchPulls:
         elif self._protection_edition != self._listing.edition:
             self._reviews_needed, self._protection_edition = None, self._listing.edition
             try:
-                self._reviews_needed = self._connection.forge.pulls.protection(self._branch).approvals
+                self._reviews_needed = gates.reviews_needed(self._connection.forge.pulls.protection(self._branch))
             except Outage:
                 raise
             except ForgeError as error:

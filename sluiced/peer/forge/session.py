@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from sluice_core.base.names import USUAL_DEFAULTS
 from sluice_core.model.forge import ForgeWork
 from sluice_core.model.records import Records
 from sluiced.peer.forge.branch import BranchPulls
@@ -56,4 +57,4 @@ class ForgeSession:
 
 def _seniority(branch: str, queues: Mapping[str, Records]) -> tuple[bool, bool, str]:
     """Every peer must choose the same branch, and no short-lived one."""
-    return branch not in ("main", "master"), branch not in queues or not queues[branch].counters.landed, branch
+    return branch not in USUAL_DEFAULTS, branch not in queues or not queues[branch].counters.landed, branch

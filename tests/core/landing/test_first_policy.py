@@ -28,3 +28,12 @@ def test_it_gets_one_through_the_queue_only_if_that_opens_it_no_wider(other, fil
     queue.command(Approve(id=sent.id))
     queue.settle()
     assert sent.state == state
+
+
+def test_all_of_another_branch_is_no_first_policy():
+    queue = Queue(None)
+    queue.sources["master"] = queue.git.commit(queue.tip, {".sluice.toml": POLICY, "code": ""}, "Other")
+    sent = queue.submit("policy", head=queue.sources["master"])
+    queue.command(Approve(id=sent.id))
+    queue.settle()
+    assert sent.state == "queued"

@@ -102,3 +102,10 @@ def test_a_pause_still_calls_the_landing_off(queue):
     queue.refusal = ""
     go_on(queue)
     assert states(*sent) == "queued queued"
+
+
+def test_a_file_that_the_remote_only_mentions_does_not_get_its_change_refused(queue):
+    queue.protected = {"big.bin": "too large; see CONTRIBUTING.md"}
+    sent = queue.submit("a", files={"CONTRIBUTING.md": ""}), queue.submit("b", files={"big.bin": ""})
+    go_on(queue)
+    assert states(*sent) == "landed refused"

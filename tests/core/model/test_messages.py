@@ -24,6 +24,6 @@ def test_a_subject_is_no_trailer():
 
 def test_what_a_forge_hides_is_left_out_and_what_it_shows_as_code_stays():
     forge = Forge(merge="squash")
-    pull = forge.open("a", body="<!-- [skip ci]\r\n-->Shown `<!-- x -->`<!-- and\nnever closed").label()
+    pull = forge.open("a", body="<!-- [skip ci]\r\n-->Shown `<!-- x -->`<!-- a -->\n<!-- and\nnever closed").label()
     forge.rounds()
     assert pull.submission.landing_message == "a (#1)\n\nShown `<!-- x -->`"

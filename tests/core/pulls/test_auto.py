@@ -69,3 +69,23 @@ def test_where_only_some_may_merge_one_of_them_must_have_approved(forge):
     pull = forge.open("a").review()
     forge.run()
     assert pull.states == ""
+
+
+def test_one_on_top_does_not_override_a_cancel(forge):
+    lower = forge.open("a").say("/sluice cancel").review()
+    forge.open("b", on=lower).review()
+    forge.run()
+    assert not forge.landed
+
+
+def test_a_stack_lands(forge):
+    lower = forge.open("a").review()
+    upper = forge.open("b", on=lower).review()
+    forge.run()
+    assert (lower.states, upper.states) == ("landed", "landed")
+
+
+def test_a_push_ends_a_cancel_though_both_are_seen_at_once(forge):
+    pull = forge.open("a").say("/sluice cancel").push().review()
+    forge.run()
+    assert pull.states == "landed"

@@ -69,3 +69,24 @@ def test_or_if_they_form_a_circle(forge, how):
     forge.open("c", body="Depends-On: #1")
     forge.run()
     assert pull.states == "refused" and "circle" in pull.comment
+
+
+def test_an_opening_that_a_forge_shows_as_text_hides_nothing(forge):
+    pull = forge.open("a", body="Handle <!-- in a file\n\nDepends-On: #2\n<!-- a note -->")
+    assert dependencies.named(pull.now, "team/shop") == [Reference("", 2)]
+
+
+def test_it_does_not_land_beside_an_undo_of_the_other(forge):
+    first = forge.open("a").label()
+    forge.run()
+    first.say("/sluice undo")
+    second = forge.open("b", body="Depends-On: #1").label()
+    forge.run()
+    assert (first.states, second.states) == ("undone", "refused")
+
+
+def test_a_circle_through_an_unlabelled_one_below_ends_too(forge):
+    lower = forge.open("a", body="Depends-On: #2")
+    upper = forge.open("b", on=lower).label()
+    forge.run()
+    assert (lower.states, upper.states) == ("refused", "refused")

@@ -143,3 +143,11 @@ def test_so_does_a_commit_that_the_one_under_it_has_dropped(forge, is_dropped, s
     upper.label()
     forge.run()
     assert (lower.states, upper.states) == ("landed", states)
+
+
+def test_a_label_on_top_does_not_queue_one_whose_base_was_changed(forge):
+    lower = forge.open("a", base="release").label()
+    upper = forge.open("b", on=lower).review().label()
+    lower.retarget("main").review()
+    forge.run()
+    assert (lower.states, upper.states) == ("", "queued") and "ask for it here" in lower.comment

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.pulls import links
 from sluice_core.queue import lookup
 from sluice_core.undo.undoing import Undo
 from tests.core.pulls.forge import STRANGER, Forge
@@ -124,3 +125,22 @@ def test_one_that_landed_long_ago_can_be_undone():
     pull.say("/sluice undo")
     forge.run()
     assert lookup.state_of(forge.records, id) == "undone" and "**Undone**" in pull.comment
+
+
+def test_others_go_past_an_approved_undo_whose_pull_request_cannot_be_read():
+    forge = Forge("approvals = 1")
+    pull = landed(forge, files={"shared": "1"})
+    landed(forge, "b")
+    pull.say("/sluice undo").say("/sluice approve", "lead")
+    forge.rounds()
+    forge.unread[pull.number] = "500"
+    landed(forge, "c")
+    assert pull.states == "landed"
+
+
+def test_a_command_that_an_earlier_release_may_have_answered_is_not_carried_out(forge):
+    pull = landed(forge).say("/sluice undo")
+    forge.write(links.relink(forge.records, pull.submission.id, command=None))
+    forge.run()
+    assert pull.states == "landed" and "say it again" in pull.comment
+    assert say(forge, pull, "/sluice undo", "writer") == "undone"
