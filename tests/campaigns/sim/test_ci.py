@@ -87,10 +87,10 @@ def test_a_change_of_the_workflow_runs_only_once_a_writer_has_approved_that_head
         team.until(lambda: team.states(number) == "replaced landed")
 
 
-def test_a_review_does_not_approve_a_change_of_the_policy_beside_it():
+def test_a_review_does_not_approve_a_new_url_beside_it():
     with team_with(slots=1) as team:
         number = team.propose("workflow")
-        team.add_to(number, "policy")
+        team.add_to(number, "submodule")
         team.label(number)
         team.review(number)
         team.wait()

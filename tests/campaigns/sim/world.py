@@ -204,7 +204,9 @@ class World:
 
     def _audited_step(self, read, view, me, ask):
         decision = step(read, view, me, ask)
-        self.origin.branches[read.branch].audit.waits.judge_step(read, view, me, ask, decision)
+        # A peer whose listing is out of date may look at the branch of a pull request. It must write nothing there.
+        if read.branch in self.origin.branches or decision.records:
+            self.origin.branches[read.branch].audit.waits.judge_step(read, view, me, ask, decision)
         return decision
 
     def _provide_a_host(self):
