@@ -46,6 +46,8 @@ def inquiry_for(records: Records, context: StepContext, policy: Policy, intent: 
     earlier = records.submissions[members[0]].progress.turned_away if len(members) == 1 else None
     if len(members) == 1 and (named or (earlier and earlier.last_landing != records.position.last_landing)):
         return Inquiry(host=host, suspects=members, is_proven=True)
+    if named and not any(records.submissions[id].progress.turned_away for id in named):
+        return Inquiry(host=host, suspects=tuple(named), are_named=True)  # That happens to each only once.
     if records.position.cancelled_in_a_row >= MAX_TURNED_AWAY_IN_A_ROW:
         return None
     has_others = len(members) > 1 or _could_another_land(records, context, policy, members)
@@ -68,7 +70,8 @@ def conclude_inquiry(records: Records, intent: Intent, now: float) -> Records:
             times = member.progress.turned_away.times if member.progress.turned_away else 0
             away = TurnedAway(times=times + 1, last_landing=records.position.last_landing)
             records = put(records, member.with_progress(turned_away=away))
-        return records.with_position(cancelled_in_a_row=records.position.cancelled_in_a_row + 1)
+        count = records.position.cancelled_in_a_row
+        return records.with_position(cancelled_in_a_row=count if intent.inquiry.are_named else count + 1)
     for culprit in waiting:
         why = f"the remote refuses it on {records.branch}: {_PREFIXES.sub('', intent.refusal)}"
         records = conclude(records, culprit, Refused(reason=why), now)

@@ -66,4 +66,6 @@ def _laxer(own: PullRequestRules | None, other: PullRequestRules) -> str:
         return "[pull_requests]"
     if other.required > own.required or other.review_undos > own.review_undos:
         return "required = true" if other.required > own.required else "review_undos = true"
+    if own.approvals < other.approvals or not set(own.statuses) >= set(other.statuses):
+        return "the approvals and statuses of [pull_requests]"
     return "" if set(own.ignore_rules) <= set(other.ignore_rules) else "no more ignore_rules"

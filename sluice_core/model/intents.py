@@ -20,6 +20,7 @@ class Inquiry(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     host: str
     suspects: tuple[str, ...]
+    are_named: bool = False  # For the first time, by a path in the remote's words.
     is_proven: bool = False  # Its one suspect is then refused.
     is_only_cause: bool = True  # Nothing else has cancelled the landing, so it goes on if that commit is refused too.
 

@@ -46,9 +46,13 @@ def judge(records: Records, reading: Reading, submission: Submission) -> Records
         records = links.relink(records, submission.id, depends_on=dependencies.references(pull, pull.repository))
         return conclude(records, records.submissions[submission.id], Refused(reason=why), reading.context.now)
     unmet = gates.joined([_unmet(records, reading, readiness), _lacks_a_merger(records, reading, readiness)])
+    if not _is_moved_below(records, reading) and (dropped := reviews.dropped_below(reading)):
+        records = links.relink(records, submission.id, dropped_below=dropped)
+        submission = records.submissions[submission.id]
     needs_consent = reviews.are_required(reading, readiness) and not submission.progress.approval
     if needs_consent and (unseen := reviews.unseen_work(records, reading, submission)):
-        unmet = gates.joined([unmet, f"a writer to say {COMMAND} approve, or a push that leaves this out: {unseen}"])
+        consent = "sluicectl approve" if reading.tip.policy.approvers else f"a writer to say {COMMAND} approve"
+        unmet = gates.joined([unmet, f"{consent}, or a push that leaves this out: {unseen}"])
     return links.relink(
         records,
         submission.id,
@@ -66,6 +70,13 @@ def pass_over_the_undecided(records: Records, context: StepContext) -> Records:
         if is_undecided and context.waited(("forge", "undecided", one.id), MAX_UNDECIDED_S):
             records = links.relink(records, one.id, verdict=Blocked("the forge to work out whether it may be merged"))
     return records
+
+
+def _is_moved_below(records: Records, reading: Reading) -> bool:
+    """Whether the branch under it is at a commit that sluice made for a landing, which drops nothing."""
+    lower = reading.listed.get(reading.under[0]) if reading.under else None
+    tracked = records.forge.pull_requests.get(lower.number) if lower else None
+    return bool(lower and tracked and lower.head in tracked.moves)
 
 
 def _unmet(records: Records, reading: Reading, readiness: Readiness) -> str:

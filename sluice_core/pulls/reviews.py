@@ -13,7 +13,7 @@ from sluice_core.model.facts import Contains, Diverge, Form, Formed, Own, Part, 
 from sluice_core.model.forge import Readiness, Review
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import events
+from sluice_core.pulls import events, links
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup
 
@@ -48,12 +48,25 @@ def are_required(reading: Reading, readiness: Readiness) -> bool:
 
 def unseen_work(records: Records, reading: Reading, submission: Submission) -> str:
     """What it would land that its reviewers may not have been shown, or ""."""
-    context, head, relations = reading.context, submission.head, submission.relations
+    context, relations = reading.context, submission.relations
     brought_back = (lookup.find(records, id) for id in (*(work.id for work in relations.restores), *relations.revives))
-    if hidden := [one.id for one in brought_back if one and one.head and context.is_on_branch(one.head)]:
-        return f"it brings back {some(hidden)}, which was undone, and its diff does not show that"
-    if not reading.seen.once_below:
-        return ""
+    was_stacked = bool(reading.under) or any(event.kind == "retargeted" for event in reading.seen.events)
+    if hidden := [one.id for one in brought_back if one and (was_stacked or context.is_on_branch(one.head))]:
+        return f"it brings back {some(hidden)}, which was undone, and its reviewers may not have seen that"
+    if dropped := links.link_of(submission).dropped_below:
+        return f"it has {some([short(commit) for commit in dropped])}, which the pull request under it has dropped"
+    is_compared = not reading.seen.once_below or dropped_below(reading) is not None
+    return "" if is_compared else "its commits have yet to be compared with those under it"
+
+
+def dropped_below(reading: Reading) -> tuple[str, ...] | None:
+    """Its own commits that the one under it once had, and has no more. None if this peer cannot tell."""
+    context, head = reading.context, reading.pull.head
+    lower = reading.listed.get(reading.under[0]) if reading.under else None
+    if not reading.seen.once_below or not reading.forge.at_hand.issuperset((head, lower.head if lower else head)):
+        return None
+    had = sorted(reading.seen.once_below.intersection(context.ask(Own(head, reading.tip.commit)).commits))
+    return tuple(commit for commit in had if not (lower and context.ask(Contains(lower.head, commit))))
     lower = reading.listed.get(reading.under[0]) if reading.under else None
     if not reading.forge.at_hand.issuperset((head, lower.head if lower else head)):
         return "its commits have yet to be compared with those under it"

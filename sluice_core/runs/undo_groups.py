@@ -37,12 +37,9 @@ def to_try(
 
 
 def in_doubt(records: Records, tip: Tip) -> set[str]:
-    """The undos that are meant to mend the tip, while it is not known to fail."""
+    """The undos that are meant to mend the tip, while it is not known to fail or to give no result."""
     undos = {one.id for one in lookup.waiting(records) if one.progress.is_for_red_tip}
-    is_red = undos and any(
-        verdict.tip_is_red(records, gate.key, gate.check.retries) for gate in tip_runs.gates(records, tip)
-    )
-    return set() if is_red else undos
+    return undos if undos and not tip_runs.closed_gate(records, tip) else set()
 
 
 def refuse_needless(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
@@ -50,8 +47,7 @@ def refuse_needless(records: Records, context: StepContext, tip: Tip) -> tuple[R
     if not (ids := in_doubt(records, tip)):
         return records, []
     if unknown := [gate for gate in tip_runs.gates(records, tip) if not verdict.has_passed(records, gate.key)]:
-        due = (gate for gate in unknown if not verdict.tip_is_stuck(records, gate.key))
-        runs = (wanted_runs.of_tip(records, gate.check.name, gate.key, tip.commit) for gate in due)
+        runs = (wanted_runs.of_tip(records, gate.check.name, gate.key, tip.commit) for gate in unknown)
         return records, [one for run in runs for one in sharding.to_pass(records, context, run, 0)]
     why = f"{records.branch} passes without it, so what it undoes was mended since"
     for id in sorted(ids):

@@ -50,6 +50,7 @@ def admit(records: Records, command: Undo) -> Records | Refusal:
     if isinstance(taken, Refusal):
         return taken
     works = tuple(submission.work for submission in taken if submission.work)
+    asked_for = [work for work in works if work.id in command.ids] or works  # Less what only cascades.
     more = f" and {len(taken) - 1} more" if len(taken) > 1 else ""
     undo = Submission(
         id=command.id,
@@ -58,7 +59,7 @@ def admit(records: Records, command: Undo) -> Records | Refusal:
         submitter=one_line(command.submitter, MAX_NAME_CHARS) or "unknown",
         request=Request(at=command.at, message=messages.tidy(command.reason)[:MAX_GIVEN_MESSAGE_CHARS]),
         undoes=works,
-        stage=Progress(is_for_red_tip=records.hold is not None and records.hold.names(works)),
+        stage=Progress(is_for_red_tip=all(records.hold and records.hold.names([work]) for work in asked_for)),
     )
     return enqueue(_forget_failures_of(records, works), undo, ahead=0)
 

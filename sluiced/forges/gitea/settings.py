@@ -64,6 +64,7 @@ class Settings(BasePulls[replies.Repository, replies.Branch]):
         return Protection(
             approvals=found.required_approvals,
             statuses=tuple(map(_glob, found.status_check_contexts or ["*"])) if found.enable_status_check else (),
+            wants_owners=bool((rule := self._rule(branch)) and rule.block_on_official_review_requests),
             restricts_merging=self._mergers(branch) != set(),
             opaque_rules=tuple(self._opaque_rules(branch)),
         )

@@ -109,3 +109,11 @@ def test_a_file_that_the_remote_only_mentions_does_not_get_its_change_refused(qu
     sent = queue.submit("a", files={"CONTRIBUTING.md": ""}), queue.submit("b", files={"big.bin": ""})
     go_on(queue)
     assert states(*sent) == "landed refused"
+
+
+def test_any_number_that_are_named_are_refused_and_the_rest_lands(queue):
+    queue.protected = {f"ci/{number}.sh": f"ci/{number}.sh is protected" for number in range(7)}
+    bad = [queue.submit(f"change{at}", files={path: ""}) for at, path in enumerate(queue.protected)]
+    good = queue.submit("good")
+    go_on(queue)
+    assert ({one.state for one in bad}, good.state, queue.held) == ({"refused"}, "landed", None)

@@ -151,3 +151,26 @@ def test_a_label_on_top_does_not_queue_one_whose_base_was_changed(forge):
     lower.retarget("main").review()
     forge.run()
     assert (lower.states, upper.states) == ("", "queued") and "ask for it here" in lower.comment
+
+
+def test_so_does_undone_work_that_lay_under_it_in_a_stack():
+    forge = Forge("approvals = 1\nreview_undos = false", merge="squash")
+    lower = forge.open("a").review().label()
+    upper = forge.open("b", on=lower).review()
+    forge.run()
+    lower.say("/sluice undo")
+    forge.run()
+    upper.label()
+    forge.run()
+    assert (lower.states, upper.states) == ("undone", "queued")
+
+
+def test_a_dropped_commit_is_remembered_once_the_forge_has_forgotten_it(forge):
+    lower = forge.open("a")
+    good = lower.now.head
+    upper = forge.open("b", on=lower.push("unwanted")).review().label()
+    lower.push(head=good).review()
+    forge.run()
+    lower.earlier.clear()
+    forge.run()
+    assert upper.states == "queued"

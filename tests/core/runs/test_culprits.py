@@ -273,3 +273,16 @@ def test_a_push_meanwhile_does_not_let_a_needless_undo_land_beside_a_needed_one(
     queue.push({"README": ""})
     queue.settle()
     assert "feature" in queue.git.files(queue.tip) and "y" not in queue.git.files(queue.tip)
+
+
+def test_the_hinted_undo_lands_on_a_tip_that_has_come_to_give_no_result():
+    queue = started(POLICY)
+    land(queue, "first")
+    judge = queue.judge
+    queue.judge = lambda job: "unjudged" if {"x", "y"} <= queue.git.files(job.commit).keys() else judge(job)
+    broken = queue.push({"x": "bad"})
+    queue.settle()
+    undo(queue, broken[:12])
+    queue.push({"y": ""})
+    queue.settle()
+    assert "x" not in queue.git.files(queue.tip) and not queue.held
