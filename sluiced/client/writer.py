@@ -266,8 +266,9 @@ class QueueWriter:
         if records is None:
             return Won(stored.version if stored else "")
         written, records = write_records(self._remote, self._store, stored, records, snapshot.now)
-        # A pause that only this reader's clock shows is not in what was written, so the queue must be read again.
-        self._snapshot = _with_records(snapshot, records) if isinstance(written, Won) and not queue.untimed else None
+        # What this reader worked out beside the records, a timed pause or a first policy, must be worked out again.
+        is_reusable = isinstance(written, Won) and not queue.untimed and not queue.first_policy
+        self._snapshot = _with_records(snapshot, records) if is_reusable else None
         return written
 
 
