@@ -18,6 +18,8 @@ from sluice_core.undo import undoing
 MAX_DEPENDENCIES = 50  # With theirs.
 
 _LINE = re.compile(r"\s*(?:[-*+]\s+)?\**depends[- ]on\**:\**(.*)", re.IGNORECASE)
+_BULLET = re.compile(r"\s*(?:[-*+]|[0-9]{1,9}[.)])\s")
+_ITEM = re.compile(rf"(?:{_BULLET.pattern}|\s*(?=\S+\s*$))(.*)")  # Or one word on a line of its own.
 _REPOSITORY = r"\w[\w.+-]*(?:/\w[\w.+-]*|/\.\w[\w.+-]*)+"
 _SHORT = re.compile(rf"({_REPOSITORY})?[#!]([0-9]{{1,9}})")
 _PATH = re.compile(rf"({_REPOSITORY})/(?:pulls?|-/merge_requests)/([0-9]{{1,9}})(?:[/?#].*)?")
@@ -29,12 +31,25 @@ _SHOWN_CHARS = 80
 def named(pull: PullRequest, home: str) -> list[Reference | str]:
     """What its lines name, as seen from the repository `home`. Text stands for whatever names no pull request here."""
     found: list[Reference | str] = []
-    for line in filter(None, map(_LINE.fullmatch, events.spoken_lines(pull.body))):
-        words = [word.lstrip("<(").rstrip(">).") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", line[1]))]
+    for text in _entries(pull.body):
+        words = [word.lstrip("<(").rstrip(">).") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", text))]
         names = [_reference(pull, home, word) or word for word in words if _LOOKS_LIKE_ONE.search(word)]
-        is_empty = line[1].strip(" \t.").casefold() in ("", "none", "nothing", "n/a", "-", "#")  # As in a template.
-        found += names if names or is_empty else [line[1]]
+        is_empty = text.strip(" \t.").casefold() in ("", "none", "nothing", "n/a", "-", "#")  # As in a template.
+        found += names if names or is_empty else [text]
     return list(dict.fromkeys(found))
+
+
+def _entries(body: str) -> Iterator[str]:
+    """What follows each `Depends-On:`. Where nothing does on its line, that is each item of the list under it."""
+    heads_a_list = False
+    for line in events.spoken_lines(body):
+        if found := _LINE.fullmatch(line):
+            heads_a_list = not found[1].strip()
+            yield found[1]
+        elif heads_a_list and (item := _ITEM.fullmatch(line)) and _LOOKS_LIKE_ONE.search(item[1]):
+            yield item[1]
+        elif line.strip() and not _BULLET.match(line):
+            heads_a_list = False
 
 
 def references(pull: PullRequest, home: str) -> tuple[Reference, ...]:

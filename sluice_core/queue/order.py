@@ -45,8 +45,20 @@ def lands_after(records: Records, submission: Submission) -> list[str]:
 
 
 def depends_on(records: Records, submission: Submission) -> list[str]:
-    """The submissions that it needs: those it lands after, and those that landed commits which it shares."""
-    return [*lands_after(records, submission), *submission.relations.shares]
+    """The submissions that it needs: those it lands after, those that landed commits which it shares, and those that
+    landed the pull requests which it names."""
+    return [*lands_after(records, submission), *submission.relations.shares, *_named_landings(records, submission)]
+
+
+def _named_landings(records: Records, submission: Submission) -> list[str]:
+    link = submission.pull_request
+    found = (_last_landing(records, one.number) for one in (link.depends_on if link else ()) if not one.repository)
+    return list(filter(None, found))
+
+
+def _last_landing(records: Records, number: int) -> str | None:
+    landed = (one for one in lookup.finished(records) if one.work)
+    return next((one.id for one in landed if one.pull_request and one.pull_request.number == number), None)
 
 
 def _is_stacked_on(upper: Submission | None, id: str) -> bool:

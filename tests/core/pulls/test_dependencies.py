@@ -20,6 +20,8 @@ from tests.core.pulls.forge import Forge
         ("Depends-On: https://forge.invalid/team/shop/pulls/2/files", [Reference("", 2)]),
         ("Depends-On: [it](https://forge.invalid/a/b/c/-/merge_requests/2)", [Reference("a/b/c", 2)]),
         ("Depends-On: https://other.invalid/team/shop/pull/2", ["https://other.invalid/team/shop/pull/2"]),
+        ("Depends-On:\r\n\r\n- #2\r\n1. #3\r\n#4\r\n\r\nFixes #5\r\n- #6", [Reference("", n) for n in (2, 3, 4)]),
+        ("Depends-On:\n- [ ] I have added tests", []),
         ("Depends-On: ../../user#2", ["../../user#2"]),
         ("Depends-On: the tax change", [" the tax change"]),
         ("Depends-On: none\n<!-- Depends-On: #2 -->\n```\nDepends-On: #3\n```\n> Depends-On: #4", []),
@@ -90,3 +92,12 @@ def test_a_circle_through_an_unlabelled_one_below_ends_too(forge):
     upper = forge.open("b", on=lower).label()
     forge.run()
     assert (lower.states, upper.states) == ("refused", "refused")
+
+
+def test_an_undo_does_not_strand_what_depends_on_it(forge):
+    first, second = forge.open("a").label(), forge.open("b", body="Depends-On: #1").label()
+    forge.run()
+    first.say("/sluice undo")
+    forge.run()
+    assert (first.states, second.states) == ("landed", "landed")
+    assert "landed on top of" in first.comment
