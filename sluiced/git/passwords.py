@@ -13,6 +13,7 @@ from sluiced.system.limits import MIN_TOKEN_CHARS
 _WITH_USER = re.compile(
     r"(?P<scheme>https?://)(?P<user>[^/:@]*)(:(?P<password>[^/@]*))?@(?P<host>[^/@?#]+)(?P<path>.*)"
 )
+_FORGE_TOKEN = re.compile(r"(gh[opsu]_|github_pat_|glpat-).+|[0-9a-f]{40}")  # GitHub's, GitLab's and Gitea's.
 _HELPER = '!f() { test "$1" != get || git config --get sluice.credential; }; f'
 
 
@@ -35,6 +36,6 @@ def remote_settings(name: str, url: str) -> dict[str, str]:
     site = f"credential.{found['scheme']}{found['host']}"
     settings = {f"remote.{name}.url": shown, f"{site}.username": user}
     # What is only a long name may have its password in one of the user's own helpers, which then come first.
-    if found["password"] is not None:
+    if found["password"] is not None or _FORGE_TOKEN.fullmatch(user):
         settings[f"{site}.helper"] = ""  # They are neither asked for this site, nor told.
     return settings | {f"{site}/.helper": _HELPER, "sluice.credential": f"password={password}"}
