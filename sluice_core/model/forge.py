@@ -51,6 +51,14 @@ class Review(Struct, frozen=True, kw_only=True):
     by_writer: bool
     counts: bool  # Whether the branch's protection heeds this reviewer, and still heeds this review.
     retargetings: int = 0  # How many of the pull request's retargetings are known to have come before it.
+    at: float = 0.0  # When it was given, or 0 if that cannot be told. It is compared only with the time of a `Rewrite`.
+
+
+class Rewrite(Struct, frozen=True):
+    """A moment at which a pull request's branch may have lost commits. Before it was opened, nothing is known."""
+
+    at: float  # By the forge's own clock, or by any other count of the forge's that only rises.
+    replaced: str = ""  # The head that it had until then. Empty unless this tells all that it may have lost.
 
 
 class Reviewers(Struct, frozen=True):
@@ -153,7 +161,8 @@ class Seen(Struct, frozen=True, kw_only=True):
     events: tuple[Event, ...] = ()  # Oldest first.
     readiness: Readiness | None = None  # Read only if it may be queued.
     dependencies: Mapping[Reference, Dependency] = {}  # Likewise. Those of its dependencies are here too.
-    once_below: frozenset[str] = frozenset()  # Likewise: what was once in one that it is or was stacked on.
+    # If it has an approval: those of each branch that is or was its base. One whose past is not known is left out.
+    rewrites: Mapping[str, tuple[Rewrite, ...]] = {}
     status: OwnStatus | None = None  # None if it was not read, or the forge cannot show it.
     # Of the writers who have asked for anything or approved: who may merge, and whose approval the protection heeds.
     mergers: frozenset[str] = frozenset()
@@ -177,7 +186,7 @@ class ForgeView(Struct, frozen=True, kw_only=True):
     under: Mapping[int, tuple[int, ...] | None] = {}
     unserved: Mapping[int, str] = {}  # Labelled ones that no queue takes, each with the branch that it is for.
     seen: Mapping[int, Seen] = {}
-    at_hand: frozenset[str] = frozenset()  # Those of the heads and reviewed commits that this peer has.
+    at_hand: frozenset[str] = frozenset()  # Those of the heads, past and present, that this peer has.
     reviews_needed: int | None = None  # By the branch's protection, if that was asked for and has been read.
     unread: Mapping[int, str] = {}  # Why some could not be read.
 

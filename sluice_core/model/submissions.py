@@ -51,7 +51,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: str = ""  # Its title, number and body, as a commit message.
     gate: str | None = None  # What the forge's rules still ask of it, if anything. None until they have been read.
     verdict: Blocked | Undecided | None = None  # The forge's own word, where that keeps it from landing.
-    dropped_below: tuple[str, ...] = ()  # Commits of it that the one under it has dropped. The forge may forget them.
+    reviewed_above: str = ""  # A head of the one under it. Its approvals were found to cover all that it adds to that.
     depends_on: tuple[Reference, ...] = ()
     untrusted: bool = False  # It is from a fork, and no writer has vouched for this head.
     reviewed: bool = False  # A writer's approval stands for this head, which may count for a change of policy.

@@ -21,6 +21,10 @@ def unmet(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> s
     return joined([*found, *_opaque_rules(readiness, rules)])
 
 
+def lacks_reviews(pull: PullRequest, readiness: Readiness, rules: PullRequestRules) -> bool:
+    return any(_reviews(pull, readiness, rules))
+
+
 def joined(unmet: Iterable[str]) -> str:
     return one_line("; and for ".join(filter(None, unmet)), MAX_REASON_CHARS)
 

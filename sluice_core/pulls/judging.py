@@ -1,11 +1,12 @@
 """Judging a waiting submission by a reading of its pull request: its gates, the verdict, and its dependencies."""
 
+from sluice_core.base.text import some
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import Blocked, Readiness, Undecided
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import dependencies, gates, links, reviews
+from sluice_core.pulls import coverage, dependencies, gates, links, reviews
 from sluice_core.pulls.events import COMMAND
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup
@@ -16,7 +17,7 @@ MAX_UNDECIDED_S = 120
 
 def is_ready(records: Records, reading: Reading) -> bool:
     """Whether its gates were read, and nothing is known to hold it."""
-    if not (readiness := reviews.as_they_stand(reading)):
+    if not (readiness := reviews.as_they_stand(records, reading)):
         return False
     return not _unmet(records, reading, readiness) and not isinstance(gates.verdict(readiness, reading.rules), Blocked)
 
@@ -27,7 +28,8 @@ def can_never_land(records: Records, reading: Reading) -> bool:
 
 def is_ready_by_itself(records: Records, reading: Reading) -> bool:
     """For `auto`. Nobody asks, so a review that the branch or the policy requires takes the place of a request."""
-    readiness, is_vouched_for = reviews.as_they_stand(reading), records.forge.pull_requests[reading.number].trusted
+    readiness = reviews.as_they_stand(records, reading)
+    is_vouched_for = records.forge.pull_requests[reading.number].trusted
     if not readiness or not (reading.pull.branch or is_vouched_for):
         return False
     return (
@@ -39,16 +41,13 @@ def is_ready_by_itself(records: Records, reading: Reading) -> bool:
 
 def judge(records: Records, reading: Reading, submission: Submission) -> Records:
     pull, link = reading.pull, links.link_of(submission)
-    readiness = reviews.as_they_stand(reading) if pull.head == submission.head else None
+    readiness = reviews.as_they_stand(records, reading) if pull.head == submission.head else None
     if not readiness:
         return links.relink(records, submission.id, gate=_out_of_step(reading, submission) or None, reviewed=False)
     if submission.id not in records.landing and (why := dependencies.objection(records, reading)):
         records = links.relink(records, submission.id, depends_on=dependencies.references(pull, pull.repository))
         return conclude(records, records.submissions[submission.id], Refused(reason=why), reading.context.now)
     unmet = gates.joined([_unmet(records, reading, readiness), _lacks_a_merger(records, reading, readiness)])
-    if not _is_moved_below(records, reading) and (dropped := reviews.dropped_below(reading)):
-        records = links.relink(records, submission.id, dropped_below=dropped)
-        submission = records.submissions[submission.id]
     needs_consent = reviews.are_required(reading, readiness) and not submission.progress.approval
     if needs_consent and (unseen := reviews.unseen_work(records, reading, submission)):
         consent = "sluicectl approve" if reading.tip.policy.approvers else f"a writer to say {COMMAND} approve"
@@ -59,6 +58,7 @@ def judge(records: Records, reading: Reading, submission: Submission) -> Records
         gate=_out_of_step(reading, submission) or unmet,
         verdict=_verdict(reading, readiness, link.verdict),
         depends_on=dependencies.references(pull, pull.repository),
+        reviewed_above=link.reviewed_above or _reviewed_above(records, reading, readiness),
         reviewed=not reading.tip.policy.approvers and bool(reviews.approvers(reading, readiness)),
     )
 
@@ -72,17 +72,21 @@ def pass_over_the_undecided(records: Records, context: StepContext) -> Records:
     return records
 
 
-def _is_moved_below(records: Records, reading: Reading) -> bool:
-    """Whether the branch under it is at a commit that sluice made for a landing, which drops nothing."""
-    lower = reading.listed.get(reading.under[0]) if reading.under else None
-    tracked = records.forge.pull_requests.get(lower.number) if lower else None
-    return bool(lower and tracked and lower.head in tracked.moves)
+def _reviewed_above(records: Records, reading: Reading, readiness: Readiness) -> str:
+    """The head under it, once it has all the approvals that it needs and none has lapsed."""
+    is_approved = reviews.are_required(reading, readiness) and not gates.lacks_reviews(
+        reading.pull, readiness, reading.rules
+    )
+    return coverage.head_below(records, reading) if is_approved and not reviews.lapsed(records, reading) else ""
 
 
 def _unmet(records: Records, reading: Reading, readiness: Readiness) -> str:
-    return gates.joined(
-        [gates.unmet(reading.pull, readiness, reading.rules), *dependencies.waits_for(records, reading)]
-    )
+    unmet = gates.unmet(reading.pull, readiness, reading.rules)
+    if gates.lacks_reviews(reading.pull, readiness, reading.rules) and (lapsed := reviews.lapsed(records, reading)):
+        unmet += (
+            f"; {some(lapsed)} must approve again, since the branch under it may have lost commits that its diff hid"
+        )
+    return gates.joined([unmet, *dependencies.waits_for(records, reading)])
 
 
 def _out_of_step(reading: Reading, submission: Submission) -> str:

@@ -51,6 +51,11 @@ class Reading(Struct, frozen=True):
         return self.forge.under.get(self.number)
 
     @property
+    def lower(self) -> PullRequest | None:
+        """The one that it is stacked on."""
+        return self.listed.get(self.under[0]) if self.under else None
+
+    @property
     def pushed(self) -> str | None:
         """Where git shows its branch. The forge may still show an older head."""
         return self.context.view.branches.get(self.pull.branch)

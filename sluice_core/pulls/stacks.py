@@ -55,4 +55,6 @@ def _standing_for(records: Records, number: int) -> str | None:
     """The id of the submission that brings this pull request's work, or has brought it."""
     tracked = records.forge.pull_requests.get(number)
     id = order.successor(records, tracked.submission) if tracked else ""
+    if tracked and (last := lookup.find(records, id)) and not last.waiting and last.head != tracked.head:
+        return None  # It has been pushed to since, and the diffs above it hide that work too.
     return id if lookup.state_of(records, id) in ("queued", "landed", "empty") else None

@@ -17,6 +17,7 @@ from sluice_core.model.forge import (
     Protection,
     PullRequest,
     Readiness,
+    Rewrite,
     Status,
 )
 from sluiced.system.errors import redact
@@ -121,8 +122,8 @@ class PullRequests(Protocol):
     def events(self, number: int) -> list[Event]:
         """Oldest first, without `by_writer`. A merge is a closing."""
 
-    def earlier_heads(self, pull: PullRequest) -> set[str]:
-        """Commits that it has had, among them each head that a force-push replaced."""
+    def rewrites(self, pull: PullRequest) -> list[Rewrite]:
+        """Every moment at which its branch may have lost commits: its opening, a force-push or a reopening."""
 
     def is_writer(self, account: str) -> bool: ...
 

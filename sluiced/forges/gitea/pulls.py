@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from sluice_core.base.names import OID_PATTERN
 from sluice_core.model import forge as model
-from sluice_core.model.forge import OWN_STATUS, Event, Merging, OwnStatus, PullRequest, Readiness, Review
+from sluice_core.model.forge import OWN_STATUS, Event, Merging, OwnStatus, PullRequest, Readiness, Review, Rewrite
 from sluiced.forges.gitea import dependencies, examine, replies, reviews, timeline
 from sluiced.forges.gitea.api import GiteaApi
 from sluiced.forges.gitea.ci import Actions
@@ -43,9 +42,8 @@ class Pulls(Settings):
     def events(self, number: int) -> list[Event]:
         return [event for entry in self._timeline(number) if (event := timeline.event(entry))]
 
-    def earlier_heads(self, pull: PullRequest) -> set[str]:
-        pushes = (entry.body for entry in self._timeline(pull.number) if entry.type == "pull_push")
-        return {commit for body in pushes for commit in OID_PATTERN.findall(body)}
+    def rewrites(self, pull: PullRequest) -> list[Rewrite]:
+        return timeline.rewrites(self._timeline(pull.number), pull)
 
     def own_status(self, pull: PullRequest) -> OwnStatus:
         own = [one for one in self._actions.reported(pull.head) if one.context == OWN_STATUS]
@@ -123,6 +121,7 @@ class Pulls(Settings):
             by_writer=self.is_writer(author),
             counts=review.official and not (approves and is_void),
             retargetings=retargetings,
+            at=reviews.sent_as(review, entries),
         )
 
     @once_a_round

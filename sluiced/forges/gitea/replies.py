@@ -56,6 +56,13 @@ class Team(Struct):
     units_map: dict[str, str] | None = None
 
 
+class Push(Struct):
+    """The body of a push's entry in the timeline."""
+
+    is_force_push: bool = True
+    commit_ids: list[str] | None = None  # The new head is the last.
+
+
 class TimelineEntry(Struct):
     id: int
     type: str

@@ -16,9 +16,13 @@ def verdicts(found: Sequence[replies.Review]) -> dict[str, replies.Review]:
     return {author: one for author, one in latest.items() if not one.dismissed}
 
 
-def retargetings_before(review: replies.Review, timeline: Sequence[replies.TimelineEntry]) -> int:
+def sent_as(review: replies.Review, timeline: Sequence[replies.TimelineEntry]) -> int:
     """A review's own id and time are those of its draft. Its entry in the timeline is made when it is sent."""
-    sent = next((entry.id for entry in timeline if entry.type == "review" and entry.review_id == review.id), 0)
+    return next((entry.id for entry in timeline if entry.type == "review" and entry.review_id == review.id), 0)
+
+
+def retargetings_before(review: replies.Review, timeline: Sequence[replies.TimelineEntry]) -> int:
+    sent = sent_as(review, timeline)
     return sum(entry.type == "change_target_branch" and entry.id < sent for entry in timeline)
 
 

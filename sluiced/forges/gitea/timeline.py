@@ -4,13 +4,16 @@ Up to Gitea 1.25 it comes whole if no page is named. Later ones always cut a pag
 it, and count only what is left. So a page may be empty though more follow. Recent Forgejo gives a true count.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from itertools import islice
 
-from sluice_core.model.forge import Event
+import msgspec
+
+from sluice_core.model.forge import Event, PullRequest, Rewrite
 from sluiced.forges.api import Api
 from sluiced.forges.gitea.api import PAGE_SIZE, count
-from sluiced.forges.gitea.replies import TimelineEntry
+from sluiced.forges.gitea.replies import Push, TimelineEntry
 from sluiced.forges.protocol import ForgeError
 
 MAX_TIMELINE_PAGES = 200
@@ -45,6 +48,28 @@ def event(entry: TimelineEntry) -> Event | None:
             bases = (entry.old_ref, entry.new_ref) if entry.old_ref and entry.new_ref else ()
             return Event(id=id, kind="retargeted", actor=actor, bases=bases)
     return None
+
+
+def rewrites(entries: Sequence[TimelineEntry], pull: PullRequest) -> list[Rewrite]:
+    """Ids rise across all pull requests, so they stand for times.
+
+    A force-push may erase the entries of earlier ones, so the head that it names does not tell all that was lost. And
+    the entry of a push is written a moment after the head has moved.
+    """
+    pushes = {one.id: _push(one) for one in entries if one.type == "pull_push"}
+    forced = (id for id, push in pushes.items() if push.is_force_push)
+    reopened = (one.id for one in entries if one.type == "reopen")
+    found = [Rewrite(at) for at in (entries[0].id if entries else math.inf, *forced, *reopened)]
+    told = [commit for push in pushes.values() for commit in push.commit_ids or ()]
+    is_behind = pull.state == "open" and told and told[-1] != pull.head
+    return [*found, Rewrite(math.inf, told[-1])] if is_behind else found
+
+
+def _push(entry: TimelineEntry) -> Push:
+    try:
+        return msgspec.json.decode(entry.body, type=Push)
+    except msgspec.DecodeError:
+        return Push()
 
 
 def _pages(api: Api, path: str, total: int | None, updated_at: Callable[[], str]) -> list[TimelineEntry]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from sluice_core.model import forge as model
-from sluice_core.model.forge import OWN_STATUS, Event, OwnStatus, Protection, PullRequest, Readiness
+from sluice_core.model.forge import OWN_STATUS, Event, OwnStatus, Protection, PullRequest, Readiness, Rewrite
 from sluiced.forges.api import Api, part
 from sluiced.forges.github import gates, issues, nodes, replies, timeline
 from sluiced.forges.github.app import App
@@ -69,11 +69,12 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
             self._bases.put((number, count), bases)
         return list(timeline.events(entries, bases))
 
-    def earlier_heads(self, pull: PullRequest) -> set[str]:
-        if all(entry.event != "head_ref_force_pushed" for entry in self._timeline(pull.number)):
-            return set()
-        state, _ = self._graphql.state(pull.number, pull.base)
-        return {one.before_commit.oid for one in (state.forced_pushes if state else ()) if one and one.before_commit}
+    def rewrites(self, pull: PullRequest) -> list[Rewrite]:
+        entries = self._timeline(pull.number)
+        is_forced = any(entry.event == timeline.FORCED for entry in entries)
+        state = self._graphql.state(pull.number, pull.base)[0] if is_forced else None
+        history = timeline.History(entries, state.forced_pushes if state else [], pull)
+        return history.rewrites(self._api.get(f"pulls/{pull.number}", replies.Pull).created_at)
 
     def is_writer(self, account: str) -> bool:
         """Someone with the triage role can add labels, and counts as a reader here."""

@@ -30,6 +30,7 @@ class Pull(Struct):
     head: Side
     labels: list[Label]
     updated_at: str
+    created_at: str | None = None
     body: str | None = None
     user: User | None = None
     merged_at: str | None = None

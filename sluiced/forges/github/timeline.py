@@ -3,16 +3,17 @@
 GitHub moves an approval's `commit_id` to a new head that has the same diff, so that field alone proves nothing.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
-from sluice_core.model.forge import Event, PullRequest, Review
+from sluice_core.model.forge import Event, PullRequest, Review, Rewrite
 from sluiced.forges.github import nodes, replies
 
 RETARGETINGS = ("base_ref_changed", "automatic_base_change_succeeded")
-_FORCED = "head_ref_force_pushed"
+FORCED = "head_ref_force_pushed"
 
 
 def events(entries: Sequence[replies.TimelineEntry], bases: Sequence[tuple[str, ...]]) -> Iterator[Event]:
@@ -50,7 +51,19 @@ class History(NamedTuple):
             by_writer=by_writer,
             counts=by_writer,
             retargetings=sum(entry.event in RETARGETINGS for entry in self._before(review)),
+            at=_seconds(review.submitted_at, 0.0),
         )
+
+    def rewrites(self, opened_at: str | None) -> list[Rewrite]:
+        """Times are in whole seconds. A review is taken to precede a push of its second, and to follow the opening."""
+        pushes = [entry for entry in self.entries if entry.event == FORCED]
+        told = self.forced if len(self.forced) == len(pushes) else [None] * len(pushes)  # Or they cannot be matched.
+        forced = (
+            Rewrite(_seconds(entry.created_at, math.inf), one.before_commit.oid if one and one.before_commit else "")
+            for entry, one in zip(pushes, told, strict=True)
+        )
+        reopened = (Rewrite(_seconds(one.created_at, math.inf)) for one in self.entries if one.event == "reopened")
+        return [Rewrite(_seconds(opened_at, math.inf) - 1), *forced, *reopened]
 
     def _before(self, review: replies.Review) -> Sequence[replies.TimelineEntry]:
         """Those known to have come before it. Times are in whole seconds, so its own place tells more."""
@@ -61,10 +74,10 @@ class History(NamedTuple):
 
     def _shown(self, review: replies.Review) -> str:
         commit = self._without_later_merges(review)
-        listed = [entry.commit_id for entry in self.entries if entry.event == _FORCED]
+        listed = [entry.commit_id for entry in self.entries if entry.event == FORCED]
         told = [one.after_commit.oid if one and one.after_commit else None for one in self.forced]
         heads = [one or other for one, other in zip_longest(told, listed)]
-        earlier = sum(entry.event == _FORCED for entry in self._before(review))
+        earlier = sum(entry.event == FORCED for entry in self._before(review))
         if all(head and head != commit for head in heads[earlier:]):
             return commit
         first = self.forced[earlier] if earlier < len(self.forced) else None
@@ -85,8 +98,12 @@ class History(NamedTuple):
         return commit
 
 
-def _is_earlier(one: str | None, other: str | None) -> bool:
+def _seconds(time: str | None, unknown: float) -> float:
     try:
-        return datetime.fromisoformat(one or "") < datetime.fromisoformat(other or "")
-    except (ValueError, TypeError):
-        return False
+        return datetime.fromisoformat(time or "").timestamp()
+    except ValueError:
+        return unknown
+
+
+def _is_earlier(one: str | None, other: str | None) -> bool:
+    return _seconds(one, math.inf) < _seconds(other, -math.inf)

@@ -1,11 +1,12 @@
 """What happened on a merge request, as its notes and the versions of its diff tell it."""
 
+import math
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from sluice_core.model.forge import Event
+from sluice_core.model.forge import Event, Rewrite
 from sluiced.forges.gitlab import replies
 
 _APPROVED, _OBJECTED = "approved this merge request", "requested changes"
@@ -25,6 +26,13 @@ class History(NamedTuple):
             if not head or version.head_commit_sha != head:
                 yield version.created_at, Event(id=version.id, kind="pushed")
             head = version.head_commit_sha
+
+    def rewrites(self) -> list[Rewrite]:
+        """GitLab does not say which pushes were forced, so each version is one. The first is its opening."""
+        versions = sorted(self.versions, key=lambda one: one.id)
+        replaced = ["", *(one.head_commit_sha or "" for one in versions)]
+        found = [Rewrite(one.created_at.timestamp(), head) for one, head in zip(versions, replaced, strict=False)]
+        return found or [Rewrite(math.inf)]
 
     def retargetings(self) -> Iterator[tuple[datetime, Event]]:
         for note in self.notes:

@@ -11,7 +11,7 @@ from typing import Literal, assert_never
 
 from sluice_core.base.limits import MIB
 from sluice_core.model import forge as model
-from sluice_core.model.forge import Event, OwnStatus, PullRequest
+from sluice_core.model.forge import Event, OwnStatus, PullRequest, Rewrite
 from sluice_core.pulls.events import COMMAND
 from sluiced.forges.api import Api
 from sluiced.forges.gitlab import examine, replies
@@ -60,8 +60,8 @@ class MergeRequests(Gates):
     def events(self, number: int) -> list[Event]:
         return [event for _, event in sorted(self._events(number), key=lambda dated: (dated[0], dated[1].id))]
 
-    def earlier_heads(self, pull: PullRequest) -> set[str]:
-        return {one.head_commit_sha for one in self._history(pull.number).versions if one.head_commit_sha}
+    def rewrites(self, pull: PullRequest) -> list[Rewrite]:
+        return self._history(pull.number).rewrites()
 
     def own_status(self, pull: PullRequest) -> OwnStatus | None:
         check = self._own_check(pull.number)

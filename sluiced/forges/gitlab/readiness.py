@@ -92,6 +92,7 @@ class Gates(Settings):
                 by_writer=is_writer,
                 counts=author in heeded or (is_writer and not (approves and is_listed)),
                 retargetings=history.retargetings_before(at),
+                at=at.timestamp() if at else 0.0,
             )
 
         # The note of an approval is written in the background, so it may be later than a push that it did not see.

@@ -13,12 +13,12 @@ from sluice_core.model.context import backoff_s
 from sluice_core.model.duties import Duty
 from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Undecided
 from sluice_core.model.records import Records
-from sluice_core.pulls import gates
+from sluice_core.pulls import gates, links
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.peer.forge.connection import EARLY, Connection
 from sluiced.peer.forge.doing import Doer, Efforts
 from sluiced.peer.forge.listing import Listing
-from sluiced.peer.forge.reading import approved_earlier, read
+from sluiced.peer.forge.reading import earlier_heads, read
 from sluiced.peer.forge.schedule import NO_INTEREST, Failure, Reading, Reason, Schedule, Settled
 from sluiced.peer.next import AT_ONCE, IDLE, Next
 from sluiced.peer.ports import Ports
@@ -60,7 +60,7 @@ class BranchPulls:
             prefix=prefix,
             sigil=self._connection.forge.pulls.sigil,
             unserved=unserved,
-            at_hand=frozenset(filter(self._ports.remote.has, self._compared(one.seen for one in readings))),
+            at_hand=frozenset(filter(self._ports.remote.has, self._compared(records, (one.seen for one in readings)))),
             reviews_needed=self._reviews_needed,
             listed={number: listing.pulls[number] for number in routes if number in listing.pulls},
             listed_in=listing.versions.get(self._branch, 0),
@@ -118,13 +118,17 @@ class BranchPulls:
         readings = (one.reading.seen for one in self._followed.values() if one.reading)
         return any(one.is_for_landing and one.readiness and one.readiness.verdict == Undecided() for one in readings)
 
-    def _compared(self, readings: Iterable[Seen]) -> Iterator[str]:
+    def _compared(self, records: Records, readings: Iterable[Seen]) -> Iterator[str]:
         """The commits that show whether its approvals are for what would land."""
         for seen in readings:
-            if (earlier := approved_earlier(seen)) or seen.once_below:
+            latest = links.latest(records, seen.pull.number)
+            reviewed_above = links.link_of(latest).reviewed_above if latest else ""
+            if (earlier := earlier_heads(seen)) or reviewed_above:
                 route = (self._listing.routes or {}).get(seen.pull.number)
                 lower = self._listing.pulls.get(route.under[0]) if route and route.under else None
-                yield from (*earlier, seen.pull.head, (lower or seen.pull).head)
+                tracked = records.forge.pull_requests.get(lower.number) if lower else None
+                heads = (one.head for one in (seen.pull, lower, tracked) if one)
+                yield from filter(None, (*earlier, reviewed_above, *heads))
 
     def _read_protection(self, work: ForgeWork) -> bool:
         """While an undo waits, read at each listing how many reviews it needs. True if that has changed."""
@@ -196,7 +200,7 @@ class BranchPulls:
         except ForgeError as error:
             one.failure = self._failed_again(number, one.failure or Failure(0, error.words, 0.0))
             return
-        lacking = [commit for commit in approved_earlier(seen) if not self._ports.remote.has(commit)]
+        lacking = [commit for commit in earlier_heads(seen) if not self._ports.remote.has(commit)]
         if lacking and began - one.sought_at > _LONGEST_RETRY_S:  # A force-push may have left them on no branch.
             one.sought_at = began
             for commit in lacking:

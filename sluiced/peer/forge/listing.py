@@ -66,6 +66,7 @@ class Listing:
             self.pulls = self.pulls | {pull.number: pull}
         elif pull.state != "open" and pull.number in self.pulls:
             self.pulls = {number: other for number, other in self.pulls.items() if number != pull.number}
+            self.closed = self.closed | {pull.number: pull}
 
     def last_seen(self, number: int) -> PullRequest | None:
         """As the last listing had it, open or not."""

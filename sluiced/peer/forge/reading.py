@@ -1,11 +1,22 @@
 """Reading one pull request: its head first, then its events, and then what its gates are judged by."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from sluice_core.base.names import OID_PATTERN
-from sluice_core.model.forge import Dependency, Event, OwnStatus, PullRequest, Reference, Seen
+from sluice_core.model.forge import (
+    Dependency,
+    Event,
+    OwnStatus,
+    PullRequest,
+    Readiness,
+    Reference,
+    Review,
+    Rewrite,
+    Seen,
+)
 from sluice_core.pulls import dependencies
 from sluice_core.pulls.events import is_command, of_label, whose_rights_matter
 from sluiced.forges.protocol import Declined, PullRequests, unless
@@ -39,7 +50,7 @@ def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label:
         events=tuple(events),
         readiness=readiness,
         dependencies=_dependencies(pulls, pull) if readiness else {},
-        once_below=_once_below(pulls, listing, pull, events) if readiness else frozenset(),
+        rewrites=_rewrites(pulls, listing, pull, events) if _approvals(readiness) else {},
         status=pulls.own_status(pull) if pull.head and (is_queued or readiness) else None,
         mergers=frozenset(account for account in asking | approving if pulls.may_merge(account, branch)),
         reviewers=frozenset(account for account in commanding if pulls.may_review(account, branch)),
@@ -49,20 +60,30 @@ def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label:
     )
 
 
-def approved_earlier(seen: Seen) -> set[str]:
-    """The earlier heads that have an approval which the forge still counts."""
-    reviews = seen.readiness.reviews if seen.readiness else ()
-    approved = {one.commit for one in reviews if one.approves and one.counts and OID_PATTERN.fullmatch(one.commit)}
-    return approved - {seen.pull.head}
+def earlier_heads(seen: Seen) -> set[str]:
+    """Its own that have an approval which the forge still counts, and those under it that were replaced since one."""
+    approvals = _approvals(seen.readiness)
+    first_at = min((one.at for one in approvals), default=math.inf)
+    replaced = (one.replaced for rewrites in seen.rewrites.values() for one in rewrites if one.at >= first_at)
+    heads = {*(one.commit for one in approvals if one.counts), *replaced}
+    return set(filter(OID_PATTERN.fullmatch, heads)) - {seen.pull.head}
 
 
-def _once_below(pulls: PullRequests, listing: Listing, pull: PullRequest, events: Sequence[Event]) -> frozenset[str]:
-    """The earlier heads of those whose branch is or was its base."""
-    bases = {pull.base, *(base for event in events for base in event.bases)}
-    lowers = [one for one in (*listing.pulls.values(), *listing.closed.values()) if one.branch in bases]
-    stacked = (one for one in lowers if listing.router and not listing.router.is_target(one.branch))
-    heads = (head for lower in stacked for head in pulls.earlier_heads(lower) - {lower.head})
-    return frozenset(filter(OID_PATTERN.fullmatch, heads))
+def _approvals(readiness: Readiness | None) -> list[Review]:
+    return [one for one in readiness.reviews if one.approves] if readiness else []
+
+
+def _rewrites(
+    pulls: PullRequests, listing: Listing, pull: PullRequest, events: Sequence[Event]
+) -> dict[str, tuple[Rewrite, ...]]:
+    """Those of each pull request whose branch is or was its base. An open one may be pushed to before this is used."""
+    bases, router = {pull.base, *(base for event in events for base in event.bases)}, listing.router
+    found: dict[str, tuple[Rewrite, ...]] = {}
+    for lower in (listing.closed | listing.pulls).values():
+        if lower.branch in bases and router and not router.is_target(lower.branch):
+            to_come = [Rewrite(math.inf, lower.head)] if lower.state == "open" else []
+            found[lower.branch] = (*found.get(lower.branch, ()), *pulls.rewrites(lower), *to_come)
+    return found
 
 
 def _dependencies(pulls: PullRequests, pull: PullRequest) -> dict[Reference, Dependency]:

@@ -1,10 +1,12 @@
 """The simulated forge: the stand-ins' model, a peer's unreliable way to it, and what people do on it."""
 
+from itertools import pairwise
+
 import httpx2
 
 from sluice_core.commands import Withdraw
 from sluice_core.model import forge as tasks
-from sluice_core.model.forge import Event, OwnStatus, Protection, PullRequest, Readiness, Review, Status
+from sluice_core.model.forge import Event, OwnStatus, Protection, PullRequest, Readiness, Review, Rewrite, Status
 from sluice_core.queue import lookup
 from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import Declined, ForgeConfig, Outage
@@ -187,17 +189,17 @@ class Connection:
         return self._call(lambda: _pull(self._model.pulls[number]))
 
     def events(self, number):
-        def read():
-            found = self._model.pulls[number].events
-            return [Event(id=e.id, kind=e.kind, actor=e.by, text=e.text, edited=e.at != e.updated_at) for e in found]
-
-        return self._call(read)
+        return self._call(lambda: list(map(_event, self._model.pulls[number].events)))
 
     def is_writer(self, account):
         return self._model.is_writer(account)
 
-    def earlier_heads(self, pull):
-        return self._call(lambda: {one.text for one in self._model.pulls[pull.number].events if one.kind == "pushed"})
+    def rewrites(self, pull):
+        def read():
+            pushes = [one for one in self._model.pulls[pull.number].events if one.kind == "pushed"]
+            return [Rewrite(pushes[0].id), *(Rewrite(new.id, old.text) for old, new in pairwise(pushes))]
+
+        return self._call(read)
 
     def may_merge(self, account, branch):
         return True
@@ -217,11 +219,7 @@ class Connection:
         def read():
             found = self._model.pulls[pull.number]
             self._world.forge.audit.was_read(self._host.name, found, pull)
-            reviews = (
-                Review(author=one.by, approves=one.approves, commit=one.head, by_writer=is_writer, counts=is_writer)
-                for one in self._model.verdicts(found)
-                for is_writer in [self._model.is_writer(one.by)]
-            )
+            reviews = (self._review(found, one) for one in self._model.verdicts(found))
             return Readiness(
                 verdict=self._world.forge.verdicts.get(pull.number),
                 protection=self.protection(branch),
@@ -304,6 +302,18 @@ class Connection:
 
         self._change(f"marks #{number} as merged", change)
 
+    def _review(self, pull, review):
+        is_writer = self._model.is_writer(review.by)
+        return Review(
+            author=review.by,
+            approves=review.approves,
+            commit=review.head,
+            by_writer=is_writer,
+            counts=is_writer,
+            retargetings=sum(one.kind == "retargeted" and one.id < review.id for one in pull.events),
+            at=review.id,
+        )
+
     def _statuses(self, commit):
         found = self._model.statuses.get(commit, [])
         return tuple(
@@ -331,6 +341,11 @@ class Connection:
         self._host.effect("answer of the forge")
         if self._world.strikes("call of the forge works and reports failure", self._host.name):
             raise Outage("the connection was cut")
+
+
+def _event(one):
+    bases = (one.old, one.text) if one.kind == "retargeted" else ()
+    return Event(id=one.id, kind=one.kind, actor=one.by, text=one.text, edited=one.at != one.updated_at, bases=bases)
 
 
 def _pull(pull):

@@ -18,6 +18,7 @@ from sluice_core.model.forge import (
     Readiness,
     Reference,
     Review,
+    Rewrite,
     Seen,
 )
 from sluice_core.pulls import dependencies, links
@@ -34,7 +35,8 @@ class Pull:
     def __init__(self, queue, now):
         self._queue, self.now, self.number = queue, now, now.number
         self.events, self.readiness = [], Readiness()
-        self.status, self.on, self.earlier = OwnStatus("absent"), None, []
+        self.status, self.rewrites = OwnStatus("absent"), [Rewrite(next(queue.event_ids))]
+        self.is_remembered = True  # Whether the forge still lists it.
         self.done = []  # The tasks that were carried out on it.
 
     def change(self, **changes):
@@ -54,7 +56,7 @@ class Pull:
         return self._happen("comment", by, text, edited=edited)
 
     def push(self, text="better", *, head=None):
-        self.earlier.append(self.now.head)
+        self.rewrites.append(Rewrite(next(self._queue.event_ids), self.now.head))
         self.change(head=head or self._queue.git.commit(self.now.head, {self.now.title: text}))
         return self._happen("pushed", self.now.author)
 
@@ -63,13 +65,15 @@ class Pull:
         return self._happen("closed", WRITER)
 
     def retarget(self, base, by=WRITER):
+        bases = self.now.base, base
         self.change(base=base)
-        return self._happen("retargeted", by)
+        return self._happen("retargeted", by, bases=bases)
 
     def review(self, by=WRITER, *, approves=True):
         is_writer = by != STRANGER
         review = Review(author=by, approves=approves, commit=self.now.head, by_writer=is_writer, counts=is_writer)
-        review = replace(review, retargetings=sum(event.kind == "retargeted" for event in self.events))
+        retargetings = sum(event.kind == "retargeted" for event in self.events)
+        review = replace(review, retargetings=retargetings, at=next(self._queue.event_ids))
         others = (one for one in self.readiness.reviews if one.author != by)
         self.readiness = replace(self.readiness, reviews=(*others, review))
         return self
@@ -124,6 +128,7 @@ class Pull:
                 del self._queue.sources[branch]
             case forge.MoveBranch(_, old, new):
                 assert old == self.now.head
+                self.rewrites.append(Rewrite(next(self._queue.event_ids), old))
                 self.change(head=new)
             case forge.MarkMerged():
                 self.change(state="merged")
@@ -132,9 +137,9 @@ class Pull:
             case forge.Reopen():
                 self.change(state="open")
 
-    def _happen(self, kind, by, text="", *, edited=False):
+    def _happen(self, kind, by, text="", **more):
         id = next(self._queue.event_ids)
-        self.events.append(Event(id=id, kind=kind, actor=by, by_writer=by != STRANGER, text=text, edited=edited))
+        self.events.append(Event(id=id, kind=kind, actor=by, by_writer=by != STRANGER, text=text, **more))
         return self
 
 
@@ -178,7 +183,6 @@ class Forge(Queue):
         base, url = on.now.branch if on else "main", f"https://forge.invalid/team/shop/pulls/{number}"
         now = PullRequest(number=number, url=url, title=name, author=author, base=base, branch=branch, head=head)
         self.pulls[number] = pull = Pull(self, now)
-        pull.on = on
         pull.change(head=head, repository="team/shop", **fields)
         return pull
 
@@ -203,7 +207,7 @@ class Forge(Queue):
                 events=tuple(pull.events),
                 readiness=pull.readiness,
                 dependencies=self._dependencies(),
-                once_below=frozenset(head for one in self.pulls.values() if one is pull.on for head in one.earlier),
+                rewrites={one.now.branch: tuple(one.rewrites) for one in self.pulls.values() if one.is_remembered},
                 status=pull.status,
                 mergers=self.mergers,
                 reviewers=self.reviewers,

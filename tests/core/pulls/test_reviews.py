@@ -134,17 +134,6 @@ def test_undone_work_that_a_diff_hides_comes_back_only_with_consent():
     assert "a" in forge.git.files(forge.tip) and "It brought back #1" in second.comment
 
 
-@pytest.mark.parametrize(("is_dropped", "states"), [(True, "queued"), (False, "landed")])
-def test_so_does_a_commit_that_the_one_under_it_has_dropped(forge, is_dropped, states):
-    lower = forge.open("a")
-    good = lower.now.head
-    upper = forge.open("b", on=lower.push("unwanted")).review()
-    lower.push(head=good if is_dropped else forge.git.commit(lower.now.head, {"more": ""}, "More")).review()
-    upper.label()
-    forge.run()
-    assert (lower.states, upper.states) == ("landed", states)
-
-
 def test_a_label_on_top_does_not_queue_one_whose_base_was_changed(forge):
     lower = forge.open("a", base="release").label()
     upper = forge.open("b", on=lower).review().label()
@@ -163,14 +152,3 @@ def test_so_does_undone_work_that_lay_under_it_in_a_stack():
     upper.label()
     forge.run()
     assert (lower.states, upper.states) == ("undone", "queued")
-
-
-def test_a_dropped_commit_is_remembered_once_the_forge_has_forgotten_it(forge):
-    lower = forge.open("a")
-    good = lower.now.head
-    upper = forge.open("b", on=lower.push("unwanted")).review().label()
-    lower.push(head=good).review()
-    forge.run()
-    lower.earlier.clear()
-    forge.run()
-    assert upper.states == "queued"

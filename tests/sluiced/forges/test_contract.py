@@ -1,5 +1,7 @@
 """What every forge must do, on a real Gitea and on the stand-ins for GitHub and GitLab."""
 
+import math
+
 import pytest
 
 from sluice_core.model.forge import AddLabel, Close, Comment, DeleteComment, OwnStatus, RemoveLabel, Retarget, SetStatus
@@ -9,6 +11,7 @@ from sluiced.forges.protocol import Declined, ForgeConfig, Outage
 from sluiced.forges.registry import open_forge
 from tests.support.forges.model import BOT, STRANGER
 from tests.support.forges.projects import KINDS, project_on
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
@@ -116,12 +119,10 @@ def test_the_gates_are_the_forges_own_rules_and_an_approval_is_of_one_head(proje
     project.review(pull.number, "agent")
     assert waits_for(approvals=2) == ""
 
-    first_head = pull.head
     project.add_to(pull, {"b": "1\n"})
     project.status(pull.head, "ci/build", "success", "ci")
     assert "this head" in waits_for()
     assert [event.kind for event in forge.events(pull.number)][-1] == "pushed"
-    assert first_head in forge.earlier_heads(forge.pull_request(pull.number))
     for reviewer in ("lead", "agent"):
         project.review(pull.number, reviewer)
     assert waits_for() == ""
@@ -129,3 +130,25 @@ def test_the_gates_are_the_forges_own_rules_and_an_approval_is_of_one_head(proje
         project.status(pull.head, f"test {index:02}", "failure" if index == 27 else "success")
     assert "the status test 27 (failed) to pass" in waits_for(statuses=("test *",))
     assert [one for one in forge.examine("main") if one.status == "fail"] == []
+
+
+def test_a_force_push_is_a_rewrite_that_is_placed_among_the_reviews_above_it(project):
+    lower = project.propose({"a": "1\n"})
+    first_head = lower.head
+    project.add_to(lower, {"unwanted": "1\n"})
+    upper = project.propose({"b": "1\n"}, on=lower)
+
+    def replaced_since_a_review():
+        forge = connect(project).pulls
+        (review,) = forge.readiness(forge.pull_request(upper.number), "main").reviews
+        rewrites = forge.rewrites(forge.pull_request(lower.number))
+        return {one.replaced for one in rewrites if review.at <= one.at < math.inf}
+
+    def is_covered_by_a_new_review():
+        project.review(upper.number)
+        return not replaced_since_a_review()
+
+    until(is_covered_by_a_new_review)
+    project.remote.owner.git("push", "--quiet", "--force", "origin", f"{first_head}:refs/heads/{lower.branch}")
+    assert until(replaced_since_a_review) <= {lower.head, ""}
+    until(is_covered_by_a_new_review)

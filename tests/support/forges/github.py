@@ -159,6 +159,7 @@ class GitHub(Rules, Checks, StandIn):
             "user": _user(pull.author),
             "state": "open" if pull.state == "open" else "closed",
             "merged_at": date(pull.updated_at) if pull.state == "merged" else None,
+            "created_at": date(pull.events[0].at),
             "updated_at": date(pull.updated_at),
             "draft": pull.draft,
             "labels": [{"name": name} for name in pull.labels],
