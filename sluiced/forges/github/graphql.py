@@ -11,22 +11,23 @@ from sluiced.forges.protocol import ForgeError, Outage, unless
 
 T = TypeVar("T")
 
+_PUSHERS = """pushAllowances(first: 100) {
+          nodes { actor { __typename ... on User { login } ... on Team { slug } } }
+          pageInfo { hasNextPage }
+        }"""
 _REF = """
     ref(qualifiedName: $ref) {
       branchProtectionRule {
         requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution
         requireLastPushApproval requiresDeployments lockBranch restrictsPushes
-        pushAllowances(first: 100) {
-          nodes { actor { __typename ... on User { login } ... on Team { slug } } }
-          pageInfo { hasNextPage }
-        }
+        PUSHERS
       }
       refUpdateRule {
         requiredApprovingReviewCount requiresCodeOwnerReviews requiresConversationResolution
         requiresLinearHistory requiresSignatures viewerCanPush
       }
     }
-"""
+""".replace("PUSHERS", _PUSHERS)
 CLASSIC = """
 query($owner: String!, $name: String!, $ref: String!) {
   viewer { login }
@@ -123,17 +124,20 @@ class GraphQl:
 
     def _ask(self, query: str, kind: type[T], **variables: object) -> nodes.Data[T]:
         """A field that the token may not see is left null. After any other error, a null could hide a no."""
+        asked = query
         for field in self._left_out:
-            query = query.replace(field, "")
-        reply = self._api.call("POST", self.url, {"query": query, "variables": variables})
+            asked = asked.replace(field, "")
+        reply = self._api.call("POST", self.url, {"query": asked, "variables": variables})
         answer: nodes.Answer[T] = reply.read(nodes.Answer[kind])  # type: ignore[valid-type]
         if any(error.get("type") in ("RATE_LIMITED", "RATE_LIMIT") for error in answer.errors):
             raise Outage("the forge asks for a pause (GraphQL's rate limit)", _SECONDARY_LIMIT_S)
         messages = "; ".join(str(error.get("message")) for error in answer.errors)
-        refused = {field for word, field in _OPTIONAL.items() if word in messages and field in query}
+        refused = {field for word, field in _OPTIONAL.items() if word in messages and field in asked}
         if answer.data is None and refused:
             self._left_out |= refused
             return self._ask(query, kind, **variables)
+        if _PUSHERS in query and _lost_the_rule_to_its_pushers(answer):
+            return self._ask(query.replace(_PUSHERS, ""), kind, **variables)
         if answer.data is None or not all(map(_is_harmless, answer.errors)):
             raise ForgeError(f"GraphQL gave an error: {messages}")
         return answer.data
@@ -143,6 +147,14 @@ def _is_harmless(error: dict[str, Any]) -> bool:
     is_hidden = error.get("type") in ("FORBIDDEN", "INSUFFICIENT_SCOPES", "NOT_FOUND")
     is_hidden |= "not accessible" in str(error.get("message"))
     return is_hidden and "reviewDecision" not in (error.get("path") or ())
+
+
+def _lost_the_rule_to_its_pushers(answer: nodes.Answer[Any]) -> bool:
+    """That list cannot be null, so an error in it, as about a team, may take the whole rule away."""
+    has_rule = answer.data is not None and _classic(answer.data).ref.branch_protection_rule is not None
+    return not has_rule and any(
+        _is_harmless(one) and "pushAllowances" in (one.get("path") or ()) for one in answer.errors
+    )
 
 
 def _classic(data: nodes.Data[Any]) -> nodes.Classic:

@@ -60,8 +60,10 @@ class Rules(NamedTuple):
     @property
     def pushers(self) -> list[nodes.Actor]:
         """The people and teams to whom pushing is restricted. One that the token cannot see has no name."""
-        if not (self._classic.restricts_pushes and (page := self._classic.push_allowances)):
+        if not self._classic.restricts_pushes:
             return []
+        if not (page := self._classic.push_allowances) or page.nodes is None:
+            return [nodes.Actor()]
         actors = [one.actor if one else None for one in page.found] + [None] * page.page_info.has_next_page
         return [
             actor or nodes.Actor()

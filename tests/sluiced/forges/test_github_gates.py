@@ -143,6 +143,32 @@ def test_a_token_that_may_not_see_teams_still_reads_and_takes_nobody_for_a_membe
     assert "read:org" in hub.troubles()[-1]
 
 
+ALLOWANCES = ["repository", "ref", "branchProtectionRule", "pushAllowances"]
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_nor_if_it_may_not_see_their_members(hub, status):
+    hub.standin.classic = {"restrictsPushes": True, "pushAllowances": {"nodes": [{"actor": {"slug": "core"}}]}}
+    hub.standin.teams = {"core": ["dev"]}
+    hub.answer("/memberships/dev", status)
+    assert hub.read().protection.restricts_merging and not hub.pulls.may_merge("dev", "main")
+
+
+@pytest.mark.parametrize("shown", [None, {"nodes": None}, {"nodes": [None]}, {"nodes": [{"actor": None}]}])
+def test_nor_if_any_part_of_the_list_of_pushers_is_hidden(hub, shown):
+    hub.standin.classic = {"restrictsPushes": True, "pushAllowances": shown}
+    assert hub.read().protection.restricts_merging and not hub.pulls.may_merge("dev", "main")
+
+
+@pytest.mark.parametrize("data", [None, {"repository": {"ref": {"branchProtectionRule": None}, "pullRequest": {}}}])
+def test_nor_if_the_error_about_that_list_takes_the_whole_rule_with_it(hub, data):
+    reply = {"data": data, "errors": [{"type": "FORBIDDEN", "path": ALLOWANCES, "message": "Resource not accessible"}]}
+    hub.standin.interfere = lambda one: httpx2.Response(200, json=reply) if b"pushAllowances" in one.content else None
+    hub.standin.classic = {"restrictsPushes": True, "requiredApprovingReviewCount": 2}
+    protection = hub.read().protection
+    assert (protection.approvals, protection.restricts_merging, hub.pulls.may_merge("dev", "main")) == (2, True, False)
+
+
 def test_the_review_decision_holds_whatever_the_reviews_seem_to_say(hub):
     hub.model.protect(approvals=1, owners=True)
     hub.review()
