@@ -52,6 +52,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gate: str | None = None  # What the forge's rules still ask of it, if anything. None until they have been read.
     verdict: Blocked | Undecided | None = None  # The forge's own word, where that keeps it from landing.
     reviewed_above: str = ""  # A head of the one under it. Its approvals were found to cover all that it adds to that.
+    shows_all: bool = False  # Its author made it against the branch itself, so its diff shows all its commits.
     depends_on: tuple[Reference, ...] = ()
     untrusted: bool = False  # It is from a fork, and no writer has vouched for this head.
     reviewed: bool = False  # A writer's approval stands for this head, which may count for a change of policy.

@@ -12,7 +12,7 @@ from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.blockers import Bar, NeedsApproval, Running, Unvouched, awaits_someone
 from sluice_core.model.forge import PullRequest
-from sluice_core.model.outcomes import Rejected, Undone
+from sluice_core.model.outcomes import Refused, Rejected, Undone
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport
 from sluice_core.model.submissions import Submission
@@ -103,7 +103,9 @@ class Writer:
         return f"**{submission.state.capitalize()}**: {self._prose.sentence(submission.reason)}"
 
     def _of_its_undo(self) -> Iterator[str]:
-        if not (undo := self._undo) or not undo.waiting:
+        if (undo := self._undo) and undo.state == "withdrawn":
+            yield "An undo of it was cancelled."
+        if not undo or not undo.waiting:
             return
         who = self._prose.words(undo.submitter)
         why = f": {self._prose.words(undo.request.message).removesuffix('.')}" if undo.request.message else ""
@@ -163,7 +165,8 @@ class Writer:
             yield "To read all of it, and to reproduce it:" if logs else "To get what was tested:"
             yield block("\n".join([*logs, report["reproduce"], *check]))
         elif rebase := advice.rebase_command(self._records, submission, "origin"):
-            yield "To mend it, rebase and push:"
+            drops_work = isinstance(submission.stage, Refused) and submission.stage.carries
+            yield f"To {'leave that work out' if drops_work else 'mend it'}, rebase and push:"
             yield block(rebase)
 
 

@@ -17,18 +17,18 @@ from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.names import make_id, submission_ref
 from sluice_core.base.text import one_line
 from sluice_core.checks import trust
-from sluice_core.landing import intents
 from sluice_core.model.envelope import Arrival, Envelope
 from sluice_core.model.forge import PullRequest
-from sluice_core.model.outcomes import Empty, Withdrawn
+from sluice_core.model.outcomes import Empty
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import events, judging, links, requests, stacks, undos
 from sluice_core.pulls.reading import Reading
 from sluice_core.pulls.requests import Asked
-from sluice_core.queue import lookup
+from sluice_core.pulls.withdrawing import stop_preparing, withdraw
+from sluice_core.queue import lookup, order
 from sluice_core.queue.admit import admit, refuse_orphans, resolve_replacements
-from sluice_core.queue.outcomes import conclude, put
+from sluice_core.queue.outcomes import put
 
 MAX_IDLE_FORKS_TRACKED = 500
 
@@ -47,15 +47,6 @@ def take_in(records: Records, reading: Reading) -> Records:
         changed = withdraw(records, latest, _why_unlisted(pull), now)
     changed = undos.take_in(changed, reading)
     return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, now)
-
-
-def withdraw(records: Records, submission: Submission | None, why: str, now: float) -> Records:
-    if not submission or not submission.waiting:
-        return records
-    records = _stop_preparing(records, submission, now)
-    if (intent := records.intent) and submission.id in intent.members:
-        return replace(records, intent=intents.withdraw(intent, submission.id) or intent)
-    return conclude(records, submission, Withdrawn(reason=why), now)
 
 
 def _why_unlisted(pull: PullRequest) -> str:
@@ -130,7 +121,7 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
         return records
     if asked.action == "queue" or _is_new_head(records, number, asked):
         return _submit(records, reading)
-    askers = {records.forge.pull_requests[other].asked_by for other in stacks.waiting_above(records, number)}
+    askers = order.askers_above(records, number)
     if askers - {"auto"}:
         return _submit_for_those_above(records, reading, has_a_merger="a merger" in askers)
     if reading.rules.auto and links.may_be_queued_unasked(records, reading.pull):
@@ -205,7 +196,7 @@ def _submit(records: Records, reading: Reading) -> Records:
         source_branch=pull.branch,
         retry_of=earlier.id if earlier and earlier.state == "failed" and earlier.head == tracked.head else "",
     )
-    records = _stop_preparing(records, old, now) if old else records
+    records = stop_preparing(records, old, now) if old else records
     records = admit(records, [Arrival("", tracked.head, tracked.head, envelope)], now)
     return _link(records, reading, records.submissions[id], old)
 
@@ -218,7 +209,7 @@ def _link(records: Records, reading: Reading, new: Submission, old: Submission |
     if new.waiting and not pull.has(reading.rules.label) and tracked.asked_by != "auto":
         records = links.retrack(records, pull.number, labelling=True)
     if old and new.waiting:
-        records, new = _stop_preparing(records, old, now), new.with_request(replaces=(*new.request.replaces, old.id))
+        records, new = stop_preparing(records, old, now), new.with_request(replaces=(*new.request.replaces, old.id))
     else:
         records = withdraw(records, old, "its pull request has another head", now)
     records = links.relink(put(records, links.linked(new, pull)), new.id, gate=None, command=tracked.command)
@@ -238,13 +229,14 @@ def _refresh(records: Records, reading: Reading, submission: Submission, asked: 
         if not submission.request.ref and submission.request.source.startswith("pull/") and not untrusted:
             ref = submission_ref(reading.forge.prefix, records.branch, submission.id)
             submission = submission.with_request(ref=ref)
-        records = links.relink(put(records, submission), submission.id, untrusted=untrusted, command=tracked.command)
+        records = links.relink(
+            put(records, submission),
+            submission.id,
+            untrusted=untrusted,
+            shows_all=stacks.shows_all(reading),
+            command=tracked.command,
+        )
         return judging.judge(records, reading, records.submissions[submission.id])
     # A gate that has closed since may be why the push is refused.
     is_judged = bool(records.intent.refusal) and reading.seen.readiness is not None and pull.head == submission.head
     return judging.judge(put(records, submission), reading, submission) if is_judged else put(records, submission)
-
-
-def _stop_preparing(records: Records, submission: Submission, now: float) -> Records:
-    """Drop its landing, if nobody may have pushed that yet."""
-    return intents.drop(records, now) if links.is_being_prepared(records, submission) else records

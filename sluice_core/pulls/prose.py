@@ -18,7 +18,7 @@ from sluice_core.queue import lookup
 
 _PLAIN = re.compile(r"[^\W\d_]+(['-][^\W\d_]+)*|[0-9]{1,6}|\+|")
 _CLOSES = re.compile(r"close[sd]?|closing|fix(e[sd]|ing)?|resolve[sd]?|resolving|reopen(s|ed)?|implement(s|ed|ing)?")
-_TAKE_AN_ID = ("approve", "undo", "retry", "wait", "withdraw")  # Commands.
+_TAKE_AN_ID = ("approve", "undo", "retry", "wait", "withdraw", "--including", "--after")  # Commands and flags.
 _ACCOUNT = re.compile(r"\w[\w.-]*")
 # What a reason that begins so lacks, to be a sentence.
 _SUBJECTS = {

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sluice_core.model.forge import Retarget
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import links
+from sluice_core.pulls import events, links
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup, order
 from sluice_core.queue.outcomes import put
@@ -18,12 +18,6 @@ def awaited(records: Records) -> set[int]:
     return {number for one in lookup.waiting(records) if one.pull_request for number in one.pull_request.under}
 
 
-def waiting_above(records: Records, number: int) -> list[int]:
-    """The pull requests that wait for this one to be queued."""
-    above = (one.pull_request for one in lookup.waiting(records) if one.pull_request)
-    return [link.number for link in above if number in link.under and link.number in records.forge.pull_requests]
-
-
 def placed(records: Records, submission: Submission, under: Sequence[int]) -> Submission:
     """The submission, landing after those of `under` that are queued, and waiting for the others."""
     below = {number: _standing_for(records, number) for number in reversed(under)}
@@ -31,6 +25,12 @@ def placed(records: Records, submission: Submission, under: Sequence[int]) -> Su
     new = [id for id in below.values() if id and id not in after]
     link = replace(links.link_of(submission), under=tuple(number for number, id in below.items() if not id))
     return replace(submission, after=(*submission.after, *new), pull_request=link)
+
+
+def shows_all(reading: Reading) -> bool:
+    """Whether it is against the branch itself, and not by sluice's retargeting of a stack."""
+    last = [event for event in reading.seen.events if event.kind == "retargeted"][-1:]
+    return reading.under == () and all(events.is_new_base(reading.seen, one, reading.accounts) for one in last)
 
 
 def note_queued(records: Records, number: int, id: str) -> Records:

@@ -18,6 +18,7 @@ from sluice_core.model.step_io import Timer
 from sluice_core.pulls import intake, judging, links, preparing, requests, tasks, undos
 from sluice_core.pulls.interests import interests
 from sluice_core.pulls.reading import Reading, rules_of
+from sluice_core.pulls.withdrawing import withdraw
 from sluice_core.queue import hosts, lookup, takeover
 from sluice_core.queue.outcomes import conclude
 
@@ -29,7 +30,7 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
     forge, rules = context.view.forge, tip.policy.pull_requests
     if not rules:
         for submission in (one for one in lookup.waiting(records) if one.pull_request):
-            records = intake.withdraw(records, submission, "the policy no longer takes pull requests", context.now)
+            records = withdraw(records, submission, "the policy no longer takes pull requests", context.now)
     elif forge and forge.listed is not None and _is_talker(records, context, tip):
         for reading in sorted(_readings(context, tip), key=lambda one: requests.place_in_line(one.seen, rules.label)):
             records = intake.take_in(records, reading)

@@ -1,4 +1,4 @@
-"""Undos, on the pull requests that they take back: `/sluice undo REASON`, and the approvals that an undo needs.
+"""Undos, on the pull requests that they take back: asking for one, cancelling it, and the approvals that it needs.
 
 An undo needs as many as the branch does, each a `/sluice approve` that was said after it was asked for. Whoever asks
 does not count. Nobody can tell who asked from a clone, so the first writer to approve then stands as the asker.
@@ -19,6 +19,7 @@ from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import events, links
 from sluice_core.pulls.reading import Reading
 from sluice_core.pulls.requests import NO_RIGHT_TO_MERGE
+from sluice_core.pulls.withdrawing import withdraw
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
 from sluice_core.undo import undoing
@@ -108,8 +109,10 @@ def _carry_out(records: Records, reading: Reading, id: str, event: Event) -> Rec
             records, note = _undo(records, reading, id, event, " ".join(words[1:]))
         elif words[:1] == ["approve"]:
             note = "" if _undo_of(records, id) else "no undo of it is waiting, so there is nothing to approve"
+        elif words == ["cancel"]:
+            records, note = _cancel(records, reading, id, event)
         elif reading.number not in reading.listed:
-            note = "it has landed, so the only commands are undo REASON, and approve for an undo"
+            note = "it has landed, so the only commands are undo REASON, and approve or cancel for an undo"
     return links.relink(records, id, command=event.id, note=one_line(note, MAX_REASON_CHARS), is_amended=True)
 
 
@@ -127,6 +130,15 @@ def _undo(records: Records, reading: Reading, id: str, event: Event, reason: str
         return records, changed.message + how
     undo = changed.submissions[undo_id].with_request(source=source)
     return _counting_after(changed, undo, reading.number, event.id), ""
+
+
+def _cancel(records: Records, reading: Reading, id: str, event: Event) -> tuple[Records, str]:
+    """The records without its undo, or why that stays."""
+    if not (undo := _undo_of(records, id)):
+        return records, "no undo of it is waiting, so there is nothing to cancel"
+    if links.is_being_pushed(records, undo) and not (records.intent and records.intent.cancelled):
+        return records, "its undo was already being pushed"
+    return withdraw(records, undo, f"it was cancelled by {event.actor} on #{reading.number}", reading.context.now), ""
 
 
 def _approvals(reading: Reading, undo: Submission, said: list[Event]) -> int:

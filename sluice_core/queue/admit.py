@@ -158,6 +158,8 @@ def _orphaned(records: Records, submission: Submission) -> str:
                 return f"it lands after {id}, which was undone"
         elif state == "withdrawn" and id in submission.request.including and id not in submission.after:
             continue
+        elif cancelled := dropped.why_cancelled(records, [id]):
+            return f"it lands after {cancelled}"
         elif state != "empty":
             return f"it lands after {id}, which did not land ({state})"
     return ""

@@ -2,8 +2,9 @@
 
 A submission is *dropped* if it was withdrawn, replaced, or rewound off the branch. A head whose own commits include
 a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
-it is built on, names the dropped one in `--including`, took its place, or came later from the same branch. If such a
-submission is still waiting, the head lands after it. Work that failed is not dropped: a fix on top carries it.
+it is built on, names the dropped one in `--including`, took its place, or came later from the same branch or in a pull
+request whose diff shows that work. If such a submission is still waiting, the head lands after it. Work that failed is
+not dropped: a fix on top carries it.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -18,6 +19,8 @@ from sluice_core.model.submissions import Submission
 from sluice_core.queue import lookup, order
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.outcomes import conclude
+
+NEEDS_QUEUEING = "was cancelled, and needs /sluice queue"
 
 _HEADS = "refs/heads/"
 
@@ -63,15 +66,31 @@ def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
 
 def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
     start = rebase_from(unwanted, submission.analysis.bases if submission.analysis else ())
-    outcome = Refused(reason=why_refused(records, list(unwanted)), carries=tuple(unwanted), rebase_from=start)
+    outcome = Refused(
+        reason=why_refused(records, list(unwanted), submission), carries=tuple(unwanted), rebase_from=start
+    )
     return conclude(records, submission, outcome, now)
 
 
-def why_refused(records: Records, ids: Sequence[str]) -> str:
+def why_refused(records: Records, ids: Sequence[str], submission: Submission | None = None) -> str:
+    if submission and submission.pull_request and (cancelled := why_cancelled(records, ids)):
+        return f"it is built on {cancelled}"
     states = {"rewound" if state == "undone" else str(state) for state in (lookup.state_of(records, id) for id in ids)}
     which = f"{'was' if len(ids) == 1 else 'were'} {' or '.join(sorted(states))}"
-    meant = f"if that work is meant to land with it, submit with --including {','.join(ids)}"
-    return f"it is built on {name_others(records, ids)}, which {which}; {meant}"
+    link, olds = submission.pull_request if submission else None, (lookup.find(records, id) for id in ids)
+    if link and all(old and _is_shown_in_diffs(old) for old in olds):
+        how = "queue it again" if link.shows_all else f"queue it in a new pull request against {records.branch}"
+    else:
+        how = f"submit with --including {','.join(ids)}"
+    return f"it is built on {name_others(records, ids)}, which {which}; if that work is meant to land with it, {how}"
+
+
+def why_cancelled(records: Records, ids: Sequence[str]) -> str:
+    """Their names and what they need, if all were cancelled on their pull requests. Otherwise ""."""
+    cancelled = {one.submission for one in records.forge.pull_requests.values() if one.asked_by == "cancel"}
+    if not all(id in cancelled and lookup.state_of(records, id) == "withdrawn" for id in ids):
+        return ""
+    return f"{name_others(records, ids)}, {'which' if len(ids) == 1 else 'each of which'} {NEEDS_QUEUEING} before this"
 
 
 def rebase_from(unwanted: Mapping[str, str], bases: Sequence[str]) -> tuple[str, ...]:
@@ -111,7 +130,14 @@ def _asks_for(new: Submission, old: Submission) -> bool:
         return True
     if new.pull_request and old.pull_request and new.pull_request.number == old.pull_request.number:
         return True
+    if new.pull_request and new.pull_request.shows_all and _is_shown_in_diffs(old):
+        return old.outcome.given_in <= new.admitted_in
     return old.outcome.given_in < new.admitted_in and _is_same_branch(new, old)
+
+
+def _is_shown_in_diffs(old: Submission) -> bool:
+    """Work that was once on the branch may have been hidden from a reviewer then."""
+    return not old.is_rewound and not old.undoes
 
 
 def _is_same_branch(new: Submission, old: Submission) -> bool:

@@ -44,21 +44,18 @@ def lands_after(records: Records, submission: Submission) -> list[str]:
     return [id for id in ids if id != submission.id or id in submission.after]
 
 
-def depends_on(records: Records, submission: Submission) -> list[str]:
+def depends_on(records: Records, submission: Submission, landings: Mapping[int, str]) -> list[str]:
     """The submissions that it needs: those it lands after, those that landed commits which it shares, and those that
-    landed the pull requests which it names."""
-    return [*lands_after(records, submission), *submission.relations.shares, *_named_landings(records, submission)]
-
-
-def _named_landings(records: Records, submission: Submission) -> list[str]:
+    landed the pull requests which it names. Of the last, only the `landings` are looked for."""
     link = submission.pull_request
-    found = (_last_landing(records, one.number) for one in (link.depends_on if link else ()) if not one.repository)
-    return list(filter(None, found))
+    named = (landings.get(one.number) for one in (link.depends_on if link else ()) if not one.repository)
+    return [*lands_after(records, submission), *submission.relations.shares, *filter(None, named)]
 
 
-def _last_landing(records: Records, number: int) -> str | None:
-    landed = (one for one in lookup.finished(records) if one.work)
-    return next((one.id for one in landed if one.pull_request and one.pull_request.number == number), None)
+def last_landings(submissions: Iterable[Submission | None]) -> dict[int, str]:
+    """For each pull request, the last of these that landed it."""
+    landed = sorted((one for one in submissions if one and one.work), key=lambda one: one.number)
+    return {one.pull_request.number: one.id for one in landed if one.pull_request}
 
 
 def _is_stacked_on(upper: Submission | None, id: str) -> bool:
@@ -69,6 +66,12 @@ def waits_for(records: Records, submission: Submission) -> list[str]:
     """The waiting submissions that must land before this one."""
     ids = lands_after(records, submission)
     return ids and [id for id in ids if id in records.submissions and records.submissions[id].waiting]
+
+
+def askers_above(records: Records, number: int) -> set[str]:
+    """What asked for each of the pull requests that wait for this one to be queued."""
+    tracked, above = records.forge.pull_requests, (one.pull_request for one in lookup.waiting(records))
+    return {tracked[link.number].asked_by for link in above if link and number in link.under and link.number in tracked}
 
 
 def unknown_afters(records: Records, submission: Submission) -> list[str]:

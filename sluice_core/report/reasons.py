@@ -1,6 +1,6 @@
 """The one sentence for each reason to wait, which every command, page and pull request gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 
 from sluice_core.base.text import some
 from sluice_core.model import blockers
@@ -16,6 +16,7 @@ from sluice_core.model.blockers import (
     awaits_someone,
 )
 from sluice_core.model.records import Records
+from sluice_core.queue import dropped, order
 from sluice_core.queue.naming import name_others
 
 _TRIED = {
@@ -44,20 +45,23 @@ def _of_the_forge(records: Records, bar: ForgeBar) -> str:
         case blockers.Unvouched():
             return "waits for a writer to vouch for this commit, since it comes from a fork"
         case blockers.PullRequestsUnder(numbers):
-            waits = f"waits for {', '.join(f'#{number}' for number in numbers)}, under it, to be ready"
-            return "; ".join([waits, *_last_tries(records, numbers)])
+            return _of_those_under(records, numbers)
         case blockers.Gate(what):
             return f"waits for {what or 'its reviews and statuses to be read'}"
         case blockers.UndoUnreviewed():
             return _of_an_undo(bar)
 
 
-def _last_tries(records: Records, numbers: Iterable[int]) -> Iterator[str]:
-    """Why these pull requests have left the queue, where they have been in it."""
-    for number in numbers:
-        tracked = records.forge.pull_requests.get(number)
-        if tracked and (last := records.submissions.get(tracked.submission)) and not last.waiting:
-            yield f"#{number} has the outcome {last.state}: {last.reason}"
+def _of_those_under(records: Records, numbers: Sequence[int]) -> str:
+    """With why they have left the queue, where they have been in it. A cancel stands against `auto` alone."""
+    tracked, goal, why = records.forge.pull_requests, "ready", []
+    for number in (number for number in numbers if number in tracked):
+        if tracked[number].asked_by == "cancel" and not order.askers_above(records, number) - {"auto"}:
+            goal = "queued"
+            why.append(f"#{number} {dropped.NEEDS_QUEUEING}")
+        elif (last := records.submissions.get(tracked[number].submission)) and not last.waiting:
+            why.append(f"#{number} has the outcome {last.state}: {last.reason}")
+    return "; ".join([f"waits for {', '.join(f'#{number}' for number in numbers)}, under it, to be {goal}", *why])
 
 
 def _of_its_own(bar: LocalBar) -> str:

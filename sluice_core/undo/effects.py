@@ -149,7 +149,8 @@ def without_repeats(records: Records, newest_first: Sequence[Submission]) -> lis
 def objection(records: Records, works: Sequence[LandedChange]) -> str:
     """Why these may not be undone as things stand, or "" if they may."""
     changed = {submission.id: submission for submission in would_change(records, works)}
-    landed = [submission for submission in lookup.finished(records) if submission.state == "landed"]
+    finished = list(lookup.finished(records))
+    landed, landings = [one for one in finished if one.state == "landed"], order.last_landings(finished)
     staying = [submission for submission in landed if submission.id not in changed]
     again = [submission for submission in changed.values() if submission.state == "landed"]
     holder = {id: submission.id for submission in staying for id in work_carried_by(records, submission)}
@@ -166,7 +167,7 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
     # The work that would leave the branch. Work that a leaving submission only brought back stays if another has it.
     going = {id for one in leaving for id in work_carried_by(records, one) if id == one.id or id not in holder}
     for submission in staying + again:
-        for id in order.depends_on(records, submission):
+        for id in order.depends_on(records, submission, landings):
             is_gone = submission.id in changed and id not in holder and lookup.state_of(records, id) == "undone"
             if is_gone or id in going:
                 return f"{submission.id} would stand without {id}, which it depends on"

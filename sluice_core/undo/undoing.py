@@ -5,7 +5,7 @@ lands, its targets become `undone` and their waiting dependents are refused. A d
 is stacked on its head. `ownership` says how undone work comes back with a later head.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -134,7 +134,8 @@ def held_back(records: Records) -> set[str]:
     waiting = lookup.waiting(records)
     changing = [other for undo in waiting if undo.undoes for other in effects.would_change(records, undo.undoes)]
     ids = {id for changed in changing for id in effects.work_carried_by(records, changed)}
-    return {other.id for other in waiting if ids and not ids.isdisjoint(order.depends_on(records, other))}
+    landings = order.last_landings(lookup.find(records, id) for id in ids)
+    return {other.id for other in waiting if ids and not ids.isdisjoint(order.depends_on(records, other, landings))}
 
 
 def undos_ahead(records: Records, submission: Submission) -> tuple[str, ...]:
@@ -208,13 +209,18 @@ def _why_busy(records: Records, taken: Collection[str]) -> Refusal | None:
     return None
 
 
-def dependents_of(records: Records, in_order: Iterable[Submission], ids: Collection[str]) -> list[str]:
+def dependents_of(records: Records, in_order: Sequence[Submission], ids: Collection[str]) -> list[str]:
     """Those of the submissions that depend on any of `ids`, directly or not. Each comes after all it depends on."""
     found, landing = dict.fromkeys(ids), records.landing
+    landings = order.last_landings([*in_order, *(lookup.find(records, id) for id in ids)])
     for submission in in_order:
         # Sharing a commit makes no dependent of a waiting submission, since it would then land that commit itself.
         may_yet_change = submission.waiting and submission.id not in landing
-        needs = order.lands_after(records, submission) if may_yet_change else order.depends_on(records, submission)
+        needs = (
+            order.lands_after(records, submission)
+            if may_yet_change
+            else order.depends_on(records, submission, landings)
+        )
         if not found.keys().isdisjoint(needs):
             found.setdefault(submission.id)
     return [id for id in found if id not in ids]

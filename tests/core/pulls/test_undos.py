@@ -144,3 +144,19 @@ def test_a_command_that_an_earlier_release_may_have_answered_is_not_carried_out(
     forge.run()
     assert pull.states == "landed" and "say it again" in pull.comment
     assert say(forge, pull, "/sluice undo", "writer") == "undone"
+
+
+@pytest.mark.parametrize("is_from_a_clone", [True, False])
+def test_a_writers_cancel_withdraws_the_undo_and_another_may_be_asked_for(is_from_a_clone):
+    forge = Forge("approvals = 1")
+    pull = landed(forge)
+    undo_from_a_clone(forge, pull.submission.id) if is_from_a_clone else say(forge, pull, "/sluice undo", "writer")
+    say(forge, pull, "/sluice cancel", STRANGER)
+    (undo,) = lookup.waiting(forge.records)
+    say(forge, pull, "/sluice cancel", "author")
+    assert lookup.state_of(forge.records, undo.id) == "withdrawn"
+    assert "was cancelled" in pull.comment and "not carried out" not in pull.comment
+    say(forge, pull, "/sluice cancel", "author")
+    assert "nothing to cancel" in pull.comment
+    say(forge, pull, "/sluice undo", "writer")
+    assert say(forge, pull, "/sluice approve", "lead") == "undone"
