@@ -106,7 +106,7 @@ simulate: .venv/.dev  ## SEEDS simulated worlds full of faults, then drawn histo
 	@$(if $(SEED),true,$(BIN)/python -m tests.campaigns.histories --seeds $$((($(SEEDS) + 399) / 400)) --jobs $(JOBS))
 
 mutants: .venv/.dev  ## Plants bugs one at a time, and sees the simulator catch each
-	@$(BIN)/python -m tests.campaigns.sim.mutants $(ARGS)
+	@$(BIN)/python -m tests.campaigns.sim.hunt $(ARGS)
 
 innocents: .venv/.dev  ## How often a good submission is blamed beside a test that fails one run in four. ARGS="--submissions 200"
 	@$(BIN)/python -m tests.campaigns.sim.innocents $(ARGS)

@@ -1,6 +1,7 @@
 """The simulated forge: the stand-ins' model, a peer's unreliable way to it, and what people do on it."""
 
 from itertools import pairwise
+from typing import assert_never
 
 import httpx2
 
@@ -119,7 +120,6 @@ class Forge:
     def make_all_ready(self):
         """And withdraw what waits for a pull request that it will never have."""
         self.model.sync()
-        self.verdicts.clear()
         for undo in (one for one in lookup.waiting(self._world.audit.records) if one.undoes):
             self._approve_undo(undo)
         heads = {pull.head for pull in self.model.pulls.values() if pull.state == "open"}
@@ -241,7 +241,7 @@ class Connection:
     def head_ref(self, number):
         return f"refs/pull/{number}/head"
 
-    def do(self, number, task):
+    def do(self, number, task: tasks.ApiTask):
         match task:
             case tasks.AddLabel(label):
                 self._change(f"labels #{number}", lambda: self._model.label(number, BOT, label))
@@ -260,7 +260,7 @@ class Connection:
             case tasks.Close() | tasks.Reopen():
                 self._set_open(number, isinstance(task, tasks.Reopen))
             case _:
-                raise NotImplementedError(task)
+                assert_never(task)
 
     def _comment(self, number, text, replaces):
         def post():

@@ -50,18 +50,25 @@ def _say_undo(world, forge):
         )
 
 
-def _verdict(verdict):
-    def give(world, forge):
-        forge.verdicts[number := forge.pick()] = verdict
-        world.in_flight(world.setup.pace.lease_s * world.rng.random(), lambda: forge.verdicts.pop(number, None))
+def _give(world, number, verdict, for_s):
+    world.forge.verdicts[number] = verdict
+    world.in_flight(for_s, lambda: world.forge.verdicts.pop(number, None))
 
-    return give
+
+def _say_no(world, forge):
+    _give(world, forge.pick(), Blocked("a sign-off"), world.setup.pace.lease_s * world.rng.random())
+
+
+def _be_undecided(world, forge):
+    """That holds up only a landing, so it must be able to outlast a trial."""
+    number = forge.pick() if world.rng.random() < 0.5 else forge.queue()
+    _give(world, number, Undecided(), 3 * (world.setup.pace.lease_s + world.setup.check_s) * world.rng.random())
 
 
 ON_THE_FORGE = {
     "say undo": _say_undo,
-    "the forge says no": _verdict(Blocked("a sign-off")),
-    "the forge is undecided": _verdict(Undecided()),
+    "the forge says no": _say_no,
+    "the forge is undecided": _be_undecided,
     "label one that depends on another": lambda world, forge: forge.queue(body=f"Depends-On: #{forge.pick()}"),
     "label a stack": _stack,
     "label a fork": lambda world, forge: forge.queue(_change(world), fork=True),

@@ -1,16 +1,20 @@
 """Pull requests, as stories on the simulated forge. The audits judge each of them too."""
 
+import inspect
 from contextlib import contextmanager
+from typing import get_args
 
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from sluice_core.model.forge import ApiTask
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.policy.parse import read_policy
 from sluice_core.pulls import comment
 from sluice_core.queue import lookup
 from sluice_core.report.status import Reporter
+from tests.campaigns.sim.forge import Connection
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
 from tests.support.forges.model import STRANGER, TRIAGER
@@ -346,3 +350,9 @@ def test_submitted_text_stays_text(text):
         tokens = [child for token in MarkdownIt().parse(written) for child in token.children or [token]]
         outside = [token.content for token in tokens if token.type not in ("code_inline", "fence")]
         assert set(outside) <= {"", "Say ", "."} and "\n/" not in written
+
+
+def test_the_simulated_forge_has_a_case_for_every_task():
+    """mypy does not read the tests."""
+    cases = inspect.getsource(Connection.do)
+    assert [kind for kind in get_args(ApiTask) if f"tasks.{kind.__name__}(" not in cases] == []

@@ -8,9 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.commands import Withdraw
-from tests.campaigns.sim.mutants import MUTANTS, PROJECT, hunt
+from tests.campaigns.sim.hunt import hunt
+from tests.campaigns.sim.mutants import MUTANTS
 from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
+from tests.support.project import PROJECT
 
 BATCH = 25
 
