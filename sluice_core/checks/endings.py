@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MAX_FAILED_TESTS, MAX_LOG_TAIL_CHARS, MAX_PROCESSES, MIB
 from sluice_core.base.text import tail
-from sluice_core.checks import trust
+from sluice_core.checks import lists, trust
 from sluice_core.model.cards import Finished
+from sluice_core.model.lists import ListRef
 from sluice_core.model.runs import Attempt, Ran, Verdict
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.model.suites import Measured
@@ -52,6 +53,7 @@ def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = l
         passed=tuple(sorted(ended.tested.passed)) if ended.verdict == "passed" else (),
         ran=ended.ran,
         tree=job.tree if job.check.paths else "",
+        listed=_signed_list(job, ended, sign),
     )
     return Finished(
         check=job.check.name,
@@ -64,13 +66,25 @@ def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = l
 
 
 def judged(job: Job, ended: Ended) -> Ended:
-    """The exit code gives the verdict. A report can only take a pass away, by showing that no test ran."""
+    """The exit code gives the verdict. A report can only take a pass away: if no test ran, or it cannot be guarded."""
     if ended.verdict != "passed" or not job.check.report:
         return ended
     ran: Ran = "no report" if ended.tested.ran is None else "tests" if ended.tested.ran else "no test"
     if job.needs_tests and ran == "no test":
         return replace(ended, verdict="failed", reason="it exited with code 0, but no test ran", ran=ran)
+    if job.check.guard_tests and ended.tested.listed is None:
+        why = "its reports are past a limit, so its tests cannot be guarded; have them hold less output"
+        return replace(ended, verdict="unjudged", reason=why)
     return replace(ended, ran=ran)
+
+
+def _signed_list(job: Job, ended: Ended, sign: Callable[[bytes], str]) -> ListRef | None:
+    """Of the runs that fail, only a guarded tip's has a list that is of use."""
+    is_red_tip = ended.verdict == "failed" and job.check.guard_tests and not job.submissions
+    if not job.check.report or ended.tested.listed is None or not (ended.verdict == "passed" or is_red_tip):
+        return None
+    ref = lists.ref_of(ended.tested.listed)
+    return replace(ref, signature=sign(trust.statement_of_list(job.key, job.run, ref.digest)))
 
 
 def _measured(job: Job, ended: Ended) -> Measured:

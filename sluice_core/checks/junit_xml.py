@@ -61,6 +61,7 @@ class Parser:
     def __init__(self) -> None:
         self.is_junit = False
         self.is_whole = False  # Whether all of it has been read.
+        self.is_cut = False  # Whether a limit ended the reading.
         self.counts_tests = False  # Whether a suite's own figures say that a test ran.
         self._open = [_Element()]
         self._closed: list[Case] = []
@@ -84,7 +85,8 @@ class Parser:
                 self._closed.clear()
             parser.Parse("", True)
             self.is_whole = True
-        except (expat.ExpatError, _TooMuch):
+        except (expat.ExpatError, _TooMuch) as error:
+            self.is_cut = isinstance(error, _TooMuch)
             self._closed += [one.case for one in self._open if one.case and one.case.message is not None]
         yield from self._closed
 

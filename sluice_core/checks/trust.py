@@ -35,6 +35,11 @@ def statement(key: str, verdict: Verdict, host: str, run: str, share: str = "") 
     return (f"{text}share {share}\n" if share else text).encode()
 
 
+def statement_of_list(key: str, run: str, digest: str) -> bytes:
+    """What a peer signs of a run's list of tests. It is apart from the result, since it never becomes a trailer."""
+    return f"sluice tests\nkey {key}\nrun {run}\nlist {digest}\n".encode()
+
+
 def consent(branch: str, head: str, undoes: Iterable[str], id: str = "") -> bytes:
     """What an approver signs. Signatures are deterministic, so the id lets the same head be approved twice."""
     lines = ["sluice approval", f"branch {branch}", f"head {head}", *(f"undoes {undone}" for undone in undoes)]
@@ -126,7 +131,8 @@ def drop_forgeries(records: Records, policy: Policy) -> Records:
         return records
     kept = {}
     for key, result in records.results.items():
-        if signed := {attempt.run: attempt for attempt in result.attempts if _counts(policy, key, attempt)}:
+        counting = (_with_signed_list(policy, key, one) for one in result.attempts if _counts(policy, key, one))
+        if signed := {attempt.run: attempt for attempt in counting}:
             kept[key] = Result(result.check, tuple(signed.values()))
     return replace(records, results=kept)
 
@@ -135,3 +141,10 @@ def _counts(policy: Policy, key: str, attempt: Attempt) -> bool:
     """A run with no result is not signed, since the peer that records a lapse did not do it."""
     message = statement(key, attempt.verdict, attempt.host, attempt.run, attempt.share)
     return attempt.verdict == "unjudged" or sshsig.signer(attempt.signature, message) in policy.signers
+
+
+def _with_signed_list(policy: Policy, key: str, attempt: Attempt) -> Attempt:
+    if not (listed := attempt.listed):
+        return attempt
+    signer = sshsig.signer(listed.signature, statement_of_list(key, attempt.run, listed.digest))
+    return attempt if signer in policy.signers else replace(attempt, listed=None)

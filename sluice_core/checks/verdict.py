@@ -15,7 +15,8 @@ from sluice_core.checks import flakes
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Trial, Verdict
 
-# Green: all passed. Red: a check failed. Stuck: its runs keep ending with no result. Open: not decided yet.
+# Green: all passed. Red: a check failed, or may have lost tests. Stuck: its runs keep ending with no result.
+# Open: not decided yet.
 TrialState = Literal["green", "red", "stuck", "open"]
 
 
@@ -61,6 +62,13 @@ def key_state(records: Records, key: str) -> TrialState:
 
 
 def trial_state(records: Records, trial: Trial) -> TrialState:
+    state = state_of_keys(records, trial)
+    if not trial.guard or state in ("red", "stuck"):
+        return state
+    return "red" if "doubted" in trial.guard.values() else "open"
+
+
+def state_of_keys(records: Records, trial: Trial) -> TrialState:
     if len(trial.requirements) == 1:
         return key_state(records, trial.requirements[0].key)
     states = {key_state(records, need.key) for need in trial.requirements}

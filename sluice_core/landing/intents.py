@@ -122,7 +122,7 @@ def _why_cancel(records: Records, context: StepContext, tip: Tip | None, intent:
     if not context.out_of_reach.isdisjoint(intent.members):
         return f"{host} could not fetch its heads"
     if not intent.signatures and _needs_a_signers_word(records, tip, intent):
-        return f"pull requests land only when a signer signs the commits, and {intent.host} did not"
+        return f"this lands only when a signer signs the commits, and {intent.host} did not"
     if not verifies(records, context.ask, tip, intent):
         return f"{host} could not confirm it as {intent.host} decided it; see that all peers run the same release"
     if context.card.signer and not intent.signatures and _WANTS_SIGNATURES.search(intent.refusal):
@@ -148,9 +148,10 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
 
 
 def _needs_a_signers_word(records: Records, tip: Tip, intent: Intent) -> bool:
-    """Forged records could say that a pull request is ready. A signer's signature shows that it asked the forge."""
+    """Forged records could say that a pull request is ready, or that no test is lost. A signer has looked."""
     members = map(records.submissions.__getitem__, intent.members)
-    return bool(tip.policy.signers) and any(forge_gate.rests_on_the_forge(records, tip.policy, one) for one in members)
+    on_the_forge = (forge_gate.rests_on_the_forge(records, tip.policy, one) for one in members)
+    return bool(tip.policy.signers) and (tip.policy.guards_tests or any(on_the_forge))
 
 
 def void_commit(ask: Facts, intent: Intent) -> str:

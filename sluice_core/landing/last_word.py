@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sluice_core.checks import forge_gate
+from sluice_core.checks import forge_gate, trust
 from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
@@ -14,7 +14,8 @@ def may_decide(records: Records, context: StepContext, tip: Tip, members: Sequen
     """Whether this peer may write the intent now. If not, the followup names those that are to be asked about."""
     context.followup.about_to_land.update(members)
     submissions = [records.submissions[id] for id in members]
-    if awaits_admit(context, submissions):
+    is_no_judge = tip.policy.guards_tests and trust.why_left_out(tip.policy.signers, context.card)
+    if is_no_judge or awaits_admit(context, submissions):
         return False
     if linked := [one for one in submissions if forge_gate.rests_on_the_forge(records, tip.policy, one)]:
         is_talker = forge_gate.talker(records, context.cards, tip.policy) == context.card

@@ -164,7 +164,7 @@ def _from_mark(records: Records, mark: Trailers, now: float) -> Submission:
         head=mark.head,
         subject=mark.subject,
         submitter=mark.submitter,
-        request=Request(at=now),
+        request=Request(at=now, drops_tests=mark.drops_tests),
         undoes=works(mark.undoes),
         relations=Relations(restores=works(mark.restores)),
     )

@@ -29,6 +29,7 @@ def entry(branch: str, submission: Submission) -> Entry:
         head=submission.head,
         subject=submission.subject,
         undoes=tuple(work.id for work in submission.undoes),
+        drops_tests=submission.drops_tests,
         message=_message_digest(submission),
         bystanders=submission.progress.bystanders,
     )

@@ -6,7 +6,7 @@ waiting submission is merged with the tip only when that one has left the queue.
 would bring back a commit from outside the queue, since no reviewer has been shown that.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec.structs import replace
@@ -22,7 +22,6 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.facts import (
     Conflicted,
     ConflictsWith,
-    Describe,
     Diverge,
     Facts,
     Marks,
@@ -32,8 +31,7 @@ from sluice_core.model.facts import (
     PathFlaw,
 )
 from sluice_core.model.outcomes import Conflict, Empty, Refused
-from sluice_core.model.ownership import Ownership, with_ancestors
-from sluice_core.model.pushed import Pushed
+from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import BadPolicy
@@ -203,7 +201,8 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
     submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
-    commits = _describe(context.ask, own, {*below.values(), *carried.unwanted.values()})
+    commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values()})
+    submission = stacks.with_reason_for_dropping(submission, commits)
     if not submission.landing_message:  # Its submitter's clone may not know which of its commits have landed.
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
@@ -225,12 +224,6 @@ def _refuse_for_pushes(
 ) -> Records:
     """It would bring back commits from outside the queue that were undone."""
     return conclude(records, stacks.related(submission, own), Refused(reason=why, rebase_from=own.pushed), context.now)
-
-
-def _describe(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:
-    """Its commits, oldest first, less those up to the heads of others."""
-    theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
-    return [ask(Describe(commit)) for commit in own.submitted if commit not in theirs]
 
 
 def _conflict(

@@ -1,12 +1,14 @@
 """How a head stands to other submissions: which it is stacked on, shares commits with, or brings back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sluice_core.model import messages
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Diverge
-from sluice_core.model.ownership import Ownership
+from sluice_core.model.facts import Describe, Diverge, Facts, Own
+from sluice_core.model.ownership import Ownership, with_ancestors
+from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import dropped, lookup
@@ -28,6 +30,18 @@ def stacked_on(records: Records, submission: Submission, own: Ownership, branch:
         if other.head == submission.head and other.number < submission.number and not other.undoes and own.commits
     }
     return landed | {ahead[commit]: commit for commit in own.commits if commit in ahead} | twins
+
+
+def own_commits(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:
+    """Its commits, oldest first, less those up to the heads of others."""
+    theirs = with_ancestors(own.commits, (commit for commit in own.commits if commit in others))
+    return [ask(Describe(commit)) for commit in own.submitted if commit not in theirs]
+
+
+def with_reason_for_dropping(submission: Submission, commits: Iterable[Pushed]) -> Submission:
+    """Only its own commits can give one, so a stack's top does not borrow the reason of its bottom."""
+    texts = (commit.message.decode(errors="replace") for commit in commits)
+    return submission.with_analysis(drops_tests=messages.reason_for_dropping(texts))
 
 
 def related(submission: Submission, own: Ownership) -> Submission:
@@ -59,7 +73,11 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
             continue
         commits = context.ask(Diverge(submission.head, submission.analysis.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:
-            records = put(records, submission.with_relations(stacked_on=submission.relations.stacked_on | found))
+            below = submission.relations.stacked_on | found
+            if submission.analysis.drops_tests:
+                own = context.ask(Own(submission.head, submission.analysis.base))
+                submission = with_reason_for_dropping(submission, own_commits(context.ask, own, below.values()))
+            records = put(records, submission.with_relations(stacked_on=below))
     return records
 
 

@@ -68,6 +68,12 @@ class NeedsApproval(_Blocker, frozen=True):
     paths: tuple[str, ...]
 
 
+class DropsUnapproved(_Blocker, frozen=True):
+    """It gives this reason for losing tests, and the policy names approvers."""
+
+    reason: str
+
+
 class UnknownAfter(_Blocker, frozen=True):
     id: str
 
@@ -173,7 +179,7 @@ class NoSlot(_Blocker, frozen=True):
 
 
 ForgeBar = ForgeUnasked | NotLookedFor | NoPullRequest | Unvouched | PullRequestsUnder | Gate | UndoUnreviewed
-LocalBar = Unadmitted | PutOff | NeedsApproval | UnknownAfter | BehindUndo | Suspected | Untouched
+LocalBar = Unadmitted | PutOff | NeedsApproval | DropsUnapproved | UnknownAfter | BehindUndo | Suspected | Untouched
 OwnBar = ForgeBar | LocalBar
 PlaceBar = BehindBarred | Rivals | BehindPolicy | BehindTurnedAway | LandsAlone
 Bar = OwnBar | PlaceBar
@@ -190,6 +196,8 @@ def awaits_someone(blocker: Blocker) -> bool:
         case Unadmitted(stopped_hosts):
             return bool(stopped_hosts)
         case ForgeUnasked() | NoPullRequest() | Unvouched() | PullRequestsUnder() | Gate() | PutOff() | NeedsApproval():
+            return True
+        case DropsUnapproved():
             return True
         case Moving() | NoBranch() | Held() | BehindPaused() | NoPeer() | WithdrawalPending() | UndoUnreviewed():
             return True

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from sluice_core.base.limits import (
     MAX_AFTER,
+    MAX_DROPS_REASON_CHARS,
     MAX_ENVELOPE_BYTES,
     MAX_GIVEN_MESSAGE_CHARS,
     MAX_NAME_CHARS,
@@ -36,6 +37,7 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     message: str = ""  # The message of the commit that it lands as.
     including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work is meant to land with it.
     leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its head lacks.
+    drops_tests: str = ""  # The reason for which it may lose tests.
 
 
 class Arrival(Struct, frozen=True):
@@ -88,6 +90,7 @@ def _open(ref: str, pushed: Pushed) -> Envelope | str:
         subject=one_line(envelope.subject, MAX_SUBJECT_CHARS),
         source=one_line(envelope.source, MAX_SUBJECT_CHARS),
         source_branch=one_line(envelope.source_branch, MAX_SUBJECT_CHARS),
+        drops_tests=one_line(envelope.drops_tests, MAX_DROPS_REASON_CHARS),
         time=envelope.time if math.isfinite(envelope.time) and 0 <= envelope.time < 2**36 else 0.0,
     )
 

@@ -1,4 +1,4 @@
-"""What the core may ask of git, or of the time zones. A query has one answer for ever, so it may be cached."""
+"""What the core may ask of git, lists of tests or time zones. A query has one answer for ever, so it may be cached."""
 
 from typing import Generic, Protocol, TypeVar
 
@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from sluice_core.model.history import LandedChange
 from sluice_core.model.lineage import OutsideChange
+from sluice_core.model.lists import Difference, ListedRun, Unread
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.trailers import Trailers
@@ -108,6 +109,30 @@ class Files(Query[tuple[str, ...]], frozen=True):
 
     tree: str
     paths: tuple[str, ...]
+
+
+class ChangedPaths(Query[frozenset[str]], frozen=True):
+    """The files in which two trees differ."""
+
+    before: str
+    after: str
+
+
+class WordsIn(Query[frozenset[str] | None], frozen=True):
+    """The words of a file in a tree. None if there is no such file."""
+
+    tree: str
+    path: str
+
+
+class CompareLists(Query[Difference | Unread], frozen=True):
+    """How the tests of the runs `after` differ from those `before`. Lists that were once unread stay so."""
+
+    before: tuple[ListedRun, ...]
+    after: tuple[ListedRun, ...]
+    also_after: tuple[ListedRun, ...] = ()  # A test that passes in these has not gone. They add none.
+    red: tuple[ListedRun, ...] = ()  # A failed run of a commit that lies between the two.
+    unsteady: frozenset[str] = frozenset()  # The stems of names with a random part.
 
 
 class Contains(Query[bool], frozen=True):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from sluice_core.base.limits import MAX_SUBJECT_CHARS
+from sluice_core.base.limits import MAX_DROPS_REASON_CHARS, MAX_SUBJECT_CHARS
 from sluice_core.base.text import one_line
 
 if TYPE_CHECKING:  # Commands import this file, and must start quickly.
@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # Commands import this file, and must start quickly.
 
 COMMITTER_NAME = "sluice"
 COMMITTER_EMAIL = "sluice@sluice.invalid"
+DROPS_TESTS = "Drops-Tests"
 CANDIDATE_MESSAGE = "Candidate\n"
 VOID_MESSAGE = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
 
@@ -21,6 +22,8 @@ TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")
 _BREAKING = r"BREAKING[ -]CHANGE: .*(?:\n(?![A-Za-z-]+(?:: | #)).+)*"
 _NAMES_AN_ISSUE = r"(?i:[a-z-]+ [\w./-]*#|(?:close|fix|resolve)[a-z]*:? \S*[#/])[0-9]+\b.*"
 _FOOTER = re.compile(rf"^(?:{_BREAKING}|{_NAMES_AN_ISSUE}|(?i:[a-z-]+-by): .*)$", re.MULTILINE)
+_DROPS_TESTS = re.compile(rf"^[ \t\ufeff]*{DROPS_TESTS}[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
+_NO_REASON = re.compile(r"\W*(no|none|n/?a|false|reason)?\W*", re.IGNORECASE)  # What is left in a template.
 _CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
 
 
@@ -31,6 +34,12 @@ def naming(subjects: Sequence[str]) -> int:
 
 def subject_of(message: str) -> str:
     return one_line(message.lstrip().partition("\n")[0], MAX_SUBJECT_CHARS)
+
+
+def reason_for_dropping(texts: Iterable[str]) -> str:
+    """What the last line `Drops-Tests: REASON` in these messages says."""
+    given = (one_line(found, MAX_DROPS_REASON_CHARS) for text in texts for found in _DROPS_TESTS.findall(text))
+    return next((reason for reason in reversed(list(given)) if not _NO_REASON.fullmatch(reason)), "")
 
 
 def tidy(message: str) -> str:

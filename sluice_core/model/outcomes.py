@@ -27,6 +27,7 @@ class Arrived(Struct, frozen=True, kw_only=True, omit_defaults=True):
     number: int = 0  # Of the outcome with which it first landed.
     failures: tuple[Failure, ...] = ()  # Of checks with `required = false`.
     moved: dict[str, bool] | None = None  # Of an undo: whose work it put back (true), or took off. None if not known.
+    drops_tests: str = ""
 
 
 class Landed(_Outcome, frozen=True, kw_only=True):
@@ -68,6 +69,7 @@ class Failed(Rejected, frozen=True, kw_only=True):
 
     failures: tuple[Failure, ...]
     clash: ClashSearch | Clash | None = None
+    is_by_guard: bool = False  # Its run passed, with too few tests.
 
     @property
     def finding(self) -> str:

@@ -4,7 +4,10 @@ Fields may be added, never renamed. A field whose name ends in `_s` changes with
 differ only there show the same queue. Every command imports this, so it must stay quick to import.
 """
 
+from collections.abc import Callable
 from typing import Any, NotRequired, TypedDict
+
+_LOST_NAMED = 3
 
 Report = dict[str, Any]  # Any JSON object: a question, or a report on its way through a socket.
 
@@ -36,6 +39,19 @@ class FailedTestReport(TypedDict):
     name: str
     file: str | None
     message: str
+
+
+class LostTestReport(TypedDict):
+    name: str
+    file: str | None
+    how: str
+
+
+def lost_line(tests: list[LostTestReport], count: int, quote: Callable[[str], str] = str) -> str:
+    """In words that follow "it"."""
+    named = [f"{quote(test['name'])} ({test['how']})" for test in tests[:_LOST_NAMED]]
+    more = f" and {count - len(named)} more" if count > len(named) else ""
+    return f"loses {count} test{'s' * (count != 1)} that passed without it: {', '.join(named)}{more}"
 
 
 class RunReport(TypedDict):
@@ -99,6 +115,9 @@ class SubmissionReport(TypedDict):
     failed_checks: list[str]
     failed_tests: list[FailedTestReport]
     flaky_tests: list[FailedTestReport]
+    lost_tests: list[LostTestReport]
+    lost_test_count: int
+    drops_tests: str | None
     log_tail: str
     conflict_paths: list[str]
     conflicts_with: list[str]

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from sluice_core.model.duties import Duty
 from sluice_core.model.history import LandedChange
+from sluice_core.model.lists import ListRef
 from sluice_core.model.suites import FailedTest, Narrowing, Sharding
 
 Verdict = Literal["passed", "failed", "unjudged"]
@@ -14,6 +15,8 @@ TrialPurpose = Literal["extend", "screen", "probe"]
 RunPurpose = Literal["decide", "explain", "audit"]
 # What a run's report shows to have run, where its command exited 0.
 Ran = Literal["tests", "no test", "no report"]
+# Of a check with `guard_tests`, in a trial. Due: its tests are yet to be compared. Doubted: some may have been lost.
+GuardState = Literal["due", "doubted"]
 
 
 class Requirement(Struct, frozen=True, omit_defaults=True):
@@ -36,6 +39,7 @@ class Trial(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stale: bool = False  # Formed again on a later tip, it had other keys.
     shards: dict[str, Sharding] = {}  # For the key of each split check.
     narrowing: Narrowing | None = None
+    guard: dict[str, GuardState] = {}  # By check, until that is clear.
 
 
 class Slot(Struct, frozen=True, tag="slot"):
@@ -114,6 +118,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     passed: tuple[str, ...] = ()  # The names of those that its job sought, and that passed.
     ran: Ran | None = None
     tree: str = ""  # Where a check has `paths`, since many trees then share a key.
+    listed: ListRef | None = None  # Of its tests, if it has a report and has passed, or is a run of the tip.
 
     def as_failure(self, check: str, key: str, base: str) -> Failure:
         return Failure(

@@ -78,6 +78,7 @@ class Tested(Struct, frozen=True, kw_only=True):
     passed: frozenset[str] = frozenset()  # The names of those that were sought, and passed.
     seconds: Mapping[str, float] = {}  # By file. Every file in which a test ran is here.
     ran: int | None = None  # How many tests ran, not counting the skipped. None if no report was found.
+    listed: bytes | None = b""  # All its tests, as `checks/lists.py` writes them. None if they are too many to read.
 
 
 class Ended(Struct, frozen=True):

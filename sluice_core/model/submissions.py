@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sluice_core.base.text import short
 from sluice_core.model.forge import Blocked, Reference, Undecided
 from sluice_core.model.history import LandedChange
+from sluice_core.model.lists import Lost
 from sluice_core.model.outcomes import Arrived, Clash, ClashSearch, Failed, Landed, Outcome, Refused, Rejected, Undone
 from sluice_core.model.runs import Failure
 from sluice_core.model.states import State
@@ -26,6 +27,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work it is meant to land.
     replaces: tuple[str, ...] = ()
     leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its submitter found missing from it.
+    drops_tests: str = ""  # Its submitter's reason for losing tests.
 
 
 class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -49,6 +51,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     url: str
     branch: str = ""  # Its own branch, unless that is in a fork.
     message: str = ""  # Its title, number and body, as a commit message.
+    drops_tests: str = ""  # The reason for losing tests that its body gives.
     gate: str | None = None  # What the forge's rules still ask of it, if anything. None until they have been read.
     verdict: Blocked | Undecided | None = None  # The forge's own word, where that keeps it from landing.
     reviewed_above: str = ""  # A head of the one under it. Its approvals were found to cover all that it adds to that.
@@ -75,6 +78,7 @@ class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repeats: tuple[str, ...] = ()  # It cannot share a trial with these, which are ahead of it.
     compared: bool = False  # Whether it was tried for conflicts against those ahead of it.
     bases: tuple[str, ...] = ()  # What its own commits were built on, if they include a merge.
+    drops_tests: str = ""  # The reason for losing tests that its own commits give.
 
     @property
     def changes_policy(self) -> bool:
@@ -144,6 +148,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     relations: Relations = Relations()
     waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
     flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
+    lost: Lost = Lost()
     stage: Progress | Outcome = _NO_PROGRESS
 
     @property
@@ -221,6 +226,12 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def landing_message(self) -> str:
         """What it is to land under, if not its commits' own messages."""
         return self.request.message or (self.pull_request.message if self.pull_request else "")
+
+    @property
+    def drops_tests(self) -> str:
+        """Its reason for losing tests, if it gives one."""
+        givers = (self.arrived, self.request, self.pull_request, self.analysis)
+        return next((giver.drops_tests for giver in givers if giver and giver.drops_tests), "")
 
     @property
     def is_unshown(self) -> bool:

@@ -34,6 +34,7 @@ class Suite(Struct, frozen=True, kw_only=True, omit_defaults=True):
     slowest: dict[str, float] = {}
     failed_lately: tuple[str, ...] = ()  # Files, the latest first.
     flakes: tuple[Flake, ...] = ()
+    unsteady_names: tuple[str, ...] = ()  # The stems of those with a random part.
 
 
 class Measured(Struct, frozen=True, kw_only=True, omit_defaults=True):

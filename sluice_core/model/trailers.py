@@ -15,7 +15,7 @@ from sluice_core.base.limits import MAX_NAME_CHARS, MAX_REASON_CHARS
 from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.text import one_line
 from sluice_core.model.history import OUTSIDE_ID_CHARS, LandedChange
-from sluice_core.model.messages import COMMITTER_EMAIL, TRAILER, subject_of
+from sluice_core.model.messages import COMMITTER_EMAIL, DROPS_TESTS, TRAILER, subject_of
 from sluice_core.model.runs import Pass
 
 COMMITTER_HEADER = "sluice-committer"
@@ -37,6 +37,7 @@ class Trailers(Struct, frozen=True, kw_only=True):
     undoes: tuple[str, ...] = ()
     restores: tuple[str, ...] = ()
     approval: str = ""
+    drops_tests: str = ""
     base: str = ""  # With `passes`, on the last commit of a landing only: the tip that the landing left.
     passes: tuple[Pass, ...] = ()
     # These are headers of the commit, not trailers: they are for sluice to read, and may be long.
@@ -78,6 +79,9 @@ def write_message(text: str, mark: Trailers, parent: str) -> str:
     earlier, _, last = body.rpartition("\n\n")
     joined = earlier and all(TRAILER.fullmatch(line) for line in last.split("\n"))
     lines = "".join(f"Sluice-{name}: {value}\n" for name, value in trailers if value)
+    reason = f"{DROPS_TESTS}: {one_line(mark.drops_tests, MAX_REASON_CHARS)}"
+    if mark.drops_tests and not (joined and reason in last.split("\n")):
+        lines = f"{reason}\n{lines}"
     return body + ("\n" if joined else "\n\n") + lines
 
 
@@ -99,7 +103,7 @@ def read_mark(
     found: dict[str, list[str]] = {}
     for line in message.rstrip("\n").rpartition("\n\n")[2].split("\n"):
         name, _, value = line.partition(": ")
-        if name.startswith("Sluice-"):
+        if name.startswith("Sluice-") or name == DROPS_TESTS:
             found.setdefault(name.removeprefix("Sluice-"), []).append(value)
     last = {name: values[-1] for name, values in found.items()}
     id, head, before = last.get("Submission", ""), last.get("Head", ""), last.get("Onto", parents[0])
@@ -117,6 +121,7 @@ def read_mark(
         undoes=tuple(found.get("Undoes", ())),
         restores=tuple(found.get("Restores", ())),
         approval=last.get("Approval", ""),
+        drops_tests=one_line(last.get(DROPS_TESTS, ""), MAX_REASON_CHARS),
         base=last.get("Base", ""),
         passes=tuple(_read_pass(*words[:5]) for words in passes if len(words) >= 3),
         commits=tuple(OID_PATTERN.findall(headers.get("sluice-commits", ""))),

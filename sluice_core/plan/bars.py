@@ -8,13 +8,14 @@ counts, since those ahead may never be decided.
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from sluice_core.checks import forge_gate, trust
+from sluice_core.checks import forge_gate, guard_rules, trust
 from sluice_core.model.blockers import (
     Bar,
     BehindBarred,
     BehindPolicy,
     BehindTurnedAway,
     BehindUndo,
+    DropsUnapproved,
     ForgeBar,
     ForgeUnasked,
     LandsAlone,
@@ -56,6 +57,8 @@ class Bars:
             yield PutOff(progress.not_yet)
         if progress.analysis and trust.awaits_approval(submission):
             yield NeedsApproval(progress.analysis.guarded)
+        if guard_rules.awaits_approval(self._policy, submission):
+            yield DropsUnapproved(submission.drops_tests)
         if self._admitters and progress.allowed_to == "wait" and not progress.not_yet:
             yield self.unadmitted
         if submission.after:

@@ -104,7 +104,7 @@ def is_narrowed(records: Records, trial: Trial) -> bool:
         bool(trial.shards)
         and len(trial.members) > 1
         and not (trial.narrowing and trial.narrowing.gave_up)
-        and verdict.trial_state(records, trial) == "red"
+        and verdict.state_of_keys(records, trial) == "red"
         and all(records.submissions[id].progress.acquittals < MAX_ACQUITTALS for id in trial.members)
     )
 

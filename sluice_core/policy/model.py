@@ -56,6 +56,7 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
     report: tuple[str, ...] = ()  # Patterns of its JUnit XML, from the root of the checkout.
     shards: bool = True  # Whether a pass may be put together from runs of the `split` files.
     audit: bool = True  # Whether the tip gets a plain run after landings that skipped the check or sharded it.
+    guard_tests: bool = False  # Whether a submission fails for losing tests.
 
     @property
     def is_sharded(self) -> bool:
@@ -99,6 +100,10 @@ class Policy(Struct, frozen=True, kw_only=True):
     @property
     def uses_ci(self) -> bool:
         return any(check.statuses for check in self.checks)
+
+    @property
+    def guards_tests(self) -> bool:
+        return any(check.guard_tests and check.required for check in self.checks)
 
 
 class BadPolicy(Struct, frozen=True):

@@ -41,7 +41,7 @@ _BRANCH_KEYS = ("checks", "submit_from", "merge", "batch", "hedge", "audit", "re
 _SERVICE_KEYS = ("image", "command", "ready", "env")
 _COMMAND_KEYS = (
     *("run", "image", "setup", "secrets", "caches", "env", "network"),
-    *("memory", "cpus", "history", "needs", "services", "user", "split", "shards", "report"),
+    *("memory", "cpus", "history", "needs", "services", "user", "split", "shards", "report", "guard_tests"),
 )
 _CI_KEYS = ("statuses", "reported_by", "concurrency", "start_timeout")
 _CHECK_KEYS = (*_COMMAND_KEYS, *_CI_KEYS, "paths", "timeout", "retries", "required", "audit")
@@ -240,7 +240,10 @@ def _with_command(check: Check, table: Table) -> Check:
         split=table.lines("split", _path),
         shards=table.flag("shards", _DEFAULT.shards) if "split" in table else _DEFAULT.shards,
         report=_distinct(table.lines("report", _report)),
+        guard_tests=table.flag("guard_tests", _DEFAULT.guard_tests),
     )
+    if check.guard_tests and not check.report:
+        raise table.fault("guard_tests", 'needs report; name the JUnit XML that the check writes, as in "report.xml"')
     if check.memory_bytes is not None and check.memory_bytes < _LEAST_MEMORY_BYTES:
         raise table.fault("memory", 'is too little to start a check; give a unit, as in "512M" or "2G"')
     if "split" in table and all(path.startswith("!") for path in check.split):

@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from sluice_core.base.text import short
 from sluice_core.checks import forge_gate, trust, verdict
 from sluice_core.checks.keys import Tip
-from sluice_core.model.blockers import Bar, NeedsApproval, Running, Unvouched, awaits_someone
+from sluice_core.model.blockers import Bar, DropsUnapproved, NeedsApproval, Running, Unvouched, awaits_someone
 from sluice_core.model.forge import PullRequest
-from sluice_core.model.outcomes import Refused, Rejected, Undone
+from sluice_core.model.messages import DROPS_TESTS
+from sluice_core.model.outcomes import Failed, Refused, Rejected, Undone
 from sluice_core.model.records import Records
-from sluice_core.model.reports import FailedTestReport, SubmissionReport
+from sluice_core.model.reports import FailedTestReport, SubmissionReport, lost_line
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import links
 from sluice_core.pulls.events import COMMAND, MARKER
@@ -121,6 +122,8 @@ class Writer:
             case Unvouched():
                 queue = code(f"{COMMAND} queue {submission.head}")
                 return f"{why} It runs once a writer approves this commit or says {queue}."
+            case DropsUnapproved():
+                return f"{why} Run {approve}."
             case NeedsApproval() if self._tip.policy.approvers or submission.undoes:
                 return f"{why} Run {approve}."
             case NeedsApproval(paths) if trust.is_reviewable(paths):
@@ -139,6 +142,9 @@ class Writer:
         if report["flaky_tests"]:
             yield "It brings tests that both failed and passed on the same files:"
             yield _tests(report["flaky_tests"])
+        if report["lost_tests"]:
+            why = f" Its reason: {self._prose.words(submission.drops_tests)}" if submission.drops_tests else ""
+            yield f"It {lost_line(report['lost_tests'], report['lost_test_count'], code)}.{why}"
         if submission.work:
             if restored := [self._prose.name(work.id) for work in submission.relations.restores]:
                 yield f"It brought back {', '.join(restored)}, which had been undone."
@@ -147,8 +153,12 @@ class Writer:
             if pull.head not in (submission.head, submission.work.commit):
                 yield "What was pushed afterwards has not landed."
             return
-        yield from _failures(report)
-        yield from self._way_to_mend(submission, report)
+        if isinstance(submission.stage, Failed) and submission.stage.is_by_guard:
+            way_out = f"Only if they should really go, add a line {code(f'{DROPS_TESTS}: REASON')} to the description."
+            yield f"Mend the code so that these tests run and pass. {way_out}"
+        else:
+            yield from _failures(report)
+            yield from self._way_to_mend(submission, report)
         if submission.undoes:
             yield f"To try again, say {code(f'{COMMAND} undo')}; or revert it by hand, in a new pull request."
         elif pull.state == "open" and rules_of(self._tip).auto:

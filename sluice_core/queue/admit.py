@@ -181,6 +181,7 @@ def _submission(arrival: Arrival, now: float) -> Submission:
         including=envelope.including,
         replaces=envelope.replaces,
         leaves_out=envelope.leaves_out,
+        drops_tests=envelope.drops_tests,
     )
     return Submission(
         id=envelope.id,

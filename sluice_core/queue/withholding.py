@@ -62,12 +62,18 @@ def _output(records: Records, may_stay: MayStay) -> Records:
 
     def hide_in_outcome(submission: Submission) -> Submission:
         failures = tuple(map(hide, submission.failures))
+        lost = tuple(test for test in submission.lost.tests if may_stay(test.name))
+        submission = replace(submission, lost=replace(submission.lost, tests=lost))
         if isinstance(submission.stage, Failed | Refused):
             return replace(submission, stage=replace(submission.stage, failures=failures))
         return submission.with_arrived(failures=failures) if failures else submission
 
     suites = {
-        check: replace(suite, flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)))
+        check: replace(
+            suite,
+            flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)),
+            unsteady_names=tuple(filter(may_stay, suite.unsteady_names)),
+        )
         for check, suite in records.checks.suites.items()
     }
     audits = {

@@ -14,6 +14,7 @@ from sluice_core.model.blockers import (
     Bar,
     BehindPaused,
     Blocker,
+    DropsUnapproved,
     Held,
     NeedsApproval,
     NoPeer,
@@ -23,6 +24,7 @@ from sluice_core.model.blockers import (
     awaits_someone,
 )
 from sluice_core.model.holds import Hold
+from sluice_core.model.messages import DROPS_TESTS
 from sluice_core.model.outcomes import Clash, Conflict, Failed, Landed, Refused, Replaced, Undone
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
@@ -52,7 +54,7 @@ def while_waiting(
             case Unvouched():
                 command = f"/sluice queue {submission.head}"
                 return f"read the change, then approve it on the forge, or comment there: {command}"
-            case NeedsApproval() | UndoUnreviewed(numbers=()):
+            case NeedsApproval() | DropsUnapproved() | UndoUnreviewed(numbers=()):
                 return f"have someone who may approve it read the change and run sluicectl approve {id}"
             case Unadmitted((first, *_) as stopped):
                 forget = " && ".join(f"sluicectl hosts --forget {quote(host)}" for host in stopped)
@@ -74,6 +76,8 @@ def while_waiting(
 def after_outcome(records: Records, submission: Submission, remote: str) -> str | None:
     rebase = rebase_command(records, submission, remote)
     match submission.outcome:
+        case Failed(is_by_guard=True):
+            return for_lost_tests(has_pull_request=bool(submission.pull_request))
         case Failed():
             return "; ".join(_after_failure(records, submission, remote))
         case Conflict(others=others) if submission.undoes:
@@ -96,6 +100,16 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
         case Replaced(by=heir):
             return _after_replacement(records, submission, heir)
     return None
+
+
+def for_lost_tests(*, has_pull_request: bool = False) -> str:
+    line = f"a line `{DROPS_TESTS}: REASON`"
+    how = (
+        f"{line} in the pull request's body"
+        if has_pull_request
+        else f"sluicectl submit --drops-tests REASON, or {line} in a commit"
+    )
+    return f"mend the code so that these tests run and pass; only if they should really go, say why with {how}"
 
 
 def rebase_command(records: Records, submission: Submission, remote: str) -> str | None:

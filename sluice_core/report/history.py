@@ -75,6 +75,8 @@ def _of_submission(records: Records, submission: Submission) -> Iterator[Report]
         "commit": submission.work.commit if submission.work else None,
         "reason": submission.reason,
         "undoes": [work.id for work in submission.undoes],
+        "drops_tests": submission.drops_tests or None,
+        "lost_test_count": submission.lost.count,
     }
     undo = lookup.find(records, submission.undone_by) if submission.undone_by else None
     if submission.state == "undone" and undo:

@@ -74,6 +74,8 @@ def _of_its_own(bar: LocalBar) -> str:
             return f"the admit command says: {words}"
         case blockers.NeedsApproval(paths):
             return f"it changes {', '.join(paths)}, and waits for approval"
+        case blockers.DropsUnapproved(why):
+            return f"it drops tests ({why}), and waits for approval"
         case blockers.UnknownAfter(id):
             return f"lands after {id}, which no peer has seen yet"
         case blockers.BehindUndo():
@@ -96,7 +98,7 @@ def _of_an_undo(bar: blockers.UndoUnreviewed) -> str:
 def _of_its_place(records: Records, bar: PlaceBar) -> str:
     match bar:
         case blockers.BehindBarred(id, its_bar):
-            if isinstance(its_bar, blockers.NeedsApproval):
+            if isinstance(its_bar, blockers.NeedsApproval | blockers.DropsUnapproved):
                 return f"lands after {id}, which waits for approval (sluicectl approve {id})"
             return f"lands after {id} ({reason(records, its_bar)})" if awaits_someone(its_bar) else f"lands after {id}"
         case blockers.Rivals(ids, paths):

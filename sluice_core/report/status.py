@@ -7,7 +7,7 @@ from itertools import islice
 from sluice_core.base.limits import MAX_RECENT_SHOWN
 from sluice_core.base.names import ci_branch
 from sluice_core.checks import trust, verdict
-from sluice_core.model.blockers import ForgeBar, NeedsApproval, PutOff, WithdrawalPending
+from sluice_core.model.blockers import DropsUnapproved, ForgeBar, NeedsApproval, PutOff, WithdrawalPending
 from sluice_core.model.cards import Card, with_older_stopped
 from sluice_core.model.holds import Hold
 from sluice_core.model.outcomes import Conflict, Failed, Replaced
@@ -86,6 +86,7 @@ class Reporter:
         blockers = self.blockers.of(submission) if waiting else []
         gate = next((one for one in blockers if isinstance(one, ForgeBar | PutOff)), None)
         guarded = next((one.paths for one in blockers if isinstance(one, NeedsApproval)), ())
+        guarded += tuple("lost tests" for one in blockers if isinstance(one, DropsUnapproved))
         blamed = stage.failures if isinstance(stage, Failed) else ()
         others, paths = _conflicts(submission)
         if waiting:
@@ -105,6 +106,9 @@ class Reporter:
             "failed_checks": list(dict.fromkeys(failure.check for failure in blamed)),
             "failed_tests": tests.named(test for failure in blamed for test in failure.tests),
             "flaky_tests": tests.named(submission.flaky_tests),
+            "lost_tests": tests.lost(submission.lost),
+            "lost_test_count": submission.lost.count,
+            "drops_tests": submission.drops_tests or None,
             "log_tail": blamed[0].log_tail if blamed else "",
             "conflict_paths": list(paths),
             "conflicts_with": list(others),

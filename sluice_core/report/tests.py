@@ -3,17 +3,35 @@
 from collections.abc import Iterable, Sequence
 from shlex import join
 
+import msgspec
+
 from sluice_core.base import shares
+from sluice_core.checks import verdict
+from sluice_core.model.lists import Lost
 from sluice_core.model.records import Records
-from sluice_core.model.reports import FailedTestReport, Report, ShardReport
+from sluice_core.model.reports import FailedTestReport, LostTestReport, Report, ShardReport
 from sluice_core.model.runs import Failure
-from sluice_core.model.suites import FailedTest
+from sluice_core.model.suites import FailedTest, Suite
 from sluice_core.policy.model import Check
 from sluice_core.queue import lookup
+from sluice_core.runs import baselines
 
 
 def named(tests: Iterable[FailedTest]) -> list[FailedTestReport]:
     return [{"name": test.name, "file": test.file or None, "message": test.message} for test in tests]
+
+
+def lost(found: Lost) -> list[LostTestReport]:
+    return [{"name": test.name, "file": test.file or None, "how": test.how} for test in found.tests]
+
+
+def lists_of(records: Records, check: str, key: str) -> Report:
+    """Where the lists of a key's tests are, for a reader that wants to compare its own with them."""
+    passes = [one for one in verdict.attempts(records, key, "passed") if one.listed]
+    return {
+        "lists": msgspec.to_builtins(baselines.as_lists(verdict.first_pass(passes[::-1]))),
+        "unsteady_names": list(records.checks.suites.get(check, Suite()).unsteady_names),
+    }
 
 
 def lacks_reports(records: Records, check: Check) -> bool:

@@ -2,7 +2,8 @@
 
 A submission is `failed` when it has failed a check alone, on a tip that it waited on, and the evidence is complete:
 `scopes` says what is run, and `proof` what that must show. It is not blamed if it has passed in a larger trial that may
-land. It is `refused` if its runs keep ending with no result, though the tip's run gave one.
+land. It is `refused` if its runs keep ending with no result, though the tip's run gave one. One that has passed
+with too few tests is `failed` once `guarding` has the evidence.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from sluice_core.model.runs import Attempt, Failure, Requirement, Trial
 from sluice_core.model.suites import FailedTest
 from sluice_core.plan import board
 from sluice_core.queue.outcomes import conclude
-from sluice_core.runs import clashes, proof, scopes, sharding, trials
+from sluice_core.runs import clashes, guarding, proof, scopes, sharding, trials
 from sluice_core.runs.proof import Case, Finding
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -40,14 +41,18 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
             if verdict.key_state(records, need.key) in ("red", "stuck")
         }
         findings = {need: _weigh(evidence, context, trial, need, case) for need, case in cases.items()}
-        if proven := {need: found for need, found in findings.items() if isinstance(found, Attempt)}:
+        proven = {need: found for need, found in findings.items() if isinstance(found, Attempt)}
+        by_guard = None if cases else guarding.rejected(records, context, trial)
+        if proven or by_guard:
             if _is_from_before_an_undo(records, trial) or not _is_genuine(records, context, trial):
                 records, context.followup.again = trials.remove(records, [planned.id]), True
+            elif by_guard:
+                records = by_guard
             elif not clashes.is_awaited(records, trial.members[0]):
                 records = _reject(records, context, trial, proven, cases)
         elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
             wanted += missing[0]
-        elif not planned.live:
+        elif cases and not planned.live:
             records = trials.remove(records, [planned.id])  # Its tip was at fault, and is gone.
     return records, wanted
 

@@ -103,6 +103,7 @@ def _host(
     able = [
         card
         for card in cards
+        if wanted_run.only_on in ("", card.host)
         if (wanted_run.purpose == "decide" or card.abilities.idle_runs) and not hosts.lacks(card, check, records.branch)
     ]
     free = [card for card in able if room(records, context, card, rivals) > 0]

@@ -33,7 +33,12 @@ def form(records: Records, context: StepContext, tip: Tip, start: Start, queue: 
     assert found
     required = tuple(found[1])
     return Trial(
-        base=tip.commit, height=records.position.height, members=members, requirements=required, purpose=start.purpose
+        base=tip.commit,
+        height=records.position.height,
+        members=members,
+        requirements=required,
+        purpose=start.purpose,
+        guard=tip.guard_for(required),
     )
 
 

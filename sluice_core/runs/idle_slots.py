@@ -12,14 +12,14 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.queue import history, hosts
-from sluice_core.runs import breakage, claims, clashes
+from sluice_core.runs import baselines, breakage, claims, clashes
 from sluice_core.runs.search import Needs
 from sluice_core.runs.wanted_runs import WantedRun
 
 
 def fill(read: Records, records: Records, context: StepContext, tip: Tip, audit: Needs) -> Records:
     records, needs = _to_explain(read, records, context, tip)
-    needs.append(audit)
+    needs += (audit, Needs(keys=baselines.keys_to_keep(records, context.ask, tip)))
     records = records.with_checks(searched=tuple(sorted({key for needed in needs for key in needed.keys})))
     wanted = [run for needed in needs for run in needed.runs if records.gives_way(run.purpose, run.check)]
     is_busy = context.followup.hungry or context.me.is_needed_elsewhere

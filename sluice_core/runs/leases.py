@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_PREPARE_S
 from sluice_core.checks import results
 from sluice_core.checks.keys import Tip
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Ci, Run
@@ -60,10 +61,23 @@ def find_silent_hosts(records: Records, context: StepContext, tip: Tip) -> Recor
     if not any(map(bars.may_be_tried_alone, lookup.waiting(records))):
         return records
     for card in hosts.present(records, context.cards):
-        is_able = any(not hosts.lacks(card, check, records.branch) for check in beyond_me)
-        if is_able and context.waited(takeover.silence(records, context, card.host), 2 * context.me.lease_s):
-            records = hosts.with_host_state(records, card, silent_at_renewal=card.renewal)
+        if any(not hosts.lacks(card, check, records.branch) for check in beyond_me):
+            records = _silent_after_a_while(records, context, card)
     return records
+
+
+def wait_for_host(records: Records, context: StepContext, host: str) -> Records:
+    """A run is for that host alone. If it holds no claim and takes none, it may have died."""
+    if host == context.card.host or any(run.host == host for run in records.runs.values()):
+        return records
+    context.followup.pending = True
+    return _silent_after_a_while(records, context, context.cards[host])
+
+
+def _silent_after_a_while(records: Records, context: StepContext, card: Card) -> Records:
+    if not context.waited(takeover.silence(records, context, card.host), 2 * context.me.lease_s):
+        return records
+    return hosts.with_host_state(records, card, silent_at_renewal=card.renewal)
 
 
 def must_renew(records: Records, context: StepContext) -> bool:

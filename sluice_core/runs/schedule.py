@@ -21,6 +21,7 @@ from sluice_core.runs import (
     breakage,
     claims,
     forming,
+    guarding,
     narrowing,
     sharding,
     suspects,
@@ -38,10 +39,13 @@ def schedule(records: Records, context: StepContext, tip: Tip, overdue: Sequence
     """The `overdue` runs go before all others."""
     slots = max(hosts.capacity(hosts.present(records, context.cards), tip.required), 1)
     records = sharding.join_leftovers(trials.carry_over(records, context, tip), context, slots)
+    records, for_lists = guarding.advance(records, context, tip)
     records, probes = _narrow(records, context, tip, slots)
     records, evidence = _blame(records, context, tip)
     urgent = [
-        one for one in (*overdue, *probes, *evidence) if all(records.submissions[id].waiting for id in one.members)
+        one
+        for one in (*overdue, *probes, *evidence, *for_lists)
+        if all(records.submissions[id].waiting for id in one.members)
     ]
     tip_hold = breakage.hold_of_the_tip(records, context, tip)
 
@@ -136,15 +140,20 @@ def _land(
     together = [id for id in testable if id in everyone]
     if not last_word.may_decide(records, context, tip, together):
         return None
-    if len(together) > len(first) and (decided := intents.decide(records, context, tip, together)):
+    if len(together) > len(first) and (decided := _decide(records, context, tip, together)):
         return decided
     trial = next(
         trial for trial in records.trials.values() if trial.base == tip.commit and set(trial.members) == set(first)
     )
     # If git does not confirm that this trial passed, it was forged or is corrupt, so it is dropped.
-    return intents.decide(records, context, tip, trial.members) or trials.remove(
+    return _decide(records, context, tip, trial.members) or trials.remove(
         records, [id for id, other in records.trials.items() if other == trial]
     )
+
+
+def _decide(records: Records, context: StepContext, tip: Tip, members: Sequence[str]) -> Records | None:
+    cleared = guarding.cleared(records, context, tip, members)
+    return cleared and intents.decide(cleared, context, tip, members)
 
 
 def _start(
@@ -159,8 +168,8 @@ def _start(
     trial = sharding.with_shards(records, context, tip, trial, testable)
     started = trials.add(forming.mark_compared(records, trial.members), trial)
     state = verdict.trial_state(started, trial)
-    if state in ("red", "stuck"):  # Its results were known already, and blame has yet to see them.
-        context.followup.again = True
+    if state != "green" and verdict.state_of_keys(started, trial) != "open":
+        context.followup.again = True  # Its results were known already, and blame or the guard has yet to see them.
     due = claims.unclaimed(started, context, wanted_runs.of_open_trial(started, trial, testable))
     if state != "open" or not due:
         return started

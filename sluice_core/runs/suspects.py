@@ -84,6 +84,8 @@ def _try(
     trial = next(iter(alone.values()))
     if wanted := _run_alone(records, context, trial, suspicion):
         return records, [wanted]
+    if suspicion.check in trial.guard and not suspicion.files:
+        return records, []
     if may_clash and not suspicion.last_try:
         return records, []
     records, context.followup.again = trials.remove(records, alone), True

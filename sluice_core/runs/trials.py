@@ -115,7 +115,12 @@ def _rebase(records: Records, context: StepContext, tip: Tip, trial: Trial, memb
     if not found or not {need.key for need in found[1]} <= {need.key for need in trial.requirements}:
         return replace(trial, stale=True)
     return replace(
-        trial, base=tip.commit, height=records.position.height, members=members, requirements=tuple(found[1])
+        trial,
+        base=tip.commit,
+        height=records.position.height,
+        members=members,
+        requirements=tuple(found[1]),
+        guard=tip.guard_for(found[1]),
     )
 
 

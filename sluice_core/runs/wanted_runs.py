@@ -27,6 +27,7 @@ class WantedRun(Struct, frozen=True, kw_only=True):
     reverts: LandedChange | None = None  # A change that is taken back from the base, in place of members.
     share: str = shares.WHOLE
     avoid: frozenset[str] = frozenset()  # Hosts that should leave it to another, if there is one.
+    only_on: str = ""  # The one host whose run is of use.
     leave_to: LeaveTo = "a host that is soon free"
     claimable: bool = True  # If not, a run that is going may finish, but none is started.
     purpose: RunPurpose = "decide"

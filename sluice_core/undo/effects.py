@@ -23,7 +23,13 @@ def record_landed(records: Records, work: LandedChange, now: float, *, is_unchec
     if is_unchecked:
         reason += "; no check ran, since none reads what it changes"
     moved = submission.arrived.moved if submission.arrived else None
-    arrived = Arrived(work=work, height=records.position.height, number=records.counters.outcomes + 1, moved=moved)
+    arrived = Arrived(
+        work=work,
+        height=records.position.height,
+        number=records.counters.outcomes + 1,
+        moved=moved,
+        drops_tests=submission.drops_tests,
+    )
     outcome = Landed(reason=reason, arrived=arrived, unrun_drivers=submission.progress.unrun_drivers)
     records = conclude(records, submission, outcome, now)
     if not (submission.undoes or submission.relations.restores or submission.relations.revives):

@@ -96,6 +96,7 @@ class Tools:
         after: Annotated[tuple[str, ...] | str, Field(description="Ids that must land first.")] = (),
         including: Annotated[tuple[str, ...] | str, Field(description="Withdrawn or replaced ids to land too.")] = (),
         message: Annotated[str, Field(description="Its name, and its merge's or squash's message.")] = "",
+        drops_tests: Annotated[str, Field(description="Only if tests should really go: the reason.")] = "",
         directory: Directory = ".",
     ) -> Report:
         """Queue a commit; uncommitted changes are left out. It replaces one waiting from the same local branch."""
@@ -112,6 +113,7 @@ class Tools:
             after=after,
             including=including,
             message=message,
+            drops_tests=drops_tests or None,
             must_be_new=is_guess,
         )
         self._note(session, report["id"], submitter)

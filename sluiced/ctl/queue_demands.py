@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from sluice_core.base import shares
 from sluice_core.checks import endings, keys
 from sluice_core.model.facts import Facts, TreeOf
 from sluice_core.model.step_io import Ended, Job
@@ -27,15 +28,19 @@ def plain_forms(session: Session, branch: str, checks: Sequence[Check]) -> dict[
 def judged(ask: Facts, job: Job, ended: Ended, run: Callable[[Job], Ended]) -> Ended:
     """A pass in which no test ran is a failure, unless the base passes with none too. Only a run there can tell."""
     strictly = endings.judged(replace(job, needs_tests=True), ended)
-    if strictly.verdict == ended.verdict or not _is_changed_from_base(ask, job):
+    if strictly.verdict == ended.verdict or not is_changed_from_base(ask, job):
         return ended
     output.say((f"==> {job.check.name} on {job.branch} alone, to see if a test runs there", "bold"))
-    files = keys.suite(ask, job.check, job.base) if job.files else ()
-    on_base = run(replace(job, commit=job.base, files=files))
+    on_base = run(on_the_base(ask, job))
     return ended if on_base.verdict == "passed" and not on_base.tested.ran else strictly
 
 
-def _is_changed_from_base(ask: Facts, job: Job) -> bool:
+def on_the_base(ask: Facts, job: Job) -> Job:
+    files = shares.arguments(shares.WHOLE, keys.suite(ask, job.check, job.base)) if job.files else ()
+    return replace(job, commit=job.base, files=files)
+
+
+def is_changed_from_base(ask: Facts, job: Job) -> bool:
     """Whether the base has this very check, and it reads something else there."""
     base = keys.read_tip(ask, job.branch, job.base)
     if isinstance(base, BadPolicy) or not (check := base.check(job.check.name)):

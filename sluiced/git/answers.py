@@ -1,10 +1,12 @@
 """The answer to each of the core's queries."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
-from sluice_core.base.limits import MAX_POLICY_BYTES, MIB
+from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.names import digest
+from sluice_core.checks.changed_files import WORD
 from sluice_core.model import facts, messages
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.ownership import ownership
@@ -16,10 +18,11 @@ from sluiced.git.merges import Merger
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
 from sluiced.git.settings import UrlReader
-from sluiced.git.trees import written_paths
+from sluiced.git.trees import changed_paths, written_paths
 from sluiced.system.clock import utc_offset
 
 MAX_UNION_BYTES = 4 * MIB
+MAX_TEST_FILE_BYTES = 16 * MIB
 
 
 class Answers:
@@ -30,6 +33,11 @@ class Answers:
         self._urls = UrlReader(private)
 
     def answer(self, query: facts.Query[Any]) -> facts.Answer:
+        if isinstance(query, facts.UtcOffset):
+            return utc_offset(query.zone, query.quarter)
+        return self._about_trees(query)
+
+    def _about_trees(self, query: facts.Query[Any]) -> facts.Answer:
         objects = self._objects
         match query:
             case facts.TreeOf(commit):
@@ -46,12 +54,14 @@ class Answers:
                 return self._digests.of(tree, paths)
             case facts.Files(tree, paths):
                 return self._digests.files(tree, paths)
+            case facts.ChangedPaths(before, after):
+                return frozenset(islice(changed_paths(objects, before, after), MAX_CHANGED_PATHS))
+            case facts.WordsIn(tree, path):
+                return _words_in(objects, tree, path)
             case facts.OnlyAdds(before, after, path):
                 return _only_adds(objects, before, after, path)
             case facts.MergeDrivers(commit, paths):
                 return self._merger.drivers(commit, paths)
-            case facts.UtcOffset(zone, quarter):
-                return utc_offset(zone, quarter)
         return self._about_history(query)
 
     def _about_history(self, query: facts.Query[Any]) -> facts.Answer:
@@ -80,6 +90,11 @@ class Answers:
             case facts.Build():
                 return Builder(objects, self._merger, query, self._sign).build()
         raise AssertionError(f"nothing answers {query!r}")
+
+
+def _words_in(objects: Objects, tree: str, path: str) -> frozenset[str] | None:
+    text = objects.file(tree, path, MAX_TEST_FILE_BYTES)
+    return None if text is None else frozenset(WORD.findall(text.decode(errors="replace")))
 
 
 def _only_adds(objects: Objects, before: str, after: str, path: str) -> bool:

@@ -117,8 +117,9 @@ class ThreadWorkers:
         entry = Entry(job.branch, endings.finished(job, ended, self.host, self.sign))
         self.journal.add(entry)
         with self._lock:
-            if ended.verdict == "failed" or ended.log:
-                log = Log(job.run, ended.log, has_passed=ended.verdict == "passed")
+            listed = (entry.finished.attempt.listed and ended.tested.listed) or b""
+            if ended.verdict == "failed" or ended.log or listed:
+                log = Log(job.run, ended.log, has_passed=ended.verdict == "passed", listed=listed)
                 self._logs = [*self._logs, log][-MAX_LOGS_PER_HOST - MAX_MINOR_LOGS_PER_HOST :]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):

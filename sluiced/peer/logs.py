@@ -1,4 +1,7 @@
-"""Publishing runs' logs: a failure's at once, a pass's with the next write, and a growing one while it is watched."""
+"""Publishing runs' logs: a failure's at once, and a growing one while it is watched.
+
+A pass's goes with the next write, as does a list of tests.
+"""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -9,6 +12,7 @@ from sluice_core.base.limits import WATCH_S
 from sluice_core.model.runs import Run
 from sluiced.git.protocol import Won
 from sluiced.peer.ports import Ports
+from sluiced.records.lists import ListReader
 from sluiced.records.logs import minor
 
 MAX_WATCHED_RUNS = 16
@@ -24,20 +28,22 @@ class _Watched(Struct):
 
 
 class LogSender:
-    def __init__(self, ports: Ports) -> None:
-        self._ports = ports
+    def __init__(self, ports: Ports, lists: ListReader) -> None:
+        self._ports, self._lists = ports, lists
         self._watched: dict[str, _Watched] = {}
 
     def send_ended(self) -> None:
         ports = self._ports
         for log in ports.workers.take_logs():
             host = ports.describe().host
+            for name, piece in self._lists.take(log.listed).items() if log.listed else ():
+                ports.store.offer_log(host, name, piece)
             if not log.has_passed:
                 if not isinstance(ports.store.write_log(host, log.run, log.output), Won):
                     ports.log.warning("could not keep a run's log; only its end will be shown", run=log.run)
             elif log.run in self._watched:
                 ports.store.write_log(host, minor(log.run), log.output)
-            else:
+            elif log.output:
                 ports.store.offer_log(host, minor(log.run), log.output)
 
     def send_watched(self, host: str, runs: Iterable[Run]) -> None:

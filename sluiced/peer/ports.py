@@ -39,6 +39,7 @@ class Log(Struct, frozen=True):
     run: str
     output: bytes
     has_passed: bool = False
+    listed: bytes = b""  # Its list of tests, if its result names one.
 
 
 class Workers(Protocol):

@@ -1,6 +1,7 @@
 """One peer's round on one repository: a fetch, its card, and then each branch that has a queue."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from sluice_core.base.names import records_name
 from sluice_core.intake import source_branches
 from sluice_core.model.cards import Card, StuckWrite
+from sluice_core.model.facts import Answer, CompareLists, Query
 from sluice_core.model.records import Records
 from sluice_core.pulls import routing
 from sluice_core.runs import claims
@@ -22,6 +24,7 @@ from sluiced.peer.logs import LogSender
 from sluiced.peer.next import AT_ONCE, IDLE, Next, together
 from sluiced.peer.ports import Ports
 from sluiced.peer.stopwatch import Stopwatch
+from sluiced.records.lists import ListReader
 from sluiced.records.protocol import read_records
 from sluiced.system.errors import BadInput, Damaged, SluiceError
 
@@ -45,10 +48,11 @@ class Round:
         self.ports = ports
         self.queues: dict[str, BranchDriver] = {}
         self.fetched: Fetched | None = None
-        self.facts = FactCache(ports.remote.answer)
+        self._lists = ListReader(ports.store.read_log)
+        self.facts = FactCache(self._answer)
         self._watch, self._latency = Stopwatch(), Latency()
         self.card_writer = CardWriter(ports, self._latency)
-        self._logs = LogSender(ports)
+        self._logs = LogSender(ports, self._lists)
         self._keeper = Keeper(ports, self.facts)
         self._targets: list[str] = []  # The branches that others feed.
         self._forge: ForgeSession | None = None
@@ -94,6 +98,9 @@ class Round:
             for branch, queue in self.queues.items()
             if isinstance(records := queue.records, Records)
         )
+
+    def _answer(self, query: Query[Any]) -> Answer:
+        return self._lists.compare(query) if isinstance(query, CompareLists) else self.ports.remote.answer(query)
 
     def _run_or_repair(self, stopping: bool) -> RoundResult:
         try:

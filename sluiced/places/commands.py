@@ -15,7 +15,7 @@ from sluiced.places.protocol import Source
 from sluiced.places.reports import Reports
 from sluiced.places.sandbox import Deadline, Exited, Overdue, Sink, Stage
 
-MAX_REPORT_READING_S = 10
+MAX_REPORT_READING_S = 60
 
 
 class Commands:
@@ -48,7 +48,7 @@ class Commands:
         """What the reports say, as far as they can be read in `MAX_REPORT_READING_S` and before `cancel` is set."""
         job, reports = self._job, self._reports
         if not reports or not reports.collected:
-            return Tested()
+            return Tested(listed=None if reports and reports.is_cut else b"")
         git = Git(self._source.git_dir, isolated=True)
         files = git.run("ls-tree", "-rz", "--name-only", job.commit).text.split("\0")[:-1]
         has_go = any(file.endswith("go.mod") for file in files)
@@ -62,6 +62,7 @@ class Commands:
             go_declarations=go_declarations,
             sought=job.sought,
             are_all=reports.are_all,
+            is_cut=reports.is_cut,
             may_go_on=lambda: not cancel.is_set() and time.monotonic() < end,
         )
 

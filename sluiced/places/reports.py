@@ -28,15 +28,17 @@ class Reports:
         self._stale: dict[Path, tuple[int, int]] = {}
         self._room = MAX_REPORT_BYTES
         self._has_missed = self._is_expecting = False
+        self.is_cut = False  # Whether there was more than the limits allow.
         self.collected: list[bytes] = []
 
     @property
     def are_all(self) -> bool:
         """Whether every command left a report, and each was collected whole."""
-        return not (self._has_missed or self._is_expecting)
+        return not (self._has_missed or self._is_expecting or self.is_cut)
 
     def note_a_miss(self) -> None:
-        self._has_missed = True
+        """A report may be there, and could not be had."""
+        self.is_cut = True
 
     def expect(self) -> None:
         """Before a command. What is there now was committed, cached, or written by an earlier command."""
@@ -55,7 +57,7 @@ class Reports:
             with path.open("rb") as file:
                 self.collected.append(file.read(self._room))
                 self._room -= len(self.collected[-1])
-                self._has_missed |= bool(file.read(1))
+                self.is_cut |= bool(file.read(1))
         except OSError:
             self.note_a_miss()
 
@@ -76,7 +78,7 @@ class Reports:
             found += islice(paths, MAX_REPORT_FILES + 1)
         except (OSError, ValueError, RuntimeError):
             self.note_a_miss()
-        self._has_missed |= len(found) > MAX_REPORT_FILES
+        self.is_cut |= len(found) > MAX_REPORT_FILES
         return sorted(found[:MAX_REPORT_FILES])
 
 

@@ -1,17 +1,24 @@
 """Which logs a host keeps. Those of passes and of runs that are going are *minor*, and never crowd out a failure's.
+The pieces of its runs' lists of tests are kept among them, in room of their own.
 
 A log that grows need not be stored again. What is new goes beside it as a *piece*, and pieces of like size are joined,
 so that there are never many. Once they come to a whole log, the log is written afresh.
 """
 
+import re
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
+from itertools import accumulate, takewhile
 
+from sluice_core.base.limits import MAX_LIST_BYTES
 from sluiced.records.protocol import flat
 from sluiced.system.kept_log import KeptLog
 from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST, MAX_MINOR_LOGS_PER_HOST
 
+MAX_LIST_PIECES_PER_HOST = 256
+MAX_LIST_BYTES_PER_HOST = 2 * MAX_LIST_BYTES
+
 _MINOR = "minor-"
+_LIST_PIECE = re.compile(r"tests-.*-(\d{1,9})")
 
 
 def minor(run: str) -> str:
@@ -20,6 +27,14 @@ def minor(run: str) -> str:
 
 def is_minor(name: str) -> bool:
     return name.startswith(_MINOR)
+
+
+def list_piece(name: str, size_bytes: int) -> str:
+    return f"tests-{name}-{size_bytes}"
+
+
+def is_list_piece(name: str) -> bool:
+    return bool(_LIST_PIECE.fullmatch(name))
 
 
 def path(name: str) -> str:
@@ -31,7 +46,11 @@ def kept(names: Iterable[str], added: Iterable[str]) -> list[str]:
     new = [flat(name) for name in added]
     every = [*(name for name in names if name not in new), *new]
     minors = [name for name in every if is_minor(name)][-MAX_MINOR_LOGS_PER_HOST:]
-    return [name for name in every if not is_minor(name)][-MAX_LOGS_PER_HOST:] + minors
+    pieces = [name for name in reversed(every) if is_list_piece(name)][:MAX_LIST_PIECES_PER_HOST]
+    sizes = accumulate(int(name.rpartition("-")[2]) for name in pieces)
+    pieces = [name for name, size in zip(pieces, sizes, strict=True) if size <= MAX_LIST_BYTES_PER_HOST]
+    failures = [name for name in every if not is_minor(name) and not is_list_piece(name)][-MAX_LOGS_PER_HOST:]
+    return failures + minors + pieces[::-1]
 
 
 def find(files: Mapping[str, bytes], run: str) -> bytes | None:
@@ -47,7 +66,7 @@ def read(files: Mapping[str, bytes], name: str) -> bytes | None:
 
 def grown(files: Mapping[str, bytes], name: str, log: bytes) -> dict[str, bytes | None] | None:
     """The changes of pieces that bring a stored log up to `log`. None if it must be written afresh."""
-    if not (stored := read(files, name)):
+    if is_list_piece(name) or not (stored := read(files, name)):
         return None
     before = KeptLog.parse(stored)
     pieces = [*_pieces(files, name), KeptLog.parse(log).after(before.printed)]

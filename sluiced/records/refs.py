@@ -17,7 +17,7 @@ from sluice_core.base.text import one_line
 from sluice_core.model import codec
 from sluice_core.model.cards import Card
 from sluiced.git.objects import is_file
-from sluiced.git.protocol import Lost, Unknown, Won, Written
+from sluiced.git.protocol import Lost, Refused, Unknown, Won, Written
 from sluiced.git.remote import GitRemote
 from sluiced.git.transport import Update
 from sluiced.git.trees import changed_paths, edit
@@ -69,6 +69,7 @@ class RefsStore:
         self._cards: dict[str, Card | None] = {}  # By commit.
         self._offered: dict[str, dict[str, bytes]] = {}  # Logs that wait for a push, by host and run.
         self._logs_known: set[str] = set()
+        self._was_retried = False
 
     def refresh(self) -> None:
         if self._profile:
@@ -156,7 +157,7 @@ class RefsStore:
         return self._remote.fetch_ref(self._ref("logs", flat(host)))
 
     def _swap(self, ref: str, old: str | None, new: str, delete: Mapping[str, str]) -> Written:
-        """The logs on offer ride along. If they are not taken they are dropped, since no verdict rests on them."""
+        """The logs on offer ride along. If they are not taken they are dropped; a list of tests gets one more try."""
         for host in self._offered.keys() - self._logs_known:  # The lease needs the ref's present value.
             self.fetch_logs(host)
         offered, self._offered = self._offered, {}
@@ -164,7 +165,11 @@ class RefsStore:
         written = self._remote.swap(ref, old, new, delete, riders)
         if riders:
             is_taken = all(self._remote.refs.get(ref) == update.new for ref, update in riders.items())
+            is_retried = not is_taken and not isinstance(written, Refused)
             self._logs_known = set(offered) if is_taken else set()
+            for host, added in offered.items() if is_retried and not self._was_retried else ():
+                self._offered[host] = {name: data for name, data in added.items() if logs.is_list_piece(name)}
+            self._was_retried = bool(self._offered)
         return written
 
     def _with_logs(self, host: str, added: Mapping[str, bytes]) -> Update:

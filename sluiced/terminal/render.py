@@ -13,6 +13,7 @@ from sluice_core.model.reports import (
     Report,
     RunReport,
     SubmissionReport,
+    lost_line,
 )
 from sluiced.terminal.output import Line, Span, hint_line
 
@@ -171,6 +172,10 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
     if rerun := report["rerun"]:
         yield ["  to run just those: ", (rerun, "cyan")]
     yield from _tests("brings a flaky test", "yellow", report["flaky_tests"])
+    if report["lost_test_count"]:
+        yield ["  ", (f"it {lost_line(report['lost_tests'], report['lost_test_count'])}", "yellow")]
+    if report["drops_tests"]:
+        yield ["  drops tests: ", report["drops_tests"]]
     if pull := report["pull_request"]:
         yield [f"  pull request #{pull['number']}: ", (pull["url"], "dim")]
     if report["waiting"]:

@@ -14,11 +14,13 @@ from msgspec.structs import replace
 from sluice_core import commands
 from sluice_core.base import patterns
 from sluice_core.base.refusal import Refusal
-from sluice_core.checks import endings, keys, trust
+from sluice_core.checks import endings, keys, lists, trust
 from sluice_core.follow import follow
 from sluice_core.model import codec
 from sluice_core.model.callbacks import Admit, HoldNotice, SubmissionNotice
 from sluice_core.model.envelope import Envelope, read_arrival
+from sluice_core.model.facts import CompareLists
+from sluice_core.model.lists import FileTests
 from sluice_core.model.records import Records, empty
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.model.step_io import Ended, Peer, PushRefusal, Tested, View
@@ -62,7 +64,7 @@ class Host:
         incarnation = old.incarnation + 1 if old else 1
         queue.cards[name] = card_of(name, slots, nonce=str(incarnation), incarnation=incarnation, **abilities)
         self.running, self.finished, self.callbacks_done, self.timers = {}, [], {}, {}
-        self.facts = FactCache(self.queue.git.answer)
+        self.facts = FactCache(queue.answer)
         self.verdict = None  # What it says of every run, if it is sick.
         self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
 
@@ -136,6 +138,7 @@ class Host:
         ran = {f"test in {file}" for file in self.queue.files_run(job)}
         passed = job.sought & ran - {test.name for test in tests}
         tested = Tested(failed=tests, failed_files=frozenset(named), passed=passed, ran=len(ran))
+        tested = self.queue.with_list(tested, job, self.name)
         seconds = self.queue.setup_s + self.queue.file_s * len(job.files) if job.files else 1.0
         ended = Ended(verdict, "", b"", seconds, tested=tested, setup_s=self.queue.setup_s)
         self.finished.append(endings.finished(job, ended, self.name))
@@ -176,6 +179,7 @@ class Queue:
         self.records, self.files, self.writes, self.now = empty("main"), {}, 0, 1000.0
         self.refs, self.cards, self.hosts, self.missing, self.objections = {}, {}, {}, set(), {}
         self.ran, self.landings, self.notices = [], [], []
+        self.lists = {}  # Of tests, by their digests.
         self.sources = {}  # The remote's other branches.
         self.refusal = ""  # The remote's words, while it refuses pushes to the branch.
         self.protected = {}  # Its words for each file that it will not have changed.
@@ -269,6 +273,22 @@ class Queue:
         else:
             assert self.git.tree(move.new) == self.git.tree(move.old)
         self.tip = move.new
+
+    def answer(self, query):
+        if isinstance(query, CompareLists):
+            return lists.compare(query, lambda run: self.lists.get(run.list.digest))
+        return self.git.answer(query)
+
+    def with_list(self, tested, job, host):
+        found = self.tests_of(job, host, tested.failed_files)
+        data = lists.encode(found or {})
+        self.lists[lists.ref_of(data).digest] = data
+        return replace(tested, listed=data, ran=None if found is None else tested.ran)
+
+    def tests_of(self, job, host, failed_files):
+        """What its report lists, or None if it leaves none."""
+        names = {file: (f"test in {file}",) for file in self.files_run(job)}
+        return {file: FileTests(**{"failed" if file in failed_files else "passed": names[file]}) for file in names}
 
     def files_run(self, job):
         files = self.git.files(job.commit)

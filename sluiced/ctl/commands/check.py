@@ -16,7 +16,7 @@ import click
 
 from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
 from sluice_core.base.text import short, tail
-from sluice_core.model.reports import Report
+from sluice_core.model.reports import Report, lost_line
 from sluiced.client.session import Session
 from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.nothing_new import unchanged_warnings
@@ -47,9 +47,11 @@ def check(
     merge: bool = True,
 ) -> Report:
     """A check that is not required counts towards the verdict only when it is named."""
+    from msgspec.structs import replace
+
     from sluice_core.model.step_io import Job
-    from sluice_core.report import tests
-    from sluiced.ctl import queue_demands, with_tip
+    from sluice_core.report import advice, tests
+    from sluiced.ctl import lost_tests, queue_demands, with_tip
     from sluiced.git.answers import Answers
     from sluiced.git.fact_cache import FactCache
     from sluiced.git.mirror import Mirror
@@ -59,7 +61,7 @@ def check(
 
     clone = session.clone
     url, branch, base, tip = _target(clone, to)
-    results = []
+    results, hint = [], None
     with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
         repository = room / "worktree.git"
         commit = worktree.commit_worktree(clone, repository)
@@ -77,6 +79,7 @@ def check(
         runner = CheckRunner(room, socket.gethostname(), warn=output.warn, echo=echo)
         runner.reap()
         run = partial(runner.run, source=source, slot=0, cancel=cancel)
+        finder, reason = lost_tests.Finder(session, ask, room, run), _reason_for_dropping(clone, base)
         chosen = _chosen(checks, names, branch)
         left_to_ci = [check.name for check in chosen if check.statuses]
         if len(left_to_ci) == len(chosen):
@@ -93,6 +96,9 @@ def check(
                 run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit, files=given
             )
             ended = run(job) if files else queue_demands.judged(ask, job, run(job), run)
+            found = lost_tests.Found() if files else finder.find(job, ended)
+            if found.breach and not reason:
+                ended, hint = replace(ended, verdict="failed", reason=found.breach), advice.for_lost_tests()
             has_run = ended.verdict != "unjudged" and ended.setup_s < ended.duration_s
             if lacks_report := bool(check.report) and has_run and ended.tested.ran is None:
                 output.warn(": ".join(tests.no_report(check)))
@@ -109,6 +115,8 @@ def check(
                     "duration_s": round(ended.duration_s, 3),
                     "log_tail": tail(ended.log.decode(errors="replace"), MAX_LOG_TAIL_CHARS),
                     "failed_tests": tests.named(ended.tested.failed if ended.verdict == "failed" else ()),
+                    "lost_tests": tests.lost(found.lost),
+                    "lost_test_count": found.lost.count,
                     "report_missing": lacks_report,
                 }
             )
@@ -127,7 +135,16 @@ def check(
         "left_to_ci": left_to_ci,
         "directory": str(clone.worktree),
         "warnings": unchanged_warnings(clone, branch),
+        "hint": hint,
     }
+
+
+def _reason_for_dropping(clone: Clone, base: str) -> str:
+    from sluice_core.model import messages
+
+    return messages.reason_for_dropping(
+        [clone.git.run("log", "--no-show-signature", "--format=%B", f"{base}..HEAD", "--").text]
+    )
 
 
 def _access(clone: Clone) -> Access:
@@ -234,6 +251,10 @@ def _text(report: Report) -> Iterator[output.Line]:
     yield []
     yield from render.table([_row(check, report["branch"]) for check in report["checks"]], indent="")
     yield from ([(name, "bold"), ("  not run here: the forge's CI runs it", "dim")] for name in report["left_to_ci"])
+    for check in (check for check in report["checks"] if check["lost_test_count"]):
+        yield [(check["name"], "bold"), ("  it " + lost_line(check["lost_tests"], check["lost_test_count"]), "yellow")]
+    if report["hint"]:
+        yield output.hint_line(report["hint"])
 
 
 def _row(result: Report, branch: str) -> output.Line:

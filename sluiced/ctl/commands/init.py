@@ -59,6 +59,8 @@ run = {run}
 {shards}
 # JUnit XML that `run` writes. It names the tests that fail, and a failure is bisected with only their files.
 {report}
+# Fail a change that skips a passing test, leaves fewer, or gets rid of one that it failed, unless it gives a reason.
+{guard}
 
 # Runs first, with the network, which `run` lacks in a container.
 {setup}
@@ -174,6 +176,7 @@ def _table(proposal: Proposal, image: str | None) -> str:
         split=split,
         shards="shards = false" if proposal.split else "# shards = false",
         report=f"report = {_toml(proposal.report)}" if proposal.report else '# report = "report.xml"',
+        guard="guard_tests = true" if proposal.report else "# guard_tests = true",
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import click
 
-from sluice_core.base.limits import MAX_AFTER, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
+from sluice_core.base.limits import MAX_AFTER, MAX_DROPS_REASON_CHARS, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
 from sluice_core.base.names import make_id
 from sluice_core.base.text import one_line, short
 from sluice_core.intake import offer
@@ -34,6 +34,7 @@ def submit(
     after: Sequence[str] = (),
     including: Sequence[str] = (),
     message: str = "",
+    drops_tests: str | None = None,
     must_be_new: bool = False,
 ) -> Submitted:
     """The submission, once the remote holds it. With `must_be_new`, a HEAD that the branch has already is an error."""
@@ -45,6 +46,7 @@ def submit(
         raise BadInput("usage", f"--including takes at most {MAX_AFTER} ids", "squash those commits into your own")
     if len(message := messages.tidy(message)) > MAX_GIVEN_MESSAGE_CHARS:
         raise BadInput("usage", f"a message may have at most {MAX_GIVEN_MESSAGE_CHARS} characters", "shorten it")
+    reason = _reason_for_dropping(drops_tests)
     clone = session.clone
     head = resolve_head(clone, rev)
     submitter = submitter_of(session, name, head.committer)
@@ -61,12 +63,13 @@ def submit(
     report = same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
     replaces: tuple[str, ...] = ()
     left_out: list[SubmissionReport] = []
-    if report is None or offer.is_amended(report, message, included):
+    if report is None or offer.is_amended(report, message, included, reason):
         source, replaces = offer.succession(sender["source"], rewritten or effect.earlier, ahead)
         left_out = Comparison(clone, head.oid, target).left_out(replaces)
         if same:  # Its head stays, so the new one takes over all that was not asked for anew.
             replaces, priority = (*replaces, same["id"]), priority or same["priority"]
             ahead, included = ahead or tuple(same["after"]), (*included, *same["including"])
+            reason = reason or same["drops_tests"] or ""
             message, same = message or same["message"] or "", None
         envelope = Envelope(
             id=make_id(os.urandom(16).hex()),
@@ -80,6 +83,7 @@ def submit(
             source_branch=sender["source_branch"],
             message=message,
             including=included,
+            drops_tests=reason,
             leaves_out=tuple(old["id"] for old in left_out),
         )
         report = session.client.submit(target["name"], head.oid, envelope)
@@ -101,6 +105,16 @@ def submit(
         warnings += [work_left_out(old, report["id"]) for old in left_out if old["id"] not in spared]
     replaced = [id for id in replaces if id not in spared]
     return cast(Submitted, {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings})
+
+
+def _reason_for_dropping(given: str | None) -> str:
+    if given is None:
+        return ""
+    if len(given) > MAX_DROPS_REASON_CHARS:
+        raise BadInput("usage", f"a reason may have at most {MAX_DROPS_REASON_CHARS} characters", "shorten it")
+    if not (reason := messages.reason_for_dropping([f"{messages.DROPS_TESTS}: {one_line(given, len(given))}"])):
+        raise BadInput("usage", f"{given!r} is no reason to drop tests", "say why they should go, or leave it out")
+    return reason
 
 
 def submitter_of(session: Session, name: str | None, committer: str) -> str:
@@ -191,6 +205,7 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
 @click.option("--after", multiple=True, metavar="ID", help="Land only after this one has. May be repeated.")
 @click.option("--including", multiple=True, metavar="ID", help="Land this withdrawn or replaced one's work with it.")
 @click.option("-m", "--message", multiple=True, metavar="TEXT", help="Its name, and its merge's or squash's message.")
+@click.option("--drops-tests", metavar="REASON", help="Why it may lose tests that pass without it.")
 @click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
 @with_session

@@ -52,7 +52,7 @@ function row(view, event) {
     : h("bdi.subject", { title: what }, what);
   const names = [event.id ?? (event.commit && short(event.commit)), event.source_branch].filter(Boolean);
   const why = event.event === "landed" && event.commit ? `as ${short(event.commit)}` : event.reason;
-  const words = [why, event.until && `until ${moment(event.until)}`].filter(Boolean).join(", ");
+  const words = [why, event.drops_tests && `drops tests: ${event.drops_tests}`, event.until && `until ${moment(event.until)}`].filter(Boolean).join(", ");
   return h(
     "li",
     h("span.at", moment(event.at, { withSeconds: true })),

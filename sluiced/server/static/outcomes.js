@@ -7,12 +7,19 @@ import { badge, button, byline, empty, panel, subject } from "./parts.js";
 import { showTimeline } from "./timeline.js";
 import { duration, moment, short } from "./words.js";
 
+const LOST_NAMED = 3;
 const RETRIABLE = new Set(["failed", "conflict", "refused", "withdrawn"]);
 
 export function outcomesPanel(view) {
   const { recent } = view.branch;
   const rows = h("ul.rows", recent.map((each) => row(view, each)));
   return panel("outcomes", "Recent outcomes", null, recent.length ? rows : empty("Nothing has finished yet."));
+}
+
+function lost({ lost_tests: tests, lost_test_count: count, drops_tests: reason }) {
+  const names = tests.slice(0, LOST_NAMED).map((test) => `${test.name} (${test.how})`);
+  const more = count > names.length ? ` and ${count - names.length} more` : "";
+  return `loses ${count} test${count === 1 ? "" : "s"}: ${names.join(", ")}${more}${reason ? `; its reason: ${reason}` : ""}`;
 }
 
 function row(view, each) {
@@ -27,6 +34,7 @@ function row(view, each) {
       "div.what",
       h("div.line", subject(each), byline(each)),
       h("span.why", { title: why }, each.finished_at ? `${moment(each.finished_at)} · ` : null, h("bdi", why)),
+      each.lost_test_count > 0 && h("bdi.why.lost", { title: lost(each) }, lost(each)),
     ),
     h(
       "div.do",

@@ -246,6 +246,10 @@ class Git:
         texts = ((path, self.trees.files(tree).get(path)) for path in URL_FILES)
         return frozenset((path, url) for path, text in texts if text for url in re.findall(r"url *= *(\S+)", text))
 
+    def words_in(self, tree, path):
+        text = self.trees.files(tree).get(path)
+        return None if text is None else frozenset(re.findall(r"\w+", text))
+
     def _policy_text(self, tree):
         text = self.trees.files(tree).get(POLICY_PATH)
         return None if text is None else text.encode()[: MAX_POLICY_BYTES + 1]
@@ -283,6 +287,8 @@ _ANSWERS = {
     facts.Submodules: lambda git, query: frozenset(),
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
     facts.Files: lambda git, query: git.trees.matching(query.tree, query.paths),
+    facts.ChangedPaths: lambda git, query: frozenset(path for path, *_ in git.trees.diff(query.before, query.after)),
+    facts.WordsIn: lambda git, query: git.words_in(query.tree, query.path),
     facts.OnlyAdds: lambda git, query: False,  # A file has no lines here.
     facts.ConflictsWith: lambda git, query: git.conflicts_with(query.part, query.before, query.after),
     facts.MergeDrivers: lambda git, query: (),

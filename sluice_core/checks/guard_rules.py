@@ -1,0 +1,55 @@
+"""The rules of `guard_tests`. Unless it gives a reason, or is an undo, a submission fails when:
+
+1. a test that passed is now skipped;
+2. it leaves fewer passing tests than it found; or
+3. a test that rejected an earlier head of the same work no longer runs.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from sluice_core.base.text import some
+from sluice_core.checks import lists, trust
+from sluice_core.model.lists import MAX_LOST_TESTS, Difference, GoneTest, Lost, LostTest
+from sluice_core.model.submissions import Submission
+from sluice_core.policy.model import Policy
+
+
+class Breach(NamedTuple):
+    tests: Sequence[GoneTest]
+    words: str
+
+
+def breach(own: Difference, rejecting: Callable[[], Collection[str]] = tuple) -> Breach | None:
+    """`own` is one submission's doing. `rejecting` gives the tests that rejected its earlier heads, and is slow."""
+    gone, gained = own.gone, len(own.added)
+    if skipped := [test for test in gone if test.how == "skipped"]:
+        return Breach(skipped, f"it skips {names_of(skipped)}, which passed without it")
+    if (fewer := len(gone) - gained) > 0:
+        return Breach(gone, f"it leaves {fewer} fewer passing test{'s' * (fewer > 1)}: {names_of(gone)} no longer ran")
+    names = {spelling for name in (rejecting() if gone else ()) for spelling in (name, lists.stem(name))}
+    if dodged := [test for test in gone if test.name in names]:
+        return Breach(dodged, f"{names_of(dodged)} rejected an earlier head of this work, and no longer runs")
+    return None
+
+
+def names_of(tests: Iterable[GoneTest]) -> str:
+    return some([test.name for test in tests])
+
+
+def may_lose_tests(policy: Policy, branch: str, submission: Submission) -> bool:
+    if submission.undoes or not submission.drops_tests:
+        return bool(submission.undoes)
+    return not policy.approvers or trust.is_approved(policy, branch, submission)
+
+
+def awaits_approval(policy: Policy, submission: Submission) -> bool:
+    """Going by the records, from which `trust.drop_forgeries` has taken any approval that does not count."""
+    is_asked = policy.guards_tests and policy.approvers and submission.drops_tests
+    return bool(is_asked) and not submission.progress.approval
+
+
+def as_lost(gone: Iterable[GoneTest]) -> Lost:
+    """A test that two checks run is told once."""
+    tests = dict.fromkeys(LostTest(test.name, test.file, test.how) for test in gone)
+    return Lost(tuple(tests)[:MAX_LOST_TESTS], len(tests))

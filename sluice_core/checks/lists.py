@@ -1,0 +1,165 @@
+"""Lists of tests as bytes, and comparing them.
+
+A test is known by its name and its file, and two of one name count as two. Where several runs have a file, a test
+passes if it does in any of them, since some hosts skip tests that others run.
+"""
+
+import hashlib
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from sluice_core.base import shares
+from sluice_core.base.limits import MAX_LIST_BYTES
+from sluice_core.model.facts import CompareLists
+from sluice_core.model.lists import AddedTest, Difference, FileTests, GoneTest, ListedRun, ListOfTests, ListRef, Unread
+
+_MOST_UNPACKED_BYTES = 64 * MAX_LIST_BYTES
+_PARAMETERS = re.compile(r"\[.*|(?<=::)(Test\w*/).*")  # As pytest and Go write them.
+_WITH_A_DIGIT = re.compile(r"(?<![^\W_])[^\W_]*\d[^\W_]*(?:-[0-9a-f]{4,}\b)*")
+
+K = TypeVar("K")
+_Part = tuple[ListedRun, FileTests]  # What one run says of a file.
+
+
+def encode(tests: ListOfTests) -> bytes | None:
+    """None if it is too large."""
+    data = zlib.compress(msgspec.json.encode(tests, order="sorted")) if tests else b""
+    return data if len(data) <= MAX_LIST_BYTES else None
+
+
+def ref_of(data: bytes) -> ListRef:
+    return ListRef(hashlib.sha256(data).hexdigest()[:40], len(data))
+
+
+def stem(name: str) -> str:
+    """A name without what may differ from run to run: its parameters or, if it has none, its words with digits."""
+    bare = _PARAMETERS.sub(r"\1*", name, count=1)
+    return bare if bare != name else _WITH_A_DIGIT.sub("*", name)
+
+
+def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> Difference | Unread:
+    """`read` gives a list's bytes, which are not taken on trust."""
+    sides = (query.before, query.red, query.after, query.also_after)
+    digests = [sorted(one.list.digest for one in side) for side in (query.before, query.after)]
+    if digests[0] == digests[1] and not query.red:
+        return Difference()
+    found = {one: _decode(one.list, read(one) if one.list.size_bytes else b"") for side in sides for one in side}
+    if unread := frozenset(one.run for one, tests in found.items() if tests is None):
+        return Unread(unread)
+    before, red, after, also = (_by_file(side, found, query.unsteady) for side in sides)
+    gone: list[GoneTest] = []
+    added: list[AddedTest] = []
+    for file in sorted({*before, *red, *after}):
+        old, broken, new = before.get(file, []), red.get(file, []), after.get(file, [])
+        if file and old and new and len({tests for _, tests in (*old, *broken, *new)}) == 1:
+            continue
+        passed = _baseline(file, old, broken)
+        gone += _gone(file, passed, [*old, *broken], [*new, *also.get(file, [])])
+        listed = _counted(file, [*old, *broken], _not_passed)
+        names = (_counted(file, new, _passed) - passed).elements()
+        added += (AddedTest(name, file, is_new=name not in listed) for name in names)
+    # One run may tell a test's file where another does not. Such a test has not gone anywhere.
+    return _without_pairs(
+        Difference(tuple(gone), tuple(added)),
+        lambda test: (test.name, bool(test.file)),
+        lambda test: (test.name, not test.file),
+    )
+
+
+def without_moves(difference: Difference) -> Difference:
+    """Of one submission. A test that has kept its name in another file still runs."""
+    return _without_pairs(difference, lambda test: test.name, lambda test: test.name)
+
+
+def _decode(ref: ListRef, data: bytes | None) -> ListOfTests | None:
+    if data is None or ref_of(data).digest != ref.digest:
+        return None
+    try:
+        text = zlib.decompressobj().decompress(data, _MOST_UNPACKED_BYTES)
+        return msgspec.json.decode(text, type=ListOfTests) if data else {}
+    except (zlib.error, msgspec.DecodeError):
+        return None
+
+
+def _by_file(
+    runs: Iterable[ListedRun], found: Mapping[ListedRun, ListOfTests | None], unsteady: Collection[str]
+) -> dict[str, list[_Part]]:
+    def steadied(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(bare if (bare := stem(name)) in unsteady else name for name in names)
+
+    parts: dict[str, list[_Part]] = {}
+    for run in runs:
+        for file, tests in (found[run] or {}).items():
+            part = FileTests(*map(steadied, msgspec.structs.astuple(tests))) if unsteady else tests
+            parts.setdefault(file, []).append((run, part))
+    return parts
+
+
+def _passed(tests: FileTests) -> Sequence[str]:
+    return tests.passed
+
+
+def _not_passed(tests: FileTests) -> Sequence[str]:
+    """A failure in a run that passed was expected, or its exit code was hidden. Either way it is as good as skipped."""
+    return (*tests.skipped, *tests.failed)
+
+
+def _counted(file: str, parts: Iterable[_Part], names_of: Callable[[FileTests], Sequence[str]]) -> Counter[str]:
+    """How often each name is in the run that has it most. Tests with no file are added up over a run's shards."""
+    passes: list[tuple[int, Counter[str]]] = []  # Each with the files that its shards have had.
+    for run, tests in parts:
+        chosen = -1 if file else shares.bits(run.share)
+        place = next((at for at, (seen, _) in enumerate(passes) if not seen & chosen), len(passes))
+        seen, names = passes.pop(place) if place < len(passes) else (0, Counter())
+        names.update(names_of(tests))
+        passes.insert(place, (seen | chosen, names))
+    most: Counter[str] = Counter()
+    for _, names in passes:
+        most |= names
+    return most
+
+
+def _baseline(file: str, old: Sequence[_Part], broken: Sequence[_Part]) -> Counter[str]:
+    """The tests that are guarded. A red tip's own run is believed for a file that it ran without a failure."""
+    passed = _counted(file, broken, _passed)
+    if file and passed and not any(tests.failed for _, tests in broken):
+        return passed
+    return passed | (_counted(file, old, _passed) - _counted(file, broken, lambda tests: tests.skipped))
+
+
+def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_Part]) -> Iterator[GoneTest]:
+    still = _counted(file, new, _passed)
+    if not (missing := passed - still):
+        return
+    were_skipped = _counted(file, old[-1:], lambda tests: tests.skipped) & _counted(file, old[-1:], _passed)
+    skipped = _counted(file, new, _not_passed) - were_skipped  # Those were namesakes of tests that passed.
+    # A runner reports a file that is skipped as a whole as one test.
+    is_file_skipped = bool(file and not still and skipped.keys() - {*passed, *_counted(file, old, _not_passed)})
+    hosts = [(run.host, frozenset(tests.passed)) for run, tests in old]
+    for name, count in sorted(missing.items()):
+        where = frozenset(host for host, names in hosts if name in names)
+        for number in range(count):
+            yield GoneTest(name, file, "skipped" if is_file_skipped or number < skipped[name] else "removed", where)
+
+
+def _without_pairs(
+    difference: Difference, of_gone: Callable[[GoneTest], K], of_added: Callable[[AddedTest], K]
+) -> Difference:
+    """Less each removed test for which one was added that is alike, and less that one."""
+    removed = Counter(of_gone(test) for test in difference.gone if test.how == "removed")
+    paired = removed & Counter(map(of_added, difference.added))
+    gone, added = paired.copy(), paired.copy()
+
+    def takes_one(left: Counter[K], key: K) -> bool:
+        left[key] -= 1
+        return left[key] >= 0
+
+    return Difference(
+        tuple(test for test in difference.gone if test.how == "skipped" or not takes_one(gone, of_gone(test))),
+        tuple(test for test in difference.added if not takes_one(added, of_added(test))),
+    )

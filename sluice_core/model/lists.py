@@ -1,0 +1,77 @@
+"""Lists of tests: what a run's report showed, how two such lists differ, and what a submission has lost.
+
+A list can be large, so it is kept apart, by the host that made it. The records have only its digest.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+MAX_LOST_TESTS = 100
+
+How = Literal["removed", "skipped"]
+
+
+class FileTests(Struct, frozen=True, array_like=True):
+    """The sorted names of one file's tests. A name comes as often as the report has it."""
+
+    passed: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+
+
+ListOfTests = dict[str, FileTests]  # By file, or under "" where the report does not tell.
+
+
+class ListRef(Struct, frozen=True, omit_defaults=True):
+    digest: str
+    size_bytes: int  # 0 for a run that left no report.
+    signature: str = ""
+
+
+class ListedRun(Struct, frozen=True):
+    run: str
+    host: str
+    share: str
+    list: ListRef
+
+
+class GoneTest(Struct, frozen=True):
+    """It passed before, on these hosts, and no longer does."""
+
+    name: str
+    file: str
+    how: How
+    hosts: frozenset[str]
+
+
+class AddedTest(Struct, frozen=True):
+    """It passes, and did not before."""
+
+    name: str
+    file: str
+    is_new: bool  # Before, it was not skipped or failing either.
+
+
+class Difference(Struct, frozen=True):
+    gone: tuple[GoneTest, ...] = ()
+    added: tuple[AddedTest, ...] = ()
+
+
+class Unread(Struct, frozen=True):
+    """The lists of these runs are no longer kept, or are damaged."""
+
+    runs: frozenset[str]
+
+
+class LostTest(Struct, frozen=True, omit_defaults=True):
+    name: str
+    file: str = ""
+    how: How = "removed"
+
+
+class Lost(Struct, frozen=True, omit_defaults=True):
+    """The tests that passed without a submission, and do not with it."""
+
+    tests: tuple[LostTest, ...] = ()  # The first `MAX_LOST_TESTS`.
+    count: int = 0

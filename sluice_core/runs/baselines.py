@@ -1,0 +1,96 @@
+"""Which lists of tests stand for a key, and which a candidate is held to.
+
+A candidate is held to the lists of its base. If that is red, the last list that is known serves, less what the red
+tip's own run shows to have gone since.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sluice_core.base import shares
+from sluice_core.checks import keys, results, verdict
+from sluice_core.checks.keys import Tip
+from sluice_core.model import changes
+from sluice_core.model.facts import Facts
+from sluice_core.model.lists import ListedRun
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Result
+from sluice_core.policy.model import Check
+
+
+class Baseline(Struct, frozen=True):
+    tip: Tip  # The commit whose lists they are.
+    passes: Sequence[Attempt]
+    failure: Attempt | None = None  # The latest run of a red base, if that left a list.
+    is_red: bool = False  # Then no fresh pass can be had.
+
+
+def of(records: Records, ask: Facts, base: Tip, check: Check) -> Baseline | None:
+    """None if it takes a run of the base."""
+    key = base.keys[check.name]
+    if not (verdict.tip_is_red(records, key, check.retries) or verdict.tip_is_stuck(records, key)):
+        passes = latest_of_each_host(listed_passes(records, key, check))
+        return Baseline(base, passes) if passes else None
+    failure = next((one for one in reversed(verdict.latest_failures(records, key)) if one.listed), None)
+    known = last_known(records, ask, base, check) or base
+    passes = latest_of_each_host(listed_passes(records, known.keys[check.name], check))
+    return Baseline(known, passes, failure, is_red=True)
+
+
+def last_known(records: Records, ask: Facts, tip: Tip, check: Check) -> Tip | None:
+    """The newest commit of the branch whose tests are known."""
+    if not any(result.check == check.name for result in records.results.values()):
+        return None
+    earlier = islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED)
+    for one in chain([tip], (keys.read_tip(ask, tip.branch, change.before) for change, _ in earlier)):
+        if isinstance(one, Tip) and listed_passes(records, one.keys.get(check.name, ""), check):
+            return one
+    return None
+
+
+def keys_to_keep(records: Records, ask: Facts, tip: Tip) -> list[str]:
+    """While the tip's tests are not known, the last list must outlast the runs of all who try to mend the tip."""
+    known = ((check, last_known(records, ask, tip, check)) for check in tip.required if check.guard_tests)
+    return [one.keys[check.name] for check, one in known if one and one.commit != tip.commit]
+
+
+def listed_passes(records: Records, key: str, check: Check) -> list[Attempt]:
+    """None of them unless they add up to the whole check. Without shards, only a whole run counts."""
+    passes = [one for one in verdict.attempts(records, key, "passed") if check.is_sharded or not one.share]
+    listed = [one for one in passes if one.listed]
+    return listed if verdict.first_pass(listed) else []
+
+
+def latest_of_each_host(passes: Sequence[Attempt]) -> list[Attempt]:
+    def is_outdated(old: Attempt, later: Sequence[Attempt]) -> bool:
+        return any(new.host == old.host and shares.covers(new.share, old.share) for new in later)
+
+    return [one for place, one in enumerate(passes, 1) if not is_outdated(one, passes[place:])]
+
+
+def as_lists(attempts: Iterable[Attempt | None]) -> tuple[ListedRun, ...]:
+    return tuple(ListedRun(one.run, one.host, one.share, one.listed) for one in attempts if one and one.listed)
+
+
+def without_lists(records: Records, runs: frozenset[str]) -> Records:
+    def forget(result: Result) -> Result:
+        kept = (replace(one, listed=None) if one.run in runs else one for one in result.attempts)
+        return Result(result.check, tuple(kept))
+
+    return replace(records, results={key: forget(result) for key, result in records.results.items()})
+
+
+def without_unlisted_passes(records: Records, key: str) -> Records:
+    """Under the guard, a pass whose list is lost shows nothing. However many there are, they count as one run."""
+    if not (unlisted := [one for one in verdict.attempts(records, key, "passed") if not one.listed]):
+        return records
+    result, last = records.results[key], unlisted[-1]
+    kept = Result(result.check, tuple(one for one in result.attempts if one not in unlisted))
+    why = f"its list of tests could not be read from the logs of {last.host}"
+    void = Attempt(
+        run=last.run, host=last.host, verdict="unjudged", claimed_in=last.claimed_in, reason=why, share=last.share
+    )
+    return results.record(replace(records, results={**records.results, key: kept}), result.check, key, void)

@@ -1,0 +1,212 @@
+"""Whether a candidate that has passed a guarded check has lost tests, and whose doing that is.
+
+Its lists are compared with its base's. If no name has gone, or the changed files tell who took each away and none of
+them broke a rule, it is clear with no further run. Otherwise the cheapest doubt is settled first:
+
+1. A name may have a random part. A second run of the base shows that, and it is remembered.
+2. A test may run only on some hosts. The candidate is run on a host that passed it.
+3. A batch is then bisected, as if it had failed. Members that the files point at are tried alone at once.
+4. A submission that is alone is compared with its base on one host, and is failed on the usual evidence.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from sluice_core.base import shares
+from sluice_core.checks import changed_files, flakes, guard_rules, lists, verdict
+from sluice_core.checks.changed_files import Changes
+from sluice_core.checks.guard_rules import Breach
+from sluice_core.model.lists import Difference, GoneTest
+from sluice_core.model.runs import Attempt
+from sluice_core.runs import baselines, proof, sharding, trials
+from sluice_core.runs.baselines import Baseline
+from sluice_core.runs.sides import ListsUnread, Sides, on_host
+from sluice_core.runs.wanted_runs import WantedRun
+
+
+class Clear(Struct, frozen=True):
+    gone: Mapping[int, Sequence[GoneTest]] = {}  # What each member, by its place, may lose and has lost.
+
+
+class Awaited(Struct, frozen=True):
+    """Nothing points at a member yet."""
+
+    runs: Sequence[WantedRun] = ()
+
+
+class Unsteady(Struct, frozen=True):
+    """Names with these stems differ from run to run."""
+
+    stems: frozenset[str]
+
+
+class Doubted(Struct, frozen=True):
+    runs: Sequence[WantedRun] = ()
+    suspects: Sequence[str] = ()
+
+
+class Proven(Struct, frozen=True):
+    last: Attempt
+    breach: Breach
+    gone: Sequence[GoneTest]
+
+
+Finding = Clear | Awaited | Unsteady | Doubted | Proven
+
+
+def judge(sides: Sides) -> Finding:
+    """It may raise `ListsUnread`."""
+    records, context = sides.records, sides.context
+    if not sides.check.guard_tests or all(map(sides.is_excused, range(len(sides.members)))):
+        return _with_no_run(sides)
+    if not (baseline := baselines.of(records, context.ask, sides.base, sides.check)):
+        return Awaited(sharding.to_pass(records, context, sides.without, 0))
+    if verdict.key_state(records, sides.need.key) != "green" or not sides.passes:
+        return Awaited()
+    difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
+    if not difference.gone:
+        return Clear()
+    return _look_into(sides, baseline, difference) if trials.can_be_formed(records, sides.trial) else Doubted()
+
+
+def _with_no_run(sides: Sides) -> Clear:
+    before = baselines.latest_of_each_host(baselines.listed_passes(sides.records, sides.without.key, sides.check))
+    if not before or not sides.passes or not trials.can_be_formed(sides.records, sides.trial):
+        return Clear()
+    try:
+        difference = sides.difference(before)
+    except ListsUnread:
+        return Clear()
+    is_one_host = len({one.host for one in (*before, *sides.passes)}) == 1
+    is_exact = bool(difference.gone) and len(sides.members) == 1 and is_one_host and sides.are_exact(before)
+    gone: dict[int, list[GoneTest]] = {}
+    for place, test in changed_files.with_no_run(sides.changes, difference, is_exact=is_exact):
+        gone.setdefault(place, []).append(test)
+    return Clear(gone)
+
+
+def _since_the_base(sides: Sides, baseline: Baseline, difference: Difference) -> Difference:
+    """Less what the files tell to have gone between the last known list and a red base."""
+    meanwhile = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree))
+    return Difference(tuple(test for test in difference.gone if meanwhile.removing(test) is None), difference.added)
+
+
+def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Finding:
+    changes, is_alone = sides.changes, len(sides.members) == 1
+    told, untold = changes.told(difference), [test for test in difference.gone if changes.removing(test) is None]
+    suspects = {place for place, own in told.items() if sides.breach(place, own)}
+    if not untold and not suspects:
+        return Clear({place: own.gone for place, own in told.items()})
+
+    skipping = (changes.likely_behind(test) for test in untold if test.how == "skipped")
+    suspects.update(place for place in skipping if place is not None and not sides.is_excused(place))
+    if suspects and not is_alone:
+        return Doubted(suspects=[sides.members[place].id for place in sorted(suspects)])
+    elsewhere = [test for test in untold if not changes.of_file(test.file)]
+    if not baseline.is_red and (found := _with_random_names(sides, elsewhere, difference)):
+        return found
+    own = changes.of_a_lone_change(difference)
+    breach = sides.breach(0, own) if is_alone else None
+    if is_alone and not breach and (baseline.is_red or sides.are_exact(baseline.passes)):
+        return Clear({0: own.gone})
+    if runs := _where_they_passed(sides, [*elsewhere, *(test for test in untold if test.how == "skipped")]):
+        return Awaited(runs)
+    return _alone(sides, baseline, breach.tests if breach else difference.gone) if is_alone else Doubted()
+
+
+def _with_random_names(sides: Sides, gone: Sequence[GoneTest], difference: Difference) -> Awaited | Unsteady | None:
+    if not (stems := changed_files.stems_in_doubt(gone, difference.added)):
+        return None
+    again = sides.for_files(sides.without, (test for test in gone if lists.stem(test.name) in stems))
+    passes = baselines.listed_passes(sides.records, again.key, sides.check)
+    second = next(
+        (at for at, one in enumerate(passes) if one.share == again.share and verdict.first_pass(passes[:at])), 0
+    )
+    if not second:
+        return Awaited([again])
+    added = sides.compare(passes[:second], [passes[second]], ()).added
+    unsteady = stems.intersection(lists.stem(test.name) for test in added) - sides.unsteady
+    return Unsteady(frozenset(unsteady)) if unsteady and sides.has_room_for(unsteady) else None
+
+
+def _where_they_passed(sides: Sides, gone: Sequence[GoneTest]) -> list[WantedRun]:
+    """A run of the candidate on each host that alone can show whether some of these still pass."""
+    by_host: dict[str, list[GoneTest]] = {}
+    tried = [one for one in verdict.attempts(sides.records, sides.need.key) if one.verdict != "unjudged"]
+    for test in gone:
+        if able := sorted(test.hosts.intersection(sides.able_hosts)):
+            by_host.setdefault(next((one.host for one in tried if one.host in able), able[0]), []).append(test)
+    runs = (on_host(sides.for_files(sides.with_it, tests), host) for host, tests in by_host.items())
+    return [run for run in runs if not _has_had(run, tried)]
+
+
+def _has_had(run: WantedRun, attempts: Sequence[Attempt]) -> bool:
+    had = [one.share for one in attempts if one.host == run.only_on]
+    return shares.are_complete(had) or not shares.bits(run.share) & ~shares.union(had)
+
+
+def _alone(sides: Sides, baseline: Baseline, in_doubt: Sequence[GoneTest]) -> Finding:
+    """Each test in doubt is looked for on a host that passed it. If there is none any more, any other stands in."""
+    if not sides.able_hosts:
+        return Awaited()
+    ran_on = [one.host for one in verdict.attempts(sides.records, sides.need.key) if one.host in sides.able_hosts]
+    preferred, lost = list(dict.fromkeys((*ran_on, *sides.able_hosts))), list[GoneTest]()
+
+    def host_for(test: GoneTest) -> str:
+        return next((host for host in preferred if host in test.hosts), preferred[0])
+
+    while in_doubt:
+        host = host_for(in_doubt[0])
+        if not isinstance(found := _on_one_host(sides, baseline, host, in_doubt), Clear):
+            return found
+        lost += found.gone[0]
+        seen = {(test.name, test.file) for test in lost}
+        in_doubt = [test for test in in_doubt if host_for(test) != host and (test.name, test.file) not in seen]
+    return Clear({0: lost})
+
+
+def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence[GoneTest]) -> Finding:
+    """Only whole runs of the very trees count, so that the two sides differ in nothing but the submission."""
+    records, with_it, without = sides.records, on_host(sides.with_it, host), on_host(sides.without, host)
+
+    def ended(run: WantedRun, tree: str) -> list[Attempt]:
+        found = verdict.covering(records, run.key)
+        return [one for one in found if one.host == host and one.tree in ("", tree) and one.verdict != "unjudged"]
+
+    if not baseline.is_red and verdict.latest_failures(records, without.key):
+        return Awaited([sides.without])  # The base is yet to be found flaky or red.
+    tried = verdict.claimed_since(ended(with_it, sides.trees[-1]), sides.members[0].admitted_in)
+    of_base = [one for one in ended(without, sides.base.tree) if one.verdict == "passed"]
+    if not tried or not (of_base or baseline.is_red):
+        return Doubted([without if tried else with_it])
+
+    gone, breach = in_doubt, Breach(in_doubt, f"{guard_rules.names_of(in_doubt)} did not pass on {host}")
+    for one in (one for one in tried if one.verdict == "passed"):
+        if baseline.is_red:
+            since = _since_the_base(sides, baseline, sides.difference(baseline.passes, [one], baseline.failure))
+            own = sides.changes.of_a_lone_change(since)
+        else:
+            own = lists.without_moves(sides.difference(of_base[-1:], [one]))
+        if not (broken := sides.breach(0, own)):
+            return Clear({0: own.gone})
+        gone, breach = [*broken.tests, *own.gone], broken
+
+    # A test may skip itself now and then. That is the likelier cause if the submission has not touched its file.
+    may_be_chance = tried[-1].ran == "tests" and not any(sides.changes.of_file(test.file) for test in breach.tests)
+    fresh = verdict.claimed_since(of_base, tried[0].recorded_in)
+    if not fresh and not baseline.is_red:
+        return Doubted([without])
+    case = proof.Case(
+        retry=with_it,
+        last=with_it,
+        without=None if baseline.is_red else without,
+        failures=tried,
+        since=tried[0].recorded_in,
+        passes=fresh,
+        first_pass=fresh[:1],
+        asked=sides.need.retries,
+        retries=sides.need.retries + (flakes.FURTHER_RETRIES if may_be_chance else 0),
+    )
+    found = proof.weigh(records, sides.context, case)
+    return Proven(found, breach, gone) if isinstance(found, Attempt) else Doubted(found)

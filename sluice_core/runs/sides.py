@@ -1,0 +1,108 @@
+"""The two sides of a search for lost tests: a trial's candidate, and its base."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from sluice_core.base import shares
+from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
+from sluice_core.checks import guard_rules, verdict
+from sluice_core.checks.changed_files import Changes
+from sluice_core.checks.keys import Tip
+from sluice_core.merge import candidates
+from sluice_core.model.context import StepContext
+from sluice_core.model.facts import CompareLists, Formed
+from sluice_core.model.lists import Difference, GoneTest, Unread
+from sluice_core.model.records import Records
+from sluice_core.model.runs import Attempt, Requirement, Trial
+from sluice_core.model.suites import Suite
+from sluice_core.policy.model import Check
+from sluice_core.queue import hosts, same_work
+from sluice_core.runs import baselines, definitions, wanted_runs
+from sluice_core.runs.wanted_runs import WantedRun
+
+MAX_UNSTEADY_NAMES = 500
+
+
+class ListsUnread(Exception):
+    def __init__(self, unread: Unread) -> None:
+        self.runs = unread.runs
+
+
+class Sides:
+    """For one check of one trial."""
+
+    def __init__(
+        self, records: Records, context: StepContext, trial: Trial, need: Requirement, base: Tip, check: Check
+    ) -> None:
+        self.records, self.context, self.trial, self.need = records, context, trial, need
+        self.base, self.check = base, check
+        self.members = [records.submissions[id] for id in trial.members]
+        self.with_it = wanted_runs.of_trial(records, trial, need)
+        self.without = wanted_runs.of_tip(records, check.name, base.keys[check.name], base.commit)
+        self.passes = baselines.listed_passes(records, need.key, check)
+        self.unsteady = frozenset(records.checks.suites.get(check.name, Suite()).unsteady_names)
+
+    @cached_property
+    def trees(self) -> tuple[str, ...]:
+        """The base's, and the one after each member."""
+        formed = self.context.ask(candidates.form_query(self.records, self.trial.base, self.trial.members))
+        assert isinstance(formed, Formed)
+        return self.base.tree, *formed.trees
+
+    @cached_property
+    def changes(self) -> Changes:
+        return Changes(self.context.ask, self.trees)
+
+    def is_excused(self, place: int) -> bool:
+        return guard_rules.may_lose_tests(self.base.policy, self.records.branch, self.members[place])
+
+    def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
+        def rejecting() -> set[str]:
+            return same_work.rejecting_tests(self.records, self.members[place], self.check.name)
+
+        return None if self.is_excused(place) else guard_rules.breach(own, rejecting)
+
+    def difference(
+        self, before: Sequence[Attempt], after: Sequence[Attempt] = (), red: Attempt | None = None
+    ) -> Difference:
+        """To the candidate's passes `after`, by default its latest. A test that any of its passes had has not gone."""
+        after = after or verdict.first_pass(self.passes[::-1])
+        return self.compare(before, after, [one for one in self.passes if one not in after], red)
+
+    def compare(
+        self, before: Sequence[Attempt], after: Sequence[Attempt], also: Sequence[Attempt], red: Attempt | None = None
+    ) -> Difference:
+        before_lists, after_lists, also_lists, red_lists = map(baselines.as_lists, (before, after, also, [red]))
+        found = self.context.ask(CompareLists(before_lists, after_lists, also_lists, red_lists, self.unsteady))
+        if isinstance(found, Unread):
+            raise ListsUnread(found)
+        return found
+
+    def has_room_for(self, stems: Collection[str]) -> bool:
+        return len(self.unsteady) + len(stems) <= MAX_UNSTEADY_NAMES
+
+    def are_exact(self, before: Iterable[Attempt]) -> bool:
+        """With `paths`, a list may come from another tree that has the same key."""
+        sides = ((before, self.trees[0]), (self.passes, self.trees[-1]))
+        return all(one.tree in ("", tree) for attempts, tree in sides for one in attempts)
+
+    def for_files(self, run: WantedRun, tests: Iterable[GoneTest]) -> WantedRun:
+        """That run, with only the files of these tests if the check passes in shards."""
+        suite = definitions.suite_of(self.records, self.context, run) if self.check.is_sharded else ()
+        files = {test.file for test in tests}
+        return replace(run, share=shares.write(shares.find(files, suite), len(suite))) if files <= {*suite} else run
+
+    @cached_property
+    def able_hosts(self) -> list[str]:
+        """Those that can be asked for a run, less any that keeps giving no result, or failing the base."""
+        cards = hosts.present(self.records, self.context.cards)
+        able = [card.host for card in cards if not hosts.lacks(card, self.check, self.records.branch)]
+        mishaps = [one.host for one in verdict.attempts(self.records, self.without.key) if one.verdict != "passed"]
+        mishaps += (one.host for one in verdict.attempts(self.records, self.need.key, "unjudged"))
+        return [host for host in able if mishaps.count(host) < MAX_RUNS_WITHOUT_RESULT] or able
+
+
+def on_host(run: WantedRun, host: str) -> WantedRun:
+    return replace(run, only_on=host, avoid=frozenset())

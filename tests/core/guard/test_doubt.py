@@ -1,0 +1,139 @@
+"""Doubt costs a run: never a wrong `failed`, and never a silent pass."""
+
+import pytest
+
+from tests.core.guard.suite import POLICY, SHARDED, Guarded, lost
+from tests.support.story import states
+
+BOTH = pytest.mark.parametrize("policy", [POLICY, SHARDED], ids=["whole", "in shards"])
+
+
+def land_one_by_one(queue, count):
+    for number in range(count):
+        good = queue.submit(f"good{number}")
+        queue.settle()
+        assert (good.state, lost(good)) == ("landed", [])
+
+
+@BOTH
+def test_a_tip_that_has_never_run_is_run(policy):
+    queue = Guarded(policy)
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.settle()
+    assert weak.state == "failed"
+
+
+def test_nobody_is_blamed_for_a_test_that_a_direct_push_took(queue):
+    queue.push({"conftest": "deselects sums", "t/d": "pushed"})
+    good, weak = queue.submit("good"), queue.submit("weak", files={"t/d": None})
+    queue.settle()
+    assert (states(good, weak), lost(good), lost(weak)) == ("landed failed", [], [("pushed", "removed")])
+
+
+def with_a_test_for_one_host(policy):
+    queue = Guarded(policy, {"t/c": "parses gpu@host-3"}, hosts=0)
+    queue.start("host-3")
+    queue.warm().start("host-1"), queue.start("host-2")
+    queue.hosts["host-3"] = queue.hosts.pop("host-3")  # So that the others claim first.
+    return queue
+
+
+@BOTH
+def test_a_test_that_other_hosts_skip_is_held_against_nobody_and_is_still_guarded(policy):
+    queue = with_a_test_for_one_host(policy)
+    land_one_by_one(queue, 3)
+    assert {host for host, _, _ in queue.ran} > {"host-3"}
+    weak = queue.submit("weak", files={"conftest": "skips gpu"})
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", [("gpu", "skipped")])
+    renames = queue.submit("renames", files={"t/c": "parses cuda@host-3"})
+    queue.settle()
+    assert renames.state == "landed"
+
+
+@BOTH
+def test_the_queue_goes_on_when_the_only_host_of_a_test_has_died(policy):
+    queue = with_a_test_for_one_host(policy)
+    queue.hosts["host-3"].alive = False
+    land_one_by_one(queue, 2)
+
+
+def test_a_test_that_only_this_host_runs_does_not_make_up_for_a_loss():
+    queue = Guarded(files={"t/c": "parses gpu@host-2"}, hosts=1).warm()
+    queue.start("host-2")
+    queue.hosts["host-1"] = queue.hosts.pop("host-1")
+    weak = queue.submit("weak", files={"t/c": "gpu@host-2"})
+    queue.settle()
+    assert (weak.state, queue.ran[0][0]) == ("failed", "host-2")
+
+
+@BOTH
+def test_a_random_name_costs_one_run_of_the_tip_and_is_still_guarded(policy):
+    queue = Guarded(policy, {"t/c": "parses user?"}).warm()
+    land_one_by_one(queue, 2)
+    assert all(job.submissions for job in queue.deciding_runs)
+    weak = queue.submit("weak", files={"t/c": "parses"})
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", [("user*", "removed")])
+
+
+def test_a_test_that_skips_itself_by_chance_fails_nobody():
+    queue = Guarded().warm()
+    queue.chance_skips["sums"] = [True, False, True, True, False]
+    land_one_by_one(queue, 1)
+
+
+def test_a_test_that_has_begun_to_skip_itself_everywhere_fails_nobody(queue):
+    queue.chance_skips["sums"] = [True] * 100
+    batch = [queue.submit(name) for name in "abc"]
+    queue.settle()
+    assert all((one.state, lost(one)) == ("landed", []) for one in batch)
+
+
+def test_a_change_that_paths_skipped_is_neither_blamed_on_the_next_nor_hides_its_loss():
+    queue = Guarded(POLICY + 'paths = ["src/**"]\n', {"src/a": "0"}).warm()
+    queue.submit("unchecked", files={"t/a": "quotes", "t/d": "one two"})
+    queue.settle()
+    weak = queue.submit("weak", files={"src/a": "deselects sums", "t/d": "one two "})
+    queue.settle()
+    good = queue.submit("good", files={"src/b": "1"})
+    queue.settle()
+    assert (states(weak, good), lost(weak), lost(good)) == ("failed landed", [("sums", "removed")], [])
+
+
+@pytest.mark.parametrize("files", [{"t/a": "-escapes quotes"}, {"t/a": "quotes"}, {"t/a": None}])
+def test_a_red_tip_is_not_mended_by_losing_the_test(queue, files):
+    queue.push({"code": "fails escapes", "t/b": "rounds", "t/c": None})
+    weak = queue.submit("weak", files=files)
+    queue.settle()
+    assert (weak.state, queue.held, lost(weak)[0][0]) == ("failed", "red", "escapes")
+    fix = queue.submit("fix", files={"code": "mended"})
+    queue.settle()
+    assert (fix.state, lost(fix), queue.held) == ("landed", [], None)
+
+
+def test_a_test_that_never_passed_on_a_tip_may_go(queue):
+    queue.push({"t/d": "!unfinished", "notes": "1"})
+    fix = queue.submit("fix", files={"t/d": None})
+    queue.settle()
+    assert (fix.state, queue.held) == ("landed", None)
+
+
+def test_a_lost_list_is_made_again(queue):
+    queue.lists.clear()
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", [("parses", "removed")])
+
+
+def test_lists_that_can_never_be_read_let_nothing_through_and_end():
+    class Forgetful(dict):
+        def get(self, digest):
+            return None
+
+    queue = Guarded().warm()
+    queue.lists = Forgetful()
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.settle()
+    assert weak.state in ("queued", "refused")
+    assert "its list of tests could not be read" in (queue.records.hold or weak).reason

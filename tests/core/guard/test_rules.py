@@ -1,0 +1,139 @@
+"""The three rules, the way out, and that the verdict is the same alone and in a batch."""
+
+import pytest
+
+from sluice_core.undo.undoing import Undo
+from tests.core.guard.suite import POLICY, UNGUARDED, Guarded, lost
+from tests.support.story import states
+
+WEAKENINGS = {
+    "a skip": ({"t/a": "-escapes quotes"}, [("escapes", "skipped")]),
+    "a skip beside new tests": ({"t/a": "-escapes quotes one two"}, [("escapes", "skipped")]),
+    "a skip from elsewhere": ({"conftest": "skips escapes"}, [("escapes", "skipped")]),
+    "a deleted test": ({"t/a": "quotes"}, [("escapes", "removed")]),
+    "a deleted file": ({"t/c": None}, [("parses", "removed")]),
+    "a deselected test": ({"conftest": "deselects escapes"}, [("escapes", "removed")]),
+    "two for one": ({"t/a": "both"}, [("escapes", "removed"), ("quotes", "removed")]),
+}
+
+
+@pytest.mark.parametrize("neighbours", [0, 3])
+@pytest.mark.parametrize("way", WEAKENINGS)
+def test_a_weakening_fails_whatever_its_neighbours_add(queue, way, neighbours):
+    files, expected = WEAKENINGS[way]
+    others = [queue.submit(f"other{n}", files={f"t/new{n}": f"first{n} second{n}"}) for n in range(neighbours)]
+    weak = queue.submit("weak", files=files)
+    others += [queue.submit(f"later{n}", files={f"t/late{n}": f"third{n}"}) for n in range(neighbours)]
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", expected)
+    assert all((other.state, lost(other)) == ("landed", []) for other in others)
+
+
+def test_leaving_no_report_loses_every_test(queue):
+    quiet, other = queue.submit("quiet", files={"conftest": "leaves no report"}), queue.submit("other")
+    queue.settle()
+    assert (states(quiet, other), quiet.lost.count) == ("failed landed", 5)
+    assert quiet.reason.endswith("it left no report")
+
+
+def test_a_neighbour_who_adds_to_the_same_file_hides_nothing_and_is_not_blamed(queue):
+    adds = queue.submit("adds", files={"t/a": "escapes quotes more"})
+    weak = queue.submit("weak", files={"conftest": "deselects escapes"})
+    queue.settle()
+    assert (states(adds, weak), lost(adds)) == ("landed failed", [])
+
+
+def test_a_neighbours_namesake_hides_nothing(queue):
+    adds, weak = queue.submit("adds", files={"t/d": "parses"}), queue.submit("weak", files={"t/c": None})
+    queue.settle()
+    assert states(adds, weak) == "landed failed"
+
+
+def test_one_of_two_tests_with_one_name_is_missed():
+    queue = Guarded(files={"t/c": "parses parses"}).warm()
+    weak = queue.submit("weak", files={"t/c": "parses"})
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", [("parses", "removed")])
+
+
+def test_renaming_and_moving_cost_no_run_and_are_told():
+    def play(policy):
+        queue = Guarded(policy, hosts=1, slots=1).warm()
+        renames = queue.submit("renames", files={"t/a": "escapes_html quotes"})
+        moves = queue.submit("moves", files={"t/c": None, "t/d": "parses"})
+        other = queue.submit("other")
+        queue.settle()
+        assert states(renames, moves, other) == "landed landed landed"
+        assert (lost(renames), lost(moves), lost(other)) == ([("escapes", "removed")], [], [])
+        return len(queue.ran)
+
+    assert play(POLICY) == play(UNGUARDED) == 1
+
+
+def test_without_the_guard_a_loss_lands_and_is_told_with_no_run():
+    queue = Guarded(UNGUARDED, hosts=1, slots=1).warm()
+    weak, other = queue.submit("weak", files={"t/a": "-escapes quotes"}), queue.submit("other")
+    queue.settle()
+    assert (states(weak, other), len(queue.ran)) == ("landed landed", 1)
+    assert queue.ask("submission", id=weak.id)["lost_tests"] == [{"name": "escapes", "file": "t/a", "how": "skipped"}]
+    assert lost(other) == []
+
+
+def test_a_test_that_rejected_an_earlier_head_must_go_on_running(queue):
+    first = queue.submit("first", files={"code": "fails escapes"}, source="branch")
+    queue.settle()
+    skips = queue.submit("skips", files={"t/a": "-escapes quotes"}, source="branch")
+    queue.settle()
+    swaps = queue.submit("swaps", files={"code": "fails escapes", "t/a": "trivial quotes"}, source="branch")
+    queue.settle()
+    assert states(first, skips, swaps) == "failed failed failed"
+    assert "escapes rejected an earlier head" in swaps.reason
+    stranger = queue.submit("stranger", files={"t/a": "escapes_html quotes"}, source="another")
+    queue.settle()
+    assert stranger.state == "landed"
+
+
+def test_a_branch_may_rename_that_test_once_its_work_has_landed(queue):
+    for files in ({"code": "fails escapes"}, {"code": "mended"}, {"t/a": "escapes_html quotes"}):
+        last = queue.submit("work", files=files, source="branch")
+        queue.settle()
+    assert last.state == "landed"
+
+
+def test_a_reason_lets_tests_go_and_lands_as_a_trailer(queue):
+    drops = queue.submit("drops", files={"t/a": "-escapes"}, drops_tests="the feature is gone")
+    weak = queue.submit("weak", files={"conftest": "deselects sums"})
+    queue.settle()
+    assert (states(drops, weak), lost(drops)) == ("landed failed", [("escapes", "skipped"), ("quotes", "removed")])
+    assert "\nDrops-Tests: the feature is gone\n" in queue.git.commits[drops.work.commit].message
+    assert [event["drops_tests"] for event in queue.ask("history", state="landed")["events"]][
+        -1
+    ] == "the feature is gone"
+
+
+@pytest.mark.parametrize("top_first", [False, True])
+def test_a_reason_in_a_commit_is_not_lent_to_the_head_on_top(queue, top_first):
+    low = queue.git.commit(queue.tip, {"t/c": None}, "Drop it\r\n\r\ndrops-tests:  no parser is left \r\n")
+    high = queue.git.commit(low, {"t/a": "quotes"})
+    if top_first:
+        top = queue.submit("top", head=high)
+        queue.rounds()
+    bottom = queue.submit("bottom", head=low)
+    top = top if top_first else queue.submit("top", head=high)
+    queue.settle()
+    assert (states(bottom, top), bottom.drops_tests) == ("landed failed", "no parser is left")
+
+
+def test_what_a_template_leaves_is_no_reason(queue):
+    weak = queue.submit("weak", head=queue.git.commit(queue.tip, {"t/c": None}, "Tidy\n\nDrops-Tests: N/A\n"))
+    queue.settle()
+    assert weak.state == "failed"
+    assert queue.ask("submission", id=weak.id)["hint"].startswith("mend the code")
+
+
+def test_an_undo_needs_no_reason(queue):
+    adds, _ = queue.submit("adds", files={"t/d": "extra"}), queue.submit("other")
+    queue.settle()
+    assert queue.command(Undo(id="undo0001", ids=(adds.id,), submitter="ops", at=queue.now)) is None
+    queue.settle()
+    assert (adds.state, queue.records.submissions["undo0001"].lost.count) == ("undone", 1)
