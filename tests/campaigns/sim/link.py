@@ -177,6 +177,9 @@ class Link:
     def offer_log(self, host, run, log):
         """It costs no push, and no promise rests on it."""
 
+    def read_log(self, host, run):
+        return None
+
     def write_log(self, host, run, log):
         return self._push("log", lambda: self._origin.keep_log(host, run, log))
 
