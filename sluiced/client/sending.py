@@ -16,7 +16,7 @@ from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.reports import Report
 from sluiced.git.cli import ALIAS
 from sluiced.git.clone import Clone
-from sluiced.git.passwords import remote_settings
+from sluiced.git.passwords import NamedUrl, without_password
 from sluiced.git.protocol import Refused, Unknown, Won, Written
 from sluiced.system.errors import BadInput, Denied
 
@@ -39,9 +39,7 @@ def prepare(clone: Clone, branch: str, head: str, envelope: Envelope) -> Arrival
 
 def push(clone: Clone, arrival: Arrival) -> Written:
     """Create its ref on the remote, leased on its absence."""
-    git = clone.git_with([*clone.alias_settings, *remote_settings(ALIAS, clone.url).items()])
-    if not clone.url.startswith(("/", "file:")):
-        git.batch_ssh()
+    git = clone.git_with_remote()
     options = ("--porcelain", "--progress", "--no-verify", f"--force-with-lease={arrival.ref}:")
     # Given `progress`, the deadline is on silence, so a large push may take as long as it needs.
     ran = git.run("push", *options, ALIAS, f"{arrival.pin}:{arrival.ref}", progress=lambda _: None)
@@ -63,7 +61,13 @@ def push_lfs_objects(clone: Clone, head: str) -> None:
         return
     # The objects of a large file may take longer than any git call is allowed, and LFS has its own timeouts.
     strict = [("lfs.allowIncompletePush", "false"), ("lfs.locksVerify", "false")]
-    ran = clone.git.run("lfs", "push", clone.remote_name, head, config=strict, timeout_s=math.inf)
+    remote = NamedUrl(ALIAS, clone.url)
+    name = ALIAS if clone.remote_name == without_password(clone.url) != clone.url else clone.remote_name
+    # LFS has git list the remote's branches, which would show the password. Failing that, it goes by the last fetch.
+    url = clone.git.real_url(remote, "fetch")
+    env = {} if isinstance(url, str) and without_password(url) == url else {"GIT_ALLOW_PROTOCOL": "file"}
+    config = [*strict, *(remote.as_written if name == ALIAS else ())]
+    ran = clone.git.run("lfs", "push", name, head, config=config, env=env, timeout_s=math.inf)
     if not ran.ok:
         words = tail(ran.text + ran.err, MAX_REASON_CHARS)
         message = f"nothing was submitted, because its Git LFS objects could not be pushed: {words}"

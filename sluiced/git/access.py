@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sluiced.git.cli import ALIAS, Git
 from sluiced.git.environment import Config
-from sluiced.git.passwords import remote_settings
+from sluiced.git.passwords import NamedUrl
 
 # These describe one repository, or say what to fetch and push. Any other setting may be one that a helper reads.
 _NOT_SHARED = re.compile(
@@ -21,10 +21,11 @@ _NOT_SHARED = re.compile(
 class Access(NamedTuple):
     settings: Config = ()
     cwd: Path | None = None  # Relative paths in the settings start here.
+    push_url: str = ""
 
     def git(self, git_dir: Path, url: str) -> Git:
         """A git that knows the remote as `ALIAS`."""
-        git = Git(git_dir, cwd=self.cwd, config=[*self.unseen_by(git_dir), *remote_settings(ALIAS, url).items()])
+        git = Git(git_dir, cwd=self.cwd, config=self.unseen_by(git_dir), remote=NamedUrl(ALIAS, url, self.push_url))
         if not url.startswith(("/", "file:")):
             git.batch_ssh()
         return git

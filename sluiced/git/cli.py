@@ -19,6 +19,7 @@ from typing import BinaryIO, NamedTuple
 from sluice_core.base.limits import KIB, MAX_REASON_CHARS
 from sluice_core.base.text import tail
 from sluiced.git.environment import Config, environment
+from sluiced.git.passwords import NamedUrl
 from sluiced.system.child import Child
 from sluiced.system.errors import BadInput, redact
 from sluiced.system.limits import MAX_GIT_CALL_S
@@ -96,6 +97,7 @@ class Git:
     """Runs git on `git_dir`, or on whatever it finds from `cwd`.
 
     `on_tick` is called several times a second while a call runs. It may raise, which ends the call.
+    A call that names `remote` reaches it with no password on any command line.
     """
 
     def __init__(
@@ -104,13 +106,14 @@ class Git:
         *,
         cwd: Path | None = None,
         config: Config = (),
+        remote: NamedUrl | None = None,
         isolated: bool = False,
         umask: int = -1,
         on_tick: Callable[[], None] = lambda: None,
     ) -> None:
         self._command = ["git"] if git_dir is None else ["git", f"--git-dir={git_dir}"]
         self._cwd, self._config, self._isolated = cwd, tuple(config), isolated
-        self._umask, self._on_tick = umask, on_tick
+        self._remote, self._umask, self._on_tick = remote, umask, on_tick
         self._interrupts = 0
 
     def run(
@@ -129,12 +132,24 @@ class Git:
             self._on_tick()
             return self._interrupts != interrupts
 
+        if self._remote and self._remote.name in args:
+            url = self.real_url(self._remote, "push" if args[0] == "push" else "fetch")
+            if isinstance(url, Ran):
+                return url
+            config = [*config, *self._remote.leading_to(url)]
         with self.start(*args, stdin=stdin, config=config, env=env) as process:
             try:
                 out, err, stopped = _watch(process, timeout_s, progress, is_interrupted)
             finally:
                 _end(process)
         return Ran(process.returncode, out, redact(err.decode(errors="replace")), stopped)
+
+    def real_url(self, remote: NamedUrl, direction: str) -> str | Ran:
+        """Where git would "fetch" or "push", or the call that failed to tell. A token may be replaced at any time."""
+        if not (ran := self.run("remote", "-v", config=remote.as_written)).ok:
+            return ran._replace(out=b"")
+        found = re.search(rf"^{re.escape(remote.name)}\t(.*) \({direction}\)", ran.text, re.MULTILINE)
+        return found[1] if found else remote.url
 
     def start(
         self, *args: str | bytes, stdin: bytes | None = None, config: Config = (), env: Mapping[str, str] = {}

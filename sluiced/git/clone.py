@@ -13,6 +13,7 @@ from sluice_core.base.names import likely_default
 from sluiced.git.access import Access, is_shared
 from sluiced.git.cli import ALIAS, Git, require_git
 from sluiced.git.environment import Config
+from sluiced.git.passwords import NamedUrl, without_password
 from sluiced.system.errors import BadInput
 from sluiced.system.files import locked, put
 
@@ -25,7 +26,7 @@ class Clone:
         if not directory.is_dir():
             raise BadInput("not_a_repository", f"there is no directory {directory}", "give -C a clone's path")
         self.directory, self._chosen, self._named_git_dir = directory.absolute(), remote, git_dir
-        self.git = self.git_with(())
+        self.git = Git(git_dir, cwd=self.directory)
         self._settings: dict[str, list[str]] = {}
         self._stored: list[tuple[str, str, str]] = []  # The scope, key and value of each setting that is in a file.
         fields = self.git.run("config", "--list", "--show-scope", "-z").text.split("\0")
@@ -36,8 +37,13 @@ class Clone:
                 self._stored.append((scope, key, self._settings[key][-1]))
         self.git_dir, self.common_dir = self._paths("--git-dir", "--git-common-dir")  # All worktrees share the second.
 
-    def git_with(self, config: Config) -> Git:
-        return Git(self._named_git_dir, cwd=self.directory, config=config)
+    def git_with_remote(self) -> Git:
+        """A git in this clone that knows the remote as `ALIAS`."""
+        remote = NamedUrl(ALIAS, self.url, self._push_url)
+        git = Git(self._named_git_dir, cwd=self.directory, config=self._alias_settings, remote=remote)
+        if not self.url.startswith(("/", "file:")):
+            git.batch_ssh()
+        return git
 
     def stored(self, key: str) -> dict[str, str]:
         """A setting by scope, weakest first, less any value that sluice's own git calls give it."""
@@ -60,6 +66,11 @@ class Clone:
 
     @cached_property
     def remote_name(self) -> str:
+        """It may be a URL, and is fit to be shown and given to git."""
+        return without_password(self.remote_as_given)
+
+    @cached_property
+    def remote_as_given(self) -> str:
         """`--remote`, which may be a URL or a path; else the only remote, `origin`, or git's default."""
         names = [key[7:-4] for key in self._settings if key.startswith("remote.") and key.endswith(".url")]
         chosen = self._chosen
@@ -75,7 +86,7 @@ class Clone:
     def url(self) -> str:
         if urls := self._settings.get(f"remote.{self.remote_name}.url"):
             return self._locate(urls[0])
-        return self._locate(self.remote_name, self.directory)
+        return self._locate(self.remote_as_given, self.directory)
 
     @property
     def chosen_prefix(self) -> str | None:
@@ -98,14 +109,18 @@ class Clone:
         top = self.directory
         with suppress(BadInput):
             top = self.worktree
-        return Access([*((key, value) for _, key, value in self._stored if is_shared(key)), *self.alias_settings], top)
+        shared = ((key, value) for _, key, value in self._stored if is_shared(key))
+        return Access([*shared, *self._alias_settings], top, self._push_url)
 
     @property
-    def alias_settings(self) -> Config:
-        """The remote's settings, less its URL, under `ALIAS`."""
-        found = {key: self.setting(f"remote.{self.remote_name}.{key}") for key in (*_REMOTE_ACCESS, "pushurl")}
-        if pushurl := found["pushurl"]:
-            found["pushurl"] = self._locate(pushurl)
+    def _push_url(self) -> str:
+        url = self.setting(f"remote.{self.remote_name}.pushurl")
+        return self._locate(url) if url else ""
+
+    @property
+    def _alias_settings(self) -> Config:
+        """The remote's settings, less its URLs, under `ALIAS`."""
+        found = {key: self.setting(f"remote.{self.remote_name}.{key}") for key in _REMOTE_ACCESS}
         return [(f"remote.{ALIAS}.{key}", value) for key, value in found.items() if value is not None]
 
     def remote_head(self) -> str | None:

@@ -110,9 +110,9 @@ def _enqueue(session: Session, setup: Setup, update: Update) -> None:
 
 
 def _on_remote(session: Session, ref: str) -> str | None:
-    clone = session.clone
-    clone.git.batch_ssh()
-    if not (ran := clone.git.run("ls-remote", "--heads", "--", clone.remote_name, ref)).ok:
+    from sluiced.git.cli import ALIAS
+
+    if not (ran := session.clone.git_with_remote().run("ls-remote", "--heads", "--", ALIAS, ref)).ok:
         raise Unreachable("unreachable", ran.words)
     listed = (line.partition("\t") for line in ran.text.split("\n"))
     return next((oid for oid, _, name in listed if name == ref), None)

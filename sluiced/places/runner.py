@@ -160,7 +160,7 @@ class CheckRunner:
         return output.so_far() if (output := self._outputs.get(run)) else b""
 
     def _to_mask(self, job: Job, source: Source) -> list[str]:
-        settings = (source.url, *(word for pair in source.access.settings for word in pair))
+        settings = (source.url, source.access.push_url, *(word for pair in source.access.settings for word in pair))
         return [
             *source.secrets.values(),
             *source.credentials,

@@ -44,7 +44,7 @@ def install(session: Session, *, server: bool, match: Sequence[str], to: str | N
         protect=guarded,
         to=target,
         prefix=session.clone.prefix,
-        remote="" if server else clone.remote_name,
+        remote="" if server else clone.remote_as_given,
         profile=environment.records_profile(),
     )
     changed = hooks.install(clone, setup)

@@ -13,6 +13,7 @@ from sluice_core.base.text import one_line
 from sluiced.git import settings
 from sluiced.git.access import Access
 from sluiced.git.cli import Git
+from sluiced.git.passwords import NamedUrl
 from sluiced.places.sandbox import GROUP_WRITES, CannotJudge, Deadline
 
 TREE, LINK, SUBMODULE = "040000", "120000", "160000"
@@ -30,6 +31,7 @@ class GitDir:
         config: Mapping[str, str] = {},
         env: Mapping[str, str] = {},
         access: Access | None = None,
+        remote: NamedUrl | None = None,
         stdin: bytes = b"",
     ) -> bytes:
         """Git's output. Raises `CannotJudge` with its words if it fails. Only a command that fetches has `access`."""
@@ -38,6 +40,7 @@ class GitDir:
             self.path,
             cwd=Path(env.get("GIT_WORK_TREE", self.path)) if access is None else access.cwd or self.path,
             config=access.unseen_by(self.path) if access else (),
+            remote=remote,
             isolated=access is None,
             umask=self._umask,
             on_tick=self._deadline.check,

@@ -8,7 +8,7 @@ from pathlib import Path
 from sluice_core.base.names import digest
 from sluiced.git import layout
 from sluiced.git.access import Access
-from sluiced.git.passwords import remote_settings
+from sluiced.git.passwords import NamedUrl
 from sluiced.places import disk
 from sluiced.places.checkout import addresses
 from sluiced.places.checkout.gitdir import GitDir
@@ -45,7 +45,7 @@ def _keep(git: GitDir, commit: str) -> bool:
 def _fetch(git: GitDir, url: str, access: Access, *refspecs: str) -> None:
     git.run(
         *("fetch", "--quiet", "--prune", "--no-recurse-submodules", "submodule", *refspecs),
-        config=remote_settings("submodule", url),
+        remote=NamedUrl("submodule", url),
         env={"GIT_ALLOW_PROTOCOL": addresses.protocols(url)},
         access=access,
     )

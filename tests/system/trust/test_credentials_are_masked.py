@@ -1,9 +1,13 @@
 """No credential of a real daemon reaches the remote."""
 
+import re
+import shutil
 from types import SimpleNamespace
 
 import pytest
 
+from sluiced.git.remote import GitRemote
+from sluiced.system.errors import SluiceError
 from tests.system.remotes.servers import GitOverHttp, Served, bare
 
 pytestmark = pytest.mark.long
@@ -74,3 +78,70 @@ def test_a_name_in_a_url_still_gets_its_password_from_the_users_helper(world, us
         remote.owner.git("config", "credential.helper", f"!grep -q username={user} && echo password=open-sesame; :")
         remote.owner.branch().commit({"a": ""})
         assert remote.owner.ctl("submit", "--json").json["state"] == "queued"
+
+
+def in_a_push_url(plain, secret):
+    return {"remote.origin.pushurl": secret}
+
+
+def in_a_rewrite(plain, secret):
+    return {f"url.{secret.rpartition('/')[0]}/.insteadOf": f"{plain.rpartition('/')[0]}/"}
+
+
+def in_a_rewrite_of_the_whole_url(plain, secret):
+    return {f"url.{secret}.insteadOf": plain}
+
+
+def in_a_rewrite_for_pushes(plain, secret):
+    return {f"url.{secret}.pushInsteadOf": plain}
+
+
+def in_a_rewrite_of_the_push_url(plain, secret):
+    return {"remote.origin.pushurl": "team:shop", f"url.{secret}.insteadOf": "team:shop"}
+
+
+@pytest.mark.parametrize(
+    "way",
+    [in_a_push_url, in_a_rewrite, in_a_rewrite_of_the_whole_url, in_a_rewrite_for_pushes, in_a_rewrite_of_the_push_url],
+)
+def test_a_password_that_gits_settings_bring_is_on_no_command_line(world, way):
+    traced = {"GIT_TRACE": str(trace := world.root / "trace")}
+    with GitOverHttp(world, bare(world), "agent:open-sesame") as server:
+        secret = server.url(with_credentials=True)
+        clone = Served(world, server.path, secret, {".sluice.toml": 'checks.a.run = "true"'}).owner
+        plain = server.url() if way in (in_a_rewrite, in_a_rewrite_of_the_whole_url) else str(server.path)
+        clone.git("remote", "set-url", "origin", plain)
+        for setting in way(plain, secret).items():
+            clone.git("config", *setting)
+        clone.branch().commit({"a": ""})
+        id = clone.ctl("submit", "--json", env=traced).json["id"]
+        assert clone.ctl("withdraw", id, "--json", env=traced).json["state"] == "withdrawn"
+    assert "git-remote-http" in trace.read_text() and "open-sesame" not in trace.read_text()
+
+
+def test_a_peer_follows_a_rewrite_whose_password_is_replaced_and_shows_it_nowhere(world, monkeypatch):
+    with GitOverHttp(world, bare(world), "agent:open-sesame") as server:
+        Served(world, server.path, secret := server.url(with_credentials=True), {"a": ""})
+        monkeypatch.setenv("GIT_TRACE", str(trace := world.root / "trace"))
+        monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(config := world.root / "rewrites"))
+        config.write_text(f'[url "{secret.replace("sesame", "sesame@old")}"]\ninsteadOf = team:shop\n')
+        remote = GitRemote("team:shop", world.root / "mirror")
+        with pytest.raises(SluiceError) as refused:
+            remote.fetch()
+        config.write_text(f'[url "{secret}"]\ninsteadOf = team:shop\n')
+        assert "main" in remote.fetch().branches
+    assert not re.search("sesame|@old", trace.read_text() + refused.value.message + refused.value.hint)
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="no git-lfs")
+@pytest.mark.parametrize("is_named", [True, False])
+def test_git_lfs_puts_no_password_on_a_command_line(world, is_named):
+    trace = world.root / "trace"
+    traced = {"GIT_TRACE2": str(trace), "GIT_TRACE2_REDACT": "0"}  # LFS does not pass `GIT_TRACE` on.
+    with GitOverHttp(world, bare(world), "agent:open-sesame") as server:
+        secret = server.url(with_credentials=True)
+        clone = Served(world, server.path, secret, {".sluice.toml": 'checks.a.run = "true"'}).owner
+        clone.branch().commit({".gitattributes": "*.big filter=lfs\n"})
+        assert clone.ctl("submit", "--remote", "origin" if is_named else secret, "--json", env=traced).json["id"]
+    started = [line for line in trace.read_text().splitlines() if "start" in line]
+    assert any("lfs push" in line for line in started) and not [line for line in started if "open-sesame" in line]
