@@ -10,9 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from sluice_core.base.names import digest
 from sluice_core.policy.model import Check
-from sluiced.places import disk
 from sluiced.places.sandbox import Site
-from sluiced.system.environment import absolute
 
 
 def in_checkout(cache: str) -> bool:
@@ -22,6 +20,11 @@ def in_checkout(cache: str) -> bool:
 def in_own_home(check: Check, cache: str) -> bool:
     """The user's real home is open to all host checks, so one that is given secrets keeps no cache there."""
     return cache.startswith("~") and bool(check.secrets)
+
+
+def in_home(check: Check) -> dict[str, str]:
+    """The caches in its own home, each with its path from there."""
+    return {cache: cache.partition("/")[2] for cache in check.caches if in_own_home(check, cache)}
 
 
 def is_kept(check: Check, cache: str) -> bool:
@@ -61,38 +64,23 @@ def vacant(tree: Path, cache: str) -> Path | None:
 
 
 @contextmanager
-def lent(site: Site) -> Iterator[dict[str, str]]:
-    """Move a host check's caches to where it looks for them, and back. Gives the variables that it needs for that."""
-    check, home = site.check, site.tree.with_name("home")
-    in_home = {cache: cache.partition("/")[2] for cache in check.caches if in_own_home(check, cache)}
-    disk.remove(home)
-    if in_home:
-        _link_all_but({Path(path).parts for path in in_home.values()}, absolute("~"), home)
+def lent(site: Site, home: Path) -> Iterator[None]:
+    """Move a host check's caches to where it looks for them, and back. `home` is its own, if it has one."""
+    check = site.check
     paths = {cache: vacant(site.tree, cache) for cache in check.caches if in_checkout(cache)}
-    paths |= {cache: vacant(home, path) for cache, path in in_home.items()}
+    paths |= {cache: vacant(home, path) for cache, path in in_home(check).items()}
     moves = [(kept_at(site.caches, check, cache), path) for cache, path in paths.items() if path]
     for kept, path in moves:
         with suppress(OSError):
             kept.rename(path)
         path.mkdir(parents=True, exist_ok=True)
     try:
-        yield {"HOME": str(home)} if in_home else {}
+        yield
     finally:
         for kept, path in reversed(moves):
             with suppress(OSError):
                 if _is_plain(site.tree.parent, path) and path.is_dir():
                     path.rename(kept)
-
-
-def _link_all_but(left_out: set[tuple[str, ...]], real: Path, copy: Path) -> None:
-    """Make a folder of links to all that the real one holds, but for some paths below it."""
-    copy.mkdir()
-    for entry in real.glob("*"):
-        below = {names[1:] for names in left_out if names[:1] == (entry.name,)}
-        if not below:
-            (copy / entry.name).symlink_to(entry)
-        elif () not in below:
-            _link_all_but(below, entry, copy / entry.name)
 
 
 def _is_plain(tree: Path, path: Path) -> bool:

@@ -19,8 +19,8 @@ from pathlib import Path
 from sluice_core.base.limits import MAX_PROCESSES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
-from sluiced.places import caches
 from sluiced.places.disk import Gauge
+from sluiced.places.host import home
 from sluiced.places.reports import Reports
 from sluiced.places.sandbox import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
 from sluiced.system.child import Child
@@ -47,8 +47,8 @@ class HostPlace:
             site = lay_out(GROUP_WRITES)
             if site.check.services:
                 raise CannotJudge("a check with services needs an `image`, to share their network")
-            with caches.lent(site) as for_caches:
-                yield _Stage(site, first, env | for_caches)
+            with home.lent(site) as for_home:
+                yield _Stage(site, first, env | for_home)
 
     def reap(self) -> None:
         _kill_marked(f"{self._owner}-")

@@ -225,3 +225,34 @@ def test_a_cache_in_the_home_is_kept_apart_by_secrets_on_the_host_too(host, monk
     assert look("A", script="cat ~/.toolrc ~/.cache/other/file; ls ~/.new/y") == ["real", "real", "saved"]
     host.secrets = {"A": "third-secret"}
     assert look("A") == [] and not list(home.rglob("saved")) and (home / ".cache/other/file").exists()
+
+
+@pytest.mark.parametrize("caches", [(), ("~/.cache/x",)])
+@pytest.mark.parametrize("is_there", [True, False])
+def test_what_setup_saves_in_the_home_goes_with_the_run(host, monkeypatch, tmp_path, caches, is_there):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    names = [".npmrc", ".docker/config.json", ".config/gh/hosts.yml", "token", ".linked"]
+    (home / "dotfiles").mkdir(parents=True)
+    if is_there:
+        (home / ".linked").symlink_to("dotfiles/linked")
+        for name in names:
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text("real\n")
+    host.secrets, files = {"A": "first-secret"}, " ".join(names)
+    saves = f'cd; mkdir -p .docker .config/gh; echo "$A" | tee -a {files} > /dev/null'
+    seen = host.passes(f"cd; cat {files}", setup=saves, secrets=("A",), caches=caches).split()
+    assert seen == ["real", "***"][not is_there :] * len(names)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"first-secret" in path.read_bytes()]
+
+
+def test_a_home_of_its_own_has_the_users_tools_and_takes_new_ones(host, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
+    monkeypatch.setenv("PATH", f"{home}/.cargo/bin:{home}/.local/bin:{os.environ['PATH']}")
+    for name in (".cargo/bin/old", ".rustup/toolchains/stable/bin/deep", ".cargo/.package-cache"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(f"#!/bin/sh\necho {name.rpartition('/')[2]}\n")
+        (home / name).chmod(0o755 if "bin" in name else 0o644)
+    host.secrets = {"A": "first-secret"}
+    installs = "cd; mkdir -p .local/bin; cp .cargo/bin/old .cargo/bin/new; cp .cargo/bin/old .local/bin/newer"
+    uses = f"old; new; newer; ~/.rustup/*/*/bin/deep; test ~/.cargo/.package-cache -ef {home}/.cargo/.package-cache"
+    assert host.passes(uses, setup=installs, secrets=("A",)).split() == ["old", "old", "old", "deep"]
