@@ -183,6 +183,14 @@ class OnlyAdds(Query[bool], frozen=True):
     path: str
 
 
+class Edits(Query[str | None], frozen=True):
+    """The lines of a file that differ between two commits, and those near them. None if it is no small text file."""
+
+    before: str
+    after: str
+    path: str
+
+
 class ConflictsWith(Query[tuple[str, ...]], frozen=True):
     """The paths in which `part` conflicts with the change from `before` to `after`, as against earlier ones."""
 

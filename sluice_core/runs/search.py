@@ -1,6 +1,5 @@
 """Which of a row of changes made a check fail: `bisection` says where to look, and `proof` when one may be named."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from itertools import islice
 
@@ -10,7 +9,7 @@ from msgspec.structs import replace
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Diverge, Form, Formed, Part
+from sluice_core.model.facts import Form, Formed, Part
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
@@ -19,11 +18,10 @@ from sluice_core.model.suites import FailedTest
 from sluice_core.plan import bisection
 from sluice_core.plan.bisection import FailsFrom, Mark, NoCause, Try
 from sluice_core.queue import lookup
-from sluice_core.runs import definitions, proof, sharding, wanted_runs
+from sluice_core.runs import definitions, proof, sharding, tests_in_changes, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_WALKED = 8
-_LIKE_A_TEST = re.compile(r"test|spec|check|(^|/)t/", re.IGNORECASE)
 _WITHOUT = -1  # The place of the end with a change taken back.
 
 
@@ -84,14 +82,14 @@ class Search:
         end, work = self._commits[-1], cause.change.work
         if work.commit == end:
             return cause
-        if _may_have_tests(self._context.ask(Diverge(work.commit, work.before)).paths, tests):
-            return None
         formed = self._context.ask(Form(end, (Part(None, (work,)),)))
         if not isinstance(formed, Formed) or not (run := self._run_on(formed.commit)):
             return None
-        self._runs[_WITHOUT] = run = replace(run, base=end, reverts=work)
-        if not definitions.resolve(self._records, self._context, run):
+        run = replace(run, base=end, reverts=work)
+        given = definitions.resolve(self._records, self._context, run)
+        if not given or tests_in_changes.may_bring(self._context.ask, work, given.check, tests):
             return None
+        self._runs[_WITHOUT] = run
         match self.mark(_WITHOUT):
             case "untried":
                 return self._needs([run])
@@ -161,13 +159,6 @@ class Search:
 
     def _needs(self, runs: Sequence[WantedRun]) -> Needs:
         return Needs(runs, [run.key for run in self._runs.values() if run])
-
-
-def _may_have_tests(paths: Collection[str], tests: Sequence[FailedTest]) -> bool:
-    """Whether those that failed may be in these files. Where no report tells, it goes by the files' names."""
-    if tests and all(test.file for test in tests):
-        return any(test.file in paths for test in tests)
-    return any(map(_LIKE_A_TEST.search, paths))
 
 
 def are_alike(tests: Sequence[FailedTest], others: Sequence[FailedTest]) -> bool:

@@ -14,6 +14,7 @@ from sluice_core.policy.model import POLICY_PATH
 from sluiced.git import history
 from sluiced.git.commits import Builder
 from sluiced.git.contents import Digests
+from sluiced.git.libgit2 import pygit2
 from sluiced.git.merges import Merger
 from sluiced.git.mirror import Mirror
 from sluiced.git.objects import Objects
@@ -23,6 +24,7 @@ from sluiced.system.clock import utc_offset
 
 MAX_UNION_BYTES = 4 * MIB
 MAX_TEST_FILE_BYTES = 16 * MIB
+MAX_EDITED_BYTES = MIB
 
 
 class Answers:
@@ -60,6 +62,8 @@ class Answers:
                 return _words_in(objects, tree, path)
             case facts.OnlyAdds(before, after, path):
                 return _only_adds(objects, before, after, path)
+            case facts.Edits(before, after, path):
+                return _edits(objects, before, after, path)
             case facts.MergeDrivers(commit, paths):
                 return self._merger.drivers(commit, paths)
         return self._about_history(query)
@@ -103,3 +107,14 @@ def _only_adds(objects: Objects, before: str, after: str, path: str) -> bool:
         return False
     lines = iter(new.splitlines())
     return all(line in lines for line in old.splitlines())
+
+
+def _edits(objects: Objects, before: str, after: str, path: str) -> str | None:
+    """A `#!` line counts as near, since it says what the others mean."""
+    old, new = (objects.file(objects.commit(oid).tree, path, MAX_EDITED_BYTES) for oid in (before, after))
+    if old == new or any(len(text) > MAX_EDITED_BYTES or b"\0" in text for text in (old or b"", new or b"")):
+        return None
+    patch = pygit2.Patch.create_from(old or b"", new or b"")
+    first = (new or b"").partition(b"\n")[0].decode(errors="replace")
+    lines = (line for hunk in patch.hunks for line in (hunk.header, *(one.content for one in hunk.lines)))
+    return (f"{first}\n" if first.startswith("#!") else "") + "".join(lines)
