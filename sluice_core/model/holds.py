@@ -20,7 +20,7 @@ class Breakage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failure: Failure
     suspects: tuple[BranchChange, ...] = ()  # The changes that the check was not run on, since it last passed.
     culprit: BranchChange | None = None
-    unread: tuple[str, ...] = ()  # What the culprit changed outside the check's `paths`.
+    unread: tuple[str, ...] = ()  # What the culprit changed, if all of it is outside the check's `paths`.
     further: tuple[BranchChange, ...] = ()  # Other changes that keep the tip red, and must be taken back as well.
 
 

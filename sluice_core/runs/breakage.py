@@ -100,8 +100,9 @@ def _changes_the_key(context: StepContext, check: Check, change: BranchChange) -
 
 
 def _unread(context: StepContext, check: Check, change: BranchChange) -> tuple[str, ...]:
+    """Only a change with nothing inside the check's `paths` shows that the check reads more."""
     changed = context.ask(Diverge(change.commit, change.before)).paths if check.paths else ()
-    return examine.shown_paths(sorted(path for path in changed if not patterns.matches(check.reads, path)))
+    return () if any(patterns.matches(check.reads, path) for path in changed) else examine.shown_paths(sorted(changed))
 
 
 def _reason(records: Records, gate: Gate, found: Breakage) -> str:

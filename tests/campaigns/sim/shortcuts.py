@@ -60,7 +60,7 @@ class Shortcuts:
             verdicts == ["passed", "failed"], "audit", f"{hold.culprit[:7]} is named, and did not break {rule.name}"
         )
         changed = {path for path, _ in project.git.files(before).items() ^ project.git.files(hold.culprit).items()}
-        outside = {path for path in changed if not path.startswith(rule.folder)}
+        outside = set() if any(path.startswith(rule.folder) for path in changed) else changed
         unread = hold.breakage.unread
         require(outside == set(unread), "audit", f"the hold names {unread} as outside `paths`, not {outside}")
         self._world.reach("a landing that took a shortcut is named")
