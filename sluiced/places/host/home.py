@@ -16,7 +16,7 @@ from sluiced.places import caches, disk
 from sluiced.places.sandbox import Site
 from sluiced.system.environment import absolute
 
-MAX_COPIED_BYTES = 256 * KIB
+MAX_SETTINGS_FILE_BYTES = 256 * KIB
 MAX_COPIED_DEPTH = 2  # A hidden folder, and the folders in it.
 MAX_COPIED_ENTRIES = 256  # Of each folder at that depth.
 
@@ -46,7 +46,9 @@ def _make(real: Path, own: Path, left_out: Collection[Path], search_path: str) -
             if (path := folder / entry.name) in left_out:
                 continue
             with suppress(OSError):  # It may be unreadable, or have gone.
-                if any(path in one.parents for one in left_out) or (entry not in on_path and _is_near_the_top(entry, path)):
+                if any(path in one.parents for one in left_out) or (
+                    entry not in on_path and _is_near_the_top(entry, path)
+                ):
                     fill(path)
                 elif _is_like_settings(entry):
                     shutil.copy2(entry, own / path)
@@ -66,5 +68,5 @@ def _is_near_the_top(entry: Path, path: Path) -> bool:
 
 
 def _is_like_settings(entry: Path) -> bool:
-    is_small = entry.is_file() and entry.stat().st_size <= MAX_COPIED_BYTES
+    is_small = entry.is_file() and entry.stat().st_size <= MAX_SETTINGS_FILE_BYTES
     return is_small and not os.access(entry, os.X_OK) and not _LOCK.search(entry.name)

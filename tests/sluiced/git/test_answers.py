@@ -8,6 +8,7 @@ from sluice_core.model.facts import (
     Contents,
     Describe,
     Diverge,
+    Edits,
     Entry,
     Form,
     Marks,
@@ -165,3 +166,15 @@ def test_a_commit_is_described(origin):
     head = origin.commit(base, {}, "Subject")
     found = origin.peer().answer(Describe(head))
     assert (found.message, found.parents, found.committer) == (b"Subject", (base,), "agent-1@example.com")
+
+
+def test_edits_are_the_changed_lines_and_those_near_them(origin):
+    text = "#!/bin/sh\n" + "".join(f"  line {number}.\n" for number in range(30))
+    base = origin.main(None, {"script": text, "gone": "old\n", "empty": ""})
+    changes = {"script": text.replace("line 20", "new"), "gone": None, "added": "é\n", "binary": "\0", "empty": None}
+    head, remote = origin.commit(base, changes | {"link": ("120000", "script")}), origin.peer()
+    edits = {path: remote.answer(Edits(base, head, path)) for path in (*changes, "link")}
+    assert edits["script"].startswith("#!/bin/sh\n") and "line 5." not in edits["script"]
+    assert all(line in edits["script"] for line in ("line 18.", "line 20.", "new."))
+    assert "old" in edits["gone"] and "é" in edits["added"]
+    assert (edits["empty"], edits["binary"], edits["link"]) == ("", None, None)

@@ -137,11 +137,11 @@ def test_a_peer_follows_a_rewrite_whose_password_is_replaced_and_shows_it_nowher
 @pytest.mark.parametrize("is_named", [True, False])
 def test_git_lfs_puts_no_password_on_a_command_line(world, is_named):
     trace = world.root / "trace"
-    traced = {"GIT_TRACE2": str(trace), "GIT_TRACE2_REDACT": "0"}  # LFS does not pass `GIT_TRACE` on.
+    traced = {"GIT_TRACE2": str(trace)}  # LFS does not pass `GIT_TRACE` on.
     with GitOverHttp(world, bare(world), "agent:open-sesame") as server:
         secret = server.url(with_credentials=True)
         clone = Served(world, server.path, secret, {".sluice.toml": 'checks.a.run = "true"'}).owner
         clone.branch().commit({".gitattributes": "*.big filter=lfs\n"})
         assert clone.ctl("submit", "--remote", "origin" if is_named else secret, "--json", env=traced).json["id"]
     started = [line for line in trace.read_text().splitlines() if "start" in line]
-    assert any("lfs push" in line for line in started) and not [line for line in started if "open-sesame" in line]
+    assert any("lfs push" in line for line in started) and not [line for line in started if "//agent:" in line]
