@@ -44,13 +44,13 @@ class Reorder(Struct, frozen=True, kw_only=True, tag="reorder"):
 class PauseBranch(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pause"):
     """Pausing again adds to those allowed, and keeps the reason unless it gives one.
 
-    One that allows some keeps the end too, unless it gives another.
+    One that allows some keeps the end too, unless it gives a later one.
     """
 
     reason: str = ""
     allow: tuple[str, ...] = ()
     until: float = 0.0
-    for_s: float = 0.0  # In place of `until`. A peer's clock measures it.
+    for_s: float = 0.0  # In place of `until`. A peer's clock measures it, if any peer runs.
     by: str = ""
     at: float = 0.0
 
@@ -124,6 +124,8 @@ def carry_out(command: Command, queue: BranchSnapshot) -> Records | Refusal | No
     """The version to write, or why not. None if there is nothing to write."""
     # `pause` and `resume` act on the pause that their user is shown. No other stores what a reader's clock says.
     records = queue.records if isinstance(command, PauseBranch | Resume) else queue.untimed or queue.records
+    if isinstance(command, PauseBranch) and command.for_s and not queue.has_peers:
+        command = replace(command, until=command.at + command.for_s, for_s=0.0)  # There is no other clock to time it.
     if (changed := apply(records, command)) is records:
         return None
     if isinstance(changed, Records) and queue.older_peers:
@@ -267,8 +269,8 @@ def _pause(records: Records, command: PauseBranch) -> Records | Refusal:
     pause = Pause(reason or before.reason, tuple(dict.fromkeys(allow)), by=by, until=until, clock_of=clock_of)
     if records.pause and command.allow and not until:
         pause = replace(before, reason=pause.reason, allow=pause.allow, by=by if reason else before.by)
-    elif records.pause and before.by != by and not before.is_freeze and 0 < until < (before.until or math.inf):
-        pause = replace(before, allow=pause.allow)  # Only `resume` cuts short what somebody else has asked for.
+    elif records.pause and not before.is_freeze and 0 < until < (before.until or math.inf):
+        pause = replace(before, allow=pause.allow)  # Only `resume` cuts one short, since people share names.
     return holds.paused(records.with_pauses(expired=None), pause)
 
 

@@ -38,13 +38,16 @@ def as_read(
     attended = history.with_attendance(records.with_history(events=()), cards, now)
     unrecorded = attended.history.events if records.seq else ()
     pushes = history.of_direct_pushes(ask, records.branch, records.tip, tip)
-    snapshot = BranchSnapshot(records=records, tip=tip, unrecorded=(*unrecorded, *pushes), older_peers=older_peers)
+    has_peers = bool(hosts.present(records, cards))
+    snapshot = BranchSnapshot(
+        records=records, tip=tip, unrecorded=(*unrecorded, *pushes), has_peers=has_peers, older_peers=older_peers
+    )
     if tip is None:
         return snapshot
     policy = read_policy(policy_text, records.branch)
     if isinstance(policy, BadPolicy):
         return replace(snapshot, bad_policy=policy.reason)
-    timed = freezes.as_shown(records, ask, policy, now, has_peers=bool(hosts.present(records, cards)))
+    timed = freezes.as_shown(records, ask, policy, now, has_peers=has_peers)
     timed = history.add(timed, history.of_holds(records, timed, now))
     return replace(snapshot, records=timed, untimed=None if timed is records else records, policy=policy)
 

@@ -6,7 +6,7 @@ every step, and `Records.pause` only says what they found. So whatever a wrong c
 - A peer begins a pause as soon as its own clock calls for one.
 - It ends one that another peer's clock began only after a lease, so two that disagree do not write without rest.
 - `resume` lifts the windows that have begun. One that begins later holds, even inside a window that was lifted.
-- A pause for a duration is timed from when a peer first sees it, by that peer's clock.
+- A pause for a duration is timed from when a peer first sees it, by that peer's clock. If none runs, by the asker's.
 - A reader's clock only fills in what no peer has said.
 """
 

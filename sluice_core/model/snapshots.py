@@ -30,6 +30,7 @@ class BranchSnapshot(Struct, frozen=True, kw_only=True):
     first_policy: FirstPolicy | None = None  # If it has none, and may get one through the queue.
     unrecorded: tuple[Event, ...] = ()  # What has happened while the peers had no cause to write.
     untimed: Records | None = None  # The records before the reader's clock began or ended a pause, if it did.
+    has_peers: bool = True
     older_peers: tuple[str, ...] = ()  # They still run on these records, which are in an older format or not yet made.
 
 

@@ -190,12 +190,29 @@ def test_a_window_that_older_records_have_as_lifted_stays_so():
     assert settled(queue, "second").state == "landed"
 
 
-@pytest.mark.parametrize(("by", "is_paused"), [("first", False), ("second", True)])
+@pytest.mark.parametrize("by", ["first", "second"])
 @pytest.mark.parametrize("for_s", [0, 3600])
-def test_a_short_pause_does_not_end_somebody_elses(queue, for_s, by, is_paused):
+def test_a_short_pause_does_not_end_a_longer_one_whatever_the_names(queue, for_s, by):
     queue.command(PauseBranch(by="first", at=queue.now, for_s=for_s))
     queue.submit("a")
     queue.rounds()
     queue.command(PauseBranch(by=by, at=queue.now, for_s=3))
     queue.wait(120)
-    assert bool(queue.records.pause) == is_paused
+    assert queue.records.pause
+
+
+@pytest.mark.parametrize("idle_s", [HOUR_S / 2, 2 * HOUR_S])
+def test_a_pause_for_a_duration_runs_out_while_no_peer_runs(idle_s):
+    queue = queue_at(at("mon", 7), "")
+    for host in queue.live:
+        host.change_card(stopped=True)
+    queue.command(PauseBranch(at=queue.now, for_s=HOUR_S))
+    queue.now += idle_s
+    for host in queue.live:
+        host.change_card(stopped=False)
+    work = queue.submit("work")
+    queue.rounds()
+    assert bool(queue.held) == (idle_s < HOUR_S)
+    queue.wait(HOUR_S / 2 + 1)
+    queue.settle()
+    assert work.state == "landed"
