@@ -96,7 +96,9 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     log_tail: str = ""
     url: str = ""  # Of the CI's job.
     tests: tuple[FailedTest, ...] = ()
-    files: tuple[str, ...] = ()  # Of a split check: the first of those that are enough to see it fail.
+    files: tuple[str, ...] = ()  # Of a split check: the first of those to run to see it fail.
+    # Unless those have failed by themselves: all that were in the run. With none, the whole check.
+    ran_together: tuple[str, ...] | None = None
 
 
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -53,9 +53,13 @@ def shard(share: str, check: Check | None) -> ShardReport | None:
 
 
 def rerun(branch: str, failures: Sequence[Failure]) -> str | None:
-    """The command that runs just the files which failed."""
+    """The command that runs just the files which failed. If they may pass alone, it goes on to their whole run."""
     commands = (
-        join(["sluicectl", "check", "--to", branch, failure.check, *(f"--file={file}" for file in failure.files)])
+        " && ".join(
+            join(["sluicectl", "check", "--to", branch, failure.check, *(f"--file={file}" for file in files)])
+            for files in (failure.files, failure.ran_together)
+            if files is not None
+        )
         for failure in failures
         if failure.files
     )

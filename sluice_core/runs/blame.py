@@ -129,10 +129,8 @@ def _reject(
 
 def _failure(records: Records, context: StepContext, case: Case, last: Attempt) -> Failure:
     run = case.last
-    files = tuple(filter(str.isprintable, scopes.files_to_rerun(records, context, case)))[:MAX_FAILED_TESTS]
-    return replace(
-        last.as_failure(run.check, run.key, run.base), tests=_failed_tests(records, run.key, case), files=files
-    )
+    failure = replace(last.as_failure(run.check, run.key, run.base), tests=_failed_tests(records, run.key, case))
+    return scopes.with_files_to_rerun(records, context, case, failure)
 
 
 def _failed_tests(records: Records, key: str, case: Case) -> tuple[FailedTest, ...]:

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sluice_core.base import shares
+from sluice_core.base.limits import MAX_FAILED_TESTS
 from sluice_core.checks import flakes, verdict
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import TreeOf
 from sluice_core.model.records import Records
-from sluice_core.model.runs import Attempt, Requirement, Trial
+from sluice_core.model.runs import Attempt, Failure, Requirement, Trial
 from sluice_core.runs import definitions, wanted_runs
 from sluice_core.runs.proof import Case
 
@@ -56,12 +57,23 @@ def case_against(records: Records, context: StepContext, trial: Trial, need: Req
     return narrow or _with_the_same_files(records, context, _whole(records, trial, need, case, failures))
 
 
-def files_to_rerun(records: Records, context: StepContext, case: Case) -> list[str]:
-    """Files that are enough to see it fail, as far as is known."""
-    first = case.failures[0] if case.failures else None
+def with_files_to_rerun(records: Records, context: StepContext, case: Case, failure: Failure) -> Failure:
+    """The files that a report named may fail only after others, unless they have also failed by themselves."""
+    first, suite = next(iter(case.failures), None), definitions.suite_of(records, context, case.retry)
     is_named = first and first.failed and not _has_passed_apart(records, case.retry.key, first)
-    share = first.failed if first and is_named else case.retry.share
-    return list(shares.arguments(share, definitions.suite_of(records, context, case.retry))) if share else []
+    ran = first.share if first else case.retry.share
+    share = first.failed if first and is_named else ran
+
+    def listed(some: str) -> tuple[tuple[str, ...], bool]:
+        """As many of the files as can be kept, and whether that is all of them."""
+        files = shares.arguments(some, suite) if some else ()
+        kept = tuple(filter(str.isprintable, files))[:MAX_FAILED_TESTS]
+        return kept, kept == files
+
+    (files, are_all), (together, are_all_together) = listed(share), listed(ran)
+    if not files or (are_all and any(one.share and shares.covers(share, one.share) for one in case.failures)):
+        return replace(failure, files=files)
+    return replace(failure, files=files, ran_together=together if are_all_together else ())
 
 
 def _narrow(

@@ -284,3 +284,12 @@ def test_a_test_that_a_change_makes_depend_on_another_is_not_left_as_flaky():
     queue.settle()
     assert (sent[2].state, queue.ask("flakes")["flakes"], sent[2].flaky_tests) == ("failed", [], ())
     assert "retry" not in queue.ask("submission", id=sent[2].id)["hint"]
+
+
+@EITHER
+def test_the_command_to_rerun_a_failure_that_was_never_seen_alone_goes_on_to_its_company(policy):
+    queue = started(policy, hosts=1, slots=1)
+    sent = queue.submit("a", files={"t/new": "", "x": "breaks t/new with t/7"})
+    queue.settle()
+    alone, _, together = queue.ask("submission", id=sent.id)["rerun"].partition(" && ")
+    assert alone.endswith(" tests --file=t/new") and (together.endswith(" tests") or "--file=t/7" in together)
