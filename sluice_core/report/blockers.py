@@ -82,11 +82,20 @@ class Blockers:
         if self._tip is None:
             yield NoBranch()
         if self._hold and submission.id not in allowed:
-            yield Held(self._hold, self._hold == "red" and (submission.id, "red") in self._tried)
+            yield Held(self._hold, self._hold == "red" and self._fails_with(submission))
         elif self._hold and (paused := [id for id in order.waits_for(records, submission) if id not in allowed]):
             yield BehindPaused(tuple(paused))
         if not self._peers:
             yield NoPeer()
+
+    def _fails_with(self, submission: Submission) -> bool:
+        """Whether the tip has failed with it. An undo may need the others that wait, so they must have been there."""
+        records = self._records
+        if not submission.undoes:
+            return (submission.id, "red") in self._tried
+        undos = {one.id for one in lookup.waiting(records) if one.undoes}
+        trials = (one for one in records.trials.values() if one.base == records.tip and undos <= set(one.members))
+        return any(verdict.trial_state(records, trial) == "red" for trial in trials)
 
     def _before_landing(self, submission: Submission) -> Iterator[Blocker]:
         if Admit(submission.id, is_for_landing=True).id in self._records.callbacks:

@@ -1,10 +1,10 @@
 """Searching for the changes that made the tip red.
 
 Each check that fails is searched since it last passed. There may be more than one change at fault, which shows when an
-undo of the first still fails. The later changes are then searched with that undo on top.
+undo of the first still fails. The later changes are then searched, each with the undos on top of what it holds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -12,10 +12,11 @@ from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Form, Formed, Part, TreeOf
+from sluice_core.model.facts import Contains, Form, Formed, Part, TreeOf
 from sluice_core.model.history import BranchChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Failure
+from sluice_core.model.submissions import Submission
 from sluice_core.model.trailers import Trailers
 from sluice_core.policy.model import Check
 from sluice_core.runs import definitions, search, tip_runs, wanted_runs
@@ -66,13 +67,20 @@ def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Fou
             work.commit != culprit for undo in undos for work in undo.undoes
         ):
             continue
-        later = min((changes.between(context.ask, undo.head, tip.commit, tip.branch) for undo in undos), key=len)
+        later = max((changes.between(context.ask, undo.head, tip.commit, tip.branch) for undo in undos), key=len)
         for need in trial.requirements:
             if later and (gate := closed.get(need.tip_key or "")) and (failures := verdict.unlifted(records, need.key)):
                 check = keys.plain(gate.check) if gate.is_audit else gate.check
-                run_on = partial(definitions.run_on_another_base, records, context, trial.members, check)
+                run_on = partial(_with_undos, records, context, undos, check)
                 found = Search(records, context, later, run_on, retries=check.retries).present_cause(failures[-1].tests)
                 yield _unless_reverted(context, tip, found)
+
+
+def _with_undos(
+    records: Records, context: StepContext, undos: Sequence[Submission], check: Check, commit: str
+) -> WantedRun | None:
+    members = tuple(undo.id for undo in undos if context.ask(Contains(commit, undo.head)))
+    return definitions.run_on_another_base(records, context, members, check, commit)
 
 
 def _unless_reverted(context: StepContext, tip: Tip, found: Found) -> Found:

@@ -73,6 +73,8 @@ def _find_testable(
     records = holds.impose(records, tip_hold or host_hold)
     passed_over = context.out_of_reach | unrunnable | undo_groups.in_doubt(records, tip)
     testable = board.ready(records, Bars(records, context.cards, tip.policy, passed_over), slots)
+    if behind_fixes := undo_groups.fixes_ahead(records, context, tip, testable).keys():
+        testable = board.ready(records, Bars(records, context.cards, tip.policy, {*passed_over, *behind_fixes}), slots)
     tidied = trials.forget_idle_excuses(records, testable)
     context.followup.again |= len(tidied.trials) < len(records.trials)  # Blame has yet to see that.
     return tidied, testable

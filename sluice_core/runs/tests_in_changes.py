@@ -32,7 +32,9 @@ def may_bring(ask: Facts, work: LandedChange, check: Check, tests: Sequence[Fail
     if tests and all(test.file for test in tests):
         return any(test.file in paths for test in tests)
     commands = f"{check.setup}\n{check.run}"
-    if len(paths) > MAX_FILES_READ or any(path == POLICY_PATH or _NAME.search(path) or _names(commands, path) for path in paths):
+    if len(paths) > MAX_FILES_READ or any(
+        path == POLICY_PATH or _NAME.search(path) or _names(commands, path) for path in paths
+    ):
         return True
     edits = (ask(Edits(work.before, work.commit, path)) for path in sorted(paths))
     return any(text is None or _TEXT.search(text) for text in edits)

@@ -2,6 +2,7 @@
 
 A change that the hold names did break the check, but it may have been mended since. So an undo of one lands only on a
 tip that is known to fail, and several land together only if the tip still fails with each of them left out.
+Nor does it overtake a fix that was queued before it, which it would leave empty or in conflict.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -10,7 +11,7 @@ from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Formed
+from sluice_core.model.facts import Contains, Diverge, Formed
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Trial
@@ -26,14 +27,45 @@ from sluice_core.undo import effects
 def to_try(
     records: Records, context: StepContext, tip: Tip, testable: Mapping[str, ReadySubmission]
 ) -> list[frozenset[str]]:
-    """Those of the named changes with one left out; once each of these has failed, the named ones, and all of them."""
+    """The fixes that undos wait for, and then groups of undos.
+
+    Those of the named changes with one left out; once each of these has failed, the named ones, and all of them.
+    """
     members = (records.submissions[id] for id, entry in testable.items() if not entry.after)
     undos = [one for one in members if one.undoes and not one.progress.conflicts_with]
     named = [one for one in undos if one.progress.is_for_red_tip or (records.hold and records.hold.names(one.undoes))]
     fewer = [[one for one in named if one is not left_out] for left_out in named]
     undecided = [group for group in fewer if group and _may_yet_pass(records, context, tip, group)]
     groups = undecided or [group for group in (named, undos) if len(group) > 1 and _may_land(records, group)]
-    return [frozenset(undo.id for undo in group) for group in groups]
+    fixes = dict.fromkeys(id for ids in fixes_ahead(records, context, tip, testable).values() for id in ids)
+    return [*(frozenset([id]) for id in fixes), *(frozenset(undo.id for undo in group) for group in groups)]
+
+
+def fixes_ahead(
+    records: Records, context: StepContext, tip: Tip, testable: Mapping[str, ReadySubmission]
+) -> dict[str, list[str]]:
+    """For each undo that is meant to mend the tip, the earlier submissions that may yet mend what it takes back."""
+    free = [] if records.pause else [records.submissions[id] for id, entry in testable.items() if not entry.after]
+    found = {
+        undo.id: [
+            one.id
+            for one in free
+            if not one.undoes and one.number < undo.number and _reworks(context, tip, one, undo)
+            if _may_yet_pass(records, context, tip, [one])
+        ]
+        for undo in lookup.waiting(records)
+        if undo.progress.is_for_red_tip
+    }
+    return {id: fixes for id, fixes in found.items() if fixes}
+
+
+def _reworks(context: StepContext, tip: Tip, submission: Submission, undo: Submission) -> bool:
+    """Whether it is built on a change that the undo takes back, and alters one of its files."""
+    ask = context.ask
+    works = (work for work in undo.undoes if ask(Contains(submission.head, work.commit)))
+    return any(
+        ask(Diverge(work.commit, work.before)).paths & ask(Diverge(submission.head, tip.commit)).paths for work in works
+    )
 
 
 def in_doubt(records: Records, tip: Tip) -> set[str]:

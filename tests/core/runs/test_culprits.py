@@ -286,3 +286,63 @@ def test_the_hinted_undo_lands_on_a_tip_that_has_come_to_give_no_result():
     queue.push({"y": ""})
     queue.settle()
     assert "x" not in queue.git.files(queue.tip) and not queue.held
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("src/lib.rs", "#[test] fn adds() {}"), ("calc.py", ">>> add(1, 2)"), ("ci.sh", "./calc 1 2 | ./is 3")],
+)
+@pytest.mark.parametrize("mended_after", range(1, 12))
+def test_nor_is_such_a_test_in_a_file_of_any_name(mended_after, path, text):
+    queue = started(POLICY)
+    land(queue, "first")
+    queue.judge = lambda job: "failed" if {path, "bug"} <= queue.git.files(job.commit).keys() else "passed"
+    changes = {0: {"bug": ""}, 1: {path: text}, 1 + mended_after: {"bug": None}, 2 + mended_after: {"bug": ""}}
+    commits = [queue.push(changes.get(number, {f"file{number}": ""})) for number in range(24)]
+    queue.settle()
+    assert held(queue)["culprit"] == commits[mended_after + 2]
+
+
+def test_paths_are_not_blamed_for_a_change_that_is_inside_them_too():
+    queue = started(PATHS)
+    land(queue, "first")
+    queue.push({"app/x": "bad", "README": ""})
+    queue.settle()
+    hold = held(queue)
+    assert hold["culprit"] == queue.tip and not hold["outside_paths"] and "paths" not in hold["reason"] + hold["hint"]
+
+
+@pytest.mark.parametrize("checks", ["two two one", "two one two one", "two two one two one two"])
+def test_a_cause_that_lies_between_those_already_named_is_named_next(checks):
+    queue = started('[checks.one]\nrun = "one"\n[checks.two]\nrun = "two"\n')
+    land(queue, "first")
+    pushes = [queue.push({f"file{number}": f"bad {check}"})[:12] for number, check in enumerate(checks.split())]
+    assert sorted(follow_the_hints(queue)) == sorted(pushes)
+
+
+def test_undos_that_mend_it_together_are_not_told_that_it_still_fails():
+    queue = started(POLICY, slots=1)
+    land(queue, "first")
+    names = [queue.push({name: "bad"})[:12] for name in "xy"]
+    for name in names:
+        queue.settle()
+        undo(queue, name)
+    assert not [name for name in names if "still fails" in queue.ask("submission", id=f"undo{name}")["reason"]]
+    queue.settle()
+    assert not queue.held
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+@pytest.mark.parametrize(
+    ("text", "ends"), [(None, "landed refused"), ("", "landed conflict"), ("bad tests", "conflict landed")]
+)
+def test_a_fix_that_was_queued_before_the_hinted_undo_is_tried_first(text, ends, slots):
+    queue = started(POLICY, slots=slots)
+    land(queue, "first")
+    broken = queue.push({"feature": "work", "config": "bad"})[:12]
+    queue.settle()
+    fix = queue.submit("fix", files={"config": text})
+    undo(queue, broken)
+    queue.settle()
+    assert states(fix, queue.records.submissions[f"undo{broken}"]) == ends and not queue.held
+    assert ("feature" in queue.git.files(queue.tip)) == (fix.state == "landed")

@@ -290,7 +290,9 @@ _ANSWERS = {
     facts.ChangedPaths: lambda git, query: frozenset(path for path, *_ in git.trees.diff(query.before, query.after)),
     facts.WordsIn: lambda git, query: git.words_in(query.tree, query.path),
     facts.OnlyAdds: lambda git, query: False,  # A file has no lines here.
-    facts.Edits: lambda git, query: "\n".join(git.files(one).get(query.path, "") for one in (query.before, query.after)),
+    facts.Edits: lambda git, query: "\n".join(
+        git.files(one).get(query.path, "") for one in (query.before, query.after)
+    ),
     facts.ConflictsWith: lambda git, query: git.conflicts_with(query.part, query.before, query.after),
     facts.MergeDrivers: lambda git, query: (),
     facts.UtcOffset: lambda git, query: utc_offset(query.zone, query.quarter),
