@@ -3,11 +3,8 @@
 A submission is *dropped* if it was withdrawn, replaced, or rewound off the branch. A head whose own commits include
 a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
 it is built on, names the dropped one in `--including`, took its place, or came later from the same branch or in a pull
-request whose diff shows that work. If such a submission is still waiting, the head lands after it. Work that failed is
-not dropped: a fix on top carries it.
-it is built on, names the dropped one in `--including`, took its place, or came later from the same branch. If such a
-submission is still waiting, the head lands after it. A rewound landing is also asked for by sending its head again.
-Work that failed is not dropped: a fix on top carries it.
+request whose diff shows that work. If such a submission is still waiting, the head lands after it. A rewound landing is
+also asked for by sending its head again. Work that failed is not dropped: a fix on top carries it.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence

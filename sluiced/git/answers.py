@@ -58,6 +58,11 @@ class Answers:
                 return self._digests.files(tree, paths)
             case facts.ChangedPaths(before, after):
                 return frozenset(islice(changed_paths(objects, before, after), MAX_CHANGED_PATHS))
+        return self._about_files(query)
+
+    def _about_files(self, query: facts.Query[Any]) -> facts.Answer:
+        objects = self._objects
+        match query:
             case facts.WordsIn(tree, path):
                 return _words_in(objects, tree, path)
             case facts.OnlyAdds(before, after, path):

@@ -19,7 +19,6 @@ from sluice_core.follow import follow
 from sluice_core.model import codec
 from sluice_core.model.callbacks import Admit, HoldNotice, SubmissionNotice
 from sluice_core.model.envelope import Envelope, read_arrival
-from sluice_core.model.facts import CompareLists
 from sluice_core.model.lists import FileTests
 from sluice_core.model.records import Records, empty
 from sluice_core.model.snapshots import Snapshot
@@ -64,7 +63,7 @@ class Host:
         incarnation = old.incarnation + 1 if old else 1
         queue.cards[name] = card_of(name, slots, nonce=str(incarnation), incarnation=incarnation, **abilities)
         self.running, self.finished, self.callbacks_done, self.timers = {}, [], {}, {}
-        self.facts = FactCache(queue.answer)
+        self.facts = FactCache(queue.git.answer)
         self.verdict = None  # What it says of every run, if it is sick.
         self.push_refusal = self.remembered = self.copy = self.decision = self.seen = None
 
@@ -179,7 +178,6 @@ class Queue:
         self.records, self.files, self.writes, self.now = empty("main"), {}, 0, 1000.0
         self.refs, self.cards, self.hosts, self.missing, self.objections = {}, {}, {}, set(), {}
         self.ran, self.landings, self.notices = [], [], []
-        self.lists = {}  # Of tests, by their digests.
         self.sources = {}  # The remote's other branches.
         self.refusal = ""  # The remote's words, while it refuses pushes to the branch.
         self.protected = {}  # Its words for each file that it will not have changed.
@@ -274,15 +272,10 @@ class Queue:
             assert self.git.tree(move.new) == self.git.tree(move.old)
         self.tip = move.new
 
-    def answer(self, query):
-        if isinstance(query, CompareLists):
-            return lists.compare(query, lambda run: self.lists.get(run.list.digest))
-        return self.git.answer(query)
-
     def with_list(self, tested, job, host):
         found = self.tests_of(job, host, tested.failed_files)
         data = lists.encode(found or {})
-        self.lists[lists.ref_of(data).digest] = data
+        self.git.lists[lists.ref_of(data).digest] = data
         return replace(tested, listed=data, ran=None if found is None else tested.ran)
 
     def tests_of(self, job, host, failed_files):

@@ -120,7 +120,7 @@ def test_a_test_that_never_passed_on_a_tip_may_go(queue):
 
 
 def test_a_lost_list_is_made_again(queue):
-    queue.lists.clear()
+    queue.git.lists.clear()
     weak = queue.submit("weak", files={"t/c": None})
     queue.settle()
     assert (weak.state, lost(weak)) == ("failed", [("parses", "removed")])
@@ -132,7 +132,7 @@ def test_lists_that_can_never_be_read_let_nothing_through_and_end():
             return None
 
     queue = Guarded().warm()
-    queue.lists = Forgetful()
+    queue.git.lists = Forgetful()
     weak = queue.submit("weak", files={"t/c": None})
     queue.settle()
     assert weak.state in ("queued", "refused")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from sluice_core.base import sshsig
 from sluice_core.base.limits import MAX_COMMITS, MAX_ENVELOPE_BYTES, MAX_POLICY_BYTES
+from sluice_core.checks import lists
 from sluice_core.merge.conflicts import overlap
 from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
@@ -45,6 +46,7 @@ class Git:
     def __init__(self):
         self.trees = Trees()
         self.commits = {}
+        self.lists = {}  # Of tests, by their digests.
         self._by_bit = []
         self.lineages = Lineages(self)
 
@@ -288,6 +290,7 @@ _ANSWERS = {
     facts.Contents: lambda git, query: git.trees.digest(query.tree, query.paths),
     facts.Files: lambda git, query: git.trees.matching(query.tree, query.paths),
     facts.ChangedPaths: lambda git, query: frozenset(path for path, *_ in git.trees.diff(query.before, query.after)),
+    facts.CompareLists: lambda git, query: lists.compare(query, lambda run: git.lists.get(run.list.digest)),
     facts.WordsIn: lambda git, query: git.words_in(query.tree, query.path),
     facts.OnlyAdds: lambda git, query: False,  # A file has no lines here.
     facts.Edits: lambda git, query: "\n".join(
