@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_LIST_BYTES
@@ -51,15 +52,16 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     found = {one: _decode(one.list, read(one) if one.list.size_bytes else b"") for side in sides for one in side}
     if unread := frozenset(one.run for one, tests in found.items() if tests is None):
         return Unread(unread)
-    before, red, after, also = (_by_file(side, found, query.unsteady) for side in sides)
+    before, red, after, also = (_by_file(side, found) for side in sides)
     gone: list[GoneTest] = []
     added: list[AddedTest] = []
     for file in sorted({*before, *red, *after}):
-        old, broken, new = before.get(file, []), red.get(file, []), after.get(file, [])
-        if file and old and new and len({tests for _, tests in (*old, *broken, *new)}) == 1:
+        parts = [side.get(file, []) for side in (before, red, after, also)]
+        if file and file in before and file in after and len({tests for some in parts for _, tests in some}) == 1:
             continue
+        old, broken, new, others = (_steadied(some, query.unsteady) for some in parts)
         passed = _baseline(file, old, broken)
-        gone += _gone(file, passed, [*old, *broken], [*new, *also.get(file, [])])
+        gone += _gone(file, passed, [*old, *broken], [*new, *others])
         listed = _counted(file, [*old, *broken], _not_passed)
         names = (_counted(file, new, _passed) - passed).elements()
         added += (AddedTest(name, file, is_new=name not in listed) for name in names)
@@ -86,18 +88,21 @@ def _decode(ref: ListRef, data: bytes | None) -> ListOfTests | None:
         return None
 
 
-def _by_file(
-    runs: Iterable[ListedRun], found: Mapping[ListedRun, ListOfTests | None], unsteady: Collection[str]
-) -> dict[str, list[_Part]]:
-    def steadied(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(bare if (bare := stem(name)) in unsteady else name for name in names)
-
+def _by_file(runs: Iterable[ListedRun], found: Mapping[ListedRun, ListOfTests | None]) -> dict[str, list[_Part]]:
     parts: dict[str, list[_Part]] = {}
     for run in runs:
         for file, tests in (found[run] or {}).items():
-            part = FileTests(*map(steadied, msgspec.structs.astuple(tests))) if unsteady else tests
-            parts.setdefault(file, []).append((run, part))
+            parts.setdefault(file, []).append((run, tests))
     return parts
+
+
+def _steadied(parts: Sequence[_Part], unsteady: Collection[str]) -> Sequence[_Part]:
+    """With the stem in place of each name that has a random part."""
+
+    def steady(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(bare if (bare := stem(name)) in unsteady else name for name in names)
+
+    return [(run, FileTests(*map(steady, astuple(tests)))) for run, tests in parts] if unsteady else parts
 
 
 def _passed(tests: FileTests) -> Sequence[str]:

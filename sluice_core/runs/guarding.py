@@ -65,7 +65,7 @@ def rejected(records: Records, context: StepContext, trial: Trial) -> Records | 
             listing = "\n".join(f"{test.how}: {test.name}" for test in submission.lost.tests)
             failure = replace(failure, log_tail=listing[:MAX_LOG_TAIL_CHARS])
         no_report = "; it left no report" if found.last.ran == "no report" else ""
-        why = f"{name} lost tests on {records.branch}@{short(trial.base)} + {submission.id}: {found.breach.words}"
+        why = f"{found.breach.words} ({name} on {records.branch}@{short(trial.base)} + {submission.id})"
         outcome = Failed(reason=why + no_report, failures=(failure,), is_by_guard=is_by_guard)
         return conclude(records, submission, outcome, context.now)
     return None

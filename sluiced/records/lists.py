@@ -21,7 +21,7 @@ class ListReader:
         self._known: Cache[str, bytes] = Cache(MAX_LIST_BYTES, len)
 
     def compare(self, query: CompareLists) -> Difference | Unread:
-        return lists.compare(query, self._read)
+        return lists.compare(query, self.read)
 
     def take(self, data: bytes) -> dict[str, bytes]:
         """Remember a list that was made here. Gives its pieces by name, for the host to keep."""
@@ -29,7 +29,7 @@ class ListReader:
         self._known.put(ref.digest, data)
         return {name: data[start : start + MAX_LOG_BYTES] for start, name in _pieces(ref).items()}
 
-    def _read(self, run: ListedRun) -> bytes | None:
+    def read(self, run: ListedRun) -> bytes | None:
         if known := self._known.find(run.list.digest):
             return known
         data = b"".join(self._read_log(run.host, name) or b"" for name in _pieces(run.list).values())

@@ -1,4 +1,4 @@
-"""A suite of test files in shell, which writes JUnit XML and says for itself which files each run was given."""
+"""Suites in shell that write JUnit XML. One has test files, and says for itself which of them each run was given."""
 
 import json
 
@@ -37,3 +37,12 @@ class Suite:
     @property
     def runs(self):
         return [line.split() for line in self._log.read_text().splitlines()]
+
+
+# Its tests are the lines of one file.
+_LISTING = r"""(echo '<testsuite>'; sed 's|.*|<testcase name="&" file="names"/>|' names; echo '</testsuite>') > r.xml"""
+LISTED = f'[checks.tests]\nrun = {json.dumps(_LISTING)}\nreport = "r.xml"\nguard_tests = true\n'
+
+
+def names(count, *more):
+    return {"names": "".join(f"{name}\n" for name in (*(f"case_{n * 7919:x}_of_many" for n in range(count)), *more))}

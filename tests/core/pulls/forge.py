@@ -162,14 +162,14 @@ class HostWithAToken(Host):
 class Forge(Queue):
     """`rules` are the lines of `[pull_requests]`."""
 
-    def __init__(self, rules="", *, merging="call", merge="merge", hosts=1):
+    def __init__(self, rules="", *, merging="call", merge="merge", hosts=1, checks=POLICY, files=None):
         self.pulls, self.event_ids, self.merging = {}, count(1), merging
         self.stalled = set()  # The kinds of task that get no answer.
         self.given_up = frozenset()  # Those that the forge keeps refusing.
         self.mergers = self.reviewers = frozenset((BOT, WRITER, "author", "lead", "second"))
         self.reviews_needed = 0  # Of an undo.
         self.unread = {}  # Why some pull requests cannot be read.
-        super().__init__(f'merge = "{merge}"\n{POLICY}[pull_requests]\n{rules}\n', hosts=hosts)
+        super().__init__(f'merge = "{merge}"\n{checks}[pull_requests]\n{rules}\n', hosts=hosts, files=files)
 
     def start(self, name, slots=2, **abilities):
         self.hosts[name] = HostWithAToken(self, name, slots, forge=ForgeAccess(account=BOT), **abilities)

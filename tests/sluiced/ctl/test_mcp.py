@@ -49,7 +49,8 @@ def test_an_agent_submits_mends_and_lands(world, remote, clone):
             assert (await use("wait", timeout="3m"))["failed_checks"] == ["tests"]
             assert "1 != 2" in (await use("logs"))["logs"][0]["log"]
             clone.commit({"bad": None})
-            third = await use("submit")
+            third = await use("submit", drops_tests="it was wrong")
+            assert third["drops_tests"] == "it was wrong"
             assert (await use("wait", id=third["id"], timeout="3m"))["commit"] == remote.tip()
             told = [outcome["id"] for outcome in (await use("inbox", ack=True))["outcomes"]]
             assert told == [first["id"], second["id"], third["id"]]

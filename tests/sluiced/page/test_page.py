@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.suite import LISTED, names
 from tests.support.witness import shell_wait
 
 pytestmark = pytest.mark.slow
@@ -207,3 +208,10 @@ def test_the_history_leads_to_a_timeline_and_that_to_a_running_log(world, serve,
     world.witness.open_gate()
     expect(page.locator("dialog.logs")).to_contain_text("it has ended")
     assert page.evaluate("window.ran") is None
+
+
+def test_an_outcome_tells_of_lost_tests(world, serve, page):
+    remote = world.remote(LISTED, names(2, "doomed"))
+    id = remote.owner.offer(names(2))
+    page.goto(serve(remote)[1])
+    expect(row(page, "outcomes", id).locator(".lost")).to_have_text("loses 1 test: doomed (removed)")

@@ -2,10 +2,15 @@
 
 import multiprocessing
 from itertools import count
+from random import Random
 
 import pytest
 
+from sluice_core.base.limits import MAX_LIST_BYTES
+from sluice_core.checks import lists
+from sluice_core.model.lists import ListedRun
 from sluiced.git.protocol import Lost, Won
+from sluiced.records.lists import ListReader
 from sluiced.records.protocol import Change
 from sluiced.system.limits import MAX_LOG_BYTES, MAX_LOGS_PER_HOST
 from tests.support.cards import card_of
@@ -107,6 +112,19 @@ def test_logs_are_bounded_and_outlive_a_hosts_disk(new_store):
     assert isinstance(new_store().write_log("host", "last", b"x" * MAX_LOG_BYTES + b"end"), Won)
     assert reader.read_log("host", "last") == b"x" * (MAX_LOG_BYTES - 3) + b"end"
     assert (reader.read_log("host", "run-0"), reader.read_log("host", "run-1")) == (None, b"1")
+
+
+def test_a_list_of_tests_comes_back_whole_and_crowds_out_no_log(new_store):
+    store, reader = new_store(), new_store()
+    store.write_log("host", "failure", b"log")
+    made = [Random(seed).randbytes(MAX_LIST_BYTES * 3 // 4) for seed in range(3)]
+    for data in made:
+        for name, piece in ListReader(store.read_log).take(data).items():
+            store.offer_log("host", name, piece)
+        store.write_card(card("host"))
+    runs = [ListedRun("run", "host", "", lists.ref_of(data)) for data in made]
+    assert [ListReader(reader.read_log).read(run) for run in runs] == [None, *made[1:]]
+    assert reader.read_log("host", "failure") == b"log"
 
 
 def test_a_version_stays_whole_for_a_reader_while_others_write(new_store):
