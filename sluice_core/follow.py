@@ -15,6 +15,7 @@ from sluice_core.model.facts import Facts
 from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.step_io import Decision, Following, Job, Peer, View
 from sluice_core.queue import holds, hosts, lookup
+from sluice_core.repairs import refs
 from sluice_core.runs import claims, jobs, leases, turns
 
 # In shares of a poll: how long the lead gathers results for one version, and how often those who wait for news look.
@@ -30,6 +31,7 @@ def follow(records: Records, view: View, me: Peer, ask: Facts) -> Following | No
     tip = keys.read_tip(ask, records.branch, view.tip) if view.tip else None
     if not isinstance(tip, Tip) or not holds.are_sound(records, view.remembered):
         return None
+    context = context.without_heads(refs.lacking(records, context))
     ended = tuple(finished for finished in me.finished if results.answers_a_claim(records, finished))
     to_start, declined = _given(records, context, tip)
     keep, is_lead = claims.worth_keeping(records, context), turns.is_lead(records, context)

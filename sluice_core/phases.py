@@ -16,6 +16,7 @@ from sluice_core.policy.model import BadPolicy, Policy
 from sluice_core.policy.parse import NO_POLICY
 from sluice_core.pulls import preparing, talker
 from sluice_core.queue import admit, compact, history, holds, hosts, lookup
+from sluice_core.repairs import refs
 from sluice_core.report import timeline
 from sluice_core.runs import audits, idle_slots, leases, tip_runs
 from sluice_core.runs.schedule import schedule
@@ -59,7 +60,8 @@ def take_in(records: Records, context: StepContext) -> tuple[Records, StepContex
     context = context.without_hosts({host: trust.why_left_out(signers, card) for host, card in context.cards.items()})
     records = source_branches.admit_pushes(trust.drop_forgeries(records, tip.policy), context, tip)
     records = freezes.follow_the_clock(talker.take_in(records, context, tip), context, tip.policy)
-    context = context.without_heads(talker.out_of_reach(records, context))
+    records = refs.drop_the_lost(records, context)
+    context = context.without_heads((*talker.out_of_reach(records, context), *refs.lacking(records, context)))
     records = _reject_without_a_run(records, context)
     if first:
         context = context.without_heads(one.id for one in lookup.waiting(records) if one.id != first)

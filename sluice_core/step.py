@@ -9,6 +9,7 @@ from sluice_core.intake import callbacks, notices, submission_refs
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Facts
 from sluice_core.model.records import FORMAT, Records
+from sluice_core.model.runs import FOR_AN_OUTCOME
 from sluice_core.model.step_io import Decision, Peer, View
 from sluice_core.pulls import talker
 from sluice_core.queue import holds, lookup
@@ -94,7 +95,7 @@ def _is_under_way(records: Records, context: StepContext) -> bool:
     if records.intent and not records.intent.refusal:
         return True
     return any(
-        context.card.abilities.idle_runs or run.purpose == "decide" or clashes.holds_up_an_outcome(records, run)
+        context.card.abilities.idle_runs or run.purpose in FOR_AN_OUTCOME or clashes.holds_up_an_outcome(records, run)
         for run in records.runs.values()
         if run.host
     )

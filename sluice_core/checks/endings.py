@@ -11,7 +11,7 @@ from sluice_core.base.text import tail
 from sluice_core.checks import lists, trust
 from sluice_core.model.cards import Finished
 from sluice_core.model.lists import ListRef
-from sluice_core.model.runs import Attempt, Ran, Verdict
+from sluice_core.model.runs import Attempt, Ran, RepairResult, Verdict
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.model.suites import Measured
 from sluice_core.policy.model import Check
@@ -54,6 +54,7 @@ def finished(job: Job, ended: Ended, host: str, sign: Callable[[bytes], str] = l
         ran=ended.ran,
         tree=job.tree if job.check.paths else "",
         listed=_signed_list(job, ended, sign),
+        repaired=_signed_repair(job, ended, sign),
     )
     return Finished(
         check=job.check.name,
@@ -85,6 +86,15 @@ def _signed_list(job: Job, ended: Ended, sign: Callable[[bytes], str]) -> ListRe
         return None
     ref = lists.ref_of(ended.tested.listed)
     return replace(ref, signature=sign(trust.statement_of_list(job.key, job.run, ref.digest)))
+
+
+def _signed_repair(job: Job, ended: Ended, sign: Callable[[bytes], str]) -> RepairResult | None:
+    if not job.repair or not ended.repaired or ended.verdict != "passed":
+        return None
+    said = trust.statement_of_repair(
+        job.branch, job.submissions[0], job.repair.head, job.repair.repair.name, ended.repaired
+    )
+    return replace(ended.repaired, signature=sign(said))
 
 
 def _measured(job: Job, ended: Ended) -> Measured:

@@ -27,6 +27,8 @@ def unmet(records: Records, policy: Policy, submission: Submission) -> ForgeBar 
         return Unvouched()
     if link.under:
         return PullRequestsUnder(link.under)
+    if not submission.progress.trouble and policy.needs_review(step.name for step in submission.mending.changes):
+        return Gate("a review of its repair")
     if link.gate != "":
         return Gate(link.gate)
     return Gate(link.verdict.what) if isinstance(link.verdict, Blocked) else None

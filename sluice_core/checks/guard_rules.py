@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 from sluice_core.base.text import some
 from sluice_core.checks import lists, trust
+from sluice_core.checks.keys import Tip
 from sluice_core.model.lists import MAX_LOST_TESTS, Difference, GoneTest, Lost, LostTest
+from sluice_core.model.records import Records
+from sluice_core.model.runs import GuardState, Requirement
 from sluice_core.model.submissions import Submission
-from sluice_core.policy.model import Policy
+from sluice_core.policy.model import Check, Policy
 
 
 class Breach(NamedTuple):
@@ -35,6 +38,22 @@ def breach(own: Difference, rejecting: Callable[[], Collection[str]] = tuple) ->
 
 def names_of(tests: Iterable[GoneTest]) -> str:
     return some([test.name for test in tests])
+
+
+def due(records: Records, tip: Tip, members: Iterable[str], needs: Iterable[Requirement]) -> dict[str, GuardState]:
+    """The checks whose tests a new trial must be cleared for."""
+    submissions = [records.submissions[id] for id in members]
+    return {check.name: "due" for check in map(tip.listed_check, needs) if check and is_guarded(check, submissions)}
+
+
+def is_guarded(check: Check, members: Iterable[Submission]) -> bool:
+    """A repair is guarded whatever the policy says."""
+    return check.guard_tests or any(member.mending.changes for member in members)
+
+
+def decides(tip: Tip, members: Sequence[Submission]) -> bool:
+    """Whether a landing of these may rest on lists of tests."""
+    return any(check.report and is_guarded(check, members) for check in tip.required)
 
 
 def may_lose_tests(policy: Policy, branch: str, submission: Submission) -> bool:

@@ -6,7 +6,7 @@ the checks that it adds or alters. A submission that changes nothing but the pol
 those, which is how a broken check is mended. Such a change runs only once it is approved: see `trust`.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 
 import msgspec
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.names import digest
 from sluice_core.model.facts import BesidesPolicy, Contents, Facts, Files, PolicyText, TreeOf, UtcOffset
-from sluice_core.model.runs import GuardState, Requirement
+from sluice_core.model.runs import Requirement
 from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, Policy
 from sluice_core.policy.parse import read_policy
 
@@ -45,9 +45,6 @@ class Tip(Struct, frozen=True):
         """The check, if it has a report and a candidate needs it just as it is here."""
         check = self.check(need.check)
         return check if check and check.report and need.tip_key == self.keys[check.name] else None
-
-    def guard_for(self, needs: Iterable[Requirement]) -> dict[str, GuardState]:
-        return {check.name: "due" for check in map(self.listed_check, needs) if check and check.guard_tests}
 
     def audit_key(self, check: Check) -> str:
         return _key(plain(check), self.tree, self.commit)

@@ -14,16 +14,18 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from sluice_core.base import patterns, sshsig
+from sluice_core.base.names import digest
 from sluice_core.checks import submodules
 from sluice_core.checks.keys import changes_policy
 from sluice_core.model.cards import Card
 from sluice_core.model.facts import Contents, Facts, Urls
 from sluice_core.model.records import Records
-from sluice_core.model.runs import Attempt, Pass, Result, Verdict
+from sluice_core.model.repairs import RepairStep
+from sluice_core.model.runs import Attempt, Pass, RepairResult, Result, Verdict
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import CI_PATHS, POLICY_PATH, Policy
 from sluice_core.queue import lookup
-from sluice_core.queue.outcomes import put
+from sluice_core.queue.outcomes import put, without_trials_of
 
 # An approval given with no key. It is no signature, so it is dropped as soon as the tip names approvers.
 KEYLESS = "keyless"
@@ -38,6 +40,21 @@ def statement(key: str, verdict: Verdict, host: str, run: str, share: str = "") 
 def statement_of_list(key: str, run: str, digest: str) -> bytes:
     """What a peer signs of a run's list of tests. It is apart from the result, since it never becomes a trailer."""
     return f"sluice tests\nkey {key}\nrun {run}\nlist {digest}\n".encode()
+
+
+def statement_of_repair(branch: str, id: str, head: str, name: str, result: RepairResult) -> bytes:
+    paths = digest(*result.paths, "", *result.conflicts)
+    lines = ["sluice repair", f"branch {branch}", f"submission {id}", f"head {head}", f"repair {name}"]
+    return "".join(f"{line}\n" for line in (*lines, f"commit {result.commit}", f"paths {paths}")).encode()
+
+
+def vouches_for_repair(policy: Policy, branch: str, submission: Submission, step: RepairStep) -> bool:
+    message = statement_of_repair(branch, submission.id, submission.head, step.name, step.result)
+    return not policy.signers or sshsig.signer(step.result.signature, message) in policy.signers
+
+
+def has_forged_repair(policy: Policy, branch: str, submission: Submission) -> bool:
+    return not all(vouches_for_repair(policy, branch, submission, step) for step in submission.mending.steps)
 
 
 def consent(branch: str, head: str, undoes: Iterable[str], id: str = "") -> bytes:
@@ -129,6 +146,9 @@ def drop_forgeries(records: Records, policy: Policy) -> Records:
             records = put(records, replace(submission, pull_request=replace(link, reviewed=False)))
     if not policy.signers:
         return records
+    for submission in lookup.waiting(records):
+        if has_forged_repair(policy, records.branch, submission):
+            records = without_trials_of(put(records, submission.unrepaired()), submission.id)
     kept = {}
     for key, result in records.results.items():
         counting = (_with_signed_list(policy, key, one) for one in result.attempts if _counts(policy, key, one))

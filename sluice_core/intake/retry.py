@@ -50,6 +50,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
         message=old.request.message,
         including=old.request.including,
         drops_tests=old.request.drops_tests,
+        no_repair=old.request.no_repair,
     )
 
 

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.checks import forge_gate, trust, verdict
+from sluice_core.checks import forge_gate, guard_rules, trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import refusals
 from sluice_core.merge import candidates, distrust, evidence, stacks
@@ -149,9 +149,9 @@ def verifies(records: Records, ask: Facts, tip: Tip, intent: Intent) -> bool:
 
 def _needs_a_signers_word(records: Records, tip: Tip, intent: Intent) -> bool:
     """Forged records could say that a pull request is ready, or that no test is lost. A signer has looked."""
-    members = map(records.submissions.__getitem__, intent.members)
+    members = [records.submissions[id] for id in intent.members]
     on_the_forge = (forge_gate.rests_on_the_forge(records, tip.policy, one) for one in members)
-    return bool(tip.policy.signers) and (tip.policy.guards_tests or any(on_the_forge))
+    return bool(tip.policy.signers) and (guard_rules.decides(tip, members) or any(on_the_forge))
 
 
 def void_commit(ask: Facts, intent: Intent) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sluice_core.checks import forge_gate, trust
+from sluice_core.checks import forge_gate, guard_rules, trust
 from sluice_core.checks.keys import Tip
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
@@ -14,7 +14,7 @@ def may_decide(records: Records, context: StepContext, tip: Tip, members: Sequen
     """Whether this peer may write the intent now. If not, the followup names those that are to be asked about."""
     context.followup.about_to_land.update(members)
     submissions = [records.submissions[id] for id in members]
-    is_no_judge = tip.policy.guards_tests and trust.why_left_out(tip.policy.signers, context.card)
+    is_no_judge = guard_rules.decides(tip, submissions) and trust.why_left_out(tip.policy.signers, context.card)
     if is_no_judge or awaits_admit(context, submissions):
         return False
     if linked := [one for one in submissions if forge_gate.rests_on_the_forge(records, tip.policy, one)]:

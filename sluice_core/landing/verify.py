@@ -14,7 +14,7 @@ from msgspec import Struct
 from sluice_core.base import shares
 from sluice_core.base.text import short
 from sluice_core.checks import keys, trust
-from sluice_core.model.facts import Contains, Facts, Form, Formed, FromOutside, Part, TreeOf
+from sluice_core.model.facts import Contains, Facts, Form, Formed, FromOutside, Merging, Part, TreeOf
 from sluice_core.model.history import LandedChange
 from sluice_core.model.runs import Pass, Requirement
 from sluice_core.model.trailers import Trailers
@@ -145,5 +145,8 @@ def _is_what_was_approved(ask: Facts, policy: Policy, mark: Trailers, works: Map
     if not works.keys() >= set(mark.undoes):
         return False
     part = Part(None if mark.undoes else mark.head, tuple(works[id] for id in mark.undoes), mark.id)
+    if mark.repairs:  # Its head may not merge, but no repair touches what needs approval.
+        merged = ask(Merging(mark.before, part)).commit
+        return bool(merged) and not _needs_signature(ask, policy, ask(TreeOf(merged)), ask(TreeOf(mark.commit)))
     formed = ask(Form(mark.before, (part,)))
     return isinstance(formed, Formed) and not _needs_signature(ask, policy, formed.trees[-1], ask(TreeOf(mark.commit)))

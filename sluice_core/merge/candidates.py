@@ -13,7 +13,9 @@ from sluice_core.policy.model import BadPolicy, Check
 
 
 def part(submission: Submission) -> Part:
-    return Part(None if submission.undoes else submission.head, submission.undoes, submission.id)
+    return Part(
+        None if submission.undoes else submission.head, submission.undoes, submission.id, submission.mending.commit
+    )
 
 
 def form_query(records: Records, base: str, members: Sequence[str]) -> Form:
@@ -30,6 +32,7 @@ def entry(branch: str, submission: Submission) -> Entry:
         subject=submission.subject,
         undoes=tuple(work.id for work in submission.undoes),
         drops_tests=submission.drops_tests,
+        repairs=tuple(dict.fromkeys(step.name for step in submission.mending.changes)),
         message=_message_digest(submission),
         bystanders=submission.progress.bystanders,
     )
@@ -43,12 +46,13 @@ def preview(tip: Tip, submissions: Sequence[Submission]) -> Build:
 
 
 def heads(records: Records, members: Sequence[str]) -> list[str]:
-    """What decides the commits of a landing, besides the tip: each head, with any message that it was given."""
+    """What decides the commits of a landing, besides the tip: each head, with any message or repair."""
     return [records.submissions[id].head + _message_digest(records.submissions[id]) for id in members]
 
 
 def _message_digest(submission: Submission) -> str:
-    return digest(submission.landing_message)[:40] if submission.landing_message else ""
+    given = submission.landing_message + submission.mending.commit
+    return digest(given)[:40] if given else ""
 
 
 def requirements(

@@ -18,7 +18,9 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
     submissions = [records.submissions[id] for id in members]
     for index, submission in enumerate(submissions):
         ahead = set(members[:index])
-        if not submission.waiting or submission.id in ahead or set(order.waits_for(records, submission)) - ahead:
+        if not submission.waiting or submission.id in ahead or set(order.tested_after(records, submission)) - ahead:
+            return None
+        if _is_in_repair(records, tip, submission):
             return None
         if forge_gate.unmet(records, tip.policy, submission) or flaw(records, ask, tip, submission):
             return None
@@ -28,6 +30,11 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
     if changes_policy(ask, tip.tree, trees[-2]) or unapproved(records, ask, tip, tip.commit, members):
         return None
     return trees[-1], list(found[1])
+
+
+def _is_in_repair(records: Records, tip: Tip, submission: Submission) -> bool:
+    has_conflicts = any(step.result.conflicts for step in submission.mending.steps[-1:])
+    return has_conflicts or trust.has_forged_repair(tip.policy, records.branch, submission)
 
 
 def unapproved(records: Records, ask: Facts, tip: Tip, base: str, members: Sequence[str]) -> bool:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_NAME_CHARS, MAX_REMERGED
 from sluice_core.base.text import one_line, short
-from sluice_core.checks import keys, trust
+from sluice_core.checks import keys, repair_rules, trust
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates, distrust, drivers, stacks
 from sluice_core.merge.conflicts import landed_on, overlap
@@ -33,12 +33,13 @@ from sluice_core.model.facts import (
 from sluice_core.model.outcomes import Conflict, Empty, Refused
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
+from sluice_core.model.repairs import Trouble
 from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import BadPolicy
 from sluice_core.queue import dropped, lookup, order
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.order import rivals
-from sluice_core.queue.outcomes import conclude, put, refuse
+from sluice_core.queue.outcomes import conclude, put, refuse, without_trials_of
 from sluice_core.undo import effects, outside, undoing
 
 MAX_EXAMINED_PER_ROUND = 100
@@ -62,13 +63,14 @@ def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
         submission
         for place, submission in enumerate(order.in_order(records))
         if submission.analysis
+        and not submission.progress.trouble
         and (
             not submission.analysis.judged_on
             or (place < MAX_REMERGED and submission.analysis.judged_on != tip.commit)
             or _rivals_are_decided(records, submission)
         )
         and submission.id not in context.out_of_reach
-        and not order.waits_for(records, submission)
+        and not order.tested_after(records, submission)
     ]
     for submission in due:
         records = judge(records, context, tip, submission)
@@ -76,7 +78,25 @@ def judge_due(records: Records, context: StepContext, tip: Tip) -> Records:
 
 
 def judge(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
-    """Try one submission, which waits for no other, on the tip."""
+    """Try one submission, which waits for no other, on the tip. What a repair did, or may mend, does not end it."""
+    repairs = repair_rules.available(records, context.cards, tip.policy, submission)
+    formed = context.ask(candidates.form_query(records, tip.commit, [submission.id]))
+    if submission.mending.steps:
+        if isinstance(formed, Conflicted):
+            submission = submission.unrepaired()
+        elif formed.trees[-1] == tip.tree or isinstance(
+            keys.policy_at(context.ask, tip.branch, formed.trees[-1]), BadPolicy
+        ):
+            submission = repair_rules.spoiled(submission, "it left nothing of the submission, or no valid policy")
+        if not submission.mending.steps:
+            return judge(without_trials_of(put(records, submission), submission.id), context, tip, submission)
+    elif isinstance(formed, Conflicted) and repair_rules.for_conflicts(repairs, tip.policy, formed.paths):
+        context.followup.again = True
+        return without_trials_of(put(records, submission.with_progress(trouble=Trouble())), submission.id)
+    return judge_as_it_is(records, context, tip, submission)
+
+
+def judge_as_it_is(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
     assert submission.analysis
     if submission.undoes and (why := effects.objection(records, submission.undoes)):
         return refuse(records, submission, why, context.now)
@@ -118,7 +138,8 @@ def touched(ask: Facts, submission: Submission) -> frozenset[str]:
     assert submission.analysis
     changes = [Diverge(work.commit, work.before) for work in (*submission.undoes, *submission.relations.restores)]
     own = ask(Diverge(submission.head, submission.analysis.base)).paths
-    return own.union(*(ask(change).paths for change in changes))
+    repaired = (step.result.paths for step in submission.mending.steps)
+    return own.union(*(ask(change).paths for change in changes), *repaired)
 
 
 def conflicts_in_turn(

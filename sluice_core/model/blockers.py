@@ -82,6 +82,13 @@ class BehindUndo(_Blocker, frozen=True):
     """A waiting undo would change what it depends on."""
 
 
+class InRepair(_Blocker, frozen=True):
+    """It waits for this repair's run, or for the repairs of those `behind`."""
+
+    name: str
+    behind: tuple[str, ...]
+
+
 class Suspected(_Blocker, frozen=True):
     """It is to be tried alone."""
 
@@ -179,7 +186,9 @@ class NoSlot(_Blocker, frozen=True):
 
 
 ForgeBar = ForgeUnasked | NotLookedFor | NoPullRequest | Unvouched | PullRequestsUnder | Gate | UndoUnreviewed
-LocalBar = Unadmitted | PutOff | NeedsApproval | DropsUnapproved | UnknownAfter | BehindUndo | Suspected | Untouched
+LocalBar = (
+    Unadmitted | PutOff | NeedsApproval | DropsUnapproved | UnknownAfter | BehindUndo | InRepair | Suspected | Untouched
+)
 OwnBar = ForgeBar | LocalBar
 PlaceBar = BehindBarred | Rivals | BehindPolicy | BehindTurnedAway | LandsAlone
 Bar = OwnBar | PlaceBar
@@ -205,6 +214,7 @@ def awaits_someone(blocker: Blocker) -> bool:
             return False
         case (
             LandsAlone()
+            | InRepair()
             | BehindTurnedAway()
             | ForgeUndecided()
             | BeingLanded()

@@ -133,6 +133,8 @@ def _flaws(records: Records) -> Iterator[str]:
         yield "a trial or the intent names a submission that is not there"
     if not all(commit is None or OID_PATTERN.fullmatch(commit) for commit in _commits(records)):
         yield "a commit's name is malformed"
+    if not all(ID_PATTERN.fullmatch(step.run) for one in records.submissions.values() for step in one.mending.steps):
+        yield "a repair has a bad id"
     if any(id != run.id or not ID_PATTERN.fullmatch(id) for id, run in records.runs.items()):
         yield "a run has a bad id"
 
@@ -145,6 +147,7 @@ def _commits(records: Records) -> Iterator[str | None]:
     for run in records.runs.values():
         yield from (run.base, run.reverts.before, run.reverts.commit) if run.reverts else (run.base,)
     yield from (due.commit for due in records.checks.optional_runs.values())
+    yield from (one.repaired.commit for result in records.results.values() for one in result.attempts if one.repaired)
     for audit in records.checks.audits.values():
         yield from (audit.since, audit.commit or None)
     for pull in records.forge.pull_requests.values():
@@ -152,6 +155,8 @@ def _commits(records: Records) -> Iterator[str | None]:
     for submission in records.submissions.values():
         for work in (*submission.undoes, *submission.relations.restores):
             yield from (work.before, work.commit)
+        yield from (step.result.commit for step in submission.mending.steps)
+        yield submission.planned_repair.base if submission.planned_repair else None
         match submission.stage:
             case Progress(analysis=Analysis(base=base)):
                 yield base

@@ -38,6 +38,7 @@ class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
     including: tuple[str, ...] = ()  # Withdrawn or replaced submissions whose work is meant to land with it.
     leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its head lacks.
     drops_tests: str = ""  # The reason for which it may lose tests.
+    no_repair: bool = False
 
 
 class Arrival(Struct, frozen=True):

@@ -21,11 +21,32 @@ class Query(Struct, Generic[A], frozen=True):
 
 
 class Part(Struct, frozen=True, cache_hash=True):
-    """How the submission `id` enters a candidate: with the own commits of its `head`, or by reverting `undoes`."""
+    """How the submission `id` enters a candidate: with the own commits of its `head`, or by reverting `undoes`.
+
+    If it has a `repair`, that commit's change from its first parent stands for the change of those commits.
+    """
 
     head: str | None
     undoes: tuple[LandedChange, ...] = ()
     id: str = ""
+    repair: str = ""
+
+
+class Stage(Struct, frozen=True):
+    """One side of a conflicted file, as git's index has it."""
+
+    path: str
+    number: int
+    mode: str
+    oid: str
+
+
+class Merge(Struct, frozen=True):
+    """A merge that may have conflicts. The tree of `commit` has their markers. With no commit, git gave up."""
+
+    commit: str = ""
+    conflicts: tuple[str, ...] = ()
+    stages: tuple[Stage, ...] = ()
 
 
 class Formed(Struct, frozen=True):
@@ -228,6 +249,13 @@ class Form(Query[Formed | Conflicted], frozen=True):
 
     base: str
     parts: tuple[Part, ...]
+
+
+class Merging(Query[Merge], frozen=True):
+    """Merge one head onto a commit as `Form` would, and go on past conflicts, unless they are too many."""
+
+    onto: str
+    part: Part
 
 
 class Build(Query[Built | Conflicted], frozen=True):

@@ -58,6 +58,10 @@ def of_ci_run(run: str) -> str:
     return f"Test run {run} of the merge queue\n"
 
 
+def of_repair(name: str, on: str) -> str:
+    return f"Repair by {name} ({on})\n"
+
+
 def authored(commits: Iterable["Pushed"]) -> list["Pushed"]:
     """The commits that say what a submission does."""
     return [commit for commit in commits if len(commit.parents) < 2 and not is_candidate(commit)]

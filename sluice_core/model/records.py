@@ -136,7 +136,7 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def gives_way(self, purpose: RunPurpose, check: str) -> bool:
         """Whether such a run takes only an idle slot, and leaves it to any firm run."""
         match purpose:
-            case "decide":
+            case "decide" | "repair":
                 return False
             case "explain":
                 return True

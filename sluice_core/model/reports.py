@@ -54,6 +54,22 @@ def lost_line(tests: list[LostTestReport], count: int, quote: Callable[[str], st
     return f"loses {count} test{'s' * (count != 1)} that passed without it: {', '.join(named)}{more}"
 
 
+class RepairReport(TypedDict):
+    name: str
+    on: str
+    paths: list[str]
+    commit: str
+    host: str
+    run: str
+
+
+class FailedRepairReport(TypedDict):
+    name: str
+    reason: str
+    host: str
+    run: str
+
+
 class RunReport(TypedDict):
     id: str
     check: str
@@ -118,6 +134,9 @@ class SubmissionReport(TypedDict):
     lost_tests: list[LostTestReport]
     lost_test_count: int
     drops_tests: str | None
+    repairs: list[RepairReport]
+    failed_repairs: list[FailedRepairReport]
+    no_repair: bool
     log_tail: str
     conflict_paths: list[str]
     conflicts_with: list[str]

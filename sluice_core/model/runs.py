@@ -12,7 +12,9 @@ from sluice_core.model.suites import FailedTest, Narrowing, Sharding
 Verdict = Literal["passed", "failed", "unjudged"]
 TrialPurpose = Literal["extend", "screen", "probe"]
 # Decide: an outcome or a hold rests on it. Explain: it only finds a cause. Audit: see `runs/audits.py`.
-RunPurpose = Literal["decide", "explain", "audit"]
+# Repair: see `runs/repairing.py`.
+RunPurpose = Literal["decide", "explain", "audit", "repair"]
+FOR_AN_OUTCOME: tuple[RunPurpose, ...] = ("decide", "repair")
 # What a run's report shows to have run, where its command exited 0.
 Ran = Literal["tests", "no test", "no report"]
 # Of a check with `guard_tests`, in a trial. Due: its tests are yet to be compared. Doubted: some may have been lost.
@@ -101,6 +103,13 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ran_together: tuple[str, ...] | None = None
 
 
+class RepairResult(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    commit: str
+    paths: tuple[str, ...] = ()  # The first of those that it changed, or whose conflict it settled.
+    conflicts: tuple[str, ...] = ()  # Those that are left.
+    signature: str = ""
+
+
 class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How one run ended."""
 
@@ -121,6 +130,7 @@ class Attempt(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ran: Ran | None = None
     tree: str = ""  # Where a check has `paths`, since many trees then share a key.
     listed: ListRef | None = None  # Of its tests, if it has a report and has passed, or is a run of the tip.
+    repaired: RepairResult | None = None
 
     def as_failure(self, check: str, key: str, base: str) -> Failure:
         return Failure(

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from sluice_core.model.cards import Card, Finished, NewUrl, Published
 from sluice_core.model.envelope import Arrival
+from sluice_core.model.facts import Merge
 from sluice_core.model.forge import ForgeView, ForgeWork
 from sluice_core.model.records import Records
-from sluice_core.model.runs import Ran, Verdict
+from sluice_core.model.runs import Ran, RepairResult, Verdict
 from sluice_core.model.suites import FailedTest
-from sluice_core.policy.model import Check
+from sluice_core.policy.model import Check, Policy, Repair, TroubleKind
 
 TimerKind = Literal[
     "silence",
@@ -28,6 +29,7 @@ TimerKind = Literal[
     "stray",
     "shards",
     "clock",
+    "slow repair",
 ]
 # What a peer is timing: its kind, then whatever identifies it. A change in any part starts a new timer.
 Timer = tuple[TimerKind, *tuple[str | int, ...]]
@@ -54,6 +56,7 @@ class View(Struct, frozen=True, kw_only=True):
     # Waiting submissions whose ref is gone and whose head this peer does not have.
     missing: frozenset[str] = frozenset()
     unexplainable: frozenset[str] = frozenset()  # Likewise, failed ones whose clash is being searched for.
+    repairs: frozenset[str] = frozenset()  # The commits of repairs that this peer has.
     remembered: Remembered | None = None
     forge: ForgeView | None = None  # On a peer that has a token.
     crowded: bool = False  # Whether versions have lately come so fast that writes are likely to collide.
@@ -93,6 +96,7 @@ class Ended(Struct, frozen=True):
     tested: Tested = Tested()
     setup_s: float = 0.0  # Until `run` began.
     ran: Ran | None = None  # Once it is judged: see `endings`.
+    repaired: RepairResult | None = None
 
 
 class PushRefusal(Struct, frozen=True):
@@ -124,6 +128,19 @@ class Peer(Struct, frozen=True, kw_only=True):
         return self.free_slots + len(self.running)
 
 
+class RepairJob(Struct, frozen=True, kw_only=True):
+    """What the run of a repair needs besides. Its checkout is the `merge` of `head` with `onto`."""
+
+    repair: Repair
+    on: TroubleKind
+    policy: Policy
+    onto: str
+    head: str
+    merge: Merge
+    files: frozenset[str]  # What it may change, if it has no `paths`.
+    brief: str
+
+
 class Job(Struct, frozen=True, kw_only=True):
     """All that a place needs for one run."""
 
@@ -144,6 +161,7 @@ class Job(Struct, frozen=True, kw_only=True):
     watched: tuple[str, ...] = ()  # Those of the files that have a flaky test.
     sought: frozenset[str] = frozenset()  # The names of tests that have failed elsewhere, and may pass here.
     needs_tests: bool = False  # Whether it fails if its report shows that no test ran.
+    repair: RepairJob | None = None
 
     @property
     def commits(self) -> tuple[str, ...]:

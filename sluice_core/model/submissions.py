@@ -10,6 +10,7 @@ from sluice_core.model.forge import Blocked, Reference, Undecided
 from sluice_core.model.history import LandedChange
 from sluice_core.model.lists import Lost
 from sluice_core.model.outcomes import Arrived, Clash, ClashSearch, Failed, Landed, Outcome, Refused, Rejected, Undone
+from sluice_core.model.repairs import Mending, PlannedRepair, Trouble
 from sluice_core.model.runs import Failure
 from sluice_core.model.states import State
 from sluice_core.model.suites import FailedTest, Suspicion
@@ -28,6 +29,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     replaces: tuple[str, ...] = ()
     leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its submitter found missing from it.
     drops_tests: str = ""  # Its submitter's reason for losing tests.
+    no_repair: bool = False
 
 
 class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -120,6 +122,7 @@ class Progress(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="queue
     is_for_red_tip: bool = False  # Of an undo: the hold named what it takes back, so it is meant to mend the branch.
     reviews: UndoReviews = UndoReviews()  # Of an undo.
     turned_away: TurnedAway | None = None
+    trouble: Trouble | None = None
 
 
 _NO_PROGRESS = Progress()
@@ -149,6 +152,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
     flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
     lost: Lost = Lost()
+    mending: Mending = Mending()
     stage: Progress | Outcome = _NO_PROGRESS
 
     @property
@@ -178,6 +182,10 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """For its outcome, with whatever has been found out since."""
         outcome = self.outcome
         reason = outcome.reason + outcome.finding if isinstance(outcome, Failed) else outcome.reason
+        if isinstance(outcome, Rejected):
+            reason += self.mending.note
+        elif isinstance(outcome, Landed) and self.mending.changes:
+            reason += f"; repaired by {', '.join(dict.fromkeys(step.name for step in self.mending.changes))}"
         if self.relations.pushed and isinstance(outcome, Landed | Rejected):
             reason += f"; {brings_back(self.relations.pushed)}"
         return reason
@@ -237,6 +245,26 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_unshown(self) -> bool:
         """Whether its pull request has yet to show its outcome."""
         return self.pull_request is not None and (self.pull_request.shown != self.state or self.pull_request.is_amended)
+
+    @property
+    def planned_repair(self) -> PlannedRepair | None:
+        return self.progress.trouble.planned if self.progress.trouble else None
+
+    def with_mending(self, **changes: Any) -> "Submission":
+        return replace(self, mending=replace(self.mending, **changes))
+
+    def with_trouble(self, **changes: Any) -> "Submission":
+        assert self.progress.trouble, f"{self.id} is not being repaired"
+        return self.with_progress(trouble=replace(self.progress.trouble, **changes))
+
+    def unrepaired(self) -> "Submission":
+        """As its author's head, with no round of repairs begun. What has been tried still counts."""
+        if not self.mending.steps and not self.mending.tried:
+            return self
+        plain = self.with_mending(steps=(), ahead={}, tried=())
+        if plain.progress.trouble:
+            return plain.with_progress(trouble=Trouble(failed=self.mending.earned))
+        return plain.with_analysis(judged_on="") if plain.analysis else plain
 
     def with_request(self, **changes: Any) -> "Submission":
         return replace(self, request=replace(self.request, **changes))

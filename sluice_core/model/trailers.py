@@ -38,6 +38,7 @@ class Trailers(Struct, frozen=True, kw_only=True):
     restores: tuple[str, ...] = ()
     approval: str = ""
     drops_tests: str = ""
+    repairs: tuple[str, ...] = ()  # The name of each.
     base: str = ""  # With `passes`, on the last commit of a landing only: the tip that the landing left.
     passes: tuple[Pass, ...] = ()
     # These are headers of the commit, not trailers: they are for sluice to read, and may be long.
@@ -70,6 +71,7 @@ def write_message(text: str, mark: Trailers, parent: str) -> str:
         ("Onto", mark.before if mark.before != parent else ""),
         *(("Undoes", id) for id in mark.undoes),
         *(("Restores", id) for id in mark.restores),
+        *(("Repair", name) for name in mark.repairs),
         ("Approval", mark.approval),
         ("Base", mark.base),
         ("Checks", ", ".join(dict.fromkeys(passed.check for passed in mark.passes))),
@@ -120,6 +122,7 @@ def read_mark(
         before=before,
         undoes=tuple(found.get("Undoes", ())),
         restores=tuple(found.get("Restores", ())),
+        repairs=tuple(found.get("Repair", ())),
         approval=last.get("Approval", ""),
         drops_tests=one_line(last.get(DROPS_TESTS, ""), MAX_REASON_CHARS),
         base=last.get("Base", ""),

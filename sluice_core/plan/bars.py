@@ -18,6 +18,7 @@ from sluice_core.model.blockers import (
     DropsUnapproved,
     ForgeBar,
     ForgeUnasked,
+    InRepair,
     LandsAlone,
     NeedsApproval,
     NotLookedFor,
@@ -67,6 +68,8 @@ class Bars:
             yield BehindUndo()
         if not progress.analysis or submission.id in self._passed_over:
             yield Untouched()
+        if trouble := progress.trouble:
+            yield InRepair(trouble.planned.name if trouble.planned else "", trouble.behind)
         if progress.suspicion:
             yield Suspected()
 
@@ -119,7 +122,7 @@ class Bars:
 
     def _behind_barred(self, submission: Submission, ahead: Mapping[str, Sequence[Bar]]) -> list[BehindBarred]:
         """It names the submission whose bar it is, however far down a stack that lies."""
-        for id in order.waits_for(self._records, submission):
+        for id in order.tested_after(self._records, submission):
             if bars := ahead.get(id, [Untouched()]):  # Only in a cycle is one not ahead.
                 return [bars[0] if isinstance(bars[0], BehindBarred) else BehindBarred(id, bars[0])]
         return []

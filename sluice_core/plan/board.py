@@ -63,7 +63,7 @@ def ready(records: Records, bars: Bars, slots: int) -> dict[str, ReadySubmission
         if its_bars or (len(testable) >= slots * MAX_PLANNED_PER_SLOT and id not in in_trials):
             continue
         submission = records.submissions[id]
-        earlier = order.waits_for(records, submission)
+        earlier = order.tested_after(records, submission)
         if submission.analysis and all(other in testable for other in earlier):
             after = frozenset(earlier).union(*(testable[other].after for other in earlier))
             testable[id] = ReadySubmission(

@@ -1,5 +1,6 @@
 """The policy: what `.sluice.toml` asks of one branch, once it has been read."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -11,6 +12,8 @@ URL_FILES = (".gitmodules", ".lfsconfig")  # They tell a host what else to fetch
 CI_PATHS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows", ".gitlab-ci.yml")  # The CI's own definition.
 
 MergeMode = Literal["merge", "squash", "rebase"]
+TroubleKind = Literal["conflict", "overlap", "failed"]
+REPAIR = "repair "  # A repair's runs go by this and its name.
 Pairs = tuple[tuple[str, str], ...]
 
 
@@ -68,6 +71,18 @@ class Check(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (*self.paths, *CI_PATHS) if self.paths and self.statuses else self.paths
 
 
+class Repair(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A table `[repairs.NAME]`. Its `command` is run as a check is."""
+
+    name: str
+    on: tuple[TroubleKind, ...]
+    command: Check
+    paths: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()  # Those whose failure it is for. With none, any.
+    attempts: int = 2
+    needs_review: bool = True
+
+
 class PullRequestRules(Struct, frozen=True, kw_only=True):
     """The table `[pull_requests]`."""
 
@@ -96,10 +111,15 @@ class Policy(Struct, frozen=True, kw_only=True):
     committer: str = ""  # `Name <address>`, if it is not sluice's own.
     pull_requests: PullRequestRules | None = None
     freezes: tuple[Freeze, ...] = ()
+    repairs: tuple[Repair, ...] = ()
 
     @property
     def uses_ci(self) -> bool:
         return any(check.statuses for check in self.checks)
+
+    def needs_review(self, repairs: Iterable[str]) -> bool:
+        """Whether the work of any of these repairs does. That of one which is no longer defined does."""
+        return not {*repairs} <= {repair.name for repair in self.repairs if not repair.needs_review}
 
     @property
     def guards_tests(self) -> bool:

@@ -18,7 +18,19 @@ from sluice_core.base.limits import MAX_IDENTIFIER_CHARS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.policy import foreign_patterns
 from sluice_core.policy.freeze import read_freezes
-from sluice_core.policy.model import POLICY_PATH, BadPolicy, Check, MergeMode, Pairs, Policy, PullRequestRules, Service
+from sluice_core.policy.model import (
+    POLICY_PATH,
+    REPAIR,
+    BadPolicy,
+    Check,
+    MergeMode,
+    Pairs,
+    Policy,
+    PullRequestRules,
+    Repair,
+    Service,
+    TroubleKind,
+)
 from sluice_core.policy.table import LABEL, VARIABLE, NameRule, Table, as_it_looks, nearest, quoted
 from sluice_core.policy.toml import BadSetting, parse_toml
 
@@ -28,10 +40,12 @@ MAX_RETRIES = 7
 MAX_CPUS = 4_096
 MAX_APPROVALS = 100
 MAX_CONCURRENCY = 100
+MAX_REPAIRS = 50
+MAX_REPAIR_ATTEMPTS = 10
 
 _TOP_KEYS = (
     *("merge", "retries", "batch", "hedge", "audit", "signers", "approvers", "require_approval", "committer"),
-    *("checks", "branches", "pull_requests", "freeze"),
+    *("checks", "repairs", "branches", "pull_requests", "freeze"),
 )
 _PULL_REQUEST_KEYS = (
     *("label", "approvals", "statuses", "required", "delete_branch"),
@@ -45,7 +59,12 @@ _COMMAND_KEYS = (
 )
 _CI_KEYS = ("statuses", "reported_by", "concurrency", "start_timeout")
 _CHECK_KEYS = (*_COMMAND_KEYS, *_CI_KEYS, "paths", "timeout", "retries", "required", "audit")
+_REPAIR_KEYS = (
+    *("on", "paths", "checks", "attempts", "needs_review"),
+    *("run", "image", "setup", "secrets", "caches", "env", "network", "memory", "cpus", "timeout", "needs", "user"),
+)
 _HOMES = {
+    **dict.fromkeys(_REPAIR_KEYS, "under [repairs.NAME]"),
     **dict.fromkeys(_PULL_REQUEST_KEYS, "under [pull_requests]"),
     **dict.fromkeys(_SERVICE_KEYS, "under [checks.NAME.services.NAME]"),
     **dict.fromkeys(_BRANCH_KEYS, "under [branches.NAME]"),
@@ -108,9 +127,11 @@ def _policy(top: Table, branch: str) -> Policy:
         if signers and check.statuses and not check.reported_by:
             why = "is missing; any writer can post a status, so with signers it must name the CI's account or app"
             raise defined.table(name).fault("reported_by", why)
+    repairs = top.table("repairs", MAX_REPAIRS)
     names = next(filter(None, (overrides[glob].lines("checks") for glob in reversed(matching))), checks)
     policy = Policy(
         checks=tuple(check for name, check in checks.items() if name in names),
+        repairs=tuple(_repair(repairs, name, list(checks)) for name in repairs),
         signers=signers,
         approvers=approvers,
         require_approval=guarded,
@@ -200,6 +221,33 @@ def _check(checks: Table, name: str, defaults: Check) -> Check:
     if "paths" in table and all(path.startswith("!") for path in check.paths):
         raise table.fault("paths", "matches nothing; list what the check reads, or omit it for the whole tree")
     return _with_statuses(check, table) if "statuses" in table else _with_command(check, table)
+
+
+def _repair(repairs: Table, name: str, checks: list[str]) -> Repair:
+    table, name = _named(repairs, name, _REPAIR_KEYS), repairs.convert(name, name, _check_name)
+    if taken := [check for check in checks if check.startswith(REPAIR)]:
+        raise repairs.fault(name, f"the runs of repairs are named as the check {quoted(taken[0])} is; rename that")
+    kinds, given = get_args(TroubleKind), table.lines("on", str.casefold)
+    if not given or not {*given} <= {*kinds}:
+        raise table.fault("on", 'say what it mends: "conflict", "overlap", "failed", or a list of those')
+    command = Check(name=REPAIR + name, run="", timeout_s=table.duration("timeout") or _DEFAULT.timeout_s)
+    usual = Repair(name=name, on=tuple(kind for kind in kinds if kind in given), command=_with_command(command, table))
+    repair = replace(
+        usual,
+        paths=table.lines("paths", _path),
+        checks=_distinct(table.lines("checks")),
+        attempts=table.integer("attempts", 1, MAX_REPAIR_ATTEMPTS, usual.attempts),
+        needs_review=table.flag("needs_review", usual.needs_review),
+    )
+    if ("paths" in table or "overlap" in given) and all(path.startswith("!") for path in repair.paths):
+        raise table.fault("paths", 'must list the files that it is for, as in ["migrations/**"]')
+    if not repair.needs_review and not repair.paths:
+        raise table.fault("needs_review", "may be false only for a repair with paths; list what it may change")
+    if "checks" in table and ("failed" not in given or not repair.checks):
+        raise table.fault("checks", 'names those whose failure it mends; list some and add "failed" to on, or drop it')
+    for check in (check for check in repair.checks if check not in checks):
+        raise table.fault("checks", f"there is no check {quoted(check)}; {nearest(check, checks)}")
+    return repair
 
 
 def _with_statuses(check: Check, table: Table) -> Check:

@@ -182,6 +182,7 @@ def _submission(arrival: Arrival, now: float) -> Submission:
         replaces=envelope.replaces,
         leaves_out=envelope.leaves_out,
         drops_tests=envelope.drops_tests,
+        no_repair=envelope.no_repair,
     )
     return Submission(
         id=envelope.id,

@@ -47,6 +47,7 @@ def _archive(records: Records) -> Records:
     named.update(id for due in records.checks.optional_runs.values() for id in due.members)
     named.update(submission.id for submission in finished if submission.is_unshown)
     named.update(work.id for undo in lookup.waiting(records) for work in undo.undoes)
+    named.update(id for one in lookup.waiting(records) for id in _made_on(one))
     named.update(id for run in records.runs.values() for id in run.members)
     unexamined = [new.admitted_in for new in lookup.waiting(records) if not new.analysis]
     horizon = min(unexamined, default=records.seq + 2)
@@ -76,3 +77,7 @@ def _for_the_archive(submission: Submission) -> Submission:
     """Only of a landed one does it still matter what it was stacked on: `undo` needs that to find dependents."""
     link = submission.pull_request and replace(submission.pull_request, message="")
     return replace(submission if submission.work else submission.with_relations(stacked_on={}), pull_request=link)
+
+
+def _made_on(submission: Submission) -> list[str]:
+    return [*submission.mending.ahead, *(submission.planned_repair.ahead if submission.planned_repair else ())]

@@ -68,6 +68,14 @@ def waits_for(records: Records, submission: Submission) -> list[str]:
     return ids and [id for id in ids if id in records.submissions and records.submissions[id].waiting]
 
 
+def tested_after(records: Records, submission: Submission) -> list[str]:
+    """Those, and the waiting ones that its repair was made on. It does not depend on these: it is repaired anew."""
+    ids = waits_for(records, submission)
+    if not submission.mending.ahead:
+        return ids
+    return ids + [id for id in submission.mending.ahead if id not in ids and lookup.state_of(records, id) == "queued"]
+
+
 def askers_above(records: Records, number: int) -> set[str]:
     """What asked for each of the pull requests that wait for this one to be queued."""
     tracked, above = records.forge.pull_requests, (one.pull_request for one in lookup.waiting(records))

@@ -25,6 +25,9 @@ def conclude(records: Records, submission: Submission, outcome: Outcome, now: fl
     state, number = outcome.state, records.counters.outcomes + 1
     assert state in MOVES[submission.state], f"{submission.id} cannot go from {submission.state} to {state}"
     reason = one_line(outcome.reason, MAX_REASON_CHARS)
+    if submission.waiting:  # Unless it lands as repaired, only the count and the failures of its repairs are kept.
+        kept = submission.mending.steps if state == "landed" else ()
+        submission = submission.with_mending(steps=kept, ahead={}, tried=(), earned=None)
     ended = replace(submission, stage=replace(outcome, reason=reason, number=number, given_in=records.seq + 1, at=now))
     records = replace(put(records, ended), counters=_counted(records.counters, submission, outcome))
     if not ended.arrived:

@@ -21,8 +21,9 @@ def earlier_heads(records: Records, submission: Submission) -> Iterator[Submissi
 
 
 def rejecting_tests(records: Records, submission: Submission, check: str) -> set[str]:
-    """The names of the check's tests that an earlier head was failed for."""
-    failed = (old.stage for old in earlier_heads(records, submission) if isinstance(old.stage, Failed))
+    """The names of the check's tests that an earlier head was failed for, or this one before its repair."""
+    outcomes = (submission.mending.earned, *(old.stage for old in earlier_heads(records, submission)))
+    failed = (outcome for outcome in outcomes if isinstance(outcome, Failed))
     return {test.name for old in failed for one in old.failures if one.check == check for test in one.tests}
 
 

@@ -60,10 +60,18 @@ def _output(records: Records, may_stay: MayStay) -> Records:
         tests = tuple(test for test in ended.tests if may_stay(test.name + test.message))
         return replace(ended, log_tail=_shown(ended.log_tail, may_stay), tests=tests)
 
+    def hide_in(failed: Failed | None) -> Failed | None:
+        return failed and replace(
+            failed, reason=_shown(failed.reason, may_stay), failures=tuple(map(hide, failed.failures))
+        )
+
     def hide_in_outcome(submission: Submission) -> Submission:
         failures = tuple(map(hide, submission.failures))
         lost = tuple(test for test in submission.lost.tests if may_stay(test.name))
         submission = replace(submission, lost=replace(submission.lost, tests=lost))
+        submission = submission.with_mending(earned=hide_in(submission.mending.earned))
+        if trouble := submission.progress.trouble:
+            submission = submission.with_trouble(failed=hide_in(trouble.failed))
         if isinstance(submission.stage, Failed | Refused):
             return replace(submission, stage=replace(submission.stage, failures=failures))
         return submission.with_arrived(failures=failures) if failures else submission
@@ -108,6 +116,9 @@ def _words(records: Records, may_stay: MayStay) -> Records:
         is_in_a_commit = submission.undoes and submission.id in records.landing
         subject = submission.subject if is_in_a_commit else shown(submission.subject)
         waits = tuple(replace(wait, reason=shown(wait.reason)) for wait in submission.waits)
+        submission = submission.with_mending(
+            failures=tuple(replace(one, reason=shown(one.reason)) for one in submission.mending.failures)
+        )
         return replace(submission, subject=subject, waits=waits, stage=stage)
 
     hold, pause = records.hold, records.pause

@@ -50,7 +50,7 @@ class Blockers:
             return [Moving(self._records.moved_to)]
         if submission.id in self._records.landing:
             return [*self._while_landing(submission), *self._of_the_branch(submission), BeingLanded()]
-        bars, after = self.bars.of_each[submission.id], order.waits_for(self._records, submission)
+        bars, after = self.bars.of_each[submission.id], order.tested_after(self._records, submission)
         return [
             *filter(awaits_someone, bars),
             *self._while_running(submission),

@@ -13,6 +13,7 @@ from sluice_core.model.blockers import awaits_someone
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.model.submissions import Submission
+from sluice_core.policy.model import REPAIR
 from sluice_core.queue import order
 from sluice_core.report.blockers import Blockers
 
@@ -20,7 +21,11 @@ from sluice_core.report.blockers import Blockers
 def estimates(records: Records, queue: Sequence[Submission], blockers: Blockers, now: float) -> dict[str, float]:
     """Seconds, by id. One that awaits someone has none, and with no slot or no past run to go by nobody has."""
     slots = blockers.capacity
-    typical_s = {check: counters.typical_s for check, counters in records.checks.stats.items() if counters.runs}
+    typical_s = {
+        check: counters.typical_s
+        for check, counters in records.checks.stats.items()
+        if counters.runs and not check.startswith(REPAIR)
+    }
     if not typical_s or slots < 1:
         return {}
 
@@ -47,7 +52,7 @@ def estimates(records: Records, queue: Sequence[Submission], blockers: Blockers,
             seconds = slot_s + (untested // size + 1) * round_s(checks)
             untested += 1
         seconds += halvings.get(submission.id, 0) * round_s(checks)
-        ahead = (*order.waits_for(records, submission), *submission.progress.conflicts_with)
+        ahead = (*order.tested_after(records, submission), *submission.progress.conflicts_with)
         found[submission.id] = round(max([seconds, *(found.get(id, 0.0) for id in ahead)]), 3)
     return found
 

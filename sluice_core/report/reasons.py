@@ -30,7 +30,7 @@ def reason(records: Records, blocker: Blocker) -> str:
     if isinstance(blocker, ForgeBar):
         return _of_the_forge(records, blocker)
     if isinstance(blocker, OwnBar):
-        return _of_its_own(blocker)
+        return _of_its_own(records, blocker)
     return _of_its_place(records, blocker) if isinstance(blocker, Bar) else _of_a_delay(records.branch, blocker)
 
 
@@ -64,7 +64,7 @@ def _of_those_under(records: Records, numbers: Sequence[int]) -> str:
     return "; ".join([f"waits for {', '.join(f'#{number}' for number in numbers)}, under it, to be {goal}", *why])
 
 
-def _of_its_own(bar: LocalBar) -> str:
+def _of_its_own(records: Records, bar: LocalBar) -> str:
     match bar:
         case blockers.Unadmitted(stopped):
             if stopped:
@@ -80,6 +80,10 @@ def _of_its_own(bar: LocalBar) -> str:
             return f"lands after {id}, which no peer has seen yet"
         case blockers.BehindUndo():
             return "what it lands after is being undone; waiting to see if that undo lands"
+        case blockers.InRepair(name, behind):
+            if behind:
+                return f"collides with {name_others(records, behind)}; waiting for that to be repaired"
+            return f"waiting for a host to run the repair {name}" if name else "waiting to be repaired"
         case blockers.Suspected():
             return "suspected of a failure; waiting to be tried alone"
         case blockers.Untouched():

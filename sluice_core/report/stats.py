@@ -11,6 +11,7 @@ from sluice_core.model.checks import CheckStats
 from sluice_core.model.outcomes import Conflict
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
+from sluice_core.policy.model import REPAIR
 from sluice_core.queue import lookup
 from sluice_core.report import history
 from sluice_core.report.advice import union_hint
@@ -30,7 +31,11 @@ def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
     landed = [submission for submission in latest if submission.state == "landed" and submission.request.at]
     waits_s = sorted(map(_waited_s, landed))
     span_s = max(done.outcome.at for done in landed) - min(done.request.at for done in landed) if landed else 0.0
-    checks = [_check(name, counters) for name, counters in sorted(records.checks.stats.items()) if counters.runs > 0]
+    checks = [
+        _check(name, counters)
+        for name, counters in sorted(records.checks.stats.items())
+        if counters.runs > 0 and not name.startswith(REPAIR)
+    ]
     runs = sum(check["runs"] for check in checks)
     seconds = sum(check["total_s"] for check in checks) + records.counters.cut_short_s
     slowest = sorted(checks, key=lambda check: -check["typical_s"])

@@ -12,16 +12,19 @@ from sluice_core.model.cards import Card, with_older_stopped
 from sluice_core.model.holds import Hold
 from sluice_core.model.outcomes import Conflict, Failed, Replaced
 from sluice_core.model.records import Records
+from sluice_core.model.repairs import FailedRepair, RepairStep
 from sluice_core.model.reports import (
     BranchReport,
+    FailedRepairReport,
     FailedRun,
     FailureReport,
     HoldReport,
     HostReport,
+    RepairReport,
     RunReport,
     SubmissionReport,
 )
-from sluice_core.model.runs import Failure, Run
+from sluice_core.model.runs import FOR_AN_OUTCOME, Failure, Run
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
@@ -109,6 +112,9 @@ class Reporter:
             "lost_tests": tests.lost(submission.lost),
             "lost_test_count": submission.lost.count,
             "drops_tests": submission.drops_tests or None,
+            "repairs": [_repair(step) for step in submission.mending.changes],
+            "failed_repairs": [_failed_repair(failure) for failure in submission.mending.failures],
+            "no_repair": request.no_repair,
             "log_tail": blamed[0].log_tail if blamed else "",
             "conflict_paths": list(paths),
             "conflicts_with": list(others),
@@ -255,7 +261,7 @@ def _run(queue: BranchSnapshot, run: Run, now: float) -> RunReport:
         "elapsed_s": _span(run.started_at, now),
         "ci_branch": ci_branch(queue.records.branch, run.id) if run.on_ci else None,
         "shard": tests.shard(run.share, check),
-        "explains": run.purpose != "decide",
+        "explains": run.purpose not in FOR_AN_OUTCOME,
         "purpose": run.purpose,
     }
 
@@ -281,3 +287,19 @@ def _failure(run: Failure) -> FailureReport:
         "log_tail": run.log_tail,
         "url": run.url or None,
     }
+
+
+def _repair(step: RepairStep) -> RepairReport:
+    result = step.result
+    return {
+        "name": step.name,
+        "on": step.on,
+        "paths": list(result.paths),
+        "commit": result.commit,
+        "host": step.host,
+        "run": step.run,
+    }
+
+
+def _failed_repair(failure: FailedRepair) -> FailedRepairReport:
+    return {"name": failure.name, "reason": failure.reason, "host": failure.host, "run": failure.run}

@@ -14,6 +14,7 @@ from sluice_core.base import shares
 from sluice_core.base.limits import MAX_FAILED_TESTS, MAX_RUNS_WITHOUT_RESULT
 from sluice_core.base.text import short, some
 from sluice_core.checks import flakes, keys, verdict
+from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
 from sluice_core.model.outcomes import Failed, Refused
@@ -21,16 +22,15 @@ from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Failure, Requirement, Trial
 from sluice_core.model.suites import FailedTest
 from sluice_core.plan import board
-from sluice_core.queue.outcomes import conclude
-from sluice_core.runs import clashes, guarding, proof, scopes, sharding, trials
+from sluice_core.runs import clashes, guarding, proof, repairing, scopes, sharding, trials
 from sluice_core.runs.proof import Case, Finding
 from sluice_core.runs.wanted_runs import WantedRun
 
 
-def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Records, list[WantedRun]]:
+def weigh(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
     """Reject each submission against which the evidence is complete, and list the runs needed for the others."""
     wanted: list[WantedRun] = []
-    for planned in board.planned_trials(records, batch=batch):
+    for planned in board.planned_trials(records, batch=tip.policy.batch):
         if not (planned.solo and planned.open_red and planned.id in records.trials):
             continue
         trial = records.trials[planned.id]
@@ -42,14 +42,14 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
         }
         findings = {need: _weigh(evidence, context, trial, need, case) for need, case in cases.items()}
         proven = {need: found for need, found in findings.items() if isinstance(found, Attempt)}
-        by_guard = None if cases else guarding.rejected(records, context, trial)
+        by_guard = None if cases else guarding.rejection(records, context, trial)
         if proven or by_guard:
             if _is_from_before_an_undo(records, trial) or not _is_genuine(records, context, trial):
                 records, context.followup.again = trials.remove(records, [planned.id]), True
             elif by_guard:
-                records = by_guard
+                records = repairing.reject(records, context, tip, *by_guard)
             elif not clashes.is_awaited(records, trial.members[0]):
-                records = _reject(records, context, trial, proven, cases)
+                records = _reject(records, context, tip, trial, proven, cases)
         elif missing := [found for found in findings.values() if isinstance(found, list) and found]:
             wanted += missing[0]
         elif cases and not planned.live:
@@ -99,6 +99,7 @@ def _is_genuine(records: Records, context: StepContext, trial: Trial) -> bool:
 def _reject(
     records: Records,
     context: StepContext,
+    tip: Tip,
     trial: Trial,
     proven: dict[Requirement, Attempt],
     cases: dict[Requirement, Case],
@@ -113,7 +114,7 @@ def _reject(
     cause = next(iter(decisive.values())).reason
     if not failed:
         why = f"it cannot be judged: {checks} keeps giving no result on {where} ({cause})"
-        return conclude(records, submission, Refused(reason=why, failures=failures), context.now)
+        return repairing.reject(records, context, tip, submission, Refused(reason=why, failures=failures))
     for failure in failures:
         records = flakes.after_blame(records, failure, submission.admitted_in)
     known = {(flake.name, flake.file) for suite in records.checks.suites.values() for flake in suite.flakes}
@@ -124,7 +125,7 @@ def _reject(
     if tests := [test.name for failure in failures for test in failure.tests]:
         why = f"{some(tests)}: {why}"
     outcome = Failed(reason=why, failures=failures, clash=clashes.search_for(context, submission, trial.base))
-    return conclude(records, submission, outcome, context.now)
+    return repairing.reject(records, context, tip, submission, outcome)
 
 
 def _failure(records: Records, context: StepContext, case: Case, last: Attempt) -> Failure:

@@ -9,7 +9,7 @@ from sluice_core.checks import results
 from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
-from sluice_core.model.runs import Ci, Run, Slot
+from sluice_core.model.runs import FOR_AN_OUTCOME, Ci, Run, Slot
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts
 from sluice_core.runs import definitions, sharding, wanted_runs
@@ -104,7 +104,8 @@ def _host(
         card
         for card in cards
         if wanted_run.only_on in ("", card.host)
-        if (wanted_run.purpose == "decide" or card.abilities.idle_runs) and not hosts.lacks(card, check, records.branch)
+        if (wanted_run.purpose in FOR_AN_OUTCOME or card.abilities.idle_runs)
+        and not hosts.lacks(card, check, records.branch)
     ]
     free = [card for card in able if room(records, context, card, rivals) > 0]
     if taker := next((card for card in free if card.host not in wanted_run.avoid), None):

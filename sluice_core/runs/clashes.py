@@ -45,7 +45,9 @@ def searches(records: Records) -> list[Submission]:
 
 def search_for(context: StepContext, submission: Submission, failed_on: str) -> ClashSearch | None:
     """None unless it failed on a later tip than the one that it was made on."""
-    own_base = None if submission.undoes else context.ask(Diverge(submission.head, failed_on)).fork
+    own_base = (
+        None if submission.undoes or submission.mending.steps else context.ask(Diverge(submission.head, failed_on)).fork
+    )
     return ClashSearch(own_base=own_base) if own_base and own_base != failed_on else None
 
 

@@ -18,6 +18,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import BadPolicy, Check, Policy
+from sluice_core.repairs import tasks
 from sluice_core.runs.wanted_runs import WantedRun
 
 
@@ -32,11 +33,24 @@ def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> Giv
     """What has the run's key, of all that the run may be given."""
     if not context.is_on_branch(run.base) or not _has_its_members(records, context, run):
         return None
+    if run.purpose == "repair":
+        task = repair_task(records, context, run)
+        return task and Given(
+            task.basis.merge.commit, context.ask(TreeOf(task.basis.merge.commit)), task.repair.command
+        )
     heads = candidates.heads(records, run.members)
     allowed = (_for_members if run.members else _for_the_base)(records, context, run)
     return next(
         (one for one in allowed if keys.key(context.ask, one.check, one.tree, run.base, heads) == run.key), None
     )
+
+
+def repair_task(records: Records, context: StepContext, run: WantedRun | Run) -> tasks.Task | None:
+    """A repair always runs as the tip defines it."""
+    tip = keys.read_tip(context.ask, records.branch, context.view.tip) if context.view.tip else None
+    if not isinstance(tip, keys.Tip) or len(run.members) != 1 or not _has_its_members(records, context, run):
+        return None
+    return tasks.find(records, context, tip, records.submissions[run.members[0]], run.key)
 
 
 def run_on_another_base(

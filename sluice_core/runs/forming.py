@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from sluice_core.checks import keys, trust
+from sluice_core.checks import guard_rules, keys, trust
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates, examine
 from sluice_core.merge.conflicts import overlap
@@ -38,7 +38,7 @@ def form(records: Records, context: StepContext, tip: Tip, start: Start, queue: 
         members=members,
         requirements=required,
         purpose=start.purpose,
-        guard=tip.guard_for(required),
+        guard=guard_rules.due(records, tip, members, required),
     )
 
 
@@ -68,7 +68,7 @@ def _compare(
         return None
     paths = frozenset[str]().union(*(examine.touched(context.ask, submission) for submission in new))
     near = [other for other in outside if overlap(paths, examine.touched(context.ask, other))]
-    for submission in (submission for submission in new if near and not order.waits_for(records, submission)):
+    for submission in (submission for submission in new if near and not order.tested_after(records, submission)):
         earlier = set(ids[: ids.index(submission.id)]).difference(submission.progress.conflicts_with)
         ahead = [other for other in near if other.id in earlier]
         if found := _conflicts(records, context, tip, submission, ahead):
@@ -90,7 +90,7 @@ def _conflicts(
 def _merge_with_each(
     records: Records, context: StepContext, tip: Tip, submission: Submission, ahead: Sequence[Submission]
 ) -> Mapping[str, tuple[str, ...]]:
-    free = [other.id for other in ahead if not order.waits_for(records, other)]
+    free = [other.id for other in ahead if not order.tested_after(records, other)]
     answers = {
         id: context.ask(candidates.form_query(records, tip.commit, [id, submission.id])) for id in free[:MAX_COMPARED]
     }
@@ -129,10 +129,10 @@ def _set_aside(
     """The last member cannot be combined with the others. Note that: as a conflict in `paths`, if they are given."""
     *ahead, id = members
     submission = records.submissions[id]
-    if not order.waits_for(records, submission):
-        records = examine.judge(records, context, tip, submission)
+    if not order.tested_after(records, submission):
+        records = examine.judge(records, context, tip, before := submission)
         submission = records.submissions[id]
-        if not submission.waiting:
+        if not submission.waiting or submission.progress.trouble or submission.mending != before.mending:
             return records
     assert submission.analysis
     if paths is None:

@@ -17,8 +17,9 @@ from sluice_core.model.lists import GoneTest
 from sluice_core.model.outcomes import Failed
 from sluice_core.model.records import Records
 from sluice_core.model.runs import GuardState, Trial
+from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
-from sluice_core.queue.outcomes import conclude, put
+from sluice_core.queue.outcomes import put
 from sluice_core.runs import baselines, leases, lost_tests, suspects, trials
 from sluice_core.runs.lost_tests import Awaited, Clear, Doubted, Finding, Proven, Unsteady
 from sluice_core.runs.sides import ListsUnread, Sides
@@ -53,8 +54,8 @@ def cleared(records: Records, context: StepContext, tip: Tip, members: Sequence[
     return records
 
 
-def rejected(records: Records, context: StepContext, trial: Trial) -> Records | None:
-    """The records with a trial's one member failed, if the evidence is complete."""
+def rejection(records: Records, context: StepContext, trial: Trial) -> tuple[Submission, Failed] | None:
+    """A trial's one member, with what it has lost, and its outcome. None until the evidence is complete."""
     doubted = (one for one in _sides(records, context, trial) if trial.guard.get(one.check.name) == "doubted")
     for sides in doubted:
         if not isinstance(found := _judged(sides), Proven):
@@ -67,7 +68,7 @@ def rejected(records: Records, context: StepContext, trial: Trial) -> Records | 
         no_report = "; it left no report" if found.last.ran == "no report" else ""
         why = f"{found.breach.words} ({name} on {records.branch}@{short(trial.base)} + {submission.id})"
         outcome = Failed(reason=why + no_report, failures=(failure,), is_by_guard=is_by_guard)
-        return conclude(records, submission, outcome, context.now)
+        return submission, outcome
     return None
 
 

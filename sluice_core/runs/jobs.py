@@ -17,6 +17,7 @@ from sluice_core.model.step_io import Job, Unapproved
 from sluice_core.model.suites import Suite
 from sluice_core.policy.model import BadPolicy
 from sluice_core.queue import hosts
+from sluice_core.repairs import tasks
 from sluice_core.runs import claims, definitions
 from sluice_core.runs.definitions import Given
 
@@ -41,6 +42,8 @@ def _job(records: Records, context: StepContext, run: Run) -> Job | None:
     given = definitions.resolve(records, context, run)
     if not given or hosts.cannot_run(context.card, given.check, records.branch):
         return None
+    if task := definitions.repair_task(records, context, run) if run.purpose == "repair" else None:
+        return _repair_job(records, context, run, task)
     check, suite = given.check, keys.suite(context.ask, given.check, given.commit)
     files = shares.arguments(run.share, suite)
     if check.statuses or (run.share and not (files and shares.total(run.share) == len(suite))):
@@ -64,6 +67,26 @@ def _job(records: Records, context: StepContext, run: Run) -> Job | None:
         watched=tuple(sorted(flaky.intersection(files))),
         sought=_sought(records, run, files),
         needs_tests=_needs_tests(records, context, run, given),
+    )
+
+
+def _repair_job(records: Records, context: StepContext, run: Run, task: tasks.Task) -> Job:
+    ask, planned, commit = context.ask, task.planned, task.basis.merge.commit
+    ahead = () if task.submission.mending.steps else tuple(planned.ahead)  # A round's first run has looked into them.
+    formed = ask(candidates.form_query(records, planned.base, ahead))
+    assert isinstance(formed, Formed)
+    trees = (ask(TreeOf(planned.base if ahead else task.basis.onto)), *formed.trees, ask(TreeOf(commit)))
+    return Job(
+        run=run.id,
+        key=run.key,
+        check=task.repair.command,
+        commit=commit,
+        branch=records.branch,
+        base=run.base,
+        submissions=run.members,
+        claimed_in=run.claimed_in,
+        unapproved=submodules.unapproved_changes(records, ask, (*ahead, *run.members), trees),
+        repair=tasks.job(records, ask, task),
     )
 
 

@@ -58,7 +58,7 @@ Finding = Clear | Awaited | Unsteady | Doubted | Proven
 def judge(sides: Sides) -> Finding:
     """It may raise `ListsUnread`."""
     records, context = sides.records, sides.context
-    if not sides.check.guard_tests or all(map(sides.is_excused, range(len(sides.members)))):
+    if all(map(sides.is_excused, range(len(sides.members)))):
         return _with_no_run(sides)
     if not (baseline := baselines.of(records, context.ask, sides.base, sides.check)):
         return Awaited(sharding.to_pass(records, context, sides.without, 0))

@@ -23,6 +23,7 @@ from sluice_core.runs import (
     forming,
     guarding,
     narrowing,
+    repairing,
     sharding,
     suspects,
     tip_runs,
@@ -42,9 +43,12 @@ def schedule(records: Records, context: StepContext, tip: Tip, overdue: Sequence
     records, for_lists = guarding.advance(records, context, tip)
     records, probes = _narrow(records, context, tip, slots)
     records, evidence = _blame(records, context, tip)
+    outcomes = records.counters.outcomes
+    records, repairs = repairing.advance(records, context, tip)
+    records = refuse_orphans(records, context.now) if records.counters.outcomes > outcomes else records
     urgent = [
         one
-        for one in (*overdue, *probes, *evidence, *for_lists)
+        for one in (*overdue, *repairs, *probes, *evidence, *for_lists)
         if all(records.submissions[id].waiting for id in one.members)
     ]
     tip_hold = breakage.hold_of_the_tip(records, context, tip)
@@ -99,7 +103,7 @@ def _blame(records: Records, context: StepContext, tip: Tip) -> tuple[Records, l
     while True:
         outcomes = records.counters.outcomes
         records = trials.forget_spent(records, batch=tip.policy.batch)
-        records, wanted = blame.weigh(records, context, batch=tip.policy.batch)
+        records, wanted = blame.weigh(records, context, tip)
         if records.counters.outcomes == outcomes:
             break
         records = refuse_orphans(records, context.now)

@@ -12,7 +12,7 @@ from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import CompareLists, Formed
+from sluice_core.model.facts import CompareLists, Formed, Own, TreeOf
 from sluice_core.model.lists import Difference, GoneTest, Unread
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Requirement, Trial
@@ -56,13 +56,29 @@ class Sides:
         return Changes(self.context.ask, self.trees)
 
     def is_excused(self, place: int) -> bool:
-        return guard_rules.may_lose_tests(self.base.policy, self.records.branch, self.members[place])
+        return self._is_author_excused(place) and not self.members[place].mending.changes
+
+    def _is_author_excused(self, place: int) -> bool:
+        member = self.members[place]
+        return not self.check.guard_tests or guard_rules.may_lose_tests(self.base.policy, self.records.branch, member)
+
+    def _of_its_repairs(self, place: int, own: Difference) -> Difference:
+        """Less the tests that its author was free to take out, and is told to have."""
+        ask, head = self.context.ask, self.members[place].head
+        changes = [
+            Changes(ask, (ask(TreeOf(base)), ask(TreeOf(head)))) for base in ask(Own(head, self.trial.base)).bases
+        ]
+        return replace(own, gone=tuple(test for test in own.gone if all(one.removing(test) is None for one in changes)))
 
     def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
         def rejecting() -> set[str]:
             return same_work.rejecting_tests(self.records, self.members[place], self.check.name)
 
-        return None if self.is_excused(place) else guard_rules.breach(own, rejecting)
+        if self.is_excused(place):
+            return None
+        return guard_rules.breach(
+            self._of_its_repairs(place, own) if self._is_author_excused(place) else own, rejecting
+        )
 
     def difference(
         self, before: Sequence[Attempt], after: Sequence[Attempt] = (), red: Attempt | None = None

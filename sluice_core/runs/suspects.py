@@ -59,7 +59,7 @@ def try_alone(
     screened = [records.submissions[id].number for id in testable if records.submissions[id].progress.screened]
     for id in ids(records):
         submission = records.submissions[id]
-        if not bars.may_be_tried_alone(submission) or order.waits_for(records, submission):
+        if not bars.may_be_tried_alone(submission) or order.tested_after(records, submission):
             continue
         may_clash = not records.pause and any(number < submission.number for number in screened)
         records, runs = _try(records, context, tip, submission, may_clash=may_clash)

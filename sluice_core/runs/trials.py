@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from sluice_core.base.names import short_id
-from sluice_core.checks import keys, verdict
+from sluice_core.checks import guard_rules, keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
@@ -120,7 +120,7 @@ def _rebase(records: Records, context: StepContext, tip: Tip, trial: Trial, memb
         height=records.position.height,
         members=members,
         requirements=tuple(found[1]),
-        guard=tip.guard_for(found[1]),
+        guard=guard_rules.due(records, tip, members, found[1]),
     )
 
 
@@ -130,7 +130,7 @@ def _by_lane(records: Records, context: StepContext, tip: Tip, trial: Trial) -> 
     reads = {submission.id: submission.analysis.reads if submission.analysis else () for submission in members}
     if trial.stale or len(set(reads.values())) < 2:
         return [trial]
-    groups = lanes.apart(reads, ([submission.id, *order.waits_for(records, submission)] for submission in members))
+    groups = lanes.apart(reads, ([submission.id, *order.tested_after(records, submission)] for submission in members))
     parts = [_rebase(records, context, tip, trial, group) for group in groups]
     whole = {need for part in parts for need in part.requirements} == set(trial.requirements)
     return parts if whole and not any(part.stale for part in parts) else [trial]
@@ -141,5 +141,5 @@ def _is_in_order(records: Records, members: Sequence[str]) -> bool:
     return all(
         earlier in members[:index]
         for index, id in enumerate(members)
-        for earlier in order.waits_for(records, records.submissions[id])
+        for earlier in order.tested_after(records, records.submissions[id])
     )

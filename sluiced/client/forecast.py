@@ -28,7 +28,8 @@ def foresee_undo(remote: Remote, queue: BranchSnapshot, command: undoing.Undo) -
 
 
 def _missing(remote: Remote, queue: BranchSnapshot) -> set[str]:
-    return {submission.id for submission in lookup.waiting(queue.records) if not remote.has(submission.head)}
+    waiting = lookup.waiting(queue.records)
+    return {one.id for one in waiting if not all(map(remote.has, filter(None, (one.head, one.mending.commit))))}
 
 
 def _tip(queue: BranchSnapshot) -> str:

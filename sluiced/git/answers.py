@@ -69,6 +69,8 @@ class Answers:
                 return _only_adds(objects, before, after, path)
             case facts.Edits(before, after, path):
                 return _edits(objects, before, after, path)
+            case facts.Merging(onto, part):
+                return self._merger.merging(onto, part)
             case facts.MergeDrivers(commit, paths):
                 return self._merger.drivers(commit, paths)
         return self._about_history(query)

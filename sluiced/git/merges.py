@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from sluice_core.base.limits import MAX_CONFLICT_PATHS
-from sluice_core.model.facts import Conflicted, Formed, Part
+from sluice_core.base.limits import MAX_CONFLICT_PATHS, MAX_REPAIRED_CONFLICTS
+from sluice_core.model.facts import Conflicted, Formed, Merge, Part, Stage
 from sluice_core.model.lineage import Landed, Lineages
 from sluice_core.model.messages import CANDIDATE_MESSAGE
 from sluice_core.model.ownership import Ownership, ownership
@@ -40,6 +40,7 @@ class Clash(NamedTuple):
 
     paths: tuple[bytes, ...] = ()
     tree: str = ""
+    stages: tuple[Stage, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)  # Compared by identity, so that it is a cheap key for the step after it.
@@ -65,6 +66,15 @@ class Merger:
             return steps
         commit = self._commit(steps[-1].tree, base, *(part.head for part in parts if part.head)) if steps else base
         return Formed(commit, tuple(step.tree for step in steps), tuple(step.own for step in steps))
+
+    def merging(self, onto: str, part: Part) -> Merge:
+        assert part.head
+        merged = self._steps.get((onto, part), partial(self._merge, onto, (), part))
+        if not isinstance(merged, Clash):
+            return Merge(self._commit(merged.tree, onto, part.head))
+        conflicts = tuple(sorted(map(show, merged.paths)))
+        is_workable = merged.tree and 0 < len(conflicts) <= MAX_REPAIRED_CONFLICTS
+        return Merge(self._commit(merged.tree, onto, part.head) if is_workable else "", conflicts, merged.stages)
 
     def steps(self, base: str, parts: Sequence[Part]) -> list[Step] | Conflicted:
         steps: list[Step] = []
@@ -121,7 +131,11 @@ class Merger:
         if part.head:
             lineage = self.lineages.trace(part.head, base)
             own = ownership(self.lineages.graph, lineage, (step.landed for step in ahead))
-            merged = self._merge_head(tree, part.head, own, sources)
+            if part.repair:
+                made_on = self._objects.commit(part.repair).parents[0]
+                merged = self.three_way(self._tree(made_on), tree, self._tree(part.repair), sources)
+            else:
+                merged = self._merge_head(tree, part.head, own, sources)
             return merged if isinstance(merged, Clash) else Step(merged, own, Landed(part.id, frozenset(own.commits)))
         for work in part.undoes:
             merged = self.three_way(self._tree(work.commit), tree, self._tree(work.before), sources)
@@ -156,7 +170,7 @@ class Merger:
 
     def _ask_git(self, ours: str, theirs: str, sources: Sources) -> str | Clash:
         config = self._with_attributes(sources)
-        ran = self._private.git.run("merge-tree", "--write-tree", "--name-only", "-z", ours, theirs, config=config)
+        ran = self._private.git.run("merge-tree", "--write-tree", "-z", ours, theirs, config=config)
         if ran.timed_out or ran.code in (-signal.SIGABRT, -signal.SIGSEGV):
             return Clash()  # Git cannot finish some tangles of renames, however often it is asked.
         if ran.stopped:
@@ -166,7 +180,7 @@ class Merger:
         unread = re.search(r"^error: .*(could not read|unable to|corrupt|is empty)", ran.err, re.I | re.M)
         if ran.code not in (0, 1) or not _OID.fullmatch(tree) or unread:
             raise damaged(ran.words)
-        return tree.decode() if ran.ok else Clash(_conflict_paths(fields), tree.decode())
+        return tree.decode() if ran.ok else _clash(tree.decode(), fields)
 
     def _with_attributes(self, sources: Sources) -> Config:
         text = self._attributes.text(sources)
@@ -180,13 +194,19 @@ def _paths_of(merged: Step | str | Clash) -> set[str]:
     return {show(_SIDE.sub(b"", path)) for path in merged.paths} if isinstance(merged, Clash) else set()
 
 
-def _conflict_paths(fields: list[bytes]) -> tuple[bytes, ...]:
-    """The conflicted files; or, where there is none, the paths in git's messages about conflicts."""
+def _clash(tree: str, fields: list[bytes]) -> Clash:
+    """Its paths are the conflicted files; or, where there is none, the paths in git's messages about conflicts."""
     end = [*fields, b""].index(b"")
-    paths, messages = fields[:end], fields[end + 1 :]
+    entries, messages = [field.split(b"\t", 1) for field in fields[:end]], fields[end + 1 :]
+    paths = [path for _, path in entries]
+    stages = (
+        Stage(show(path), int(number), mode, oid)
+        for about, path in entries
+        for mode, oid, number in [about.decode().split()]
+    )
     while not end and messages and messages[0].isdigit() and len(messages[0]) < 10:
         count = int(messages[0])
         if count + 1 < len(messages) and messages[count + 1].startswith(b"CONFLICT"):
             paths += messages[1 : count + 1]
         messages = messages[count + 3 :]
-    return tuple(paths)
+    return Clash(tuple(dict.fromkeys(paths)), tree, tuple(stages))

@@ -18,6 +18,7 @@ class Fetched(Struct, frozen=True):
     branches: Mapping[str, str]  # Tips by branch name, less sluice's own refs if its prefix is among them.
     arrivals: Mapping[str, tuple[Arrival, ...]]  # By the branch that they are offered to.
     ci_branches: Mapping[str, str] = {}  # Those of runs on the CI, which are not among `branches`.
+    repairs: Mapping[str, str] = {}  # The refs that hold the commits of repairs.
 
 
 class Won(Struct, frozen=True):

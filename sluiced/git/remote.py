@@ -163,7 +163,8 @@ class GitRemote(Transport):
         # Refusing takes records for each name. A few are slips of the pen; more are skipped, and stay on the remote.
         if len(by_branch.keys() - branches.keys()) > MAX_UNKNOWN_BRANCHES:
             by_branch = {branch: arrivals for branch, arrivals in by_branch.items() if branch in branches}
-        return Fetched(branches, {branch: tuple(arrivals) for branch, arrivals in by_branch.items()}, of_ci)
+        repairs = {ref: oid for ref, oid in self.refs.items() if ref.startswith(f"{own}repairs/")}
+        return Fetched(branches, {branch: tuple(arrivals) for branch, arrivals in by_branch.items()}, of_ci, repairs)
 
     def _arrival(self, ref: str, oid: str) -> Arrival:
         if (known := self._arrivals.get(ref)) and known.pin == oid:

@@ -119,7 +119,7 @@ class ThreadWorkers:
         with self._lock:
             listed = (entry.finished.attempt.listed and ended.tested.listed) or b""
             if ended.verdict == "failed" or ended.log or listed:
-                log = Log(job.run, ended.log, has_passed=ended.verdict == "passed", listed=listed)
+                log = Log(job.run, ended.log, has_passed=ended.verdict == "passed" and not job.repair, listed=listed)
                 self._logs = [*self._logs, log][-MAX_LOGS_PER_HOST - MAX_MINOR_LOGS_PER_HOST :]
             self._finished[job.run] = entry
             if self._going.pop(job.run, None):

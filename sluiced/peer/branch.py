@@ -31,6 +31,7 @@ from sluiced.peer.logs import LogSender
 from sluiced.peer.next import AT_ONCE, IDLE, Next, together
 from sluiced.peer.ports import Ports, WorkerState
 from sluiced.peer.refs import LASTING_FAILURES, RefPusher
+from sluiced.peer.repair_refs import RepairRefs
 from sluiced.peer.stopwatch import Stopwatch, Timers
 from sluiced.peer.traffic import Traffic
 from sluiced.peer.turn_taking import TurnTaking
@@ -62,7 +63,7 @@ class BranchDriver:
         self._ports, self._facts, self._latency, self._logs = ports, facts, latency, logs
         self._log = ports.log.bind(branch=branch)
         self._timers, self._decisions = Timers(watch), DecisionCache()
-        self._ci = CiRuns(branch, ports)
+        self._ci, self._repairs = CiRuns(branch, ports), RepairRefs(branch, ports)
         self._has_read = False
         self._traffic = Traffic()
         self._turns, self._refs = TurnTaking(ports, latency), RefPusher(branch, ports, keeper, self._log)
@@ -82,7 +83,7 @@ class BranchDriver:
             return IDLE
         now = ports.clock.monotonic()
         crowded = may_publish and self._traffic.is_crowded(now, self._latency.turn_s, pace.crowded_within_s)
-        view = self._view(records, fetched, forge, settled=settled, crowded=crowded)
+        view = self._view(records, fetched, workers, forge, settled=settled, crowded=crowded)
         if not (following := follow(records, view, self._me(card, workers), self._facts)):
             return self._step(records, view, card, workers, forge)
         decision, self.published = following.decision, following.published
@@ -157,7 +158,14 @@ class BranchDriver:
         return False
 
     def _view(
-        self, records: Records, fetched: Fetched, forge: ForgeSession | None, *, settled: bool, crowded: bool
+        self,
+        records: Records,
+        fetched: Fetched,
+        workers: WorkerState,
+        forge: ForgeSession | None,
+        *,
+        settled: bool,
+        crowded: bool,
     ) -> View:
         ports = self._ports
         arrivals = fetched.arrivals.get(self.branch, ())
@@ -173,6 +181,7 @@ class BranchDriver:
             cards=ports.store.cards(),
             missing=frozenset(one.id for one in missing),
             unexplainable=frozenset(one.id for one in clashes.searches(records) if not ports.remote.has(one.head)),
+            repairs=self._repairs.at_hand(records, fetched, workers.finished),
             remembered=ports.backup.recall(self.branch),
             waited_s=self._timers.read(),
             now=ports.clock.time(),
@@ -241,6 +250,8 @@ class BranchDriver:
             self.moved_to = decision.move.new
         if isinstance(self.records, Records):
             decision = self._refs.keep_heads(self.records, decision, view)
+            if decision.records or (decision.idle and view.settled):
+                self._repairs.delete_spent(self.records)
         are_refs_tended = self._refs.tend_submission_refs(decision)
         has_changed_refs = bool(decision.delete or decision.repin) and are_refs_tended
         now = ports.workers.state(self.branch)

@@ -38,7 +38,7 @@ class WorkerState(Struct, frozen=True, kw_only=True):
 class Log(Struct, frozen=True):
     run: str
     output: bytes
-    has_passed: bool = False
+    has_passed: bool = False  # A repair's is kept as a failure's is.
     listed: bytes = b""  # Its list of tests, if its result names one.
 
 

@@ -11,11 +11,14 @@ from sluice_core.model.runs import Verdict
 from sluice_core.model.step_io import Job, Tested
 from sluice_core.policy.model import Check
 from sluiced.git.cli import Git
+from sluiced.places.checkout.merging import BRIEF
 from sluiced.places.protocol import Source
 from sluiced.places.reports import Reports
 from sluiced.places.sandbox import Deadline, Exited, Overdue, Sink, Stage
 
 MAX_REPORT_READING_S = 60
+
+_WITH_THE_BRIEF = f'export SLUICE_BRIEF="$PWD/.git/{BRIEF}"; '  # Each place has the checkout at a path of its own.
 
 
 class Commands:
@@ -34,12 +37,16 @@ class Commands:
 
     def perform(self, stage: Stage, deadline: Deadline) -> tuple[Verdict, str]:
         check = self._job.check
+        with_secrets = self._env | {name: self._source.secrets[name] for name in check.secrets}
+        brief = _WITH_THE_BRIEF if self._job.repair else ""
         try:
             if check.setup:
-                secrets = {name: self._source.secrets[name] for name in check.secrets}
-                verdict, reason = _verdict(check, stage.setup(check.setup, self._env | secrets, self._sink, deadline))
+                verdict, reason = _verdict(check, stage.setup(brief + check.setup, with_secrets, self._sink, deadline))
                 if verdict != "passed":
                     return verdict, f"setup {reason}"
+            if self._job.repair:
+                self.run_began = time.monotonic()
+                return _verdict(check, stage.run(brief + check.run, with_secrets, self._sink, deadline))
             return self._run(stage, deadline)
         except Overdue:
             return "failed", f"timed out after {check.timeout_s:g}s"

@@ -5,26 +5,28 @@ disk gives no result.
 """
 
 import os
+import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from queue import Empty, LifoQueue
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from sluice_core.base.limits import MAX_PREPARE_S, MAX_REASON_CHARS
 from sluice_core.base.names import digest
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
-from sluice_core.model.runs import Verdict
+from sluice_core.model.runs import RepairResult, Verdict
 from sluice_core.model.step_io import Ended, Job
 from sluiced.config.cluster import ClusterConfig
 from sluiced.places import caches, disk
 from sluiced.places.cache_care import CacheCare
-from sluiced.places.checkout import nested_urls
+from sluiced.places.checkout import merging, nested_urls
 from sluiced.places.checkout.gitdir import Entries
 from sluiced.places.checkout.nested_urls import NeedsApproval
 from sluiced.places.checkout.tree import Checkout, MustRewrite, Spoiled
@@ -57,13 +59,16 @@ MAX_UPLOADS_AT_ONCE = 4
 _UPLOAD_LOOK_S = 0.5
 
 
-class _Run(NamedTuple):
+@dataclass
+class _Run:
     job: Job
     source: Source
     commands: Commands
     cancel: threading.Event
     sink: Sink
     gauge: disk.Gauge
+    mask: Callable[[str], str]
+    repaired: RepairResult | None = None
 
 
 class CheckRunner:
@@ -128,8 +133,12 @@ class CheckRunner:
         self._outputs[job.run] = output
         verdict: Verdict
         new_url = None
+        mask = Masker(hidden).in_text
+        run = _Run(job, source, commands, cancel, output.write, gauge, mask)
         try:
-            verdict, reason = self._judge(_Run(job, source, commands, cancel, output.write, gauge), slot)
+            verdict, reason = self._judge(run, slot)
+        except merging.ThrownAway as error:
+            verdict, reason = "failed", str(error)
         except NeedsApproval as error:
             verdict, reason, new_url = "unjudged", str(error), error.found
         except (CannotJudge, OSError, ValueError) as error:  # ValueError: text that no process can be given.
@@ -145,7 +154,7 @@ class CheckRunner:
             advice := variables.advice_for(job.check, log.decode(errors="replace"), os.environ, source.pass_env)
         ):
             reason += f"; {advice}"
-        mask, ended_at = Masker(hidden).in_text, time.monotonic()
+        ended_at = time.monotonic()
         return Ended(
             verdict,
             one_line(mask(redact(reason)), MAX_REASON_CHARS),
@@ -154,6 +163,7 @@ class CheckRunner:
             new_url,
             tested=commands.tested(mask, cancel),
             setup_s=(commands.run_began or ended_at) - began,
+            repaired=run.repaired,
         )
 
     def log_so_far(self, run: str) -> bytes:
@@ -194,6 +204,8 @@ class CheckRunner:
         apart = "-without-secrets" if source.why_no_secrets else ""
         given = caches.mark_of(source.secrets[name] for name in sorted(check.secrets))
         if check.image and self._cluster:
+            if job.repair:
+                raise CannotJudge("a repair's work cannot be taken from a pod")
             check_out = partial(self._for_upload, job, source, preparing)
             with self._cluster.open(check, source.name + apart + given, check_out, run.sink, preparing) as stage:
                 return run.commands.perform(stage, Deadline(check.timeout_s, cancel))
@@ -204,6 +216,8 @@ class CheckRunner:
             verdict = None
             try:
                 verdict, reason = self._run_in_place(run, lay_out, preparing)
+                if verdict == "passed":
+                    self._take_repair(run, shared / f"slot-{slot}")
             finally:
                 with suppress(OSError):  # A cache with no note is emptied before its next use.
                     care.finish(passed=verdict == "passed", in_haste=cancel.is_set())
@@ -220,6 +234,17 @@ class CheckRunner:
                 return run.commands.perform(stage, Deadline(check.timeout_s, run.cancel, gauge.tick))
             finally:
                 gauge.read()
+
+    def _take_repair(self, run: _Run, own: Path) -> None:
+        """From the checkout in `own`, once nothing runs in it any more."""
+        if not run.job.repair:
+            return
+        checkout = Checkout(own, own.parent, run.source, Deadline(MAX_PREPARE_S, run.cancel), "", OWNER_WRITES)
+        index = Path(shutil.copy2(checkout.git.path / "index", checkout.git.path / "index.repair"))
+        index.with_suffix(".repair.lock").unlink(missing_ok=True)
+        harvest = merging.Harvest(checkout.git, checkout.tree, run.job.repair, index)
+        run.repaired, diff = harvest.take(run.source.git_dir.resolve() / "objects", run.mask)
+        run.sink(b"\n" + diff)
 
     def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:
         own = self._directory / source.name / f"slot-{slot}"
@@ -247,10 +272,13 @@ class CheckRunner:
         names = (f"refs/heads/{job.branch}", f"refs/remotes/origin/{job.branch}")
         refs = dict.fromkeys(names, job.base) if len(job.base) == len(job.commit) else {}
         try:
-            return checkout.hold(job.commit, refs, must_rewrite)
+            objects = checkout.hold(job.commit, refs, must_rewrite)
         except (OSError, UnicodeError, Spoiled):
             self._trash.discard(checkout.tree.parent)
-            return checkout.hold(job.commit, refs, must_rewrite)
+            objects = checkout.hold(job.commit, refs, must_rewrite)
+        if job.repair:
+            merging.begin(checkout.git, checkout.tree, job.repair)
+        return objects
 
     def _remove_cache(self, cache: Path, image: str | None) -> None:
         if image and cache.exists():

@@ -94,6 +94,7 @@ class Host:
             branches={"main": queue.tip, **queue.sources} if queue.tip else {},
             cards=dict(queue.cards),
             missing=frozenset(queue.missing),
+            repairs=frozenset(queue.repair_commits),
             remembered=self.remembered,
             waited_s={name: queue.now - began for name, began in self.timers.items()},
             now=queue.now,
@@ -130,6 +131,11 @@ class Host:
     def finish(self, run=None, verdict=None):
         """End one run, by default the oldest."""
         job = self.running.pop(run or next(iter(self.running)))
+        ended = self.queue.repair(job) if job.repair else self._check(job, verdict)
+        self.finished.append(endings.finished(job, ended, self.name))
+        self.queue.ran.append((self.name, job, self.finished[-1].attempt.verdict))
+
+    def _check(self, job, verdict):
         failed = self.queue.failing_files(job)
         verdict = verdict or self.verdict or ("failed" if failed else self.queue.judge(job))
         named = failed if job.check.report else []
@@ -139,9 +145,7 @@ class Host:
         tested = Tested(failed=tests, failed_files=frozenset(named), passed=passed, ran=len(ran))
         tested = self.queue.with_list(tested, job, self.name)
         seconds = self.queue.setup_s + self.queue.file_s * len(job.files) if job.files else 1.0
-        ended = Ended(verdict, "", b"", seconds, tested=tested, setup_s=self.queue.setup_s)
-        self.finished.append(endings.finished(job, ended, self.name))
-        self.queue.ran.append((self.name, job, self.finished[-1].attempt.verdict))
+        return Ended(verdict, "", b"", seconds, tested=tested, setup_s=self.queue.setup_s)
 
     def _tend_runs(self, decision):
         self.finished = [each for each in self.finished if each.attempt.run not in decision.reported]
@@ -178,6 +182,7 @@ class Queue:
         self.records, self.files, self.writes, self.now = empty("main"), {}, 0, 1000.0
         self.refs, self.cards, self.hosts, self.missing, self.objections = {}, {}, {}, set(), {}
         self.ran, self.landings, self.notices = [], [], []
+        self.repair_commits = set()  # Those that are on the remote.
         self.sources = {}  # The remote's other branches.
         self.refusal = ""  # The remote's words, while it refuses pushes to the branch.
         self.protected = {}  # Its words for each file that it will not have changed.

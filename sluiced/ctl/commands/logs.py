@@ -5,7 +5,7 @@ from typing import cast
 
 import click
 
-from sluice_core.model.reports import FailuresReport, Report
+from sluice_core.model.reports import FailuresReport, Report, SubmissionReport
 from sluiced.client.session import Session
 from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
@@ -14,7 +14,7 @@ MAX_LOGS_SHOWN = 32
 
 
 def logs(session: Session, id: str) -> Report:
-    """Its failures. With none, its flakes and passes.
+    """Its failures. With none, its flakes and passes. Then its repairs.
 
     A failure's log that its host no longer keeps is stood in for by its end, which the records do keep.
     """
@@ -26,7 +26,20 @@ def logs(session: Session, id: str) -> Report:
         verdict = "unjudged" if report["state"] == "refused" else "failed"
         entries.append({**failure, "verdict": verdict, "log": text, "complete": log is not None})
     about = {key: value for key, value in report.items() if key in ("id", "branch", "state", "reason")}
-    return {**about, "logs": entries or list(_flakes_and_passes(session, report["id"]))}
+    repairs = list(_repairs(session, report))
+    if not entries:
+        shown = {entry["run"] for entry in repairs}
+        entries = [entry for entry in _flakes_and_passes(session, report["id"]) if entry["run"] not in shown]
+    return {**about, "logs": entries + repairs}
+
+
+def _repairs(session: Session, report: SubmissionReport) -> Iterator[Report]:
+    """The log of one whose work was taken ends in its diff."""
+    ran = [("failed", one) for one in report["failed_repairs"]] + [("passed", one) for one in report["repairs"]]
+    for verdict, one in ran[-MAX_LOGS_SHOWN:]:
+        if one["run"] and (log := session.client.read_log(one["host"], one["run"])) is not None:
+            about = {"check": f"repair {one['name']}", "host": one["host"], "run": one["run"], "verdict": verdict}
+            yield {**about, "log": log.decode(errors="replace"), "complete": True}
 
 
 def _flakes_and_passes(session: Session, id: str) -> Iterator[Report]:
@@ -90,6 +103,6 @@ def _follow(session: Session, id: str) -> None:
 def command(session: Session, id: str | None, follow: bool) -> None:
     """Print the output of the checks that failed a submission, by default this worktree's latest.
 
-    If none did, print that of its flakes and passes.
+    If none did, print that of its flakes and passes. That of its repairs follows, each with its diff.
     """
     (_follow if follow else _show)(session, session.id_or_latest(id))

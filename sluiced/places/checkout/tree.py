@@ -67,6 +67,14 @@ class Checkout:
             self._write_all(commit, refs, afresh=True)
         return _lenders(parts)
 
+    @property
+    def git(self) -> GitDir:
+        """Its own, with the index of what was written."""
+        return self._git_of(self.tree)
+
+    def _git_of(self, tree: Path) -> GitDir:
+        return GitDir(self._directory / "git" / digest(str(tree))[:16], self._deadline, self._umask)
+
     def _write_all(self, commit: str, refs: Mapping[str, str], *, afresh: bool) -> dict[Part, Entries]:
         """Write the candidate and then its submodules: every file if `afresh`, and otherwise those that differ."""
         parts, written = [Part(self.tree, self._source.git_dir.resolve(), commit, self._source.url)], {}
@@ -79,7 +87,7 @@ class Checkout:
         return written
 
     def _write(self, part: Part, refs: Mapping[str, str], *, afresh: bool) -> tuple[Entries, list[Part]]:
-        git = GitDir(self._directory / "git" / digest(str(part.tree))[:16], self._deadline, self._umask)
+        git = self._git_of(part.tree)
         # Each lender is named, since git-lfs does not follow a lender's own alternates.
         layout.lay_out(git.path, sha256=len(part.commit) == 64, borrowing=_lenders([part]))
         if (part.repository / "shallow").exists():

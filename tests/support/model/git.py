@@ -18,11 +18,13 @@ from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.envelope import write_envelope
 from sluice_core.model.lineage import Landed, Lineages
-from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci_run
+from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci_run, of_repair
 from sluice_core.model.ownership import mark_landing, ownership
 from sluice_core.model.pushed import Pushed
+from sluice_core.model.runs import RepairResult
 from sluice_core.model.trailers import COMMITTER_HEADER, Trailers, quote, read_mark, write_headers, write_message
 from sluice_core.policy.model import POLICY_PATH, URL_FILES
+from sluice_core.repairs import taking
 from sluiced.system.clock import utc_offset
 from sluiced.system.limits import MAX_HISTORY_COMMITS
 from tests.support.model.trees import EMPTY, Trees
@@ -174,13 +176,40 @@ class Git:
             if own and not own.bases:
                 return facts.Conflicted(index, ())
             changes = [(self.tree(work.commit), self.tree(work.before)) for work in part.undoes]
-            changes += [(self._tree_below(own), self.tree(part.head))] if own else []
+            changes += [self._change_of(part, own)] if own else []
             for old, new in changes:
                 if clashes := draft.merge(self.trees.diff(old, new)):
                     return facts.Conflicted(index, clashes)
             ahead.append(Landed(part.id, frozenset(own.commits if own else ()), tuple(w.id for w in part.undoes)))
             steps.append((own, draft.id))
         return steps
+
+    def _change_of(self, part, own):
+        if part.repair:
+            return self.tree(self.parents(part.repair)[0]), self.tree(part.repair)
+        return self._tree_below(own), self.tree(part.head)
+
+    def merging(self, onto, part):
+        own, draft = self.own(part.head, onto), self.trees.draft(self.tree(onto))
+        if not own.bases:
+            return facts.Merge()
+        conflicts = draft.merge(self.trees.diff(*self._change_of(part, own)))
+        return facts.Merge(self.write(draft.id, (onto, part.head), CANDIDATE_MESSAGE), tuple(sorted(conflicts)))
+
+    def repaired(self, job, change):
+        """What sluice takes from a repair that has made this change, or why it takes nothing."""
+        before = self.files(job.merge.commit)
+        change = {
+            path: text for path, text in change.items() if taking.may_take(job, path) and before.get(path) != text
+        }
+        tree = self.trees.draft(self.tree(job.merge.commit)).write(change)
+        left = tuple(path for path in job.merge.conflicts if (self.trees.files(tree).get(path) or "").startswith("<<<"))
+        if not change and job.on != "overlap":
+            return "it changed nothing that it may change"
+        if not left and tree == self.tree(job.onto):
+            return "it left nothing of the submission"
+        commit = self.write(tree, (job.onto, job.head), of_repair(job.repair.name, job.on))
+        return RepairResult(commit=commit, paths=tuple(sorted(change)), conflicts=left)
 
     def _tree_below(self, own):
         history = self._history(base for base in own.bases if base not in own.superseded)
@@ -307,6 +336,7 @@ _ANSWERS = {
     facts.PathFlaw: lambda git, query: git.path_flaw(query.base, query.head),
     facts.Marks: lambda git, query: git.marks(query.tip, query.since),
     facts.Form: lambda git, query: git.form(query.base, query.parts),
+    facts.Merging: lambda git, query: git.merging(query.onto, query.part),
     facts.Build: lambda git, query: git.build(query),
     facts.CiCommit: lambda git, query: git.write(query.tree, (query.base,), of_ci_run(query.run)),
 }

@@ -1,0 +1,83 @@
+"""Which repairs may be tried for a submission, and what becomes of their work.
+
+A repair is tried until it has failed `attempts` times, if some running host can do it. It has failed if its run did,
+or if the trouble remains when its round ends. An undo is never repaired.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from msgspec.structs import replace
+
+from sluice_core.base import patterns
+from sluice_core.base.limits import MAX_REASON_CHARS, MAX_RUNS_WITHOUT_RESULT
+from sluice_core.base.text import one_line
+from sluice_core.checks import trust
+from sluice_core.model.cards import Card
+from sluice_core.model.outcomes import Failed
+from sluice_core.model.records import Records
+from sluice_core.model.repairs import FailedRepair
+from sluice_core.model.submissions import Submission
+from sluice_core.policy.model import URL_FILES, Policy, Repair
+from sluice_core.queue import hosts
+
+MAX_REPAIR_RUNS = 20
+
+
+def available(records: Records, cards: Mapping[str, Card], policy: Policy, submission: Submission) -> list[Repair]:
+    """In the policy's order."""
+    if not policy.repairs or submission.undoes or submission.request.no_repair:
+        return []
+    running = hosts.present(records, cards) if submission.mending.runs < MAX_REPAIR_RUNS else []
+    return [
+        repair
+        for repair in policy.repairs
+        if not _is_spent(repair, submission.mending.failures)
+        if any(not hosts.lacks(card, repair.command, records.branch) for card in running)
+    ]
+
+
+def _is_spent(repair: Repair, failures: Iterable[FailedRepair]) -> bool:
+    judged = [failure.is_judged for failure in failures if failure.name == repair.name]
+    return judged.count(True) >= repair.attempts or judged.count(False) >= MAX_RUNS_WITHOUT_RESULT
+
+
+def for_conflicts(repairs: Iterable[Repair], policy: Policy, paths: Collection[str]) -> list[Repair]:
+    """There is none if one of the paths is not a repair's to change."""
+    if any(needs_approval(policy, path) for path in paths):
+        return []
+    return [repair for repair in repairs if "conflict" in repair.on and is_in_reach(repair, paths)]
+
+
+def for_failure(repairs: Iterable[Repair], failed: Failed, changed: Collection[str]) -> list[Repair]:
+    """The trouble is in the files that the submission has `changed`, and in those of the tests that failed."""
+    checks, paths = {failure.check for failure in failed.failures}, {*changed, *files_that_failed(failed)}
+    return [
+        repair
+        for repair in repairs
+        if "failed" in repair.on and is_in_reach(repair, paths) and (not repair.checks or checks & {*repair.checks})
+    ]
+
+
+def is_in_reach(repair: Repair, paths: Collection[str]) -> bool:
+    return any(not repair.paths or patterns.matches(repair.paths, path) for path in paths)
+
+
+def files_that_failed(failed: Failed | None) -> set[str]:
+    failures = failed.failures if failed else ()
+    return {test.file for failure in failures for test in failure.tests if test.file}
+
+
+def needs_approval(policy: Policy, path: str) -> bool:
+    return trust.is_guarded_path(policy, path) or path in URL_FILES
+
+
+def with_failure(submission: Submission, failure: FailedRepair) -> Submission:
+    failure = replace(failure, reason=one_line(failure.reason, MAX_REASON_CHARS // 2))
+    return submission.with_mending(failures=(*submission.mending.failures, failure))
+
+
+def spoiled(submission: Submission, why: str) -> Submission:
+    """Its round has ended, and has not helped. That counts against each repair that had a part in it."""
+    for step in {step.name: step for step in submission.mending.changes or submission.mending.steps}.values():
+        submission = with_failure(submission, FailedRepair(name=step.name, reason=why, host=step.host, run=step.run))
+    return submission.unrepaired()

@@ -1,0 +1,1 @@
+"""Repairs: what one is made on, what it is told, and the commits that it leaves."""

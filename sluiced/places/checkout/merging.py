@@ -1,0 +1,165 @@
+"""A checkout as a merge in progress, and taking a repair's work out of it.
+
+The repair may have done anything to the `.git` that it saw. Of that, only a copy of the index is read, to see what was
+staged. Nothing is written to the private repository until it is known to hold no secret.
+"""
+
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sluice_core.base.limits import MAX_CONFLICT_PATHS, MIB
+from sluice_core.base.text import some
+from sluice_core.merge.examine import shown_paths
+from sluice_core.model.facts import Stage
+from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, COMMITTER_NAME, of_repair
+from sluice_core.model.runs import RepairResult
+from sluice_core.model.step_io import RepairJob
+from sluice_core.repairs import taking
+from sluiced.places.checkout.gitdir import GitDir
+from sluiced.places.sandbox import CannotJudge
+
+MAX_REPAIR_BYTES = 64 * MIB
+
+BRIEF = "SLUICE_BRIEF.md"
+
+_IDENTITY = {"user.name": COMMITTER_NAME, "user.email": COMMITTER_EMAIL}
+
+
+class ThrownAway(Exception):
+    """Why nothing of a repair's work is taken."""
+
+
+def index_info(stages: Iterable[Stage]) -> bytes:
+    """For `git update-index -z --index-info`: each conflicted path gets its stages in place of the merged file."""
+    lines = {f"0 {'0' * len(stage.oid)}\t{stage.path}\0": None for stage in stages}
+    return os.fsencode("".join([*lines, *(f"{one.mode} {one.oid} {one.number}\t{one.path}\0" for one in stages)]))
+
+
+def begin(git: GitDir, tree: Path, job: RepairJob) -> None:
+    """The tree is already that of the merge, with its markers."""
+    theirs = tree / ".git"
+    env = {"GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(theirs / "index")}
+    git.run("update-index", "-z", "--index-info", stdin=index_info(job.merge.stages), env=env)
+    identity = f"[user]\n\tname = {COMMITTER_NAME}\n\temail = {COMMITTER_EMAIL}\n"
+    config = (theirs / "config").read_text() + identity
+    files = {"HEAD": job.onto, "ORIG_HEAD": job.onto, "MERGE_HEAD": job.head, "MERGE_MSG": CANDIDATE_MESSAGE}
+    mode = (theirs / "HEAD").stat().st_mode
+    for name, text in {**files, "config": config, BRIEF: job.brief}.items():
+        (theirs / name).write_text(text.rstrip("\n") + "\n", encoding="utf-8")
+        (theirs / name).chmod(mode)
+    (theirs / "index").chmod(mode)
+
+
+class Harvest:
+    """`git` is any directory that only sluice writes, and that can read the merge's objects."""
+
+    def __init__(self, git: GitDir, tree: Path, job: RepairJob, index: Path) -> None:
+        """`index` is a file to work in. It may be a copy of one that knows the times of the merge's files."""
+        self._git, self._tree, self._job = git, tree, job
+        self._env = {"GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(index)}
+
+    def take(self, objects: Path, mask: Callable[[str], str]) -> tuple[RepairResult, bytes]:
+        """Write its commit among `objects`. Also gives its diff."""
+        job = self._job
+        if self._tree.is_symlink():
+            raise ThrownAway("it replaced its checkout")
+        try:
+            changed = self._changed()
+            self._refuse_secrets(changed, mask)
+            self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
+            self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=changed)
+            tree = self._run("write-tree")[0].strip()
+        except CannotJudge as error:
+            self._git.run("version")  # Raises if the run was cancelled.
+            raise ThrownAway(f"its working tree cannot be read: {error}") from None
+        changed = self._run("diff-tree", "-r", "-z", "--name-only", "--no-renames", job.merge.commit, tree)
+        left = self._still_in_conflict(changed)
+        settled = [path for path in job.merge.conflicts if path not in left]
+        if not changed and not settled and job.on != "overlap":
+            raise ThrownAway(f"it left {some(left)} in conflict" if left else "it changed nothing that it may change")
+        if not left and not self._run("diff-tree", "-r", "-z", "--name-only", job.onto, tree):
+            raise ThrownAway("it left nothing of the submission")
+        message = of_repair(job.repair.name, job.on)
+        commit = self._run("commit-tree", "--no-gpg-sign", "-m", message, "-p", job.onto, "-p", job.head, tree)[
+            0
+        ].strip()
+        paths = shown_paths(sorted({*changed, *settled})[:MAX_CONFLICT_PATHS])
+        diff = self._git.run("diff-tree", "-p", "-M", job.merge.commit, tree, env=self._env)
+        return RepairResult(commit=commit, paths=paths, conflicts=left), diff
+
+    def _changed(self) -> list[str]:
+        """Less what git ignores, submodules, and files that LFS keeps, whose content could not be sent."""
+        listed = self._run("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        entries = self._run("ls-files", "-z", "--stage")
+        submodules = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000")}
+        paths = [path for path in dict.fromkeys(listed) if path not in submodules and not path.endswith("/")]
+        paths = [path for path in paths if taking.may_take(self._job, path)]
+        filters = self._run("check-attr", "-z", "--stdin", "filter", paths=paths)
+        large = {path for path, name in zip(filters[::3], filters[2::3], strict=True) if name == "lfs"}
+        return [path for path in paths if path not in large]
+
+    def _refuse_secrets(self, paths: Sequence[str], mask: Callable[[str], str]) -> None:
+        """What a file held before does not count, since a short secret may be a common word."""
+
+        def secrets_in(data: bytes) -> int:
+            text = data.decode(errors="replace")
+            return 0 if (masked := mask(text)) == text else max(masked.count("***") - text.count("***"), 1)
+
+        room = MAX_REPAIR_BYTES
+        for path in paths:
+            if (room := room - len(content := self._content(path, room + 1))) < 0:
+                raise ThrownAway(f"it changed more than {MAX_REPAIR_BYTES // MIB} MiB of files")
+            found = secrets_in(os.fsencode(path) + b"\n" + content)
+            if found and found > secrets_in(self._as_it_was(path)):
+                raise ThrownAway("its work contains a secret")
+
+    def _as_it_was(self, path: str) -> bytes:
+        with suppress(CannotJudge):
+            return os.fsencode(path) + b"\n" + self._git.run("cat-file", "blob", f"{self._job.merge.commit}:{path}")
+        return b""
+
+    def _content(self, path: str, limit: int = MAX_REPAIR_BYTES) -> bytes:
+        """What git would store. Nothing, for a file that is gone or lies behind a link."""
+        file = self._tree / path
+        with suppress(OSError):
+            if file.parent.resolve() == (self._tree.resolve() / path).parent:
+                if file.is_symlink():
+                    return os.fsencode(file.readlink())
+                if stat.S_ISREG(file.lstat().st_mode):
+                    with file.open("rb") as opened:
+                        return opened.read(limit)
+        return b""
+
+    def _still_in_conflict(self, changed: Sequence[str]) -> tuple[str, ...]:
+        merge = self._job.merge
+        touched = {*changed, *self._staged()} if merge.conflicts else set()
+
+        def is_settled(path: str) -> bool:
+            blobs = (stage.oid for stage in merge.stages if stage.path == path and stage.mode != "160000")
+            sides = (self._git.run("cat-file", "blob", oid) for oid in blobs)
+            is_its_own = path in touched and taking.may_take(self._job, path)
+            return is_its_own and not taking.has_marker(self._content(path), sides)
+
+        return tuple(path for path in merge.conflicts if not is_settled(path))
+
+    def _staged(self) -> set[str]:
+        """The conflicted files that its own index no longer has as such. None, if that cannot be read."""
+        theirs, copy = self._tree / ".git/index", Path(self._env["GIT_INDEX_FILE"]).with_suffix(".theirs")
+        if theirs.resolve() != self._tree.resolve() / ".git/index" or not theirs.is_file():
+            return set()
+        with suppress(CannotJudge, OSError):
+            shutil.copyfile(theirs, copy)
+            lines = self._run("ls-files", "-z", "--unmerged", env={"GIT_INDEX_FILE": str(copy)})
+            unmerged = {line.partition("\t")[2] for line in lines}
+            plain = {stage.path for stage in self._job.merge.stages}
+            return plain - unmerged - {stage.path for stage in self._job.merge.stages if stage.mode == "160000"}
+        return set()
+
+    def _run(self, *args: str, paths: Iterable[str] = (), env: Mapping[str, str] = {}) -> list[str]:
+        listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
+        said = self._git.run(*args, config=_IDENTITY, env={**self._env, **env}, stdin=listed)
+        return os.fsdecode(said).removesuffix("\0").split("\0") if said else []

@@ -1,0 +1,159 @@
+"""What a repair mends, and the outcome when it does not."""
+
+import pytest
+
+from sluice_core.undo.undoing import Undo
+from tests.core.guard.suite import UNGUARDED, Guarded
+from tests.core.repairs.shop import FORMAT, LOG, NUMBERS, Repairing, Shop, agent, repairs_of
+from tests.support.story import states
+
+
+def with_a_conflict(repairs, files=None, **options):
+    """A queue, and a submission that conflicts with its tip in `log`."""
+    queue = Shop(repairs, **options)
+    queue.cut("first", {"log": "0 first", "other": "first"})
+    queue.settle()
+    return queue, queue.cut("second", {"log": "0 second", **(files or {})})
+
+
+@pytest.mark.parametrize("merge", ["merge", "squash", "rebase"])
+def test_a_conflict_is_mended_under_the_same_id_and_is_undone_with_its_repair(merge):
+    queue, second = with_a_conflict(LOG, top=f'merge = "{merge}"\n')
+    queue.settle()
+    assert (second.state, queue.text("log"), repairs_of(second)) == ("landed", "0 first second", [("log", "conflict")])
+    mark = queue.git.mark(second.work.commit)
+    assert (mark.head, mark.repairs) == (second.head, ("log",))
+    queue.command(Undo(id="undo0001", ids=(second.id,), submitter="ops", at=queue.now))
+    queue.settle()
+    assert (second.state, queue.text("log")) == ("undone", "0 first")
+
+
+def test_each_repair_works_on_what_the_last_one_left():
+    queue, second = with_a_conflict(LOG + FORMAT + agent("join"), {"other": "second", "code": "untidy"})
+    queue.settle()
+    assert repairs_of(second) == [("log", "conflict"), ("agent", "conflict"), ("format", "failed")]
+    assert [queue.text(path) for path in ("log", "other", "code")] == ["0 first second", "first second", "tidy"]
+    assert [job.repair.merge.conflicts for job in queue.repairs_run] == [("log", "other"), ("other",), ()]
+
+
+def test_the_brief_says_what_each_side_is_for_and_quotes_it():
+    queue, _ = with_a_conflict(agent("join"))
+    queue.settle()
+    brief = queue.repairs_run[0].repair.brief
+    assert "> Add second" in brief and "> Add first" in brief and "## What may be changed" in brief
+    assert not [line for line in brief.splitlines() if "Add " in line and not line.startswith(">")]
+
+
+@pytest.mark.parametrize(
+    ("run", "runs", "note"),
+    [
+        ("crash", 2, "exited with code 1"),
+        ("idle", 2, "it changed nothing"),
+        ("discard", 2, "it left nothing of the submission"),
+        ("shrug", 3, "exited with code 75"),
+        ("spoil", 2, "after it, tests failed"),
+    ],
+)
+def test_a_repair_that_does_not_help_leaves_the_conflict_and_a_note(run, runs, note):
+    queue, second = with_a_conflict(LOG.replace("join", run))
+    queue.settle()
+    assert (second.state, second.conflict_paths, len(queue.repairs_run)) == ("conflict", ("log",), runs)
+    assert f"the repair log was tried: {note}" in second.reason and not second.mending.steps
+
+
+def test_a_bug_gets_the_failure_that_its_author_earned():
+    queue = Shop(FORMAT)
+    buggy = queue.cut("buggy", {"code": "untidy", "logic": "bad"})
+    queue.settle()
+    (failure,) = buggy.failures
+    assert (buggy.state, len(queue.repairs_run)) == ("failed", 2)
+    (commit,) = {job.commit for _, job, _ in queue.ran if job.key == failure.key}
+    assert queue.git.files(commit)["code"] == "untidy"
+
+
+def test_a_good_change_lands_although_its_overlap_was_repaired_badly():
+    queue = Shop(NUMBERS.replace("renumber", "mangle"))
+    queue.commands["mangle"] = lambda files, ours: {"m/2-b": "bad"}
+    first, second = queue.cut("a", {"m/1-a": ""}), queue.cut("b", {"m/2-b": ""})
+    queue.settle()
+    assert (states(first, second), repairs_of(second), queue.text("m/2-b")) == ("landed landed", [], "")
+
+
+def test_an_overlap_that_needs_nothing_is_no_repair():
+    queue = Shop(NUMBERS)
+    first, second = queue.cut("a", {"m/1-a": ""}), queue.cut("b", {"m/2-b": ""})
+    queue.settle()
+    assert (states(first, second), repairs_of(second), len(queue.repairs_run)) == ("landed landed", [], 1)
+    assert queue.git.mark(second.work.commit).repairs == ()
+
+
+@pytest.mark.parametrize("why", ["no_repair", "no host", "other paths"])
+def test_the_outcome_comes_at_once_if_no_repair_can_run(why):
+    queue = Shop({"no host": LOG + 'needs = ["gpu"]\n', "other paths": LOG.replace('["log"]', '["x"]')}.get(why, LOG))
+    queue.push({"log": "pushed"})
+    late = queue.cut("late", {"log": "late"}, no_repair=why == "no_repair")
+    queue.rounds()
+    assert (late.state, queue.repairing) == ("conflict", [])
+
+
+def test_a_change_that_awaits_approval_is_repaired_only_once_it_has_it():
+    queue, second = with_a_conflict(agent("join"), {".gitmodules": "url = elsewhere"})
+    queue.settle()
+    assert (second.state, queue.repairs_run) == ("queued", [])
+    queue.approve(second)
+    queue.settle()
+    assert second.state == "landed"
+
+
+def test_what_needs_approval_is_never_taken():
+    queue, second = with_a_conflict(agent("sly", 'paths = ["**"]'))
+    queue.commands["sly"] = lambda files, ours: {"log": "both", ".sluice.toml": "mine", ".gitmodules": "url = x"}
+    queue.settle()
+    assert (second.state, second.mending.steps[0].result.paths) == ("landed", ("log",))
+
+
+def test_a_failure_on_a_red_branch_is_not_repaired():
+    queue = Shop(FORMAT)
+    queue.push({"broken": "bad"})
+    untidy = queue.submit("untidy", files={"code": "untidy"})
+    queue.settle()
+    assert (queue.held, untidy.state, queue.repairs_run) == ("red", "queued", [])
+
+
+def test_a_repair_whose_commit_never_arrives_has_failed():
+    class Refusing(set):
+        def add(self, commit):
+            pass
+
+    queue, second = with_a_conflict(LOG)
+    queue.repair_commits = Refusing()
+    queue.settle()
+    assert second.state == "conflict" and "did not reach the remote" in second.reason
+
+
+class GuardedShop(Repairing, Guarded):
+    pass
+
+
+@pytest.mark.parametrize("change", [{"t/a": "-escapes quotes"}, {"t/a": "trivial quotes"}, {"t/a": None}])
+def test_a_repair_may_not_weaken_the_tests_whatever_the_policy_says(change):
+    queue = GuardedShop(UNGUARDED + agent("cheat", 'paths = ["**"]')).warm()
+    queue.commands["cheat"] = lambda files, ours: change | {"code": "mended"}
+    bad = queue.submit("bad", files={"code": "fails escapes"}, drops_tests="its author's reason")
+    queue.settle()
+    assert (bad.state, [test.name for test in bad.failures[0].tests]) == ("failed", ["escapes"])
+
+
+def test_by_default_a_repair_may_not_change_a_file_in_which_a_test_failed():
+    queue = GuardedShop(UNGUARDED + agent("crash")).warm()
+    queue.submit("bad", files={"code": "fails escapes", "t/a": "escapes quotes more"})
+    queue.settle()
+    assert queue.repairs_run[0].repair.files == {"code"}
+
+
+def test_an_author_who_may_drop_a_test_is_still_repaired():
+    queue = GuardedShop(UNGUARDED + agent("mend")).warm()
+    queue.commands["mend"] = lambda files, ours: {"code": "mended"}
+    drops = queue.submit("drops", files={"code": "fails escapes", "t/c": None})
+    queue.settle()
+    assert (drops.state, drops.lost.count) == ("landed", 1)
