@@ -12,7 +12,8 @@ from sluice_core.model.facts import Diverge, Facts
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import kept_heads, lookup, order
-from sluice_core.queue.dropped import MAX_RETRIES_SEARCHED
+
+MAX_RETRIES_SEARCHED = 1_000
 
 
 def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | Submission | Refusal:

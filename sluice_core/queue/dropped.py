@@ -3,12 +3,11 @@
 A submission is *dropped* if it was withdrawn, replaced, or rewound off the branch. A head whose own commits include
 a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
 it is built on, names the dropped one in `--including`, took its place, or came later from the same branch or in a pull
-request whose diff shows that work. If such a submission is still waiting, the head lands after it. A rewound landing is
-also asked for by sending its head again. Work that failed is not dropped: a fix on top carries it.
+request whose diff shows that work. If such a submission is still waiting, the head lands after it. Work that failed is
+not dropped: a fix on top carries it.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -22,7 +21,6 @@ from sluice_core.queue.naming import name_others
 from sluice_core.queue.outcomes import conclude
 
 NEEDS_QUEUEING = "was cancelled, and needs /sluice queue"
-MAX_RETRIES_SEARCHED = 1_000
 
 _HEADS = "refs/heads/"
 
@@ -49,9 +47,6 @@ def carried(records: Records, ask: Facts, submission: Submission, own: Ownership
         if not is_dropped(old) or any(other.id in submission.request.including for other in others):
             continue
         if _asking_again(records, ask, [submission, *below], old, commit):
-            continue
-        if commit != old.head and (again := _sent_again(records, old)):
-            found.heirs.update({again.id: commit} if again.waiting else {})
             continue
         waiting = (other for other in lookup.waiting(records) if other.id not in missing)
         if not (heir := _asking_again(records, ask, waiting, old, commit)):
@@ -124,13 +119,6 @@ def _asking_again(
     others = (new for new in submissions if new.id != old.id and not new.undoes)
     asking = (new for new in others if new.id == successor or _asks_for(new, old))
     return next((new for new in asking if ask(Contains(new.head, commit))), None)
-
-
-def _sent_again(records: Records, old: Submission) -> Submission | None:
-    """A later submission of the same head that has landed, or still may."""
-    known = () if old.undoes else chain(lookup.waiting(records), islice(lookup.finished(records), MAX_RETRIES_SEARCHED))
-    later = (one for one in known if one.head == old.head and one.number > old.number and not one.undoes)
-    return next((one for one in later if one.state in ("queued", "landed")), None)
 
 
 def _asks_for(new: Submission, old: Submission) -> bool:

@@ -84,14 +84,13 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
             target = submission.undoes[-1].id
             by_hand = f"revert {target} by hand and submit that"
             can_be_joined = others and not submission.undoes[-1].is_outside
-            joined = f"undo {some(others)} along with it, or " if can_be_joined else ""
-            return f"if it is still wanted, {joined}{by_hand}"
+            return f"undo {some(others)} along with it, or {by_hand}" if can_be_joined else by_hand
         case Conflict(union_paths=paths):
             return "; ".join([f"{rebase}, then sluicectl submit", *islice(filter(None, map(union_hint, paths)), 1)])
         case Refused() if submission.undoes:
             return f"if it is still wanted: sluicectl undo {' '.join(work.id for work in submission.undoes)}"
-        case Refused(carries=carries):
-            return f"{_retry_rewound(records, submission, carries)}{rebase or 'mend the cause'}, then sluicectl submit"
+        case Refused():
+            return f"{rebase or 'mend the cause'}, then sluicectl submit"
         case Undone() if not submission.undoes:
             return _after_undo(submission)
         case Landed() if submission.relations.pushed:
@@ -154,13 +153,6 @@ def _after_failure(records: Records, submission: Submission, remote: str) -> Ite
     if isinstance(submission.clash, Clash):
         yield f"rebase on {records.branch}, and make it work with what has landed"
     yield f"{logs}, sluicectl checkout {id} to reproduce it"
-
-
-def _retry_rewound(records: Records, submission: Submission, carries: Sequence[str]) -> str:
-    below = [lookup.find(records, id) for id in carries]
-    if not below or not all(one and one.is_rewound and not one.undoes for one in below):
-        return ""
-    return f"to land them all: {' && '.join(f'sluicectl retry {id}' for id in (*carries, submission.id))}; or else "
 
 
 def _after_undo(submission: Submission) -> str:

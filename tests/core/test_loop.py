@@ -1,9 +1,8 @@
 """Inboxes, retries, estimates and figures."""
 
-import pytest
 from msgspec.structs import replace
 
-from sluice_core.commands import Accept, Acknowledge, PauseBranch
+from sluice_core.commands import Acknowledge, PauseBranch
 from sluice_core.intake.retry import retry
 from sluice_core.model.checks import CheckStats
 from sluice_core.model.outcomes import Undone
@@ -156,28 +155,3 @@ def test_one_allowed_through_a_pause_is_told_what_still_holds_it():
     assert report(queue, b)["estimate_s"] is None
     queue.command(PauseBranch(allow=(a.id,)))
     assert report(queue, b)["reason"] == f"lands after {a.id}" and report(queue, b)["estimate_s"]
-
-
-@pytest.mark.parametrize("mode", ["merge", "squash", "rebase"])
-@pytest.mark.parametrize("has_landed", [True, False])
-def test_work_that_was_built_on_a_rewound_landing_is_retried_after_it(mode, has_landed):
-    queue = Queue(f'merge = "{mode}"\n' + POLICY)
-    a = queue.submit("a")
-    before = queue.push({"other": ""})
-    queue.settle()
-    b = queue.submit("b")
-    queue.settle()
-    queue.tip = before
-    queue.settle()
-    queue.command(Accept(at=queue.now))
-    queue.settle()
-    early = queue.submit("b", head=b.head, retry_of=b.id)
-    queue.settle()
-    assert early.state == "refused" and f"sluicectl retry {a.id}" in report(queue, early)["hint"]
-    first = queue.submit("a", head=a.head, retry_of=a.id)
-    if has_landed:
-        queue.settle()
-    second = queue.submit("b", head=b.head, retry_of=b.id)
-    queue.settle()
-    assert queue.landed[-2:] == [first.id, second.id] and {"a", "b"} <= queue.git.files(queue.tip).keys()
-    assert (first.state, second.state, queue.held) == ("landed", "landed", None)
