@@ -2,6 +2,7 @@
 
 That a member changed a test's file tells little, since a neighbour may have switched the test off from elsewhere. It is
 *told* only if the member deleted the file, or took from it a word of the test's name. Likewise for a test that came.
+A member that moves or renames tests takes them all from their file, so each must be seen to arrive, or to be gone.
 """
 
 import re
@@ -13,7 +14,10 @@ from sluice_core.checks import lists
 from sluice_core.model.facts import ChangedPaths, Facts, WordsIn
 from sluice_core.model.lists import AddedTest, Difference, GoneTest
 
+MAX_FILES_SEARCHED = 200
+
 WORD = re.compile(r"\w+")
+_MAY_CHOOSE_TESTS = re.compile(r"test|spec|check|conf|(^|/)t/|makefile|\.(ini|cfg|toml|json|ya?ml|sh)$", re.IGNORECASE)
 
 
 class Changes:
@@ -38,16 +42,45 @@ class Changes:
         told, places = self.removing(test), self.of_file(test.file)
         return places[0] if told is None and len(places) == 1 else told
 
-    def told(self, difference: Difference) -> dict[int, Difference]:
-        """What each change that took a test away is told to have done."""
-        gone: dict[int | None, list[GoneTest]] = {}
+    def told(self, difference: Difference) -> tuple[dict[int, Difference], list[GoneTest]]:
+        """What each change that took a test away is told to have done, and the tests that are gone besides."""
         added: dict[int | None, list[AddedTest]] = {}
-        for lost in difference.gone:
-            gone.setdefault(self.removing(lost), []).append(lost)
         for new in difference.added:
             added.setdefault(self.adding(new), []).append(new)
+        arrived = {place: {lists.parts(test.name) for test in tests} for place, tests in added.items()}
+        cases = {place: {parameters for _, parameters in tests} for place, tests in arrived.items()}
+        gone: dict[int | None, list[GoneTest]] = {}
+        for test in difference.gone:
+            place, (_, parameters) = self.removing(test), lists.parts(test.name)
+            is_told = (
+                place is not None
+                and len(self.of_file(test.file)) == 1
+                and (
+                    lists.parts(test.name) in arrived.get(place, ())
+                    or ((not parameters or parameters in cases.get(place, ())) and self._has_left_no_trace(place, test))
+                )
+            )
+            gone.setdefault(place if is_told else None, []).append(test)
         own = {at: Difference(tuple(gone[at]), tuple(added.get(at, ()))) for at in gone if at is not None}
-        return {at: lists.without_moves(one) for at, one in own.items()}
+        return {at: lists.without_moves(one) for at, one in own.items()}, gone.get(None, [])
+
+    def may_switch_off(self, test: GoneTest) -> bool:
+        """Whether they change its file, or any that looks like a test's or holds settings."""
+        return bool(self.of_file(test.file)) or self._changes_tests_or_settings
+
+    @cached_property
+    def _changes_tests_or_settings(self) -> bool:
+        return any(map(_MAY_CHOOSE_TESTS.search, self._by_file))
+
+    def _has_left_no_trace(self, place: int, test: GoneTest) -> bool:
+        """Whether some word of its own name is in none of the files that this change wrote."""
+        before, after = self._trees[place : place + 2]
+        if len(paths := self._ask(ChangedPaths(before, after))) > MAX_FILES_SEARCHED:
+            return False
+        written = [words for path in paths if (words := self._ask(WordsIn(after, path)))]
+        had = self._ask(WordsIn(before, test.file)) or frozenset()
+        own = had.intersection(WORD.findall(lists.parts(test.name)[0]))
+        return any(all(word not in words for words in written) for word in own)
 
     def of_a_lone_change(self, difference: Difference) -> Difference:
         """With only the tests that it has surely added. Any other may only have been skipped, or not reached."""
@@ -61,7 +94,7 @@ class Changes:
         there, other = (self._ask(WordsIn(tree, test.file)) for tree in (with_it, without))
         if there is None or other is None:
             return there is not None
-        words = set(WORD.findall(test.name)).difference(WORD.findall(test.file))
+        words = set(WORD.findall(test.name.removesuffix(lists.parts(test.name)[1]))).difference(WORD.findall(test.file))
         return any(word in there and word not in other for word in words)
 
     @cached_property

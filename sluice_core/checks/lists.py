@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_LIST_BYTES
@@ -43,6 +43,13 @@ def stem(name: str) -> str:
     return bare if bare != name else _WITH_A_DIGIT.sub("*", name)
 
 
+def parts(name: str) -> tuple[str, str]:
+    """A test's own name, without its class or module, and its parameters."""
+    found = _PARAMETERS.search(name)
+    end = found.end(1) if found and found[1] else found.start() if found else len(name)
+    return name[:end].rpartition("::")[2].removesuffix("/"), name[end:]
+
+
 def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> Difference | Unread:
     """`read` gives a list's bytes, which are not taken on trust."""
     sides = (query.before, query.red, query.after, query.also_after)
@@ -61,7 +68,9 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
             continue
         old, broken, new, others = (_steadied(some, query.unsteady) for some in parts)
         passed = _baseline(file, old, broken)
-        gone += _gone(file, passed, [*old, *broken], [*new, *others])
+        reached = {name for _, tests in broken for name in (*tests.passed, *tests.failed)}
+        missing = _gone(file, passed, [*old, *broken], [*new, *others])
+        gone += (replace(test, ran_on_red=test.name in reached) for test in missing)
         listed = _counted(file, [*old, *broken], _not_passed)
         names = (_counted(file, new, _passed) - passed).elements()
         added += (AddedTest(name, file, is_new=name not in listed) for name in names)

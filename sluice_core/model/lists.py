@@ -43,6 +43,7 @@ class GoneTest(Struct, frozen=True):
     file: str
     how: How
     hosts: frozenset[str]
+    ran_on_red: bool = False  # The failed run of a red base had it.
 
 
 class AddedTest(Struct, frozen=True):

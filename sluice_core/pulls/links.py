@@ -86,7 +86,7 @@ def linked(submission: Submission, pull: PullRequest) -> Submission:
         submission.pull_request or PullRequestLink(number=pull.number, url=""),
         url=one_line(pull.url, _MAX_URL_CHARS),
         branch=pull.branch,
-        drops_tests=messages.reason_for_dropping([events.without_hidden(pull.body)]),
+        drops_tests=messages.reason_for_dropping(events.spoken_lines(pull.body)),
         message=message[:MAX_GIVEN_MESSAGE_CHARS] if submission.waiting and not submission.request.message else "",
     )
     return replace(submission, pull_request=link, subject=title if link.message else submission.subject)

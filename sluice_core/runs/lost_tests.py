@@ -87,14 +87,25 @@ def _with_no_run(sides: Sides) -> Clear:
 
 
 def _since_the_base(sides: Sides, baseline: Baseline, difference: Difference) -> Difference:
-    """Less what the files tell to have gone between the last known list and a red base."""
-    meanwhile = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree))
-    return Difference(tuple(test for test in difference.gone if meanwhile.removing(test) is None), difference.added)
+    """Less what may have gone between the last known list and a red base, whose own run did not reach it."""
+    if not baseline.is_red or not difference.gone:
+        return difference
+    meanwhile, own = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree)), sides.changes
+    has_tests = any(one.ran == "tests" for one in sides.passes)
+
+    def is_its_doing(test: GoneTest) -> bool:
+        if test.ran_on_red or baseline.tip == sides.base:
+            return True
+        if meanwhile.removing(test) is not None or (meanwhile.of_file(test.file) and not own.of_file(test.file)):
+            return False
+        return not has_tests or own.may_switch_off(test)
+
+    return Difference(tuple(filter(is_its_doing, difference.gone)), difference.added)
 
 
 def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Finding:
     changes, is_alone = sides.changes, len(sides.members) == 1
-    told, untold = changes.told(difference), [test for test in difference.gone if changes.removing(test) is None]
+    told, untold = changes.told(difference)
     suspects = {place for place, own in told.items() if sides.breach(place, own)}
     if not untold and not suspects:
         return Clear({place: own.gone for place, own in told.items()})

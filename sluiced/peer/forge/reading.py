@@ -54,7 +54,11 @@ def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label:
         status=pulls.own_status(pull) if pull.head and (is_queued or readiness) else None,
         mergers=frozenset(account for account in asking | approving if pulls.may_merge(account, branch)),
         reviewers=frozenset(account for account in commanding if pulls.may_review(account, branch)),
-        between_queues=frozenset(one.id for one in moves if router and all(map(router.is_target, one.bases))),
+        between_queues=frozenset(
+            one.id
+            for one in moves
+            if router and len({*one.bases}) == len(one.bases) and all(map(router.is_target, one.bases))
+        ),
         merging=pulls.merging(),
         may_change_branch=is_queued and router is not None and router.may_change_branch(pull),
     )

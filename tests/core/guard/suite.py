@@ -45,7 +45,7 @@ class Guarded(Queue):
                 if f"deselects {name}" not in texts and name not in failed:
                     (skipped if is_skipped else passed).append(name)
             found[file] = FileTests(tuple(sorted(passed)), tuple(sorted(skipped)), tuple(failed))
-        return None if "leaves no report" in texts else found
+        return None if {"leaves no report", "will not build"} & texts else found
 
     def _failing(self, job, file):
         files = self.git.files(job.commit)

@@ -137,3 +137,13 @@ def test_lists_that_can_never_be_read_let_nothing_through_and_end():
     queue.settle()
     assert weak.state in ("queued", "refused")
     assert "its list of tests could not be read" in (queue.records.hold or weak).reason
+
+
+@pytest.mark.parametrize("pushed", [{"t/b": "-rounds sums"}, {"conftest": "deselects rounds"}])
+def test_a_fix_is_not_blamed_for_what_went_with_a_push_whose_run_reached_no_test(queue, pushed):
+    queue.push({"code": "will not build", **pushed})
+    weak = queue.submit("weak", files={"code": "mended", "t/a": "-escapes quotes"})
+    queue.settle()
+    fix = queue.submit("fix", files={"code": "mended"})
+    queue.settle()
+    assert (states(weak, fix), lost(fix), queue.held) == ("failed landed", [], None)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.model.messages import reason_for_dropping
 from sluice_core.undo.undoing import Undo
 from tests.core.guard.suite import POLICY, UNGUARDED, Guarded, lost
 from tests.support.story import states
@@ -137,3 +138,37 @@ def test_an_undo_needs_no_reason(queue):
     assert queue.command(Undo(id="undo0001", ids=(adds.id,), submitter="ops", at=queue.now)) is None
     queue.settle()
     assert (adds.state, queue.records.submissions["undo0001"].lost.count) == ("undone", 1)
+
+
+@pytest.mark.parametrize("how", ["skips", "deselects"])
+@pytest.mark.parametrize("mover_first", [True, False])
+def test_a_neighbour_who_moves_the_file_and_adds_a_test_hides_nothing(queue, how, mover_first):
+    changes = {"moves": {"t/a": None, "t/aa": "escapes quotes more"}, "weak": {"conftest": f"{how} escapes"}}
+    sent = {name: queue.submit(name, files=changes[name]) for name in sorted(changes, reverse=not mover_first)}
+    queue.settle()
+    assert (states(sent["moves"], sent["weak"]), lost(sent["moves"])) == ("landed failed", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"), [("fmt[strict] fmt[loose]", "it is old"), ("show[strict] show[loose] legacy x", "")]
+)
+def test_neither_a_neighbours_reason_nor_its_renaming_covers_a_lost_case(text, reason):
+    queue = Guarded(files={"t/c": "fmt[strict] fmt[loose] legacy"}).warm()
+    other = queue.submit("other", files={"t/c": text}, drops_tests=reason)
+    weak = queue.submit("weak", files={"code": "deselects fmt[strict]", "more": "deselects show[strict]"})
+    queue.settle()
+    assert states(other, weak) == "landed failed"
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("none (a refactor)", False),
+        ("No - nothing", False),
+        ("<reason>", False),
+        ("no longer built", True),
+        ("no-op tests", True),
+    ],
+)
+def test_a_denial_is_no_reason(text, counts):
+    assert reason_for_dropping([f"Drops-Tests: {text}"]) == text * counts
