@@ -60,14 +60,17 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     if unread := frozenset(one.run for one, tests in found.items() if tests is None):
         return Unread(unread)
     before, red, after, also = (_by_file(side, found) for side in sides)
+    unreached = (tests for file, some in before.items() if red and file not in red for _, tests in some)
+    elsewhere = {parts(name) for tests in unreached for name in tests.passed}
     gone: list[GoneTest] = []
     added: list[AddedTest] = []
     for file in sorted({*before, *red, *after}):
-        parts = [side.get(file, []) for side in (before, red, after, also)]
-        if file and file in before and file in after and len({tests for some in parts for _, tests in some}) == 1:
+        of_each = [side.get(file, []) for side in (before, red, after, also)]
+        if file and file in before and file in after and len({tests for some in of_each for _, tests in some}) == 1:
             continue
-        old, broken, new, others = (_steadied(some, query.unsteady) for some in parts)
-        passed = _baseline(file, old, broken)
+        old, broken, new, others = (_steadied(some, query.unsteady) for some in of_each)
+        moved_here = Counter(name for _, tests in broken for name in tests.failed if parts(name) in elsewhere)
+        passed = _baseline(file, old, broken) | moved_here
         reached = {name for _, tests in broken for name in (*tests.passed, *tests.failed)}
         missing = _gone(file, passed, [*old, *broken], [*new, *others])
         gone += (replace(test, ran_on_red=test.name in reached) for test in missing)

@@ -1,16 +1,17 @@
-"""The earlier heads of the same work: of one pull request, one source branch, or one chain of replacements."""
+"""The earlier heads of the same work: of one pull request, source branch or chain of replacements, or under it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
 from sluice_core.model.outcomes import Failed, Replaced
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
+from sluice_core.model.suites import FailedTest
 from sluice_core.queue import lookup
 
 
-def earlier_heads(records: Records, submission: Submission) -> Iterator[Submission]:
-    """Newest first. A landing ends a piece of work, so a branch that is used again afterwards begins another."""
-    ties = _ties(submission)
+def earlier_heads(records: Records, submission: Submission, commits: Iterable[str]) -> Iterator[Submission]:
+    """Newest first. `commits` are its own. A landing ends a piece of work, so a branch used again begins another."""
+    ties = _ties(submission).union(commits)
     for old in lookup.latest_finished(records):
         is_replaced_by_it = isinstance(old.stage, Replaced) and old.stage.by in ties
         if old.number < submission.number and (is_replaced_by_it or not ties.isdisjoint(_ties(old))):
@@ -20,10 +21,11 @@ def earlier_heads(records: Records, submission: Submission) -> Iterator[Submissi
             yield old
 
 
-def rejecting_tests(records: Records, submission: Submission, check: str) -> set[str]:
-    """The names of the check's tests that an earlier head was failed for."""
-    failed = (old.stage for old in earlier_heads(records, submission) if isinstance(old.stage, Failed))
-    return {test.name for old in failed for one in old.failures if one.check == check for test in one.tests}
+def rejecting_tests(records: Records, submission: Submission, commits: Iterable[str], check: str) -> list[FailedTest]:
+    """The check's tests that an earlier head was failed for."""
+    outcomes = [old.stage for old in earlier_heads(records, submission, commits)]
+    failed = (outcome for outcome in outcomes if isinstance(outcome, Failed))
+    return [test for old in failed for one in old.failures if one.check == check for test in one.tests]
 
 
 def _ties(submission: Submission) -> set[Hashable]:

@@ -1,21 +1,22 @@
 """The two sides of a search for lost tests: a trial's candidate, and its base."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
-from sluice_core.checks import guard_rules, verdict
+from sluice_core.checks import guard_rules, lists, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import CompareLists, Formed
+from sluice_core.model.facts import CompareLists, Formed, Own, WordsIn
 from sluice_core.model.lists import Difference, GoneTest, Unread
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Requirement, Trial
+from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, same_work
@@ -59,10 +60,17 @@ class Sides:
         return guard_rules.may_lose_tests(self.base.policy, self.records.branch, self.members[place])
 
     def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
-        def rejecting() -> set[str]:
-            return same_work.rejecting_tests(self.records, self.members[place], self.check.name)
-
+        rejecting = partial(self._rejecting, self.members[place], own.gone)
         return None if self.is_excused(place) else guard_rules.breach(own, rejecting)
+
+    def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> set[str]:
+        """The names of the tests that rejected its earlier heads. One whose file has since been moved has a new one."""
+        ask = self.context.ask
+        tests = same_work.rejecting_tests(
+            self.records, member, ask(Own(member.head, self.base.commit)).commits, self.check.name
+        )
+        moved = {lists.parts(one.name) for one in tests if one.file and ask(WordsIn(self.base.tree, one.file)) is None}
+        return {test.name for test in tests} | {test.name for test in gone if lists.parts(test.name) in moved}
 
     def difference(
         self, before: Sequence[Attempt], after: Sequence[Attempt] = (), red: Attempt | None = None

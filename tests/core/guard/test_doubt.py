@@ -147,3 +147,13 @@ def test_a_fix_is_not_blamed_for_what_went_with_a_push_whose_run_reached_no_test
     fix = queue.submit("fix", files={"code": "mended"})
     queue.settle()
     assert (states(weak, fix), lost(fix), queue.held) == ("failed landed", [], None)
+
+
+def test_a_failing_test_that_the_push_has_moved_may_not_be_skipped():
+    queue = Guarded(files={"t/a": "a::escapes a::quotes"}).warm()
+    queue.push({"t/a": None, "t/z": "!z::escapes z::quotes"})
+    weak = queue.submit("weak", files={"t/z": "-z::escapes z::quotes"})
+    queue.settle()
+    fix = queue.submit("fix", files={"t/z": "z::escapes z::quotes"})
+    queue.settle()
+    assert (states(weak, fix), lost(weak), lost(fix)) == ("failed landed", [("z::escapes", "skipped")], [])

@@ -172,3 +172,16 @@ def test_neither_a_neighbours_reason_nor_its_renaming_covers_a_lost_case(text, r
 )
 def test_a_denial_is_no_reason(text, counts):
     assert reason_for_dropping([f"Drops-Tests: {text}"]) == text * counts
+
+
+def test_the_test_that_rejected_it_follows_a_fix_on_top_and_a_move_of_its_file():
+    queue = Guarded(files={"t/a": "a::escapes a::quotes"}).warm()
+    first = queue.submit("first", files={"code": "fails a::escapes"}, source="branch")
+    queue.settle()
+    on_top = queue.submit("top", on=first, files={"t/a": "a::trivial a::quotes"})
+    queue.settle()
+    queue.submit("moves", files={"t/a": None, "t/z": "z::escapes z::quotes"})
+    queue.settle()
+    swaps = queue.submit("swaps", files={"t/z": "z::trivial z::quotes"}, source="branch")
+    queue.settle()
+    assert states(first, on_top, swaps) == "failed failed failed"
