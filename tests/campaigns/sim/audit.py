@@ -13,6 +13,7 @@ from sluice_core.queue.compact import MAX_IDLE_RESULTS
 from tests.campaigns.sim import story, work
 from tests.campaigns.sim.freezes import Freezes
 from tests.campaigns.sim.gate import Gate
+from tests.campaigns.sim.guard_audit import GuardAudit
 from tests.campaigns.sim.heads import Heads
 from tests.campaigns.sim.naming import Naming
 from tests.campaigns.sim.promises import require
@@ -31,6 +32,7 @@ class Offer(NamedTuple):
     source: str = ""
     claims: tuple[str, ...] = ()  # The submissions that it replaces, or is meant to include.
     is_undo: bool = False
+    drops_tests: bool = False  # Whether its envelope gives a reason.
 
 
 class Audit:
@@ -43,6 +45,7 @@ class Audit:
         self.gate, self._runs = Gate(self._project, self.offers), Runs()
         self.freezes, self.shortcuts, self._naming = Freezes(world), Shortcuts(world, branch), Naming(world)
         self.heads, self.waits = Heads(world, branch), Waits(world, self.gate)
+        self.guard = GuardAudit(world, self)
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -83,6 +86,7 @@ class Audit:
         # One that has its outcome is run only to look for a clash, which takes a fresh pass.
         waiting = [id for id in job.submissions if id not in self.outcomes]
         repeated = waiting and self._recorded.get(given, job.claimed_in) < job.claimed_in
+        repeated = repeated and not self.guard.is_in_doubt(rule, job)
         require(not repeated or self._excused, 7, f"{job.run} repeats a run whose pass was in the records")
         require(list(job.files) == sorted(job.files), "evidence", f"{job.run} has its files in the order {job.files}")
         if job.submissions:
@@ -96,6 +100,7 @@ class Audit:
             tests = frozenset(job.files) or project.tests(rule, job.commit)
             ran = Ran(host, now, tests, not job.files, self._world.loop.now, verdict, frozenset(named))
             self._runs.add(inputs, ran)
+            self.guard.run_ended(inputs, ran)
             self.waits.run_ended(job.run)
             self._naming.run_ended(rule, project.real_inputs(rule, job.commit, job.base, heads), ran)
             self.shortcuts.run_ended(rule, job, verdict)
@@ -113,6 +118,7 @@ class Audit:
         self.gate.judge_landing(marks)
         if marks or self._git.tree(new) != self._git.tree(old):
             self._was_tested(old, new, [mark.head for mark in marks])
+            self.guard.judge_landing(old, new, marks, self._excused)
         else:
             self._world.reach("an empty commit voids a landing")
         self._moved(old, new)
@@ -290,6 +296,8 @@ class Audit:
             require(id in (self._ever_landed if excused else self._on_branch), 4, f"{id} is landed, and not there")
         else:
             require(excused or id not in self._on_branch, 4, f"{id} is {state}, and the branch holds it")
+        if state == "failed":
+            self.guard.rejected(lookup.find(self.records, id))
         if state == "failed" and not anew:
             since = self.offers[id].at - self._world.longest_fetch_s
             tips = [tip for tip, left_at in self._left_at.items() if left_at >= since]
@@ -298,6 +306,9 @@ class Audit:
 
     def _is_to_blame(self, id, tip):
         """A head that has failed, and is submitted again, must fail anew."""
-        offer = self.offers[id]
+        offer, submission = self.offers[id], lookup.find(self.records, id)
+        if " lost tests on " in submission.reason:
+            commit = self._naming.alone_on(tip, submission)
+            return bool(commit) and self.guard.is_to_blame(id, tip, commit)
         twins = (at for other, at in self._failed_at.items() if self.offers[other].head == offer.head and at < offer.at)
-        return self._naming.is_to_blame(lookup.find(self.records, id), tip, since=max(twins, default=0.0))
+        return self._naming.is_to_blame(submission, tip, since=max(twins, default=0.0))

@@ -22,6 +22,10 @@ def _for_a_while(world, thing, name, value):
     world.in_flight(world.setup.pace.lease_s * world.rng.uniform(0.2, 3), mend)
 
 
+def drop_lists(world):
+    _for_a_while(world, _host(world).link, "drops_lists", True)
+
+
 def _kill(world, *, wipe=False, for_good=False):
     host = _host(world)
     world.say(host.name, "is killed")

@@ -3,7 +3,8 @@
 A crash loses the round and the runs that were going. Finished runs and the copy of the records are on the disk.
 """
 
-from sluice_core.checks import endings, variables
+from sluice_core.checks import endings, lists, variables
+from sluice_core.model.lists import FileTests
 from sluice_core.model.step_io import Ended, Tested
 from sluice_core.model.suites import FailedTest
 from sluice_core.queue import holds
@@ -11,7 +12,7 @@ from sluiced.forges.protocol import RATIONED, UNRATIONED
 from sluiced.peer.card import NameTaken
 from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round
-from tests.campaigns.sim import abilities, gate, suite
+from tests.campaigns.sim import abilities, cases, gate, suite
 from tests.campaigns.sim.audit import HOSTS_VARIABLES
 from tests.campaigns.sim.link import Link
 from tests.campaigns.sim.policies import rule_of
@@ -57,6 +58,7 @@ class Host:
         """It starts again after `down_s`, if that is given."""
         actor, self.actor = self.actor, None
         self.running, self._callbacks, self._logs, self._resting, self._frozen_until = {}, {}, [], False, 0.0
+        self.link.offered = {}
         if down_s is not None:
             self._world.in_flight(down_s, self.boot)
         if actor is not None:
@@ -227,17 +229,29 @@ class Host:
         report(verdict, named)
         ran = [] if verdict == "unjudged" else job.files or world.project.tests(rule_of(job.check), job.commit)
         tested = Tested(
-            failed=tuple(FailedTest(f"test of {file}", file) for file in named),
+            failed=tuple(FailedTest(cases.own_name(file), file) for file in named),
             failed_files=frozenset(named),
-            passed=job.sought.intersection(f"test of {file}" for file in ran if file not in named),
+            passed=job.sought.intersection(cases.own_name(file) for file in ran if file not in named),
             seconds=dict.fromkeys(sorted(ran), (world.loop.now - began) / (len(ran) + 1)),
             ran=len(ran),
+            listed=self._list(job, sorted(ran), named) if job.check.report else b"",
         )
         tested = tested if job.check.report and (named or verdict == "passed") else Tested()
         self._keep_result(job, Ended(verdict, "", b"", world.loop.now - began, tested=tested))
-        self._logs += [Log(job.run, b"it failed")] * (verdict == "failed")
+        listed = tested.listed if self._finished[job.run][1].attempt.listed else b""
+        if verdict == "failed" or listed:
+            self._logs.append(Log(job.run, b"it failed" * (verdict == "failed"), verdict == "passed", listed))
         del self.running[job.run]
         self.ring()
+
+    def _list(self, job, ran, failed_files):
+        found = {file: ([], [], []) for file in ran}
+        for case in sorted(cases.reported(self._world.project.git.files(job.commit), ran, self.name)):
+            passed, skipped, failed = found[case.file]
+            has_failed = case.file in failed_files and case.name == cases.own_name(case.file)
+            name = case.name.replace("?", f"[{job.run}]")
+            (failed if has_failed else skipped if case.is_skipped else passed).append(name)
+        return lists.encode({file: FileTests(*map(tuple, names)) for file, names in found.items()})
 
     def _outcome(self, job, met_outage):
         """The run's verdict, and the tests that its report names."""

@@ -41,7 +41,8 @@ class Link:
         self._git, self._origin = world.project.git, world.origin
         self.key = None  # What it signs commits with.
         self.cut = False
-        self.damaged = False
+        self.damaged = self.drops_lists = False
+        self.offered = {}  # The logs that wait for a push to ride on, by host and name.
         self.wipe()
 
     def wipe(self):
@@ -158,7 +159,7 @@ class Link:
         files = self._records[name].files if name in self._records else {}
         branch = self._origin.by_records_name(name)
         writer = Writer(self._name, self._world.time(), self.tips.get(branch.name))
-        written = self._push("records", lambda: branch.write(writer, version, files, change))
+        written = self._push("records", self._with_riders(lambda: branch.write(writer, version, files, change)))
         if isinstance(written, Won):
             kept = {path: data for path, data in {**files, **change.files}.items() if data is not None}
             self._records[name] = Stored(written.version, kept)
@@ -169,19 +170,33 @@ class Link:
 
     def write_card(self, card):
         old = self._cards.get(card.host)
-        written = self._push("card", lambda: self._origin.swap_card(old, card))
+        written = self._push("card", self._with_riders(lambda: self._origin.swap_card(old, card)))
         if isinstance(written, Won):
             self._cards[card.host] = card
         return written
 
     def offer_log(self, host, run, log):
-        """It costs no push, and no promise rests on it."""
+        if not self.drops_lists:
+            self.offered[host, run] = log
 
     def read_log(self, host, run):
-        return None
+        if self.cut:
+            raise Unreachable("unreachable", "no route to the remote")
+        return self._origin.read_log(host, run)
 
     def write_log(self, host, run, log):
         return self._push("log", lambda: self._origin.keep_log(host, run, log))
+
+    def _with_riders(self, land):
+        """They are taken even if the lease is lost, since no push is atomic."""
+        riders = dict(self.offered)
+
+        def land_all():
+            self._origin.logs |= riders
+            self.offered = {name: log for name, log in self.offered.items() if name not in riders}
+            return land()
+
+        return land_all
 
     def _swap_pins(self, kind, updates):
         (branch,) = {self._origin.by_ref(ref) for ref in updates}

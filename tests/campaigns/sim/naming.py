@@ -22,7 +22,7 @@ class Naming:
     def is_to_blame(self, submission, tip, since):
         project = self._project
         of_tip = project.required(tip)
-        if not of_tip or not (commit := self._alone_on(tip, submission)):
+        if not of_tip or not (commit := self.alone_on(tip, submission)):
             return False
         return any(
             self._runs.convict(
@@ -56,7 +56,7 @@ class Naming:
     def _judge_clash(self, submission, commit):
         self._world.reach("a clash is named")
         bases = commit, self._project.before(commit)
-        merged = {base: self._alone_on(base, submission) for base in bases}
+        merged = {base: self.alone_on(base, submission) for base in bases}
         is_shown = all(merged.values()) and any(
             self._runs.convict(rule, *(self._side(rule, merged[base], base, submission.head) for base in bases), 1)
             for rule in self._named(submission.failures[0].check)
@@ -69,6 +69,6 @@ class Naming:
     def _side(self, rule, commit, base, *heads):
         return Side(self._project.real_inputs(rule, commit, base, heads), self._project.tests(rule, commit))
 
-    def _alone_on(self, base, submission):
+    def alone_on(self, base, submission):
         formed = self._git.form(base, (candidates.part(submission),))
         return formed.commit if isinstance(formed, Formed) else None

@@ -15,6 +15,7 @@ class Origin:
         self.topics = {}  # The tips of other branches, such as those of pull requests.
         self.cards = {}
         self.logs = {}
+        self.has_missed_a_list = False  # Whether a peer has asked for a piece of one, and found none.
         self.kept = None, Kept()  # Its version, and the heads.
 
     def add_branch(self, name, tip):
@@ -52,6 +53,10 @@ class Origin:
     def keep_log(self, host, run, log):
         self.logs[host, run] = log
         return Won("")
+
+    def read_log(self, host, name):
+        self.has_missed_a_list |= (host, name) not in self.logs
+        return self.logs.get((host, name))
 
     def lose_sluices_refs(self):
         self.cards, self.logs, self.kept = {}, {}, (None, Kept())

@@ -24,6 +24,7 @@ POLICIES = {
     "history": {"check.history": True},
     "advisory": {"check.paths": True, "check.required": False},
     "split": {"check.split": True, "check.report": "report.xml"},
+    "guarded": {"check.report": "report.xml", "check.guard_tests": True},
 }
 ON_CI = {
     "ci": {"check.statuses": "alone", "check.concurrency": 2},
@@ -52,6 +53,7 @@ class Rule(NamedTuple):
     is_split: bool
     is_sharded: bool
     has_report: bool
+    guards_tests: bool
     secrets: tuple[str, ...]
     network: bool
 
@@ -117,6 +119,7 @@ def _rule(name, check):
         is_split=bool(check.get("split")),
         is_sharded=bool(check.get("split")) and check.get("shards", True),
         has_report=bool(check.get("report")),
+        guards_tests=check.get("guard_tests", False),
         secrets=tuple(check.get("secrets", ())),
         network=check.get("network", False),
     )

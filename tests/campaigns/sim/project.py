@@ -3,7 +3,7 @@
 Nothing here uses sluice's keys, so that the audit does not inherit their mistakes.
 """
 
-from tests.campaigns.sim import policies, settings, suite
+from tests.campaigns.sim import cases, policies, settings, suite
 from tests.support.model import Git
 
 POLICY, SUBMODULES, WORKFLOW = ".sluice.toml", ".gitmodules", ".gitea/workflows/ci.yml"
@@ -17,10 +17,18 @@ class Project:
         self.shell = 1  # The version of the shell that hosts have. A check that names another fails.
         self.own_file = {}  # The file that each good change adds.
         self.carried = {}  # For each change, itself and the changes that its author built it on.
+        self.with_a_reason = set()  # The commits whose message says why they drop tests.
         self.settings = setup.of_the_policy()
         self.ever_written = []  # The settings of each policy.
         odd = {_ODD_TEST: setup.odd_test} if setup.odd_test else {}
+        odd |= cases.USUAL if "check.guard_tests" in self.settings else {}
+        odd |= {cases.ODD: f"has {setup.odd_cases}"} if setup.odd_cases else {}
         self.root = self.commit(None, {POLICY: self.policy(), "a/main": "0", "b/main": "0", **odd}, "root")
+
+    @property
+    def has_approvers(self):
+        """With none named, the signers are."""
+        return not self.settings.keys().isdisjoint(("policy.approvers", "policy.signers"))
 
     def policy(self, given=None, options=""):
         self.ever_written.append(given := self.settings if given is None else given)
@@ -33,7 +41,12 @@ class Project:
     def change(self, parent, kind, *, stacked=False):
         rng, number = self._rng, self._made
         path = f"{rng.choice('ab')}/{number}"
+        plain = kind.removesuffix(cases.WITH_A_REASON)
         files = {
+            **dict.fromkeys(
+                (*cases.LOSING, *cases.HARMLESS), lambda: cases.edit(plain, self.git.files(parent), rng, number)
+            ),
+            "breaking": lambda: {f"a/{number}": "breaks"},
             "good": lambda: {path: "good"},
             "bad": lambda: {path: "bad"},
             "unjudgeable": lambda: {path: "unjudgeable"},
@@ -50,8 +63,9 @@ class Project:
             "submodule": lambda: {SUBMODULES: f'[submodule "lib"]\npath = lib\nurl = ../lib-{number}\n'},
             "workflow": lambda: {WORKFLOW: str(number)},
             "bad policy": lambda: {POLICY: policies.INVALID},
-        }[kind]()
-        commit = self.commit(parent, files, kind)
+        }[plain]()
+        commit = self.commit(parent, files, kind if kind == plain else f"{plain}\n\nDrops-Tests: reason")
+        self.with_a_reason.update([commit] * (kind != plain))
         self.carried[commit] = (*(self.carried.get(parent, ()) if stacked else ()), commit)
         if "good" in files.values():
             (self.own_file[commit],) = files

@@ -15,6 +15,7 @@ PROMISES = {
     "evidence": "what is named has failed, then passed without it, then failed again, in the runner's order",
     "audit": "what was skipped or split is later run plainly, and the landing that broke it is named",
     "kept heads": "the remote holds a rejected head, until it is withdrawn",
+    "lost tests": "under the guard, what loses tests lands only with a reason, and any approval that is asked",
     "freeze": "nothing lands in a freeze",
     "given": "submitted code runs only as the tip or an approval defines, and secrets go only where a host says",
     "estimate": "a submission that awaits a person has no estimate",

@@ -76,6 +76,7 @@ OF_THE_POLICY = {
     "service.command": _choice(0.6, "serve", needs="check.services"),
     "service.ready": _choice(0.6, "ping", needs="check.services"),
     "service.env": _choice(0.6, ("PASSWORD=none",), needs="check.services"),
+    "check.guard_tests": _choice(0.35, True, needs="check.report"),
 }
 
 # Each host draws these for itself.
@@ -127,7 +128,7 @@ OF_THE_CI = ("statuses", "reported_by", "concurrency", "start_timeout")
 # A change of policy alters only these. The audit tells one definition of a check from another by them.
 _CHANGEABLE = (
     *("policy.retries", "policy.batch", "check.paths", "check.required", "check.history"),
-    *("check.split", "check.shards", "check.report", "check.secrets", "check.network"),
+    *("check.split", "check.shards", "check.report", "check.secrets", "check.network", "check.guard_tests"),
 )
 
 

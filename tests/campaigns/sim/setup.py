@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluiced.git.pace import Pace
-from tests.campaigns.sim import abilities, policies, settings
+from tests.campaigns.sim import abilities, cases, policies, settings
 
 # Faults that strike inside a peer's own work, each with its chance at every opportunity.
 HAZARDS = {
@@ -46,6 +46,7 @@ class Setup(Struct, frozen=True, kw_only=True):
     storm_s: float = 60.0  # Submissions, commands and faults all fall within this time.
     changes: tuple[str, ...] = ("good",)  # The kinds of change to draw from: see `Project.change`.
     odd_test: str = ""  # The text of one more test on the branch: see `suite`.
+    odd_cases: str = ""  # More names of tests: see `cases`.
     policy: str = "whole"
     merge: str = "merge"
     settings: dict = {}  # Keys of the policy, laid over those two.
@@ -70,7 +71,12 @@ class Setup(Struct, frozen=True, kw_only=True):
         return self.hosts[number] if self.hosts else abilities.USUAL | {"host.slots": self.slots}
 
 
-def drawn(seed, events, regrets, forge_events):
+def drawn(seed, events, regrets, forge_events, guard_events):
+    setup = _drawn(seed, events, regrets, forge_events)
+    return _with_tests_to_lose(seed, setup, guard_events) if "check.guard_tests" in setup.settings else setup
+
+
+def _drawn(seed, events, regrets, forge_events):
     """Each world has only some kinds of trouble, since with all of them at once little gets far enough to break."""
     rng = Random(f"setup {seed}")
 
@@ -120,6 +126,18 @@ def _with_work_to_narrow(setup):
     if "check.split" not in setup.settings:
         return setup
     return replace(setup, changes=(*setup.changes, "bad", "clashing"), submissions=setup.submissions + 2, storm_s=8.0)
+
+
+def _with_tests_to_lose(seed, setup, events):
+    rng = Random(f"guard {seed}")
+    losing = [kind + rng.choice(("", "", cases.WITH_A_REASON)) for kind in rng.sample(cases.LOSING, 3)]
+    one_hosts = f"gpu@host-{rng.randint(1, setup.peers)}"
+    return replace(
+        setup,
+        changes=(*setup.changes, *losing, *rng.sample(cases.HARMLESS, 2)),
+        odd_cases=rng.choice(("", "", "", one_hosts, "user?", f"{one_hosts} user?")),
+        events=(*setup.events, *rng.sample(events, rng.randint(0, 2))),
+    )
 
 
 def _with_hosts(seed, setup):

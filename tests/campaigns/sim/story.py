@@ -39,6 +39,7 @@ _TURNS = {
     "narrow probes find a suspect": lambda old, new: any(each.progress.suspicion for each in new.submissions.values()),
     "a suspect is acquitted": lambda old, new: any(each.progress.acquittals for each in new.submissions.values()),
     "a test flakes": lambda old, new: any(suite.flakes for suite in new.checks.suites.values()),
+    "a name is found to be random": lambda old, new: _random_names(new) > _random_names(old),
     "an optional check is due": lambda old, new: new.checks.optional_runs and not old.checks.optional_runs,
     "several are undone as one": lambda old, new: any(len(each.undoes) > 1 for each in _landing(old, new)),
     "undone work is brought back": lambda old, new: any(each.relations.restores for each in _landing(old, new)),
@@ -83,6 +84,9 @@ PATHS = (
     "a landing that took a shortcut is named",
     "a rejected head is kept",
     "a rejected head is dropped",
+    *(f"the guard fails one that {does}" for does in ("skips a test", "leaves fewer tests")),
+    "the guard fails one that drops a test that rejected it",
+    "tests are dropped with a reason",
     "a run is cancelled",
     "an operator sets up a host",
     "a rewound branch is put back",
@@ -113,6 +117,10 @@ def tell(world, who, old, new, stored):
 
 def _landing(old, new):
     return [new.submissions[id] for id in new.intent.members] if new.intent and not old.intent else ()
+
+
+def _random_names(records):
+    return sum(len(suite.unsteady_names) for suite in records.checks.suites.values())
 
 
 def _talker(records):

@@ -7,12 +7,15 @@ leaks         it leaves state behind, so `a/main` fails in any run that has both
 fails whole   it fails only in a run with no arguments, as a test does that `split` misses
 needs a/main  it fails unless `a/main` has run before it
 follows a/main  it passes alone, and fails if it is run before `a/main`
+breaks        it fails `a/cases`
 flaky         it fails one run in four, which the host draws
 
 The first check also reads `lib/`, whatever its `paths` say. A file there that says `broken` fails `a/main`.
 """
 
-FAULTY = ("bad", "unjudgeable", "clash", "leaks", "fails whole", "broken")
+from tests.campaigns.sim import cases
+
+FAULTY = ("bad", "unjudgeable", "clash", "leaks", "fails whole", "broken", "breaks")
 FLAKY_SHARE = 0.25
 
 
@@ -43,7 +46,7 @@ def failing(rule, files, given=()):
                 return "a/main" not in ran[: ran.index(path)]
             case "follows a/main":
                 return "a/main" in ran[ran.index(path) :]
-        return path == "a/main" and is_main_broken
+        return (path == "a/main" and is_main_broken) or (path == cases.FIRST and "breaks" in texts)
 
     return [path for path in ran if fails(path)]
 

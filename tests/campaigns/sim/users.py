@@ -15,6 +15,7 @@ from sluice_core.queue import holds, kept_heads, lookup
 from sluiced.client import snapshot
 from sluiced.git.protocol import Won
 from sluiced.records.protocol import Change
+from tests.campaigns.sim import cases
 from tests.campaigns.sim.audit import Offer
 from tests.campaigns.sim.keys import key_of
 from tests.campaigns.sim.link import Link
@@ -38,6 +39,8 @@ class Users:
         """
         world, git = self._world, self._world.project.git
         parent = self.audit.offers[on].head if on else cut_from or self._branch.tip
+        if kind.endswith(cases.WITH_A_REASON) and not bare and world.rng.random() < 0.5:
+            kind, options["drops_tests"] = kind.removesuffix(cases.WITH_A_REASON), "a reason"
         head = head or world.project.change(parent, kind, stacked=bool(on))
         id = world.new_name("sub")
         options = {name: tuple(value) if isinstance(value, list) else value for name, value in options.items()}
@@ -50,11 +53,14 @@ class Users:
         self.ids.append(id)
         self._branch.pins[ref] = pin
         claims = (*options.get("replaces", ()), *options.get("including", ()))
-        self.audit.acknowledged(id, Offer(head, world.loop.now, options.get("source", ""), claims), ref)
+        offer = Offer(head, world.loop.now, options.get("source", ""), claims, drops_tests="drops_tests" in options)
+        self.audit.acknowledged(id, offer, ref)
         said = "".join(f", {name} {value}" for name, value in {"on": on, **options}.items() if value)
         world.say("user", f"submits {id} to {self._branch.name} ({kind} {head[:7]}{said})")
         if kind in ("policy", "submodule"):
             self._decide_on(id, head)
+        elif (offer.drops_tests or head in world.project.with_a_reason) and world.project.has_approvers:
+            world.in_flight(world.rng.random() * 3 * world.setup.pace.lease_s, partial(self.approve, id))
         world.ring_a_host()
         return id
 
@@ -101,6 +107,9 @@ class Users:
             is_reversal = submission.undoes or submission.relations.restores
             may_need_it = is_reversal or gate.guarded(self._branch.tip, submission.head)
             if may_need_it and submission.head not in gate.ignored:
+                self.approve(submission.id)
+        for submission in lookup.waiting(self.audit.records) if self._world.project.has_approvers else ():
+            if submission.drops_tests and not submission.progress.approval and submission.head not in gate.ignored:
                 self.approve(submission.id)
 
     def lift_hold(self):
@@ -151,7 +160,7 @@ class Users:
     def _consent(self, id):
         """The signature that the policy asks of an approval, if any."""
         settings, known = self._world.project.settings, lookup.find(self.audit.records, id)
-        if "policy.approvers" not in settings and "policy.signers" not in settings:
+        if not self._world.project.has_approvers:
             return ""
         key = key_of(APPROVER if "policy.approvers" in settings else SIGNERS[0])
         undoes = [work.id for work in known.undoes] if known else []

@@ -18,6 +18,7 @@ from tests.campaigns.sim.ci import Ci
 from tests.campaigns.sim.faults import BRANCH_FAULTS, FAULTS, FLEET_FAULTS
 from tests.campaigns.sim.forge import Forge
 from tests.campaigns.sim.forge_actions import BESIDE_THE_FORGE, ON_THE_FORGE
+from tests.campaigns.sim.guard_actions import UNDER_THE_GUARD
 from tests.campaigns.sim.host import Host
 from tests.campaigns.sim.link import Link
 from tests.campaigns.sim.loop import Loop
@@ -27,7 +28,7 @@ from tests.campaigns.sim.project import Project
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.setup import HAZARDS, drawn
 
-EVENTS = (*COMMANDS, *FAULTS, *ON_THE_FORGE)
+EVENTS = (*COMMANDS, *FAULTS, *ON_THE_FORGE, *UNDER_THE_GUARD)
 _IN_A_STORM = tuple(name for name in (*COMMANDS, *FAULTS) if name not in REGRETS)
 _AMBUSHES = ("withdraw", "replace", "direct push", "withdraw a refused landing")
 _FORGE_AMBUSHES = ("push to a pull request", "remove a label", "close a pull request", "direct push")
@@ -36,7 +37,8 @@ _MOST_EFFECTS_EACH = 200  # For each peer and submission. It ends a livelock lon
 
 
 def setup_of(seed):
-    return drawn(seed, _IN_A_STORM, tuple(REGRETS), (*ON_THE_FORGE, *ON_THE_FORGE, *BESIDE_THE_FORGE))
+    on_a_forge = (*ON_THE_FORGE, *ON_THE_FORGE, *BESIDE_THE_FORGE)
+    return drawn(seed, _IN_A_STORM, tuple(REGRETS), on_a_forge, tuple(UNDER_THE_GUARD))
 
 
 class World:
@@ -142,6 +144,8 @@ class World:
             COMMANDS[name](self, branch.users)
         elif name in ON_THE_FORGE:
             ON_THE_FORGE[name](self, self.forge)
+        elif name in UNDER_THE_GUARD:
+            UNDER_THE_GUARD[name](self, branch)
         elif name in BRANCH_FAULTS:
             BRANCH_FAULTS[name](self, branch)
         else:

@@ -1,0 +1,124 @@
+"""Under `guard_tests`, what loses tests lands only with a reason, and nobody else is failed for losing any.
+
+What a change loses is told from the trees on either side of it, and never from sluice's lists.
+"""
+
+from collections import defaultdict
+
+from sluice_core.queue import lookup
+from tests.campaigns.sim import cases
+from tests.campaigns.sim.promises import require
+
+
+class GuardAudit:
+    """Of one branch. `audit` has its offers, approvals and outcomes."""
+
+    def __init__(self, world, audit):
+        self._world, self._audit, self._project, self._git = world, audit, world.project, world.project.git
+        self._runs = defaultdict(list)  # Those with a result, by their inputs.
+        self._rejecting = {}  # For each failed submission, the check and name of each test that its outcome named.
+        self._were_lists_emptied = False
+
+    def run_ended(self, inputs, ran):
+        if ran.verdict != "unjudged":
+            self._runs[inputs].append(ran)
+
+    def lists_emptied(self):
+        self._were_lists_emptied = True
+
+    def rejected(self, submission):
+        named = ((failure.check, test.name) for failure in submission.failures for test in failure.tests)
+        self._rejecting[submission.id] = set(named)
+
+    def is_in_doubt(self, rule, job):
+        """Whether there is cause to run again what has passed: a name may have gone, or a list has."""
+        if not rule.guards_tests:
+            return False
+        before, after = (self._passing(rule, commit, cases.ANY_HOST) for commit in (job.base, job.commit))
+        is_odd = any(case.only_on or "?" in case.name for case in before.values())
+        is_gone = not set(before.values()) <= set(after.values())
+        return is_odd or is_gone or self._were_lists_emptied or self._world.origin.has_missed_a_list
+
+    def judge_landing(self, old, new, marks, excused):
+        for rule in (rule for rule in self._project.required(old) if rule.guards_tests):
+            for mark in (mark for mark in marks if not self._audit.offers[mark.id].is_undo):
+                rejecting = () if mark.id in excused else self._surely_rejecting(rule, mark.id)
+                guarded = self._guarded(rule, old, new, mark)
+                if not (how := self._breach(rule, mark.before, mark.commit, cases.ANY_HOST, rejecting, guarded)):
+                    continue
+                require(self._may_have_a_reason(mark), "lost tests", f"{mark.id} landed with no reason, and {how}")
+                is_approved = not self._project.has_approvers or mark.id in self._audit.gate.approved
+                require(is_approved, "lost tests", f"{mark.id} landed with no approval, and {how}")
+                self._world.reach("tests are dropped with a reason")
+
+    def is_to_blame(self, id, tip, commit):
+        """`commit` is the submission alone on the tip. One host must have seen the loss 1 + `retries` times."""
+        offer = self._audit.offers[id]
+        if offer.is_undo or offer.drops_tests or offer.head in self._project.with_a_reason:
+            return False
+        for rule in (rule for rule in self._project.required(tip) or () if rule.guards_tests):
+            runs = self._runs[self._project.inputs(rule, commit, tip, [offer.head])]
+            hosts = [run.host for run in runs if run.is_plain or run.files == self._project.tests(rule, commit)]
+            rejecting = self._named(rule, self._same_work(id))
+            for host in (host for host in hosts if hosts.count(host) > rule.retries):
+                if how := self._breach(rule, tip, commit, host, rejecting):
+                    self._world.reach(f"the guard fails one that {how.partition(':')[0]}")
+                    return True
+        return False
+
+    def _breach(self, rule, before, after, host, rejecting, guarded=None):
+        """The rule that is broken between two commits, in words; or "". Only the loss of a `guarded` test counts."""
+        had, has = (self._passing(rule, commit, host) for commit in (before, after))
+        gone = {name for name in had.keys() - has.keys() if guarded is None or name in guarded}
+        listed = {case.name for case in self._reported(rule, after, host)}
+        if skipped := gone & listed:
+            return f"skips a test: {sorted(skipped)}"
+        if len(gone) > len(has.keys() - had.keys()):
+            return f"leaves fewer tests: {sorted(gone)}"
+        dodged = gone.intersection(rejecting)
+        return f"drops a test that rejected it: {sorted(dodged)}" if dodged else ""
+
+    def _guarded(self, rule, old, new, mark):
+        """The tests that passed on the tip, and that the landing as a whole loses.
+
+        One that only some hosts run counts if no other host has run the tip.
+        """
+        hosts = {run.host for run in self._runs[self._project.inputs(rule, old, old)]}
+        had, has = (self._passing(rule, commit, cases.ANY_HOST) for commit in (old, new))
+        return {name for name, case in had.items() if name not in has and (not case.only_on or hosts == {case.only_on})}
+
+    def _may_have_a_reason(self, mark):
+        """In its envelope, or in a commit that it brings."""
+        ahead = self._git.marks(mark.before)
+        given = (one for one in self._project.with_a_reason if self._git.contains(mark.head, one))
+        brought = (one for one in given if not any(self._git.contains(other.head, one) for other in ahead))
+        return bool(self._audit.offers[mark.id].drops_tests) or any(brought)
+
+    def _surely_rejecting(self, rule, id):
+        """Of the heads that it names as replaced, unless some of that work has landed."""
+        has_landed = any(lookup.state_of(self._audit.records, one) in _ARRIVED for one in self._same_work(id))
+        return () if has_landed else self._named(rule, self._audit.offers[id].claims)
+
+    def _named(self, rule, ids):
+        return {name for id in ids for check, name in self._rejecting.get(id, ()) if check == rule.name}
+
+    def _same_work(self, id):
+        """The others that share a head, a commit, a source or a replacement with it, at any remove."""
+        carried = self._project.carried
+        ties = {
+            one: {one, offer.head, offer.source, *offer.claims, *carried.get(offer.head, ())} - {""}
+            for one, offer in self._audit.offers.items()
+        }
+        found = {id}
+        while more := {one for one in ties if any(ties[one] & ties[other] for other in found)} - found:
+            found |= more
+        return found - {id}
+
+    def _passing(self, rule, commit, host):
+        return {case.name: case for case in self._reported(rule, commit, host) if not case.is_skipped}
+
+    def _reported(self, rule, commit, host):
+        return cases.reported(self._git.files(commit), sorted(self._project.tests(rule, commit)), host)
+
+
+_ARRIVED = ("landed", "undone")
