@@ -202,7 +202,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
     submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
     commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values()})
-    submission = stacks.with_reason_for_dropping(submission, commits)
+    submission = stacks.with_reason_for_dropping(records, context.ask, submission, own)
     if not submission.landing_message:  # Its submitter's clone may not know which of its commits have landed.
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:

@@ -1,6 +1,6 @@
 """How a head stands to other submissions: which it is stacked on, shares commits with, or brings back."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -38,9 +38,10 @@ def own_commits(ask: Facts, own: Ownership, others: Container[str]) -> list[Push
     return [ask(Describe(commit)) for commit in own.submitted if commit not in theirs]
 
 
-def with_reason_for_dropping(submission: Submission, commits: Iterable[Pushed]) -> Submission:
-    """Only its own commits can give one, so a stack's top does not borrow the reason of its bottom."""
-    texts = (commit.message.decode(errors="replace") for commit in commits)
+def with_reason_for_dropping(records: Records, ask: Facts, submission: Submission, own: Ownership) -> Submission:
+    """Any commit that it lands can give one. A stack's top does not borrow the reason of a bottom that lands first."""
+    ahead = {head for id, head in submission.relations.stacked_on.items() if lookup.state_of(records, id) == "queued"}
+    texts = (commit.message.decode(errors="replace") for commit in own_commits(ask, own, ahead))
     return submission.with_analysis(drops_tests=messages.reason_for_dropping(texts))
 
 
@@ -73,11 +74,11 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
             continue
         commits = context.ask(Diverge(submission.head, submission.analysis.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:
-            below = submission.relations.stacked_on | found
+            submission = submission.with_relations(stacked_on=submission.relations.stacked_on | found)
             if submission.analysis.drops_tests:
                 own = context.ask(Own(submission.head, submission.analysis.base))
-                submission = with_reason_for_dropping(submission, own_commits(context.ask, own, below.values()))
-            records = put(records, submission.with_relations(stacked_on=below))
+                submission = with_reason_for_dropping(records, context.ask, submission, own)
+            records = put(records, submission)
     return records
 
 

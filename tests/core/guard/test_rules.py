@@ -124,6 +124,17 @@ def test_a_reason_in_a_commit_is_not_lent_to_the_head_on_top(queue, top_first):
     assert (states(bottom, top), bottom.drops_tests) == ("landed failed", "no parser is left")
 
 
+def test_a_reason_in_a_commit_holds_when_that_commit_is_brought_back(queue):
+    head = queue.git.commit(queue.tip, {"t/c": None}, "Drop it\n\nDrops-Tests: no parser is left\n")
+    first, _ = queue.submit("first", head=head), queue.submit("other")
+    queue.settle()
+    queue.command(Undo(id="undo0001", ids=(first.id,), submitter="ops", at=queue.now))
+    queue.settle()
+    again = queue.submit("again", head=head)
+    queue.settle()
+    assert (again.state, again.drops_tests) == ("landed", "no parser is left")
+
+
 def test_what_a_template_leaves_is_no_reason(queue):
     weak = queue.submit("weak", head=queue.git.commit(queue.tip, {"t/c": None}, "Tidy\n\nDrops-Tests: N/A\n"))
     queue.settle()
