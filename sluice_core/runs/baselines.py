@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base import shares
+from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import keys, results, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
@@ -19,6 +20,8 @@ from sluice_core.model.lists import ListedRun
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Result
 from sluice_core.policy.model import Check
+
+_UNREAD = "its list of tests could not be read from the logs of "
 
 
 class Baseline(Struct, frozen=True):
@@ -31,13 +34,19 @@ class Baseline(Struct, frozen=True):
 def of(records: Records, ask: Facts, base: Tip, check: Check) -> Baseline | None:
     """None if it takes a run of the base."""
     key = base.keys[check.name]
-    if not (verdict.tip_is_red(records, key, check.retries) or verdict.tip_is_stuck(records, key)):
+    if not (verdict.tip_is_red(records, key, check.retries) or _cannot_be_judged(records, key)):
         passes = latest_of_each_host(listed_passes(records, key, check))
         return Baseline(base, passes) if passes else None
     failure = next((one for one in reversed(verdict.latest_failures(records, key)) if one.listed), None)
     known = last_known(records, ask, base, check) or base
     passes = latest_of_each_host(listed_passes(records, known.keys[check.name], check))
     return Baseline(known, passes, failure, is_red=True)
+
+
+def _cannot_be_judged(records: Records, key: str) -> bool:
+    """A pass whose list was lost is no sign of that. Were it one, losing the lists would switch the guard off."""
+    unjudged = [one for one in verdict.latest_unjudged(records, key) if not one.reason.startswith(_UNREAD)]
+    return len(unjudged) >= MAX_RUNS_WITHOUT_RESULT
 
 
 def last_known(records: Records, ask: Facts, tip: Tip, check: Check) -> Tip | None:
@@ -89,7 +98,7 @@ def without_unlisted_passes(records: Records, key: str) -> Records:
         return records
     result, last = records.results[key], unlisted[-1]
     kept = Result(result.check, tuple(one for one in result.attempts if one not in unlisted))
-    why = f"its list of tests could not be read from the logs of {last.host}"
+    why = _UNREAD + last.host
     void = Attempt(
         run=last.run, host=last.host, verdict="unjudged", claimed_in=last.claimed_in, reason=why, share=last.share
     )

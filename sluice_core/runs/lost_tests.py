@@ -61,7 +61,8 @@ def judge(sides: Sides) -> Finding:
     if not sides.check.guard_tests or all(map(sides.is_excused, range(len(sides.members)))):
         return _with_no_run(sides)
     if not (baseline := baselines.of(records, context.ask, sides.base, sides.check)):
-        return Awaited(sharding.to_pass(records, context, sides.without, 0))
+        is_held = verdict.tip_is_stuck(records, sides.without.key)  # Then the hold runs it again, with back-off.
+        return Awaited(() if is_held else sharding.to_pass(records, context, sides.without, 0))
     if verdict.key_state(records, sides.need.key) != "green" or not sides.passes:
         return Awaited()
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))

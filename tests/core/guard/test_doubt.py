@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.commands import Recheck
 from tests.core.guard.suite import POLICY, SHARDED, Guarded, lost
 from tests.support.story import states
 
@@ -124,6 +125,24 @@ def test_a_lost_list_is_made_again(queue):
     weak = queue.submit("weak", files={"t/c": None})
     queue.settle()
     assert (weak.state, lost(weak)) == ("failed", [("parses", "removed")])
+
+
+def test_a_tip_whose_lists_keep_being_lost_lets_nothing_through():
+    queue = Guarded().warm()
+    of_the_tip = set(queue.git.lists)
+
+    class Forgetful(dict):
+        def get(self, digest):
+            return None if digest in of_the_tip else self[digest]
+
+    queue.git.lists = Forgetful(queue.git.lists)
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.settle()
+    assert (weak.state, queue.held) == ("queued", "no_host")
+    of_the_tip.clear()
+    queue.command(Recheck())
+    queue.settle()
+    assert (weak.state, queue.held) == ("failed", None)
 
 
 def test_lists_that_can_never_be_read_let_nothing_through_and_end():
