@@ -75,8 +75,9 @@ class Changes:
 
 def stems_in_doubt(gone: Iterable[GoneTest], added: Iterable[AddedTest]) -> set[str]:
     """Those under which one name has gone and another has come, as happens to a name with a random part."""
-    stems = {bare for test in gone if test.how == "removed" and (bare := lists.stem(test.name)) != test.name}
-    return stems.intersection(lists.stem(test.name) for test in added) if stems else stems
+    stems = {test: bare for test in gone if test.how == "removed" and (bare := lists.stem(test.name)) != test.name}
+    come = {lists.stem(test.name) for test in added} if stems else set()
+    return {bare for test, bare in stems.items() if bare in come or test.may_be_skipped}
 
 
 def with_no_run(changes: Changes, difference: Difference, *, is_exact: bool) -> list[tuple[int, GoneTest]]:

@@ -138,13 +138,16 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
         return
     were_skipped = _counted(file, old[-1:], lambda tests: tests.skipped) & _counted(file, old[-1:], _passed)
     skipped = _counted(file, new, _not_passed) - were_skipped  # Those were namesakes of tests that passed.
+    new_skips = skipped.keys() - {*passed, *_counted(file, old, _not_passed)}
     # A runner reports a file that is skipped as a whole as one test.
-    is_file_skipped = bool(file and not still and skipped.keys() - {*passed, *_counted(file, old, _not_passed)})
+    is_file_skipped = bool(file and not still and new_skips)
     hosts = [(run.host, frozenset(tests.passed)) for run, tests in old]
+    skipped_stems = set(map(stem, new_skips))
     for name, count in sorted(missing.items()):
         where = frozenset(host for host, names in hosts if name in names)
         for number in range(count):
-            yield GoneTest(name, file, "skipped" if is_file_skipped or number < skipped[name] else "removed", where)
+            is_skipped = is_file_skipped or number < skipped[name]
+            yield GoneTest(name, file, "skipped" if is_skipped else "removed", where, stem(name) in skipped_stems)
 
 
 def _without_pairs(

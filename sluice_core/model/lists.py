@@ -43,6 +43,7 @@ class GoneTest(Struct, frozen=True):
     file: str
     how: How
     hosts: frozenset[str]
+    may_be_skipped: bool = False  # Under another name of its stem, if that has a random part.
 
 
 class AddedTest(Struct, frozen=True):

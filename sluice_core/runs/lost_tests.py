@@ -105,7 +105,8 @@ def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Find
     if suspects and not is_alone:
         return Doubted(suspects=[sides.members[place].id for place in sorted(suspects)])
     elsewhere = [test for test in untold if not changes.of_file(test.file)]
-    if not baseline.is_red and (found := _with_random_names(sides, elsewhere, difference)):
+    may_be_random = [test for test in untold if test.may_be_skipped or not changes.of_file(test.file)]
+    if not baseline.is_red and (found := _with_random_names(sides, may_be_random, difference)):
         return found
     own = changes.of_a_lone_change(difference)
     breach = sides.breach(0, own) if is_alone else None

@@ -78,6 +78,15 @@ def test_a_random_name_costs_one_run_of_the_tip_and_is_still_guarded(policy):
     assert (weak.state, lost(weak)) == ("failed", [("user*", "removed")])
 
 
+@BOTH
+@pytest.mark.parametrize("files", [{"t/c": "parses -user? trivial"}, {"conftest": "skips user", "t/d": "trivial"}])
+def test_a_name_that_is_not_yet_known_to_be_random_cannot_be_skipped(policy, files):
+    queue = Guarded(policy, {"t/c": "parses user?"})
+    weak = queue.submit("weak", files=files)
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", [("user*", "skipped")])
+
+
 def test_a_test_that_skips_itself_by_chance_fails_nobody():
     queue = Guarded().warm()
     queue.chance_skips["sums"] = [True, False, True, True, False]
