@@ -40,7 +40,9 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
             for need in trial.requirements
             if verdict.key_state(records, need.key) in ("red", "stuck")
         }
-        findings = {need: _weigh(evidence, context, trial, need, case) for need, case in cases.items()}
+        # The hold goes by all the tip's runs. Were it red by the evidence alone, nothing would be run or held.
+        of_base = records if planned.live else evidence
+        findings = {need: _weigh(evidence, of_base, context, trial, need, case) for need, case in cases.items()}
         proven = {need: found for need, found in findings.items() if isinstance(found, Attempt)}
         by_guard = None if cases else guarding.rejected(records, context, trial)
         if proven or by_guard:
@@ -57,12 +59,14 @@ def weigh(records: Records, context: StepContext, *, batch: bool) -> tuple[Recor
     return records, wanted
 
 
-def _weigh(records: Records, context: StepContext, trial: Trial, need: Requirement, case: Case) -> Finding:
+def _weigh(
+    records: Records, of_base: Records, context: StepContext, trial: Trial, need: Requirement, case: Case
+) -> Finding:
     admitted_in = records.submissions[trial.members[0]].admitted_in
     unjudged = verdict.claimed_since(verdict.latest_unjudged(records, need.key, case.retry.share), admitted_in)
     if len(unjudged) >= MAX_RUNS_WITHOUT_RESULT:
         return _weigh_unjudged(records, context, case, unjudged)
-    if (key := need.tip_key) and (verdict.tip_is_red(records, key, need.retries) or verdict.tip_is_stuck(records, key)):
+    if (key := need.tip_key) and (verdict.tip_is_red(of_base, key, need.retries) or verdict.tip_is_stuck(of_base, key)):
         return [] if len(case.failures) > case.retries else [case.retry]
     return proof.weigh(records, context, case)
 

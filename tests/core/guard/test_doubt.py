@@ -165,3 +165,20 @@ def test_lists_that_can_never_be_read_let_nothing_through_and_end():
     queue.settle()
     assert weak.state in ("queued", "refused")
     assert "its list of tests could not be read" in (queue.records.hold or weak).reason
+
+
+def test_a_tip_that_fails_after_its_key_passed_on_another_tree_is_held():
+    queue = Guarded(POLICY + 'paths = ["t/**"]\n', hosts=1, slots=1)
+    queue.push({"code": "fails escapes"})
+    queue.submit("first", files={"t/d": "one", "code": "mended"})
+    queue.rounds()
+    queue.finish(queue.records.submissions["first0001"])
+    queue.hosts["host-1"].finish()
+    queue.withdraw(queue.records.submissions["first0001"])
+    queue.push({"code": "mended"})
+    queue.command(Recheck())
+    queue.settle()
+    queue.push({"code": "fails escapes"})
+    good = queue.submit("good", files={"t/e": "two"})
+    queue.settle()
+    assert (good.state, queue.held) == ("queued", "red")
