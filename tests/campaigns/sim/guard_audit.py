@@ -6,7 +6,7 @@ What a change loses is told from the trees on either side of it, and never from 
 from collections import defaultdict
 
 from sluice_core.queue import lookup
-from tests.campaigns.sim import cases
+from tests.campaigns.sim import cases, work
 from tests.campaigns.sim.promises import require
 
 
@@ -54,7 +54,7 @@ class GuardAudit:
     def is_to_blame(self, id, tip, commit):
         """`commit` is the submission alone on the tip. One host must have seen the loss 1 + `retries` times."""
         offer = self._audit.offers[id]
-        if offer.is_undo or offer.drops_tests or offer.head in self._project.with_a_reason:
+        if offer.is_undo or offer.drops_tests or self._reasons(self._project.carried.get(offer.head, ()), tip):
             return False
         for rule in (rule for rule in self._project.required(tip) or () if rule.guards_tests):
             runs = self._runs[self._project.inputs(rule, commit, tip, [offer.head])]
@@ -89,10 +89,15 @@ class GuardAudit:
 
     def _may_have_a_reason(self, mark):
         """In its envelope, or in a commit that it brings."""
-        ahead = self._git.marks(mark.before)
-        given = (one for one in self._project.with_a_reason if self._git.contains(mark.head, one))
-        brought = (one for one in given if not any(self._git.contains(other.head, one) for other in ahead))
-        return bool(self._audit.offers[mark.id].drops_tests) or any(brought)
+        commits = [one for one in self._project.with_a_reason if self._git.contains(mark.head, one)]
+        return bool(self._audit.offers[mark.id].drops_tests or self._reasons(commits, mark.before))
+
+    def _reasons(self, commits, tip):
+        """Those of the commits that give one, and whose change the tip does not have."""
+        marks = self._git.marks(tip)
+        landed = [mark.head for mark in marks if mark.id in work.in_effect(marks) and not mark.undoes]
+        had = {commit for head in landed for commit in self._project.carried.get(head, ())}
+        return self._project.with_a_reason.intersection(commits) - had
 
     def _surely_rejecting(self, rule, id):
         """Of the heads that it names as replaced, unless some of that work has landed."""
