@@ -84,7 +84,7 @@ def _advance(
         return _advance(voided, context, tip, id, name)
     finding, is_stale = _judged(sides), trial.base != tip.commit
     if is_stale and verdict.key_state(records, sides.need.key) != "green":
-        return records, ()
+        return _marked(records, id, name, "due"), ()  # Its pass may have been lost with its list.
     if is_stale and not isinstance(finding, Clear) and not _is_still_evidence(sides):
         return trials.remove(records, [id]), ()
     match finding:

@@ -136,6 +136,18 @@ def test_a_lost_list_is_made_again(queue):
     assert (weak.state, lost(weak)) == ("failed", [("parses", "removed")])
 
 
+def test_a_list_that_is_lost_after_the_tip_has_moved_is_made_again():
+    queue = Guarded(hosts=1, slots=1).warm()
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.rounds()
+    queue.finish(weak)
+    queue.push({"notes": "1"})
+    queue.rounds()
+    queue.git.lists.clear()
+    queue.settle()
+    assert weak.state == "failed"
+
+
 def test_a_tip_whose_lists_keep_being_lost_lets_nothing_through():
     queue = Guarded().warm()
     of_the_tip = set(queue.git.lists)
