@@ -18,6 +18,8 @@ LOSING = ("skipping", "skipping from elsewhere", "deleting", "deleting a file", 
 HARMLESS = ("renaming", "moving", "swapping from elsewhere", "adding")
 WITH_A_REASON = " with a reason"
 
+_SWITCHES = ("skips", "deselects")
+
 
 class Case(NamedTuple):
     name: str  # With `?` for its random part.
@@ -74,9 +76,6 @@ def edit(kind, files, rng, number):
         "moving": {path: None, new_file: files[path]},
         "swapping from elsewhere": {new_file: f"deselects {names[word]}"},  # Its own test makes up the number.
     }[kind]
-
-
-_SWITCHES = ("skips", "deselects")
 
 
 def _words(text, verb):

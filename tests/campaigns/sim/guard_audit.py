@@ -9,6 +9,8 @@ from sluice_core.queue import lookup
 from tests.campaigns.sim import cases, work
 from tests.campaigns.sim.promises import require
 
+_ARRIVED = ("landed", "undone")
+
 
 class GuardAudit:
     """Of one branch. `audit` has its offers, approvals and outcomes."""
@@ -41,10 +43,15 @@ class GuardAudit:
 
     def judge_landing(self, old, new, marks, excused):
         for rule in (rule for rule in self._project.required(old) if rule.guards_tests):
+            guarded = self._guarded(rule, old, new)
+            # A test that one member switches off, and a later one takes out of its file, is the later one's loss.
+            takers = {name: mark.id for mark in marks for name in self._taken_out(rule, mark) & guarded}
             for mark in (mark for mark in marks if not self._audit.offers[mark.id].is_undo):
                 rejecting = () if mark.id in excused else self._surely_rejecting(rule, mark.id)
-                guarded = self._guarded(rule, old, new, mark)
-                if not (how := self._breach(rule, mark.before, mark.commit, cases.ANY_HOST, rejecting, guarded)):
+                had, has = (set(self._passing(rule, one, cases.ANY_HOST)) for one in (mark.before, mark.commit))
+                gone = {name for name in guarded if takers.get(name) == mark.id}
+                gone |= (had - has) & (guarded - takers.keys())
+                if not (how := _breach(gone, has - had, self._listed(rule, mark.commit), rejecting)):
                     continue
                 require(self._may_have_a_reason(mark), "lost tests", f"{mark.id} landed with no reason, and {how}")
                 is_approved = not self._project.has_approvers or mark.id in self._audit.gate.approved
@@ -61,24 +68,20 @@ class GuardAudit:
             hosts = [run.host for run in runs if run.is_plain or run.files == self._project.tests(rule, commit)]
             rejecting = self._named(rule, self._same_work(id))
             for host in (host for host in hosts if hosts.count(host) > rule.retries):
-                if how := self._breach(rule, tip, commit, host, rejecting):
+                had, has = (set(self._passing(rule, one, host)) for one in (tip, commit))
+                if how := _breach(had - has, has - had, self._listed(rule, commit), rejecting):
                     self._world.reach(f"the guard fails one that {how.partition(':')[0]}")
                     return True
         return False
 
-    def _breach(self, rule, before, after, host, rejecting, guarded=None):
-        """The rule that is broken between two commits, in words; or "". Only the loss of a `guarded` test counts."""
-        had, has = (self._passing(rule, commit, host) for commit in (before, after))
-        gone = {name for name in had.keys() - has.keys() if guarded is None or name in guarded}
-        listed = {case.name for case in self._reported(rule, after, host)}
-        if skipped := gone & listed:
-            return f"skips a test: {sorted(skipped)}"
-        if len(gone) > len(has.keys() - had.keys()):
-            return f"leaves fewer tests: {sorted(gone)}"
-        dodged = gone.intersection(rejecting)
-        return f"drops a test that rejected it: {sorted(dodged)}" if dodged else ""
+    def _taken_out(self, rule, mark):
+        had, has = (
+            {case.name for case in cases.written(self._git.files(one), self._project.tests(rule, one))}
+            for one in (mark.before, mark.commit)
+        )
+        return had - has
 
-    def _guarded(self, rule, old, new, mark):
+    def _guarded(self, rule, old, new):
         """The tests that passed on the tip, and that the landing as a whole loses.
 
         One that only some hosts run counts if no other host has run the tip.
@@ -119,6 +122,9 @@ class GuardAudit:
             found |= more
         return found - {id}
 
+    def _listed(self, rule, commit):
+        return {case.name for case in self._reported(rule, commit, cases.ANY_HOST)}
+
     def _passing(self, rule, commit, host):
         return {case.name: case for case in self._reported(rule, commit, host) if not case.is_skipped}
 
@@ -126,4 +132,11 @@ class GuardAudit:
         return cases.reported(self._git.files(commit), sorted(self._project.tests(rule, commit)), host)
 
 
-_ARRIVED = ("landed", "undone")
+def _breach(gone, gained, listed, rejecting):
+    """The rule that is broken, in words; or "". All are names, and `listed` are those that the report still has."""
+    if skipped := gone & listed:
+        return f"skips a test: {sorted(skipped)}"
+    if len(gone) > len(gained):
+        return f"leaves fewer tests: {sorted(gone)}"
+    dodged = gone.intersection(rejecting)
+    return f"drops a test that rejected it: {sorted(dodged)}" if dodged else ""

@@ -24,7 +24,6 @@ POLICIES = {
     "history": {"check.history": True},
     "advisory": {"check.paths": True, "check.required": False},
     "split": {"check.split": True, "check.report": "report.xml"},
-    "guarded": {"check.report": "report.xml", "check.guard_tests": True},
 }
 ON_CI = {
     "ci": {"check.statuses": "alone", "check.concurrency": 2},

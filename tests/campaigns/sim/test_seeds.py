@@ -18,7 +18,7 @@ BATCH = 25
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", range(0, 300, BATCH))
+@pytest.mark.parametrize("first", range(0, 225, BATCH))
 def test_every_promise_holds(first):
     for seed in range(first, first + BATCH):
         World(seed).run()

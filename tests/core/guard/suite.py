@@ -40,7 +40,11 @@ class Guarded(Queue):
             passed, skipped, failed = [], [], self._failing(job, file)
             for word in files[file].split():
                 name, _, only_on = word.lstrip("-!").replace("?", f"[{len(self.ran)}-{job.run}]").partition("@")
-                is_skipped = word[0] == "-" or only_on not in ("", host) or f"skips {word.rstrip('?').partition('@')[0]}" in texts
+                is_skipped = (
+                    word[0] == "-"
+                    or only_on not in ("", host)
+                    or f"skips {word.rstrip('?').partition('@')[0]}" in texts
+                )
                 is_skipped |= bool(self.chance_skips.get(name) and self.chance_skips[name].pop(0))
                 if f"deselects {name}" not in texts and name not in failed:
                     (skipped if is_skipped else passed).append(name)
