@@ -74,9 +74,10 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
             continue
         commits = context.ask(Diverge(submission.head, submission.analysis.base)).commits
         if found := {id: head for head, id in late.items() if head in commits and head != submission.head}:
+            analysis = submission.analysis
             submission = submission.with_relations(stacked_on=submission.relations.stacked_on | found)
-            if submission.analysis.drops_tests:
-                own = context.ask(Own(submission.head, submission.analysis.base))
+            if analysis.drops_tests:
+                own = context.ask(Own(submission.head, analysis.base))
                 submission = with_reason_for_dropping(records, context.ask, submission, own)
             records = put(records, submission)
     return records
