@@ -61,7 +61,8 @@ def judge(sides: Sides) -> Finding:
     if not sides.check.guard_tests or all(map(sides.is_excused, range(len(sides.members)))):
         return _with_no_run(sides)
     if not (baseline := baselines.of(records, context.ask, sides.base, sides.check)):
-        return Awaited(sharding.to_pass(records, context, sides.without, 0))
+        is_held = verdict.tip_is_stuck(records, sides.without.key)  # Then the hold runs it again, with back-off.
+        return Awaited(() if is_held else sharding.to_pass(records, context, sides.without, 0))
     if verdict.key_state(records, sides.need.key) != "green" or not sides.passes:
         return Awaited()
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
@@ -115,7 +116,8 @@ def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Find
     if suspects and not is_alone:
         return Doubted(suspects=[sides.members[place].id for place in sorted(suspects)])
     elsewhere = [test for test in untold if not changes.of_file(test.file)]
-    if not baseline.is_red and (found := _with_random_names(sides, elsewhere, difference)):
+    may_be_random = [test for test in untold if test.may_be_skipped or not changes.of_file(test.file)]
+    if not baseline.is_red and (found := _with_random_names(sides, may_be_random, difference)):
         return found
     own = changes.of_a_lone_change(difference)
     breach = sides.breach(0, own) if is_alone else None

@@ -52,6 +52,7 @@ class Rule(NamedTuple):
     is_split: bool
     is_sharded: bool
     has_report: bool
+    guards_tests: bool
     secrets: tuple[str, ...]
     network: bool
 
@@ -117,6 +118,7 @@ def _rule(name, check):
         is_split=bool(check.get("split")),
         is_sharded=bool(check.get("split")) and check.get("shards", True),
         has_report=bool(check.get("report")),
+        guards_tests=check.get("guard_tests", False),
         secrets=tuple(check.get("secrets", ())),
         network=check.get("network", False),
     )
