@@ -75,7 +75,7 @@ def judged(job: Job, ended: Ended) -> Ended:
         return replace(ended, verdict="failed", reason="it exited with code 0, but no test ran", ran=ran)
     if job.check.guard_tests and ended.tested.listed is None:
         why = "its reports are past a limit, so its tests cannot be guarded; have them hold less output"
-        return replace(ended, verdict="unjudged", reason=why)
+        return replace(ended, verdict="unjudged", reason=why, ran=ran)
     return replace(ended, ran=ran)
 
 

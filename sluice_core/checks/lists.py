@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from typing import TypeVar
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_LIST_BYTES
@@ -43,6 +43,13 @@ def stem(name: str) -> str:
     return bare if bare != name else _WITH_A_DIGIT.sub("*", name)
 
 
+def parts(name: str) -> tuple[str, str]:
+    """A test's own name, without its class or module, and its parameters."""
+    found = _PARAMETERS.search(name)
+    end = found.end(1) if found and found[1] else found.start() if found else len(name)
+    return name[:end].rpartition("::")[2].removesuffix("/"), name[end:]
+
+
 def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> Difference | Unread:
     """`read` gives a list's bytes, which are not taken on trust."""
     sides = (query.before, query.red, query.after, query.also_after)
@@ -53,15 +60,20 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     if unread := frozenset(one.run for one, tests in found.items() if tests is None):
         return Unread(unread)
     before, red, after, also = (_by_file(side, found) for side in sides)
+    unreached = (tests for file, some in before.items() if red and file not in red for _, tests in some)
+    elsewhere = {parts(name) for tests in unreached for name in tests.passed}
     gone: list[GoneTest] = []
     added: list[AddedTest] = []
     for file in sorted({*before, *red, *after}):
-        parts = [side.get(file, []) for side in (before, red, after, also)]
-        if file and file in before and file in after and len({tests for some in parts for _, tests in some}) == 1:
+        of_each = [side.get(file, []) for side in (before, red, after, also)]
+        if file and file in before and file in after and len({tests for some in of_each for _, tests in some}) == 1:
             continue
-        old, broken, new, others = (_steadied(some, query.unsteady) for some in parts)
-        passed = _baseline(file, old, broken)
-        gone += _gone(file, passed, [*old, *broken], [*new, *others])
+        old, broken, new, others = (_steadied(some, query.unsteady) for some in of_each)
+        moved_here = Counter(name for _, tests in broken for name in tests.failed if parts(name) in elsewhere)
+        passed = _baseline(file, old, broken) | moved_here
+        reached = {name for _, tests in broken for name in (*tests.passed, *tests.failed)}
+        missing = _gone(file, passed, [*old, *broken], [*new, *others])
+        gone += (replace(test, ran_on_red=test.name in reached) for test in missing)
         listed = _counted(file, [*old, *broken], _not_passed)
         names = (_counted(file, new, _passed) - passed).elements()
         added += (AddedTest(name, file, is_new=name not in listed) for name in names)
@@ -143,13 +155,18 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
         return
     were_skipped = _counted(file, old[-1:], lambda tests: tests.skipped) & _counted(file, old[-1:], _passed)
     skipped = _counted(file, new, _not_passed) - were_skipped  # Those were namesakes of tests that passed.
+    new_skips = skipped.keys() - {*passed, *_counted(file, old, _not_passed)}
     # A runner reports a file that is skipped as a whole as one test.
-    is_file_skipped = bool(file and not still and skipped.keys() - {*passed, *_counted(file, old, _not_passed)})
+    is_file_skipped = bool(file and not still and new_skips)
     hosts = [(run.host, frozenset(tests.passed)) for run, tests in old]
+    skipped_stems = set(map(stem, new_skips))
     for name, count in sorted(missing.items()):
         where = frozenset(host for host, names in hosts if name in names)
         for number in range(count):
-            yield GoneTest(name, file, "skipped" if is_file_skipped or number < skipped[name] else "removed", where)
+            is_skipped = is_file_skipped or number < skipped[name]
+            yield GoneTest(
+                name, file, "skipped" if is_skipped else "removed", where, may_be_skipped=stem(name) in skipped_stems
+            )
 
 
 def _without_pairs(

@@ -43,6 +43,8 @@ class GoneTest(Struct, frozen=True):
     file: str
     how: How
     hosts: frozenset[str]
+    ran_on_red: bool = False  # The failed run of a red base had it.
+    may_be_skipped: bool = False  # Under another name of its stem, if that has a random part.
 
 
 class AddedTest(Struct, frozen=True):

@@ -61,7 +61,8 @@ def judge(sides: Sides) -> Finding:
     if all(map(sides.is_excused, range(len(sides.members)))):
         return _with_no_run(sides)
     if not (baseline := baselines.of(records, context.ask, sides.base, sides.check)):
-        return Awaited(sharding.to_pass(records, context, sides.without, 0))
+        is_held = verdict.tip_is_stuck(records, sides.without.key)  # Then the hold runs it again, with back-off.
+        return Awaited(() if is_held else sharding.to_pass(records, context, sides.without, 0))
     if verdict.key_state(records, sides.need.key) != "green" or not sides.passes:
         return Awaited()
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
@@ -87,14 +88,25 @@ def _with_no_run(sides: Sides) -> Clear:
 
 
 def _since_the_base(sides: Sides, baseline: Baseline, difference: Difference) -> Difference:
-    """Less what the files tell to have gone between the last known list and a red base."""
-    meanwhile = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree))
-    return Difference(tuple(test for test in difference.gone if meanwhile.removing(test) is None), difference.added)
+    """Less what may have gone between the last known list and a red base, whose own run did not reach it."""
+    if not baseline.is_red or not difference.gone:
+        return difference
+    meanwhile, own = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree)), sides.changes
+    has_tests = any(one.ran == "tests" for one in sides.passes)
+
+    def is_its_doing(test: GoneTest) -> bool:
+        if test.ran_on_red or baseline.tip == sides.base:
+            return True
+        if meanwhile.removing(test) is not None or (meanwhile.of_file(test.file) and not own.of_file(test.file)):
+            return False
+        return not has_tests or own.may_switch_off(test)
+
+    return Difference(tuple(filter(is_its_doing, difference.gone)), difference.added)
 
 
 def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Finding:
     changes, is_alone = sides.changes, len(sides.members) == 1
-    told, untold = changes.told(difference), [test for test in difference.gone if changes.removing(test) is None]
+    told, untold = changes.told(difference)
     suspects = {place for place, own in told.items() if sides.breach(place, own)}
     if not untold and not suspects:
         return Clear({place: own.gone for place, own in told.items()})
@@ -104,7 +116,8 @@ def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Find
     if suspects and not is_alone:
         return Doubted(suspects=[sides.members[place].id for place in sorted(suspects)])
     elsewhere = [test for test in untold if not changes.of_file(test.file)]
-    if not baseline.is_red and (found := _with_random_names(sides, elsewhere, difference)):
+    may_be_random = [test for test in untold if test.may_be_skipped or not changes.of_file(test.file)]
+    if not baseline.is_red and (found := _with_random_names(sides, may_be_random, difference)):
         return found
     own = changes.of_a_lone_change(difference)
     breach = sides.breach(0, own) if is_alone else None

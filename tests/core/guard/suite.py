@@ -40,12 +40,16 @@ class Guarded(Queue):
             passed, skipped, failed = [], [], self._failing(job, file)
             for word in files[file].split():
                 name, _, only_on = word.lstrip("-!").replace("?", f"[{len(self.ran)}-{job.run}]").partition("@")
-                is_skipped = word[0] == "-" or only_on not in ("", host) or f"skips {name}" in texts
+                is_skipped = (
+                    word[0] == "-"
+                    or only_on not in ("", host)
+                    or f"skips {word.rstrip('?').partition('@')[0]}" in texts
+                )
                 is_skipped |= bool(self.chance_skips.get(name) and self.chance_skips[name].pop(0))
                 if f"deselects {name}" not in texts and name not in failed:
                     (skipped if is_skipped else passed).append(name)
             found[file] = FileTests(tuple(sorted(passed)), tuple(sorted(skipped)), tuple(failed))
-        return None if "leaves no report" in texts else found
+        return None if {"leaves no report", "will not build"} & texts else found
 
     def _failing(self, job, file):
         files = self.git.files(job.commit)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.commands import Recheck
 from tests.core.guard.suite import POLICY, SHARDED, Guarded, lost
 from tests.support.story import states
 
@@ -77,6 +78,15 @@ def test_a_random_name_costs_one_run_of_the_tip_and_is_still_guarded(policy):
     assert (weak.state, lost(weak)) == ("failed", [("user*", "removed")])
 
 
+@BOTH
+@pytest.mark.parametrize("files", [{"t/c": "parses -user? trivial"}, {"conftest": "skips user", "t/d": "trivial"}])
+def test_a_name_that_is_not_yet_known_to_be_random_cannot_be_skipped(policy, files):
+    queue = Guarded(policy, {"t/c": "parses user?"})
+    weak = queue.submit("weak", files=files)
+    queue.settle()
+    assert (weak.state, lost(weak)) == ("failed", [("user*", "skipped")])
+
+
 def test_a_test_that_skips_itself_by_chance_fails_nobody():
     queue = Guarded().warm()
     queue.chance_skips["sums"] = [True, False, True, True, False]
@@ -126,6 +136,36 @@ def test_a_lost_list_is_made_again(queue):
     assert (weak.state, lost(weak)) == ("failed", [("parses", "removed")])
 
 
+def test_a_list_that_is_lost_after_the_tip_has_moved_is_made_again():
+    queue = Guarded(hosts=1, slots=1).warm()
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.rounds()
+    queue.finish(weak)
+    queue.push({"notes": "1"})
+    queue.rounds()
+    queue.git.lists.clear()
+    queue.settle()
+    assert weak.state == "failed"
+
+
+def test_a_tip_whose_lists_keep_being_lost_lets_nothing_through():
+    queue = Guarded().warm()
+    of_the_tip = set(queue.git.lists)
+
+    class Forgetful(dict):
+        def get(self, digest):
+            return None if digest in of_the_tip else self[digest]
+
+    queue.git.lists = Forgetful(queue.git.lists)
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.settle()
+    assert (weak.state, queue.held) == ("queued", "no_host")
+    of_the_tip.clear()
+    queue.command(Recheck())
+    queue.settle()
+    assert (weak.state, queue.held) == ("failed", None)
+
+
 def test_lists_that_can_never_be_read_let_nothing_through_and_end():
     class Forgetful(dict):
         def get(self, digest):
@@ -137,3 +177,40 @@ def test_lists_that_can_never_be_read_let_nothing_through_and_end():
     queue.settle()
     assert weak.state in ("queued", "refused")
     assert "its list of tests could not be read" in (queue.records.hold or weak).reason
+
+
+@pytest.mark.parametrize("pushed", [{"t/b": "-rounds sums"}, {"conftest": "deselects rounds"}])
+def test_a_fix_is_not_blamed_for_what_went_with_a_push_whose_run_reached_no_test(queue, pushed):
+    queue.push({"code": "will not build", **pushed})
+    weak = queue.submit("weak", files={"code": "mended", "t/a": "-escapes quotes"})
+    queue.settle()
+    fix = queue.submit("fix", files={"code": "mended"})
+    queue.settle()
+    assert (states(weak, fix), lost(fix), queue.held) == ("failed landed", [], None)
+
+
+def test_a_failing_test_that_the_push_has_moved_may_not_be_skipped():
+    queue = Guarded(files={"t/a": "a::escapes a::quotes"}).warm()
+    queue.push({"t/a": None, "t/z": "!z::escapes z::quotes"})
+    weak = queue.submit("weak", files={"t/z": "-z::escapes z::quotes"})
+    queue.settle()
+    fix = queue.submit("fix", files={"t/z": "z::escapes z::quotes"})
+    queue.settle()
+    assert (states(weak, fix), lost(weak), lost(fix)) == ("failed landed", [("z::escapes", "skipped")], [])
+
+
+def test_a_tip_that_fails_after_its_key_passed_on_another_tree_is_held():
+    queue = Guarded(POLICY + 'paths = ["t/**"]\n', hosts=1, slots=1)
+    queue.push({"code": "fails escapes"})
+    queue.submit("first", files={"t/d": "one", "code": "mended"})
+    queue.rounds()
+    queue.finish(queue.records.submissions["first0001"])
+    queue.hosts["host-1"].finish()
+    queue.withdraw(queue.records.submissions["first0001"])
+    queue.push({"code": "mended"})
+    queue.command(Recheck())
+    queue.settle()
+    queue.push({"code": "fails escapes"})
+    good = queue.submit("good", files={"t/e": "two"})
+    queue.settle()
+    assert (good.state, queue.held) == ("queued", "red")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.model.messages import reason_for_dropping
 from sluice_core.undo.undoing import Undo
 from tests.core.guard.suite import POLICY, UNGUARDED, Guarded, lost
 from tests.support.story import states
@@ -124,6 +125,17 @@ def test_a_reason_in_a_commit_is_not_lent_to_the_head_on_top(queue, top_first):
     assert (states(bottom, top), bottom.drops_tests) == ("landed failed", "no parser is left")
 
 
+def test_a_reason_in_a_commit_holds_when_that_commit_is_brought_back(queue):
+    head = queue.git.commit(queue.tip, {"t/c": None}, "Drop it\n\nDrops-Tests: no parser is left\n")
+    first, _ = queue.submit("first", head=head), queue.submit("other")
+    queue.settle()
+    queue.command(Undo(id="undo0001", ids=(first.id,), submitter="ops", at=queue.now))
+    queue.settle()
+    again = queue.submit("again", head=head)
+    queue.settle()
+    assert (again.state, again.drops_tests) == ("landed", "no parser is left")
+
+
 def test_what_a_template_leaves_is_no_reason(queue):
     weak = queue.submit("weak", head=queue.git.commit(queue.tip, {"t/c": None}, "Tidy\n\nDrops-Tests: N/A\n"))
     queue.settle()
@@ -137,3 +149,50 @@ def test_an_undo_needs_no_reason(queue):
     assert queue.command(Undo(id="undo0001", ids=(adds.id,), submitter="ops", at=queue.now)) is None
     queue.settle()
     assert (adds.state, queue.records.submissions["undo0001"].lost.count) == ("undone", 1)
+
+
+@pytest.mark.parametrize("how", ["skips", "deselects"])
+@pytest.mark.parametrize("mover_first", [True, False])
+def test_a_neighbour_who_moves_the_file_and_adds_a_test_hides_nothing(queue, how, mover_first):
+    changes = {"moves": {"t/a": None, "t/aa": "escapes quotes more"}, "weak": {"conftest": f"{how} escapes"}}
+    sent = {name: queue.submit(name, files=changes[name]) for name in sorted(changes, reverse=not mover_first)}
+    queue.settle()
+    assert (states(sent["moves"], sent["weak"]), lost(sent["moves"])) == ("landed failed", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"), [("fmt[strict] fmt[loose]", "it is old"), ("show[strict] show[loose] legacy x", "")]
+)
+def test_neither_a_neighbours_reason_nor_its_renaming_covers_a_lost_case(text, reason):
+    queue = Guarded(files={"t/c": "fmt[strict] fmt[loose] legacy"}).warm()
+    other = queue.submit("other", files={"t/c": text}, drops_tests=reason)
+    weak = queue.submit("weak", files={"code": "deselects fmt[strict]", "more": "deselects show[strict]"})
+    queue.settle()
+    assert states(other, weak) == "landed failed"
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("none (a refactor)", False),
+        ("No - nothing", False),
+        ("<reason>", False),
+        ("no longer built", True),
+        ("no-op tests", True),
+    ],
+)
+def test_a_denial_is_no_reason(text, counts):
+    assert reason_for_dropping([f"Drops-Tests: {text}"]) == text * counts
+
+
+def test_the_test_that_rejected_it_follows_a_fix_on_top_and_a_move_of_its_file():
+    queue = Guarded(files={"t/a": "a::escapes a::quotes"}).warm()
+    first = queue.submit("first", files={"code": "fails a::escapes"}, source="branch")
+    queue.settle()
+    on_top = queue.submit("top", on=first, files={"t/a": "a::trivial a::quotes"})
+    queue.settle()
+    queue.submit("moves", files={"t/a": None, "t/z": "z::escapes z::quotes"})
+    queue.settle()
+    swaps = queue.submit("swaps", files={"t/z": "z::trivial z::quotes"}, source="branch")
+    queue.settle()
+    assert states(first, on_top, swaps) == "failed failed failed"
