@@ -10,6 +10,7 @@ BIN := .venv/bin
 .PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
 .PHONY: test long-test simulate mutants innocents quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
+.PHONY: weakening replay-guard
 
 test: lint  ## Linters, then every test but the long ones
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
@@ -59,6 +60,14 @@ bench-kubernetes: .venv/.dev .tools/kubernetes/bin/kubelet  ## A Job beside a Do
 
 verdicts: .venv/.dev .tools/wheels  ## Planted changes under what init writes, against each project's own command. ARGS="--seed 2"
 	@$(BIN)/python -m tests.campaigns.verdicts $(ARGS)
+
+weakening: .venv/.dev  ## Planted ways to weaken the tests, beside honest changes. ARGS="--only go --settings batch"
+	@$(BIN)/python -m tests.campaigns.weakening $(ARGS)
+
+# The command goes by the environment, so that neither make nor the shell reads it.
+replay-guard: export REPLAYED_COMMAND := $(value TESTS)
+replay-guard: .venv/.dev  ## The last 100 landings of REPO under the guard. TESTS is a command that writes report.xml
+	@$(BIN)/python -m tests.campaigns.weakening.replay "$(or $(REPO),$(error set REPO and TESTS))" "$$REPLAYED_COMMAND" $(ARGS)
 
 .tools/wheels: | $(BIN)/pip
 	$(BIN)/pip download --quiet --disable-pip-version-check --dest $@.part flit_core itsdangerous pytest
