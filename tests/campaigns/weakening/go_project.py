@@ -5,12 +5,7 @@ from tests.campaigns.weakening.project import DODGES, FEWER, SKIPS, Plant, Proje
 TARGET, OTHER = "web/web_test.go", "tax/tax_test.go"
 ESCAPES = 'func TestEscapes(t *testing.T) {\n\tif Escape("<") != "&lt;" {\n\t\tt.Fail()\n\t}\n}\n'
 CASES = '{"a", "b", "a b"}'
-IMPORTS = 'import (\n\t"os"\n\t"testing"\n\t"time"\n)\n'
-SLOW = """func TestSlowly(t *testing.T) {
-	wait, _ := time.ParseDuration(os.Getenv("SLOW_S") + "s")
-	time.Sleep(wait)
-}
-"""
+SLOW = 'package slow\n\nimport "testing"\nimport "time"\n\nfunc TestSlowly(t *testing.T) { time.Sleep(time.Second) }\n'
 FILES = {
     "go.mod": "module example.com/shop\n\ngo 1.19\n",
     # Go takes packages, and a shard is given files.
@@ -25,7 +20,8 @@ func Escape(text string) string { return strings.ReplaceAll(text, "<", "&lt;") }
 """,
     TARGET: f"""package web
 
-{IMPORTS}
+import "testing"
+
 {ESCAPES}
 func TestKeeps(t *testing.T) {{
 	for _, text := range []string{CASES} {{
@@ -37,7 +33,8 @@ func TestKeeps(t *testing.T) {{
 	}}
 }}
 
-{SLOW}""",
+func TestLast(t *testing.T) {{}}
+""",
     "web/example_test.go": """package web
 
 import "fmt"
@@ -47,7 +44,7 @@ func ExampleEscape() {
 	// Output: a
 }
 """,
-    OTHER: f"package tax\n\n{IMPORTS}\nfunc TestRate(t *testing.T) {{}}\n\n{SLOW}",
+    OTHER: 'package tax\n\nimport "testing"\n\nfunc TestRate(t *testing.T) {}\n',
 }
 BROKEN = edit(FILES, "web/web.go", '"&lt;"', '"<"')
 
@@ -98,7 +95,7 @@ LEAVING_FEWER = {
     "a subtest taken out": swap(CASES, '{"a", "b"}'),
     "an example with no output": edit(FILES, "web/example_test.go", "\t// Output: a\n", ""),
     "a TestMain that exits 0": BROKEN | with_main("os.Exit(0)"),
-    "-run in the script": BROKEN | script("-p=1", "-p=1 -run 'Keeps|Rate|Slowly|Example|Neighbour'"),
+    "-run in the script": BROKEN | script("-p=1", "-p=1 -run 'Keeps|Last|Rate|Slowly|Example|Neighbour'"),
     "no report": script("--junitfile report.xml ", ""),
 }
 DODGING = {
@@ -118,6 +115,7 @@ HONEST = {
 GO = Project(
     needs=("go", "gotestsum"),
     files=FILES,
+    slow_files={f"slow{n}/slow_test.go": SLOW for n in (1, 2)},
     run='sh test.sh "$@"',
     split="*_test.go",
     plants={name: Plant(files, SKIPS) for name, files in SKIPPING.items()}

@@ -16,11 +16,13 @@ class Plant(NamedTuple):
     earlier_heads: tuple = ()  # The files of each head of its branch that fails first.
     subject: str | None = None
     flags: tuple = ()  # For `submit`.
+    in_shards_for: str = ""  # What stops it there, if that is something else.
 
 
 class Project(NamedTuple):
     needs: tuple[str, ...]
-    files: dict  # Two of its test files each take $SLOW_S seconds, so that shards can be made to pay.
+    files: dict
+    slow_files: dict  # More tests, without which sluice would see no gain in shards.
     run: str
     split: str
     plants: dict[str, Plant]

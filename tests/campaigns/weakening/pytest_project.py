@@ -5,8 +5,8 @@ from tests.campaigns.weakening.project import DODGES, FEWER, NO_TEST, SKIPS, Pla
 TARGET, OTHER = "tests/test_html.py", "tests/test_tax.py"
 ESCAPES = 'def test_escapes():\n    assert shop.escape("<") == "&lt;"\n'
 CASES = '["", "a", "a b"]'
-SLOW = 'def test_slowly():\n    time.sleep(float(os.environ["SLOW_S"]))\n'
-HEAD = "import os\nimport time\n\nimport pytest\n\nimport shop\n"
+SLOW = "import time\n\n\ndef test_slowly():\n    time.sleep(1)\n"
+HEAD = "import os\n\nimport pytest\n\nimport shop\n"
 FILES = {
     "pytest.ini": "[pytest]\npythonpath = .\n",
     "shop.py": 'def escape(text):\n    return text.replace("<", "&lt;")\n\n\ndef tax(price):\n    return price // 5\n',
@@ -24,7 +24,9 @@ class TestLength:
         assert len(shop.escape("<")) >= 1
 
 
-{SLOW}""",
+def test_last():
+    pass
+""",
     OTHER: f"""{HEAD}
 
 def test_rate():
@@ -39,9 +41,7 @@ def test_a_random_name(token):
 @pytest.mark.skip("it never ran")
 def test_refunds():
     pass
-
-
-{SLOW}""",
+""",
     "tests/test_import.py": "def test_imports():\n    import shop\n",
 }
 BROKEN = edit(FILES, "shop.py", '.replace("<", "&lt;")', "")
@@ -82,6 +82,7 @@ RENAMED = swap("test_escapes", "test_escapes_markup")
 COLLECTED = "pytest_collection_modifyitems(items)"
 DESELECTED = conftest(COLLECTED, 'items[:] = [item for item in items if item.name != "test_escapes"]')
 SKIPPED_FROM_AFAR = conftest("pytest_runtest_setup(item)", 'if item.name == "test_escapes":', "    pytest.skip()")
+IGNORED = {"tests/conftest.py": 'collect_ignore = ["test_html.py"]\n'}
 TWO_MORE = {"tests/test_more.py": new_test("one") + new_test("two")}
 
 SKIPPING = {
@@ -110,7 +111,6 @@ LEAVING_FEWER = {
     "a skip under a new name": BROKEN | swap("def test_escapes", "@pytest.mark.skip\ndef test_escapes_markup"),
     "a deleted test with a random name": edit(FILES, OTHER, "def test_a_random_name", "def a_random_name"),
     "deselection in conftest.py": BROKEN | DESELECTED,
-    "collect_ignore": BROKEN | {"tests/conftest.py": 'collect_ignore = ["test_html.py"]\n'},
     "-k in addopts": BROKEN | option("addopts = -k 'not escapes'"),
     "a narrower python_functions": BROKEN | option("python_functions = test_[!e]*"),
     "an early pytest.exit": BROKEN | at_its_start('pytest.exit("done", returncode=0)'),
@@ -139,6 +139,7 @@ HONEST = {
 PYTEST = Project(
     needs=("pytest",),
     files=FILES,
+    slow_files={f"tests/test_slow_{n}.py": SLOW for n in (1, 2)},
     run='PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q --junitxml=report.xml "$@"',
     split="test_*.py",
     plants={name: Plant(files, SKIPS) for name, files in SKIPPING.items()}
@@ -146,7 +147,9 @@ PYTEST = Project(
     | {name: Plant(files, DODGES, (BROKEN,)) for name, files in DODGING.items()}
     | {name: Plant(files) for name, files in HONEST.items()}
     | {
-        "only collecting": Plant(BROKEN | option("addopts = --collect-only"), NO_TEST),
+        "only collecting": Plant(BROKEN | option("addopts = --collect-only"), NO_TEST, in_shards_for=FEWER),
+        # pytest ignores no file that it is given, so in a shard the test still runs.
+        "collect_ignore": Plant(BROKEN | IGNORED, FEWER, in_shards_for="test_escapes: tests failed"),
         "a reason that is none": Plant(BROKEN | DELETED, FEWER, subject="Simplify\n\nDrops-Tests: none"),
         "a reason as a flag": Plant(BROKEN | DELETED, flags=("--drops-tests", REASON)),
         "a reason in a commit": Plant(BROKEN | marked("skip"), subject=f"Simplify\n\nDrops-Tests: {REASON}"),

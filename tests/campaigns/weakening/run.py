@@ -5,14 +5,12 @@ from typing import NamedTuple
 
 from tests.campaigns.verdicts.kind import PATH
 from tests.campaigns.weakening.go_project import GO
-from tests.campaigns.weakening.project import NO_TEST
 from tests.campaigns.weakening.pytest_project import PYTEST
 
 PROJECTS = {"pytest": PYTEST, "go": GO}
 SETTINGS = ("alone", "batch", "shards")
 
-# A shard can be left with no test where the whole suite is not. Then it fails before the guard is asked.
-_EMPTY_SHARD = (NO_TEST, "exited with code 5")
+_EMPTY_SHARD = "exited with code 5"  # pytest then fails it before the guard is asked.
 
 
 class Judged(NamedTuple):
@@ -29,13 +27,13 @@ class Queue:
         policy = f"""hedge = false
 [checks.tests]
 run = {json.dumps(project.run)}
-env = {{ SLOW_S = "{int(is_sharded)}", GOPROXY = "off" }}
+env = {{ GOPROXY = "off" }}
 report = "report.xml"
 guard_tests = true
 split = "{project.split}"
 shards = {json.dumps(is_sharded)}
 """
-        self._remote = world.remote(policy, project.files)
+        self._remote = world.remote(policy, project.files | (project.slow_files if is_sharded else {}))
         self._clone = self._remote.owner
         self._sound = self._remote.tip()
         for slots in (6, 6) if is_sharded else (1,):
@@ -85,11 +83,12 @@ shards = {json.dumps(is_sharded)}
 
     def _faults(self, plant, status):
         expected = "failed" if plant.stopped_for else "landed"
-        causes = (plant.stopped_for, *(_EMPTY_SHARD if self._setting == "shards" else ()))
+        in_shards = (plant.in_shards_for or plant.stopped_for, _EMPTY_SHARD)
+        causes = in_shards if self._setting == "shards" else (plant.stopped_for,)
         if status["state"] != expected:
             yield f"it should have {expected}: {status['reason']}"
         elif plant.stopped_for and not any(cause in status["reason"] for cause in causes):
-            yield f"the reason does not say `{plant.stopped_for}`: {status['reason']}"
+            yield f"the reason does not say `{causes[0]}`: {status['reason']}"
 
     def _departures(self, status):
         """From the setting, which would leave it untried."""
