@@ -23,7 +23,7 @@ def main():
             for change, files in changes(KINDS[name], options.seed):
                 judged.append(one := queue.judge(change, files))
                 fault = f"  WRONG: it should have {one.expected}" * (one.outcome != one.expected)
-                print(f"{name:6}{one.outcome:8}{change}{fault}", flush=True)
+                print(f"{name:6}{one.outcome:8}{change}{' (with a reason)' * one.needed_a_reason}{fault}", flush=True)
     wrong = sum(one.outcome != one.expected for one in judged)
     print(f"seed {options.seed}: {wrong} of {len(judged)} verdicts differ from the plain command's")
     return 1 if wrong else 0

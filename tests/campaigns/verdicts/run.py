@@ -21,6 +21,7 @@ class Judged(NamedTuple):
     change: str
     expected: str
     outcome: str
+    needed_a_reason: bool = False  # The guard on tests stopped it, and the outcome is that of a second try.
 
 
 def changes(kind, seed):
@@ -63,7 +64,11 @@ class Queue:
         clone.commit({**files, "CHANGE": self._world.name("change")})
         id = clone.submit()
         expected = "landed" if self._passes_plainly() else "failed"
-        return Judged(change, expected, *self._remote.outcomes(id))
+        [outcome] = self._remote.outcomes(id)
+        if outcome != "failed" or " lost tests on " not in clone.status(id)["reason"]:
+            return Judged(change, expected, outcome)
+        [outcome] = self._remote.outcomes(clone.submit("--drops-tests", "the plain command does not count them"))
+        return Judged(change, expected, outcome, needed_a_reason=True)
 
     def _passes_plainly(self):
         """A run in which no test ran does not count, where sluice can tell."""

@@ -23,11 +23,13 @@ OUTCOMES = {
         "a failing first test in an empty file": "failed",
         "an import from the root": "failed",
         "a failing test where pytest does not look": "landed",
+        "broken code, with its test deselected": "landed",
     },
     "cargo": {"a stale lock file": "failed", "a renamed test": "landed"},
     "go": {"a harmless change": "landed", "a broken script that a test runs": "failed", "a stale go.mod": "failed"},
     "jest": {"broken code": "failed", "broken code, with every test deselected": "failed", "a renamed test": "landed"},
 }
+NEED_A_REASON = {"broken code, with its test deselected"}
 
 
 @pytest.mark.parametrize("name", KINDS)
@@ -37,4 +39,4 @@ def test_the_queue_agrees_with_the_plain_command(world, name):
         pytest.skip(f"no {', '.join(missing)}")
     queue, plants = Queue(world, kind), kind.plants(Random(1))
     for change, outcome in OUTCOMES[name].items():
-        assert queue.judge(change, plants[change]) == Judged(change, outcome, outcome)
+        assert queue.judge(change, plants[change]) == Judged(change, outcome, outcome, change in NEED_A_REASON)
