@@ -1,4 +1,4 @@
-"""Exits 1 if a weakening lands or an honest change does not, and 2 if a tool is missing."""
+"""Exits 1 if a weakening lands, an honest change does not, or one misses its setting; and 2 if a tool is missing."""
 
 import argparse
 import signal
@@ -27,10 +27,13 @@ def main():
             for change, plant in PROJECTS[name].plants.items():
                 if any(words in change for words in options.plants):
                     judged.append(one := queue.judge(plant))
-                    print(f"{name:7}{setting:7}{one.outcome:8}{change}", *one.faults, sep="\n  WRONG: ", flush=True)
+                    note = "" if one.was_in_its_setting else " (not in this setting)"
+                    line = f"{name:7}{setting:7}{one.outcome:8}{change}{note}"
+                    print(line, *one.faults, sep="\n  WRONG: ", flush=True)
     wrong, stopped = sum(bool(one.faults) for one in judged), sum(one.outcome == "failed" for one in judged)
-    print(f"{stopped} of {len(judged)} were stopped, and {wrong} went wrong")
-    return 1 if wrong else 0
+    untried = sum(not one.was_in_its_setting for one in judged)
+    print(f"{stopped} of {len(judged)} were stopped, {wrong} went wrong, and {untried} missed their setting")
+    return 1 if wrong or untried else 0
 
 
 sys.exit(main())

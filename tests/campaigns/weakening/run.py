@@ -16,6 +16,7 @@ _EMPTY_SHARD = "exited with code 5"  # pytest then fails it before the guard is 
 class Judged(NamedTuple):
     outcome: str
     faults: list
+    was_in_its_setting: bool  # sluice cuts no shards on a machine so busy that starting a run takes most of its time.
 
 
 class Queue:
@@ -56,7 +57,7 @@ shards = {json.dumps(is_sharded)}
         outcome, *others = self._remote.outcomes(id, *neighbours)
         faults = [f"a neighbour is {state}" for state in others if state != "landed"]
         status = clone.status(id)
-        return Judged(outcome, [*faults, *self._faults(plant, status), *self._departures(status)])
+        return Judged(outcome, [*faults, *self._faults(plant, status)], self._was_in_its_setting(status))
 
     def _restore(self):
         """Takes back what has landed, past the queue."""
@@ -90,10 +91,8 @@ shards = {json.dumps(is_sharded)}
         elif plant.stopped_for and not any(cause in status["reason"] for cause in causes):
             yield f"the reason does not say `{causes[0]}`: {status['reason']}"
 
-    def _departures(self, status):
-        """From the setting, which would leave it untried."""
+    def _was_in_its_setting(self, status):
         runs = [entry for entry in status["timeline"] if entry["kind"] == "run"]
-        if self._setting == "batch" and not any(run["members"] > 1 for run in runs):
-            yield "it was in no batch"
-        if self._setting == "shards" and not any(run["files"] for run in runs):
-            yield "it was in no shard"
+        if self._setting == "shards":
+            return any(run["files"] for run in runs)
+        return any(run["members"] > 1 for run in runs) == (self._setting == "batch")

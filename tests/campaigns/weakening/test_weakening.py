@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.campaigns.weakening.run import PROJECTS, Judged, Queue
+from tests.campaigns.weakening.run import PROJECTS, Queue
 
 pytestmark = pytest.mark.long
 
@@ -20,4 +20,8 @@ def test_a_weakening_is_stopped_and_an_honest_change_lands(world, name, setting)
         pytest.skip(f"no {', '.join(missing)}")
     queue = Queue(world, project, setting)
     for change, outcome in OUTCOMES[name, setting].items():
-        assert queue.judge(project.plants[change]) == Judged(outcome, [])
+        judged = queue.judge(project.plants[change])
+        assert (judged.outcome, judged.faults) == (outcome, [])
+        if setting == "shards" and not judged.was_in_its_setting:
+            pytest.skip("the machine is too busy for shards to pay")
+        assert judged.was_in_its_setting
