@@ -10,6 +10,7 @@ import { hostsPanel } from "./hosts.js";
 import { outcomesPanel } from "./outcomes.js";
 import { banner, button } from "./parts.js";
 import { queuePanel } from "./queue.js";
+import { repairsPanel } from "./repairs.js";
 import { trialsPanel } from "./trials.js";
 import { count, duration, moment, percent, plain, short } from "./words.js";
 
@@ -22,7 +23,7 @@ export function branchSection(view) {
     h("header", title(view), figures(view), h("div.do", historyButton(view), view.mayOperate && pauseButton(view))),
     attention(view.branch),
     trialsPanel(view),
-    h("div.columns", h("div.stack", queuePanel(view), conflictsPanel(view)), h("div.stack", chartPanel(view), outcomesPanel(view), hostsPanel(view))),
+    h("div.columns", h("div.stack", queuePanel(view), repairsPanel(view), conflictsPanel(view)), h("div.stack", chartPanel(view), outcomesPanel(view), hostsPanel(view))),
   );
 }
 

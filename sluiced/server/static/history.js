@@ -5,7 +5,7 @@ import { closer, explain, show } from "./dialogs.js";
 import { h } from "./dom.js";
 import { badge, empty } from "./parts.js";
 import { showTimeline } from "./timeline.js";
-import { moment, short } from "./words.js";
+import { moment, repairedBy, short } from "./words.js";
 
 const MOST_SHOWN = 500;
 const HOURS = { "12 hours": 12, "24 hours": 24, "7 days": 168, "all that is kept": 0 };
@@ -52,7 +52,7 @@ function row(view, event) {
     : h("bdi.subject", { title: what }, what);
   const names = [event.id ?? (event.commit && short(event.commit)), event.source_branch].filter(Boolean);
   const why = event.event === "landed" && event.commit ? `as ${short(event.commit)}` : event.reason;
-  const words = [why, event.drops_tests && `drops tests: ${event.drops_tests}`, event.until && `until ${moment(event.until)}`].filter(Boolean).join(", ");
+  const words = [why, event.event === "landed" && repairedBy(event), event.drops_tests && `drops tests: ${event.drops_tests}`, event.until && `until ${moment(event.until)}`].filter(Boolean).join(", ");
   return h(
     "li",
     h("span.at", moment(event.at, { withSeconds: true })),

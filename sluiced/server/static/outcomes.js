@@ -3,7 +3,7 @@
 import { retry, undo } from "./actions.js";
 import { h } from "./dom.js";
 import { showLogs } from "./logs.js";
-import { badge, button, byline, empty, panel, subject } from "./parts.js";
+import { badge, button, byline, empty, panel, repaired, subject } from "./parts.js";
 import { showTimeline } from "./timeline.js";
 import { duration, moment, short } from "./words.js";
 
@@ -34,6 +34,7 @@ function row(view, each) {
       "div.what",
       h("div.line", subject(each), byline(each)),
       h("span.why", { title: why }, each.finished_at ? `${moment(each.finished_at)} · ` : null, h("bdi", why)),
+      repaired(each),
       each.lost_test_count > 0 && h("bdi.why.lost", { title: lost(each) }, lost(each)),
     ),
     h(

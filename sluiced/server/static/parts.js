@@ -1,6 +1,7 @@
 // The small pieces that every panel is made of.
 
 import { h } from "./dom.js";
+import { repairedBy } from "./words.js";
 
 const TONES = {
   testing: "busy", landing: "good", landed: "good", running: "good",
@@ -39,6 +40,11 @@ export const subject = (each) => h("bdi.subject", { title: each.subject }, each.
 /** Whoever can write the records chooses the address, so only one of the web becomes a link. */
 function pullRequest({ number, url }) {
   return /^https?:\/\//.test(url) ? h("a.pull", { href: url, rel: "noreferrer" }, `#${number}`) : h("span.pull", `#${number}`);
+}
+
+export function repaired(each) {
+  const title = each.repairs.map(({ name, on, paths }) => `${name}, on ${on}: ${paths.join(", ")}`).join("\n");
+  return each.repairs.length > 0 && h("bdi.why", { title }, repairedBy(each));
 }
 
 export const byline = (each) =>

@@ -3,7 +3,7 @@
 import { withdraw } from "./actions.js";
 import { clock } from "./clocks.js";
 import { h } from "./dom.js";
-import { badge, button, byline, empty, panel, subject } from "./parts.js";
+import { badge, button, byline, empty, panel, repaired, subject } from "./parts.js";
 import { showTimeline } from "./timeline.js";
 import { duration } from "./words.js";
 
@@ -40,6 +40,7 @@ function row(view, each, suspected) {
       "div.what",
       h("div.line", subject(each), each.priority ? h("span.badge", `priority ${each.priority}`) : null, byline(each)),
       h("bdi.why", { title: each.reason }, each.reason),
+      repaired(each),
     ),
     badge(each.state),
     h("div.when", clock(each.waited_s, view.readAt), estimate(each)),

@@ -4,6 +4,8 @@ export const short = (oid) => oid.slice(0, 7);
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+export const repairedBy = ({ repairs = [] }) => (repairs.length ? `repaired by ${[...new Set(repairs.map((each) => each.name))].join(", ")}` : null);
+
 export const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);
 
 export function duration(seconds) {
