@@ -8,10 +8,19 @@ from sluice_core.intake import push
 from sluice_core.model.reports import SubmissionReport
 
 
-def is_amended(duplicate: SubmissionReport, message: str, including: Iterable[str], drops_tests: str) -> bool:
-    """Whether a head that is waiting is to be queued anew, since it would now land differently."""
+def is_amended(
+    duplicate: SubmissionReport,
+    message: str,
+    including: Iterable[str],
+    drops_tests: str,
+    *,
+    no_repair: bool = False,
+    finishes: bool = False,
+) -> bool:
+    """Whether a head that is waiting is to be queued anew, since it would now land differently or finish other work."""
     is_same = message in ("", duplicate.get("message")) and set(including) <= set(duplicate.get("including", ()))
     is_same &= drops_tests in ("", duplicate.get("drops_tests"))
+    is_same &= not finishes and (not no_repair or duplicate.get("no_repair", False))
     return not is_same and duplicate["state"] != "landing"
 
 

@@ -4,6 +4,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from sluice_core.base.limits import MAX_AFTER
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Describe, Diverge, Facts, Own
@@ -11,7 +12,7 @@ from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import dropped, lookup
+from sluice_core.queue import dropped, kept_heads, lookup
 from sluice_core.queue.outcomes import put
 from sluice_core.undo import effects
 
@@ -30,6 +31,11 @@ def stacked_on(records: Records, submission: Submission, own: Ownership, branch:
         if other.head == submission.head and other.number < submission.number and not other.undoes and own.commits
     }
     return landed | {ahead[commit]: commit for commit in own.commits if commit in ahead} | twins
+
+
+def rejected_below(records: Records, own: Ownership) -> tuple[str, ...]:
+    below = lookup.by_commit(records, own.commits) if len(own.commits) > 1 else {}
+    return tuple(sorted(one.id for same in below.values() for one in same if kept_heads.is_rejected(one)))[:MAX_AFTER]
 
 
 def own_commits(ask: Facts, own: Ownership, others: Container[str]) -> list[Pushed]:
@@ -61,7 +67,7 @@ def as_it_will_land(records: Records, submission: Submission, own: Ownership, be
     restores = tuple(work for work in submission.relations.restores if work.id not in brought)
     # If another submission has already brought undone work of its head back, it depends on that one.
     after = tuple(dict.fromkeys(submission.after + own.restorers))
-    return replace(submission.with_relations(restores=restores), after=after)
+    return replace(submission.with_relations(restores=restores, builds_on=rejected_below(records, own)), after=after)
 
 
 def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) -> Records:

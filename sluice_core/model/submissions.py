@@ -36,6 +36,7 @@ class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a head's commits stand to those of other submissions."""
 
     stacked_on: dict[str, str] = {}  # Those whose head it contains, but not their landing. Each comes with that head.
+    builds_on: tuple[str, ...] = ()  # Rejected ones whose head it contains, so that their work lands with it.
     shares: tuple[str, ...] = ()  # Others that landed commits of its head.
     restores: tuple[LandedChange, ...] = ()  # The undone work that it brings back, oldest first.
     revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.

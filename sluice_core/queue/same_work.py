@@ -1,11 +1,12 @@
-"""The earlier heads of the same work: of one pull request, one source branch, or one chain of replacements."""
+"""The other heads of the same work: of one pull request, one source branch, or one chain of replacements."""
 
 from collections.abc import Hashable, Iterator
 
+from sluice_core.base.names import WORKTREE_SOURCE
 from sluice_core.model.outcomes import Failed, Replaced
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import lookup
+from sluice_core.queue import kept_heads, lookup
 
 
 def earlier_heads(records: Records, submission: Submission) -> Iterator[Submission]:
@@ -25,6 +26,46 @@ def rejecting_tests(records: Records, submission: Submission, check: str) -> set
     outcomes = (submission.mending.earned, *(old.stage for old in earlier_heads(records, submission)))
     failed = (outcome for outcome in outcomes if isinstance(outcome, Failed))
     return {test.name for old in failed for one in old.failures if one.check == check for test in one.tests}
+
+
+def unlanded(records: Records) -> list[Submission]:
+    """The rejected submissions that nothing has taken the place of, newest first, less those that were given up."""
+    latest = list(lookup.latest_finished(records))
+    taken = _heirs([*lookup.waiting(records), *latest])
+    return [one for one in latest if kept_heads.is_rejected(one) and not one.is_head_dropped and one.id not in taken]
+
+
+def landed_since(records: Records) -> dict[str, str]:
+    """The submissions whose work has landed as a later one, each with that one's id."""
+    heirs = _heirs([*lookup.waiting(records), *lookup.latest_finished(records)])
+    return {id: heir.id for id, heir in heirs.items() if _is_on_the_branch(heir)}
+
+
+def _heirs(submissions: list[Submission]) -> dict[str, Submission]:
+    """The last head of each one's work, if that is another. A head that is withdrawn gives the place back."""
+    last: dict[Hashable, Submission] = {}
+    heirs = {}
+    for one in sorted((one for one in submissions if not one.undoes), key=lambda one: -one.number):
+        ties = _close_ties(one)
+        sought = ties | ({one.stage.by} if isinstance(one.stage, Replaced) else set())
+        later = (last[tie] for tie in sought if tie in last and not one.arrived)
+        if heir := max(later, key=lambda other: (_is_on_the_branch(other), other.number), default=None):
+            heirs[one.id] = heir
+        if heir or one.state not in ("withdrawn", "replaced"):
+            last |= dict.fromkeys((*ties, *one.relations.builds_on), heir or one)
+    return heirs
+
+
+def _close_ties(submission: Submission) -> set[Hashable]:
+    """Unrelated tasks may follow each other on a clone's copy of the target branch, so there the subject must match."""
+    ties, branch = _ties(submission), (submission.submitter, submission.request.source_branch)
+    if submission.request.source.startswith(WORKTREE_SOURCE):
+        return ties - {branch} | {(*branch, submission.subject)}
+    return ties
+
+
+def _is_on_the_branch(submission: Submission) -> bool:
+    return submission.state in ("landed", "empty")
 
 
 def _ties(submission: Submission) -> set[Hashable]:

@@ -103,6 +103,10 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
     return None
 
 
+def to_take_over(id: str) -> str:
+    return f"sluicectl checkout {id}, then mend it, commit, and sluicectl submit --replaces {id}"
+
+
 def for_lost_tests(*, has_pull_request: bool = False) -> str:
     line = f"a line `{DROPS_TESTS}: REASON`"
     how = (

@@ -3,21 +3,25 @@
 It is not compared with submissions stacked below or above it, or with those that it would replace. No check is run.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short, some
+from sluice_core.checks import repair_rules
 from sluice_core.merge import candidates
 from sluice_core.merge.conflicts import landed_on
 from sluice_core.merge.examine import shown_paths, unfit
+from sluice_core.model.cards import Card
 from sluice_core.model.facts import Conflicted, ConflictsWith, Diverge, Facts, Form, Formed, Own, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
+from sluice_core.policy.model import Policy
 from sluice_core.queue import dropped, order
 from sluice_core.queue.naming import name_others, other_side
+from sluice_core.repairs import by_hand
 from sluice_core.report.advice import rebase_hint
 
 
@@ -63,6 +67,24 @@ def forecast(
         "conflicts_with": list(others),
         "conflicts": [other_side(records, id) | {"paths": list(shown_paths(paths))} for id, paths in others.items()],
     }
+
+
+def with_repairs(
+    report: dict[str, Any],
+    records: Records,
+    ask: Facts,
+    cards: Mapping[str, Card],
+    policy: Policy | None,
+    new: Submission,
+) -> dict[str, Any]:
+    """Add those that a running host would try: for its conflicts, and for its overlaps with the tip."""
+    if not policy or report["state"] not in ("clean", "conflict"):
+        return report | {"repairs": []}
+    able = repair_rules.available(records, cards, policy, new)
+    due = by_hand.for_merge(ask, policy, able, report["tip"], new.head, report["conflict_paths"])
+    if any(on == "conflict" for _, on in due):
+        report = report | {"hint": f"sluicectl submit, and a repair may mend it; or else {report['hint']}"}
+    return report | {"repairs": [{"name": repair.name, "on": on} for repair, on in due]}
 
 
 def _gave_up(other: str, hint: str) -> Refusal:

@@ -10,6 +10,7 @@ from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import history, lookup
 from sluice_core.queue.naming import source_branch
+from sluice_core.report.status import repair_report
 
 MAX_HISTORY_SHOWN = 10_000
 
@@ -77,6 +78,7 @@ def _of_submission(records: Records, submission: Submission) -> Iterator[Report]
         "undoes": [work.id for work in submission.undoes],
         "drops_tests": submission.drops_tests or None,
         "lost_test_count": submission.lost.count,
+        "repairs": [repair_report(step) for step in submission.mending.changes],
     }
     undo = lookup.find(records, submission.undone_by) if submission.undone_by else None
     if submission.state == "undone" and undo:

@@ -9,6 +9,7 @@
 | `dropped`    | `id`, whole                                | `{"ids": [...]}`, whose heads its withdrawal dropped  |
 | `preview`    | `branch`, `arrival`                        | `SubmissionReport`, as it will be once it is admitted |
 | `inbox`      | `submitter`                                | `InboxReport`                                         |
+| `unlanded`   | `branch`, optional                         | `{"submissions": [...], "more": N, "warnings": []}`   |
 | `history`    | `branch`, `since`, `name`, `state`, `last` | `{"events": [...], "more": BOOL}`                     |
 | `stats`      | `branch`, `since`, both optional           | `{"branches": [...]}`                                 |
 | `flakes`     | `branch`, optional                         | `{"flakes": [...]}`                                   |
@@ -33,16 +34,17 @@ from sluice_core.model.records import empty
 from sluice_core.model.reports import FailuresReport, HostsReport, InboxReport, Report, SubmissionReport, TargetReport
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import inbox, lookup
+from sluice_core.queue import inbox, lookup, same_work
 from sluice_core.queue.admit import admit
 from sluice_core.queue.kept_heads import dropped_with
-from sluice_core.report import finding, history, tests
+from sluice_core.report import advice, finding, history, tests
 from sluice_core.report.stats import stats
 from sluice_core.report.status import Reporter, failed_runs, host_reports
 from sluice_core.report.timeline import timeline
 from sluice_core.undo import undoing
 
 MAX_INBOX_SHOWN = 1_000
+MAX_UNLANDED_SHOWN = 1_000
 
 
 class NoAnswer(Exception):
@@ -78,7 +80,7 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             return _inbox(snapshot, submitter, remote)
         case {"about": "dropped", "id": str(id)}:
             return {"ids": [one for queue in snapshot.queues.values() for one in dropped_with(queue.records, id)]}
-        case {"about": "history" | "stats" | "flakes"}:
+        case {"about": "history" | "stats" | "flakes" | "unlanded"}:
             return _about_the_past(snapshot, question, remote)
         case {"about": "lists", "branch": str(branch), "check": str(check), "key": str(key)}:
             return tests.lists_of(queue_of(snapshot, branch).records, check, key)
@@ -104,6 +106,8 @@ def _about_the_past(snapshot: Snapshot, question: Report, remote: str) -> Report
     queues, since = _listed(snapshot, asked.branch, remote, everything=asked.about == "history"), asked.since or 0.0
     if asked.about == "stats":
         return {"branches": [stats(queue.records, since) | {"problem": queue.problem or None} for queue in queues]}
+    if asked.about == "unlanded":
+        return _unlanded(snapshot, queues, remote)
     if asked.about == "flakes":
         return {"flakes": [flake for queue in queues for flake in tests.flakes(queue.records)]}
     return history.report(queues, since, asked.name or "", asked.state or "", asked.last or history.MAX_HISTORY_SHOWN)
@@ -142,7 +146,13 @@ def _inbox(snapshot: Snapshot, submitter: str, remote: str) -> InboxReport:
     unread = 0
     for queue in queues:
         found, reporter = inbox.unread(queue.records, submitter), Reporter(snapshot, queue, remote)
-        outcomes += map(reporter.submission, found[: MAX_INBOX_SHOWN - len(outcomes)])
+        landed = same_work.landed_since(queue.records) if any(not one.arrived for one in found) else {}
+        for report in map(reporter.submission, found[: MAX_INBOX_SHOWN - len(outcomes)]):
+            if heir := landed.get(report["id"]):
+                report["reason"] += f"; its work has since landed as {heir}"
+                report["replaced_by"] = report["replaced_by"] or heir
+                report["hint"] = report["reproduce"] = report["rerun"] = None
+            outcomes.append(report)
         unread += len(found)
     return {
         "submitter": submitter,
@@ -151,6 +161,18 @@ def _inbox(snapshot: Snapshot, submitter: str, remote: str) -> InboxReport:
         "waiting": sum(one.submitter == submitter for queue in queues for one in lookup.waiting(queue.records)),
         "warnings": [unreadable(queue).refusal.message for queue in queues if queue.problem],
     }
+
+
+def _unlanded(snapshot: Snapshot, queues: list[BranchSnapshot], remote: str) -> Report:
+    shown: list[SubmissionReport] = []
+    count = 0
+    for queue in queues:
+        found, reporter = same_work.unlanded(queue.records), Reporter(snapshot, queue, remote)
+        for submission in found[: MAX_UNLANDED_SHOWN - len(shown)]:
+            shown.append({**reporter.submission(submission), "hint": advice.to_take_over(submission.id)})
+        count += len(found)
+    warnings = [unreadable(queue).refusal.message for queue in queues if queue.problem]
+    return {"submissions": shown, "more": count - len(shown), "warnings": warnings}
 
 
 def _arrival(sent: Report) -> Arrival:

@@ -58,6 +58,8 @@ def stats(records: Records, since: float = 0.0) -> dict[str, Any]:
         "run_minutes_per_landing": _ratio(seconds / 60, records.counters.landed),
         "checks": slowest,
         "conflicts": _conflicts(latest),
+        "mended": sum(bool(one.mending.changes) for one in latest),
+        "repairs": _repairs(records, latest),
         "slowest": [check["name"] for check in slowest[:MAX_RECENT_SHOWN]],
         "flakiest": [check["name"] for check in flakiest[:MAX_RECENT_SHOWN] if check["flakes"]],
     }
@@ -88,6 +90,25 @@ def _conflicts(latest: Sequence[Submission]) -> list[dict[str, Any]]:
     return [
         {"path": path, "count": count, "hint": union_hint(path) if 2 * added[path] >= count else None}
         for path, count in counts.most_common(MAX_CONFLICTS_RANKED)
+    ]
+
+
+def _repairs(records: Records, latest: Sequence[Submission]) -> list[dict[str, Any]]:
+    """A finished submission keeps its repairs only if it landed with them."""
+    mended = Counter(name for one in latest for name in {step.name for step in one.mending.changes})
+    failed = Counter(failure.name for one in latest for failure in one.mending.failures)
+    ran = {name.removeprefix(REPAIR): its for name, its in records.checks.stats.items() if name.startswith(REPAIR)}
+    return [
+        {
+            "name": name,
+            "mended": mended[name],
+            "failed": failed[name],
+            "runs": counters.runs,
+            "typical_s": counters.typical_s,
+            "total_s": counters.total_s,
+        }
+        for name in sorted({*mended, *failed, *ran}, key=lambda name: (-mended[name], name))
+        for counters in [ran.get(name, CheckStats())]
     ]
 
 

@@ -112,7 +112,7 @@ class Reporter:
             "lost_tests": tests.lost(submission.lost),
             "lost_test_count": submission.lost.count,
             "drops_tests": submission.drops_tests or None,
-            "repairs": [_repair(step) for step in submission.mending.changes],
+            "repairs": [repair_report(step) for step in submission.mending.changes],
             "failed_repairs": [_failed_repair(failure) for failure in submission.mending.failures],
             "no_repair": request.no_repair,
             "log_tail": blamed[0].log_tail if blamed else "",
@@ -289,7 +289,7 @@ def _failure(run: Failure) -> FailureReport:
     }
 
 
-def _repair(step: RepairStep) -> RepairReport:
+def repair_report(step: RepairStep) -> RepairReport:
     result = step.result
     return {
         "name": step.name,

@@ -1,12 +1,16 @@
-"""Forming again, in the client's cache, the candidate that a submission failed on."""
+"""Forming again, in the client's cache, the candidate that a submission failed on, or the merge that conflicts."""
+
+from typing import NamedTuple
 
 from sluice_core.checks import keys
 from sluice_core.intake.retry import head_dropped
 from sluice_core.merge import candidates
-from sluice_core.model.facts import Built, Form, Formed
+from sluice_core.model.facts import Built, Form, Formed, Merge, Merging
+from sluice_core.model.outcomes import Conflict, Failed
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.queue import kept_heads, lookup
+from sluice_core.repairs import brief
 from sluice_core.report.queries import queue_of
 from sluiced.client.answers import answer, refused
 from sluiced.git.fact_cache import FactCache
@@ -14,19 +18,41 @@ from sluiced.git.remote import GitRemote
 from sluiced.system.errors import Denied
 
 
-def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Report:
-    """For a submission that was rejected with no failed run, that is its head alone, with no `base`."""
+class Combination(NamedTuple):
+    report: Report
+    brief: str = ""
+    merge: Merge | None = None  # To be left in progress, on the report's `commit`.
+
+    @property
+    def objects(self) -> list[str]:
+        """What a clone needs. No commit may hold a stage of a base that was itself merged."""
+        if not self.merge:
+            return [self.report["commit"]]
+        return [
+            self.merge.commit,
+            *{stage.oid for stage in self.merge.stages if stage.number == 1 and stage.mode != "160000"},
+        ]
+
+
+def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Combination:
+    """A conflict is merged with the present tip. Any other rejection with no failed run gives its head alone."""
     found = answer(snapshot, {"about": "failures", "id": id})
     report, failures = found["submission"], found["failures"]
-    id, records = report["id"], queue_of(snapshot, report["branch"]).records
-    about = {"id": id, "branch": report["branch"]}
+    queue, ask = queue_of(snapshot, report["branch"]), FactCache(remote.answer)
+    id, records = report["id"], queue.records
+    about = {"id": id, "branch": report["branch"], "head": report["head"], "conflict_paths": []}
     if report["head_dropped"]:
         raise refused(head_dropped(id))
     if not failures and (rejected := lookup.find(records, id)) and kept_heads.is_rejected(rejected):
         remote.fetch_head(rejected.head)
         if not remote.objects.is_commit(rejected.head):
             raise _gone(report, f"the head of {id}")
-        return about | {"base": None, "submissions": [id], "commit": rejected.head, "failed_checks": []}
+        about |= {"base": None, "submissions": [id], "commit": rejected.head, "failed_checks": []}
+        onto = queue.tip if isinstance(rejected.stage, Conflict) else None
+        if not onto or not (merge := ask(Merging(onto, candidates.part(rejected)))).commit:
+            return Combination(about)
+        about |= {"base": onto, "commit": onto, "conflict_paths": list(merge.conflicts)}
+        return Combination(about, brief.write(records, ask, onto, rejected, conflicts=merge.conflicts), merge)
     if not failures:
         raise Denied("not_failed", f"{id} has no failed run: its state is {report['state']}", f"sluicectl status {id}")
     base = failures[0]["base"]
@@ -35,17 +61,21 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Report
     needed = [base, *(submission.head for submission in members)]
     for commit in needed:
         remote.fetch_head(commit)
+    needed += [submission.mending.commit for submission in members if submission.mending.steps]
     formed = remote.answer(query) if all(map(remote.has, needed)) else None
     if not isinstance(formed, Formed):
         raise _gone(report, f"the commits that {id} failed on")
     checks = list(dict.fromkeys(failure["check"] for failure in failures if failure["base"] == base))
     commit = formed.commit
-    tip = keys.read_tip(FactCache(remote.answer), records.branch, base)
+    tip = keys.read_tip(ask, records.branch, base)
     if isinstance(tip, keys.Tip) and any(check.history and check.name in checks for check in tip.policy.checks):
         built = remote.answer(candidates.preview(tip, members))
         commit = built.commit if isinstance(built, Built) else commit
     ids = [submission.id for submission in members]
-    return about | {"base": base, "submissions": ids, "commit": commit, "failed_checks": checks}
+    about |= {"base": base, "submissions": ids, "commit": commit, "failed_checks": checks}
+    if (blamed := lookup.find(records, id)) and isinstance(blamed.stage, Failed) and not blamed.undoes:
+        return Combination(about, brief.write(records, ask, base, blamed, failed=blamed.stage, is_committed=True))
+    return Combination(about)
 
 
 def _gone(report: Report, what: str) -> Denied:

@@ -25,7 +25,7 @@ from sluice_core.undo import outside
 from sluice_core.undo.undoing import Undo, find_outside
 from sluiced.client import sending
 from sluiced.client.answers import answer, granted
-from sluiced.client.combination import failed_combination
+from sluiced.client.combination import Combination, failed_combination
 from sluiced.client.writer import QueueWriter, repairing
 from sluiced.git.cli import require_git
 from sluiced.git.clone import Clone
@@ -89,8 +89,8 @@ class DirectClient(QueueWriter):
     def forecast(self, branch: str, head: str, sender: Report) -> Report:
         from sluiced.client.forecast import foresee
 
-        queue = queue_of(self._look(), branch)
-        return foresee(self._remote, queue, head, sender, self._clone.remote_name)
+        snapshot = self._look()
+        return foresee(self._remote, queue_of(snapshot, branch), snapshot.cards, head, sender, self._clone.remote_name)
 
     @repairing
     def preview_undo(self, branch: str, command: Undo) -> Report:
@@ -113,10 +113,10 @@ class DirectClient(QueueWriter):
         return granted(outside.as_undone(queue.records, ask, queue.tip, step))
 
     @repairing
-    def bring_combination(self, id: str) -> Report:
+    def bring_combination(self, id: str) -> Combination:
         """Form the candidate that a submission failed on, and copy it into the clone under no ref."""
         found = failed_combination(self._look(), self._remote, id)
-        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), found["commit"])
+        fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), *found.objects)
         ran = self._clone.git.run(*fetch, config=[("protocol.version", "2"), ("protocol.file.allow", "always")])
         if not ran.ok:
             raise BadInput("io", f"cannot copy the commits into this clone: {ran.words}", "check it with git fsck")

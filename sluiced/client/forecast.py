@@ -1,11 +1,14 @@
 """A forecast or an undo's dry run, with its merges made in a private repository. Nothing is written to the remote."""
 
+from collections.abc import Mapping
+
+from sluice_core.model.cards import Card
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.submissions import Request, Submission
 from sluice_core.queue import lookup
 from sluice_core.report import undo_preview
-from sluice_core.report.forecast import forecast
+from sluice_core.report.forecast import forecast, with_repairs
 from sluice_core.undo import undoing
 from sluiced.client.answers import granted, unreadable
 from sluiced.git.fact_cache import FactCache
@@ -13,13 +16,16 @@ from sluiced.git.protocol import Remote
 from sluiced.system.errors import BadInput, redact
 
 
-def foresee(remote: Remote, queue: BranchSnapshot, head: str, sender: Report, remote_name: str) -> Report:
+def foresee(
+    remote: Remote, queue: BranchSnapshot, cards: Mapping[str, Card], head: str, sender: Report, remote_name: str
+) -> Report:
     """`sender` has the fields of an envelope that say who submits, and from where."""
     tip, missing = _tip(queue), _missing(remote, queue)
     request = Request(source=sender["source"], source_branch=sender["source_branch"])
     new = Submission(id="", head=head, subject="", submitter=sender["submitter"], request=request)
     ask = FactCache(remote.answer)
-    return granted(forecast(queue.records, ask, tip, new, remote=redact(remote_name), missing=missing))
+    report = granted(forecast(queue.records, ask, tip, new, remote=redact(remote_name), missing=missing))
+    return with_repairs(report, queue.records, ask, cards, queue.policy, new)
 
 
 def foresee_undo(remote: Remote, queue: BranchSnapshot, command: undoing.Undo) -> Report:

@@ -91,6 +91,11 @@ class Session:
         missing = self.clone.git.run("rev-list", "-1", report["head"], "--not", "--branches", "HEAD", "--")
         if missing.ok and not missing.out:
             return report
+        if report["state"] == "conflict":  # Its checkout is the merge, so there is nothing to rebase.
+            from sluice_core.report.advice import to_take_over  # Slow to import.
+
+            _, joint, more = report["hint"].partition("; ")
+            return {**report, "hint": to_take_over(report["id"]) + joint + more}
         joint = " && " if report["hint"].startswith("git ") else ", then "
         return {**report, "hint": f"sluicectl checkout {report['id']}{joint}{report['hint']}"}
 

@@ -42,13 +42,13 @@ def queue(report: Mapping[str, Any]) -> Report:
     return fit({**report, "branches": branches}, is_failure=any(branch["held"] for branch in branches))
 
 
-def inbox(report: Mapping[str, Any]) -> Report:
-    """The oldest outcomes that fit. The rest count as `more`, so none is acknowledged unseen."""
-    rows = _rows(report["outcomes"], _OUTCOME)
+def outcomes(report: Mapping[str, Any], key: str) -> Report:
+    """The first of those under `key` that fit. The rest count as `more`, so none is acknowledged unseen."""
+    rows = _rows(report[key], _OUTCOME)
     shown = rows[: _LEVELS[0][1]]
-    while len(shown) > 1 and _size({**report, "outcomes": shown}) > MAX_BRIEF_BYTES:
+    while len(shown) > 1 and _size({**report, key: shown}) > MAX_BRIEF_BYTES:
         shown.pop()
-    return fit({**report, "outcomes": shown, "more": report["more"] + len(rows) - len(shown)}, is_failure=True)
+    return fit({**report, key: shown, "more": report["more"] + len(rows) - len(shown)}, is_failure=True)
 
 
 def fit(report: Mapping[str, Any], *, is_failure: bool = False) -> Report:

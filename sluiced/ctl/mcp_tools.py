@@ -97,10 +97,12 @@ class Tools:
         including: Annotated[tuple[str, ...] | str, Field(description="Withdrawn or replaced ids to land too.")] = (),
         message: Annotated[str, Field(description="Its name, and its merge's or squash's message.")] = "",
         drops_tests: Annotated[str, Field(description="Only if tests should really go: the reason.")] = "",
+        replaces: Annotated[tuple[str, ...] | str, Field(description="The rejected id that this finishes.")] = (),
+        no_repair: Annotated[bool, Field(description="Run none of the policy's repairs on it.")] = False,
         directory: Directory = ".",
     ) -> Report:
         """Queue a commit; uncommitted changes are left out. It replaces one waiting from the same local branch."""
-        after, including = ((ids,) if isinstance(ids, str) else ids for ids in (after, including))
+        after, including, replaces = ((ids,) if isinstance(ids, str) else ids for ids in (after, including, replaces))
         session = self._session(directory)
         # The server stays where it started when its agent moves, and `empty` would then pass for success.
         is_guess = (rev, directory) == ("HEAD", ".")
@@ -114,6 +116,8 @@ class Tools:
             including=including,
             message=message,
             drops_tests=drops_tests or None,
+            replaces=replaces,
+            no_repair=no_repair,
             must_be_new=is_guess,
         )
         self._note(session, report["id"], submitter)
@@ -234,9 +238,23 @@ class Tools:
         worktree: Annotated[str | None, Field(description="A new directory to put it in.")] = None,
         directory: Directory = ".",
     ) -> Report:
-        """Check out the combination that a submission failed on, at a detached HEAD. `back` returns to your work."""
+        """Check out what a submission failed on, or its conflict as a merge in progress, at a detached HEAD.
+
+        Read the file `brief`. `back` returns to your work.
+        """
         session, id = self._meant(id, directory, only_reads=True)
         return checkout(session, id, Path(worktree) if worktree else None)
+
+    @_tool
+    def unlanded(
+        self,
+        to: Annotated[str | None, Field(description="Only this branch.")] = None,
+        full: Full = False,
+        directory: Directory = ".",
+    ) -> Report:
+        """Rejected work that nobody came back for. To finish one: checkout, mend, commit, submit with `replaces`."""
+        report = self._session(directory).ask("unlanded", branch=to)
+        return report if full else brief.outcomes(report, "submissions")
 
     @_tool
     def forecast(
@@ -289,7 +307,7 @@ class Tools:
         """The outcomes of a submitter's submissions, oldest first, repeated until they are acknowledged."""
         session = self._session(directory)
         report = dict(inbox(session, submitter))
-        report = report if full else brief.inbox(report)
+        report = report if full else brief.outcomes(report, "outcomes")
         if ack:
             shown = cast(InboxReport, report)
             report["warnings"] = [*shown["warnings"], *acknowledge(session, shown)]

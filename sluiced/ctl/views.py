@@ -24,10 +24,10 @@ def board(status: StatusReport, *, everything: bool = False) -> Iterator[Line]:
         yield _headline(branch)
         yield from _attention(branch)
         waiting = [submission for submission in branch["submissions"] if submission["waiting"]]
-        finished = branch["submissions"][len(waiting) :] if everything else branch["recent"]
+        ended = branch["submissions"][len(waiting) :] if everything else branch["recent"]
         yield from _section("Running", render.runs(branch["name"], branch["runs"]))
         yield from _section("Queue", _queue(waiting, len(waiting) if everything else MAX_WAITING_SHOWN))
-        yield from _section("Finished" if everything else "Recently finished", _finished(finished))
+        yield from _section("Finished" if everything else "Recently finished", finished(ended))
 
 
 def _headline(branch: BranchReport) -> Line:
@@ -84,7 +84,7 @@ def _waiting_row(report: SubmissionReport) -> Line:
         f"priority {report['priority']}" if report["priority"] else "",
         render.age(report["waited_s"]),
         (render.estimate(report), "dim"),
-        report["reason"],
+        report["reason"] + render.repaired_by(report),
     ]
 
 
@@ -95,10 +95,10 @@ def _queue(waiting: Sequence[SubmissionReport], shown: int) -> list[Line]:
     return lines
 
 
-def _finished(finished: Sequence[SubmissionReport]) -> list[Line]:
-    rows = render.table([*_who_and_what(one), one_line(render.outcome(one), _REASON_CHARS)] for one in finished)
+def finished(ended: Sequence[SubmissionReport]) -> list[Line]:
+    rows = render.table([*_who_and_what(one), one_line(render.outcome(one), _REASON_CHARS)] for one in ended)
     lines: list[Line] = []
-    for report, row in zip(finished, rows, strict=True):
+    for report, row in zip(ended, rows, strict=True):
         lines.append(row)
         if report["hint"] and report["state"] != "replaced":
             lines.append([" " * (len(report["id"]) + 4), ("next: ", "cyan"), report["hint"]])

@@ -22,7 +22,7 @@ _WITHOUT = "sluicectl check --no-merge tests the working tree as it is"
 
 def merged(clone: Clone, repository: Path, commit: str, branch: str, known_tip: str) -> tuple[str, str] | None:
     """The tip, and the merge, both in `repository`. None if there is nothing to merge. The clone is not changed."""
-    git, tip = Git(repository, isolated=True), _tip(clone, repository, branch, known_tip)
+    git, tip = Git(repository, isolated=True), fetch_tip(clone, repository, branch, known_tip)
     fork = git.run("merge-base", commit, tip).text if tip else ""
     if fork in ("", tip):
         return None
@@ -40,7 +40,7 @@ def merged(clone: Clone, repository: Path, commit: str, branch: str, known_tip: 
     return tip, formed.commit
 
 
-def _tip(clone: Clone, repository: Path, branch: str, known: str) -> str:
+def fetch_tip(clone: Clone, repository: Path, branch: str, known: str) -> str:
     """The remote's, if it answers."""
     try:
         git = clone.access.git(repository, clone.url)

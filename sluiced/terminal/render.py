@@ -1,9 +1,10 @@
 """How a submission reads, and the pieces that every command's text is made of."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from sluice_core.base.text import one_line, short
+from sluice_core.base.text import one_line, short, some
 from sluice_core.base.units import format_duration
 from sluice_core.model.reports import (
     FailedTestReport,
@@ -102,8 +103,27 @@ def runs(branch: str, reports: Sequence[RunReport]) -> list[Line]:
 def outcome(report: SubmissionReport) -> str:
     """One sentence on where a submission stands."""
     if report["state"] == "landed" and report["commit"]:
-        return f"on {report['branch']} as {short(report['commit'])} after {age(report['waited_s'])}"
+        return (
+            f"on {report['branch']} as {short(report['commit'])} after {age(report['waited_s'])}{repaired_by(report)}"
+        )
     return "" if report["reason"] == report["state"] else report["reason"]
+
+
+def repaired_by(report: Mapping[str, Any]) -> str:
+    names = dict.fromkeys(one["name"] for one in report.get("repairs", ()))
+    return f", repaired by {', '.join(names)}" if names else ""
+
+
+def _repairs(report: SubmissionReport) -> Iterator[Line]:
+    """A rejection's reason has told of those that did not help."""
+    for one in report.get("repairs", ()):
+        about = f"  (on {one['on']}, {short(one['commit'])})"
+        yield ["  ", ("repaired by ", "green"), (one["name"], "bold"), f": {some(one['paths'])}", (about, "dim")]
+    for failed in report.get("failed_repairs", ()):
+        if failed["reason"] not in report["reason"]:
+            yield ["  ", (f"the repair {failed['name']} did not help: ", "yellow"), failed["reason"]]
+    if report.get("no_repair"):
+        yield [("  it was sent with --no-repair", "dim")]
 
 
 def estimate(report: SubmissionReport, lead: str = "") -> str:
@@ -176,6 +196,7 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
         yield ["  ", (f"it {lost_line(report['lost_tests'], report['lost_test_count'])}", "yellow")]
     if report["drops_tests"]:
         yield ["  drops tests: ", report["drops_tests"]]
+    yield from _repairs(report)
     if pull := report["pull_request"]:
         yield [f"  pull request #{pull['number']}: ", (pull["url"], "dim")]
     if report["waiting"]:

@@ -1,16 +1,11 @@
 """`sluicectl check`: run the policy on the working tree, the way a peer runs it on a candidate."""
 
-import codecs
 import difflib
-import os
-import signal
-import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,10 +13,10 @@ from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
 from sluice_core.base.text import short, tail
 from sluice_core.model.reports import Report, lost_line
 from sluiced.client.session import Session
+from sluiced.ctl import local_runs
 from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.nothing_new import unchanged_warnings
 from sluiced.ctl.options import with_session
-from sluiced.git.access import Access
 from sluiced.git.clone import Clone
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
@@ -56,11 +51,9 @@ def check(
     from sluiced.git.fact_cache import FactCache
     from sluiced.git.mirror import Mirror
     from sluiced.places.checkout import worktree
-    from sluiced.places.protocol import Source
-    from sluiced.places.runner import CheckRunner
 
     clone = session.clone
-    url, branch, base, tip = _target(clone, to)
+    url, branch, base, tip = local_runs.target(clone, to)
     results, hint = [], None
     with worktree.room(clone, environment.cache_dir() / "check", cancel, output.warn) as room:
         repository = room / "worktree.git"
@@ -71,13 +64,10 @@ def check(
         if merged:
             output.say((f"testing the working tree merged with {branch}@{short(onto)}", "dim"))
         ask = FactCache(Answers(Mirror(room / "policy.git", repository)).answer)
-        policy = _policy(ask, commit, branch)
+        policy = local_runs.policy(ask, commit, branch)
         outgoing = _outgoing(clone, policy, branch, base, tip)
         checks = [*outgoing, *policy.checks]
-        secrets = {name: os.environ[name] for check in checks for name in check.secrets if name in os.environ}
-        source = Source("runs", repository, url, secrets, (*pass_env, *_configured_pass_env()), _access(clone))
-        runner = CheckRunner(room, socket.gethostname(), warn=output.warn, echo=echo)
-        runner.reap()
+        runner, source = local_runs.runner(clone, room, url, checks, pass_env, echo)
         run = partial(runner.run, source=source, slot=0, cancel=cancel)
         finder, reason = lost_tests.Finder(session, ask, room, run), _reason_for_dropping(clone, base)
         chosen = _chosen(checks, names, branch)
@@ -104,7 +94,7 @@ def check(
                 output.warn(": ".join(tests.no_report(check)))
             if ended.verdict == "passed" and ended.tested.ran == 0:
                 output.warn(f"no test ran in {check.name}")
-            unset = [name for name in check.secrets if name not in secrets]
+            unset = [name for name in check.secrets if name not in source.secrets]
             results.append(
                 {
                     "name": check.name,
@@ -145,53 +135,6 @@ def _reason_for_dropping(clone: Clone, base: str) -> str:
     return messages.reason_for_dropping(
         [clone.git.run("log", "--no-show-signature", "--format=%B", f"{base}..HEAD", "--").text]
     )
-
-
-def _access(clone: Clone) -> Access:
-    with suppress(BadInput):  # It may have no remote.
-        return clone.access
-    return Access()
-
-
-def _configured_pass_env() -> tuple[str, ...]:
-    from sluiced.config.load import local_pass_env
-
-    try:
-        return local_pass_env()
-    except BadInput as error:
-        output.warn(f"this host's pass_env is left out: {error.message}")
-        return ()
-
-
-def _target(clone: Clone, to: str | None) -> tuple[str, str, str, str]:
-    """The remote's URL, the branch, where HEAD left it and its ref, from what the clone knows without asking."""
-    from sluice_core.report.queries import spellings
-
-    url, remote = str(clone.worktree), "origin"
-    with suppress(BadInput):
-        url, remote = clone.url, clone.remote_name
-    current = clone.git.run("branch", "--show-current").text
-    meant = spellings(to, remote) if to else [clone.default_branch() or current or "main"]
-    for branch in meant:
-        for ref in (f"refs/remotes/{remote}/{branch}", f"refs/heads/{branch}"):
-            if (fork := clone.git.run("merge-base", "HEAD", ref)).ok:
-                return url, branch, fork.text, ref
-    head = clone.git.run("rev-parse", "--verify", "-q", "HEAD").text
-    return url, min(meant, key=len) if to else meant[0], head, ""
-
-
-def _policy(ask: "Facts", commit: str, branch: str) -> "Policy":
-    from sluice_core.checks.keys import policy_at
-    from sluice_core.model.facts import PolicyText, TreeOf
-    from sluice_core.policy.model import POLICY_PATH, BadPolicy
-
-    if ask(PolicyText(tree := ask(TreeOf(commit)))) is None:
-        message = f"this worktree has no {POLICY_PATH}, or git ignores it"
-        raise BadInput("no_policy", message, "sluicectl init writes one")
-    policy = policy_at(ask, branch, tree)
-    if isinstance(policy, BadPolicy):
-        raise BadInput("bad_policy", policy.reason, "mend it, and run sluicectl check again")
-    return policy
 
 
 def _files_for(
@@ -241,12 +184,6 @@ def _chosen(offered: Sequence["Check"], names: Sequence[str], branch: str) -> li
     return [check for name in dict.fromkeys(names or checks) for check in offered if check.name == name]
 
 
-def _echo_to(stream: TextIO) -> Callable[[bytes], None]:
-    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-
-    return lambda chunk: output.stream(decoder.decode(chunk), stream)
-
-
 def _text(report: Report) -> Iterator[output.Line]:
     yield []
     yield from render.table([_row(check, report["branch"]) for check in report["checks"]], indent="")
@@ -289,10 +226,8 @@ def command(
     Uncommitted and untracked files count, and ignored ones do not. Secrets come from the environment.
     Exits 0 if all pass, 1 if one fails, and 2 if one gives no result.
     """
-    cancel = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # So that nothing is left running.
-        signal.signal(number, lambda *_: cancel.set())
-    echo = _echo_to(sys.stderr if session.json else sys.stdout)
+    cancel = local_runs.cancelled_by_signals()
+    echo = local_runs.echo_to(sys.stderr if session.json else sys.stdout)
     report = check(session, names, to, pass_env, cancel, echo, files, merge=not no_merge)
     for warning in report["warnings"]:
         output.warn(warning)

@@ -1,4 +1,4 @@
-"""`sluicectl checkout`: the combination that a submission failed on, at a detached HEAD. With no failed run, its head.
+"""`sluicectl checkout`: at a detached HEAD, what a submission failed on, the merge that conflicts, or its head.
 
 No branch moves, and it refuses to cover a change or a file, or to leave a commit that nothing else holds.
 """
@@ -14,13 +14,15 @@ from sluiced.client.session import Session
 from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
 from sluiced.system.errors import Denied
+from sluiced.system.files import put
 from sluiced.terminal import output, render
 
 
 def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     clone = session.clone
-    found = session.direct.bring_combination(session.submission(id)["id"])
-    commit, steps, back = found["commit"], [], None
+    submission = session.submission(id)
+    found, brief, merge = session.direct.bring_combination(submission["id"])
+    commit, steps, back = merge.commit if merge else found["commit"], [], None
     if worktree:
         path = (clone.directory / worktree).resolve()
         ran = clone.git.run("worktree", "add", "--detach", "--", str(path), commit)
@@ -36,12 +38,30 @@ def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     there = Clone(path) if worktree else clone
     if (path / ".gitmodules").exists():
         steps.append("git submodule update --init --recursive")
-    if found["base"]:
+    if merge:
+        from sluiced.ctl import unfinished_merge  # Slow to import.
+
+        unfinished_merge.begin(there, found["base"], found["head"], merge, f"{submission['subject']}\n")
+        there.remember("merging", f"{found['base']} {back or ''}")
+        steps += ["git commit --no-edit", f"sluicectl submit --replaces {found['id']}"]
+        back = back and f"git merge --abort; {back}"
+    elif found["base"]:
         there.remember("checkout", f"{commit} {back or ''}")
         steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
     elif mending := session.client.ask({"about": "submission", "id": found["id"], "remote": clone.remote_name})["hint"]:
         steps.append(mending)
-    return {**found, "path": str(path), "next": steps, "back": back}
+    return {**found, "path": str(path), "brief": _written(there, brief), "next": steps, "back": back}
+
+
+def _written(clone: Clone, brief: str) -> str | None:
+    from sluiced.places.checkout.merging import BRIEF  # Slow to import.
+
+    path = clone.git_dir / BRIEF
+    if not brief:
+        path.unlink(missing_ok=True)  # It would be another submission's.
+        return None
+    put(path, brief.encode(errors="replace"))
+    return str(path)
 
 
 def is_checked_out(clone: Clone) -> bool:
@@ -58,21 +78,30 @@ def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
     if branch := git.run("branch", "--show-current").text:
         return f"git switch {quote(branch)}"
     head = git.run("rev-parse", "HEAD").text
-    last, _, back = (clone.recall("checkout") or "").partition(" ")
-    if last == head:
-        return back or None
+    for note in ("checkout", "merging"):
+        last, _, back = (clone.recall(note) or "").partition(" ")
+        if last == head:
+            return back or None
     if git.run("rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes", commit, "--").out:
         raise Denied("work_in_the_way", "HEAD has commits that are on no branch", "git switch -c NAME keeps them")
     return f"git switch --detach {head}"
 
 
 def _text(report: Report) -> Iterator[output.Line]:
-    if report["base"]:
+    onward = "Next:"
+    if report["base"] and not report["failed_checks"]:
+        merged = render.combination(report["branch"], report["base"], report["submissions"])
+        yield [f"{report['path']} now has ", (merged, "bold"), " as a merge in progress"]
+        yield from render.conflict((), report["conflict_paths"])
+        onward = "Resolve and git add those, or try sluicectl repair. Then:" if report["conflict_paths"] else onward
+    elif report["base"]:
+        onward = "To see it fail:"
         tested = render.combination(report["branch"], report["base"], report["submissions"])
         yield [f"{report['path']} is now at ", (tested, "bold"), f", where {', '.join(report['failed_checks'])} failed"]
     else:
         yield [f"{report['path']} is now at the head of ", (report["id"], "bold")]
-    onward = "To see it fail:" if report["base"] else "Next:"
+    if report["brief"]:
+        yield ["What it is for, and what went wrong: ", report["brief"]]
     back = [report["back"]] if report["back"] else []
     for title, steps in ((onward, report["next"]), ("To go back to your work:", back)):
         if steps:
@@ -87,6 +116,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 def command(session: Session, id: str | None, worktree: Path | None) -> None:
     """Check out the combination that a submission failed on: the branch as it then was, plus the submission.
 
-    After a conflict or a refusal, check out its head. The remote keeps that for 14 days.
+    After a conflict, begin its merge with the tip; after a refusal, check out its head. The remote keeps a head for
+    14 days.
     """
     output.show(checkout(session, session.id_or_latest(id), worktree), _text, as_json=session.json)

@@ -31,6 +31,8 @@ def forecast(session: Session, rev: str = "HEAD", branch: str | None = None, *, 
 def _text(report: Report) -> Iterator[output.Line]:
     yield [(short(report["head"]), "bold"), " ", render.state(report["state"]), "  ", report["reason"]]
     yield from render.conflict(report["conflicts"], report["conflict_paths"])
+    for one in report["repairs"]:
+        yield ["  the repair ", (one["name"], "bold"), f" would be tried on its {one['on']}"]
     if report["hint"]:
         yield output.hint_line(report["hint"])
 

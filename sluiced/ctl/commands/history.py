@@ -33,6 +33,7 @@ def _row(event: Report, branch: str) -> output.Line:
     source = f" [{event['source_branch']}]" if event.get("source_branch") else ""
     until = f" (until {local(event['until'])})" if event.get("until") else ""
     why = f"as {short(event['commit'])}" if event["event"] == "landed" and event["commit"] else event.get("reason", "")
+    why += render.repaired_by(event) if event["event"] == "landed" else ""
     why += f"; drops tests: {event['drops_tests']}" if event.get("drops_tests") and event["commit"] else ""
     return [
         (local(event["at"]), "dim"),

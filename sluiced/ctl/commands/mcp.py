@@ -31,6 +31,7 @@ def command(session: Session) -> None:
     _find_ssh_agent()
     tools = Tools(session.directory, session.remote)
     reading: list[Tool] = [tools.wait, tools.status, tools.logs, tools.forecast, tools.history, tools.stats]
+    reading += [tools.unlanded]
     writing: list[Tool] = [tools.submit, tools.withdraw, tools.retry, tools.undo, tools.inbox]
     writing += [tools.check, tools.checkout]
     build("sluice", INSTRUCTIONS, reading=reading, writing=writing).run()

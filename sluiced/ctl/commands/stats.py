@@ -11,6 +11,7 @@ from sluiced.ctl.options import moment_option, with_session
 from sluiced.terminal import output, render
 
 _HEADINGS = ("CHECK", "TYPICAL", "IN ALL", "RUNS", "FAILED", "FLAKES")
+_REPAIR_HEADINGS = ("REPAIR", "TYPICAL", "IN ALL", "RUNS", "MENDED", "IN VAIN")
 _PATH_CHARS = 200
 
 
@@ -28,6 +29,9 @@ def _text(report: Report) -> Iterator[output.Line]:
         if branch["checks"]:
             yield []
             yield from render.table([[(heading, "dim") for heading in _HEADINGS], *map(_row, branch["checks"])])
+        if repairs := branch.get("repairs"):
+            yield []
+            yield from render.table([[(heading, "dim") for heading in _REPAIR_HEADINGS], *map(_repair_row, repairs)])
         if conflicts := branch["conflicts"]:
             yield []
             rows: list[output.Line] = [[str(one["count"]), one_line(one["path"], _PATH_CHARS)] for one in conflicts]
@@ -45,6 +49,9 @@ def _figures(branch: Report) -> Iterator[tuple[str, str]]:
         yield "throughput", f"{branch['landed_per_hour']:.1f} landed an hour"
     if branch["failure_rate"] is not None:
         yield "failure rate", f"{branch['failure_rate']:.0%}"
+    if branch.get("repairs"):
+        cost = render.span(sum(one["total_s"] for one in branch["repairs"]))
+        yield "mended", f"{branch['mended']} landed as repaired; repairs have run for {cost}"
     if branch["runs_per_landing"] is not None:
         yield "runs per landing", f"{branch['runs_per_landing']:.2f} for each landed submission"
     if (minutes := branch["run_minutes_per_landing"]) is not None:
@@ -59,10 +66,15 @@ def _row(check: Report) -> output.Line:
     return [(check["name"], "bold"), *times, str(check["runs"]), str(check["failures"]), flakes]
 
 
+def _repair_row(repair: Report) -> output.Line:
+    times = render.span(repair["typical_s"]), render.span(repair["total_s"])
+    return [(repair["name"], "bold"), *times, *(str(repair[key]) for key in ("runs", "mended", "failed"))]
+
+
 @click.command("stats", epilog="Example: sluicectl stats --to main --json")
 @click.option("--to", "branch", metavar="BRANCH", help="Show only this branch.")
 @moment_option("--since", "Count only from then")
 @with_session
 def command(session: Session, branch: str | None, since: float | None) -> None:
-    """Show the time to land, throughput, failure rate, runs per landing, slow or flaky checks, and conflicts."""
+    """Show the time to land, throughput, failure rate, runs per landing, slow or flaky checks, repairs, conflicts."""
     output.show(session.ask("stats", branch=branch, since=since), _text, as_json=session.json)

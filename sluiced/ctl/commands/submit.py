@@ -20,7 +20,7 @@ from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import name_option, priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
 from sluiced.git.heads import Head, has_uncommitted_changes, may_bring_back, resolve_head, title_of
-from sluiced.system.errors import BadInput, SluiceError, redact
+from sluiced.system.errors import BadInput, Denied, SluiceError, redact
 from sluiced.terminal import output
 
 
@@ -35,6 +35,8 @@ def submit(
     including: Sequence[str] = (),
     message: str = "",
     drops_tests: str | None = None,
+    replaces: Sequence[str] = (),
+    no_repair: bool = False,
     must_be_new: bool = False,
 ) -> Submitted:
     """The submission, once the remote holds it. With `must_be_new`, a HEAD that the branch has already is an error."""
@@ -52,25 +54,32 @@ def submit(
     submitter = submitter_of(session, name, head.committer)
     if session.server:
         session.server.permit(submitter)
-    target = session.target(branch, fresh=True)
+    rejected = _rejected(session, replaces)
+    target = session.target(branch or next((old["branch"] for old in rejected), None), fresh=True)
     if must_be_new and (idle := nothing_new(clone, target["name"], target["tip"])):
         raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
+    finished = session.ids_on(target["name"], [old["id"] for old in rejected], "--replaces")
+    taken = _taken_over(session, target["name"], finished)
     warnings = _work_that_comes_back(session, head, target)
     sender, rewritten = sender_of(clone, submitter, head, target)
     effect = offer.effect_on(target["submissions"], sender["source"], head.oid)
     report = same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
-    replaces: tuple[str, ...] = ()
+    earlier: tuple[str, ...] = ()
     left_out: list[SubmissionReport] = []
-    if report is None or offer.is_amended(report, message, included, reason):
-        source, replaces = offer.succession(sender["source"], rewritten or effect.earlier, ahead)
-        left_out = Comparison(clone, head.oid, target).left_out(replaces)
+    if report is None or offer.is_amended(
+        report, message, included, reason, no_repair=no_repair, finishes=len(taken) < len(finished)
+    ):
+        warnings += [f"{id} was taken over or given up already: see sluicectl history" for id in taken]
+        source, earlier = offer.succession(sender["source"], rewritten or effect.earlier, ahead)
+        left_out = Comparison(clone, head.oid, target).left_out(earlier)
         if same:  # Its head stays, so the new one takes over all that was not asked for anew.
-            replaces, priority = (*replaces, same["id"]), priority or same["priority"]
+            earlier, priority = (*earlier, same["id"]), priority or same["priority"]
             ahead, included = ahead or tuple(same["after"]), (*included, *same["including"])
-            reason = reason or same["drops_tests"] or ""
+            reason, no_repair = reason or same["drops_tests"] or "", no_repair or same.get("no_repair", False)
             message, same = message or same["message"] or "", None
+        earlier = (*finished, *earlier)[-MAX_AFTER:]
         envelope = Envelope(
             id=make_id(os.urandom(16).hex()),
             submitter=submitter,
@@ -78,12 +87,13 @@ def submit(
             subject=messages.subject_of(message or title_of(clone, head, target)),
             priority=priority,
             after=ahead,
-            replaces=replaces,
+            replaces=earlier,
             source=source,
             source_branch=sender["source_branch"],
             message=message,
             including=included,
             drops_tests=reason,
+            no_repair=no_repair,
             leaves_out=tuple(old["id"] for old in left_out),
         )
         report = session.client.submit(target["name"], head.oid, envelope)
@@ -95,16 +105,33 @@ def submit(
         warnings += [
             f"{id}, from this branch, still waits: sluicectl withdraw {id} if it should not" for id in effect.earlier
         ]
-    if lost := offer.not_carried_over(report, replaces, target["submissions"]):
+    if lost := offer.not_carried_over(report, earlier, target["submissions"]):
         warnings.append(f"what it replaces had {lost}; to keep that: sluicectl reorder {report['id']} {lost}")
-    spared = offer.too_late_to_replace(replaces, target["submissions"])
+    spared = offer.too_late_to_replace(earlier, target["submissions"])
     warnings += spared.values()
     if left_out:
         from sluice_core.report.advice import work_left_out  # Slow to import.
 
         warnings += [work_left_out(old, report["id"]) for old in left_out if old["id"] not in spared]
-    replaced = [id for id in replaces if id not in spared]
+    replaced = [id for id in earlier if id not in spared]
     return cast(Submitted, {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings})
+
+
+def _rejected(session: Session, given: Sequence[str]) -> list[SubmissionReport]:
+    if len(set(ids := listed_ids(given))) > MAX_AFTER:
+        raise BadInput("usage", f"--replaces takes at most {MAX_AFTER} ids", "withdraw the others")
+    found = [session.submission(id, fresh=not place) for place, id in enumerate(ids)]
+    for old in found:
+        if old["state"] not in ("failed", "conflict", "refused"):
+            message = f"--replaces takes a rejected submission, and {old['id']} is {old['state']}"
+            hint = f"sluicectl wait {old['id']}, or withdraw it" if old["waiting"] else "leave --replaces out"
+            raise Denied("not_rejected", message, f"{hint}; sluicectl unlanded lists those that it takes")
+    return found
+
+
+def _taken_over(session: Session, branch: str, ids: Sequence[str]) -> set[str]:
+    listed = session.ask("unlanded", branch=branch)["submissions"] if ids else ()
+    return {*ids} - {one["id"] for one in listed}
 
 
 def _reason_for_dropping(given: str | None) -> str:
@@ -206,6 +233,8 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
 @click.option("--including", multiple=True, metavar="ID", help="Land this withdrawn or replaced one's work with it.")
 @click.option("-m", "--message", multiple=True, metavar="TEXT", help="Its name, and its merge's or squash's message.")
 @click.option("--drops-tests", metavar="REASON", help="Why it may lose tests that pass without it.")
+@click.option("--replaces", multiple=True, metavar="ID", help="Finish this rejected submission, whoever sent it.")
+@click.option("--no-repair", is_flag=True, help="Run none of the policy's repairs on it.")
 @click.option("--wait", is_flag=True, help="Follow it to its outcome, and exit as `wait` does.")
 @timeout_option("With --wait, give up after this long.")
 @with_session

@@ -100,7 +100,15 @@ def wait_and_show(session: Session, id: str, timeout_s: float | None, *, reached
 
 def _progress(report: SubmissionReport) -> list[output.Line]:
     where = f" (place {report['position']}, {render.age(report['waited_s'])}{render.estimate(report, ', ')}): "
-    lines: list[output.Line] = [[(report["id"], "bold"), " ", render.state(report["state"]), where, report["reason"]]]
+    lines: list[output.Line] = [
+        [
+            (report["id"], "bold"),
+            " ",
+            render.state(report["state"]),
+            where,
+            report["reason"] + render.repaired_by(report),
+        ]
+    ]
     if output.is_terminal(sys.stderr):
         lines += render.runs(report["branch"], report["runs"])
     return lines

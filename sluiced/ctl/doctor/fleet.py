@@ -120,11 +120,12 @@ def examine_peers(snapshot: Snapshot, policies: Mapping[str, Policy], cut_off: C
         message = f"only {', '.join(admitters)} can call admit; while that is stopped, submissions wait"
         yield Finding("peers", "warn", message, "give every peer the same admit command")
     for branch, policy in policies.items() if cards else ():
-        for check in policy.checks:
+        for check in (*policy.checks, *(repair.command for repair in policy.repairs)):
+            kind = "checks" if check in policy.checks else "repairs"
             faults = {card.host: why_left_out(policy.signers, card) or lacks(card, check, branch) for card in cards}
             if able := [host for host, fault in faults.items() if not fault]:
-                yield Finding("checks", "ok", f"{check.name} on {branch} can run on {', '.join(able)}")
+                yield Finding(kind, "ok", f"{check.name} on {branch} can run on {', '.join(able)}")
             else:
                 why = "; ".join(f"{host}: {fault}" for host, fault in faults.items())
                 message, hint = f"no peer can run {check.name} on {branch} ({why})", "mend one, or start one that can"
-                yield Finding("checks", "fail" if check.required else "warn", message, hint)
+                yield Finding(kind, "fail" if check.required and kind == "checks" else "warn", message, hint)

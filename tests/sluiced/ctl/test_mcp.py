@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 pytestmark = pytest.mark.slow
 
 TOOLS = {"submit", "wait", "status", "logs", "forecast", "withdraw", "retry", "undo", "inbox"}
-TOOLS |= {"check", "checkout", "history", "stats"}
+TOOLS |= {"check", "checkout", "history", "stats", "unlanded"}
 
 
 async def call(client, tool, failed=False, **arguments):
@@ -86,5 +86,24 @@ def test_replies_are_small_however_much_has_happened_and_the_rest_comes_on_reque
                 told += [outcome["id"] for outcome in outcomes]
             assert sorted(told) == sorted(ids)
             assert (await use("checkout", 2_000))["commit"] == clone.git("rev-parse", "HEAD")
+
+    anyio.run(story)
+
+
+@pytest.mark.long
+def test_an_idle_agent_takes_over(world, remote, clone):
+    id = remote.owner.offer({"bad": "1 != 2\n"})
+    world.settle(remote)
+    server = StdioServerParameters(command=str(world.bin / "sluicectl"), args=["mcp"], env=world.env(), cwd=clone.path)
+
+    async def story():
+        async with Client(server) as client:
+            use = partial(call, client)
+            assert [one["id"] for one in (await use("unlanded"))["submissions"]] == [id]
+            assert (await use("checkout", id=id))["brief"]
+            clone.commit({"bad": None, "good": "1\n"})
+            sent = await use("submit", replaces=id, no_repair=True)
+            assert (sent["replaces"], sent["no_repair"]) == ([id], True)
+            assert (await use("unlanded"))["submissions"] == []
 
     anyio.run(story)

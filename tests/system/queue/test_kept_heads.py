@@ -56,7 +56,7 @@ def test_a_rejected_head_outlives_its_clone_until_it_is_withdrawn(world, profile
     assert remote.outcomes(again) == ["conflict"]
     stranger = fresh_clone(world, remote)
     line = stranger.status(again)["hint"].partition(", then")[0]
-    assert "CONFLICT" in world.run("sh", "-c", line, cwd=stranger.path, code=1).stdout
+    assert "conflict in" in world.run("sh", "-c", line, cwd=stranger.path).stdout
     assert (stranger.path / "work").exists()
 
 

@@ -1,0 +1,101 @@
+"""What users type and see of repairs, and of work that nobody came back for."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.system.queue.test_repairs import CHECK, FILES, JOIN, OURS, THEIRS, in_conflict, repair
+
+pytestmark = pytest.mark.slow
+
+CHANGES = repair("changes", JOIN, paths=["CHANGES"])
+FORMAT = repair("format", 'grep -q "What failed" "$SLUICE_BRIEF" && sed -i s/untidy/tidy/ src/*', "failed")
+BOTH = "# Changes\nours\ntheirs\n"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("merge", ["merge", "squash", "rebase"])
+def test_a_stranger_finishes_a_conflict(world, merge):
+    remote, author, waiting = in_conflict(world, f'merge = "{merge}"\n{CHECK}{CHANGES}', OURS, THEIRS)
+    id = author.submit("--no-repair")
+    assert id != waiting and author.submit("--no-repair") == id
+    assert author.ctl("submit", "--replaces", id, "--json", code=6).json["error"]["code"] == "not_rejected"
+    world.settle(remote)
+    path = world.root / "stranger"
+    world.run("git", "clone", "--quiet", "--depth=1", f"file://{remote.path}", path)
+    stranger = type(author)(remote, path)
+    assert [one["id"] for one in stranger.ctl("unlanded", "--json").json["submissions"]] == [id]
+    assert f"--replaces {id}" in stranger.ctl("unlanded").stdout
+
+    found = stranger.ctl("checkout", id, "--json").json
+    assert stranger.git("rev-parse", "HEAD", "MERGE_HEAD").split() == [remote.tip(), found["head"]]
+    assert stranger.git("status", "--porcelain") == "UU CHANGES" and stranger.git("show", ":1:CHANGES") == "# Changes"
+    assert all(f"> Say why we did {side}" in Path(found["brief"]).read_text() for side in ("ours", "theirs"))
+    stranger.ctl("checkout", id, code=6)
+    world.run("sh", "-c", found["back"], cwd=path)
+    assert stranger.git("status", "--porcelain", "--branch") == "## main...origin/main"
+
+    assert "merge in progress" in stranger.ctl("checkout", id).stdout
+    assert stranger.ctl("repair", "--json").json["applied"]
+    stranger.git("-c", "user.name=A", "-c", "user.email=a@example.com", "commit", "--no-edit")
+    new = stranger.submit("--replaces", id, "--as", "stranger")
+    assert stranger.submit("--replaces", id, "--as", "stranger") == new
+    assert stranger.ctl("unlanded", "--json").json["submissions"] == []
+    world.settle(remote)
+    assert remote.read("CHANGES") == BOTH
+    told = author.ctl("inbox", "--json").json["outcomes"][-1]
+    assert (told["id"], told["state"], told["hint"], told["replaced_by"]) == (id, "conflict", None, new)
+
+
+def test_a_failure_has_a_brief_too(world):
+    remote = world.remote(CHECK, FILES)
+    id = remote.owner.offer({"src/a": "untidy\n"})
+    world.settle(remote)
+    brief = Path(remote.clone().ctl("checkout", id, "--worktree", "../apart", "--json").json["brief"]).read_text()
+    assert "What failed" in brief and "in progress" not in brief
+
+
+def test_repair_mends_uncommitted_work_and_can_be_taken_back(world):
+    clone = world.remote(CHECK + CHANGES + FORMAT, FILES).clone()
+    assert "No repair applies" in clone.ctl("repair").stdout
+    assert "it has changes, format" in clone.ctl("repair", "nothing", code=2).stderr
+    (new := clone.path / "src/new").write_text("untidy, and mine\n")
+    assert not clone.ctl("repair", "--dry-run", "--json").json["applied"] and "untidy" in new.read_text()
+    done = clone.ctl("repair", "format", "--json").json
+    assert new.read_text() == "tidy, and mine\n" and clone.git("status", "--porcelain") == "?? src/new"
+    clone.git("apply", "-R", done["patch"])
+    assert new.read_text() == "untidy, and mine\n"
+
+
+@pytest.mark.parametrize("how", ["merge", "rebase"])
+def test_repair_has_the_target_as_ours_however_the_merge_was_begun(world, how):
+    policy = CHECK + repair("sides", "git show :2:CHANGES > x; git show :3:CHANGES | tail -1 >> x; mv x CHANGES")
+    _, clone, _ = in_conflict(world, policy, OURS, THEIRS)
+    assert not clone.ctl("repair", "--json").json["applied"] and not clone.git("status", "--porcelain")
+    clone.git("fetch")
+    world.run("git", how, "origin/main", cwd=clone.path, code=1)
+    clone.ctl("repair")
+    assert (clone.path / "CHANGES").read_text() == BOTH and clone.git("status", "--porcelain") == "M  CHANGES"
+
+
+def test_a_repair_that_fails_leaves_the_working_tree_alone(world):
+    clone = world.remote(CHECK + repair("agent", "rm -r src; exit 1", "failed"), FILES).clone()
+    (clone.path / "src/a").write_text("untidy\n")
+    assert "still fails: tests" in clone.ctl("repair", code=1).stdout
+    assert (clone.path / "src/a").read_text() == "untidy\n"
+
+
+@pytest.mark.long
+def test_every_command_shows_repairs(world):
+    remote, clone, id = in_conflict(world, CHECK + CHANGES + repair("far", "true", needs=["gpu"]), OURS, THEIRS)
+    world.daemon(remote)
+    assert "repaired by changes: CHANGES" in clone.ctl("wait", id).stdout
+    for command in ("status", "history"):
+        assert "repaired by changes" in clone.ctl(command).stdout
+    assert "repair changes on" in clone.ctl("status", id).stdout
+    assert "1 landed as repaired" in clone.ctl("stats").stdout
+    assert clone.ctl("stats", "--since", "1h", "--json").json["branches"][0]["repairs"][0]["runs"] == 1
+    findings = clone.ctl("doctor", "--json").json["findings"]
+    assert [one["status"] for one in findings if one["check"] == "repairs"] == ["ok", "warn"]
+    clone.branch().commit({"CHANGES": "# Changes\nanother\n"})
+    assert clone.ctl("forecast", "--json", code=3).json["repairs"] == [{"name": "changes", "on": "conflict"}]
