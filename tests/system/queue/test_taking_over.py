@@ -99,3 +99,22 @@ def test_every_command_shows_repairs(world):
     assert [one["status"] for one in findings if one["check"] == "repairs"] == ["ok", "warn"]
     clone.branch().commit({"CHANGES": "# Changes\nanother\n"})
     assert clone.ctl("forecast", "--json", code=3).json["repairs"] == [{"name": "changes", "on": "conflict"}]
+
+
+@pytest.mark.long
+def test_a_deletion_and_a_binary_file_are_checked_out_and_settled_from_a_folder(world):
+    policy = CHECK + repair("agent", "git rm -q old; git checkout --theirs logo")
+    remote, clone, _ = in_conflict(world, policy, {"old": None, "logo": b"\0a"}, {"old": "new\n", "logo": b"\0b"})
+    id = clone.submit("--no-repair")
+    world.settle(remote)
+    clone.ctl("-C", "src", "checkout", id)
+    assert clone.git("status", "--porcelain").splitlines() == ["UU logo", "DU old"]
+    clone.ctl("-C", "src", "repair")
+    assert clone.git("status", "--porcelain") == "M  logo" and (clone.path / "logo").read_bytes() == b"\0b"
+
+
+def test_repair_mends_an_overlap_with_a_tip_that_was_never_fetched(world):
+    policy = CHECK + repair("numbers", "mv m/1-mine m/2-mine", "overlap", paths=["m/**"])
+    _, clone, _ = in_conflict(world, policy, {"m/1-first": "a\n"}, {"m/1-mine": "b\n"})
+    clone.ctl("repair")
+    assert [path.name for path in (clone.path / "m").iterdir()] == ["2-mine"]
