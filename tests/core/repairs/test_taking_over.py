@@ -22,7 +22,7 @@ def test_only_the_last_head_of_a_chain_is_listed_until_one_lands():
     third = queue.submit("c", replaces=[second], submitter="a third")
     assert unlanded(queue) == [] and (first.state, third.state) == ("failed", "landed")
     assert same_work.landed_since(queue.records) == {first.id: third.id, second.id: third.id}
-    chain = same_work.earlier_heads(queue.records, queue.records.submissions[third.id])
+    chain = same_work.earlier_heads(queue.records, queue.records.submissions[third.id], ())
     assert [one.id for one in chain] == [second.id, first.id]
 
 
