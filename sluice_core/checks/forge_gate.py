@@ -27,11 +27,19 @@ def unmet(records: Records, policy: Policy, submission: Submission) -> ForgeBar 
         return Unvouched()
     if link.under:
         return PullRequestsUnder(link.under)
-    if not submission.progress.trouble and policy.needs_review(step.name for step in submission.mending.changes):
-        return Gate("a review of its repair")
     if link.gate != "":
         return Gate(link.gate)
     return Gate(link.verdict.what) if isinstance(link.verdict, Blocked) else None
+
+
+def repair_needs_review(policy: Policy, submission: Submission) -> bool:
+    has_reviews = submission.pull_request is not None and submission.pull_request.repair.has_reviews
+    return has_reviews and policy.needs_review(step.name for step in submission.mending.changes)
+
+
+def is_yet_to_be_offered(policy: Policy, submission: Submission) -> bool:
+    """Whether it is tested only to be put before its reviewers."""
+    return repair_needs_review(policy, submission) and not submission.offer
 
 
 def _of_an_undo(records: Records, undo: Submission) -> ForgeBar | None:

@@ -38,7 +38,8 @@ def _was_just_read(records: Records, context: StepContext, tip: Tip, submission:
         return False
     if not link:
         return forge.reviews_needed is not None
-    return link.verdict is None and all(seen and seen.pull.head == submission.head for seen in readings)
+    is_clear = link.verdict is None and link.repair.judged == submission.mending.commit
+    return is_clear and all(seen and seen.pull.head == submission.shown_head for seen in readings)
 
 
 def _is_left_to_a_signer(records: Records, context: StepContext, tip: Tip) -> bool:

@@ -156,6 +156,8 @@ def _commits(records: Records) -> Iterator[str | None]:
         for work in (*submission.undoes, *submission.relations.restores):
             yield from (work.before, work.commit)
         yield from (step.result.commit for step in submission.mending.steps)
+        if submission.pull_request and (offer := submission.pull_request.repair.offer):
+            yield from (offer.base or None, offer.commit or None)
         yield submission.planned_repair.base if submission.planned_repair else None
         match submission.stage:
             case Progress(analysis=Analysis(base=base)):

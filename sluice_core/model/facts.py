@@ -282,6 +282,14 @@ class CiCommit(Query[str], frozen=True):
     run: str
 
 
+class OfferCommit(Query[str], frozen=True):
+    """The commit in which a repair is put before reviewers, the same on every host."""
+
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+
+
 class Facts(Protocol):
     """Answers queries. Since each has one answer for ever, a rule that asks is still a function of its arguments."""
 

@@ -16,6 +16,7 @@ DROPS_TESTS = "Drops-Tests"
 CANDIDATE_MESSAGE = "Candidate\n"
 VOID_MESSAGE = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
 
+_OFFER = "Apply the merge queue's repair: "
 _UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)
 TRAILER = re.compile(r"[A-Za-z][A-Za-z0-9-]*: .*")
 # As in Conventional Commits, and the words by which a forge closes an issue.
@@ -60,6 +61,14 @@ def of_ci_run(run: str) -> str:
 
 def of_repair(name: str, on: str) -> str:
     return f"Repair by {name} ({on})\n"
+
+
+def of_offer(names: Iterable[str]) -> str:
+    return f"{_OFFER}{', '.join(names)}\n"
+
+
+def is_offer(commit: "Pushed") -> bool:
+    return commit.committer == COMMITTER_EMAIL and commit.message.startswith(_OFFER.encode())
 
 
 def authored(commits: Iterable["Pushed"]) -> list["Pushed"]:

@@ -46,6 +46,22 @@ def brings_back(pushed: tuple[str, ...]) -> str:
     return f"it brings back {', '.join(map(short, pushed))}, which had been pushed past the queue and undone"
 
 
+class Offer(Struct, frozen=True, omit_defaults=True):
+    """A repair that has passed its checks and needs a review. It has no commit until what it was made on has landed."""
+
+    repair: str
+    base: str = ""
+    commit: str = ""  # The repaired change on `base`, as a child of the author's head.
+
+
+class RepairReview(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a pull request's repair stood when its gates were last judged."""
+
+    judged: str = ""  # The repair's commit.
+    has_reviews: bool = False  # Whether the pull request needs any.
+    offer: Offer | None = None  # The latest, which may be of an earlier repair.
+
+
 class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A submission's pull request."""
 
@@ -67,6 +83,7 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     command: int | None = None  # The newest that was acted on, if known. Once it has landed, only this one is kept.
     note: str = ""  # Why the last command since then was not carried out.
     undo: tuple[str, State] | None = None  # The latest undo of it, as the pull request is to show that.
+    repair: RepairReview = RepairReview()
 
 
 class Analysis(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -249,6 +266,18 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def planned_repair(self) -> PlannedRepair | None:
         return self.progress.trouble.planned if self.progress.trouble else None
+
+    @property
+    def offer(self) -> Offer | None:
+        """That of its present repair."""
+        offer = self.pull_request.repair.offer if self.pull_request else None
+        return offer if offer and offer.repair == self.mending.commit else None
+
+    @property
+    def shown_head(self) -> str:
+        """The commit that its pull request is to show, and that the gates are judged on."""
+        offer = self.pull_request.repair.offer if self.pull_request else None
+        return offer.commit if offer and offer.commit else self.head
 
     def with_mending(self, **changes: Any) -> "Submission":
         return replace(self, mending=replace(self.mending, **changes))

@@ -17,10 +17,10 @@ from sluice_core.model.outcomes import Failed, Refused, Rejected, Undone
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport, lost_line
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import links
+from sluice_core.pulls import links, repair_comment
 from sluice_core.pulls.events import COMMAND, MARKER
 from sluice_core.pulls.prose import Prose, block, code, mention
-from sluice_core.pulls.reading import rules_of
+from sluice_core.pulls.reading import Reading, rules_of
 from sluice_core.queue import lookup
 from sluice_core.report import advice, reasons
 from sluice_core.report.status import Reporter
@@ -38,16 +38,17 @@ class Writer:
         others = (*link.under, *(forge_gate.taken_back(records, self._undo)[0] if self._undo else ()))
         self._prose = Prose(records, sigil, latest.id, {*map(str, link.depends_on), *(f"#{one}" for one in others)})
 
-    def comment(self, pull: PullRequest, *, has_notice: bool) -> str:
-        latest = self._latest
+    def comment(self, reading: Reading, *, has_notice: bool) -> str:
+        latest, pull = self._latest, reading.pull
         earlier = [one for one in links.by_number(self._records)[pull.number] if one.work and one.id != latest.id]
         first = [
             self.standing(),
+            *repair_comment.summary(self._prose, reading, latest),
             *map(self._earlier, earlier),
             *_notes(self._records, self._prose, pull.number, latest),
         ]
         if latest.waiting:
-            rest = [self.progress()]
+            rest = [self.progress(), *repair_comment.details(reading, latest)]
         elif pull.state == "merged" and not latest.work:
             rest = ["This was merged outside the queue, so sluice does not vouch for what the branch now holds."]
         else:
@@ -150,7 +151,7 @@ class Writer:
                 yield f"It brought back {', '.join(restored)}, which had been undone."
             if submission.state == "undone":
                 yield "To bring it back, open a new pull request."
-            if pull.head not in (submission.head, submission.work.commit):
+            if pull.head not in (submission.head, submission.shown_head, submission.work.commit):
                 yield "What was pushed afterwards has not landed."
             return
         if isinstance(submission.stage, Failed) and submission.stage.is_by_guard:

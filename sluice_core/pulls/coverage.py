@@ -16,7 +16,7 @@ from sluice_core.pulls.reading import Reading
 
 def has_lapsed(records: Records, reading: Reading, review: Review) -> bool:
     waiting = links.queued(records, reading.number)
-    found_above = links.link_of(waiting).reviewed_above if waiting and waiting.head == reading.pull.head else ""
+    found_above = links.link_of(waiting).reviewed_above if waiting and waiting.shown_head == reading.pull.head else ""
     if found_above and _has_lost_nothing(records, reading, reading.pull.head, found_above):
         return False  # The forge may since have forgotten the rewrites, or the pull request under it.
     lower = records.forge.pull_requests.get(reading.lower.number) if reading.lower else None

@@ -198,7 +198,10 @@ def _submit(records: Records, reading: Reading) -> Records:
     )
     records = stop_preparing(records, old, now) if old else records
     records = admit(records, [Arrival("", tracked.head, tracked.head, envelope)], now)
-    return _link(records, reading, records.submissions[id], old)
+    new = records.submissions[id]
+    if old and old.shown_head == new.head:  # Its author has taken the offer of a repair, which resets no limit.
+        new = new.with_mending(failures=old.mending.failures, runs=old.mending.runs, rounds=old.mending.rounds)
+    return _link(records, reading, new, old)
 
 
 def _link(records: Records, reading: Reading, new: Submission, old: Submission | None) -> Records:
@@ -238,5 +241,7 @@ def _refresh(records: Records, reading: Reading, submission: Submission, asked: 
         )
         return judging.judge(records, reading, records.submissions[submission.id])
     # A gate that has closed since may be why the push is refused.
-    is_judged = bool(records.intent.refusal) and reading.seen.readiness is not None and pull.head == submission.head
+    is_judged = (
+        bool(records.intent.refusal) and reading.seen.readiness is not None and pull.head == submission.shown_head
+    )
     return judging.judge(put(records, submission), reading, submission) if is_judged else put(records, submission)

@@ -11,6 +11,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import comment, links, stacks, tasks, undos
 from sluice_core.pulls.reading import rules_of
+from sluice_core.queue import order
 from sluice_core.report.status import Reporter
 
 
@@ -53,7 +54,10 @@ def _standing(records: Records, context: StepContext, latest: Submission) -> lis
     is_late = bool(latest.work) and tasks.is_past_detection(context, latest)
     needed = (links.latest(records, one.number) for one in links.link_of(latest).depends_on if not one.repository)
     unseen = latest.relations.restores, latest.relations.revives, bool(latest.progress.approval)
+    offer, mending = links.link_of(latest).repair.offer, latest.mending
+    offering = offer and (offer, bool(latest.progress.trouble), order.tested_after(records, latest))
     return [
+        (mending.commit, mending.commit in context.view.repairs, len(mending.failures), offering),
         landing,
         is_late,
         latest.id in context.out_of_reach,

@@ -6,7 +6,7 @@ from sluice_core.model.forge import Blocked, Readiness, Undecided
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import coverage, dependencies, gates, links, reviews
+from sluice_core.pulls import coverage, dependencies, gates, links, offers, reviews
 from sluice_core.pulls.events import COMMAND
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup
@@ -40,8 +40,13 @@ def is_ready_by_itself(records: Records, reading: Reading) -> bool:
 
 
 def judge(records: Records, reading: Reading, submission: Submission) -> Records:
+    if not offers.is_at_hand(reading, submission):
+        return links.relink(records, submission.id, gate=None)
+    if reading.seen.readiness and submission.id not in records.landing:
+        records = offers.bring_up_to_date(records, reading, submission)
+        submission = records.submissions[submission.id]
     pull, link = reading.pull, links.link_of(submission)
-    readiness = reviews.as_they_stand(records, reading) if pull.head == submission.head else None
+    readiness = reviews.as_they_stand(records, reading) if pull.head == submission.shown_head else None
     if not readiness:
         return links.relink(records, submission.id, gate=_out_of_step(reading, submission) or None, reviewed=False)
     if submission.id not in records.landing and (why := dependencies.objection(records, reading)):
@@ -90,8 +95,10 @@ def _unmet(records: Records, reading: Reading, readiness: Readiness) -> str:
 
 
 def _out_of_step(reading: Reading, submission: Submission) -> str:
-    if reading.pull.head != submission.head:
-        return "its branch to be put back, after a landing that was dropped"
+    if submission.offer and reading.pull.head != submission.offer.commit:
+        return "a review of its repair"
+    if reading.pull.head != submission.shown_head:
+        return "its branch to be put back, after a landing or a repair that was dropped"
     return "" if reading.pushed in (None, reading.pull.head) else "the forge to show its latest push"
 
 

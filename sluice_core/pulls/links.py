@@ -14,6 +14,8 @@ from sluice_core.pulls import events
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
 
+MAX_MOVES_KEPT = 16
+
 _MAX_URL_CHARS = 500
 
 
@@ -99,6 +101,12 @@ def track(records: Records, number: int, tracked: TrackedPullRequest) -> Records
 
 def retrack(records: Records, number: int, **changes: Any) -> Records:
     return track(records, number, replace(records.forge.pull_requests[number], **changes))
+
+
+def note_move(records: Records, number: int, commit: str) -> Records:
+    """Its branch may be moved to this commit, once these records are written."""
+    others = (move for move in records.forge.pull_requests[number].moves if move != commit)
+    return retrack(records, number, moves=(*others, commit)[-MAX_MOVES_KEPT:])
 
 
 def forget(records: Records, number: int) -> Records:

@@ -14,9 +14,10 @@ from sluice_core.checks import forge_gate
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Contains
+from sluice_core.model.facts import Contains, Describe
 from sluice_core.model.forge import ForgeView, MoveBranch, Retarget, Seen, Task
 from sluice_core.model.intents import Intent, Preparing
+from sluice_core.model.messages import is_offer
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
@@ -25,7 +26,6 @@ from sluice_core.pulls.reading import Reading
 from sluice_core.queue.outcomes import conclude
 
 MAX_PREPARING_S = 60
-MAX_MOVES_KEPT = 16
 
 
 def begin(records: Records, context: StepContext) -> Records:
@@ -39,11 +39,10 @@ def begin(records: Records, context: StepContext) -> Records:
             continue
         number = seen.pull.number
         is_movable = seen.merging == "detected" and seen.may_change_branch
-        is_to_move = is_movable and not context.ask(Contains(work.commit, submission.head))
+        is_to_move = is_movable and not context.ask(Contains(work.commit, submission.shown_head))
         is_to_retarget = seen.pull.base != records.branch
         if is_to_move:
-            moves = (*records.forge.pull_requests[number].moves, work.commit)
-            records = links.retrack(records, number, moves=moves[-MAX_MOVES_KEPT:])
+            records = links.note_move(records, number, work.commit)
         if is_to_retarget:
             records = links.retrack(records, number, retargeted=True)
         if is_to_move or is_to_retarget:
@@ -70,20 +69,21 @@ def tasks(records: Records, reading: Reading, submission: Submission) -> Iterato
     if reading.pull.base != records.branch:
         yield Retarget(records.branch)
     if (commit := _move_to(records, reading.seen, submission)) and reading.pushed != commit:
-        yield MoveBranch(reading.pull.branch, submission.head, commit)
+        yield MoveBranch(reading.pull.branch, submission.shown_head, commit)
 
 
 def refuse_heads_on_dropped_landings(records: Records, context: StepContext) -> Records:
     """Refuse a new head that holds a commit which its branch was moved to, and which did not land.
 
-    An author may pull the branch while it is moved, and that commit holds the work of others.
+    An author may pull the branch while it is moved, and that commit holds the work of others. An offer holds none.
     """
     for tracked in (tracked for tracked in records.forge.pull_requests.values() if tracked.moves):
         submission = records.submissions.get(tracked.submission)
         if not submission or not submission.waiting or submission.analysis or submission.id in context.out_of_reach:
             continue
         held = (move for move in tracked.moves if context.ask(Contains(submission.head, move)))
-        if dropped := next((move for move in held if not context.is_on_branch(move)), None):
+        landings = (move for move in held if not is_offer(context.ask(Describe(move))))
+        if dropped := next((move for move in landings if not context.is_on_branch(move)), None):
             why = f"it is built on {short(dropped)}, a landing that was dropped; rebase it without that commit"
             records = conclude(records, submission, Refused(reason=why), context.now)
     return records

@@ -16,7 +16,7 @@ from sluice_core.model.facts import Contains, Diverge, Form, Formed, Part, TreeO
 from sluice_core.model.forge import Readiness, Review
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import coverage, events
+from sluice_core.pulls import coverage, events, links
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup
 
@@ -25,14 +25,14 @@ def as_they_stand(records: Records, reading: Reading) -> Readiness | None:
     """The readiness in which just the approvals that stand have the head as their commit. None if it was not read."""
     if not (readiness := reading.seen.readiness):
         return None
-    standing = [one for one in _of_this_change(reading) if not coverage.has_lapsed(records, reading, one)]
+    standing = [one for one in _of_this_change(records, reading) if not coverage.has_lapsed(records, reading, one)]
     reviews = (replace(one, commit=reading.pull.head if one in standing else "") for one in readiness.reviews)
     return replace(readiness, reviews=tuple(reviews))
 
 
 def lapsed(records: Records, reading: Reading) -> list[str]:
     """Those whose approval would stand, but for a rewrite of the branch under it."""
-    return [one.author for one in _of_this_change(reading) if coverage.has_lapsed(records, reading, one)]
+    return [one.author for one in _of_this_change(records, reading) if coverage.has_lapsed(records, reading, one)]
 
 
 def approvers(reading: Reading, readiness: Readiness) -> set[str]:
@@ -55,15 +55,23 @@ def unseen_work(records: Records, reading: Reading, submission: Submission) -> s
     return ""
 
 
-def _of_this_change(reading: Reading) -> Iterator[Review]:
+def _of_this_change(records: Records, reading: Reading) -> Iterator[Review]:
     """The approvals that were given against this base, of its head or of the same change."""
     seen = reading.seen
     retargetings = [event for event in seen.events if event.kind == "retargeted"]
     for review in (one for one in (seen.readiness.reviews if seen.readiness else ()) if one.approves):
         if any(events.is_new_base(seen, one, reading.accounts) for one in retargetings[review.retargetings :]):
             continue
-        if review.commit == reading.pull.head or (review.counts and _is_the_same_change(reading, review.commit)):
+        if review.commit == reading.pull.head or (review.counts and _carries_over(records, reading, review.commit)):
             yield review
+
+
+def _carries_over(records: Records, reading: Reading, approved: str) -> bool:
+    """None does to the offer of a repair. Once that repair is given up, those of the author's head let another run."""
+    waiting = links.queued(records, reading.number)
+    if waiting and waiting.head != waiting.shown_head == reading.pull.head:
+        return not waiting.offer and approved == waiting.head
+    return _is_the_same_change(reading, approved)
 
 
 def _is_the_same_change(reading: Reading, approved: str) -> bool:

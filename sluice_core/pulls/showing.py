@@ -31,7 +31,7 @@ def comments(records: Records, reading: Reading) -> Iterator[Task]:
         for marker, text in writer.notices(reading.pull).items()
         if latest.is_unshown or events.own_comments(reading.seen, reading.accounts, marker)
     }
-    text = writer.comment(reading.pull, has_notice=bool(notices) and latest.state != "landed")
+    text = writer.comment(reading, has_notice=bool(notices) and latest.state != "landed")
     yield from kept_as(reading, text, is_waiting=links.queued(records, reading.number) is not None)
     for marker, notice in notices.items():
         yield from kept_as(reading, notice, marker)
@@ -50,7 +50,7 @@ def kept_as(reading: Reading, text: str, marker: str = events.MARKER, *, is_wait
 def status(records: Records, reading: Reading, *, has_news: bool = False) -> Iterator[Task]:
     """Two pull requests may have one head. So an outcome is set only once, and a description only with other news."""
     latest, shown, pull = links.latest(records, reading.number), reading.seen.status, reading.pull
-    if not latest or not shown or pull.head not in (latest.head, latest.work and latest.work.commit):
+    if not latest or not shown or pull.head not in (latest.head, latest.shown_head, latest.work and latest.work.commit):
         return
     if not (latest.waiting or latest.is_unshown):
         return

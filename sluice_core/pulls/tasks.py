@@ -20,7 +20,7 @@ from sluice_core.model.forge import (
 )
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import comment, events, links, preparing, showing, stacks
+from sluice_core.pulls import comment, events, links, offers, preparing, showing, stacks
 from sluice_core.pulls.reading import Reading
 
 MAX_MERGE_DETECTION_S = 60
@@ -70,7 +70,8 @@ def _due(records: Records, reading: Reading) -> Iterator[Task]:
         yield from showing.status(records, reading)
     else:
         if not latest or latest.id not in records.landing:
-            yield from _put_back(records, reading)
+            yield from _move_branch(records, reading, latest)
+            yield from _put_base_back(records, reading)
         if reading.pull.state == "open" and reading.number not in reading.listed:
             yield from _without_queue(reading)
             yield from showing.status(records, reading)
@@ -101,10 +102,10 @@ def _is_to_finish(reading: Reading, submission: Submission) -> bool:
     return links.link_of(submission).shown not in ("landed", "undone") or was_never_closed
 
 
-def _heads(landed: Submission) -> tuple[str, str]:
-    """The head that landed, and the commit that sluice may have moved its branch to."""
+def _heads(landed: Submission) -> tuple[str, ...]:
+    """The head that landed, and the commits that sluice may have moved its branch to."""
     assert landed.work
-    return landed.head, landed.work.commit
+    return landed.head, landed.shown_head, landed.work.commit
 
 
 def _has_landed_head(reading: Reading, landed: Submission) -> bool:
@@ -134,13 +135,22 @@ def _finish(records: Records, reading: Reading, landed: Submission) -> Iterator[
         yield MoveBranch(pull.branch, reading.pushed, None)
 
 
-def _put_back(records: Records, reading: Reading) -> Iterator[Task]:
-    """Reverse what was changed for a landing that was dropped."""
-    if not (tracked := records.forge.pull_requests.get(reading.number)):
+def _move_branch(records: Records, reading: Reading, latest: Submission | None) -> Iterator[Task]:
+    """To the offer of its repair; or back, after a landing or an offer that was dropped."""
+    tracked, pushed = records.forge.pull_requests.get(reading.number), reading.pushed
+    if not tracked or not pushed or pushed not in (tracked.head, *tracked.moves):
         return
-    if (pushed := reading.pushed) and pushed in tracked.moves and not reading.context.is_on_branch(pushed):
+    own = latest if latest and latest.head == tracked.head and (latest.waiting or latest.work) else None
+    if (own and pushed == own.shown_head) or reading.context.is_on_branch(pushed):
+        return
+    if own and own.shown_head in tracked.moves and offers.is_to_be_pushed(records, reading, own):
+        yield MoveBranch(reading.pull.branch, pushed, own.shown_head)
+    elif pushed != tracked.head:
         yield MoveBranch(reading.pull.branch, pushed, tracked.head)
-    if stacks.is_to_put_back(records, reading):
+
+
+def _put_base_back(records: Records, reading: Reading) -> Iterator[Task]:
+    if (tracked := records.forge.pull_requests.get(reading.number)) and stacks.is_to_put_back(records, reading):
         yield Retarget(tracked.base)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from sluice_core.base.text import some
-from sluice_core.checks import repair_rules, trust, verdict
+from sluice_core.checks import forge_gate, repair_rules, trust, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import examine
 from sluice_core.model.blockers import InRepair, Suspected, Untouched
@@ -91,7 +91,8 @@ class _Line:
         after = self.records.submissions[id]
         if after.mending.commit != before.mending.commit:
             self.records = without_trials_of(self.records, id)
-        if after.waiting and self._may_run(after) and not after.progress.trouble and not self._has_rivals(after):
+        is_whole = not after.progress.trouble and not forge_gate.is_yet_to_be_offered(self._tip.policy, after)
+        if after.waiting and self._may_run(after) and is_whole and not self._has_rivals(after):
             self._ready.append(id)
 
     def _may_run(self, submission: Submission) -> bool:

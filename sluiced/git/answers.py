@@ -71,6 +71,10 @@ class Answers:
                 return _edits(objects, before, after, path)
             case facts.Merging(onto, part):
                 return self._merger.merging(onto, part)
+            case facts.OfferCommit(tree, parents, message):
+                return objects.write_commit(
+                    tree, parents, message, max(objects.commit(one).time for one in parents) + 1
+                )
             case facts.MergeDrivers(commit, paths):
                 return self._merger.drivers(commit, paths)
         return self._about_history(query)

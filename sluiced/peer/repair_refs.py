@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from sluice_core.base.names import records_name
 from sluice_core.model.cards import Finished
 from sluice_core.model.records import Records
 from sluice_core.repairs import refs
@@ -12,7 +11,7 @@ from sluiced.peer.ports import Ports
 
 class RepairRefs:
     def __init__(self, branch: str, ports: Ports) -> None:
-        self._ports, self._folder = ports, f"{ports.remote.prefix}/repairs/{records_name(branch)}/"
+        self._ports, self._folder = ports, refs.folder(ports.remote.prefix, branch)
         self._there: dict[str, str] = {}  # By run, as last fetched or pushed.
         self._refused: set[str] = set()
 

@@ -338,5 +338,6 @@ _ANSWERS = {
     facts.Form: lambda git, query: git.form(query.base, query.parts),
     facts.Merging: lambda git, query: git.merging(query.onto, query.part),
     facts.Build: lambda git, query: git.build(query),
+    facts.OfferCommit: lambda git, query: git.write(query.tree, query.parents, query.message),
     facts.CiCommit: lambda git, query: git.write(query.tree, (query.base,), of_ci_run(query.run)),
 }
