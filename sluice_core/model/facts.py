@@ -212,6 +212,14 @@ class Edits(Query[str | None], frozen=True):
     path: str
 
 
+class Hunks(Query[str | None], frozen=True):
+    """As `Edits`, in the form of a unified diff."""
+
+    before: str
+    after: str
+    path: str
+
+
 class ConflictsWith(Query[tuple[str, ...]], frozen=True):
     """The paths in which `part` conflicts with the change from `before` to `after`, as against earlier ones."""
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sluice_core.base.text import short
 from sluice_core.merge import candidates
-from sluice_core.model.facts import Edits, Merging
+from sluice_core.model.facts import Hunks, Merging
 from sluice_core.model.forge import MoveBranch
 from sluice_core.model.outcomes import Rejected
 from sluice_core.model.submissions import Submission
@@ -58,5 +58,5 @@ def _diff(reading: Reading, submission: Submission) -> str:
     if not (merged := ask(Merging(basis.made_on(ask, submission), candidates.part(submission.unrepaired()))).commit):
         return ""
     paths = sorted({path for step in mending.changes for path in step.result.paths})[:_MOST_PATHS]
-    edits = ((path, ask(Edits(merged, mending.commit, path))) for path in paths)
+    edits = ((path, ask(Hunks(merged, mending.commit, path))) for path in paths)
     return "\n".join(f"--- {path}\n{text.rstrip()}" for path, text in edits if text)

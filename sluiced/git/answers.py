@@ -69,6 +69,8 @@ class Answers:
                 return _only_adds(objects, before, after, path)
             case facts.Edits(before, after, path):
                 return _edits(objects, before, after, path)
+            case facts.Hunks(before, after, path):
+                return _hunks(objects, before, after, path)
             case facts.Merging(onto, part):
                 return self._merger.merging(onto, part)
             case facts.OfferCommit(tree, parents, message):
@@ -120,12 +122,24 @@ def _only_adds(objects: Objects, before: str, after: str, path: str) -> bool:
     return all(line in lines for line in old.splitlines())
 
 
+def _differing_texts(objects: Objects, before: str, after: str, path: str) -> tuple[bytes, bytes] | None:
+    old, new = (objects.file(objects.commit(oid).tree, path, MAX_EDITED_BYTES) for oid in (before, after))
+    texts = old or b"", new or b""
+    return None if old == new or any(len(text) > MAX_EDITED_BYTES or b"\0" in text for text in texts) else texts
+
+
+def _hunks(objects: Objects, before: str, after: str, path: str) -> str | None:
+    if not (texts := _differing_texts(objects, before, after, path)):
+        return None
+    patch = pygit2.Patch.create_from(*texts).data
+    return b"".join(patch.partition(b"\n@@")[1:]).decode(errors="replace").lstrip()
+
+
 def _edits(objects: Objects, before: str, after: str, path: str) -> str | None:
     """A `#!` line counts as near, since it says what the others mean."""
-    old, new = (objects.file(objects.commit(oid).tree, path, MAX_EDITED_BYTES) for oid in (before, after))
-    if old == new or any(len(text) > MAX_EDITED_BYTES or b"\0" in text for text in (old or b"", new or b"")):
+    if not (texts := _differing_texts(objects, before, after, path)):
         return None
-    patch = pygit2.Patch.create_from(old or b"", new or b"")
-    first = (new or b"").partition(b"\n")[0].decode(errors="replace")
+    patch = pygit2.Patch.create_from(*texts)
+    first = texts[1].partition(b"\n")[0].decode(errors="replace")
     lines = (line for hunk in patch.hunks for line in (hunk.header, *(one.content for one in hunk.lines)))
     return (f"{first}\n" if first.startswith("#!") else "") + "".join(lines)

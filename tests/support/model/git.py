@@ -325,6 +325,7 @@ _ANSWERS = {
     facts.Edits: lambda git, query: "\n".join(
         git.files(one).get(query.path, "") for one in (query.before, query.after)
     ),
+    facts.Hunks: lambda git, query: f"+{git.files(query.after).get(query.path, '')}",
     facts.ConflictsWith: lambda git, query: git.conflicts_with(query.part, query.before, query.after),
     facts.MergeDrivers: lambda git, query: (),
     facts.UtcOffset: lambda git, query: utc_offset(query.zone, query.quarter),
