@@ -25,6 +25,7 @@ from sluiced.places.sandbox import CannotJudge
 MAX_REPAIR_BYTES = 64 * MIB
 
 BRIEF = "SLUICE_BRIEF.md"
+TOO_LARGE = f"it changed more than {MAX_REPAIR_BYTES // MIB} MiB of files"
 
 _IDENTITY = {"user.name": COMMITTER_NAME, "user.email": COMMITTER_EMAIL}
 
@@ -71,7 +72,9 @@ class Harvest:
             changed = self._changed()
             self._refuse_secrets(changed, mask)
             self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
-            self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=changed)
+            self._run("update-index", "--force-remove", "-z", "--stdin", paths=filter(self._is_behind_a_link, changed))
+            in_reach = (path for path in changed if not self._is_behind_a_link(path))
+            self._run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=in_reach)
             tree = self._run("write-tree")[0].strip()
         except CannotJudge as error:
             self._git.run("version")  # Raises if the run was cancelled.
@@ -112,7 +115,7 @@ class Harvest:
         room = MAX_REPAIR_BYTES
         for path in paths:
             if (room := room - len(content := self._content(path, room + 1))) < 0:
-                raise ThrownAway(f"it changed more than {MAX_REPAIR_BYTES // MIB} MiB of files")
+                raise ThrownAway(TOO_LARGE)
             found = secrets_in(os.fsencode(path) + b"\n" + content)
             if found and found > secrets_in(self._as_it_was(path)):
                 raise ThrownAway("its work contains a secret")
@@ -126,13 +129,16 @@ class Harvest:
         """What git would store. Nothing, for a file that is gone or lies behind a link."""
         file = self._tree / path
         with suppress(OSError):
-            if file.parent.resolve() == (self._tree.resolve() / path).parent:
+            if not self._is_behind_a_link(path):
                 if file.is_symlink():
                     return os.fsencode(file.readlink())
                 if stat.S_ISREG(file.lstat().st_mode):
                     with file.open("rb") as opened:
                         return opened.read(limit)
         return b""
+
+    def _is_behind_a_link(self, path: str) -> bool:
+        return any((self._tree / parent).is_symlink() for parent in Path(path).parents)
 
     def _still_in_conflict(self, changed: Sequence[str]) -> tuple[str, ...]:
         merge = self._job.merge
