@@ -53,6 +53,7 @@ from sluiced.system.errors import redact
 if TYPE_CHECKING:
     from sluiced.places.docker.place import DockerPlace
     from sluiced.places.kubernetes.place import ClusterPlace
+    from sluiced.places.kubernetes.stage import PodStage
 
 MAX_UPLOADS_AT_ONCE = 4
 
@@ -204,11 +205,12 @@ class CheckRunner:
         apart = "-without-secrets" if source.why_no_secrets else ""
         given = caches.mark_of(source.secrets[name] for name in sorted(check.secrets))
         if check.image and self._cluster:
-            if job.repair:
-                raise CannotJudge("a repair's work cannot be taken from a pod")
             check_out = partial(self._for_upload, job, source, preparing)
             with self._cluster.open(check, source.name + apart + given, check_out, run.sink, preparing) as stage:
-                return run.commands.perform(stage, Deadline(check.timeout_s, cancel))
+                ended = run.commands.perform(stage, Deadline(check.timeout_s, cancel))
+                if ended[0] == "passed":
+                    self._take_from_pod(run, stage)
+                return ended
         with self._taken(shared / f"slot-{slot}", preparing):
             care = CacheCare(shared / "caches" / f"slot-{slot}{apart}", check, given, self._remove_cache)
             care.wait(preparing)
@@ -217,7 +219,8 @@ class CheckRunner:
             try:
                 verdict, reason = self._run_in_place(run, lay_out, preparing)
                 if verdict == "passed":
-                    self._take_repair(run, shared / f"slot-{slot}")
+                    taking = Deadline(MAX_PREPARE_S, cancel)
+                    self._take_repair(run, Checkout(shared / f"slot-{slot}", shared, source, taking, "", OWNER_WRITES))
             finally:
                 with suppress(OSError):  # A cache with no note is emptied before its next use.
                     care.finish(passed=verdict == "passed", in_haste=cancel.is_set())
@@ -235,11 +238,20 @@ class CheckRunner:
             finally:
                 gauge.read()
 
-    def _take_repair(self, run: _Run, own: Path) -> None:
-        """From the checkout in `own`, once nothing runs in it any more."""
+    def _take_from_pod(self, run: _Run, stage: "PodStage") -> None:
         if not run.job.repair:
             return
-        checkout = Checkout(own, own.parent, run.source, Deadline(MAX_PREPARE_S, run.cancel), "", OWNER_WRITES)
+        with (
+            Deadline(MAX_PREPARE_S, run.cancel).suspended() as deadline,
+            self._lent(run.job, run.source, deadline) as checkout,
+        ):
+            stage.bring_back(run.job.repair, checkout, deadline)
+            self._take_repair(run, checkout)
+
+    def _take_repair(self, run: _Run, checkout: Checkout) -> None:
+        """From the checkout, once nothing runs in it any more."""
+        if not run.job.repair:
+            return
         index = Path(shutil.copy2(checkout.git.path / "index", checkout.git.path / "index.repair"))
         index.with_suffix(".repair.lock").unlink(missing_ok=True)
         harvest = merging.Harvest(checkout.git, checkout.tree, run.job.repair, index)
@@ -254,7 +266,12 @@ class CheckRunner:
 
     @contextmanager
     def _for_upload(self, job: Job, source: Source, deadline: Deadline) -> Iterator[tuple[Path, Entries]]:
-        """Hundreds of slots share a few checkouts, since each needs one only while it is being sent."""
+        with self._lent(job, source, deadline) as checkout:
+            yield checkout.tree, checkout.entries
+
+    @contextmanager
+    def _lent(self, job: Job, source: Source, deadline: Deadline) -> Iterator[Checkout]:
+        """Hundreds of slots share a few checkouts, since each needs one only while files go to or from its pod."""
         number = None
         while number is None:
             deadline.check()
@@ -264,7 +281,7 @@ class CheckRunner:
             with self._taken(own := self._directory / source.name / f"upload-{number}", deadline):
                 checkout = Checkout(own, own.parent, source, deadline, None, OWNER_WRITES)
                 self._hold(checkout, job, lambda *_: False)
-                yield checkout.tree, checkout.entries
+                yield checkout
         finally:
             self._free_uploads.put(number)
 

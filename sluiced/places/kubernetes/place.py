@@ -23,7 +23,7 @@ from sluiced.places.kubernetes.caches import PodCaches
 from sluiced.places.kubernetes.pod import Cluster, Pod
 from sluiced.places.kubernetes.session import Session
 from sluiced.places.kubernetes.stage import PodStage
-from sluiced.places.sandbox import WORK, CannotJudge, Deadline, Overdue, Sink, Stage, Warn
+from sluiced.places.sandbox import WORK, CannotJudge, Deadline, Overdue, Sink, Warn
 
 MAX_CACHE_SAVE_S = 240
 
@@ -57,7 +57,7 @@ class ClusterPlace:
     @contextmanager
     def open(
         self, check: Check, repository: str, check_out: CheckOut, sink: Sink, deadline: Deadline
-    ) -> Iterator[Stage]:
+    ) -> Iterator[PodStage]:
         cluster = self.cluster
         if not check.network:
             if cluster.config.network_policy == "none":

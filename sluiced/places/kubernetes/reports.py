@@ -17,7 +17,7 @@ from sluiced.places.reports import MAX_REPORT_BYTES, MAX_REPORT_FILES, Names, fi
 from sluiced.places.sandbox import CannotJudge, Deadline
 from sluiced.system.limits import MAX_TREE_DEPTH
 
-_MALFORMED = (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError)
+MALFORMED = (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError)
 _LIST = """plain() {{ [ -f "$1" ] && [ ! -L "$1" ] && printf '%s\\n' "$1"; }}
 walk() {{
   for f in "$1"/* "$1"/.[!.]*; do
@@ -68,7 +68,7 @@ class ReportCopier:
             if not file.tell():
                 return
             file.seek(0)
-            with self._missing_on(*_MALFORMED), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
+            with self._missing_on(*MALFORMED), tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
                 for member in filter(_is_plain, islice(archive, MAX_REPORT_FILES)):
                     if content := archive.extractfile(member):
                         data = content.read()

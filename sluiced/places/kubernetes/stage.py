@@ -12,8 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 
+from sluice_core.model.step_io import RepairJob
 from sluice_core.policy.model import Check
-from sluiced.places.kubernetes import job, states
+from sluiced.places.checkout.tree import Checkout
+from sluiced.places.kubernetes import job, states, work
 from sluiced.places.kubernetes.pod import Pod
 from sluiced.places.kubernetes.reports import ReportCopier
 from sluiced.places.kubernetes.services import Services
@@ -65,6 +67,9 @@ class PodStage:
                 self._copier.copy(aside)
         self.has_passed = exited == Exited(0)
         return exited
+
+    def bring_back(self, repair: RepairJob, checkout: Checkout, deadline: Deadline) -> None:
+        work.bring_back(self._pod, repair, checkout, deadline)
 
     def _step(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         if "\0" in script + "".join(env.values()):

@@ -8,6 +8,7 @@ from sluice_core.base.limits import MIB
 from sluice_core.model.suites import FailedTest
 from sluiced.system.limits import MAX_LOG_BYTES
 from tests.sluiced.places.bench import sleepers
+from tests.sluiced.places.repairs import repair, taken
 from tests.support.cluster import node
 
 
@@ -182,3 +183,43 @@ def test_a_cache_neither_covers_the_candidate_nor_follows_its_links(place, tmp_p
     place.project.commit({"src/a": "a"})
     assert place.passes("cat src/a", caches=("src", "link/x", "../x")) == "a"
     assert not list(outside.iterdir()) and not (place.tree.parent / "x").exists()
+
+
+@pytest.mark.parametrize("user", [None, "1234"])
+def test_a_repair_sees_a_merge_and_its_work_is_taken_within_its_paths(place, user):
+    if user and not place.image:
+        pytest.skip("only an image has a user")
+    place.secrets = {"KEY": "hunter22"}
+    script = """cat "$SLUICE_BRIEF"; test "$KEY" = hunter22; git show :1:src/log :2:src/log :3:src/log
+    echo both > src/log; git add src/old; echo no > README
+    cp src/tool tool; chmod +x tool; mv -f tool src/tool
+    rm -r src/d; ln -s .. src/d; echo new > "src/it's new"; ln "src/it's new" src/..same
+    mkdir src/built; echo hunter22 > src/built/junk"""
+    ended = repair(place, script, secrets=("KEY",), **({"user": user} if user else {}))
+    assert taken(place, ended) == {
+        "README": ("100644", "app"),
+        "src/log": ("100644", "both"),
+        "src/old": ("100644", "changed"),
+        "src/tool": ("100755", "true"),
+        "src/d": ("120000", ".."),
+        "src/it's new": ("100644", "new"),
+        "src/..same": ("100644", "new"),
+    }
+    assert ended.log.startswith(b"Mend it\n0\nours\ntheirs\n") and not ended.repaired.conflicts
+
+
+def test_a_repair_may_delete_and_what_it_leaves_is_still_a_conflict(place):
+    without_git = '; rm "$(command -v git)"' if place.image else ""
+    ended = repair(place, f"rm src/old src/tool{without_git}", paths=(), user="0" if place.image else None)
+    assert {"src/old", "src/tool"} & taken(place, ended).keys() == {"src/tool"}
+    assert ended.repaired.conflicts == ("src/log",)
+
+
+@pytest.mark.parametrize(
+    ("script", "why"),
+    [('echo "$KEY" > src/log', "contains a secret"), ("head -c 70000000 /dev/zero > src/log", "more than 64 MiB")],
+)
+def test_a_repairs_work_is_thrown_away(place, script, why):
+    place.secrets = {"KEY": "hunter22"}
+    ended = repair(place, script, secrets=("KEY",))
+    assert (ended.verdict, ended.repaired) == ("failed", None) and why in ended.reason

@@ -1,0 +1,141 @@
+"""Bringing a repair's work back from its pod, with nothing but `sh` and `tar` there.
+
+The pod lists its files, and then sends those that the repair may change and git does not ignore. They are laid over a
+checkout of the same merge. The list and the archive are the repair's own work: only what was asked for is written, and
+never through a link. If any of it is missing, the run has no result.
+"""
+
+import os
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from shlex import quote
+from typing import IO
+
+from sluice_core.base.limits import KIB
+from sluice_core.model.step_io import RepairJob
+from sluice_core.repairs import taking
+from sluiced.places import disk
+from sluiced.places.checkout.gitdir import SUBMODULE, TREE
+from sluiced.places.checkout.merging import MAX_REPAIR_BYTES, TOO_LARGE, ThrownAway
+from sluiced.places.checkout.tree import Checkout
+from sluiced.places.kubernetes.pod import Pod
+from sluiced.places.kubernetes.reports import MALFORMED
+from sluiced.places.sandbox import WORK, CannotJudge, Deadline
+from sluiced.system.limits import MAX_TREE_DEPTH
+
+_INDEX = ".git/index"
+_CUT = "its work did not come back whole from its pod"
+_PATHS_PER_COMMAND, _HEADER_BYTES, _PADDING_BYTES = 100, 2 * KIB, 20 * KIB
+# A directory that cannot be read, or is a repository of its own, is named with a slash. An empty name ends the list.
+_LIST = f"""cd {WORK}
+walk() {{
+  for f in "$1"/* "$1"/.[!.]* "$1"/..?*; do
+    if [ -L "$f" ] || [ -f "$f" ]; then printf '%s\\0' "$f"
+    elif [ ! -d "$f" ] || [ "$f" = ./.git ]; then :
+    elif [ -r "$f" ] && [ -x "$f" ] && [ ! -e "$f/.git" ]; then walk "$f"
+    else printf '%s/\\0' "$f"; fi
+  done
+}}
+walk .
+if [ -f {_INDEX} ] && [ ! -L {_INDEX} ] && [ ! -L .git ]; then printf '%s\\0' {_INDEX}; fi
+printf '\\0'"""
+
+
+def bring_back(pod: Pod, job: RepairJob, checkout: Checkout, deadline: Deadline) -> None:
+    """Make the checkout what the pod's is, in all that may be taken from it."""
+    *names, last, rest = ["", *os.fsdecode(pod.shell("list its files", _LIST, deadline)).split("\0")]
+    if last or rest or not names:
+        raise CannotJudge(_CUT)
+    there = {name.removeprefix("./") for name in names}
+    unseen = tuple(name for name in there if name.endswith("/"))
+    tracked = {path for path, (mode, _) in checkout.entries.items() if mode not in (TREE, SUBMODULE)}
+    within = {path for path in there | tracked if _is_plain(path) and taking.may_take(job, path)}
+    wanted = sorted((within & there) - _ignored(checkout, job, within - tracked))
+    wanted += [_INDEX] if job.merge.conflicts and _INDEX in there else []
+    with tempfile.TemporaryFile(dir=checkout.tree.parent) as archive:
+        before = sum((checkout.tree / path).lstat().st_size for path in wanted if path in tracked or path == _INDEX)
+        _download(pod, wanted, archive, before + MAX_REPAIR_BYTES, deadline)
+        for path in (_INDEX, *(path for path in within - there if not path.startswith(unseen))):
+            (checkout.tree / path).unlink(missing_ok=True)
+        unpack(archive, wanted, checkout.tree)
+
+
+def unpack(file: IO[bytes], wanted: Collection[str], tree: Path) -> None:
+    """The archive must have each of the `wanted` paths once, as a file or a link, and nothing else."""
+    due = set(wanted)
+    if not due:
+        return
+    file.seek(0)
+    try:
+        with tarfile.open(fileobj=file, mode="r:", ignore_zeros=True) as archive:
+            files: dict[str, tarfile.TarInfo] = {}
+            for member in archive:
+                source = files.get(member.linkname) if member.islnk() else member
+                if (path := member.name.removeprefix("./")) not in due or not source:
+                    raise CannotJudge(_CUT)
+                _write(archive, source, _cleared(tree, path))
+                files[member.name] = source
+                due.remove(path)
+    except MALFORMED:
+        raise CannotJudge(_CUT) from None
+    if due:
+        raise CannotJudge(_CUT)
+
+
+def _is_plain(path: str) -> bool:
+    parts = path.lower().split("/")
+    return len(parts) <= MAX_TREE_DEPTH and {"", ".", "..", ".git"}.isdisjoint(parts)
+
+
+def _ignored(checkout: Checkout, job: RepairJob, paths: Collection[str]) -> set[str]:
+    """Git is asked through an index of their names, since the files are not here."""
+    with tempfile.TemporaryDirectory(dir=checkout.tree.parent) as scratch:
+        env = {"GIT_WORK_TREE": str(checkout.tree), "GIT_INDEX_FILE": f"{scratch}/index"}
+        entries = os.fsencode("".join(f"100644 {job.head}\t{path}\0" for path in sorted(paths)))
+        checkout.git.run("update-index", "-z", "--index-info", stdin=entries, env=env)
+        found = checkout.git.run("ls-files", "-z", "--cached", "--ignored", "--exclude-standard", env=env)
+    return set(os.fsdecode(found).split("\0"))
+
+
+def _download(pod: Pod, paths: Sequence[str], file: IO[bytes], room: int, deadline: Deadline) -> None:
+    """`room` is for the files' content. Those that have not changed come too, since a pod cannot tell which have."""
+    groups = [paths[start:][:_PATHS_PER_COMMAND] for start in range(0, len(paths), _PATHS_PER_COMMAND)]
+    commands = "".join(f"tar -cf - {' '.join(quote(f'./{path}') for path in group)}\n" for group in groups)
+    room += len(paths) * _HEADER_BYTES + len(groups) * _PADDING_BYTES + 2 * len(commands)
+
+    def keep(data: bytes) -> None:
+        if file.tell() + len(data) > room:
+            raise ThrownAway(TOO_LARGE)
+        file.write(data)
+
+    with pod.session(["sh", "-e"], deadline) as session:
+        session.write(os.fsencode(f"{{ cd {WORK}\n{commands}}} </dev/null\n"))  # It is read whole before it prints.
+        session.end_input()
+        if session.finish(keep) != 0:
+            raise CannotJudge(_CUT)
+
+
+def _cleared(tree: Path, path: str) -> Path:
+    """The place for a file: nothing is there, and only real directories lead to it."""
+    *parents, name = path.split("/")
+    for parent in parents:
+        tree /= parent
+        if tree.is_symlink() or not tree.is_dir():
+            tree.unlink(missing_ok=True)
+            tree.mkdir()
+    disk.remove(tree / name)
+    return tree / name
+
+
+def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, file: Path) -> None:
+    if member.issym():
+        file.symlink_to(member.linkname)
+    elif member.isreg() and not member.issparse() and (content := archive.extractfile(member)):
+        with file.open("xb") as opened:
+            shutil.copyfileobj(content, opened)
+        file.chmod(0o755 if member.mode & 0o100 else 0o644)
+    else:
+        raise CannotJudge(_CUT)
