@@ -325,6 +325,7 @@ _ANSWERS = {
     facts.Edits: lambda git, query: "\n".join(
         git.files(one).get(query.path, "") for one in (query.before, query.after)
     ),
+    facts.Hunks: lambda git, query: f"+{git.files(query.after).get(query.path, '')}",
     facts.ConflictsWith: lambda git, query: git.conflicts_with(query.part, query.before, query.after),
     facts.MergeDrivers: lambda git, query: (),
     facts.UtcOffset: lambda git, query: utc_offset(query.zone, query.quarter),
@@ -338,5 +339,6 @@ _ANSWERS = {
     facts.Form: lambda git, query: git.form(query.base, query.parts),
     facts.Merging: lambda git, query: git.merging(query.onto, query.part),
     facts.Build: lambda git, query: git.build(query),
+    facts.OfferCommit: lambda git, query: git.write(query.tree, query.parents, query.message),
     facts.CiCommit: lambda git, query: git.write(query.tree, (query.base,), of_ci_run(query.run)),
 }
