@@ -91,12 +91,12 @@ class _Stage:
         self._engine, self._info, self._image, self._site = engine, info, image, site
         self._services = Services(engine, site.check, sink)
         self._user = site.check.user or image["Config"].get("User") or "0"
-        self._container = self._home = ""
+        self._name = self._container = self._home = ""
         self._is_stopped = False
         self.reports = Reports(site.tree, site.check.report)
 
     def start(self, name: str, deadline: Deadline) -> None:
-        check, api = self._site.check, self._engine.api
+        check, api, self._name = self._site.check, self._engine.api, name
         outside = check.network or bool(check.setup)
         network = _OUTSIDE if outside else "none"
         if check.services:
@@ -130,12 +130,23 @@ class _Stage:
         api = self._engine.api
         if self._is_stopped:
             api.start(self._container)
-            # Only now: a container that starts with no network at all is given its first one back.
-            networks = api.inspect_container(self._container)["NetworkSettings"]["Networks"]
-            if not self._site.check.network and _OUTSIDE in networks:
-                api.disconnect_container_from_network(self._container, _OUTSIDE)
+        if not self._site.check.network and self._site.check.setup:
+            self._cut_off()  # Only now: a container that starts with no network at all is given its first one back.
         proxies = ping.proxy_variables() if self._site.check.network else {}
         return self._step(script, {**proxies, **env}, sink, deadline)
+
+    def _cut_off(self) -> None:
+        """Engines have their own names for the network that leads outside, so all but the run's own are taken away."""
+        api = self._engine.api
+
+        def others() -> set[str]:
+            networks = api.inspect_container(self._container)["NetworkSettings"]["Networks"] or {}
+            return networks.keys() - {self._name, "none"}
+
+        for network in others():
+            api.disconnect_container_from_network(self._container, network)
+        if left := others():
+            raise CannotJudge(f"the engine would not take the network {', '.join(sorted(left))} away")
 
     def _step(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         try:

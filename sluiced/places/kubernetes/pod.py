@@ -23,6 +23,9 @@ _SLOW_START_S = 15.0
 _NEW_LABEL_S = 2.0  # Nothing tells when the network has acted on a label. `doctor` tries whether this is enough.
 _STATUS_LAG_S = 3.0
 _DENIED = (401, 403)
+# The API server may say `Success` of a command whose connection it has lost, so the command must say so too.
+_AT_ITS_END = "sluice: it ran to its end"
+_SAYING_SO = f"exec 9>&2; trap '[ $? -ne 0 ] || echo {_AT_ITS_END} >&9' EXIT\n"
 
 
 class Cluster:
@@ -146,11 +149,11 @@ class Pod:
             if len(said) > MAX_POD_ANSWER_BYTES:
                 raise CannotJudge(f"could not {purpose} in the pod: it printed too much")
 
-        with self.session(["sh", "-ec", script], deadline) as session:
+        with self.session(["sh", "-ec", _SAYING_SO + script], deadline) as session:
             feed(session)
             session.end_input()
-            if session.finish(keep) != 0:
-                words = one_line(os.fsdecode(session.errors), 400) or session.failure
+            if session.finish(keep) != 0 or _AT_ITS_END.encode() not in session.errors:
+                words = one_line(os.fsdecode(session.errors), 400) or session.failure or "it was cut short"
                 raise CannotJudge(f"could not {purpose} in the pod: {words}")
         return bytes(said)
 

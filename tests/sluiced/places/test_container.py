@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import docker
 import pytest
 
 from sluice_core.policy.model import Service
@@ -28,6 +29,12 @@ def redis(**fields):
 def test_only_setup_has_the_network_and_what_it_installs_stays(container):
     setup = f"{INTERFACES}; echo installed > /usr/bin/tool"
     assert container.passes(f"{INTERFACES}; cat /usr/bin/tool", setup=setup) == "1\n0\ninstalled\n"
+
+
+def test_there_is_no_result_if_the_network_is_not_seen_to_go(container, monkeypatch):
+    monkeypatch.setattr(docker.APIClient, "disconnect_container_from_network", lambda *_: None)
+    ended = container.run("true", setup="true")
+    assert (ended.verdict, ended.reason) == ("unjudged", "the engine would not take the network bridge away")
 
 
 @pytest.mark.parametrize(("network", "setup", "count"), [(False, None, 0), (True, None, 1), (True, "true", 1)])
