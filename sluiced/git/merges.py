@@ -73,7 +73,8 @@ class Merger:
         if not isinstance(merged, Clash):
             return Merge(self._commit(merged.tree, onto, part.head))
         conflicts = tuple(sorted(map(show, merged.paths)))
-        is_workable = merged.tree and 0 < len(conflicts) <= MAX_REPAIRED_CONFLICTS
+        are_text = all(show(path).encode() == path for path in merged.paths)  # Otherwise they name no real file.
+        is_workable = merged.tree and are_text and 0 < len(conflicts) <= MAX_REPAIRED_CONFLICTS
         return Merge(self._commit(merged.tree, onto, part.head) if is_workable else "", conflicts, merged.stages)
 
     def steps(self, base: str, parts: Sequence[Part]) -> list[Step] | Conflicted:

@@ -1,6 +1,7 @@
 """Repairs on real git, with real daemons."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -89,6 +90,14 @@ def test_what_settles_a_conflict(world, ours, theirs, run, note):
     report = clone.status(id)
     assert report["state"] == ("conflict" if note else "landed"), report["reason"]
     assert not note or f"the repair agent was tried: {note}" in report["reason"]
+
+
+@pytest.mark.long
+def test_a_conflict_in_a_file_whose_name_is_not_text_is_left_to_its_author(world):
+    odd = os.fsdecode(b"caf\xe9")
+    remote, clone, id = in_conflict(world, CHECK + repair("agent", "git add -A"), {odd: "ours\n"}, {odd: "theirs\n"})
+    world.settle(remote)
+    assert clone.status(id)["state"] == "conflict"
 
 
 def test_its_secret_reaches_run_and_work_that_holds_it_is_thrown_away(world):
