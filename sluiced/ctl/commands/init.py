@@ -10,7 +10,7 @@ import click
 
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
-from sluiced.ctl.detect import doubts, propose
+from sluiced.ctl.detect import doubts, propose, repairs
 from sluiced.ctl.detect.project import Project, Proposal
 from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
@@ -102,6 +102,7 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     flows = [] if proposals else flows
     of_ci = _CI.format(statuses=", ".join(map(_toml, statuses))) if flows else ""
     tables = [_HEADING, *(_table(proposal, image) for proposal in proposals), of_ci, _PULL_REQUESTS if forge else ""]
+    tables.append(repairs.propose(project, [proposal.name for proposal in proposals]))
     text = "".join(tables).encode(errors="surrogateescape")
     if isinstance(policy := read_policy(text, "main"), BadPolicy):
         raise BadInput("bad_policy", policy.reason, "give a command, as in sluicectl init --check 'make test'")

@@ -199,3 +199,21 @@ def test_what_is_not_the_projects_own_gets_no_check_and_no_warning(written):
 def test_code_that_setuptools_would_refuse_to_find_is_not_installed(written, more, is_left_out):
     check = check_in(written(PYTHON | more))
     assert ("no-code.cfg" in check.setup, "python -m pytest" in check.run) == (is_left_out, is_left_out)
+
+
+@pytest.mark.parametrize(
+    ("files", "names"),
+    [
+        ({}, []),
+        ({"CHANGELOG.md": ""}, ["additions"]),
+        ({"uv.lock": LOCK, "ruff.toml": ""}, ["additions", "lock", "format"]),
+        ({"Cargo.lock": "", "go.sum": "", "migrations/001_start.sql": ""}, ["additions", "lock", "go", "migrations"]),
+        ({"migrations/0001_initial.py": "", "migrations/20240101120000_start.sql": ""}, []),
+    ],
+)
+def test_the_repairs_that_fit_are_proposed_and_work_once_uncommented(written, files, names):
+    text = written(PYTHON | files)
+    assert read_policy(text.encode(), "main").repairs == ()
+    policy, first, rest = text.partition("# [repairs.")
+    turned_on = read_policy((policy + re.sub(r"(?m)^# ", "", first + rest)).encode(), "main")
+    assert [repair.name for repair in turned_on.repairs] == names
