@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from tests.campaigns.demo.project import CHANGES, FILES, SHARDING, TESTS
+from tests.campaigns.demo.project import CHANGES, FILES, REPAIRS, SHARDING, TESTS
 from tests.support.audit import audit
 from tests.support.repos import WAITING
 from tests.support.world import World
@@ -37,7 +37,7 @@ console = Console(highlight=False, markup=False)
 class Demo:
     def __init__(self, world):
         self.world, self.started = world, time.monotonic()
-        self.remote = world.remote(world.witness.check("tests", TESTS, **SHARDING), FILES)
+        self.remote = world.remote(world.witness.check("tests", TESTS, **SHARDING) + REPAIRS, FILES)
         self.agents = [self.remote.clone() for _ in range(AGENTS)]
         self.peers = [world.daemon(self.remote, poll="1s", lease="8s") for _ in range(HOSTS)]
         self.changes, self.killed = {}, None
@@ -89,11 +89,26 @@ class Demo:
         self.killed.kill()
         self.say(f"kill -9 {host}, which holds a claim. The others carry on.")
 
+    def show_mended(self, found):
+        logged = {id: change.subject for id, change in self.changes.items() if "CHANGELOG.md" in change.files}
+        mended = [id for id in logged if found[id]["repairs"]]
+        assert len(mended) == len(logged) - 1, f"{len(mended)} of {len(logged)} changelog lines were repaired"
+        self.say(f"Mended on the way ({len(mended)})")
+        for id in mended:
+            [repair] = found[id]["repairs"]
+            words = f"{logged[id]}: the repair {repair['name']} settled a conflict in {', '.join(repair['paths'])}"
+            console.print(words, style="green")
+        changelog = self.remote.read("CHANGELOG.md")
+        assert all(subject in changelog for subject in logged.values()), f"the changelog lost a line: {changelog}"
+        self.say("$ git show main:CHANGELOG.md")
+        console.print(changelog)
+
     def conclude(self):
         found = self.remote.submissions()
         landed = [change.subject for id, change in self.changes.items() if found[id]["state"] == "landed"]
         self.say(f"Landed ({len(landed)})")
         console.print(", ".join(landed), "", style="green", sep="\n")
+        self.show_mended(found)
         self.say(f"Turned away ({len(CHANGES) - len(landed)})")
         table = Table("submitter", "change", "what was wrong with it", "what sluice said", box=None, pad_edge=False)
         for id, change in self.changes.items():

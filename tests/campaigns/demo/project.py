@@ -7,6 +7,12 @@ from typing import NamedTuple
 
 TESTS = f'{shlex.quote(sys.executable)} -S -B run_tests.py "$@"'
 SHARDING = {"split": ["tests/test_*.py"], "report": "report.xml"}
+REPAIRS = """
+[repairs.changelog]
+on = "conflict"
+paths = ["CHANGELOG.md"]
+run = "sed -i -E '/^[<=>]{7}/d' CHANGELOG.md"
+"""
 
 RUNNER = dedent('''\
     """Runs the test files that are named, and writes JUnit XML."""
@@ -47,6 +53,7 @@ TILL = dedent('''\
         return subtotal(items) + tax(subtotal(items))
     ''')
 RECEIPT = 'FOOTER = "Thank you"\n'
+CHANGELOG = "# Changes\n\n"
 
 
 class Change(NamedTuple):
@@ -79,7 +86,13 @@ def _feature(subject, signature, body, arguments, expected, kind="good"):
     return Change(subject, kind, files)
 
 
+def _logged(change):
+    """With a line in the changelog, at which any two of these conflict."""
+    return change._replace(files=change.files | {"CHANGELOG.md": f"{CHANGELOG}- {change.subject}\n"})
+
+
 FILES = {
+    "CHANGELOG.md": CHANGELOG,
     "run_tests.py": RUNNER,
     "shop/__init__.py": "",
     "shop/till.py": TILL,
@@ -94,8 +107,8 @@ CHANGES = [
     _feature("Format prices", "money(cents)", 'f"${cents / 100:,.2f}"', "123456", "$1,234.56"),
     _feature("Work out change", "change(paid, items)", "paid - till.total(items)", "200, [(100, 1)]", 80),
     _feature("Split a bill", "share(amount, people)", "amount // people", "100, 3", 34, "bad"),
-    _feature("Count items", "count(items)", "sum(n for _, n in items)", "[(5, 2), (9, 3)]", 5),
-    _feature("Ship by weight", "shipping(grams)", "300 + grams // 10", "1500", 450),
+    _logged(_feature("Count items", "count(items)", "sum(n for _, n in items)", "[(5, 2), (9, 3)]", 5)),
+    _logged(_feature("Ship by weight", "shipping(grams)", "300 + grams // 10", "1500", 450)),
     Change("Rename tax to vat", "clash", {"shop/till.py": TILL.replace("tax(", "vat(")}),
     _feature("Earn loyalty points", "points(cents)", "cents // 100", "1999", 19),
     Change("Sign receipts", "conflict", {"shop/receipt.py": RECEIPT.replace("you", "you, from all of us")}),

@@ -30,4 +30,5 @@ def test_the_demo_ends_well(world):
     demo = world.start(sys.executable, "-m", "tests.campaigns.demo", cwd=PROJECT, env={"TMPDIR": str(world.root)})
     assert demo.wait(timeout_s=360) == 0
     assert "kill -9" in demo.log and "to run just those" in demo.log
+    assert "the repair changelog settled a conflict" in demo.log
     assert "every tip was tested as it landed" in " ".join(demo.log.split())
