@@ -10,6 +10,7 @@ BIN := .venv/bin
 .PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
 .PHONY: test long-test simulate mutants innocents quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
+.PHONY: wave real-conflicts
 
 test: lint  ## Linters, then every test but the long ones
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
@@ -59,6 +60,15 @@ bench-kubernetes: .venv/.dev .tools/kubernetes/bin/kubelet  ## A Job beside a Do
 
 verdicts: .venv/.dev .tools/wheels  ## Planted changes under what init writes, against each project's own command. ARGS="--seed 2"
 	@$(BIN)/python -m tests.campaigns.verdicts $(ARGS)
+
+wave: .venv/.dev  ## Thirty tasks at once on a uv workspace, with the recipes of docs/repairs.md. ARGS="--seed 2"
+	@$(BIN)/python -m tests.campaigns.recipes $(ARGS)
+
+real-conflicts: .venv/.dev  ## A repository's conflicted merges, mended as their authors did. ARGS="PATH --sample 100"
+	@$(BIN)/python -m tests.campaigns.conflicts $(ARGS)
+
+.tools/mergiraf/bin/mergiraf:
+	cargo install --quiet --locked --debug --root .tools/mergiraf --version 0.20.0 mergiraf
 
 .tools/wheels: | $(BIN)/pip
 	$(BIN)/pip download --quiet --disable-pip-version-check --dest $@.part flit_core itsdangerous pytest

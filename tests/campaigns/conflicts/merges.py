@@ -34,7 +34,9 @@ class History:
         head, target = self.git("rev-parse", f"{commit}^1", f"{commit}^2").split()
         if not self.git("merge-base", target, head, codes=(0, 1)):
             return None
-        merged = self.git("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", target, head, codes=(0, 1))
+        merged = self.git(
+            "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", target, head, codes=(0, 1)
+        )
         tree, *conflicts = merged.rstrip("\0").split("\0")
         if not conflicts:
             return None

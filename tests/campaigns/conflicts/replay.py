@@ -76,7 +76,8 @@ class Queue:
         return clone
 
     def _judge(self, id, branch, expected):
-        waiting = self._world.start("sh", "-c", 'sluicectl wait "$@" 2>/dev/null', "sh", *_wait(id), cwd=self._reader.path)
+        command = f"exec sluicectl wait {id} --json --timeout {PATIENCE} 2>/dev/null"
+        waiting = self._world.start("sh", "-c", command, cwd=self._reader.path)
         waiting.wait(timeout_s=None)
         report = json.loads(waiting.log)
         assert self._daemon.is_running, self._daemon.log
@@ -87,7 +88,3 @@ class Queue:
         if differing := self.history.git("diff-tree", "-r", "--name-only", expected, f"refs/heads/{branch}"):
             return f"landed with other files: {', '.join(differing.splitlines()[:5])}"
         return EXACT if report["repairs"] else "landed with no repair"
-
-
-def _wait(id):
-    return id, "--json", "--timeout", PATIENCE
