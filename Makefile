@@ -10,7 +10,7 @@ BIN := .venv/bin
 .PHONY: bench-records bench-waiting bench-kubernetes kubernetes-test
 .PHONY: bench bench-scheduling bench-overhead bench-search
 .PHONY: test long-test simulate mutants innocents quick lint format demo fuzz fleet systemd-test chaos soak matrix pull-requests forge-rates verdicts
-.PHONY: weakening replay-guard
+.PHONY: weakening replay-guard wave real-conflicts
 
 test: lint  ## Linters, then every test but the long ones
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long" $(ARGS)
@@ -68,6 +68,15 @@ weakening: .venv/.dev  ## Planted ways to weaken the tests, beside honest change
 replay-guard: export REPLAYED_COMMAND := $(value TESTS)
 replay-guard: .venv/.dev  ## The last 100 landings of REPO under the guard. TESTS is a command that writes report.xml
 	@$(BIN)/python -m tests.campaigns.weakening.replay "$(or $(REPO),$(error set REPO and TESTS))" "$$REPLAYED_COMMAND" $(ARGS)
+
+wave: .venv/.dev  ## Thirty tasks at once on a uv workspace, with the recipes of docs/repairs.md. ARGS="--seed 2"
+	@$(BIN)/python -m tests.campaigns.recipes $(ARGS)
+
+real-conflicts: .venv/.dev  ## A repository's conflicted merges, mended as their authors did. ARGS="PATH --sample 100"
+	@$(BIN)/python -m tests.campaigns.conflicts $(ARGS)
+
+.tools/mergiraf/bin/mergiraf:
+	cargo install --quiet --locked --debug --root .tools/mergiraf --version 0.20.0 mergiraf
 
 .tools/wheels: | $(BIN)/pip
 	$(BIN)/pip download --quiet --disable-pip-version-check --dest $@.part flit_core itsdangerous pytest
