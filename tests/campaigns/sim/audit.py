@@ -14,9 +14,10 @@ from tests.campaigns.sim import story, work
 from tests.campaigns.sim.freezes import Freezes
 from tests.campaigns.sim.gate import Gate
 from tests.campaigns.sim.guard_audit import GuardAudit
-from tests.campaigns.sim.heads import Heads
+from tests.campaigns.sim.heads import REJECTED, Heads
 from tests.campaigns.sim.naming import Naming
 from tests.campaigns.sim.promises import require
+from tests.campaigns.sim.repair_audit import RepairAudit
 from tests.campaigns.sim.runs import Ran, Runs
 from tests.campaigns.sim.shortcuts import Shortcuts
 from tests.campaigns.sim.waits import Waits
@@ -33,6 +34,7 @@ class Offer(NamedTuple):
     claims: tuple[str, ...] = ()  # The submissions that it replaces, or is meant to include.
     is_undo: bool = False
     drops_tests: bool = False  # Whether its envelope gives a reason.
+    no_repair: bool = False
 
 
 class Audit:
@@ -45,7 +47,7 @@ class Audit:
         self.gate, self._runs = Gate(self._project, self.offers), Runs()
         self.freezes, self.shortcuts, self._naming = Freezes(world), Shortcuts(world, branch), Naming(world)
         self.heads, self.waits = Heads(world, branch), Waits(world, self.gate)
-        self.guard = GuardAudit(world, self)
+        self.guard, self.repairs = GuardAudit(world, self), RepairAudit(world, self)
         self.owed = {}  # The ref of each submission that must come to an outcome.
         self.outcomes = {}
         self.starts = []
@@ -83,6 +85,7 @@ class Audit:
         inputs = project.inputs(rule, job.commit, job.base, heads)
         # sluice knows two runs to be the same only by what their check says that it reads.
         given = inputs, rule, frozenset(job.files), job.check.paths or self._git.tree(job.commit)
+        given += (job.commit,) * (rule.history and self.repairs.has_run_for(job.submissions))
         # One that has its outcome is run only to look for a clash, which takes a fresh pass.
         waiting = [id for id in job.submissions if id not in self.outcomes]
         repeated = waiting and self._recorded.get(given, job.claimed_in) < job.claimed_in
@@ -109,6 +112,13 @@ class Audit:
 
         return ended
 
+    def repair_started(self, host, job, tip):
+        what = f"{job.check.name} ({job.repair.on})"
+        self._world.say(host, f"runs {what} on {story.candidate(job.repair.onto, job.submissions)} as {job.run}")
+        self.repairs.run_started(job, (tip, self._claimed_on[job.run]))
+        if self._world.forge:
+            self._world.forge.audit.run_started([job.repair.head])
+
     def sluice_moved(self, who, old, new):
         marks = self._git.marks(new, old)
         self._world.say(who, f"moves {self._branch.name} from {old[:7]} to {new[:7]}: {[mark.id for mark in marks]}")
@@ -119,6 +129,7 @@ class Audit:
         if marks or self._git.tree(new) != self._git.tree(old):
             self._was_tested(old, new, [mark.head for mark in marks])
             self.guard.judge_landing(old, new, marks, self._excused)
+            self.repairs.judge_landing(old, new, marks)
         else:
             self._world.reach("an empty commit voids a landing")
         self._moved(old, new)
@@ -172,6 +183,7 @@ class Audit:
                 self._world.forge.audit.decided(who, [after.submissions[id] for id in after.landing])
         self._naming.judge(before, after)
         self.waits.judge_claims(before, after)
+        self.repairs.judge_claims(before, after, self._excused)
         self._nothing_is_lost()
         for attempt in (attempt for result in after.results.values() for attempt in result.attempts):
             if attempt.run in self._passes and attempt.verdict == "passed":
@@ -208,7 +220,8 @@ class Audit:
         ids = dict.fromkeys([*owed, *(submission.id for submission in lookup.waiting(records))])
         left = [f"{id} has no outcome" for id in ids if id not in unapproved]
         kept = {records.submissions[id].request.ref for id in unapproved}
-        left += [f"{ref} is left" for ref in branch.pins if ref not in kept]
+        kept |= {branch.repair_ref_of(step.run) for id in unapproved for step in records.submissions[id].mending.steps}
+        left += [f"{ref} is left" for ref in (*branch.pins, *branch.repair_refs) if ref not in kept]
         if self._project.required(branch.tip) is not None:
             unseen = (name for name, head in branch.sources.items() if self._pushed[head] not in self.offers.values())
             left += [f"the push to {name} is not queued" for name in unseen]
@@ -298,9 +311,11 @@ class Audit:
             require(excused or id not in self._on_branch, 4, f"{id} is {state}, and the branch holds it")
         if state == "failed":
             self.guard.rejected(lookup.find(self.records, id))
+        since = self.offers[id].at - self._world.longest_fetch_s
+        tips = [tip for tip, left_at in self._left_at.items() if left_at >= since]
+        if state in REJECTED and not anew:
+            self.repairs.judge_rejection(lookup.find(self.records, id), tips)
         if state == "failed" and not anew:
-            since = self.offers[id].at - self._world.longest_fetch_s
-            tips = [tip for tip, left_at in self._left_at.items() if left_at >= since]
             require(any(self._is_to_blame(id, tip) for tip in tips), 5, f"{id} failed, and no tip shows its fault")
             self._failed_at[id] = self._world.loop.now
 

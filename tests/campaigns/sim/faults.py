@@ -26,6 +26,10 @@ def drop_lists(world):
     _for_a_while(world, _host(world).link, "drops_lists", True)
 
 
+def refuse_repair_refs(world, branch):
+    _for_a_while(world, branch, "refuses_repair_refs", True)
+
+
 def _kill(world, *, wipe=False, for_good=False):
     host = _host(world)
     world.say(host.name, "is killed")

@@ -34,7 +34,7 @@ class GuardAudit:
 
     def is_in_doubt(self, rule, job):
         """Whether there is cause to run again what has passed: a name may have gone, or a list has."""
-        if not rule.guards_tests:
+        if not (rule.guards_tests or (rule.has_report and self._audit.repairs.has_run_for(job.submissions))):
             return False
         before, after = (self._passing(rule, commit, cases.ANY_HOST) for commit in (job.base, job.commit))
         is_odd = any(case.only_on or "?" in case.name for case in before.values())

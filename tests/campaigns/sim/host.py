@@ -12,12 +12,13 @@ from sluiced.forges.protocol import RATIONED, UNRATIONED
 from sluiced.peer.card import NameTaken
 from sluiced.peer.ports import ForgePort, Log, Ports, WorkerState
 from sluiced.peer.round import Round
-from tests.campaigns.sim import abilities, cases, gate, suite
+from tests.campaigns.sim import abilities, cases, gate, repairs, suite
 from tests.campaigns.sim.audit import HOSTS_VARIABLES
 from tests.campaigns.sim.link import Link
 from tests.campaigns.sim.policies import rule_of
 
 _MOST_FAREWELL_ROUNDS = 4
+_LONGEST_HANG_S = 120.0  # It stands for any longer timeout, which would only make the world dearer.
 _SELDOM = ("log", "delete", "end of a run")  # A crash at one of these effects is made more likely.
 _CRASH_AT_A_REPUSH = 0.25  # A ref is pushed again so seldom that any world with hazards may crash there.
 
@@ -180,6 +181,9 @@ class Host:
         pass_env = self.settings.get("host.pass_env", ())
         audit.sees_only_its_own(job, pass_env, variables.given(HOSTS_VARIABLES, pass_env))
         gate.judge_secrets(job, self.settings)
+        if job.repair:
+            self._start_repair(job, audit)
+            return
         report = audit.run_started(self.name, job, rule_of(job.check), self.link.tips[job.branch])
         began, seconds = world.loop.now, world.vary(world.setup.check_s)
         met_outage = []  # A check needs the world outside at one moment, which may be any of its run.
@@ -241,6 +245,38 @@ class Host:
         listed = tested.listed if self._finished[job.run][1].attempt.listed else b""
         if verdict == "failed" or listed:
             self._logs.append(Log(job.run, b"it failed" * (verdict == "failed"), verdict == "passed", listed))
+        del self.running[job.run]
+        self.ring()
+
+    def _start_repair(self, job, audit):
+        world = self._world
+        audit.repair_started(self.name, job, self.link.tips[job.branch])
+        flaws = [flaw for flaw in repairs.FLAWS if world.strikes(flaw, self.name)]
+        seconds = (
+            min(job.check.timeout_s, _LONGEST_HANG_S) if "a repair hangs" in flaws else world.vary(world.setup.repair_s)
+        )
+        world.race(job, seconds)
+        world.loop.later(seconds, lambda: self._finish_repair(job, audit, flaws, seconds))
+
+    def _finish_repair(self, job, audit, flaws, seconds):
+        project, work = self._world.project, job.repair
+        if self.running.get(job.run) is not job:
+            return
+        files, ours, theirs = map(project.git.files, (job.commit, work.onto, work.head))
+        entries = [entry for change in project.carried[work.head] for entry in project.entries(change)]
+        change = repairs.flawed(flaws, repairs.work(job.check.run, files, ours, theirs, entries), files, ours, job.run)
+        if self.sick == "unjudged" or "a repair gives no result" in flaws:
+            ended = Ended("unjudged", "exited with code 75", b"", seconds)
+        elif self.sick or {"a repair hangs", "a repair crashes"}.intersection(flaws):
+            ended = Ended("failed", "it did not end well", b"", seconds)
+        elif isinstance(result := self.link.take_repair(work, change), str):
+            ended = Ended("failed", result, b"", seconds)
+        else:
+            ended = Ended("passed", "", b"", seconds, repaired=result)
+        self._world.say(self.name, f"run {job.run} ends: {ended.verdict} {ended.reason or change}")
+        audit.repairs.run_ended(job, ended.verdict, change)
+        self._keep_result(job, ended)
+        self._logs.append(Log(job.run, b"it ran", ended.verdict == "passed", b""))
         del self.running[job.run]
         self.ring()
 

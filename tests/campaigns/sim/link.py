@@ -20,9 +20,14 @@ _COMMITS_READ = {
     facts.Describe: lambda query: [query.commit],
     facts.Diverge: lambda query: [query.head, query.tip],
     facts.Marks: lambda query: [query.tip],
-    facts.Form: lambda query: [query.base, *(part.head for part in query.parts if part.head)],
-    facts.Build: lambda query: [query.base, *(entry.part.head for entry in query.entries if entry.part.head)],
+    facts.Form: lambda query: [query.base, *_commits_of(query.parts)],
+    facts.Merging: lambda query: [query.onto, *_commits_of([query.part])],
+    facts.Build: lambda query: [query.base, *_commits_of(entry.part for entry in query.entries)],
 }
+
+
+def _commits_of(parts):
+    return [commit for part in parts for commit in (part.head, part.repair) if commit]
 
 
 class Writer(NamedTuple):
@@ -67,6 +72,7 @@ class Link:
             ),
             "pins": lambda: {branch.name: sorted(branch.pins.items()) for branch in branches if branch.pins},
             **({"ci": lambda: dict(world.ci.branches)} if world.forge else {}),
+            **({"repairs": origin.repair_refs} if "policy.repairs" in world.project.settings else {}),
             "cards": lambda: dict(origin.cards),
             "records": lambda: [(branch.name, branch.records, branch.carried) for branch in branches],
         }
@@ -81,9 +87,9 @@ class Link:
         self._cards, self.tips, tips = seen["cards"], seen["tips"], seen["tips"] | seen["sources"]
         self._take(*tips.values(), *(carried for _, _, carried in seen["records"]))
         self._take(*(pin for pins in seen["pins"].values() for _, pin in pins))
-        self._take(*seen.get("ci", {}).values())
+        self._take(*seen.get("ci", {}).values(), *seen.get("repairs", {}).values())
         arrivals = {name: tuple(starmap(self._arrival, pins)) for name, pins in seen["pins"].items()}
-        return Fetched(tips, arrivals, seen.get("ci", {}))
+        return Fetched(tips, arrivals, seen.get("ci", {}), seen.get("repairs", {}))
 
     def answer(self, query):
         if (read := _COMMITS_READ.get(type(query))) and not all(map(self.has, read(query))):
@@ -92,11 +98,17 @@ class Link:
             answer = self._git.build(query, self.key.sign_commit)
         else:
             answer = self._git.answer(query)
-        if isinstance(answer, facts.Formed | facts.Built):
+        if isinstance(answer, facts.Formed | facts.Built | facts.Merge):
             self._take(answer.commit)
         elif isinstance(query, facts.CiCommit):
             self._take(answer)
         return answer
+
+    def take_repair(self, work, change):
+        """As a place does with a repair's checkout: its result, or why there is none."""
+        if not isinstance(result := self._git.repaired(work, change), str):
+            self._take(result.commit)
+        return result
 
     def has(self, oid):
         commit = self._git.commits.get(oid)

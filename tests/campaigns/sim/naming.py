@@ -1,5 +1,7 @@
 """Whatever the records name as a cause needs the evidence of `runs`: a submission, a commit or a clash."""
 
+from msgspec.structs import replace
+
 from sluice_core.merge import candidates
 from sluice_core.model.facts import Formed
 from sluice_core.model.outcomes import Clash
@@ -70,5 +72,6 @@ class Naming:
         return Side(self._project.real_inputs(rule, commit, base, heads), self._project.tests(rule, commit))
 
     def alone_on(self, base, submission):
-        formed = self._git.form(base, (candidates.part(submission),))
+        """As its author made it, whatever a repair has done."""
+        formed = self._git.form(base, (replace(candidates.part(submission), repair=""),))
         return formed.commit if isinstance(formed, Formed) else None

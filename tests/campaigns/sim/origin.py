@@ -26,7 +26,10 @@ class Origin:
         return next(branch for branch in self.branches.values() if records_name(branch.name) == name)
 
     def by_ref(self, ref):
-        return next(branch for branch in self.branches.values() if ref.startswith(branch.ref_of("")))
+        return next(branch for branch in self.branches.values() if ref.startswith(branch.folders))
+
+    def repair_refs(self):
+        return {ref: commit for branch in self.branches.values() for ref, commit in branch.repair_refs.items()}
 
     def swap_kept(self, version, kept):
         if self.kept[0] != version:
@@ -61,7 +64,7 @@ class Origin:
     def lose_sluices_refs(self):
         self.cards, self.logs, self.kept = {}, {}, (None, Kept())
         for branch in self.branches.values():
-            branch.records, branch.carried, branch.pins = None, None, {}
+            branch.records, branch.carried, branch.pins, branch.repair_refs = None, None, {}, {}
             branch.audit.records_lost(None)
 
 
@@ -73,6 +76,9 @@ class Branch:
         self.records = None
         self.carried = None  # The intent's commit, as the records' second parent.
         self.pins = {}
+        self.repair_refs = {}
+        self.refuses_repair_refs = False
+        self.folders = self.ref_of(""), self.repair_ref_of("")
         self.sources = {}  # The branches that its `submit_from` covers.
         self.protected = False  # A rule refuses sluice's pushes to the branch.
         self.protected_file = None  # Or only those that add this file: its path, and the remote's words.
@@ -83,6 +89,9 @@ class Branch:
 
     def ref_of(self, id):
         return submission_ref(DEFAULT_PREFIX, self.name, id)
+
+    def repair_ref_of(self, run):
+        return f"{DEFAULT_PREFIX}/repairs/{records_name(self.name)}/{run}"
 
     def move(self, who, old, new):
         if self.tip == new:  # Git does not check the lease of a ref that has the value already.
@@ -121,15 +130,18 @@ class Branch:
     def swap_pins(self, who, updates):
         written = Won("")
         for ref, (old, new) in updates.items():
-            if self.pins.get(ref) == new:
+            refs = self.repair_refs if ref.startswith(self.repair_ref_of("")) else self.pins
+            if refs.get(ref) == new:
                 continue
-            if self.pins.get(ref) != old:
+            if refs.get(ref) != old:
                 written = Lost()
+            elif refs is self.repair_refs and self.refuses_repair_refs:
+                written = Refused("a rule says no")
             elif new:
-                self.pins[ref] = new
+                refs[ref] = new
                 self._world.say(who, f"pushes {ref}")
             else:
-                del self.pins[ref]
+                del refs[ref]
                 self._world.say(who, f"deletes {ref}")
                 self.audit.ref_deleted(ref)
         return written

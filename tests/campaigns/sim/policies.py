@@ -8,6 +8,7 @@ import tomllib
 from functools import cache
 from typing import NamedTuple
 
+from tests.campaigns.sim import repairs
 from tests.campaigns.sim.keys import key_of
 from tests.campaigns.sim.settings import OF_THE_CI, of_table
 
@@ -69,6 +70,7 @@ class Read(NamedTuple):
     audited: frozenset[str]  # The names of the checks for which audits are on.
     windows: tuple[tuple[int, int], ...]  # Those of its freezes, in seconds since midnight.
     guarded_folder: str
+    repairs: dict[str, dict]
 
 
 def write(settings, command="sh1 test"):
@@ -77,6 +79,8 @@ def write(settings, command="sh1 test"):
     top["branches"] = {"*": branch}
     if branch.pop("submit_from", False):
         top["branches"] |= {name: {"submit_from": [f"ready/{name}/*"]} for name in (MAIN, RELEASE)}
+    if "repairs" in top:
+        top["repairs"] = repairs.tables(settings, checks)
     if "pull_requests" in top:
         top["pull_requests"] = of_table(settings, "pull_requests")
     return "".join(f"{key} = {_toml(value)}\n" for key, value in (top | {"checks": checks}).items())
@@ -98,6 +102,7 @@ def read(text):
         audited=frozenset(name for name, check in chosen.items() if check["audit"]),
         windows=tuple((_seconds(window["from"]), _seconds(window["until"])) for window in usual["freeze"]),
         guarded_folder="".join(policy.get("require_approval", ())).removesuffix("**"),
+        repairs=policy.get("repairs", {}),
     )
 
 

@@ -3,7 +3,7 @@
 Nothing here uses sluice's keys, so that the audit does not inherit their mistakes.
 """
 
-from tests.campaigns.sim import cases, policies, settings, suite
+from tests.campaigns.sim import cases, policies, repairs, settings, suite
 from tests.support.model import Git
 
 POLICY, SUBMODULES, WORKFLOW = ".sluice.toml", ".gitmodules", ".gitea/workflows/ci.yml"
@@ -21,7 +21,7 @@ class Project:
         self.settings = setup.of_the_policy()
         self.ever_written = []  # The settings of each policy.
         odd = {_ODD_TEST: setup.odd_test} if setup.odd_test else {}
-        odd |= cases.USUAL if "check.guard_tests" in self.settings else {}
+        odd |= cases.USUAL if self.settings.keys() & {"check.guard_tests", "policy.repairs"} else {}
         odd |= {cases.ODD: f"has {setup.odd_cases}"} if setup.odd_cases else {}
         self.root = self.commit(None, {POLICY: self.policy(), "a/main": "0", "b/main": "0", **odd}, "root")
 
@@ -46,6 +46,7 @@ class Project:
             **dict.fromkeys(
                 (*cases.LOSING, *cases.HARMLESS), lambda: cases.edit(plain, self.git.files(parent), rng, number)
             ),
+            **dict.fromkeys(repairs.CHANGES, lambda: repairs.edit(plain, self.git.files(parent), path, number)),
             "breaking": lambda: {f"a/{number}": "breaks"},
             "good": lambda: {path: "good"},
             "bad": lambda: {path: "bad"},
@@ -67,9 +68,13 @@ class Project:
         commit = self.commit(parent, files, kind if kind == plain else f"{plain}\n\nDrops-Tests: reason")
         self.with_a_reason.update([commit] * (kind != plain))
         self.carried[commit] = (*(self.carried.get(parent, ()) if stacked else ()), commit)
-        if "good" in files.values():
-            (self.own_file[commit],) = files
+        self.own_file |= {commit: path for path, text in files.items() if text == "good"}
         return commit
+
+    def entries(self, change):
+        """What it adds to the log."""
+        before, after = (self.git.files(one).get(repairs.LOG, "") for one in (self.git.parents(change)[0], change))
+        return [word for word in after.split() if word not in before.split()]
 
     def mend(self, tip):
         """A commit that makes the tip pass, in shards too; or None if it does."""

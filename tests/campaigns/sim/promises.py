@@ -16,6 +16,7 @@ PROMISES = {
     "audit": "what was skipped or split is later run plainly, and the landing that broke it is named",
     "kept heads": "the remote holds a rejected head, until it is withdrawn",
     "lost tests": "under the guard, what loses tests lands only with a reason, and any approval that is asked",
+    "repairs": "a repair runs only when it may, and only so often, and nobody answers for its work",
     "freeze": "nothing lands in a freeze",
     "given": "submitted code runs only as the tip or an approval defines, and secrets go only where a host says",
     "estimate": "a submission that awaits a person has no estimate",

@@ -77,6 +77,22 @@ OF_THE_POLICY = {
     "service.ready": _choice(0.6, "ping", needs="check.services"),
     "service.env": _choice(0.6, ("PASSWORD=none",), needs="check.services"),
     "check.guard_tests": _choice(0.35, True, needs="check.report"),
+    "policy.repairs": _choice(0.25, "log numbers format", "agent", "log numbers format agent", "format log numbers"),
+    "repair.paths": _choice(0.4, ("**",), needs="policy.repairs"),  # The agent's.
+    "repair.checks": _choice(0.3, "the first", needs="policy.repairs"),
+    "repair.attempts": _choice(0.4, 1, 3, needs="policy.repairs"),
+    "repair.needs_review": _choice(0.4, False, needs="policy.repairs"),
+    "repair.timeout": _choice(0.3, "2m", needs="policy.repairs"),
+    "repair.secrets": _choice(0.3, ("DEPLOY_KEY",), needs="policy.repairs"),
+    "repair.network": _choice(0.3, True, needs="policy.repairs"),
+    "repair.needs": _choice(0.3, ("gpu",), needs="policy.repairs"),
+    "repair.env": _choice(0.3, ("MODE=repair",), needs="policy.repairs"),
+    "repair.setup": _choice(0.3, "make deps", needs="policy.repairs"),
+    "repair.caches": _choice(0.3, ("~/.cache",), needs="policy.repairs"),
+    "repair.memory": _choice(0.3, "2G", needs="policy.repairs"),
+    "repair.cpus": _choice(0.3, 2, needs="policy.repairs"),
+    "repair.image": _choice(0.5, "team/agent:3", needs="policy.repairs"),
+    "repair.user": _choice(0.5, "root", needs="repair.image"),
 }
 
 # Each host draws these for itself.
@@ -104,7 +120,10 @@ OF_A_HOST = {
 CHOICES = OF_THE_POLICY | OF_A_HOST
 
 # No policy or config is without these, or they are only the tables that hold other keys.
-ALWAYS_GIVEN = ("policy.checks", "policy.branches", "check.run", "service.image", "host.repo", "host.host")
+ALWAYS_GIVEN = (
+    *("policy.checks", "policy.branches", "check.run", "service.image", "repair.on", "repair.run"),
+    *("host.repo", "host.host"),
+)
 
 _THE_API = "it is for the HTTP server, which the simulator does not have"
 _THE_CLIENT = "it tells the forge's client where to connect and as whom, and the simulator stands in for that client"
@@ -144,6 +163,8 @@ def valid(settings):
         settings = {name: value for name, value in settings.items() if name in kept or not name.startswith("check.")}
     if "check.statuses" in settings and "policy.signers" in settings:
         settings = settings | {"check.reported_by": ("ci",)}
+    if "policy.pull_requests" in settings:
+        settings = {name: value for name, value in settings.items() if name != "policy.repairs"}
     return _without_orphans(settings)
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluiced.git.pace import Pace
-from tests.campaigns.sim import abilities, cases, policies, settings
+from tests.campaigns.sim import abilities, cases, policies, repairs, settings
 
 # Faults that strike inside a peer's own work, each with its chance at every opportunity.
 HAZARDS = {
@@ -22,6 +22,8 @@ HAZARDS = {
     "call of the forge fails": 0.02,
     "call of the forge works and reports failure": 0.1,
 }
+
+REPAIR_HAZARDS = repairs.FLAWS | {"something happens during a repair": 0.4}
 
 # These have the longest ways back, so they are drawn more often.
 _GRAVE = ("rewind", "mirror push", "lost disk", "checks fail everywhere")
@@ -59,6 +61,8 @@ class Setup(Struct, frozen=True, kw_only=True):
 
     hazards: frozenset[str] = frozenset()
     events: tuple[str, ...] = ()  # Commands and faults, each to happen once at some time in the storm.
+    races: tuple[str, ...] = ()  # What may happen during a repair.
+    repair_s: float = 1.0
     regrets: tuple[str, ...] = ()  # Undos and what follows them, in this order, after the storm.
     crash_at: int | None = None  # The peer that comes to the world's nth effect dies there.
     patience_s: float = 7200.0  # How long the queue may take to come to rest after the storm.
@@ -71,8 +75,9 @@ class Setup(Struct, frozen=True, kw_only=True):
         return self.hosts[number] if self.hosts else abilities.USUAL | {"host.slots": self.slots}
 
 
-def drawn(seed, events, regrets, forge_events, guard_events):
+def drawn(seed, events, regrets, forge_events, guard_events, races):
     setup = _drawn(seed, events, regrets, forge_events)
+    setup = _with_work_to_repair(seed, setup, races) if "policy.repairs" in setup.settings else setup
     return _with_tests_to_lose(seed, setup, guard_events) if "check.guard_tests" in setup.settings else setup
 
 
@@ -137,6 +142,20 @@ def _with_tests_to_lose(seed, setup, events):
         changes=(*setup.changes, *losing, *rng.sample(cases.HARMLESS, 2)),
         odd_cases=rng.choice(("", "", "", one_hosts, "user?", f"{one_hosts} user?")),
         events=(*setup.events, *rng.sample(events, rng.randint(0, 2))),
+    )
+
+
+def _with_work_to_repair(seed, setup, races):
+    rng = Random(f"repairs {seed}")
+    flaws = [name for name in repairs.FLAWS if rng.random() < 0.2]
+    chosen = tuple(rng.sample(races, rng.randint(0, 3)))
+    return replace(
+        setup,
+        changes=(*setup.changes[2:], *rng.choices(repairs.CHANGES, k=3) * 2),
+        hazards=setup.hazards.union(flaws, ["something happens during a repair"] * bool(chosen)),
+        races=chosen,
+        repair_s=rng.choice((0.5, 2.0, 2.0, 20.0)),
+        storm_s=min(setup.storm_s, 15.0),
     )
 
 

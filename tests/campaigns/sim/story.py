@@ -87,6 +87,8 @@ PATHS = (
     *(f"the guard fails one that {does}" for does in ("skips a test", "leaves fewer tests")),
     "the guard fails one that drops a test that rejected it",
     "tests are dropped with a reason",
+    "a repaired submission lands",
+    *(f"repairs do not help, and the outcome is {state}" for state in ("conflict", "failed", "refused")),
     "a run is cancelled",
     "an operator sets up a host",
     "a rewound branch is put back",

@@ -8,14 +8,19 @@ fails whole   it fails only in a run with no arguments, as a test does that `spl
 needs a/main  it fails unless `a/main` has run before it
 follows a/main  it passes alone, and fails if it is run before `a/main`
 breaks        it fails `a/cases`
+untidy        it fails, until a repair tidies it
+botched       it fails, and only a repair writes that
+wrecked       the run gives no result, and only a repair writes that
 flaky         it fails one run in four, which the host draws
 
+Two files `a/stepN-…` with one number fail `a/main`.
 The first check also reads `lib/`, whatever its `paths` say. A file there that says `broken` fails `a/main`.
 """
 
 from tests.campaigns.sim import cases
 
-FAULTY = ("bad", "unjudgeable", "clash", "leaks", "fails whole", "broken", "breaks")
+FAULTY = ("bad", "unjudgeable", "clash", "leaks", "fails whole", "broken", "breaks", "untidy", "botched", "wrecked")
+STEP = "a/step"
 FLAKY_SHARE = 0.25
 
 
@@ -30,15 +35,20 @@ def tests(rule, files):
     return sorted(path for path in files if path.startswith(rule.folder or ("a/", "b/")))
 
 
+def step_numbers(files):
+    return [int(path.removeprefix(STEP).partition("-")[0]) for path in files if path.startswith(STEP)]
+
+
 def failing(rule, files, given=()):
     """The tests that fail in a run with these arguments."""
     read, ran = files_read(rule, files), given or tests(rule, files)
     texts = list(read.values())
     is_main_broken = texts.count("clash") > 1 or "broken" in texts or any(read[path] == "leaks" for path in ran)
+    is_main_broken |= len(numbers := step_numbers(read)) > len({*numbers})
 
     def fails(path):
         match read[path]:
-            case "bad":
+            case "bad" | "untidy" | "botched":
                 return True
             case "fails whole":
                 return not given
@@ -52,6 +62,6 @@ def failing(rule, files, given=()):
 
 
 def verdict(rule, files, given=()):
-    if any(files[path] == "unjudgeable" for path in given or tests(rule, files)):
+    if any(files[path] in ("unjudgeable", "wrecked") for path in given or tests(rule, files)):
         return "unjudged"
     return "failed" if failing(rule, files, given) else "passed"

@@ -13,6 +13,7 @@ TABLES = {
     "pull_requests": parse._PULL_REQUEST_KEYS,
     "branch": parse._BRANCH_KEYS,
     "check": parse._CHECK_KEYS,
+    "repair": parse._REPAIR_KEYS,
     "service": parse._SERVICE_KEYS,
     "host": load._KEYS,
     "repo": load._REPO_KEYS,

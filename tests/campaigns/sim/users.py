@@ -54,7 +54,7 @@ class Users:
         self._branch.pins[ref] = pin
         claims = (*options.get("replaces", ()), *options.get("including", ()))
         offer = Offer(head, world.loop.now, options.get("source", ""), claims, drops_tests="drops_tests" in options)
-        self.audit.acknowledged(id, offer, ref)
+        self.audit.acknowledged(id, offer._replace(no_repair=options.get("no_repair", False)), ref)
         said = "".join(f", {name} {value}" for name, value in {"on": on, **options}.items() if value)
         world.say("user", f"submits {id} to {self._branch.name} ({kind} {head[:7]}{said})")
         if kind in ("policy", "submodule"):

@@ -26,9 +26,12 @@ from tests.campaigns.sim.origin import Origin
 from tests.campaigns.sim.policies import MAIN, RELEASE
 from tests.campaigns.sim.project import Project
 from tests.campaigns.sim.promises import require
-from tests.campaigns.sim.setup import HAZARDS, drawn
+from tests.campaigns.sim.repair_actions import DURING_A_REPAIR
+from tests.campaigns.sim.setup import HAZARDS, REPAIR_HAZARDS, drawn
 
-EVENTS = (*COMMANDS, *FAULTS, *ON_THE_FORGE, *UNDER_THE_GUARD)
+EVENTS = (*COMMANDS, *FAULTS, *ON_THE_FORGE, *UNDER_THE_GUARD, *REPAIR_HAZARDS, *DURING_A_REPAIR)
+_CHANCES = HAZARDS | REPAIR_HAZARDS
+_SHARE_NOT_TO_REPAIR = 0.08
 _IN_A_STORM = tuple(name for name in (*COMMANDS, *FAULTS) if name not in REGRETS)
 _AMBUSHES = ("withdraw", "replace", "direct push", "withdraw a refused landing")
 _FORGE_AMBUSHES = ("push to a pull request", "remove a label", "close a pull request", "direct push")
@@ -38,7 +41,7 @@ _MOST_EFFECTS_EACH = 200  # For each peer and submission. It ends a livelock lon
 
 def setup_of(seed):
     on_a_forge = (*ON_THE_FORGE, *ON_THE_FORGE, *BESIDE_THE_FORGE)
-    return drawn(seed, _IN_A_STORM, tuple(REGRETS), on_a_forge, tuple(UNDER_THE_GUARD))
+    return drawn(seed, _IN_A_STORM, tuple(REGRETS), on_a_forge, tuple(UNDER_THE_GUARD), tuple(DURING_A_REPAIR))
 
 
 class World:
@@ -160,8 +163,18 @@ class World:
             self.in_flight(self.rng.random() * span_s, partial(self.happen, name, branch))
         self.loop.sleep(self.rng.random() * span_s)
 
+    def race(self, job, seconds):
+        """With a repair that has just begun, and will take so long."""
+
+        def happen(name):
+            self.reach(name, "world")
+            DURING_A_REPAIR[name](self, self.origin.branches[job.branch], job)
+
+        if self.strikes("something happens during a repair"):
+            self.in_flight(self.rng.random() * 1.2 * seconds, partial(happen, self.rng.choice(self.setup.races)))
+
     def strikes(self, hazard, who=None, detail="", boost=1):
-        if hazard in self.hazards and self.rng.random() < HAZARDS[hazard] * boost:
+        if hazard in self.hazards and self.rng.random() < _CHANCES[hazard] * boost:
             self.reach(hazard, who, detail)
             return True
         return False
@@ -236,6 +249,10 @@ class World:
     def _submit(self, kind):
         if self.forge:
             self.forge.queue(kind)
+        elif "policy.repairs" in self.project.settings:
+            cut_from = self.rng.choice((None, self.project.root))
+            no_repair = self.rng.random() < _SHARE_NOT_TO_REPAIR
+            self._some_branch().users.submit(kind, cut_from=cut_from, no_repair=no_repair)
         else:
             self._some_branch().users.submit(kind)
 
