@@ -127,10 +127,23 @@ class Forge:
             if not (one.pull_request or one.undoes or one.head in heads or self._world.users.busy):
                 self._world.users.do(Withdraw(id=one.id, at=self._world.time()))
         for number, pull in self.model.pulls.items():
-            if pull.state == "open" and pull.head in self.audit.heads[number] and not self.audit.is_ready(pull, 1):
+            if pull.state == "open" and self.audit.is_for_review(pull) and not self.audit.is_ready(pull, 1):
                 self.model.set_draft(number, False)
                 self.review(number)
+        self._take_the_offers()
         self._close_the_abandoned()
+
+    def _take_the_offers(self):
+        """The author of a fork pulls the repair, as the comment says."""
+        world = self._world
+        for one in lookup.waiting(world.audit.records):
+            pull = one.offer and self.model.pulls[one.pull_request.number]
+            is_served = pull and one.offer.commit in world.main.repair_refs.values()
+            if is_served and pull.is_fork and pull.head == one.head and pull.state == "open":
+                world.project.carried[one.offer.commit] = world.project.carried[one.head]
+                self.model.push(pull.number, one.offer.commit)
+                self._pushed(pull.number, one.offer.commit, f"takes the repair of #{pull.number}")
+                world.reach("a fork takes its repair")
 
     def _close_the_abandoned(self):
         """Those that have left the queue for good, if others wait for them or `auto` would go on watching them."""

@@ -24,6 +24,22 @@ class ForgeAudit:
         needed = self._model.rules.approvals if approvals is None else approvals
         return not pull.draft and all(one.approves for one in verdicts) and given >= needed
 
+    def is_for_review(self, pull):
+        """Whether it shows a head of its author's, or a repair of the latest."""
+        return pull.head in self.heads[pull.number] or self._repaired(pull.head) == self.heads[pull.number][-1]
+
+    def _repaired(self, commit):
+        """The author's head, if this is a commit that sluice made on it to show a repair."""
+        git, sent = self._world.project.git, {head for heads in self.heads.values() for head in heads}
+        is_offer = commit not in sent and not git.mark(commit) and "policy.repairs" in self._world.project.settings
+        return next((head for head in git.parents(commit)[:1] if is_offer and head in sent), None)
+
+    def _has_landed(self, head):
+        marks = self._world.audit.marks
+        return any(
+            head in (mark.head, mark.commit) or (mark.repairs and mark.head == self._repaired(head)) for mark in marks
+        )
+
     def was_read(self, host, pull, as_read):
         verdicts = [one for one in self._model.verdicts(pull) if self._model.is_writer(one.by)]
         given = sum(one.head == as_read.head for one in verdicts)
@@ -45,9 +61,23 @@ class ForgeAudit:
         for submission in (one for one in submissions if not one.undoes and self._world.setup.forge != "github"):
             if not (submission.pull_request or self._table.get("required", True)):
                 continue
-            at = self._found_ready.get((host, submission.head))
+            at = self._found_ready.get((host, self._to_be_reviewed(submission)))
             was_asked = at is not None and at >= self._first_run.get(submission.head, 0)
             require(was_asked, "forge", f"{host} lands {submission.id} without having just found it ready")
+
+    def _to_be_reviewed(self, submission):
+        """Its head; or, if its repair needs a review, a commit on that head with what the repair wrote."""
+        project, steps = self._world.project, submission.mending.changes
+        tables = project.policy_at(project.root).repairs
+        is_needed = self.approvals and any(tables[step.name].get("needs_review", True) for step in steps)
+        if not (is_needed and submission.pull_request):
+            return submission.head
+        shown, made = (project.git.files(one) for one in (submission.shown_head, submission.mending.commit))
+        is_shown = all(shown.get(path) == made.get(path) for step in steps for path in step.result.paths)
+        is_shown &= self._repaired(submission.shown_head) == submission.head
+        require(is_shown, "forge", f"{submission.id} lands with a repair that its reviewers were not shown")
+        self._world.reach("a repair is reviewed")
+        return submission.shown_head
 
     def _judge_undo(self, undo):
         """Someone besides its asker has said so, on each pull request that it takes back."""
@@ -60,8 +90,7 @@ class ForgeAudit:
             require(len(voices) > self.approvals, "forge", f"{undo.id} lands on the word of {voices}")
 
     def shows(self, head, status):
-        landed = {commit for mark in self._world.audit.marks for commit in (mark.head, mark.commit)}
-        require(status.state != "passed" or head in landed, "forge", f"{head[:7]} is green, and has not landed")
+        require(status.state != "passed" or self._has_landed(head), "forge", f"{head[:7]} is green, and has not landed")
 
     def posts(self, number, text):
         """A peer that was frozen, or was taken for dead, may post just after its successor. That is mended later."""
@@ -74,8 +103,9 @@ class ForgeAudit:
 
     def ends(self, number, host):
         """No forge lets a close be made to depend on the head, so the head that the host has just read must do."""
-        landed = {commit for mark in self._world.audit.marks for commit in (mark.head, mark.commit)}
-        require(self.last_head_read[host] in landed, "forge", f"#{number} is ended with a head that has not landed")
+        require(
+            self._has_landed(self.last_head_read[host]), "forge", f"#{number} is ended with a head that has not landed"
+        )
 
     def at_rest(self, records):
         self._model.sync()

@@ -100,7 +100,7 @@ class Link:
             answer = self._git.answer(query)
         if isinstance(answer, facts.Formed | facts.Built | facts.Merge):
             self._take(answer.commit)
-        elif isinstance(query, facts.CiCommit):
+        elif isinstance(query, facts.CiCommit | facts.OfferCommit):
             self._take(answer)
         return answer
 

@@ -68,7 +68,8 @@ class Project:
         commit = self.commit(parent, files, kind if kind == plain else f"{plain}\n\nDrops-Tests: reason")
         self.with_a_reason.update([commit] * (kind != plain))
         self.carried[commit] = (*(self.carried.get(parent, ()) if stacked else ()), commit)
-        self.own_file |= {commit: path for path, text in files.items() if text == "good"}
+        if "good" in files.values():
+            (self.own_file[commit],) = (path for path, text in files.items() if text == "good")
         return commit
 
     def entries(self, change):

@@ -11,10 +11,17 @@ from tests.campaigns.sim import faults
 from tests.campaigns.sim.link import Writer
 
 
-def _new_head(*, on_top):
+def _new_head(*, on_top, replaces):
+    """On a forge, each of these is a push to its pull request."""
+
     def act(world, branch, job):
-        (id,) = job.submissions
-        branch.users.submit(world.rng.choice(world.setup.changes), on=id if on_top else None, replaces=[id])
+        (id,), kind = job.submissions, world.rng.choice(world.setup.changes)
+        if not world.forge:
+            branch.users.submit(kind, on=id if on_top else None, replaces=[id] * replaces)
+            return
+        for number, heads in world.forge.audit.heads.items():
+            if job.repair.head in heads and world.forge.pulls[number].state == "open":
+                world.forge.add_to(number, kind)
 
     return act
 
@@ -54,11 +61,9 @@ def _forge(world, branch, job):
 
 
 DURING_A_REPAIR = {
-    "a new head replaces one in repair": _new_head(on_top=False),
-    "one in repair is amended": _new_head(on_top=True),
-    "one in repair is built on": lambda world, branch, job: branch.users.submit(
-        world.rng.choice(world.setup.changes), on=job.submissions[0]
-    ),
+    "a new head replaces one in repair": _new_head(on_top=False, replaces=True),
+    "one in repair is amended": _new_head(on_top=True, replaces=True),
+    "one in repair is built on": _new_head(on_top=True, replaces=False),
     "one in repair is withdrawn": lambda world, branch, job: branch.users.do(
         commands.Withdraw(id=job.submissions[0], at=world.time())
     ),

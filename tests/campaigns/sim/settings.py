@@ -163,8 +163,6 @@ def valid(settings):
         settings = {name: value for name, value in settings.items() if name in kept or not name.startswith("check.")}
     if "check.statuses" in settings and "policy.signers" in settings:
         settings = settings | {"check.reported_by": ("ci",)}
-    if "policy.pull_requests" in settings:
-        settings = {name: value for name, value in settings.items() if name != "policy.repairs"}
     return _without_orphans(settings)
 
 

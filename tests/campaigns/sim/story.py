@@ -88,6 +88,8 @@ PATHS = (
     "the guard fails one that drops a test that rejected it",
     "tests are dropped with a reason",
     "a repaired submission lands",
+    "a repair is reviewed",
+    "a fork takes its repair",
     *(f"repairs do not help, and the outcome is {state}" for state in ("conflict", "failed", "refused")),
     "a run is cancelled",
     "an operator sets up a host",
