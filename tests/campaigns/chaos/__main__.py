@@ -42,6 +42,7 @@ def run(options, scratch):
     print(f"faults     {faults.total()}: {listed(faults)}")
     print(f"outcomes   {listed(Counter(each['state'] for each in evidence.final))}")
     print(f"runs       {listed(Counter(sighting.event for sighting in evidence.sightings))}")
+    print(f"repaired   {auditor.repaired} of those that landed")
     print(f"moves      {len(auditor.tips) - 1} of the branch, {len(auditor.history(RECORDS))} of the records")
     if takeovers_s:
         bound_s = network.LEASE_S + 2 * network.POLL_S

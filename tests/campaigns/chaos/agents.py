@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pygit2
 
+from tests.campaigns.chaos import repairs
 from tests.campaigns.chaos.auditor import Offer
 from tests.support.authoring import commit_on
 from tests.support.waiting import until
@@ -16,6 +17,7 @@ AGENTS, EVERY_S = 4, 0.28
 MOST_WAITING = 120  # Agents hold back past this, so that even on a slow machine most of the work meets faults.
 STUCK_S = 180
 _MIX = {"good": 85, "bad": 2, "conflict": 2, "clash": 1, "withdraw": 3, "replace": 4, "direct": 0.5}
+_MIX |= dict.fromkeys(repairs.FLAWS, 0.3) | {"sound": 2}
 _SHARE_BY_COMMAND = 0.06
 _BUSY, _UNREACHABLE = 6, 7
 
@@ -29,7 +31,8 @@ class Errand:
 
     @property
     def size(self):
-        return {"conflict": 2, "clash": 2, "replace": 2, "direct": 0}.get(self.kind, 1)
+        sizes = dict.fromkeys(("conflict", "clash", "replace", *repairs.FLAWS), 2) | {"dawdles": 3, "direct": 0}
+        return sizes.get(self.kind, 1)
 
 
 def plan(random, submissions):
@@ -38,7 +41,7 @@ def plan(random, submissions):
     while (left := submissions - sum(callback.size for callback in callbacks)) > 0:
         kind = first.pop() if first else random.choices(list(_MIX), list(_MIX.values()))[0]
         by_command = kind == "withdraw" or random.random() < _SHARE_BY_COMMAND * (5 if kind == "replace" else 1)
-        callbacks.append(Errand(kind if left > 1 else "good", len(callbacks), by_command, 3 * random.random()))
+        callbacks.append(Errand(kind if left > 2 else "good", len(callbacks), by_command, 3 * random.random()))
     return random.sample(callbacks, len(callbacks))
 
 
@@ -79,11 +82,11 @@ class Agents:
         self.heads.update((submission["id"], submission["head"]) for submission in branch["submissions"])
         return branch["submissions"]
 
-    def offer(self, name, files=None, *, topic=None, by_command=False):
+    def offer(self, name, files=None, *, topic=None, by_command=False, base=None):
         """Submit a commit that adds `files` and a file of its own. A `topic` used before replaces."""
         topic, marker = topic or name, f"work/{name[-1]}/{name}"
         files = {marker: name, **(files or {})}
-        offer = Offer(commit_on(self._clone, self.remote.tip(), files, f"Add {name}"), marker, files)
+        offer = Offer(commit_on(self._clone, base or self.remote.tip(), files, f"Add {name}"), marker, files)
         self.offers.append(offer)
         if by_command:
             self.world.run("git", "update-ref", f"refs/heads/{topic}", offer.head, cwd=self._clone)
@@ -102,6 +105,9 @@ class Agents:
         if call.kind == "direct":
             until(lambda: self._push_past_the_queue(name), every_s=0.5)
             return
+        if call.kind in repairs.FLAWS:
+            self._collide(name, call)
+            return
         offer = self.offer(name, first, by_command=call.by_command)
         offer.may_end = {"bad": ("failed",), "conflict": ("conflict",), "clash": ("failed",)}.get(call.kind, ())
         if second:
@@ -115,6 +121,22 @@ class Agents:
             time.sleep(call.pause_s)
             offer.may_end, offer.overwritten = ("replaced",), not call.by_command
             self.offer(f"new-{name}", topic=name, by_command=call.by_command)
+
+    def _collide(self, name, call):
+        """Faults can use up the attempts even of a sound repair, so either may end as a conflict. Neither may fail."""
+        base = self.remote.tip()
+
+        def offer(side, **options):
+            made = self.offer(f"{side}-{name}", {f"log/{name}": f"{side}\n"}, base=base, **options)
+            made.may_end = ("conflict",)
+            return made
+
+        offer("first")
+        second = offer("second")
+        if call.kind == "dawdles":
+            time.sleep(call.pause_s + repairs.DAWDLES_S / 2)
+            second.may_end, second.overwritten = ("conflict", "replaced"), True
+            offer("third", topic=f"second-{name}")
 
     def _push_past_the_queue(self, name):
         head = commit_on(self._clone, self.remote.tip(), {f"direct/{name}": name}, f"Push {name}")

@@ -67,6 +67,10 @@ class Auditor:
         }
         return {name: list(rule()) for name, rule in rules.items()}
 
+    @property
+    def repaired(self):
+        return self._trailers("Sluice-Repair").total()
+
     def history(self, ref):
         """Each value that a ref has had. Git logs a move first, so a killed server may log one that it never made."""
         moves = [line.split()[:2] for line in (self.evidence.remote / "logs" / ref).read_bytes().splitlines()]
@@ -112,6 +116,21 @@ class Auditor:
             allowed = {"landed", *WAITING, *offer.may_end, *(("empty", "replaced") if len(states) > 1 else ())}
             if not allowed.issuperset(states):
                 yield f"{offer.marker} is {states} without cause: {self.by_head[offer.head][-1].get('reason')}"
+        yield from self._repaired(files)
+
+    def _repaired(self, files):
+        """A log has the lines of those that landed, each once, and no others. No repair has left anything else."""
+        owed = defaultdict(list)
+        for offer in self.evidence.offers:
+            if any(each["state"] == "landed" for each in self.by_head[offer.head]):
+                for path, text in offer.files.items():
+                    owed[path] += text.split()
+        for path in sorted(path for path in {*owed, *files} if path.startswith(("log/", "stray"))):
+            if (lines := sorted(files.get(path, b"").decode().split())) != sorted(owed[path]):
+                yield f"{path} has {lines}, and those that landed wrote {owed[path]}"
+        said = sum(bool(each.get("repairs")) for each in self.evidence.final if each["state"] == "landed")
+        if said != self.repaired:
+            yield f"{said} are said to have landed as repaired, and the branch's trailers name {self.repaired}"
 
     def _blame(self):
         for offer in self.evidence.offers:
@@ -139,7 +158,8 @@ class Auditor:
 
     def _ends(self):
         yield from (f"{each['id']} is still waiting" for each in self.evidence.final if each["state"] in WAITING)
-        yield from (f"{ref} was left behind" for ref in self.git.references if ref.startswith("refs/sluice/for/"))
+        passing = ("refs/sluice/for/", "refs/sluice/repairs/")
+        yield from (f"{ref} was left behind" for ref in self.git.references if ref.startswith(passing))
         yield from self.evidence.unrest
 
     def _trailers(self, name):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from random import Random
 
-from tests.campaigns.chaos import agents, faults
+from tests.campaigns.chaos import agents, faults, repairs
 from tests.campaigns.chaos.auditor import RECORDS, Evidence
 from tests.campaigns.chaos.network import LEASE_S, POLL_S, Host, Server
 from tests.support.repos import WAITING
@@ -21,7 +21,9 @@ class Story:
         self.world, self._began = world, time.monotonic()
         self._trap = world.root / "trap"  # The first check to take this away hangs, so that its host dies mid-run.
         hang = f"if rmdir {shlex.quote(str(self._trap))} 2>/dev/null; then sleep 120; fi"
-        self.remote = world.remote(world.witness.policy(tests=f"{hang}; {agents.CHECK}"))
+        self.remote = world.remote(
+            world.witness.policy(tests=f"{hang}; {agents.CHECK}; {repairs.CHECK}") + repairs.TABLE
+        )
         self.server = Server(world, self.remote)
         self.hosts = {host.name: host for host in (Host(world, self.server.url, n + 1) for n in range(hosts))}
         self.agents = agents.Agents(world, self.remote, self.server.url)

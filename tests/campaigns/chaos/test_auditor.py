@@ -59,10 +59,13 @@ FORGERIES = {
     "a withdrawal that landed": (3, lambda h: h.evidence.told.append(("a", "withdrawn"))),
     "a false landing": (4, lambda h: h.evidence.final[1].update(state="landed")),
     "a refusal without cause": (4, lambda h: h.evidence.final[1].update(state="refused")),
+    "a repair that no trailer names": (4, lambda h: h.evidence.final[0].update(repairs=[{"name": "log"}])),
+    "a line that a repair lost": (4, lambda h: setattr(h.evidence.offers[0], "files", GOOD | {"log/a": "first"})),
     "blame on one host's word": (5, lambda h: h.evidence.sightings.pop()),
     "two writes from one version": (6, lambda h: h.write(2, "y")),
     "a repeated run": (7, lambda h: h.evidence.repeated.append("a new peer ran a check")),
     "a submission left waiting": (8, lambda h: h.evidence.final[1].update(state="queued")),
+    "the ref of a repair": (8, lambda h: h.move("refs/sluice/repairs/main/run", h.root, BAD)),
     "a stray ref": (8, lambda h: h.move("refs/sluice/for/main/b", h.root, BAD)),
 }
 
