@@ -56,6 +56,7 @@ def _forge(world, branch, job):
     forged = submission.with_mending(steps=(step,), ahead={}).with_progress(trouble=None)
     after = replace(records, seq=records.seq + 1, submissions=records.submissions | {forged.id: forged})
     branch.repair_refs[branch.repair_ref_of(run)] = commit
+    branch.audit.repairs.plan_erased(forged.id)
     change = Change(codec.encode(after), branch.carried)
     branch.write(Writer("user", world.time(), branch.tip), branch.records.version, branch.records.files, change)
 

@@ -24,10 +24,19 @@ class RepairAudit:
         self._jobs = {}
         self._verdicts = {}
         self._recorded = set()  # The runs whose end has been in the records.
+        self._unplanned = set()
         self._written = defaultdict(set)  # For each submission: a repair's name, a path that it may change, the text.
 
     def has_run_for(self, ids):
-        return any(job.submissions[0] in ids for job in self._jobs.values())
+        return any(map(self._runs_of, ids))
+
+    def plan_erased(self, id):
+        """By a forger. sluice cannot count a run that it no longer knows to have been planned."""
+        self._unplanned |= {run for run, claim in self._audit.records.runs.items() if claim.members == (id,)}
+        self._unplanned |= {*self._runs_of(id)[-1:]}
+
+    def _runs_of(self, id):
+        return [run for run, job in self._jobs.items() if job.submissions == (id,)]
 
     def run_started(self, job, tips):
         """`tips` are those that the claim's writer and the run's host had last seen."""
@@ -64,7 +73,7 @@ class RepairAudit:
             is_red = all(records.hold and records.hold.kind == "red" for records in (before, after))
             is_for_a_failure = self._tables[name]["on"] == ["failed"]
             require(not (is_red and is_for_a_failure), "repairs", f"{run.id} repairs a failure on a red branch")
-            earlier = [self._jobs[one] for one in self._recorded if self._jobs[one].submissions == (id,)]
+            earlier = [self._jobs[one] for one in self._runs_of(id) if one in self._recorded - self._unplanned]
             verdicts = [self._verdicts[job.run] for job in earlier if job.repair.repair.name == name]
             is_spent = verdicts.count("failed") >= self._tables[name].get("attempts", _USUAL_ATTEMPTS)
             is_spent |= verdicts.count("unjudged") >= _MOST_WITHOUT_RESULT or len(earlier) >= _MOST_RUNS
