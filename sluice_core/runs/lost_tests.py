@@ -222,4 +222,7 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
         retries=sides.need.retries + (flakes.FURTHER_RETRIES if may_be_chance else 0),
     )
     found = proof.weigh(records, sides.context, case)
-    return Proven(found, breach, gone) if isinstance(found, Attempt) else Doubted(found)
+    if not isinstance(found, Attempt):
+        return Doubted(found)
+    # The outcome quotes the run that showed the loss. What failed in another has not been shown to be its doing.
+    return Proven(next((one for one in reversed(tried) if one.verdict == "passed"), found), breach, gone)

@@ -214,3 +214,13 @@ def test_a_tip_that_fails_after_its_key_passed_on_another_tree_is_held():
     good = queue.submit("good", files={"t/e": "two"})
     queue.settle()
     assert (good.state, queue.held) == ("queued", "red")
+
+
+def test_a_loss_is_told_from_the_run_that_showed_it_although_the_retry_failed():
+    queue = Guarded().warm()
+    weak = queue.submit("weak", files={"t/c": None})
+    queue.rounds()
+    queue.finish(weak)
+    queue.finish()
+    queue.finish(weak, verdict="failed")
+    assert (weak.state, weak.stage.is_by_guard) == ("failed", True)
