@@ -517,11 +517,11 @@ MUTANTS = (
     Mutant(
         "lost tests",
         "let a repair weaken a test that is not guarded",
-        "sluice_core/checks/guard_rules.py",
-        "return check.guard_tests or any(member.mending.changes for member in members)",
-        "return check.guard_tests",
+        "sluice_core/runs/sides.py",
+        " and not self.members[place].mending.changes",
+        "",
         signs=("policy.repairs", "weakens a test", "check.report", "format", "untidy"),
-        seed=0,
+        seed=390,
     ),
     Mutant(
         "repairs",

@@ -20,7 +20,7 @@ FLAWS = {
     "a repair drops the submission": 0.2,
     "a repair brings a bug": 0.4,
     "a repair stops the check from judging": 0.2,
-    "a repair weakens a test": 0.4,
+    "a repair weakens a test": 0.7,
     "a repair reaches outside its paths": 0.5,
 }
 _TABLES = {

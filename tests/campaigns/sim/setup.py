@@ -148,10 +148,11 @@ def _with_tests_to_lose(seed, setup, events):
 def _with_work_to_repair(seed, setup, races):
     rng = Random(f"repairs {seed}")
     flaws = [name for name in repairs.FLAWS if rng.random() < 0.3]
+    to_tempt = ["untidy"] * 4 * ("a repair weakens a test" in flaws)
     chosen = tuple(rng.sample(races, rng.randint(0, 4)))
     return replace(
         setup,
-        changes=(*setup.changes[2:], *rng.choices(repairs.CHANGES, k=3) * 2),
+        changes=(*setup.changes[2:], *rng.choices(repairs.CHANGES, k=3) * 2, *to_tempt),
         hazards=setup.hazards.union(flaws, ["something happens during a repair"] * bool(chosen)),
         races=chosen,
         repair_s=rng.choice((0.5, 2.0, 2.0, 20.0)),

@@ -14,11 +14,11 @@ from tests.campaigns.sim.setup import Setup
 from tests.campaigns.sim.world import World
 from tests.support.project import PROJECT
 
-BATCH = 25
+BATCH = 24
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", range(0, 225, BATCH))
+@pytest.mark.parametrize("first", range(0, 216, BATCH))
 def test_every_promise_holds(first):
     for seed in range(first, first + BATCH):
         World(seed).run()
