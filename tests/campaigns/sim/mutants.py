@@ -52,7 +52,7 @@ MUTANTS = (
         "link.verdict is None and ",
         "",
         signs=("the forge is undecided",),
-        seed=836,
+        seed=1187,
     ),
     Mutant(
         "forge",
@@ -95,7 +95,7 @@ MUTANTS = (
         "sluice_core/checks/keys.py",
         "ask(Contents(tree, check.reads)) if check.paths else tree",
         'ask(Contents(tree, check.reads)) if check.paths else " ".join(heads)',
-        seed=13,
+        seed=4,
     ),
     Mutant(
         1,
@@ -105,7 +105,7 @@ MUTANTS = (
         '    kept.append(replace(attempt, recorded_in=records.seq + 1, verdict=attempt.verdict.replace("unjudged", '
         '"passed")))\n',
         signs=("run without result",),
-        seed=6,
+        seed=13,
     ),
     Mutant(
         1,
@@ -197,7 +197,7 @@ MUTANTS = (
         "landed.commit):\n        return False",
         "landed.commit):\n        return True",
         signs=("check.split", "bad in a whole run"),
-        seed=85,
+        seed=87,
     ),
     Mutant(
         "audit",
@@ -234,7 +234,7 @@ MUTANTS = (
         "formed.trees[-1], base.check(run.check)",
         guard=("sluice_core/runs/trials.py", "all(one in tip.required for one in", "all(one for one in"),
         signs=("direct push of a policy", "'bad'", "check_s=5"),
-        seed=381,
+        seed=433,
     ),
     Mutant(
         "kept heads",
@@ -297,7 +297,7 @@ MUTANTS = (
         "if now < window.until and ",
         "if window.began_at + _MINUTE_S <= now < window.until and ",
         signs=("'beginning'",),
-        seed=5,
+        seed=13,
     ),
     Mutant(
         "environment",
@@ -351,7 +351,7 @@ MUTANTS = (
         'f"{submission.id} {page} {submission.state}\\n".encode()',
         'b""',
         signs=("page=1",),
-        seed=5,
+        seed=4,
     ),
     Mutant(
         6,
@@ -457,7 +457,7 @@ MUTANTS = (
         "return attempt if signer in policy.signers else replace(attempt, listed=None)",
         "return attempt",
         signs=("guard_tests", "policy.signers", "lists are emptied"),
-        seed=439,
+        seed=317,
     ),
     Mutant(
         "lost tests",
@@ -512,7 +512,7 @@ MUTANTS = (
         "return not policy.signers or sshsig.signer(step.result.signature, message) in policy.signers",
         "return True",
         signs=("policy.repairs", "is forged", "policy.signers"),
-        seed=160,
+        seed=705,
     ),
     Mutant(
         "lost tests",
