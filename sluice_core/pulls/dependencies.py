@@ -4,7 +4,7 @@ It is refused if one of them was closed or undone instead, or if they form a cir
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sluice_core.base.text import one_line, some
 from sluice_core.checks import forge_gate
@@ -17,9 +17,10 @@ from sluice_core.undo import undoing
 
 MAX_DEPENDENCIES = 50  # With theirs.
 
-_LINE = re.compile(r"\s*(?:[-*+]\s+)?\**depends[- ]on\**:\**(.*)", re.IGNORECASE)
-_BULLET = re.compile(r"\s*(?:[-*+]|[0-9]{1,9}[.)])\s")
-_ITEM = re.compile(rf"(?:{_BULLET.pattern}|\s*(?=\S+\s*$))(.*)")  # Or one word on a line of its own.
+_BULLET = re.compile(r"^\s*(?:[-*+]|[0-9]{1,9}[.)])\s")
+_LINE = re.compile(rf"(?:{_BULLET.pattern}|#+ )?[\s*_]*depends[- ]on[*_ ]*(?::[*_]*(.*))?", re.IGNORECASE)
+_UNFINISHED = re.compile(r"([,;&+]|\band)$")
+_NEW_SUBJECT = re.compile(r"#+ |[*_]*(fix(es)?|closes?|resolves?|refs?|related|see also)\b", re.IGNORECASE)
 _REPOSITORY = r"\w[\w.+-]*(?:/\w[\w.+-]*|/\.\w[\w.+-]*)+"
 _SHORT = re.compile(rf"({_REPOSITORY})?[#!]([0-9]{{1,9}})")
 _PATH = re.compile(rf"({_REPOSITORY})/(?:pulls?|-/merge_requests)/([0-9]{{1,9}})(?:[/?#].*)?")
@@ -32,24 +33,50 @@ def named(pull: PullRequest, home: str) -> list[Reference | str]:
     """What its lines name, as seen from the repository `home`. Text stands for whatever names no pull request here."""
     found: list[Reference | str] = []
     for text in _entries(pull.body):
-        words = [word.lstrip("<(").rstrip(">).") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", text))]
+        words = [word.lstrip("<(*`").rstrip(">).:*`") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", text))]
         names = [_reference(pull, home, word) or word for word in words if _LOOKS_LIKE_ONE.search(word)]
-        is_empty = text.strip(" \t.").casefold() in ("", "none", "nothing", "n/a", "-", "#")  # As in a template.
-        found += names if names or is_empty else [text]
+        found += names if names or _is_nothing(text) else [text]
     return list(dict.fromkeys(found))
 
 
 def _entries(body: str) -> Iterator[str]:
-    """What follows each `Depends-On:`. Where nothing does on its line, that is each item of the list under it."""
-    heads_a_list = False
-    for line in events.spoken_lines(body):
-        if found := _LINE.fullmatch(line):
-            heads_a_list = not found[1].strip()
-            yield found[1]
-        elif heads_a_list and (item := _ITEM.fullmatch(line)) and _LOOKS_LIKE_ONE.search(item[1]):
-            yield item[1]
-        elif line.strip() and not _BULLET.match(line):
-            heads_a_list = False
+    """What follows each `Depends-On:`, on its line and in the lines that carry it on."""
+    lines = list(events.unfenced_lines(body))
+    found = [(at, one) for at, line in enumerate(lines) if not events.is_code(line) and (one := _LINE.fullmatch(line))]
+    for (at, one), end in zip(found, [*(at for at, _ in found[1:]), len(lines)], strict=False):
+        yield (text := one[1] or "")
+        carrying_on = (_wrapped if text.strip() else _listed)(lines[at], lines[at + 1 : end])
+        yield from filter(_LOOKS_LIKE_ONE.search, carrying_on)
+
+
+def _wrapped(last: str, lines: Iterable[str]) -> Iterator[str]:
+    """The rest of a line that was broken in two."""
+    for line in lines:
+        if not line.strip() or not (_UNFINISHED.search(last.rstrip()) or line[0].isspace() or _begins_with_one(line)):
+            return
+        yield (last := line)
+
+
+def _listed(last: str, lines: Iterable[str]) -> Iterator[str]:
+    """The paragraph or the list under a heading, however its items are wrapped or nested."""
+    is_first = True
+    for line in lines:
+        if text := _BULLET.sub("", line, count=1).strip():
+            is_joined = is_first or last.strip() or line[0].isspace() or _BULLET.match(line) or _begins_with_one(line)
+            if not is_joined or _is_nothing(text) or _NEW_SUBJECT.match(line):
+                return
+            is_first = False
+            yield text
+        last = line
+
+
+def _begins_with_one(line: str) -> bool:
+    return any(_LOOKS_LIKE_ONE.search(word) for word in line.split()[:1])
+
+
+def _is_nothing(text: str) -> bool:
+    """As in a template."""
+    return text.strip(" \t.").casefold() in ("", "none", "nothing", "n/a", "-", "#")
 
 
 def references(pull: PullRequest, home: str) -> tuple[Reference, ...]:

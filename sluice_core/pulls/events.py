@@ -65,13 +65,22 @@ def without_hidden(text: str) -> str:
 
 def spoken_lines(text: str) -> Iterator[str]:
     """The lines of Markdown that are neither hidden nor quoted as code."""
+    return (line for line in unfenced_lines(text) if not is_code(line))
+
+
+def is_code(line: str) -> bool:
+    return line.startswith(("    ", "\t"))
+
+
+def unfenced_lines(text: str) -> Iterator[str]:
+    """With the indented ones, which in a list are not code."""
     fence = ""
     for line in without_hidden(text.removeprefix("\ufeff")).splitlines():
         if fence:
             fence = "" if line.strip().startswith(fence) else fence
         elif opening := _FENCE.fullmatch(line.strip()):
             fence = opening[1]
-        elif not line.startswith(("    ", "\t")):
+        else:
             yield line
 
 

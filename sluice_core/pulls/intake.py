@@ -236,7 +236,7 @@ def _refresh(records: Records, reading: Reading, submission: Submission, asked: 
             put(records, submission),
             submission.id,
             untrusted=untrusted,
-            shows_all=stacks.shows_all(reading),
+            shows_all=stacks.shows_all(records, reading),
             command=tracked.command,
         )
         return judging.judge(records, reading, records.submissions[submission.id])

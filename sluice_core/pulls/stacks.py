@@ -27,10 +27,11 @@ def placed(records: Records, submission: Submission, under: Sequence[int]) -> Su
     return replace(submission, after=(*submission.after, *new), pull_request=link)
 
 
-def shows_all(reading: Reading) -> bool:
+def shows_all(records: Records, reading: Reading) -> bool:
     """Whether it is against the branch itself, and not by sluice's retargeting of a stack."""
     last = [event for event in reading.seen.events if event.kind == "retargeted"][-1:]
-    return reading.under == () and all(events.is_new_base(reading.seen, one, reading.accounts) for one in last)
+    is_direct = reading.under == () and reading.pull.base == records.branch
+    return is_direct and all(events.is_new_base(reading.seen, one, reading.accounts) for one in last)
 
 
 def note_queued(records: Records, number: int, id: str) -> Records:

@@ -16,6 +16,7 @@ from itertools import count
 from pathlib import Path
 
 from sluiced.git.clone import Clone
+from sluiced.git.passwords import without_password
 from sluiced.hooks import access, scripts
 from sluiced.hooks.settings import FILE, Setup, read_setup
 from sluiced.system.errors import BadInput
@@ -43,7 +44,8 @@ def install(clone: Clone, setup: Setup) -> bool:
         # Some hooks change what git does by being there at all, so those are handed on only if they are.
         theirs = (common if setup.server else clone.worktree) / setup.hooks_path
         wanted |= {*_HOOKS, *(name for name in ("push-to-checkout", "proc-receive") if (theirs / name).exists())}
-    changed = [_put(common / FILE, json.dumps(setup._asdict(), indent=2) + "\n", 0o644)]
+    mode = 0o644 if without_password(setup.remote) == setup.remote else 0o600
+    changed = [_put(common / FILE, json.dumps(setup._asdict(), indent=2) + "\n", mode)]
     places = {name: _place(folder, name) for name in sorted(wanted)}
     changed += [_put(path, scripts.script(setup, name), 0o755) for name, path in places.items()]
     kept = {path.name for path in places.values()}

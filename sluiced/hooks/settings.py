@@ -8,6 +8,7 @@ from shlex import quote
 from typing import NamedTuple
 
 from sluice_core.base.names import CI_BRANCHES
+from sluiced.git.passwords import without_password
 from sluiced.system.errors import BadInput
 
 FILE = "sluice-hooks.json"
@@ -38,7 +39,7 @@ class Setup(NamedTuple):
         words += [f"--match {quote(glob)}" for glob in self.match]
         words += [f"--protect {quote(glob)}" for glob in self.protect]
         if self.remote not in ("", "origin"):
-            words.append(f"--remote {quote(self.remote)}")
+            words.append(f"--remote {quote(without_password(self.remote))}")
         return " ".join([*words, "--to", quote(self.to)])
 
     def by_hand(self, update: "Update") -> str:

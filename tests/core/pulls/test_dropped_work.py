@@ -104,3 +104,22 @@ def test_so_does_one_that_waits_for_it(was_queued):
     lower.say("/sluice queue")
     forge.run()
     assert upper.states == "landed"
+
+
+@pytest.mark.parametrize("merge", ["merge", "squash"])
+def test_a_top_that_is_queued_just_as_its_bottom_lands_brings_nothing_that_was_pushed_away(merge):
+    forge = Forge(merge=merge, merging="detected")
+    lower = forge.open("a")
+    wanted, before, host = lower.now.head, forge.tip, forge.live[0]
+    upper = forge.open("b", on=lower.push("unwanted"))
+    lower.label()
+    forge.rounds()
+    lower.push(head=wanted)
+    forge.rounds()
+    while forge.tip == before:
+        host.round()
+        if forge.tip == before and host.running:
+            host.finish()
+    upper.label()
+    forge.run()
+    assert upper.states == "refused" and forge.git.files(forge.tip)["a"] != "unwanted"
