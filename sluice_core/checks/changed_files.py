@@ -85,10 +85,24 @@ class Changes:
     def of_a_lone_change(self, difference: Difference) -> Difference:
         """With only the tests that it has surely added. Any other may only have been skipped, or not reached."""
         stems = {lists.stem(test.name) for test in difference.gone}
-        new = (
-            one for one in difference.added if one.is_new and (self.of_file(one.file) or lists.stem(one.name) in stems)
-        )
+
+        def is_its_own(test: AddedTest) -> bool:
+            own_words = WORD.findall(lists.parts(test.name)[0])
+            is_told = self.of_file(test.file) or lists.stem(test.name) in stems
+            return bool(is_told) or not self._new_words.isdisjoint(own_words)
+
+        new = (test for test in difference.added if test.is_new and is_its_own(test))
         return lists.without_moves(Difference(difference.gone, tuple(new)))
+
+    @cached_property
+    def _new_words(self) -> frozenset[str]:
+        """A test may be written in another file than the report says, as one of a base class is."""
+        paths = list(self._by_file)[:MAX_FILES_SEARCHED]
+        before, after = (
+            frozenset(word for path in paths for word in self._ask(WordsIn(tree, path)) or ())
+            for tree in (self._trees[0], self._trees[-1])
+        )
+        return after - before
 
     def _has_it_only(self, test: GoneTest | AddedTest, with_it: str, without: str) -> bool:
         there, other = (self._ask(WordsIn(tree, test.file)) for tree in (with_it, without))

@@ -64,6 +64,7 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     elsewhere = {parts(name) for tests in unreached for name in tests.passed}
     gone: list[GoneTest] = []
     added: list[AddedTest] = []
+    come_skipped: set[tuple[str, str]] = set()
     for file in sorted({*before, *red, *after}):
         of_each = [side.get(file, []) for side in (before, red, after, also)]
         if file and file in before and file in after and len({tests for some in of_each for _, tests in some}) == 1:
@@ -77,6 +78,10 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
         listed = _counted(file, [*old, *broken], _not_passed)
         names = (_counted(file, new, _passed) - passed).elements()
         added += (AddedTest(name, file, is_new=name not in listed) for name in names)
+        come_skipped |= _come_skipped(file, [*old, *broken], [*new, *others])
+    arrived = {one for test in added for one in _spellings(test.name)}
+    moved = {test for test in gone if any(one in come_skipped and one not in arrived for one in _spellings(test.name))}
+    gone = [replace(test, how="skipped") if test in moved and not test.may_be_skipped else test for test in gone]
     # One run may tell a test's file where another does not. Such a test has not gone anywhere.
     return _without_pairs(
         Difference(tuple(gone), tuple(added)),
@@ -167,6 +172,22 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
             yield GoneTest(
                 name, file, "skipped" if is_skipped else "removed", where, may_be_skipped=stem(name) in skipped_stems
             )
+
+
+def _spellings(name: str) -> tuple[tuple[str, str], ...]:
+    """What a test keeps when it is moved, and what it keeps when it is given parameters too."""
+    own, parameters = parts(name)
+    return (own, parameters), (own, "*")
+
+
+def _come_skipped(file: str, old: Sequence[_Part], new: Sequence[_Part]) -> set[tuple[str, str]]:
+    """The spellings of the tests that are new to a file and skipped, less any that a test which passes there has."""
+    skipped = _counted(file, new, _not_passed).keys() - {
+        *_counted(file, old, _passed),
+        *_counted(file, old, _not_passed),
+    }
+    passing = {one for name in (_counted(file, new, _passed) if skipped else ()) for one in _spellings(name)}
+    return {one for name in skipped for one in _spellings(name)} - passing
 
 
 def _without_pairs(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_AFTER
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Describe, Diverge, Facts, Own
+from sluice_core.model.facts import ChangedPaths, Describe, Diverge, Facts, Own, TreeOf
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
@@ -49,6 +49,18 @@ def with_reason_for_dropping(records: Records, ask: Facts, submission: Submissio
     ahead = {head for id, head in submission.relations.stacked_on.items() if lookup.state_of(records, id) == "queued"}
     texts = (commit.message.decode(errors="replace") for commit in own_commits(ask, own, ahead))
     return submission.with_analysis(drops_tests=messages.reason_for_dropping(texts))
+
+
+def paths_with_a_reason(ask: Facts, head: str, base: str) -> list[frozenset[str]]:
+    """For each of a head's commits that gives a reason for losing tests, the paths that it has changed for good."""
+
+    def changed(before: Sequence[str], after: str) -> frozenset[str]:
+        return frozenset(path for one in before[:1] for path in ask(ChangedPaths(ask(TreeOf(one)), ask(TreeOf(after)))))
+
+    own = ask(Own(head, base))
+    texts = {commit: ask(Describe(commit)).message.decode(errors="replace") for commit in own.submitted}
+    giving = (commit for commit, text in texts.items() if messages.reason_for_dropping([text]))
+    return [changed(own.commits[commit], commit) & changed(own.bases, head) for commit in giving]
 
 
 def related(submission: Submission, own: Ownership) -> Submission:

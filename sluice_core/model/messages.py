@@ -24,7 +24,8 @@ _BREAKING = r"BREAKING[ -]CHANGE: .*(?:\n(?![A-Za-z-]+(?:: | #)).+)*"
 _NAMES_AN_ISSUE = r"(?i:[a-z-]+ [\w./-]*#|(?:close|fix|resolve)[a-z]*:? \S*[#/])[0-9]+\b.*"
 _FOOTER = re.compile(rf"^(?:{_BREAKING}|{_NAMES_AN_ISSUE}|(?i:[a-z-]+-by): .*)$", re.MULTILINE)
 _DROPS_TESTS = re.compile(rf"^[ \t\ufeff]*{DROPS_TESTS}[ \t]*:(.*)$", re.IGNORECASE | re.MULTILINE)
-_NO_REASON = re.compile(r"\W*(reason\W*|(no|none|n/?a|false)\s*([^\w\s-].*|-\s.*)?)?", re.IGNORECASE)
+_NO = r"no|none|nope|n/?a|not applicable|false|todo|tbd|(no tests?|none) (dropped|removed|lost)"
+_NO_REASON = re.compile(rf"<[^>]*>|\W*((reason|optional)\W*|({_NO})\s*([^\w\s-].*|-\s.*)?)?", re.IGNORECASE)
 _CREDIT = re.compile(r"(signed-off|co-authored)-by: .*", re.IGNORECASE)
 
 

@@ -48,14 +48,23 @@ def _cannot_be_judged(records: Records, key: str) -> bool:
 
 
 def last_known(records: Records, ask: Facts, tip: Tip, check: Check) -> Tip | None:
-    """The newest commit of the branch whose tests are known."""
+    """The newest commit of the branch whose tests are known, or were."""
     if not any(result.check == check.name for result in records.results.values()):
         return None
     earlier = islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED)
     for one in chain([tip], (keys.read_tip(ask, tip.branch, change.before) for change, _ in earlier)):
-        if isinstance(one, Tip) and listed_passes(records, one.keys.get(check.name, ""), check):
+        key = one.keys.get(check.name, "") if isinstance(one, Tip) else ""
+        if isinstance(one, Tip) and (listed_passes(records, key, check) or has_lost_its_list(records, key)):
             return one
     return None
+
+
+def has_lost_its_list(records: Records, key: str) -> bool:
+    """Whether it has passed with a list that is gone, and a run may yet make another."""
+    if verdict.latest_failures(records, key) or len(verdict.latest_unjudged(records, key)) >= MAX_RUNS_WITHOUT_RESULT:
+        return False
+    found = verdict.attempts(records, key)
+    return any(one.ran == "tests" and one.verdict != "failed" and not one.listed for one in found)
 
 
 def keys_to_keep(records: Records, ask: Facts, tip: Tip) -> list[str]:

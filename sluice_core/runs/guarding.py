@@ -4,6 +4,7 @@ What a trial says of that only steers the planner. Just before a landing it is a
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 from msgspec.structs import replace
 
@@ -80,8 +81,7 @@ def _advance(
         return _marked(records, id, name, None), ()
     if any(guard_rules.awaits_approval(tip.policy, member) for member in sides.members):
         return trials.remove(records, [id]), ()  # Its pull request has given a reason since the trial began.
-    voided = baselines.without_unlisted_passes(records, sides.need.key)
-    if (voided := baselines.without_unlisted_passes(voided, sides.without.key)) is not records:
+    if (voided := reduce(baselines.without_unlisted_passes, sides.listed_keys, records)) is not records:
         return _advance(voided, context, tip, id, name)
     finding, is_stale = _judged(sides), trial.base != tip.commit
     if is_stale and verdict.key_state(records, sides.need.key) != "green":

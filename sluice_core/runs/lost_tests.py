@@ -60,9 +60,11 @@ def judge(sides: Sides) -> Finding:
     records, context = sides.records, sides.context
     if all(map(sides.is_excused, range(len(sides.members)))):
         return _with_no_run(sides)
-    if not (baseline := baselines.of(records, context.ask, sides.base, sides.check)):
+    if not (baseline := sides.baseline):
         is_held = verdict.tip_is_stuck(records, sides.without.key)  # Then the hold runs it again, with back-off.
         return Awaited(() if is_held else sharding.to_pass(records, context, sides.without, 0))
+    if not baseline.passes and baseline.tip != sides.base:
+        return Awaited(sharding.to_pass(records, context, sides.run_of(baseline.tip), 0))  # Its list was lost.
     if verdict.key_state(records, sides.need.key) != "green" or not sides.passes:
         return Awaited()
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
@@ -194,11 +196,18 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
     if not tried or not (of_base or baseline.is_red):
         return Doubted([without if tried else with_it])
 
+    is_known_here = bool(verdict.first_pass([one for one in baseline.passes if one.host == host]))
+    if baseline.is_red and baseline.passes and not is_known_here and any(_is_unseen_on(host, one) for one in in_doubt):
+        last_good = on_host(sides.run_of(baseline.tip), host)  # Which shows whether this host ever ran them.
+        if not any(one.host == host and not one.share for one in verdict.attempts(records, last_good.key)):
+            return Doubted([last_good])
+
     gone, breach = in_doubt, Breach(in_doubt, f"{guard_rules.names_of(in_doubt)} did not pass on {host}")
     for one in (one for one in tried if one.verdict == "passed"):
         if baseline.is_red:
             since = _since_the_base(sides, baseline, sides.difference(baseline.passes, [one], baseline.failure))
-            own = sides.changes.of_a_lone_change(since)
+            held = (test for test in since.gone if not (is_known_here and _is_unseen_on(host, test)))
+            own = sides.changes.of_a_lone_change(Difference(tuple(held), since.added))
         else:
             own = lists.without_moves(sides.difference(of_base[-1:], [one]))
         if not (broken := sides.breach(0, own)):
@@ -226,3 +235,7 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
         return Doubted(found)
     # The outcome quotes the run that showed the loss. What failed in another has not been shown to be its doing.
     return Proven(next((one for one in reversed(tried) if one.verdict == "passed"), found), breach, gone)
+
+
+def _is_unseen_on(host: str, test: GoneTest) -> bool:
+    return bool(test.hosts) and host not in test.hosts

@@ -10,9 +10,9 @@ from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import guard_rules, lists, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.keys import Tip
-from sluice_core.merge import candidates
+from sluice_core.merge import candidates, stacks
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import CompareLists, Formed, Own, TreeOf, WordsIn
+from sluice_core.model.facts import ChangedPaths, CompareLists, Formed, Own, TreeOf, WordsIn
 from sluice_core.model.lists import Difference, GoneTest, Unread
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Requirement, Trial
@@ -20,7 +20,7 @@ from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, same_work
-from sluice_core.runs import baselines, definitions, wanted_runs
+from sluice_core.runs import baselines, definitions, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_UNSTEADY_NAMES = 500
@@ -41,7 +41,7 @@ class Sides:
         self.base, self.check = base, check
         self.members = [records.submissions[id] for id in trial.members]
         self.with_it = wanted_runs.of_trial(records, trial, need)
-        self.without = wanted_runs.of_tip(records, check.name, base.keys[check.name], base.commit)
+        self.without = self.run_of(base)
         self.passes = baselines.listed_passes(records, need.key, check)
         self.unsteady = frozenset(records.checks.suites.get(check.name, Suite()).unsteady_names)
 
@@ -56,12 +56,37 @@ class Sides:
     def changes(self) -> Changes:
         return Changes(self.context.ask, self.trees)
 
+    @cached_property
+    def baseline(self) -> baselines.Baseline | None:
+        return baselines.of(self.records, self.context.ask, self.base, self.check)
+
+    @property
+    def listed_keys(self) -> list[str]:
+        """Those whose lists are compared."""
+        earlier = [self.baseline.tip.keys[self.check.name]] if self.baseline else []
+        return [self.need.key, self.without.key, *earlier]
+
+    def run_of(self, tip: Tip) -> WantedRun:
+        return wanted_runs.of_tip(self.records, self.check.name, tip.keys[self.check.name], tip.commit)
+
     def is_excused(self, place: int) -> bool:
         return self._is_author_excused(place) and not self.members[place].mending.changes
 
     def _is_author_excused(self, place: int) -> bool:
         member = self.members[place]
-        return not self.check.guard_tests or guard_rules.may_lose_tests(self.base.policy, self.records.branch, member)
+        has_a_reason = guard_rules.may_lose_tests(self.base.policy, self.records.branch, member)
+        return not self.check.guard_tests or (has_a_reason and not self._is_reason_spent(place))
+
+    def _is_reason_spent(self, place: int) -> bool:
+        """Whether only commits give one, and another submission has brought what those do, as they are or rebased."""
+        member, ask = self.members[place], self.context.ask
+        if member.undoes or not member.analysis or member.with_analysis(drops_tests="").drops_tests:
+            return False
+        if not trials.can_be_formed(self.records, self.trial):
+            return False
+        still_changed = frozenset(ask(ChangedPaths(*self.trees[place : place + 2])))
+        excused = stacks.paths_with_a_reason(ask, member.head, member.analysis.base)
+        return bool(excused) and all(paths and paths.isdisjoint(still_changed) for paths in excused)
 
     def _of_its_repairs(self, place: int, own: Difference) -> Difference:
         """Less the tests that its author was free to take out, and is told to have."""
@@ -117,10 +142,11 @@ class Sides:
 
     @cached_property
     def able_hosts(self) -> list[str]:
-        """Those that can be asked for a run, less any that keeps giving no result, or failing the base."""
+        """Those that can be asked for a run, less any that keeps giving no result, or failing a good base."""
         cards = hosts.present(self.records, self.context.cards)
         able = [card.host for card in cards if not hosts.lacks(card, self.check, self.records.branch)]
-        mishaps = [one.host for one in verdict.attempts(self.records, self.without.key) if one.verdict != "passed"]
+        expected = ("passed", "failed") if self.baseline and self.baseline.is_red else ("passed",)
+        mishaps = [one.host for one in verdict.attempts(self.records, self.without.key) if one.verdict not in expected]
         mishaps += (one.host for one in verdict.attempts(self.records, self.need.key, "unjudged"))
         return [host for host in able if mishaps.count(host) < MAX_RUNS_WITHOUT_RESULT] or able
 

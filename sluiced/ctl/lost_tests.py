@@ -52,6 +52,8 @@ class Finder:
         on_base = self._on_the_base(job, trees[0]) if is_in_doubt else None
         if on_base:
             has_passed, here = on_base
+            if not has_passed and not query.before:
+                output.warn(f"{job.branch} is red, so the queue may hold this to more tests than pass there now")
             difference = self._compare(replace(query, before=here) if has_passed else replace(query, red=here))
         if not difference:
             return Found()

@@ -224,3 +224,43 @@ def test_a_loss_is_told_from_the_run_that_showed_it_although_the_retry_failed():
     queue.finish()
     queue.finish(weak, verdict="failed")
     assert (weak.state, weak.stage.is_by_guard) == ("failed", True)
+
+
+def test_a_test_cannot_be_skipped_by_moving_it(queue):
+    weak = queue.submit("weak", files={"t/a": None, "t/z": "-escapes quotes trivial"})
+    queue.settle()
+    assert (weak.state, lost(weak)[0]) == ("failed", ("escapes", "skipped"))
+
+
+def test_a_list_that_is_lost_under_a_red_tip_is_made_again(queue):
+    queue.push({"code": "fails escapes"})
+    queue.submit("finds it red")
+    queue.settle()
+    queue.git.lists.clear()
+    weak = queue.submit("weak", files={"t/a": "-escapes quotes"})
+    queue.settle()
+    assert (weak.state, queue.held) == ("failed", "red")
+
+
+@pytest.mark.parametrize("policy", [POLICY, SHARDED])
+@pytest.mark.parametrize("only", ["host-1", "host-2"])
+def test_a_fix_is_not_held_to_a_test_that_only_a_host_which_has_gone_ran(policy, only):
+    queue = Guarded(policy, files={"t/d": f"gpu@{only} cpu"}, hosts=2, slots=1).warm()
+    queue.push({"code": "will not build", "more": "fails parses"})
+    queue.submit("finds it red")
+    queue.settle()
+    queue.hosts[only].alive = False
+    fix = queue.submit("fix", files={"code": "ok", "more": "ok", "t/e": "regression"})
+    queue.settle()
+    assert fix.state == "landed"
+
+
+def test_the_reason_of_a_commit_that_another_lands_first_excuses_nothing(queue):
+    message = "Remove it\n\nDrops-Tests: the parser is gone"
+    original = queue.git.commit(queue.tip, {"t/c": None}, message)
+    queue.push({"notes": "1"})
+    one = queue.submit("one", head=queue.git.commit(queue.tip, {"t/c": None}, message))
+    queue.settle()
+    two = queue.submit("two", head=queue.git.commit(original, {"t/a": "-escapes quotes"}, "Two"))
+    queue.settle()
+    assert (one.state, two.state) == ("landed", "failed")
