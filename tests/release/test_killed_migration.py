@@ -86,7 +86,7 @@ class Migrating:
         assert self.format() == 2
 
 
-@pytest.mark.parametrize("profile", ["refs", "files"])
+@pytest.mark.parametrize("profile", ["refs", pytest.param("files", marks=pytest.mark.long)])
 def test_peers_that_are_each_killed_a_step_later(world, profile):
     migrating, formats = Migrating(world, LAST_OF_FORMAT_1, profile), []
     while 2 not in formats:

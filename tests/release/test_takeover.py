@@ -68,7 +68,7 @@ def test_todays_code_finishes_what_a_release_began(world, commit, method):
     clone.ctl("verify")
 
 
-@pytest.mark.parametrize("profile", ["refs", "server"])
+@pytest.mark.parametrize("profile", ["refs", pytest.param("server", marks=pytest.mark.long)])
 def test_a_command_leaves_an_older_peer_running_and_a_new_peer_takes_over(world, profile):
     old = Release(world.root / "old", LAST_OF_FORMAT_1)
     remote, clone = project(world, check=f'if test "$SLUICE_HOST" = old; then {world.witness.gate}; fi')
@@ -121,7 +121,7 @@ def test_a_command_leaves_an_older_peer_running_and_a_new_peer_takes_over(world,
     audit(remote, world.witness)
 
 
-@pytest.mark.parametrize("commit", RELEASES)
+@pytest.mark.parametrize("commit", [pytest.param(FIRST, marks=pytest.mark.long), LAST_OF_FORMAT_1])
 def test_older_hooks_do_no_harm_and_work_again_once_the_package_is_upgraded(world, commit):
     old, (remote, clone) = Release(world.root / "old", commit), project(world)
     clone.ctl("hooks", "install", "--match", "mine/*", env=old.env)

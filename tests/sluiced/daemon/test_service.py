@@ -46,6 +46,7 @@ def test_a_reload_adds_a_repository_and_a_bad_one_changes_nothing(world):
     daemon.stop()
 
 
+@pytest.mark.long
 @slow
 def test_a_repository_that_hangs_stalls_neither_another_nor_a_stop(world):
     remote = world.remote(world.witness.policy(tests="true"))
@@ -102,6 +103,7 @@ def test_notify_hears_each_outcome_and_hold_once_and_admit_can_refuse(world):
     )
 
 
+@pytest.mark.long
 @slow
 def test_a_notify_that_hangs_holds_nothing_up_and_another_peer_delivers(world):
     remote = world.remote(world.witness.policy(tests="true"))

@@ -89,6 +89,7 @@ def test_a_pause_names_those_it_allows_and_a_number_stands_apart_from_the_id(wor
     world.witness.open_gate()
 
 
+@pytest.mark.long
 def test_undo_asks_first_and_cascades_only_after_naming_the_dependents(world, serve, page):
     remote = world.remote(world.witness.policy(tests="true"))
     first = remote.owner.offer({"a": "a"})
@@ -170,6 +171,7 @@ def test_a_token_is_asked_for_and_its_role_decides_the_buttons(world, serve, pag
     expect(page.locator(".link")).to_have_text("reconnecting")
 
 
+@pytest.mark.long
 def test_more_repositories_than_connections_stay_live_through_a_restart(world, serve, page):
     remotes = [world.remote(world.witness.policy(tests="true")) for _ in range(7)]
     flags = [word for remote in remotes[1:] for word in ("--repo", remote.path)]
@@ -187,6 +189,7 @@ def test_more_repositories_than_connections_stay_live_through_a_restart(world, s
     expect(row(page, "outcomes", id).locator(".badge")).to_have_text("landed")
 
 
+@pytest.mark.long
 def test_the_history_leads_to_a_timeline_and_that_to_a_running_log(world, serve, page):
     remote = world.remote(world.witness.policy(tests=f"echo begun; test ! -e slow || {{ {world.witness.gate}; }}"))
     page.goto(serve(remote)[1])

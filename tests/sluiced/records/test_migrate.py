@@ -118,6 +118,7 @@ def test_a_move_that_was_overtaken_undoes_nothing(origin, monkeypatch, point):
     assert codec.decode(store_of(origin, "files").read("main").files).pause.reason == "later"
 
 
+@pytest.mark.long
 def test_a_move_to_a_server_on_another_host_and_back_survives_cuts(origin, world, monkeypatch):
     begin(store_of(origin, "refs"))
     url = start_server(world, SimpleNamespace(path=origin.path)).url

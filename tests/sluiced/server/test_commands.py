@@ -63,6 +63,7 @@ def test_an_operator_steers_and_a_hook_enqueues(world):
     assert {("server", "ok"), ("policy", "ok")} <= {(finding["check"], finding["status"]) for finding in findings}
 
 
+@pytest.mark.long
 def test_a_server_on_refs_restores_from_its_own_copy_and_forgets_a_host(world):
     remote = world.remote(POLICY)
     gone = world.settle(remote).host
@@ -80,6 +81,7 @@ def test_a_server_on_refs_restores_from_its_own_copy_and_forgets_a_host(world):
     assert clone.status(id)["state"] == "landed"
 
 
+@pytest.mark.long
 def test_a_wait_rides_out_a_restart(world):
     remote = world.remote(POLICY)
     server = Server(world, remote, config=tokens_toml())
@@ -129,6 +131,7 @@ def test_tls_from_files_is_verified_and_renewed(world):
     server.process.stop()
 
 
+@pytest.mark.long
 def test_migrate_on_the_servers_own_host_needs_a_runners_token(world):
     remote = world.remote(POLICY)
     server = Server(world, remote, config=tokens_toml(), slots=0)

@@ -25,6 +25,7 @@ def test_a_conflict_names_only_those_that_it_conflicts_with(world):
     assert clone.status(mine)["conflicts_with"] == [first, second]
 
 
+@pytest.mark.long
 def test_an_undo_names_only_the_landing_that_it_conflicts_with(world):
     remote = world.remote(POLICY, {"code": text()})
     clone = remote.clone()
@@ -37,6 +38,7 @@ def test_an_undo_names_only_the_landing_that_it_conflicts_with(world):
     assert clone.ctl("undo", undone, "--dry-run", "--json").json["conflicts_with"] == [later]
 
 
+@pytest.mark.long
 def test_union_is_proposed_for_a_changelog_and_not_for_a_lock_file(world):
     remote = world.remote(POLICY, {"Cargo.lock": "version = 3\n", "NEWS.md": "old\n"})
     clone = remote.clone()

@@ -24,7 +24,9 @@ def reachable(remote):
     return remote.git("rev-list", "--glob=refs/sluice/*").split()
 
 
-@pytest.mark.parametrize("profile", ["refs", "files", "server"])
+@pytest.mark.parametrize(
+    "profile", ["refs", *(pytest.param(one, marks=pytest.mark.long) for one in ("files", "server"))]
+)
 def test_a_rejected_head_outlives_its_clone_until_it_is_withdrawn(world, profile):
     remote = world.remote(POLICY)
     author = remote.clone()
@@ -81,6 +83,7 @@ def test_with_no_peer_running_a_withdrawal_leaves_no_ref_that_reaches_the_head(w
     assert author.ctl("retry", fix, "--json", code=6).json["error"]["code"] == "head_gone"
 
 
+@pytest.mark.long
 def test_withdrawing_a_waiting_retry_drops_every_earlier_try(world):
     remote = world.remote(POLICY)
     author = remote.clone()

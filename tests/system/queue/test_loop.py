@@ -27,6 +27,7 @@ def test_priority_after_and_stacks_decide_the_order(world):
     audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_a_pause_lets_only_the_allowed_land_and_a_watcher_sees_it_all(world):
     remote = world.remote(world.witness.policy(tests="true"))
     clone = remote.clone()
@@ -45,6 +46,7 @@ def test_a_pause_lets_only_the_allowed_land_and_a_watcher_sees_it_all(world):
     audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_a_retry_from_a_clone_without_the_head_runs_afresh_and_a_flake_is_counted(world):
     mended, flaked = (shlex.quote(str(world.root / name)) for name in ("mended", "flaked"))
     body = f"test ! -e a || {{ test -e {mended}; test -e {flaked} || {{ touch {flaked}; exit 1; }}; }}"

@@ -16,6 +16,7 @@ CHECK = "echo checking; test ! -e bad || { echo it is bad; exit 1; }; ! test -e 
 POLICY = f"[checks.tests]\nrun = {json.dumps(CHECK)}\n"
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
 def test_who_broke_main_is_named_and_undone_through_a_signed_squashing_gate(world):
     key = Key(world, "peer")
@@ -48,6 +49,7 @@ def test_who_broke_main_is_named_and_undone_through_a_signed_squashing_gate(worl
     ]
 
 
+@pytest.mark.long
 def test_a_clash_is_named_and_check_finds_it_before_a_peer_does(world):
     remote = world.remote(POLICY)
     early, late = remote.clone(), remote.clone()
@@ -81,7 +83,7 @@ def test_check_names_a_conflict_with_the_tip_and_works_offline(world):
     assert "as it was last fetched" in clone.ctl("check").stderr
 
 
-@pytest.mark.parametrize("profile", ["refs", "server"])
+@pytest.mark.parametrize("profile", ["refs", pytest.param("server", marks=pytest.mark.long)])
 def test_a_running_check_is_followed_from_another_host_at_a_cost_only_then(world, profile):
     script = f"echo one; {shell_wait(world.root / 'go')}; echo two; {world.witness.gate}; echo three"
     remote = world.remote(world.witness.policy(tests=script))
@@ -110,6 +112,7 @@ def test_the_logs_of_a_flake_and_its_pass_are_kept(world):
     assert [(log["verdict"], log["log"]) for log in logs] == [("flaked", "unlucky\n"), ("passed", "fine\n")]
 
 
+@pytest.mark.long
 def test_stats_ranks_conflicts_and_its_hint_ends_them(world):
     remote = world.remote(POLICY, {"NEWS file": "old\n", "code": "x\n"})
     clone = remote.clone()

@@ -30,6 +30,7 @@ def test_the_queue_works_with_no_daemon_and_a_new_one_carries_on(world):
     assert audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_a_peer_with_an_empty_disk_repeats_no_run_that_has_a_result(world):
     remote = world.remote(world.witness.policy(first="true", second=world.witness.gate))
     id = remote.clone().offer({"a": "a"})
@@ -60,6 +61,7 @@ def test_the_run_of_a_killed_peer_is_done_elsewhere(world):
     assert audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_at_rest_nothing_is_written_and_nothing_is_left(world):
     remote = world.remote(world.witness.policy(tests="test ! -e bad"))
     peers = [world.daemon(remote, lease="3s") for _ in range(3)]

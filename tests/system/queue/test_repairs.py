@@ -100,6 +100,7 @@ def test_a_conflict_in_a_file_whose_name_is_not_text_is_left_to_its_author(world
     assert clone.status(id)["state"] == "conflict"
 
 
+@pytest.mark.long
 def test_its_secret_reaches_run_and_work_that_holds_it_is_thrown_away(world):
     secret = "s3cr3t-value-of-the-model"
     leaks = f'test "$KEY" && {JOIN} && echo "$KEY" | base64 >> CHANGES'

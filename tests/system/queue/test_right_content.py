@@ -8,7 +8,9 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("mode", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize(
+    "mode", ["merge", *(pytest.param(one, marks=pytest.mark.long) for one in ("squash", "rebase"))]
+)
 def test_heads_cut_from_an_old_tip_revert_nothing(world, mode):
     remote = world.remote(f'merge = "{mode}"\n' + world.witness.policy(tests="true"), {"shared": "old\n"})
     agent = remote.clone()
@@ -22,6 +24,7 @@ def test_heads_cut_from_an_old_tip_revert_nothing(world, mode):
     assert len(audit(remote, world.witness)) == 1, "they were to land in one batch"
 
 
+@pytest.mark.long
 def test_a_submodule_bump_survives_and_two_bumps_conflict(world):
     lib = world.remote(None)
     versions = {digit: lib.owner.commit({"version": digit}) for digit in "1234"}
@@ -62,6 +65,7 @@ def test_a_change_of_mode_and_an_edit_both_survive(world):
     assert audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_a_file_added_to_a_renamed_directory_fares_as_in_git_merge(world):
     remote = world.remote(world.witness.policy(tests="true"), {f"old/{n}": f"file {n}\n" for n in range(3)})
     agent = remote.clone().branch("rename")
@@ -129,6 +133,7 @@ def test_a_check_sees_files_marked_export_ignore(world):
     assert audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_a_conflict_with_no_path_in_common_names_no_bystander(world):
     remote = world.remote(world.witness.policy(tests="true"), {"old/a": "text\n"})
     agent = remote.clone()

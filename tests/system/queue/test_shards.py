@@ -38,6 +38,7 @@ def test_the_outcome_names_the_test_and_the_command_that_runs_just_it(world):
     assert "1 failed in" in again
 
 
+@pytest.mark.long
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="ssh-keygen is not installed")
 def test_signed_shards_land_a_squashed_stack_and_its_undo_and_verify_misses_none(world):
     suite, key = Suite(world), Key(world, "peer")
@@ -63,6 +64,7 @@ def test_signed_shards_land_a_squashed_stack_and_its_undo_and_verify_misses_none
     assert remote.states() == {below: "landed", above: "undone", undo: "landed"}
 
 
+@pytest.mark.long
 def test_a_flaky_test_is_listed_with_its_log_and_its_author_is_told(world):
     suite = Suite(world, files=3)
     remote = world.remote(suite.policy(), suite.files)

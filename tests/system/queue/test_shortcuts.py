@@ -62,6 +62,7 @@ def test_an_audit_names_the_landing_that_paths_let_through_and_its_undo_lifts_th
     clone.ctl("verify")
 
 
+@pytest.mark.long
 def test_an_audit_finds_what_split_misses(world):
     remote = world.remote(PYTEST, {"tests/test_a.py": PASSES, "tests/test_usage.txt": ">>> 1 + 1\n2\n"})
     world.daemon(remote, slots=2)
@@ -69,6 +70,7 @@ def test_an_audit_finds_what_split_misses(world):
     assert culprit_is_named(remote.owner)["commits"][0]["id"] == bad
 
 
+@pytest.mark.long
 def test_doctor_tells_of_an_audit_that_failed_before_too(world):
     remote = world.remote(READS_LIB, {"app/main": "", "lib/rate": "25\n"})
     world.daemon(remote)
@@ -81,6 +83,7 @@ def test_doctor_tells_of_an_audit_that_failed_before_too(world):
     assert until(warning, every_s=0.3)["status"] == "warn" and held(remote.owner) is None
 
 
+@pytest.mark.long
 def test_what_landed_on_another_branch_is_a_direct_push_to_main(world):
     policy = '[checks.lint]\nrun = "true"\n[checks.tests]\nrun = "test ! -e bad"\n'
     remote = world.remote(policy + '[branches."team/*"]\nchecks = ["lint"]\n')

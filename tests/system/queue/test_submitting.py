@@ -30,6 +30,7 @@ def test_plain_git_push_submits(world):
     assert len(audit(remote, world.witness)) == 2
 
 
+@pytest.mark.long
 def test_branches_of_any_name_have_separate_queues(world):
     names = ["a/b", "a-b", "Fix#1", "fix#1", "release/1.0", "größe", "it's;$HOME", "long-" * 30 + "name"]
     remote = world.remote(world.witness.policy(tests='test "$(cat target)" = "$SLUICE_BRANCH"'))

@@ -47,6 +47,7 @@ def test_a_stranger_finishes_a_conflict(world, merge):
     assert (told["id"], told["state"], told["hint"], told["replaced_by"]) == (id, "conflict", None, new)
 
 
+@pytest.mark.long
 def test_a_failure_has_a_brief_too(world):
     remote = world.remote(CHECK, FILES)
     id = remote.owner.offer({"src/a": "untidy\n"})

@@ -14,7 +14,9 @@ def added(remote):
     return " ".join(sorted(remote.files() - {"README", ".sluice.toml"}))
 
 
-@pytest.mark.parametrize("mode", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize(
+    "mode", ["merge", *(pytest.param(one, marks=pytest.mark.long) for one in ("squash", "rebase"))]
+)
 def test_work_is_taken_back_and_returns_with_its_fix(world, mode):
     remote = world.remote(f'merge = "{mode}"\n' + world.witness.policy(tests="true"))
     author, other = remote.clone(), remote.clone()
@@ -49,6 +51,7 @@ def test_work_is_taken_back_and_returns_with_its_fix(world, mode):
     audit(remote, world.witness)
 
 
+@pytest.mark.long
 def test_refusals_a_cascade_and_telling_the_submitter(world):
     remote = world.remote(world.witness.policy(tests="true"))
     author, heard, config = remote.clone(), world.root / "heard", world.root / "sluiced.toml"
@@ -80,7 +83,7 @@ def test_refusals_a_cascade_and_telling_the_submitter(world):
     assert (remote.outcomes(below, above, undo), added(remote)) == (["landed", "landed", "undone"], "a b")
 
 
-@pytest.mark.parametrize("mode", ["merge", "squash"])
+@pytest.mark.parametrize("mode", ["merge", pytest.param("squash", marks=pytest.mark.long)])
 def test_submit_warns_of_a_direct_push_only_if_it_will_come_back(world, mode):
     remote = world.remote(f"merge = '{mode}'\n[checks.tests]\nrun = 'true'")
     remote.owner.commit({"x": "1"}, "Oops")

@@ -28,6 +28,7 @@ def as_notepad_saves(text):
     return ("\ufeff" + text.replace("\n", "\r\n")).encode()
 
 
+@pytest.mark.long
 def test_every_spelling_lands_from_every_kind_of_clone(world):
     remote = world.remote(as_notepad_saves(POLICY), {"deep/er.txt": ""})
     agent = remote.clone()

@@ -7,6 +7,7 @@ pytestmark = pytest.mark.slow
 NAME = "tëst:unit/../[b] (100%20, $(id))"
 
 
+@pytest.mark.long
 def test_a_name_with_spaces_and_signs_is_run_blamed_and_audited(world):
     remote = world.remote(f'[checks."{NAME}"]\nrun = "test ! -e bad"\n')
     agent = remote.clone()

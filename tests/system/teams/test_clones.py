@@ -45,6 +45,7 @@ def test_every_command_takes_the_only_branch_when_the_remotes_head_is_unborn(wor
     assert findings["policy"]["status"] == "ok" and "trunk" in findings["policy"]["message"]
 
 
+@pytest.mark.long
 def test_a_sha_256_repository_works_from_hook_to_undo(world):
     world.variables["GIT_DEFAULT_HASH"] = "sha256"
     remote = world.remote('merge = "squash"\n' + POLICY, FILES)

@@ -15,7 +15,7 @@ def link(clone, path, url, commit):
     return {".gitmodules": f'[submodule "{path}"]\npath = {path}\nurl = {url}\n'}
 
 
-@pytest.mark.parametrize("method", ["merge", "squash"])
+@pytest.mark.parametrize("method", ["merge", pytest.param("squash", marks=pytest.mark.long)])
 def test_a_weaker_policy_waits_while_others_go_past(world, method):
     remote = world.remote(f'merge = "{method}"\n{POLICY}')
     clone = remote.clone()
@@ -31,6 +31,7 @@ def test_a_weaker_policy_waits_while_others_go_past(world, method):
     clone.ctl("verify")
 
 
+@pytest.mark.long
 def test_a_broken_check_is_mended_through_the_queue(world):
     remote = world.remote('[checks.tests]\nrun = "no-such-interpreter tests"\nretries = 0\n')
     clone = remote.clone()
@@ -49,7 +50,7 @@ def test_a_new_check_does_not_run_before_it_is_approved(world):
     assert (remote.states(), world.witness.text) == ({id: "queued"}, "")
 
 
-@pytest.mark.parametrize("file", [".gitmodules", ".lfsconfig"])
+@pytest.mark.parametrize("file", [".gitmodules", pytest.param(".lfsconfig", marks=pytest.mark.long)])
 def test_a_new_url_waits(world, file):
     remote, private = world.remote(world.witness.policy(tests="true")), world.remote(None)
     clone = remote.clone().branch()
@@ -60,6 +61,7 @@ def test_a_new_url_waits(world, file):
     assert (clone.status(id)["needs_approval"], world.witness.text) == (file, "")
 
 
+@pytest.mark.long
 def test_a_new_url_inside_a_submodule_waits_and_a_plain_bump_does_not(world):
     remote, library, private = world.remote(world.witness.policy(tests="true")), world.remote(None), world.remote(None)
     owner, url = remote.owner, f"../{library.path.name}"
@@ -82,6 +84,7 @@ def test_a_new_url_inside_a_submodule_waits_and_a_plain_bump_does_not(world):
     assert owner.status(nested["id"])["state"] == "landed"
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_an_outage_on_every_host_blames_nobody(world):
     outage = world.root / "outage"

@@ -65,6 +65,7 @@ def test_a_rebase_keeps_the_change_id(world):
     assert "\nchange-id zzyyxx\n" in remote.git("cat-file", "commit", remote.tip())
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", METHODS)
 def test_a_mend_on_top_of_checkout_lands_without_the_candidate(world, method):
     remote, clone = project(world, method)

@@ -28,6 +28,7 @@ def test_authors_and_messages_are_kept_and_forged_trailers_count_for_nothing(wor
         assert len(log) == 1 and log[0].startswith("agent-1: ") and "Co-authored-by: agent-2" in messages
 
 
+@pytest.mark.long
 def test_a_stack_lands_and_its_agent_goes_on_from_the_old_head(world, mode):
     remote = world.remote(f'merge = "{mode}"\nretries = 0\n' + world.witness.policy(tests="! grep bad n"))
     start, agent = remote.tip(), remote.clone()

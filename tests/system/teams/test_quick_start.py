@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 ONLY_PEERS = 'test "$1" != refs/heads/main || test -n "$IS_PEER" || { echo "main is protected"; exit 1; }'
 
 
+@pytest.mark.long
 def test_the_steps_that_init_prints_work_where_main_is_protected(world):
     remote = world.remote(None, {"Makefile": "test:\n\ttest ! -e bad\n"})
     hook(remote, "update", ONLY_PEERS)
@@ -29,6 +30,7 @@ def test_the_steps_that_init_prints_work_where_main_is_protected(world):
     clone.ctl("verify")
 
 
+@pytest.mark.long
 def test_everything_tells_one_story_of_the_first_policy(world):
     clone = world.remote(None).clone()
 

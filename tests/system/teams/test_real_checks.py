@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 SECRET = "s3cret-of-the-index"
 
 
+@pytest.mark.long
 def test_only_a_host_with_the_secret_and_the_label_claims_and_the_secret_shows_nowhere(world):
     remote = world.remote(f"""
         retries = 0
@@ -76,6 +77,7 @@ def test_a_check_talks_to_redis(world):
     assert remote.states() == {id: "landed"} and not containers_of(world, peer)
 
 
+@pytest.mark.long
 def test_a_service_that_never_comes_up_blames_nobody(world):
     remote = world.remote(service_policy("redis-server --no-such-option"))
     before, id = remote.tip(), remote.clone().offer({"value": "right"})
@@ -86,6 +88,7 @@ def test_a_service_that_never_comes_up_blames_nobody(world):
     assert remote.tip() == before and not containers_of(world, peer)
 
 
+@pytest.mark.long
 def test_submodules_and_large_files_reach_every_host(world):
     if not shutil.which("git-lfs"):
         pytest.skip("no git-lfs")

@@ -40,6 +40,7 @@ def test_a_failing_check_that_prints_its_environment_publishes_nothing_private(w
     assert "private-" not in remote.git("log", "--all", "--patch", "--text")
 
 
+@pytest.mark.long
 def test_a_tip_that_misses_a_variable_names_the_step_and_the_step_mends_it(world):
     remote = world.remote(NEEDS_TOOLS)
     clone = remote.clone()
