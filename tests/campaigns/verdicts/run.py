@@ -65,7 +65,7 @@ class Queue:
         id = clone.submit()
         expected = "landed" if self._passes_plainly() else "failed"
         [outcome] = self._remote.outcomes(id)
-        if outcome != "failed" or " lost tests on " not in clone.status(id)["reason"]:
+        if outcome != "failed" or not clone.status(id)["lost_test_count"]:
             return Judged(change, expected, outcome)
         [outcome] = self._remote.outcomes(clone.submit("--drops-tests", "the plain command does not count them"))
         return Judged(change, expected, outcome, needed_a_reason=True)

@@ -46,7 +46,7 @@ class History:
         if tree == self._tree:
             return Replayed("unjudged", "it changes no file")
         first = self._submit()
-        is_stopped = first["state"] == "failed" and " lost tests on " in first["reason"]
+        is_stopped = first["state"] == "failed" and first["lost_test_count"] > 0
         last = self._submit("--drops-tests", "it landed upstream") if is_stopped else first
         if last["state"] != "landed":
             return Replayed("unjudged", last["reason"])
