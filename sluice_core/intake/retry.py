@@ -26,8 +26,8 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
     if old.undoes:
         hint = f"sluicectl undo {old.undoes[-1].id}" + (" --cascade" if len(old.undoes) > 1 else "")
         return Refusal("nothing_to_retry", f"{old.id} is an undo, which has no head to send again", hint)
-    if old.is_head_dropped:
-        return head_dropped(old.id)
+    if refusal := why_withheld(old):
+        return refusal
     waiting = lookup.waiting(records)
     if same := next((submission for submission in waiting if submission.head == old.head), None):
         return same
@@ -53,6 +53,16 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
         drops_tests=old.request.drops_tests,
         no_repair=old.request.no_repair,
     )
+
+
+def why_withheld(old: Submission) -> Refusal | None:
+    """Why its head is not to be fetched or sent again."""
+    if old.is_head_dropped:
+        return head_dropped(old.id)
+    if (link := old.pull_request) and link.untrusted:
+        hint = f"read it, then comment /sluice queue {old.head[:12]} on #{link.number}"
+        return Refusal("head_gone", f"the head of {old.id} is from a fork, and no writer has vouched for it", hint)
+    return None
 
 
 def head_dropped(id: str) -> Refusal:

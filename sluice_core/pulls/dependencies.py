@@ -17,10 +17,11 @@ from sluice_core.undo import undoing
 
 MAX_DEPENDENCIES = 50  # With theirs.
 
-_BULLET = re.compile(r"^\s*(?:[-*+]|[0-9]{1,9}[.)])\s")
+_BULLET = re.compile(r"^\s*(?:[-*+]|[0-9]{1,9}[.)])(?:\s+\[[ xX]\])?(?:\s|$)")
 _LINE = re.compile(rf"(?:{_BULLET.pattern}|#+ )?[\s*_]*depends[- ]on[*_ ]*(?::[*_]*(.*))?", re.IGNORECASE)
 _UNFINISHED = re.compile(r"([,;&+]|\band)$")
-_NEW_SUBJECT = re.compile(r"#+ |[*_]*(fix(es)?|closes?|resolves?|refs?|related|see also)\b", re.IGNORECASE)
+_JOINING = re.compile(r"^((and|also|plus)\s|[,&+])\s*(also\s)?", re.IGNORECASE)
+_NEW_SUBJECT = re.compile(r"#+ |[*_]*(fix(es)?|closes?|resolves?|refs?|related|see also)[*_:\s]", re.IGNORECASE)
 _REPOSITORY = r"\w[\w.+-]*(?:/\w[\w.+-]*|/\.\w[\w.+-]*)+"
 _SHORT = re.compile(rf"({_REPOSITORY})?[#!]([0-9]{{1,9}})")
 _PATH = re.compile(rf"({_REPOSITORY})/(?:pulls?|-/merge_requests)/([0-9]{{1,9}})(?:[/?#].*)?")
@@ -33,7 +34,7 @@ def named(pull: PullRequest, home: str) -> list[Reference | str]:
     """What its lines name, as seen from the repository `home`. Text stands for whatever names no pull request here."""
     found: list[Reference | str] = []
     for text in _entries(pull.body):
-        words = [word.lstrip("<(*`").rstrip(">).:*`") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", text))]
+        words = [word.lstrip("<(*_`").rstrip(">).:*_`") for word in re.split(r"[\s,;]+", _LINK.sub(r"\1", text))]
         names = [_reference(pull, home, word) or word for word in words if _LOOKS_LIKE_ONE.search(word)]
         found += names if names or _is_nothing(text) else [text]
     return list(dict.fromkeys(found))
@@ -45,33 +46,35 @@ def _entries(body: str) -> Iterator[str]:
     found = [(at, one) for at, line in enumerate(lines) if not events.is_code(line) and (one := _LINE.fullmatch(line))]
     for (at, one), end in zip(found, [*(at for at, _ in found[1:]), len(lines)], strict=False):
         yield (text := one[1] or "")
-        carrying_on = (_wrapped if text.strip() else _listed)(lines[at], lines[at + 1 : end])
-        yield from filter(_LOOKS_LIKE_ONE.search, carrying_on)
+        if not text.strip() or not _is_nothing(text):
+            yield from filter(_LOOKS_LIKE_ONE.search, _carrying_on(text, lines[at + 1 : end]))
 
 
-def _wrapped(last: str, lines: Iterable[str]) -> Iterator[str]:
-    """The rest of a line that was broken in two."""
+def _carrying_on(text: str, lines: Iterable[str]) -> Iterator[str]:
+    """The rest of a line that was broken in two, and the list under it, however that is wrapped or nested."""
+    last, is_in_item = text, False
     for line in lines:
-        if not line.strip() or not (_UNFINISHED.search(last.rstrip()) or line[0].isspace() or _begins_with_one(line)):
+        item, is_bullet = _BULLET.sub("", line, count=1).strip(), bool(_BULLET.match(line))
+        is_named = _begins_with_one(item)
+        if not line.strip():
+            is_in_item = False
+        elif _NEW_SUBJECT.match(item) and not is_named and (not is_bullet or not last.strip() or text.strip()):
             return
-        yield (last := line)
-
-
-def _listed(last: str, lines: Iterable[str]) -> Iterator[str]:
-    """The paragraph or the list under a heading, however its items are wrapped or nested."""
-    is_first = True
-    for line in lines:
-        if text := _BULLET.sub("", line, count=1).strip():
-            is_joined = is_first or last.strip() or line[0].isspace() or _BULLET.match(line) or _begins_with_one(line)
-            if not is_joined or _is_nothing(text) or _NEW_SUBJECT.match(line):
-                return
-            is_first = False
-            yield text
+        elif is_bullet and not text.strip():
+            is_in_item = True
+            yield item
+        elif is_named and (not text.strip() or is_bullet or last.strip()):
+            is_in_item = is_in_item or is_bullet
+            yield item
+        elif is_in_item or _UNFINISHED.search(last.rstrip()) or (last.strip() and line[0].isspace()):
+            yield item
+        else:
+            return
         last = line
 
 
-def _begins_with_one(line: str) -> bool:
-    return any(_LOOKS_LIKE_ONE.search(word) for word in line.split()[:1])
+def _begins_with_one(text: str) -> bool:
+    return any(_LOOKS_LIKE_ONE.search(word) for word in _JOINING.sub("", text).split()[:1])
 
 
 def _is_nothing(text: str) -> bool:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from sluice_core.base.text import some
 from sluice_core.model.facts import Contains, Diverge, Form, Formed, Part, TreeOf
 from sluice_core.model.forge import Readiness, Review
+from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import coverage, events, links
@@ -71,10 +72,10 @@ def _carries_over(records: Records, reading: Reading, approved: str) -> bool:
     waiting = links.queued(records, reading.number)
     if waiting and waiting.head != waiting.shown_head == reading.pull.head:
         return not waiting.offer and approved == waiting.head
-    return _is_the_same_change(reading, approved)
+    return _is_the_same_change(records, reading, approved)
 
 
-def _is_the_same_change(reading: Reading, approved: str) -> bool:
+def _is_the_same_change(records: Records, reading: Reading, approved: str) -> bool:
     ask, head, lower = reading.context.ask, reading.pull.head, reading.lower
     if not reading.forge.at_hand.issuperset((approved, head, lower.head if lower else head)):
         return False
@@ -84,4 +85,12 @@ def _is_the_same_change(reading: Reading, approved: str) -> bool:
     if not base or not earlier_base or not ask(Contains(base, earlier_base)):
         return False
     merged = ask(Form(base, (Part(approved),)))
-    return isinstance(merged, Formed) and merged.trees[-1] == ask(TreeOf(head))
+    if not isinstance(merged, Formed) or merged.trees[-1] != ask(TreeOf(head)):
+        return False
+    return not any(_has_work_that_was_taken_off(records, own) for own in merged.owned if own)
+
+
+def _has_work_that_was_taken_off(records: Records, own: Ownership) -> bool:
+    """The branch may still have had that at the time of the review, and then the diff did not show it."""
+    others = (other for same in lookup.by_commit(records, own.commits).values() for other in same)
+    return bool(own.restores or own.revives or own.pushed) or any(other.is_rewound for other in others)

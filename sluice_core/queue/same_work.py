@@ -30,10 +30,11 @@ def rejecting_tests(records: Records, submission: Submission, commits: Iterable[
 
 
 def unlanded(records: Records) -> list[Submission]:
-    """The rejected submissions that nothing has taken the place of, newest first, less those that were given up."""
+    """The rejected submissions that nothing has taken the place of, newest first, less any given up or unvouched."""
     latest = list(lookup.latest_finished(records))
     taken = _heirs([*lookup.waiting(records), *latest])
-    return [one for one in latest if kept_heads.is_rejected(one) and not one.is_head_dropped and one.id not in taken]
+    left = (one for one in latest if kept_heads.is_rejected(one) and not one.is_head_dropped and one.id not in taken)
+    return [one for one in left if not (one.pull_request and one.pull_request.untrusted)]
 
 
 def landed_since(records: Records) -> dict[str, str]:
@@ -52,7 +53,9 @@ def _heirs(submissions: list[Submission]) -> dict[str, Submission]:
         later = (last[tie] for tie in sought if tie in last and not one.arrived)
         if heir := max(later, key=lambda other: (_is_on_the_branch(other), other.number), default=None):
             heirs[one.id] = heir
-        if heir or one.state not in ("withdrawn", "replaced"):
+        if one.state == "empty" and not heir:  # It shows only that the branch has its own head, and what is under that.
+            last |= dict.fromkeys((one.head, *one.relations.builds_on), one)
+        elif heir or one.state not in ("withdrawn", "replaced"):
             last |= dict.fromkeys((*ties, *one.relations.builds_on), heir or one)
     return heirs
 

@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 from sluice_core.checks import keys
-from sluice_core.intake.retry import head_dropped
+from sluice_core.intake.retry import why_withheld
 from sluice_core.merge import candidates
-from sluice_core.model.facts import Built, Form, Formed, Merge, Merging
+from sluice_core.model.facts import Built, Form, Formed, Merge, Merging, Own
 from sluice_core.model.outcomes import Conflict, Failed
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.queue import kept_heads, lookup
 from sluice_core.repairs import brief
+from sluice_core.report.advice import work_brought_back
 from sluice_core.report.queries import queue_of
 from sluiced.client.answers import answer, refused
 from sluiced.git.fact_cache import FactCache
@@ -22,6 +23,8 @@ class Combination(NamedTuple):
     report: Report
     brief: str = ""
     merge: Merge | None = None  # To be left in progress, on the report's `commit`.
+    # Git would take a merge commit to mean something else than sluice's merge has, as after a squash or an undo.
+    is_plain: bool = True
 
     @property
     def objects(self) -> list[str]:
@@ -34,15 +37,15 @@ class Combination(NamedTuple):
         ]
 
 
-def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Combination:
+def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str, remote_name: str) -> Combination:
     """A conflict is merged with the present tip. Any other rejection with no failed run gives its head alone."""
     found = answer(snapshot, {"about": "failures", "id": id})
     report, failures = found["submission"], found["failures"]
     queue, ask = queue_of(snapshot, report["branch"]), FactCache(remote.answer)
     id, records = report["id"], queue.records
-    about = {"id": id, "branch": report["branch"], "head": report["head"], "conflict_paths": []}
-    if report["head_dropped"]:
-        raise refused(head_dropped(id))
+    about = {"id": id, "branch": report["branch"], "head": report["head"], "conflict_paths": [], "warnings": []}
+    if (asked := lookup.find(records, id)) and (refusal := why_withheld(asked)):
+        raise refused(refusal)
     if not failures and (rejected := lookup.find(records, id)) and kept_heads.is_rejected(rejected):
         remote.fetch_head(rejected.head)
         if not remote.objects.is_commit(rejected.head):
@@ -51,8 +54,11 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Combin
         onto = queue.tip if isinstance(rejected.stage, Conflict) else None
         if not onto or not (merge := ask(Merging(onto, candidates.part(rejected)))).commit:
             return Combination(about)
+        own = ask(Own(rejected.head, onto))
         about |= {"base": onto, "commit": onto, "conflict_paths": list(merge.conflicts)}
-        return Combination(about, brief.write(records, ask, onto, rejected, conflicts=merge.conflicts), merge)
+        about["warnings"] = list(work_brought_back(own, records.branch, remote_name))
+        text = brief.write(records, ask, onto, rejected, conflicts=merge.conflicts)
+        return Combination(about, text, merge, own.is_plain)
     if not failures:
         raise Denied("not_failed", f"{id} has no failed run: its state is {report['state']}", f"sluicectl status {id}")
     base = failures[0]["base"]
@@ -68,9 +74,13 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str) -> Combin
     checks = list(dict.fromkeys(failure["check"] for failure in failures if failure["base"] == base))
     commit = formed.commit
     tip = keys.read_tip(ask, records.branch, base)
-    if isinstance(tip, keys.Tip) and any(check.history and check.name in checks for check in tip.policy.checks):
-        built = remote.answer(candidates.preview(tip, members))
-        commit = built.commit if isinstance(built, Built) else commit
+    owned = [own for own in formed.owned if own]
+    if isinstance(tip, keys.Tip):
+        has_history = any(check.history and check.name in checks for check in tip.policy.checks)
+        if has_history or not all(own.is_plain for own in owned):
+            built = remote.answer(candidates.preview(tip, members))
+            commit = built.commit if isinstance(built, Built) else commit
+    about["warnings"] = [one for own in owned for one in work_brought_back(own, records.branch, remote_name)]
     ids = [submission.id for submission in members]
     about |= {"base": base, "submissions": ids, "commit": commit, "failed_checks": checks}
     if (blamed := lookup.find(records, id)) and isinstance(blamed.stage, Failed) and not blamed.undoes:

@@ -1,12 +1,14 @@
 """A merge in progress in the user's worktree: beginning one, and reading the one that is there."""
 
 import os
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sluice_core.model.facts import Merge, Stage
 from sluiced.git.clone import Clone
 from sluiced.places.checkout.merging import index_info
 from sluiced.system.errors import BadInput
+
+Kind = Literal["merge", "cherry-pick"]  # The commit that ends a cherry-pick has one parent.
 
 
 class Sides(NamedTuple):
@@ -20,7 +22,7 @@ class Sides(NamedTuple):
         return Sides(self.head, self.onto, stages)
 
 
-def begin(clone: Clone, onto: str, head: str, merge: Merge, message: str) -> None:
+def begin(clone: Clone, onto: str, head: str, merge: Merge, message: str, kind: Kind) -> None:
     """HEAD is detached at the commit of `merge`, whose files have the markers."""
     top = ("-C", str(clone.worktree))
     for ran in (
@@ -29,7 +31,8 @@ def begin(clone: Clone, onto: str, head: str, merge: Merge, message: str) -> Non
     ):
         if not ran.ok:
             raise BadInput("io", f"cannot begin the merge: {ran.words}", "mend that, git reset --hard, and try again")
-    for name, text in {"MERGE_MSG": message, "MERGE_MODE": "no-ff", "MERGE_HEAD": f"{head}\n"}.items():
+    notes = {"MERGE_MODE": "no-ff", "MERGE_HEAD": f"{head}\n"} if kind == "merge" else {"CHERRY_PICK_HEAD": f"{head}\n"}
+    for name, text in {"MERGE_MSG": message, **notes}.items():
         (clone.git_dir / name).write_text(text, encoding="utf-8")
 
 

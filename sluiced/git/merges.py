@@ -30,6 +30,7 @@ from sluiced.git.trees import copy_paths, merge_disjoint
 from sluiced.system.errors import Unreachable
 from sluiced.system.files import put
 
+_STAGE = re.compile(rb"([0-7]+) ([0-9a-f]+) ([123])\t(.*)", re.DOTALL)
 _OID = re.compile(rb"[0-9a-f]{40,64}")
 _SIDE = re.compile(rb"~[0-9a-f]{40,64}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
 _NO_DRIVER = (b"set", b"unset", b"unspecified", b"")
@@ -198,13 +199,9 @@ def _paths_of(merged: Step | str | Clash) -> set[str]:
 def _clash(tree: str, fields: list[bytes]) -> Clash:
     """Its paths are the conflicted files; or, where there is none, the paths in git's messages about conflicts."""
     end = [*fields, b""].index(b"")
-    entries, messages = [field.split(b"\t", 1) for field in fields[:end]], fields[end + 1 :]
-    paths = [path for _, path in entries]
-    stages = (
-        Stage(show(path), int(number), mode, oid)
-        for about, path in entries
-        for mode, oid, number in [about.decode().split()]
-    )
+    entries, messages = [one.groups() for one in map(_STAGE.fullmatch, fields[:end]) if one], fields[end + 1 :]
+    paths = [path for *_, path in entries]
+    stages = (Stage(show(path), int(number), mode.decode(), oid.decode()) for mode, oid, number, path in entries)
     while not end and messages and messages[0].isdigit() and len(messages[0]) < 10:
         count = int(messages[0])
         if count + 1 < len(messages) and messages[count + 1].startswith(b"CONFLICT"):

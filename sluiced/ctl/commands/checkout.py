@@ -21,7 +21,7 @@ from sluiced.terminal import output, render
 def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     clone = session.clone
     submission = session.submission(id)
-    found, brief, merge = session.direct.bring_combination(submission["id"])
+    found, brief, merge, is_plain = session.direct.bring_combination(submission["id"])
     commit, steps, back = merge.commit if merge else found["commit"], [], None
     if worktree:
         path = (clone.directory / worktree).resolve()
@@ -41,10 +41,11 @@ def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     if merge:
         from sluiced.ctl import unfinished_merge  # Slow to import.
 
-        unfinished_merge.begin(there, found["base"], found["head"], merge, f"{submission['subject']}\n")
+        kind: unfinished_merge.Kind = "merge" if is_plain else "cherry-pick"
+        unfinished_merge.begin(there, found["base"], found["head"], merge, f"{submission['subject']}\n", kind)
         there.remember("merging", f"{found['base']} {back or ''}")
         steps += ["git commit --no-edit", f"sluicectl submit --replaces {found['id']}"]
-        back = back and f"git merge --abort; {back}"
+        back = back and f"git {kind} --abort; {back}"
     elif found["base"]:
         there.remember("checkout", f"{commit} {back or ''}")
         steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
@@ -119,4 +120,7 @@ def command(session: Session, id: str | None, worktree: Path | None) -> None:
     After a conflict, begin its merge with the tip; after a refusal, check out its head. The remote keeps a head for
     14 days.
     """
-    output.show(checkout(session, session.id_or_latest(id), worktree), _text, as_json=session.json)
+    report = checkout(session, session.id_or_latest(id), worktree)
+    for warning in report["warnings"]:
+        output.warn(warning)
+    output.show(report, _text, as_json=session.json)

@@ -182,7 +182,7 @@ def _text(report: Report) -> Iterator[output.Line]:
         yield output.hint_line(report["hint"])
 
 
-@click.command("repair", epilog="Example: sluicectl checkout k3x9 && sluicectl repair")
+@click.command("repair", epilog="Example: sluicectl repair changelog")
 @click.argument("name", required=False)
 @click.option("--to", metavar="BRANCH", help="Whose repairs to run.  [default: the remote's default]")
 @click.option("--dry-run", is_flag=True, help="Run them, and leave the working tree as it is.")

@@ -58,6 +58,7 @@ def submit(
     target = session.target(branch or next((old["branch"] for old in rejected), None), fresh=True)
     if must_be_new and (idle := nothing_new(clone, target["name"], target["tip"])):
         raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
+    _require_finished_work(clone, head, target, rejected)
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
     finished = session.ids_on(target["name"], [old["id"] for old in rejected], "--replaces")
@@ -107,6 +108,7 @@ def submit(
         ]
     if lost := offer.not_carried_over(report, earlier, target["submissions"]):
         warnings.append(f"what it replaces had {lost}; to keep that: sluicectl reorder {report['id']} {lost}")
+    warnings += (f"{old['id']} had an --after, which this lacks" for old in rejected if old["after"] and not ahead)
     spared = offer.too_late_to_replace(earlier, target["submissions"])
     warnings += spared.values()
     if left_out:
@@ -126,7 +128,21 @@ def _rejected(session: Session, given: Sequence[str]) -> list[SubmissionReport]:
             message = f"--replaces takes a rejected submission, and {old['id']} is {old['state']}"
             hint = f"sluicectl wait {old['id']}, or withdraw it" if old["waiting"] else "leave --replaces out"
             raise Denied("not_rejected", message, f"{hint}; sluicectl unlanded lists those that it takes")
+        if old["head_dropped"]:
+            message = f"the head of {old['id']} was dropped by sluicectl withdraw, perhaps for a password in it"
+            raise Denied("head_gone", message, f"ask {old['submitter']}; if it should land, leave --replaces out")
     return found
+
+
+def _require_finished_work(
+    clone: Clone, head: Head, target: TargetReport, rejected: Sequence[SubmissionReport]
+) -> None:
+    if not rejected or not head.checked_out:
+        return
+    if clone.git.run("ls-files", "--unmerged", ":/").out:
+        raise BadInput("nothing_new", "a conflict here is not resolved yet", "resolve it, git add, and git commit")
+    if idle := nothing_new(clone, target["name"], target["tip"]):
+        raise BadInput("nothing_new", str(idle), "commit the mended work first")
 
 
 def _taken_over(session: Session, branch: str, ids: Sequence[str]) -> set[str]:

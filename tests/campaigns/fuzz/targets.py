@@ -168,7 +168,7 @@ def git_output(data):
     ran = Ran(1, data, data.decode(errors="replace"))
     assert ran.words and "\x1b" not in ran.words
     msgspec.json.encode([ran.words, transport._statuses(ran)])
-    msgspec.json.encode(merges._conflict_paths(data.split(b"\0")))
+    msgspec.json.encode(merges._clash(OID, data.split(b"\0")))
     with suppress(Damaged):
         msgspec.json.encode(read_arrival("refs/sluice/for/main/x", describe(_OneCommit(data), OID)))
 

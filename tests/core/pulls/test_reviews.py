@@ -3,6 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
+from sluice_core.intake.retry import retry
+from sluice_core.queue import same_work
 from tests.core.pulls.forge import BOT, Forge
 from tests.support.story import POLICY
 
@@ -152,3 +154,25 @@ def test_so_does_undone_work_that_lay_under_it_in_a_stack():
     upper.label()
     forge.run()
     assert (lower.states, upper.states) == ("undone", "queued")
+
+
+@pytest.mark.parametrize("merge", ["merge", "squash"])
+def test_a_rebase_carries_no_approval_over_undone_work(merge):
+    forge = Forge("approvals = 1\nreview_undos = false", merge=merge)
+    first = forge.open("a").review().label()
+    forge.run()
+    second = forge.open("b", head=forge.git.commit(first.now.head, {"b": "good"}, "On it")).review()
+    first.say("/sluice undo")
+    forge.run()
+    second.push(head=forge.git.commit(forge.tip, {"a": "good", "b": "good"}, "Rebased")).label()
+    forge.run()
+    assert second.states == "queued" and "a" not in forge.git.files(forge.tip)
+
+
+def test_a_head_that_nobody_vouched_for_is_not_handed_out(forge):
+    forge.open("a").close()
+    fork = forge.open("b", fork=True, body="Depends-On: #1")
+    fork.say("/sluice queue")
+    forge.run()
+    assert fork.states == "refused" and same_work.unlanded(forge.records) == []
+    assert "vouched" in retry(forge.records, fork.submission, "again", forge.now).message

@@ -119,3 +119,56 @@ def test_repair_mends_an_overlap_with_a_tip_that_was_never_fetched(world):
     _, clone, _ = in_conflict(world, policy, {"m/1-first": "a\n"}, {"m/1-mine": "b\n"})
     clone.ctl("repair")
     assert [path.name for path in (clone.path / "m").iterdir()] == ["2-mine"]
+
+
+def stacked_on_a_landing_that_was_taken_back(world, merge, files):
+    """The top of a stack is submitted after its bottom has landed, and another change has put back `src/c`."""
+    remote = world.remote(f'merge = "{merge}"\n[checks.t]\nrun = "! grep -rs ^bad src"\n', {"src/c": "1\n"})
+    world.daemon(remote)
+    author, other = remote.clone("author"), remote.clone("other")
+    author.branch("bottom").commit({"src/c": "2\n"}, "Two")
+    author.branch("top", "bottom").commit(files, "The top")
+    remote.outcomes(other.offer({"other": ""}))
+    remote.outcomes(author.submit("bottom"))
+    other.git("fetch")
+    remote.outcomes(other.offer({"src/c": "1\n"}))
+    id = author.submit()
+    remote.outcomes(id)
+    return remote, id
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("merge", ["squash", "rebase"])
+@pytest.mark.parametrize("files", [{"src/c": "3\n"}, {"src/x": "bad\n"}], ids=["conflict", "failure"])
+def test_work_that_is_finished_from_a_checkout_lands_as_it_is(world, merge, files):
+    remote, id = stacked_on_a_landing_that_was_taken_back(world, merge, files)
+    stranger = remote.clone("stranger")
+    world.run("sh", "-ec", stranger.ctl("checkout", id, "--json").json["back"], cwd=stranger.path)
+    stranger.ctl("checkout", id)
+    stranger.commit({"src/c": "2\n", "src/x": "good\n"}, "Finish it")
+    assert remote.outcomes(stranger.submit("--replaces", id)) == ["landed"]
+    assert (remote.read("src/c"), remote.read("src/x")) == ("2\n", "good\n")
+
+
+@pytest.mark.long
+def test_replaces_takes_neither_an_unfinished_merge_nor_a_dropped_head(world):
+    remote, author, id = in_conflict(world, CHECK, OURS, THEIRS)
+    world.settle(remote)
+    stranger = remote.clone("stranger")
+    stranger.ctl("checkout", id)
+    assert stranger.ctl("submit", "--replaces", id, "--json", code=None).json["error"]["code"] == "nothing_new"
+    stranger.commit({"CHANGES": BOTH}, "Both")
+    author.ctl("withdraw", id)
+    assert stranger.ctl("submit", "--replaces", id, "--json", code=6).json["error"]["code"] == "head_gone"
+
+
+@pytest.mark.long
+def test_checkout_warns_of_undone_work(world):
+    remote = world.remote('[checks.t]\nrun = "true"\n', {"c": "0\n"})
+    world.daemon(remote)
+    author, other = remote.clone("author"), remote.clone("other")
+    remote.outcomes(harm := author.offer({"harm": ""}), other.offer({"c": "other\n"}))
+    author.commit({"c": "mine\n"}, "Mine")
+    assert remote.outcomes(id := author.submit()) == ["conflict"]
+    other.ctl("undo", harm, "--wait")
+    assert f"{harm}, which was undone" in other.ctl("checkout", id).stderr
