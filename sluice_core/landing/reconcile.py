@@ -20,7 +20,7 @@ from sluice_core.model.outcomes import Undone
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Relations, Request, Submission
 from sluice_core.model.trailers import Trailers
-from sluice_core.queue import holds, lookup
+from sluice_core.queue import holds, lookup, purged
 from sluice_core.queue.admit import enqueue
 from sluice_core.queue.outcomes import conclude, put, refuse
 from sluice_core.undo import effects, undoing
@@ -81,10 +81,10 @@ def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) ->
 
 def follow(records: Records, context: StepContext, tip: str) -> Records | None:
     """Bring the records up to the tip, or hold the branch as rewound. None if it is too early to say."""
-    if records.tip is None:
+    if (seen := records.tip) is None:
         return _correct(records, context, tip, add_unknown=False).with_position(accepted=False)
     last = records.position.last_landing  # Restored records may know of one that is later than their tip.
-    if not context.is_on_branch(records.tip) or (last and not context.is_on_branch(last)):
+    if not context.is_on_branch(seen) or (last and not context.is_on_branch(last)):
         if not context.settled():
             return None
         if last and not context.is_on_branch(last):
@@ -92,6 +92,8 @@ def follow(records: Records, context: StepContext, tip: str) -> Records | None:
                 why = f"{records.branch} no longer holds the last landing, {last}"
                 return holds.impose(replace(records, runs={}), Hold("rewound", why))
             records = _take_back(records, context)
+        else:
+            records = purged.note(records, context.ask, seen, tip)
         records = _forget_the_tip(records)
     records = records.with_position(accepted=False)
     if records.hold and records.hold.kind == "rewound":

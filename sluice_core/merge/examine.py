@@ -36,7 +36,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.repairs import Trouble
 from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import BadPolicy
-from sluice_core.queue import dropped, lookup, order
+from sluice_core.queue import dropped, lookup, order, purged
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.order import rivals
 from sluice_core.queue.outcomes import conclude, put, refuse, without_trials_of
@@ -228,6 +228,10 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
+    if lost := purged.carried(records, own, (submission.head, *below.values())):
+        why = f"it is built on {short(lost[-1])}, which a force push took off {tip.branch}"
+        why += "; if that work is meant to land, submit that commit first"
+        return conclude(records, submission, Refused(reason=why, rebase_from=(lost[-1],)), context.now)
     if own.pushed and submission.pull_request:
         why = "its diff on the forge does not show all that would land"
         return _refuse_for_pushes(records, context, submission, own, why)

@@ -163,6 +163,12 @@ class Contains(Query[bool], frozen=True):
     ancestor: str
 
 
+class IsAtHand(Query[bool], frozen=True):
+    """Whether this host has a commit that no ref need hold."""
+
+    commit: str
+
+
 class Describe(Query[Pushed], frozen=True):
     """A commit's message, committer and parents."""
 

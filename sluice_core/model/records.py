@@ -32,6 +32,7 @@ class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):
     last_landing: str | None = None
     cancelled_in_a_row: int = 0  # Landings, since the last that reached the branch.
     accepted: bool = False  # An operator took the branch as it is, and no peer has acted on that yet.
+    purged: tuple[str, ...] = ()  # The latest commits from outside the queue that a force push took off the branch.
     sources: dict[str, str] = {}  # Where each of its `submit_from` branches was.
 
 

@@ -19,6 +19,7 @@ MAX_DEPENDENCIES = 50  # With theirs.
 
 _BULLET = re.compile(r"^\s*(?:[-*+]|[0-9]{1,9}[.)])(?:\s+\[[ xX]\])?(?:\s|$)")
 _LINE = re.compile(rf"(?:{_BULLET.pattern}|#+ )?[\s*_]*depends[- ]on[*_ ]*(?::[*_]*(.*))?", re.IGNORECASE)
+_LOOSELY = re.compile(r"(?<![`\w])depends[- ]on[*_]*:[*_]*|^[^\w`]*(this (pr )?)?depends[- ]on[*_]*\s", re.IGNORECASE)
 _UNFINISHED = re.compile(r"([,;&+]|\band)$")
 _JOINING = re.compile(r"^((and|also|plus)\s|[,&+])\s*(also\s)?", re.IGNORECASE)
 _NEW_SUBJECT = re.compile(r"#+ |[*_]*(fix(es)?|closes?|resolves?|refs?|related|see also)[*_:\s]", re.IGNORECASE)
@@ -43,11 +44,20 @@ def named(pull: PullRequest, home: str) -> list[Reference | str]:
 def _entries(body: str) -> Iterator[str]:
     """What follows each `Depends-On:`, on its line and in the lines that carry it on."""
     lines = list(events.unfenced_lines(body))
-    found = [(at, one) for at, line in enumerate(lines) if not events.is_code(line) and (one := _LINE.fullmatch(line))]
-    for (at, one), end in zip(found, [*(at for at, _ in found[1:]), len(lines)], strict=False):
-        yield (text := one[1] or "")
+    found = [(at, one) for at, line in enumerate(lines) if (one := _after_the_word(line)) is not None]
+    for (at, text), end in zip(found, [*(at for at, _ in found[1:]), len(lines)], strict=False):
+        yield text
         if not text.strip() or not _is_nothing(text):
             yield from filter(_LOOKS_LIKE_ONE.search, _carrying_on(text, lines[at + 1 : end]))
+
+
+def _after_the_word(line: str) -> str | None:
+    """Unless the word heads its line and has a colon, a pull request must come next."""
+    if not events.is_code(line) and (found := _LINE.fullmatch(line)):
+        return found[1] or ""
+    is_quoted = line.lstrip().startswith(">") or (events.is_code(line) and not _BULLET.match(line))
+    found = None if is_quoted else _LOOSELY.search(line)
+    return line[found.end() :] if found and _begins_with_one(line[found.end() :]) else None
 
 
 def _carrying_on(text: str, lines: Iterable[str]) -> Iterator[str]:

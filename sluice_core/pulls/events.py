@@ -51,7 +51,8 @@ def commands(event: Event) -> list[list[str]]:
     ):
         return []
     lines = (line.split() for line in spoken_lines(event.text))
-    return [[*map(str.lower, words[1:2]), *words[2:]] for words in lines if words and words[0].lower() == COMMAND]
+    said = ([*map(str.lower, words[1:2]), *words[2:]] for words in lines if words and words[0].lower() == COMMAND)
+    return [["cancel"] if words[:1] == ["cancel"] else words for words in said]  # It may be said with a reason.
 
 
 def is_command(event: Event) -> bool:

@@ -71,6 +71,8 @@ class Answers:
                 return _edits(objects, before, after, path)
             case facts.Hunks(before, after, path):
                 return _hunks(objects, before, after, path)
+            case facts.IsAtHand(commit):
+                return objects.is_commit(commit)
             case facts.Merging(onto, part):
                 return self._merger.merging(onto, part)
             case facts.OfferCommit(tree, parents, message):

@@ -94,6 +94,8 @@ class Link:
     def answer(self, query):
         if (read := _COMMITS_READ.get(type(query))) and not all(map(self.has, read(query))):
             raise Damaged("damaged", f"a commit is missing for {type(query).__name__}")
+        if isinstance(query, facts.IsAtHand):
+            return self.has(query.commit)
         if isinstance(query, facts.Build) and self.key:
             answer = self._git.build(query, self.key.sign_commit)
         else:

@@ -36,6 +36,8 @@ from tests.core.pulls.forge import Forge
         ("Depends-On\n- #2\n## Notes\n- #3", [Reference("", 2)]),
         ("Depends-On:\n\n- none\n\n- Fixes #9", []),
         ("It depends on how #2 goes\n\n    Depends-On: #3", []),
+        ("Depends on #2\nAdds x. Depends-On: #3\n:warning: Depends-On: #4", [Reference("", n) for n in (2, 3, 4)]),
+        ("It no longer depends on #2. Write `Depends-On: #3`. What it depends on: luck", []),
         ("Depends-On:\n- [ ] I have added tests", []),
         ("Depends-On: ../../user#2", ["../../user#2"]),
         ("Depends-On: the tax change", [" the tax change"]),

@@ -123,3 +123,29 @@ def test_a_top_that_is_queued_just_as_its_bottom_lands_brings_nothing_that_was_p
     upper.label()
     forge.run()
     assert upper.states == "refused" and forge.git.files(forge.tip)["a"] != "unwanted"
+
+
+@pytest.mark.parametrize("merge", ["merge", "squash"])
+def test_a_push_that_was_force_pushed_away_comes_back_only_if_it_is_submitted(merge):
+    forge = Forge(merge=merge)
+    forge.open("first").label()
+    forge.run()
+    before = forge.tip
+    forge.push({"password": "1"})
+    forge.rounds()
+    pushed, bystander = forge.tip, forge.open("a")
+    forge.tip = before
+    bystander.label()
+    forge.run()
+    assert bystander.states == "refused" and "a force push took off" in bystander.submission.reason
+    assert forge.tip == before
+    again = forge.open("b", head=pushed).label()
+    forge.run()
+    assert again.states == "landed"
+
+
+def test_a_cancel_may_give_a_reason(forge):
+    pull = waiting(forge)
+    pull.say("/sluice cancel this breaks billing")
+    forge.run()
+    assert pull.states == "withdrawn"

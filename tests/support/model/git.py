@@ -330,6 +330,7 @@ _ANSWERS = {
     facts.MergeDrivers: lambda git, query: (),
     facts.UtcOffset: lambda git, query: utc_offset(query.zone, query.quarter),
     facts.Contains: lambda git, query: git.contains(query.commit, query.ancestor),
+    facts.IsAtHand: lambda git, query: query.commit in git.commits,
     facts.Describe: lambda git, query: git.describe(query.commit),
     facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),
     facts.Own: lambda git, query: git.own(query.head, query.tip),
