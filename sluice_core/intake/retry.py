@@ -59,7 +59,7 @@ def why_withheld(old: Submission) -> Refusal | None:
     """Why its head is not to be fetched or sent again."""
     if old.is_head_dropped:
         return head_dropped(old.id)
-    if (link := old.pull_request) and link.untrusted:
+    if old.is_unvouched and (link := old.pull_request):
         hint = f"read it, then comment /sluice queue {old.head[:12]} on #{link.number}"
         return Refusal("head_gone", f"the head of {old.id} is from a fork, and no writer has vouched for it", hint)
     return None

@@ -230,6 +230,11 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.stage.clash if isinstance(self.stage, Failed) else None
 
     @property
+    def is_unvouched(self) -> bool:
+        """Whether its head is from a fork, and no writer has vouched for it."""
+        return self.pull_request is not None and self.pull_request.untrusted
+
+    @property
     def is_head_dropped(self) -> bool:
         return isinstance(self.stage, Rejected) and bool(self.stage.dropped_with)
 

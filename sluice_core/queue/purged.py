@@ -10,11 +10,12 @@ from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Records
 
 MAX_PURGED = 200
+MAX_OF_ONE_FORCE_PUSH = 50
 
 
 def note(records: Records, ask: Facts, old_tip: str, tip: str) -> Records:
     """Of a long row, the oldest are kept, since the others contain them. This host may never have had the old tip."""
-    lost = list(ask(Own(old_tip, tip)).commits)[: MAX_PURGED // 4] if ask(IsAtHand(old_tip)) else []
+    lost = list(ask(Own(old_tip, tip)).commits)[:MAX_OF_ONE_FORCE_PUSH] if ask(IsAtHand(old_tip)) else []
     return records.with_position(purged=tuple(dict.fromkeys((*records.position.purged, *lost, old_tip)))[-MAX_PURGED:])
 
 

@@ -34,7 +34,7 @@ def unlanded(records: Records) -> list[Submission]:
     latest = list(lookup.latest_finished(records))
     taken = _heirs([*lookup.waiting(records), *latest])
     left = (one for one in latest if kept_heads.is_rejected(one) and not one.is_head_dropped and one.id not in taken)
-    return [one for one in left if not (one.pull_request and one.pull_request.untrusted)]
+    return [one for one in left if not one.is_unvouched]
 
 
 def landed_since(records: Records) -> dict[str, str]:
