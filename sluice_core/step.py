@@ -12,7 +12,7 @@ from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.runs import FOR_AN_OUTCOME
 from sluice_core.model.step_io import Decision, Peer, View
 from sluice_core.pulls import talker
-from sluice_core.queue import holds, lookup
+from sluice_core.queue import holds
 from sluice_core.runs import ci_runs, claims, clashes, jobs, leases, turns
 
 
@@ -43,15 +43,12 @@ def step(read: Records, view: View, me: Peer, ask: Facts) -> Decision:
 
 
 def _is_worth_writing(read: Records, records: Records) -> bool:
-    """An idle queue writes nothing. A push straight to the branch makes it write only to claim a run."""
+    """An idle queue writes nothing until its tip moves. A branch that nobody has used gets no records."""
     if read.format < FORMAT:
         return True
     has_silent_host = any(state.silent_at_renewal is not None for state in records.hosts.values())
     if not (read.seq or records.submissions or records.forge.talker or has_silent_host or holds.is_lost(records)):
         return False
-    if not (lookup.waiting(records) or records.runs or read.position.accepted or read.tip is None):
-        records = records.with_position(tip=read.tip, height=read.position.height)
-        records = records.with_checks(untested_since=read.checks.untested_since)
     return records != read
 
 

@@ -92,9 +92,7 @@ def follow(records: Records, context: StepContext, tip: str) -> Records | None:
                 why = f"{records.branch} no longer holds the last landing, {last}"
                 return holds.impose(replace(records, runs={}), Hold("rewound", why))
             records = _take_back(records, context)
-        else:
-            records = purged.note(records, context.ask, seen, tip)
-        records = _forget_the_tip(records)
+        records = _forget_the_tip(purged.note(records, context, seen, tip))
     records = records.with_position(accepted=False)
     if records.hold and records.hold.kind == "rewound":
         records = replace(records, hold=None)

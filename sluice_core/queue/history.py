@@ -1,6 +1,6 @@
 """Keeping the branch's events. Outcomes are not among them, since each submission keeps its own.
 
-The latest are in the live records. They move to the archive a page at a time, and only readers open those pages.
+The latest are in the live records. They move to the archive a page at a time, and a step seldom opens those pages.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
