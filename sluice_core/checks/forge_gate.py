@@ -20,6 +20,9 @@ def unmet(records: Records, policy: Policy, submission: Submission) -> ForgeBar 
     if not policy.pull_requests:
         return None
     if submission.undoes:
+        if doubted := submission.progress.reviews.doubted:
+            why = "since a cancel there may be from before this undo was asked for"
+            return Gate(f"a writer to say /sluice approve or /sluice cancel on #{doubted[0]}, {why}")
         return _of_an_undo(records, submission) if rests_on_the_forge(records, policy, submission) else None
     if link is None:
         return NoPullRequest() if policy.pull_requests.required else None
@@ -49,6 +52,8 @@ def _of_an_undo(records: Records, undo: Submission) -> ForgeBar | None:
     if lacking := [number for number in numbers if reviews.given.get(number, 0) < reviews.needed]:
         given = min(reviews.given.get(number, 0) for number in lacking)
         return UndoUnreviewed(tuple(lacking), reviews.needed, given, has_known_asker(undo))
+    if unread := [number for number in numbers if number not in reviews.given]:
+        return Gate(f"#{unread[0]} to be read")
     return UndoUnreviewed() if has_other and reviews.needed and not undo.progress.approval else None
 
 
@@ -77,7 +82,7 @@ def to_be_read(records: Records, policy: Policy, submission: Submission) -> list
         return []
     if submission.pull_request:
         return [submission.pull_request.number]
-    return taken_back(records, submission)[0] if submission.progress.reviews.needed else []
+    return taken_back(records, submission)[0]
 
 
 def is_to_be_looked_for(records: Records, policy: Policy, submission: Submission) -> bool:

@@ -1,6 +1,6 @@
 """What a peer has read on the forge, and what it is to do there. Every forge is described in these terms."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -34,12 +34,27 @@ class Event(Struct, frozen=True, kw_only=True):
     """Something that happened on a pull request. Among events of one kind, ids rise."""
 
     id: int
-    kind: Literal["labelled", "unlabelled", "comment", "pushed", "closed", "retargeted"]
+    kind: Literal["labelled", "unlabelled", "comment", "review", "pushed", "closed", "retargeted"]
     actor: str = ""
     by_writer: bool = False
-    text: str = ""  # A comment's text, or the label's name.
+    text: str = ""  # A comment's or a review's text, or the label's name.
     edited: bool = False
     bases: tuple[str, ...] = ()  # Of a retargeting: the old base and the new, as far as the forge tells.
+
+
+class Heard(Struct, frozen=True, omit_defaults=True):
+    """How far a pull request's commands have been read: the id of the newest of each kind of event."""
+
+    comment: int = 0
+    review: int | None = 0  # None if reviews were not being read, so that none which is there now is new.
+
+    def lacks(self, command: Event) -> bool:
+        newest = self.review if command.kind == "review" else self.comment
+        return newest is not None and command.id > newest
+
+    def and_also(self, commands: Sequence[Event]) -> "Heard":
+        comments, reviews = ([one.id for one in commands if one.kind == kind] for kind in ("comment", "review"))
+        return Heard(max([self.comment, *comments]), max([self.review or 0, *reviews]))
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -173,6 +188,7 @@ class Seen(Struct, frozen=True, kw_only=True):
     given_up: "frozenset[type[Task]]" = frozenset()  # The kinds of task that the forge keeps refusing.
     is_for_landing: bool = False  # It was read because its submission is about to land.
     is_deleted: bool = False
+    read_in: int = 0  # The version of the records that was read before it.
 
 
 class ForgeView(Struct, frozen=True, kw_only=True):

@@ -44,7 +44,7 @@ def records(old: Json, files: Mapping[str, bytes]) -> Records:
         "runs": {id: _run(run) for id, run in old.get("runs", {}).items()},
         "checks": old | _renamed(old, stats="tallies", optional_runs="advisories"),
         "callbacks": {id: _callback(id, one) for id, one in old.get("chores", {}).items()},
-        "forge": forge | {"talker": _duty(forge)},
+        "forge": forge | {"talker": _duty(forge), "pull_requests": _tracked(forge.get("pull_requests", {}))},
         "counters": old | _renamed(old, first_id="origin"),
         "history": old | _renamed(old, edits="acknowledgements") | {"told_hold": old.get("told_hold") or None},
     }
@@ -70,6 +70,10 @@ def _with_every_page_indexed(records: Records, files: Mapping[str, bytes], index
         with suppress(*MALFORMED):
             archived += page(msgspec.json.decode(files[page_path(number)])).values()
     return replace(records, archive=with_commits_indexed(Archive(files, {}), archived))
+
+
+def _tracked(old: Json) -> Json:
+    return {n: one | {"command": {"comment": one.get("command", 0), "review": None}} for n, one in old.items()}
 
 
 def _submission(old: Json) -> Json:

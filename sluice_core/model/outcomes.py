@@ -109,6 +109,7 @@ class Empty(_Outcome, frozen=True, kw_only=True):
 
 class Withdrawn(_Outcome, frozen=True, kw_only=True):
     state: ClassVar[State] = "withdrawn"
+    is_unasked: bool = False  # Whoever queued its pull request has not taken that back.
 
 
 class Replaced(_Outcome, frozen=True, kw_only=True):

@@ -14,6 +14,7 @@ from sluice_core.model.archive import NO_ARCHIVE, Archive
 from sluice_core.model.callbacks import Callback
 from sluice_core.model.checks import Checks
 from sluice_core.model.duties import Duty
+from sluice_core.model.forge import Heard
 from sluice_core.model.history import Event
 from sluice_core.model.holds import Hold, HoldKind, Pause, Pauses
 from sluice_core.model.intents import Intent
@@ -52,7 +53,7 @@ class TrackedPullRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     base: str
     submission: str = ""  # The latest one.
     label_event: int = 0  # The newest adding of the label, and the newest command, that were acted on.
-    command: int = 0
+    command: Heard = Heard()
     retargeting: int = 0  # Likewise, of the changes of its base that void a request.
     label_event_at_head: int | None = None  # The newest adding of the label when this head was first seen.
     trusted: bool = False  # A writer has vouched for this head.

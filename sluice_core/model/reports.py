@@ -269,3 +269,9 @@ class InboxReport(TypedDict):
     more: int
     waiting: int
     warnings: list[str]
+
+
+def held_line(held: HoldReport, setting: Callable[[str], str] = str) -> str:
+    """A pause that was given no reason has its kind for one."""
+    reason = " ".join(held["reason"].split())
+    return f"held ({held['kind']})" + ("" if reason == held["kind"] else f": {setting(reason)}")

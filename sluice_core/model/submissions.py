@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
-from sluice_core.model.forge import Blocked, Reference, Undecided
+from sluice_core.model.forge import Blocked, Heard, Reference, Undecided
 from sluice_core.model.history import LandedChange
 from sluice_core.model.lists import Lost
 from sluice_core.model.outcomes import Arrived, Clash, ClashSearch, Failed, Landed, Outcome, Refused, Rejected, Undone
@@ -63,6 +63,13 @@ class RepairReview(Struct, frozen=True, kw_only=True, omit_defaults=True):
     offer: Offer | None = None  # The latest, which may be of an earlier repair.
 
 
+class Aftermath(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What more a pull request is to show once it has landed."""
+
+    undo_refusal: str = ""  # Why the last `/sluice undo` made no undo. It stands until there is one.
+    restored_by: str = ""  # The landed submission that has its work, since that was undone.
+
+
 class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A submission's pull request."""
 
@@ -81,9 +88,10 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     under: tuple[int, ...] = ()  # The pull requests under it that are not queued yet.
     shown: State = "queued"  # The last outcome that the pull request was seen to show.
     is_amended: bool = False  # More has since been found out about that outcome.
-    command: int | None = None  # The newest that was acted on, if known. Once it has landed, only this one is kept.
+    command: Heard | None = None  # The newest that was acted on, if known. Once it has landed, only this one is kept.
     note: str = ""  # Why the last command since then was not carried out.
     undo: tuple[str, State] | None = None  # The latest undo of it, as the pull request is to show that.
+    aftermath: Aftermath = Aftermath()
     repair: RepairReview = RepairReview()
 
 
@@ -109,8 +117,9 @@ class UndoReviews(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The approvals of an undo. Each table is by the number of a pull request that it takes back."""
 
     needed: int | None = None  # None until the branch's protection has been read.
-    after: dict[int, int] = {}  # Only commands later than this one count.
+    after: dict[int, Heard] = {}  # Commands later than these are known to be later than the undo.
     given: dict[int, int] = {}
+    doubted: tuple[int, ...] = ()  # Those with a cancel that may or may not be later than the undo.
 
 
 class TurnedAway(Struct, frozen=True, kw_only=True, omit_defaults=True):

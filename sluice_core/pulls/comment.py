@@ -5,7 +5,7 @@ submission waits, the rest is its progress. Nobody hears of an edit, so an outco
 comment, a *notice*, which mentions them and has the details.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from sluice_core.base.text import short
 from sluice_core.checks import forge_gate, trust, verdict
@@ -13,9 +13,9 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model.blockers import Bar, DropsUnapproved, NeedsApproval, Running, Unvouched, awaits_someone
 from sluice_core.model.forge import PullRequest
 from sluice_core.model.messages import DROPS_TESTS
-from sluice_core.model.outcomes import Failed, Refused, Rejected, Undone
+from sluice_core.model.outcomes import Failed, Refused, Rejected, Undone, Withdrawn
 from sluice_core.model.records import Records
-from sluice_core.model.reports import FailedTestReport, SubmissionReport, lost_line
+from sluice_core.model.reports import FailedTestReport, SubmissionReport, held_line, lost_line
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import links, repair_comment
 from sluice_core.pulls.events import COMMAND, MARKER
@@ -35,6 +35,7 @@ class Writer:
         self._records, self._reporter, self._tip, self._latest = records, reporter, tip, latest
         link = links.link_of(latest)
         self._undo = lookup.find(records, link.undo[0]) if link.undo and latest.state == "landed" else None
+        self._restored_by = link.aftermath.restored_by if latest.state == "undone" else ""
         others = (*link.under, *(forge_gate.taken_back(records, self._undo)[0] if self._undo else ()))
         self._prose = Prose(records, sigil, latest.id, {*map(str, link.depends_on), *(f"#{one}" for one in others)})
 
@@ -63,12 +64,18 @@ class Writer:
             asker = f"{mention(undo.submitter)}, the" if forge_gate.has_known_asker(undo) else "The"
             about, opening = undo, f"{asker} undo has not landed, so this change is still on the branch"
         elif isinstance(latest.stage, Undone):
-            about, opening = latest, f"{mention(pull.author)}, this change is no longer on the branch"
-        elif isinstance(latest.stage, Rejected) and pull.state == "open":
+            state = "was taken off the branch" if self._restored_by else "is no longer on the branch"
+            about, opening = latest, f"{mention(pull.author)}, this change {state}"
+        elif undo and undo.state == "undone":
+            marker = _marker(latest)
+            return {
+                marker: f"{marker}\n{mention(pull.author)}, this change is back on the branch: its undo was undone."
+            }
+        elif _needs_its_author(latest) and pull.state == "open":
             about, opening = latest, f"{mention(pull.author)}, this change has not landed"
         else:
             return {}
-        marker = f"<!-- sluice {about.id} {about.state} -->"
+        marker = _marker(about)
         return {marker: "\n\n".join([f"{marker}\n{opening}. {self._outcome(about)}", *self._details(about, pull)])}
 
     def standing(self) -> str:
@@ -76,11 +83,12 @@ class Writer:
         if latest.state == "landed" and latest.work:
             return "  \n".join([f"**Landed** on {branch} as {latest.work.commit}.", *self._of_its_undo()])
         if not latest.waiting:
-            return self._outcome(latest) + (f" It had landed as {latest.work.commit}." if latest.work else "")
+            landed = f" It had landed as {latest.work.commit}." if latest.work else ""
+            return "  \n".join([self._outcome(latest) + landed, *self._of_its_return()])
         if bar := awaited(self._reporter, latest):
             return f"**Waiting**: {self._why(latest, bar)}"
         if held := self._reporter.held:
-            return f"**Queued** for {branch}, which is held ({held['kind']}): {self._prose.sentence(held['reason'])}"
+            return f"**Queued** for {branch}, which is {held_line(held, self._prose.sentence).removesuffix('.')}."
         return f"**Queued** for {branch}."
 
     def progress(self) -> str:
@@ -102,11 +110,17 @@ class Writer:
         return f"{position} It is being tested {company}, on {code(f'{records.branch}@{short(trial.base)}')}."
 
     def _outcome(self, submission: Submission) -> str:
-        return f"**{submission.state.capitalize()}**: {self._prose.sentence(submission.reason)}"
+        return outcome_line(submission, "**", self._prose.sentence).removesuffix(".") + "."
+
+    def _of_its_return(self) -> Iterator[str]:
+        if self._restored_by:
+            yield f"Its work is **back on the branch**, with {self._prose.name(self._restored_by)}."
 
     def _of_its_undo(self) -> Iterator[str]:
         if (undo := self._undo) and undo.state == "withdrawn":
             yield "An undo of it was cancelled."
+        if undo and undo.state == "undone":
+            yield "It was undone, and has been brought back."
         if not undo or not undo.waiting:
             return
         who = self._prose.words(undo.submitter)
@@ -150,7 +164,7 @@ class Writer:
             if restored := [self._prose.name(work.id) for work in submission.relations.restores]:
                 yield f"It brought back {', '.join(restored)}, which had been undone."
             if submission.state == "undone":
-                yield "To bring it back, open a new pull request."
+                yield next(self._of_its_return(), "To bring it back, open a new pull request.")
             if pull.head not in (submission.head, submission.shown_head, submission.work.commit):
                 yield "What was pushed afterwards has not landed."
             return
@@ -196,6 +210,14 @@ def without_queue(branch: str) -> str:
     )
 
 
+def outcome_line(submission: Submission, bold: str = "", setting: Callable[[str], str] = str) -> str:
+    """Its state and the reason, which may itself begin with that word."""
+    state, (first, _, rest) = f"{bold}{submission.state.capitalize()}{bold}", submission.reason.partition(" ")
+    if first != submission.state:
+        return f"{state}: {setting(submission.reason)}"
+    return f"{state} {setting(rest)}" if rest else state
+
+
 def differs_only_in_progress(old: str, new: str) -> bool:
     """Of two comments on a waiting submission."""
     before, after = old.split("\n\n"), new.split("\n\n")
@@ -210,8 +232,20 @@ def awaited(reporter: Reporter, submission: Submission) -> Bar | None:
 
 def _notes(records: Records, prose: Prose, number: int, latest: Submission | None) -> list[str]:
     tracked = records.forge.pull_requests.get(number)
-    note = (links.link_of(latest).note if latest else "") or (tracked.note if tracked else "")
-    return [f"The last request was not carried out: {prose.sentence(note)}"] if note else []
+    link = links.link_of(latest) if latest else None
+    notes = (*((link.aftermath.undo_refusal, link.note) if link else ()), tracked.note if tracked else "")
+    return [f"A request was not carried out: {prose.sentence(note)}" for note in dict.fromkeys(notes) if note]
+
+
+def _needs_its_author(submission: Submission) -> bool:
+    stage = submission.stage
+    return isinstance(stage, Rejected) or (isinstance(stage, Withdrawn) and stage.is_unasked)
+
+
+def _marker(about: Submission) -> str:
+    """Work may be undone and brought back more than once, and each time is news."""
+    when = f" {about.outcome.given_in}" if about.work else ""
+    return f"<!-- sluice {about.id} {about.state}{when} -->"
 
 
 def _failures(report: SubmissionReport) -> Iterator[str]:

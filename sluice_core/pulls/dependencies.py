@@ -142,11 +142,11 @@ def _state(records: Records, reading: Reading, reference: Reference) -> str:
     if any(reference.number in forge_gate.taken_back(records, undo)[0] for undo in undos):
         return "being undone"
     if (latest := links.latest(records, reference.number)) and latest.work:
-        return "open" if state == "open" and latest.state == "undone" else latest.state
-    undone = undoing.undone_lately(records) if state == "landed" else ()
-    return (
-        "undone" if any(one.pull_request and one.pull_request.number == reference.number for one in undone) else state
-    )
+        is_off = latest.state == "undone" and not links.link_of(latest).aftermath.restored_by
+        return ("open" if state == "open" else "undone") if is_off else "landed"
+    undone = (one.pull_request for one in (undoing.undone_lately(records) if state == "landed" else ()))
+    is_off = any(one and one.number == reference.number and not one.aftermath.restored_by for one in undone)
+    return "undone" if is_off else state
 
 
 def _leads_back(records: Records, reading: Reading, start: Reference) -> bool:

@@ -36,23 +36,23 @@ def own_comments(seen: Seen, accounts: Accounts, marker: str = MARKER) -> list[E
 
 def whose_rights_matter(events: Sequence[Event], label: str) -> set[str]:
     """The accounts of which a peer must find out whether they are writers."""
-    comments = (one for one in events if one.kind == "comment" and (one.text.startswith(_ANY_MARKER) or commands(one)))
+    comments = (one for one in events if commands(one) or (one.kind == "comment" and one.text.startswith(_ANY_MARKER)))
     retargets = (event for event in events if event.kind == "retargeted")
     return {event.actor for event in (*comments, *retargets, *of_label(events, label, "labelled")[-1:])} - {""}
 
 
 def commands(event: Event) -> list[list[str]]:
-    """The words after `/sluice`, for each line of a person's unedited comment that begins so. The first is lowered."""
-    if (
-        event.kind != "comment"
-        or event.edited
-        or event.text.startswith(_ANY_MARKER)
-        or COMMAND not in event.text.lower()
-    ):
+    """The words after `/sluice`, for each line of a person's comment or review that begins so. The first is lowered.
+
+    Another writer may have made an edit. So an edited text gives only a cancel, which lands nothing.
+    """
+    is_spoken = event.kind in ("comment", "review") and not event.text.startswith(_ANY_MARKER)
+    if not is_spoken or COMMAND not in event.text.lower():
         return []
     lines = (line.split() for line in spoken_lines(event.text))
     said = ([*map(str.lower, words[1:2]), *words[2:]] for words in lines if words and words[0].lower() == COMMAND)
-    return [["cancel"] if words[:1] == ["cancel"] else words for words in said]  # It may be said with a reason.
+    found = (["cancel"] if words[:1] == ["cancel"] else words for words in said)  # It may be said with a reason.
+    return [words for words in found if words == ["cancel"] or not event.edited]
 
 
 def is_command(event: Event) -> bool:

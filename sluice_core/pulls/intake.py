@@ -18,7 +18,7 @@ from sluice_core.base.names import make_id, submission_ref
 from sluice_core.base.text import one_line
 from sluice_core.checks import trust
 from sluice_core.model.envelope import Arrival, Envelope
-from sluice_core.model.forge import PullRequest
+from sluice_core.model.forge import Heard, PullRequest
 from sluice_core.model.outcomes import Empty
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import Submission
@@ -71,7 +71,8 @@ def _take_in_open(records: Records, reading: Reading) -> Records:
 def _is_worth_tracking(records: Records, reading: Reading) -> bool:
     """Whether anyone has asked for it. A fork's head is recorded even before, so that its first label can count."""
     known, pull = records.forge.pull_requests, reading.pull
-    if (tracked := known[pull.number]).submission or tracked.command or tracked.note or pull.has(reading.rules.label):
+    tracked = known[pull.number]
+    if tracked.submission or tracked.command != Heard() or tracked.note or pull.has(reading.rules.label):
         return True
     return not pull.branch and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
 
@@ -116,7 +117,8 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
     if why := _why_not_queued(records, reading, asked):
         if not waiting and asked.action == "queue":
             return links.retrack(records, number, note=why)
-        return withdraw(records, waiting, why, reading.context.now)
+        is_unasked = asked.action != "cancel" and (asked.label_stands or asked.tracked.asked_by == "auto")
+        return withdraw(records, waiting, why, reading.context.now, is_unasked=is_unasked)
     if _has_submission(records, number, asked.tracked.head):
         return records
     if asked.action == "queue" or _is_new_head(records, number, asked):
@@ -144,11 +146,17 @@ def _approve(records: Records, reading: Reading) -> Records:
     """As `sluicectl approve` does with no key."""
     submission = links.queued(records, reading.number)
     if not submission or submission.id in records.landing:
-        return links.retrack(records, reading.number, note="it is not waiting, so there is nothing to approve")
+        return _noted(records, reading, "it is not waiting, so there is nothing to approve")
     if reading.tip.policy.approvers:
         note = f"the policy names approvers, so one of them must run sluicectl approve {submission.id}"
-        return links.retrack(records, reading.number, note=note)
+        return _noted(records, reading, note)
     return put(records, submission.with_progress(approval=submission.progress.approval or trust.KEYLESS))
+
+
+def _noted(records: Records, reading: Reading, note: str) -> Records:
+    """Beside whatever else of this reading was not carried out."""
+    notes = records.forge.pull_requests[reading.number].note, note
+    return links.retrack(records, reading.number, note=requests.joined(notes))
 
 
 def _why_not_queued(records: Records, reading: Reading, asked: Asked) -> str:

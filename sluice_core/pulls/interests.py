@@ -34,6 +34,8 @@ def interests(records: Records, context: StepContext, tip: Tip, forge: ForgeView
         standing: list[object] = [rules_of(tip), tracked, matches.get(number), is_wanted, states]
         if latest and writer:
             standing += [writer.standing(), *_standing(records, context, latest)]
+        if number in undone:
+            standing.append((undone[number].id, undone[number].admitted_in > records.seq))
         if tracked and tasks.may_still_be_moved(records, context, number):
             standing.append(set(tracked.moves).isdisjoint(context.view.branches.values()))
         return Interest(

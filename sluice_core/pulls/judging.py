@@ -1,5 +1,7 @@
 """Judging a waiting submission by a reading of its pull request: its gates, the verdict, and its dependencies."""
 
+from msgspec.structs import replace
+
 from sluice_core.base.text import some
 from sluice_core.model.context import StepContext
 from sluice_core.model.forge import Blocked, Readiness, Undecided
@@ -27,15 +29,20 @@ def can_never_land(records: Records, reading: Reading) -> bool:
 
 
 def is_ready_by_itself(records: Records, reading: Reading) -> bool:
-    """For `auto`. Nobody asks, so a review that the branch or the policy requires takes the place of a request."""
+    """For `auto`. Nobody asks, so a review that the branch or the policy requires takes the place of a request.
+
+    What the forge's own page does not show is left out. So it joins the queue, and its author is told of that there.
+    """
     readiness = reviews.as_they_stand(records, reading)
     is_vouched_for = records.forge.pull_requests[reading.number].trusted
     if not readiness or not (reading.pull.branch or is_vouched_for):
         return False
+    shown = replace(readiness, protection=replace(readiness.protection, opaque_rules=()))
     return (
         reviews.are_required(reading, readiness)
         and _has_a_mergers_approval(reading, readiness)
-        and is_ready(records, reading)
+        and not gates.unmet(reading.pull, shown, reading.rules)
+        and not isinstance(gates.verdict(readiness, reading.rules), Blocked)
     )
 
 

@@ -1,4 +1,4 @@
-"""What writers have asked for on an open pull request, by its label and by comments. Each request is acted on once.
+"""What writers have asked for on an open pull request, by its label and by commands. Each request is acted on once.
 
 Only someone who may merge can queue it. A request is for one base: it is void if the pull request has since been
 closed, or given another base by anyone but sluice.
@@ -11,14 +11,14 @@ A label names no commit and outlives a push. So the head of a fork is *trusted* 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_PRIORITY
-from sluice_core.base.text import short
+from sluice_core.base.limits import MAX_PRIORITY, MAX_REASON_CHARS
+from sluice_core.base.text import one_line, short
 from sluice_core.model.forge import Event, Seen
 from sluice_core.model.records import TrackedPullRequest
 from sluice_core.pulls import events
@@ -37,7 +37,12 @@ class Asked(Struct, frozen=True, kw_only=True):
     action: Literal["", "queue", "cancel", "new base"] = ""
     sets_priority: bool = False
     approves: bool = False  # Someone other than its author has approved this head by a command.
+    refusals: tuple[str, ...] = ()  # Of this reading's requests, since the last that queued or cancelled it.
     label_stands: bool = False  # The label is on, and whoever put it there had the right to.
+
+
+def joined(notes: Iterable[str]) -> str:
+    return one_line("; and ".join(dict.fromkeys(filter(None, notes))), MAX_REASON_CHARS)
 
 
 def place_in_line(seen: Seen, label: str) -> tuple[int, int]:
@@ -74,7 +79,7 @@ def read(
         is_this_head = was_recorded and event in since_the_push
         if event is adding and event.id > tracked.label_event:
             asked = _labelled(asked, seen, event, accounts, is_this_head=is_this_head)
-        elif event.id > tracked.command and events.is_command(event) and event in unheard:
+        elif events.is_command(event) and tracked.command.lacks(event) and event in unheard:
             for words in (one for one in events.commands(event) if not has_landed or one[:1] not in _ONCE_LANDED):
                 asked = _command(asked, seen, event.actor, words, is_this_head=is_this_head)
     if asked.action == "cancel" and not any(["cancel"] in events.commands(event) for event in since_the_push):
@@ -127,13 +132,14 @@ def _command(asked: Asked, seen: Seen, actor: str, words: Sequence[str], *, is_t
         case ["approve", *rest] if sha or not rest:
             return _approve(asked, is_author=actor == seen.pull.author, is_this_head=sha == head or is_this_head)
         case ["cancel"]:
-            return replace(asked, tracked=replace(asked.tracked, note="", asked_by="cancel"), action="cancel")
+            tracked = replace(asked.tracked, note="", asked_by="cancel")
+            return replace(asked, tracked=tracked, action="cancel", refusals=())
         case ["undo", *_]:
             return _noted(asked, "it has not landed, so there is nothing to undo")
         case ["priority", number]:
             if not _NUMBER.fullmatch(number) or abs(int(number)) > MAX_PRIORITY:
                 return _noted(asked, f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}")
-            return replace(asked, tracked=replace(asked.tracked, priority=int(number), note=""), sets_priority=True)
+            return _noted(replace(asked, tracked=replace(asked.tracked, priority=int(number)), sets_priority=True), "")
     return _noted(asked, f"{actor} gave a command that is not known: {_USAGE}")
 
 
@@ -141,7 +147,7 @@ def _to_queue(asked: Asked, seen: Seen, actor: str, *, vouches: bool) -> Asked:
     if actor not in seen.mergers:
         return _noted(asked, NO_RIGHT_TO_MERGE)
     tracked = replace(asked.tracked, trusted=asked.tracked.trusted or vouches, note="", asked_by="a merger")
-    return replace(asked, tracked=tracked, action="queue")
+    return replace(asked, tracked=tracked, action="queue", refusals=())
 
 
 def _approve(asked: Asked, *, is_author: bool, is_this_head: bool) -> Asked:
@@ -153,13 +159,14 @@ def _approve(asked: Asked, *, is_author: bool, is_this_head: bool) -> Asked:
 
 
 def _noted(asked: Asked, note: str) -> Asked:
-    return replace(asked, tracked=replace(asked.tracked, note=note))
+    """A note that has been shown gives way to the next request's. One that has not been shown stays."""
+    refusals = (*asked.refusals, note)
+    return replace(asked, tracked=replace(asked.tracked, note=joined(refusals)), refusals=refusals)
 
 
 def _acted_on(tracked: TrackedPullRequest, seen: Seen, label: str) -> TrackedPullRequest:
     """With every command and label of this reading marked as acted on."""
-    commands = (event.id for event in seen.events if events.is_command(event))
-    tracked = replace(tracked, command=max([tracked.command, *commands]))
+    tracked = replace(tracked, command=tracked.command.and_also(list(filter(events.is_command, seen.events))))
     changes = events.of_label(seen.events, label)
     if seen.pull.has(label) != (bool(changes) and changes[-1].kind == "labelled"):
         return tracked  # The label changed between the two readings.

@@ -64,7 +64,7 @@ def _status(records: Records, reading: Reading, submission: Submission) -> OwnSt
     if submission.work and submission.state == "landed":
         return OwnStatus("passed", _described(f"Landed on {records.branch} as {short(submission.work.commit)}"), url)
     if not submission.waiting:
-        return OwnStatus("failed", _described(f"{submission.state.capitalize()}: {submission.reason}"), url)
+        return OwnStatus("failed", _described(comment.outcome_line(submission)), url)
     bar = comment.awaited(_reporter(records, reading), submission)
     words = f"Queued; {reasons.reason(records, bar)}" if bar else f"Queued for {records.branch}"
     return OwnStatus("pending", _described(words), url)

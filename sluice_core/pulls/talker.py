@@ -30,7 +30,8 @@ def take_in(records: Records, context: StepContext, tip: Tip) -> Records:
     forge, rules = context.view.forge, tip.policy.pull_requests
     if not rules:
         for submission in (one for one in lookup.waiting(records) if one.pull_request):
-            records = withdraw(records, submission, "the policy no longer takes pull requests", context.now)
+            why = "the policy no longer takes pull requests"
+            records = withdraw(records, submission, why, context.now, is_unasked=True)
     elif forge and forge.listed is not None and _is_talker(records, context, tip):
         for reading in sorted(_readings(context, tip), key=lambda one: requests.place_in_line(one.seen, rules.label)):
             records = intake.take_in(records, reading)

@@ -3,22 +3,25 @@
 An undo needs as many as the branch does, each a `/sluice approve` that was said after it was asked for. Whoever asks
 does not count. Nobody can tell who asked from a clone, so the first writer to approve then stands as the asker.
 Approvals are counted anew at each reading, so one that is deleted no longer counts.
+
+A command is only for an undo that had been asked for by then. No clocks are compared, so of one that is first read
+together with an undo from a clone, that cannot be told. Such an approval does not count, and such a cancel makes the
+undo wait until a writer says which is meant.
 """
+
+from typing import Any
 
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.names import make_id
 from sluice_core.base.refusal import Refusal
-from sluice_core.base.text import one_line
 from sluice_core.checks import forge_gate
-from sluice_core.model.forge import Event, ForgeView
+from sluice_core.model.forge import Event, ForgeView, Heard
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import PullRequestRules
-from sluice_core.pulls import events, links
+from sluice_core.pulls import events, links, requests
 from sluice_core.pulls.reading import Reading
-from sluice_core.pulls.requests import NO_RIGHT_TO_MERGE
 from sluice_core.pulls.withdrawing import withdraw
 from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
@@ -35,15 +38,18 @@ def take_in(records: Records, reading: Reading) -> Records:
     if not (landed := _landed(records, reading.number, or_archived=any(map(_is_about_an_undo, said)))):
         return records
     if (heard := links.link_of(landed).command) is None:
-        records, heard = _begin_hearing(put(records, landed), landed.id, said), max((one.id for one in said), default=0)
-    if undo := _undo_of(records, landed.id):
-        records = _counting_after(records, undo, reading.number, heard)
-    for event in (event for event in said if event.id > heard):
-        records = _carry_out(put(records, records.submissions.get(landed.id, landed)), reading, landed.id, event)
+        records, heard = _begin_hearing(put(records, landed), reading, landed.id, said), Heard().and_also(said)
+    notes = []
+    for index, event in enumerate(said):
+        for words in events.commands(event) if heard.lacks(event) else ():
+            records = put(records, records.submissions.get(landed.id, landed))
+            records = links.relink(records, landed.id, command=heard.and_also(said[: index + 1]), is_amended=True)
+            records, note = _carry_out(records, reading, landed.id, event, words)
+            notes.append(note)
+    if notes:
+        records = links.relink(records, landed.id, note=requests.joined(notes))
     if (undo := _undo_of(records, landed.id)) and undo.id not in records.landing:
-        reviews = undo.progress.reviews
-        given = {**reviews.given, reading.number: _approvals(reading, undo, said)}
-        records = put(records, undo.with_progress(reviews=replace(reviews, given=given)))
+        records = _count(records, reading, undo, said, heard.and_also(said))
     return records
 
 
@@ -53,12 +59,12 @@ def note_the_forge(records: Records, forge: ForgeView, rules: PullRequestRules) 
     for undo in (one for one in waiting(records) if one.id not in records.landing):
         reviews = undo.progress.reviews
         given = {number: count for number, count in reviews.given.items() if number not in forge.unread}
-        records = put(records, undo.with_progress(reviews=replace(reviews, needed=needed, given=given)))
+        records = _with_reviews(records, undo, needed=needed, given=given)
     return records
 
 
 def tell_pull_requests(records: Records) -> Records:
-    """Have each pull request show that an undo of it waits, and then how that ended."""
+    """Have each pull request show that an undo of it waits, how that ended, and who has brought its work back."""
     for undo in [one for one in records.submissions.values() if one.undoes]:
         is_current = undo.waiting or undo.outcome.given_in > records.seq
         for work in undo.undoes:
@@ -67,6 +73,23 @@ def tell_pull_requests(records: Records) -> Records:
             is_shown = link is not None and link.undo is not None and link.undo[0] == undo.id
             if target and link and (is_current or is_shown) and link.undo != (undo.id, undo.state):
                 records = links.relink(put(records, target), target.id, undo=(undo.id, undo.state), is_amended=True)
+                if undo.waiting:
+                    records = _with_aftermath(records, records.submissions[target.id], undo_refusal="")
+    for holder in [one for one in records.submissions.values() if one.relations.restores and one.work]:
+        records = _tell_the_restored(records, holder)
+    return records
+
+
+def _tell_the_restored(records: Records, holder: Submission) -> Records:
+    is_current = holder.outcome.given_in > records.seq
+    for work in holder.relations.restores:
+        target = lookup.find(records, work.id) if is_current else records.submissions.get(work.id)
+        if not target or not target.pull_request:
+            continue
+        if holder.state == "landed":
+            records = _with_aftermath(records, target, restored_by=holder.id)
+        elif target.pull_request.aftermath.restored_by == holder.id:
+            records = _with_aftermath(records, target, restored_by="")
     return records
 
 
@@ -84,9 +107,11 @@ def _is_about_an_undo(event: Event) -> bool:
     return any(words[:1] in (["undo"], ["approve"]) for words in events.commands(event))
 
 
-def _begin_hearing(records: Records, id: str, said: list[Event]) -> Records:
+def _begin_hearing(records: Records, reading: Reading, id: str, said: list[Event]) -> Records:
     """The records do not say which of these commands were answered before it landed, so none is carried out."""
-    records = links.relink(records, id, command=max((one.id for one in said), default=0))
+    records = links.relink(records, id, command=Heard().and_also(said))
+    if said and ["cancel"] in events.commands(said[-1]) and (undo := _undo_of(records, id)):
+        records = _doubt(records, undo, reading.number, is_doubted=True)
     if not said or not _is_about_an_undo(said[-1]):
         return records
     note = "sluice cannot tell whether that command is new, so say it again if it is"
@@ -97,29 +122,47 @@ def _undo_of(records: Records, id: str) -> Submission | None:
     return next((undo for undo in waiting(records) if any(work.id == id for work in undo.undoes)), None)
 
 
-def _counting_after(records: Records, undo: Submission, number: int, command: int) -> Records:
-    reviews = undo.progress.reviews
-    return put(records, undo.with_progress(reviews=replace(reviews, after={number: command, **reviews.after})))
+def _with_reviews(records: Records, undo: Submission, **changes: Any) -> Records:
+    return put(records, undo.with_progress(reviews=replace(undo.progress.reviews, **changes)))
 
 
-def _carry_out(records: Records, reading: Reading, id: str, event: Event) -> Records:
-    note = ""
-    for words in events.commands(event):
-        if words[:1] == ["undo"]:
-            records, note = _undo(records, reading, id, event, " ".join(words[1:]))
-        elif words[:1] == ["approve"]:
-            note = "" if _undo_of(records, id) else "no undo of it is waiting, so there is nothing to approve"
-        elif words == ["cancel"]:
-            records, note = _cancel(records, reading, id, event)
-        elif reading.number not in reading.listed:
-            note = "it has landed, so the only commands are undo REASON, and approve or cancel for an undo"
-    return links.relink(records, id, command=event.id, note=one_line(note, MAX_REASON_CHARS), is_amended=True)
+def _doubt(records: Records, undo: Submission, number: int, *, is_doubted: bool) -> Records:
+    others = (one for one in undo.progress.reviews.doubted if one != number)
+    return _with_reviews(records, undo, doubted=(*others, *[number] * is_doubted))
+
+
+def _carry_out(records: Records, reading: Reading, id: str, event: Event, words: list[str]) -> tuple[Records, str]:
+    """With why the command was not carried out, unless that is kept in the `Aftermath`."""
+    undo, command = _undo_of(records, id), "".join(words[:1])
+    if command == "undo":
+        records, why = _undo(records, reading, id, event, " ".join(words[1:]))
+        if undo:
+            return records, why
+        return _with_aftermath(records, records.submissions[id], undo_refusal=requests.joined([why])), ""
+    if command not in ("approve", "cancel"):
+        usage = "it has landed, so the only commands are undo REASON, and approve or cancel for an undo"
+        return records, "" if reading.number in reading.listed else usage
+    if not undo:
+        return records, f"no undo of it is waiting, so there is nothing to {command}"
+    if reading.number not in undo.progress.reviews.after:
+        note = f"that {command} may have been said before the undo was asked for, so say it again if it is meant for it"
+        return _doubt(records, undo, reading.number, is_doubted=True) if command == "cancel" else records, note
+    if command == "cancel":
+        return _cancel(records, reading, undo, event)
+    return _doubt(records, undo, reading.number, is_doubted=False), ""
+
+
+def _with_aftermath(records: Records, target: Submission, **changes: Any) -> Records:
+    before = links.link_of(target).aftermath
+    if (after := replace(before, **changes)) == before:
+        return records
+    return links.relink(put(records, target), target.id, aftermath=after, is_amended=True)
 
 
 def _undo(records: Records, reading: Reading, id: str, event: Event, reason: str) -> tuple[Records, str]:
     """The records with the undo, or why there is none."""
     if event.actor not in reading.seen.mergers:
-        return records, NO_RIGHT_TO_MERGE
+        return records, requests.NO_RIGHT_TO_MERGE
     source = f"{forge_gate.COMMENT_SOURCE}{event.id}"
     undo_id = make_id(records.branch, f"#{reading.number}", source)
     if lookup.state_of(records, undo_id):
@@ -129,23 +172,25 @@ def _undo(records: Records, reading: Reading, id: str, event: Event, reason: str
         how = f"; in a clone, sluicectl undo {id} says how to go on" if changed.code == "has_dependents" else ""
         return records, changed.message + how
     undo = changed.submissions[undo_id].with_request(source=source)
-    return _counting_after(changed, undo, reading.number, event.id), ""
+    return _with_reviews(changed, undo, after={reading.number: links.link_of(records.submissions[id]).command}), ""
 
 
-def _cancel(records: Records, reading: Reading, id: str, event: Event) -> tuple[Records, str]:
-    """The records without its undo, or why that stays."""
-    if not (undo := _undo_of(records, id)):
-        return records, "no undo of it is waiting, so there is nothing to cancel"
+def _cancel(records: Records, reading: Reading, undo: Submission, event: Event) -> tuple[Records, str]:
+    """The records without the undo, or why that stays."""
     if links.is_being_pushed(records, undo) and not (records.intent and records.intent.cancelled):
         return records, "its undo was already being pushed"
     return withdraw(records, undo, f"it was cancelled by {event.actor} on #{reading.number}", reading.context.now), ""
 
 
-def _approvals(reading: Reading, undo: Submission, said: list[Event]) -> int:
-    after = undo.progress.reviews.after[reading.number]
-    approving = (
-        one for one in said if one.id > after and any(words[:1] == ["approve"] for words in events.commands(one))
-    )
+def _count(records: Records, reading: Reading, undo: Submission, said: list[Event], heard: Heard) -> Records:
+    """Only a reading that was made after the undo is sure to have all that was said before it."""
+    reviews, number = undo.progress.reviews, reading.number
+    if number not in reviews.after and reading.seen.read_in < undo.admitted_in:
+        return records
+    after = {number: heard, **reviews.after}
+    later = filter(after[number].lacks, said)
+    approving = (one for one in later if any(words[:1] == ["approve"] for words in events.commands(one)))
     approvers = list(dict.fromkeys(event.actor for event in approving))
     asker = undo.submitter if forge_gate.has_known_asker(undo) else next(iter(approvers), "")
-    return len(reading.seen.reviewers.intersection(approvers) - {asker})
+    count = len(reading.seen.reviewers.intersection(approvers) - {asker})
+    return _with_reviews(records, undo, after=after, given={**reviews.given, number: count})

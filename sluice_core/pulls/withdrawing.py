@@ -10,14 +10,16 @@ from sluice_core.pulls import links
 from sluice_core.queue.outcomes import conclude
 
 
-def withdraw(records: Records, submission: Submission | None, why: str, now: float) -> Records:
+def withdraw(
+    records: Records, submission: Submission | None, why: str, now: float, *, is_unasked: bool = False
+) -> Records:
     """One that is being pushed is left as it is."""
     if not submission or not submission.waiting:
         return records
     records = stop_preparing(records, submission, now)
     if (intent := records.intent) and submission.id in intent.members:
         return replace(records, intent=intents.withdraw(intent, submission.id) or intent)
-    return conclude(records, submission, Withdrawn(reason=why), now)
+    return conclude(records, submission, Withdrawn(reason=why, is_unasked=is_unasked), now)
 
 
 def stop_preparing(records: Records, submission: Submission, now: float) -> Records:

@@ -74,7 +74,8 @@ def while_waiting(
 
 
 def after_outcome(records: Records, submission: Submission, remote: str) -> str | None:
-    rebase = rebase_command(records, submission, remote)
+    rebase, link = rebase_command(records, submission, remote), submission.pull_request
+    again = f"{'push, and ' if rebase else ''}say /sluice retry on #{link.number}" if link else "sluicectl submit"
     match submission.outcome:
         case Failed(is_by_guard=True):
             return for_lost_tests(has_pull_request=bool(submission.pull_request))
@@ -86,11 +87,11 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
             can_be_joined = others and not submission.undoes[-1].is_outside
             return f"undo {some(others)} along with it, or {by_hand}" if can_be_joined else by_hand
         case Conflict(union_paths=paths):
-            return "; ".join([f"{rebase}, then sluicectl submit", *islice(filter(None, map(union_hint, paths)), 1)])
+            return "; ".join([f"{rebase}, then {again}", *islice(filter(None, map(union_hint, paths)), 1)])
         case Refused() if submission.undoes:
             return f"if it is still wanted: sluicectl undo {' '.join(work.id for work in submission.undoes)}"
         case Refused():
-            return f"{rebase or 'mend the cause'}, then sluicectl submit"
+            return f"{rebase or 'mend the cause'}, then {again}"
         case Undone() if not submission.undoes:
             return _after_undo(submission)
         case Landed() if submission.relations.pushed:
@@ -159,7 +160,9 @@ def _after_failure(records: Records, submission: Submission, remote: str) -> Ite
     yield f"{logs}, sluicectl checkout {id} to reproduce it"
 
 
-def _after_undo(submission: Submission) -> str:
+def _after_undo(submission: Submission) -> str | None:
+    if submission.pull_request and submission.pull_request.aftermath.restored_by:
+        return None
     if submission.pull_request:  # The forge has it as merged or closed, so it cannot be queued again.
         return "open a new pull request with its head, and any fix on top: the work comes back with it"
     if submission.is_rewound:

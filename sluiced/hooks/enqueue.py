@@ -12,7 +12,7 @@ from sluice_core.commands import Withdraw
 from sluice_core.intake import offer
 from sluice_core.intake.source_branches import push_id, source_of
 from sluice_core.model.envelope import Envelope
-from sluice_core.model.reports import SubmissionReport, TargetReport
+from sluice_core.model.reports import SubmissionReport, TargetReport, held_line
 from sluice_core.report.advice import work_left_out
 from sluiced.client import sending
 from sluiced.client.replacing import Comparison
@@ -119,6 +119,6 @@ def _words(
     replacing = f", replacing {', '.join(replaced)}" if replaced else ""
     words = f"queued {name} for {report['branch']} as {id}{replacing}; follow it with sluicectl wait {id}"
     if held := target["held"]:
-        words += f"\n{target['name']} is held ({held['kind']}): {held['reason']}"
+        words += f"\n{target['name']} is {held_line(held)}"
     lost = [work_left_out(old, id) for old in left_out if old["id"] in replaced]
     return "\n".join([words, *spared.values(), *lost])

@@ -14,6 +14,7 @@ from sluice_core.model.reports import (
     Report,
     RunReport,
     SubmissionReport,
+    held_line,
     lost_line,
 )
 from sluiced.terminal.output import Line, Span, hint_line
@@ -142,7 +143,8 @@ def conflict(others: Sequence[OtherSubmission], paths: Sequence[str]) -> Iterato
 
 
 def hold(held: HoldReport) -> Line:
-    return ["  ", (f"held ({held['kind']}): ", "red"), " ".join(held["reason"].split()), _pause_terms(held)]
+    kind, colon, reason = held_line(held).partition(": ")
+    return ["  ", (kind + colon, "red"), reason, _pause_terms(held)]
 
 
 def _pause_terms(held: HoldReport) -> str:

@@ -12,7 +12,7 @@ from sluice_core.base.names import make_id
 from sluice_core.base.text import one_line, short
 from sluice_core.intake import offer
 from sluice_core.model import messages
-from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport
+from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport, held_line
 from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.commands.wait import wait_and_show
@@ -207,7 +207,7 @@ def _warnings(clone: Clone, head: Head, target: TargetReport) -> Iterator[str]:
     if held and held.get("first_policy") and _has_policy(clone, head):
         yield f"this brings the first .sluice.toml of {target['name']}, so it waits for sluicectl approve"
     elif held:
-        yield f"{target['name']} is held ({held['kind']}): {held['reason']}; way out: {held['hint']}"
+        yield f"{target['name']} is {held_line(held)}; way out: {held['hint']}"
     if not target["peers"]:
         yield "no peer is known, so it waits until one starts: sluiced --repo URL"
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from sluice_core.model.reports import Report
+from sluice_core.model.reports import Report, held_line
 from sluiced.ctl.options import timeout_option
 from sluiced.fleet.commands.projects import NONE_FOUND, problem_lines
 from sluiced.fleet.context import Fleet, with_fleet
@@ -36,7 +36,8 @@ def _text(report: Report) -> Iterator[output.Line]:
         yield row
         for branch in listed["branches"]:
             if held := branch["held"]:
-                yield ["  ", (f"{branch['name']} is held ({held['kind']}): ", "red"), " ".join(held["reason"].split())]
+                kind, colon, reason = held_line(held).partition(": ")
+                yield ["  ", (f"{branch['name']} is {kind}{colon}", "red"), reason]
         yield from problem_lines(filter(None, [listed["problem"]]))
     if not queues:
         yield NONE_FOUND

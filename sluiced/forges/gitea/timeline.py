@@ -34,9 +34,11 @@ def read(api: Api, number: int, updated_at: Callable[[], str]) -> list[TimelineE
 def event(entry: TimelineEntry) -> Event | None:
     id, actor = entry.id, entry.user.login if entry.user else ""
     match entry.type:
-        case "comment":
+        case "comment" | "review" as kind if entry.body or kind == "comment":
             edited = entry.updated_at != entry.created_at
-            return Event(id=id, kind="comment", actor=actor, text=entry.body, edited=edited)
+            return Event(
+                id=id, kind="review" if kind == "review" else "comment", actor=actor, text=entry.body, edited=edited
+            )
         case "label" if entry.label:
             is_added = entry.body == "1"
             return Event(id=id, kind="labelled" if is_added else "unlabelled", actor=actor, text=entry.label.name)

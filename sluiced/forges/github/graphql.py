@@ -67,6 +67,15 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
   }
 }
 """
+REVIEW_EDITS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviews(first: 100, after: $after) { nodes { fullDatabaseId lastEditedAt } pageInfo { hasNextPage endCursor } }
+    }
+  }
+}
+"""
 
 _SECONDARY_LIMIT_S = 60.0
 # Any of these fails a whole query, with an error that has the word: on an older server, or with no scope `read:org`.
@@ -105,6 +114,14 @@ class GraphQl:
             pages = self._pages(BASES, nodes.Retargetings, lambda one: one.timeline_items, number=number)
             return [_bases(one) for _, pull in pages if pull.timeline_items for one in pull.timeline_items.found]
         return []
+
+    def review_edits(self, number: int) -> dict[int, bool]:
+        """By its id, whether each review has been edited. The REST API does not say."""
+        with unless(403, 404):
+            pages = self._pages(REVIEW_EDITS, nodes.Reviews, lambda one: one.reviews, number=number)
+            found = (one for _, pull in pages if pull.reviews for one in pull.reviews.found if one)
+            return {int(one.full_database_id or 0): one.last_edited_at is not None for one in found}
+        return {}
 
     def _pages(
         self, query: str, kind: type[T], paged: Callable[[T], nodes.Page[Any] | None], **variables: object

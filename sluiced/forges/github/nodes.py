@@ -101,6 +101,15 @@ class Retargetings(Struct, rename="camel"):
     timeline_items: Page[Retargeting] | None = None
 
 
+class Review(Struct, rename="camel"):
+    full_database_id: str | int | None = None
+    last_edited_at: str | None = None
+
+
+class Reviews(Struct):
+    reviews: Page[Review] | None = None
+
+
 class Repository(Struct, Generic[T], rename="camel"):
     pull_request: T | None = None
     ref: Ref | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 
 from sluice_core.model import forge as model
 from sluice_core.model.forge import OWN_STATUS, Event, OwnStatus, Protection, PullRequest, Readiness, Rewrite
@@ -32,6 +33,7 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
         self._graphql, self._checks, self._app, self._name = graphql, checks, app, name
         self._others: Cache[str, Pulls] = Cache(_KEPT_REPOSITORIES)
         self._bases: Cache[tuple[int, int], list[tuple[str, ...]]] = Cache()
+        self._edited: Cache[tuple[int, int], bool] = Cache()
 
     def open_pull_requests(self) -> list[PullRequest]:
         pulls = self._api.items("pulls", replies.Pull, state="open", sort="created", direction="asc")
@@ -67,7 +69,15 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
             bases = []
         elif bases:
             self._bases.put((number, count), bases)
-        return list(timeline.events(entries, bases))
+        edits = cache(lambda: self._graphql.review_edits(number))
+
+        def is_edited(id: int, text: str) -> bool:
+            """GraphQL is asked once for each text, after that was read. If it does not say, it may have been."""
+            if self._edited.find((id, hash(text))) is None and id in edits():
+                self._edited.put((id, hash(text)), edits()[id])
+            return self._edited.find((id, hash(text))) is not False
+
+        return list(timeline.events(entries, bases, is_edited))
 
     def rewrites(self, pull: PullRequest) -> list[Rewrite]:
         entries = self._timeline(pull.number)

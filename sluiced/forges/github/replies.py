@@ -54,6 +54,8 @@ class TimelineEntry(Struct):
     body: str | None = None
     created_at: str | None = None
     updated_at: str | None = None
+    user: User | None = None  # This and the next are of a review.
+    submitted_at: str | None = None
     commit_id: str | None = None  # Of a forced push: the new head.
     sha: str | None = None  # This and the rest are of a commit.
     committer: Signature | None = None

@@ -4,27 +4,40 @@ GitHub moves an approval's `commit_id` to a new head that has the same diff, so 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import zip_longest
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sluice_core.model.forge import Event, PullRequest, Review, Rewrite
+from sluice_core.pulls.events import commands
 from sluiced.forges.github import nodes, replies
 
 RETARGETINGS = ("base_ref_changed", "automatic_base_change_succeeded")
 FORCED = "head_ref_force_pushed"
 
 
-def events(entries: Sequence[replies.TimelineEntry], bases: Sequence[tuple[str, ...]]) -> Iterator[Event]:
-    """`bases` are those of each retargeting in turn, if they are known."""
-    next_bases, is_merged = iter(bases), False
+def events(
+    entries: Sequence[replies.TimelineEntry],
+    bases: Sequence[tuple[str, ...]],
+    is_edited: Callable[[int, str], bool],
+) -> Iterator[Event]:
+    """`bases` are those of each retargeting in turn, if they are known. `is_edited` takes a review's id and text."""
+    next_bases, is_merged, reviews_at = iter(bases), False, Counter[int]()
     for entry in entries:
         id, actor = entry.id or 0, entry.actor.login if entry.actor else ""
         match entry.event:
             case "commented":
                 edited = entry.updated_at != entry.created_at
                 yield Event(id=id, kind="comment", actor=actor, text=entry.body or "", edited=edited)
+            case "reviewed" if second := int(_seconds(entry.submitted_at, 0.0)):
+                reviews_at[second] += 1  # Its own id is that of its draft, so those do not rise.
+                by, text = entry.user.login if entry.user else "", entry.body or ""
+                if commands(said := Event(id=second * 1000 + reviews_at[second], kind="review", actor=by, text=text)):
+                    yield replace(said, edited=is_edited(id, text))
             case "labeled" if entry.label:
                 yield Event(id=id, kind="labelled", actor=actor, text=entry.label.name)
             case "unlabeled" if entry.label:

@@ -36,13 +36,14 @@ class BranchPulls:
         self._followed = self._schedule.followed
         self.work: ForgeWork | None = None  # The last that was acted on.
         self._talker: Duty | None = None
+        self._version = 0  # Of the records that the last step began with.
         self._read_for_landing_at = -math.inf
         self._reviews_needed: int | None = None
         self._protection_edition = 0  # Of the listing at which that was read.
 
     def view(self, records: Records) -> ForgeView:
         """What the step is shown: the listing, and the readings that still hold, oldest first."""
-        listing, prefix = self._listing, self._ports.remote.prefix
+        listing, prefix, self._version = self._listing, self._ports.remote.prefix, records.seq
         if (talker := records.forge.talker) != self._talker:
             self._talker = talker
             self._drop_readings()  # Another host may have acted since they were made.
@@ -210,7 +211,7 @@ class BranchPulls:
         if work.is_talker and number in work.about_to_land:
             seen = replace(seen, is_for_landing=True)
             self._read_for_landing_at = self._ports.clock.monotonic()
-        one.reading, one.failure = Reading(seen, listed, began), None
+        one.reading, one.failure = Reading(replace(seen, read_in=self._version), listed, began), None
 
     def _failed_again(self, number: int, earlier: Failure) -> Failure:
         if not earlier.times:

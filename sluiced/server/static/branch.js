@@ -57,7 +57,7 @@ function attention({ problem, forge_problem: forgeProblem, held, peers, landing 
   const heldTitle = held?.kind === "paused" ? "Paused" : `Held (${held?.kind.replace("_", " ")})`;
   return [
     problem && banner("bad", "Its records cannot be read", problem),
-    held && banner(held.kind === "paused" ? "warn" : "bad", heldTitle, held.reason, held.hint, causes(held)),
+    held && banner(held.kind === "paused" ? "warn" : "bad", heldTitle, held.reason === held.kind ? "" : held.reason, held.hint, causes(held)),
     !peers && !problem && banner("warn", "No peer is known", "so nothing is tested", "sluiced --repo URL"),
     forgeProblem && banner("bad", "The forge cannot be asked", forgeProblem, "sluicectl doctor"),
     landing && held && banner("good", "Landing", `${count(landing.submissions.length, "submission")} as ${short(landing.commit)}`),

@@ -42,12 +42,15 @@ def _submit(world, forge):
     world.users.submit("of a pull request", head=forge.model.pulls[number].head, source=f"pull/{number}")
 
 
-def _say_undo(world, forge):
+def _say_undo(world, forge, tries=5):
+    """It waits for something to undo. The approval may be late enough for the undo to have passed its checks."""
+    trial_s = world.setup.pace.idle_poll_s + 2 * world.setup.check_s
     if merged := [number for number, pull in forge.pulls.items() if pull.state != "open"]:
         forge.say(number := world.rng.choice(merged), "/sluice undo it was wrong")
-        world.in_flight(
-            world.rng.random() * 10, lambda: forge.say(number, "/sluice approve", world.rng.choice(WRITERS))
-        )
+        late_s = world.rng.random() * 2 * trial_s
+        world.in_flight(late_s, lambda: forge.say(number, "/sluice approve", world.rng.choice(WRITERS)))
+    elif tries:
+        world.in_flight(trial_s, lambda: _say_undo(world, forge, tries - 1))
 
 
 def _give(world, number, verdict, for_s):

@@ -9,18 +9,7 @@ from msgspec.structs import replace
 
 from sluice_core.model import forge
 from sluice_core.model.cards import ForgeAccess
-from sluice_core.model.forge import (
-    Dependency,
-    Event,
-    ForgeView,
-    OwnStatus,
-    PullRequest,
-    Readiness,
-    Reference,
-    Review,
-    Rewrite,
-    Seen,
-)
+from sluice_core.model.forge import Event, ForgeView, OwnStatus, PullRequest, Readiness, Review, Rewrite, Seen
 from sluice_core.pulls import dependencies, links
 from sluice_core.pulls.events import MARKER
 from sluice_core.pulls.routing import Router
@@ -54,6 +43,12 @@ class Pull:
 
     def say(self, text, by=WRITER, *, edited=False):
         return self._happen("comment", by, text, edited=edited)
+
+    def say_in_a_review(self, text, by=WRITER):
+        """As on GitHub, these ids are not in step with those of comments."""
+        self._happen("review", by, text)
+        self.events[-1] = replace(self.events[-1], id=self.events[-1].id + 10**6)
+        return self
 
     def push(self, text="better", *, head=None):
         self.rewrites.append(Rewrite(next(self._queue.event_ids), self.now.head))
@@ -168,6 +163,7 @@ class Forge(Queue):
         self.given_up = frozenset()  # Those that the forge keeps refusing.
         self.mergers = self.reviewers = frozenset((BOT, WRITER, "author", "lead", "second"))
         self.reviews_needed = 0  # Of an undo.
+        self.lag = 0  # By how many versions the readings are older than the records.
         self.unread = {}  # Why some pull requests cannot be read.
         super().__init__(f'merge = "{merge}"\n{checks}[pull_requests]\n{rules}\n', hosts=hosts, files=files)
 
@@ -215,6 +211,7 @@ class Forge(Queue):
                 may_change_branch=router.may_change_branch(pull.now),
                 given_up=self.given_up,
                 is_for_landing=number in about_to_land,
+                read_in=self.records.seq - self.lag,
             )
             for number, pull in self.pulls.items()
             if number not in self.unread
@@ -235,7 +232,9 @@ class Forge(Queue):
     def _dependencies(self):
         states = {"open": "open", "merged": "landed", "closed": "closed"}
         return {
-            Reference("", number): Dependency(states[pull.now.state], dependencies.references(pull.now, "team/shop"))
+            forge.Reference("", number): forge.Dependency(
+                states[pull.now.state], dependencies.references(pull.now, "team/shop")
+            )
             for number, pull in self.pulls.items()
         }
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.model.forge import Protection, Readiness
 from tests.core.pulls.forge import Forge
 
 
@@ -89,3 +90,24 @@ def test_a_push_ends_a_cancel_though_both_are_seen_at_once(forge):
     pull = forge.open("a").say("/sluice cancel").push().review()
     forge.run()
     assert pull.states == "landed"
+
+
+def test_its_author_hears_that_what_it_depends_on_was_undone(forge):
+    first, forge.reviews_needed = forge.open("a").review(), 0
+    forge.run()
+    first.say("/sluice undo").say("/sluice approve", "lead")
+    forge.run()
+    pull = forge.open("b", body="Depends-On: #1").review()
+    forge.run()
+    assert pull.states == "refused" and "#1, which was undone" in pull.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("body", "rules", "words"), [("Depends-On: #9", (), "cannot read"), ("", ("update",), "cannot evaluate")]
+)
+def test_its_author_is_told_of_a_wait_that_the_forge_does_not_show(forge, body, rules, words):
+    pull = forge.open("a", body=body)
+    pull.readiness = Readiness(protection=Protection(opaque_rules=rules))
+    pull.review()
+    forge.run()
+    assert pull.states == "queued" and words in pull.comment

@@ -5,7 +5,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from sluice_core.commands import PauseBranch
+from sluice_core.commands import PauseBranch, Withdraw
 from sluice_core.model.forge import Comment
 from sluice_core.pulls.prose import Prose
 from tests.core.pulls.forge import Forge
@@ -210,3 +210,36 @@ def test_a_pull_request_is_watched_while_it_is_held_back_and_read_again_when_its
     assert (held_back.watch, held_back.gates, interest()) == ("slowly", True, held_back)
     pull.change(draft=False)
     assert interest().watch == "" and interest().standing != held_back.standing
+
+
+def test_no_word_is_said_twice(forge):
+    pull = forge.open("a").label()
+    forge.command(PauseBranch(at=forge.now))
+    forge.run()
+    assert "which is held (paused).\n" in pull.comment
+    forge.command(Withdraw(id=pull.submission.id, at=forge.now))
+    forge.run()
+    assert "\n**Withdrawn**.\n" in pull.comment and pull.status.description == "Withdrawn"
+
+
+def test_the_next_step_after_a_refusal_or_a_conflict_is_on_the_pull_request(forge):
+    forge.open("a").close()
+    refused, conflicting = forge.open("b", body="Depends-On: #1").label(), forge.open("c").label()
+    forge.push({"c": "other"})
+    forge.run()
+    hints = [forge.ask("submission", id=pull.submission.id)["hint"] for pull in (refused, conflicting)]
+    assert hints[0] == "mend the cause, then say /sluice retry on #2"
+    assert hints[1].endswith("then push, and say /sluice retry on #3")
+
+
+def test_an_author_hears_of_a_withdrawal_that_nobody_asked_for(forge):
+    lower = forge.open("a", draft=True)
+    upper = forge.open("b", on=lower)
+    cancelled, unlabelled = forge.open("c", draft=True), forge.open("d", draft=True)
+    for pull in (pulls := (upper, cancelled, unlabelled)):
+        pull.label()
+    forge.run()
+    lower.close(), cancelled.say("/sluice cancel"), unlabelled.unlabel()
+    forge.run()
+    told = [(pull.states, sum("@author" in text for text in pull.notices)) for pull in pulls]
+    assert told == [("withdrawn", 1), ("withdrawn", 0), ("withdrawn", 0)]

@@ -91,3 +91,27 @@ def test_a_label_does_not_vouch_for_a_head_that_was_swapped_around_it(forge):
     pull.push("harmless").label().push().change(head=recorded)
     forge.run()
     assert (pull.states, forge.ran) == ("queued", [])
+
+
+def test_commands_in_reviews_and_in_comments_are_each_heard_once(forge):
+    pull = forge.open("a").label()
+    for say, command in ((pull.say_in_a_review, "cancel"), (pull.say, "queue"), (pull.say_in_a_review, "cancel")):
+        forge.rounds()
+        say(f"Hm.\n/sluice {command}")
+    forge.run()
+    assert pull.states == "withdrawn withdrawn"
+
+
+def test_a_refusal_is_not_hidden_by_a_command_that_is_read_with_it(forge):
+    forge.mergers = frozenset()
+    pull = forge.open("a").say("/sluice queue").say("/sluice priority 1").say("/sluice approve")
+    forge.run()
+    assert "only someone who may merge" in pull.comment
+
+
+def test_a_cancel_counts_though_it_was_edited(forge):
+    pull = forge.open("a").label()
+    forge.rounds()
+    pull.say("/sluice cancel it has a bug\n/sluice queue", edited=True)
+    forge.run()
+    assert pull.states == "withdrawn"

@@ -160,3 +160,78 @@ def test_a_writers_cancel_withdraws_the_undo_and_another_may_be_asked_for(is_fro
     assert "nothing to cancel" in pull.comment
     say(forge, pull, "/sluice undo", "writer")
     assert say(forge, pull, "/sluice approve", "lead") == "undone"
+
+
+@pytest.mark.parametrize("lag", [0, 1000])
+def test_approvals_from_before_an_undo_do_not_count_for_it(lag):
+    """With a lag, the first reading that the undo meets was made before they were said."""
+    forge = Forge("approvals = 1")
+    pull, forge.lag = landed(forge), lag
+    undo = Undo(id="undo1", submitter="writer", at=forge.now, ids=(pull.submission.id,))
+    if lag:
+        forge.command(undo)
+        forge.run()
+    pull.say("/sluice approve").say_in_a_review("/sluice approve", "lead")
+    forge.command(undo)
+    forge.lag = 0
+    forge.run()
+    assert pull.states == "landed" and "say it again" in pull.comment
+    assert [say(forge, pull, "/sluice approve", by) for by in ("writer", "lead")] == ["landed", "undone"]
+
+
+@pytest.mark.parametrize("rules", ["", "approvals = 1"])
+@pytest.mark.parametrize(("meant", "state"), [("approve", "landed"), ("cancel", "withdrawn")])
+def test_after_a_cancel_that_may_be_older_than_the_undo_a_writer_says_which_is_meant(rules, meant, state):
+    forge = Forge(rules)
+    pull = landed(forge).say("/sluice cancel")
+    assert undo_from_a_clone(forge, pull.submission.id).waiting
+    assert "`/sluice approve` or `/sluice cancel` on #1" in pull.comment
+    for by in ("writer", "lead"):
+        say(forge, pull, f"/sluice {meant}", by)
+    assert lookup.state_of(forge.records, "undo1") == state
+
+
+def test_a_cancel_that_was_answered_has_no_bearing_on_a_later_undo(forge):
+    say(forge, pull := landed(forge), "/sluice cancel", "writer")
+    assert undo_from_a_clone(forge, pull.submission.id).state == "landed"
+
+
+def test_an_undo_that_needs_no_approval_waits_while_a_cancel_could_not_be_read(forge):
+    pull = landed(forge)
+    forge.unread[pull.number] = "500"
+    assert undo_from_a_clone(forge, pull.submission.id).waiting
+    landed(forge, "b")
+    forge.unread.clear()
+    forge.run()
+    assert pull.states == "undone"
+
+
+def test_why_an_undo_was_refused_is_shown_until_there_is_one(forge):
+    pull, forge.mergers, forge.reviews_needed = landed(forge), frozenset(["lead"]), 1
+    for text in ("/sluice undo", "/sluice approve", "/sluice cancel"):
+        say(forge, pull, text, "writer")
+        assert "only someone who may merge" in pull.comment
+    undo_from_a_clone(forge, pull.submission.id)
+    assert "only someone who may merge" not in pull.comment
+
+
+def test_the_author_hears_each_time_that_it_goes_or_comes_back(forge):
+    pull = landed(forge)
+    target = pull.submission.id
+    for id, news in (("undo1", "no longer on"), ("undo2", "is back on"), ("undo3", "no longer on")):
+        before = len(pull.notices)
+        assert forge.command(Undo(id=id, submitter="writer", at=forge.now, ids=(target,))) is None
+        forge.run()
+        (notice,), target = pull.notices[before:], id
+        assert "@author" in notice and news in notice
+
+
+def test_it_shows_who_has_brought_its_work_back_for_as_long_as_that_is_so(forge):
+    say(forge, pull := landed(forge), "/sluice undo", "writer")
+    fix = landed(forge, "fix", head=forge.git.commit(pull.now.head, {"fix": "good"}, "Fix"))
+    assert "**back on the branch**, with #2" in pull.comment
+    assert not any("open a new pull request" in text for text in pull.comments)
+    assert forge.ask("submission", id=pull.submission.id)["hint"] is None
+    assert say(forge, landed(forge, "c", body="Depends-On: #1"), "/sluice undo", "writer") == "undone"
+    assert say(forge, fix, "/sluice undo", "writer") == "undone"
+    assert "back on the branch" not in pull.comment

@@ -7,6 +7,7 @@ import pytest
 from sluice_core.model.forge import AddLabel, Close, Comment, DeleteComment, OwnStatus, RemoveLabel, Retarget, SetStatus
 from sluice_core.policy.model import PullRequestRules
 from sluice_core.pulls import gates
+from sluice_core.pulls.events import commands
 from sluiced.forges.protocol import Declined, ForgeConfig, Outage
 from sluiced.forges.registry import open_forge
 from tests.support.forges.model import BOT, STRANGER
@@ -152,3 +153,17 @@ def test_a_force_push_is_a_rewrite_that_is_placed_among_the_reviews_above_it(pro
     project.remote.owner.git("push", "--quiet", "--force", "origin", f"{first_head}:refs/heads/{lower.branch}")
     assert until(replaced_since_a_review) <= {lower.head, ""}
     until(is_covered_by_a_new_review)
+
+
+def test_a_command_in_the_text_of_a_review_is_read(project):
+    forge, pull = connect(project).pulls, project.propose({"a": "1\n"})
+    before = forge.pull_request(pull.number).changed
+
+    def shows_in_the_listing():
+        if project.kind == "gitlab":  # There, that text is a note like any other.
+            project.say(pull.number, "Not yet.\n/sluice cancel", "lead")
+        project.review(pull.number, text="Not yet.\n/sluice cancel")
+        return forge.pull_request(pull.number).changed != before
+
+    until(shows_in_the_listing)
+    assert {(one.actor, *words) for one in forge.events(pull.number) for words in commands(one)} == {("lead", "cancel")}

@@ -8,6 +8,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from sluice_core.model.forge import OwnStatus, SetStatus
+from sluice_core.pulls.events import commands
 from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import MAX_CLOSED_WATCHED, Declined, ForgeConfig
 from tests.support.forges.github_hub import FIRST, SECOND, Hub
@@ -107,3 +108,22 @@ def test_requests_and_replies_follow_the_published_schema():
         assert [one.name for one in hub.read().statuses] == ["sluice", "build"]
     hub.model.merge(hub.number, SECOND)
     assert hub.pulls.closed_lately() and hub.pulls.events(hub.number) and hub.troubles()
+
+
+def test_commands_in_reviews_rise_as_they_were_sent_and_cost_one_query():
+    hub = Hub()
+    for text in ("Fine", "/sluice approve", "/sluice queue"):
+        hub.model.review(hub.number, text=text)
+    hub.model.pulls[hub.number].reviews[2].edited_at = "2027-01-01T00:00:00Z"
+    first, second = hub.pulls.events(hub.number)
+    assert (first.text, first.edited, second.edited) == ("/sluice approve", False, True) and first.id < second.id
+    hub.standin.requests.clear()
+    assert hub.pulls.events(hub.number) == [first, second] and len(hub.standin.requests) == 1
+
+
+def test_where_edits_cannot_be_seen_only_a_cancel_is_taken_from_a_review():
+    hub = Hub()
+    for text in ("/sluice approve", "/sluice priority 1\n/sluice cancel"):
+        hub.model.review(hub.number, text=text)
+    hub.answer("graphql", 403, json={"message": "Resource not accessible"})
+    assert [commands(one) for one in hub.pulls.events(hub.number)] == [[], [["cancel"]]]

@@ -147,6 +147,7 @@ class GitHub(Rules, Checks, StandIn):
             "user": _user(review.by),
             "state": getattr(review, "state", "APPROVED" if review.approves else "CHANGES_REQUESTED"),
             "commit_id": getattr(review, "moved_to", review.head),
+            "body": review.text,
             "submitted_at": date(review.at),
         }
 

@@ -68,11 +68,15 @@ class Rules:
         if "number" in variables:
             pull = self.pull(variables["number"])
             state = self._retargetings(pull) if "BASE_REF_CHANGED" in query else self._state(pull, variables["after"])
+            state |= {"reviews": {"nodes": list(map(self._edit, pull.reviews))}} if "lastEditedAt" in query else {}
             repository["pullRequest"] = {name: value for name, value in state.items() if name in query}
         errors = [{"type": "FORBIDDEN", "path": ["repository", "ref", "branchProtectionRule"], "message": "Hidden"}]
         return {"data": {"viewer": {"login": BOT}, "repository": repository}} | (
             {"errors": errors} if is_hidden else {}
         )
+
+    def _edit(self, review):
+        return {"fullDatabaseId": str(review.id), "lastEditedAt": getattr(review, "edited_at", None)}
 
     def merge_state(self, pull):
         """graphql/reference/enums, MergeStateStatus. An `update` rule blocks all (ibis-coordination/Harmonic 541)."""

@@ -100,12 +100,13 @@ class Model:
         for pull in self.pulls.values():
             pull.events = [event for event in pull.events if event.id != id]
 
-    def review(self, number, by="lead", *, approves=True):
+    def review(self, number, by="lead", *, approves=True, text=""):
         self.sync()
         pull = self.pulls[number]
         pull.reviews.append(
-            SimpleNamespace(id=next(self._ids), by=by, approves=approves, head=pull.head, at=self.now())
+            SimpleNamespace(id=next(self._ids), by=by, approves=approves, head=pull.head, at=self.now(), text=text)
         )
+        pull.updated_at = self.now() if text else pull.updated_at
         pull.owners = [owner for owner in pull.owners if owner != by]
 
     def ask_owner(self, number, owner):

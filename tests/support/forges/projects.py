@@ -172,10 +172,8 @@ class OnGitea(Project):
 
         until(shows)
 
-    def review(self, number, by="lead", *, approves=True):
-        self.call(
-            "POST", f"pulls/{number}/reviews", by, event="APPROVED" if approves else "REQUEST_CHANGES", body="Read"
-        )
+    def review(self, number, by="lead", *, approves=True, text="Read"):
+        self.call("POST", f"pulls/{number}/reviews", by, event="APPROVED" if approves else "REQUEST_CHANGES", body=text)
 
     def ask_owner(self, number, owner):
         self.call("POST", f"pulls/{number}/requested_reviewers", reviewers=[owner])
