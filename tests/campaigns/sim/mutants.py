@@ -61,7 +61,7 @@ MUTANTS = (
         "reviews.given.get(number, 0) < reviews.needed]",
         "False]",
         signs=("say undo", "approvals=1"),
-        seed=691,
+        seed=793,
     ),
     Mutant(
         "forge",
