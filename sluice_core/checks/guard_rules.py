@@ -2,7 +2,7 @@
 
 1. a test that passed is now skipped;
 2. it leaves fewer passing tests than it found; or
-3. a test that rejected an earlier head of the same work no longer runs.
+3. a test that rejected an earlier head of the same work, by failing or by being lost, no longer runs.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -21,18 +21,32 @@ from sluice_core.policy.model import Check, Policy
 class Breach(NamedTuple):
     tests: Sequence[GoneTest]
     words: str
+    but_for: int = 0  # So many of the tests may go.
 
 
-def breach(own: Difference, rejecting: Callable[[], Collection[str]] = tuple) -> Breach | None:
+class Rejecting(NamedTuple):
+    """The tests that rejected an earlier head, as they are named now."""
+
+    names: Collection[str]
+    but_for: int = 0
+
+
+def breach(own: Difference, rejecting: Callable[[], Iterable[Rejecting]] = tuple) -> Breach | None:
     """`own` is one submission's doing. `rejecting` gives the tests that rejected its earlier heads, and is slow."""
     gone, gained = own.gone, len(own.added)
+    if hidden := [test for test in gone if test.has_failed]:
+        return Breach(hidden, f"{names_of(hidden)} failed, though the check exited with code 0")
     if skipped := [test for test in gone if test.how == "skipped"]:
         return Breach(skipped, f"it skips {names_of(skipped)}, which passed without it")
+    unmoved = lists.without_namesakes(own)
     if (fewer := len(gone) - gained) > 0:
-        return Breach(gone, f"it leaves {fewer} fewer passing test{'s' * (fewer > 1)}: {names_of(gone)} no longer ran")
-    names = {spelling for name in (rejecting() if gone else ()) for spelling in (name, lists.stem(name))}
-    if dodged := [test for test in gone if test.name in names]:
-        return Breach(dodged, f"{names_of(dodged)} rejected an earlier head of this work, and no longer runs")
+        words = f"it leaves {fewer} fewer passing test{'s' * (fewer > 1)}: {names_of(unmoved.gone)} no longer ran"
+        return Breach(unmoved.gone, words, len(unmoved.added))
+    for earlier in rejecting() if unmoved.gone else ():
+        names = {spelling for name in earlier.names for spelling in (name, lists.stem(name))}
+        if len(dodged := [test for test in unmoved.gone if test.name in names]) > earlier.but_for:
+            words = f"{names_of(dodged)} rejected an earlier head of this work, and no longer runs"
+            return Breach(dodged, words, earlier.but_for)
     return None
 
 

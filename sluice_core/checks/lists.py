@@ -17,7 +17,17 @@ from msgspec.structs import astuple, replace
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_LIST_BYTES
 from sluice_core.model.facts import CompareLists
-from sluice_core.model.lists import AddedTest, Difference, FileTests, GoneTest, ListedRun, ListOfTests, ListRef, Unread
+from sluice_core.model.lists import (
+    AddedTest,
+    Difference,
+    FileTests,
+    GoneTest,
+    How,
+    ListedRun,
+    ListOfTests,
+    ListRef,
+    Unread,
+)
 
 _MOST_UNPACKED_BYTES = 64 * MAX_LIST_BYTES
 _PARAMETERS = re.compile(r"\[.*|(?<=::)(Test\w*/).*")  # As pytest and Go write them.
@@ -95,6 +105,11 @@ def without_moves(difference: Difference) -> Difference:
     return _without_pairs(difference, lambda test: test.name, lambda test: test.name)
 
 
+def without_namesakes(difference: Difference) -> Difference:
+    """Likewise for one that has kept its own name in another module or class."""
+    return _without_pairs(difference, lambda test: parts(test.name), lambda test: parts(test.name))
+
+
 def _decode(ref: ListRef, data: bytes | None) -> ListOfTests | None:
     if data is None or ref_of(data).digest != ref.digest:
         return None
@@ -164,14 +179,15 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
     # A runner reports a file that is skipped as a whole as one test.
     is_file_skipped = bool(file and not still and new_skips)
     hosts = [(run.host, frozenset(tests.passed)) for run, tests in old]
+    failed = _counted(file, new, lambda tests: tests.failed)
     skipped_stems = set(map(stem, new_skips))
     for name, count in sorted(missing.items()):
         where = frozenset(host for host, names in hosts if name in names)
         for number in range(count):
-            is_skipped = is_file_skipped or number < skipped[name]
-            yield GoneTest(
-                name, file, "skipped" if is_skipped else "removed", where, may_be_skipped=stem(name) in skipped_stems
-            )
+            how: How = "skipped" if is_file_skipped or number < skipped[name] else "removed"
+            # A file that cannot be loaded is reported as one test too.
+            has_failed = number < failed[name] or (is_file_skipped and new_skips <= failed.keys())
+            yield GoneTest(name, file, how, where, may_be_skipped=stem(name) in skipped_stems, has_failed=has_failed)
 
 
 def _spellings(name: str) -> tuple[tuple[str, str], ...]:

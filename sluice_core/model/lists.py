@@ -45,6 +45,7 @@ class GoneTest(Struct, frozen=True):
     hosts: frozenset[str]
     ran_on_red: bool = False  # The failed run of a red base had it.
     may_be_skipped: bool = False  # Under another name of its stem, if that has a random part.
+    has_failed: bool = False  # In a run that passed all the same.
 
 
 class AddedTest(Struct, frozen=True):
@@ -70,6 +71,13 @@ class LostTest(Struct, frozen=True, omit_defaults=True):
     name: str
     file: str = ""
     how: How = "removed"
+
+
+class Owed(Struct, frozen=True, omit_defaults=True):
+    """Tests that have rejected a head, and that later heads of that work must run."""
+
+    tests: tuple[LostTest, ...] = ()
+    but_for: int = 0  # So many of them may only have been renamed.
 
 
 class Lost(Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from sluice_core.model.duties import Duty
 from sluice_core.model.history import LandedChange
-from sluice_core.model.lists import ListRef
+from sluice_core.model.lists import ListRef, Owed
 from sluice_core.model.suites import FailedTest, Narrowing, Sharding
 
 Verdict = Literal["passed", "failed", "unjudged"]
@@ -101,6 +101,7 @@ class Failure(Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: tuple[str, ...] = ()  # Of a split check: the first of those to run to see it fail.
     # Unless those have failed by themselves: all that were in the run. With none, the whole check.
     ran_together: tuple[str, ...] | None = None
+    owed: Owed = Owed()  # If it passed: the tests for whose loss the guard rejected it.
 
 
 class RepairResult(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterable, Iterator
 
 from sluice_core.base.names import WORKTREE_SOURCE
+from sluice_core.model.lists import LostTest, Owed
 from sluice_core.model.outcomes import Failed, Replaced
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.model.suites import FailedTest
 from sluice_core.queue import kept_heads, lookup
 
 
@@ -22,11 +22,13 @@ def earlier_heads(records: Records, submission: Submission, commits: Iterable[st
             yield old
 
 
-def rejecting_tests(records: Records, submission: Submission, commits: Iterable[str], check: str) -> list[FailedTest]:
-    """The check's tests that an earlier head was failed for, or this one before its repair."""
+def rejecting_tests(records: Records, submission: Submission, commits: Iterable[str], check: str) -> list[Owed]:
+    """The check's tests that an earlier head was failed for, or for losing; or this one before its repair."""
     outcomes = [submission.mending.earned, *(old.stage for old in earlier_heads(records, submission, commits))]
     failed = (outcome for outcome in outcomes if isinstance(outcome, Failed))
-    return [test for old in failed for one in old.failures if one.check == check for test in one.tests]
+    failures = [one for old in failed for one in old.failures if one.check == check]
+    failing = Owed(tuple(LostTest(test.name, test.file) for one in failures for test in one.tests))
+    return [failing, *(one.owed for one in failures)]
 
 
 def unlanded(records: Records) -> list[Submission]:

@@ -58,6 +58,9 @@ def _output(records: Records, may_stay: MayStay) -> Records:
 
     def hide(ended: _Printed) -> _Printed:
         tests = tuple(test for test in ended.tests if may_stay(test.name + test.message))
+        if isinstance(ended, Failure):
+            owed = tuple(test for test in ended.owed.tests if may_stay(test.name))
+            ended = replace(ended, owed=replace(ended.owed, tests=owed))
         return replace(ended, log_tail=_shown(ended.log_tail, may_stay), tests=tests)
 
     def hide_in(failed: Failed | None) -> Failed | None:

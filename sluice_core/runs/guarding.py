@@ -14,7 +14,7 @@ from sluice_core.checks import guard_rules, keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.lists import GoneTest
+from sluice_core.model.lists import GoneTest, Owed
 from sluice_core.model.outcomes import Failed
 from sluice_core.model.records import Records
 from sluice_core.model.runs import GuardState, Trial
@@ -66,6 +66,8 @@ def rejection(records: Records, context: StepContext, trial: Trial) -> tuple[Sub
         if is_by_guard := found.last.verdict == "passed":
             listing = "\n".join(f"{test.how}: {test.name}" for test in submission.lost.tests)
             failure = replace(failure, log_tail=listing[:MAX_LOG_TAIL_CHARS])
+        if is_by_guard and found.last.ran == "tests":  # Otherwise no one test is the cause.
+            failure = replace(failure, owed=Owed(guard_rules.as_lost(found.breach.tests).tests, found.breach.but_for))
         no_report = "; it left no report" if found.last.ran == "no report" else ""
         why = f"{found.breach.words} ({name} on {records.branch}@{short(trial.base)} + {submission.id})"
         outcome = Failed(reason=why + no_report, failures=(failure,), is_by_guard=is_by_guard)

@@ -1,6 +1,6 @@
 """The two sides of a search for lost tests: a trial's candidate, and its base."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from msgspec.structs import replace
@@ -101,14 +101,15 @@ class Sides:
         at_issue = self._of_its_repairs(place, own) if self._is_author_excused(place) else own
         return None if self.is_excused(place) else guard_rules.breach(at_issue, rejecting)
 
-    def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> set[str]:
-        """The names of the tests that rejected its earlier heads. One whose file has since been moved has a new one."""
+    def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> Iterator[guard_rules.Rejecting]:
+        """The tests that rejected its earlier heads. One whose file has since been moved has a new one."""
         ask = self.context.ask
-        tests = same_work.rejecting_tests(
-            self.records, member, ask(Own(member.head, self.base.commit)).commits, self.check.name
-        )
-        moved = {lists.parts(one.name) for one in tests if one.file and ask(WordsIn(self.base.tree, one.file)) is None}
-        return {test.name for test in tests} | {test.name for test in gone if lists.parts(test.name) in moved}
+        commits = ask(Own(member.head, self.base.commit)).commits
+        for owed in same_work.rejecting_tests(self.records, member, commits, self.check.name):
+            homeless = (one for one in owed.tests if one.file and ask(WordsIn(self.base.tree, one.file)) is None)
+            moved = {lists.parts(one.name) for one in homeless}
+            names = {test.name for test in owed.tests} | {test.name for test in gone if lists.parts(test.name) in moved}
+            yield guard_rules.Rejecting(names, owed.but_for)
 
     def difference(
         self, before: Sequence[Attempt], after: Sequence[Attempt] = (), red: Attempt | None = None

@@ -19,6 +19,7 @@ class GuardAudit:
         self._world, self._audit, self._project, self._git = world, audit, world.project, world.project.git
         self._runs = defaultdict(list)  # Those with a result, by their inputs.
         self._rejecting = {}  # For each failed submission, the check and name of each test that its outcome named.
+        self._maybe_rejecting = {}  # Likewise, with those of which some may only have been renamed.
         self._were_lists_emptied = False
 
     def run_ended(self, inputs, ran):
@@ -29,8 +30,10 @@ class GuardAudit:
         self._were_lists_emptied = True
 
     def rejected(self, submission):
-        named = ((failure.check, test.name) for failure in submission.failures for test in failure.tests)
-        self._rejecting[submission.id] = set(named)
+        named = {(one.check, test.name) for one in submission.failures for test in one.tests}
+        lost = [(one, test.name) for one in submission.failures for test in one.owed.tests]
+        self._rejecting[submission.id] = named | {(one.check, name) for one, name in lost if not one.owed.but_for}
+        self._maybe_rejecting[submission.id] = named | {(one.check, name) for one, name in lost}
 
     def is_in_doubt(self, rule, job):
         """Whether there is cause to run again what has passed: a name may have gone, or a list has."""
@@ -66,7 +69,7 @@ class GuardAudit:
         for rule in (rule for rule in self._project.required(tip) or () if rule.guards_tests):
             runs = self._runs[self._project.inputs(rule, commit, tip, [offer.head])]
             hosts = [run.host for run in runs if run.is_plain or run.files == self._project.tests(rule, commit)]
-            rejecting = self._named(rule, self._same_work(id))
+            rejecting = _named(rule, self._maybe_rejecting, self._same_work(id))
             for host in (host for host in hosts if hosts.count(host) > rule.retries):
                 had, has = (set(self._passing(rule, one, host)) for one in (tip, commit))
                 if how := _breach(had - has, has - had, self._listed(rule, commit), rejecting):
@@ -105,10 +108,7 @@ class GuardAudit:
     def _surely_rejecting(self, rule, id):
         """Of the heads that it names as replaced, unless some of that work has landed."""
         has_landed = any(lookup.state_of(self._audit.records, one) in _ARRIVED for one in self._same_work(id))
-        return () if has_landed else self._named(rule, self._audit.offers[id].claims)
-
-    def _named(self, rule, ids):
-        return {name for id in ids for check, name in self._rejecting.get(id, ()) if check == rule.name}
+        return () if has_landed else _named(rule, self._rejecting, self._audit.offers[id].claims)
 
     def _same_work(self, id):
         """The others that share a head, a commit, a source or a replacement with it, at any remove."""
@@ -130,6 +130,10 @@ class GuardAudit:
 
     def _reported(self, rule, commit, host):
         return cases.reported(self._git.files(commit), sorted(self._project.tests(rule, commit)), host)
+
+
+def _named(rule, rejecting, ids):
+    return {name for id in ids for check, name in rejecting.get(id, ()) if check == rule.name}
 
 
 def _breach(gone, gained, listed, rejecting):

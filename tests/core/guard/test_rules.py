@@ -196,3 +196,48 @@ def test_the_test_that_rejected_it_follows_a_fix_on_top_and_a_move_of_its_file()
     swaps = queue.submit("swaps", files={"t/z": "z::trivial z::quotes"}, source="branch")
     queue.settle()
     assert states(first, on_top, swaps) == "failed failed failed"
+
+
+def heads(queue, *changes, **last):
+    """One after another, from one branch."""
+    sent = []
+    for number, files in enumerate(changes, 1):
+        sent.append(
+            queue.submit(f"head{number}", files=files, source="branch", **last if number == len(changes) else {})
+        )
+        queue.settle()
+    return sent
+
+
+@pytest.mark.parametrize("way", WEAKENINGS)
+def test_a_test_whose_loss_rejected_a_head_cannot_then_be_swapped(queue, way):
+    swap = {"t/a": "trivial other", "t/c": "nothing"}
+    sent = heads(queue, WEAKENINGS[way][0], swap, swap | {"t/d": "more"})
+    assert states(*sent) == "failed failed failed"
+    assert "rejected an earlier head" in sent[-1].reason
+    assert states(*heads(queue, swap, drops_tests="they were wrong")) == "landed"
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ({"t/a": "-a::escapes a::quoting"}, {"t/a": "a::escapes a::quoting"}),
+        ({"t/a": "a::quoting"}, {"t/a": "a::escapes a::quoting"}),
+        ({"t/a": None, "t/z": "z::quotes"}, {"t/a": None, "t/z": "z::escapes z::quotes"}),
+        ({"t/a": None, "t/z": "z::quotes"}, {"t/a": None, "t/z": "z::escapes z::quoting"}),
+        ({"t/a": "a::escapes a::quoting", "conftest": "leaves no report"}, {"t/a": "a::escapes a::quoting"}),
+    ],
+)
+def test_an_author_who_restores_what_was_lost_may_still_rename_and_move(first, second):
+    queue = Guarded(files={"t/a": "a::escapes a::quotes"}).warm()
+    assert states(*heads(queue, first, second)) == "failed landed"
+
+
+def test_a_failure_that_the_exit_code_hides_is_called_a_failure():
+    class Hiding(Guarded):
+        def failing_files(self, job):
+            return []
+
+    weak, swaps = heads(Hiding().warm(), {"code": "fails escapes"}, {"t/a": "trivial quotes"})
+    assert weak.reason.startswith("escapes failed, though the check exited with code 0")
+    assert swaps.state == "failed"
