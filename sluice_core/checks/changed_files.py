@@ -64,6 +64,38 @@ class Changes:
         own = {at: Difference(tuple(gone[at]), tuple(added.get(at, ()))) for at in gone if at is not None}
         return {at: lists.without_moves(one) for at, one in own.items()}, gone.get(None, [])
 
+    def brought(self, everything: Difference, gone: Iterable[GoneTest]) -> Difference:
+        """Of all that a new check runs, the tests that these changes add, or that are the very ones which have gone."""
+        names = {test.name for test in gone}
+        new = (test for test in everything.added if test.name in names or self.adding(test) is not None)
+        return Difference(added=tuple(new))
+
+    def since_a_red_base(self, difference: Difference, meanwhile: "Changes", *, has_tests: bool) -> Difference:
+        """Less what may have gone between the last known list and a red base, whose own run did not reach it."""
+
+        def is_its_doing(test: GoneTest) -> bool:
+            if test.ran_on_red:
+                return True
+            if meanwhile.removing(test) is not None or (meanwhile.of_file(test.file) and not self.of_file(test.file)):
+                return False
+            return not has_tests or self.may_switch_off(test)
+
+        return Difference(tuple(filter(is_its_doing, difference.gone)), difference.added)
+
+    def surely_by_the_second(self, gone: Sequence[GoneTest]) -> tuple[GoneTest, ...]:
+        """Of two changes that have lost these between them."""
+        files = {test.file for test in gone}
+        besides = [path for path, places in self._by_file.items() if 0 in places and path not in files]
+        may_have_chosen = any(map(_MAY_CHOOSE_TESTS.search, besides))
+
+        def is_sure(test: GoneTest) -> bool:
+            places = self.of_file(test.file)
+            if self.removing(test) == 1 or not test.file or 0 in places:
+                return self.removing(test) == 1
+            return not may_have_chosen if places and test.how == "skipped" else not besides
+
+        return tuple(filter(is_sure, gone))
+
     def may_switch_off(self, test: GoneTest) -> bool:
         """Whether they change its file, or any that looks like a test's or holds settings."""
         return bool(self.of_file(test.file)) or self._changes_tests_or_settings

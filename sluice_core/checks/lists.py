@@ -110,6 +110,17 @@ def without_namesakes(difference: Difference) -> Difference:
     return _without_pairs(difference, lambda test: parts(test.name), lambda test: parts(test.name))
 
 
+def with_moves_to(others: Iterable[Difference], own: Difference) -> Difference:
+    """With, as added, each test that it has removed and that is new in one of the `others`, which are other checks'."""
+    missed = Counter(parts(test.name) for test in without_namesakes(own).gone if test.how == "removed")
+    moved: list[AddedTest] = []
+    for test in (test for other in (others if missed else ()) for test in without_namesakes(other).added):
+        if test.is_new and missed[parts(test.name)]:
+            missed[parts(test.name)] -= 1
+            moved.append(test)
+    return replace(own, added=(*own.added, *moved))
+
+
 def _decode(ref: ListRef, data: bytes | None) -> ListOfTests | None:
     if data is None or ref_of(data).digest != ref.digest:
         return None

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_AFTER
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import ChangedPaths, Describe, Diverge, Facts, Own, TreeOf
+from sluice_core.model.facts import ChangedPaths, Contains, Describe, Diverge, Facts, Own, TreeOf
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import dropped, kept_heads, lookup
+from sluice_core.queue import dropped, kept_heads, lookup, same_work
 from sluice_core.queue.outcomes import put
 from sluice_core.undo import effects
 
@@ -58,9 +58,31 @@ def paths_with_a_reason(ask: Facts, head: str, base: str) -> list[frozenset[str]
         return frozenset(path for one in before[:1] for path in ask(ChangedPaths(ask(TreeOf(one)), ask(TreeOf(after)))))
 
     own = ask(Own(head, base))
+    return [changed(own.commits[commit], commit) & changed(own.bases, head) for commit in _giving_a_reason(ask, own)]
+
+
+def shared_with_a_reason(records: Records, ask: Facts, submission: Submission, base: str) -> tuple[str, ...]:
+    """If other work has each of its commits that gives a reason: what its own ones are built on, and the last shared.
+
+    Other work is a head that has waited beside it, and is neither under it nor on top of it.
+    """
+    own = ask(Own(submission.head, base))
+    if not (giving := _giving_a_reason(ask, own)) or submission.head in giving or len(own.bases) != 1:
+        return ()
+    for other in records.submissions.values():
+        is_beside = other.state in ("queued", "failed") and _was_ahead(other, submission)
+        if not is_beside or not other.analysis or other.head in own.commits:
+            continue
+        if not all(ask(Contains(other.head, one)) for one in giving) or ask(Contains(other.head, submission.head)):
+            continue
+        if other.waiting or other not in same_work.earlier_heads(records, submission, own.commits):
+            return own.bases[0], next(one for one in reversed(own.submitted) if ask(Contains(other.head, one)))
+    return ()
+
+
+def _giving_a_reason(ask: Facts, own: Ownership) -> list[str]:
     texts = {commit: ask(Describe(commit)).message.decode(errors="replace") for commit in own.submitted}
-    giving = (commit for commit, text in texts.items() if messages.reason_for_dropping([text]))
-    return [changed(own.commits[commit], commit) & changed(own.bases, head) for commit in giving]
+    return [commit for commit, text in texts.items() if messages.reason_for_dropping([text])]
 
 
 def related(submission: Submission, own: Ownership) -> Submission:

@@ -13,7 +13,7 @@
 | `history`    | `branch`, `since`, `name`, `state`, `last` | `{"events": [...], "more": BOOL}`                     |
 | `stats`      | `branch`, `since`, both optional           | `{"branches": [...]}`                                 |
 | `flakes`     | `branch`, optional                         | `{"flakes": [...]}`                                   |
-| `lists`      | `branch`, `check`, `key`                   | `{"lists": [...], "unsteady_names": [...]}`           |
+| `lists`      | `branch`, `check`, `keys`                  | `{"key": KEY, "lists": [...], "unsteady_names": [...]}` |
 | `hosts`      |                                            | `HostsReport`                                         |
 """
 
@@ -82,8 +82,8 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             return {"ids": [one for queue in snapshot.queues.values() for one in dropped_with(queue.records, id)]}
         case {"about": "history" | "stats" | "flakes" | "unlanded"}:
             return _about_the_past(snapshot, question, remote)
-        case {"about": "lists", "branch": str(branch), "check": str(check), "key": str(key)}:
-            return tests.lists_of(queue_of(snapshot, branch).records, check, key)
+        case {"about": "lists", "branch": str(branch), "check": str(check), "keys": list(keys)}:
+            return tests.lists_of(queue_of(snapshot, branch).records, check, map(str, keys))
         case {"about": "hosts"}:
             return HostsReport(hosts=host_reports(snapshot))
     raise NoAnswer("unknown_question", "the question is not one that this version answers", "upgrade sluice")

@@ -25,11 +25,13 @@ def lost(found: Lost) -> list[LostTestReport]:
     return [{"name": test.name, "file": test.file or None, "how": test.how} for test in found.tests]
 
 
-def lists_of(records: Records, check: str, key: str) -> Report:
-    """Where the lists of a key's tests are, for a reader that wants to compare its own with them."""
-    passes = [one for one in verdict.attempts(records, key, "passed") if one.listed]
+def lists_of(records: Records, check: str, keys: Iterable[str]) -> Report:
+    """Where the lists are of the first of these keys that has any, for a reader that compares its own with them."""
+    listed = ((key, [one for one in verdict.attempts(records, key, "passed") if one.listed]) for key in keys)
+    key, passes = next(((key, whole) for key, some in listed if (whole := verdict.first_pass(some[::-1]))), ("", ()))
     return {
-        "lists": msgspec.to_builtins(baselines.as_lists(verdict.first_pass(passes[::-1]))),
+        "key": key,
+        "lists": msgspec.to_builtins(baselines.as_lists(passes)),
         "unsteady_names": list(records.checks.suites.get(check, Suite()).unsteady_names),
     }
 

@@ -4,7 +4,7 @@ A candidate is held to the lists of its base. If that is red, the last list that
 tip's own run shows to have gone since.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -51,12 +51,18 @@ def last_known(records: Records, ask: Facts, tip: Tip, check: Check) -> Tip | No
     """The newest commit of the branch whose tests are known, or were."""
     if not any(result.check == check.name for result in records.results.values()):
         return None
-    earlier = islice(changes.back_from(ask, tip.commit, tip.branch), changes.MAX_CHANGES_SEARCHED)
-    for one in chain([tip], (keys.read_tip(ask, tip.branch, change.before) for change, _ in earlier)):
-        key = one.keys.get(check.name, "") if isinstance(one, Tip) else ""
-        if isinstance(one, Tip) and (listed_passes(records, key, check) or has_lost_its_list(records, key)):
+    for one in chain([tip], earlier_tips(ask, tip.branch, tip.commit)):
+        key = one.keys.get(check.name, "")
+        if listed_passes(records, key, check) or has_lost_its_list(records, key):
             return one
     return None
+
+
+def earlier_tips(ask: Facts, branch: str, commit: str) -> Iterator[Tip]:
+    """Newest first."""
+    earlier = islice(changes.back_from(ask, commit, branch), changes.MAX_CHANGES_SEARCHED)
+    tips = (keys.read_tip(ask, branch, change.before) for change, _ in earlier)
+    return (one for one in tips if isinstance(one, Tip))
 
 
 def has_lost_its_list(records: Records, key: str) -> bool:

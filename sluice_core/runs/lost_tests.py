@@ -57,20 +57,37 @@ Finding = Clear | Awaited | Unsteady | Doubted | Proven
 
 def judge(sides: Sides) -> Finding:
     """It may raise `ListsUnread`."""
-    records, context = sides.records, sides.context
     if all(map(sides.is_excused, range(len(sides.members)))):
         return _with_no_run(sides)
+    if isinstance(baseline := _once_listed(sides), Awaited):
+        return baseline
+    difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
+    if not difference.gone:
+        return Clear()
+    if not trials.can_be_formed(sides.records, sides.trial):
+        return Doubted()
+    others = sides.other_checks if any(test.how == "removed" for test in difference.gone) else ()
+    if awaited := [(one, found) for one in others if isinstance(found := _once_listed(one), Awaited)]:
+        return Awaited([run for one, found in awaited for run in (*found.runs, *_left_out_for_a_suspect(one))])
+    return _look_into(sides, baseline, sides.with_moves(difference))
+
+
+def _once_listed(sides: Sides) -> Baseline | Awaited:
+    """The baseline, once the lists of both sides are there."""
+    records, context = sides.records, sides.context
     if not (baseline := sides.baseline):
         is_held = verdict.tip_is_stuck(records, sides.without.key)  # Then the hold runs it again, with back-off.
         return Awaited(() if is_held else sharding.to_pass(records, context, sides.without, 0))
     if not baseline.passes and baseline.tip != sides.base:
         return Awaited(sharding.to_pass(records, context, sides.run_of(baseline.tip), 0))  # Its list was lost.
-    if verdict.key_state(records, sides.need.key) != "green" or not sides.passes:
-        return Awaited()
-    difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
-    if not difference.gone:
-        return Clear()
-    return _look_into(sides, baseline, difference) if trials.can_be_formed(records, sides.trial) else Doubted()
+    return baseline if verdict.key_state(records, sides.need.key) == "green" and sides.passes else Awaited()
+
+
+def _left_out_for_a_suspect(other: Sides) -> Sequence[WantedRun]:
+    """A suspect is tried only with the check that it is suspected of."""
+    records, is_suspect = other.records, len(other.members) == 1 and other.members[0].progress.suspicion
+    is_due = is_suspect and verdict.key_state(records, other.need.key) == "open"
+    return sharding.to_pass(records, other.context, other.with_it, 0) if is_due else ()
 
 
 def _with_no_run(sides: Sides) -> Clear:
@@ -78,7 +95,7 @@ def _with_no_run(sides: Sides) -> Clear:
     if not before or not sides.passes or not trials.can_be_formed(sides.records, sides.trial):
         return Clear()
     try:
-        difference = sides.difference(before)
+        difference = sides.with_moves(sides.difference(before))
     except ListsUnread:
         return Clear()
     is_one_host = len({one.host for one in (*before, *sides.passes)}) == 1
@@ -90,20 +107,11 @@ def _with_no_run(sides: Sides) -> Clear:
 
 
 def _since_the_base(sides: Sides, baseline: Baseline, difference: Difference) -> Difference:
-    """Less what may have gone between the last known list and a red base, whose own run did not reach it."""
-    if not baseline.is_red or not difference.gone:
+    if not baseline.is_red or not difference.gone or baseline.tip == sides.base:
         return difference
-    meanwhile, own = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree)), sides.changes
+    meanwhile = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree))
     has_tests = any(one.ran == "tests" for one in sides.passes)
-
-    def is_its_doing(test: GoneTest) -> bool:
-        if test.ran_on_red or baseline.tip == sides.base:
-            return True
-        if meanwhile.removing(test) is not None or (meanwhile.of_file(test.file) and not own.of_file(test.file)):
-            return False
-        return not has_tests or own.may_switch_off(test)
-
-    return Difference(tuple(filter(is_its_doing, difference.gone)), difference.added)
+    return sides.changes.since_a_red_base(difference, meanwhile, has_tests=has_tests)
 
 
 def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Finding:
@@ -207,9 +215,9 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
         if baseline.is_red:
             since = _since_the_base(sides, baseline, sides.difference(baseline.passes, [one], baseline.failure))
             held = (test for test in since.gone if not (is_known_here and _is_unseen_on(host, test)))
-            own = sides.changes.of_a_lone_change(Difference(tuple(held), since.added))
+            own = sides.changes.of_a_lone_change(sides.with_moves(Difference(tuple(held), since.added)))
         else:
-            own = lists.without_moves(sides.difference(of_base[-1:], [one]))
+            own = lists.without_moves(sides.with_moves(sides.difference(of_base[-1:], [one])))
         if not (broken := sides.breach(0, own)):
             return Clear({0: own.gone})
         gone, breach = [*broken.tests, *own.gone], broken

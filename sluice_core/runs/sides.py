@@ -41,9 +41,24 @@ class Sides:
         self.base, self.check = base, check
         self.members = [records.submissions[id] for id in trial.members]
         self.with_it = wanted_runs.of_trial(records, trial, need)
-        self.without = self.run_of(base)
         self.passes = baselines.listed_passes(records, need.key, check)
         self.unsteady = frozenset(records.checks.suites.get(check.name, Suite()).unsteady_names)
+
+    @cached_property
+    def without(self) -> WantedRun:
+        return self.run_of(self.base)
+
+    @cached_property
+    def other_checks(self) -> list["Sides"]:
+        """The other guarded checks that the trial must pass. A test may have moved to one."""
+        records, ask = self.records, self.context.ask
+        may_have_some = len(self.trial.requirements) > 1 and trials.can_be_formed(records, self.trial)
+        found = candidates.requirements(records, ask, self.base, self.trial.members) if may_have_some else None
+        return [
+            Sides(records, self.context, self.trial, need, self.base, check)
+            for need, check in (found[1].items() if found else ())
+            if need != self.need and check.guard_tests and (not need.tip_key or self.base.listed_check(need))
+        ]
 
     @cached_property
     def trees(self) -> tuple[str, ...]:
@@ -58,19 +73,26 @@ class Sides:
 
     @cached_property
     def baseline(self) -> baselines.Baseline | None:
+        if not self.need.tip_key:
+            return baselines.Baseline(self.base, ())  # The candidate brings this check.
         return baselines.of(self.records, self.context.ask, self.base, self.check)
 
     @property
     def listed_keys(self) -> list[str]:
         """Those whose lists are compared."""
-        earlier = [self.baseline.tip.keys[self.check.name]] if self.baseline else []
-        return [self.need.key, self.without.key, *earlier]
+        return [key for one in (self, *self.other_checks) for key in one.own_keys]
+
+    @property
+    def own_keys(self) -> list[str]:
+        earlier = [self.baseline.tip.keys[self.check.name]] if self.baseline and self.need.tip_key else []
+        return [key for key in (self.need.key, self.need.tip_key, *earlier) if key]
 
     def run_of(self, tip: Tip) -> WantedRun:
         return wanted_runs.of_tip(self.records, self.check.name, tip.keys[self.check.name], tip.commit)
 
     def is_excused(self, place: int) -> bool:
-        return self._is_author_excused(place) and not self.members[place].mending.changes
+        is_whole = self._is_author_excused(place) and not self.members[place].mending.changes
+        return is_whole and not self._shared(place)
 
     def _is_author_excused(self, place: int) -> bool:
         member = self.members[place]
@@ -80,13 +102,29 @@ class Sides:
     def _is_reason_spent(self, place: int) -> bool:
         """Whether only commits give one, and another submission has brought what those do, as they are or rebased."""
         member, ask = self.members[place], self.context.ask
-        if member.undoes or not member.analysis or member.with_analysis(drops_tests="").drops_tests:
-            return False
-        if not trials.can_be_formed(self.records, self.trial):
+        if not member.analysis or not self._do_only_commits_excuse(member):
             return False
         still_changed = frozenset(ask(ChangedPaths(*self.trees[place : place + 2])))
         excused = stacks.paths_with_a_reason(ask, member.head, member.analysis.base)
         return bool(excused) and all(paths and paths.isdisjoint(still_changed) for paths in excused)
+
+    def _do_only_commits_excuse(self, member: Submission) -> bool:
+        has_another = member.undoes or member.with_analysis(drops_tests="").drops_tests
+        return self.check.guard_tests and not has_another and trials.can_be_formed(self.records, self.trial)
+
+    def _shared(self, place: int) -> Changes | None:
+        """Its commits that other work has too, and then the rest, if only the former give a reason."""
+        member, ask = self.members[place], self.context.ask
+        if not member.analysis or not self._do_only_commits_excuse(member):
+            return None
+        shared = stacks.shared_with_a_reason(self.records, ask, member, member.analysis.base)
+        return Changes(ask, [ask(TreeOf(commit)) for commit in (*shared, member.head)]) if shared else None
+
+    def _beyond_its_reason(self, place: int, own: Difference) -> Difference:
+        """A reason does not cover what a repair did, nor, if other work shares it, what the later commits did."""
+        by_repairs = set(self._of_its_repairs(place, own).gone if self.members[place].mending.changes else ())
+        later = set(shared.surely_by_the_second(own.gone) if (shared := self._shared(place)) else ())
+        return replace(own, gone=tuple(test for test in own.gone if test in by_repairs or test in later))
 
     def _of_its_repairs(self, place: int, own: Difference) -> Difference:
         """Less the tests that its author was free to take out, and is told to have."""
@@ -98,7 +136,7 @@ class Sides:
 
     def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
         rejecting = partial(self._rejecting, self.members[place], own.gone)
-        at_issue = self._of_its_repairs(place, own) if self._is_author_excused(place) else own
+        at_issue = self._beyond_its_reason(place, own) if self._is_author_excused(place) else own
         return None if self.is_excused(place) else guard_rules.breach(at_issue, rejecting)
 
     def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> Iterator[guard_rules.Rejecting]:
@@ -117,6 +155,17 @@ class Sides:
         """To the candidate's passes `after`, by default its latest. A test that any of its passes had has not gone."""
         after = after or verdict.first_pass(self.passes[::-1])
         return self.compare(before, after, [one for one in self.passes if one not in after], red)
+
+    def with_moves(self, own: Difference) -> Difference:
+        """With the tests that have gone to another check, as far as its lists are there."""
+
+        def of_the_others() -> Iterator[Difference]:
+            for other in self.other_checks:
+                if other.baseline and other.passes:
+                    found = other.difference(other.baseline.passes, red=other.baseline.failure)
+                    yield found if other.need.tip_key else self.changes.brought(found, own.gone)
+
+        return lists.with_moves_to(of_the_others(), own)
 
     def compare(
         self, before: Sequence[Attempt], after: Sequence[Attempt], also: Sequence[Attempt], red: Attempt | None = None

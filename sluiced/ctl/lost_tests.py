@@ -4,7 +4,7 @@ Its list is compared with the queue's list of the base. That comes from another 
 until the base has been run here too. The latest such list of each check is kept.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ from sluice_core.checks.changed_files import Changes
 from sluice_core.model.facts import CompareLists, Facts, TreeOf
 from sluice_core.model.lists import Difference, ListedRun, Lost
 from sluice_core.model.step_io import Ended, Job
+from sluice_core.runs import baselines
 from sluiced.client.session import Session
 from sluiced.ctl import queue_demands
 from sluiced.records.lists import ListReader
@@ -36,36 +37,68 @@ class Finder:
         self._session, self._ask, self._room, self._run = session, ask, room, run
         self._reader = ListReader(lambda host, name: session.client.read_log(host, name))
 
-    def find(self, job: Job, ended: Ended) -> Found:
-        """For a run of all the check's files."""
-        ask, check, listed = self._ask, job.check, ended.tested.listed
-        if not check.report or ended.verdict != "passed" or listed is None:
+    def find(self, job: Job, ended: Ended, others: Iterable[tuple[Job, Ended]]) -> Found:
+        """For a run of all the check's files. `others` are the other guarded checks', and are run as they are drawn."""
+        if not job.check.report or not queue_demands.is_changed_from_base(self._ask, job):
             return Found()
-        if not queue_demands.is_changed_from_base(ask, job):
-            return Found()
-        trees = [ask(TreeOf(commit)) for commit in (job.base, job.commit)]
-        query, difference = CompareLists((), self._made_here(listed)), None
-        with suppress(SluiceError):  # There may be no queue to ask.
-            query = self._with_the_queues_list(job, keys.key(ask, check, trees[0], job.base), query)
-            difference = self._compare(query) if query.before else None
-        is_in_doubt = check.guard_tests and (difference is None or bool(difference.gone))
-        on_base = self._on_the_base(job, trees[0]) if is_in_doubt else None
-        if on_base:
-            has_passed, here = on_base
-            if not has_passed and not query.before:
-                output.warn(f"{job.branch} is red, so the queue may hold this to more tests than pass there now")
-            difference = self._compare(replace(query, before=here) if has_passed else replace(query, red=here))
-        if not difference:
-            return Found()
-        gone = changed_files.with_no_run(Changes(ask, trees), difference, is_exact=bool(on_base))
-        breach = guard_rules.breach(lists.without_moves(difference)) if on_base else None
+        difference, is_exact = self._difference(job, ended)
+        if is_exact and guard_rules.breach(lists.without_moves(difference)):
+            difference = lists.with_moves_to((self._new_in(*other, difference) for other in others), difference)
+        gone = changed_files.with_no_run(self._changes(job.base, job.commit), difference, is_exact=is_exact)
+        breach = guard_rules.breach(lists.without_moves(difference)) if is_exact else None
         lost = guard_rules.as_lost([*(breach.tests if breach else ()), *(test for _, test in gone)])
         return Found(lost, breach.words if breach else "")
 
-    def _with_the_queues_list(self, job: Job, key: str, query: CompareLists) -> CompareLists:
-        known = self._session.ask("lists", branch=job.branch, check=job.check.name, key=key)
-        before = msgspec.convert(known["lists"], tuple[ListedRun, ...])
-        return replace(query, before=before, unsteady=frozenset(known["unsteady_names"]))
+    def _new_in(self, job: Job, ended: Ended, missed: Difference) -> Difference:
+        if queue_demands.is_as_the_base_has_it(self._ask, job):
+            is_changed = queue_demands.is_changed_from_base(self._ask, job)
+            return self._difference(job, ended)[0] if is_changed else Difference()
+        listed = ended.tested.listed if ended.verdict == "passed" else None
+        everything = self._compare(CompareLists((), self._made_here(listed))) if listed else None
+        return self._changes(job.base, job.commit).brought(everything or Difference(), missed.gone)
+
+    def _difference(self, job: Job, ended: Ended) -> tuple[Difference, bool]:
+        """With whether the base was run here for it."""
+        if ended.verdict != "passed" or ended.tested.listed is None:
+            return Difference(), False
+        tree, made_here = self._ask(TreeOf(job.base)), CompareLists((), self._made_here(ended.tested.listed))
+        query, _ = self._with_the_queues_list(job, [keys.key(self._ask, job.check, tree, job.base)], made_here)
+        difference = self._compare(query) if query.before else None
+        is_in_doubt = job.check.guard_tests and (difference is None or bool(difference.gone))
+        if not (on_base := self._on_the_base(job, tree) if is_in_doubt else None):
+            return difference or Difference(), False
+        has_passed, here = on_base
+        if has_passed or difference is not None:
+            query = replace(query, before=here) if has_passed else replace(query, red=here)
+            return self._compare(query) or Difference(), True
+        return self._on_a_red_base(job, replace(query, before=(), red=here), has_tests=bool(ended.tested.ran)), True
+
+    def _on_a_red_base(self, job: Job, query: CompareLists, *, has_tests: bool) -> Difference:
+        """The last list that the queue knows serves. A test that neither run here has may only need another host."""
+        commits: dict[str, str] = {}
+        for tip in baselines.earlier_tips(self._ask, job.branch, job.base):
+            commits.setdefault(tip.keys.get(job.check.name, ""), tip.commit)
+        known, key = self._with_the_queues_list(job, list(commits), query)
+        if not key or not (difference := self._compare(known)):
+            output.warn(f"{job.branch} is red, so the queue may hold this to more tests than pass there now")
+            return self._compare(query) or Difference()
+        own = self._changes(job.base, job.commit)
+        since = own.since_a_red_base(difference, self._changes(commits[key], job.base), has_tests=has_tests)
+        sure = tuple(test for test in since.gone if test.ran_on_red or own.of_file(test.file) or not has_tests)
+        if unsure := [test for test in since.gone if test not in sure]:
+            output.warn(f"the queue may find that tests are lost: {guard_rules.names_of(unsure)} did not pass here")
+        return replace(since, gone=sure)
+
+    def _changes(self, *commits: str) -> Changes:
+        return Changes(self._ask, [self._ask(TreeOf(commit)) for commit in commits])
+
+    def _with_the_queues_list(self, job: Job, sought: list[str], query: CompareLists) -> tuple[CompareLists, str]:
+        """That of the first of these keys which has one, with the key."""
+        with suppress(SluiceError):  # There may be no queue to ask.
+            known = self._session.ask("lists", branch=job.branch, check=job.check.name, keys=sought)
+            before = msgspec.convert(known["lists"], tuple[ListedRun, ...])
+            return replace(query, before=before, unsteady=frozenset(known["unsteady_names"])), known["key"]
+        return query, ""
 
     def _compare(self, query: CompareLists) -> Difference | None:
         with suppress(SluiceError):

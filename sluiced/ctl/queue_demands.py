@@ -40,10 +40,13 @@ def on_the_base(ask: Facts, job: Job) -> Job:
     return replace(job, commit=job.base, files=files)
 
 
+def is_as_the_base_has_it(ask: Facts, job: Job) -> bool:
+    base = keys.read_tip(ask, job.branch, job.base)
+    check = None if isinstance(base, BadPolicy) else base.check(job.check.name)
+    return check is not None and job.check in (check, keys.plain(check))
+
+
 def is_changed_from_base(ask: Facts, job: Job) -> bool:
     """Whether the base has this very check, and it reads something else there."""
-    base = keys.read_tip(ask, job.branch, job.base)
-    if isinstance(base, BadPolicy) or not (check := base.check(job.check.name)):
-        return False
-    before, after = (keys.key(ask, job.check, ask(TreeOf(commit)), job.base) for commit in (job.base, job.commit))
-    return job.check in (check, keys.plain(check)) and before != after
+    found = (keys.key(ask, job.check, ask(TreeOf(commit)), job.base) for commit in (job.base, job.commit))
+    return is_as_the_base_has_it(ask, job) and len(set(found)) > 1

@@ -4,7 +4,8 @@ import difflib
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 import click
@@ -44,7 +45,8 @@ def check(
     """A check that is not required counts towards the verdict only when it is named."""
     from msgspec.structs import replace
 
-    from sluice_core.model.step_io import Job
+    from sluice_core.checks import keys
+    from sluice_core.model.step_io import Ended, Job
     from sluice_core.report import advice, tests
     from sluiced.ctl import lost_tests, queue_demands, with_tip
     from sluiced.git.answers import Answers
@@ -78,15 +80,25 @@ def check(
         here = [check for check in chosen if not check.statuses]
         plain = {} if files else queue_demands.plain_forms(session, branch, here)
         outgoing += [plain[check] for check in outgoing if check in plain]
-        for check, given in _files_for(ask, [*here, *plain.values()], commit, files).items():
+        guarded = [check for check in checks if check.required and check.guard_tests and not check.statuses]
+
+        @cache
+        def tried(check: "Check", given: tuple[str, ...]) -> "tuple[Job, Ended]":
             whose = f", as {branch} has it" if check in outgoing else ""
             whose += ", with no arguments, since its audit failed" if check in plain.values() else ""
             output.say((f"==> {check.name} {f'in {check.image}' if check.image else 'on this host'}{whose}", "bold"))
             job = Job(
                 run=check.name, key="", check=check, commit=commit, branch=branch, base=onto or commit, files=given
             )
-            ended = run(job) if files else queue_demands.judged(ask, job, run(job), run)
-            found = lost_tests.Found() if files else finder.find(job, ended)
+            return job, run(job) if files else queue_demands.judged(ask, job, run(job), run)
+
+        def besides(check: "Check") -> "Iterator[tuple[Job, Ended]]":
+            others = [one for one in guarded if check not in (one, keys.plain(one))]
+            yield from starmap(tried, _files_for(ask, others, commit, ()).items())
+
+        for check, given in _files_for(ask, [*here, *plain.values()], commit, files).items():
+            job, ended = tried(check, given)
+            found = lost_tests.Found() if files else finder.find(job, ended, besides(check))
             if found.breach and not reason:
                 ended, hint = replace(ended, verdict="failed", reason=found.breach), advice.for_lost_tests()
             has_run = ended.verdict != "unjudged" and ended.setup_s < ended.duration_s

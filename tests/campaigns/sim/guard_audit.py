@@ -64,7 +64,8 @@ class GuardAudit:
     def is_to_blame(self, id, tip, commit):
         """`commit` is the submission alone on the tip. One host must have seen the loss 1 + `retries` times."""
         offer = self._audit.offers[id]
-        if offer.is_undo or offer.drops_tests or self._reasons(self._project.carried.get(offer.head, ()), tip):
+        reasons = self._reasons(self._project.carried.get(offer.head, ()), tip)
+        if offer.is_undo or offer.drops_tests or not all(self._is_shared(one, offer.head) for one in reasons):
             return False
         for rule in (rule for rule in self._project.required(tip) or () if rule.guards_tests):
             runs = self._runs[self._project.inputs(rule, commit, tip, [offer.head])]
@@ -76,6 +77,11 @@ class GuardAudit:
                     self._world.reach(f"the guard fails one that {how.partition(':')[0]}")
                     return True
         return False
+
+    def _is_shared(self, commit, head):
+        """Whether a head has it that is neither under this one nor on top of it."""
+        contains, others = self._git.contains, (offer.head for offer in self._audit.offers.values())
+        return any(contains(one, commit) and not contains(one, head) and not contains(head, one) for one in others)
 
     def _taken_out(self, rule, mark):
         had, has = (

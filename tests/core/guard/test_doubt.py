@@ -264,3 +264,14 @@ def test_the_reason_of_a_commit_that_another_lands_first_excuses_nothing(queue):
     two = queue.submit("two", head=queue.git.commit(original, {"t/a": "-escapes quotes"}, "Two"))
     queue.settle()
     assert (one.state, two.state) == ("landed", "failed")
+
+
+def test_on_a_red_tip_a_fix_may_rename_the_failing_test_unless_its_work_was_rejected_for_losing_it(queue):
+    queue.push({"code": "fails escapes"})
+    for files in ({"t/a": "-escapes quotes"}, {"t/a": "trivial quotes"}):
+        weak = queue.submit("weak", files=files, source="branch")
+        queue.settle()
+        assert (weak.state, queue.held) == ("failed", "red")
+    fix = queue.submit("fix", files={"t/a": "escapes_markup quotes"})
+    queue.settle()
+    assert (fix.state, lost(fix)) == ("landed", [("escapes", "removed")])

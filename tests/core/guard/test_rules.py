@@ -241,3 +241,33 @@ def test_a_failure_that_the_exit_code_hides_is_called_a_failure():
     weak, swaps = heads(Hiding().warm(), {"code": "fails escapes"}, {"t/a": "trivial quotes"})
     assert weak.reason.startswith("escapes failed, though the check exited with code 0")
     assert swaps.state == "failed"
+
+
+@pytest.mark.parametrize("weak_first", [True, False])
+@pytest.mark.parametrize("way", ["a skip", "a skip from elsewhere", "a deleted test", "a deselected test"])
+def test_a_reason_in_a_commit_that_two_heads_share_covers_no_more_for_the_first(queue, way, weak_first):
+    shared = queue.git.commit(queue.tip, {"t/c": None}, "Drop it\n\nDrops-Tests: no parser is left\n")
+    changes = {"weak": WEAKENINGS[way][0], "good": {"t/b": "rounding sums"}}
+    order = sorted(changes, reverse=weak_first)
+    sent = {name: queue.submit(name, head=queue.git.commit(shared, changes[name], name)) for name in order}
+    queue.settle()
+    assert states(sent["weak"], sent["good"]) == "failed landed"
+    assert "parses" not in sent["weak"].reason
+
+
+def test_a_shared_reason_covers_what_its_commit_switches_off_from_elsewhere(queue):
+    shared = queue.git.commit(queue.tip, {"conftest": "skips escapes"}, "Skip it\n\nDrops-Tests: it hangs\n")
+    changes = ({"t/a": "escapes quotes more"}, {"code": "good"})
+    sent = [queue.submit("head", head=queue.git.commit(shared, files, "Top")) for files in changes]
+    queue.settle()
+    assert states(*sent) == "landed landed"
+
+
+def test_a_reason_covers_the_later_commits_of_the_one_work_that_has_it(queue):
+    low = queue.git.commit(queue.tip, {"t/c": None}, "Drop it\n\nDrops-Tests: no parser is left\n")
+    queue.submit("first", head=queue.git.commit(low, {"code": "fails sums"}, "Top"), source="branch")
+    queue.settle()
+    second = queue.submit("second", head=queue.git.commit(low, {"t/a": "quotes"}, "Top"), source="branch")
+    on_top = queue.submit("top", on=second)
+    queue.settle()
+    assert states(second, on_top) == "landed landed"

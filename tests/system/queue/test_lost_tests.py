@@ -99,3 +99,29 @@ def test_under_signers_neither_forged_records_nor_a_reason_without_an_approver_l
     assert clone.status(excused)["state"] == "landed"
     clone.git("fetch")
     clone.ctl("verify")
+
+
+@pytest.mark.long
+def test_check_lets_a_test_move_to_another_check_even_if_that_is_not_named(world):
+    slow = LISTED.replace("tests]", "slow]").replace("names", "slow")
+    clone = world.remote(LISTED + slow, {"names": "quick\nloads\n", "slow": "waits\n"}).clone()
+    clone.branch().commit({"names": "quick\n"})
+    clone.ctl("check", code=1)
+    clone.commit({"slow": "waits\nloads\n"})
+    said = clone.ctl("check")
+    assert "loses" not in said.stdout and (said.stdout + said.stderr).count("==> slow on this host") == 1
+    clone.ctl("check", "tests")
+
+
+@pytest.mark.long
+def test_on_a_red_tip_check_goes_by_the_last_list_as_the_queue_does(world):
+    remote = world.remote(PYTEST, {"tests/test_html.py": ESCAPES + QUOTES})
+    remote.owner.offer({"a": ""})
+    world.settle(remote)
+    clone = remote.clone()
+    clone.commit({"tests/test_html.py": ESCAPES.replace("pass", "assert False") + QUOTES})
+    clone.git("push", "origin", "HEAD:main")
+    clone.branch().commit({"tests/test_html.py": SKIPPED})
+    assert clone.ctl("check", "--json", code=1).json["checks"][0]["lost_tests"] == LOST
+    clone.commit({"tests/test_html.py": ESCAPES + QUOTES})
+    assert "is red" not in clone.ctl("check").stderr
