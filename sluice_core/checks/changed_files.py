@@ -6,7 +6,7 @@ A member that moves or renames tests takes them all from their file, so each mus
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -72,11 +72,14 @@ class Changes:
 
     def since_a_red_base(self, difference: Difference, meanwhile: "Changes", *, has_tests: bool) -> Difference:
         """Less what may have gone between the last known list and a red base, whose own run did not reach it."""
+        files = {test.file for test in difference.gone} | {test.file for test in difference.added}
+        only_they_chose = meanwhile._choose_besides(files) and not self._choose_besides(files)
 
         def is_its_doing(test: GoneTest) -> bool:
             if test.ran_on_red:
                 return True
-            if meanwhile.removing(test) is not None or (meanwhile.of_file(test.file) and not self.of_file(test.file)):
+            is_theirs = meanwhile.of_file(test.file) or (only_they_chose and has_tests and test.file)
+            if meanwhile.removing(test) is not None or (is_theirs and not self.of_file(test.file)):
                 return False
             return not has_tests or self.may_switch_off(test)
 
@@ -99,6 +102,10 @@ class Changes:
     def may_switch_off(self, test: GoneTest) -> bool:
         """Whether they change its file, or any that looks like a test's or holds settings."""
         return bool(self.of_file(test.file)) or self._changes_tests_or_settings
+
+    def _choose_besides(self, files: Container[str]) -> bool:
+        """Whether they change tests or settings in any other file."""
+        return any(_MAY_CHOOSE_TESTS.search(path) for path in self._by_file if path not in files)
 
     @cached_property
     def _changes_tests_or_settings(self) -> bool:

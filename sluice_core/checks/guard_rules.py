@@ -42,9 +42,11 @@ def breach(own: Difference, rejecting: Callable[[], Iterable[Rejecting]] = tuple
     if (fewer := len(gone) - gained) > 0:
         words = f"it leaves {fewer} fewer passing test{'s' * (fewer > 1)}: {names_of(unmoved.gone)} no longer ran"
         return Breach(unmoved.gone, words, len(unmoved.added))
-    for earlier in rejecting() if unmoved.gone else ():
+    given_parameters = {(lists.parts(test.name)[0], "") for test in unmoved.added if lists.parts(test.name)[1]}
+    stopped = [test for test in unmoved.gone if lists.parts(test.name) not in given_parameters]
+    for earlier in rejecting() if stopped else ():
         names = {spelling for name in earlier.names for spelling in (name, lists.stem(name))}
-        if len(dodged := [test for test in unmoved.gone if test.name in names]) > earlier.but_for:
+        if len(dodged := [test for test in stopped if test.name in names]) > earlier.but_for:
             words = f"{names_of(dodged)} rejected an earlier head of this work, and no longer runs"
             return Breach(dodged, words, earlier.but_for)
     return None

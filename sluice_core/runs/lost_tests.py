@@ -225,7 +225,7 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
     # A test may skip itself now and then. That is the likelier cause if the submission has not touched its file.
     may_be_chance = tried[-1].ran == "tests" and not any(sides.changes.of_file(test.file) for test in breach.tests)
     fresh = verdict.claimed_since(of_base, tried[0].recorded_in)
-    if not fresh and not baseline.is_red:
+    if not fresh and not (baseline.is_red and _is_still_red(sides, breach, tried[0])):
         return Doubted([without])
     case = proof.Case(
         retry=with_it,
@@ -243,6 +243,12 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
         return Doubted(found)
     # The outcome quotes the run that showed the loss. What failed in another has not been shown to be its doing.
     return Proven(next((one for one in reversed(tried) if one.verdict == "passed"), found), breach, gone)
+
+
+def _is_still_red(sides: Sides, breach: Breach, since: Attempt) -> bool:
+    """A base whose run did not reach these tests may only have met an outage, so it is run once more."""
+    again = verdict.claimed_since(verdict.attempts(sides.records, sides.without.key), since.recorded_in)
+    return bool(again) or all(test.ran_on_red for test in breach.tests)
 
 
 def _is_unseen_on(host: str, test: GoneTest) -> bool:

@@ -275,3 +275,32 @@ def test_on_a_red_tip_a_fix_may_rename_the_failing_test_unless_its_work_was_reje
     fix = queue.submit("fix", files={"t/a": "escapes_markup quotes"})
     queue.settle()
     assert (fix.state, lost(fix)) == ("landed", [("escapes", "removed")])
+
+
+def test_a_fix_with_a_new_test_is_not_blamed_for_what_the_settings_of_a_red_push_skip(queue):
+    queue.push({"code": "will not build", "more": "fails parses", "conftest": "skips rounds"})
+    queue.submit("finds it red")
+    queue.settle()
+    fix = queue.submit("fix", files={"code": "mended", "more": "ok", "t/e": "regression"})
+    queue.settle()
+    assert (fix.state, lost(fix)) == ("landed", [])
+
+
+@pytest.mark.parametrize("outage", ["unjudged", "failed"])
+def test_a_tip_that_only_met_an_outage_is_run_again_before_its_last_list_fails_anybody(outage):
+    class Offline(Guarded):
+        def tests_of(self, job, host, failed_files):
+            return None if self.outage else super().tests_of(job, host, failed_files)
+
+    queue = Offline().warm()
+    queue.push({"code": "skips rounds"})
+    queue.outage = outage
+    queue.submit("finds it held")
+    queue.settle()
+    assert queue.held
+    queue.outage = None
+    good = queue.submit("good", files={"t/b": "rounds sums more"})
+    queue.settle()
+    queue.command(Recheck())
+    queue.settle()
+    assert (good.state, lost(good)) == ("landed", [])

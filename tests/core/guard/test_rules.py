@@ -271,3 +271,12 @@ def test_a_reason_covers_the_later_commits_of_the_one_work_that_has_it(queue):
     on_top = queue.submit("top", on=second)
     queue.settle()
     assert states(second, on_top) == "landed landed"
+
+
+@pytest.mark.parametrize(
+    ("test", "text", "state"),
+    [("parses", "parses[a] parses[b] fmt[a]", "landed"), ("fmt[a]", "parses fmt[b]", "failed")],
+)
+def test_a_test_that_rejected_it_may_be_given_parameters_but_not_other_ones(test, text, state):
+    queue = Guarded(files={"t/c": "parses fmt[a]"}).warm()
+    assert states(*heads(queue, {"code": f"fails {test}"}, {"t/c": text})) == f"failed {state}"
