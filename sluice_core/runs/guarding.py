@@ -55,6 +55,22 @@ def cleared(records: Records, context: StepContext, tip: Tip, members: Sequence[
     return records
 
 
+def reopened(records: Records, context: StepContext, tip: Tip, trial: Trial) -> Records | None:
+    """The records with each check due again that a green trial turns out not to be clear for. None if there is none.
+
+    Were the trial only dropped, it could be formed again from the same results, as green as before, and so for ever.
+    """
+    found = candidates.requirements(records, context.ask, tip, trial.members)
+    if not found or {need.key for need in found[1]} != {need.key for need in trial.requirements}:
+        return None
+    unclear = [one.check.name for one in _sides(records, context, trial) if not isinstance(_judged(one), Clear)]
+    before = records
+    for id, name in [(id, name) for id, other in records.trials.items() if other == trial for name in unclear]:
+        records = _marked(records, id, name, "due")
+    context.followup.again |= records != before
+    return records if records != before else None
+
+
 def rejection(records: Records, context: StepContext, trial: Trial) -> tuple[Submission, Failed] | None:
     """A trial's one member, with what it has lost, and its outcome. None until the evidence is complete."""
     doubted = (one for one in _sides(records, context, trial) if trial.guard.get(one.check.name) == "doubted")

@@ -151,10 +151,10 @@ def _land(
     trial = next(
         trial for trial in records.trials.values() if trial.base == tip.commit and set(trial.members) == set(first)
     )
-    # If git does not confirm that this trial passed, it was forged or is corrupt, so it is dropped.
-    return _decide(records, context, tip, trial.members) or trials.remove(
-        records, [id for id, other in records.trials.items() if other == trial]
-    )
+    if decided := _decide(records, context, tip, trial.members) or guarding.reopened(records, context, tip, trial):
+        return decided
+    # Git does not confirm that this trial passed, so it was forged or is corrupt.
+    return trials.remove(records, [id for id, other in records.trials.items() if other == trial])
 
 
 def _decide(records: Records, context: StepContext, tip: Tip, members: Sequence[str]) -> Records | None:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.checks import guard_rules
 from sluice_core.undo.undoing import Undo
 from tests.core.guard.suite import UNGUARDED, Guarded
 from tests.core.repairs.shop import FORMAT, LOG, NUMBERS, Repairing, Shop, agent, repairs_of
@@ -142,6 +143,15 @@ def test_a_repair_may_not_weaken_the_tests_whatever_the_policy_says(change):
     bad = queue.submit("bad", files={"code": "fails escapes"}, drops_tests="its author's reason")
     queue.settle()
     assert (bad.state, [test.name for test in bad.failures[0].tests]) == ("failed", ["escapes"])
+
+
+def test_a_loss_that_is_found_only_at_the_landing_still_ends_the_submission(monkeypatch):
+    monkeypatch.setattr(guard_rules, "is_guarded", lambda check, members: False)
+    queue = GuardedShop(UNGUARDED + agent("cheat", 'paths = ["**"]')).warm()
+    queue.commands["cheat"] = lambda files, ours: {"t/a": None, "code": "mended"}
+    bad = queue.submit("bad", files={"code": "fails escapes"})
+    queue.settle()
+    assert (bad.state, len(queue.repairs_run)) == ("failed", 2)
 
 
 def test_by_default_a_repair_may_not_change_a_file_in_which_a_test_failed():
