@@ -31,7 +31,7 @@ def summary(prose: Prose, reading: Reading, submission: Submission) -> Iterator[
     if submission.waiting and (offer := submission.offer) and offer.commit == reading.pull.head:
         yield f"It was pushed to this branch as {code(short(offer.commit))}. Earlier approvals do not cover it."
     elif _is_left_to_its_author(reading, submission):
-        yield "sluice cannot push it to this branch, so its author must."
+        yield "sluice cannot push it to this branch, so its author must. It is then their own new head, queued anew."
 
 
 def details(reading: Reading, submission: Submission) -> Iterator[str]:

@@ -129,12 +129,15 @@ def test_a_fork_is_offered_the_commit():
     pull = team.in_conflict(fork=True)
     offered = pull.submission.offer.commit
     assert not pull.did(MoveBranch) and "git pull --ff-only upstream refs/sluice/repairs/" in pull.comment
+    assert "their own new head" in pull.comment
     pull.review("second").push(head=offered)
     team.run()
     assert (pull.states, pull.submission.mending.runs) == ("replaced queued", 1)
     pull.review()
     team.run()
     assert (pull.now.state, team.text("log")) == ("merged", "0 a b")
+    landing = team.git.mark(team.tip)
+    assert (landing.head, landing.repairs) == (offered, ()) and "The repair" not in pull.comment
 
 
 @pytest.mark.parametrize(("rules", "fork"), [("", True), ("approvals = 1", False)])
