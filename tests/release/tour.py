@@ -68,6 +68,7 @@ def sluicectl_tour(world):
         ctl(command)
     ctl("logs", id_of("Failed"))
     ctl("checkout", id_of("Failed"), "--worktree", world.root / "failed")
+    ctl("unlanded")
     ctl("doctor", code=None)  # Its verdict depends on the machine.
     ctl("hosts", "--forget", KEEPER, label="hosts-forget")
     ctl("withdraw", id_of("Landing by merge"))
@@ -96,6 +97,9 @@ def sluicectl_tour(world):
     other.git("update-ref", "-d", "refs/sluice/records/main")
     shapes.note("restore", other.owner.ctl("restore", "--json", env=keeper).json)
     ctl("migrate", "files", at=other.owner)
+    policy = '[checks.a]\nrun = "test -e b"\n[repairs.add]\non = "failed"\npaths = ["*"]\nrun = "touch b"\n'
+    other.owner.commit({".sluice.toml": policy})
+    ctl("repair", "add", at=other.owner)
     return shapes
 
 
