@@ -1,11 +1,34 @@
 """What a submitter works out around `push.effect`, from the waiting submissions as `status` reports them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from sluice_core.base.limits import MAX_AFTER
 from sluice_core.base.names import WORKTREE_SOURCE, digest
 from sluice_core.intake import push
 from sluice_core.model.reports import SubmissionReport
+
+
+class Options(NamedTuple):
+    """What a submitter asks for besides the head. Each has the name that it has in an envelope."""
+
+    priority: int
+    after: tuple[str, ...]
+    including: tuple[str, ...]
+    message: str
+    drops_tests: str
+    no_repair: bool
+
+    def over(self, duplicate: SubmissionReport) -> "Options":
+        """A head that is queued anew keeps all that was not asked for anew."""
+        return Options(
+            priority=self.priority or duplicate["priority"],
+            after=self.after or tuple(duplicate["after"]),
+            including=(*self.including, *duplicate["including"]),
+            message=self.message or duplicate["message"] or "",
+            drops_tests=self.drops_tests or duplicate["drops_tests"] or "",
+            no_repair=self.no_repair or duplicate.get("no_repair", False),
+        )
 
 
 def is_amended(

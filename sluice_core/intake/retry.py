@@ -11,9 +11,11 @@ from sluice_core.model.envelope import Envelope
 from sluice_core.model.facts import Diverge, Facts
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import kept_heads, lookup, order
+from sluice_core.queue import kept_heads, lookup, order, same_work
 
 MAX_RETRIES_SEARCHED = 1_000
+
+_STANDING = ("queued", "landed", "empty")
 
 
 def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | Submission | Refusal:
@@ -34,7 +36,7 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
     if newer := next((submission for submission in waiting if _share_a_source(old, submission)), None):
         message = f"{newer.id}, from the same source branch, is waiting, and a retry of {old.id} would replace it"
         return Refusal("superseded", message, f"sluicectl wait {newer.id}, or withdraw it first")
-    standing = {earlier: _standing_for(records, earlier) for earlier in old.after}
+    standing = {earlier: standing_for(records, earlier) for earlier in old.after}
     if lacking := [earlier for earlier, heir in standing.items() if heir is None]:
         hint = f"sluicectl retry {lacking[0]} first; or, to land without it, sluicectl submit {old.head[:12]}"
         return Refusal("not_landed", f"{old.id} is to land after {some(lacking)}, which did not land", hint)
@@ -81,16 +83,17 @@ def on_dropped_head(records: Records, ask: Facts, tip: str, old: Submission) -> 
     return None
 
 
-def _standing_for(records: Records, id: str) -> str | None:
-    """The id to land after in place of `id`: itself or a resubmission of it, whichever has landed or still may."""
+def standing_for(records: Records, id: str) -> str | None:
+    """The id to land after in place of `id`: itself or what took its place, whichever has landed or still may."""
     first = lookup.find(records, order.successor(records, id))
     if first is None:
         return None
     for submission in chain([first], lookup.waiting(records), islice(lookup.finished(records), MAX_RETRIES_SEARCHED)):
         is_same_work = submission.head == first.head or _share_a_source(first, submission)
-        if is_same_work and submission.number >= first.number and submission.state in ("queued", "landed", "empty"):
+        if is_same_work and submission.number >= first.number and submission.state in _STANDING:
             return submission.id
-    return None
+    heir = same_work.heirs(records).get(first.id)
+    return heir.id if heir and heir.state in _STANDING else None
 
 
 def _share_a_source(one: Submission, other: Submission) -> bool:

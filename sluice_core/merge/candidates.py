@@ -31,6 +31,7 @@ def entry(branch: str, submission: Submission) -> Entry:
         head=submission.head,
         subject=submission.subject,
         undoes=tuple(work.id for work in submission.undoes),
+        restores=tuple(work.id for work in submission.relations.taken_over),
         drops_tests=submission.drops_tests,
         repairs=tuple(dict.fromkeys(step.name for step in submission.mending.changes)),
         message=_message_digest(submission),

@@ -40,7 +40,7 @@ from sluice_core.queue import dropped, lookup, order, purged
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.order import rivals
 from sluice_core.queue.outcomes import conclude, put, refuse, without_trials_of
-from sluice_core.undo import effects, outside, undoing
+from sluice_core.undo import effects, outside, taken_over, undoing
 
 MAX_EXAMINED_PER_ROUND = 100
 MAX_UNION_PATHS = 8
@@ -241,6 +241,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     if tip.policy.approvers and tip.policy.merge == "merge" and any(map(messages.is_candidate, commits)):
         why = "it is built on a commit that sluicectl checkout made; git rebase drops that"
         return refuse(records, submission, why, context.now)
+    submission = submission.with_relations(taken_over=taken_over.undone_work(records, context, submission, own))
     return put(records, stacks.as_it_will_land(records, submission, own, below))
 
 
@@ -269,7 +270,8 @@ def _conflict(
     why += f"; {drivers.explain(unrun)}" if unrun else ""
     own = None if submission.undoes else context.ask(Own(submission.head, tip.commit))
     start, bases = (own.rebase_from, own.bases[:1]) if own else ((), ())
-    start = start or tuple(work.before for work in submission.relations.restores[:1])  # Or that work would be left out.
+    restored = [work.before for work in submission.relations.restores if work not in submission.relations.taken_over]
+    start = start or tuple(restored[:1])  # Or that work would be left out.
     union = tuple(
         path
         for path in shown[:MAX_UNION_PATHS]

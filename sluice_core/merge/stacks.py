@@ -87,7 +87,7 @@ def _giving_a_reason(ask: Facts, own: Ownership) -> list[str]:
 
 def related(submission: Submission, own: Ownership) -> Submission:
     return submission.with_relations(
-        restores=tuple(mark.work for mark in own.restores),
+        restores=(*submission.relations.taken_over, *(mark.work for mark in own.restores)),
         revives=own.revives,
         pushed=own.pushed,
         shares=tuple(id for id in own.shares if id not in submission.relations.stacked_on),

@@ -153,7 +153,7 @@ def _commits(records: Records) -> Iterator[str | None]:
     for pull in records.forge.pull_requests.values():
         yield from (pull.head, *pull.moves)
     for submission in records.submissions.values():
-        for work in (*submission.undoes, *submission.relations.restores):
+        for work in (*submission.undoes, *submission.relations.restores, *submission.relations.taken_over):
             yield from (work.before, work.commit)
         yield from (step.result.commit for step in submission.mending.steps)
         if submission.pull_request and (offer := submission.pull_request.repair.offer):

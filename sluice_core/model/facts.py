@@ -1,5 +1,6 @@
 """What the core may ask of git, lists of tests or time zones. A query has one answer for ever, so it may be cached."""
 
+import re
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -47,6 +48,16 @@ class Merge(Struct, frozen=True):
     commit: str = ""
     conflicts: tuple[str, ...] = ()
     stages: tuple[Stage, ...] = ()
+
+    @property
+    def conflict_paths(self) -> list[str]:
+        """The conflicts as a user knows them. `conflicts` and `stages` have the names that are in the tree."""
+        return sorted({*map(original_path, self.conflicts)})
+
+
+def original_path(conflict: str) -> str:
+    """Git adds a suffix to a file that it has moved out of the way, as of a folder."""
+    return re.sub(r"~[0-9a-f]{40,64}(_\d+)?$", "", conflict)
 
 
 class Formed(Struct, frozen=True):

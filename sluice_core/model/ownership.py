@@ -108,7 +108,7 @@ def ownership(graph: Graph, lineage: Lineage, ahead: Iterable[Landed] = ()) -> O
 def mark_landing(mark: Trailers, own: Ownership, implied: Iterable[str]) -> Trailers:
     """Note in the trailers what is restored, and list the own commits unless they are exactly those `implied`."""
     listed = () if own.commits.keys() == set(implied) else tuple(own.commits)
-    return replace(mark, commits=listed, restores=tuple(undone.id for undone in own.restores))
+    return replace(mark, commits=listed, restores=(*mark.restores, *(undone.id for undone in own.restores)))
 
 
 def _undone_by(landed: Mapping[str, Landed]) -> dict[str, str]:

@@ -185,6 +185,14 @@ class Submitted(SubmissionReport):
     retry_of: NotRequired[str]
 
 
+class FinishingReport(TypedDict):
+    """What a submission keeps of the rejected ones that it replaces."""
+
+    after: list[str]
+    message: str
+    taken: list[str]  # Those that were taken over or given up already.
+
+
 class Withdrawal(SubmissionReport):
     """What `withdraw` says."""
 
@@ -224,6 +232,7 @@ class TargetReport(BranchReport):
     """A branch, with what a submitter needs to know besides."""
 
     undone: list[dict[str, str]]
+    landed_heads: NotRequired[list[str]]  # The latest.
     last_undo: str | None  # The commit that it landed as.
     approvers: list[str]
     failed_audits: NotRequired[list[str]]  # The checks that a candidate must also pass plainly.

@@ -39,6 +39,7 @@ class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
     builds_on: tuple[str, ...] = ()  # Rejected ones whose head it contains, so that their work lands with it.
     shares: tuple[str, ...] = ()  # Others that landed commits of its head.
     restores: tuple[LandedChange, ...] = ()  # The undone work that it brings back, oldest first.
+    taken_over: tuple[LandedChange, ...] = ()  # That of it which its head has with none of the undone commits.
     revives: tuple[str, ...] = ()  # Undone submissions of which it brings back only some commits.
     pushed: tuple[str, ...] = ()  # The newest of the commits from outside the queue that it brings back.
 

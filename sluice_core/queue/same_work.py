@@ -41,8 +41,11 @@ def unlanded(records: Records) -> list[Submission]:
 
 def landed_since(records: Records) -> dict[str, str]:
     """The submissions whose work has landed as a later one, each with that one's id."""
-    heirs = _heirs([*lookup.waiting(records), *lookup.latest_finished(records)])
-    return {id: heir.id for id, heir in heirs.items() if _is_on_the_branch(heir)}
+    return {id: heir.id for id, heir in heirs(records).items() if _is_on_the_branch(heir)}
+
+
+def heirs(records: Records) -> dict[str, Submission]:
+    return _heirs([*lookup.waiting(records), *lookup.latest_finished(records)])
 
 
 def _heirs(submissions: list[Submission]) -> dict[str, Submission]:

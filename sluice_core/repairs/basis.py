@@ -55,10 +55,10 @@ def choose(
 
     overlapping = in_the_same_paths(records, ask, submission, ready, repairs)
     rivals = set(submission.progress.conflicts_with)
-    conflicts = on({*overlapping, *rivals, *touching(examine.touched(ask, submission))}).merge.conflicts
+    conflicts = on({*overlapping, *rivals, *touching(examine.touched(ask, submission))}).merge.conflict_paths
     conflicting = rivals | touching(frozenset(conflicts))
     for ids in (conflicting.union(overlapping), set(overlapping) - conflicting):
-        conflicts = (found := on(ids)).merge.conflicts
+        conflicts = (found := on(ids)).merge.conflict_paths
         if not conflicts or repair_rules.for_conflicts(repairs, policy, conflicts):
             return found
     return on(())

@@ -10,13 +10,17 @@ from sluice_core.base.limits import MAX_GIVEN_MESSAGE_CHARS
 from sluice_core.base.text import printable, short
 from sluice_core.merge.conflicts import overlap
 from sluice_core.model import changes, messages
-from sluice_core.model.facts import Describe, Diverge, Facts
+from sluice_core.model.facts import Describe, Diverge, Facts, Own, original_path
 from sluice_core.model.outcomes import Failed
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 
 _MOST_COMMITS, _MOST_OTHERS, _MOST_PATHS = 10, 5, 200
+_MOVED_ASIDE = (
+    "Where the two sides have different kinds of thing at one path, such as a file and a folder, git has moved one "
+    "aside, to that path with `~` and a hash added. `git status` shows it. Rename or delete it."
+)
 
 
 def write(
@@ -46,7 +50,9 @@ def write(
     ]
     if conflicts:
         how = "Resolve each of these, leave no conflict marker, and `git add` it, even if one side is to stay as it is:"
-        parts += ["## Conflicts", how, _paths(conflicts)]
+        parts += ["## Conflicts", how, _paths(named := {*map(original_path, conflicts)})]
+        parts += [_MOVED_ASIDE] if named != {*conflicts} else []
+        conflicts = named
     if overlapping:
         parts += ["## Overlaps", "The other side has changed files of the same kind as these:", _paths(overlapping)]
     others = _others(records, ask, tip, submission, ahead, frozenset((*conflicts, *overlapping)))
@@ -68,8 +74,8 @@ def _purpose(ask: Facts, submission: Submission, tip: str) -> list[str]:
 
 
 def _messages(ask: Facts, head: str, base: str) -> list[str]:
-    """Of the commits that `head` adds to `base`, oldest first."""
-    own, found = ask(Diverge(head, base)).commits, list[Pushed]()
+    """Of the commits that are `head`'s own on `base`, oldest first."""
+    own, found = ask(Own(head, base)).commits, list[Pushed]()
     while head in own and len(found) < _MOST_COMMITS:
         found.append(commit := ask(Describe(head)))
         head = next(iter(commit.parents), "")

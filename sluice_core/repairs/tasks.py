@@ -73,7 +73,8 @@ def job(records: Records, ask: Facts, task: Task) -> RepairJob:
     """Without `paths`, it may change the files that the submission does, less any in which a test failed."""
     submission, repair, (ahead, onto, merge) = task.submission, task.repair, task.basis
     failed = submission.progress.trouble.failed if submission.progress.trouble else None
-    changed = ask(ChangedPaths(ask(TreeOf(onto)), ask(TreeOf(merge.commit)))).union(merge.conflicts)
+    changed = ask(ChangedPaths(ask(TreeOf(onto)), ask(TreeOf(merge.commit)))).difference(merge.conflicts)
+    changed = changed.union(merge.conflict_paths)
     failing = repair_rules.files_that_failed(failed) | repair_rules.files_that_failed(submission.mending.earned)
     files = frozenset(path for path in changed - failing if not repair_rules.needs_approval(task.tip.policy, path))
     text = brief.write(

@@ -107,6 +107,12 @@ def to_take_over(id: str) -> str:
     return f"sluicectl checkout {id}, then mend it, commit, and sluicectl submit --replaces {id}"
 
 
+def to_finish(records: Records, rejected: Submission, remote: str) -> str:
+    """For whoever has checked its head out."""
+    how = rebase_command(records, rejected, remote) or "mend the cause"
+    return f"{how}, then sluicectl submit --replaces {rejected.id}"
+
+
 def for_lost_tests(*, has_pull_request: bool = False) -> str:
     line = f"a line `{DROPS_TESTS}: REASON`"
     how = (

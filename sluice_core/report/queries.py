@@ -8,6 +8,7 @@
 | `failures`   | `id`                                       | `FailuresReport`                                      |
 | `dropped`    | `id`, whole                                | `{"ids": [...]}`, whose heads its withdrawal dropped  |
 | `preview`    | `branch`, `arrival`                        | `SubmissionReport`, as it will be once it is admitted |
+| `finishing`  | `branch`, `ids`, `after`                   | `FinishingReport`, for `submit --replaces`            |
 | `inbox`      | `submitter`                                | `InboxReport`                                         |
 | `unlanded`   | `branch`, optional                         | `{"submissions": [...], "more": N, "warnings": []}`   |
 | `history`    | `branch`, `since`, `name`, `state`, `last` | `{"events": [...], "more": BOOL}`                     |
@@ -19,6 +20,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping
+from itertools import islice
 from shlex import quote
 from typing import Annotated, Any
 
@@ -29,6 +31,7 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import one_line
+from sluice_core.intake.finishing import finishing
 from sluice_core.model.envelope import Arrival
 from sluice_core.model.records import empty
 from sluice_core.model.reports import FailuresReport, HostsReport, InboxReport, Report, SubmissionReport, TargetReport
@@ -45,6 +48,8 @@ from sluice_core.undo import undoing
 
 MAX_INBOX_SHOWN = 1_000
 MAX_UNLANDED_SHOWN = 1_000
+
+_OUTCOMES_WITH_HEADS = 200
 
 
 class NoAnswer(Exception):
@@ -65,17 +70,15 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
         case {"about": "target"}:
             return _target(snapshot, question.get("branch"), remote)
         case {"about": "submission", "id": str(id)}:
-            queue, submission = find(snapshot, id)
-            report = Reporter(snapshot, queue, remote).submission(submission)
-            if question.get("timeline"):
-                report["timeline"] = timeline(queue.records, submission, report["reason"], snapshot.now)
-            return report
+            return _submission(snapshot, id, remote, with_timeline=bool(question.get("timeline")))
         case {"about": "failures", "id": str(id)}:
             queue, submission = find(snapshot, id)
             report = Reporter(snapshot, queue, remote).submission(submission)
             return FailuresReport(submission=report, failures=failed_runs(queue.records, submission))
         case {"about": "preview", "branch": str(branch), "arrival": dict(sent)}:
             return _preview(snapshot, branch, _arrival(sent), remote)
+        case {"about": "finishing", "branch": str(branch), "ids": list(ids), "after": list(after)}:
+            return _finishing(snapshot, branch, ids, after)
         case {"about": "inbox", "submitter": str(submitter)}:
             return _inbox(snapshot, submitter, remote)
         case {"about": "dropped", "id": str(id)}:
@@ -87,6 +90,22 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
         case {"about": "hosts"}:
             return HostsReport(hosts=host_reports(snapshot))
     raise NoAnswer("unknown_question", "the question is not one that this version answers", "upgrade sluice")
+
+
+def _submission(snapshot: Snapshot, id: str, remote: str, *, with_timeline: bool) -> SubmissionReport:
+    queue, submission = find(snapshot, id)
+    report = Reporter(snapshot, queue, remote).submission(submission)
+    if with_timeline:
+        report["timeline"] = timeline(queue.records, submission, report["reason"], snapshot.now)
+    return report
+
+
+def _finishing(snapshot: Snapshot, branch: str, ids: list[object], after: list[object]) -> Mapping[str, Any]:
+    olds = [find(snapshot, str(id))[1] for id in ids]
+    found = finishing(queue_of(snapshot, branch).records, olds, list(map(str, after)))
+    if isinstance(found, Refusal):
+        raise NoAnswer(found.code, found.message, found.hint)
+    return found
 
 
 class _Past(Struct):
@@ -116,9 +135,11 @@ def _about_the_past(snapshot: Snapshot, question: Report, remote: str) -> Report
 def _target(snapshot: Snapshot, branch: str | None, remote: str) -> TargetReport:
     queue = queue_of(snapshot, _branch(branch or _default(snapshot), snapshot.tips.keys(), remote))
     undone = undoing.undone_lately(queue.records)
+    latest = islice(lookup.finished(queue.records), _OUTCOMES_WITH_HEADS)
     return {
         **Reporter(snapshot, queue, remote).branch(),
         "undone": [{"id": one.id, "head": one.head, "commit": one.work.commit} for one in undone if one.work],
+        "landed_heads": [one.head for one in latest if one.state == "landed" and not one.undoes],
         "last_undo": undoing.last_undo(queue.records, undone),
         "approvers": list(signing.approvers) if (signing := queue.policy or queue.first_policy) else [],
         "failed_audits": queue.records.checks.failed_audits,

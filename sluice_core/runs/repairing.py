@@ -207,7 +207,7 @@ class _Line:
         elif mending.steps and not on.merge.conflicts and not trouble.failed:
             self._put(self._mended(submission))
         else:
-            left = f"it left {some(on.merge.conflicts)} in conflict"
+            left = f"it left {some(on.merge.conflict_paths)} in conflict"
             why = f"after it, {trouble.failed.reason}" if trouble.failed and not on.merge.conflicts else left
             self._go_on(repair_rules.spoiled(submission, why).with_progress(trouble=Trouble(failed=mending.earned)))
 
@@ -223,7 +223,7 @@ class _Line:
     def _next_repair(
         self, submission: Submission, on: Basis, repairs: Sequence[Repair]
     ) -> tuple[Repair, TroubleKind] | None:
-        conflicts, mending = on.merge.conflicts, submission.mending
+        conflicts, mending = on.merge.conflict_paths, submission.mending
         failed = submission.progress.trouble.failed if submission.progress.trouble else None
         for_conflicts = repair_rules.for_conflicts(repairs, self._tip.policy, conflicts)
         has_moved = bool(mending.steps) and on.onto != basis.made_on(self._ask, submission)

@@ -11,7 +11,7 @@ from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import Snapshot
 from sluice_core.queue import kept_heads, lookup
 from sluice_core.repairs import brief
-from sluice_core.report.advice import work_brought_back
+from sluice_core.report.advice import to_finish, work_brought_back
 from sluice_core.report.queries import queue_of
 from sluiced.client.answers import answer, refused
 from sluiced.git.fact_cache import FactCache
@@ -25,6 +25,7 @@ class Combination(NamedTuple):
     merge: Merge | None = None  # To be left in progress, on the report's `commit`.
     # Git would take a merge commit to mean something else than sluice's merge has, as after a squash or an undo.
     is_plain: bool = True
+    hint: str = ""  # What to do with a head that comes alone.
 
     @property
     def objects(self) -> list[str]:
@@ -53,9 +54,9 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str, remote_na
         about |= {"base": None, "submissions": [id], "commit": rejected.head, "failed_checks": []}
         onto = queue.tip if isinstance(rejected.stage, Conflict) else None
         if not onto or not (merge := ask(Merging(onto, candidates.part(rejected)))).commit:
-            return Combination(about)
+            return Combination(about, hint=to_finish(records, rejected, remote_name))
         own = ask(Own(rejected.head, onto))
-        about |= {"base": onto, "commit": onto, "conflict_paths": list(merge.conflicts)}
+        about |= {"base": onto, "commit": onto, "conflict_paths": merge.conflict_paths}
         about["warnings"] = list(work_brought_back(own, records.branch, remote_name))
         text = brief.write(records, ask, onto, rejected, conflicts=merge.conflicts)
         return Combination(about, text, merge, own.is_plain)

@@ -35,7 +35,7 @@ from sluiced.git.protocol import Fetched
 from sluiced.git.remote import GitRemote
 from sluiced.records.opening import open_store
 from sluiced.records.prefixes import other_prefix
-from sluiced.system.errors import BadInput
+from sluiced.system.errors import BadInput, redact
 from sluiced.system.limits import MAX_READER_POLL_S
 
 
@@ -115,7 +115,7 @@ class DirectClient(QueueWriter):
     @repairing
     def bring_combination(self, id: str) -> Combination:
         """Form the candidate that a submission failed on, and copy it into the clone under no ref."""
-        found = failed_combination(self._look(), self._remote, id, self._clone.remote_name)
+        found = failed_combination(self._look(), self._remote, id, redact(self._clone.remote_name))
         fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", str(self._remote.directory), *found.objects)
         ran = self._clone.git.run(*fetch, config=[("protocol.version", "2"), ("protocol.file.allow", "always")])
         if not ran.ok:

@@ -97,7 +97,7 @@ class Session:
             _, joint, more = report["hint"].partition("; ")
             return {**report, "hint": to_take_over(report["id"]) + joint + more}
         joint = " && " if report["hint"].startswith("git ") else ", then "
-        return {**report, "hint": f"sluicectl checkout {report['id']}{joint}{report['hint']}"}
+        return {**report, "hint": f"sluicectl checkout {report['id']}{joint}{report['hint']} --replaces {report['id']}"}
 
     def commit_named(self, name: str) -> str | None:
         if not name.strip() or not name.isprintable():

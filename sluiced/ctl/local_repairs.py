@@ -26,8 +26,10 @@ class Round:
 
     def mend(self, repairs: Sequence[Repair]) -> None:
         ask, tip = self._ask, self._tip
-        for repair, on in by_hand.for_merge(ask, tip.policy, repairs, tip.commit, self._head, self.merge.conflicts):
-            if on == "overlap" or repair_rules.is_in_reach(repair, self.merge.conflicts):
+        for repair, on in by_hand.for_merge(
+            ask, tip.policy, repairs, tip.commit, self._head, self.merge.conflict_paths
+        ):
+            if on == "overlap" or repair_rules.is_in_reach(repair, self.merge.conflict_paths):
                 self.attempt(repair, on)
         if self.merge.conflicts:
             return

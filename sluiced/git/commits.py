@@ -62,8 +62,10 @@ class Builder:
         parents, words = [before], Words("\n\n".join(filter(None, (mark.subject, entry.message))))
         if head and step.own:
             commits = [describe(self._objects, oid) for oid in step.own.commits]
-            # A commit from outside the queue that comes back with it gives it neither its name nor its author.
-            submitted = set(step.own.submitted)
+            # A commit from outside the queue that comes back with it gives it neither its name nor its author. Nor does
+            # an earlier landing that the branch has lost.
+            marks = filter(None, map(self._merger.lineages.graph.mark, step.own.commits))
+            submitted = set(step.own.submitted) - {lost.commit for lost in marks if lost.branch == mark.branch}
             authored = [commit.oid for commit in messages.authored(commits)] or [head]
             mode = self._query.mode
             if mode == "merge" and any(map(messages.is_candidate, commits)):

@@ -42,7 +42,8 @@ def resolve_head(clone: Clone, rev: str) -> Head:
 
 def title_of(clone: Clone, head: Head, target: TargetReport) -> str:
     """The subject that names a head, as far as the clone can tell which commits are its own. A peer corrects it."""
-    others = [target["tip"], *(waiting["head"] for waiting in target["submissions"])]
+    # After a squash or a rebase, the tip does not contain the heads that it has landed.
+    others = [target["tip"], *target.get("landed_heads", ()), *(waiting["head"] for waiting in target["submissions"])]
     known = "".join(f"^{commit}\n" for commit in others if commit and commit != head.oid)
     listing = ("rev-list", "--ignore-missing", "--stdin", "--no-merges", "--reverse", "--topo-order")
     shown = ("--no-commit-header", "--encoding=UTF-8", "--format=%s", f"--max-count={MAX_COMMITS}")

@@ -15,7 +15,7 @@ from functools import partial
 from typing import NamedTuple
 
 from sluice_core.base.limits import MAX_CONFLICT_PATHS, MAX_REPAIRED_CONFLICTS
-from sluice_core.model.facts import Conflicted, Formed, Merge, Part, Stage
+from sluice_core.model.facts import Conflicted, Formed, Merge, Part, Stage, original_path
 from sluice_core.model.lineage import Landed, Lineages
 from sluice_core.model.messages import CANDIDATE_MESSAGE
 from sluice_core.model.ownership import Ownership, ownership
@@ -32,7 +32,6 @@ from sluiced.system.files import put
 
 _STAGE = re.compile(rb"([0-7]+) ([0-9a-f]+) ([123])\t(.*)", re.DOTALL)
 _OID = re.compile(rb"[0-9a-f]{40,64}")
-_SIDE = re.compile(rb"~[0-9a-f]{40,64}(_\d+)?$")  # Git's suffix for a file that it moved out of the way.
 _NO_DRIVER = (b"set", b"unset", b"unspecified", b"")
 
 
@@ -193,7 +192,7 @@ class Merger:
 
 
 def _paths_of(merged: Step | str | Clash) -> set[str]:
-    return {show(_SIDE.sub(b"", path)) for path in merged.paths} if isinstance(merged, Clash) else set()
+    return {original_path(show(path)) for path in merged.paths} if isinstance(merged, Clash) else set()
 
 
 def _clash(tree: str, fields: list[bytes]) -> Clash:

@@ -21,7 +21,7 @@ from sluiced.terminal import output, render
 def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     clone = session.clone
     submission = session.submission(id)
-    found, brief, merge, is_plain = session.direct.bring_combination(submission["id"])
+    found, brief, merge, is_plain, mending = session.direct.bring_combination(submission["id"])
     commit, steps, back = merge.commit if merge else found["commit"], [], None
     if worktree:
         path = (clone.directory / worktree).resolve()
@@ -49,7 +49,7 @@ def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     elif found["base"]:
         there.remember("checkout", f"{commit} {back or ''}")
         steps.append(f"sluicectl check --to {quote(found['branch'])} {' '.join(map(quote, found['failed_checks']))}")
-    elif mending := session.client.ask({"about": "submission", "id": found["id"], "remote": clone.remote_name})["hint"]:
+    elif mending:
         steps.append(mending)
     return {**found, "path": str(path), "brief": _written(there, brief), "next": steps, "back": back}
 

@@ -93,7 +93,7 @@ def repair(
         "ok": has_helped and not (left or done.failed or done.unjudged),
         "branch": branch,
         "repairs": done.tried,
-        "conflict_paths": list(left),
+        "conflict_paths": done.merge.conflict_paths,
         "failed_checks": [failure.check for failure in done.failed.failures] if done.failed else [],
         "applied": is_applied,
         "patch": str(saved) if saved else None,

@@ -10,7 +10,7 @@ import click
 from sluice_core.base.limits import MAX_AFTER, MAX_DROPS_REASON_CHARS, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
 from sluice_core.base.names import make_id
 from sluice_core.base.text import one_line, short
-from sluice_core.intake import offer
+from sluice_core.intake import offer, push
 from sluice_core.model import messages
 from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport, held_line
 from sluiced.client.replacing import Comparison
@@ -20,7 +20,7 @@ from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import name_option, priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
 from sluiced.git.heads import Head, has_uncommitted_changes, may_bring_back, resolve_head, title_of
-from sluiced.system.errors import BadInput, Denied, SluiceError, redact
+from sluiced.system.errors import BadInput, SluiceError, redact
 from sluiced.terminal import output
 
 
@@ -40,21 +40,14 @@ def submit(
     must_be_new: bool = False,
 ) -> Submitted:
     """The submission, once the remote holds it. With `must_be_new`, a HEAD that the branch has already is an error."""
-    from sluice_core.model.envelope import Envelope
-
-    if len(set(listed_ids(after))) > MAX_AFTER:
-        raise BadInput("usage", f"a submission may land after at most {MAX_AFTER} others", "name only the last")
-    if len(set(listed_ids(including))) > MAX_AFTER:
-        raise BadInput("usage", f"--including takes at most {MAX_AFTER} ids", "squash those commits into your own")
-    if len(message := messages.tidy(message)) > MAX_GIVEN_MESSAGE_CHARS:
-        raise BadInput("usage", f"a message may have at most {MAX_GIVEN_MESSAGE_CHARS} characters", "shorten it")
-    reason = _reason_for_dropping(drops_tests)
+    message, reason = messages.tidy(message), _reason_for_dropping(drops_tests)
+    _require_within_limits(after, including, replaces, message)
     clone = session.clone
     head = resolve_head(clone, rev)
     submitter = submitter_of(session, name, head.committer)
     if session.server:
         session.server.permit(submitter)
-    rejected = _rejected(session, replaces)
+    rejected = [session.submission(id, fresh=not place) for place, id in enumerate(listed_ids(replaces))]
     target = session.target(branch or next((old["branch"] for old in rejected), None), fresh=True)
     if must_be_new and (idle := nothing_new(clone, target["name"], target["tip"])):
         raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
@@ -62,76 +55,91 @@ def submit(
     ahead = session.ids_on(target["name"], after, "--after")
     included = session.ids_on(target["name"], including, "--including")
     finished = session.ids_on(target["name"], [old["id"] for old in rejected], "--replaces")
-    taken = _taken_over(session, target["name"], finished)
     warnings = _work_that_comes_back(session, head, target)
-    sender, rewritten = sender_of(clone, submitter, head, target)
-    effect = offer.effect_on(target["submissions"], sender["source"], head.oid)
-    report = same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
-    earlier: tuple[str, ...] = ()
-    left_out: list[SubmissionReport] = []
-    if report is None or offer.is_amended(
-        report, message, included, reason, no_repair=no_repair, finishes=len(taken) < len(finished)
-    ):
-        warnings += [f"{id} was taken over or given up already: see sluicectl history" for id in taken]
-        source, earlier = offer.succession(sender["source"], rewritten or effect.earlier, ahead)
-        left_out = Comparison(clone, head.oid, target).left_out(earlier)
-        if same:  # Its head stays, so the new one takes over all that was not asked for anew.
-            earlier, priority = (*earlier, same["id"]), priority or same["priority"]
-            ahead, included = ahead or tuple(same["after"]), (*included, *same["including"])
-            reason, no_repair = reason or same["drops_tests"] or "", no_repair or same.get("no_repair", False)
-            message, same = message or same["message"] or "", None
-        earlier = (*finished, *earlier)[-MAX_AFTER:]
-        envelope = Envelope(
-            id=make_id(os.urandom(16).hex()),
-            submitter=submitter,
-            time=time.time(),
-            subject=messages.subject_of(message or title_of(clone, head, target)),
-            priority=priority,
-            after=ahead,
-            replaces=earlier,
-            source=source,
-            source_branch=sender["source_branch"],
-            message=message,
-            including=included,
-            drops_tests=reason,
-            no_repair=no_repair,
-            leaves_out=tuple(old["id"] for old in left_out),
-        )
-        report = session.client.submit(target["name"], head.oid, envelope)
+    asked = offer.Options(priority, ahead, included, message, reason, no_repair)
+    report = _queue(session, head, target, submitter, asked, finished)
     session.note_latest(report["id"])
     warnings += _warnings(clone, head, target)  # Only now, so that the queue does not wait for `git status`.
-    if same and offer.asks_more(same, priority, ahead):
-        warnings.append(f"it keeps its priority and order: change them with sluicectl reorder {report['id']}")
-    if same and effect.action == "withdraw":  # The user is here to ask, and that one may be what this is stacked on.
-        warnings += [
-            f"{id}, from this branch, still waits: sluicectl withdraw {id} if it should not" for id in effect.earlier
-        ]
+    return {**report, "warnings": warnings + report["warnings"]}
+
+
+def _queue(
+    session: Session, head: Head, target: TargetReport, submitter: str, asked: offer.Options, finished: Sequence[str]
+) -> Submitted:
+    """Send the head, unless it waits already just as it is asked for."""
+    from sluice_core.model.envelope import Envelope
+
+    clone, branch = session.clone, target["name"]
+    sender, rewritten = sender_of(clone, submitter, head, target)
+    effect = offer.effect_on(target["submissions"], sender["source"], head.oid)
+    same = next((waiting for waiting in target["submissions"] if waiting["id"] == effect.same), None)
+    options, taken = _finishing(session, branch, finished, asked.over(same) if same else asked)
+    finishes = len(taken) < len(finished)
+    if same and not offer.is_amended(
+        same, asked.message, asked.including, asked.drops_tests, no_repair=asked.no_repair, finishes=finishes
+    ):
+        warnings = list(_of_a_duplicate(same, asked, effect))
+        return cast(Submitted, {**same, "replaces": [], "already_waiting": True, "warnings": warnings})
+    source, earlier = offer.succession(sender["source"], rewritten or effect.earlier, options.after)
+    left_out = Comparison(clone, head.oid, target).left_out(earlier)
+    earlier = (*finished, *earlier, *([same["id"]] if same else ()))[-MAX_AFTER:]
+    envelope = Envelope(
+        id=make_id(os.urandom(16).hex()),
+        submitter=submitter,
+        time=time.time(),
+        subject=messages.subject_of(options.message or title_of(clone, head, target)),
+        replaces=earlier,
+        source=source,
+        source_branch=sender["source_branch"],
+        leaves_out=tuple(old["id"] for old in left_out),
+        **options._asdict(),
+    )
+    report = session.client.submit(branch, head.oid, envelope)
+    warnings = [f"{id} was taken over or given up already: see sluicectl history" for id in taken]
+    spared = offer.too_late_to_replace(earlier, target["submissions"])
     if lost := offer.not_carried_over(report, earlier, target["submissions"]):
         warnings.append(f"what it replaces had {lost}; to keep that: sluicectl reorder {report['id']} {lost}")
-    warnings += (f"{old['id']} had an --after, which this lacks" for old in rejected if old["after"] and not ahead)
-    spared = offer.too_late_to_replace(earlier, target["submissions"])
-    warnings += spared.values()
-    if left_out:
+    warnings += (*spared.values(), *_of_work_left_out([old for old in left_out if old["id"] not in spared], report))
+    replaced = [id for id in earlier if id not in spared]
+    return cast(Submitted, {**report, "replaces": replaced, "already_waiting": False, "warnings": warnings})
+
+
+def _finishing(
+    session: Session, branch: str, ids: Sequence[str], options: offer.Options
+) -> tuple[offer.Options, list[str]]:
+    """The options with what is kept of these rejected submissions, and those of them that are taken already."""
+    if not ids:
+        return options, []
+    kept = session.ask("finishing", branch=branch, ids=list(ids), after=list(options.after))
+    return options._replace(after=tuple(kept["after"]), message=options.message or kept["message"]), kept["taken"]
+
+
+def _of_a_duplicate(same: SubmissionReport, asked: offer.Options, effect: push.Effect) -> Iterator[str]:
+    if offer.asks_more(same, asked.priority, asked.after):
+        yield f"it keeps its priority and order: change them with sluicectl reorder {same['id']}"
+    if effect.action == "withdraw":  # The user is here to ask, and that one may be what this is stacked on.
+        for id in effect.earlier:
+            yield f"{id}, from this branch, still waits: sluicectl withdraw {id} if it should not"
+
+
+def _of_work_left_out(olds: Sequence[SubmissionReport], new: SubmissionReport) -> Iterator[str]:
+    if olds:
         from sluice_core.report.advice import work_left_out  # Slow to import.
 
-        warnings += [work_left_out(old, report["id"]) for old in left_out if old["id"] not in spared]
-    replaced = [id for id in earlier if id not in spared]
-    return cast(Submitted, {**report, "replaces": replaced, "already_waiting": same is not None, "warnings": warnings})
+        yield from (work_left_out(old, new["id"]) for old in olds)
 
 
-def _rejected(session: Session, given: Sequence[str]) -> list[SubmissionReport]:
-    if len(set(ids := listed_ids(given))) > MAX_AFTER:
+def _require_within_limits(
+    after: Sequence[str], including: Sequence[str], replaces: Sequence[str], message: str
+) -> None:
+    if len(set(listed_ids(after))) > MAX_AFTER:
+        raise BadInput("usage", f"a submission may land after at most {MAX_AFTER} others", "name only the last")
+    if len(set(listed_ids(including))) > MAX_AFTER:
+        raise BadInput("usage", f"--including takes at most {MAX_AFTER} ids", "squash those commits into your own")
+    if len(set(listed_ids(replaces))) > MAX_AFTER:
         raise BadInput("usage", f"--replaces takes at most {MAX_AFTER} ids", "withdraw the others")
-    found = [session.submission(id, fresh=not place) for place, id in enumerate(ids)]
-    for old in found:
-        if old["state"] not in ("failed", "conflict", "refused"):
-            message = f"--replaces takes a rejected submission, and {old['id']} is {old['state']}"
-            hint = f"sluicectl wait {old['id']}, or withdraw it" if old["waiting"] else "leave --replaces out"
-            raise Denied("not_rejected", message, f"{hint}; sluicectl unlanded lists those that it takes")
-        if old["head_dropped"]:
-            message = f"the head of {old['id']} was dropped by sluicectl withdraw, perhaps for a password in it"
-            raise Denied("head_gone", message, f"ask {old['submitter']}; if it should land, leave --replaces out")
-    return found
+    if len(message) > MAX_GIVEN_MESSAGE_CHARS:
+        raise BadInput("usage", f"a message may have at most {MAX_GIVEN_MESSAGE_CHARS} characters", "shorten it")
 
 
 def _require_finished_work(
@@ -143,11 +151,6 @@ def _require_finished_work(
         raise BadInput("nothing_new", "a conflict here is not resolved yet", "resolve it, git add, and git commit")
     if idle := nothing_new(clone, target["name"], target["tip"]):
         raise BadInput("nothing_new", str(idle), "commit the mended work first")
-
-
-def _taken_over(session: Session, branch: str, ids: Sequence[str]) -> set[str]:
-    listed = session.ask("unlanded", branch=branch)["submissions"] if ids else ()
-    return {*ids} - {one["id"] for one in listed}
 
 
 def _reason_for_dropping(given: str | None) -> str:

@@ -14,7 +14,7 @@ from pathlib import Path
 from sluice_core.base.limits import MAX_CONFLICT_PATHS, MIB
 from sluice_core.base.text import some
 from sluice_core.merge.examine import shown_paths
-from sluice_core.model.facts import Stage
+from sluice_core.model.facts import Stage, original_path
 from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, COMMITTER_NAME, of_repair
 from sluice_core.model.runs import RepairResult
 from sluice_core.model.step_io import RepairJob
@@ -83,14 +83,15 @@ class Harvest:
         left = self._still_in_conflict(changed)
         settled = [path for path in job.merge.conflicts if path not in left]
         if not changed and not settled and job.on != "overlap":
-            raise ThrownAway(f"it left {some(left)} in conflict" if left else "it changed nothing that it may change")
+            named = some(job.merge.conflict_paths)
+            raise ThrownAway(f"it left {named} in conflict" if left else "it changed nothing that it may change")
         if not left and not self._run("diff-tree", "-r", "-z", "--name-only", job.onto, tree):
             raise ThrownAway("it left nothing of the submission")
         message = of_repair(job.repair.name, job.on)
         commit = self._run("commit-tree", "--no-gpg-sign", "-m", message, "-p", job.onto, "-p", job.head, tree)[
             0
         ].strip()
-        paths = shown_paths(sorted({*changed, *settled})[:MAX_CONFLICT_PATHS])
+        paths = shown_paths(sorted({*map(original_path, (*changed, *settled))})[:MAX_CONFLICT_PATHS])
         diff = self._git.run("diff-tree", "-p", "-M", job.merge.commit, tree, env=self._env)
         return RepairResult(commit=commit, paths=paths, conflicts=left), diff
 
@@ -145,6 +146,8 @@ class Harvest:
         touched = {*changed, *self._staged()} if merge.conflicts else set()
 
         def is_settled(path: str) -> bool:
+            if path != original_path(path) and os.path.lexists(self._tree / path):
+                return False  # It would land under a name that git made up.
             blobs = (stage.oid for stage in merge.stages if stage.path == path and stage.mode != "160000")
             sides = (self._git.run("cat-file", "blob", oid) for oid in blobs)
             is_its_own = path in touched and taking.may_take(self._job, path)

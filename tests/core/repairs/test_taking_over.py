@@ -1,11 +1,17 @@
 """Work that nobody came back for, and what readers are told of repairs."""
 
+import pytest
+
 from sluice_core.base.names import WORKTREE_SOURCE
-from sluice_core.commands import Withdraw
+from sluice_core.commands import Accept, Withdraw
 from sluice_core.queue import same_work
+from sluice_core.report.queries import NoAnswer
 from sluice_core.report.stats import stats
 from tests.core.repairs.shop import LOG, Shop
-from tests.support.story import Queue
+from tests.core.undo.test_undo import undo
+from tests.support.story import POLICY, Queue, ids, states
+
+EACH_MERGE = pytest.mark.parametrize("merge", ["merge", "squash", "rebase"])
 
 
 def unlanded(queue):
@@ -66,3 +72,84 @@ def test_stats_say_how_many_were_mended_by_what_and_at_what_cost():
     (log,) = figures["repairs"]
     assert (figures["mended"], log["name"], log["mended"], log["failed"], log["runs"]) == (2, "log", 2, 0, 2)
     assert log["total_s"] > 0
+
+
+def finishing(queue, *olds, after=()):
+    """What `--replaces` keeps, or the refusal's code."""
+    queue.settle()
+    try:
+        return queue.ask("finishing", branch="main", ids=ids(*olds), after=list(after))
+    except NoAnswer as error:
+        return error.refusal.code
+
+
+def test_replaces_keeps_the_message_and_follows_what_finished_the_work_ahead():
+    queue = Queue()
+    a = queue.submit("a", bad=True)
+    b = queue.submit("b", after=[a], message="Add b")
+    assert finishing(queue, b) == "not_landed"
+    assert finishing(queue, a, b)["after"] == [] and finishing(queue, b, after=["other"])["after"] == ["other"]
+    mended = queue.submit("a", replaces=[a], submitter="another")
+    assert finishing(queue, b) == {"after": [mended.id], "message": "Add b", "taken": []}
+    assert (finishing(queue, a)["taken"], finishing(queue, mended)) == ([a.id], "not_rejected")
+
+
+def test_replaces_takes_neither_a_dropped_head_nor_an_undo():
+    queue = Queue()
+    a, bad = queue.submit("a"), queue.submit("bad", bad=True)
+    queue.settle()
+    queue.push({"a": "changed"})
+    back = undo(queue, a)
+    queue.withdraw(bad)
+    assert (finishing(queue, bad), back.state, finishing(queue, back)) == ("head_gone", "conflict", "not_rejected")
+
+
+@EACH_MERGE
+@pytest.mark.parametrize(("harm_file", "is_restored"), [("good", True), ("mended", True), (None, False)])
+def test_undone_work_is_restored_by_a_head_that_has_it_without_its_commits(merge, harm_file, is_restored):
+    queue = Queue(f'merge = "{merge}"\n{POLICY}')
+    harm = queue.submit("harm")
+    top = queue.submit("top", bad=True, on=harm)
+    queue.settle()
+    undo(queue, harm)
+    queue.settle()
+    taker = queue.submit("taker", files={"top": "good", "harm": harm_file}, replaces=[top])
+    queue.settle()
+    assert states(harm, taker) == "undone landed"
+    assert queue.git.mark(queue.tip).restores == tuple(work.id for work in taker.restores) == (harm.id,) * is_restored
+
+
+def test_undone_work_that_another_has_brought_back_is_not_restored_again():
+    queue = Queue()
+    harm = queue.submit("harm")
+    top = queue.submit("top", bad=True, on=harm)
+    queue.settle()
+    undo(queue, harm)
+    queue.settle()
+    queue.submit("again", head=harm.head)
+    queue.settle()
+    taker = queue.submit("taker", files={"top": "good", "harm": "mended"}, replaces=[top])
+    queue.settle()
+    assert (taker.state, queue.git.mark(queue.tip).restores) == ("landed", ())
+
+
+@EACH_MERGE
+@pytest.mark.parametrize("base", ["landed", "queued", "undone"])
+def test_after_a_rewind_work_lands_again_once_its_base_does(merge, base):
+    queue = Queue(f'merge = "{merge}"\n{POLICY}')
+    a = queue.submit("a")
+    queue.settle()
+    b = queue.submit("b")
+    queue.settle()
+    queue.tip = queue.root
+    queue.settle()
+    queue.command(Accept(at=0))
+    queue.settle()
+    if base != "undone":
+        queue.submit("a", head=a.head, retry_of=a.id)
+    if base == "landed":
+        queue.settle()
+    again = queue.submit("b", head=b.head, retry_of=b.id)
+    queue.settle()
+    assert again.state == ("refused" if base == "undone" else "landed"), again.reason
+    assert base == "undone" or (again.subject, {"a", "b"} <= queue.git.files(queue.tip).keys()) == ("b", True)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.images import busybox_image
+from tests.support.waiting import until
 from tests.system.queue.test_repairs import CHECK, FILES, JOIN, OURS, THEIRS, in_conflict, repair
 
 pytestmark = pytest.mark.slow
@@ -163,8 +165,9 @@ def test_replaces_takes_neither_an_unfinished_merge_nor_a_dropped_head(world):
 
 
 @pytest.mark.long
-def test_checkout_warns_of_undone_work(world):
-    remote = world.remote('[checks.t]\nrun = "true"\n', {"c": "0\n"})
+@pytest.mark.parametrize("merge", ["merge", "squash"])
+def test_undone_work_in_a_checkout_is_warned_of_and_restored(world, merge):
+    remote = world.remote(f'merge = "{merge}"\n[checks.t]\nrun = "true"\n', {"c": "0\n"})
     world.daemon(remote)
     author, other = remote.clone("author"), remote.clone("other")
     remote.outcomes(harm := author.offer({"harm": ""}), other.offer({"c": "other\n"}))
@@ -172,3 +175,88 @@ def test_checkout_warns_of_undone_work(world):
     assert remote.outcomes(id := author.submit()) == ["conflict"]
     other.ctl("undo", harm, "--wait")
     assert f"{harm}, which was undone" in other.ctl("checkout", id).stderr
+    other.commit({"c": "both\n"}, "Both")
+    assert remote.outcomes(other.submit("--replaces", id)) == ["landed"]
+    assert f"Sluice-Restores: {harm}" in remote.git("log", "-1", "--format=%B", "main")
+    other.ctl("verify")
+
+
+@pytest.mark.long
+def test_a_refused_head_is_finished_with_its_order_and_message(world):
+    remote = world.remote(CHECK, FILES)
+    author, stranger = remote.clone("author"), remote.clone("stranger")
+    first = author.offer({"src/a": "untidy\n"})
+    author.branch("second", "origin/main").commit({"src/b": "b\n"})
+    id = author.submit("--after", first, "-m", "Say b")
+    world.settle(remote)
+    assert stranger.status(id)["hint"].endswith(f"sluicectl submit --replaces {id}")
+    assert stranger.ctl("checkout", id, "--json").json["next"][-1].endswith(f"sluicectl submit --replaces {id}")
+    assert stranger.ctl("submit", "--replaces", id, "--json", code=6).json["error"]["code"] == "not_landed"
+    author.branch("mended", "origin/main").commit({"src/a": "tidy\n"})
+    mended = author.submit("--replaces", first)
+    new = stranger.ctl("submit", "--replaces", id, "--json").json
+    assert (new["after"], new["message"], new["subject"]) == ([mended], "Say b", "Say b")
+    renamed = stranger.submit("--replaces", id, "-m", "Say it anew")
+    assert stranger.submit("--replaces", id) == renamed
+    assert (stranger.status(renamed)["message"], stranger.status(renamed)["after"]) == ("Say it anew", [mended])
+
+
+@pytest.mark.long
+def test_a_stacked_head_is_not_named_by_a_bottom_that_was_squashed(world):
+    remote = world.remote(f'merge = "squash"\n{CHECK}', FILES)
+    author = remote.clone()
+    author.branch("bottom").commit({"src/b": "b\n"}, "The bottom")
+    author.submit()
+    world.settle(remote)
+    author.branch("top", "bottom").commit({"src/c": "untidy\n"}, "The top")
+    sent = author.ctl("submit", "--json").json
+    world.settle(remote)
+    brief = Path(author.ctl("checkout", sent["id"], "--json").json["brief"]).read_text()
+    assert sent["subject"] == "The top" and "The top" in brief and "The bottom" not in brief
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("merge", ["merge", "squash"])
+def test_rewound_landings_are_retried_in_turn(world, merge):
+    remote = world.remote(f'merge = "{merge}"\n{CHECK}', FILES)
+    world.daemon(remote)
+    author, start, sent = remote.clone(), remote.tip(), []
+    for name in "xy":
+        author.git("fetch")
+        sent.append(author.offer({f"src/{name}": "new\n"}, subject=f"Add {name}"))
+        remote.outcomes(sent[-1])
+    remote.git("update-ref", "refs/heads/main", start)
+    until(lambda: author.ctl("status", "--json").json["branches"][0]["held"])
+    author.ctl("accept")
+    until(lambda: author.status(sent[0])["state"] == "undone")
+    for id in sent:
+        author.ctl("retry", id, "--wait")
+    assert remote.git("log", "-1", "--format=%s", "main") == "Add y" and remote.read("src/y") == "new\n"
+    author.ctl("verify")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("run", "state"), [("git rm -qf d~*", "landed"), ("git add -A", "conflict")])
+def test_a_file_against_a_folder_keeps_the_name_that_its_author_gave_it(world, run, state):
+    policy = CHECK + repair("aside", run, paths=["/d"], attempts=1)
+    remote, clone, id = in_conflict(world, policy, {"d/x": "ours\n"}, {"d": "theirs\n", "src/b": "b\n"})
+    world.settle(remote)
+    report = clone.status(id)
+    assert report["state"] == state and "~" not in remote.git("ls-tree", "--name-only", "main")
+    if state == "landed":
+        assert report["repairs"][0]["paths"] == ["d"]
+        return
+    found = clone.ctl("checkout", id, "--json").json
+    assert found["conflict_paths"] == clone.ctl("repair", "--json", code=1).json["conflict_paths"] == ["d"]
+    assert "it left d in conflict" in report["reason"] and "d~" not in Path(found["brief"]).read_text()
+
+
+@pytest.mark.long
+def test_repair_runs_in_its_image(world):
+    run = f'test ! -e {world.root} && grep -q "## Conflicts" "$SLUICE_BRIEF" && {JOIN}'
+    _, clone, _ = in_conflict(world, CHECK + repair("changes", run, image=busybox_image()), OURS, THEIRS)
+    clone.git("fetch")
+    world.run("git", "merge", "origin/main", cwd=clone.path, code=1)
+    assert clone.ctl("repair", "--json").json["applied"]
+    assert (clone.path / "CHANGES").read_text().split() == ["#", "Changes", "theirs", "ours"]
+    assert clone.git("status", "--porcelain") == "M  CHANGES"
