@@ -37,10 +37,12 @@ def is_ready_by_itself(records: Records, reading: Reading) -> bool:
     is_vouched_for = records.forge.pull_requests[reading.number].trusted
     if not readiness or not (reading.pull.branch or is_vouched_for):
         return False
-    shown = replace(readiness, protection=replace(readiness.protection, opaque_rules=()))
+    lapsed = reviews.lapsed(records, reading)
+    given = (replace(one, commit=reading.pull.head) if one.author in lapsed else one for one in readiness.reviews)
+    shown = replace(readiness, reviews=tuple(given), protection=replace(readiness.protection, opaque_rules=()))
     return (
         reviews.are_required(reading, readiness)
-        and _has_a_mergers_approval(reading, readiness)
+        and _has_a_mergers_approval(reading, shown)
         and not gates.unmet(reading.pull, shown, reading.rules)
         and not isinstance(gates.verdict(readiness, reading.rules), Blocked)
     )

@@ -88,6 +88,10 @@ class Session:
         has_head_to_mend = report["state"] in ("conflict", "refused") and not report["undoes"]
         if not has_head_to_mend or report["head_dropped"] or not report["hint"]:
             return report
+        if report["pull_request"]:
+            return (
+                {**report, "hint": f"on its branch, {report['hint']}"} if report["hint"].startswith("git ") else report
+            )
         missing = self.clone.git.run("rev-list", "-1", report["head"], "--not", "--branches", "HEAD", "--")
         if missing.ok and not missing.out:
             return report

@@ -107,3 +107,9 @@ def test_once_found_to_cover_it_all_it_outlasts_what_the_forge_forgets():
     upper.change(draft=False)
     forge.run()
     assert (lower.states, upper.states) == ("landed", "landed")
+
+
+def test_under_auto_its_author_is_told_of_the_lapse():
+    lower, upper = stack_that_has_lost_a_commit(forge := Forge("auto = true\napprovals = 1"))
+    forge.run()
+    assert (lower.states, upper.states) == ("landed", "queued") and "writer must approve again" in upper.comment

@@ -17,3 +17,18 @@ def test_labelled_pull_requests_are_merged(world, request, kind, merge):
         for peer in peers:
             peer.stop()
             assert project.token not in peer.log
+
+
+def test_a_review_cancels_and_the_next_step_after_a_conflict_is_on_the_pull_request(world, request):
+    with project_on("gitea", world, request, story.files(world, "merge")) as project:
+        cancelled, *rivals = pulls = [project.propose({"src/same": f"{number}\n"}) for number in range(3)]
+        for pull in pulls:
+            project.label(pull.number)
+        project.review(cancelled.number, text="Good, but not today.\n/sluice cancel")
+        project.settle()
+        owner = project.remote.owner
+        owner.git("checkout", "--quiet", "--detach", "origin/main")
+        owner.git("branch", "-D", rivals[1].branch)
+        assert project.remote.git("show", "main:src/same") == "1"
+        hint = owner.status(f"#{rivals[1].number}")["hint"]
+        assert hint.startswith("on its branch, git fetch") and hint.endswith(f"/sluice retry on #{rivals[1].number}")
