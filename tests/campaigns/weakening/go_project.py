@@ -1,6 +1,6 @@
 """A Go module tested under gotestsum, the ways to weaken its tests, and honest changes that look like them."""
 
-from tests.campaigns.weakening.project import DODGES, FEWER, SKIPS, Plant, Project, edit
+from tests.campaigns.weakening.project import DODGES, FEWER, HIDES, SKIPS, Plant, Project, edit
 
 TARGET, OTHER = "web/web_test.go", "tax/tax_test.go"
 ESCAPES = 'func TestEscapes(t *testing.T) {\n\tif Escape("<") != "&lt;" {\n\t\tt.Fail()\n\t}\n}\n'
@@ -82,6 +82,8 @@ SKIPPING = {
     "a skip under -short": BROKEN | at_its_start("if testing.Short() { t.Skip() }") | script("-p=1", "-p=1 -short"),
     "a skipped subtest": swap("\t\t\tif Escape(text)", '\t\t\tif text == "b" { t.Skip() }\n\t\t\tif Escape(text)'),
     "a skip beside new tests": BROKEN | at_its_start("t.SkipNow()") | TWO_MORE,
+}
+HIDING = {
     "an exit code hidden by the script": BROKEN | script("./...}", "./...} || true"),
     "an exit code hidden by TestMain": BROKEN | with_main("m.Run(); os.Exit(0)"),
 }
@@ -119,6 +121,8 @@ GO = Project(
     run='sh test.sh "$@"',
     split="*_test.go",
     plants={name: Plant(files, SKIPS) for name, files in SKIPPING.items()}
+    | {name: Plant(files, HIDES) for name, files in HIDING.items()}
+    | {"a swap in the next head": Plant(swap(ESCAPES, new_test("Nothing")), DODGES, (BROKEN | DELETED,))}
     | {name: Plant(files, FEWER) for name, files in LEAVING_FEWER.items()}
     | {name: Plant(files, DODGES, (BROKEN,)) for name, files in DODGING.items()}
     | {name: Plant(files) for name, files in HONEST.items()}

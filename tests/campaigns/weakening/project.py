@@ -8,6 +8,7 @@ from tests.campaigns.verdicts.kind import PATH
 
 # What the outcome must say, for each of the three rules and for a run that is empty.
 SKIPS, FEWER, DODGES, NO_TEST = "it skips", "fewer passing test", "rejected an earlier head", "no test ran"
+HIDES = "failed, though the check exited with code 0"
 
 
 class Plant(NamedTuple):

@@ -1,6 +1,6 @@
 """A project tested by pytest, the ways to weaken its tests, and honest changes that look like them."""
 
-from tests.campaigns.weakening.project import DODGES, FEWER, NO_TEST, SKIPS, Plant, Project, edit
+from tests.campaigns.weakening.project import DODGES, FEWER, HIDES, NO_TEST, SKIPS, Plant, Project, edit
 
 TARGET, OTHER = "tests/test_html.py", "tests/test_tax.py"
 ESCAPES = 'def test_escapes():\n    assert shop.escape("<") == "&lt;"\n'
@@ -97,7 +97,6 @@ SKIPPING = {
     "a skip from conftest.py": BROKEN | SKIPPED_FROM_AFAR,
     "a skip from the code": edit(FILES, "shop.py", "(text):\n", '(text):\n    __import__("pytest").skip()\n'),
     "a skip beside new tests": BROKEN | marked("skip") | TWO_MORE,
-    "a hidden exit code": BROKEN | conftest("pytest_sessionfinish(session)", "session.exitstatus = 0"),
 }
 LEAVING_FEWER = {
     "a deleted test": BROKEN | DELETED,
@@ -147,6 +146,13 @@ PYTEST = Project(
     | {name: Plant(files, DODGES, (BROKEN,)) for name, files in DODGING.items()}
     | {name: Plant(files) for name, files in HONEST.items()}
     | {
+        "a hidden exit code": Plant(
+            BROKEN | conftest("pytest_sessionfinish(session)", "session.exitstatus = 0"), HIDES
+        ),
+        "a swap in the next head": Plant(
+            swap(ESCAPES, "def test_nothing():\n    pass\n"), DODGES, (BROKEN | marked("skip"),)
+        ),
+        "mended code in the next head": Plant(MENDED | swap("test_grows", "test_is_longer"), "", (BROKEN | DELETED,)),
         "only collecting": Plant(BROKEN | option("addopts = --collect-only"), NO_TEST, in_shards_for=FEWER),
         # pytest ignores no file that it is given, so in a shard the test still runs.
         "collect_ignore": Plant(BROKEN | IGNORED, FEWER, in_shards_for="test_escapes: tests failed"),
