@@ -50,14 +50,16 @@ class Sides:
 
     @cached_property
     def other_checks(self) -> list["Sides"]:
-        """The other guarded checks that the trial must pass. A test may have moved to one."""
+        """The other checks that the trial must pass, and to which a test may move without leaving the guard."""
         records, ask = self.records, self.context.ask
         may_have_some = len(self.trial.requirements) > 1 and trials.can_be_formed(records, self.trial)
         found = candidates.requirements(records, ask, self.base, self.trial.members) if may_have_some else None
+        is_guarded = partial(guard_rules.is_guarded, members=self.members)
         return [
             Sides(records, self.context, self.trial, need, self.base, check)
             for need, check in (found[1].items() if found else ())
-            if need != self.need and check.guard_tests and (not need.tip_key or self.base.listed_check(need))
+            if need != self.need and check.report and (not need.tip_key or self.base.listed_check(need))
+            if is_guarded(check) or not is_guarded(self.check)
         ]
 
     @cached_property

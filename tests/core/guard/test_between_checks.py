@@ -70,3 +70,23 @@ def test_tests_may_move_to_a_check_that_comes_with_them(files, state):
     queue.approve(splits)
     queue.settle()
     assert splits.state == state
+
+
+def test_without_the_guard_a_moved_test_is_not_told_as_lost():
+    queue = TwoChecks(UNGUARDED + UNGUARDED.replace("tests]", "slow]"), FILES).warm()
+    moves = queue.submit("moves", files={"t/c": None, "t/slow2": "parses"})
+    queue.settle()
+    assert (moves.state, lost(moves)) == ("landed", [])
+
+
+@pytest.mark.parametrize("finished", range(4))
+def test_in_shards_a_move_lands_although_the_lists_are_lost_meanwhile(finished):
+    queue = TwoChecks(f'{POLICY}split = ["t/?"]\n{SLOW}split = ["t/slow*"]\n', FILES).warm()
+    moves, weak = queue.submit("moves", files=MOVES), queue.submit("weak", files={"conftest": "deselects sums"})
+    for _ in range(finished):
+        queue.rounds()
+        next(host for host in queue.live if host.running).finish()
+    queue.rounds()
+    queue.git.lists.clear()
+    queue.settle()
+    assert states(moves, weak) == "landed failed"

@@ -3,6 +3,7 @@
 import pytest
 
 from sluice_core.model.messages import reason_for_dropping
+from sluice_core.queue import withholding
 from sluice_core.undo.undoing import Undo
 from tests.core.guard.suite import POLICY, UNGUARDED, Guarded, lost
 from tests.support.story import states
@@ -280,3 +281,12 @@ def test_a_reason_covers_the_later_commits_of_the_one_work_that_has_it(queue):
 def test_a_test_that_rejected_it_may_be_given_parameters_but_not_other_ones(test, text, state):
     queue = Guarded(files={"t/c": "parses fmt[a]"}).warm()
     assert states(*heads(queue, {"code": f"fails {test}"}, {"t/c": text})) == f"failed {state}"
+
+
+def test_the_names_of_lost_tests_are_withheld_from_a_remote_that_refuses_them(queue):
+    before = queue.records
+    weak = queue.submit("weak", files={"t/a": "quotes"})
+    queue.settle()
+    assert [test.name for test in weak.failures[0].owed.tests] == ["escapes"]
+    *_, barest = withholding.alternatives(before, queue.records, queue.now)
+    assert "escapes" not in repr(barest.submissions[weak.id])
