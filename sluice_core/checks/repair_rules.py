@@ -1,7 +1,8 @@
 """Which repairs may be tried for a submission, and what becomes of their work.
 
 A repair is tried until it has failed `attempts` times, if some running host can do it. It has failed if its run did,
-or if the trouble remains when its round ends. An undo is never repaired.
+or if the trouble remains when its round ends. A failure on top of other work may be that work's doing, so it is
+forgiven if that does not land. Meanwhile it counts only against more tries on top of others. No undo is repaired.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -16,24 +17,37 @@ from sluice_core.model.cards import Card
 from sluice_core.model.outcomes import Failed
 from sluice_core.model.records import Records
 from sluice_core.model.repairs import FailedRepair
+from sluice_core.model.states import State
 from sluice_core.model.submissions import Submission
-from sluice_core.policy.model import URL_FILES, Policy, Repair
-from sluice_core.queue import hosts
+from sluice_core.policy.model import URL_FILES, Policy, Repair, TroubleKind
+from sluice_core.queue import hosts, lookup
 
 MAX_REPAIR_RUNS = 20
 
 
 def available(records: Records, cards: Mapping[str, Card], policy: Policy, submission: Submission) -> list[Repair]:
-    """In the policy's order."""
+    """To be tried on the tip, in the policy's order."""
+    failures = _made_on_work_that_is(records, submission, "landed") if policy.repairs else []
     if not policy.repairs or submission.undoes or submission.request.no_repair:
         return []
     running = hosts.present(records, cards) if submission.mending.runs < MAX_REPAIR_RUNS else []
     return [
         repair
         for repair in policy.repairs
-        if not _is_spent(repair, submission.mending.failures)
+        if not _is_spent(repair, failures)
         if any(not hosts.lacks(card, repair.command, records.branch) for card in running)
     ]
+
+
+def on_others(records: Records, submission: Submission, repairs: Iterable[Repair]) -> list[Repair]:
+    """Those of the available repairs that may be tried on top of waiting work too."""
+    failures = _made_on_work_that_is(records, submission, "landed", "queued")
+    return [repair for repair in repairs if not _is_spent(repair, failures)]
+
+
+def _made_on_work_that_is(records: Records, submission: Submission, *states: State) -> list[FailedRepair]:
+    failures = submission.mending.failures
+    return [one for one in failures if all(lookup.state_of(records, id) in states for id in one.ahead)]
 
 
 def _is_spent(repair: Repair, failures: Iterable[FailedRepair]) -> bool:
@@ -76,8 +90,14 @@ def with_failure(submission: Submission, failure: FailedRepair) -> Submission:
     return submission.with_mending(failures=(*submission.mending.failures, failure))
 
 
-def spoiled(submission: Submission, why: str) -> Submission:
-    """Its round has ended, and has not helped. That counts against each repair that had a part in it."""
-    for step in {step.name: step for step in submission.mending.changes or submission.mending.steps}.values():
-        submission = with_failure(submission, FailedRepair(name=step.name, reason=why, host=step.host, run=step.run))
+def spoiled(submission: Submission, why: str, by: TroubleKind | None = None) -> Submission:
+    """Its round has ended, and has not helped. That counts against each repair that had a part in it.
+
+    If one kind of trouble is left, those `by` whom it should have been mended are charged, and no others.
+    """
+    mending = submission.mending
+    steps = [step for step in mending.steps if step.on == by] if by else mending.changes or mending.steps
+    for step in {step.name: step for step in steps}.values():
+        failure = FailedRepair(name=step.name, reason=why, host=step.host, run=step.run, ahead=tuple(mending.ahead))
+        submission = with_failure(submission, failure)
     return submission.unrepaired()

@@ -25,6 +25,7 @@ class FailedRepair(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: str = ""
     run: str = ""
     is_judged: bool = True  # If not, its run gave no result.
+    ahead: tuple[str, ...] = ()  # The waiting submissions that it was made on.
 
 
 class Mending(Struct, frozen=True, kw_only=True, omit_defaults=True):

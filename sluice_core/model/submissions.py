@@ -307,6 +307,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if not self.mending.steps and not self.mending.tried:
             return self
         plain = self.with_mending(steps=(), ahead={}, tried=())
+        plain = plain if self.mending.earned else replace(plain, lost=Lost())
         if plain.progress.trouble:
             return plain.with_progress(trouble=Trouble(failed=self.mending.earned))
         return plain.with_analysis(judged_on="") if plain.analysis else plain

@@ -1,6 +1,7 @@
 """Repairing what a machine can mend, in the queue's order.
 
 - A repair is made on the unblocked work ahead that it collides with. If that does not land, the round begins again.
+  On a red branch any work may stay undecided, so there it is made only on what the submission depends on.
 - The repairs that apply run in the policy's order. One for a failure is followed by the checks, before the next.
 - A submission waits for the repair of one ahead that it collides with, if that is quick or is that one's second.
   Otherwise it goes past. Nobody waits for one that awaits a person.
@@ -26,9 +27,9 @@ from sluice_core.plan.bars import Bars
 from sluice_core.policy.model import Repair, TroubleKind
 from sluice_core.queue import hosts, lookup, order
 from sluice_core.queue.outcomes import conclude, put, without_trials_of
-from sluice_core.repairs import basis, refs, tasks
+from sluice_core.repairs import basis, refs, rewrites, tasks
 from sluice_core.repairs.basis import Basis
-from sluice_core.runs import leases
+from sluice_core.runs import leases, tip_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
 MAX_QUICK_REPAIR_S = 15
@@ -73,8 +74,11 @@ class _Line:
     def __init__(self, records: Records, context: StepContext, tip: Tip) -> None:
         self.records, self.wanted = records, list[WantedRun]()
         self._context, self._ask, self._tip = context, context.ask, tip
+        self._unrunnable, _ = tip_runs.unrunnable(records, context, tip)
         self._bars = Bars(records, context.cards, tip.policy)
-        self._ready: list[str] = []  # Those so far that a repair may be made on.
+        self._unblocked: list[str] = []  # Those so far that nothing keeps from being decided.
+        self._ready: Sequence[str] = ()  # Those of them that the present submission's repair may be made on.
+        self._dependencies = order.dependencies(records) if records.hold and records.hold.check else None
         self._awaited: list[Submission] = []  # Those so far whose repair others wait for.
         self._in_trials = {id for trial in records.trials.values() for id in trial.members}
 
@@ -82,6 +86,10 @@ class _Line:
         before = self.records.submissions[id]
         if id in self._context.out_of_reach or not before.analysis:
             return
+        self._ready = self._unblocked
+        if self._dependencies is not None:
+            below = {*order.dependencies_first([id], self._dependencies)}
+            self._ready = [one for one in self._unblocked if one in below]
         if not basis.stands(self.records, before.mending.ahead, self._ready):
             self._put(before.unrepaired())
         if self._may_run(submission := self.records.submissions[id]):
@@ -92,8 +100,14 @@ class _Line:
         if after.mending.commit != before.mending.commit:
             self.records = without_trials_of(self.records, id)
         is_whole = not after.progress.trouble and not forge_gate.is_yet_to_be_offered(self._tip.policy, after)
-        if after.waiting and self._may_run(after) and is_whole and not self._has_rivals(after):
-            self._ready.append(id)
+        if (
+            after.waiting
+            and self._may_run(after)
+            and is_whole
+            and not self._has_rivals(after)
+            and id not in self._unrunnable
+        ):
+            self._unblocked.append(id)
 
     def _may_run(self, submission: Submission) -> bool:
         """Whether a check of it could, but for its trouble."""
@@ -105,6 +119,9 @@ class _Line:
 
     def _available(self, submission: Submission) -> list[Repair]:
         return repair_rules.available(self.records, self._context.cards, self._tip.policy, submission)
+
+    def _available_on_others(self, submission: Submission) -> list[Repair]:
+        return repair_rules.on_others(self.records, submission, self._available(submission))
 
     def _put(self, submission: Submission) -> None:
         if submission != self.records.submissions[submission.id]:
@@ -147,7 +164,7 @@ class _Line:
 
     def _has_new_trouble(self, submission: Submission) -> bool:
         """A conflict with the tip, and a failure, are found elsewhere."""
-        records, ask, repairs = self.records, self._ask, self._available(submission)
+        records, ask, repairs = self.records, self._ask, self._available_on_others(submission)
         is_in_conflict = any(id in self._ready for id in submission.progress.conflicts_with)
         if is_in_conflict and repair_rules.for_conflicts(repairs, self._tip.policy, submission.progress.conflict_paths):
             return True
@@ -177,6 +194,7 @@ class _Line:
                 host=ended.host,
                 run=ended.run,
                 is_judged=ended.verdict != "unjudged",
+                ahead=tuple(planned.ahead),
             )
             return repair_rules.with_failure(submission, failure)
         if not basis.stands(self.records, planned.ahead, self._ready):
@@ -189,7 +207,7 @@ class _Line:
         if not (trouble := submission.progress.trouble):
             self._put(submission)
             return
-        mending, repairs = submission.mending, self._available(submission)
+        mending = submission.mending
         if trouble.failed and self.records.hold and self.records.hold.kind == "red":
             self._put(submission)
             return
@@ -199,17 +217,24 @@ class _Line:
         if not mending.tried and (behind := self._to_wait_for(submission)):
             self._put(submission.with_trouble(behind=behind))
             return
-        on = self._basis(submission, repairs)
-        if found := self._next_repair(submission, on, repairs):
+        if not mending.tried and (refusal := rewrites.refusal(self.records, self._ask, submission)):
+            self.records = conclude(self.records, submission, refusal, self._context.now)
+            return
+        on = self._basis(submission, repairs := self._available_on_others(submission))
+        if found := self._next_repair(submission, on, repairs if on.ahead else self._available(submission)):
             self._plan(submission, on, *found)
         elif not mending.tried:
             self._give_up(submission)
         elif mending.steps and not on.merge.conflicts and not trouble.failed:
             self._put(self._mended(submission))
         else:
-            left = f"it left {some(on.merge.conflict_paths)} in conflict"
-            why = f"after it, {trouble.failed.reason}" if trouble.failed and not on.merge.conflicts else left
-            self._go_on(repair_rules.spoiled(submission, why).with_progress(trouble=Trouble(failed=mending.earned)))
+            if trouble.failed and not on.merge.conflicts:
+                submission = repair_rules.spoiled(submission, f"after it, {trouble.failed.reason}")
+            else:
+                by: TroubleKind | None = "conflict" if any(kind == "conflict" for _, kind in mending.tried) else None
+                why = f"it left {some(on.merge.conflict_paths)} in conflict"
+                submission = repair_rules.spoiled(submission, why, by)
+            self._go_on(submission.with_progress(trouble=Trouble(failed=mending.earned)))
 
     def _for_failure(self, submission: Submission, failed: Failed) -> list[Repair]:
         return _for_failure(self.records, self._context, self._tip, submission, failed)

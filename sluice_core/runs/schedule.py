@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
-from sluice_core.checks import trust, verdict
+from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.landing import intents, last_word
-from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
 from sluice_core.model.holds import Hold
 from sluice_core.model.records import Records
@@ -73,7 +72,7 @@ def _find_testable(
     records: Records, context: StepContext, tip: Tip, slots: int, tip_hold: Hold | None
 ) -> tuple[Records, Mapping[str, ReadySubmission]]:
     """The submissions that may go into trials, and the records with the hold that is called for."""
-    unrunnable, host_hold = _unrunnable(records, context, tip)
+    unrunnable, host_hold = tip_runs.unrunnable(records, context, tip)
     records = holds.impose(records, tip_hold or host_hold)
     passed_over = context.out_of_reach | unrunnable | undo_groups.in_doubt(records, tip)
     testable = board.ready(records, Bars(records, context.cards, tip.policy, passed_over), slots)
@@ -215,20 +214,3 @@ def _make_room(
         if ranks and max(ranks) < start.rank and verdict.key_state(records, run.key) == "open":
             return trials.remove(records, users).without_run(run.id)
     return records
-
-
-def _unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[str], Hold | None]:
-    """The submissions that need a check which no running peer can run, and the hold that says so."""
-    of_tip = tip_runs.nobody_runs(records, context.cards, tip.required)
-    found: dict[str, Hold] = {}
-    for submission in context.waiting(records):
-        if not submission.analysis or trust.awaits_approval(submission):
-            continue
-        lacking = {name: of_tip[name] for name in submission.analysis.reads if name in of_tip} if of_tip else {}
-        if submission.analysis.changes_policy and (
-            needs := candidates.requirements(records, context.ask, tip, [submission.id])
-        ):
-            lacking = tip_runs.nobody_runs(records, context.cards, needs[1].values())  # It may mend one of the tip's.
-        if lacking:
-            found[submission.id] = next(iter(lacking.values()))
-    return set(found), next(iter(found.values()), None)

@@ -20,6 +20,7 @@ from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
 from sluice_core.policy.model import Check
 from sluice_core.queue import hosts, same_work
+from sluice_core.repairs import losses
 from sluice_core.runs import baselines, definitions, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -130,11 +131,9 @@ class Sides:
 
     def _of_its_repairs(self, place: int, own: Difference) -> Difference:
         """Less the tests that its author was free to take out, and is told to have."""
-        ask, head = self.context.ask, self.members[place].head
-        changes = [
-            Changes(ask, (ask(TreeOf(base)), ask(TreeOf(head)))) for base in ask(Own(head, self.trial.base)).bases
-        ]
-        return replace(own, gone=tuple(test for test in own.gone if all(one.removing(test) is None for one in changes)))
+        member, ask = self.members[place], self.context.ask
+        theirs = losses.by_the_author(ask, member, self.trial.base, own.gone) if member.mending.changes else ()
+        return replace(own, gone=tuple(test for test in own.gone if test not in theirs))
 
     def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
         rejecting = partial(self._rejecting, self.members[place], own.gone)

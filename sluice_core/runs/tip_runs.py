@@ -6,8 +6,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sluice_core.base.text import short
-from sluice_core.checks import keys, results, verdict
+from sluice_core.checks import keys, results, trust, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.merge import candidates
 from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext, backoff_s
 from sluice_core.model.holds import Hold
@@ -132,3 +133,20 @@ def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Ch
         if running and all(hosts.lacks(card, check, records.branch) for card in running)
         for why in [hosts.lacks(running[0], check, records.branch)]
     }
+
+
+def unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[str], Hold | None]:
+    """The submissions that need a check which no running peer can run, and the hold that says so."""
+    of_tip = nobody_runs(records, context.cards, tip.required)
+    found: dict[str, Hold] = {}
+    for submission in context.waiting(records):
+        if not submission.analysis or trust.awaits_approval(submission):
+            continue
+        lacking = {name: of_tip[name] for name in submission.analysis.reads if name in of_tip} if of_tip else {}
+        if submission.analysis.changes_policy and (
+            needs := candidates.requirements(records, context.ask, tip, [submission.id])
+        ):
+            lacking = nobody_runs(records, context.cards, needs[1].values())  # It may mend one of the tip's.
+        if lacking:
+            found[submission.id] = next(iter(lacking.values()))
+    return set(found), next(iter(found.values()), None)

@@ -8,7 +8,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -68,7 +68,7 @@ class _Run:
     cancel: threading.Event
     sink: Sink
     gauge: disk.Gauge
-    mask: Callable[[str], str]
+    hidden: list[str]
     repaired: RepairResult | None = None
 
 
@@ -135,7 +135,7 @@ class CheckRunner:
         verdict: Verdict
         new_url = None
         mask = Masker(hidden).in_text
-        run = _Run(job, source, commands, cancel, output.write, gauge, mask)
+        run = _Run(job, source, commands, cancel, output.write, gauge, hidden)
         try:
             verdict, reason = self._judge(run, slot)
         except merging.ThrownAway as error:
@@ -255,7 +255,7 @@ class CheckRunner:
         index = Path(shutil.copy2(checkout.git.path / "index", checkout.git.path / "index.repair"))
         index.with_suffix(".repair.lock").unlink(missing_ok=True)
         harvest = merging.Harvest(checkout.git, checkout.tree, run.job.repair, index)
-        run.repaired, diff = harvest.take(run.source.git_dir.resolve() / "objects", run.mask)
+        run.repaired, diff = harvest.take(run.source.git_dir.resolve() / "objects", run.hidden)
         run.sink(b"\n" + diff)
 
     def _site(self, job: Job, source: Source, slot: int, care: CacheCare, deadline: Deadline, umask: int) -> Site:

@@ -52,7 +52,8 @@ def verified(git: GitDir, tree: Path, env: Mapping[str, str]) -> list[str]:
 def _is_pointer(path: Path) -> bool:
     if path.is_symlink() or not path.is_file() or path.stat().st_size > _MAX_POINTER_BYTES:
         return False
-    return path.read_bytes().lstrip().startswith(_POINTER_START)
+    text = path.read_bytes()
+    return text.lstrip().startswith(_POINTER_START) and b"\n<<<<<<<" not in text  # Two in conflict point nowhere.
 
 
 def _as_url(address: str) -> str:

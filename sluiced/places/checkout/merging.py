@@ -7,8 +7,9 @@ staged. Nothing is written to the private repository until it is known to hold n
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from sluice_core.base.limits import MAX_CONFLICT_PATHS, MIB
@@ -20,6 +21,7 @@ from sluice_core.model.runs import RepairResult
 from sluice_core.model.step_io import RepairJob
 from sluice_core.repairs import taking
 from sluiced.places.checkout.gitdir import GitDir
+from sluiced.places.masking import Masker
 from sluiced.places.sandbox import CannotJudge
 
 MAX_REPAIR_BYTES = 64 * MIB
@@ -60,17 +62,20 @@ class Harvest:
 
     def __init__(self, git: GitDir, tree: Path, job: RepairJob, index: Path) -> None:
         """`index` is a file to work in. It may be a copy of one that knows the times of the merge's files."""
-        self._git, self._tree, self._job = git, tree, job
+        self._git, self._tree, self._job, self._index = git, tree, job, index
         self._env = {"GIT_WORK_TREE": str(tree), "GIT_INDEX_FILE": str(index)}
 
-    def take(self, objects: Path, mask: Callable[[str], str]) -> tuple[RepairResult, bytes]:
+    def take(self, objects: Path, secrets: Collection[str]) -> tuple[RepairResult, bytes]:
         """Write its commit among `objects`. Also gives its diff."""
         job = self._job
         if self._tree.is_symlink():
             raise ThrownAway("it replaced its checkout")
         try:
+            if large := self._in_lfs(job.merge.conflicts):
+                raise ThrownAway(f"no repair can mend a conflict in Git LFS, as in {some(sorted(large))}")
             changed = self._changed()
-            self._refuse_secrets(changed, mask)
+            self._refuse_half_moves({*changed})
+            self._refuse_secrets(changed, secrets)
             self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
             self._run("update-index", "--force-remove", "-z", "--stdin", paths=filter(self._is_behind_a_link, changed))
             in_reach = (path for path in changed if not self._is_behind_a_link(path))
@@ -80,6 +85,8 @@ class Harvest:
             self._git.run("version")  # Raises if the run was cancelled.
             raise ThrownAway(f"its working tree cannot be read: {error}") from None
         changed = self._run("diff-tree", "-r", "-z", "--name-only", "--no-renames", job.merge.commit, tree)
+        if beyond := [path for path in changed if not taking.may_take(job, path)]:
+            raise ThrownAway(f"its work would remove {some(beyond)}, which it may not change")
         left = self._still_in_conflict(changed)
         settled = [path for path in job.merge.conflicts if path not in left]
         if not changed and not settled and job.on != "overlap":
@@ -96,30 +103,56 @@ class Harvest:
         return RepairResult(commit=commit, paths=paths, conflicts=left), diff
 
     def _changed(self) -> list[str]:
-        """Less what git ignores, submodules, and files that LFS keeps, whose content could not be sent."""
-        listed = self._run("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        """Less submodules, what git ignores unless it is staged, and files in LFS, whose content could not be sent."""
+        listed = [*self._run("ls-files", "-z", "--modified", "--others", "--exclude-standard"), *self._added]
         entries = self._run("ls-files", "-z", "--stage")
         submodules = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000")}
         paths = [path for path in dict.fromkeys(listed) if path not in submodules and not path.endswith("/")]
         paths = [path for path in paths if taking.may_take(self._job, path)]
-        filters = self._run("check-attr", "-z", "--stdin", "filter", paths=paths)
-        large = {path for path, name in zip(filters[::3], filters[2::3], strict=True) if name == "lfs"}
+        large = self._in_lfs(paths)
         return [path for path in paths if path not in large]
 
-    def _refuse_secrets(self, paths: Sequence[str], mask: Callable[[str], str]) -> None:
+    def _in_lfs(self, paths: Iterable[str]) -> set[str]:
+        filters = self._run("check-attr", "-z", "--stdin", "filter", paths=paths)
+        return {path for path, name in zip(filters[::3], filters[2::3], strict=True) if name == "lfs"}
+
+    @cached_property
+    def _added(self) -> list[str]:
+        """The new files that it has staged. Its index may name anything, so each must be found in the tree."""
+        new = {*(self._in_its_index() or ())}.difference(self._run("ls-files", "-z"))
+        return [path for path in self._run("ls-files", "-z", "--others") if path in new] if new else []
+
+    def _refuse_half_moves(self, taken: Collection[str]) -> None:
+        """To take only one end of a move would lose the file, or double it."""
+        if not self._run("ls-files", "-z", "--deleted"):
+            return
+        others = ("ls-files", "-z", "--others", "--exclude-standard")
+        new = [*self._run(*others), *self._run(*others, "--ignored", "--directory"), *self._added]
+        env = {"GIT_INDEX_FILE": str(shutil.copy2(self._index, self._index.with_suffix(".moves")))}
+        announce = ("add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
+        if files := [path for path in new if not path.endswith("/")]:
+            self._run("--literal-pathspecs", *announce, paths=files, env=env)
+        compare = ("diff-files", "-z", "--name-status", "-M", "--diff-filter=R", "--no-rename-empty")
+        moves = self._run(*compare, "--ita-invisible-in-index", env=env)
+        for old, path in zip(moves[1::3], moves[2::3], strict=True):
+            if (old in taken) != (path in taken):
+                raise ThrownAway(f"it moved {old} to {path}, and only {old if old in taken else path} may be taken")
+
+    def _refuse_secrets(self, paths: Sequence[str], secrets: Collection[str]) -> None:
         """What a file held before does not count, since a short secret may be a common word."""
 
-        def secrets_in(data: bytes) -> int:
+        def times_in(data: bytes, masker: Masker) -> int:
             text = data.decode(errors="replace")
-            return 0 if (masked := mask(text)) == text else max(masked.count("***") - text.count("***"), 1)
+            return 0 if (masked := masker.in_text(text)) == text else max(masked.count("***") - text.count("***"), 1)
 
-        room = MAX_REPAIR_BYTES
+        room, maskers = MAX_REPAIR_BYTES, [Masker([secret]) for secret in secrets]
         for path in paths:
             if (room := room - len(content := self._content(path, room + 1))) < 0:
                 raise ThrownAway(TOO_LARGE)
-            found = secrets_in(os.fsencode(path) + b"\n" + content)
-            if found and found > secrets_in(self._as_it_was(path)):
-                raise ThrownAway("its work contains a secret")
+            for masker in maskers:
+                found = times_in(os.fsencode(path) + b"\n" + content, masker)
+                if found and found > times_in(self._as_it_was(path), masker):
+                    raise ThrownAway("its work contains a secret")
 
     def _as_it_was(self, path: str) -> bytes:
         with suppress(CannotJudge):
@@ -156,17 +189,20 @@ class Harvest:
         return tuple(path for path in merge.conflicts if not is_settled(path))
 
     def _staged(self) -> set[str]:
-        """The conflicted files that its own index no longer has as such. None, if that cannot be read."""
-        theirs, copy = self._tree / ".git/index", Path(self._env["GIT_INDEX_FILE"]).with_suffix(".theirs")
-        if theirs.resolve() != self._tree.resolve() / ".git/index" or not theirs.is_file():
+        """The conflicted files that its own index no longer has as such."""
+        if (lines := self._in_its_index("--unmerged")) is None:
             return set()
-        with suppress(CannotJudge, OSError):
-            shutil.copyfile(theirs, copy)
-            lines = self._run("ls-files", "-z", "--unmerged", env={"GIT_INDEX_FILE": str(copy)})
-            unmerged = {line.partition("\t")[2] for line in lines}
-            plain = {stage.path for stage in self._job.merge.stages}
-            return plain - unmerged - {stage.path for stage in self._job.merge.stages if stage.mode == "160000"}
-        return set()
+        stages, unmerged = self._job.merge.stages, {line.partition("\t")[2] for line in lines}
+        return {stage.path for stage in stages} - unmerged - {stage.path for stage in stages if stage.mode == "160000"}
+
+    def _in_its_index(self, *options: str) -> list[str] | None:
+        """What `git ls-files` lists there. None, if that cannot be read."""
+        theirs, copy = self._tree / ".git/index", self._index.with_suffix(".theirs")
+        if theirs.resolve() == self._tree.resolve() / ".git/index" and theirs.is_file():
+            with suppress(CannotJudge, OSError):
+                shutil.copyfile(theirs, copy)
+                return self._run("ls-files", "-z", *options, env={"GIT_INDEX_FILE": str(copy)})
+        return None
 
     def _run(self, *args: str, paths: Iterable[str] = (), env: Mapping[str, str] = {}) -> list[str]:
         listed = b"".join(os.fsencode(path) + b"\0" for path in paths)

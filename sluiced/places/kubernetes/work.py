@@ -1,8 +1,9 @@
 """Bringing a repair's work back from its pod, with nothing but `sh` and `tar` there.
 
-The pod lists its files, and then sends those that the repair may change and git does not ignore. They are laid over a
-checkout of the same merge. The list and the archive are the repair's own work: only what was asked for is written, and
-never through a link. If any of it is missing, the run has no result.
+The pod lists its files, and then sends those that the repair may change and git does not ignore. If a file is gone, it
+also sends those that it may have been moved to. They are laid over a checkout of the same merge. The list and the
+archive are the repair's own work: only what was asked for is written, and never through a link. If any of it is
+missing, the run has no result.
 """
 
 import os
@@ -53,12 +54,16 @@ def bring_back(pod: Pod, job: RepairJob, checkout: Checkout, deadline: Deadline)
     unseen = tuple(name for name in there if name.endswith("/"))
     tracked = {path for path, (mode, _) in checkout.entries.items() if mode not in (TREE, SUBMODULE)}
     within = {path for path in there | tracked if _is_plain(path) and taking.may_take(job, path)}
-    wanted = sorted((within & there) - _ignored(checkout, job, within - tracked))
-    wanted += [_INDEX] if job.merge.conflicts and _INDEX in there else []
+    gone = {path for path in tracked - there if not path.startswith(unseen)}
+    new = {path for path in (there if gone else within) - tracked if _is_plain(path)}
+    folders = {path.rpartition("/")[0] for path in tracked}
+    beside_tracked = {path for path in new if gone and path.rpartition("/")[0] in folders}
+    wanted = sorted((within & there & tracked) | (new - _ignored(checkout, job, new)) | beside_tracked)
+    wanted += [_INDEX] if (job.merge.conflicts or gone) and _INDEX in there else []
     with tempfile.TemporaryFile(dir=checkout.tree.parent) as archive:
         before = sum((checkout.tree / path).lstat().st_size for path in wanted if path in tracked or path == _INDEX)
         _download(pod, wanted, archive, before + MAX_REPAIR_BYTES, deadline)
-        for path in (_INDEX, *(path for path in within - there if not path.startswith(unseen))):
+        for path in (_INDEX, *gone):
             (checkout.tree / path).unlink(missing_ok=True)
         unpack(archive, wanted, checkout.tree)
 

@@ -3,7 +3,7 @@
 All is told from the runs that really took place, and from the trees on either side of a landing.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from fnmatch import fnmatchcase
 
 from sluice_core.model.facts import Formed, Part
@@ -74,8 +74,11 @@ class RepairAudit:
             is_for_a_failure = self._tables[name]["on"] == ["failed"]
             require(not (is_red and is_for_a_failure), "repairs", f"{run.id} repairs a failure on a red branch")
             earlier = [self._jobs[one] for one in self._runs_of(id) if one in self._recorded - self._unplanned]
-            verdicts = [self._verdicts[job.run] for job in earlier if job.repair.repair.name == name]
-            is_spent = verdicts.count("failed") >= self._tables[name].get("attempts", _USUAL_ATTEMPTS)
+            alike = [job for job in earlier if job.repair.repair.name == name]
+            verdicts = [self._verdicts[job.run] for job in alike if self._git.contains(job.base, job.repair.onto)]
+            on_others = Counter(job.repair.onto for job in alike if self._verdicts[job.run] == "failed")
+            attempts = self._tables[name].get("attempts", _USUAL_ATTEMPTS)
+            is_spent = verdicts.count("failed") >= attempts or max(on_others.values(), default=0) > attempts
             is_spent |= verdicts.count("unjudged") >= _MOST_WITHOUT_RESULT or len(earlier) >= _MOST_RUNS
             require(not is_spent or id in excused, "repairs", f"{name} is tried for {id} again, after {verdicts}")
 

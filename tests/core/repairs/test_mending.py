@@ -4,7 +4,7 @@ import pytest
 
 from sluice_core.checks import guard_rules
 from sluice_core.undo.undoing import Undo
-from tests.core.guard.suite import UNGUARDED, Guarded
+from tests.core.guard.suite import UNGUARDED, Guarded, lost
 from tests.core.repairs.shop import FORMAT, LOG, NUMBERS, Repairing, Shop, agent, repairs_of
 from tests.support.story import states
 
@@ -167,3 +167,52 @@ def test_an_author_who_may_drop_a_test_is_still_repaired():
     drops = queue.submit("drops", files={"code": "fails escapes", "t/c": None})
     queue.settle()
     assert (drops.state, drops.lost.count) == ("landed", 1)
+
+
+def with_a_guarded_conflict(change, landed=None):
+    """The submission conflicts with the tip in `NEWS`, and the repair makes that change too."""
+    queue = GuardedShop(UNGUARDED + agent("mend", 'paths = ["**"]'), {"NEWS": "0"}).warm()
+    queue.commands["mend"] = lambda files, ours: {"NEWS": "0 first second", **change}
+    base = queue.tip
+    queue.submit("first", files={"NEWS": "0 first", **(landed or {})})
+    queue.settle()
+    return queue, lambda files: queue.submit("second", head=queue.git.commit(base, {"NEWS": "0 second", **files}, "b"))
+
+
+@pytest.mark.parametrize("files", [{"t/a": "-escapes quotes"}, {"conf": "skips escapes"}])
+def test_what_its_author_skips_is_not_laid_to_a_repair_of_prose(files):
+    queue, submit = with_a_guarded_conflict({})
+    second = submit(files)
+    queue.settle()
+    assert (second.state, lost(second)) == ("landed", [("escapes", "skipped")])
+
+
+def test_a_repair_may_not_skip_a_test_in_a_file_that_its_author_changed():
+    queue, submit = with_a_guarded_conflict({"code": "skips escapes"})
+    second = submit({"t/a": "escapes quotes more"})
+    queue.settle()
+    assert (second.state, lost(second)) == ("conflict", [])
+
+
+def test_an_author_who_deletes_a_file_has_not_dropped_the_tests_that_it_gained_since():
+    queue, submit = with_a_guarded_conflict({"t/c": None}, landed={"t/c": "parses prints"})
+    second = submit({"t/c": None})
+    queue.settle()
+    assert second.state == "conflict" and "prints" in second.reason
+
+
+@pytest.mark.parametrize("merge", ["merge", "squash", "rebase"])
+def test_a_rewrite_of_what_landed_as_repaired_does_not_land_it_again(merge):
+    queue = Shop(NUMBERS, top=f'merge = "{merge}"\n')
+    queue.cut("first", {"m/1-a": ""})
+    second = queue.cut("second", {"m/1-b": ""}, source="work")
+    queue.settle()
+    amended = queue.git.commit(queue.root, {"m/1-b": "", "more": "good"}, "Add second")
+    again = queue.submit("second", id="again001", head=amended, source="work")
+    queue.settle()
+    assert again.state == "refused" and f"git reset --soft {second.head[:7]}" in again.reason
+    rest = queue.submit("rest", head=queue.git.commit(second.head, {"more": "good"}, "Add more"), source="work")
+    other = queue.cut("other", {"m/1-c": ""}, source="work2")
+    queue.settle()
+    assert states(rest, other) == "landed landed"
+    assert sorted(path for path in queue.git.files(queue.tip) if path[:2] == "m/") == ["m/1-a", "m/2-b", "m/3-c"]

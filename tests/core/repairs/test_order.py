@@ -119,3 +119,37 @@ def test_in_any_order_all_but_the_bugs_land_once_and_whole(seed):
     assert {path for path in landed if path.startswith("own")} == {f"own{n}" for n in good}
     migrations = [path.partition("-")[2] for path in landed if path.startswith("m/")]
     assert sorted(migrations) == [str(n) for n, (_, files) in good.items() if f"m/1-{n}" in files]
+
+
+def test_on_a_red_branch_the_fix_is_not_made_on_work_that_may_never_be_decided():
+    queue = Shop(LOG)
+    queue.push({"broken": "bad"})
+    stuck = queue.submit("stuck", files={"log": "0 stuck", "own": "bad"})
+    queue.settle()
+    fix = queue.submit("fix", files={"log": "0 fix", "broken": "good"})
+    queue.settle()
+    assert (states(fix, stuck), queue.text("log")) == ("landed conflict", "0 fix")
+
+
+def test_no_repair_is_made_on_work_that_no_host_can_test():
+    queue = Shop(NUMBERS + '[checks.gpu]\nrun = "test"\npaths = ["log"]\nneeds = ["gpu"]\n')
+    stuck, other = queue.cut("stuck", {"m/1-a": "", "log": "1"}), queue.cut("other", {"m/1-b": ""})
+    queue.settle()
+    assert states(stuck, other) == "queued landed"
+
+
+@pytest.mark.parametrize("own", [{"log": "0 second"}, {"m/1-b": ""}])
+@pytest.mark.parametrize("code", ["bad", "good"])
+def test_failures_on_work_ahead_count_only_if_that_lands(own, code):
+    queue = Shop(LOG.replace('["log"]', '["log", "app"]').replace("join", "join_log") + NUMBERS)
+    queue.commands["join_log"] = lambda files, ours: {"log": "0 landed second"} if "<<<" in files["log"] else {}
+    queue.cut("landed", {"log": "0 landed", "m/1-a": ""})
+    queue.settle()
+    queue.submit("first", files={"app": "first", "code": code})
+    second = queue.cut("second", {"app": "second", **own})
+    queue.rounds()
+    while queue.repairing:
+        queue.finish(second)
+    assert second.state == "queued"
+    queue.settle()
+    assert (second.state, bool(repairs_of(second))) == (("landed", True) if code == "bad" else ("conflict", False))

@@ -10,7 +10,7 @@ from sluice_core.model.step_io import RepairJob
 from sluice_core.policy.model import Repair
 from sluice_core.policy.parse import read_policy
 
-FILES = {"src/log": "0\n", "src/old": "old\n", "src/tool": "true\n", "src/d/f": "f\n", ".gitignore": "built/\n"}
+FILES = {"src/log": "0\n", "src/old": "old\n", "src/tool": "true\n", "src/d/f": "f\n", ".gitignore": "built/\n*.bak\n"}
 
 
 def repair(bench, script, paths=("src/**",), **fields):
