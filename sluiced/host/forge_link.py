@@ -1,9 +1,11 @@
 """One repository's forge on this host: opened anew when its config changes, and lending git its token."""
 
 import base64
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from sluiced.config.load import RepoConfig
@@ -64,7 +66,7 @@ def needs_token(url: str, config: ForgeConfig) -> bool:
         return False
     if site_of(url) != site_of(config.url):
         return False
-    git = Git()
+    git = Git(Path(os.devnull))  # The daemon fetches in a repository of its own, whichever it was started in.
     if git.run("config", "--get-urlmatch", "http.extraheader", url).ok:
         return False
     return bool(config.app_id) or not git.run("credential", "fill", stdin=f"url={url}\n\n".encode()).ok

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from sluiced.config.load import load_config
 from sluiced.forges.github.forge import GitHub
 from sluiced.forges.protocol import ForgeConfig, ForgeError, Outage
+from sluiced.git.cli import Git
 from sluiced.host.forge_link import needs_token
 from sluiced.system.errors import BadInput
 from tests.support.forges import github
@@ -75,6 +76,18 @@ def test_git_gets_the_token_only_on_the_forge_itself_and_with_no_credentials_of_
     assert [needs_token(url, HUB) for url in urls] == [True, False, False, False]
     monkeypatch.setenv("GIT_CONFIG_PARAMETERS", "'credential.helper'='!echo username=a; echo password=b; :'")
     assert not needs_token(urls[0], HUB)
+
+
+@pytest.mark.parametrize(
+    "setting", [("credential.helper", "!echo username=a; echo password=b; :"), ("http.extraHeader", "X-Made-Up: 1")]
+)
+def test_the_clone_that_a_daemon_is_started_in_does_not_keep_the_token_from_git(monkeypatch, tmp_path, setting):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "global"))
+    monkeypatch.chdir(tmp_path)
+    assert Git().run("init").ok and Git().run("config", *setting).ok
+    assert needs_token("https://github.invalid/a", HUB)
+    assert Git().run("config", "--global", *setting).ok
+    assert not needs_token("https://github.invalid/a", HUB)
 
 
 @pytest.mark.slow
