@@ -5,6 +5,7 @@ and may be deleted.
 """
 
 import os
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,11 +14,13 @@ from sluice_core.base.names import likely_default
 from sluiced.git.access import Access, is_shared
 from sluiced.git.cli import ALIAS, Git, require_git
 from sluiced.git.environment import Config
-from sluiced.git.passwords import NamedUrl, without_password
+from sluiced.git.passwords import NamedUrl, rewriting, without_password
 from sluiced.system.errors import BadInput
 from sluiced.system.files import locked, put
 
 _REMOTE_ACCESS = ("proxy", "proxyauthmethod", "uploadpack", "receivepack", "vcs")
+_PROMISOR = re.compile(r"remote\.(.+)\.(?:promisor|partialclonefilter)")
+_REWRITE = re.compile(r"url\.(.*)\.insteadof")
 
 
 class Clone:
@@ -26,21 +29,26 @@ class Clone:
         if not directory.is_dir():
             raise BadInput("not_a_repository", f"there is no directory {directory}", "give -C a clone's path")
         self.directory, self._chosen, self._named_git_dir = directory.absolute(), remote, git_dir
-        self.git = Git(git_dir, cwd=self.directory)
         self._settings: dict[str, list[str]] = {}
         self._stored: list[tuple[str, str, str]] = []  # The scope, key and value of each setting that is in a file.
-        fields = self.git.run("config", "--list", "--show-scope", "-z").text.split("\0")
+        fields = Git(git_dir, cwd=self.directory).run("config", "--list", "--show-scope", "-z").text.split("\0")
         for scope, entry in zip(fields[::2], fields[1::2], strict=False):
             key, has_value, value = entry.partition("\n")
             self._settings.setdefault(key, []).append(value if has_value else "true")
             if scope != "command":
                 self._stored.append((scope, key, self._settings[key][-1]))
+        self.git = Git(git_dir, cwd=self.directory, config=self._for_lazy_fetches)
         self.git_dir, self.common_dir = self._paths("--git-dir", "--git-common-dir")  # All worktrees share the second.
 
     def git_with_remote(self) -> Git:
         """A git in this clone that knows the remote as `ALIAS`."""
         remote = NamedUrl(ALIAS, self.url, self._push_url)
-        git = Git(self._named_git_dir, cwd=self.directory, config=self._alias_settings, remote=remote)
+        git = Git(
+            self._named_git_dir,
+            cwd=self.directory,
+            config=[*self._for_lazy_fetches, *self._alias_settings],
+            remote=remote,
+        )
         if not self.url.startswith(("/", "file:")):
             git.batch_ssh()
         return git
@@ -111,6 +119,30 @@ class Clone:
             top = self.worktree
         shared = ((key, value) for _, key, value in self._stored if is_shared(key))
         return Access([*shared, *self._alias_settings], top, self._push_url)
+
+    @cached_property
+    def _for_lazy_fetches(self) -> Config:
+        """In a partial clone, almost any call may fetch what it lacks. These keep passwords off its command line."""
+        promisors = [found[1] for key in self._settings if (found := _PROMISOR.fullmatch(key))]
+        rules = [
+            (start, found[1])
+            for key, starts in self._settings.items()
+            if (found := _REWRITE.fullmatch(key))
+            for start in starts
+        ]
+        settings: list[tuple[str, str]] = []
+        for number, name in enumerate(
+            dict.fromkeys([*promisors, *self._settings.get("extensions.partialclone", ())]), 1
+        ):
+            written = self._settings.get(f"remote.{name}.url", [name])[0]
+            fitting = (rule for rule in rules if written.startswith(rule[0]))
+            start, base = max(fitting, key=lambda rule: len(rule[0]), default=("", ""))
+            url = base + written.removeprefix(start)
+            settings += (hiding := rewriting(written, url, number))
+            if hiding and start == written:  # No rule outranks the user's, so git 2.46 and later are given a new URL.
+                stand_in = f"sluice-promisor-{number}:"
+                settings += [(f"remote.{name}.url", ""), (f"remote.{name}.url", stand_in), (hiding[0][0], stand_in)]
+        return settings
 
     @property
     def _push_url(self) -> str:

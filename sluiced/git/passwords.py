@@ -5,6 +5,7 @@ taken out of the URL, and so is a user's name that is long enough to be a token.
 environment, the password by way of a credential helper.
 
 The URL that counts is the one that git arrives at, by way of any `pushurl`, `insteadOf` or `pushInsteadOf`.
+It may follow the name of a remote helper, as in `helper::https://…`.
 """
 
 import re
@@ -15,10 +16,10 @@ from sluiced.git.environment import Config
 from sluiced.system.limits import MIN_TOKEN_CHARS
 
 _WITH_USER = re.compile(
-    r"(?P<scheme>(?i:https?|ftps?)://)(?P<user>[^/:]*)(:(?P<password>[^/]*))?@(?P<host>[^/@?#]+)(?P<path>.*)"
+    r"(?P<helper>([\w+.-]+::)*)(?P<scheme>(?i:https?|ftps?)://)"
+    r"(?P<user>[^/:]*)(:(?P<password>[^/]*))?@(?P<host>[^/@?#]+)(?P<path>.*)"
 )
 _FORGE_TOKEN = re.compile(r"(gh[opsu]_|github_pat_|glpat-).+|[0-9a-f]{40}")  # GitHub's, GitLab's and Gitea's.
-_HELPER = '!f() { test "$1" != get || git config --get sluice.credential; }; f'
 # Git rewrites a URL once, by its longest match. So none of the user's rules touches one that it reaches through this.
 _PLACEHOLDER = "sluice-without-password:"
 
@@ -44,15 +45,44 @@ class NamedUrl(NamedTuple):
             *NamedUrl(self.name, _PLACEHOLDER, _PLACEHOLDER).as_written,
             (f"url.{shown}.insteadOf", _PLACEHOLDER),
         ]
-        user, password = (unquote(found[part] or "", errors="surrogateescape") for part in ("user", "password"))
-        if set(user + password) & set("\0\r\n"):  # Git takes no such credential.
-            return settings
-        site = f"credential.{found['scheme']}{found['host']}"
-        settings.append((f"{site}.username", user))
-        # What is only a long name may have its password in one of the user's own helpers, which then come first.
-        if found["password"] is not None or _FORGE_TOKEN.fullmatch(user):
-            settings.append((f"{site}.helper", ""))  # They are neither asked for this site, nor told.
-        return [*settings, (f"{site}/.helper", _HELPER), ("sluice.credential", f"password={password}")]
+        return [*settings, *_credential(found, "", 0)]
+
+
+def rewriting(written: str, url: str, number: int) -> Config:
+    """For a remote that git calls by itself, as a partial clone does for what it lacks. `written` leads to `url`.
+
+    It gets a made-up user, so that its password is offered for no other URL of that site. `number` counts from 1.
+    """
+    found = _WITH_USER.fullmatch(url)
+    if not found or without_password(url) == url:
+        return []
+    user = f"sluice-{number}@" if _is_whole(found) else ""
+    return [(f"url.{_with_user(found, user)}.insteadOf", written), *_credential(found, user, number)]
+
+
+def _credential(found: re.Match[str], shown_user: str, number: int) -> Config:
+    user, password = (unquote(found[part] or "", errors="surrogateescape") for part in ("user", "password"))
+    if set(user + password) & set("\0\r\n"):  # Git takes no such credential.
+        return []
+    site, key = f"credential.{found['scheme']}{shown_user}{found['host']}", f"sluice.for-{number}"
+
+    def helper(part: str) -> str:
+        return f'!f() {{ test "$1" != get || git config --get {key}.{part}; }}; f'
+
+    settings = [(f"{key}.name", f"username={user}"), (f"{key}.word", f"password={password}")]
+    # What is only a long name may have its password in one of the user's own helpers, which then come first.
+    if _is_whole(found):
+        settings.append((f"{site}.helper", ""))  # They are neither asked for this site, nor told.
+    name = (f"{site}.helper", helper("name")) if shown_user else (f"{site}.username", user)
+    return [*settings, name, (f"{site}/.helper", helper("word"))]
+
+
+def _is_whole(found: re.Match[str]) -> bool:
+    return found["password"] is not None or bool(_FORGE_TOKEN.fullmatch(unquote(found["user"])))
+
+
+def _with_user(found: re.Match[str], user: str) -> str:
+    return found["helper"] + found["scheme"] + user + found["host"] + found["path"]
 
 
 def without_password(url: str) -> str:
@@ -60,4 +90,4 @@ def without_password(url: str) -> str:
     if not (found := _WITH_USER.fullmatch(url)):
         return url
     user = f"{found['user'].replace('@', '%40')}@" if 0 < len(found["user"]) < MIN_TOKEN_CHARS else ""
-    return found["scheme"] + user + found["host"] + found["path"]
+    return _with_user(found, user)

@@ -5,12 +5,13 @@ import re
 from urllib.parse import quote
 
 _URL = re.compile(r"(?:[a-z+]+://(?:[^/]*@)?([^/]+)/|(?:[^/:]*@)?([^/:]+):)(.*)", re.IGNORECASE | re.DOTALL)
+_HELPER = re.compile(r"^([\w+.-]+::)+(?=(https?|ftps?)://)", re.IGNORECASE)
 _USUAL_PORT = re.compile(r":(22|80|443)$")
 
 
 def canonical(url: str) -> str:
-    """Without scheme, credentials or `.git`. A path is made real."""
-    found = None if url.startswith("file://") else _URL.fullmatch(url)
+    """Without remote helper, scheme, credentials or `.git`. A path is made real."""
+    found = None if url.startswith("file://") else _URL.fullmatch(_HELPER.sub("", url))
     if found:
         host = _USUAL_PORT.sub("", (found[1] or found[2]).lower())
         return f"{host}:{found[3].strip('/').removesuffix('.git')}"

@@ -8,6 +8,7 @@ import pytest
 
 from sluiced.git.remote import GitRemote
 from sluiced.system.errors import SluiceError
+from tests.support.repos import Clone
 from tests.system.remotes.servers import GitOverHttp, Served, bare
 
 pytestmark = pytest.mark.long
@@ -117,6 +118,32 @@ def test_a_password_that_gits_settings_bring_is_on_no_command_line(world, way):
         id = clone.ctl("submit", "--json", env=traced).json["id"]
         assert clone.ctl("withdraw", id, "--json", env=traced).json["state"] == "withdrawn"
     assert "git-remote-http" in trace.read_text() and "open-sesame" not in trace.read_text()
+
+
+def in_the_url(plain, secret):
+    return {"remote.origin.url": secret}
+
+
+def after_a_helpers_name(plain, secret):
+    return {"remote.origin.url": f"http::{secret}"}
+
+
+@pytest.mark.parametrize("way", [in_the_url, after_a_helpers_name, in_a_rewrite, in_a_rewrite_of_the_whole_url])
+def test_a_partial_clone_fetches_what_it_lacks_with_no_password_on_a_command_line(world, way):
+    traced = {"GIT_TRACE": str(trace := world.root / "trace")}
+    with GitOverHttp(world, bare(world), "agent:open-sesame") as server:
+        files = {".sluice.toml": 'checks.a.run = "grep -q server far/away"', "far/away": "only on the server\n"}
+        remote = Served(world, server.path, secret := server.url(with_credentials=True), files)
+        remote.git("config", "uploadpack.allowFilter", "true")
+        identity = ["-c", "user.name=agent-1", "-c", "user.email=agent-1@example.invalid"]
+        world.run("git", "clone", "-q", "--filter=blob:none", "--sparse", *identity, secret, "thin")
+        clone = Clone(remote, world.root / "thin")
+        clone.branch().commit({"a": ""})
+        for setting in {"remote.origin.url": server.url(), **way(server.url(), secret)}.items():
+            clone.git("config", *setting)
+        clone.ctl("check", env=traced)
+        assert clone.ctl("submit", "--json", env=traced).json["state"] == "queued"
+    assert "--filter=blob:none" in trace.read_text() and "open-sesame" not in trace.read_text()
 
 
 def test_a_peer_follows_a_rewrite_whose_password_is_replaced_and_shows_it_nowhere(world, monkeypatch):
