@@ -15,11 +15,15 @@ from sluiced.system.limits import MAX_SECRET_BYTES
 _LABELLED = re.compile(r"""\b(?:password|token:|client-key-data:)[ \t=]+["']?([^\s"';$]{8,})""")
 _USERS_FILES = ("~/.git-credentials", "~/.config/git/credentials")
 _IN_NETRC = re.compile(r"""\bpassword\s+(?:"([^"]{6,})"|(\S{6,}))""")
+_FROM_HELPER = re.compile(r"^password=(.{6,})$", re.MULTILINE)
+_HELPER_S = 5
 _SERVICE_ACCOUNT_TOKEN = Path("/var/run/secrets/kubernetes.io/serviceaccount/token")
 
 
 def held(config: Config) -> Credentials:
-    return Credentials({*config.credentials, *in_environment(), *_keys(config), *_of_tools(config)})
+    return Credentials(
+        {*config.credentials, *in_environment(), *_keys(config), *_of_tools(config), *_of_helpers(config)}
+    )
 
 
 def _keys(config: Config) -> Iterator[str]:
@@ -34,6 +38,14 @@ def _of_tools(config: Config) -> Iterator[str]:
     for text in (Git().run("config", "--list").text, *files):
         yield from (*found_in(text), *_LABELLED.findall(text))
     yield from (quoted or bare for quoted, bare in _IN_NETRC.findall(_text_of(Path("~/.netrc"))))
+
+
+def _of_helpers(config: Config) -> Iterator[str]:
+    """What git's credential helpers would give for each remote now. Nobody is prompted."""
+    for url in {repo.url for repo in config.repos if repo.url.lower().startswith(("http://", "https://"))}:
+        asked = os.fsencode(f"url={url}\n\n")
+        ran = Git(Path(os.devnull)).run("credential", "fill", stdin=asked, env={"GIT_ASKPASS": ""}, timeout_s=_HELPER_S)
+        yield from _FROM_HELPER.findall(ran.text)
 
 
 def _text_of(path: Path) -> str:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sluice_core.base.text import one_line, printable
-from sluiced.config.load import Config
+from sluiced.config.load import Config, RepoConfig
 from sluiced.host import credentials
 from sluiced.places.masking import Masker
 from sluiced.system.credentials import found_in
@@ -145,3 +145,11 @@ def test_every_password_in_netrc_is_held(monkeypatch, tmp_path):
     lines = ("machine a login b password Xk3$v;Q9zL", "default password Zr5vT1q", 'machine c password "Qw3 rT7yU1"')
     (tmp_path / ".netrc").write_text("\n".join(lines))
     assert {"Xk3$v;Q9zL", "Zr5vT1q", "Qw3 rT7yU1"} <= credentials.held(Config(repos=(), state_dir=tmp_path, host="h"))
+
+
+def test_the_password_that_only_a_credential_helper_has_is_held(monkeypatch, tmp_path):
+    (tmp_path / "vault").write_text("username=a\npassword=Vq8 made-up-7Lp\n")
+    (tmp_path / "config").write_text(f'[credential "http://127.0.0.1:1"]\nhelper = "!cat {tmp_path}/vault; :"\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    repos = (RepoConfig(name="shop", url="http://127.0.0.1:1/shop"),)
+    assert "Vq8 made-up-7Lp" in credentials.held(Config(repos=repos, state_dir=tmp_path, host="h"))
