@@ -4,6 +4,7 @@ import os
 import secrets
 import stat
 import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from sluiced.system.limits import MIN_FREE_BYTES
 
 _FULL_BYTES = MIB
 _FULL_FILES = 16
+_ENTER_NO_MOUNT = "--one-file-system" if sys.platform == "linux" else "-x"
 _NO_SPACE = (b"no space left on device", b"enospc", b"disk is full")
 
 
@@ -71,7 +73,7 @@ def remove(path: Path) -> None:
     if os.path.ismount(path):
         raise OSError(f"{path} is a mount point")
     # These two take any depth in their stride, where `shutil.rmtree` recurses and long paths overflow.
-    remove = ["rm", "-rf", "--one-file-system", "--", str(path)]
+    remove = ["rm", "-rf", _ENTER_NO_MOUNT, "--", str(path)]
     if subprocess.run(remove, capture_output=True).returncode:
         subprocess.run(["chmod", "-R", "u+rwX", "--", str(path)], capture_output=True)
         if (ran := subprocess.run(remove, capture_output=True)).returncode:
