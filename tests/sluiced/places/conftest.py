@@ -8,7 +8,8 @@ from tests.support.cluster import node
 
 
 @pytest.fixture
-def host(tmp_path):
+def host(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # A host check's home is a copy of this.
     return Bench(tmp_path)
 
 
