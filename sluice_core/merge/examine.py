@@ -15,7 +15,7 @@ from sluice_core.base.limits import MAX_COMMITS, MAX_CONFLICT_PATHS, MAX_NAME_CH
 from sluice_core.base.text import one_line, short
 from sluice_core.checks import keys, repair_rules, trust
 from sluice_core.checks.keys import Tip
-from sluice_core.merge import candidates, distrust, drivers, stacks
+from sluice_core.merge import candidates, distrust, drivers, rewrites, stacks
 from sluice_core.merge.conflicts import landed_on, overlap
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
@@ -228,10 +228,9 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
-    if lost := purged.carried(records, own, (submission.head, *below.values())):
-        why = f"it is built on {short(lost[-1])}, which a force push took off {tip.branch}"
-        why += "; if that work is meant to land, submit that commit first"
-        return conclude(records, submission, Refused(reason=why, rebase_from=(lost[-1],)), context.now)
+    refusal = purged.refusal(records, own, (submission.head, *below.values()))
+    if refusal := refusal or rewrites.refusal(records, context.ask, tip, submission):
+        return conclude(records, submission, refusal, context.now)
     if own.pushed and submission.pull_request:
         why = "its diff on the forge does not show all that would land"
         return _refuse_for_pushes(records, context, submission, own, why)

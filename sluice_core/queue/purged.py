@@ -7,9 +7,11 @@ Landings that the same force push took are `dropped` work.
 from collections.abc import Iterable
 from itertools import islice
 
+from sluice_core.base.text import short
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Facts, IsAtHand, Own
+from sluice_core.model.outcomes import Refused
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Records
 from sluice_core.queue import history
@@ -32,6 +34,13 @@ def carried(records: Records, own: Ownership, heads: Iterable[str] = ()) -> list
     purged = frozenset(records.position.purged)
     asked_for = with_ancestors(own.commits, purged.intersection(heads))
     return [commit for commit in own.commits if commit in purged and commit not in asked_for]
+
+
+def refusal(records: Records, own: Ownership, heads: Iterable[str]) -> Refused | None:
+    if not (lost := carried(records, own, heads)):
+        return None
+    why = f"it is built on {short(lost[-1])}, which a force push took off {records.branch}"
+    return Refused(reason=f"{why}; if that work is meant to land, submit that commit first", rebase_from=(lost[-1],))
 
 
 def _from_git(ask: Facts, branch: str, old_tip: str, tip: str) -> list[str]:

@@ -31,10 +31,8 @@ def rejecting_tests(records: Records, submission: Submission, commits: Iterable[
     return [failing, *(one.owed for one in failures)]
 
 
-def rewrites(submission: Submission, old: Submission) -> bool:
-    """Whether it was sent in that one's place, or from the same branch under the same subject."""
-    is_alike = submission.subject == old.subject and not _ties(submission).isdisjoint(_ties(old))
-    return old.number < submission.number and (is_alike or old.id in submission.request.replaces)
+def are_tied(one: Submission, other: Submission) -> bool:
+    return not _ties(one).isdisjoint(_ties(other))
 
 
 def unlanded(records: Records) -> list[Submission]:

@@ -104,10 +104,14 @@ def in_the_same_paths(
 
 
 def overlaps(ask: Facts, submission: Submission, onto: str, repairs: Iterable[Repair]) -> list[Repair]:
-    """The repairs whose paths have changed on both sides: since they last ran, or else since the head was cut."""
+    """The repairs whose paths have changed on both sides: since they last ran, or else since the work was begun.
+
+    To merge the branch into a head, as whoever takes over a conflict does, mends no overlap.
+    """
     found = []
     for repair in (repair for repair in repairs if _is_for_overlaps_of(ask, repair, submission)):
-        bases = ask(Own(submission.head, onto)).bases
+        own = ask(Own(submission.head, onto))
+        bases = next(iter(own.commits.values())) if own.has_merges else own.bases
         has_run = any(step.name == repair.name for step in submission.mending.steps)
         for since in [made_on(ask, submission)] if has_run else bases[:1]:
             theirs = {ask(Contents(ask(TreeOf(commit)), repair.paths)) for commit in (since, onto)}

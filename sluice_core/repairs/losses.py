@@ -1,17 +1,18 @@
-"""Which of the tests that a repaired submission has lost are its author's doing. Any other is the repair's.
+"""Which of the tests that a repaired submission has lost are its author's doing, and which the repair's.
 
 The author's head was never run on the tip, so only the changed files can tell.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from sluice_core.checks import lists
 from sluice_core.checks.changed_files import WORD, Changes
 from sluice_core.merge import candidates
 from sluice_core.model.facts import ChangedPaths, Facts, Merging, Own, TreeOf, WordsIn
-from sluice_core.model.lists import GoneTest
+from sluice_core.model.lists import AddedTest, GoneTest
 from sluice_core.model.submissions import Submission
+from sluice_core.model.suites import FailedTest
 from sluice_core.repairs import basis
 
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|CHANGES|NEWS)[^/]*$")
@@ -19,10 +20,7 @@ _SWITCHES_OFF = re.compile(r"skip|xfail|ignore|disabled|todo", re.IGNORECASE)
 
 
 def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> set[GoneTest]:
-    merge = ask(Merging(basis.made_on(ask, submission), candidates.part(submission.unrepaired())))
-    if not merge.commit:
-        return set()
-    mended = ask(TreeOf(merge.commit)), ask(TreeOf(submission.mending.commit))
+    mended = _trees(ask, submission)
     repair, is_only_prose = Changes(ask, mended), all(map(_PROSE.search, ask(ChangedPaths(*mended))))
     on_the_tip, head, found = ask(TreeOf(tip)), ask(TreeOf(submission.head)), set()
     for base in (ask(TreeOf(commit)) for commit in ask(Own(submission.head, tip)).bases):
@@ -42,6 +40,38 @@ def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection
     return found
 
 
-def _words(ask: Facts, tree: str, test: GoneTest) -> frozenset[str]:
+def taken_out(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> list[GoneTest]:
+    """Those that the repair has plainly taken from their files. No test that the author adds makes up for one."""
+    repair, theirs = Changes(ask, _trees(ask, submission)), by_the_author(ask, submission, tip, gone)
+    return [test for test in gone if test not in theirs and repair.removing(test) is not None]
+
+
+def silenced(
+    ask: Facts, submission: Submission, failed: Iterable[FailedTest], passing: Collection[AddedTest]
+) -> list[str]:
+    """Those of the tests which its author's head failed that do not pass now, even if no tip ever had them.
+
+    A file that could not be loaded is reported as a test too. Any of its tests passes for that.
+    """
+    names, files = {lists.stem(lists.parts(test.name)[0]) for test in passing}, {test.file for test in passing}
+
+    def passes(test: FailedTest) -> bool:
+        name = lists.parts(test.name)[0]
+        own = {*WORD.findall(name)}.difference(WORD.findall(test.file))
+        if own and own <= _words(ask, ask(TreeOf(submission.head)), test):
+            return lists.stem(name) in names
+        return test.file in files or not files - {""}
+
+    return [test.name for test in failed if test.file and not passes(test)]
+
+
+def _trees(ask: Facts, submission: Submission) -> tuple[str, str]:
+    """Before its repairs, and after."""
+    onto = basis.made_on(ask, submission)
+    merge = ask(Merging(onto, candidates.part(submission.unrepaired())))
+    return ask(TreeOf(merge.commit or onto)), ask(TreeOf(submission.mending.commit))
+
+
+def _words(ask: Facts, tree: str, test: GoneTest | FailedTest) -> frozenset[str]:
     found = ask(WordsIn(tree, test.file))
     return found or frozenset()

@@ -9,7 +9,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
-from sluice_core.base.text import short
+from sluice_core.base.text import short, some
 from sluice_core.checks import guard_rules, keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
@@ -21,8 +21,8 @@ from sluice_core.model.runs import GuardState, Trial
 from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
 from sluice_core.queue.outcomes import put
-from sluice_core.runs import baselines, leases, lost_tests, suspects, trials
-from sluice_core.runs.lost_tests import Awaited, Clear, Doubted, Finding, Proven, Unsteady
+from sluice_core.runs import baselines, leases, lost_tests, repairing, suspects, trials
+from sluice_core.runs.lost_tests import Awaited, Clear, Doubted, Finding, Proven, Silenced, Unsteady
 from sluice_core.runs.sides import ListsUnread, Sides
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -106,6 +106,12 @@ def _advance(
         return _marked(records, id, name, "due"), ()  # Its pass may have been lost with its list.
     if is_stale and not isinstance(finding, Clear) and not _is_still_evidence(sides):
         return trials.remove(records, [id]), ()
+    return _act(records, context, tip, id, name, finding)
+
+
+def _act(
+    records: Records, context: StepContext, tip: Tip, id: str, name: str, finding: Finding | ListsUnread
+) -> tuple[Records, Sequence[WantedRun]]:
     match finding:
         case ListsUnread():
             return _advance(baselines.without_lists(records, finding.runs), context, tip, id, name)
@@ -113,6 +119,8 @@ def _advance(
             suite = records.checks.suites.get(name, Suite())
             suite = replace(suite, unsteady_names=(*suite.unsteady_names, *sorted(stems)))
             return _advance(records.with_checks(suites={**records.checks.suites, name: suite}), context, tip, id, name)
+        case Silenced(member, names):
+            return repairing.void(records, context, member, f"{some(names)} no longer ran"), ()
         case Clear():
             return _marked(records, id, name, None), ()
         case Awaited(runs):

@@ -52,7 +52,14 @@ class Proven(Struct, frozen=True):
     gone: Sequence[GoneTest]
 
 
-Finding = Clear | Awaited | Unsteady | Doubted | Proven
+class Silenced(Struct, frozen=True):
+    """A member's repair has got rid of tests that it was to mend. That takes no proof, as it only voids the repair."""
+
+    id: str
+    names: Sequence[str]
+
+
+Finding = Clear | Awaited | Unsteady | Doubted | Proven | Silenced
 
 
 def judge(sides: Sides) -> Finding:
@@ -61,6 +68,9 @@ def judge(sides: Sides) -> Finding:
         return _with_no_run(sides)
     if isinstance(baseline := _once_listed(sides), Awaited):
         return baseline
+    for member in sides.members:
+        if names := sides.silenced(member):
+            return Silenced(member.id, names)
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
     if not difference.gone:
         return Clear()

@@ -27,7 +27,7 @@ from sluice_core.plan.bars import Bars
 from sluice_core.policy.model import Repair, TroubleKind
 from sluice_core.queue import hosts, lookup, order
 from sluice_core.queue.outcomes import conclude, put, without_trials_of
-from sluice_core.repairs import basis, refs, rewrites, tasks
+from sluice_core.repairs import basis, refs, tasks
 from sluice_core.repairs.basis import Basis
 from sluice_core.runs import leases, tip_runs
 from sluice_core.runs.wanted_runs import WantedRun
@@ -50,6 +50,15 @@ def reject(
         return conclude(records, submission, outcome, context.now)
     context.followup.again = True
     return without_trials_of(put(records, submission.with_progress(suspicion=None)), submission.id)
+
+
+def void(records: Records, context: StepContext, id: str, why: str) -> Records:
+    """The failure that it was repaired for is not mended, though the checks pass."""
+    submission = records.submissions[id]
+    submission = repair_rules.spoiled(submission, f"after it, {why}")
+    submission = submission.with_progress(trouble=Trouble(failed=submission.mending.earned), suspicion=None)
+    context.followup.again = True
+    return without_trials_of(put(records, submission), id)
 
 
 def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[WantedRun]]:
@@ -216,9 +225,6 @@ class _Line:
             return
         if not mending.tried and (behind := self._to_wait_for(submission)):
             self._put(submission.with_trouble(behind=behind))
-            return
-        if not mending.tried and (refusal := rewrites.refusal(self.records, self._ask, submission)):
-            self.records = conclude(self.records, submission, refusal, self._context.now)
             return
         on = self._basis(submission, repairs := self._available_on_others(submission))
         if found := self._next_repair(submission, on, repairs if on.ahead else self._available(submission)):

@@ -136,9 +136,19 @@ class Sides:
         return replace(own, gone=tuple(test for test in own.gone if test not in theirs))
 
     def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
-        rejecting = partial(self._rejecting, self.members[place], own.gone)
+        member = self.members[place]
+        unmoved = lists.without_namesakes(own).gone if member.mending.changes else ()
+        if unmoved and (taken := losses.taken_out(self.context.ask, member, self.trial.base, unmoved)):
+            return guard_rules.Breach(taken, f"{guard_rules.names_of(taken)} no longer ran")
+        rejecting = partial(self._rejecting, member, own.gone)
         at_issue = self._beyond_its_reason(place, own) if self._is_author_excused(place) else own
         return None if self.is_excused(place) else guard_rules.breach(at_issue, rejecting)
+
+    def silenced(self, member: Submission) -> list[str]:
+        """The tests that it was repaired for, and that the candidate does not pass."""
+        failures = member.mending.earned.failures if member.mending.earned and member.mending.changes else ()
+        failed = [test for one in failures if one.check == self.check.name for test in one.tests]
+        return losses.silenced(self.context.ask, member, failed, self.difference(()).added) if failed else []
 
     def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> Iterator[guard_rules.Rejecting]:
         """The tests that rejected its earlier heads. One whose file has since been moved has a new one."""

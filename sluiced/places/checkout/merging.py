@@ -74,8 +74,8 @@ class Harvest:
             if large := self._in_lfs(job.merge.conflicts):
                 raise ThrownAway(f"no repair can mend a conflict in Git LFS, as in {some(sorted(large))}")
             changed = self._changed()
-            self._refuse_half_moves({*changed})
             self._refuse_secrets(changed, secrets)
+            self._refuse_half_moves(changed)
             self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
             self._run("update-index", "--force-remove", "-z", "--stdin", paths=filter(self._is_behind_a_link, changed))
             in_reach = (path for path in changed if not self._is_behind_a_link(path))
@@ -103,13 +103,9 @@ class Harvest:
         return RepairResult(commit=commit, paths=paths, conflicts=left), diff
 
     def _changed(self) -> list[str]:
-        """Less submodules, what git ignores unless it is staged, and files in LFS, whose content could not be sent."""
-        listed = [*self._run("ls-files", "-z", "--modified", "--others", "--exclude-standard"), *self._added]
-        entries = self._run("ls-files", "-z", "--stage")
-        submodules = {entry.partition("\t")[2] for entry in entries if entry.startswith("160000")}
-        paths = [path for path in dict.fromkeys(listed) if path not in submodules and not path.endswith("/")]
-        paths = [path for path in paths if taking.may_take(self._job, path)]
-        large = self._in_lfs(paths)
+        """Less submodules, and files that LFS keeps, whose content could not be sent."""
+        paths = [path for path in self._listed if self._tracked.get(path) != "160000" and not path.endswith("/")]
+        large = self._in_lfs(paths := [path for path in paths if taking.may_take(self._job, path)])
         return [path for path in paths if path not in large]
 
     def _in_lfs(self, paths: Iterable[str]) -> set[str]:
@@ -117,26 +113,31 @@ class Harvest:
         return {path for path, name in zip(filters[::3], filters[2::3], strict=True) if name == "lfs"}
 
     @cached_property
-    def _added(self) -> list[str]:
-        """The new files that it has staged. Its index may name anything, so each must be found in the tree."""
-        new = {*(self._in_its_index() or ())}.difference(self._run("ls-files", "-z"))
-        return [path for path in self._run("ls-files", "-z", "--others") if path in new] if new else []
+    def _tracked(self) -> dict[str, str]:
+        """The mode of each of the merge's files."""
+        return {entry.partition("\t")[2]: entry[:6] for entry in self._run("ls-files", "-z", "--stage")}
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """All that it has changed, less what git ignores and it has not staged. Its index may name anything."""
+        listed = self._run("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        staged = {*(self._in_its_index() or ())}.difference(self._tracked, listed)
+        listed += (path for path in (self._run("ls-files", "-z", "--others") if staged else ()) if path in staged)
+        return list(dict.fromkeys(listed))
 
     def _refuse_half_moves(self, taken: Collection[str]) -> None:
-        """To take only one end of a move would lose the file, or double it."""
-        if not self._run("ls-files", "-z", "--deleted"):
+        """Work that was moved to a file which is not taken would be lost."""
+        ignored = self._run("ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
+        if not (left := [path for path in {*self._listed, *ignored}.difference(taken) if not path.endswith("/")]):
             return
-        others = ("ls-files", "-z", "--others", "--exclude-standard")
-        new = [*self._run(*others), *self._run(*others, "--ignored", "--directory"), *self._added]
-        env = {"GIT_INDEX_FILE": str(shutil.copy2(self._index, self._index.with_suffix(".moves")))}
-        announce = ("add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
-        if files := [path for path in new if not path.endswith("/")]:
-            self._run("--literal-pathspecs", *announce, paths=files, env=env)
-        compare = ("diff-files", "-z", "--name-status", "-M", "--diff-filter=R", "--no-rename-empty")
-        moves = self._run(*compare, "--ita-invisible-in-index", env=env)
-        for old, path in zip(moves[1::3], moves[2::3], strict=True):
-            if (old in taken) != (path in taken):
-                raise ThrownAway(f"it moved {old} to {path}, and only {old if old in taken else path} may be taken")
+        merge, sources = self._job.merge, {*taken, *self._job.merge.conflicts}
+        sides = (self._git.run("cat-file", "blob", one.oid) for one in merge.stages if one.mode != "160000")
+        had = taking.lines_of(*map(self._as_it_was, sources), *sides)
+        kept = taking.lines_of(*map(self._content, sources))
+        for path in sorted(left) if had - kept else ():
+            before = self._as_it_was(path) if path in self._tracked else b""
+            if path not in sources and taking.is_moved_to(path, before, self._content(path), sources, had, kept):
+                raise ThrownAway(f"it moved work to {path}, which is not taken")
 
     def _refuse_secrets(self, paths: Sequence[str], secrets: Collection[str]) -> None:
         """What a file held before does not count, since a short secret may be a common word."""
@@ -149,14 +150,15 @@ class Harvest:
         for path in paths:
             if (room := room - len(content := self._content(path, room + 1))) < 0:
                 raise ThrownAway(TOO_LARGE)
+            name = os.fsencode(path) + b"\n"
             for masker in maskers:
-                found = times_in(os.fsencode(path) + b"\n" + content, masker)
-                if found and found > times_in(self._as_it_was(path), masker):
+                found = times_in(name + content, masker)
+                if found and (path not in self._tracked or found > times_in(name + self._as_it_was(path), masker)):
                     raise ThrownAway("its work contains a secret")
 
     def _as_it_was(self, path: str) -> bytes:
         with suppress(CannotJudge):
-            return os.fsencode(path) + b"\n" + self._git.run("cat-file", "blob", f"{self._job.merge.commit}:{path}")
+            return self._git.run("cat-file", "blob", f"{self._job.merge.commit}:{path}")
         return b""
 
     def _content(self, path: str, limit: int = MAX_REPAIR_BYTES) -> bytes:

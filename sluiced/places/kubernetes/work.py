@@ -1,7 +1,7 @@
 """Bringing a repair's work back from its pod, with nothing but `sh` and `tar` there.
 
-The pod lists its files, and then sends those that the repair may change and git does not ignore. If a file is gone, it
-also sends those that it may have been moved to. They are laid over a checkout of the same merge. The list and the
+The pod lists its files, and then sends those that the repair may change and git does not ignore. It also sends the new
+files that work may have been moved to. They are laid over a checkout of the same merge. The list and the
 archive are the repair's own work: only what was asked for is written, and never through a link. If any of it is
 missing, the run has no result.
 """
@@ -55,7 +55,7 @@ def bring_back(pod: Pod, job: RepairJob, checkout: Checkout, deadline: Deadline)
     tracked = {path for path, (mode, _) in checkout.entries.items() if mode not in (TREE, SUBMODULE)}
     within = {path for path in there | tracked if _is_plain(path) and taking.may_take(job, path)}
     gone = {path for path in tracked - there if not path.startswith(unseen)}
-    new = {path for path in (there if gone else within) - tracked if _is_plain(path)}
+    new = {path for path in (there if gone or job.merge.conflicts else within) - tracked if _is_plain(path)}
     folders = {path.rpartition("/")[0] for path in tracked}
     beside_tracked = {path for path in new if gone and path.rpartition("/")[0] in folders}
     wanted = sorted((within & there & tracked) | (new - _ignored(checkout, job, new)) | beside_tracked)

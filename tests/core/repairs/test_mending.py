@@ -216,3 +216,50 @@ def test_a_rewrite_of_what_landed_as_repaired_does_not_land_it_again(merge):
     queue.settle()
     assert states(rest, other) == "landed landed"
     assert sorted(path for path in queue.git.files(queue.tip) if path[:2] == "m/") == ["m/1-a", "m/2-b", "m/3-c"]
+
+
+def test_a_rebase_does_not_bring_back_a_file_that_its_repair_moved():
+    queue = Shop(NUMBERS, top='merge = "squash"\n')
+    queue.cut("first", {"m/1-a": ""})
+    queue.cut("second", {"m/1-b": ""}, source="work")
+    queue.settle()
+    rebased = queue.submit("more", files={"m/1-b": "", "more": "good"}, source="work")
+    queue.settle()
+    following = queue.submit("next", files={"m/2-b": "edited", "m/3-c": ""}, source="work")
+    queue.settle()
+    assert states(rebased, following) == "refused landed" and "take out m/1-b" in rebased.reason
+
+
+def test_an_overlap_is_still_mended_after_the_branch_was_merged_in():
+    queue = Shop(NUMBERS)
+    queue.cut("first", {"m/1-a": ""})
+    queue.settle()
+    head = queue.git.commit(queue.root, {"m/1-b": ""}, "Add b")
+    both = queue.git.tree(queue.git.commit(queue.tip, {"m/1-b": ""}, "Both"))
+    second = queue.submit("second", head=queue.git.write(both, (queue.tip, head), "Merge"))
+    queue.settle()
+    assert (second.state, queue.text("m/2-b")) == ("landed", "")
+
+
+def test_a_test_that_its_author_adds_does_not_make_up_for_one_that_the_repair_drops():
+    queue, submit = with_a_guarded_conflict({"t/c": "parses scans"}, landed={"t/c": "parses prints"})
+    second = submit({"t/c": "parses scans"})
+    queue.settle()
+    assert second.state == "conflict" and "prints no longer ran" in second.reason
+
+
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [
+        ({"t/new": None}, "failed"),
+        ({"t/new": "-adds"}, "failed"),
+        ({"code": "deselects adds"}, "failed"),
+        ({}, "landed"),
+    ],
+)
+def test_a_repair_may_not_get_rid_of_a_failing_test_that_the_submission_brings(change, state):
+    queue = GuardedShop(UNGUARDED + agent("mend", 'paths = ["**"]')).warm()
+    queue.commands["mend"] = lambda files, ours: {"code": "mended"} | change
+    bad = queue.submit("bad", files={"code": "fails adds", "t/new": "adds"})
+    queue.settle()
+    assert bad.state == state

@@ -23,3 +23,15 @@ def test_a_conflict_in_a_file_that_lfs_keeps_is_never_taken_for_mended(host):
     host.project.commit({".gitattributes": "src/old filter=lfs\n"})
     ended = repair(host, "git rm -q src/old; echo both > src/log")
     assert ended.verdict == "failed" and "conflict in Git LFS" in ended.reason
+
+
+def test_an_edit_that_is_carried_to_a_file_which_may_not_be_changed_is_not_lost(host):
+    ended = repair(host, "echo theirs >> README; git checkout --ours src/log")
+    assert ended.verdict == "failed" and "moved work to README" in ended.reason
+
+
+def test_backups_and_notes_are_left_and_spoil_nothing(host):
+    script = (
+        "cp src/log seen; echo theirs > src/log.bak; printf 'I kept\\nnot\\ntheirs\\n' > notes; echo both > src/log"
+    )
+    assert {"seen", "src/log.bak", "notes"}.isdisjoint(taken(host, repair(host, script)))
