@@ -231,7 +231,7 @@ class CheckRunner:
         if check.image:
             place = self._in_container.open(lay_out, gauge, run.sink, preparing)
         else:
-            place = self._on_host.open(lay_out, run.source.pass_env, gauge, preparing)
+            place = self._on_host.open(lay_out, run.source.pass_env, gauge)
         with place as stage:
             try:
                 return run.commands.perform(stage, Deadline(check.timeout_s, run.cancel, gauge.tick))

@@ -1,85 +1,72 @@
-"""The home of a host check: a copy of the user's, so that what a run writes there reaches no other.
+"""A home for one run of a host check that is given secrets, so that what its `setup` saves there goes with the run.
 
-Only the `caches` that it names outlive the run. If the user's home is too large to copy, a check with no secrets has
-that home itself, and one with secrets has a copy of what fits.
+Tools keep their logins near the top of the home, as in `~/.npmrc` or `~/.config/gh/hosts.yml`. That much is copied.
+Copying more would take too long and part programs from their files, so the rest is linked, and still shared.
 """
 
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sluiced.places import caches
-from sluiced.places.host import home_copy
-from sluiced.places.host.home_survey import Listing, Survey
-from sluiced.places.sandbox import Site, Warn
+from sluice_core.base.limits import KIB
+from sluiced.places import caches, disk
+from sluiced.places.sandbox import Site
 from sluiced.system.environment import absolute
 
-_LOCK = re.compile(r"\block\b|^\.package-cache")  # The second is cargo's.
-_OF_SLUICE = (".cache/sluice", ".local/state/sluice")
+MAX_SETTINGS_FILE_BYTES = 256 * KIB
+MAX_COPIED_DEPTH = 2  # A hidden folder, and the folders in it.
+MAX_COPIED_ENTRIES = 256  # Of each folder at that depth.
 
-
-class Homes:
-    def __init__(self, warn: Warn) -> None:
-        self._warn = warn
-        self._too_large: dict[tuple[Path, bool], set[str]] = {}
-
-    @contextmanager
-    def lent(self, site: Site, tick: Callable[[], None]) -> Iterator[dict[str, str]]:
-        """Gives the variables that lead to the check's home. Its caches are in place meanwhile."""
-        home, own, check = absolute("~"), site.tree.with_name("home"), site.check
-        real = home.resolve()
-        named = [str(Path(cache.partition("/")[2])) for cache in check.caches if cache.startswith("~")]
-        with ExitStack() as stack:
-            if (listing := self._survey(real, site, named, tick)) is not None:
-                shared = [] if check.secrets else named
-                stack.enter_context(home_copy.lent(real, own, listing | _locks(real, listing, shared), tick))
-                stack.enter_context(_sharing(real, own, shared))
-            stack.enter_context(caches.lent(site, own))
-            yield {} if listing is None else {"HOME": str(own), "PATH": os.pathsep.join(_search_path(home, own))}
-
-    def _survey(self, real: Path, site: Site, named: Collection[str], tick: Callable[[], None]) -> Listing | None:
-        has_secrets, work = bool(site.check.secrets), site.tree.parents[2]
-        known = self._too_large.setdefault((real, has_secrets), set())
-        if not has_secrets and (known or "." in named):
-            return None
-        # The state directory may be in the home, or be the home.
-        survey = Survey(real, {*named, *_OF_SLUICE}, (work, work.parent, work.with_name("repos")), tick)
-        listing = survey.take(too_large := set(known), has_secrets=has_secrets)
-        if has_secrets and (new := sorted(too_large - known)):
-            self._warn(f"too large to copy into the home of a check with secrets: {', '.join(f'~/{p}' for p in new)}")
-        known |= too_large
-        return listing
-
-
-def _search_path(home: Path, own: Path) -> Iterator[str]:
-    """The real folder follows its copy, which may be left out or hold only what `setup` installs."""
-    for folder in os.environ.get("PATH", os.defpath).split(os.pathsep):
-        if home in Path(folder).parents:
-            yield str(own / Path(folder).relative_to(home))
-        yield folder
-
-
-def _locks(real: Path, listing: Listing, shared: Collection[str]) -> Listing:
-    """A lock beside a shared cache, or above it, may guard that cache, so it is shared too."""
-    above = {str(parent) for path in shared for parent in Path(path).parents[:-1]}
-    beside = (path for path, (kind, _) in listing.items() if kind == "file" and path.rpartition("/")[0] in above)
-    return {path: ("link", str(real / path)) for path in beside if _LOCK.search(path.rpartition("/")[2])}
+_LOCK = re.compile(r"\block\b|^\.package-cache")  # It guards what is shared, so it must be too. The second is cargo's.
 
 
 @contextmanager
-def _sharing(real: Path, own: Path, shared: Collection[str]) -> Iterator[None]:
-    """Link these caches to the user's own. One that the run is the first to make is moved there afterwards."""
-    for path in sorted(shared):
-        if (real / path).exists() and (link := caches.vacant(own, path)):
-            link.symlink_to(real / path)
+def lent(site: Site) -> Iterator[dict[str, str]]:
+    """Gives the variables that lead to it, if the check needs one. Its caches are in place meanwhile."""
+    own, left_out = site.tree.with_name("home"), [Path(path) for path in caches.in_home(site.check).values()]
+    disk.remove(own)
     try:
-        yield
+        env = _make(absolute("~"), own, left_out, os.environ.get("PATH", os.defpath)) if site.check.secrets else {}
+        with caches.lent(site, own):
+            yield env
     finally:
-        for path in sorted(shared):
-            if (own / path).exists() and not os.path.lexists(real / path):
-                with suppress(OSError):
-                    (real / path).parent.mkdir(parents=True, exist_ok=True)
-                    shutil.move(own / path, real / path)
+        with suppress(OSError):  # The slot's next run tries again.
+            disk.remove(own)
+
+
+def _make(real: Path, own: Path, left_out: Collection[Path], search_path: str) -> dict[str, str]:
+    on_path = [Path(folder) for folder in search_path.split(os.pathsep)]
+
+    def fill(folder: Path) -> None:
+        (own / folder).mkdir(mode=0o700)
+        for entry in (real / folder).glob("*"):
+            if (path := folder / entry.name) in left_out:
+                continue
+            with suppress(OSError):  # It may be unreadable, or have gone.
+                if any(path in one.parents for one in left_out) or (
+                    entry not in on_path and _is_near_the_top(entry, path)
+                ):
+                    fill(path)
+                elif _is_like_settings(entry):
+                    shutil.copy2(entry, own / path)
+            if not os.path.lexists(own / path):
+                (own / path).symlink_to(entry)
+
+    fill(Path())
+    # A folder that `setup` is the first to install in will be in this home only.
+    found = (own / one.relative_to(real) if real in one.parents and not one.exists() else one for one in on_path)
+    return {"HOME": str(own), "PATH": os.pathsep.join(map(str, found))}
+
+
+def _is_near_the_top(entry: Path, path: Path) -> bool:
+    if len(path.parts) > MAX_COPIED_DEPTH or not path.parts[0].startswith(".") or not entry.is_dir():
+        return False
+    return len(path.parts) < MAX_COPIED_DEPTH or len(list(entry.iterdir())) <= MAX_COPIED_ENTRIES
+
+
+def _is_like_settings(entry: Path) -> bool:
+    is_small = entry.is_file() and entry.stat().st_size <= MAX_SETTINGS_FILE_BYTES
+    return is_small and not os.access(entry, os.X_OK) and not _LOCK.search(entry.name)

@@ -20,7 +20,7 @@ from sluice_core.base.limits import MAX_PROCESSES, MIB
 from sluice_core.base.text import one_line
 from sluice_core.checks import variables
 from sluiced.places.disk import Gauge
-from sluiced.places.host.home import Homes
+from sluiced.places.host import home
 from sluiced.places.reports import Reports
 from sluiced.places.sandbox import GROUP_WRITES, TICK_S, CannotJudge, Deadline, Exited, LayOut, Sink, Site, Stage, Warn
 from sluiced.system.child import Child
@@ -35,10 +35,10 @@ _MAX_SWEEPS = 100
 
 class HostPlace:
     def __init__(self, owner: str, warn: Warn) -> None:
-        self._owner, self._warn, self._homes = owner, warn, Homes(warn)
+        self._owner, self._warn = owner, warn
 
     @contextmanager
-    def open(self, lay_out: LayOut, pass_env: Collection[str], gauge: Gauge, preparing: Deadline) -> Iterator[Stage]:
+    def open(self, lay_out: LayOut, pass_env: Collection[str], gauge: Gauge) -> Iterator[Stage]:
         """`pass_env` names the host's variables that the check gets, besides the usual ones."""
         gauge.paths += [Path(os.environ.get(name, "/tmp")) for name in ("TMPDIR", "HOME")]
         env = {**variables.given(os.environ, pass_env), _MARK: f"{self._owner}-{secrets.token_hex(4)}"}
@@ -47,7 +47,7 @@ class HostPlace:
             site = lay_out(GROUP_WRITES)
             if site.check.services:
                 raise CannotJudge("a check with services needs an `image`, to share their network")
-            with self._homes.lent(site, preparing.check) as for_home:
+            with home.lent(site) as for_home:
                 yield _Stage(site, first, env | for_home)
 
     def reap(self) -> None:

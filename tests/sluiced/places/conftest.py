@@ -8,8 +8,7 @@ from tests.support.cluster import node
 
 
 @pytest.fixture
-def host(tmp_path, tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))  # A host check's home is a copy of this.
+def host(tmp_path):
     return Bench(tmp_path)
 
 

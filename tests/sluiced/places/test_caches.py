@@ -3,11 +3,9 @@
 import os
 import shutil
 import time
-from pathlib import Path
 
 import pytest
 
-from sluiced.places.host import home_survey
 from tests.sluiced.places.bench import Project
 from tests.support import images
 from tests.support.cluster import node
@@ -256,61 +254,5 @@ def test_a_home_of_its_own_has_the_users_tools_and_takes_new_ones(host, monkeypa
         (home / name).chmod(0o755 if "bin" in name else 0o644)
     host.secrets = {"A": "first-secret"}
     installs = "cd; mkdir -p .local/bin; cp .cargo/bin/old .cargo/bin/new; cp .cargo/bin/old .local/bin/newer"
-    uses = "old; new; newer; ~/.rustup/*/*/bin/deep"
+    uses = f"old; new; newer; ~/.rustup/*/*/bin/deep; test ~/.cargo/.package-cache -ef {home}/.cargo/.package-cache"
     assert host.passes(uses, setup=installs, secrets=("A",)).split() == ["old", "old", "old", "deep"]
-    locked = f"test ~/.cargo/.package-cache -ef {home}/.cargo/.package-cache"
-    host.passes(locked, caches=("~/.cargo/registry",))
-    host.passes(f"! {locked}", caches=("~/.cargo/registry",), secrets=("A",))
-
-
-@pytest.fixture
-def home(host, monkeypatch, tmp_path):
-    monkeypatch.setenv("HOME", str(home := tmp_path / "home"))
-    monkeypatch.setenv("PATH", f"{home}/.local/bin:{home}/bin:{os.environ['PATH']}")
-    for name in (".local/bin/tool", "bin/other", ".m2/a/b/c/deep", "go/pkg/mod", ".large"):
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_text("echo real\n" * (30_000 if name == ".large" else 1))
-        (home / name).chmod(0o755 if "bin" in name else 0o644)
-    (home / ".m2/a/b/link").symlink_to(home / "go/pkg")
-    host.secrets = {"A": "first-secret"}
-    return home
-
-
-@pytest.mark.parametrize("secrets", [(), ("A",)])
-@pytest.mark.parametrize(
-    "writes",
-    [
-        "echo 'echo left' | tee -a .local/bin/tool bin/other .m2/a/b/c/deep .m2/a/b/link/mod .large",
-        "touch .local/bin/new .m2/a/b/c/new go/new new; mkdir -p .m2/a/b/d/e",
-        "rm -r .m2/a/b/c go/pkg/mod .local/bin/tool; chmod 500 .m2/a; rm -r bin; ln -s go bin",
-        "cp -p .m2/a/b/c/deep t; echo echo left > .m2/a/b/c/deep; touch -r t .m2/a/b/c/deep",
-        "cd ..; rm -r home; ln -s tree home",
-    ],
-)
-def test_what_a_run_does_to_its_home_reaches_no_other(host, home, secrets, writes):
-    look = "tool; other; cd; find . | sort; cat .m2/a/b/c/deep .m2/a/b/link/mod; wc -c .large; test -w .m2/a"
-    before = host.passes(look, secrets=secrets)
-    host.passes("true", setup=f"cd; {writes}", secrets=secrets)
-    assert [host.passes(look, secrets=secrets), host.passes(look, slot=1)] == [before, before]
-
-
-def test_a_home_follows_the_users_and_copies_only_what_has_changed(host, home):
-    inode = host.passes("ls -i ~/.large; stat -c %z ~/.large")
-    (home / ".m2/a/b/c/deep").write_text("echo anew\n")
-    (home / "bin/other").unlink()
-    assert host.passes("test ! -e ~/bin/other; sh ~/.m2/a/b/c/deep") == "anew\n"
-    assert host.passes("ls -i ~/.large; stat -c %z ~/.large") == inode
-
-
-def test_a_home_that_was_not_cleared_is_made_afresh(host, home):
-    own = Path(host.passes("echo $HOME").strip())
-    own.with_suffix(".note").unlink()
-    (own / "left").touch()
-    host.passes("test ! -e ~/left; tool")
-
-
-def test_what_is_too_large_to_copy_is_never_linked(host, home, monkeypatch):
-    monkeypatch.setattr(home_survey, "MAX_HOME_BYTES", 0)
-    assert host.passes("test ! -e ~/go; test -e ~/.large; other", secrets=("A",)) == "real\n"
-    assert host.warnings.pop().endswith("~/bin, ~/go")
-    assert host.passes("echo $HOME") == f"{home}\n"
