@@ -14,9 +14,10 @@ _HEADING = """
 # These repairs fit this project. Uncomment one, and what it can mend no longer goes back to its author.
 # Each runs as a check does, so give it an `image` or `setup` if it needs one. sluice's docs/repairs.md explains them.
 """
-_FOR_LINT = 'checks = ["lint"]\n'
+_LINT = '[checks.lint]\nrun = "ruff check --select I && ruff format --check"\n'
 # Not Django's or Alembic's, which name each other, and not those that are numbered by the time.
-_MIGRATION = re.compile(r"migrations/\d{1,6}_[^/]*\.sql")
+_MIGRATION = re.compile(r"((?:\w[\w.-]*/)*migrations)/\d{1,6}_[^/]*\.sql")
+_FOLDER = re.compile(r"(?<!repairs\.)migrations")  # Where the recipe names it.
 
 
 def recipes() -> dict[str, str]:
@@ -27,14 +28,18 @@ def recipes() -> dict[str, str]:
 
 def propose(project: Project, checks: Collection[str]) -> str:
     has_lock = project.first("uv.lock", "Cargo.lock")
+    folders = [found[1] for found in map(_MIGRATION.fullmatch, project.own_files) if found]
     fits = {
-        "additions": has_lock or any(path.startswith("CHANGELOG") for path in project.files),
+        "additions": has_lock or any(path.startswith(("CHANGELOG", "CHANGES")) for path in project.files),
         "lock": has_lock,
         "go": project.first("go.sum"),
-        "migrations": any(map(_MIGRATION.fullmatch, project.files)),
+        "migrations": folders,
         "format": project.first("ruff.toml", ".ruff.toml") or python_tools.pyproject(project, "tool", "ruff"),
     }
-    text = "".join(f"\n{table}" for name, table in recipes().items() if fits[name])
+    tables = recipes()
+    if folders:
+        tables["migrations"] = _FOLDER.sub(min(folders, key=len), tables["migrations"])
     if "lint" not in checks:
-        text = text.replace(_FOR_LINT, "")
+        tables["format"] += _LINT
+    text = "".join(f"\n{table}" for name, table in tables.items() if fits[name])
     return text and _HEADING + re.sub(r"(?m)^(?=.)", "# ", text)

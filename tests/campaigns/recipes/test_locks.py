@@ -95,3 +95,13 @@ def test_a_change_of_the_lock_alone_is_kept(world):
     theirs = project.pin("beta", "1.2.0") + first_line.format("theirs")
     assert project.sides.change(ours, theirs).mend_by_hand()
     assert project.versions() == ["alpha 1.2.0", "beta 1.2.0"] and "<<<" not in project.sides.read("uv.lock")
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+@pytest.mark.parametrize(
+    ("ours", "is_mended"), [("go mod edit -dropretract v0.1.0", False), ("echo 'retract v0.3.0' >> go.mod", True)]
+)
+def test_a_line_that_a_side_took_out_of_go_mod_does_not_come_back(world, ours, is_mended):
+    files = {"go.mod": "module example.com/shop\n\ngo 1.19\n\nretract v0.1.0\n", "go.sum": ""}
+    sides = Sides(world, ["go"], files, variables=indexes.for_go(world.root / "index"))
+    assert sides.change(ours, "echo 'retract v0.2.0' >> go.mod").mend_by_hand() == is_mended

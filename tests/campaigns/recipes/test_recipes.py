@@ -1,6 +1,7 @@
 """The recipes for text, migrations and formatting."""
 
 import shutil
+import tomllib
 
 import pytest
 
@@ -23,6 +24,7 @@ def test_the_guide_has_what_init_proposes_and_all_of_it_is_a_policy():
         ("CHANGELOG.md", "", "- ours\n  (fixed)\n", "- theirs\n  (fixed)\n", True),
         ("CHANGELOG.md", "- old\n", "- ours\n", "- theirs\n", False),
         ("a b.py", "", "import os\n", "from re import sub\n", True),
+        ("größe [1].py", "", "import os\n", "import re\n", True),
         ("a b.py", "", "LIMIT = 1\n", "LIMIT = 2\n", False),
     ],
 )
@@ -31,6 +33,85 @@ def test_only_lines_that_both_sides_added_are_joined(world, path, base, ours, th
     sides = Sides(world, ["additions"], {path: text(base)}).change({path: text(ours)}, {path: text(theirs)})
     assert sides.mend_by_hand()
     assert sides.read(path) == text(ours + theirs) if is_joined else "<<<<<<<" in sides.read(path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("path", "ours", "theirs", "joined"),
+    [
+        ("Cargo.toml", "\n[dev]\na = 1\n", "a = 1\n", "a = 1\n\n[dev]\na = 1\n"),
+        ("Cargo.toml", "b = 1\n", "b = 1\nc = 1\n\n[dev]\nb = 1\n", None),
+        ("Cargo.toml", "\n[dev]\na = 1\nb = 1\n", "\n[dev]\nb = 1\nc = 1\n", "\n[dev]\na = 1\nb = 1\nc = 1\n"),
+        ("Cargo.toml", 'a = [\n  "x",\n]\n', 'b = [\n  "x",\n]\n', 'a = [\n  "x",\n]\nb = [\n  "x",\n]\n'),
+        ("CHANGES.md", "## 2.0\n- a\n", "- b\n", "- b\n## 2.0\n- a\n"),
+        ("CHANGES.md", "## Fixed\n- a\n- c\n", "## Fixed\n- c\n- b\n", "## Fixed\n- a\n- c\n- b\n"),
+        ("a.py", "import a\nimport os\n", "import os\nimport re\n", "import a\nimport os\nimport re\n"),
+    ],
+)
+def test_an_addition_lands_once_and_under_its_own_heading(world, path, ours, theirs, joined):
+    sides = Sides(world, ["additions"], {path: "x = 0\n"}).change({path: f"x = 0\n{ours}"}, {path: f"x = 0\n{theirs}"})
+    assert sides.mend_by_hand()
+    assert sides.read(path) == f"x = 0\n{joined or theirs}"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("path", "ours", "theirs"),
+    [
+        ("a.py", "A = 1\n", "A = 2\n"),
+        ("Cargo.toml", "a = 1\n[one]\n", "b = 1\n[two]\n"),
+        ("Cargo.toml", '[[bin]]\nname = "a"\n', '[[bin]]\nname = "b"\n'),
+        ("Cargo.toml", 'a = """\n- x\n"""\n', 'b = """\n- x\n"""\n'),
+    ],
+)
+def test_a_file_that_cannot_be_joined_is_left_as_it_was(world, path, ours, theirs):
+    sides = Sides(world, ["additions"], {path: ""}).change({path: ours}, {path: theirs})
+    sides.clone.git("merge", "theirs", code=1)
+    before = sides.read(path)
+    assert sides.mend_by_hand() and sides.read(path) == before
+
+
+def migrations(world, ours, theirs):
+    """Each side is a command, in which `new FILE` writes the file's name, less its number, into it."""
+    start = 'mkdir -p migrations; cd migrations; new() { for f; do echo "${f#*_}" > "$f"; done; }; '
+    return Sides(world, ["migrations"], {}, f"{start}new 1_old.up.sql").change(start + ours, start + theirs)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("theirs", "after"),
+    [
+        ("rm 1_old.up.sql; new 1_renamed.up.sql", ["1_renamed.up.sql"]),
+        ("new 1_old.down.sql 2_c.sql", ["1_old.down.sql", "1_old.up.sql", "4_c.sql"]),
+        ("new '2_größe b.sql' 3_d.sql", ["1_old.up.sql", "4_größe b.sql", "5_d.sql"]),
+        ("new 2_b.up.sql 3_c.sql", ["1_old.up.sql", "4_c.sql"]),
+        ("new 2_b.up.sql 2_b.down.sql", ["1_old.up.sql", "3_b.down.sql"]),
+        ("echo other > 2_b.up.sql", None),
+        ("new 3_old.up.sql", None),
+    ],
+)
+def test_a_migration_that_the_target_has_is_neither_moved_nor_repeated(world, theirs, after):
+    sides = migrations(world, "new 2_a.up.sql 3_b.up.sql", theirs)
+    assert sides.mend_by_hand() == bool(after)
+    found = {path.name for path in (sides.clone.path / "migrations").iterdir()}
+    assert not after or found == {"2_a.up.sql", "3_b.up.sql", *after}
+
+
+@pytest.mark.long
+def test_a_copy_that_a_rebase_brought_back_is_dropped(world):
+    landed = {"migrations/1_a.sql": "a\n", "migrations/2_b.sql": "b\n"}
+    sides = Sides(world, ["migrations"], landed).change({"migrations/3_c.sql": "c\n"}, {"migrations/1_b.sql": "b\n"})
+    assert sides.mend_by_hand()
+    assert sides.clone.git("ls-files", "migrations").split() == [*landed, "migrations/3_c.sql"]
+
+
+@pytest.mark.parametrize(("name", "code"), [("01_a.down.sql", 0), ("02_b.sql", 0), ("01_b c.sql", 1)])
+def test_the_check_finds_two_migrations_with_one_number(world, name, code):
+    (folder := world.root / "migrations").mkdir()
+    for one in ("01_a.up.sql", "README.md", name):
+        (folder / one).touch()
+    check = tomllib.loads(RECIPES["migrations"])["checks"]["numbers"]["run"]
+    assert world.run("sh", "-ec", check, cwd=world.root, code=None).returncode == code
 
 
 @pytest.mark.long

@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import tomllib
 
 import pytest
 from click.testing import CliRunner
@@ -206,6 +207,8 @@ def test_code_that_setuptools_would_refuse_to_find_is_not_installed(written, mor
     [
         ({}, []),
         ({"CHANGELOG.md": ""}, ["additions"]),
+        ({"CHANGES.md": "", "db/migrations/000001_a.up.sql": ""}, ["additions", "migrations"]),
+        ({"vendor/x/migrations/001_a.sql": ""}, []),
         ({"uv.lock": LOCK, "ruff.toml": ""}, ["additions", "lock", "format"]),
         ({"Cargo.lock": "", "go.sum": "", "migrations/001_start.sql": ""}, ["additions", "lock", "go", "migrations"]),
         ({"migrations/0001_initial.py": "", "migrations/20240101120000_start.sql": ""}, []),
@@ -214,6 +217,17 @@ def test_code_that_setuptools_would_refuse_to_find_is_not_installed(written, mor
 def test_the_repairs_that_fit_are_proposed_and_work_once_uncommented(written, files, names):
     text = written(PYTHON | files)
     assert read_policy(text.encode(), "main").repairs == ()
+    assert [repair.name for repair in read_policy(uncommented(text).encode(), "main").repairs] == names
+
+
+def uncommented(text):
     policy, first, rest = text.partition("# [repairs.")
-    turned_on = read_policy((policy + re.sub(r"(?m)^# ", "", first + rest)).encode(), "main")
-    assert [repair.name for repair in turned_on.repairs] == names
+    return policy + re.sub(r"(?m)^# ", "", first + rest)
+
+
+def test_a_proposed_repair_is_for_the_projects_own_folder_and_check(written):
+    policy = tomllib.loads(uncommented(written(PYTHON | {"ruff.toml": "", "db/migrations/01_a.up.sql": ""})))
+    migrations, checks = policy["repairs"]["migrations"], policy["checks"]
+    assert migrations["paths"] == ["db/migrations/**"]
+    assert all(one["run"].startswith("cd db/migrations") for one in (migrations, checks["numbers"]))
+    assert policy["repairs"]["format"]["checks"] == ["lint"] and "ruff format --check" in checks["lint"]["run"]
