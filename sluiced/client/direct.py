@@ -122,6 +122,11 @@ class DirectClient(QueueWriter):
             raise BadInput("io", f"cannot copy the commits into this clone: {ran.words}", "check it with git fsck")
         return found
 
+    def keeps(self, head: str) -> bool:
+        """Whether the remote keeps this rejected head."""
+        _, kept = self._remote.read_kept()
+        return any(one.head == head and one.holder != "nothing" for one in kept.heads)
+
     def _open_cache(self) -> GitRemote:
         clone = self._clone
         directory = (self._cache or clone.common_dir / "sluice") / f"{self._key}.git"

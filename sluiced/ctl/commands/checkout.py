@@ -13,7 +13,7 @@ from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
-from sluiced.system.errors import Denied
+from sluiced.system.errors import BadInput, Denied
 from sluiced.system.files import put
 from sluiced.terminal import output, render
 
@@ -31,7 +31,7 @@ def checkout(session: Session, id: str, worktree: Path | None = None) -> Report:
     else:
         path = clone.worktree
         hint = f"commit or stash your work, or leave it be: sluicectl checkout {found['id']} --worktree DIR"
-        back = _way_back(clone, commit, hint)
+        back = _way_back(session, commit, hint)
         ran = clone.git.run("switch", "--quiet", "--no-overwrite-ignore", "--detach", commit)
     if not ran.ok:
         raise Denied("work_in_the_way", f"git would not check it out: {ran.words}", hint)
@@ -71,9 +71,9 @@ def is_checked_out(clone: Clone) -> bool:
     return bool(noted) and noted == clone.git.run("rev-parse", "HEAD").text
 
 
-def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
+def _way_back(session: Session, commit: str, hint: str) -> str | None:
     """The command that returns to the user's work. Raises `Denied` if leaving could lose any."""
-    git = clone.git
+    clone, git = session.clone, session.clone.git
     if git.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no", "--ignore-submodules").out:
         raise Denied("work_in_the_way", "this worktree has uncommitted changes", hint)
     if branch := git.run("branch", "--show-current").text:
@@ -83,9 +83,20 @@ def _way_back(clone: Clone, commit: str, hint: str) -> str | None:
         last, _, back = (clone.recall(note) or "").partition(" ")
         if last == head:
             return back or None
-    if git.run("rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes", commit, "--").out:
+    is_loose = git.run("rev-list", "-1", head, "--not", "--branches", "--tags", "--remotes", commit, "--").out
+    if is_loose and not _is_handed_in(session, head):
         raise Denied("work_in_the_way", "HEAD has commits that are on no branch", "git switch -c NAME keeps them")
     return f"git switch --detach {head}"
+
+
+def _is_handed_in(session: Session, head: str) -> bool:
+    """Whether the remote has this commit, or has its work on the branch."""
+    try:
+        found = session.submission(head)
+    except BadInput:  # It was never submitted, or is forgotten.
+        return False
+    is_its_head = found["head"] == head and not found["undoes"]
+    return is_its_head and (found["waiting"] or found["state"] in ("landed", "empty") or session.direct.keeps(head))
 
 
 def _text(report: Report) -> Iterator[output.Line]:

@@ -6,6 +6,7 @@ from typing import cast
 import click
 
 from sluice_core.model.reports import FailuresReport, Report, SubmissionReport
+from sluice_core.policy.model import REPAIR
 from sluiced.client.session import Session
 from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
@@ -38,7 +39,7 @@ def _repairs(session: Session, report: SubmissionReport) -> Iterator[Report]:
     ran = [("failed", one) for one in report["failed_repairs"]] + [("passed", one) for one in report["repairs"]]
     for verdict, one in ran[-MAX_LOGS_SHOWN:]:
         if one["run"] and (log := session.client.read_log(one["host"], one["run"])) is not None:
-            about = {"check": f"repair {one['name']}", "host": one["host"], "run": one["run"], "verdict": verdict}
+            about = {"check": REPAIR + one["name"], "host": one["host"], "run": one["run"], "verdict": verdict}
             yield {**about, "log": log.decode(errors="replace"), "complete": True}
 
 
@@ -59,22 +60,29 @@ def _text(report: Report) -> Iterator[output.Line]:
         yield [entry["log"].removesuffix("\n")]
 
 
+def _ending(entry: Report) -> str:
+    """A repair that did its own part well has not helped, either, if the author's bug is still there."""
+    if entry["verdict"] == "failed" and entry["check"].startswith(REPAIR):
+        return "did not help"
+    return "gave no result" if entry["verdict"] == "unjudged" else str(entry["verdict"])
+
+
 def _show(session: Session, id: str) -> None:
     report = logs(session, id)
     if not report["logs"]:
         output.say(f"{report['id']} has no failed run: its state is {report['state']}")
     if report["state"] in ("queued", "testing"):
         output.say(*output.hint_line(f"sluicectl logs {report['id']} --follow shows its checks as they run"))
+    has_output = any(entry["log"] for entry in report["logs"])
     for entry in report["logs"]:
-        ended = "gave no result" if entry["verdict"] == "unjudged" else entry["verdict"]
-        said = f"{entry['check']} {ended} {render.place(entry)}"
+        said = f"{entry['check']} {_ending(entry)} {render.place(entry)}"
         if "base" in entry:
             said += f", testing {render.combination(report['branch'], entry['base'], entry['submissions'])}"
-        output.say((said, "dim"))
-        if not entry["log"]:
-            output.say((f"no output is on record: {report['reason']}", "dim"))
-        elif not entry["complete"]:
+        output.say((said + ", with no output on record" * (has_output and not entry["log"]), "dim"))
+        if entry["log"] and not entry["complete"]:
             output.warn("only the end of this log is kept")
+    if report["logs"] and not has_output:
+        output.say((f"no output is on record: {report['reason']}", "dim"))
     output.show(report, _text, as_json=session.json)
 
 

@@ -79,15 +79,13 @@ def repair(
         compared = ("diff-tree", "-r", "--no-renames", merge.commit, done.merge.commit)
         patch = git.run(*compared, "--patch", "--binary", "--full-index").out
         changed = _paths(git.run(*compared, "-z", "--name-only").out)
-    left, saved, hint, is_applied = done.merge.conflicts, _saved(clone, patch), None, False
+    left, saved, hint, is_applied = done.merge.conflicts, _saved(clone, patch, "patch"), None, False
     settled = {*merge.conflicts} - {*left}
     if (changed or settled) and not dry_run:
         if merge.conflicts and not is_merging:
             hint = f"to take this work: commit, merge {branch} with git, and run sluicectl repair again"
-        elif why := _apply(clone, saved, {*changed} - {*left} if is_merging else (), settled):
-            hint = f"its work does not fit the working tree ({why}): merge {branch}, and run sluicectl repair again"
         else:
-            is_applied, hint = True, f"git apply -R {quote(str(saved))} takes it back" if saved else None
+            is_applied, hint = _apply(clone, branch, saved, {*changed} - {*left} if is_merging else (), settled)
     has_helped = not done.tried or any(one["verdict"] == "passed" for one in done.tried)
     return {
         "ok": has_helped and not (left or done.failed or done.unjudged),
@@ -136,28 +134,43 @@ def _merge(clone: Clone, git: Git, ask: "Facts", commit: str, tip: str) -> tuple
     return tip, commit, merge
 
 
-def _saved(clone: Clone, patch: bytes) -> Path | None:
-    if not patch:
+def _saved(clone: Clone, content: bytes, suffix: str) -> Path | None:
+    if not content:
         return None
-    path = clone.git_dir / "sluice" / "repairs" / f"{digest(patch.hex())[:12]}.patch"
+    path = clone.git_dir / "sluice" / "repairs" / f"{digest(content.hex())[:12]}.{suffix}"
     path.parent.mkdir(parents=True, exist_ok=True)
-    put(path, patch)
+    put(path, content)
     return path
 
 
-def _apply(clone: Clone, patch: Path | None, to_stage: Collection[str], settled: Collection[str]) -> str:
-    """Why it could not be, or "". A file that the user has changed and not staged stays so."""
+def _apply(
+    clone: Clone, branch: str, patch: Path | None, to_stage: Collection[str], settled: Collection[str]
+) -> tuple[bool, str]:
+    """Whether it could be, and a hint. A file that the user has changed and not staged stays so."""
     top = ("-C", str(clone.worktree))
     unstaged = _paths(clone.git.run(*top, "ls-files", "-z", "--modified", "--others", "--exclude-standard").out)
     if patch and not (ran := clone.git.run(*top, "apply", "--whitespace=nowarn", str(patch))).ok:
-        return " ".join(ran.words.split())
-    listed = b"".join(os.fsencode(path) + b"\0" for path in sorted({*to_stage}.difference(unstaged).union(settled)))
-    if (
-        listed
-        and not (ran := clone.git.run(*top, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)).ok
-    ):
-        output.warn(f"its work could not be staged: {ran.words}")
-    return ""
+        why = " ".join(ran.words.split())
+        return False, f"its work does not fit the working tree ({why}): merge {branch}, and run sluicectl repair again"
+    git = "git" if clone.worktree.samefile(".") else f"git -C {quote(str(clone.worktree))}"
+    back = [f"{git} apply -R {quote(str(patch))}"] if patch else []
+    if paths := {*to_stage}.difference(unstaged).union(settled):
+        index = _saved(clone, _index_info(clone, paths), "index")
+        # Until git has looked at the files again, it takes them for changed, and will not abort the merge.
+        back += [f"{git} update-index -z --index-info < {quote(str(index))}", f"{git} status"]
+        listed = b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
+        if not (ran := clone.git.run(*top, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listed)).ok:
+            output.warn(f"its work could not be staged: {ran.words}")
+    return True, f"{' && '.join(back)} takes it back"
+
+
+def _index_info(clone: Clone, paths: Collection[str]) -> bytes:
+    """What gives these paths the entries that they now have in the index, or none."""
+    entries = _paths(clone.git.run("-C", str(clone.worktree), "ls-files", "-z", "--stage").out)
+    nothing = "0" * len(clone.git.run("rev-parse", "HEAD").text)
+    lines = [f"0 {nothing}\t{path}" for path in sorted(paths)]
+    lines += [entry for entry in entries if entry.partition("\t")[2] in paths]
+    return os.fsencode("".join(f"{line}\0" for line in lines))
 
 
 def _paths(listed: bytes) -> list[str]:

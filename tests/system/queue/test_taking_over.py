@@ -50,6 +50,49 @@ def test_a_stranger_finishes_a_conflict(world, merge):
 
 
 @pytest.mark.long
+def test_a_head_that_was_handed_in_is_not_in_the_way_of_the_next_checkout(world):
+    remote, idle, id = in_conflict(world, f'merge = "squash"\n{CHECK}', OURS, THEIRS)
+    other = idle.offer({"src/b": "untidy\n"})
+    world.settle(remote)
+    for files, state in (({"CHANGES": BOTH}, "landed"), ({"src/b": "still untidy\n"}, "failed")):
+        idle.ctl("checkout", id if state == "landed" else other)
+        idle.commit(files, "Finish it")
+        assert idle.ctl("checkout", id, "--json", code=6).json["error"]["code"] == "work_in_the_way"
+        sent = idle.submit()
+        world.settle(remote)
+        assert idle.status(sent)["state"] == state
+    back = idle.ctl("checkout", other, "--json").json["back"]
+    world.run("sh", "-ec", back, cwd=idle.path)
+    idle.ctl("withdraw", sent)
+    assert idle.ctl("checkout", other, "--json", code=6).json["error"]["code"] == "work_in_the_way"
+
+
+@pytest.mark.long
+def test_the_hint_of_repair_puts_back_the_merge_as_it_was(world):
+    policy = CHECK + CHANGES + repair("numbers", "mv m/1-mine m/2-mine", "overlap", paths=["m/**"])
+    _, clone, _ = in_conflict(world, policy, OURS | {"m/1-first": "a\n"}, THEIRS | {"m/1-mine": "b\n"})
+    clone.git("fetch")
+    world.run("git", "merge", "origin/main", cwd=clone.path, code=1)
+    before = clone.git("ls-files", "--stage"), clone.git("diff")
+    hint = world.run("sluicectl", "repair", "--json", cwd=clone.path / "src").json["hint"]
+    assert "m/2-mine" in clone.git("ls-files")
+    world.run(
+        "sh", "-ec", f"{hint.removesuffix(' takes it back')} && git diff-files --quiet ../m", cwd=clone.path / "src"
+    )
+    assert (clone.git("ls-files", "--stage"), clone.git("diff")) == before
+    clone.git("merge", "--abort")
+    assert not clone.git("status", "--porcelain")
+
+
+@pytest.mark.long
+def test_logs_do_not_lay_the_authors_bug_on_a_repair(world):
+    remote, clone, id = in_conflict(world, CHECK + CHANGES, OURS, THEIRS | {"src/a": "untidy\n"})
+    world.settle(remote)
+    said = clone.ctl("logs", id).stderr
+    assert "repair changes did not help" in said and "no output is on record" not in said
+
+
+@pytest.mark.long
 def test_a_failure_has_a_brief_too(world):
     remote = world.remote(CHECK, FILES)
     id = remote.owner.offer({"src/a": "untidy\n"})
