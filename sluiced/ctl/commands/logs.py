@@ -6,12 +6,12 @@ from typing import cast
 import click
 
 from sluice_core.model.reports import FailuresReport, Report, SubmissionReport
-from sluice_core.policy.model import REPAIR
 from sluiced.client.session import Session
 from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
 MAX_LOGS_SHOWN = 32
+_REPAIR = "repair "  # As in the policy's model, which is slow to import.
 
 
 def logs(session: Session, id: str) -> Report:
@@ -39,7 +39,7 @@ def _repairs(session: Session, report: SubmissionReport) -> Iterator[Report]:
     ran = [("failed", one) for one in report["failed_repairs"]] + [("passed", one) for one in report["repairs"]]
     for verdict, one in ran[-MAX_LOGS_SHOWN:]:
         if one["run"] and (log := session.client.read_log(one["host"], one["run"])) is not None:
-            about = {"check": REPAIR + one["name"], "host": one["host"], "run": one["run"], "verdict": verdict}
+            about = {"check": _REPAIR + one["name"], "host": one["host"], "run": one["run"], "verdict": verdict}
             yield {**about, "log": log.decode(errors="replace"), "complete": True}
 
 
@@ -62,7 +62,7 @@ def _text(report: Report) -> Iterator[output.Line]:
 
 def _ending(entry: Report) -> str:
     """A repair that did its own part well has not helped, either, if the author's bug is still there."""
-    if entry["verdict"] == "failed" and entry["check"].startswith(REPAIR):
+    if entry["verdict"] == "failed" and entry["check"].startswith(_REPAIR):
         return "did not help"
     return "gave no result" if entry["verdict"] == "unjudged" else str(entry["verdict"])
 
