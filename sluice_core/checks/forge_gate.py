@@ -77,8 +77,8 @@ def rests_on_the_forge(records: Records, policy: Policy, submission: Submission)
 
 
 def to_be_read(records: Records, policy: Policy, submission: Submission) -> list[int]:
-    """The pull requests that are read once more just before it lands."""
-    if not rests_on_the_forge(records, policy, submission):
+    """The pull requests that are read once more just before it lands. Any may have a cancel."""
+    if not policy.pull_requests:
         return []
     if submission.pull_request:
         return [submission.pull_request.number]

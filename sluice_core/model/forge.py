@@ -1,6 +1,6 @@
 """What a peer has read on the forge, and what it is to do there. Every forge is described in these terms."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -47,14 +47,11 @@ class Heard(Struct, frozen=True, omit_defaults=True):
 
     comment: int = 0
     review: int | None = 0  # None if reviews were not being read, so that none which is there now is new.
+    cancels: tuple[int, ...] = ()  # Each that was heard to cancel, since an edit can make any older text do so.
 
     def lacks(self, command: Event) -> bool:
         newest = self.review if command.kind == "review" else self.comment
         return newest is not None and command.id > newest
-
-    def and_also(self, commands: Sequence[Event]) -> "Heard":
-        comments, reviews = ([one.id for one in commands if one.kind == kind] for kind in ("comment", "review"))
-        return Heard(max([self.comment, *comments]), max([self.review or 0, *reviews]))
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -165,8 +162,9 @@ class Reference(Struct, frozen=True, array_like=True):
 class Dependency(Struct, frozen=True):
     """Where a pull request stands that another one depends on, and what it depends on in turn."""
 
-    state: Literal["open", "landed", "closed", "unreadable"]
+    state: Literal["open", "closed", "merged", "unreadable"]
     needs: tuple[Reference, ...] = ()
+    status: OwnStatus | None = None  # Once it is no longer open, if the forge can show it.
 
 
 class Seen(Struct, frozen=True, kw_only=True):

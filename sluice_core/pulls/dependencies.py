@@ -29,6 +29,8 @@ _PATH = re.compile(rf"({_REPOSITORY})/(?:pulls?|-/merge_requests)/([0-9]{{1,9}})
 _LOOKS_LIKE_ONE = re.compile(r"[#!][0-9]|://")
 _LINK = re.compile(r"\[[^][]*\]\(([^()\s]*)\)")
 _SHOWN_CHARS = 80
+_ENDS = {"closed": "closed without landing", "undone": "undone", "red": "undone, or merged though sluice said no"}
+_WAY_OUT = "take that out of its description if it is not needed"
 
 
 def named(pull: PullRequest, home: str) -> list[Reference | str]:
@@ -116,10 +118,10 @@ def objection(records: Records, reading: Reading) -> str:
     if len(direct) > MAX_DEPENDENCIES:
         return f"it depends on more than {MAX_DEPENDENCIES} pull requests"
     for one in direct:
-        if (state := _state(records, reading, one)) in ("closed", "undone"):
-            return f"it depends on {one}, which was {'closed without landing' if state == 'closed' else state}"
+        if (state := _state(records, reading, one)) in _ENDS:
+            return f"it depends on {one}, which was {_ENDS[state]}; {_WAY_OUT}"
         if state == "open" and _leads_back(records, reading, one):
-            return f"it depends on {one}, which cannot land before it: they form a circle"
+            return f"it depends on {one}, which cannot land before it: they form a circle; {_WAY_OUT}"
     return ""
 
 
@@ -135,9 +137,10 @@ def _reference(pull: PullRequest, home: str, word: str) -> Reference | None:
 
 def _state(records: Records, reading: Reading, reference: Reference) -> str:
     """This queue's own records know best, since a forge may show a landing late, or only as a closing."""
-    state = reading.seen.dependencies.get(reference, Dependency("unreadable")).state
+    state = _as_shown(reading.seen.dependencies.get(reference, Dependency("unreadable")))
     if reference.repository:
         return state
+    state = "landed" if state == "red" else state
     undos = (one for one in lookup.waiting(records) if one.undoes)
     if any(reference.number in forge_gate.taken_back(records, undo)[0] for undo in undos):
         return "being undone"
@@ -147,6 +150,16 @@ def _state(records: Records, reading: Reading, reference: Reference) -> str:
     undone = (one.pull_request for one in (undoing.undone_lately(records) if state == "landed" else ()))
     is_off = any(one and one.number == reference.number and not one.aftermath.restored_by for one in undone)
     return "undone" if is_off else state
+
+
+def _as_shown(dependency: Dependency) -> str:
+    """sluice's own status tells of an undo, and of a landing that the forge cannot be made to show as a merge."""
+    match dependency.state, dependency.status and dependency.status.state:
+        case "merged", "failed":
+            return "red"
+        case ("merged", _) | ("closed", "passed"):
+            return "landed"
+    return dependency.state
 
 
 def _leads_back(records: Records, reading: Reading, start: Reference) -> bool:

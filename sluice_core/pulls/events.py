@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from sluice_core.model.cards import Card
-from sluice_core.model.forge import Event, Seen
+from sluice_core.model.forge import Event, Heard, Seen
 
 COMMAND = "/sluice"
 MARKER = "<!-- sluice -->"
+IN_A_REVIEW = "in a review"  # Stands for a command that is not taken from there. Nobody can say it, as it is no word.
 
 _ANY_MARKER = "<!-- sluice "
 _FENCE = re.compile(r"(`{3,}|~{3,}).*")
@@ -44,7 +45,8 @@ def whose_rights_matter(events: Sequence[Event], label: str) -> set[str]:
 def commands(event: Event) -> list[list[str]]:
     """The words after `/sluice`, for each line of a person's comment or review that begins so. The first is lowered.
 
-    Another writer may have made an edit. So an edited text gives only a cancel, which lands nothing.
+    Another writer may have made an edit, and a review may be of an older head. So each of these gives only a cancel,
+    which lands nothing.
     """
     is_spoken = event.kind in ("comment", "review") and not event.text.startswith(_ANY_MARKER)
     if not is_spoken or COMMAND not in event.text.lower():
@@ -52,7 +54,35 @@ def commands(event: Event) -> list[list[str]]:
     lines = (line.split() for line in spoken_lines(event.text))
     said = ([*map(str.lower, words[1:2]), *words[2:]] for words in lines if words and words[0].lower() == COMMAND)
     found = (["cancel"] if words[:1] == ["cancel"] else words for words in said)  # It may be said with a reason.
-    return [words for words in found if words == ["cancel"] or not event.edited]
+    kept = (words for words in found if words == ["cancel"] or not event.edited)
+    return [words if words == ["cancel"] or event.kind == "comment" else [IN_A_REVIEW] for words in kept]
+
+
+def not_from_a_review(event: Event) -> str:
+    return f"only cancel counts in a review, so {event.actor} must say that in a comment"
+
+
+def cancels(event: Event) -> bool:
+    return event.by_writer and ["cancel"] in commands(event)
+
+
+def late_cancels(events: Sequence[Event], heard: Heard) -> list[Event]:
+    """The new ones in edited texts. Nothing tells when an edit was made, so they count as the last that was said."""
+    return [event for event in events if event.edited and cancels(event) and event.id not in heard.cancels]
+
+
+def new_commands(events: Sequence[Event], heard: Heard) -> list[Event]:
+    """But for the `late_cancels`."""
+    return [event for event in events if is_command(event) and heard.lacks(event) and not event.edited]
+
+
+def hearing(heard: Heard, events: Sequence[Event]) -> Heard:
+    """With the commands among these as spent."""
+    said = list(filter(is_command, events))
+    comments, reviews = ([one.id for one in said if one.kind == kind] for kind in ("comment", "review"))
+    edited_away = {one.id for one in events if one.edited and ["cancel"] not in commands(one)}
+    cancelling = {*(set(heard.cancels) - edited_away), *(one.id for one in said if cancels(one))}
+    return Heard(max([heard.comment, *comments]), max([heard.review or 0, *reviews]), tuple(sorted(cancelling)))
 
 
 def is_command(event: Event) -> bool:

@@ -65,6 +65,8 @@ def _take_in_open(records: Records, reading: Reading) -> Records:
     changed = _approve(changed, reading) if asked.approves else changed
     if submission := links.queued(changed, pull.number):
         changed = _refresh(changed, reading, submission, asked)
+    if (latest := links.latest(changed, pull.number)) and not latest.work:
+        changed = links.relink(changed, latest.id, command=asked.tracked.command)  # They stay spent if it lands.
     return changed if before or _is_worth_tracking(changed, reading) else records
 
 
@@ -245,7 +247,6 @@ def _refresh(records: Records, reading: Reading, submission: Submission, asked: 
             submission.id,
             untrusted=untrusted,
             shows_all=stacks.shows_all(records, reading),
-            command=tracked.command,
         )
         return judging.judge(records, reading, records.submissions[submission.id])
     # A gate that has closed since may be why the push is refused.

@@ -41,8 +41,7 @@ def is_ready_by_itself(records: Records, reading: Reading) -> bool:
     given = (replace(one, commit=reading.pull.head) if one.author in lapsed else one for one in readiness.reviews)
     shown = replace(readiness, reviews=tuple(given), protection=replace(readiness.protection, opaque_rules=()))
     return (
-        reviews.are_required(reading, readiness)
-        and _has_a_mergers_approval(reading, shown)
+        _has_a_review_for_a_request(reading, shown)
         and not gates.unmet(reading.pull, shown, reading.rules)
         and not isinstance(gates.verdict(readiness, reading.rules), Blocked)
     )
@@ -122,14 +121,19 @@ def _verdict(reading: Reading, readiness: Readiness, last: Blocked | Undecided |
 
 
 def _lacks_a_merger(records: Records, reading: Reading, readiness: Readiness) -> str:
-    """Nobody can tell who submitted a head from a clone, so where only some may merge, one of them must ask too."""
+    """Nobody can tell who submitted a head from a clone, so where only some may merge, one of them must ask too.
+
+    Under `auto`, the review that took the place of a request must stand until it lands.
+    """
     asked_by = records.forge.pull_requests[reading.number].asked_by
-    if not readiness.protection.restricts_merging or asked_by == "a merger":
-        return ""
-    if asked_by == "auto" and _has_a_mergers_approval(reading, readiness):
-        return ""
-    return f"someone who may merge into {records.branch} to say {COMMAND} queue"
+    if asked_by == "auto":  # A review that it lacks is named as a gate of its own.
+        lacks_reviews = gates.lacks_reviews(reading.pull, readiness, reading.rules)
+        is_met = lacks_reviews or _has_a_review_for_a_request(reading, readiness)
+    else:
+        is_met = asked_by == "a merger" or not readiness.protection.restricts_merging
+    return "" if is_met else f"someone who may merge into {records.branch} to say {COMMAND} queue"
 
 
-def _has_a_mergers_approval(reading: Reading, readiness: Readiness) -> bool:
-    return not reading.seen.mergers.isdisjoint(reviews.approvers(reading, readiness))
+def _has_a_review_for_a_request(reading: Reading, readiness: Readiness) -> bool:
+    is_by_a_merger = not reading.seen.mergers.isdisjoint(reviews.approvers(reading, readiness))
+    return is_by_a_merger and reviews.are_required(reading, readiness)

@@ -75,14 +75,17 @@ def read(
     unheard = standing if before else events.after_last(standing, events.of_label(standing, label, "unlabelled"))
     was_recorded = before is not None and before.head == head
     since_the_push = set(events.after_last(standing, [event for event in standing if event.kind == "pushed"]))
+    new, late = events.new_commands(unheard, tracked.command), events.late_cancels(seen.events, tracked.command)
     for event in standing:
         is_this_head = was_recorded and event in since_the_push
         if event is adding and event.id > tracked.label_event:
             asked = _labelled(asked, seen, event, accounts, is_this_head=is_this_head)
-        elif events.is_command(event) and tracked.command.lacks(event) and event in unheard:
+        elif event in new:
             for words in (one for one in events.commands(event) if not has_landed or one[:1] not in _ONCE_LANDED):
-                asked = _command(asked, seen, event.actor, words, is_this_head=is_this_head)
-    if asked.action == "cancel" and not any(["cancel"] in events.commands(event) for event in since_the_push):
+                asked = _command(asked, seen, event, words, is_this_head=is_this_head)
+    if late:
+        asked = _cancel(asked, late[-1])
+    elif asked.action == "cancel" and not any(map(events.cancels, since_the_push)):
         asked = replace(asked, tracked=replace(asked.tracked, asked_by=""))  # It stood only until that push.
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
@@ -122,25 +125,32 @@ def _labelled(asked: Asked, seen: Seen, event: Event, accounts: Accounts, *, is_
     return _to_queue(asked, seen, event.actor, vouches=vouches)
 
 
-def _command(asked: Asked, seen: Seen, actor: str, words: Sequence[str], *, is_this_head: bool) -> Asked:
+def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is_this_head: bool) -> Asked:
     head, sha = asked.tracked.head, words[1].lower() if len(words) == 2 and _SHA.fullmatch(words[1]) else ""
     if words[:1] in (["queue"], ["retry"], ["approve"]) and sha and not head.startswith(sha):
         return _noted(asked, f"{sha} is not its head, which is now {short(head)}")
     match words:
         case ["queue" | "retry", *rest] if sha or not rest:
-            return _to_queue(asked, seen, actor, vouches=bool(sha) and (sha == head or is_this_head))
+            return _to_queue(asked, seen, event.actor, vouches=bool(sha) and (sha == head or is_this_head))
         case ["approve", *rest] if sha or not rest:
-            return _approve(asked, is_author=actor == seen.pull.author, is_this_head=sha == head or is_this_head)
+            is_author = event.actor == seen.pull.author
+            return _approve(asked, is_author=is_author, is_this_head=sha == head or is_this_head)
         case ["cancel"]:
-            tracked = replace(asked.tracked, note="", asked_by="cancel")
-            return replace(asked, tracked=tracked, action="cancel", refusals=())
+            return _cancel(asked, event)
+        case [events.IN_A_REVIEW]:
+            return _noted(asked, events.not_from_a_review(event))
         case ["undo", *_]:
             return _noted(asked, "it has not landed, so there is nothing to undo")
         case ["priority", number]:
             if not _NUMBER.fullmatch(number) or abs(int(number)) > MAX_PRIORITY:
                 return _noted(asked, f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}")
             return _noted(replace(asked, tracked=replace(asked.tracked, priority=int(number)), sets_priority=True), "")
-    return _noted(asked, f"{actor} gave a command that is not known: {_USAGE}")
+    return _noted(asked, f"{event.actor} gave a command that is not known: {_USAGE}")
+
+
+def _cancel(asked: Asked, event: Event) -> Asked:
+    note = f"{event.actor} has cancelled it; ask again if it is meant to land" if asked.action == "queue" else ""
+    return replace(asked, tracked=replace(asked.tracked, note=note, asked_by="cancel"), action="cancel", refusals=())
 
 
 def _to_queue(asked: Asked, seen: Seen, actor: str, *, vouches: bool) -> Asked:
@@ -166,7 +176,7 @@ def _noted(asked: Asked, note: str) -> Asked:
 
 def _acted_on(tracked: TrackedPullRequest, seen: Seen, label: str) -> TrackedPullRequest:
     """With every command and label of this reading marked as acted on."""
-    tracked = replace(tracked, command=tracked.command.and_also(list(filter(events.is_command, seen.events))))
+    tracked = replace(tracked, command=events.hearing(tracked.command, seen.events))
     changes = events.of_label(seen.events, label)
     if seen.pull.has(label) != (bool(changes) and changes[-1].kind == "labelled"):
         return tracked  # The label changed between the two readings.

@@ -38,18 +38,21 @@ def take_in(records: Records, reading: Reading) -> Records:
     if not (landed := _landed(records, reading.number, or_archived=any(map(_is_about_an_undo, said)))):
         return records
     if (heard := links.link_of(landed).command) is None:
-        records, heard = _begin_hearing(put(records, landed), reading, landed.id, said), Heard().and_also(said)
-    notes = []
-    for index, event in enumerate(said):
-        for words in events.commands(event) if heard.lacks(event) else ():
+        records, heard = _begin_hearing(put(records, landed), reading, landed.id, said), events.hearing(Heard(), said)
+    notes, spent = [], events.hearing(heard, reading.seen.events)
+    for event in (*events.new_commands(said, heard), *events.late_cancels(said, heard)):
+        so_far = events.hearing(heard, said[: said.index(event) + 1])
+        for words in events.commands(event):
             records = put(records, records.submissions.get(landed.id, landed))
-            records = links.relink(records, landed.id, command=heard.and_also(said[: index + 1]), is_amended=True)
+            records = links.relink(records, landed.id, command=so_far, is_amended=True)
             records, note = _carry_out(records, reading, landed.id, event, words)
             notes.append(note)
     if notes:
         records = links.relink(records, landed.id, note=requests.joined(notes))
+    if landed.id in records.submissions and (notes or spent.cancels != heard.cancels):
+        records = links.relink(records, landed.id, command=spent)
     if (undo := _undo_of(records, landed.id)) and undo.id not in records.landing:
-        records = _count(records, reading, undo, said, heard.and_also(said))
+        records = _count(records, reading, undo, said, spent)
     return records
 
 
@@ -81,14 +84,18 @@ def tell_pull_requests(records: Records) -> Records:
 
 
 def _tell_the_restored(records: Records, holder: Submission) -> Records:
-    is_current = holder.outcome.given_in > records.seq
-    for work in holder.relations.restores:
-        target = lookup.find(records, work.id) if is_current else records.submissions.get(work.id)
-        if not target or not target.pull_request:
+    """What they had brought back comes and goes with them. Of two that hold the same work, the first is named."""
+    is_current, ids = holder.outcome.given_in > records.seq, [work.id for work in holder.relations.restores]
+    for id in ids:
+        if not (target := lookup.find(records, id) if is_current else records.submissions.get(id)):
             continue
-        if holder.state == "landed":
+        ids += [work.id for work in target.relations.restores if work.id not in ids]
+        if not target.pull_request:
+            continue
+        named = target.pull_request.aftermath.restored_by
+        if holder.state == "landed" and not (named and lookup.state_of(records, named) == "landed"):
             records = _with_aftermath(records, target, restored_by=holder.id)
-        elif target.pull_request.aftermath.restored_by == holder.id:
+        elif holder.state != "landed" and named == holder.id:
             records = _with_aftermath(records, target, restored_by="")
     return records
 
@@ -109,8 +116,8 @@ def _is_about_an_undo(event: Event) -> bool:
 
 def _begin_hearing(records: Records, reading: Reading, id: str, said: list[Event]) -> Records:
     """The records do not say which of these commands were answered before it landed, so none is carried out."""
-    records = links.relink(records, id, command=Heard().and_also(said))
-    if said and ["cancel"] in events.commands(said[-1]) and (undo := _undo_of(records, id)):
+    records = links.relink(records, id, command=events.hearing(Heard(), said))
+    if said and events.cancels(said[-1]) and (undo := _undo_of(records, id)):
         records = _doubt(records, undo, reading.number, is_doubted=True)
     if not said or not _is_about_an_undo(said[-1]):
         return records
@@ -141,7 +148,8 @@ def _carry_out(records: Records, reading: Reading, id: str, event: Event, words:
         return _with_aftermath(records, records.submissions[id], undo_refusal=requests.joined([why])), ""
     if command not in ("approve", "cancel"):
         usage = "it has landed, so the only commands are undo REASON, and approve or cancel for an undo"
-        return records, "" if reading.number in reading.listed else usage
+        why = events.not_from_a_review(event) if command == events.IN_A_REVIEW else usage
+        return records, "" if reading.number in reading.listed else why
     if not undo:
         return records, f"no undo of it is waiting, so there is nothing to {command}"
     if reading.number not in undo.progress.reviews.after:

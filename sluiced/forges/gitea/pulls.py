@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sluice_core.model import forge as model
 from sluice_core.model.forge import OWN_STATUS, Event, Merging, OwnStatus, PullRequest, Readiness, Review, Rewrite
+from sluice_core.pulls.events import commands
 from sluiced.forges.gitea import dependencies, examine, replies, reviews, timeline
 from sluiced.forges.gitea.api import GiteaApi
 from sluiced.forges.gitea.ci import Actions
@@ -40,7 +41,13 @@ class Pulls(Settings):
         return Pulls(self._api.of_repository(name), self._site, name)
 
     def events(self, number: int) -> list[Event]:
-        return [event for entry in self._timeline(number) if (event := timeline.event(entry))]
+        """The timeline has the drafts of reviews too."""
+        found = [(entry, event) for entry in self._timeline(number) if (event := timeline.event(entry))]
+        unsent = {entry.review_id for entry, event in found if event.kind == "review" and commands(event)}
+        if unsent:
+            listed = self._api.items(f"pulls/{number}/reviews", replies.Review)
+            unsent -= {one.id for one in listed if one.state != "PENDING"}
+        return [event for entry, event in found if event.kind != "review" or entry.review_id not in unsent]
 
     def rewrites(self, pull: PullRequest) -> list[Rewrite]:
         return timeline.rewrites(self._timeline(pull.number), pull)

@@ -9,7 +9,6 @@ from sluice_core.base.names import OID_PATTERN
 from sluice_core.model.forge import (
     Dependency,
     Event,
-    OwnStatus,
     PullRequest,
     Readiness,
     Reference,
@@ -107,7 +106,5 @@ def _dependency(pulls: PullRequests, reference: Reference, home: str) -> Depende
         other = pulls.pull_request(reference.number)
         if other.state == "open":
             return Dependency("open", dependencies.references(other, home))
-        # Where a forge cannot be made to show a landing as a merge, sluice's own status tells.
-        status = pulls.own_status(other) if other.state == "closed" else OwnStatus("passed")
-        return Dependency("landed" if status and status.state == "passed" else "closed")
+        return Dependency(other.state, status=pulls.own_status(other) if other.head else None)
     return Dependency("unreadable")

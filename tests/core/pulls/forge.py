@@ -50,6 +50,10 @@ class Pull:
         self.events[-1] = replace(self.events[-1], id=self.events[-1].id + 10**6)
         return self
 
+    def edit(self, old, new):
+        self.events = [replace(one, text=new, edited=True) if one.text == old else one for one in self.events]
+        return self
+
     def push(self, text="better", *, head=None):
         self.rewrites.append(Rewrite(next(self._queue.event_ids), self.now.head))
         self.change(head=head or self._queue.git.commit(self.now.head, {self.now.title: text}))
@@ -230,12 +234,13 @@ class Forge(Queue):
         )
 
     def _dependencies(self):
-        states = {"open": "open", "merged": "landed", "closed": "closed"}
+        """The repository `team/twin` has the same pull requests, and no records here."""
         return {
-            forge.Reference("", number): forge.Dependency(
-                states[pull.now.state], dependencies.references(pull.now, "team/shop")
+            forge.Reference(repository, number): forge.Dependency(
+                pull.now.state, dependencies.references(pull.now, "team/shop"), pull.status
             )
             for number, pull in self.pulls.items()
+            for repository in ("", "team/twin")
         }
 
     def _open(self):

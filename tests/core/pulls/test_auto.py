@@ -111,3 +111,29 @@ def test_its_author_is_told_of_a_wait_that_the_forge_does_not_show(forge, body, 
     pull.review()
     forge.run()
     assert pull.states == "queued" and words in pull.comment
+
+
+def test_an_edit_cancels_though_the_comment_is_older_than_the_push(forge):
+    pull = forge.open("a").say("Looking").push()
+    forge.run()
+    pull.edit("Looking", "/sluice cancel").review()
+    forge.run()
+    assert pull.states == ""
+    pull.push("more").review()
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize("lost", ["reviews", "protection"])
+def test_what_let_it_in_must_hold_until_it_lands_unless_someone_asks(lost):
+    forge = Forge("auto = true")
+    pull = forge.open("a")
+    pull.readiness = Readiness(protection=Protection(approvals=1))
+    pull.review()
+    forge.rounds()
+    pull.readiness = Readiness(reviews=() if lost == "reviews" else pull.readiness.reviews)
+    forge.run()
+    assert pull.states == "queued" and "/sluice queue" in pull.comment
+    pull.say("/sluice queue")
+    forge.run()
+    assert pull.states == "landed"

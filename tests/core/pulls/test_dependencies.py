@@ -118,3 +118,16 @@ def test_an_undo_does_not_strand_what_depends_on_it(forge):
     forge.run()
     assert (first.states, second.states) == ("landed", "landed")
     assert "landed on top of" in first.comment
+
+
+@pytest.mark.parametrize("merging", ["call", "never"])
+@pytest.mark.parametrize(("said", "state"), [("Thanks", "landed"), ("/sluice undo", "refused")])
+def test_of_one_in_another_repository_the_status_tells_whether_it_was_undone(merging, said, state):
+    forge = Forge(merging=merging)
+    first = forge.open("a").label()
+    forge.run()
+    first.say(said)
+    forge.run()
+    second = forge.open("b", body="Depends-On: team/twin#1").label()
+    forge.run()
+    assert second.states == state

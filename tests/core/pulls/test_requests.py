@@ -115,3 +115,51 @@ def test_a_cancel_counts_though_it_was_edited(forge):
     pull.say("/sluice cancel it has a bug\n/sluice queue", edited=True)
     forge.run()
     assert pull.states == "withdrawn"
+
+
+@pytest.mark.parametrize("command", ["queue", "retry", "approve", "priority 1", "undo"])
+def test_any_command_in_a_review_but_a_cancel_is_to_be_said_in_a_comment(forge, command):
+    pull = forge.open("a").say_in_a_review(f"/sluice {command}", "lead")
+    forge.run()
+    assert pull.states == "" and "lead must say that in a comment" in pull.comment
+
+
+def test_a_review_which_may_be_of_an_older_head_approves_nothing_by_a_command(forge):
+    pull = forge.open("a", files={".sluice.toml": forge.git.files(forge.tip)[".sluice.toml"] + "# More"}).label()
+    forge.run()
+    pull.say_in_a_review("/sluice approve")
+    forge.run()
+    assert pull.states == "queued"
+    pull.say("/sluice approve")
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize("edited", ["Looking", "Seen", "/sluice queue"])
+@pytest.mark.parametrize("was_queued", [True, False])
+def test_an_edit_to_any_earlier_text_cancels_once(forge, edited, was_queued):
+    pull = forge.open("a").say("Looking").say_in_a_review("Seen").say("/sluice queue").say("/sluice priority 1")
+    if was_queued:
+        forge.rounds()
+    pull.edit(edited, "/sluice cancel")
+    forge.run()
+    assert not forge.landed
+    pull.say("/sluice queue")
+    forge.run()
+    assert pull.submission.state == "landed"
+
+
+def test_a_cancel_that_is_edited_away_and_back_counts_again(forge):
+    pull = forge.open("a").say("/sluice cancel")
+    forge.rounds()
+    pull.edit("/sluice cancel", "Never mind").label()
+    forge.rounds()
+    pull.edit("Never mind", "/sluice cancel")
+    forge.run()
+    assert pull.states == "withdrawn"
+
+
+def test_a_request_that_is_first_read_with_its_cancel_is_answered(forge):
+    pull = forge.open("a").label().say("/sluice cancel", "lead")
+    forge.run()
+    assert pull.states == "" and "lead has cancelled it" in pull.comment

@@ -1,7 +1,9 @@
 """An undo needs the reviews that the branch needs, and can be asked for on the pull request."""
 
 import pytest
+from msgspec.structs import replace
 
+from sluice_core.model.forge import MoveBranch
 from sluice_core.pulls import links
 from sluice_core.queue import lookup
 from sluice_core.undo.undoing import Undo
@@ -171,7 +173,7 @@ def test_approvals_from_before_an_undo_do_not_count_for_it(lag):
     if lag:
         forge.command(undo)
         forge.run()
-    pull.say("/sluice approve").say_in_a_review("/sluice approve", "lead")
+    pull.say("/sluice approve").say("/sluice approve", "lead")
     forge.command(undo)
     forge.lag = 0
     forge.run()
@@ -235,3 +237,57 @@ def test_it_shows_who_has_brought_its_work_back_for_as_long_as_that_is_so(forge)
     assert say(forge, landed(forge, "c", body="Depends-On: #1"), "/sluice undo", "writer") == "undone"
     assert say(forge, fix, "/sluice undo", "writer") == "undone"
     assert "back on the branch" not in pull.comment
+
+
+def test_work_comes_back_with_whatever_brings_back_its_holder(forge):
+    pulls = [landed(forge)]
+    for name in ("fix", "again"):
+        say(forge, pulls[-1], "/sluice undo", "writer")
+        pulls.append(landed(forge, name, head=forge.git.commit(pulls[-1].now.head, {name: "good"}, name)))
+    assert "**back on the branch**, with #3" in pulls[0].comment
+    say(forge, landed(forge, "c", body="Depends-On: #1"), "/sluice undo", "writer")
+    assert say(forge, pulls[-1], "/sluice undo", "writer") == "undone"
+    assert "back on the branch" not in pulls[0].comment
+
+
+def test_an_undo_that_was_refused_during_the_landing_is_spent():
+    forge = Forge(merging="detected", merge="squash")
+    pull, forge.stalled = forge.open("a").label(), {MoveBranch}
+    forge.run()
+    assert forge.records.intent and say(forge, pull, "/sluice undo", "writer") == "queued"
+    forge.stalled = set()
+    forge.run()
+    assert pull.states == "landed"
+
+
+def test_a_review_neither_asks_for_an_undo_nor_approves_one():
+    forge = Forge("approvals = 1")
+    pull = landed(forge).say_in_a_review("/sluice undo")
+    forge.run()
+    assert not lookup.waiting(forge.records) and "in a comment" in pull.comment
+    pull.say("/sluice undo").say_in_a_review("/sluice approve", "lead")
+    forge.run()
+    assert pull.states == "landed"
+
+
+def test_an_undo_is_cancelled_by_an_edit_of_the_comment_that_asked_for_it():
+    forge = Forge("approvals = 1")
+    say(forge, pull := landed(forge), "/sluice undo", "writer")
+    pull.edit("/sluice undo", "/sluice cancel")
+    assert say(forge, pull, "/sluice approve", "lead") == "landed"
+    say(forge, pull, "/sluice undo", "writer")
+    assert say(forge, pull, "/sluice approve", "lead") == "undone"
+
+
+def test_an_undo_that_needs_no_review_still_waits_for_a_last_reading(monkeypatch):
+    forge = Forge("review_undos = false")
+    pull, view = landed(forge).say("/sluice cancel"), forge.view
+    monkeypatch.setattr(forge, "view", lambda asked: view(asked) if asked else replace(view(asked), seen={}))
+    assert undo_from_a_clone(forge, pull.submission.id).waiting and pull.states == "landed"
+
+
+def test_but_not_for_a_pull_request_that_cannot_be_read():
+    forge = Forge("review_undos = false")
+    pull = landed(forge)
+    forge.unread[pull.number] = "500"
+    assert undo_from_a_clone(forge, pull.submission.id).state == "landed"

@@ -99,3 +99,13 @@ def test_an_allowlist_names_accounts_and_teams(world, gitea, project):
     assert rights_of("dev") == (True, False, True, ("merge_whitelist",))
     project.call("PUT", f"/teams/{team}/members/{BOT}")
     assert (rights_of("dev"), rights_of("lead")) == ((False, False, True, ()), (True, True, True, ()))
+
+
+def test_the_text_of_a_review_is_not_read_until_that_is_sent(project):
+    pull = project.propose({"a": "1\n"})
+
+    def said(event):
+        project.call("POST", f"pulls/{pull.number}/reviews", "lead", event=event, body="/sluice cancel")
+        return {one.text for one in connect(project).pulls.events(pull.number) if one.kind == "review"}
+
+    assert (said("PENDING"), said("COMMENT")) == (set(), {"/sluice cancel"})
