@@ -222,14 +222,14 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
     submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
-    commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values()})
+    lost = purged.carried(records, own, (submission.head, *below.values()))
+    commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values(), *lost})
     submission = stacks.with_reason_for_dropping(records, context.ask, submission, own)
     if not submission.landing_message:  # Its submitter's clone may not know which of its commits have landed.
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now)
-    refusal = purged.refusal(records, own, (submission.head, *below.values()))
-    if refusal := refusal or rewrites.refusal(records, context.ask, tip, submission):
+    if refusal := purged.refusal(records, lost) or rewrites.refusal(records, context.ask, tip, submission):
         return conclude(records, submission, refusal, context.now)
     if own.pushed and submission.pull_request:
         why = "its diff on the forge does not show all that would land"

@@ -4,7 +4,7 @@ A head that was cut from the branch meanwhile must not bring them back. One that
 Landings that the same force push took are `dropped` work.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from sluice_core.base.text import short
@@ -36,8 +36,9 @@ def carried(records: Records, own: Ownership, heads: Iterable[str] = ()) -> list
     return [commit for commit in own.commits if commit in purged and commit not in asked_for]
 
 
-def refusal(records: Records, own: Ownership, heads: Iterable[str]) -> Refused | None:
-    if not (lost := carried(records, own, heads)):
+def refusal(records: Records, lost: Sequence[str]) -> Refused | None:
+    """For a head that has `carried` these."""
+    if not lost:
         return None
     why = f"it is built on {short(lost[-1])}, which a force push took off {records.branch}"
     return Refused(reason=f"{why}; if that work is meant to land, submit that commit first", rebase_from=(lost[-1],))

@@ -104,9 +104,8 @@ def runs(branch: str, reports: Sequence[RunReport]) -> list[Line]:
 def outcome(report: SubmissionReport) -> str:
     """One sentence on where a submission stands."""
     if report["state"] == "landed" and report["commit"]:
-        return (
-            f"on {report['branch']} as {short(report['commit'])} after {age(report['waited_s'])}{repaired_by(report)}"
-        )
+        _, joint, remarks = report["reason"].partition("; ")
+        return f"on {report['branch']} as {short(report['commit'])} after {age(report['waited_s'])}{joint}{remarks}"
     return "" if report["reason"] == report["state"] else report["reason"]
 
 

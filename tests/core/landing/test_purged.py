@@ -24,7 +24,7 @@ def test_even_if_no_run_was_made_for_it():
     queue.tip = before
     bystander = cut_from(queue, pushed, "a")
     queue.settle()
-    assert (bystander.state, queue.tip) == ("refused", before)
+    assert (bystander.state, bystander.subject, queue.tip) == ("refused", "a", before)
 
 
 @pytest.mark.parametrize("merge", ["merge", "squash", "rebase"])

@@ -51,7 +51,7 @@ def test_an_audit_names_the_landing_that_paths_let_through_and_its_undo_lifts_th
     world.daemon(remote)
     bad = clone.offer({"lib/rate": "25\n"})
     hold = culprit_is_named(clone)
-    assert "no check ran" in clone.status(bad)["reason"]
+    assert "no check ran" in clone.status(bad)["reason"] and "no check ran" in clone.ctl("status", bad).stdout
     assert (hold["kind"], hold["commits"][0]["id"], hold["outside_paths"]) == ("red", bad, ["lib/rate"])
     assert "pass_env" not in hold["reason"] and "lib/rate" in clone.ctl("status").stdout
     innocent = clone.offer({"README": ""})
