@@ -58,8 +58,11 @@ def commands(event: Event) -> list[list[str]]:
     return [words if words == ["cancel"] or event.kind == "comment" else [IN_A_REVIEW] for words in kept]
 
 
-def not_from_a_review(event: Event) -> str:
-    return f"only cancel counts in a review, so {event.actor} must say that in a comment"
+def refusal(event: Event, words: Sequence[str], why: str) -> str:
+    """With whose command it was, and which."""
+    if IN_A_REVIEW in words:
+        return f"only cancel counts in a review, so {event.actor} must say that in a comment"
+    return why and f"{why} ({event.actor} said {' '.join([COMMAND, *words[:1]])})"
 
 
 def cancels(event: Event) -> bool:

@@ -44,7 +44,7 @@ def take_in(records: Records, reading: Reading) -> Records:
     elif pull.state == "merged" and latest and isinstance(latest.stage, Empty):
         changed = put(records, replace(latest, stage=replace(latest.stage, reason=_why_unlisted(pull))))
     else:
-        changed = withdraw(records, latest, _why_unlisted(pull), now)
+        changed = withdraw(records, latest, _why_unlisted(pull), now, is_unasked=pull.state == "open")
     changed = undos.take_in(changed, reading)
     return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, now)
 
@@ -119,7 +119,8 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
     if why := _why_not_queued(records, reading, asked):
         if not waiting and asked.action == "queue":
             return links.retrack(records, number, note=why)
-        is_unasked = asked.action != "cancel" and (asked.label_stands or asked.tracked.asked_by == "auto")
+        is_wanted = asked.label_stands or asked.tracked.asked_by == "auto" or asked.action == "new base"
+        is_unasked = asked.action != "cancel" and is_wanted
         return withdraw(records, waiting, why, reading.context.now, is_unasked=is_unasked)
     if _has_submission(records, number, asked.tracked.head):
         return records

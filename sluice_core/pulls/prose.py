@@ -19,6 +19,7 @@ from sluice_core.queue import lookup
 _PLAIN = re.compile(r"[^\W\d_]+(['-][^\W\d_]+)*|[0-9]{1,6}|\+|")
 _CLOSES = re.compile(r"close[sd]?|closing|fix(e[sd]|ing)?|resolve[sd]?|resolving|reopen(s|ed)?|implement(s|ed|ing)?")
 _TAKE_AN_ID = ("approve", "undo", "retry", "wait", "withdraw", "--including", "--after")  # Commands and flags.
+_MAY_BE_AN_ID = re.compile(rf"^(\(?)(\w{{{SHORT_ID_CHARS},}})(?=[.,;:)]*$)")
 _ACCOUNT = re.compile(r"\w[\w.-]*")
 # What a reason that begins so lacks, to be a sentence.
 _SUBJECTS = {
@@ -43,6 +44,17 @@ class Prose:
         pieces = (piece for before, word in zip(["", *words], words, strict=False) for piece in self._set(before, word))
         runs = ((is_code, "".join(text for text, _ in run)) for is_code, run in groupby(pieces, lambda piece: piece[1]))
         return "".join(f"{code(run)}{' ' * run.endswith(' ')}" if is_code else run for is_code, run in runs).strip()
+
+    def plain(self, text: str) -> str:
+        """For where there is no markup. Only the ids of others change, to how a comment names them."""
+
+        def named(found: re.Match[str]) -> str:
+            is_other = found[2] != self._own and lookup.state_of(self._records, found[2]) is not None
+            return found[1] + self.name(found[2]).strip("`") if is_other else found[0]
+
+        words = text.split(" ")
+        pairs = zip(["", *words], words, strict=False)
+        return " ".join(word if before in _TAKE_AN_ID else _MAY_BE_AN_ID.sub(named, word) for before, word in pairs)
 
     def name(self, id: str) -> str:
         """A link to the submission's pull request, or else the start of its id."""

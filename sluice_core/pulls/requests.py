@@ -82,7 +82,11 @@ def read(
             asked = _labelled(asked, seen, event, accounts, is_this_head=is_this_head)
         elif event in new:
             for words in (one for one in events.commands(event) if not has_landed or one[:1] not in _ONCE_LANDED):
-                asked = _command(asked, seen, event, words, is_this_head=is_this_head)
+                answered = _command(asked, seen, event, words, is_this_head=is_this_head)
+                if len(answered.refusals) > len(asked.refusals):
+                    why = events.refusal(event, words, answered.refusals[-1])
+                    answered = _noted(replace(answered, refusals=asked.refusals), why)
+                asked = answered
     if late:
         asked = _cancel(asked, late[-1])
     elif asked.action == "cancel" and not any(map(events.cancels, since_the_push)):
@@ -137,15 +141,13 @@ def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is
             return _approve(asked, is_author=is_author, is_this_head=sha == head or is_this_head)
         case ["cancel"]:
             return _cancel(asked, event)
-        case [events.IN_A_REVIEW]:
-            return _noted(asked, events.not_from_a_review(event))
         case ["undo", *_]:
             return _noted(asked, "it has not landed, so there is nothing to undo")
         case ["priority", number]:
             if not _NUMBER.fullmatch(number) or abs(int(number)) > MAX_PRIORITY:
                 return _noted(asked, f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}")
             return _noted(replace(asked, tracked=replace(asked.tracked, priority=int(number)), sets_priority=True), "")
-    return _noted(asked, f"{event.actor} gave a command that is not known: {_USAGE}")
+    return _noted(asked, f"that is a command that is not known: {_USAGE}")
 
 
 def _cancel(asked: Asked, event: Event) -> Asked:

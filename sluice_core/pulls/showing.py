@@ -12,6 +12,7 @@ from sluice_core.model.forge import Comment, DeleteComment, OwnStatus, SetStatus
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import comment, events, links
+from sluice_core.pulls.prose import Prose
 from sluice_core.pulls.reading import Reading
 from sluice_core.report import reasons
 from sluice_core.report.status import Reporter
@@ -37,6 +38,14 @@ def comments(records: Records, reading: Reading) -> Iterator[Task]:
         yield from kept_as(reading, notice, marker)
 
 
+def parting_notices(records: Records, reading: Reading) -> Iterator[Task]:
+    """On one that has been given another base. The comment that is edited is now for that branch's queue to write."""
+    if (latest := links.latest(records, reading.number)) and latest.is_unshown and latest.state == "withdrawn":
+        writer = comment.Writer(records, _reporter(records, reading), reading.tip, reading.forge.sigil, latest)
+        for marker, notice in writer.notices(reading.pull).items():
+            yield from kept_as(reading, notice, marker)
+
+
 def kept_as(reading: Reading, text: str, marker: str = events.MARKER, *, is_waiting: bool = False) -> Iterator[Task]:
     """Make the one comment that has this marker say the text, unless that is empty."""
     own = events.own_comments(reading.seen, reading.accounts, marker)
@@ -60,13 +69,13 @@ def status(records: Records, reading: Reading, *, has_news: bool = False) -> Ite
 
 
 def _status(records: Records, reading: Reading, submission: Submission) -> OwnStatus:
-    url = reading.rules.page_url
+    url, prose = reading.rules.page_url, Prose(records, reading.forge.sigil, submission.id)
     if submission.work and submission.state == "landed":
         return OwnStatus("passed", _described(f"Landed on {records.branch} as {short(submission.work.commit)}"), url)
     if not submission.waiting:
-        return OwnStatus("failed", _described(comment.outcome_line(submission)), url)
+        return OwnStatus("failed", _described(comment.outcome_line(submission, setting=prose.plain)), url)
     bar = comment.awaited(_reporter(records, reading), submission)
-    words = f"Queued; {reasons.reason(records, bar)}" if bar else f"Queued for {records.branch}"
+    words = f"Queued; {prose.plain(reasons.reason(records, bar))}" if bar else f"Queued for {records.branch}"
     return OwnStatus("pending", _described(words), url)
 
 

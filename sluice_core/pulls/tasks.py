@@ -74,6 +74,7 @@ def _due(records: Records, reading: Reading) -> Iterator[Task]:
             yield from _put_base_back(records, reading)
         if reading.pull.state == "open" and reading.number not in reading.listed:
             yield from _without_queue(reading)
+            yield from showing.parting_notices(records, reading)
             yield from showing.status(records, reading)
             return  # It is for another branch.
         if latest and _is_to_fetch(reading.context, latest):

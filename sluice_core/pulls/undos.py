@@ -46,7 +46,7 @@ def take_in(records: Records, reading: Reading) -> Records:
             records = put(records, records.submissions.get(landed.id, landed))
             records = links.relink(records, landed.id, command=so_far, is_amended=True)
             records, note = _carry_out(records, reading, landed.id, event, words)
-            notes.append(note)
+            notes.append(note and events.refusal(event, words, note))
     if notes:
         records = links.relink(records, landed.id, note=requests.joined(notes))
     if landed.id in records.submissions and (notes or spent.cancels != heard.cancels):
@@ -145,11 +145,11 @@ def _carry_out(records: Records, reading: Reading, id: str, event: Event, words:
         records, why = _undo(records, reading, id, event, " ".join(words[1:]))
         if undo:
             return records, why
-        return _with_aftermath(records, records.submissions[id], undo_refusal=requests.joined([why])), ""
+        refusal = requests.joined([events.refusal(event, words, why)])
+        return _with_aftermath(records, records.submissions[id], undo_refusal=refusal), ""
     if command not in ("approve", "cancel"):
         usage = "it has landed, so the only commands are undo REASON, and approve or cancel for an undo"
-        why = events.not_from_a_review(event) if command == events.IN_A_REVIEW else usage
-        return records, "" if reading.number in reading.listed else why
+        return records, "" if reading.number in reading.listed else usage
     if not undo:
         return records, f"no undo of it is waiting, so there is nothing to {command}"
     if reading.number not in undo.progress.reviews.after:

@@ -75,6 +75,7 @@ def while_waiting(
 
 def after_outcome(records: Records, submission: Submission, remote: str) -> str | None:
     rebase, link = rebase_command(records, submission, remote), submission.pull_request
+    rebase = f"on its branch, {rebase}" if link and rebase else rebase
     again = f"{'push, and ' if rebase else ''}say /sluice retry on #{link.number}" if link else "sluicectl submit"
     match submission.outcome:
         case Failed(is_by_guard=True):

@@ -86,12 +86,8 @@ class Session:
     def _with_own_hint(self, report: Report) -> Report:
         """A rejected head is mended where it is checked out. If no branch here has it, the hint says how to get it."""
         has_head_to_mend = report["state"] in ("conflict", "refused") and not report["undoes"]
-        if not has_head_to_mend or report["head_dropped"] or not report["hint"]:
+        if not has_head_to_mend or report["head_dropped"] or report["pull_request"] or not report["hint"]:
             return report
-        if report["pull_request"]:
-            return (
-                {**report, "hint": f"on its branch, {report['hint']}"} if report["hint"].startswith("git ") else report
-            )
         missing = self.clone.git.run("rev-list", "-1", report["head"], "--not", "--branches", "HEAD", "--")
         if missing.ok and not missing.out:
             return report

@@ -103,6 +103,11 @@ def takes_only_signed(branch: str) -> Observation:
     return Observation("warn", f"{branch} takes only signed commits", hint)
 
 
+def unprotected(branch: str) -> Observation:
+    hint = "protect it, and let only the token's account push and merge"
+    return Observation("warn", f"{branch} has no protection, so any writer can go past the queue", hint)
+
+
 class PullRequests(Protocol):
     sigil: str  # What comes before a number to make a link to a pull request.
 

@@ -10,7 +10,7 @@ from sluiced.forges.gitea.api import GiteaApi
 from sluiced.forges.gitea.ci import Actions
 from sluiced.forges.gitea.settings import Settings
 from sluiced.forges.github import issues
-from sluiced.forges.protocol import MAX_CLOSED_WATCHED, Declined, Observation, unless
+from sluiced.forges.protocol import MAX_CLOSED_WATCHED, Declined, Observation, unless, unprotected
 from sluiced.forges.pulls import once_a_round
 
 _DRAFT_PREFIXES = ("WIP:", "[WIP]")  # The default ones, for a server that does not say what is a draft.
@@ -112,6 +112,8 @@ class Pulls(Settings):
             yield from examine.rule(branch, rule, self._allowed(None, [*(reviewers or ()), *(mergers or ())])[1])
         elif found.protected:
             yield examine.unread_rule(branch)
+        else:
+            yield unprotected(branch)
 
     def _review(self, pull: PullRequest, branch: str, author: str, review: replies.Review) -> Review:
         """Gitea decides whether it is official when it is sent, by the rule of the base at that time."""

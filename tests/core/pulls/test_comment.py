@@ -243,3 +243,22 @@ def test_an_author_hears_of_a_withdrawal_that_nobody_asked_for(forge):
     forge.run()
     told = [(pull.states, sum("@author" in text for text in pull.notices)) for pull in pulls]
     assert told == [("withdrawn", 1), ("withdrawn", 0), ("withdrawn", 0)]
+
+
+def test_a_refused_command_is_named_with_whoever_said_it(forge):
+    pull = forge.open("a").say("/sluice undo why", "lead").label()
+    forge.rounds()
+    pull.say("/sluice priority high", "second")
+    forge.rounds()
+    assert "(second said `/sluice priority`)" in pull.comment
+    forge.run()
+    pull.say("/sluice approve", "lead")
+    forge.run()
+    assert "nothing to approve (lead said `/sluice approve`)" in pull.comment
+
+
+def test_the_status_names_another_by_its_number_and_every_hint_says_where_to_rebase(forge):
+    first, second = (forge.open(name, files={"shared": name}).label() for name in "ab")
+    forge.run()
+    assert "#1" in second.status.description and first.submission.id not in second.status.description
+    assert forge.ask("submission", id=second.submission.id)["hint"].startswith("on its branch, git fetch")

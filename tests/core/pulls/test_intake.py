@@ -93,3 +93,13 @@ def test_an_outage_does_not_let_a_head_past_the_gates_of_its_optional_pull_reque
     host.change_card(forge=ForgeAccess(account=BOT))
     forge.run()
     assert "draft" in forge.ask("submission", id=sent.id)["reason"]
+
+
+@pytest.mark.parametrize("base", ["release", "main"])
+def test_its_author_hears_that_a_change_of_base_has_withdrawn_it(forge, base):
+    pull = forge.open("a").label()
+    forge.rounds()
+    pull.retarget(base)
+    forge.run()
+    (notice,) = pull.notices
+    assert "@author" in notice and "**Withdrawn**" in notice and "another base" in notice

@@ -109,3 +109,12 @@ def test_the_text_of_a_review_is_not_read_until_that_is_sent(project):
         return {one.text for one in connect(project).pulls.events(pull.number) if one.kind == "review"}
 
     assert (said("PENDING"), said("COMMENT")) == (set(), {"/sluice cancel"})
+
+
+def test_a_branch_with_no_protection_is_warned_of(project):
+    def warnings():
+        return [one.status for one in connect(project).pulls.examine("main") if "no protection" in one.message]
+
+    assert warnings() == ["warn"]
+    project.protect(approvals=1)
+    assert warnings() == []
