@@ -73,6 +73,8 @@ class Prose:
         may_link = not _CLOSES.fullmatch(before.strip("(:").lower())
         is_id = len(core) >= SHORT_ID_CHARS and lookup.state_of(self._records, core) is not None
         as_code = [piece for piece in ((opening, False), (core, True), (f"{closing} ", not closing)) if piece[0]]
+        if core.startswith("[") and not opening:  # As in git's "[remote rejected]": no part of a name before it.
+            as_code.insert(0, ("", False))
         if core == "sluicectl" or before.lstrip("(") in ("sluicectl", COMMAND) or (is_id and before in _TAKE_AN_ID):
             return as_code
         if core == self._own and core:

@@ -262,3 +262,9 @@ def test_the_status_names_another_by_its_number_and_every_hint_says_where_to_reb
     forge.run()
     assert "#1" in second.status.description and first.submission.id not in second.status.description
     assert forge.ask("submission", id=second.submission.id)["hint"].startswith("on its branch, git fetch")
+
+
+def test_gits_verdict_is_not_run_together_with_a_file_before_it(forge):
+    assert (
+        Prose(forge.records, "#").words("file secret.cfg [remote rejected]") == "file `secret.cfg` `[remote rejected]`"
+    )
