@@ -11,12 +11,12 @@ from functools import cached_property
 from itertools import pairwise
 
 from sluice_core.checks import lists
+from sluice_core.checks.edited_lines import WORD, Edit, Sign
 from sluice_core.model.facts import ChangedPaths, Facts, WordsIn
 from sluice_core.model.lists import AddedTest, Difference, GoneTest
 
 MAX_FILES_SEARCHED = 200
 
-WORD = re.compile(r"\w+")
 _MAY_CHOOSE_TESTS = re.compile(r"test|spec|check|conf|(^|/)t/|makefile|\.(ini|cfg|toml|json|ya?ml|sh)$", re.IGNORECASE)
 
 
@@ -41,6 +41,23 @@ class Changes:
         """The change that is told, or else the only one of its file."""
         told, places = self.removing(test), self.of_file(test.file)
         return places[0] if told is None and len(places) == 1 else told
+
+    def plainly_behind(self, test: GoneTest) -> int | None:
+        """As `likely_behind`, unless it may as well be the doing of another change, in another file."""
+        place = self.likely_behind(test)
+        if place is None or len(self._trees) == 2 or self.removing(test) is not None:
+            return place
+        is_rivalled = any(_MAY_CHOOSE_TESTS.search(path) for path, at in self._by_file.items() if at != [place])
+        needed = Sign.NAMES_IT if is_rivalled else Sign.MAY_CUT_A_CASE
+        return place if self._edit(place, test.file).sign_for(test) >= needed else None
+
+    def cut_in_company(self, places: Container[int]) -> set[str]:
+        """The files that several change, and from which one of these takes something out."""
+        shared = ((path, at) for path, all_at in self._by_file.items() if len(all_at) > 1 for at in all_at)
+        return {path for path, at in shared if at in places and self._edit(at, path).words_cut}
+
+    def _edit(self, place: int, path: str) -> Edit:
+        return Edit.of(self._ask, self._trees[place], self._trees[place + 1], path)
 
     def told(self, difference: Difference) -> tuple[dict[int, Difference], list[GoneTest]]:
         """What each change that took a test away is told to have done, and the tests that are gone besides."""
@@ -71,19 +88,38 @@ class Changes:
         return Difference(added=tuple(new))
 
     def since_a_red_base(self, difference: Difference, meanwhile: "Changes", *, has_tests: bool) -> Difference:
-        """Less what may have gone between the last known list and a red base, whose own run did not reach it."""
+        """Less what may have changed between the last known list and a red base, whose own run did not reach it."""
         files = {test.file for test in difference.gone} | {test.file for test in difference.added}
         only_they_chose = meanwhile._choose_besides(files) and not self._choose_besides(files)
 
         def is_its_doing(test: GoneTest) -> bool:
             if test.ran_on_red:
                 return True
-            is_theirs = meanwhile.of_file(test.file) or (only_they_chose and has_tests and test.file)
-            if meanwhile.removing(test) is not None or (is_theirs and not self.of_file(test.file)):
+            if meanwhile.removing(test) is not None:
+                return False
+            if test.is_file_dropped and self.may_switch_off(test):
+                return True
+            if meanwhile.of_file(test.file):
+                return self._explains_better(meanwhile, test, files)
+            if only_they_chose and has_tests and test.file and not self.of_file(test.file):
                 return False
             return not has_tests or self.may_switch_off(test)
 
-        return Difference(tuple(filter(is_its_doing, difference.gone)), difference.added)
+        added = (test for test in difference.added if meanwhile.adding(test) is None)
+        return Difference(tuple(filter(is_its_doing, difference.gone)), tuple(added))
+
+    def _explains_better(self, earlier: "Changes", test: GoneTest, files: Container[str]) -> bool:
+        """Than the changes before these, to the test's file. A line that these only put back is neither's doing."""
+        trees = earlier._trees[0], self._trees[0], self._trees[-1]
+        in_all = Edit.of(self._ask, trees[0], trees[-1], test.file)
+        theirs, own = (
+            max(
+                Edit.of(self._ask, before, after, test.file).shared_with(in_all).sign_for(test),
+                Sign.CHANGES_SETTINGS if changes._choose_besides(files) else Sign.NONE,
+            )
+            for changes, (before, after) in zip((earlier, self), pairwise(trees), strict=True)
+        )
+        return own > theirs or own == Sign.NAMES_IT or (theirs == Sign.NONE and bool(self.of_file(test.file)))
 
     def surely_by_the_second(self, gone: Sequence[GoneTest]) -> tuple[GoneTest, ...]:
         """Of two changes that have lost these between them."""
@@ -174,5 +210,5 @@ def with_no_run(changes: Changes, difference: Difference, *, is_exact: bool) -> 
     difference = lists.without_moves(difference)
     doubted = stems_in_doubt(difference.gone, difference.added)
     sure = (one for one in difference.gone if lists.stem(one.name) not in doubted or changes.removing(one) is not None)
-    found = ((0 if is_exact else changes.likely_behind(test), test) for test in sure)
+    found = ((0 if is_exact else changes.plainly_behind(test), test) for test in sure)
     return [(place, test) for place, test in found if place is not None]

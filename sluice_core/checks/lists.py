@@ -9,6 +9,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import TypeVar
 
 import msgspec
@@ -26,12 +27,14 @@ from sluice_core.model.lists import (
     ListedRun,
     ListOfTests,
     ListRef,
+    LostTest,
     Unread,
 )
 
 _MOST_UNPACKED_BYTES = 64 * MAX_LIST_BYTES
 _PARAMETERS = re.compile(r"\[.*|(?<=::)(Test\w*/).*")  # As pytest and Go write them.
 _WITH_A_DIGIT = re.compile(r"(?<![^\W_])[^\W_]*\d[^\W_]*(?:-[0-9a-f]{4,}\b)*")
+_NUMBERED = re.compile(r"([^\W\d]*)(\d{1,6})(?!\d)")
 
 K = TypeVar("K")
 _Part = tuple[ListedRun, FileTests]  # What one run says of a file.
@@ -60,6 +63,16 @@ def parts(name: str) -> tuple[str, str]:
     return name[:end].rpartition("::")[2].removesuffix("/"), name[end:]
 
 
+def are_numbered(names: Iterable[str]) -> bool:
+    """Whether some may be named by their place in a row, as `case0` and `case1` are."""
+    found = {
+        (stem(name), word, int(number))
+        for name in names
+        for word, number in _NUMBERED.findall(parts(name)[1] or parts(name)[0])
+    }
+    return any((bare, word, 1) in found and number in (0, 2) for bare, word, number in found)
+
+
 def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> Difference | Unread:
     """`read` gives a list's bytes, which are not taken on trust."""
     sides = (query.before, query.red, query.after, query.also_after)
@@ -75,7 +88,7 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     gone: list[GoneTest] = []
     added: list[AddedTest] = []
     come_skipped: set[tuple[str, str]] = set()
-    for file in sorted({*before, *red, *after}):
+    for file in sorted(query.only or {*before, *red, *after}):
         of_each = [side.get(file, []) for side in (before, red, after, also)]
         if file and file in before and file in after and len({tests for some in of_each for _, tests in some}) == 1:
             continue
@@ -84,7 +97,8 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
         passed = _baseline(file, old, broken) | moved_here
         reached = {name for _, tests in broken for name in (*tests.passed, *tests.failed)}
         missing = _gone(file, passed, [*old, *broken], [*new, *others])
-        gone += (replace(test, ran_on_red=test.name in reached) for test in missing)
+        is_dropped = bool(file and broken and not new and not others)
+        gone += (replace(test, ran_on_red=test.name in reached, is_file_dropped=is_dropped) for test in missing)
         listed = _counted(file, [*old, *broken], _not_passed)
         names = (_counted(file, new, _passed) - passed).elements()
         added += (AddedTest(name, file, is_new=name not in listed) for name in names)
@@ -92,6 +106,8 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     arrived = {one for test in added for one in _spellings(test.name)}
     moved = {test for test in gone if any(one in come_skipped and one not in arrived for one in _spellings(test.name))}
     gone = [replace(test, how="skipped") if test in moved and not test.may_be_skipped else test for test in gone]
+    lately = _by_file((*query.before, *query.red), found), _by_file((*query.after, *query.also_after), found)
+    gone += _dormant_and_gone(query.dormant, *lately, come_skipped)
     # One run may tell a test's file where another does not. Such a test has not gone anywhere.
     return _without_pairs(
         Difference(tuple(gone), tuple(added)),
@@ -114,10 +130,13 @@ def with_moves_to(others: Iterable[Difference], own: Difference) -> Difference:
     """With, as added, each test that it has removed and that is new in one of the `others`, which are other checks'."""
     missed = Counter(parts(test.name) for test in without_namesakes(own).gone if test.how == "removed")
     moved: list[AddedTest] = []
-    for test in (test for other in (others if missed else ()) for test in without_namesakes(other).added):
-        if test.is_new and missed[parts(test.name)]:
-            missed[parts(test.name)] -= 1
-            moved.append(test)
+    for other in others if missed else ():
+        counted = Counter((parts(test.name), test.file) for test in (*own.added, *moved))  # Checks may overlap.
+        for test in without_namesakes(other).added:
+            counted[parts(test.name), test.file] -= 1
+            if test.is_new and missed[parts(test.name)] and counted[parts(test.name), test.file] < 0:
+                missed[parts(test.name)] -= 1
+                moved.append(test)
     return replace(own, added=(*own.added, *moved))
 
 
@@ -199,6 +218,26 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
             # A file that cannot be loaded is reported as one test too.
             has_failed = number < failed[name] or (is_file_skipped and new_skips <= failed.keys())
             yield GoneTest(name, file, how, where, may_be_skipped=stem(name) in skipped_stems, has_failed=has_failed)
+
+
+def _dormant_and_gone(
+    dormant: Iterable[LostTest],
+    before: Mapping[str, Sequence[_Part]],
+    after: Mapping[str, Sequence[_Part]],
+    come_skipped: Collection[tuple[str, str]],
+) -> Iterator[GoneTest]:
+    """Less any that may only have been renamed or moved, since it is then skipped under its new name."""
+    has_new_skipped_file = any(tests.skipped for file in after.keys() - before.keys() for _, tests in after[file])
+    for file, tests in groupby(sorted(dormant, key=astuple), lambda test: test.file):
+        old, new = before.get(file, ()), after.get(file, ())
+        passed, skipped = _counted(file, old, _passed), _counted(file, old, _not_passed)
+        if _counted(file, new, _not_passed).keys() - {*passed, *skipped} or (has_new_skipped_file and not new):
+            continue
+        listed = {*passed, *_counted(file, new, _passed), *_counted(file, new, _not_passed)}
+        is_whole = bool(file and skipped and not passed and not new)  # It may have been skipped as one test.
+        for name in (test.name for test in tests):
+            if (name in skipped or is_whole) and name not in listed and parts(name) not in come_skipped:
+                yield GoneTest(name, file, "removed", frozenset())
 
 
 def _spellings(name: str) -> tuple[tuple[str, str], ...]:

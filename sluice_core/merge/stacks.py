@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_AFTER
 from sluice_core.model import messages
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import ChangedPaths, Contains, Describe, Diverge, Facts, Own, TreeOf
+from sluice_core.model.facts import Contains, Describe, Diverge, Facts, Own
 from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
@@ -51,23 +51,13 @@ def with_reason_for_dropping(records: Records, ask: Facts, submission: Submissio
     return submission.with_analysis(drops_tests=messages.reason_for_dropping(texts))
 
 
-def paths_with_a_reason(ask: Facts, head: str, base: str) -> list[frozenset[str]]:
-    """For each of a head's commits that gives a reason for losing tests, the paths that it has changed for good."""
-
-    def changed(before: Sequence[str], after: str) -> frozenset[str]:
-        return frozenset(path for one in before[:1] for path in ask(ChangedPaths(ask(TreeOf(one)), ask(TreeOf(after)))))
-
-    own = ask(Own(head, base))
-    return [changed(own.commits[commit], commit) & changed(own.bases, head) for commit in _giving_a_reason(ask, own)]
-
-
 def shared_with_a_reason(records: Records, ask: Facts, submission: Submission, base: str) -> tuple[str, ...]:
     """If other work has each of its commits that gives a reason: what its own ones are built on, and the last shared.
 
     Other work is a head that has waited beside it, and is neither under it nor on top of it.
     """
     own = ask(Own(submission.head, base))
-    if not (giving := _giving_a_reason(ask, own)) or submission.head in giving or len(own.bases) != 1:
+    if not (giving := giving_a_reason(ask, own)) or submission.head in giving or len(own.bases) != 1:
         return ()
     for other in records.submissions.values():
         is_beside = other.state in ("queued", "failed") and _was_ahead(other, submission)
@@ -80,9 +70,10 @@ def shared_with_a_reason(records: Records, ask: Facts, submission: Submission, b
     return ()
 
 
-def _giving_a_reason(ask: Facts, own: Ownership) -> list[str]:
+def giving_a_reason(ask: Facts, own: Ownership) -> dict[str, str]:
+    """Its commits that give a reason for losing tests, each with that reason."""
     texts = {commit: ask(Describe(commit)).message.decode(errors="replace") for commit in own.submitted}
-    return [commit for commit, text in texts.items() if messages.reason_for_dropping([text])]
+    return {commit: reason for commit, text in texts.items() if (reason := messages.reason_for_dropping([text]))}
 
 
 def related(submission: Submission, own: Ownership) -> Submission:

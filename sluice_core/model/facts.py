@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from sluice_core.model.history import LandedChange
 from sluice_core.model.lineage import OutsideChange
-from sluice_core.model.lists import Difference, ListedRun, Unread
+from sluice_core.model.lists import Difference, ListedRun, LostTest, Unread
 from sluice_core.model.ownership import Ownership
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.trailers import Trailers
@@ -157,6 +157,13 @@ class WordsIn(Query[frozenset[str] | None], frozen=True):
     path: str
 
 
+class LinesIn(Query[tuple[str, ...]], frozen=True):
+    """The lines of a file in a tree that are not blank, without their indentation."""
+
+    tree: str
+    path: str
+
+
 class CompareLists(Query[Difference | Unread], frozen=True):
     """How the tests of the runs `after` differ from those `before`. Lists that were once unread stay so."""
 
@@ -165,6 +172,8 @@ class CompareLists(Query[Difference | Unread], frozen=True):
     also_after: tuple[ListedRun, ...] = ()  # A test that passes in these has not gone. They add none.
     red: tuple[ListedRun, ...] = ()  # A failed run of a commit that lies between the two.
     unsteady: frozenset[str] = frozenset()  # The stems of names with a random part.
+    dormant: frozenset[LostTest] = frozenset()  # They once passed, so they have gone if they are not even skipped.
+    only: frozenset[str] = frozenset()  # The files to look at, if not all.
 
 
 class Contains(Query[bool], frozen=True):

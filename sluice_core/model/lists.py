@@ -46,6 +46,7 @@ class GoneTest(Struct, frozen=True):
     ran_on_red: bool = False  # The failed run of a red base had it.
     may_be_skipped: bool = False  # Under another name of its stem, if that has a random part.
     has_failed: bool = False  # In a run that passed all the same.
+    is_file_dropped: bool = False  # The failed run of a red base had its file, and now no run has.
 
 
 class AddedTest(Struct, frozen=True):

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from sluice_core.model.lists import LostTest
+
 
 class FailedTest(Struct, frozen=True, omit_defaults=True):
     name: str
@@ -35,6 +37,7 @@ class Suite(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failed_lately: tuple[str, ...] = ()  # Files, the latest first.
     flakes: tuple[Flake, ...] = ()
     unsteady_names: tuple[str, ...] = ()  # The stems of those with a random part.
+    dormant: tuple[LostTest, ...] = ()  # They passed on a tip, and have since skipped themselves.
 
 
 class Measured(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -11,22 +11,36 @@ from sluice_core.queue import kept_heads, lookup
 
 
 def earlier_heads(records: Records, submission: Submission, commits: Iterable[str]) -> Iterator[Submission]:
-    """Newest first. `commits` are its own. A landing ends a piece of work, so a branch used again begins another."""
-    ties = _ties(submission).union(commits)
+    """Newest first. `commits` are its own.
+
+    A landing ends a piece of work, so a branch used again begins another. But one that only shares a branch's name
+    does not part a head from one that it replaces, or is on top of.
+    """
+    firm = _firm_ties(submission).union(commits)
+    ties, ended = firm | _ties(submission), set[str]()
     for old in lookup.latest_finished(records):
         is_replaced_by_it = isinstance(old.stage, Replaced) and old.stage.by in ties
-        if old.number < submission.number and (is_replaced_by_it or not ties.isdisjoint(_ties(old))):
-            if old.arrived:
-                return
+        if (
+            old.number >= submission.number
+            or old.id in ended
+            or (ties.isdisjoint(_ties(old)) and not is_replaced_by_it)
+        ):
+            continue
+        if not old.arrived:
+            firm |= _firm_ties(old)
             ties |= _ties(old)
             yield old
+        elif firm.isdisjoint(_firm_ties(old)):
+            ties = set(firm)
+            ended.update(old.relations.builds_on)
+        else:
+            return
 
 
-def rejecting_tests(records: Records, submission: Submission, commits: Iterable[str], check: str) -> list[Owed]:
-    """The check's tests that an earlier head was failed for, or for losing; or this one before its repair."""
+def rejecting_tests(records: Records, submission: Submission, commits: Iterable[str]) -> list[Owed]:
+    """The tests that an earlier head was failed for, or for losing, in any check; or this one before its repair."""
     outcomes = [submission.mending.earned, *(old.stage for old in earlier_heads(records, submission, commits))]
-    failed = (outcome for outcome in outcomes if isinstance(outcome, Failed))
-    failures = [one for old in failed for one in old.failures if one.check == check]
+    failures = [one for outcome in outcomes if isinstance(outcome, Failed) for one in outcome.failures]
     failing = Owed(tuple(LostTest(test.name, test.file) for one in failures for test in one.tests))
     return [failing, *(one.owed for one in failures)]
 
@@ -81,10 +95,14 @@ def _is_on_the_branch(submission: Submission) -> bool:
     return submission.state in ("landed", "empty")
 
 
+def _firm_ties(submission: Submission) -> set[Hashable]:
+    return {submission.id, submission.head, *submission.request.replaces}
+
+
 def _ties(submission: Submission) -> set[Hashable]:
     """What it shares with any other head of its work. A branch's name counts only together with its submitter's."""
     request, link = submission.request, submission.pull_request
-    ties: set[Hashable] = {submission.id, submission.head, *request.replaces}
+    ties = _firm_ties(submission)
     ties.update([("source", request.source)] if request.source else [])
     ties.update([(submission.submitter, request.source_branch)] if request.source_branch else [])
     return ties | {link.number} if link else ties

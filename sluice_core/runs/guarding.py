@@ -21,7 +21,7 @@ from sluice_core.model.runs import GuardState, Trial
 from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
 from sluice_core.queue.outcomes import put
-from sluice_core.runs import baselines, leases, lost_tests, repairing, suspects, trials
+from sluice_core.runs import baselines, dormant_tests, leases, lost_tests, repairing, suspects, trials
 from sluice_core.runs.lost_tests import Awaited, Clear, Doubted, Finding, Proven, Silenced, Unsteady
 from sluice_core.runs.sides import ListsUnread, Sides
 from sluice_core.runs.wanted_runs import WantedRun
@@ -50,6 +50,7 @@ def cleared(records: Records, context: StepContext, tip: Tip, members: Sequence[
             return None
         for place, tests in finding.gone.items():
             gone[members[place]] += tests
+        records = dormant_tests.note(records, sides)
     for id, tests in gone.items():
         records = put(records, replace(records.submissions[id], lost=guard_rules.as_lost(tests)))
     return records

@@ -7,6 +7,8 @@ them broke a rule, it is clear with no further run. Otherwise the cheapest doubt
 2. A test may run only on some hosts. The candidate is run on a host that passed it.
 3. A batch is then bisected, as if it had failed. Members that the files point at are tried alone at once.
 4. A submission that is alone is compared with its base on one host, and is failed on the usual evidence.
+
+A batch is bisected too if one member's new case may have taken over the name of a case that another took out.
 """
 
 from collections.abc import Mapping, Sequence
@@ -72,6 +74,8 @@ def judge(sides: Sides) -> Finding:
         if names := sides.silenced(member):
             return Silenced(member.id, names)
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
+    if _may_hide_a_loss(sides, baseline):
+        return Doubted()
     if not difference.gone:
         return Clear()
     if not trials.can_be_formed(sides.records, sides.trial):
@@ -80,6 +84,15 @@ def judge(sides: Sides) -> Finding:
     if awaited := [(one, found) for one in others if isinstance(found := _once_listed(one), Awaited)]:
         return Awaited([run for one, found in awaited for run in (*found.runs, *_left_out_for_a_suspect(one))])
     return _look_into(sides, baseline, sides.with_moves(difference))
+
+
+def _may_hide_a_loss(sides: Sides, baseline: Baseline) -> bool:
+    """Names that are numbered or random do not show which case has gone, and which has come."""
+    if len(sides.members) == 1 or not trials.can_be_formed(sides.records, sides.trial):
+        return False
+    files = sides.changes.cut_in_company([at for at in range(len(sides.members)) if not sides.is_excused(at)])
+    names = [test.name for test in sides.passing_in(files, baseline.passes)]
+    return lists.are_numbered(names) or not sides.unsteady.isdisjoint(names)
 
 
 def _once_listed(sides: Sides) -> Baseline | Awaited:

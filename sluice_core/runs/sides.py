@@ -1,6 +1,7 @@
 """The two sides of a search for lost tests: a trial's candidate, and its base."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 
 from msgspec.structs import replace
@@ -10,10 +11,10 @@ from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import guard_rules, lists, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.keys import Tip
-from sluice_core.merge import candidates, stacks
+from sluice_core.merge import candidates, spent_reasons, stacks
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import ChangedPaths, CompareLists, Formed, Own, TreeOf, WordsIn
-from sluice_core.model.lists import Difference, GoneTest, Unread
+from sluice_core.model.facts import CompareLists, Formed, Own, TreeOf, WordsIn
+from sluice_core.model.lists import Difference, GoneTest, LostTest, Unread
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Requirement, Trial
 from sluice_core.model.submissions import Submission
@@ -80,6 +81,12 @@ class Sides:
             return baselines.Baseline(self.base, ())  # The candidate brings this check.
         return baselines.of(self.records, self.context.ask, self.base, self.check)
 
+    @cached_property
+    def base_passes(self) -> list[Attempt]:
+        """All that were made on its very tree, however old."""
+        passes = baselines.listed_passes(self.records, self.need.tip_key, self.check) if self.need.tip_key else ()
+        return [one for one in passes if one.tree in ("", self.base.tree)]
+
     @property
     def listed_keys(self) -> list[str]:
         """Those whose lists are compared."""
@@ -94,10 +101,10 @@ class Sides:
         return wanted_runs.of_tip(self.records, self.check.name, tip.keys[self.check.name], tip.commit)
 
     def is_excused(self, place: int) -> bool:
-        is_whole = self._is_author_excused(place) and not self.members[place].mending.changes
+        is_whole = self.is_author_excused(place) and not self.members[place].mending.changes
         return is_whole and not self._shared(place)
 
-    def _is_author_excused(self, place: int) -> bool:
+    def is_author_excused(self, place: int) -> bool:
         member = self.members[place]
         has_a_reason = guard_rules.may_lose_tests(self.base.policy, self.records.branch, member)
         return not self.check.guard_tests or (has_a_reason and not self._is_reason_spent(place))
@@ -107,9 +114,8 @@ class Sides:
         member, ask = self.members[place], self.context.ask
         if not member.analysis or not self._do_only_commits_excuse(member):
             return False
-        still_changed = frozenset(ask(ChangedPaths(*self.trees[place : place + 2])))
-        excused = stacks.paths_with_a_reason(ask, member.head, member.analysis.base)
-        return bool(excused) and all(paths and paths.isdisjoint(still_changed) for paths in excused)
+        before, after = self.trees[place : place + 2]
+        return spent_reasons.are_all_spent(ask, member, self.base.commit, self.members[:place], (before, after))
 
     def _do_only_commits_excuse(self, member: Submission) -> bool:
         has_another = member.undoes or member.with_analysis(drops_tests="").drops_tests
@@ -141,7 +147,7 @@ class Sides:
         if unmoved and (taken := losses.taken_out(self.context.ask, member, self.trial.base, unmoved)):
             return guard_rules.Breach(taken, f"{guard_rules.names_of(taken)} no longer ran")
         rejecting = partial(self._rejecting, member, own.gone)
-        at_issue = self._beyond_its_reason(place, own) if self._is_author_excused(place) else own
+        at_issue = self._beyond_its_reason(place, own) if self.is_author_excused(place) else own
         return None if self.is_excused(place) else guard_rules.breach(at_issue, rejecting)
 
     def silenced(self, member: Submission) -> list[str]:
@@ -154,10 +160,14 @@ class Sides:
         """The tests that rejected its earlier heads. One whose file has since been moved has a new one."""
         ask = self.context.ask
         commits = ask(Own(member.head, self.base.commit)).commits
-        for owed in same_work.rejecting_tests(self.records, member, commits, self.check.name):
+        for owed in same_work.rejecting_tests(self.records, member, commits):
             homeless = (one for one in owed.tests if one.file and ask(WordsIn(self.base.tree, one.file)) is None)
             moved = {lists.parts(one.name) for one in homeless}
             names = {test.name for test in owed.tests} | {test.name for test in gone if lists.parts(test.name) in moved}
+            files = tuple(
+                one.name + joint for one in owed.tests for joint in ("::", ".")
+            )  # If one could not be loaded.
+            names |= {test.name for test in gone if test.name.startswith(files)}
             yield guard_rules.Rejecting(names, owed.but_for)
 
     def difference(
@@ -165,7 +175,21 @@ class Sides:
     ) -> Difference:
         """To the candidate's passes `after`, by default its latest. A test that any of its passes had has not gone."""
         after = after or verdict.first_pass(self.passes[::-1])
-        return self.compare(before, after, [one for one in self.passes if one not in after], red)
+        also = [one for one in self.passes if one not in after]
+        return self._answer(replace(self._query(before, after, also, red), dormant=self._dormant_in(before)))
+
+    def _dormant_in(self, passes: Sequence[Attempt]) -> frozenset[LostTest]:
+        """The tests that these runs of the base may have skipped, although they have passed on it or before it."""
+        tests = set(self.records.checks.suites.get(self.check.name, Suite()).dormant)
+        if passes and (others := [one for one in self.base_passes if one not in passes]):
+            with suppress(ListsUnread):
+                gone = self.compare(others, passes, ()).gone
+                tests.update(LostTest(test.name, test.file) for test in gone if test.how == "skipped")
+        return frozenset(tests)
+
+    def passing_in(self, files: Collection[str], passes: Sequence[Attempt]) -> set[LostTest]:
+        found = self._answer(replace(self._query((), passes, ()), only=frozenset(files))).added if files else ()
+        return {LostTest(test.name, test.file) for test in found}
 
     def with_moves(self, own: Difference) -> Difference:
         """With the tests that have gone to another check, as far as its lists are there."""
@@ -178,11 +202,17 @@ class Sides:
 
         return lists.with_moves_to(of_the_others(), own)
 
-    def compare(
+    def compare(self, before: Sequence[Attempt], after: Sequence[Attempt], also: Sequence[Attempt]) -> Difference:
+        return self._answer(self._query(before, after, also))
+
+    def _query(
         self, before: Sequence[Attempt], after: Sequence[Attempt], also: Sequence[Attempt], red: Attempt | None = None
-    ) -> Difference:
+    ) -> CompareLists:
         before_lists, after_lists, also_lists, red_lists = map(baselines.as_lists, (before, after, also, [red]))
-        found = self.context.ask(CompareLists(before_lists, after_lists, also_lists, red_lists, self.unsteady))
+        return CompareLists(before_lists, after_lists, also_lists, red_lists, self.unsteady)
+
+    def _answer(self, query: CompareLists) -> Difference:
+        found = self.context.ask(query)
         if isinstance(found, Unread):
             raise ListsUnread(found)
         return found

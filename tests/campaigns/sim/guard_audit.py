@@ -70,10 +70,12 @@ class GuardAudit:
         for rule in (rule for rule in self._project.required(tip) or () if rule.guards_tests):
             runs = self._runs[self._project.inputs(rule, commit, tip, [offer.head])]
             hosts = [run.host for run in runs if run.is_plain or run.files == self._project.tests(rule, commit)]
-            rejecting = _named(rule, self._maybe_rejecting, self._same_work(id))
+            rejecting = {name for one in self._same_work(id) for _, name in self._maybe_rejecting.get(one, ())}
+            # A test that this host skips may not be deleted either.
+            deleted = set(self._passing(rule, tip, cases.ANY_HOST)) - self._listed(rule, commit)
             for host in (host for host in hosts if hosts.count(host) > rule.retries):
                 had, has = (set(self._passing(rule, one, host)) for one in (tip, commit))
-                if how := _breach(had - has, has - had, self._listed(rule, commit), rejecting):
+                if how := _breach(had - has | deleted, has - had, self._listed(rule, commit), rejecting):
                     self._world.reach(f"the guard fails one that {how.partition(':')[0]}")
                     return True
         return False

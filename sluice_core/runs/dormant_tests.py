@@ -1,0 +1,27 @@
+"""Tests that passed on a tip and have since skipped themselves, as in an outage. They may still not be deleted."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from sluice_core.model.lists import LostTest
+from sluice_core.model.records import Records
+from sluice_core.model.suites import Suite
+from sluice_core.runs.sides import ListsUnread, Sides
+
+MAX_DORMANT_TESTS = 200
+
+
+def note(records: Records, sides: Sides) -> Records:
+    """Of a candidate that is clear to land. What a reason may have let be skipped is not among them."""
+    suite = records.checks.suites.get(sides.check.name, Suite())
+    excused = {place for place in range(len(sides.members)) if sides.is_author_excused(place)}
+    tests = [test for test in suite.dormant if excused.isdisjoint(sides.changes.of_file(test.file))]
+    with suppress(ListsUnread):
+        awake = sides.passing_in({test.file for test in tests}, sides.passes)
+        tests = [test for test in tests if test not in awake]
+        if not excused and sides.base_passes:
+            gone = sides.difference(sides.base_passes).gone
+            tests += (LostTest(test.name, test.file) for test in gone if test.how == "skipped")
+    noted = replace(suite, dormant=tuple(dict.fromkeys(tests))[-MAX_DORMANT_TESTS:])
+    return records if noted == suite else records.with_checks(suites={**records.checks.suites, sides.check.name: noted})
