@@ -3,6 +3,7 @@
 import pytest
 
 from sluice_core.checks import lists
+from sluice_core.merge import spent_reasons
 from sluice_core.model.lists import AddedTest, Difference, FileTests, GoneTest
 from tests.core.guard.suite import POLICY, UNGUARDED, Guarded, lost
 from tests.support.story import replace, states
@@ -181,3 +182,14 @@ def test_a_move_counts_once_however_many_checks_run_the_test(runs_it_itself):
     moved = (AddedTest("z::basic", "t/z", is_new=True),)
     own = Difference(gone, moved * runs_it_itself)
     assert lists.with_moves_to([Difference(added=moved)] * 2, own).added == moved
+
+
+@pytest.mark.parametrize(("before", "is_spent"), [("escapes", True), ("escapes quotes", False)])
+def test_a_reason_is_spent_although_a_later_commit_changes_the_same_file(before, is_spent):
+    queue = Guarded()
+    git, base = queue.git, queue.tip
+    head = git.commit(git.commit(base, {"t/a": "escapes"}, REASON), {"t/a": "-escapes"})
+    sent = queue.submit("two", head=head)
+    queue.rounds()
+    trees = git.tree(git.commit(base, {"t/a": before})), git.tree(head)
+    assert spent_reasons.are_all_spent(git.answer, queue.records.submissions[sent.id], base, (), trees) == is_spent
