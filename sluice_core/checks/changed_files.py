@@ -96,7 +96,7 @@ class Changes:
             if test.ran_on_red:
                 return True
             if meanwhile.removing(test) is not None:
-                return False
+                return self._removes_from_its_new_place(meanwhile, test)
             if test.is_file_dropped and self.may_switch_off(test):
                 return True
             if meanwhile.of_file(test.file):
@@ -107,6 +107,17 @@ class Changes:
 
         added = (test for test in difference.added if meanwhile.adding(test) is None)
         return Difference(tuple(filter(is_its_doing, difference.gone)), tuple(added))
+
+    def _removes_from_its_new_place(self, earlier: "Changes", test: GoneTest) -> bool:
+        """Whether the changes before these only moved the test, to a file that these have taken it from."""
+        name = lists.parts(test.name)[0]
+        files = [path for path in earlier._by_file if self.of_file(path) and _MAY_CHOOSE_TESTS.search(path)]
+        return any(
+            earlier.adding(AddedTest(name, path, is_new=True)) is not None
+            and {*WORD.findall(name)} <= (self._ask(WordsIn(self._trees[0], path)) or set())
+            and self.removing(GoneTest(name, path, "removed", test.hosts)) is not None
+            for path in files[:MAX_FILES_SEARCHED]
+        )
 
     def _explains_better(self, earlier: "Changes", test: GoneTest, files: Container[str]) -> bool:
         """Than the changes before these, to the test's file. A line that these only put back is neither's doing."""

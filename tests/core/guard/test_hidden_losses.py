@@ -193,3 +193,13 @@ def test_a_reason_is_spent_although_a_later_commit_changes_the_same_file(before,
     queue.rounds()
     trees = git.tree(git.commit(base, {"t/a": before})), git.tree(head)
     assert spent_reasons.are_all_spent(git.answer, queue.records.submissions[sent.id], base, (), trees) == is_spent
+
+
+@pytest.mark.parametrize(("fix", "state"), [(None, "failed"), ("rounds sums", "landed")])
+def test_a_test_that_a_red_push_moved_is_guarded_in_its_new_file(fix, state):
+    queue = Guarded().warm()
+    queue.push({"t/b": None, "t/d": "rounds sums", "build": "will not build", "broken": "bad"})
+    queue.settle()
+    sent = queue.submit("fix", files={"t/d": fix, "build": None, "broken": None})
+    queue.settle()
+    assert sent.state == state
