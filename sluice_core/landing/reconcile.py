@@ -12,7 +12,7 @@ from sluice_core.base.text import short
 from sluice_core.checks import keys
 from sluice_core.landing import intents, optional_runs, refusals, shortcuts
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Contains, Facts, Marks
+from sluice_core.model.facts import Contains, Facts, IsAtHand, Marks
 from sluice_core.model.history import LandedChange
 from sluice_core.model.holds import Hold
 from sluice_core.model.intents import Intent
@@ -87,12 +87,15 @@ def follow(records: Records, context: StepContext, tip: str) -> Records | None:
     if not context.is_on_branch(seen) or (last and not context.is_on_branch(last)):
         if not context.settled():
             return None
+        records = purged.note(records, context, seen, tip)
         if last and not context.is_on_branch(last):
             if not records.position.accepted:
+                if context.ask(IsAtHand(seen)):  # What is pushed meanwhile goes when the landing is put back.
+                    records = purged.note(records, context, tip, seen)
                 why = f"{records.branch} no longer holds the last landing, {last}"
                 return holds.impose(replace(records, runs={}), Hold("rewound", why))
             records = _take_back(records, context)
-        records = _forget_the_tip(purged.note(records, context, seen, tip))
+        records = _forget_the_tip(records)
     records = records.with_position(accepted=False)
     if records.hold and records.hold.kind == "rewound":
         records = replace(records, hold=None)

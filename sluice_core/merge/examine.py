@@ -222,13 +222,13 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
     submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
-    lost = purged.carried(records, own, (submission.head, *below.values()))
+    lost = purged.carried(records, context.ask, tip.commit, submission.head, (submission.head, *below.values()))
     commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values(), *lost})
     submission = stacks.with_reason_for_dropping(records, context.ask, submission, own)
     if not submission.landing_message:  # Its submitter's clone may not know which of its commits have landed.
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
-        return dropped.refuse(records, submission, carried.unwanted, context.now)
+        return dropped.refuse(records, submission, carried.unwanted, context.now, lost[-1:])
     if refusal := purged.refusal(records, lost) or rewrites.refusal(records, context.ask, tip, submission):
         return conclude(records, submission, refusal, context.now)
     if own.pushed and submission.pull_request:

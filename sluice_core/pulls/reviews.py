@@ -19,7 +19,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import coverage, events, links
 from sluice_core.pulls.reading import Reading
-from sluice_core.queue import lookup, purged
+from sluice_core.queue import lookup
 
 
 def as_they_stand(records: Records, reading: Reading) -> Readiness | None:
@@ -93,5 +93,5 @@ def _is_the_same_change(records: Records, reading: Reading, approved: str) -> bo
 def _has_work_that_was_taken_off(records: Records, own: Ownership) -> bool:
     """The branch may still have had that at the time of the review, and then the diff did not show it."""
     others = (other for same in lookup.by_commit(records, own.commits).values() for other in same)
-    lost = own.restores or own.revives or own.pushed or purged.carried(records, own)
+    lost = own.restores or own.revives or own.pushed or own.commits.keys() & records.position.purged
     return bool(lost) or any(other.is_rewound for other in others)

@@ -66,8 +66,11 @@ def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
     return {id: below[id] for id, state in left.items() if state == "withdrawn" and id not in including}
 
 
-def refuse(records: Records, submission: Submission, unwanted: Mapping[str, str], now: float) -> Records:
-    start = rebase_from(unwanted, submission.analysis.bases if submission.analysis else ())
+def refuse(
+    records: Records, submission: Submission, unwanted: Mapping[str, str], now: float, purged: Sequence[str] = ()
+) -> Records:
+    """The rebase that mends it must leave the `purged` commits behind too."""
+    start = (*rebase_from(unwanted, submission.analysis.bases if submission.analysis else ()), *purged)
     outcome = Refused(
         reason=why_refused(records, list(unwanted), submission), carries=tuple(unwanted), rebase_from=start
     )

@@ -10,9 +10,8 @@ from itertools import islice
 from sluice_core.base.text import short
 from sluice_core.model import changes
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Facts, IsAtHand, Own
+from sluice_core.model.facts import Contains, Diverge, Facts, IsAtHand, Own
 from sluice_core.model.outcomes import Refused
-from sluice_core.model.ownership import Ownership, with_ancestors
 from sluice_core.model.records import Records
 from sluice_core.queue import history
 
@@ -22,18 +21,29 @@ MAX_EVENTS_SEARCHED = 2_000
 
 
 def note(records: Records, context: StepContext, old_tip: str, tip: str) -> Records:
-    """Of a long row, the oldest are kept, since the others contain them. This host may never have had the old tip."""
-    has_it = context.ask(IsAtHand(old_tip))
-    lost = _from_git(context.ask, records.branch, old_tip, tip) if has_it else _from_events(records, context)
-    kept = (*records.position.purged, *lost[:MAX_OF_ONE_FORCE_PUSH])
-    return records.with_position(purged=tuple(dict.fromkeys(kept))[-MAX_PURGED:])
+    """Remember the direct pushes that `old_tip` has and `tip` lacks. This host may never have had the old tip.
+
+    Of a long row, the oldest are kept, since the others contain them.
+    """
+    if context.ask(IsAtHand(old_tip)):
+        lost = _from_git(context.ask, records.branch, old_tip, tip)[:MAX_OF_ONE_FORCE_PUSH]
+    else:
+        lost = _from_events(records, context)[:MAX_OF_ONE_FORCE_PUSH]
+        lost += [] if old_tip == records.position.last_landing else [old_tip]
+    return records.with_position(purged=tuple(dict.fromkeys((*records.position.purged, *lost)))[-MAX_PURGED:])
 
 
-def carried(records: Records, own: Ownership, heads: Iterable[str] = ()) -> list[str]:
-    """Those among its own commits, oldest first, less any that one of these submitted heads asks for."""
-    purged = frozenset(records.position.purged)
-    asked_for = with_ancestors(own.commits, purged.intersection(heads))
-    return [commit for commit in own.commits if commit in purged and commit not in asked_for]
+def carried(records: Records, ask: Facts, tip: str, head: str, heads: Iterable[str] = ()) -> list[str]:
+    """Those that a head would bring back, oldest first, less any that one of these submitted heads asks for.
+
+    They need not be its own: a rewritten landing still speaks for the commits under its old head.
+    """
+    if not (purged := records.position.purged):
+        return []
+    own, since = ask(Own(head, tip)), ask(Diverge(head, tip)).commits
+    found = [one for one in purged if (one in own.commits or one in since) and not ask(Contains(tip, one))]
+    asking = {*heads, *(landing.head for landing in own.stacked_on)}.intersection(found)
+    return [one for one in found if not any(ask(Contains(other, one)) for other in asking)]
 
 
 def refusal(records: Records, lost: Sequence[str]) -> Refused | None:
@@ -45,9 +55,8 @@ def refusal(records: Records, lost: Sequence[str]) -> Refused | None:
 
 
 def _from_git(ask: Facts, branch: str, old_tip: str, tip: str) -> list[str]:
-    by_sluice = (one for one in changes.between(ask, tip, old_tip, branch) if one.id or changes.is_void(one))
-    landed = {commit for one in by_sluice for commit in ask(Own(one.commit, one.before)).commits}
-    return [commit for commit in ask(Own(old_tip, tip)).commits if commit not in landed]
+    pushes = (one for one in changes.between(ask, tip, old_tip, branch) if not one.id and not changes.is_void(one))
+    return [commit for one in pushes for commit in ask(Own(one.commit, one.before)).commits or [one.commit]]
 
 
 def _from_events(records: Records, context: StepContext) -> list[str]:

@@ -84,6 +84,7 @@ def _output(records: Records, may_stay: MayStay) -> Records:
             suite,
             flakes=tuple(flake for flake in suite.flakes if may_stay(flake.name + flake.message)),
             unsteady_names=tuple(filter(may_stay, suite.unsteady_names)),
+            dormant=tuple(test for test in suite.dormant if may_stay(test.name)),
         )
         for check, suite in records.checks.suites.items()
     }

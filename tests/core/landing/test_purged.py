@@ -3,6 +3,7 @@
 import pytest
 
 from sluice_core.commands import Accept
+from sluice_core.queue.purged import MAX_OF_ONE_FORCE_PUSH
 from tests.support.story import POLICY, Queue
 
 
@@ -44,3 +45,56 @@ def test_even_if_the_force_push_took_landings_too(merge):
     before_the_push = cut_from(queue, landing, "b", including=(early.id,))
     queue.settle()
     assert before_the_push.state == "landed"
+
+
+def rewound():
+    """A queue that is held, since a force push took a landing and a direct push; and those two commits."""
+    queue = used()
+    before = queue.tip
+    queue.submit("early")
+    queue.settle()
+    landing, pushed = queue.tip, queue.push({"password": "1"})
+    queue.settle()
+    queue.tip = before
+    queue.settle()
+    return queue, landing, pushed
+
+
+def test_the_rebase_that_mends_a_refusal_for_a_landing_leaves_it_behind_too():
+    queue, _, pushed = rewound()
+    queue.command(Accept(at=0))
+    bystander = cut_from(queue, pushed, "a")
+    queue.settle()
+    assert bystander.state == "refused" and pushed in bystander.stage.rebase_from
+
+
+def test_even_if_it_came_and_went_while_the_branch_was_held():
+    queue, landing, _ = rewound()
+    meanwhile = queue.push({"token": "1"})
+    queue.settle()
+    queue.tip = landing
+    bystander = cut_from(queue, meanwhile, "a")
+    queue.settle()
+    assert (bystander.state, queue.tip) == ("refused", landing)
+
+
+def test_one_that_is_pushed_again_is_no_longer_in_the_way():
+    queue, _, pushed = rewound()
+    queue.tip = pushed
+    bystander = cut_from(queue, pushed, "a")
+    queue.settle()
+    assert bystander.state == "landed"
+
+
+def test_even_under_a_long_row_of_commits_that_was_merged_in():
+    queue = used()
+    before = side = queue.tip
+    pushed = queue.push({"password": "1"})
+    for number in range(MAX_OF_ONE_FORCE_PUSH + 5):
+        side = queue.git.commit(side, {"side": str(number)}, "Side")
+    queue.tip = queue.git.write(queue.git.tree(pushed), (pushed, side), "Merge")
+    queue.settle()
+    queue.tip = before
+    bystander = cut_from(queue, pushed, "a")
+    queue.settle()
+    assert bystander.state == "refused"
