@@ -4,7 +4,8 @@ A submission is *dropped* if it was withdrawn, replaced, or rewound off the bran
 a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
 it is built on, names the dropped one in `--including`, took its place, or came later from the same branch or in a pull
 request whose diff shows that work. If such a submission is still waiting, the head lands after it. Work that failed is
-not dropped: a fix on top carries it. Nor is work that was rewound, once its head has landed again or waits to.
+not dropped: a fix on top carries it. A rewound landing's commit stays dropped when its head lands again: the new landing
+does not contain it, so it would make that change a second time.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -29,7 +30,7 @@ class Carried(Struct, frozen=True):
     """The dropped work among a head's own commits. Both maps go from an id to a commit of the head, oldest first."""
 
     unwanted: dict[str, str]  # Dropped submissions that nobody has asked for again.
-    heirs: dict[str, str]  # Submissions that bring a dropped one back, or have landed it again.
+    heirs: dict[str, str]  # Waiting submissions that bring a dropped one back.
 
 
 def is_dropped(submission: Submission) -> bool:
@@ -49,9 +50,7 @@ def carried(records: Records, ask: Facts, submission: Submission, own: Ownership
         if _asking_again(records, ask, [submission, *below], old, commit):
             continue
         waiting = (other for other in lookup.waiting(records) if other.id not in missing)
-        if again := _landing_again(records, old, submission):
-            found.heirs[again.id] = commit
-        elif not (heir := _asking_again(records, ask, waiting, old, commit)):
+        if not (heir := _asking_again(records, ask, waiting, old, commit)):
             found.unwanted[old.id] = commit
         elif not ask(Contains(heir.head, submission.head)):  # An heir that is stacked on this head comes after it.
             found.heirs[heir.id] = commit
@@ -112,17 +111,6 @@ def rebase_onto(records: Records, carries: Sequence[str]) -> Submission | None:
             if found := heir if heir.waiting else max(ahead, key=lambda other: other.number, default=None):
                 return found
     return None
-
-
-def _landing_again(records: Records, old: Submission, top: Submission) -> Submission | None:
-    """A later submission of a rewound one's head. A head that was cut from the branch has the first landing's commit,
-    which that one does not contain."""
-    if not old.is_rewound or old.undoes:
-        return None
-    same = (one for one in (*lookup.waiting(records), *lookup.latest_finished(records)) if one.head == old.head)
-    return next(
-        (one for one in same if one.state in ("queued", "landed") and one.id != top.id and not one.undoes), None
-    )
 
 
 def _asking_again(

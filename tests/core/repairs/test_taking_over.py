@@ -135,11 +135,12 @@ def test_undone_work_that_another_has_brought_back_is_not_restored_again():
 
 @EACH_MERGE
 @pytest.mark.parametrize("base", ["landed", "queued", "undone"])
-def test_after_a_rewind_work_lands_again_once_its_base_does(merge, base):
+def test_work_that_was_cut_from_a_rewound_landing_is_to_be_rebased_even_if_that_lands_again(merge, base):
+    """Its own commits have the first landing's, which would undo whatever was done to those lines since."""
     queue = Queue(f'merge = "{merge}"\n{POLICY}')
     a = queue.submit("a")
     queue.settle()
-    b = queue.submit("b")
+    first_landing, b = queue.tip, queue.submit("b")
     queue.settle()
     queue.tip = queue.root
     queue.settle()
@@ -151,5 +152,5 @@ def test_after_a_rewind_work_lands_again_once_its_base_does(merge, base):
         queue.settle()
     again = queue.submit("b", head=b.head, retry_of=b.id)
     queue.settle()
-    assert again.state == ("refused" if base == "undone" else "landed"), again.reason
-    assert base == "undone" or (again.subject, {"a", "b"} <= queue.git.files(queue.tip).keys()) == ("b", True)
+    assert (again.state, again.carries) == ("refused", (a.id,)) and first_landing in again.rebase_from
+    assert "b" not in queue.git.files(queue.tip)

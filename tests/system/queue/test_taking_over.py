@@ -260,7 +260,7 @@ def test_a_stacked_head_is_not_named_by_a_bottom_that_was_squashed(world):
 
 @pytest.mark.long
 @pytest.mark.parametrize("merge", ["merge", "squash"])
-def test_rewound_landings_are_retried_in_turn(world, merge):
+def test_rewound_landings_are_retried_or_rebased_in_turn(world, merge):
     remote = world.remote(f'merge = "{merge}"\n{CHECK}', FILES)
     world.daemon(remote)
     author, start, sent = remote.clone(), remote.tip(), []
@@ -272,8 +272,11 @@ def test_rewound_landings_are_retried_in_turn(world, merge):
     until(lambda: author.ctl("status", "--json").json["branches"][0]["held"])
     author.ctl("accept")
     until(lambda: author.status(sent[0])["state"] == "undone")
-    for id in sent:
-        author.ctl("retry", id, "--wait")
+    author.ctl("retry", sent[0], "--wait")
+    refused = author.ctl("retry", sent[1], "--json").json["id"]
+    remote.outcomes(refused)
+    world.run("sh", "-c", author.status(refused)["hint"].partition(", then ")[0], cwd=author.path)
+    author.ctl("submit", "--wait")
     assert remote.git("log", "-1", "--format=%s", "main") == "Add y" and remote.read("src/y") == "new\n"
     author.ctl("verify")
 
