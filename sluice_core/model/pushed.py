@@ -12,3 +12,4 @@ class Pushed(Struct, frozen=True, kw_only=True):
     parents: tuple[str, ...] = ()
     committer: str = ""  # The e-mail address.
     time: int = 0
+    authored: str = ""  # A digest of who wrote it and when, which an amend and a rebase keep.

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from sluice_core.model.outcomes import Failed
 from sluice_core.model.runs import RepairResult
+from sluice_core.model.suites import FailedTest
 from sluice_core.policy.model import TroubleKind
 
 
@@ -32,6 +33,8 @@ class Mending(Struct, frozen=True, kw_only=True, omit_defaults=True):
     steps: tuple[RepairStep, ...] = ()
     ahead: dict[str, str] = {}  # The waiting submissions that they were made on, each with its own repair's commit.
     tried: tuple[tuple[str, TroubleKind], ...] = ()  # In this round.
+    made_for: dict[str, tuple[FailedTest, ...]] = {}  # For each check, the failed tests that this round is to mend.
+    authored: str = ""  # The head's `Pushed.authored`, by which a rewrite of it is known.
     failures: tuple[FailedRepair, ...] = ()
     rounds: int = 0
     runs: int = 0

@@ -306,7 +306,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """As its author's head, with no round of repairs begun. What has been tried still counts."""
         if not self.mending.steps and not self.mending.tried:
             return self
-        plain = self.with_mending(steps=(), ahead={}, tried=())
+        plain = self.with_mending(steps=(), ahead={}, tried=(), made_for={})
         plain = plain if self.mending.earned else replace(plain, lost=Lost())
         if plain.progress.trouble:
             return plain.with_progress(trouble=Trouble(failed=self.mending.earned))

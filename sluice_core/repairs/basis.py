@@ -8,6 +8,7 @@ from sluice_core.base.limits import MAX_TRIAL_MEMBERS
 from sluice_core.checks import repair_rules
 from sluice_core.merge import candidates, examine
 from sluice_core.merge.conflicts import overlap
+from sluice_core.model import messages
 from sluice_core.model.facts import (
     ChangedPaths,
     Conflicted,
@@ -106,12 +107,13 @@ def in_the_same_paths(
 def overlaps(ask: Facts, submission: Submission, onto: str, repairs: Iterable[Repair]) -> list[Repair]:
     """The repairs whose paths have changed on both sides: since they last ran, or else since the work was begun.
 
-    To merge the branch into a head, as whoever takes over a conflict does, mends no overlap.
+    To merge the branch into a head, as whoever takes over a conflict does, mends no overlap. To take a repair does.
     """
     found = []
     for repair in (repair for repair in repairs if _is_for_overlaps_of(ask, repair, submission)):
         own = ask(Own(submission.head, onto))
-        bases = next(iter(own.commits.values())) if own.has_merges else own.bases
+        is_unmended = own.has_merges and not any(messages.is_offer(ask(Describe(one))) for one in own.commits)
+        bases = next(iter(own.commits.values())) if is_unmended else own.bases
         has_run = any(step.name == repair.name for step in submission.mending.steps)
         for since in [made_on(ask, submission)] if has_run else bases[:1]:
             theirs = {ask(Contents(ask(TreeOf(commit)), repair.paths)) for commit in (since, onto)}

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 
 from sluice_core.checks import lists
 from sluice_core.checks.changed_files import Changes
-from sluice_core.checks.edited_lines import WORD
+from sluice_core.checks.edited_lines import WORD, Edit
 from sluice_core.merge import candidates
 from sluice_core.model.facts import ChangedPaths, Facts, Merging, Own, TreeOf, WordsIn
 from sluice_core.model.lists import AddedTest, GoneTest
@@ -17,7 +17,7 @@ from sluice_core.model.suites import FailedTest
 from sluice_core.repairs import basis
 
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|CHANGES|NEWS)[^/]*$")
-_SWITCHES_OFF = re.compile(r"skip|xfail|ignore|disabled|todo", re.IGNORECASE)
+_SKIPS = re.compile(r"^(?!# |//).*(\b(skip\w*|xfail|xit)\s*\(|@[\w.]*(skip|xfail|expectedF|Disabled)|\[ignore)", re.I)
 
 
 def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> set[GoneTest]:
@@ -32,9 +32,10 @@ def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection
             if author.removing(test) is not None:
                 is_theirs = (name | parameters) & now <= before  # They never saw one that has come since.
             elif is_only_prose:
-                is_theirs = not repair.of_file(test.file) and author.may_switch_off(test)
+                is_theirs = not repair.of_file(test.file)
             elif test.how == "skipped":
-                is_theirs = not repair.may_switch_off(test) and any(map(_SWITCHES_OFF.search, after - before))
+                put_in = Edit.of(ask, base, head, test.file).put_in
+                is_theirs = not repair.may_switch_off(test) and any(map(_SKIPS.search, put_in))
             else:
                 is_theirs = not repair.may_switch_off(test) and bool(parameters & before - after)
             found.update([test] if is_theirs else [])
@@ -48,22 +49,24 @@ def taken_out(ask: Facts, submission: Submission, tip: str, gone: Collection[Gon
 
 
 def silenced(
-    ask: Facts, submission: Submission, failed: Iterable[FailedTest], passing: Collection[AddedTest]
+    ask: Facts, submission: Submission, tree: str, failed: Iterable[FailedTest], passing: Collection[AddedTest]
 ) -> list[str]:
-    """Those of the tests which its author's head failed that do not pass now, even if no tip ever had them.
+    """Those of the tests that it was repaired for which do not pass on this tree, even if no tip ever had them.
 
-    A file that could not be loaded is reported as a test too. Any of its tests passes for that.
+    A file that could not be loaded is reported as a test too, and so is a linter's finding. Any test of that file
+    passes for those.
     """
-    names, files = {lists.stem(lists.parts(test.name)[0]) for test in passing}, {test.file for test in passing}
+    names, files = {test.name for test in passing}, {test.file for test in passing}
 
-    def passes(test: FailedTest) -> bool:
-        name = lists.parts(test.name)[0]
-        own = {*WORD.findall(name)}.difference(WORD.findall(test.file))
-        if own and own <= _words(ask, ask(TreeOf(submission.head)), test):
-            return lists.stem(name) in names
-        return test.file in files or not files - {""}
+    def is_silenced(test: FailedTest) -> bool:
+        own = {*WORD.findall(lists.parts(test.name)[0])}
+        before, repaired, now = (own <= _words(ask, one, test) for one in (*_trees(ask, submission), tree))
+        is_a_whole_file = "::" not in test.name and own <= {*WORD.findall(test.file)}
+        if is_a_whole_file or not before:
+            return test.file not in files and bool(files - {""})
+        return now or not repaired  # Otherwise another change has renamed it since.
 
-    return [test.name for test in failed if test.file and not passes(test)]
+    return [test.name for test in failed if test.file and test.name not in names and is_silenced(test)]
 
 
 def _trees(ask: Facts, submission: Submission) -> tuple[str, str]:

@@ -152,9 +152,11 @@ class Sides:
 
     def silenced(self, member: Submission) -> list[str]:
         """The tests that it was repaired for, and that the candidate does not pass."""
-        failures = member.mending.earned.failures if member.mending.earned and member.mending.changes else ()
-        failed = [test for one in failures if one.check == self.check.name for test in one.tests]
-        return losses.silenced(self.context.ask, member, failed, self.difference(()).added) if failed else []
+        failed = member.mending.made_for.get(self.check.name, ()) if member.mending.changes else ()
+        if not failed or not trials.can_be_formed(self.records, self.trial):
+            return []
+        steady = (test for test in failed if lists.stem(test.name) not in self.unsteady)
+        return losses.silenced(self.context.ask, member, self.trees[-1], steady, self.difference(()).added)
 
     def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> Iterator[guard_rules.Rejecting]:
         """The tests that rejected its earlier heads. One whose file has since been moved has a new one."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import count, islice
 
 from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_COMMITS, MAX_ENVELOPE_BYTES
+from sluice_core.base.names import digest
 from sluice_core.model.facts import Divergence
 from sluice_core.model.pushed import Pushed
 from sluice_core.model.trailers import Trailers, read_mark
@@ -132,6 +133,7 @@ def describe(objects: Objects, oid: str) -> Pushed:
         parents=commit.parents,
         committer=prose.committer_email,
         time=commit.time,
+        authored=digest(prose.author.hex())[:16],
     )
 
 

@@ -15,6 +15,7 @@ from sluice_core.model import messages
 from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport, held_line
 from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
+from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.commands.wait import wait_and_show
 from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import name_option, priority_option, timeout_option, with_session
@@ -149,6 +150,8 @@ def _require_finished_work(
         return
     if clone.git.run("ls-files", "--unmerged", ":/").out:
         raise BadInput("nothing_new", "a conflict here is not resolved yet", "resolve it, git add, and git commit")
+    if is_checked_out(clone):
+        raise BadInput("nothing_new", "HEAD is still what failed", "commit the mended work first")
     if idle := nothing_new(clone, target["name"], target["tip"]):
         raise BadInput("nothing_new", str(idle), "commit the mended work first")
 

@@ -126,17 +126,28 @@ class Harvest:
         return list(dict.fromkeys(listed))
 
     def _refuse_half_moves(self, taken: Collection[str]) -> None:
-        """Work that was moved to a file which is not taken would be lost."""
-        ignored = self._run("ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
-        if not (left := [path for path in {*self._listed, *ignored}.difference(taken) if not path.endswith("/")]):
-            return
+        """Work that was moved to a file which is not taken would be lost.
+
+        Either its lines are found there, or the submission's change to a file is given up while others are changed.
+        """
         merge, sources = self._job.merge, {*taken, *self._job.merge.conflicts}
+        is_renamed = any(path not in self._tracked for path in taken)
+        deleted = [path for path in taken if not is_renamed and not os.path.lexists(self._tree / path)]
+        ignored = self._run("ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
+        listed = {*self._listed, *(ignored if deleted else ())}
+        if not (left := sorted(path for path in listed - sources if not path.endswith("/"))):
+            return
+        given_up = [path for path in taken if self._content(path) == self._blob(self._job.onto, path)]
+        given_up = [path for path in given_up if self._content(path) != self._blob(merge.commit, path)]
+        meant = {*self._tracked, *(self._in_its_index() or ()), *(self._listed if {*deleted} & {*given_up} else ())}
+        if (others := [path for path in left if path in meant]) and given_up and not is_renamed:
+            raise ThrownAway(f"it gave up the change to {some(given_up)}, and {some(others)} may not be changed")
         sides = (self._git.run("cat-file", "blob", one.oid) for one in merge.stages if one.mode != "160000")
-        had = taking.lines_of(*map(self._as_it_was, sources), *sides)
+        had = taking.lines_of(*(self._blob(merge.commit, path) for path in sources), *sides)
         kept = taking.lines_of(*map(self._content, sources))
-        for path in sorted(left) if had - kept else ():
-            before = self._as_it_was(path) if path in self._tracked else b""
-            if path not in sources and taking.is_moved_to(path, before, self._content(path), sources, had, kept):
+        for path in left if had - kept else ():
+            before = self._blob(merge.commit, path) if path in self._tracked else b""
+            if taking.is_moved_to(path, before, self._content(path), sources, had, kept):
                 raise ThrownAway(f"it moved work to {path}, which is not taken")
 
     def _refuse_secrets(self, paths: Sequence[str], secrets: Collection[str]) -> None:
@@ -146,19 +157,19 @@ class Harvest:
             text = data.decode(errors="replace")
             return 0 if (masked := masker.in_text(text)) == text else max(masked.count("***") - text.count("***"), 1)
 
-        room, maskers = MAX_REPAIR_BYTES, [Masker([secret]) for secret in secrets]
+        room, maskers, commit = MAX_REPAIR_BYTES, [Masker([secret]) for secret in secrets], self._job.merge.commit
         for path in paths:
             if (room := room - len(content := self._content(path, room + 1))) < 0:
                 raise ThrownAway(TOO_LARGE)
             name = os.fsencode(path) + b"\n"
             for masker in maskers:
                 found = times_in(name + content, masker)
-                if found and (path not in self._tracked or found > times_in(name + self._as_it_was(path), masker)):
+                if found and (path not in self._tracked or found > times_in(name + self._blob(commit, path), masker)):
                     raise ThrownAway("its work contains a secret")
 
-    def _as_it_was(self, path: str) -> bytes:
+    def _blob(self, commit: str, path: str) -> bytes:
         with suppress(CannotJudge):
-            return self._git.run("cat-file", "blob", f"{self._job.merge.commit}:{path}")
+            return self._git.run("cat-file", "blob", f"{commit}:{path}")
         return b""
 
     def _content(self, path: str, limit: int = MAX_REPAIR_BYTES) -> bytes:

@@ -148,3 +148,12 @@ def test_mergiraf_merges_two_edits_of_one_line(world):
     sides = Sides(world, ["mergiraf"], call(1, 1)).change(call(2, 1), call(1, 3))
     assert sides.mend_in_the_queue() == ["mergiraf"]
     assert sides.read("draw.py") == call(2, 3)["draw.py"]
+
+
+@pytest.mark.long
+def test_a_migration_is_renumbered_though_the_branch_was_merged_in(world):
+    sides = Sides(world, ["migrations"], {"migrations/1_a.sql": "a\n"})
+    sides.change({"migrations/2_b.sql": "b\n"}, {"migrations/2_c.sql": "c\n"})
+    for command in ("switch theirs", "merge --no-edit ours", "switch ours"):
+        sides.clone.git(*command.split())
+    assert sides.mend_in_the_queue() == ["migrations"] and sides.read("migrations/3_c.sql") == "c\n"

@@ -179,7 +179,7 @@ def with_a_guarded_conflict(change, landed=None):
     return queue, lambda files: queue.submit("second", head=queue.git.commit(base, {"NEWS": "0 second", **files}, "b"))
 
 
-@pytest.mark.parametrize("files", [{"t/a": "-escapes quotes"}, {"conf": "skips escapes"}])
+@pytest.mark.parametrize("files", [{"t/a": "-escapes quotes"}, {"code": "skips escapes"}])
 def test_what_its_author_skips_is_not_laid_to_a_repair_of_prose(files):
     queue, submit = with_a_guarded_conflict({})
     second = submit(files)
@@ -212,7 +212,8 @@ def test_a_rewrite_of_what_landed_as_repaired_does_not_land_it_again(merge):
     queue.settle()
     assert again.state == "refused" and f"git reset --soft {second.head[:7]}" in again.reason
     rest = queue.submit("rest", head=queue.git.commit(second.head, {"more": "good"}, "Add more"), source="work")
-    other = queue.cut("other", {"m/1-c": ""}, source="work2")
+    queue.settle()
+    other = queue.cut("other", {"m/1-c": ""}, source="work", subject="second")
     queue.settle()
     assert states(rest, other) == "landed landed"
     assert sorted(path for path in queue.git.files(queue.tip) if path[:2] == "m/") == ["m/1-a", "m/2-b", "m/3-c"]
@@ -223,7 +224,7 @@ def test_a_rebase_does_not_bring_back_a_file_that_its_repair_moved():
     queue.cut("first", {"m/1-a": ""})
     queue.cut("second", {"m/1-b": ""}, source="work")
     queue.settle()
-    rebased = queue.submit("more", files={"m/1-b": "", "more": "good"}, source="work")
+    rebased = queue.submit("more", head=queue.git.commit(queue.tip, {"m/1-b": ""}, "Add second"), source="work")
     queue.settle()
     following = queue.submit("next", files={"m/2-b": "edited", "m/3-c": ""}, source="work")
     queue.settle()
@@ -263,3 +264,38 @@ def test_a_repair_may_not_get_rid_of_a_failing_test_that_the_submission_brings(c
     bad = queue.submit("bad", files={"code": "fails adds", "t/new": "adds"})
     queue.settle()
     assert bad.state == state
+
+
+def test_nor_after_another_repair_has_mended_its_conflict():
+    policy = UNGUARDED + LOG + '[repairs.agent]\non = "failed"\npaths = ["**"]\nrun = "mend"\n'
+    queue = GuardedShop(policy, {"log": "0"}).warm()
+    queue.commands["mend"] = lambda files, ours: {"t/new": "other"}
+    base = queue.tip
+    queue.submit("first", files={"log": "0 first"})
+    queue.settle()
+    files = {"log": "0 second", "code": "fails adds", "t/new": "adds other"}
+    second = queue.submit("second", head=queue.git.commit(base, files, "b"))
+    queue.settle()
+    assert second.state == "conflict" and "adds no longer ran" in second.reason
+
+
+@pytest.mark.parametrize("tests", ["ipv6 ipv4", "load[toml] load[json]"])
+def test_nor_of_one_that_is_named_like_another(tests):
+    failing, other = tests.split()
+    queue = GuardedShop(UNGUARDED + agent("mend", 'paths = ["**"]')).warm()
+    queue.commands["mend"] = lambda files, ours: {"code": f"deselects {failing}"}
+    bad = queue.submit("bad", files={"code": f"fails {failing}", "t/new": f"{failing} {other}"})
+    queue.settle()
+    assert bad.state == "failed"
+
+
+def test_a_test_that_another_change_renames_meanwhile_is_not_held_against_the_repair():
+    queue = GuardedShop(UNGUARDED + agent("mend")).warm()
+    queue.commands["mend"] = lambda files, ours: {"code": "mended"}
+    bad = queue.submit("bad", files={"code": "fails parses"})
+    while queue.rounds() or not queue.repairing:
+        queue.finish_checks()
+    queue.submit("renaming", files={"t/c": "reads"})
+    queue.finish_checks()
+    queue.settle()
+    assert (bad.state, len(queue.repairs_run)) == ("landed", 1)

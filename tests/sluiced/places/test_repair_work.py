@@ -27,7 +27,17 @@ def test_a_conflict_in_a_file_that_lfs_keeps_is_never_taken_for_mended(host):
 
 def test_an_edit_that_is_carried_to_a_file_which_may_not_be_changed_is_not_lost(host):
     ended = repair(host, "echo theirs >> README; git checkout --ours src/log")
-    assert ended.verdict == "failed" and "moved work to README" in ended.reason
+    assert ended.verdict == "failed" and "gave up the change to src/log, and README" in ended.reason
+
+
+def test_nor_is_one_that_is_ported_in_other_words(host):
+    ended = repair(host, "echo ported > new; git add new; git checkout --ours src/log")
+    assert ended.verdict == "failed" and "gave up the change to src/log, and new" in ended.reason
+
+
+def test_one_side_may_be_chosen_beside_files_that_were_only_left_lying(host):
+    script = "echo said > agent.log; cp src/log src/copy.bak; git checkout --ours src/log; echo mine > src/tool"
+    assert taken(host, repair(host, script))["src/log"][1] == "ours"
 
 
 def test_backups_and_notes_are_left_and_spoil_nothing(host):

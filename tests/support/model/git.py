@@ -109,7 +109,8 @@ class Git:
     def describe(self, oid):
         each = self.commits[oid]
         message = each.message.encode()[: MAX_ENVELOPE_BYTES + 1]
-        return Pushed(oid=oid, message=message, parents=each.parents, committer=each.committer, time=each.time)
+        about = {"committer": each.committer, "time": each.time, "authored": each.message}
+        return Pushed(oid=oid, message=message, parents=each.parents, **about)
 
     def diverge(self, head, tip):
         ours, theirs = self.commits[tip].history, self.commits[head].history

@@ -306,3 +306,13 @@ def test_repair_runs_in_its_image(world):
     assert clone.ctl("repair", "--json").json["applied"]
     assert (clone.path / "CHANGES").read_text().split() == ["#", "Changes", "theirs", "ours"]
     assert clone.git("status", "--porcelain") == "M  CHANGES"
+
+
+@pytest.mark.long
+def test_replaces_does_not_take_the_checkout_of_a_failure_as_it_is(world):
+    remote = world.remote('[checks.t]\nrun = "test ! -e bug"\n')
+    id = remote.owner.offer({"bug": ""})
+    world.settle(remote)
+    stranger = remote.clone("stranger")
+    stranger.ctl("checkout", id)
+    assert stranger.ctl("submit", "--replaces", id, "--json", code=None).json["error"]["code"] == "nothing_new"
