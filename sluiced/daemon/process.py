@@ -26,7 +26,6 @@ from sluiced.host.threads import Threads
 from sluiced.peer.card import NameTaken
 from sluiced.places.runner import CheckRunner
 from sluiced.server.socket import SocketServer
-from sluiced.system.credentials import Credentials
 from sluiced.system.errors import BadInput, SluiceError
 from sluiced.system.files import try_lock
 from sluiced.system.urls import fingerprint
@@ -44,7 +43,7 @@ class Daemon:
         self._repositories: dict[str, Repository] = {}
         self._log = structlog.get_logger()
         self._key = signing.key_at(config.signing_key)
-        self._credentials = credentials.held(config)
+        self._credentials = credentials.Held(config)
         self._has_started = self._stopping = False
         self._reload_listener: Callable[[], None] = lambda: None
         self._error: SluiceError | None = None
@@ -69,7 +68,7 @@ class Daemon:
                 async with anyio.create_task_group() as work:
                     host = Host(
                         config=lambda: self.config,
-                        credentials=lambda: self._credentials,
+                        credentials=self._credentials.now,
                         slots=Slots(config.slots),
                         runner=runner,
                         cards=CardMaker(runner, self._key.public if self._key else ""),
@@ -150,7 +149,7 @@ class Daemon:
         old = self.config
         try:
             new = self._load_config()
-            self._credentials = Credentials(self._credentials | credentials.held(new))  # An old one may still work.
+            self._credentials.read(new)
             if changed := [key for key in _NEEDS_RESTART if getattr(new, key) != getattr(old, key)]:
                 self._log.warning("these settings change only at a restart", settings=", ".join(changed))
             self.config = replace(new, **{key: getattr(old, key) for key in _NEEDS_RESTART})
@@ -166,7 +165,7 @@ class Daemon:
         """Each is masked before it is used. The rest of the config changes only on SIGHUP."""
         for repository in self.repositories():
             if repository.repo.forge and (forge := with_new_token(repository.repo.forge)):
-                self._credentials = Credentials(self._credentials | {forge.token or forge.private_key})
+                self._credentials.add(forge.token or forge.private_key)
                 repository.repo = replace(repository.repo, forge=forge)
                 repository.log.info(f"{forge.source.name} has changed, and the new one is used")
                 repository.wakeup.ring()

@@ -140,16 +140,44 @@ def test_credentials_are_found_in_urls_and_headers(text, found):
     assert set(found_in(text)) == found
 
 
+def held(state_dir, *urls):
+    repos = tuple(RepoConfig(name="shop", url=url) for url in urls)
+    return credentials.Held(Config(repos=repos, state_dir=state_dir, host="h"))
+
+
 def test_every_password_in_netrc_is_held(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     lines = ("machine a login b password Xk3$v;Q9zL", "default password Zr5vT1q", 'machine c password "Qw3 rT7yU1"')
     (tmp_path / ".netrc").write_text("\n".join(lines))
-    assert {"Xk3$v;Q9zL", "Zr5vT1q", "Qw3 rT7yU1"} <= credentials.held(Config(repos=(), state_dir=tmp_path, host="h"))
+    assert {"Xk3$v;Q9zL", "Zr5vT1q", "Qw3 rT7yU1"} <= held(tmp_path).now()
 
 
 def test_the_password_that_only_a_credential_helper_has_is_held(monkeypatch, tmp_path):
     (tmp_path / "vault").write_text("username=a\npassword=Vq8 made-up-7Lp\n")
     (tmp_path / "config").write_text(f'[credential "http://127.0.0.1:1"]\nhelper = "!cat {tmp_path}/vault; :"\n')
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
-    repos = (RepoConfig(name="shop", url="http://127.0.0.1:1/shop"),)
-    assert "Vq8 made-up-7Lp" in credentials.held(Config(repos=repos, state_dir=tmp_path, host="h"))
+    assert "Vq8 made-up-7Lp" in held(tmp_path, "http://127.0.0.1:1/shop").now()
+
+
+@pytest.mark.parametrize("rewrite", ["insteadOf", "pushInsteadOf"])
+def test_a_helper_is_asked_for_the_url_that_git_arrives_at_and_its_name_may_be_the_token(
+    monkeypatch, tmp_path, rewrite
+):
+    (tmp_path / "vault").write_text("username=Zq8xK2vN9mW4tR7yB3cJ\npassword=x\n")
+    helper = f'[credential "http://127.0.0.1:1"]\nhelper = "!cat {tmp_path}/vault; :"\n'
+    (tmp_path / "config").write_text(f'{helper}[url "http://127.0.0.1:1/"]\n{rewrite} = team:\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    assert "Zq8xK2vN9mW4tR7yB3cJ" in held(tmp_path, "team:shop").now()
+
+
+@pytest.mark.parametrize("at_first", ["sleep 60", "false"])
+def test_a_helper_that_gave_no_answer_is_asked_again_until_it_does(monkeypatch, tmp_path, at_first):
+    vault = tmp_path / "vault"
+    (tmp_path / "config").write_text(f'[credential]\nhelper = "!cat {vault} || {at_first}; :"\n')
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "config"))
+    monkeypatch.setattr(credentials, "_FIRST_ANSWER_S", 0.1)
+    all_held = held(tmp_path, "http://127.0.0.1:1/shop")
+    vault.write_text("username=a\npassword=Vq8 made-up-7Lp\n")
+    assert "Vq8 made-up-7Lp" in all_held.now()
+    vault.write_text("username=a\npassword=not-asked-for\n")
+    assert "not-asked-for" not in all_held.now()
