@@ -109,10 +109,15 @@ class GitRemote(Transport):
 
     def fetch_head(self, head: str) -> None:
         """Bring a finished submission's head here, if the remote still has it. `has` tells."""
-        if not self.has(head):
+        if not self._has_whole(head):
             self.fetch_commit(head)
-        if not self.has(head):  # Not every server gives a commit by its id.
+        if not self._has_whole(head):  # Not every server gives a commit by its id.
             self.fetch_ref(kept_ref.name(self.prefix))
+
+    def _has_whole(self, commit: str) -> bool:
+        """A shallow or partial clone may lend a commit without its parents or its files."""
+        walk = ("rev-list", "--quiet", "--objects", commit, "--not", "--all")
+        return self.has(commit) and (not self._private.borrows_in_part or self._private.git.run(*walk).ok)
 
     def repair(self) -> None:
         self._private.repair()
