@@ -4,11 +4,12 @@ It lands after what the old one did, or after a retry of that. It never takes th
 """
 
 from itertools import chain, islice
+from shlex import quote
 
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import some
 from sluice_core.model.envelope import Envelope
-from sluice_core.model.facts import Diverge, Facts
+from sluice_core.model.facts import Contains, Diverge, Facts
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import kept_heads, lookup, order, same_work
@@ -22,6 +23,10 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
     """The envelope to send, or the submission of that head that is already waiting, or a refusal."""
     if old.waiting:
         return Refusal("still_waiting", f"{old.id} has no outcome yet", f"sluicectl wait {old.id}")
+    if old.state == "empty" and not old.undoes:
+        message = f"{old.id} was empty, since {records.branch} had its content then"
+        hint = f"if that has gone since: sluicectl submit --to {quote(records.branch)} {old.head[:12]}"
+        return Refusal("nothing_to_retry", message, hint)
     if old.state in ("landed", "empty"):
         message = f"{records.branch} already has the content of {old.id} ({old.state})"
         return Refusal("nothing_to_retry", message, f"sluicectl status {old.id}")
@@ -55,6 +60,16 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
         drops_tests=old.request.drops_tests,
         no_repair=old.request.no_repair,
     )
+
+
+def not_yet_undone(records: Records, ask: Facts, tip: str | None, old: Submission) -> Refusal | None:
+    """A landing that the branch has lost is `landed` until the rewind is accepted, and a peer has seen that."""
+    if old.state != "landed" or not old.work or (tip and ask(Contains(tip, old.work.commit))):
+        return None
+    hint = f"retry it once a peer has marked it undone, which sluicectl status {old.id} shows"
+    if not records.position.accepted:
+        hint = f"put the last landing back; or sluicectl accept --to {quote(records.branch)}, and {hint}"
+    return Refusal("nothing_to_retry", f"{records.branch} was rewound past {old.id}, which is not yet undone", hint)
 
 
 def why_withheld(old: Submission) -> Refusal | None:

@@ -15,7 +15,7 @@ from sluice_core.base.names import likely_default, make_id, records_name, spare_
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import short
 from sluice_core.commands import Command, Withdraw, carry_out
-from sluice_core.intake.retry import on_dropped_head, retry
+from sluice_core.intake.retry import not_yet_undone, on_dropped_head, retry
 from sluice_core.model.envelope import Arrival, Envelope, write_envelope
 from sluice_core.model.records import Records
 from sluice_core.model.reports import Report, SubmissionReport, Submitted
@@ -164,6 +164,8 @@ class QueueWriter:
         snapshot, new_id = self.look(), make_id(os.urandom(16).hex())
         queue, old = find(snapshot, id)
         records, branch = queue.records, queue.records.branch
+        if refusal := not_yet_undone(records, FactCache(self._remote.answer), queue.tip, old):
+            raise refused(refusal)
         plan = undoing.again(records, old, new_id, snapshot.now) or retry(records, old, new_id, snapshot.now)
         if isinstance(plan, Refusal):
             raise refused(plan)

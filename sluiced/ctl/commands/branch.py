@@ -90,7 +90,11 @@ def accept_command(session: Session, branch: str | None) -> None:
     what was lost; `restore` brings that back instead.
     """
     name = session.target(branch)["name"]
-    _give(session, name, Accept(at=time.time()), f"{name} is taken as it is")
+    session.client.do(name, Accept(at=time.time()))
+    output.say((f"{name} is taken as it is", "green"))
+    # No board, whose outcomes a peer has yet to correct.
+    later = f"At a peer's next round, any landing that {name} has lost becomes undone: see sluicectl status"
+    output.show(session.status(name), lambda _: [[later]], as_json=session.json)
 
 
 @click.command("restore", epilog="Example: sluicectl restore --to main")

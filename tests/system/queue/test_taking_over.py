@@ -270,7 +270,8 @@ def test_rewound_landings_are_retried_or_rebased_in_turn(world, merge):
         remote.outcomes(sent[-1])
     remote.git("update-ref", "refs/heads/main", start)
     until(lambda: author.ctl("status", "--json").json["branches"][0]["held"])
-    author.ctl("accept")
+    assert "was rewound" in author.ctl("retry", sent[0], code=6).stderr
+    assert "on main as" not in author.ctl("accept").stdout
     until(lambda: author.status(sent[0])["state"] == "undone")
     author.ctl("retry", sent[0], "--wait")
     refused = author.ctl("retry", sent[1], "--json").json["id"]
