@@ -10,10 +10,11 @@ from sluice_core.base.limits import MAX_AFTER
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import some
 from sluice_core.intake.retry import standing_for, why_withheld
+from sluice_core.model.facts import Contains, Facts, Own
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FinishingReport
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import kept_heads, same_work
+from sluice_core.queue import dropped, kept_heads, lookup, purged, same_work
 
 
 def finishing(records: Records, olds: Sequence[Submission], after: Sequence[str]) -> FinishingReport | Refusal:
@@ -34,6 +35,19 @@ def finishing(records: Records, olds: Sequence[Submission], after: Sequence[str]
         "message": next((old.request.message for old in olds if old.request.message), ""),
         "taken": [id for id in ids if id not in left],
     }
+
+
+def rebase_past_force_push(records: Records, ask: Facts, tip: str, old: Submission) -> tuple[str, ...]:
+    """What a rebase must leave behind, if its head has work that a force push took off the branch. Otherwise nothing.
+
+    Such a head is handed out only as it is: a cherry-pick or a squash of it would hide that work from the queue.
+    """
+    own = ask(Own(old.head, tip))
+    unwanted = dropped.carried(records, ask, old, own, ()).unwanted
+    lost = [commit for id, commit in unwanted.items() if (one := lookup.find(records, id)) and one.is_rewound]
+    lost += purged.carried(records, ask, tip, old.head, (old.head, *old.relations.stacked_on.values()))
+    start = dict.fromkeys((*lost, *own.bases) if lost else ())
+    return tuple(one for one in start if not any(other != one and ask(Contains(other, one)) for other in start))
 
 
 def _why_not(old: Submission) -> Refusal | None:

@@ -4,8 +4,8 @@ A submission is *dropped* if it was withdrawn, replaced, or rewound off the bran
 a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
 it is built on, names the dropped one in `--including`, took its place, or came later from the same branch or in a pull
 request whose diff shows that work. If such a submission is still waiting, the head lands after it. Work that failed is
-not dropped: a fix on top carries it. A rewound landing's commit stays dropped when its head lands again: the new landing
-does not contain it, so it would make that change a second time.
+not dropped: a fix on top carries it. A rewound landing's commit stays dropped when its head lands again: the new
+landing does not contain it, so it would make that change a second time.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence

@@ -108,10 +108,10 @@ def to_take_over(id: str) -> str:
     return f"sluicectl checkout {id}, then mend it, commit, and sluicectl submit --replaces {id}"
 
 
-def to_finish(records: Records, rejected: Submission, remote: str) -> str:
-    """For whoever has checked its head out."""
-    how = rebase_command(records, rejected, remote) or "mend the cause"
-    return f"{how}, then sluicectl submit --replaces {rejected.id}"
+def to_finish(records: Records, rejected: Submission, remote: str, start: Sequence[str] = ()) -> str:
+    """For whoever has checked its head out. `start` is what a rebase must leave behind, whatever its outcome says."""
+    how = _rebase(records.branch, remote, start, None) if start else rebase_command(records, rejected, remote)
+    return f"{how or 'mend the cause'}, then sluicectl submit --replaces {rejected.id}"
 
 
 def for_lost_tests(*, has_pull_request: bool = False) -> str:

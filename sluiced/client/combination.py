@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from sluice_core.checks import keys
+from sluice_core.intake.finishing import rebase_past_force_push
 from sluice_core.intake.retry import why_withheld
 from sluice_core.merge import candidates
-from sluice_core.model.facts import Built, Form, Formed, Merge, Merging, Own
+from sluice_core.model.facts import Built, Contains, Facts, Form, Formed, Merge, Merging, Own
 from sluice_core.model.outcomes import Conflict, Failed
 from sluice_core.model.reports import Report
-from sluice_core.model.snapshots import Snapshot
+from sluice_core.model.snapshots import BranchSnapshot, Snapshot
+from sluice_core.model.submissions import Submission
 from sluice_core.queue import kept_heads, lookup
 from sluice_core.repairs import brief
 from sluice_core.report.advice import to_finish, work_brought_back
@@ -39,7 +41,10 @@ class Combination(NamedTuple):
 
 
 def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str, remote_name: str) -> Combination:
-    """A conflict is merged with the present tip. Any other rejection with no failed run gives its head alone."""
+    """A conflict is merged with the present tip. Any other rejection with no failed run gives its head alone.
+
+    So does one that a force push has since touched.
+    """
     found = answer(snapshot, {"about": "failures", "id": id})
     report, failures = found["submission"], found["failures"]
     queue, ask = queue_of(snapshot, report["branch"]), FactCache(remote.answer)
@@ -47,19 +52,16 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str, remote_na
     about = {"id": id, "branch": report["branch"], "head": report["head"], "conflict_paths": [], "warnings": []}
     if (asked := lookup.find(records, id)) and (refusal := why_withheld(asked)):
         raise refused(refusal)
-    if not failures and (rejected := lookup.find(records, id)) and kept_heads.is_rejected(rejected):
+    if rejected := asked if asked and kept_heads.is_rejected(asked) else None:
         remote.fetch_head(rejected.head)
         if not remote.objects.is_commit(rejected.head):
             raise _gone(report, f"the head of {id}")
         about |= {"base": None, "submissions": [id], "commit": rejected.head, "failed_checks": []}
-        onto = queue.tip if isinstance(rejected.stage, Conflict) else None
-        if not onto or not (merge := ask(Merging(onto, candidates.part(rejected)))).commit:
-            return Combination(about, hint=to_finish(records, rejected, remote_name))
-        own = ask(Own(rejected.head, onto))
-        about |= {"base": onto, "commit": onto, "conflict_paths": merge.conflict_paths}
-        about["warnings"] = list(work_brought_back(own, records.branch, remote_name))
-        text = brief.write(records, ask, onto, rejected, conflicts=merge.conflicts)
-        return Combination(about, text, merge, own.is_plain)
+        if hint := _after_force_push(queue, ask, rejected, failures, remote_name):
+            warning = f"{records.branch} has been force-pushed, so this is the head alone"
+            return Combination(about | {"warnings": [warning]}, hint=hint)
+    if rejected and not failures:
+        return _with_no_failed_run(queue, ask, rejected, about, remote_name)
     if not failures:
         raise Denied("not_failed", f"{id} has no failed run: its state is {report['state']}", f"sluicectl status {id}")
     base = failures[0]["base"]
@@ -87,6 +89,33 @@ def failed_combination(snapshot: Snapshot, remote: GitRemote, id: str, remote_na
     if (blamed := lookup.find(records, id)) and isinstance(blamed.stage, Failed) and not blamed.undoes:
         return Combination(about, brief.write(records, ask, base, blamed, failed=blamed.stage, is_committed=True))
     return Combination(about)
+
+
+def _with_no_failed_run(
+    queue: BranchSnapshot, ask: Facts, rejected: Submission, about: Report, remote_name: str
+) -> Combination:
+    records = queue.records
+    onto = queue.tip if isinstance(rejected.stage, Conflict) else None
+    if not onto or not (merge := ask(Merging(onto, candidates.part(rejected)))).commit:
+        return Combination(about, hint=to_finish(records, rejected, remote_name))
+    own = ask(Own(rejected.head, onto))
+    about |= {"base": onto, "commit": onto, "conflict_paths": merge.conflict_paths}
+    about["warnings"] = list(work_brought_back(own, records.branch, remote_name))
+    text = brief.write(records, ask, onto, rejected, conflicts=merge.conflicts)
+    return Combination(about, text, merge, own.is_plain)
+
+
+def _after_force_push(queue: BranchSnapshot, ask: Facts, old: Submission, failures: list[Report], remote: str) -> str:
+    """How to finish it, if a force push has taken a part of its head, or the tip that it failed on. Otherwise ""."""
+    records, tip = queue.records, queue.tip
+    if not tip or old.undoes:
+        return ""
+    if records.tip and not ask(Contains(tip, records.tip)):
+        message = f"{records.branch} has been force-pushed, and it is not yet known what {old.id} must leave out"
+        raise Denied("commits_gone", message, "run it again once a peer has seen that; sluicectl status shows any hold")
+    start = rebase_past_force_push(records, ask, tip, old)
+    has_lost_its_base = failures and not ask(Contains(tip, failures[0]["base"]))
+    return to_finish(records, old, remote, start) if start or has_lost_its_base else ""
 
 
 def _gone(report: Report, what: str) -> Denied:

@@ -4,9 +4,13 @@ import pytest
 
 from sluice_core.base.names import WORKTREE_SOURCE
 from sluice_core.commands import Accept, Withdraw
+from sluice_core.intake.finishing import rebase_past_force_push
+from sluice_core.intake.retry import not_yet_undone, retry
 from sluice_core.queue import same_work
+from sluice_core.queue.lookup import find
 from sluice_core.report.queries import NoAnswer
 from sluice_core.report.stats import stats
+from sluiced.git.fact_cache import FactCache
 from tests.core.repairs.shop import LOG, Shop
 from tests.core.undo.test_undo import undo
 from tests.support.story import POLICY, Queue, ids, states
@@ -154,3 +158,54 @@ def test_work_that_was_cut_from_a_rewound_landing_is_to_be_rebased_even_if_that_
     queue.settle()
     assert (again.state, again.carries) == ("refused", (a.id,)) and first_landing in again.rebase_from
     assert "b" not in queue.git.files(queue.tip)
+
+
+@EACH_MERGE
+def test_a_rejected_head_is_to_be_rebased_past_a_landing_that_was_rewound_since(merge):
+    queue = Queue(f'merge = "{merge}"\n{POLICY}')
+    queue.submit("a")
+    queue.settle()
+    landing, b = queue.tip, queue.submit("b", bad=True)
+    queue.settle()
+
+    def start():
+        return rebase_past_force_push(queue.records, FactCache(queue.git.answer), queue.tip, find(queue.records, b.id))
+
+    assert start() == ()
+    queue.tip = queue.root
+    queue.settle()
+    queue.command(Accept(at=0))
+    queue.settle()
+    assert start() == (landing,)
+
+
+def test_a_retry_says_what_a_rewound_landing_waits_for():
+    queue = Queue()
+    a = queue.submit("a")
+    queue.settle()
+
+    def refusal():
+        return not_yet_undone(queue.records, FactCache(queue.git.answer), queue.tip, find(queue.records, a.id))
+
+    assert refusal() is None
+    queue.tip = queue.root
+    queue.settle()
+    assert "sluicectl accept" in refusal().hint
+    queue.command(Accept(at=0))
+    assert "rewound" in refusal().message and "sluicectl accept" not in refusal().hint
+    queue.settle()
+    assert refusal() is None
+
+
+def test_a_retry_of_an_empty_one_says_how_to_land_what_has_gone_since():
+    queue = Queue()
+    a = queue.submit("a")
+    queue.tip = a.head
+    queue.settle()
+    queue.tip = queue.root
+    queue.settle()
+    refusal = retry(queue.records, find(queue.records, a.id), "again001", queue.now)
+    assert a.state == "empty" and refusal.hint.endswith(f"sluicectl submit --to main {a.head[:12]}")
+    again = queue.submit("a", head=a.head)
+    queue.settle()
+    assert again.state == "landed"

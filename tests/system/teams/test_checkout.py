@@ -40,3 +40,42 @@ def test_a_stranger_reproduces_a_failure_of_the_combination(world):
     mend = author.commit({"b": None})
     assert "git switch -c" in author.ctl("checkout", code=6).stderr
     assert author.git("rev-parse", "HEAD") == mend
+
+
+@pytest.mark.long
+def test_a_blobless_clone_takes_over_a_conflict_whose_head_it_has_without_its_files(world):
+    remote = world.remote("checks.tests.run = 'true'", {"a": "old\n"})
+    remote.git("config", "uploadpack.allowFilter", "true")
+    world.run("git", "clone", "-q", "--filter=blob:none", f"file://{remote.path}", "thin")
+    author = remote.clone()
+    remote.owner.commit({"a": "theirs\n"})
+    remote.owner.push()
+    id = author.offer({"a": "ours\n"})
+    world.settle(remote)
+    thin = type(author)(remote, world.root / "thin")
+    thin.git("fetch", "origin", author.git("rev-parse", "HEAD"))
+    assert thin.ctl("checkout", id, "--worktree", "../apart", "--json").json["conflict_paths"] == ["a"]
+    assert "ours" in (world.root / "apart/a").read_text()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("work", "state"), [({"a": "ours\n"}, "conflict"), ({"bad": ""}, "failed")])
+def test_what_a_force_push_took_off_the_branch_is_not_brought_back(world, work, state):
+    remote = world.remote("merge = 'squash'\nretries = 0\nchecks.tests.run = 'test ! -e bad'", {"a": "old\n"})
+    owner, start = remote.owner, remote.tip()
+    owner.commit({"secret": "hunter2"})
+    owner.push()
+    author = remote.clone()
+    owner.commit({"a": "theirs\n"})
+    owner.push()
+    id = author.offer(work)
+    world.settle(remote, host="host")
+    assert remote.states() == {id: state}
+    remote.git("update-ref", "refs/heads/main", start)
+    head = author.git("rev-parse", "HEAD")
+    assert "once a peer has seen" in author.ctl("checkout", id, code=6).stderr
+    world.settle(remote, host="host")
+    found = author.ctl("checkout", id, "--json").json
+    assert (found["commit"], author.git("status", "--porcelain")) == (head, "")
+    world.run("sh", "-c", found["next"][-1].partition(", then ")[0], cwd=author.path)
+    assert author.git("diff", "--name-only", start).split() == list(work)
