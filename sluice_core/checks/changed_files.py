@@ -13,7 +13,7 @@ from itertools import pairwise
 from sluice_core.checks import lists
 from sluice_core.checks.edited_lines import WORD, Edit, Sign
 from sluice_core.model.facts import ChangedPaths, Facts, WordsIn
-from sluice_core.model.lists import AddedTest, Difference, GoneTest
+from sluice_core.model.lists import AddedTest, Difference, GoneTest, LostTest
 
 MAX_FILES_SEARCHED = 200
 
@@ -51,10 +51,22 @@ class Changes:
         needed = Sign.NAMES_IT if is_rivalled else Sign.MAY_CUT_A_CASE
         return place if self._edit(place, test.file).sign_for(test) >= needed else None
 
-    def cut_in_company(self, places: Container[int]) -> set[str]:
-        """The files that several change, and from which one of these takes something out."""
-        shared = ((path, at) for path, all_at in self._by_file.items() if len(all_at) > 1 for at in all_at)
-        return {path for path, at in shared if at in places and self._edit(at, path).words_cut}
+    @property
+    def shared_files(self) -> list[str]:
+        return [path for path, places in self._by_file.items() if len(places) > 1]
+
+    def cutting(self, file: str) -> list[int]:
+        """Those that take something out of a file, or turn it into a comment."""
+        return [place for place in self.of_file(file) if self._edit(place, file).cuts]
+
+    def has_moved(self, test: LostTest) -> bool:
+        """Whether its own name is in another of the changed files."""
+        own = {*WORD.findall(lists.parts(test.name)[0])}
+        return bool(self.of_file(test.file)) and any(
+            own <= (self._ask(WordsIn(self._trees[-1], path)) or set())
+            for path in list(self._by_file)[:MAX_FILES_SEARCHED]
+            if path != test.file
+        )
 
     def _edit(self, place: int, path: str) -> Edit:
         return Edit.of(self._ask, self._trees[place], self._trees[place + 1], path)
@@ -105,7 +117,7 @@ class Changes:
                 return False
             return not has_tests or self.may_switch_off(test)
 
-        added = (test for test in difference.added if meanwhile.adding(test) is None)
+        added = (test for test in difference.added if meanwhile.adding(test) is None or self.adding(test) is not None)
         return Difference(tuple(filter(is_its_doing, difference.gone)), tuple(added))
 
     def _removes_from_its_new_place(self, earlier: "Changes", test: GoneTest) -> bool:

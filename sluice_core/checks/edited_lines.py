@@ -11,7 +11,8 @@ from sluice_core.model.facts import Facts, LinesIn
 from sluice_core.model.lists import GoneTest
 
 WORD = re.compile(r"\w+")
-_MAY_SKIP = re.compile(r"skip|xfail|expectedfailure|ignore|disable|^@", re.IGNORECASE)
+_COMMENT = ("# ", "//")
+_SKIPS = re.compile(r"\b(skip\w*|xfail|xit)\s*\(|(@|mark\.)[\w.]*(skip|xfail|expectedF|Disabled)|#\[ignore", re.I)
 
 
 class Sign(IntEnum):
@@ -48,9 +49,17 @@ class Edit(NamedTuple):
         """A line that has only grown has lost none."""
         return _words(self.taken_out.elements()) - _words(self.put_in.elements())
 
+    @property
+    def cuts(self) -> bool:
+        return bool(self.words_cut or (self.taken_out and any(line.startswith(_COMMENT) for line in self.put_in)))
+
+    @property
+    def skips(self) -> bool:
+        return any(_SKIPS.search(line) for line in self.put_in if not line.startswith(_COMMENT))
+
     def sign_for(self, test: GoneTest) -> Sign:
         name, parameters = (set(WORD.findall(part)) for part in lists.parts(test.name))
-        may_skip = test.how == "skipped" and any(map(_MAY_SKIP.search, self.put_in))
+        may_skip = test.how == "skipped" and self.skips
         if may_skip or (name and name <= _words(self.taken_out).keys()) or parameters & self.words_cut.keys():
             return Sign.NAMES_IT
         if test.how == "removed" and lists.stem(test.name) != test.name and self.words_cut:

@@ -34,7 +34,8 @@ from sluice_core.model.lists import (
 _MOST_UNPACKED_BYTES = 64 * MAX_LIST_BYTES
 _PARAMETERS = re.compile(r"\[.*|(?<=::)(Test\w*/).*")  # As pytest and Go write them.
 _WITH_A_DIGIT = re.compile(r"(?<![^\W_])[^\W_]*\d[^\W_]*(?:-[0-9a-f]{4,}\b)*")
-_NUMBERED = re.compile(r"([^\W\d]*)(\d{1,6})(?!\d)")
+_NO_PARAMETERS = re.compile(r"\[(NOTSET|[a-z_]+0)(-(NOTSET|[a-z_]+0))*\]$")  # pytest's name for a test with no cases.
+_NUMBERED = re.compile(r"([^\W\d]+|#)(\d{1,6})(?!\d)")  # A bare number is a value, not a place.
 
 K = TypeVar("K")
 _Part = tuple[ListedRun, FileTests]  # What one run says of a file.
@@ -107,7 +108,7 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     moved = {test for test in gone if any(one in come_skipped and one not in arrived for one in _spellings(test.name))}
     gone = [replace(test, how="skipped") if test in moved and not test.may_be_skipped else test for test in gone]
     lately = _by_file((*query.before, *query.red), found), _by_file((*query.after, *query.also_after), found)
-    gone += _dormant_and_gone(query.dormant, *lately, come_skipped)
+    gone += _dormant_and_gone(query.dormant, *lately)
     # One run may tell a test's file where another does not. Such a test has not gone anywhere.
     return _without_pairs(
         Difference(tuple(gone), tuple(added)),
@@ -211,32 +212,32 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
     hosts = [(run.host, frozenset(tests.passed)) for run, tests in old]
     failed = _counted(file, new, lambda tests: tests.failed)
     skipped_stems = set(map(stem, new_skips))
+    skipped_stems_only = skipped_stems - set(map(stem, still)) if new_skips else set()
+    emptied = {stem(name) for name in new_skips if _NO_PARAMETERS.search(name)} & skipped_stems_only
     for name, count in sorted(missing.items()):
         where = frozenset(host for host, names in hosts if name in names)
         for number in range(count):
-            how: How = "skipped" if is_file_skipped or number < skipped[name] else "removed"
+            how: How = "skipped" if is_file_skipped or stem(name) in emptied or number < skipped[name] else "removed"
             # A file that cannot be loaded is reported as one test too.
             has_failed = number < failed[name] or (is_file_skipped and new_skips <= failed.keys())
             yield GoneTest(name, file, how, where, may_be_skipped=stem(name) in skipped_stems, has_failed=has_failed)
 
 
 def _dormant_and_gone(
-    dormant: Iterable[LostTest],
+    dormant: Collection[LostTest],
     before: Mapping[str, Sequence[_Part]],
     after: Mapping[str, Sequence[_Part]],
-    come_skipped: Collection[tuple[str, str]],
 ) -> Iterator[GoneTest]:
-    """Less any that may only have been renamed or moved, since it is then skipped under its new name."""
-    has_new_skipped_file = any(tests.skipped for file in after.keys() - before.keys() for _, tests in after[file])
+    """None if a test is skipped under a new name, since they may then only have been renamed or moved."""
+    if not dormant or any(_new_skips(file, before.get(file, ()), new) for file, new in after.items()):
+        return
     for file, tests in groupby(sorted(dormant, key=astuple), lambda test: test.file):
         old, new = before.get(file, ()), after.get(file, ())
         passed, skipped = _counted(file, old, _passed), _counted(file, old, _not_passed)
-        if _counted(file, new, _not_passed).keys() - {*passed, *skipped} or (has_new_skipped_file and not new):
-            continue
         listed = {*passed, *_counted(file, new, _passed), *_counted(file, new, _not_passed)}
         is_whole = bool(file and skipped and not passed and not new)  # It may have been skipped as one test.
         for name in (test.name for test in tests):
-            if (name in skipped or is_whole) and name not in listed and parts(name) not in come_skipped:
+            if (name in skipped or is_whole) and name not in listed:
                 yield GoneTest(name, file, "removed", frozenset())
 
 
@@ -246,12 +247,14 @@ def _spellings(name: str) -> tuple[tuple[str, str], ...]:
     return (own, parameters), (own, "*")
 
 
+def _new_skips(file: str, old: Sequence[_Part], new: Sequence[_Part]) -> set[str]:
+    skipped = _counted(file, new, _not_passed).keys()
+    return skipped - {*_counted(file, old, _passed), *_counted(file, old, _not_passed)} if skipped else set()
+
+
 def _come_skipped(file: str, old: Sequence[_Part], new: Sequence[_Part]) -> set[tuple[str, str]]:
     """The spellings of the tests that are new to a file and skipped, less any that a test which passes there has."""
-    skipped = _counted(file, new, _not_passed).keys() - {
-        *_counted(file, old, _passed),
-        *_counted(file, old, _not_passed),
-    }
+    skipped = _new_skips(file, old, new)
     passing = {one for name in (_counted(file, new, _passed) if skipped else ()) for one in _spellings(name)}
     return {one for name in skipped for one in _spellings(name)} - passing
 

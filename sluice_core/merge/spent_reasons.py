@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from sluice_core.checks.edited_lines import Edit
 from sluice_core.merge import stacks
-from sluice_core.model.facts import ChangedPaths, Facts, Marks, Own, TreeOf
+from sluice_core.model.facts import ChangedPaths, Facts, Marks, Own, TreeOf, WordsIn
 from sluice_core.model.submissions import Submission
 
 
@@ -26,7 +26,8 @@ def are_all_spent(
 
     def is_there(before: str, after: str, path: str) -> bool:
         if path not in ask(ChangedPaths(*trees)):
-            return True
+            is_in_head, is_here = (ask(WordsIn(tree, path)) is not None for tree in (whole[1], trees[1]))
+            return is_here or not is_in_head  # Otherwise the file has been renamed, and is changed under that name.
         in_all = Edit.of(ask, *whole, path)
         lasting = Edit.of(ask, before, after, path).shared_with(in_all)
         brought = in_all.without(Edit.of(ask, *trees, path))
@@ -37,6 +38,8 @@ def are_all_spent(
         if before != after:
             paths = changed_for_good(before, after)
             return bool(paths) and all(is_there(before, after, path) for path in paths)
+        if after == whole[0]:  # Nothing is under it, so it stands for the next.
+            after = ask(TreeOf(next((one for one, parents in own.commits.items() if commit in parents), commit)))
         if own.restores or not all(is_there(whole[0], after, path) for path in changed_for_good(whole[0], after)):
             return False
         return any(one.drops_tests == reasons[commit] for given in (ahead, ask(Marks(tip, None))) for one in given)

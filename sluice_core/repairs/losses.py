@@ -17,7 +17,6 @@ from sluice_core.model.suites import FailedTest
 from sluice_core.repairs import basis
 
 _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|CHANGES|NEWS)[^/]*$")
-_SKIPS = re.compile(r"^(?!# |//).*(\b(skip\w*|xfail|xit)\s*\(|@[\w.]*(skip|xfail|expectedF|Disabled)|\[ignore)", re.I)
 
 
 def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> set[GoneTest]:
@@ -34,8 +33,7 @@ def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection
             elif is_only_prose:
                 is_theirs = not repair.of_file(test.file)
             elif test.how == "skipped":
-                put_in = Edit.of(ask, base, head, test.file).put_in
-                is_theirs = not repair.may_switch_off(test) and any(map(_SKIPS.search, put_in))
+                is_theirs = not repair.may_switch_off(test) and Edit.of(ask, base, head, test.file).skips
             else:
                 is_theirs = not repair.may_switch_off(test) and bool(parameters & before - after)
             found.update([test] if is_theirs else [])

@@ -88,11 +88,13 @@ def judge(sides: Sides) -> Finding:
 
 def _may_hide_a_loss(sides: Sides, baseline: Baseline) -> bool:
     """Names that are numbered or random do not show which case has gone, and which has come."""
-    if len(sides.members) == 1 or not trials.can_be_formed(sides.records, sides.trial):
-        return False
-    files = sides.changes.cut_in_company([at for at in range(len(sides.members)) if not sides.is_excused(at)])
-    names = [test.name for test in sides.passing_in(files, baseline.passes)]
-    return lists.are_numbered(names) or not sides.unsteady.isdisjoint(names)
+    if len(sides.members) == 1 or baseline.is_red or not trials.can_be_formed(sides.records, sides.trial):
+        return False  # On a red base, no part of the batch need pass.
+    names: dict[str, list[str]] = {}
+    for test in sides.passing_in(sides.changes.shared_files, baseline.passes):
+        names.setdefault(test.file, []).append(test.name)
+    files = (file for file, its in names.items() if lists.are_numbered(its) or not sides.unsteady.isdisjoint(its))
+    return any(not sides.is_excused(place) for file in files for place in sides.changes.cutting(file))
 
 
 def _once_listed(sides: Sides) -> Baseline | Awaited:

@@ -166,9 +166,9 @@ class Sides:
             homeless = (one for one in owed.tests if one.file and ask(WordsIn(self.base.tree, one.file)) is None)
             moved = {lists.parts(one.name) for one in homeless}
             names = {test.name for test in owed.tests} | {test.name for test in gone if lists.parts(test.name) in moved}
-            files = tuple(
-                one.name + joint for one in owed.tests for joint in ("::", ".")
-            )  # If one could not be loaded.
+            # A file that could not be loaded named none of its tests. They may be renamed, but it may not go.
+            deleted = (one for one in owed.tests if one.file and ask(WordsIn(self.trees[-1], one.file)) is None)
+            files = tuple(one.name + joint for one in deleted for joint in ("::", "."))
             names |= {test.name for test in gone if test.name.startswith(files)}
             yield guard_rules.Rejecting(names, owed.but_for)
 
@@ -187,7 +187,8 @@ class Sides:
             with suppress(ListsUnread):
                 gone = self.compare(others, passes, ()).gone
                 tests.update(LostTest(test.name, test.file) for test in gone if test.how == "skipped")
-        return frozenset(tests)
+        is_in_doubt = tests and self.other_checks  # One that has moved to another check is skipped there.
+        return frozenset(test for test in tests if not (is_in_doubt and self.changes.has_moved(test)))
 
     def passing_in(self, files: Collection[str], passes: Sequence[Attempt]) -> set[LostTest]:
         found = self._answer(replace(self._query((), passes, ()), only=frozenset(files))).added if files else ()

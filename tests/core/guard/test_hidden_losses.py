@@ -1,8 +1,11 @@
 """Losses that the lists alone do not show, or show as the wrong one's doing."""
 
+from collections import Counter
+
 import pytest
 
 from sluice_core.checks import lists
+from sluice_core.checks.edited_lines import Edit
 from sluice_core.merge import spent_reasons
 from sluice_core.model.lists import AddedTest, Difference, FileTests, GoneTest
 from tests.core.guard.suite import POLICY, UNGUARDED, Guarded, lost
@@ -151,12 +154,14 @@ def test_a_test_that_rejected_a_head_in_another_check_must_go_on_running():
     assert states(first, swaps) == "failed failed"
 
 
-@pytest.mark.parametrize(("broken", "state"), [("import", "failed"), ("!a::new", "landed")])
-def test_the_tests_of_a_file_that_could_not_be_loaded_have_rejected_that_head(broken, state):
+@pytest.mark.parametrize(
+    ("files", "state"), [({"t/a": None, "t/z": "z::trivial"}, "failed"), ({"t/a": "a::renamed"}, "landed")]
+)
+def test_a_file_that_could_not_be_loaded_may_not_be_deleted_but_its_tests_may_be_renamed(files, state):
     queue = Loading(files={"t/a": "a::escapes"}).warm()
-    first = settled(queue, "first", files={"t/a": f"{broken} a::escapes"}, source="branch")
-    swaps = settled(queue, "swaps", files={"t/a": "a::trivial"}, source="branch")
-    assert states(first, swaps) == f"failed {state}"
+    first = settled(queue, "first", files={"t/a": "import a::renamed"}, source="branch")
+    second = settled(queue, "second", files=files, source="branch")
+    assert states(first, second) == f"failed {state}"
 
 
 @pytest.mark.parametrize("tie", ["on", "replaces"])
@@ -203,3 +208,49 @@ def test_a_test_that_a_red_push_moved_is_guarded_in_its_new_file(fix, state):
     sent = queue.submit("fix", files={"t/d": fix, "build": None, "broken": None})
     queue.settle()
     assert sent.state == state
+
+
+def test_two_fixes_of_a_file_with_numbered_cases_mend_a_red_tip_together():
+    queue = Loading(files={"t/c": "c[case0] c[case1] a b"}).warm()
+    queue.push({"t/c": "c[case0] c[case1] !a !b #x #y"})
+    one = queue.submit("one", files={"t/c": "c[case0] c[case1] a !b #y"})
+    two = queue.submit("two", on=one, files={"t/c": "c[case0] c[case1] a b #z"})
+    queue.settle()
+    assert states(one, two) == "landed landed"
+
+
+def test_a_fix_may_rename_a_test_in_a_file_that_the_red_push_made():
+    queue = Loading().warm()
+    queue.push({"t/new": "import"})
+    assert settled(queue, "fix", files={"t/c": None, "t/new": "reads"}).state == "landed"
+
+
+def test_the_words_of_a_reason_may_be_used_again_in_an_empty_first_commit(queue):
+    for files in ({"t/a": "escapes"}, {"t/c": None}):
+        head = queue.git.commit(queue.git.commit(queue.tip, {}, REASON), files, "Drop")
+        assert settled(queue, "drops", head=head).state == "landed"
+
+
+def test_a_test_may_be_moved_and_renamed_during_an_outage():
+    queue = Guarded().warm()
+    queue.chance_skips = {"parses": [True] * 100, "reads": [True] * 100}
+    settled(queue, "good")
+    assert settled(queue, "moves", files={"t/c": None, "t/b": "rounds sums reads"}).state == "landed"
+
+
+@pytest.mark.parametrize(
+    ("line", "skips"),
+    [("@pytest.mark.skip", True), ("t.Skip()", True), ("import a  # type: ignore", False), ("# skip(this)", False)],
+)
+def test_a_line_skips_only_by_saying_so(line, skips):
+    assert Edit(Counter(), Counter([line])).skips == skips
+
+
+def test_parameters_that_are_numbers_are_not_places_in_a_row():
+    assert not lists.are_numbered(["a::p[1]", "a::p[2]"]) and lists.are_numbered(["a::p[case0]", "a::p[case1]"])
+
+
+def test_a_test_whose_list_of_cases_is_emptied_is_skipped():
+    queue = Guarded(files={"t/c": "p[a] p[b]"}).warm()
+    weak = settled(queue, "weak", files={"t/c": "-p[NOTSET] one two three"})
+    assert (weak.state, lost(weak)) == ("failed", [("p[a]", "skipped"), ("p[b]", "skipped")])
