@@ -166,7 +166,7 @@ class Writer:
             if submission.state == "undone":
                 yield next(self._of_its_return(), "To bring it back, open a new pull request.")
             if pull.head not in (submission.head, submission.shown_head, submission.work.commit):
-                yield "What was pushed afterwards has not landed."
+                yield "What was pushed afterwards did not land with it."
             return
         if isinstance(submission.stage, Failed) and submission.stage.is_by_guard:
             way_out = f"Only if they should really go, add a line {code(f'{DROPS_TESTS}: REASON')} to the description."

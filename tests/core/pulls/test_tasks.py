@@ -45,7 +45,7 @@ def test_a_head_that_was_pushed_after_the_landing_stays_open(forge):
     pull.unlabel().push()
     forge.stalled = set()
     forge.run()
-    assert pull.now.state == "open" and "What was pushed afterwards has not landed" in pull.comment
+    assert pull.now.state == "open" and "What was pushed afterwards did not land with it" in pull.comment
 
 
 def preparing():
