@@ -24,18 +24,18 @@ class Changes:
     """A row of changes, each known by its place. `trees` are the tree before the first, and the one after each."""
 
     def __init__(self, ask: Facts, trees: Sequence[str]) -> None:
-        self._ask, self._trees = ask, trees
+        self.ask, self.trees = ask, trees
 
     def of_file(self, file: str) -> Sequence[int]:
         return self._by_file.get(file, ())
 
     def removing(self, test: GoneTest) -> int | None:
         places = self.of_file(test.file) if test.how == "removed" else ()
-        return next((at for at in places if self._has_it_only(test, self._trees[at], self._trees[at + 1])), None)
+        return next((at for at in places if self._has_it_only(test, self.trees[at], self.trees[at + 1])), None)
 
     def adding(self, test: AddedTest) -> int | None:
         places = self.of_file(test.file) if test.is_new else ()
-        return next((at for at in places if self._has_it_only(test, self._trees[at + 1], self._trees[at])), None)
+        return next((at for at in places if self._has_it_only(test, self.trees[at + 1], self.trees[at])), None)
 
     def likely_behind(self, test: GoneTest) -> int | None:
         """The change that is told, or else the only one of its file."""
@@ -45,11 +45,15 @@ class Changes:
     def plainly_behind(self, test: GoneTest) -> int | None:
         """As `likely_behind`, unless it may as well be the doing of another change, in another file."""
         place = self.likely_behind(test)
-        if place is None or len(self._trees) == 2 or self.removing(test) is not None:
+        if place is None or len(self.trees) == 2 or self.removing(test) is not None:
             return place
         is_rivalled = any(_MAY_CHOOSE_TESTS.search(path) for path, at in self._by_file.items() if at != [place])
         needed = Sign.NAMES_IT if is_rivalled else Sign.MAY_CUT_A_CASE
         return place if self._edit(place, test.file).sign_for(test) >= needed else None
+
+    @property
+    def files_that_may_choose_tests(self) -> list[str]:
+        return list(filter(_MAY_CHOOSE_TESTS.search, self._by_file))
 
     @property
     def shared_files(self) -> list[str]:
@@ -63,13 +67,13 @@ class Changes:
         """Whether its own name is in another of the changed files."""
         own = {*WORD.findall(lists.parts(test.name)[0])}
         return bool(self.of_file(test.file)) and any(
-            own <= (self._ask(WordsIn(self._trees[-1], path)) or set())
+            own <= (self.ask(WordsIn(self.trees[-1], path)) or set())
             for path in list(self._by_file)[:MAX_FILES_SEARCHED]
             if path != test.file
         )
 
     def _edit(self, place: int, path: str) -> Edit:
-        return Edit.of(self._ask, self._trees[place], self._trees[place + 1], path)
+        return Edit.of(self.ask, self.trees[place], self.trees[place + 1], path)
 
     def told(self, difference: Difference) -> tuple[dict[int, Difference], list[GoneTest]]:
         """What each change that took a test away is told to have done, and the tests that are gone besides."""
@@ -99,51 +103,6 @@ class Changes:
         new = (test for test in everything.added if test.name in names or self.adding(test) is not None)
         return Difference(added=tuple(new))
 
-    def since_a_red_base(self, difference: Difference, meanwhile: "Changes", *, has_tests: bool) -> Difference:
-        """Less what may have changed between the last known list and a red base, whose own run did not reach it."""
-        files = {test.file for test in difference.gone} | {test.file for test in difference.added}
-        only_they_chose = meanwhile._choose_besides(files) and not self._choose_besides(files)
-
-        def is_its_doing(test: GoneTest) -> bool:
-            if test.ran_on_red:
-                return True
-            if meanwhile.removing(test) is not None:
-                return self._removes_from_its_new_place(meanwhile, test)
-            if test.is_file_dropped and self.may_switch_off(test):
-                return True
-            if meanwhile.of_file(test.file):
-                return self._explains_better(meanwhile, test, files)
-            if only_they_chose and has_tests and test.file and not self.of_file(test.file):
-                return False
-            return not has_tests or self.may_switch_off(test)
-
-        added = (test for test in difference.added if meanwhile.adding(test) is None or self.adding(test) is not None)
-        return Difference(tuple(filter(is_its_doing, difference.gone)), tuple(added))
-
-    def _removes_from_its_new_place(self, earlier: "Changes", test: GoneTest) -> bool:
-        """Whether the changes before these only moved the test, to a file that these have taken it from."""
-        name = lists.parts(test.name)[0]
-        files = [path for path in earlier._by_file if self.of_file(path) and _MAY_CHOOSE_TESTS.search(path)]
-        return any(
-            earlier.adding(AddedTest(name, path, is_new=True)) is not None
-            and {*WORD.findall(name)} <= (self._ask(WordsIn(self._trees[0], path)) or set())
-            and self.removing(GoneTest(name, path, "removed", test.hosts)) is not None
-            for path in files[:MAX_FILES_SEARCHED]
-        )
-
-    def _explains_better(self, earlier: "Changes", test: GoneTest, files: Container[str]) -> bool:
-        """Than the changes before these, to the test's file. A line that these only put back is neither's doing."""
-        trees = earlier._trees[0], self._trees[0], self._trees[-1]
-        in_all = Edit.of(self._ask, trees[0], trees[-1], test.file)
-        theirs, own = (
-            max(
-                Edit.of(self._ask, before, after, test.file).shared_with(in_all).sign_for(test),
-                Sign.CHANGES_SETTINGS if changes._choose_besides(files) else Sign.NONE,
-            )
-            for changes, (before, after) in zip((earlier, self), pairwise(trees), strict=True)
-        )
-        return own > theirs or own == Sign.NAMES_IT or (theirs == Sign.NONE and bool(self.of_file(test.file)))
-
     def surely_by_the_second(self, gone: Sequence[GoneTest]) -> tuple[GoneTest, ...]:
         """Of two changes that have lost these between them."""
         files = {test.file for test in gone}
@@ -162,9 +121,9 @@ class Changes:
         """Whether they change its file, or any that looks like a test's or holds settings."""
         return bool(self.of_file(test.file)) or self._changes_tests_or_settings
 
-    def _choose_besides(self, files: Container[str]) -> bool:
+    def choose_besides(self, files: Container[str]) -> bool:
         """Whether they change tests or settings in any other file."""
-        return any(_MAY_CHOOSE_TESTS.search(path) for path in self._by_file if path not in files)
+        return any(path not in files for path in self.files_that_may_choose_tests)
 
     @cached_property
     def _changes_tests_or_settings(self) -> bool:
@@ -172,11 +131,11 @@ class Changes:
 
     def _has_left_no_trace(self, place: int, test: GoneTest) -> bool:
         """Whether some word of its own name is in none of the files that this change wrote."""
-        before, after = self._trees[place : place + 2]
-        if len(paths := self._ask(ChangedPaths(before, after))) > MAX_FILES_SEARCHED:
+        before, after = self.trees[place : place + 2]
+        if len(paths := self.ask(ChangedPaths(before, after))) > MAX_FILES_SEARCHED:
             return False
-        written = [words for path in paths if (words := self._ask(WordsIn(after, path)))]
-        had = self._ask(WordsIn(before, test.file)) or frozenset()
+        written = [words for path in paths if (words := self.ask(WordsIn(after, path)))]
+        had = self.ask(WordsIn(before, test.file)) or frozenset()
         own = had.intersection(WORD.findall(lists.parts(test.name)[0]))
         return any(all(word not in words for words in written) for word in own)
 
@@ -197,13 +156,13 @@ class Changes:
         """A test may be written in another file than the report says, as one of a base class is."""
         paths = list(self._by_file)[:MAX_FILES_SEARCHED]
         before, after = (
-            frozenset(word for path in paths for word in self._ask(WordsIn(tree, path)) or ())
-            for tree in (self._trees[0], self._trees[-1])
+            frozenset(word for path in paths for word in self.ask(WordsIn(tree, path)) or ())
+            for tree in (self.trees[0], self.trees[-1])
         )
         return after - before
 
     def _has_it_only(self, test: GoneTest | AddedTest, with_it: str, without: str) -> bool:
-        there, other = (self._ask(WordsIn(tree, test.file)) for tree in (with_it, without))
+        there, other = (self.ask(WordsIn(tree, test.file)) for tree in (with_it, without))
         if there is None or other is None:
             return there is not None
         words = set(WORD.findall(test.name.removesuffix(lists.parts(test.name)[1]))).difference(WORD.findall(test.file))
@@ -212,8 +171,8 @@ class Changes:
     @cached_property
     def _by_file(self) -> dict[str, list[int]]:
         found: dict[str, list[int]] = {}
-        for place, (before, after) in enumerate(pairwise(self._trees)):
-            for path in self._ask(ChangedPaths(before, after)):
+        for place, (before, after) in enumerate(pairwise(self.trees)):
+            for path in self.ask(ChangedPaths(before, after)):
                 found.setdefault(path, []).append(place)
         return found
 

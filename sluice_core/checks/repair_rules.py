@@ -29,9 +29,9 @@ MAX_REPAIR_RUNS = 20
 
 def available(records: Records, cards: Mapping[str, Card], policy: Policy, submission: Submission) -> list[Repair]:
     """To be tried on the tip, in the policy's order."""
-    failures = _made_on_work_that_is(records, submission, "landed") if policy.repairs else []
     if not policy.repairs or submission.undoes or submission.request.no_repair:
         return []
+    failures = _made_on_work_that_is(records, submission, "landed")
     running = hosts.present(records, cards) if submission.mending.runs < MAX_REPAIR_RUNS else []
     return [
         repair

@@ -23,9 +23,8 @@ def refusal(records: Records, ask: Facts, tip: Tip, submission: Submission) -> R
     for old in chain(landing, landed):
         if not old.mending.changes or not _rewrites(ask, tip, submission, old):
             continue
-        repaired = ask(Diverge(head, tip.commit)).paths & {
-            path for one in old.mending.changes for path in one.result.paths
-        }
+        repaired = {path for step in old.mending.changes for path in step.result.paths}
+        repaired &= ask(Diverge(head, tip.commit)).paths
         why = f"it rewrites {old.id}, which landed as repaired, so that work would land twice"
         if not old.work or not ask(Contains(head, old.work.commit)):
             if repaired:

@@ -72,7 +72,11 @@ def _output(records: Records, may_stay: MayStay) -> Records:
         failures = tuple(map(hide, submission.failures))
         lost = tuple(test for test in submission.lost.tests if may_stay(test.name))
         submission = replace(submission, lost=replace(submission.lost, tests=lost))
-        submission = submission.with_mending(earned=hide_in(submission.mending.earned))
+        mending = submission.mending
+        made_for = {
+            check: tuple(one for one in tests if may_stay(one.name)) for check, tests in mending.made_for.items()
+        }
+        submission = submission.with_mending(earned=hide_in(mending.earned), made_for=made_for)
         if trouble := submission.progress.trouble:
             submission = submission.with_trouble(failed=hide_in(trouble.failed))
         if isinstance(submission.stage, Failed | Refused):

@@ -16,7 +16,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from sluice_core.base import shares
-from sluice_core.checks import changed_files, flakes, guard_rules, lists, verdict
+from sluice_core.checks import changed_files, flakes, guard_rules, lists, red_base, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.guard_rules import Breach
 from sluice_core.model.lists import Difference, GoneTest
@@ -136,7 +136,7 @@ def _since_the_base(sides: Sides, baseline: Baseline, difference: Difference) ->
         return difference
     meanwhile = Changes(sides.context.ask, (baseline.tip.tree, sides.base.tree))
     has_tests = any(one.ran == "tests" for one in sides.passes)
-    return sides.changes.since_a_red_base(difference, meanwhile, has_tests=has_tests)
+    return red_base.since_then(sides.changes, difference, meanwhile, has_tests=has_tests)
 
 
 def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Finding:

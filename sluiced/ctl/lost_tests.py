@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sluice_core.base.names import digest
-from sluice_core.checks import changed_files, guard_rules, keys, lists
+from sluice_core.checks import changed_files, guard_rules, keys, lists, red_base
 from sluice_core.checks.changed_files import Changes
 from sluice_core.model.facts import CompareLists, Facts, TreeOf
 from sluice_core.model.lists import Difference, ListedRun, Lost
@@ -83,7 +83,7 @@ class Finder:
             output.warn(f"{job.branch} is red, so the queue may hold this to more tests than pass there now")
             return self._compare(query) or Difference()
         own = self._changes(job.base, job.commit)
-        since = own.since_a_red_base(difference, self._changes(commits[key], job.base), has_tests=has_tests)
+        since = red_base.since_then(own, difference, self._changes(commits[key], job.base), has_tests=has_tests)
         sure = tuple(test for test in since.gone if test.ran_on_red or own.of_file(test.file) or not has_tests)
         if unsure := [test for test in since.gone if test not in sure]:
             output.warn(f"the queue may find that tests are lost: {guard_rules.names_of(unsure)} did not pass here")

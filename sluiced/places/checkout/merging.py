@@ -95,9 +95,8 @@ class Harvest:
         if not left and not self._run("diff-tree", "-r", "-z", "--name-only", job.onto, tree):
             raise ThrownAway("it left nothing of the submission")
         message = of_repair(job.repair.name, job.on)
-        commit = self._run("commit-tree", "--no-gpg-sign", "-m", message, "-p", job.onto, "-p", job.head, tree)[
-            0
-        ].strip()
+        parents = ("-p", job.onto, "-p", job.head)
+        commit = self._run("commit-tree", "--no-gpg-sign", "-m", message, *parents, tree)[0].strip()
         paths = shown_paths(sorted({*map(original_path, (*changed, *settled))})[:MAX_CONFLICT_PATHS])
         diff = self._git.run("diff-tree", "-p", "-M", job.merge.commit, tree, env=self._env)
         return RepairResult(commit=commit, paths=paths, conflicts=left), diff
