@@ -165,6 +165,7 @@ class Dependency(Struct, frozen=True):
     state: Literal["open", "closed", "merged", "unreadable"]
     needs: tuple[Reference, ...] = ()
     status: OwnStatus | None = None  # Once it is no longer open, if the forge can show it.
+    base: str = ""  # Once it is no longer open.
 
 
 class Seen(Struct, frozen=True, kw_only=True):
@@ -177,6 +178,7 @@ class Seen(Struct, frozen=True, kw_only=True):
     # If it has an approval: those of each branch that is or was its base. One whose past is not known is left out.
     rewrites: Mapping[str, tuple[Rewrite, ...]] = {}
     status: OwnStatus | None = None  # None if it was not read, or the forge cannot show it.
+    last_head: str = ""  # Which that status is of. Once it has ended, the head that it had then.
     # Of the writers who have asked for anything or approved: who may merge, and whose approval the protection heeds.
     mergers: frozenset[str] = frozenset()
     reviewers: frozenset[str] = frozenset()

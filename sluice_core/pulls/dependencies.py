@@ -137,10 +137,11 @@ def _reference(pull: PullRequest, home: str, word: str) -> Reference | None:
 
 def _state(records: Records, reading: Reading, reference: Reference) -> str:
     """This queue's own records know best, since a forge may show a landing late, or only as a closing."""
-    state = _as_shown(reading.seen.dependencies.get(reference, Dependency("unreadable")))
+    dependency = reading.seen.dependencies.get(reference, Dependency("unreadable"))
+    state = _as_shown(dependency)
     if reference.repository:
         return state
-    state = "landed" if state == "red" else state
+    state = "landed" if state == "red" and dependency.base == records.branch else state
     undos = (one for one in lookup.waiting(records) if one.undoes)
     if any(reference.number in forge_gate.taken_back(records, undo)[0] for undo in undos):
         return "being undone"

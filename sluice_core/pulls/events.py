@@ -80,8 +80,8 @@ def new_commands(events: Sequence[Event], heard: Heard) -> list[Event]:
 
 
 def hearing(heard: Heard, events: Sequence[Event]) -> Heard:
-    """With the commands among these as spent."""
-    said = list(filter(is_command, events))
+    """With the commands among these as spent. So is an outsider's, who may be made a writer later."""
+    said = list(filter(commands, events))
     comments, reviews = ([one.id for one in said if one.kind == kind] for kind in ("comment", "review"))
     edited_away = {one.id for one in events if one.edited and ["cancel"] not in commands(one)}
     cancelling = {*(set(heard.cancels) - edited_away), *(one.id for one in said if cancels(one))}

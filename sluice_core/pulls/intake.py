@@ -43,6 +43,8 @@ def take_in(records: Records, reading: Reading) -> Records:
         changed = _take_in_open(records, reading)
     elif pull.state == "merged" and latest and isinstance(latest.stage, Empty):
         changed = put(records, replace(latest, stage=replace(latest.stage, reason=_why_unlisted(pull))))
+        if latest.stage.reason != _why_unlisted(pull):
+            changed = links.relink(changed, latest.id, is_amended=True)
     else:
         changed = withdraw(records, latest, _why_unlisted(pull), now, is_unasked=pull.state == "open")
     changed = undos.take_in(changed, reading)
@@ -74,9 +76,11 @@ def _is_worth_tracking(records: Records, reading: Reading) -> bool:
     """Whether anyone has asked for it. A fork's head is recorded even before, so that its first label can count."""
     known, pull = records.forge.pull_requests, reading.pull
     tracked = known[pull.number]
-    if tracked.submission or tracked.command != Heard() or tracked.note or pull.has(reading.rules.label):
+    is_commanded = any(map(events.is_command, reading.seen.events))
+    if tracked.submission or is_commanded or tracked.note or pull.has(reading.rules.label):
         return True
-    return not pull.branch and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
+    has_something_to_keep = not pull.branch or tracked.command != Heard()
+    return has_something_to_keep and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
 
 
 def _with_base(records: Records, reading: Reading, tracked: TrackedPullRequest) -> TrackedPullRequest:
@@ -139,6 +143,9 @@ def _submit_for_those_above(records: Records, reading: Reading, *, has_a_merger:
     """One that can never land is submitted too, so that its refusal ends their wait."""
     if any(events.is_new_base(reading.seen, event, reading.accounts) for event in reading.seen.events):
         note = "its base has been changed, so a request for one on top of it does not queue it; ask for it here"
+        return links.retrack(records, reading.number, note=note)
+    if records.forge.pull_requests[reading.number].asked_by == "cancel":
+        note = "it was cancelled, so a request for one on top of it does not queue it; ask for it here"
         return links.retrack(records, reading.number, note=note)
     if not (judging.is_ready(records, reading) or judging.can_never_land(records, reading)):
         return records

@@ -1,7 +1,8 @@
 """What writers have asked for on an open pull request, by its label and by commands. Each request is acted on once.
 
 Only someone who may merge can queue it. A request is for one base: it is void if the pull request has since been
-closed, or given another base by anyone but sluice.
+closed, or given another base by anyone but sluice. A cancel outlives both. A forge may list a push later than what
+followed it, so only a head that is first seen after a cancel ends that.
 
 A label names no commit and outlives a push. So the head of a fork is *trusted* only after one of these:
 
@@ -69,10 +70,13 @@ def read(
     is_by_merger = adding is not None and adding in standing and adding.by_writer and adding.actor in seen.mergers
     stands = is_by_merger or (adding is not None and adding in standing and accounts.made(adding))
     asked = Asked(tracked=tracked, label_stands=stands)
-    if new_bases and new_bases[-1].id > tracked.retargeting:
-        asked = _after_new_base(asked, new_bases[-1], is_labelled=adding is not None)
     # If the records were lost, or it came from another queue, a command may have been carried out already.
     unheard = standing if before else events.after_last(standing, events.of_label(standing, label, "unlabelled"))
+    missed = (one for one in events.new_commands(seen.events, tracked.command) if one not in unheard)
+    if any(map(events.cancels, missed)):
+        asked = replace(asked, tracked=replace(tracked, asked_by="cancel"), action="cancel" if before else "")
+    if new_bases and new_bases[-1].id > tracked.retargeting:
+        asked = _after_new_base(asked, new_bases[-1], is_labelled=adding is not None)
     was_recorded = before is not None and before.head == head
     since_the_push = set(events.after_last(standing, [event for event in standing if event.kind == "pushed"]))
     new, late = events.new_commands(unheard, tracked.command), events.late_cancels(seen.events, tracked.command)
@@ -89,8 +93,6 @@ def read(
                 asked = answered
     if late:
         asked = _cancel(asked, late[-1])
-    elif asked.action == "cancel" and not any(map(events.cancels, since_the_push)):
-        asked = replace(asked, tracked=replace(asked.tracked, asked_by=""))  # It stood only until that push.
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
     tracked = replace(asked.tracked, trusted=asked.tracked.trusted or is_approved)
@@ -115,7 +117,8 @@ def _after_new_base(asked: Asked, event: Event, *, is_labelled: bool) -> Asked:
     if asked.label_stands:
         return asked
     note = "its base has been changed since; ask again if it is meant for this one" if is_labelled else ""
-    return replace(asked, tracked=replace(asked.tracked, asked_by="", labelling=False, note=note), action="new base")
+    tracked = replace(asked.tracked, asked_by="cancel" if asked.tracked.asked_by == "cancel" else "")
+    return replace(asked, tracked=replace(tracked, labelling=False, note=note), action="new base")
 
 
 def _labelled(asked: Asked, seen: Seen, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:

@@ -1,6 +1,6 @@
 """The tasks that make a pull request's comments and sluice's own status say what the records do.
 
-The status is pending while a submission waits, and red after any outcome but a landing. It turns green only once the
+The status is pending while a submission waits, and red after an outcome that keeps it out. It is green only once the
 change is on the branch, so a team may require it in order to shut the merge button.
 """
 
@@ -59,19 +59,26 @@ def kept_as(reading: Reading, text: str, marker: str = events.MARKER, *, is_wait
 def status(records: Records, reading: Reading, *, has_news: bool = False) -> Iterator[Task]:
     """Two pull requests may have one head. So an outcome is set only once, and a description only with other news."""
     latest, shown, pull = links.latest(records, reading.number), reading.seen.status, reading.pull
-    if not latest or not shown or pull.head not in (latest.head, latest.shown_head, latest.work and latest.work.commit):
+    head = reading.seen.last_head or pull.head
+    if not latest or not shown or head not in (latest.head, latest.shown_head, latest.work and latest.work.commit):
         return
     if not (latest.waiting or latest.is_unshown):
         return
     wanted = _status(records, reading, latest)
     if shown.state != wanted.state or (has_news and shown.description and shown != wanted):
-        yield SetStatus(pull.head, wanted)
+        yield SetStatus(head, wanted)
 
 
 def _status(records: Records, reading: Reading, submission: Submission) -> OwnStatus:
     url, prose = reading.rules.page_url, Prose(records, reading.forge.sigil, submission.id)
     if submission.work and submission.state == "landed":
         return OwnStatus("passed", _described(f"Landed on {records.branch} as {short(submission.work.commit)}"), url)
+    if submission.state == "undone" and links.link_of(submission).aftermath.restored_by:
+        return OwnStatus("passed", _described(f"Undone, and since brought back to {records.branch}"), url)
+    is_merged = reading.pull.state == "merged" and reading.pull.base == records.branch
+    if is_merged and submission.state in ("empty", "withdrawn"):
+        # Green would vouch for it, and red would tell what depends on it that it was undone.
+        return OwnStatus("pending", "Merged outside the queue", url)
     if not submission.waiting:
         return OwnStatus("failed", _described(comment.outcome_line(submission, setting=prose.plain)), url)
     bar = comment.awaited(_reporter(records, reading), submission)

@@ -35,7 +35,7 @@ def waiting(records: Records) -> list[Submission]:
 def take_in(records: Records, reading: Reading) -> Records:
     """Carry out the new commands on a pull request that has landed, and count the approvals of its undo."""
     said = [event for event in reading.seen.events if events.is_command(event)]
-    if not (landed := _landed(records, reading.number, or_archived=any(map(_is_about_an_undo, said)))):
+    if not (landed := _landed(records, reading.number, or_archived=any(map(_is_about_an_undo, reading.seen.events)))):
         return records
     if (heard := links.link_of(landed).command) is None:
         records, heard = _begin_hearing(put(records, landed), reading, landed.id, said), events.hearing(Heard(), said)
@@ -49,6 +49,8 @@ def take_in(records: Records, reading: Reading) -> Records:
             notes.append(note and events.refusal(event, words, note))
     if notes:
         records = links.relink(records, landed.id, note=requests.joined(notes))
+    if any(heard.lacks(one) for one in reading.seen.events if not one.by_writer and events.commands(one)):
+        records = links.relink(put(records, records.submissions.get(landed.id, landed)), landed.id, command=spent)
     if landed.id in records.submissions and (notes or spent.cancels != heard.cancels):
         records = links.relink(records, landed.id, command=spent)
     if (undo := _undo_of(records, landed.id)) and undo.id not in records.landing:

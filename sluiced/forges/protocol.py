@@ -144,6 +144,9 @@ class PullRequests(Protocol):
     def protection(self, branch: str) -> Protection:
         """Where the token cannot read a setting, it has the strictest value that can be evaluated."""
 
+    def last_head(self, pull: PullRequest) -> str:
+        """Its head; or, once it has ended, the one that it had then. Empty if that is not known."""
+
     def own_status(self, pull: PullRequest) -> OwnStatus | None:
         """None if it cannot be shown there."""
 

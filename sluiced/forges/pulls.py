@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from msgspec import Struct
 
-from sluice_core.model.forge import Merging
+from sluice_core.model.forge import Merging, PullRequest
 from sluiced.forges.api import Api, part
 
 T = TypeVar("T")
@@ -42,6 +42,9 @@ class BasePulls(Generic[Repository, Branch]):
 
     def merging(self) -> Merging:
         return "detected"
+
+    def last_head(self, pull: PullRequest) -> str:
+        return pull.head
 
     def labels(self) -> list[str]:
         return [label.name for label in self._api.items("labels", Label)]

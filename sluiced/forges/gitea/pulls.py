@@ -42,7 +42,8 @@ class Pulls(Settings):
 
     def events(self, number: int) -> list[Event]:
         """The timeline has the drafts of reviews too."""
-        found = [(entry, event) for entry in self._timeline(number) if (event := timeline.event(entry))]
+        entries = timeline.without_drafts(self._timeline(number))
+        found = [(entry, event) for entry in entries if (event := timeline.event(entry))]
         unsent = {entry.review_id for entry, event in found if event.kind == "review" and commands(event)}
         if unsent:
             listed = self._api.items(f"pulls/{number}/reviews", replies.Review)
@@ -51,6 +52,16 @@ class Pulls(Settings):
 
     def rewrites(self, pull: PullRequest) -> list[Rewrite]:
         return timeline.rewrites(self._timeline(pull.number), pull)
+
+    def last_head(self, pull: PullRequest) -> str:
+        """The head that Gitea gives follows the branch for ever. The pull request's own ref stops when that ends."""
+        if pull.state == "open":
+            return pull.head
+        name = self.head_ref(pull.number)
+        with unless(404):
+            found = self._api.call("GET", f"git/{name}").read_list(replies.Ref)
+            return next((one.object.sha for one in found if one.ref == name), "")
+        return ""
 
     def own_status(self, pull: PullRequest) -> OwnStatus:
         own = [one for one in self._actions.reported(pull.head) if one.context == OWN_STATUS]

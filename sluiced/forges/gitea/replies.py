@@ -56,6 +56,15 @@ class Team(Struct):
     units_map: dict[str, str] | None = None
 
 
+class Target(Struct):
+    sha: str
+
+
+class Ref(Struct):
+    ref: str
+    object: Target
+
+
 class Push(Struct):
     """The body of a push's entry in the timeline."""
 

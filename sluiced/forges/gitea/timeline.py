@@ -31,6 +31,12 @@ def read(api: Api, number: int, updated_at: Callable[[], str]) -> list[TimelineE
     return sorted(entries, key=lambda entry: entry.id)
 
 
+def without_drafts(entries: Sequence[TimelineEntry]) -> list[TimelineEntry]:
+    """A review has an entry for each time that it was saved. Only the last has the text that was sent."""
+    last = {one.review_id: one.id for one in entries if one.type == "review" and one.review_id}
+    return [one for one in entries if one.type != "review" or last.get(one.review_id, one.id) == one.id]
+
+
 def event(entry: TimelineEntry) -> Event | None:
     id, actor = entry.id, entry.user.login if entry.user else ""
     match entry.type:

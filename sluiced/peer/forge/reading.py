@@ -44,13 +44,15 @@ def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label:
     asking = commanding | {event.actor for event in of_label(events, label, "labelled")[-1:] if event.by_writer}
     approving = {one.author for one in (readiness.reviews if readiness else ()) if one.approves and one.by_writer}
     moves = (event for event in events if len(event.bases) > 1)
+    last_head = pulls.last_head(pull) if is_queued or readiness or pull.state == "merged" else ""
     return Seen(
         pull=pull,
         events=tuple(events),
         readiness=readiness,
         dependencies=_dependencies(pulls, pull) if readiness else {},
         rewrites=_rewrites(pulls, listing, pull, events) if _approvals(readiness) else {},
-        status=pulls.own_status(pull) if pull.head and (is_queued or readiness) else None,
+        status=pulls.own_status(replace(pull, head=last_head)) if last_head else None,
+        last_head=last_head,
         mergers=frozenset(account for account in asking | approving if pulls.may_merge(account, branch)),
         reviewers=frozenset(account for account in commanding if pulls.may_review(account, branch)),
         between_queues=frozenset(
@@ -106,5 +108,6 @@ def _dependency(pulls: PullRequests, reference: Reference, home: str) -> Depende
         other = pulls.pull_request(reference.number)
         if other.state == "open":
             return Dependency("open", dependencies.references(other, home))
-        return Dependency(other.state, status=pulls.own_status(other) if other.head else None)
+        if head := pulls.last_head(other):
+            return Dependency(other.state, status=pulls.own_status(replace(other, head=head)), base=other.base)
     return Dependency("unreadable")

@@ -225,6 +225,9 @@ class Connection:
     def protection(self, branch):
         return Protection(approvals=self._model.rules.approvals, statuses=tuple(self._model.rules.statuses))
 
+    def last_head(self, pull):
+        return pull.head
+
     def own_status(self, pull):
         return self._call(lambda: self._world.forge.shown.get(pull.head, OwnStatus("absent")))
 

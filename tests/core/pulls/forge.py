@@ -237,7 +237,7 @@ class Forge(Queue):
         """The repository `team/twin` has the same pull requests, and no records here."""
         return {
             forge.Reference(repository, number): forge.Dependency(
-                pull.now.state, dependencies.references(pull.now, "team/shop"), pull.status
+                pull.now.state, dependencies.references(pull.now, "team/shop"), pull.status, pull.now.base
             )
             for number, pull in self.pulls.items()
             for repository in ("", "team/twin")

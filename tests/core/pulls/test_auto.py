@@ -86,8 +86,28 @@ def test_a_stack_lands(forge):
     assert (lower.states, upper.states) == ("landed", "landed")
 
 
-def test_a_push_ends_a_cancel_though_both_are_seen_at_once(forge):
+def test_a_cancel_stands_if_a_push_is_seen_with_it_since_that_may_be_listed_late(forge):
     pull = forge.open("a").say("/sluice cancel").push().review()
+    forge.run()
+    assert pull.states == ""
+    pull.push("more").review()
+    forge.run()
+    assert pull.states == "landed"
+
+
+@pytest.mark.parametrize("is_seen_between", [True, False])
+@pytest.mark.parametrize("how", ["closing", "retargeting"])
+def test_a_cancel_outlives_what_voids_a_request(forge, how, is_seen_between):
+    pull = forge.open("a").say("/sluice cancel")
+    for step in (lambda: None, pull.close if how == "closing" else lambda: pull.retarget("other")):
+        step()
+        if is_seen_between:
+            forge.run()
+    pull.change(state="open") if how == "closing" else pull.retarget("main")
+    pull.review()
+    forge.run()
+    assert pull.states == ""
+    pull.say("/sluice queue")
     forge.run()
     assert pull.states == "landed"
 

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from sluice_core.model.forge import Reference
+from sluice_core.model.forge import OwnStatus, Reference
 from sluice_core.pulls import dependencies
 from tests.core.pulls.forge import Forge
 
@@ -131,3 +131,39 @@ def test_of_one_in_another_repository_the_status_tells_whether_it_was_undone(mer
     second = forge.open("b", body="Depends-On: team/twin#1").label()
     forge.run()
     assert second.states == state
+
+
+@pytest.mark.parametrize(("base", "state"), [("main", "landed"), ("release", "refused")])
+def test_of_one_on_another_branch_too(forge, base, state):
+    first = forge.open("a")
+    first.change(base=base, state="merged")
+    first.status = OwnStatus("failed")
+    second = forge.open("b", body="Depends-On: #1").label()
+    forge.run()
+    assert second.states == state
+
+
+def test_work_that_is_brought_back_counts_in_another_repository(forge):
+    first = forge.open("a").label()
+    forge.run()
+    first.say("/sluice undo")
+    forge.run()
+    forge.open("fix", head=forge.git.commit(first.submission.head, {"fix": "good"}, "Fix")).label()
+    forge.run()
+    second = forge.open("b", body="Depends-On: team/twin#1").label()
+    forge.run()
+    assert (first.states, first.status.state, second.states) == ("undone", "passed", "landed")
+
+
+@pytest.mark.parametrize("is_push_seen_first", [True, False])
+def test_so_does_one_that_was_merged_by_hand_while_it_waited(forge, is_push_seen_first):
+    first = forge.open("a").label()
+    forge.rounds()
+    forge.push({"a": "good"})
+    if is_push_seen_first:
+        forge.run()
+    first.change(state="merged")
+    forge.run()
+    second = forge.open("b", body="Depends-On: team/twin#1").label()
+    forge.run()
+    assert (first.status, second.states) == (OwnStatus("pending", "Merged outside the queue"), "landed")

@@ -1,6 +1,7 @@
 """Whose words count, how often, and when the head of a fork is trusted."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.core.pulls.forge import STRANGER
 
@@ -163,3 +164,15 @@ def test_a_request_that_is_first_read_with_its_cancel_is_answered(forge):
     pull = forge.open("a").label().say("/sluice cancel", "lead")
     forge.run()
     assert pull.states == "" and "lead has cancelled it" in pull.comment
+
+
+@pytest.mark.parametrize(("command", "states"), [("queue", ""), ("undo", "landed")])
+def test_an_outsiders_command_stays_void_once_they_are_a_writer(forge, command, states):
+    pull = forge.open("a").label() if states else forge.open("a")
+    forge.run()
+    pull.say(f"/sluice {command}", STRANGER)
+    forge.run()
+    pull.events = [replace(event, by_writer=True) for event in pull.events]
+    forge.mergers |= {STRANGER}
+    forge.run()
+    assert pull.states == states

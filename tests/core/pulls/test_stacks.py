@@ -89,3 +89,15 @@ def test_a_long_lived_branch_is_no_part_of_a_stack_and_is_never_moved():
 
 def test_a_cycle_is_no_stack():
     assert [route.under for route, _ in routes(("a", "b"), ("b", "a"))] == [None, None]
+
+
+def test_asking_for_the_top_does_not_override_a_cancel_under_it(forge):
+    low = forge.open("low", draft=True)
+    top = forge.open("top", on=low).label()
+    forge.run()
+    low.say("/sluice cancel").change(draft=False)
+    forge.run()
+    assert not forge.landed and "it was cancelled" in low.comment
+    low.label()
+    forge.run()
+    assert (low.states, top.states) == ("landed", "landed")

@@ -111,6 +111,22 @@ def test_the_text_of_a_review_is_not_read_until_that_is_sent(project):
     assert (said("PENDING"), said("COMMENT")) == (set(), {"/sluice cancel"})
 
 
+def test_nor_is_the_draft_of_one_that_was_sent_with_another_text(project):
+    pull = project.propose({"a": "1\n"})
+    path = f"pulls/{pull.number}/reviews"
+    draft = project.call("POST", path, "lead", event="PENDING", body="/sluice cancel")
+    project.call("POST", f"{path}/{draft['id']}", "lead", event="APPROVED", body="Fine")
+    assert [one.text for one in connect(project).pulls.events(pull.number) if one.kind == "review"] == ["Fine"]
+
+
+def test_the_last_head_of_one_that_has_ended_does_not_follow_its_branch(project):
+    pull, pulls = project.propose({"a": "1\n"}), connect(project).pulls
+    project.close(pull.number)
+    project.remote.owner.git("fetch", "--quiet", "origin", "main")
+    project.remote.owner.git("push", "--quiet", "--force", "origin", f"FETCH_HEAD:refs/heads/{pull.branch}")
+    assert pulls.last_head(pulls.pull_request(pull.number)) == pull.head
+
+
 def test_a_branch_with_no_protection_is_warned_of(project):
     def warnings():
         return [one.status for one in connect(project).pulls.examine("main") if "no protection" in one.message]
