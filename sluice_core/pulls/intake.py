@@ -145,8 +145,7 @@ def _submit_for_those_above(records: Records, reading: Reading, *, has_a_merger:
         note = "its base has been changed, so a request for one on top of it does not queue it; ask for it here"
         return links.retrack(records, reading.number, note=note)
     if records.forge.pull_requests[reading.number].asked_by == "cancel":
-        note = "it was cancelled, so a request for one on top of it does not queue it; ask for it here"
-        return links.retrack(records, reading.number, note=note)
+        return stacks.refuse_those_above(records, reading)
     if not (judging.is_ready(records, reading) or judging.can_never_land(records, reading)):
         return records
     return _submit(links.retrack(records, reading.number, asked_by="a merger" if has_a_merger else ""), reading)

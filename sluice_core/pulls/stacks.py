@@ -9,8 +9,8 @@ from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import events, links
 from sluice_core.pulls.reading import Reading
-from sluice_core.queue import lookup, order
-from sluice_core.queue.outcomes import put
+from sluice_core.queue import dropped, lookup, order
+from sluice_core.queue.outcomes import put, refuse
 
 
 def awaited(records: Records) -> set[int]:
@@ -40,6 +40,15 @@ def note_queued(records: Records, number: int, id: str) -> Records:
         if (link := upper.pull_request) and number in link.under:
             link = replace(link, under=tuple(other for other in link.under if other != number))
             records = put(records, replace(upper, after=(*upper.after, id), pull_request=link))
+    return records
+
+
+def refuse_those_above(records: Records, reading: Reading) -> Records:
+    """This one was cancelled, and a request for one on top of it does not overrule that."""
+    why = f"it is built on #{reading.number}, which {dropped.NEEDS_QUEUEING} before this"
+    for upper in lookup.waiting(records):
+        if upper.pull_request and reading.number in upper.pull_request.under:
+            records = refuse(records, upper, why, reading.context.now)
     return records
 
 

@@ -97,7 +97,8 @@ def test_asking_for_the_top_does_not_override_a_cancel_under_it(forge):
     forge.run()
     low.say("/sluice cancel").change(draft=False)
     forge.run()
-    assert not forge.landed and "it was cancelled" in low.comment
+    assert not forge.landed and top.states == "refused"
     low.label()
+    top.label()
     forge.run()
-    assert (low.states, top.states) == ("landed", "landed")
+    assert (low.states, top.states) == ("landed", "refused landed")
