@@ -12,7 +12,7 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model import changes
 from sluice_core.model.checks import Audit
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import TreeOf
+from sluice_core.model.facts import Diverge, IsAtHand, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
 from sluice_core.policy.model import Check
@@ -27,9 +27,9 @@ def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
     audits, needs = {}, {}
     for name, before in records.checks.audits.items():
         check = tip.check(name)
-        if not check or not keys.is_audited(check) or not context.is_on_branch(before.since):
+        if not check or not keys.is_audited(check):
             continue
-        audit, needs[name] = _advance(records, context, tip, check, before)
+        audit, needs[name] = _advance(records, context, tip, check, _on_the_branch(context, tip, before))
         if audit:
             audits[name] = audit
     due = [name for name in audits if needs[name].runs]
@@ -38,6 +38,14 @@ def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
     )
     runs = _one_of(records, needs[first]) if first else []
     return records.with_checks(audits=audits), Needs(runs, [key for needed in needs.values() for key in needed.keys])
+
+
+def _on_the_branch(context: StepContext, tip: Tip, audit: Audit) -> Audit:
+    """After a rewrite of the branch it is still owed, since the commit that the two histories share."""
+    if context.is_on_branch(audit.since):
+        return audit
+    fork = context.ask(Diverge(audit.since, tip.commit)).fork if context.ask(IsAtHand(audit.since)) else None
+    return Audit(since=fork or tip.commit, landings=max(audit.owed, 1))
 
 
 def _advance(

@@ -32,9 +32,11 @@ def fill(read: Records, records: Records, context: StepContext, tip: Tip, audit:
 
 
 def _to_explain(read: Records, records: Records, context: StepContext, tip: Tip) -> tuple[Records, list[Needs]]:
+    if tip.policy.hedge:  # Even for a peer that is yet to start.
+        records = _note_direct_push(read, records, context, tip)
     if not (tip.policy.hedge and any(card.abilities.idle_runs for card in hosts.present(records, context.cards))):
         return clashes.give_up(records), []
-    records, of_clashes = clashes.look_into(_note_direct_push(read, records, context, tip), context)
+    records, of_clashes = clashes.look_into(records, context)
     of_push = breakage.of_direct_push(records, context, tip)
     records = records if of_push else records.with_checks(untested_since="")
     return records, [Needs(of_push), *breakage.of_red_tip(records, context, tip), *of_clashes]

@@ -45,7 +45,8 @@ def title_of(clone: Clone, head: Head, target: TargetReport) -> str:
     # After a squash or a rebase, the tip does not contain the heads that it has landed.
     others = [target["tip"], *target.get("landed_heads", ()), *(waiting["head"] for waiting in target["submissions"])]
     known = "".join(f"^{commit}\n" for commit in others if commit and commit != head.oid)
-    listing = ("rev-list", "--ignore-missing", "--stdin", "--no-merges", "--reverse", "--topo-order")
+    lacking = ("--ignore-missing", "--missing=allow-any")  # The second keeps a partial clone from fetching them.
+    listing = ("rev-list", *lacking, "--stdin", "--no-merges", "--reverse", "--topo-order")
     shown = ("--no-commit-header", "--encoding=UTF-8", "--format=%s", f"--max-count={MAX_COMMITS}")
     branch = f"^refs/remotes/{clone.remote_name}/{target['name']}"
     subjects = clone.git.run(*listing, *shown, head.oid, branch, "--", stdin=known.encode()).text.split("\n")

@@ -34,13 +34,15 @@ class Held:
         self.add(*config.credentials, *in_environment(), *_keys(config), *_of_tools(config))
         self._unanswered = set(_http_urls(config))
         self._ask_helpers(_FIRST_ANSWER_S)
+        self._has_waited = False  # One that hangs is waited for at length only once.
 
     def add(self, *values: str) -> None:
         self._values.update(values)
 
     def now(self) -> Credentials:
         """It may block, since a helper that was slow or failed is asked again. Git may have had its answer since."""
-        self._ask_helpers(MAX_GIT_SILENCE_S)
+        self._ask_helpers(_FIRST_ANSWER_S if self._has_waited else MAX_GIT_SILENCE_S)
+        self._has_waited = True
         return Credentials(self._values.copy())
 
     def _ask_helpers(self, timeout_s: float) -> None:

@@ -86,15 +86,54 @@ def test_one_that_is_pushed_again_is_no_longer_in_the_way():
     assert bystander.state == "landed"
 
 
-def test_even_under_a_long_row_of_commits_that_was_merged_in():
+@pytest.mark.parametrize("order", [1, -1])
+def test_even_under_a_long_row_of_commits_that_was_merged_in(order):
     queue = used()
     before = side = queue.tip
     pushed = queue.push({"password": "1"})
     for number in range(MAX_OF_ONE_FORCE_PUSH + 5):
         side = queue.git.commit(side, {"side": str(number)}, "Side")
-    queue.tip = queue.git.write(queue.git.tree(pushed), (pushed, side), "Merge")
+    queue.tip = queue.git.write(queue.git.tree(pushed), (pushed, side)[::order], "Merge")
     queue.settle()
     queue.tip = before
     bystander = cut_from(queue, pushed, "a")
     queue.settle()
     assert bystander.state == "refused"
+
+
+@pytest.mark.parametrize("count", [2, MAX_OF_ONE_FORCE_PUSH + 5])
+def test_the_rebase_leaves_all_of_them_behind_however_they_went(count):
+    queue = used()
+    before, pushes = queue.tip, [queue.push({"note": str(number)}) for number in range(count)]
+    for tip in (pushes[-1], pushes[0], before):
+        queue.tip = tip
+        queue.settle()
+    bystander = cut_from(queue, pushes[-1], "a")
+    queue.settle()
+    assert bystander.stage.rebase_from == (pushes[-1],)
+
+
+@pytest.mark.parametrize("content", ["good", "bad"])
+def test_once_it_has_been_submitted_a_head_on_top_of_it_may_land(content):
+    queue = used('merge = "squash"\n' + POLICY)
+    before, lower, pushed = queue.tip, queue.push({"lower": "good"}), queue.push({"work": content})
+    queue.settle()
+    queue.tip = before
+    queue.submit("itself", head=pushed)
+    queue.settle()
+    fix = queue.submit("fix", head=queue.git.commit(pushed, {"work": "mended"}, "Mend"))
+    beside = cut_from(queue, lower, "a")
+    queue.settle()
+    assert (fix.state, beside.state) == ("landed", "landed")
+
+
+def test_a_push_that_only_a_peer_with_no_idle_runs_has_seen_is_tested_by_the_next():
+    queue = Queue(hosts=0)
+    queue.start("brief", idle_runs=False)
+    queue.submit("first")
+    queue.settle()
+    queue.push({"work": "bad"})
+    queue.settle()
+    queue.start("lasting")
+    queue.settle()
+    assert queue.held == "red"

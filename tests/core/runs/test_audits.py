@@ -2,7 +2,7 @@
 
 import pytest
 
-from sluice_core.commands import Recheck
+from sluice_core.commands import Accept, Recheck
 from sluice_core.model.checks import MAX_UNAUDITED_LANDINGS
 from sluice_core.undo.undoing import Undo
 from tests.support.story import Queue, states
@@ -214,3 +214,16 @@ def test_with_audits_off_a_red_tip_still_names_the_landing_and_a_new_tip_is_run_
     assert () in queue.testing and failed_on[:7] in held(queue)["reason"]
     queue.settle()
     assert (app.state, queue.held) == ("landed", None)
+
+
+def test_one_that_is_owed_outlives_a_rewrite_of_the_branch():
+    queue = started(PATHS, explains=False)
+    before = queue.tip
+    queue.push({"password": "1"})
+    land(queue, "breaks", {"lib/a": "bad"})
+    queue.tip = queue.git.commit(before, {"lib/a": "bad"}, "Rewritten")
+    queue.settle()
+    queue.command(Accept(at=0))
+    queue.start("host-2")
+    queue.settle()
+    assert queue.held == "red"
