@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sluice_core.model.lists import LostTest
 from sluice_core.model.records import Records
 from sluice_core.model.suites import Suite
+from sluice_core.runs import excuses
 from sluice_core.runs.sides import ListsUnread, Sides
 
 MAX_DORMANT_TESTS = 200
@@ -15,7 +16,7 @@ MAX_DORMANT_TESTS = 200
 def note(records: Records, sides: Sides) -> Records:
     """Of a candidate that is clear to land. What a reason may have let be skipped is not among them."""
     suite = records.checks.suites.get(sides.check.name, Suite())
-    excused = {place for place in range(len(sides.members)) if sides.is_author_excused(place)}
+    excused = {place for place in range(len(sides.members)) if excuses.is_author_excused(sides, place)}
     tests = [test for test in suite.dormant if excused.isdisjoint(sides.changes.of_file(test.file))]
     with suppress(ListsUnread):
         awake = sides.passing_in({test.file for test in tests}, sides.passes)

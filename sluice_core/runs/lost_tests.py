@@ -21,7 +21,7 @@ from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.guard_rules import Breach
 from sluice_core.model.lists import Difference, GoneTest
 from sluice_core.model.runs import Attempt
-from sluice_core.runs import baselines, proof, sharding, trials
+from sluice_core.runs import baselines, breaches, excuses, proof, sharding, trials
 from sluice_core.runs.baselines import Baseline
 from sluice_core.runs.sides import ListsUnread, Sides, on_host
 from sluice_core.runs.wanted_runs import WantedRun
@@ -66,12 +66,12 @@ Finding = Clear | Awaited | Unsteady | Doubted | Proven | Silenced
 
 def judge(sides: Sides) -> Finding:
     """It may raise `ListsUnread`."""
-    if all(map(sides.is_excused, range(len(sides.members)))):
+    if all(excuses.is_excused(sides, place) for place in range(len(sides.members))):
         return _with_no_run(sides)
     if isinstance(baseline := _once_listed(sides), Awaited):
         return baseline
     for member in sides.members:
-        if names := sides.silenced(member):
+        if names := breaches.silenced(sides, member):
             return Silenced(member.id, names)
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
     if _may_hide_a_loss(sides, baseline):
@@ -94,7 +94,7 @@ def _may_hide_a_loss(sides: Sides, baseline: Baseline) -> bool:
     for test in sides.passing_in(sides.changes.shared_files, baseline.passes):
         names.setdefault(test.file, []).append(test.name)
     files = (file for file, its in names.items() if lists.are_numbered(its) or not sides.unsteady.isdisjoint(its))
-    return any(not sides.is_excused(place) for file in files for place in sides.changes.cutting(file))
+    return any(not excuses.is_excused(sides, place) for file in files for place in sides.changes.cutting(file))
 
 
 def _once_listed(sides: Sides) -> Baseline | Awaited:
@@ -142,12 +142,12 @@ def _since_the_base(sides: Sides, baseline: Baseline, difference: Difference) ->
 def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Finding:
     changes, is_alone = sides.changes, len(sides.members) == 1
     told, untold = changes.told(difference)
-    suspects = {place for place, own in told.items() if sides.breach(place, own)}
+    suspects = {place for place, own in told.items() if breaches.of(sides, place, own)}
     if not untold and not suspects:
         return Clear({place: own.gone for place, own in told.items()})
 
     skipping = (changes.likely_behind(test) for test in untold if test.how == "skipped")
-    suspects.update(place for place in skipping if place is not None and not sides.is_excused(place))
+    suspects.update(place for place in skipping if place is not None and not excuses.is_excused(sides, place))
     if suspects and not is_alone:
         return Doubted(suspects=[sides.members[place].id for place in sorted(suspects)])
     elsewhere = [test for test in untold if not changes.of_file(test.file)]
@@ -155,7 +155,7 @@ def _look_into(sides: Sides, baseline: Baseline, difference: Difference) -> Find
     if not baseline.is_red and (found := _with_random_names(sides, may_be_random, difference)):
         return found
     own = changes.of_a_lone_change(difference)
-    breach = sides.breach(0, own) if is_alone else None
+    breach = breaches.of(sides, 0, own) if is_alone else None
     if is_alone and not breach and (baseline.is_red or sides.are_exact(baseline.passes)):
         return Clear({0: own.gone})
     if runs := _where_they_passed(sides, [*elsewhere, *(test for test in untold if test.how == "skipped")]):
@@ -243,7 +243,7 @@ def _on_one_host(sides: Sides, baseline: Baseline, host: str, in_doubt: Sequence
             own = sides.changes.of_a_lone_change(sides.with_moves(Difference(tuple(held), since.added)))
         else:
             own = lists.without_moves(sides.with_moves(sides.difference(of_base[-1:], [one])))
-        if not (broken := sides.breach(0, own)):
+        if not (broken := breaches.of(sides, 0, own)):
             return Clear({0: own.gone})
         gone, breach = [*broken.tests, *own.gone], broken
 

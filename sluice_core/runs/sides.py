@@ -11,17 +11,15 @@ from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import guard_rules, lists, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.keys import Tip
-from sluice_core.merge import candidates, spent_reasons, stacks
+from sluice_core.merge import candidates
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import CompareLists, Formed, Own, TreeOf, WordsIn
+from sluice_core.model.facts import CompareLists, Formed
 from sluice_core.model.lists import Difference, GoneTest, LostTest, Unread
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt, Requirement, Trial
-from sluice_core.model.submissions import Submission
 from sluice_core.model.suites import Suite
 from sluice_core.policy.model import Check
-from sluice_core.queue import hosts, same_work
-from sluice_core.repairs import losses
+from sluice_core.queue import hosts
 from sluice_core.runs import baselines, definitions, trials, wanted_runs
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -99,78 +97,6 @@ class Sides:
 
     def run_of(self, tip: Tip) -> WantedRun:
         return wanted_runs.of_tip(self.records, self.check.name, tip.keys[self.check.name], tip.commit)
-
-    def is_excused(self, place: int) -> bool:
-        is_whole = self.is_author_excused(place) and not self.members[place].mending.changes
-        return is_whole and not self._shared(place)
-
-    def is_author_excused(self, place: int) -> bool:
-        member = self.members[place]
-        has_a_reason = guard_rules.may_lose_tests(self.base.policy, self.records.branch, member)
-        return not self.check.guard_tests or (has_a_reason and not self._is_reason_spent(place))
-
-    def _is_reason_spent(self, place: int) -> bool:
-        """Whether only commits give one, and another submission has brought what those do, as they are or rebased."""
-        member, ask = self.members[place], self.context.ask
-        if not member.analysis or not self._do_only_commits_excuse(member):
-            return False
-        before, after = self.trees[place : place + 2]
-        return spent_reasons.are_all_spent(ask, member, self.base.commit, self.members[:place], (before, after))
-
-    def _do_only_commits_excuse(self, member: Submission) -> bool:
-        has_another = member.undoes or member.with_analysis(drops_tests="").drops_tests
-        return self.check.guard_tests and not has_another and trials.can_be_formed(self.records, self.trial)
-
-    def _shared(self, place: int) -> Changes | None:
-        """Its commits that other work has too, and then the rest, if only the former give a reason."""
-        member, ask = self.members[place], self.context.ask
-        if not member.analysis or not self._do_only_commits_excuse(member):
-            return None
-        shared = stacks.shared_with_a_reason(self.records, ask, member, member.analysis.base)
-        return Changes(ask, [ask(TreeOf(commit)) for commit in (*shared, member.head)]) if shared else None
-
-    def _beyond_its_reason(self, place: int, own: Difference) -> Difference:
-        """A reason does not cover what a repair did, nor, if other work shares it, what the later commits did."""
-        by_repairs = set(self._of_its_repairs(place, own).gone if self.members[place].mending.changes else ())
-        later = set(shared.surely_by_the_second(own.gone) if (shared := self._shared(place)) else ())
-        return replace(own, gone=tuple(test for test in own.gone if test in by_repairs or test in later))
-
-    def _of_its_repairs(self, place: int, own: Difference) -> Difference:
-        """Less the tests that its author was free to take out, and is told to have."""
-        member, ask = self.members[place], self.context.ask
-        theirs = losses.by_the_author(ask, member, self.trial.base, own.gone) if member.mending.changes else ()
-        return replace(own, gone=tuple(test for test in own.gone if test not in theirs))
-
-    def breach(self, place: int, own: Difference) -> guard_rules.Breach | None:
-        member = self.members[place]
-        unmoved = lists.without_namesakes(own).gone if member.mending.changes else ()
-        if unmoved and (taken := losses.taken_out(self.context.ask, member, self.trial.base, unmoved)):
-            return guard_rules.Breach(taken, f"{guard_rules.names_of(taken)} no longer ran")
-        rejecting = partial(self._rejecting, member, own.gone)
-        at_issue = self._beyond_its_reason(place, own) if self.is_author_excused(place) else own
-        return None if self.is_excused(place) else guard_rules.breach(at_issue, rejecting)
-
-    def silenced(self, member: Submission) -> list[str]:
-        """The tests that it was repaired for, and that the candidate does not pass."""
-        failed = member.mending.made_for.get(self.check.name, ()) if member.mending.changes else ()
-        if not failed or not trials.can_be_formed(self.records, self.trial):
-            return []
-        steady = (test for test in failed if lists.stem(test.name) not in self.unsteady)
-        return losses.silenced(self.context.ask, member, self.trees[-1], steady, self.difference(()).added)
-
-    def _rejecting(self, member: Submission, gone: Iterable[GoneTest]) -> Iterator[guard_rules.Rejecting]:
-        """The tests that rejected its earlier heads. One whose file has since been moved has a new one."""
-        ask = self.context.ask
-        commits = ask(Own(member.head, self.base.commit)).commits
-        for owed in same_work.rejecting_tests(self.records, member, commits):
-            homeless = (one for one in owed.tests if one.file and ask(WordsIn(self.base.tree, one.file)) is None)
-            moved = {lists.parts(one.name) for one in homeless}
-            names = {test.name for test in owed.tests} | {test.name for test in gone if lists.parts(test.name) in moved}
-            # A file that could not be loaded named none of its tests. They may be renamed, but it may not go.
-            deleted = (one for one in owed.tests if one.file and ask(WordsIn(self.trees[-1], one.file)) is None)
-            files = tuple(one.name + joint for one in deleted for joint in ("::", "."))
-            names |= {test.name for test in gone if test.name.startswith(files)}
-            yield guard_rules.Rejecting(names, owed.but_for)
 
     def difference(
         self, before: Sequence[Attempt], after: Sequence[Attempt] = (), red: Attempt | None = None

@@ -517,8 +517,8 @@ MUTANTS = (
     Mutant(
         "lost tests",
         "let a repair weaken a test that is not guarded",
-        "sluice_core/runs/sides.py",
-        " and not self.members[place].mending.changes",
+        "sluice_core/runs/excuses.py",
+        " and not sides.members[place].mending.changes",
         "",
         signs=("policy.repairs", "weakens a test", "check.report", "format", "untidy"),
         seed=390,
