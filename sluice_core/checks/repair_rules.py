@@ -15,7 +15,6 @@ from sluice_core.base.text import one_line
 from sluice_core.checks import trust
 from sluice_core.model.cards import Card
 from sluice_core.model.outcomes import Failed
-from sluice_core.model.pushed import Pushed
 from sluice_core.model.records import Records
 from sluice_core.model.repairs import FailedRepair, RepairStep
 from sluice_core.model.states import State
@@ -87,13 +86,13 @@ def needs_approval(policy: Policy, path: str) -> bool:
     return trust.is_guarded_path(policy, path) or path in URL_FILES
 
 
-def with_step(submission: Submission, step: RepairStep, ahead: dict[str, str], head: Pushed) -> Submission:
+def with_step(submission: Submission, step: RepairStep, ahead: dict[str, str]) -> Submission:
     mending, trouble = submission.mending, submission.progress.trouble
     made_for = dict(mending.made_for)
     for failure in trouble.failed.failures if trouble and trouble.failed else ():
         tests = (FailedTest(test.name, test.file) for test in (*made_for.get(failure.check, ()), *failure.tests))
         made_for[failure.check] = tuple(dict.fromkeys(tests))
-    return submission.with_mending(steps=(*mending.steps, step), ahead=ahead, made_for=made_for, authored=head.authored)
+    return submission.with_mending(steps=(*mending.steps, step), ahead=ahead, made_for=made_for)
 
 
 def with_failure(submission: Submission, failure: FailedRepair) -> Submission:

@@ -9,7 +9,7 @@ from sluice_core.model.facts import Diverge, Facts, Formed, Marks, TreeOf
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Requirement
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import order
+from sluice_core.queue import descent, order
 from sluice_core.undo import undoing
 
 
@@ -24,6 +24,8 @@ def required(records: Records, ask: Facts, tip: Tip, members: Sequence[str]) -> 
             return None
         if forge_gate.unmet(records, tip.policy, submission) or flaw(records, ask, tip, submission):
             return None
+    if descent.first_rival(records, members):
+        return None
     if not members or (found := candidates.requirements(records, ask, tip, members)) is None:
         return None
     trees = (tip.tree, *found[0].trees)

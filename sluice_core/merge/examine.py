@@ -54,6 +54,7 @@ _UNDONE_MEANWHILE = (
 def examine(records: Records, context: StepContext, tip: Tip) -> Records:
     records = distrust.forget_false_analyses(_forget_outdated_analyses(records, context), context, tip)
     records = distrust.refuse_the_rest(_examine_new(records, context, tip), context, tip)
+    records = rewrites.refuse_the_late(records, context, tip.commit)
     return distrust.drop_unapproved_runs(records, context, tip)
 
 
@@ -218,6 +219,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
             return effects.record_landed(records, mark.work, context.now)
         why = f"{tip.branch} already has {short(submission.head)}"
         return conclude(records, submission, Empty(reason=why), context.now)
+    submission = replace(submission, descent=rewrites.descent_of(records, context.ask, submission, own))
     carried = dropped.carried(records, context.ask, submission, own, context.out_of_reach)
     below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
@@ -229,7 +231,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now, lost[-1:])
-    if refusal := purged.refusal(records, lost) or rewrites.refusal(records, context.ask, tip, submission):
+    if refusal := purged.refusal(records, lost):
         return conclude(records, submission, refusal, context.now)
     if own.pushed and submission.pull_request:
         why = "its diff on the forge does not show all that would land"

@@ -52,13 +52,13 @@ def index_path(id: str) -> str:
 
 
 def commit_index_path(commit: str) -> str:
-    """This index has a line `commit id` for each archived submission that is not `landed`, by first character."""
+    """This index has a line `key id` for each of `commits_off_the_branch` and `descent_keys`, by first character."""
     return f"archive/commits/{commit[:1]}.txt"
 
 
 def with_commits_indexed(archive: Archive, submissions: Iterable[Submission]) -> Archive:
     lines: dict[str, list[str]] = {}
     for submission in submissions:
-        for commit in submission.commits_off_the_branch:
+        for commit in (*submission.commits_off_the_branch, *submission.descent_keys):
             lines.setdefault(commit_index_path(commit), []).append(f"{commit} {submission.id}\n")
     return archive.changed({path: archive.get(path) + "".join(new).encode() for path, new in lines.items()})

@@ -34,7 +34,6 @@ class Mending(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ahead: dict[str, str] = {}  # The waiting submissions that they were made on, each with its own repair's commit.
     tried: tuple[tuple[str, TroubleKind], ...] = ()  # In this round.
     made_for: dict[str, tuple[FailedTest, ...]] = {}  # For each check, the failed tests that this round is to mend.
-    authored: str = ""  # The head's `Pushed.authored`, by which a rewrite of it is known.
     failures: tuple[FailedRepair, ...] = ()
     rounds: int = 0
     runs: int = 0

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sluice_core.base.names import digest
 from sluice_core.base.text import short
 from sluice_core.model.forge import Blocked, Heard, Reference, Undecided
 from sluice_core.model.history import LandedChange
@@ -30,6 +31,19 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     leaves_out: tuple[str, ...] = ()  # Those that it replaces, and whose work its submitter found missing from it.
     drops_tests: str = ""  # Its submitter's reason for losing tests.
     no_repair: bool = False
+
+
+class Descent(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The earlier heads of its work, and what a later one can know it by once its own head is gone."""
+
+    authored: str = ""  # Of its last commit, as are the `traces`.
+    traces: tuple[str, ...] = ()
+    rewrites: tuple[str, ...] = ()  # Those that waited, or had landed as repaired.
+    heir_of: dict[str, bool] = {}  # Each with whether a takeover leads from it to this one.
+
+
+def heir_key(id: str) -> str:
+    return digest("heir", id)[:16]
 
 
 class Relations(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -177,6 +191,7 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
     after: tuple[str, ...] = ()
     pull_request: PullRequestLink | None = None
     relations: Relations = Relations()
+    descent: Descent = Descent()
     waits: tuple[Wait, ...] = ()  # The first is when a peer first saw it.
     flaky_tests: tuple[FailedTest, ...] = ()  # Those that flaked in files which it adds or changes.
     lost: Lost = Lost()
@@ -262,6 +277,12 @@ class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return []
         heads = [] if self.undoes else [self.head]
         return [*heads, self.work.commit] if self.work and self.is_rewound else heads
+
+    @property
+    def descent_keys(self) -> list[str]:
+        """What another head of its work finds it by."""
+        heir_of = self.descent.heir_of if self.state == "landed" else ()
+        return [*filter(None, [self.descent.authored]), *map(heir_key, heir_of)]
 
     @property
     def landing_message(self) -> str:

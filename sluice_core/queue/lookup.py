@@ -1,6 +1,6 @@
 """Finding a submission, whether it is live or archived, and the trials that wait for a key."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from typing import cast
 
@@ -82,15 +82,26 @@ def in_state(records: Records, state: State) -> list[str]:
 
 def by_commit(records: Records, commits: Collection[str]) -> dict[str, list[Submission]]:
     """The submissions, live or archived, whose `commits_off_the_branch` are among these."""
+    return _indexed(records, commits, lambda one: one.commits_off_the_branch)
+
+
+def by_descent(records: Records, keys: Collection[str]) -> dict[str, list[Submission]]:
+    """Likewise for their `descent_keys`."""
+    return _indexed(records, keys, lambda one: one.descent_keys) if keys else {}
+
+
+def _indexed(
+    records: Records, keys: Collection[str], keys_of: Callable[[Submission], list[str]]
+) -> dict[str, list[Submission]]:
     ids: list[str] = []
-    for path in {commit_index_path(commit) for commit in commits} if records.history.pages else ():
+    for path in sorted({commit_index_path(key) for key in keys}) if records.history.pages else ():
         lines = (line.partition(" ") for line in records.archive.get(path).decode(errors="replace").splitlines())
-        ids += [id for commit, _, id in lines if commit in commits]
+        ids += [id for key, _, id in lines if key in keys]
     found: dict[str, list[Submission]] = {}
     for other in filter(None, (find(records, id) for id in dict.fromkeys((*ids, *records.submissions)))):
-        for commit in other.commits_off_the_branch:
-            if commit in commits:
-                found.setdefault(commit, []).append(other)
+        for key in keys_of(other):
+            if key in keys:
+                found.setdefault(key, []).append(other)
     return found
 
 

@@ -6,10 +6,10 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.callbacks import Callback, HoldNotice, Notice, SubmissionNotice
 from sluice_core.model.holds import HoldKind
-from sluice_core.model.outcomes import Failed, Outcome, Refused
+from sluice_core.model.outcomes import Failed, Outcome, Refused, Rejected
 from sluice_core.model.records import Counters, Records
 from sluice_core.model.states import MOVES
-from sluice_core.model.submissions import Submission
+from sluice_core.model.submissions import Descent, Submission
 
 MAX_NOTICES = 1_000
 
@@ -28,6 +28,8 @@ def conclude(records: Records, submission: Submission, outcome: Outcome, now: fl
     if submission.waiting:  # Unless it lands as repaired, only the count and the failures of its repairs are kept.
         kept = submission.mending.steps if state == "landed" else ()
         submission = submission.with_mending(steps=kept, ahead={}, tried=(), earned=None)
+        if not isinstance(outcome, Rejected) and not submission.mending.changes:  # No rewrite of it matters.
+            submission = replace(submission, descent=Descent(heir_of=submission.descent.heir_of))
     ended = replace(submission, stage=replace(outcome, reason=reason, number=number, given_in=records.seq + 1, at=now))
     records = replace(put(records, ended), counters=_counted(records.counters, submission, outcome))
     if not ended.arrived:

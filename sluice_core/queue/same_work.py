@@ -7,7 +7,7 @@ from sluice_core.model.lists import LostTest, Owed
 from sluice_core.model.outcomes import Failed, Replaced
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import kept_heads, lookup
+from sluice_core.queue import descent, kept_heads, lookup
 
 
 def earlier_heads(records: Records, submission: Submission, commits: Iterable[str]) -> Iterator[Submission]:
@@ -52,21 +52,22 @@ def are_tied(one: Submission, other: Submission) -> bool:
 def unlanded(records: Records) -> list[Submission]:
     """The rejected submissions that nothing has taken the place of, newest first, less any given up or unvouched."""
     latest = list(lookup.latest_finished(records))
-    taken = _heirs([*lookup.waiting(records), *latest])
+    taken = _heirs(records, [*lookup.waiting(records), *latest])
     left = (one for one in latest if kept_heads.is_rejected(one) and not one.is_head_dropped and one.id not in taken)
     return [one for one in left if not one.is_unvouched]
 
 
-def landed_since(records: Records) -> dict[str, str]:
-    """The submissions whose work has landed as a later one, each with that one's id."""
-    return {id: heir.id for id, heir in heirs(records).items() if _is_on_the_branch(heir)}
+def landed_since(records: Records, *, with_archive: bool = True) -> dict[str, str]:
+    """The submissions whose work has landed as another, each with that one's id."""
+    found = heirs(records) if with_archive else _heirs(records, list(records.submissions.values()))
+    return {id: heir.id for id, heir in found.items() if _is_on_the_branch(heir)}
 
 
 def heirs(records: Records) -> dict[str, Submission]:
-    return _heirs([*lookup.waiting(records), *lookup.latest_finished(records)])
+    return _heirs(records, [*lookup.waiting(records), *lookup.latest_finished(records)])
 
 
-def _heirs(submissions: list[Submission]) -> dict[str, Submission]:
+def _heirs(records: Records, submissions: list[Submission]) -> dict[str, Submission]:
     """The last head of each one's work, if that is another. A head that is withdrawn gives the place back."""
     last: dict[Hashable, Submission] = {}
     heirs = {}
@@ -80,7 +81,8 @@ def _heirs(submissions: list[Submission]) -> dict[str, Submission]:
             last |= dict.fromkeys((one.head, *one.relations.builds_on), one)
         elif heir or one.state not in ("withdrawn", "replaced"):
             last |= dict.fromkeys((*ties, *one.relations.builds_on), heir or one)
-    return heirs
+    rejected = filter(kept_heads.is_rejected, submissions)
+    return heirs | {id: rival for id, (rival, _) in descent.forestalled(records, rejected).items()}
 
 
 def _close_ties(submission: Submission) -> set[Hashable]:

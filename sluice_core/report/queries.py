@@ -167,13 +167,7 @@ def _inbox(snapshot: Snapshot, submitter: str, remote: str) -> InboxReport:
     unread = 0
     for queue in queues:
         found, reporter = inbox.unread(queue.records, submitter), Reporter(snapshot, queue, remote)
-        landed = same_work.landed_since(queue.records) if any(not one.arrived for one in found) else {}
-        for report in map(reporter.submission, found[: MAX_INBOX_SHOWN - len(outcomes)]):
-            if heir := landed.get(report["id"]):
-                report["reason"] += f"; its work has since landed as {heir}"
-                report["replaced_by"] = report["replaced_by"] or heir
-                report["hint"] = report["reproduce"] = report["rerun"] = None
-            outcomes.append(report)
+        outcomes += map(reporter.submission, found[: MAX_INBOX_SHOWN - len(outcomes)])
         unread += len(found)
     return {
         "submitter": submitter,

@@ -10,7 +10,7 @@ from sluice_core.checks import trust, verdict
 from sluice_core.model.blockers import DropsUnapproved, ForgeBar, NeedsApproval, PutOff, WithdrawalPending
 from sluice_core.model.cards import Card, with_older_stopped
 from sluice_core.model.holds import Hold
-from sluice_core.model.outcomes import Conflict, Failed, Replaced
+from sluice_core.model.outcomes import Conflict, Failed, Rejected, Replaced
 from sluice_core.model.records import Records
 from sluice_core.model.repairs import FailedRepair, RepairStep
 from sluice_core.model.reports import (
@@ -28,7 +28,7 @@ from sluice_core.model.runs import FOR_AN_OUTCOME, Failure, Run
 from sluice_core.model.snapshots import BranchSnapshot, Snapshot
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
-from sluice_core.queue import holds, hosts, lookup, migration, order, secret_scope
+from sluice_core.queue import holds, hosts, lookup, migration, order, same_work, secret_scope
 from sluice_core.queue.naming import other_side, source_branch
 from sluice_core.report import advice, causes, reasons, tests
 from sluice_core.report.blockers import Blockers
@@ -51,6 +51,7 @@ class Reporter:
         self.blockers = Blockers(queue.records, self._cards, policy, queue.tip, hold)
         self._waiting = [queue.records.submissions[id] for id in self.blockers.bars.ranks]
         self.places = {waiting.id: place for place, waiting in enumerate(self._waiting, 1)}
+        self._landed_since: dict[bool, dict[str, str]] = {}
 
     @classmethod
     def of_records(cls, records: Records, cards: Mapping[str, Card], now: float, policy: Policy | None) -> "Reporter":
@@ -97,6 +98,9 @@ class Reporter:
             hint = advice.while_waiting(records, submission, blockers, self.held)
         else:
             reason, hint = submission.reason, advice.after_outcome(records, submission, self._remote)
+        if heir := self._landed_as(submission):
+            reason, hint = f"{reason}; its work has since landed as {heir}", None
+        to_mend = () if heir else blamed
         return {
             "id": submission.id,
             "branch": records.branch,
@@ -122,7 +126,7 @@ class Reporter:
             "estimate_s": self._estimates.get(submission.id) if waiting else None,
             "position": self.places.get(submission.id),
             "held": self.held if waiting else None,
-            "replaced_by": stage.by if isinstance(stage, Replaced) else None,
+            "replaced_by": stage.by if isinstance(stage, Replaced) else heir,
             "undoes": [work.id for work in submission.undoes],
             "undone_by": submission.undone_by,
             "restores": [work.id for work in submission.relations.restores],
@@ -144,11 +148,11 @@ class Reporter:
             "runs": [_run(self._queue, run, now) for run in runs],
             "failures": [_failure(failure) for failure in submission.failures],
             "combination": {"base": blamed[0].base, "submissions": [submission.id]} if blamed else None,
-            "reproduce": f"sluicectl checkout {submission.id}" if blamed and not submission.is_head_dropped else None,
+            "reproduce": f"sluicectl checkout {submission.id}" if to_mend and not submission.is_head_dropped else None,
             "clash": causes.of_clash(submission),
             "source_branch": source_branch(submission),
             "overdue": any(is_overdue(records, run, now) for run in runs),
-            "rerun": tests.rerun(records.branch, blamed),
+            "rerun": tests.rerun(records.branch, to_mend),
             "peers": len(self._peers),
             "hint": hint,
         }
@@ -164,6 +168,15 @@ class Reporter:
             allowed = [one.id for one in lookup.waiting(self._records) if one.id in pause.allow]
             return {**causes.of_hold(self._records, hold), "allow": allowed}
         return causes.of_hold(self._records, hold) if hold else None
+
+    def _landed_as(self, submission: Submission) -> str | None:
+        """Of a rejected one. The archive is read only for one that is in it."""
+        if not isinstance(submission.stage, Rejected):
+            return None
+        is_archived = submission.id not in self._records.submissions
+        if is_archived not in self._landed_since:
+            self._landed_since[is_archived] = same_work.landed_since(self._records, with_archive=is_archived)
+        return self._landed_since[is_archived].get(submission.id)
 
     def _state(self, submission: Submission) -> str:
         if submission.waiting and submission.id in self._records.landing:

@@ -13,7 +13,7 @@ from sluice_core.model.runs import Trial
 from sluice_core.model.submissions import Submission
 from sluice_core.plan.planner import Start
 from sluice_core.policy.model import BadPolicy
-from sluice_core.queue import order
+from sluice_core.queue import descent, order
 from sluice_core.queue.outcomes import put
 
 MAX_COMPARED = 8
@@ -22,6 +22,8 @@ MAX_COMPARED = 8
 def form(records: Records, context: StepContext, tip: Tip, start: Start, queue: Collection[str]) -> Trial | Records:
     """The new trial. If its members cannot be combined, the records with the reason noted, to plan again from."""
     members = start.members
+    if rivalry := descent.first_rival(records, members):
+        return put(records, records.submissions[rivalry[0]].with_analysis(repeats=rivalry[1]))
     if with_conflict := _compare(records, context, tip, members, queue):
         return with_conflict
     formed = context.ask(candidates.form_query(records, tip.commit, members))

@@ -18,7 +18,6 @@ from sluice_core.checks.keys import Tip
 from sluice_core.merge import examine
 from sluice_core.model.blockers import InRepair, Suspected, Untouched
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Describe
 from sluice_core.model.outcomes import Failed, Refused
 from sluice_core.model.records import Records
 from sluice_core.model.repairs import FailedRepair, PlannedRepair, RepairStep, Trouble
@@ -209,7 +208,7 @@ class _Line:
             return repair_rules.with_failure(submission, failure)
         if not basis.stands(self.records, planned.ahead, self._ready):
             return submission.unrepaired()
-        submission = repair_rules.with_step(submission, step, planned.ahead, self._ask(Describe(submission.head)))
+        submission = repair_rules.with_step(submission, step, planned.ahead)
         return self._mended(submission) if planned.on == "failed" else submission
 
     def _go_on(self, submission: Submission) -> None:
