@@ -58,6 +58,9 @@ bench-kubernetes: .venv/.dev .tools/kubernetes/bin/kubelet  ## A Job beside a Do
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/kubernetes" --channel conda-forge \
 		kubernetes-server kubernetes-node kubernetes-client etcd
 
+.tools/podman/bin/podman:
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/podman" --channel conda-forge podman
+
 verdicts: .venv/.dev .tools/wheels  ## Planted changes under what init writes, against each project's own command. ARGS="--seed 2"
 	@$(BIN)/python -m tests.campaigns.verdicts $(ARGS)
 

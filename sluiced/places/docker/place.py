@@ -17,7 +17,7 @@ from docker.types import Mount
 
 from sluice_core.base.limits import DEFAULT_MEMORY_BYTES, MIB
 from sluiced.places import caches, disk
-from sluiced.places.docker import ping, users
+from sluiced.places.docker import networks, ping, users
 from sluiced.places.docker.engine import Engine, words
 from sluiced.places.docker.ping import OWNER_LABEL
 from sluiced.places.docker.services import Services
@@ -38,7 +38,6 @@ from sluiced.places.sandbox import (
     Warn,
 )
 
-_OUTSIDE = "bridge"
 _KILLED = (137, 143)
 _SHARED_MEMORY_BYTES = 1024 * MIB  # The default of 64 MiB crashes browsers. It counts towards `memory`.
 
@@ -98,7 +97,7 @@ class _Stage:
     def start(self, name: str, deadline: Deadline) -> None:
         check, api, self._name = self._site.check, self._engine.api, name
         outside = check.network or bool(check.setup)
-        network = _OUTSIDE if outside else "none"
+        network = networks.OUTSIDE if outside else networks.NONE
         if check.services:
             self._services.start(name, deadline)
             network = name
@@ -117,7 +116,7 @@ class _Stage:
             healthcheck={"test": ["NONE"]},
         )
         if check.services and outside:
-            api.connect_container_to_network(self._container, _OUTSIDE)
+            api.connect_container_to_network(self._container, networks.OUTSIDE)
         api.start(self._container)
         if os.geteuid() != 0 or not users.is_root(self._user) or self._site.umask == ANYONE_WRITES:
             self._execute(users.welcome(self._user, self._home, list(cached)), {}, lambda _: None, deadline, "0")
@@ -127,26 +126,12 @@ class _Stage:
         return self._step(script, {**ping.proxy_variables(), **env}, sink, deadline)
 
     def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
-        api = self._engine.api
         if self._is_stopped:
-            api.start(self._container)
-        if not self._site.check.network and self._site.check.setup:
-            self._cut_off()  # Only now: a container that starts with no network at all is given its first one back.
+            self._engine.api.start(self._container)
+        if not self._site.check.network:  # Only now: one that starts with no network is given its first one back.
+            networks.cut_off(self._engine, self._container, self._name)
         proxies = ping.proxy_variables() if self._site.check.network else {}
         return self._step(script, {**proxies, **env}, sink, deadline)
-
-    def _cut_off(self) -> None:
-        """Engines have their own names for the network that leads outside, so all but the run's own are taken away."""
-        api = self._engine.api
-
-        def others() -> set[str]:
-            networks = api.inspect_container(self._container)["NetworkSettings"]["Networks"] or {}
-            return networks.keys() - {self._name, "none"}
-
-        for network in others():
-            api.disconnect_container_from_network(self._container, network)
-        if left := others():
-            raise CannotJudge(f"the engine would not take the network {', '.join(sorted(left))} away")
 
     def _step(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         try:
@@ -192,7 +177,7 @@ class _Stage:
         """What a command may count on under `docker run`: that its host name resolves, and that `sudo` works."""
         check = self._site.check
         return {
-            "extra_hosts": {} if check.network or check.services else {name: "127.0.0.1"},
+            **(self._services.settings if check.network or check.services else {"extra_hosts": {name: "127.0.0.1"}}),
             **({} if users.is_root(self._user) else {"security_opt": []}),
         }
 

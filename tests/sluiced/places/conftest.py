@@ -5,6 +5,9 @@ import pytest
 from tests.sluiced.places.bench import Bench, left_in_engine
 from tests.support import images
 from tests.support.cluster import node
+from tests.support.podman import running_podman
+
+_PLACES = ["host", pytest.param("container", marks=pytest.mark.slow), pytest.param("podman", marks=pytest.mark.long)]
 
 
 @pytest.fixture
@@ -21,6 +24,23 @@ def container(tmp_path):
     assert not left
 
 
+@pytest.fixture(scope="session")
+def podman_engine():
+    with running_podman() as engine:
+        yield engine
+
+
+@pytest.fixture
+def podman(tmp_path, monkeypatch, podman_engine):
+    image = podman_engine.load(images.git_image())
+    for other in (images.make_image(), images.redis_image()):
+        podman_engine.load(other)
+    monkeypatch.setenv("DOCKER_HOST", podman_engine.address)
+    bench = Bench(tmp_path, image)
+    yield bench
+    assert not left_in_engine(bench.runner)
+
+
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     from tests.support.cluster import peer
@@ -31,7 +51,7 @@ def cluster(tmp_path, monkeypatch):
     assert not peer.listed("jobs", "-l", f"sluice.owner={bench.runner.owner}")
 
 
-@pytest.fixture(params=["cluster"] if node.is_here() else ["host", pytest.param("container", marks=pytest.mark.slow)])
+@pytest.fixture(params=["cluster"] if node.is_here() else _PLACES)
 def place(request):
     return request.getfixturevalue(request.param)
 

@@ -37,6 +37,13 @@ def test_there_is_no_result_if_the_network_is_not_seen_to_go(container, monkeypa
     assert (ended.verdict, ended.reason) == ("unjudged", "the engine would not take the network bridge away")
 
 
+def test_there_is_no_result_if_the_engine_leaves_the_services_network_open(container, monkeypatch):
+    create = docker.APIClient.create_network
+    monkeypatch.setattr(docker.APIClient, "create_network", lambda api, name, *_, **more: create(api, name, **more))
+    ended = container.run("true", services=(redis(),))
+    assert ended.verdict == "unjudged" and "would not close" in ended.reason
+
+
 @pytest.mark.parametrize(("network", "setup", "count"), [(False, None, 0), (True, None, 1), (True, "true", 1)])
 def test_the_policy_may_grant_the_network(container, network, setup, count):
     assert container.passes(INTERFACES, network=network, setup=setup) == f"{count}\n"
