@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
+from msgspec.structs import replace
+
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
 from sluice_core.checks import flakes
@@ -25,6 +27,17 @@ def attempts(records: Records, key: str, verdict: Verdict | None = None) -> Sequ
     if result is None:
         return ()
     return [attempt for attempt in result.attempts if attempt.verdict == verdict] if verdict else result.attempts
+
+
+def only_on(records: Records, key: str, tree: str, *ended_as: Verdict) -> Records:
+    """The records without the key's runs that ended so on another tree.
+
+    With `paths` many trees share a key, and the check may read what they differ in.
+    """
+    if not (result := records.results.get(key)):
+        return records
+    kept = tuple(one for one in result.attempts if one.verdict not in ended_as or one.tree in ("", tree))
+    return replace(records, results={**records.results, key: replace(result, attempts=kept)})
 
 
 def covering(records: Records, key: str, share: str = shares.WHOLE, verdict: Verdict | None = None) -> list[Attempt]:

@@ -72,7 +72,10 @@ def past_undos(records: Records, context: StepContext, tip: Tip) -> Iterator[Fou
             if later and (gate := closed.get(need.tip_key or "")) and (failures := verdict.unlifted(records, need.key)):
                 check = keys.plain(gate.check) if gate.is_audit else gate.check
                 run_on = partial(_with_undos, records, context, undos, check)
-                found = Search(records, context, later, run_on, retries=check.retries).present_cause(failures[-1].tests)
+                # The trial's failure may be that of one shard, or of another tree with the same key.
+                end = run_on(later[-1].commit)
+                last = ((end and verdict.latest_failures(records, end.key)) or failures)[-1]
+                found = Search(records, context, later, run_on, retries=check.retries).present_cause(last.tests)
                 yield _unless_reverted(context, tip, found)
 
 

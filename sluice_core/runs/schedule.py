@@ -53,6 +53,8 @@ def schedule(records: Records, context: StepContext, tip: Tip, overdue: Sequence
     tip_hold = breakage.hold_of_the_tip(records, context, tip)
 
     records, testable = _find_testable(records, context, tip, slots, tip_hold)
+    if tip_hold:
+        urgent += undo_groups.reruns(records, context, tip, undo_groups.to_try(records, context, tip, testable))
     for _ in range(MAX_REPLANS):
         if (advanced := _advance(records, context, tip, testable, slots, urgent)) is None:
             break

@@ -23,24 +23,16 @@ from sluice_core.runs.proof import Case
 def as_evidence(records: Records, context: StepContext, trial: Trial) -> Records:
     """The records without the failures on other trees than the trial's, or the passes on others than its base's.
 
-    With `paths` many trees share a key, and the check may read what they differ in. Then another member of a batch,
-    or a later landing, could have caused a failure.
+    Another member of a batch, or a later landing, could have caused such a failure.
     """
-    results = dict(records.results)
+    evidence = records
     for need in trial.requirements:
         if not any(one.tree for one in verdict.attempts(records, need.key, "failed")):
             continue
-        given = definitions.resolve(records, context, wanted_runs.of_trial(records, trial, need))
-        sides = (
-            [(need.key, "failed", given.tree), (need.tip_key, "passed", context.ask(TreeOf(trial.base)))]
-            if given
-            else []
-        )
-        for key, ended_as, tree in sides:
-            if key in results:
-                kept = (one for one in results[key].attempts if one.verdict != ended_as or one.tree in ("", tree))
-                results[key] = replace(results[key], attempts=tuple(kept))
-    return replace(records, results=results)
+        if given := definitions.resolve(records, context, wanted_runs.of_trial(records, trial, need)):
+            evidence = verdict.only_on(evidence, need.key, given.tree, "failed")
+            evidence = verdict.only_on(evidence, need.tip_key or "", context.ask(TreeOf(trial.base)), "passed")
+    return evidence
 
 
 def case_against(records: Records, context: StepContext, trial: Trial, need: Requirement) -> Case:

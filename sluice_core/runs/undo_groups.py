@@ -3,10 +3,13 @@
 A change that the hold names did break the check, but it may have been mended since. So an undo of one lands only on a
 tip that is known to fail, and several land together only if the tip still fails with each of them left out.
 Nor does it overtake a fix that was queued before it, which it would leave empty or in conflict.
+
+All this goes by runs of the very tree in question, since the check that fails may read more than its `paths`.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from sluice_core.base import shares
 from sluice_core.checks import verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
@@ -39,6 +42,12 @@ def to_try(
     groups = undecided or [group for group in (named, undos) if len(group) > 1 and _may_land(records, group)]
     fixes = dict.fromkeys(id for ids in fixes_ahead(records, context, tip, testable).values() for id in ids)
     return [*(frozenset([id]) for id in fixes), *(frozenset(undo.id for undo in group) for group in groups)]
+
+
+def reruns(records: Records, context: StepContext, tip: Tip, groups: Iterable[Collection[str]]) -> list[WantedRun]:
+    """The runs that may yet clear these groups, where their trials count as failed."""
+    found = (trial for group in groups for trial in _failed_trials(records, tip, group))
+    return [run for trial in found for run in _left_to_run(records, context, trial)]
 
 
 def fixes_ahead(
@@ -78,9 +87,14 @@ def refuse_needless(records: Records, context: StepContext, tip: Tip) -> tuple[R
     """Refuse those once the tip has passed. Until then, give its runs that would tell."""
     if not (ids := in_doubt(records, tip)):
         return records, []
-    if unknown := [gate for gate in tip_runs.gates(records, tip) if not verdict.has_passed(records, gate.key)]:
-        runs = (wanted_runs.of_tip(records, gate.check.name, gate.key, tip.commit) for gate in unknown)
-        return records, [one for run in runs for one in sharding.to_pass(records, context, run, 0)]
+    wanted = []
+    for gate in tip_runs.gates(records, tip):
+        evidence = verdict.only_on(records, gate.key, tip.tree, "passed")
+        if not verdict.has_passed(evidence, gate.key):
+            run = wanted_runs.of_tip(records, gate.check.name, gate.key, tip.commit)
+            wanted += sharding.to_pass(evidence, context, run, 0)
+    if wanted:
+        return records, wanted
     why = f"{records.branch} passes without it, so what it undoes was mended since"
     for id in sorted(ids):
         records = conclude(records, records.submissions[id], Refused(reason=why), context.now)
@@ -93,12 +107,28 @@ def _may_land(records: Records, undos: Sequence[Submission]) -> bool:
 
 def _may_yet_pass(records: Records, context: StepContext, tip: Tip, undos: Sequence[Submission]) -> bool:
     ids = [undo.id for undo in undos]
-    if any(verdict.trial_state(records, trial) in ("red", "stuck") for trial in _trials(records, tip, ids)):
+    if any(not _left_to_run(records, context, trial) for trial in _failed_trials(records, tip, ids)):
         return False
     return _may_land(records, undos) and isinstance(
         context.ask(candidates.form_query(records, tip.commit, ids)), Formed
     )
 
 
-def _trials(records: Records, tip: Tip, members: Collection[str]) -> list[Trial]:
-    return [one for one in records.trials.values() if one.base == tip.commit and set(one.members) == set(members)]
+def _failed_trials(records: Records, tip: Tip, members: Collection[str]) -> list[Trial]:
+    found = (one for one in records.trials.values() if one.base == tip.commit and set(one.members) == set(members))
+    return [trial for trial in found if verdict.trial_state(records, trial) in ("red", "stuck")]
+
+
+def _left_to_run(records: Records, context: StepContext, trial: Trial) -> list[WantedRun]:
+    """None once it has lost tests, or a check has had its retries on its own tree, or keeps giving no result there."""
+    formed = context.ask(candidates.form_query(records, trial.base, trial.members))
+    if not isinstance(formed, Formed) or verdict.state_of_keys(records, trial) not in ("red", "stuck"):
+        return []
+    wanted = []
+    for need in (need for need in trial.requirements if verdict.key_state(records, need.key) != "green"):
+        evidence = verdict.only_on(records, need.key, formed.trees[-1], "failed", "unjudged")
+        failures = verdict.unlifted(evidence, need.key)
+        if len(failures) > need.retries or verdict.stuck_shares(evidence, need.key):
+            return []
+        wanted.append(wanted_runs.of_trial(records, trial, need, failures[0].share if failures else shares.WHOLE))
+    return wanted

@@ -6,7 +6,7 @@ import pytest
 
 from sluice_core.undo import outside, undoing
 from sluiced.git.fact_cache import FactCache
-from tests.core.runs.test_audits import PATHS, held, land, started
+from tests.core.runs.test_audits import PATHS, SHARDED, held, land, started
 from tests.support.story import POLICY, states
 
 TWO_CHECKS = "".join(f'[checks.{name}]\nrun = "{name}"\npaths = ["app/**"]\n' for name in ("one", "two"))
@@ -346,3 +346,40 @@ def test_a_fix_that_was_queued_before_the_hinted_undo_is_tried_first(text, ends,
     queue.settle()
     assert states(fix, queue.records.submissions[f"undo{broken}"]) == ends and not queue.held
     assert ("feature" in queue.git.files(queue.tip)) == (fix.state == "landed")
+
+
+IN_SHARDS = SHARDED + 'paths = ["app/**", "t/**"]\n'
+
+
+@pytest.mark.parametrize("outside", ["t/0", "t/1"])
+@pytest.mark.parametrize("inside", [["t/0 with t/3"], ["t/0 with t/3", "t/1 with t/2"]])
+def test_undos_are_not_held_back_by_the_failure_of_fewer_that_have_the_same_files_in_paths(inside, outside):
+    queue = started(IN_SHARDS)
+    sent = [land(queue, f"in{n}", {f"app/{n}": f"breaks {text}"}) for n, text in enumerate(inside)]
+    sent.append(land(queue, "out", {"lib/x": f"breaks {outside}"}))
+    follow_the_hints(queue)
+    assert {one.state for one in sent} == {"undone"}
+
+
+def test_nor_where_no_audit_holds_the_branch():
+    queue = started('audit = false\n[checks.one]\nrun = "one"\npaths = ["app/**"]\n[checks.two]\nrun = "two"\n')
+    land(queue, "first")
+    names = [queue.push(files)[:12] for files in ({"app/x": "bad"}, {"lib/x": "bad"})]
+    for name in names:
+        queue.settle()
+        undo(queue, name)
+    queue.settle()
+    assert not queue.held and not queue.waiting
+
+
+@pytest.mark.parametrize("outside", ["bad", "murky"])
+def test_a_fix_is_run_though_another_with_the_same_files_in_paths_did_not_pass(outside):
+    queue = started("audit = false\n" + PATHS)
+    land(queue, "first")
+    queue.push({"app/x": "bad", "lib/x": outside})
+    queue.settle()
+    queue.submit("half", files={"app/x": None})
+    queue.settle()
+    whole = queue.submit("whole", files={"app/x": None, "lib/x": None})
+    queue.settle()
+    assert (whole.state, queue.held) == ("landed", None)
