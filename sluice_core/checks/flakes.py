@@ -2,6 +2,9 @@
 
 None is ever skipped, and no pass of it alone passes a check. It only takes more retries before anything is blamed for
 it. One that has passed only among other files may depend on their order. It is not flaky, and gets `FURTHER_RETRIES`.
+
+A flaky test is not known as such until it has passed after a failure. If it fails one run in four, then after its first
+failure one retry blames an innocent one time in four, and `UNTOUCHED_RETRIES` one time in sixteen.
 """
 
 import math
@@ -19,6 +22,8 @@ MAX_FLAKY_TESTS = 50
 MAX_FLAKY_RETRIES = 14
 # Where all that is known is that the failed test has also passed, or that no test failed every time.
 FURTHER_RETRIES = 4
+# The least, unless the policy asks for none, where the change has left the files of the failed tests alone.
+UNTOUCHED_RETRIES = 2
 
 _WRONG_BLAME = 0.001
 # The counts are halved at this many runs, so a test that has been mended drops out.

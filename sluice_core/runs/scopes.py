@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_FAILED_TESTS
 from sluice_core.checks import flakes, verdict
+from sluice_core.merge import examine
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import TreeOf
 from sluice_core.model.records import Records
@@ -46,7 +47,8 @@ def case_against(records: Records, context: StepContext, trial: Trial, need: Req
         return replace(case, retry=wanted_runs.of_trial(records, trial, need, next(iter(undecided), shares.WHOLE)))
     case = replace(case, since=failures[0].recorded_in)
     narrow = _narrow(records, context, trial, need, case, failures)
-    return narrow or _with_the_same_files(records, context, _whole(records, trial, need, case, failures))
+    case = narrow or _with_the_same_files(records, context, _whole(records, trial, need, case, failures))
+    return _in_case_of_a_new_flake(records, context, trial, case)
 
 
 def with_files_to_rerun(records: Records, context: StepContext, case: Case, failure: Failure) -> Failure:
@@ -135,6 +137,20 @@ def _with_the_same_files(records: Records, context: StepContext, case: Case) -> 
     if not (passes := [one for one in case.passes if shares.covers(one.share, together)]):
         return replace(case, without=replace(case.without, share=together), first_pass=())
     return replace(case, first_pass=(*case.first_pass, passes[0]))
+
+
+def _in_case_of_a_new_flake(records: Records, context: StepContext, trial: Trial, case: Case) -> Case:
+    """More retries for tests that have failed on the tip too, or whose files the submission has left alone."""
+    if not case.asked or not case.without or not (tests := flakes.steady_tests(case.failures)):
+        return case
+    on_tip = {test.name for one in verdict.attempts(records, case.without.key, "failed") for test in one.tests}
+    if all(test.name in on_tip for test in tests):
+        return replace(case, retries=max(case.retries, case.asked + flakes.FURTHER_RETRIES))
+    touched = examine.touched(context.ask, records.submissions[trial.members[0]])
+    if case.retries >= flakes.UNTOUCHED_RETRIES or any(test.file in touched for test in tests):
+        return case
+    # As if the policy had asked, so that the retry runs beside the tip's run, and the outcome comes no later.
+    return replace(case, asked=flakes.UNTOUCHED_RETRIES, retries=flakes.UNTOUCHED_RETRIES)
 
 
 def _failures(records: Records, trial: Trial, need: Requirement) -> list[Attempt]:

@@ -141,6 +141,53 @@ def test_a_test_that_fails_only_when_run_alone_is_not_flaky(policy):
     assert (sent.state, tests.flakes(queue.records), sent.flaky_tests) == ("landed", [], ())
 
 
+REPORTED = pytest.mark.parametrize("policy", [PLAIN, SHARDED, POLICY + 'report = "report.xml"\n'])
+
+
+@REPORTED
+def test_two_flakes_in_a_row_of_a_test_that_the_change_left_alone_blame_nobody(policy):
+    queue = started(policy, hosts=1, slots=1)
+    queue.flaky["t/3"] = [True, False, True]  # The tip's run is the second.
+    sent = queue.submit("a")
+    queue.settle()
+    assert sent.state == "landed"
+
+
+@REPORTED
+@pytest.mark.parametrize(
+    ("retries", "files", "failures"),
+    [(1, {"t/3": "bad"}, 2), (1, {"x": "breaks t/3"}, 3), (2, {"x": "breaks t/3"}, 3)],
+)
+def test_only_such_a_test_takes_a_run_more_than_the_policy_asks(policy, retries, files, failures):
+    queue = started(f"retries = {retries}\n{policy}", hosts=1, slots=1)
+    sent = queue.submit("a", files=files)
+    queue.settle()
+    assert (sent.state, sum(said == "failed" for _, _, said in queue.ran)) == ("failed", failures)
+
+
+def test_not_where_it_asks_for_no_retry():
+    queue = started(f'retries = 0\n{POLICY}report = "report.xml"\n', hosts=1, slots=1)
+    sent = queue.submit("a", files={"x": "breaks t/3"})
+    queue.settle()
+    assert (sent.state, [said for _, _, said in queue.ran]) == ("failed", ["failed", "passed"])
+
+
+def test_that_run_goes_beside_the_tips():
+    queue = started(PLAIN)
+    sent = queue.submit("a", files={"x": "breaks t/3"})
+    queue.rounds()
+    queue.finish(sent)
+    assert sorted(queue.testing) == [(), (sent.id,)]
+
+
+def test_a_test_that_has_failed_on_the_tip_too_buys_retries():
+    queue = started(PLAIN, hosts=1, slots=1)
+    queue.flaky["t/3"] = [True, True, False, True, True]  # The tip's runs are the second and the third.
+    sent = queue.submit("a")
+    queue.settle()
+    assert sent.state == "landed"
+
+
 def test_two_failures_of_different_tests_are_not_enough():
     queue = started('[checks.tests]\nrun = "test"\nreport = "report.xml"\n')
     queue.flaky = {"t/1": [True], "t/2": [False, False, True]}
