@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable
 from itertools import islice
 
+from msgspec.structs import replace
+
 from sluice_core.base.limits import MAX_NAME_CHARS, MAX_RECENT_SHOWN
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import one_line
@@ -19,7 +21,16 @@ _COMMIT = re.compile(r"[0-9a-f]{7,64}")
 Found = tuple[BranchSnapshot, Submission]
 
 
-def find(snapshot: Snapshot, given: str) -> Found | Refusal:
+def is_pull_request(given: str) -> bool:
+    return bool(_PULL_REQUEST.fullmatch(given.strip()))
+
+
+def find(snapshot: Snapshot, given: str, on: str = "") -> Found | Refusal:
+    """A commit or a source branch may have been submitted to several branches. `on` is the one to look in first."""
+    if on in snapshot.queues:
+        there = find(replace(snapshot, queues={on: snapshot.queues[on]}), given)
+        if not isinstance(there, Refusal) or there.code != "unknown_id":
+            return there
     name = given.strip()
     if number := _PULL_REQUEST.fullmatch(name):
         wanted = int(number[1])

@@ -3,7 +3,7 @@
 | `about`      | other keys                                 | answer                                                |
 |--------------|--------------------------------------------|-------------------------------------------------------|
 | `status`     | `branch`, `all`, both optional             | `StatusReport`                                        |
-| `submission` | `id`, as in `finding`; `timeline`          | `SubmissionReport`                                    |
+| `submission` | `id`, as in `finding`; `timeline`, `on`    | `SubmissionReport`                                    |
 | `target`     | `branch`, optional                         | `TargetReport` of that branch or the default          |
 | `failures`   | `id`                                       | `FailuresReport`                                      |
 | `dropped`    | `id`, whole                                | `{"ids": [...]}`, whose heads its withdrawal dropped  |
@@ -15,6 +15,7 @@
 | `stats`      | `branch`, `since`, both optional           | `{"branches": [...]}`                                 |
 | `flakes`     | `branch`, optional                         | `{"flakes": [...]}`                                   |
 | `lists`      | `branch`, `check`, `keys`                  | `{"key": KEY, "lists": [...], "unsteady_names": [...]}` |
+| `capacity`   | `branch`, `check`                          | `sharding.Capacity`                                   |
 | `hosts`      |                                            | `HostsReport`                                         |
 """
 
@@ -70,7 +71,7 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
         case {"about": "target"}:
             return _target(snapshot, question.get("branch"), remote)
         case {"about": "submission", "id": str(id)}:
-            return _submission(snapshot, id, remote, with_timeline=bool(question.get("timeline")))
+            return _submission(snapshot, id, str(question.get("on", "")), remote, bool(question.get("timeline")))
         case {"about": "failures", "id": str(id)}:
             queue, submission = find(snapshot, id)
             report = Reporter(snapshot, queue, remote).submission(submission)
@@ -85,15 +86,23 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
             return {"ids": [one for queue in snapshot.queues.values() for one in dropped_with(queue.records, id)]}
         case {"about": "history" | "stats" | "flakes" | "unlanded"}:
             return _about_the_past(snapshot, question, remote)
-        case {"about": "lists", "branch": str(branch), "check": str(check), "keys": list(keys)}:
-            return tests.lists_of(queue_of(snapshot, branch).records, check, map(str, keys))
         case {"about": "hosts"}:
             return HostsReport(hosts=host_reports(snapshot))
+    return _about_a_check(snapshot, question)
+
+
+def _about_a_check(snapshot: Snapshot, question: Report) -> Report:
+    """What `sluicectl check` needs of the queue to judge as it would."""
+    match question:
+        case {"about": "lists", "branch": str(branch), "check": str(check), "keys": list(keys)}:
+            return tests.lists_of(queue_of(snapshot, branch).records, check, map(str, keys))
+        case {"about": "capacity", "branch": str(branch), "check": str(check)}:
+            return tests.capacity_for(queue_of(snapshot, branch), snapshot.cards, check)
     raise NoAnswer("unknown_question", "the question is not one that this version answers", "upgrade sluice")
 
 
-def _submission(snapshot: Snapshot, id: str, remote: str, *, with_timeline: bool) -> SubmissionReport:
-    queue, submission = find(snapshot, id)
+def _submission(snapshot: Snapshot, id: str, on: str, remote: str, with_timeline: bool) -> SubmissionReport:
+    queue, submission = find(snapshot, id, on)
     report = Reporter(snapshot, queue, remote).submission(submission)
     if with_timeline:
         report["timeline"] = timeline(queue.records, submission, report["reason"], snapshot.now)
@@ -246,8 +255,8 @@ def _branch(given: str, branches: Collection[str], remote: str) -> str:
     raise NoAnswer("unknown_branch", message, f"git ls-remote --heads {quote(remote)} lists its branches")
 
 
-def find(snapshot: Snapshot, given: str) -> tuple[BranchSnapshot, Submission]:
-    if not isinstance(found := finding.find(snapshot, given), Refusal):
+def find(snapshot: Snapshot, given: str, on: str = "") -> tuple[BranchSnapshot, Submission]:
+    if not isinstance(found := finding.find(snapshot, given, on), Refusal):
         return found
     if found.code == "unknown_id" and (unread := [queue for queue in snapshot.queues.values() if queue.problem]):
         raise unreadable(unread[0])

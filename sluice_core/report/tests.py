@@ -1,20 +1,22 @@
 """What readers are told of single tests: those that failed, how to run just them, and the flaky ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from shlex import join
 
 import msgspec
 
 from sluice_core.base import shares
 from sluice_core.checks import verdict
+from sluice_core.model.cards import Card
 from sluice_core.model.lists import Lost
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FailedTestReport, LostTestReport, Report, ShardReport
 from sluice_core.model.runs import Failure
+from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.suites import FailedTest, Suite
 from sluice_core.policy.model import Check
 from sluice_core.queue import lookup
-from sluice_core.runs import baselines
+from sluice_core.runs import baselines, sharding
 
 
 def named(tests: Iterable[FailedTest]) -> list[FailedTestReport]:
@@ -34,6 +36,13 @@ def lists_of(records: Records, check: str, keys: Iterable[str]) -> Report:
         "lists": msgspec.to_builtins(baselines.as_lists(passes)),
         "unsteady_names": list(records.checks.suites.get(check, Suite()).unsteady_names),
     }
+
+
+def capacity_for(queue: BranchSnapshot, cards: Mapping[str, Card], name: str) -> Report:
+    """For a reader that runs the check itself. One that the tip lacks has no history."""
+    checks = (check for check in queue.policy.checks if check.name == name) if queue.policy else ()
+    found = (sharding.capacity(queue.records, cards, check) for check in checks)
+    return dict(msgspec.to_builtins(next(found, sharding.Capacity())))
 
 
 def lacks_reports(records: Records, check: Check) -> bool:

@@ -1,13 +1,15 @@
 """Cutting runs into shards: those of a new trial, and those of a commit, which is tested as a candidate would be."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.checks import keys, timings, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates, examine
+from sluice_core.model.cards import Card
 from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Trial
@@ -18,6 +20,27 @@ from sluice_core.queue import hosts
 from sluice_core.runs import definitions, wanted_runs
 from sluice_core.runs.definitions import Given
 from sluice_core.runs.wanted_runs import WantedRun
+
+
+class Capacity(Struct, frozen=True):
+    """What the number of a check's shards goes by."""
+
+    suite: Suite = Suite()
+    slots: int = 1
+
+    def shards(self, check: Check, files: Sequence[str], *, is_busy: bool) -> int:
+        seconds = timings.expected_s(self.suite, files)
+        least = _fewest(self.suite, check, seconds)
+        return shards.count(seconds, self.suite.setup_s, self.slots, is_busy=is_busy, least=least)
+
+    def whole_s(self, check: Check, files: Sequence[str]) -> float:
+        """The time that its shards would have together."""
+        return check.timeout_s * self.shards(check, files, is_busy=False)
+
+
+def capacity(records: Records, cards: Mapping[str, Card], check: Check) -> Capacity:
+    able = (card for card in hosts.present(records, cards) if not hosts.lacks(card, check, records.branch))
+    return Capacity(records.checks.suites.get(check.name, Suite()), max(sum(card.slots for card in able), 1))
 
 
 def with_shards(records: Records, context: StepContext, tip: Tip, trial: Trial, queue: Collection[str]) -> Trial:
@@ -59,7 +82,7 @@ def time_s(records: Records, context: StepContext, given: Given, share: str) -> 
     if share or not check or not check.is_sharded:
         return given.check.timeout_s
     files = keys.suite(context.ask, check, given.commit)
-    return given.check.timeout_s * _count(records, context, check, files, is_busy=False)
+    return capacity(records, context.cards, check).whole_s(replace(check, timeout_s=given.check.timeout_s), files)
 
 
 def join_leftovers(records: Records, context: StepContext, slots: int) -> Records:
@@ -100,14 +123,8 @@ def _cut(
         return (shares.WHOLE,)
     suite = records.checks.suites.get(check.name, Suite())
     likely = shares.find((*changed, *suite.failed_lately), files)
-    return shards.cut(timings.expected_s(suite, files), _count(records, context, check, files, is_busy=is_busy), likely)
-
-
-def _count(records: Records, context: StepContext, check: Check, files: Sequence[str], *, is_busy: bool) -> int:
-    suite = records.checks.suites.get(check.name, Suite())
-    able = (card for card in hosts.present(records, context.cards) if not hosts.lacks(card, check, records.branch))
-    slots, seconds = max(sum(card.slots for card in able), 1), timings.expected_s(suite, files)
-    return shards.count(seconds, suite.setup_s, slots, is_busy=is_busy, least=_fewest(suite, check, seconds))
+    count = capacity(records, context.cards, check).shards(check, files, is_busy=is_busy)
+    return shards.cut(timings.expected_s(suite, files), count, likely)
 
 
 def _fewest_for(records: Records, context: StepContext, trial: Trial, key: str, chosen: int) -> int:

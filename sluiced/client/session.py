@@ -105,8 +105,9 @@ class Session:
         ran = self.clone.git.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name.strip()}^{{commit}}")
         return ran.text if ran.ok else None
 
-    def submission(self, id: str, *, fresh: bool = False) -> SubmissionReport:
-        return cast(SubmissionReport, self.ask("submission", id=id, fresh=fresh))
+    def submission(self, id: str, *, on: str = "", fresh: bool = False) -> SubmissionReport:
+        """`on` is the branch to look in first."""
+        return cast(SubmissionReport, self.ask("submission", id=id, on=on, fresh=fresh))
 
     def target(self, branch: str | None, *, fresh: bool = False) -> TargetReport:
         """That branch, or the remote's default."""
@@ -115,12 +116,12 @@ class Session:
     def status(self, branch: str) -> StatusReport:
         return cast(StatusReport, self.ask("status", branch=branch))
 
-    def ids_on(self, branch: str, given: Iterable[str], option: str) -> tuple[str, ...]:
+    def ids_on(self, branch: str, given: Iterable[str], option: str, hint: str = "") -> tuple[str, ...]:
         """The whole ids of the submissions that an option names, which must all be to `branch`."""
-        found = [self.submission(id) for id in listed_ids(given)]
+        found = [self.submission(id, on=branch) for id in listed_ids(given)]
         if other := next((named for named in found if named["branch"] != branch), None):
             message = f"{other['id']} was submitted to {other['branch']}, not to {branch}"
-            raise BadInput("other_branch", message, f"{option} takes a submission to the same branch")
+            raise BadInput("other_branch", message, f"{option} takes a submission to the same branch{hint}")
         return tuple(dict.fromkeys(named["id"] for named in found))
 
     def note_latest(self, id: str) -> None:

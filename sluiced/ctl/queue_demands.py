@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from sluice_core.base import shares
@@ -9,6 +10,7 @@ from sluice_core.checks import endings, keys
 from sluice_core.model.facts import Facts, TreeOf
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.policy.model import BadPolicy, Check
+from sluice_core.runs.sharding import Capacity
 from sluiced.client.session import Session
 from sluiced.system.errors import SluiceError
 from sluiced.terminal import output
@@ -23,6 +25,16 @@ def plain_forms(session: Session, branch: str, checks: Sequence[Check]) -> dict[
         output.warn(f"if an audit holds {branch}, the queue asks for more than this; it is not known: {error.message}")
         return {}
     return {check: keys.plain(check) for check in sharded if check.name in failed}
+
+
+def whole_s(session: Session, ask: Facts, job: Job, check: Check) -> float:
+    """The time for one run that stands for all the shards of `check`."""
+    try:
+        capacity = msgspec.convert(session.ask("capacity", branch=job.branch, check=check.name), Capacity)
+    except SluiceError as error:
+        output.warn(f"the queue's shards may have more time together than this run; it is not known: {error.message}")
+        capacity = Capacity()
+    return capacity.whole_s(check, keys.suite(ask, check, job.commit))
 
 
 def judged(ask: Facts, job: Job, ended: Ended, run: Callable[[Job], Ended]) -> Ended:

@@ -4,7 +4,7 @@ import difflib
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import starmap
 from typing import TYPE_CHECKING
 
@@ -70,7 +70,14 @@ def check(
         outgoing = _outgoing(clone, policy, branch, base, tip)
         checks = [*outgoing, *policy.checks]
         runner, source = local_runs.runner(clone, room, url, checks, pass_env, echo)
-        run = partial(runner.run, source=source, slot=0, cancel=cancel)
+        sharded = {form: check for check in checks if check.is_sharded for form in (check, keys.plain(check))}
+
+        def run(job: "Job") -> "Ended":
+            if not files and job.check in sharded:
+                timeout_s = queue_demands.whole_s(session, ask, job, sharded[job.check])
+                job = replace(job, check=replace(job.check, timeout_s=timeout_s))
+            return runner.run(job, source=source, slot=0, cancel=cancel)
+
         finder, reason = lost_tests.Finder(session, ask, room, run), _reason_for_dropping(clone, base)
         chosen = _chosen(checks, names, branch)
         left_to_ci = [check.name for check in chosen if check.statuses]

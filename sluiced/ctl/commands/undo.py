@@ -11,7 +11,7 @@ from sluice_core.base.limits import MAX_UNDONE_AT_ONCE
 from sluice_core.base.names import make_id
 from sluice_core.base.text import short
 from sluice_core.model.reports import Report, SubmissionReport
-from sluiced.client.session import Session
+from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.commands.submit import show_id_or_wait, submitter_of
 from sluiced.ctl.options import branch_option, name_option, timeout_option, with_session
 from sluiced.system.errors import BadInput
@@ -35,17 +35,16 @@ def undo(
     """The undo, which is a submission; or with `dry_run`, what it would do."""
     from sluice_core.undo.undoing import Undo
 
-    outside = None
     if last is None:
-        ids = ids or [session.id_or_latest(None)]
-        outside = _outside(session, ids[0], branch) if len(ids) == 1 else None
-        branch = branch or (None if outside else session.submission(ids[0], fresh=True)["branch"])
+        ids = listed_ids(ids or [session.id_or_latest(None)])
+        branch = branch or _branch_of(session, ids[0])
     target = session.target(branch)["name"]
+    outside = _outside(session, ids[0], target) if last is None and len(ids) == 1 else None
     command = Undo(
         id=make_id(os.urandom(16).hex()),
         submitter=submitter_of(session, name, ""),
         at=time.time(),
-        ids=() if outside else session.ids_on(target, ids, "undo"),
+        ids=() if outside else session.ids_on(target, ids, "undo", "; name the branch that you mean with --to"),
         last=last or 0,
         cascade=cascade,
         reason=reason,
@@ -58,20 +57,36 @@ def undo(
     return dict(session.submission(command.id))
 
 
-def _outside(session: Session, given: str, branch: str | None) -> "BranchChange | None":
+def _branch_of(session: Session, given: str) -> str | None:
+    """An id or a pull request is of one branch. A commit or a source branch may be on several, so it tells none."""
+    from sluice_core.report.finding import is_pull_request
+
+    named = _named(session, given, "")
+    return named["branch"] if named and (_is_its_id(named, given) or is_pull_request(given)) else None
+
+
+def _outside(session: Session, given: str, branch: str) -> "BranchChange | None":
     """The commit from outside the queue that is meant, if no submission is.
 
     It may also be the head of one, or what one landed as on another branch.
     """
+    named = _named(session, given, branch)
+    if named and ((named["commit"] and named["branch"] == branch) or _is_its_id(named, given)):
+        return None
+    return session.direct.find_outside(branch, session.commit_named(given) or given.strip())
+
+
+def _named(session: Session, given: str, on: str) -> SubmissionReport | None:
     try:
-        named = session.submission(given, fresh=True)
-        has_landed_here = named["commit"] and (not branch or session.target(branch)["name"] == named["branch"])
-        if has_landed_here or named["id"].startswith(given.strip().lower()):
-            return None
+        return session.submission(given, on=on, fresh=True)
     except BadInput as error:
         if error.code != "unknown_id":
             raise
-    return session.direct.find_outside(session.target(branch)["name"], session.commit_named(given) or given.strip())
+        return None
+
+
+def _is_its_id(named: SubmissionReport, given: str) -> bool:
+    return named["id"].startswith(given.strip().lower())
 
 
 def _row(other: Report) -> output.Line:
@@ -107,6 +122,7 @@ def command(session: Session, dry_run: bool, wait: bool, timeout_s: float | None
 
     The revert is queued ahead of everything else, and must pass the checks. Undoing an
     undo lands the change again. A commit that was pushed past the queue is taken back by its hash.
+    A hash or a source branch is looked for only on the default branch, or that of --to.
     """
     report = undo(session, dry_run=dry_run, **asked)
     if dry_run:

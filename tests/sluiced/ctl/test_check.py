@@ -41,3 +41,16 @@ def test_while_an_audit_holds_the_branch_the_plain_form_must_pass_too(ctl, world
     assert "since its audit failed" in ctl("check", at=clone.path, code=1).stderr
     clone.commit({"missed.t": "good"})
     ctl("check", at=clone.path)
+
+
+@pytest.mark.long
+def test_a_sharded_suite_has_the_time_that_its_shards_have_together(ctl, world):
+    policy = """[checks.tests]\nrun = 'sleep $#'\nsplit = ["*.t"]\ntimeout = "3s"\naudit = false\n"""
+    remote = world.remote(policy, {f"{name}.t": "" for name in "abcd"})
+    clone = remote.clone()
+    world.daemon(remote, "--slots", "4")
+    clone.branch("work").commit({"readme": ""})
+    ctl("submit", "--wait", at=clone.path)
+    ctl("check", at=clone.path)
+    one_share = (f"--file={name}.t" for name in "abcd")
+    assert ctl("check", "--json", *one_share, at=clone.path, code=1).json["checks"][0]["reason"] == "timed out after 3s"

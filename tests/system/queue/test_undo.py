@@ -98,3 +98,39 @@ def test_submit_warns_of_a_direct_push_only_if_it_will_come_back(world, mode):
     assert f"it brings back {pushed[:7]}" in author.ctl("submit").stderr
     world.settle(remote)
     assert ("x" in remote.files(), remote.git("log", "-1", "--format=%s", "main")) == (True, "Add c")
+
+
+@pytest.mark.long
+def test_a_commit_that_is_on_several_branches_is_undone_on_the_default_one_or_that_of_to(world):
+    remote = world.remote("[checks.tests]\nrun = 'true'")
+    clone = remote.clone()
+    clone.git("push", "origin", "origin/main:refs/heads/release")
+
+    def land(*branches):
+        sent = [clone.ctl("submit", "--to", branch, "--json").json["id"] for branch in branches]
+        world.settle(remote)
+        return sent
+
+    def reverted(*args):
+        return [one["id"] for one in clone.ctl("undo", *args, "--dry-run", "--json").json["reverts"]]
+
+    clone.branch("both").commit({"a": "1"})
+    on_main, on_release = land("main", "release")
+    for name in (clone.git("rev-parse", "HEAD"), "both"):
+        assert (reverted(name), reverted(name, "--to", "main")) == ([on_main], [on_main])
+        assert reverted(name, "--to", "release") == reverted(on_release) == [on_release]
+
+    clone.branch("backport", start="HEAD").commit({"b": "1"})
+    (backport,) = land("release")
+    error = clone.ctl("undo", "HEAD", "--json", code=2).json["error"]
+    assert (error["code"], "--to" in error["hint"]) == ("other_branch", True)
+    assert f"{backport} was submitted to release" in error["message"]
+
+    clone.git("fetch")
+    clone.git("push", "origin", "origin/main:refs/heads/next")
+    clone.branch("pushed", start="origin/main").commit({"c": "1"})
+    (on_next,) = land("next")
+    clone.git("fetch")
+    clone.git("push", "origin", "origin/next:main")
+    assert reverted("origin/next", "--to", "next") == [on_next]
+    assert clone.ctl("undo", "origin/next", "--json").json["branch"] == "main"
