@@ -1,6 +1,7 @@
 """What people and agents can do to the records. `apply` needs no fact from git, so any host can run it."""
 
 import math
+from collections.abc import Mapping
 from typing import assert_never
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from sluice_core.base.text import one_line
 from sluice_core.base.units import MAX_DURATION_S
 from sluice_core.checks import trust
 from sluice_core.landing import freezes, intents
+from sluice_core.model.cards import Card
 from sluice_core.model.holds import ASKERS_CLOCK, Pause
 from sluice_core.model.outcomes import ClashSearch, Failed, Rejected, Withdrawn
 from sluice_core.model.records import FORMAT, Records
@@ -22,6 +24,7 @@ from sluice_core.queue import history, holds, inbox, kept_heads, lookup, migrati
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
 from sluice_core.queue.restore import restored
+from sluice_core.report import timeline
 from sluice_core.undo import undoing
 from sluice_core.undo.undoing import Undo
 
@@ -120,17 +123,22 @@ def owners(records: Records, command: Command) -> list[str]:
             assert_never(command)
 
 
-def carry_out(command: Command, queue: BranchSnapshot) -> Records | Refusal | None:
+def carry_out(
+    command: Command, queue: BranchSnapshot, cards: Mapping[str, Card], now: float
+) -> Records | Refusal | None:
     """The version to write, or why not. None if there is nothing to write."""
     # `pause` and `resume` act on the pause that their user is shown. No other stores what a reader's clock says.
     records = queue.records if isinstance(command, PauseBranch | Resume) else queue.untimed or queue.records
+    records = timeline.note_waits(records, cards, queue.policy, now)  # For those that no peer has seen.
     if isinstance(command, PauseBranch) and command.for_s and not queue.has_peers:
         command = replace(command, until=command.at + command.for_s, for_s=0.0)  # There is no other clock to time it.
     if (changed := apply(records, command)) is records:
         return None
-    if isinstance(changed, Records) and queue.older_peers:
+    if isinstance(changed, Refusal):
+        return changed
+    if queue.older_peers:
         return migration.would_stop(records.branch, queue.older_peers)
-    return changed
+    return timeline.note_waits(changed, cards, queue.policy, now)
 
 
 def apply(records: Records, command: Command) -> Records | Refusal:

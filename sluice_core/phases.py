@@ -11,8 +11,7 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.holds import Hold
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Move
-from sluice_core.plan.bars import Bars
-from sluice_core.policy.model import BadPolicy, Policy
+from sluice_core.policy.model import BadPolicy
 from sluice_core.policy.parse import NO_POLICY
 from sluice_core.pulls import preparing, talker
 from sluice_core.queue import admit, compact, history, holds, hosts, lookup
@@ -100,10 +99,8 @@ def keep_the_books(read: Records, records: Records, context: StepContext, tip: T
     )
     records = history.add(records, [*pushes, *history.of_holds(read, records, context.now)])
     records = history.with_attendance(records, context.cards, context.now)
-    bars = Bars(records, context.cards, tip.policy if tip else Policy(checks=()))
-    records = compact.tidy(
-        timeline.note_waits(records, bars, context.now), tip.keys.values() if tip else (), context.cards
-    )
+    records = timeline.note_waits(records, context.cards, tip.policy if tip else None, context.now)
+    records = compact.tidy(records, tip.keys.values() if tip else (), context.cards)
     return hosts.with_host_state(records, context.card, wrote_in=read.seq + 1, silent_at_renewal=None)
 
 

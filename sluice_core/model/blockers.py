@@ -149,7 +149,7 @@ class BeingLanded(_Blocker, frozen=True):
 
 class Running(_Blocker, frozen=True):
     runs: tuple[Run, ...]
-    is_narrowing: bool
+    why: Literal["to land", "narrowing", "own base"]
 
 
 class NoBranch(_Blocker, frozen=True):

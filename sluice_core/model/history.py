@@ -43,7 +43,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     reason: str = ""
     until: float = 0.0  # When a run ended, or a pause is to.
     host: str = ""
-    commit: str = ""
+    commit: str = ""  # One that was pushed, or that a hold names; or the base of a run that only explains.
     run: str = ""
     check: str = ""
     numbers: tuple[tuple[int, int], ...] = ()  # The first and last `number` of each stretch of a run's members.

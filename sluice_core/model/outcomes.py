@@ -42,6 +42,7 @@ class Undone(_Outcome, frozen=True, kw_only=True):
 
     arrived: Arrived
     by: str | None = None  # The undo. With none, the branch was rewound past it.
+    undone_at: float = 0.0  # Format 1 did not note it.
 
 
 class Rejected(_Outcome, frozen=True, kw_only=True):

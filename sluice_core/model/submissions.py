@@ -171,11 +171,10 @@ _NO_PROGRESS = Progress()
 
 
 class Wait(Struct, frozen=True, array_like=True):
-    """From `at` on, a submission was kept from being tested for this reason. With none, nothing kept it."""
+    """From `at` on, `status` gave this reason. With none, the submission had a run, or was due a peer's next step."""
 
     at: float
     reason: str
-    awaits_someone: bool = False  # Then it is told even while the branch is held.
 
 
 class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -72,6 +72,7 @@ def of_run(records: Records, run: Run, kind: str, ended_at: float, *, flaked: bo
         run=run.id,
         check=run.check,
         host=run.host,
+        commit=run.base if run.purpose == "explain" else "",
         numbers=_stretches(sorted(records.submissions[id].number for id in ids if id in records.submissions)),
         files=shares.bits(run.share).bit_count() if run.share else 0,
         flaked=flaked,

@@ -6,7 +6,7 @@ from sluice_core.base.limits import MAX_REASON_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.callbacks import Callback, HoldNotice, Notice, SubmissionNotice
 from sluice_core.model.holds import HoldKind
-from sluice_core.model.outcomes import Failed, Outcome, Refused, Rejected
+from sluice_core.model.outcomes import Failed, Outcome, Refused, Rejected, Undone
 from sluice_core.model.records import Counters, Records
 from sluice_core.model.states import MOVES
 from sluice_core.model.submissions import Descent, Submission
@@ -30,7 +30,9 @@ def conclude(records: Records, submission: Submission, outcome: Outcome, now: fl
         submission = submission.with_mending(steps=kept, ahead={}, tried=(), earned=None)
         if not isinstance(outcome, Rejected) and not submission.mending.changes:  # No rewrite of it matters.
             submission = replace(submission, descent=Descent(heir_of=submission.descent.heir_of))
-    ended = replace(submission, stage=replace(outcome, reason=reason, number=number, given_in=records.seq + 1, at=now))
+    at = (submission.arrived and submission.outcome.at) or now  # What has landed keeps the time of that.
+    outcome = replace(outcome, undone_at=now) if isinstance(outcome, Undone) else outcome
+    ended = replace(submission, stage=replace(outcome, reason=reason, number=number, given_in=records.seq + 1, at=at))
     records = replace(put(records, ended), counters=_counted(records.counters, submission, outcome))
     if not ended.arrived:
         records = without_trials_of(records, ended.id)

@@ -73,8 +73,12 @@ class Blockers:
             yield BeingLanded()
 
     def _while_running(self, submission: Submission) -> Iterator[Blocker]:
-        if runs := self.runs_of(submission):
-            yield Running(runs, is_narrowing="red" in self._trial_states(submission))
+        if not (runs := self.runs_of(submission)):
+            return
+        if all(run.purpose == "explain" for run in runs):
+            yield Running(runs, "own base")
+        else:
+            yield Running(runs, "narrowing" if "red" in self._trial_states(submission) else "to land")
 
     def _of_the_branch(self, submission: Submission) -> Iterator[Blocker]:
         records = self._records

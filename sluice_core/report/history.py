@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from sluice_core.model.history import Event
+from sluice_core.model.outcomes import Undone
 from sluice_core.model.records import Records
 from sluice_core.model.reports import Report
 from sluice_core.model.snapshots import BranchSnapshot
@@ -81,8 +82,9 @@ def _of_submission(records: Records, submission: Submission) -> Iterator[Report]
         "repairs": [repair_report(step) for step in submission.mending.changes],
     }
     undo = lookup.find(records, submission.undone_by) if submission.undone_by else None
-    if submission.state == "undone" and undo:
-        yield about | {"at": undo.outcome.at, "by": undo.submitter, "undone_by": undo.id}
+    if isinstance(stage := submission.stage, Undone) and (undo or stage.undone_at):
+        by = {"at": undo.outcome.at, "by": undo.submitter, "undone_by": undo.id} if undo else {"at": stage.undone_at}
+        yield about | by
         about |= {"event": "landed", "state": "landed", "reason": f"landed on {records.branch}"}
     yield about
 

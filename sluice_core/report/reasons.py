@@ -156,7 +156,9 @@ def _of_the_branch(branch: str, delay: BranchDelay) -> str:
 def _running(running: blockers.Running) -> str:
     checks = some(list(dict.fromkeys(run.check for run in running.runs)))
     hosts = some(list(dict.fromkeys("the CI" if run.on_ci else run.host for run in running.runs)))
-    if running.is_narrowing:
+    if running.why == "own base":
+        return f"running {checks} on {hosts}; trying it on its own base, to see if its failure is a clash"
+    if running.why == "narrowing":
         return f"running {checks} on {hosts}; narrowing down a failure"
     shards = sum(bool(run.share) for run in running.runs)
     return f"running {checks} in {shards} shards on {hosts}" if shards > 1 else f"running {checks} on {hosts}"

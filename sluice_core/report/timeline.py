@@ -1,60 +1,68 @@
-"""Why was it slow? A submission's runs, and the waits between them, each with its cause."""
+"""Why was it slow? A submission's runs, and the waits between them, each with its cause.
 
-from collections.abc import Iterator, Sequence
+No cause is worked out afterwards. Whoever writes a version of the records notes what `status` then says.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from msgspec.structs import replace
 
 from sluice_core.base.text import one_line
-from sluice_core.model.blockers import After, Blocker, Held, NoSlot, Tried, Untouched, awaits_someone
+from sluice_core.model.blockers import BranchDelay, Running, Untouched
+from sluice_core.model.cards import Card
 from sluice_core.model.history import Event
 from sluice_core.model.records import Records
 from sluice_core.model.reports import Report
 from sluice_core.model.submissions import Submission, Wait
-from sluice_core.plan.bars import Bars
-from sluice_core.queue import history, order
+from sluice_core.policy.model import Policy
+from sluice_core.queue import history, lookup
 from sluice_core.report.history import recorded_since
 from sluice_core.report.reasons import reason
+from sluice_core.report.status import Reporter
 
 MAX_TIMELINE_ENTRIES = 500
-
-MAX_WAITS_NOTED = 16
+MAX_WAITS_NOTED = 24
 
 _NOTED_CHARS = 300
 _SHORTEST_S = 0.001
+_FORGOTTEN = "it waited for more reasons than are kept"
 
 
-def note_waits(records: Records, bars: Bars, now: float) -> Records:
-    """Note what now keeps each submission from being tested, where that has changed. Events tell the rest."""
-    changed = {}
-    for id, found in bars.of_each.items():
-        submission = records.submissions[id]
-        after = order.waits_for(records, submission)
-        lasting: list[Blocker] = [*filter(awaits_someone, found), *found, *([After(tuple(after))] if after else [])]
-        words = one_line(reason(records, lasting[0]), _NOTED_CHARS) if lasting else ""
-        if not submission.waits or submission.waits[-1].reason != words:
-            wait = Wait(round(now, 3), words, any(map(awaits_someone, found)))
-            changed[id] = replace(submission, waits=(*submission.waits[: MAX_WAITS_NOTED - 1], wait))
+def note_waits(records: Records, cards: Mapping[str, Card], policy: Policy | None, now: float) -> Records:
+    """Note why each submission waits, where that has changed. While it has a run, the events tell."""
+    blockers, changed = Reporter.of_records(records, cards, now, policy).blockers, {}
+    for submission in lookup.waiting(records):
+        first, waits = blockers.of(submission)[0], submission.waits
+        words = "" if isinstance(first, Running | Untouched) else one_line(reason(records, first), _NOTED_CHARS)
+        if not waits or words != waits[-1].reason:
+            was_so_on_arrival = not waits and isinstance(first, BranchDelay)
+            wait = Wait(submission.request.at if was_so_on_arrival else round(now, 3), words)
+            changed[submission.id] = replace(submission, waits=_bounded((*waits, wait)))
     return replace(records, submissions=records.submissions | changed) if changed else records
 
 
 def timeline(records: Records, submission: Submission, present_reason: str, now: float) -> list[Report]:
-    """If it is in a wait now, that has the `present_reason`, which `status` gives."""
+    """If it is in a wait now, that has the `present_reason`, which may have come with no version written."""
     start = submission.request.at
     end = max(now if submission.waiting else submission.outcome.at, start)
-    events = list(recorded_since(records, start))[::-1]
+    events = [event for event in recorded_since(records, start) if event.event == "run"][::-1]
     going = [history.of_run(records, run, "running", now) for run in records.runs.values()]
     runs = [
         event
         for event in (*events, *going)
         if event.at <= end and any(first <= submission.number <= last for first, last in event.numbers)
     ]
-    holds = [event for event in events if event.event in ("held", "lifted", "paused", "resumed")]
-    waits = list(_waits(records, submission, runs, holds, (start, end)))
-    if submission.waiting and waits and not any(run.kind == "running" for run in runs):
+    waits = list(_waits(records, submission, runs, (start, end)))
+    if submission.waiting and waits and waits[-1]["at"] >= max((run.until for run in runs), default=start):
         waits[-1]["cause"] = present_reason
     entries = [*(_run(run, runs) for run in runs), *waits]
     return sorted(entries, key=lambda entry: entry["at"])[-MAX_TIMELINE_ENTRIES:]
+
+
+def _bounded(waits: tuple[Wait, ...]) -> tuple[Wait, ...]:
+    """The oldest become one."""
+    return waits if len(waits) <= MAX_WAITS_NOTED else (Wait(waits[0].at, _FORGOTTEN), *waits[1 - MAX_WAITS_NOTED :])
 
 
 def _run(event: Event, runs: Sequence[Event]) -> Report:
@@ -70,52 +78,22 @@ def _run(event: Event, runs: Sequence[Event]) -> Report:
         "flaky": event.kind == "failed" and any(run.flaked for run in repeats),
         "files": event.files or None,
         "members": sum(last - first + 1 for first, last in event.numbers),
+        "own_base": event.commit or None,
     }
 
 
 def _waits(
-    records: Records, submission: Submission, runs: Sequence[Event], holds: Sequence[Event], span: tuple[float, float]
+    records: Records, submission: Submission, runs: Sequence[Event], span: tuple[float, float]
 ) -> Iterator[Report]:
-    moments = {*span, *(wait.at for wait in submission.waits), *(event.at for event in (*runs, *holds))}
-    moments.update(run.until for run in runs)
+    moments = {*span, *(wait.at for wait in submission.waits), *(at for run in runs for at in (run.at, run.until))}
     stretches: list[tuple[float, float, str]] = []
     for start, stop in pairwise(sorted(at for at in moments if span[0] <= at <= span[1])):
         if not any(run.at <= start < run.until for run in runs):
-            cause = _cause(records, submission, runs, holds, start)
+            noted = next((wait.reason for wait in reversed(submission.waits) if wait.at <= start), "")
+            cause = noted or reason(records, Untouched())
             if stretches and stretches[-1][1:] == (start, cause):
                 start = stretches.pop()[0]
             stretches.append((start, stop, cause))
     for start, stop, cause in stretches:
         if stop - start >= _SHORTEST_S:
             yield {"at": start, "duration_s": round(stop - start, 3), "kind": "wait", "cause": cause}
-
-
-def _held(records: Records, holds: Sequence[Event], at: float) -> str:
-    """A hold may have begun before the submission came. Then its lifting shows it, or it still stands."""
-    for began, ended, stands in (("paused", "resumed", records.pause), ("held", "lifted", records.hold)):
-        events = [event for event in holds if event.event in (began, ended)]
-        earlier = [event for event in events if event.at <= at]
-        if earlier:
-            is_held, kind = earlier[-1].event == began, earlier[-1].kind
-        elif events:
-            is_held, kind = events[0].event == ended, events[0].kind
-        else:
-            is_held, kind = stands is not None, records.hold.kind if records.hold else ""
-        if is_held:
-            return reason(records, Held("paused" if began == "paused" else kind))
-    return ""
-
-
-def _cause(records: Records, submission: Submission, runs: Sequence[Event], holds: Sequence[Event], at: float) -> str:
-    waits = [wait for wait in submission.waits if wait.at <= at]
-    if not (waits and waits[-1].awaits_someone) and (held := _held(records, holds, at)):
-        return held
-    if waits and waits[-1].reason:
-        return waits[-1].reason
-    ended = [run for run in runs if run.until <= at and run.kind != "cancelled"]
-    last = max(ended, key=lambda run: run.until).kind if ended else ""
-    if last == "failed":
-        return reason(records, Tried("red"))
-    if last == "passed" and submission.state != "failed" and not any(run.at > at for run in runs):
-        return reason(records, Tried("green"))
-    return reason(records, NoSlot() if waits or ended else Untouched())

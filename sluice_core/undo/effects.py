@@ -65,7 +65,7 @@ def take_effect(records: Records, undo: Submission, now: float) -> Records:
         if cause.state == "undone" and original.undone_by != cause.id:
             continue  # Another took it back, so this revert never touched its work.
         # The time stays that of the first landing, which is what time to land is measured by.
-        records = conclude(records, original, _turned_over(original.arrived, cause), original.outcome.at or now)
+        records = conclude(records, original, _turned_over(original.arrived, cause), now)
         due += [(records.submissions[original.id], work) for work in reversed(original.undoes)]
     known = records.submissions.get(undo.id)
     if known and known.arrived and known.arrived.moved is None and undo.undoes and undo.state == "landed":

@@ -263,7 +263,7 @@ class QueueWriter:
         if queue.problem:
             raise unreadable(queue)
         permit(queue.records)
-        records = granted(carry_out(command, queue))
+        records = granted(carry_out(command, queue, snapshot.cards, snapshot.now))
         stored = self._store.read(records_name(branch))
         if records is None:
             return Won(stored.version if stored else "")

@@ -177,6 +177,7 @@ def timeline(entries: Sequence[Report]) -> list[Line]:
         words = f"{entry['check']} on {entry['host']}"
         words += f", {count(entry['files'], 'file')}" if entry["files"] else ""
         words += f", with {count(entry['members'] - 1, 'other')}" if entry["members"] > 1 else ""
+        words += f", on its own base, {short(base)}" if (base := entry["own_base"]) else ""
         return [state("flaked" if entry["flaky"] else entry["verdict"]), words]
 
     return table([[(local(one["at"], "%H:%M:%S"), "dim"), span(one["duration_s"]), *what(one)] for one in entries])

@@ -2,7 +2,8 @@
 
 import pytest
 
-from sluice_core.commands import PauseBranch
+from sluice_core.commands import Accept, PauseBranch, Resume
+from sluice_core.report.timeline import MAX_WAITS_NOTED
 from tests.support.story import POLICY, Queue
 
 NEW_POLICY = {".sluice.toml": f"retries = 2\n{POLICY}"}
@@ -85,3 +86,53 @@ def test_a_wait_for_a_person_stays_so_in_the_timeline_though_the_branch_was_paus
     queue.wait(5)
     queue.withdraw(sent)
     assert "waits for approval" in queue.ask("submission", id=sent.id, timeline=True)["timeline"][-1]["cause"]
+
+
+def causes(queue, sent):
+    """Its story has no time of sending, so the first entry is left out."""
+    timeline = queue.ask("submission", id=sent.id, timeline=True)["timeline"][1:]
+    return [entry["cause"] for entry in timeline if entry["kind"] == "wait" and entry["duration_s"] >= 2]
+
+
+def test_the_timeline_has_each_reason_that_status_gave_and_no_other():
+    queue = Queue(hosts=1, slots=1)
+    sent, given = for_a_slot(queue), []
+
+    def watch():
+        queue.rounds()
+        given.append(queue.ask("submission", id=sent.id)["reason"])
+        queue.wait(3)
+
+    watch()
+    queue.command(PauseBranch(at=queue.now))
+    watch()
+    queue.command(Resume(at=queue.now))
+    watch()
+    queue.settle()
+    assert sent.state == "landed" and causes(queue, sent) == given and len(set(given)) == 2
+
+
+def test_a_landing_that_is_rewound_has_not_waited_since():
+    queue = Queue()
+    sent = queue.submit("work", time=queue.now)
+    queue.settle()
+    before = queue.ask("submission", id=sent.id, timeline=True)
+    queue.wait(600)
+    queue.tip = queue.root
+    queue.settle()
+    queue.command(Accept(at=queue.now))
+    queue.settle()
+    after = queue.ask("submission", id=sent.id, timeline=True)
+    assert after["state"] == "undone"
+    assert (after["timeline"], after["waited_s"]) == (before["timeline"], before["waited_s"])
+
+
+def test_reasons_past_the_limit_are_said_to_be_forgotten_and_the_newest_stay_true():
+    queue = Queue(hosts=1, slots=1)
+    sent = for_a_slot(queue)
+    for _ in range(MAX_WAITS_NOTED):
+        for command in (PauseBranch, Resume):
+            queue.command(command(at=queue.now))
+            queue.wait(2)
+    told = causes(queue, sent)
+    assert len(told) == MAX_WAITS_NOTED and "than are kept" in told[0] and told[-2] == "main is held (paused)"

@@ -223,7 +223,7 @@ class Queue:
         read = as_read(
             self.records, FactCache(self.git.answer), self.tip, tuple(self.refs.values()), self.now, self.cards
         )
-        changed = commands.carry_out(command, read)
+        changed = commands.carry_out(command, read, self.cards, self.now)
         if isinstance(changed, Refusal):
             return changed.code
         if changed:

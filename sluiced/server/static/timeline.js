@@ -5,7 +5,7 @@ import { closer, explain, show } from "./dialogs.js";
 import { h, svg } from "./dom.js";
 import { showRun } from "./logs.js";
 import { badge, button, byline, subject, tone } from "./parts.js";
-import { count, duration, moment } from "./words.js";
+import { count, duration, moment, short } from "./words.js";
 
 export async function showTimeline(view, id) {
   const body = h("div.scroll", { tabindex: 0, role: "region", "aria-label": "Waits and runs" });
@@ -36,7 +36,8 @@ function timeline(view, each) {
   return [about, h("ol.rows.timeline", each.timeline.map(row))];
 }
 
-function words({ check, host, files, members }) {
+function words({ check, host, files, members, own_base }) {
   const parts = [`${check} on ${host}`, files && count(files, "file"), members > 1 && `with ${count(members - 1, "other")}`];
+  if (own_base) parts.push(`on its own base, ${short(own_base)}`);
   return parts.filter(Boolean).join(", ");
 }

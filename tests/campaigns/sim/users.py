@@ -94,11 +94,14 @@ class Users:
 
     def read(self, link, skew_s=0.0):
         """The queue as `sluicectl` shows it, from the link's last fetch."""
+        return self._look(link, skew_s).queues[self._branch.name]
+
+    def _look(self, link, skew_s):
         fetched, name = link.fetch(), self._branch.name
         with patch.object(snapshot, "time", SimpleNamespace(time=lambda: self._world.time() + skew_s)):
             taken = snapshot.take_snapshot(link, link, fetched, default_branch=name)
         self.audit.was_read(taken, taken.queues[name])
-        return taken.queues[name]
+        return taken
 
     def approve_the_rest(self):
         """Those that the queue asks about, unless it is plain that they need no approval."""
@@ -193,8 +196,9 @@ class Users:
         link = Link(world, "user")
         world.say("user", f"tries {name if name == 'Restore' else command} on {self._branch.name}")
         for _ in range(_MOST_TRIES):
-            read = self.read(link, skew_s)
-            changed = commands.carry_out(command, read)
+            taken = self._look(link, skew_s)
+            read = taken.queues[self._branch.name]
+            changed = commands.carry_out(command, read, taken.cards, taken.now)
             records = changed or read.records
             if isinstance(records, Refusal):
                 world.reach(f"a command is refused as {records.code}", "user", name)

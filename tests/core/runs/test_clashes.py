@@ -33,7 +33,7 @@ def test_the_outcome_waits_for_one_run_on_its_own_base_and_says_that_it_is_a_cla
     mine, others = sent_late(queue, text, place)
     end_all_but_that_on_its_own_base(queue)
     [(host, run)] = on_own_base(queue)
-    assert mine.waiting
+    assert "trying it on its own base" in queue.ask("submission", id=mine.id)["reason"]
 
     host.finish(run)
     host.round()
@@ -46,6 +46,8 @@ def test_the_outcome_waits_for_one_run_on_its_own_base_and_says_that_it_is_a_cla
     assert (told["clash"]["with"]["id"], told["clash"]["searching"]) == (others[place].id, False)
     assert others[place].id in told["reason"] and "still looking" not in told["reason"]
     assert mine.outcome.number == number
+    timeline = queue.ask("submission", id=mine.id, timeline=True)["timeline"]
+    assert {entry["own_base"] for entry in timeline if entry.get("run") == run} == {queue.root}
 
 
 def test_with_no_idle_slot_the_outcome_comes_first():
