@@ -73,7 +73,9 @@ def while_waiting(
     return held["hint"] if held else None
 
 
-def after_outcome(records: Records, submission: Submission, remote: str) -> str | None:
+def after_outcome(records: Records, submission: Submission, remote: str, *, lacks_head: bool = False) -> str | None:
+    """A reader who `lacks_head` on any branch must check it out before mending it."""
+    takes_over = lacks_head and not submission.is_head_dropped and not submission.pull_request
     rebase, link = rebase_command(records, submission, remote), submission.pull_request
     rebase = f"on its branch, {rebase}" if link and rebase else rebase
     again = f"{'push, and ' if rebase else ''}say /sluice retry on #{link.number}" if link else "sluicectl submit"
@@ -88,9 +90,13 @@ def after_outcome(records: Records, submission: Submission, remote: str) -> str 
             can_be_joined = others and not submission.undoes[-1].is_outside
             return f"undo {some(others)} along with it, or {by_hand}" if can_be_joined else by_hand
         case Conflict(union_paths=paths):
-            return "; ".join([f"{rebase}, then {again}", *islice(filter(None, map(union_hint, paths)), 1)])
+            how = to_take_over(submission.id) if takes_over else f"{rebase}, then {again}"
+            return "; ".join([how, *islice(filter(None, map(union_hint, paths)), 1)])
         case Refused() if submission.undoes:
             return f"if it is still wanted: sluicectl undo {' '.join(work.id for work in submission.undoes)}"
+        case Refused() if takes_over:
+            joint = " && " if rebase else ", then "
+            return f"sluicectl checkout {submission.id}{joint}{to_finish(records, submission, remote)}"
         case Refused():
             return f"{rebase or 'mend the cause'}, then {again}"
         case Undone() if not submission.undoes:

@@ -3,7 +3,7 @@
 | `about`      | other keys                                 | answer                                                |
 |--------------|--------------------------------------------|-------------------------------------------------------|
 | `status`     | `branch`, `all`, both optional             | `StatusReport`                                        |
-| `submission` | `id`, as in `finding`; `timeline`, `on`    | `SubmissionReport`                                    |
+| `submission` | `id`; `on`, `timeline`, `lacks_head`       | `SubmissionReport`                                    |
 | `target`     | `branch`, optional                         | `TargetReport` of that branch or the default          |
 | `failures`   | `id`                                       | `FailuresReport`                                      |
 | `dropped`    | `id`, whole                                | `{"ids": [...]}`, whose heads its withdrawal dropped  |
@@ -71,7 +71,7 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
         case {"about": "target"}:
             return _target(snapshot, question.get("branch"), remote)
         case {"about": "submission", "id": str(id)}:
-            return _submission(snapshot, id, str(question.get("on", "")), remote, bool(question.get("timeline")))
+            return _submission(snapshot, id, remote, question)
         case {"about": "failures", "id": str(id)}:
             queue, submission = find(snapshot, id)
             report = Reporter(snapshot, queue, remote).submission(submission)
@@ -101,10 +101,12 @@ def _about_a_check(snapshot: Snapshot, question: Report) -> Report:
     raise NoAnswer("unknown_question", "the question is not one that this version answers", "upgrade sluice")
 
 
-def _submission(snapshot: Snapshot, id: str, on: str, remote: str, with_timeline: bool) -> SubmissionReport:
-    queue, submission = find(snapshot, id, on)
+def _submission(snapshot: Snapshot, id: str, remote: str, question: Report) -> SubmissionReport:
+    queue, submission = find(snapshot, id, str(question.get("on", "")))
     report = Reporter(snapshot, queue, remote).submission(submission)
-    if with_timeline:
+    if question.get("lacks_head") and not submission.waiting:
+        report["hint"] = advice.after_outcome(queue.records, submission, remote, lacks_head=True)
+    if question.get("timeline"):
         report["timeline"] = timeline(queue.records, submission, report["reason"], snapshot.now)
     return report
 

@@ -71,8 +71,12 @@ class Session:
 
     def ask(self, about: str, *, fresh: bool = False, **details: object) -> Report:
         """An `id` that the queue does not know may be this clone's name for a commit, such as `HEAD`."""
-        report = self._ask({"about": about, "remote": self.clone.remote_name, **details}, fresh)
-        return self._with_own_hint(report) if about == "submission" else report
+        question = {"about": about, "remote": self.clone.remote_name, **details}
+        report = self._ask(question, fresh)
+        needs_its_head = about == "submission" and report["state"] in ("conflict", "refused")
+        if needs_its_head and not self._has_on_a_branch(report["head"]):
+            return self.client.ask(question | {"id": report["id"], "lacks_head": True})
+        return report
 
     def _ask(self, question: Report, fresh: bool) -> Report:
         try:
@@ -83,21 +87,9 @@ class Session:
                     return self.client.ask({**question, "id": commit})
             raise
 
-    def _with_own_hint(self, report: Report) -> Report:
-        """A rejected head is mended where it is checked out. If no branch here has it, the hint says how to get it."""
-        has_head_to_mend = report["state"] in ("conflict", "refused") and not report["undoes"]
-        if not has_head_to_mend or report["head_dropped"] or report["pull_request"] or not report["hint"]:
-            return report
-        missing = self.clone.git.run("rev-list", "-1", report["head"], "--not", "--branches", "HEAD", "--")
-        if missing.ok and not missing.out:
-            return report
-        if report["state"] == "conflict":  # Its checkout is the merge, so there is nothing to rebase.
-            from sluice_core.report.advice import to_take_over  # Slow to import.
-
-            _, joint, more = report["hint"].partition("; ")
-            return {**report, "hint": to_take_over(report["id"]) + joint + more}
-        joint = " && " if report["hint"].startswith("git ") else ", then "
-        return {**report, "hint": f"sluicectl checkout {report['id']}{joint}{report['hint']} --replaces {report['id']}"}
+    def _has_on_a_branch(self, commit: str) -> bool:
+        missing = self.clone.git.run("rev-list", "-1", commit, "--not", "--branches", "HEAD", "--")
+        return missing.ok and not missing.out
 
     def commit_named(self, name: str) -> str | None:
         if not name.strip() or not name.isprintable():
