@@ -1,8 +1,8 @@
 """The records as a reader must see them, which may be ahead of any peer's write.
 
-A landing that the branch holds is finished, records that are plainly lost are held, published results are
-recorded, and arrivals are admitted. None of this is stored unless a command then writes. Pauses are shown as the
-reader's clock has them, which no other command than `pause` and `resume` stores.
+A landing that the branch holds is finished, records that are plainly lost are held, published results are recorded, an
+accepted rewind takes effect, and arrivals are admitted. None of this is stored unless a command then writes. Pauses are
+shown as the reader's clock has them, which no other command than `pause` and `resume` stores.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -31,7 +31,7 @@ def as_read(
     policy_text = ask(PolicyText(ask(TreeOf(tip)))) if tip else None
     records = reconcile.check_landings(reconcile.finish_landing(records, ask, tip, now), ask, tip)
     if not holds.is_lost(records) and not records.moved_to:
-        records = results.record_published(records, cards)
+        records = reconcile.foresee(results.record_published(records, cards), ask, tip, now)
     # A reader has no next round to leave any to. Past a full queue it cannot tell whether they will find room.
     for _ in range(0, min(len(arrivals), MAX_WAITING), MAX_ADMITTED_PER_ROUND):
         records = admit(records, arrivals, now)

@@ -1,7 +1,8 @@
 """Finishing rejected work with `submit --replaces`: which submissions it may name, and what it keeps of them.
 
 It takes a rejected submission whose head may be handed out. Unless it gives its own, it keeps their message, and lands
-after what they were to land after, or after whatever has taken the place of that.
+after what they were to land after, or after whatever has taken the place of that. It does not wait for what nobody can
+finish, such as work that was withdrawn.
 """
 
 from collections.abc import Sequence
@@ -10,11 +11,11 @@ from sluice_core.base.limits import MAX_AFTER
 from sluice_core.base.refusal import Refusal
 from sluice_core.base.text import some
 from sluice_core.intake.retry import standing_for, why_withheld
-from sluice_core.model.facts import Contains, Facts, Own
+from sluice_core.model.facts import Facts
 from sluice_core.model.records import Records
 from sluice_core.model.reports import FinishingReport
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import dropped, kept_heads, lookup, purged, same_work
+from sluice_core.queue import kept_heads, lookup, lost_work, order, same_work
 
 
 def finishing(records: Records, olds: Sequence[Submission], after: Sequence[str]) -> FinishingReport | Refusal:
@@ -23,7 +24,7 @@ def finishing(records: Records, olds: Sequence[Submission], after: Sequence[str]
         return refusal
     ids = [old.id for old in olds]
     standing = {} if after else {id: standing_for(records, id) for old in olds for id in old.after if id not in ids}
-    if lacking := [id for id, heir in standing.items() if heir is None]:
+    if lacking := [id for id, heir in standing.items() if heir is None and _can_be_finished(records, id)]:
         hint = f"finish {lacking[0]} first, or name it in --replaces too if this has its work; or give another --after"
         return Refusal("not_landed", f"{some(ids)} was to land after {some(lacking)}, which did not land", hint)
     after = after or list(dict.fromkeys(filter(None, standing.values())))
@@ -42,12 +43,13 @@ def rebase_past_force_push(records: Records, ask: Facts, tip: str, old: Submissi
 
     Such a head is handed out only as it is: a cherry-pick or a squash of it would hide that work from the queue.
     """
-    own = ask(Own(old.head, tip))
-    unwanted = dropped.carried(records, ask, old, own, ()).unwanted
-    lost = [commit for id, commit in unwanted.items() if (one := lookup.find(records, id)) and one.is_rewound]
-    lost += purged.carried(records, ask, tip, old.head, (old.head, *old.relations.stacked_on.values()))
-    start = dict.fromkeys((*lost, *own.bases) if lost else ())
-    return tuple(one for one in start if not any(other != one and ask(Contains(other, one)) for other in start))
+    lost = lost_work.carried(records, ask, tip, old)
+    return lost.rebase_from or tuple(lost.unwanted)[-1:]
+
+
+def _can_be_finished(records: Records, id: str) -> bool:
+    found = lookup.find(records, order.successor(records, id))
+    return found is not None and not _why_not(found)
 
 
 def _why_not(old: Submission) -> Refusal | None:

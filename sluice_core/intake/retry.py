@@ -63,12 +63,10 @@ def retry(records: Records, old: Submission, id: str, now: float) -> Envelope | 
 
 
 def not_yet_undone(records: Records, ask: Facts, tip: str | None, old: Submission) -> Refusal | None:
-    """A landing that the branch has lost is `landed` until the rewind is accepted, and a peer has seen that."""
+    """A landing that the branch has lost is `landed` until the rewind is accepted."""
     if old.state != "landed" or not old.work or (tip and ask(Contains(tip, old.work.commit))):
         return None
-    hint = f"retry it once a peer has marked it undone, which sluicectl status {old.id} shows"
-    if not records.position.accepted:
-        hint = f"put the last landing back; or sluicectl accept --to {quote(records.branch)}, and {hint}"
+    hint = f"put the last landing back; or sluicectl accept --to {quote(records.branch)}, and retry it then"
     return Refusal("nothing_to_retry", f"{records.branch} was rewound past {old.id}, which is not yet undone", hint)
 
 

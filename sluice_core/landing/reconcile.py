@@ -12,7 +12,7 @@ from sluice_core.base.text import short
 from sluice_core.checks import keys
 from sluice_core.landing import intents, optional_runs, refusals, shortcuts
 from sluice_core.model.context import StepContext
-from sluice_core.model.facts import Contains, Facts, IsAtHand, Marks
+from sluice_core.model.facts import Contains, Facts, Marks
 from sluice_core.model.history import LandedChange
 from sluice_core.model.holds import Hold
 from sluice_core.model.intents import Intent
@@ -20,7 +20,7 @@ from sluice_core.model.outcomes import Undone
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Relations, Request, Submission
 from sluice_core.model.trailers import Trailers
-from sluice_core.queue import holds, lookup, purged
+from sluice_core.queue import commit_log, holds, lookup
 from sluice_core.queue.admit import enqueue
 from sluice_core.queue.outcomes import conclude, put, refuse
 from sluice_core.undo import effects, undoing
@@ -72,6 +72,8 @@ def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) ->
     intent = records.intent
     if not intent or not _has_landed(ask, tip, intent):
         return records
+    if records.position.noted and not commit_log.was_forced(records, ask, intent.commit):
+        records = commit_log.note(records, ask, intent.commit)
     records = intents.finish(records, now)
     landed = keys.read_tip(ask, records.branch, intent.commit)
     if not isinstance(landed, keys.Tip) or not ask(Contains(intent.commit, intent.base)):
@@ -81,25 +83,26 @@ def finish_landing(records: Records, ask: Facts, tip: str | None, now: float) ->
 
 def follow(records: Records, context: StepContext, tip: str) -> Records | None:
     """Bring the records up to the tip, or hold the branch as rewound. None if it is too early to say."""
-    if (seen := records.tip) is None:
-        return _correct(records, context, tip, add_unknown=False).with_position(accepted=False)
-    last = records.position.last_landing  # Restored records may know of one that is later than their tip.
-    if not context.is_on_branch(seen) or (last and not context.is_on_branch(last)):
-        if not context.settled():
-            return None
-        records = purged.note(records, context, seen, tip)
-        if last and not context.is_on_branch(last):
-            if not records.position.accepted:
-                if context.ask(IsAtHand(seen)):  # What is pushed meanwhile goes when the landing is put back.
-                    records = purged.note(records, context, tip, seen)
-                why = f"{records.branch} no longer holds the last landing, {last}"
-                return holds.impose(replace(records, runs={}), Hold("rewound", why))
-            records = _take_back(records, context)
-        records = _forget_the_tip(records)
-    records = records.with_position(accepted=False)
-    if records.hold and records.hold.kind == "rewound":
-        records = replace(records, hold=None)
-    return records if tip == records.tip else _correct(records, context, tip, add_unknown=True)
+    ask = context.ask
+    if (_is_rewritten(records, ask, tip) or commit_log.was_forced(records, ask, tip)) and not context.settled():
+        return None
+    if records.seq or records.submissions:  # A branch that nobody has used gets no records.
+        records = commit_log.note(records, ask, tip)
+    if records.tip is None:
+        return _correct(records, ask, tip, context.now, add_unknown=False).with_position(accepted=False)
+    if (last := _lost_landing(records, ask, tip)) and not records.position.accepted:
+        why = f"{records.branch} no longer holds the last landing, {last}"
+        return holds.impose(replace(records, runs={}), Hold("rewound", why))
+    return _take_as_it_is(records, ask, tip, context.now)
+
+
+def foresee(records: Records, ask: Facts, tip: str | None, now: float) -> Records:
+    """For a reader, in memory: what a peer is about to make of a force push, and of a rewind that was accepted."""
+    if tip is None or records.tip is None or holds.is_lost(records):
+        return records
+    if records.position.accepted and _lost_landing(records, ask, tip):
+        return _take_as_it_is(commit_log.note(records, ask, tip), ask, tip, now)
+    return records.with_position(forced_in=records.seq + 1) if commit_log.was_forced(records, ask, tip) else records
 
 
 def without_branch(records: Records, context: StepContext) -> Records:
@@ -123,6 +126,27 @@ def _has_landed(ask: Facts, tip: str | None, intent: Intent) -> bool:
     return bool(marks) and tuple(mark.work for mark in marks) == intent.works
 
 
+def _lost_landing(records: Records, ask: Facts, tip: str) -> str | None:
+    """Restored records may know of one that is later than their tip."""
+    last = records.position.last_landing
+    return last if last and last != tip and not ask(Contains(tip, last)) else None
+
+
+def _is_rewritten(records: Records, ask: Facts, tip: str) -> bool:
+    if (seen := records.tip) is None:
+        return False
+    return (seen != tip and not ask(Contains(tip, seen))) or _lost_landing(records, ask, tip) is not None
+
+
+def _take_as_it_is(records: Records, ask: Facts, tip: str, now: float) -> Records:
+    if _is_rewritten(records, ask, tip):
+        records = _forget_the_tip(_take_back(records, ask, tip, now) if _lost_landing(records, ask, tip) else records)
+    records = records.with_position(accepted=False)
+    if records.hold and records.hold.kind == "rewound":
+        records = replace(records, hold=None)
+    return records if tip == records.tip else _correct(records, ask, tip, now, add_unknown=True)
+
+
 def _forget_the_tip(records: Records) -> Records:
     """The branch was rewritten, so drop the trials and analyses: the commits that they rest on may be gone."""
     for submission in lookup.waiting(records):
@@ -130,31 +154,31 @@ def _forget_the_tip(records: Records) -> Records:
     return replace(records, trials={}, runs={})
 
 
-def _take_back(records: Records, context: StepContext) -> Records:
+def _take_back(records: Records, ask: Facts, tip: str, now: float) -> Records:
     """An accepted rewind: what the branch no longer holds is no longer `landed`."""
     for earlier in reversed(undoing.landings(records)):
         submission = lookup.find(records, earlier.id) or earlier
-        if submission.work and context.is_on_branch(submission.work.commit):
+        if submission.work and ask(Contains(tip, submission.work.commit)):
             return records.with_position(last_landing=submission.work.commit)
         if submission.arrived and submission.state == "landed":
-            why = f"{records.branch} was rewound past it, to {short(context.view.tip or '')}"
-            records = conclude(records, submission, Undone(reason=why, arrived=submission.arrived), context.now)
-            records = effects.take_effect(records, records.submissions[submission.id], context.now)
+            why = f"{records.branch} was rewound past it, to {short(tip)}"
+            records = conclude(records, submission, Undone(reason=why, arrived=submission.arrived), now)
+            records = effects.take_effect(records, records.submissions[submission.id], now)
     return records.with_position(last_landing=None)
 
 
-def _correct(records: Records, context: StepContext, tip: str, *, add_unknown: bool) -> Records:
-    marks = context.ask(Marks(tip, records.tip))
+def _correct(records: Records, ask: Facts, tip: str, now: float, *, add_unknown: bool) -> Records:
+    marks = ask(Marks(tip, records.tip))
     records = records.with_position(tip=tip, height=records.position.height + 1)
     for mark in (mark for mark in marks if mark.branch == records.branch):
         known = lookup.find(records, mark.id)
         if known is None and add_unknown:
-            records = enqueue(records, _from_mark(records, mark, context.now), ahead=0)
+            records = enqueue(records, _from_mark(records, mark, now), ahead=0)
         elif known and known.head == mark.head and not (known.work and known.state == "landed"):
             records = put(records, known)
         else:
             continue
-        records = effects.record_landed(records, mark.work, context.now).with_position(last_landing=mark.commit)
+        records = effects.record_landed(records, mark.work, now).with_position(last_landing=mark.commit)
     return records
 
 

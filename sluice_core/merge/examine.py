@@ -1,7 +1,7 @@
 """Examining a head: what it is stacked on, and whether it can land on the tip at all.
 
-A submission is rejected without a run if it has unrelated history, a path that cannot be checked out, withdrawn work
-among its commits, a conflict with the tip or an invalid policy, or if it changes nothing. One that lands after a
+A submission is rejected without a run if it has unrelated history, a path that cannot be checked out, withdrawn or lost
+work among its commits, a conflict with the tip or an invalid policy, or if it changes nothing. One that lands after a
 waiting submission is merged with the tip only when that one has left the queue. A pull request is also refused if it
 would bring back a commit from outside the queue, since no reviewer has been shown that.
 """
@@ -36,7 +36,7 @@ from sluice_core.model.records import Records
 from sluice_core.model.repairs import Trouble
 from sluice_core.model.submissions import Analysis, Submission
 from sluice_core.policy.model import BadPolicy
-from sluice_core.queue import dropped, lookup, order, purged
+from sluice_core.queue import dropped, lookup, lost_work, order
 from sluice_core.queue.naming import name_others
 from sluice_core.queue.order import rivals
 from sluice_core.queue.outcomes import conclude, put, refuse, without_trials_of
@@ -209,8 +209,9 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
             analysis = replace(analysis, repeats=undoing.undos_ahead(records, submission))
             return put(records, submission.with_progress(analysis=analysis))
         return refuse(records, submission, f"{tip.branch} no longer holds what it undoes", context.now)
+    lost = lost_work.carried(records, context.ask, tip.commit, submission, context.out_of_reach)
     if why := unfit(context.ask, tip.commit, tip.branch, submission.head):
-        return refuse(records, submission, why, context.now)
+        return conclude(records, submission, lost_work.refusal(records, lost) or Refused(reason=why), context.now)
     own = context.ask(Own(submission.head, tip.commit))
     if not own.commits:
         # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
@@ -221,17 +222,16 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         return conclude(records, submission, Empty(reason=why), context.now)
     submission = replace(submission, descent=rewrites.descent_of(records, context.ask, submission, own))
     carried = dropped.carried(records, context.ask, submission, own, context.out_of_reach)
-    below = stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
+    below = lost.heirs | stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
     analysis = replace(analysis, bases=own.bases if own.has_merges else ())
     submission = submission.with_progress(analysis=analysis).with_relations(stacked_on=below)
-    lost = purged.carried(records, context.ask, tip.commit, submission.head, (submission.head, *below.values()))
-    commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values(), *lost})
+    commits = stacks.own_commits(context.ask, own, {*below.values(), *carried.unwanted.values(), *lost.unwanted})
     submission = stacks.with_reason_for_dropping(records, context.ask, submission, own)
     if not submission.landing_message:  # Its submitter's clone may not know which of its commits have landed.
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
-        return dropped.refuse(records, submission, carried.unwanted, context.now, lost[-1:])
-    if refusal := purged.refusal(records, lost):
+        return dropped.refuse(records, submission, carried.unwanted, context.now, lost.rebase_from)
+    if refusal := lost_work.refusal(records, lost):
         return conclude(records, submission, refusal, context.now)
     if own.pushed and submission.pull_request:
         why = "its diff on the forge does not show all that would land"
@@ -280,7 +280,9 @@ def _conflict(
         for base in bases
         if all(context.ask(OnlyAdds(base, side, path)) for side in (submission.head, tip.commit))
     )
-    outcome = Conflict(reason=why, others=ids, paths=shown, union_paths=union, rebase_from=start)
+    outcome = Conflict(
+        reason=why, others=ids, paths=shown, union_paths=union, rebase_from=start, bases=own.bases if own else ()
+    )
     return conclude(records, submission, outcome, context.now)
 
 

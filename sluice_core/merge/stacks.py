@@ -116,6 +116,6 @@ def note_late_bases(records: Records, context: StepContext, ids: Sequence[str]) 
 
 def _was_ahead(other: Submission, submission: Submission) -> bool:
     """Whether `other` was waiting when the submission came. One that has since been dropped is left to `dropped`."""
-    if other.undoes or other.state == "empty" or dropped.is_dropped(other):
+    if other.undoes or other.state == "empty" or other.is_rewound or dropped.is_dropped(other):
         return False
     return other.waiting or other.outcome.given_in >= submission.admitted_in

@@ -46,6 +46,10 @@ def events_path(page: int) -> str:
     return f"archive/pages/events-{page:06}.json"
 
 
+def commits_path(page: int) -> str:
+    return f"archive/pages/commits-{page:06}.json"
+
+
 def index_path(id: str) -> str:
     """The index has a line `id page state` for each archived submission, in a file per first character."""
     return f"archive/ids/{id[:1]}.txt"

@@ -1,11 +1,12 @@
 """The branch as a row of changes, each a landed submission or a commit from outside the queue."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice, takewhile
 
 from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.text import one_line
-from sluice_core.model.facts import Contains, Describe, Facts, FromOutside, Marks
+from sluice_core.model.facts import ChangedPaths, Contains, Describe, Facts, FromOutside, LinesIn, Marks, TreeOf
 from sluice_core.model.history import BranchChange
 from sluice_core.model.messages import VOID_MESSAGE, subject_of
 from sluice_core.model.trailers import Trailers
@@ -45,3 +46,23 @@ def between(ask: Facts, older: str, newer: str, branch: str) -> list[BranchChang
     """Oldest first. If there are too many, the newest."""
     changes = (change for change, _ in islice(back_from(ask, newer, branch), MAX_CHANGES_SEARCHED))
     return list(takewhile(lambda change: not ask(Contains(older, change.commit)), changes))[::-1]
+
+
+def is_made_again(ask: Facts, before: str, versions: Sequence[str], base: str, head: str) -> bool:
+    """Whether the change from `base` to `head` is seen to have all of the one from `before` to the first version.
+
+    Each file must be as in one of the versions, or gain and lose every line that it did there.
+    """
+    old, start, end, *trees = (ask(TreeOf(commit)) for commit in (before, base, head, *versions))
+
+    def has(tree: str, path: str) -> bool:
+        if path not in ask(ChangedPaths(tree, end)):
+            return True
+        was, became, had, now = (Counter(ask(LinesIn(one, path))) for one in (old, tree, start, end))
+        return was != became and became - was <= now - had and was - became <= had - now
+
+    paths = ask(ChangedPaths(old, trees[0]))
+    changing = [(tree, ask(ChangedPaths(old, tree))) for tree in trees]
+    return not paths.isdisjoint(ask(ChangedPaths(start, end))) and all(
+        any(path in changed and has(tree, path) for tree, changed in changing) for path in paths
+    )

@@ -15,7 +15,7 @@ from sluice_core.base.names import ID_PATTERN, OID_PATTERN, records_name
 from sluice_core.model import format1
 from sluice_core.model.archive import LIVE_PATH, NO_ARCHIVE, Archive
 from sluice_core.model.cards import Card
-from sluice_core.model.history import Event
+from sluice_core.model.history import Event, NotedCommit
 from sluice_core.model.outcomes import ClashSearch, Failed, Forgotten
 from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.submissions import Analysis, Progress, Submission
@@ -92,6 +92,13 @@ def decode_page(data: bytes) -> dict[str, Submission]:
     return {submission.id: submission for submission in found if not submission.waiting}
 
 
+def decode_commits(data: bytes) -> list[NotedCommit]:
+    try:
+        return msgspec.json.decode(data, type=list[NotedCommit])
+    except _MALFORMED:
+        return []
+
+
 def decode_events(data: bytes) -> list[Event]:
     try:
         return _events.decode(data)
@@ -110,7 +117,7 @@ def decode_card(data: bytes) -> Card | None:
 
 def _flaws(records: Records) -> Iterator[str]:
     counters = [records.format - 1, records.epoch, records.seq, records.counters.decided, records.counters.rejected]
-    counters += [records.history.pages, records.history.event_pages]
+    counters += [records.history.pages, records.history.event_pages, records.history.commit_pages]
     counters += [callback.takeovers for callback in records.callbacks.values()]
     counters += [records.intent.time] if records.intent else []
     if not all(0 <= counter < _MOST_COUNTED for counter in counters):

@@ -1,6 +1,7 @@
 """What the core may ask of git, lists of tests or time zones. A query has one answer for ever, so it may be cached."""
 
 import re
+from collections.abc import Mapping
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -198,6 +199,17 @@ class Describe(Query[Pushed], frozen=True):
 class Diverge(Query[Divergence], frozen=True):
     head: str
     tip: str
+
+
+class Added(Query[Mapping[str, tuple[str, ...]]], frozen=True):
+    """The commits of `commit` that `since` lacks, with their parents, oldest first.
+
+    Of very many, it gives the MAX_COMMITS at each end, and any with no parent among them. With no `since`, it gives the
+    newest MAX_FIRST_NOTED, in any order.
+    """
+
+    commit: str
+    since: str | None
 
 
 class Own(Query[Ownership], frozen=True):

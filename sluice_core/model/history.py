@@ -35,6 +35,15 @@ class BranchChange(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return LandedChange(self.id or self.commit[:OUTSIDE_ID_CHARS], self.before, self.commit)
 
 
+class NotedCommit(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """The branch has had this commit, or its change. With no `id`, it came from outside the queue."""
+
+    commit: str
+    stamp: str  # What its copies have in common with it.
+    id: str = ""
+    landing: str = ""  # The commit that ended that submission's landing.
+
+
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
     at: float
     event: EventKind

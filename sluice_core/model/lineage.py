@@ -11,6 +11,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from sluice_core.base.limits import MAX_COMMITS, MAX_FIRST_NOTED
 from sluice_core.model.trailers import Trailers
 
 _LINEAGES_KEPT, _SPANS_KEPT = 1_024, 32
@@ -207,6 +208,23 @@ class Lineages:
                 taken.add(commit)
                 due += self.graph.parents(commit)
         return taken
+
+
+def added(graph: Graph, commit: str, since: str | None) -> dict[str, tuple[str, ...]]:
+    """The answer to `Added`."""
+    if since is None:
+        found, due = dict[str, tuple[str, ...]](), [commit]
+        for one in due:
+            if one not in found and len(found) < MAX_FIRST_NOTED:
+                found[one] = graph.parents(one)
+                due += found[one]
+        return found
+    commits = {one: graph.parents(one) for one in graph.commits_beyond(commit, [since])}
+    return {
+        one: parents
+        for place, (one, parents) in enumerate(commits.items())
+        if not MAX_COMMITS <= place < len(commits) - MAX_COMMITS or commits.keys().isdisjoint(parents)
+    }
 
 
 def boundary(commits: Mapping[str, tuple[str, ...]]) -> list[str]:

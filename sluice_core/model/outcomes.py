@@ -94,13 +94,14 @@ class Conflict(Rejected, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
     union_paths: tuple[str, ...] = ()  # Those in which both sides only added lines.
     rebase_from: tuple[str, ...] = ()  # What a rebase must leave behind, where git would not find that by itself.
+    bases: tuple[str, ...] = ()  # What its own commits were built on. After a force push, git cannot find that.
 
 
 class Refused(Rejected, frozen=True, kw_only=True):
     state: ClassVar[State] = "refused"
 
     failures: tuple[Failure, ...] = ()  # The runs that gave no result, if that is why.
-    carries: tuple[str, ...] = ()  # The dropped submissions that it is built on, if that is why.
+    carries: tuple[str, ...] = ()  # The dropped or rewound submissions that it is built on, if that is why.
     rebase_from: tuple[str, ...] = ()  # What a rebase must then leave behind.
 
 

@@ -15,7 +15,7 @@ from sluice_core.model.callbacks import Callback
 from sluice_core.model.checks import Checks
 from sluice_core.model.duties import Duty
 from sluice_core.model.forge import Heard
-from sluice_core.model.history import Event
+from sluice_core.model.history import Event, NotedCommit
 from sluice_core.model.holds import Hold, HoldKind, Pause, Pauses
 from sluice_core.model.intents import Intent
 from sluice_core.model.runs import Result, Run, RunPurpose, Trial
@@ -33,7 +33,8 @@ class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):
     last_landing: str | None = None
     cancelled_in_a_row: int = 0  # Landings, since the last that reached the branch.
     accepted: bool = False  # An operator took the branch as it is, and no peer has acted on that yet.
-    purged: tuple[str, ...] = ()  # The latest commits from outside the queue that a force push took off the branch.
+    noted: str | None = None  # The tip up to which its commits are in the log. Unlike `tip`, it moves during a hold.
+    forced_in: int = 0  # When it was last seen to have lost commits.
     sources: dict[str, str] = {}  # Where each of its `submit_from` branches was.
 
 
@@ -77,6 +78,8 @@ class History(Struct, frozen=True, kw_only=True, omit_defaults=True):
     told_hold: HoldKind | None = None  # The hold whose lifting `notify` is to hear of.
     pages: int = 0  # Of submissions in the archive.
     event_pages: int = 0
+    commits: tuple[NotedCommit, ...] = ()  # The latest that the branch has had. Older ones are in the archive.
+    commit_pages: int = 0
     edits: int = 0  # With `pages`, it rises whenever the archive changes.
 
 

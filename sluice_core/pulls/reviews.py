@@ -14,12 +14,11 @@ from msgspec.structs import replace
 from sluice_core.base.text import some
 from sluice_core.model.facts import Contains, Diverge, Form, Formed, Part, TreeOf
 from sluice_core.model.forge import Readiness, Review
-from sluice_core.model.ownership import Ownership
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.pulls import coverage, events, links
 from sluice_core.pulls.reading import Reading
-from sluice_core.queue import lookup
+from sluice_core.queue import lookup, lost_work
 
 
 def as_they_stand(records: Records, reading: Reading) -> Readiness | None:
@@ -87,11 +86,9 @@ def _is_the_same_change(records: Records, reading: Reading, approved: str) -> bo
     merged = ask(Form(base, (Part(approved),)))
     if not isinstance(merged, Formed) or merged.trees[-1] != ask(TreeOf(head)):
         return False
-    return not any(_has_work_that_was_taken_off(records, own) for own in merged.owned if own)
-
-
-def _has_work_that_was_taken_off(records: Records, own: Ownership) -> bool:
-    """The branch may still have had that at the time of the review, and then the diff did not show it."""
-    others = (other for same in lookup.by_commit(records, own.commits).values() for other in same)
-    lost = own.restores or own.revives or own.pushed or own.commits.keys() & records.position.purged
-    return bool(lost) or any(other.is_rewound for other in others)
+    # The branch may still have had such work at the time of the review, and then the diff did not show it.
+    return not any(
+        own.restores or own.revives or own.pushed or lost_work.is_among(records, ask, reading.tip.commit, own.commits)
+        for own in merged.owned
+        if own
+    )

@@ -10,7 +10,7 @@ from sluice_core.model.cards import Card
 from sluice_core.model.codec import encode_page
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import history, lookup
+from sluice_core.queue import commit_log, history, lookup
 
 MAX_IDLE_RESULTS = 32
 ARCHIVE_PAGE_SUBMISSIONS = 32
@@ -18,7 +18,7 @@ ARCHIVE_PAGE_SUBMISSIONS = 32
 
 def tidy(records: Records, tip_keys: Collection[str], cards: Mapping[str, Card]) -> Records:
     hosts = {host: host_state for host, host_state in records.hosts.items() if host in cards}
-    return history.archived(_archive(_forget_results(replace(records, hosts=hosts), tip_keys)))
+    return commit_log.archived(history.archived(_archive(_forget_results(replace(records, hosts=hosts), tip_keys))))
 
 
 def _forget_results(records: Records, tip_keys: Collection[str]) -> Records:

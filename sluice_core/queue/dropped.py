@@ -1,11 +1,10 @@
 """Work that was taken out of the queue must not land as part of another head.
 
-A submission is *dropped* if it was withdrawn, replaced, or rewound off the branch. A head whose own commits include
-a dropped one's is refused, unless somebody has asked for that work again. That is so if this submission, or one that
-it is built on, names the dropped one in `--including`, took its place, or came later from the same branch or in a pull
-request whose diff shows that work. If such a submission is still waiting, the head lands after it. Work that failed is
-not dropped: a fix on top carries it. A rewound landing's commit stays dropped when its head lands again: the new
-landing does not contain it, so it would make that change a second time.
+A submission is *dropped* if it was withdrawn or replaced. A head whose own commits include a dropped one's is refused,
+unless somebody has asked for that work again. That is so if this submission, or one that it is built on, names the
+dropped one in `--including`, took its place, or came later from the same branch or in a pull request whose diff shows
+that work. If such a submission is still waiting, the head lands after it. Work that failed is not dropped: a fix on top
+carries it. `lost_work` has the rule for what a force push took.
 """
 
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -34,7 +33,7 @@ class Carried(Struct, frozen=True):
 
 
 def is_dropped(submission: Submission) -> bool:
-    return submission.state in ("withdrawn", "replaced") or submission.is_rewound
+    return submission.state in ("withdrawn", "replaced")
 
 
 def carried(records: Records, ask: Facts, submission: Submission, own: Ownership, missing: Container[str]) -> Carried:
@@ -66,10 +65,10 @@ def withdrawn_below(records: Records, submission: Submission) -> dict[str, str]:
 
 
 def refuse(
-    records: Records, submission: Submission, unwanted: Mapping[str, str], now: float, purged: Sequence[str] = ()
+    records: Records, submission: Submission, unwanted: Mapping[str, str], now: float, lost: Sequence[str] = ()
 ) -> Records:
-    """The rebase that mends it must leave the `purged` commits behind too."""
-    start = (*rebase_from(unwanted, submission.analysis.bases if submission.analysis else ()), *purged)
+    """The rebase that mends it must leave the `lost` commits behind too."""
+    start = (*rebase_from(unwanted, submission.analysis.bases if submission.analysis else ()), *lost)
     outcome = Refused(
         reason=why_refused(records, list(unwanted), submission), carries=tuple(unwanted), rebase_from=start
     )
@@ -79,10 +78,9 @@ def refuse(
 def why_refused(records: Records, ids: Sequence[str], submission: Submission | None = None) -> str:
     if submission and submission.pull_request and (cancelled := why_cancelled(records, ids)):
         return f"it is built on {cancelled}"
-    states = {"rewound" if state == "undone" else str(state) for state in (lookup.state_of(records, id) for id in ids)}
+    states = {str(lookup.state_of(records, id)) for id in ids}
     which = f"{'was' if len(ids) == 1 else 'were'} {' or '.join(sorted(states))}"
-    link, olds = submission.pull_request if submission else None, (lookup.find(records, id) for id in ids)
-    if link and all(old and _is_shown_in_diffs(old) for old in olds):
+    if link := submission.pull_request if submission else None:
         how = "queue it again" if link.shows_all else f"queue it in a new pull request against {records.branch}"
     else:
         how = f"submit with --including {','.join(ids)}"
@@ -117,8 +115,6 @@ def _asking_again(
     records: Records, ask: Facts, submissions: Iterable[Submission], old: Submission, commit: str
 ) -> Submission | None:
     """The first of the submissions that asks for the dropped one's work, and contains it."""
-    if old.undoes:
-        return None  # The outcomes that it changed have been changed back, so only `--including` lands its revert.
     successor = order.successor(records, old.id)
     others = (new for new in submissions if new.id != old.id and not new.undoes)
     asking = (new for new in others if new.id == successor or _asks_for(new, old))
@@ -134,14 +130,9 @@ def _asks_for(new: Submission, old: Submission) -> bool:
         return True
     if new.pull_request and old.pull_request and new.pull_request.number == old.pull_request.number:
         return True
-    if new.pull_request and new.pull_request.shows_all and _is_shown_in_diffs(old):
+    if new.pull_request and new.pull_request.shows_all:
         return old.outcome.given_in <= new.admitted_in
     return old.outcome.given_in < new.admitted_in and _is_same_branch(new, old)
-
-
-def _is_shown_in_diffs(old: Submission) -> bool:
-    """Work that was once on the branch may have been hidden from a reviewer then."""
-    return not old.is_rewound and not old.undoes
 
 
 def _is_same_branch(new: Submission, old: Submission) -> bool:

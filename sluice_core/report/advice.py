@@ -133,8 +133,9 @@ def for_lost_tests(*, has_pull_request: bool = False) -> str:
 def rebase_command(records: Records, submission: Submission, remote: str) -> str | None:
     """If a rebase is what mends its outcome."""
     match submission.outcome:
-        case Conflict(rebase_from=start) if not submission.undoes:
-            return _rebase(records.branch, remote, start, None)
+        case Conflict(rebase_from=start, bases=bases, given_in=given_in) if not submission.undoes:
+            was_forced = records.position.forced_in > given_in
+            return _rebase(records.branch, remote, start or (bases if was_forced else ()), None)
         case Refused(carries=carries, rebase_from=start) if carries or start:
             return _rebase(records.branch, remote, start, dropped.rebase_onto(records, carries))
     return None
@@ -177,6 +178,8 @@ def _after_undo(submission: Submission) -> str | None:
     if submission.pull_request and submission.pull_request.aftermath.restored_by:
         return None
     if submission.pull_request:  # The forge has it as merged or closed, so it cannot be queued again.
+        if submission.is_rewound:
+            return "to land it again, open a new pull request with its head"
         return "open a new pull request with its head, and any fix on top: the work comes back with it"
     if submission.is_rewound:
         return f"to land it again: sluicectl retry {submission.id}"

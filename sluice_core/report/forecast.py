@@ -19,7 +19,7 @@ from sluice_core.model.facts import Conflicted, ConflictsWith, Diverge, Facts, F
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import Policy
-from sluice_core.queue import dropped, order
+from sluice_core.queue import dropped, lost_work, order
 from sluice_core.queue.naming import name_others, other_side
 from sluice_core.repairs import by_hand
 from sluice_core.report.advice import rebase_hint
@@ -33,6 +33,10 @@ def forecast(
     new = replace(new, number=records.counters.admitted + 1, admitted_in=records.seq + 1)
     report = {"branch": branch, "tip": tip, "head": head, "conflicts_with_tip": False, "hint": None}
     report |= {"conflict_paths": [], "conflicts_with": [], "conflicts": []}
+    lost = lost_work.carried(records, ask, tip, new, missing)
+    if refusal := lost_work.refusal(records, lost):
+        hint = rebase_hint(branch, remote, lost.rebase_from) if lost.rebase_from else None
+        return report | {"state": "refused", "reason": refusal.reason, "hint": hint}
     if why := unfit(ask, tip, branch, head):
         return report | {"state": "refused", "reason": why}
     own = ask(Own(head, tip))

@@ -164,7 +164,9 @@ def are_on_branch(records: Records, ask: Facts, tip: str, works: Iterable[Landed
 def _is_one_change(records: Records, ask: Facts, tip: str, work: LandedChange) -> bool:
     if work.is_outside:
         return outside.reverts_to(records, ask, tip, work.commit) == work.before
-    return [mark.work for mark in ask(Marks(work.commit, work.before))] == [work]
+    # A landing that a force push rewrote may still name the lost commit that it was made on.
+    is_on_it = ask(Contains(work.commit, work.before))
+    return is_on_it and [mark.work for mark in ask(Marks(work.commit, work.before))] == [work]
 
 
 def landings(records: Records) -> list[Submission]:

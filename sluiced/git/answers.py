@@ -9,6 +9,7 @@ from sluice_core.base.names import digest
 from sluice_core.checks.edited_lines import WORD
 from sluice_core.model import facts, messages
 from sluice_core.model.checkable import first_flaw
+from sluice_core.model.lineage import added
 from sluice_core.model.ownership import ownership
 from sluice_core.policy.model import POLICY_PATH
 from sluiced.git import history
@@ -95,6 +96,8 @@ class Answers:
                 return history.describe(objects, commit)
             case facts.Diverge(head, tip):
                 return history.diverge(objects, head, tip)
+            case facts.Added(commit, since):
+                return added(self._merger.lineages.graph, commit, since)
             case facts.Own(head, tip):
                 return ownership(self._merger.lineages.graph, self._merger.lineages.trace(head, tip))
             case facts.FromOutside(commit, tip, branch):
@@ -103,6 +106,11 @@ class Answers:
                 return first_flaw(written_paths(objects, objects.commit(base).tree, objects.commit(head).tree))
             case facts.Marks(tip, since):
                 return history.marks(objects, tip, since)
+        return self._about_merges(query)
+
+    def _about_merges(self, query: facts.Query[Any]) -> facts.Answer:
+        objects = self._objects
+        match query:
             case facts.Form(base, parts):
                 return self._merger.form(base, parts)
             case facts.ConflictsWith(part, before, after):

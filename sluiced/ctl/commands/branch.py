@@ -92,8 +92,7 @@ def accept_command(session: Session, branch: str | None) -> None:
     name = session.target(branch)["name"]
     session.client.do(name, Accept(at=time.time()))
     output.say((f"{name} is taken as it is", "green"))
-    # No board, whose outcomes a peer has yet to correct.
-    later = f"At a peer's next round, any landing that {name} has lost becomes undone: see sluicectl status"
+    later = f"Any landing that {name} has lost is now undone: see sluicectl status"
     output.show(session.status(name), lambda _: [[later]], as_json=session.json)
 
 

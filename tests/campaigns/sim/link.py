@@ -19,6 +19,7 @@ _COMMITS_READ = {
     facts.Contains: lambda query: [query.commit],
     facts.Describe: lambda query: [query.commit],
     facts.Diverge: lambda query: [query.head, query.tip],
+    facts.Added: lambda query: [query.commit, *filter(None, [query.since])],
     facts.Marks: lambda query: [query.tip],
     facts.Form: lambda query: [query.base, *_commits_of(query.parts)],
     facts.Merging: lambda query: [query.onto, *_commits_of([query.part])],

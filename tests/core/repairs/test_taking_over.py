@@ -8,6 +8,7 @@ from sluice_core.intake.finishing import rebase_past_force_push
 from sluice_core.intake.retry import not_yet_undone, retry
 from sluice_core.queue import same_work
 from sluice_core.queue.lookup import find
+from sluice_core.reading import as_read
 from sluice_core.report.queries import NoAnswer
 from sluice_core.report.stats import stats
 from sluiced.git.fact_cache import FactCache
@@ -98,6 +99,14 @@ def test_replaces_keeps_the_message_and_follows_what_finished_the_work_ahead():
     assert (finishing(queue, a)["taken"], finishing(queue, mended)) == ([a.id], "not_rejected")
 
 
+def test_replaces_does_not_wait_for_what_nobody_can_finish():
+    queue = Queue()
+    a, other = queue.submit("a"), queue.submit("other")
+    b = queue.submit("b", after=[a, other])
+    queue.withdraw(a)
+    assert finishing(queue, b)["after"] == [other.id]
+
+
 def test_replaces_takes_neither_a_dropped_head_nor_an_undo():
     queue = Queue()
     a, bad = queue.submit("a"), queue.submit("bad", bad=True)
@@ -109,7 +118,9 @@ def test_replaces_takes_neither_a_dropped_head_nor_an_undo():
 
 
 @EACH_MERGE
-@pytest.mark.parametrize(("harm_file", "is_restored"), [("good", True), ("mended", True), (None, False)])
+@pytest.mark.parametrize(
+    ("harm_file", "is_restored"), [("good", True), ("good mended", True), ("other", False), (None, False)]
+)
 def test_undone_work_is_restored_by_a_head_that_has_it_without_its_commits(merge, harm_file, is_restored):
     queue = Queue(f'merge = "{merge}"\n{POLICY}')
     harm = queue.submit("harm")
@@ -121,6 +132,28 @@ def test_undone_work_is_restored_by_a_head_that_has_it_without_its_commits(merge
     queue.settle()
     assert states(harm, taker) == "undone landed"
     assert queue.git.mark(queue.tip).restores == tuple(work.id for work in taker.restores) == (harm.id,) * is_restored
+
+
+@pytest.mark.parametrize(
+    ("files", "is_restored"),
+    [
+        ({"shared": "0 fixed", "new": "1"}, True),
+        ({"shared": "0 harm top", "new": "1"}, True),
+        ({"shared": "0 top"}, False),
+        ({"shared": "0 top", "new": "1"}, False),
+        ({"shared": "0 harm"}, False),
+    ],
+)
+def test_undone_work_is_restored_only_if_all_of_it_is_there_as_it_was_or_as_it_was_fixed(files, is_restored):
+    queue = Queue()
+    harm = queue.submit("harm", files={"shared": "0 harm", "new": "1"})
+    top = queue.submit("top", files={"shared": "0 fixed", "top": "bad"}, on=harm)
+    queue.settle()
+    undo(queue, harm)
+    queue.settle()
+    taker = queue.submit("taker", files=files, replaces=[top])
+    queue.settle()
+    assert (taker.state, queue.git.mark(queue.tip).restores) == ("landed", (harm.id,) * is_restored)
 
 
 def test_undone_work_that_another_has_brought_back_is_not_restored_again():
@@ -185,15 +218,15 @@ def test_a_retry_says_what_a_rewound_landing_waits_for():
     queue.settle()
 
     def refusal():
-        return not_yet_undone(queue.records, FactCache(queue.git.answer), queue.tip, find(queue.records, a.id))
+        ask = FactCache(queue.git.answer)
+        records = as_read(queue.records, ask, queue.tip, (), queue.now, queue.cards).records
+        return not_yet_undone(records, ask, queue.tip, find(records, a.id))
 
     assert refusal() is None
     queue.tip = queue.root
     queue.settle()
     assert "sluicectl accept" in refusal().hint
     queue.command(Accept(at=0))
-    assert "rewound" in refusal().message and "sluicectl accept" not in refusal().hint
-    queue.settle()
     assert refusal() is None
 
 

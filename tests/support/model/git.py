@@ -17,7 +17,7 @@ from sluice_core.merge.conflicts import overlap
 from sluice_core.model import facts
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.envelope import write_envelope
-from sluice_core.model.lineage import Landed, Lineages
+from sluice_core.model.lineage import Landed, Lineages, added
 from sluice_core.model.messages import CANDIDATE_MESSAGE, COMMITTER_EMAIL, of_ci_run, of_repair
 from sluice_core.model.ownership import mark_landing, ownership
 from sluice_core.model.pushed import Pushed
@@ -335,6 +335,7 @@ _ANSWERS = {
     facts.IsAtHand: lambda git, query: query.commit in git.commits,
     facts.Describe: lambda git, query: git.describe(query.commit),
     facts.Diverge: lambda git, query: git.diverge(query.head, query.tip),
+    facts.Added: lambda git, query: added(git, query.commit, query.since),
     facts.Own: lambda git, query: git.own(query.head, query.tip),
     facts.FromOutside: lambda git, query: git.lineages.outside(query.commit, query.tip, query.branch),
     facts.PathFlaw: lambda git, query: git.path_flaw(query.base, query.head),

@@ -272,7 +272,6 @@ def test_rewound_landings_are_retried_or_rebased_in_turn(world, merge):
     until(lambda: author.ctl("status", "--json").json["branches"][0]["held"])
     assert "was rewound" in author.ctl("retry", sent[0], code=6).stderr
     assert "on main as" not in author.ctl("accept").stdout
-    until(lambda: author.status(sent[0])["state"] == "undone")
     author.ctl("retry", sent[0], "--wait")
     refused = author.ctl("retry", sent[1], "--json").json["id"]
     remote.outcomes(refused)
