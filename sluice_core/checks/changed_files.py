@@ -194,3 +194,7 @@ def with_no_run(changes: Changes, difference: Difference, *, is_exact: bool) -> 
     sure = (one for one in difference.gone if lists.stem(one.name) not in doubted or changes.removing(one) is not None)
     found = ((0 if is_exact else changes.plainly_behind(test), test) for test in sure)
     return [(place, test) for place, test in found if place is not None]
+
+
+def may_choose_tests(path: str) -> bool:
+    return bool(_MAY_CHOOSE_TESTS.search(path))

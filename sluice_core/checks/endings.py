@@ -80,9 +80,9 @@ def judged(job: Job, ended: Ended) -> Ended:
 
 
 def _signed_list(job: Job, ended: Ended, sign: Callable[[bytes], str]) -> ListRef | None:
-    """Of the runs that fail, only a guarded tip's has a list that is of use."""
-    is_red_tip = ended.verdict == "failed" and job.check.guard_tests and not job.submissions
-    if not job.check.report or ended.tested.listed is None or not (ended.verdict == "passed" or is_red_tip):
+    """Of the runs that fail, only a tip's has a list that is of use, and that of a repaired head as it was sent."""
+    is_of_use = ended.verdict == "failed" and (job.is_as_sent or not job.submissions)
+    if not job.check.report or ended.tested.listed is None or not (ended.verdict == "passed" or is_of_use):
         return None
     ref = lists.ref_of(ended.tested.listed)
     return replace(ref, signature=sign(trust.statement_of_list(job.key, job.run, ref.digest)))

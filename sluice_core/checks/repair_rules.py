@@ -28,7 +28,7 @@ MAX_REPAIR_RUNS = 20
 
 def available(records: Records, cards: Mapping[str, Card], policy: Policy, submission: Submission) -> list[Repair]:
     """To be tried on the tip, in the policy's order."""
-    if not policy.repairs or submission.undoes or submission.request.no_repair:
+    if not policy.repairs or not _may_be_repaired(submission):
         return []
     failures = _made_on_work_that_is(records, submission, "landed")
     running = hosts.present(records, cards) if submission.mending.runs < MAX_REPAIR_RUNS else []
@@ -38,6 +38,22 @@ def available(records: Records, cards: Mapping[str, Card], policy: Policy, submi
         if not _is_spent(repair, failures)
         if any(not hosts.lacks(card, repair.command, records.branch) for card in running)
     ]
+
+
+def with_unrun(
+    records: Records, cards: Mapping[str, Card], submission: Submission, applying: Iterable[Repair]
+) -> Submission:
+    """For one that is about to be rejected: which of the repairs for its trouble no running host can do."""
+    running, unrun = hosts.present(records, cards), {}
+    for repair in applying if _may_be_repaired(submission) else ():
+        faults = {card.host: hosts.lacks(card, repair.command, records.branch) for card in running}
+        if faults and all(faults.values()):
+            unrun[repair.name] = one_line(": ".join(min(faults.items())), MAX_REASON_CHARS // 2)
+    return submission.with_mending(unrun=unrun)
+
+
+def _may_be_repaired(submission: Submission) -> bool:
+    return not submission.undoes and not submission.request.no_repair
 
 
 def on_others(records: Records, submission: Submission, repairs: Iterable[Repair]) -> list[Repair]:

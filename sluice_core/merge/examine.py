@@ -283,7 +283,8 @@ def _conflict(
     outcome = Conflict(
         reason=why, others=ids, paths=shown, union_paths=union, rebase_from=start, bases=own.bases if own else ()
     )
-    return conclude(records, submission, outcome, context.now)
+    applying = repair_rules.for_conflicts(tip.policy.repairs, tip.policy, paths)
+    return conclude(records, repair_rules.with_unrun(records, context.cards, submission, applying), outcome, context.now)
 
 
 def _unrun_drivers(ask: Facts, tip: Tip, paths: frozenset[str]) -> dict[str, str]:

@@ -35,6 +35,7 @@ class Mending(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tried: tuple[tuple[str, TroubleKind], ...] = ()  # In this round.
     made_for: dict[str, tuple[FailedTest, ...]] = {}  # For each check, the failed tests that this round is to mend.
     failures: tuple[FailedRepair, ...] = ()
+    unrun: dict[str, str] = {}  # The repairs for its last trouble that no running host could do, and why not.
     rounds: int = 0
     runs: int = 0
     earned: Failed | None = None  # By the author's head.
@@ -50,9 +51,10 @@ class Mending(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def note(self) -> str:
-        """What was tried in vain, in words that go on from an outcome's reason."""
+        """What was tried in vain, or could not be, in words that go on from an outcome's reason."""
         last = {failure.name: failure.reason for failure in self.failures}
-        return "".join(f"; the repair {name} was tried: {reason}" for name, reason in last.items())
+        tried = "".join(f"; the repair {name} was tried: {reason}" for name, reason in last.items())
+        return tried + "".join(f"; no host could run the repair {name} ({why})" for name, why in self.unrun.items())
 
 
 class PlannedRepair(Struct, frozen=True, kw_only=True, omit_defaults=True):

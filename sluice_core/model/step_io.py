@@ -161,6 +161,7 @@ class Job(Struct, frozen=True, kw_only=True):
     watched: tuple[str, ...] = ()  # Those of the files that have a flaky test.
     sought: frozenset[str] = frozenset()  # The names of tests that have failed elsewhere, and may pass here.
     needs_tests: bool = False  # Whether it fails if its report shows that no test ran.
+    is_as_sent: bool = False  # It is of a repaired submission, without its repairs.
     repair: RepairJob | None = None
 
     @property

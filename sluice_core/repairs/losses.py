@@ -1,6 +1,6 @@
 """Which of the tests that a repaired submission has lost are its author's doing, and which the repair's.
 
-The author's head was never run on the tip, so only the changed files can tell.
+The changed files tell, unless the repair changes tests or settings. Then it takes the runs of `runs.authors_runs`.
 """
 
 import re
@@ -20,8 +20,7 @@ _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|CHANGES|NEWS)[^/]*$")
 
 
 def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> set[GoneTest]:
-    mended = _trees(ask, submission)
-    repair, is_only_prose = Changes(ask, mended), all(map(_PROSE.search, ask(ChangedPaths(*mended))))
+    repair, is_only_prose = Changes(ask, _trees(ask, submission)), not repaired_paths(ask, submission)
     on_the_tip, head, found = ask(TreeOf(tip)), ask(TreeOf(submission.head)), set()
     for base in (ask(TreeOf(commit)) for commit in ask(Own(submission.head, tip)).bases):
         author = Changes(ask, (base, head))
@@ -65,6 +64,15 @@ def silenced(
         return now or not repaired  # Otherwise another change has renamed it since.
 
     return [test.name for test in failed if test.file and test.name not in names and is_silenced(test)]
+
+
+def repaired_paths(ask: Facts, submission: Submission) -> list[str]:
+    return code_paths(ask, *_trees(ask, submission))
+
+
+def code_paths(ask: Facts, before: str, after: str) -> list[str]:
+    """The changed paths, less prose."""
+    return sorted(path for path in ask(ChangedPaths(before, after)) if not _PROSE.search(path))
 
 
 def _trees(ask: Facts, submission: Submission) -> tuple[str, str]:

@@ -27,6 +27,7 @@ class Given(NamedTuple):
     tree: str
     check: Check
     is_brought: bool = False  # The candidate's own policy brings the check.
+    is_as_sent: bool = False  # It is the head of the one member, without its repairs.
 
 
 def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> Given | None:
@@ -40,9 +41,24 @@ def resolve(records: Records, context: StepContext, run: WantedRun | Run) -> Giv
         )
     heads = candidates.heads(records, run.members)
     allowed = (_for_members if run.members else _for_the_base)(records, context, run)
-    return next(
-        (one for one in allowed if keys.key(context.ask, one.check, one.tree, run.base, heads) == run.key), None
-    )
+    found = (one for one in allowed if keys.key(context.ask, one.check, one.tree, run.base, heads) == run.key)
+    return next(found, None) or _as_sent(records, context, run)
+
+
+def _as_sent(records: Records, context: StepContext, run: WantedRun | Run) -> Given | None:
+    """The head of a repaired submission, which shows what tests its author wrote."""
+    if len(run.members) != 1 or not (member := records.submissions[run.members[0]]).mending.changes:
+        return None
+    ask, check = context.ask, of_tip(records, context, run.check)
+    tip = keys.read_tip(ask, records.branch, context.view.tip) if context.view.tip else None
+    if not isinstance(tip, keys.Tip) or not check or not check.required or check.statuses:
+        return None
+    tree = ask(TreeOf(member.head))
+    if keys.key(ask, check, tree, run.base, [member.head]) != run.key:
+        return None
+    what = trust.guarded(ask, tip.policy, ask(TreeOf(run.base)), tree)
+    is_approved = not what or trust.has_consent(tip.policy, records.branch, member, what)
+    return Given(member.head, tree, check, is_as_sent=True) if is_approved else None
 
 
 def repair_task(records: Records, context: StepContext, run: WantedRun | Run) -> tasks.Task | None:

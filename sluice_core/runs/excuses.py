@@ -13,7 +13,7 @@ from sluice_core.model.facts import TreeOf
 from sluice_core.model.lists import Difference, GoneTest
 from sluice_core.model.submissions import Submission
 from sluice_core.repairs import losses
-from sluice_core.runs import trials
+from sluice_core.runs import authors_tests, trials
 from sluice_core.runs.sides import Sides
 
 
@@ -34,6 +34,7 @@ def not_covered(sides: Sides, place: int, own: Difference) -> Difference:
     member, left = sides.members[place], set[GoneTest]()
     if member.mending.changes:
         left = set(own.gone) - losses.by_the_author(sides.context.ask, member, sides.trial.base, own.gone)
+        left -= authors_tests.lost_as_sent(sides, member, left)
     if shared := _shared(sides, place):
         left.update(shared.surely_by_the_second(own.gone))
     return replace(own, gone=tuple(test for test in own.gone if test in left))

@@ -9,7 +9,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from sluice_core.base.limits import MAX_LOG_TAIL_CHARS
-from sluice_core.base.text import short, some
+from sluice_core.base.text import short
 from sluice_core.checks import guard_rules, keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
@@ -120,8 +120,8 @@ def _act(
             suite = records.checks.suites.get(name, Suite())
             suite = replace(suite, unsteady_names=(*suite.unsteady_names, *sorted(stems)))
             return _advance(records.with_checks(suites={**records.checks.suites, name: suite}), context, tip, id, name)
-        case Silenced(member, names):
-            return repairing.void(records, context, member, f"{some(names)} no longer ran"), ()
+        case Silenced(member, why):
+            return repairing.void(records, context, member, why), ()
         case Clear():
             return _marked(records, id, name, None), ()
         case Awaited(runs):

@@ -12,7 +12,7 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Run
 from sluice_core.queue import history, hosts
-from sluice_core.runs import baselines, breakage, claims, clashes
+from sluice_core.runs import authors_runs, baselines, breakage, claims, clashes
 from sluice_core.runs.search import Needs
 from sluice_core.runs.wanted_runs import WantedRun
 
@@ -20,6 +20,7 @@ from sluice_core.runs.wanted_runs import WantedRun
 def fill(read: Records, records: Records, context: StepContext, tip: Tip, audit: Needs) -> Records:
     records, needs = _to_explain(read, records, context, tip)
     needs += (audit, Needs(keys=baselines.keys_to_keep(records, context.ask, tip)))
+    needs.append(Needs(keys=list(authors_runs.keys_to_keep(records, context.ask, tip, context.out_of_reach))))
     records = records.with_checks(searched=tuple(sorted({key for needed in needs for key in needed.keys})))
     wanted = [run for needed in needs for run in needed.runs if records.gives_way(run.purpose, run.check)]
     is_busy = context.followup.hungry or context.me.is_needed_elsewhere

@@ -48,25 +48,27 @@ def _job(records: Records, context: StepContext, run: Run) -> Job | None:
     files = shares.arguments(run.share, suite)
     if check.statuses or (run.share and not (files and shares.total(run.share) == len(suite))):
         return None
+    is_formed = run.members and not given.is_as_sent
     flaky = {flake.file for flake in records.checks.suites.get(check.name, Suite()).flakes}
     return Job(
         run=run.id,
         key=run.key,
         check=replace(check, timeout_s=min(max(run.timeout_s, check.timeout_s), MAX_SHARDS * check.timeout_s)),
-        commit=_as_it_would_land(records, context, run) if check.history and run.members else given.commit,
+        commit=_as_it_would_land(records, context, run) if check.history and is_formed else given.commit,
         candidate=given.commit,
         tree=given.tree,
         branch=records.branch,
         base=run.base,
         submissions=run.members,
         claimed_in=run.claimed_in,
-        unapproved=_submodule_changes(records, context, run) if run.members else (),
+        unapproved=_submodule_changes(records, context, run, given) if run.members else (),
         suite=suite,
         share=run.share,
         files=files,
         watched=tuple(sorted(flaky.intersection(files))),
         sought=_sought(records, run, files),
         needs_tests=_needs_tests(records, context, run, given),
+        is_as_sent=given.is_as_sent,
     )
 
 
@@ -107,12 +109,10 @@ def _needs_tests(records: Records, context: StepContext, run: Run, given: Given)
     return not verdict.has_no_tests(records, of_base)
 
 
-def _submodule_changes(records: Records, context: StepContext, run: Run) -> tuple[Unapproved, ...]:
-    formed = context.ask(candidates.form_query(records, run.base, run.members))
-    assert isinstance(formed, Formed)
-    return submodules.unapproved_changes(
-        records, context.ask, run.members, (context.ask(TreeOf(run.base)), *formed.trees)
-    )
+def _submodule_changes(records: Records, context: StepContext, run: Run, given: Given) -> tuple[Unapproved, ...]:
+    formed = None if given.is_as_sent else context.ask(candidates.form_query(records, run.base, run.members))
+    trees = formed.trees if isinstance(formed, Formed) else (given.tree,)
+    return submodules.unapproved_changes(records, context.ask, run.members, (context.ask(TreeOf(run.base)), *trees))
 
 
 def _as_it_would_land(records: Records, context: StepContext, run: Run) -> str:

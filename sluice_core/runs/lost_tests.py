@@ -16,12 +16,13 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from sluice_core.base import shares
+from sluice_core.base.text import some
 from sluice_core.checks import changed_files, flakes, guard_rules, lists, red_base, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.guard_rules import Breach
 from sluice_core.model.lists import Difference, GoneTest
 from sluice_core.model.runs import Attempt
-from sluice_core.runs import baselines, breaches, excuses, proof, sharding, trials
+from sluice_core.runs import authors_tests, baselines, breaches, excuses, proof, sharding, trials
 from sluice_core.runs.baselines import Baseline
 from sluice_core.runs.sides import ListsUnread, Sides, on_host
 from sluice_core.runs.wanted_runs import WantedRun
@@ -55,10 +56,10 @@ class Proven(Struct, frozen=True):
 
 
 class Silenced(Struct, frozen=True):
-    """A member's repair has got rid of tests that it was to mend. That takes no proof, as it only voids the repair."""
+    """A member's repair has got rid of its submission's tests. That takes no proof, as it only voids the repair."""
 
     id: str
-    names: Sequence[str]
+    why: str
 
 
 Finding = Clear | Awaited | Unsteady | Doubted | Proven | Silenced
@@ -72,8 +73,10 @@ def judge(sides: Sides) -> Finding:
         return baseline
     for member in sides.members:
         if names := breaches.silenced(sides, member):
-            return Silenced(member.id, names)
+            return Silenced(member.id, f"{some(names)} no longer ran")
     difference = _since_the_base(sides, baseline, sides.difference(baseline.passes, red=baseline.failure))
+    if of_repairs := _dropped_by_repairs(sides, baseline, difference):
+        return of_repairs
     if _may_hide_a_loss(sides, baseline):
         return Doubted()
     if not difference.gone:
@@ -84,6 +87,20 @@ def judge(sides: Sides) -> Finding:
     if awaited := [(one, found) for one in others if isinstance(found := _once_listed(one), Awaited)]:
         return Awaited([run for one, found in awaited for run in (*found.runs, *_left_out_for_a_suspect(one))])
     return _look_into(sides, baseline, sides.with_moves(difference))
+
+
+def _dropped_by_repairs(sides: Sides, baseline: Baseline, difference: Difference) -> Finding | None:
+    wanted: list[WantedRun] = []
+    for member in sides.members if trials.can_be_formed(sides.records, sides.trial) else ():
+        found = authors_tests.dropped(sides, member, baseline.passes, difference.gone)
+        if found is None:
+            return Silenced(member.id, "its author's head could not be run, to see that its tests are kept")
+        if runs := found if isinstance(found, list) else _where_they_passed(sides, found.passing):
+            wanted += runs
+        elif not isinstance(found, list) and (names := [*(test.name for test in found.passing), *found.failing]):
+            is_its_own = len(sides.members) == 1 or baseline.is_red
+            return Silenced(member.id, f"{some(names)} no longer ran") if is_its_own else Doubted()
+    return Awaited(wanted) if wanted else None
 
 
 def _may_hide_a_loss(sides: Sides, baseline: Baseline) -> bool:

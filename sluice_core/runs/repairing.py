@@ -47,7 +47,7 @@ def reject(
     elif isinstance(outcome, Failed) and not is_red and _for_failure(records, context, tip, submission, outcome):
         submission = submission.with_mending(earned=outcome).with_progress(trouble=Trouble(failed=outcome))
     else:
-        return conclude(records, submission, outcome, context.now)
+        return _conclude(records, context, tip, submission, outcome)
     context.followup.again = True
     return without_trials_of(put(records, submission.with_progress(suspicion=None)), submission.id)
 
@@ -75,6 +75,15 @@ def _for_failure(
 ) -> list[Repair]:
     repairs = repair_rules.available(records, context.cards, tip.policy, submission)
     return repairs and repair_rules.for_failure(repairs, failed, examine.touched(context.ask, submission))
+
+
+def _conclude(
+    records: Records, context: StepContext, tip: Tip, submission: Submission, outcome: Failed | Refused
+) -> Records:
+    if tip.policy.repairs and isinstance(outcome, Failed):
+        applying = repair_rules.for_failure(tip.policy.repairs, outcome, examine.touched(context.ask, submission))
+        submission = repair_rules.with_unrun(records, context.cards, submission, applying)
+    return conclude(records, submission, outcome, context.now)
 
 
 class _Line:
@@ -221,7 +230,7 @@ class _Line:
             self._put(submission)
             return
         if not mending.tried and trouble.failed and not self._for_failure(submission, trouble.failed):
-            self.records = conclude(self.records, submission, trouble.failed, self._context.now)
+            self.records = _conclude(self.records, self._context, self._tip, submission, trouble.failed)
             return
         if not mending.tried and (behind := self._to_wait_for(submission)):
             self._put(submission.with_trouble(behind=behind))
@@ -323,7 +332,7 @@ class _Line:
         """No repair applies. If its trouble was only with those ahead, it waits for them as any other does."""
         assert submission.progress.trouble
         if failed := submission.progress.trouble.failed:
-            self.records = conclude(self.records, submission, failed, self._context.now)
+            self.records = _conclude(self.records, self._context, self._tip, submission, failed)
             return
         was_in_trouble = self.records.submissions[submission.id].progress.trouble
         self._put(submission := submission.with_progress(trouble=None))

@@ -95,6 +95,16 @@ def test_the_outcome_comes_at_once_if_no_repair_can_run(why):
     late = queue.cut("late", {"log": "late"}, no_repair=why == "no_repair")
     queue.rounds()
     assert (late.state, queue.repairing) == ("conflict", [])
+    assert ("no host could run" in late.reason) == (why == "no host")
+
+
+@pytest.mark.parametrize(("files", "state"), [({"log": "late"}, "conflict"), ({"code": "bad"}, "failed")])
+def test_the_outcome_names_a_repair_whose_secret_no_host_has(files, state):
+    queue = Shop(agent("join", 'secrets = ["MODEL_KEY"]'))
+    queue.push({"log": "pushed"})
+    late = queue.cut("late", files)
+    queue.settle()
+    assert late.state == state and "the repair agent (host-1: its config lacks the secret MODEL_KEY)" in late.reason
 
 
 def test_a_change_that_awaits_approval_is_repaired_only_once_it_has_it():
