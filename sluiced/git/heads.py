@@ -66,3 +66,9 @@ def may_bring_back(clone: Clone, head: str, target: TargetReport) -> bool:
         return True
     added = set(clone.git.run("rev-list", head, f"^{undo}", "--").text.split())
     return any(work["head"] in added for work in target["undone"])
+
+
+def is_checked_out(clone: Clone) -> bool:
+    """Whether HEAD is a combination that failed. Merging a later tip into it would test another."""
+    noted = (clone.recall("checkout") or "").partition(" ")[0]
+    return bool(noted) and noted == clone.git.run("rev-parse", "HEAD").text

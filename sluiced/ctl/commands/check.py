@@ -15,10 +15,10 @@ from sluice_core.base.text import short, tail
 from sluice_core.model.reports import Report, lost_line
 from sluiced.client.session import Session
 from sluiced.ctl import local_runs
-from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.nothing_new import unchanged_warnings
 from sluiced.ctl.options import with_session
 from sluiced.git.clone import Clone
+from sluiced.git.heads import is_checked_out
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
 from sluiced.terminal import output, render

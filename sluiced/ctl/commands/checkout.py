@@ -65,12 +65,6 @@ def _written(clone: Clone, brief: str) -> str | None:
     return str(path)
 
 
-def is_checked_out(clone: Clone) -> bool:
-    """Whether HEAD is a combination that failed. Merging a later tip into it would test another."""
-    noted = (clone.recall("checkout") or "").partition(" ")[0]
-    return bool(noted) and noted == clone.git.run("rev-parse", "HEAD").text
-
-
 def _way_back(session: Session, commit: str, hint: str) -> str | None:
     """The command that returns to the user's work. Raises `Denied` if leaving could lose any."""
     clone, git = session.clone, session.clone.git

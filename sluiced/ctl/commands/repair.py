@@ -18,10 +18,10 @@ from sluice_core.base.text import some
 from sluice_core.model.reports import Report
 from sluiced.client.session import Session
 from sluiced.ctl import local_runs
-from sluiced.ctl.commands.checkout import is_checked_out
 from sluiced.ctl.options import with_session
 from sluiced.git.cli import Git
 from sluiced.git.clone import Clone
+from sluiced.git.heads import is_checked_out
 from sluiced.system import environment
 from sluiced.system.errors import BadInput
 from sluiced.system.files import put

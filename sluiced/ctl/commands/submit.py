@@ -15,12 +15,10 @@ from sluice_core.model import messages
 from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport, held_line
 from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
-from sluiced.ctl.commands.checkout import is_checked_out
-from sluiced.ctl.commands.wait import wait_and_show
 from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import name_option, priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
-from sluiced.git.heads import Head, has_uncommitted_changes, may_bring_back, resolve_head, title_of
+from sluiced.git.heads import Head, has_uncommitted_changes, is_checked_out, may_bring_back, resolve_head, title_of
 from sluiced.system.errors import BadInput, SluiceError, redact
 from sluiced.terminal import output
 
@@ -240,6 +238,8 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
     if not (wait and session.json):  # With both, stdout is one JSON value: the outcome.
         output.show(report, lambda report: [[report["id"]]], as_json=session.json)
     if wait:
+        from sluiced.ctl.commands.wait import wait_and_show  # Slow to import.
+
         return wait_and_show(session, report["id"], timeout_s, reached=True)
     if timeout_s is not None:
         output.warn("--timeout has no effect without --wait")

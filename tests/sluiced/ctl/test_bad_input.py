@@ -90,6 +90,11 @@ def test_no_command_imports_a_heavy_library_before_it_needs_one(world):
     assert not {"pygit2", "msgspec", "rich", "structlog", "anyio"} & set(loaded)
 
 
+def test_submit_imports_no_other_command(world):
+    loaded = world.run(sys.executable, "-c", "import sys, sluiced.ctl.commands.submit; print(*sys.modules)").stdout
+    assert [name for name in loaded.split() if ".ctl.commands." in name] == ["sluiced.ctl.commands.submit"]
+
+
 def test_an_error_that_nobody_reads_gives_no_traceback(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
