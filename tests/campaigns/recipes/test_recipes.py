@@ -71,6 +71,21 @@ def test_a_file_that_cannot_be_joined_is_left_as_it_was(world, path, ours, their
     assert sides.mend_by_hand() and sides.read(path) == before
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("title", ["## {}\n", "{}\n----------\n"])
+@pytest.mark.parametrize("release", [None, "ours", "theirs"])
+def test_an_entry_is_not_filed_under_a_release_that_was_cut_meanwhile(world, title, release):
+    def log(side):
+        cut = f"{title.format('1.0')}\n" * (side == release)
+        entries = "".join(f"- {entry}\n" for entry in ("a", "b", "c", *side.split()))
+        return {"CHANGES $(x).md": f"{title.format('Unreleased')}\n{cut}### Fixed\n{entries}\n{title.format('0.9')}"}
+
+    sides = Sides(world, ["additions"], log("")).change(log("ours"), log("theirs"))
+    assert sides.mend_by_hand()
+    ((path, joined),) = log("ours theirs").items()
+    assert "<<<<<<<" in sides.read(path) if release else sides.read(path) == joined
+
+
 def migrations(world, ours, theirs):
     """Each side is a command, in which `new FILE` writes the file's name, less its number, into it."""
     start = 'mkdir -p migrations; cd migrations; new() { for f; do echo "${f#*_}" > "$f"; done; }; '
@@ -148,6 +163,20 @@ def test_mergiraf_merges_two_edits_of_one_line(world):
     sides = Sides(world, ["mergiraf"], call(1, 1)).change(call(2, 1), call(1, 3))
     assert sides.mend_in_the_queue() == ["mergiraf"]
     assert sides.read("draw.py") == call(2, 3)["draw.py"]
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("mergiraf", path=PATH), reason="mergiraf is not installed")
+def test_mergiraf_takes_any_name_and_leaves_what_it_cannot_solve_as_it_was(world):
+    def files(width, height):
+        unsolved = dict.fromkeys(("clash.py", "notes.txt"), f"size = {width}{height}\n")
+        return {"größe [1].py": f"draw(width={width}, height={height})\n", **unsolved}
+
+    sides = Sides(world, ["mergiraf"], files(1, 1)).change(files(2, 1), files(1, 3))
+    sides.clone.git("merge", "theirs", code=1)
+    before = {path: sides.read(path) for path in ("clash.py", "notes.txt")}
+    assert sides.mend_by_hand()
+    assert {path: sides.read(path) for path in files(2, 3)} == files(2, 3) | before
 
 
 @pytest.mark.long
