@@ -9,7 +9,7 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from sluice_core.base.limits import MAX_CONFLICT_PATHS, MIB
@@ -75,7 +75,8 @@ class Harvest:
                 raise ThrownAway(f"no repair can mend a conflict in Git LFS, as in {some(sorted(large))}")
             changed = self._changed()
             self._refuse_secrets(changed, secrets)
-            self._refuse_half_moves(changed)
+            if why := taking.half_move(job, self._observe(changed)):
+                raise ThrownAway(why)
             self._env["GIT_OBJECT_DIRECTORY"] = str(objects)
             self._run("update-index", "--force-remove", "-z", "--stdin", paths=filter(self._is_behind_a_link, changed))
             in_reach = (path for path in changed if not self._is_behind_a_link(path))
@@ -124,30 +125,21 @@ class Harvest:
         listed += (path for path in (self._run("ls-files", "-z", "--others") if staged else ()) if path in staged)
         return list(dict.fromkeys(listed))
 
-    def _refuse_half_moves(self, taken: Collection[str]) -> None:
-        """Work that was moved to a file which is not taken would be lost.
-
-        Either its lines are found there, or the submission's change to a file is given up while others are changed.
-        """
-        merge, sources = self._job.merge, {*taken, *self._job.merge.conflicts}
-        is_renamed = any(path not in self._tracked for path in taken)
-        deleted = [path for path in taken if not is_renamed and not os.path.lexists(self._tree / path)]
+    def _observe(self, taken: Sequence[str]) -> taking.Work:
+        merge, changed = self._job.merge, {path for path in self._listed if not path.endswith("/")}
         ignored = self._run("ls-files", "-z", "--others", "--exclude-standard", "--ignored", "--directory")
-        listed = {*self._listed, *(ignored if deleted else ())}
-        if not (left := sorted(path for path in listed - sources if not path.endswith("/"))):
-            return
-        given_up = [path for path in taken if self._content(path) == self._blob(self._job.onto, path)]
-        given_up = [path for path in given_up if self._content(path) != self._blob(merge.commit, path)]
-        meant = {*self._tracked, *(self._in_its_index() or ()), *(self._listed if {*deleted} & {*given_up} else ())}
-        if (others := [path for path in left if path in meant]) and given_up and not is_renamed:
-            raise ThrownAway(f"it gave up the change to {some(given_up)}, and {some(others)} may not be changed")
-        sides = (self._git.run("cat-file", "blob", one.oid) for one in merge.stages if one.mode != "160000")
-        had = taking.lines_of(*(self._blob(merge.commit, path) for path in sources), *sides)
-        kept = taking.lines_of(*map(self._content, sources))
-        for path in left if had - kept else ():
-            before = self._blob(merge.commit, path) if path in self._tracked else b""
-            if taking.is_moved_to(path, before, self._content(path), sources, had, kept):
-                raise ThrownAway(f"it moved work to {path}, which is not taken")
+        return taking.Work(
+            taken=taken,
+            changed=changed,
+            ignored={path for path in ignored if not path.endswith("/")},
+            tracked={*self._tracked},
+            missing={path for path in changed if not os.path.lexists(self._tree / path)},
+            indexed={*(self._in_its_index() or ())},
+            left=self._content,
+            merged=lambda path: self._blob(merge.commit, path) if path in self._tracked else b"",
+            ours=partial(self._blob, self._job.onto),
+            sides=lambda: (self._git.run("cat-file", "blob", one.oid) for one in merge.stages if one.mode != "160000"),
+        )
 
     def _refuse_secrets(self, paths: Sequence[str], secrets: Collection[str]) -> None:
         """What a file held before does not count, since a short secret may be a common word."""

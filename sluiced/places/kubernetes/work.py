@@ -1,9 +1,9 @@
 """Bringing a repair's work back from its pod, with nothing but `sh` and `tar` there.
 
-The pod lists its files, and then sends those that the repair may change and git does not ignore. It also sends the new
-files that work may have been moved to. They are laid over a checkout of the same merge. The list and the
-archive are the repair's own work: only what was asked for is written, and never through a link. If any of it is
-missing, the run has no result.
+The pod lists its files, and then sends all that git would look at: work may have been moved to any of them, and a pod
+cannot tell which have changed. They are laid over a checkout of the same merge. The list and the archives are the
+repair's own work: only what was asked for is written, and never through a link. If any of it is missing, the run has
+no result.
 """
 
 import os
@@ -11,13 +11,13 @@ import shutil
 import tarfile
 import tempfile
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import IO
 
-from sluice_core.base.limits import KIB
+from sluice_core.base.limits import KIB, MIB
 from sluice_core.model.step_io import RepairJob
-from sluice_core.repairs import taking
 from sluiced.places import disk
 from sluiced.places.checkout.gitdir import SUBMODULE, TREE
 from sluiced.places.checkout.merging import MAX_REPAIR_BYTES, TOO_LARGE, ThrownAway
@@ -46,26 +46,37 @@ printf '\\0'"""
 
 
 def bring_back(pod: Pod, job: RepairJob, checkout: Checkout, deadline: Deadline) -> None:
-    """Make the checkout what the pod's is, in all that may be taken from it."""
+    """Make the checkout what the pod's is, in all that is looked at when the work is taken."""
     *names, last, rest = ["", *os.fsdecode(pod.shell("list its files", _LIST, deadline)).split("\0")]
     if last or rest or not names:
         raise CannotJudge(_CUT)
     there = {name.removeprefix("./") for name in names}
     unseen = tuple(name for name in there if name.endswith("/"))
     tracked = {path for path, (mode, _) in checkout.entries.items() if mode not in (TREE, SUBMODULE)}
-    within = {path for path in there | tracked if _is_plain(path) and taking.may_take(job, path)}
     gone = {path for path in tracked - there if not path.startswith(unseen)}
-    new = {path for path in (there if gone or job.merge.conflicts else within) - tracked if _is_plain(path)}
-    folders = {path.rpartition("/")[0] for path in tracked}
-    beside_tracked = {path for path in new if gone and path.rpartition("/")[0] in folders}
-    wanted = sorted((within & there & tracked) | (new - _ignored(checkout, job, new)) | beside_tracked)
-    wanted += [_INDEX] if (job.merge.conflicts or gone) and _INDEX in there else []
-    with tempfile.TemporaryFile(dir=checkout.tree.parent) as archive:
-        before = sum((checkout.tree / path).lstat().st_size for path in wanted if path in tracked or path == _INDEX)
-        _download(pod, wanted, archive, before + MAX_REPAIR_BYTES, deadline)
-        for path in (_INDEX, *gone):
-            (checkout.tree / path).unlink(missing_ok=True)
-        unpack(archive, wanted, checkout.tree)
+    kept = sorted(there & {*tracked, _INDEX})
+    before = sum((checkout.tree / path).lstat().st_size for path in kept)
+    for path in (_INDEX, *gone):
+        (checkout.tree / path).unlink(missing_ok=True)
+    _copy(pod, kept, checkout.tree, before + MAX_REPAIR_BYTES, deadline)
+    new = {path for path in there - tracked if _is_plain(path)}
+    folders = {str(folder) for path in (tracked if gone else ()) for folder in Path(path).parents}
+    beside_tracked = {path for path in new if str(Path(path).parent) in folders}
+    wanted = (new - _ignored(checkout, job, new)) | (new & _staged(checkout)) | beside_tracked
+    _copy(pod, sorted(wanted), checkout.tree, MAX_REPAIR_BYTES, deadline)
+
+
+def _staged(checkout: Checkout) -> set[str]:
+    with suppress(CannotJudge):
+        if not (index := checkout.tree / _INDEX).is_symlink():
+            return set(os.fsdecode(checkout.git.run("ls-files", "-z", env={"GIT_INDEX_FILE": str(index)})).split("\0"))
+    return set()
+
+
+def _copy(pod: Pod, paths: Sequence[str], tree: Path, room: int, deadline: Deadline) -> None:
+    with tempfile.TemporaryFile(dir=tree.parent) as archive:
+        _download(pod, paths, archive, room, deadline)
+        unpack(archive, paths, tree)
 
 
 def unpack(file: IO[bytes], wanted: Collection[str], tree: Path) -> None:
@@ -81,7 +92,9 @@ def unpack(file: IO[bytes], wanted: Collection[str], tree: Path) -> None:
                 source = files.get(member.linkname) if member.islnk() else member
                 if (path := member.name.removeprefix("./")) not in due or not source:
                     raise CannotJudge(_CUT)
-                _write(archive, source, _cleared(tree, path))
+                if not _is_same(archive, source, target := _placed(tree, path)):
+                    disk.remove(target)
+                    _write(archive, source, target)
                 files[member.name] = source
                 due.remove(path)
     except MALFORMED:
@@ -106,7 +119,9 @@ def _ignored(checkout: Checkout, job: RepairJob, paths: Collection[str]) -> set[
 
 
 def _download(pod: Pod, paths: Sequence[str], file: IO[bytes], room: int, deadline: Deadline) -> None:
-    """`room` is for the files' content. Those that have not changed come too, since a pod cannot tell which have."""
+    """`room` is for the files' content."""
+    if not paths:
+        return
     groups = [paths[start:][:_PATHS_PER_COMMAND] for start in range(0, len(paths), _PATHS_PER_COMMAND)]
     commands = "".join(f"tar -cf - {' '.join(quote(f'./{path}') for path in group)}\n" for group in groups)
     room += len(paths) * _HEADER_BYTES + len(groups) * _PADDING_BYTES + 2 * len(commands)
@@ -123,16 +138,27 @@ def _download(pod: Pod, paths: Sequence[str], file: IO[bytes], room: int, deadli
             raise CannotJudge(_CUT)
 
 
-def _cleared(tree: Path, path: str) -> Path:
-    """The place for a file: nothing is there, and only real directories lead to it."""
+def _placed(tree: Path, path: str) -> Path:
+    """The place for a file: only real directories lead to it."""
     *parents, name = path.split("/")
     for parent in parents:
         tree /= parent
         if tree.is_symlink() or not tree.is_dir():
             tree.unlink(missing_ok=True)
             tree.mkdir()
-    disk.remove(tree / name)
     return tree / name
+
+
+def _is_same(archive: tarfile.TarFile, member: tarfile.TarInfo, file: Path) -> bool:
+    """Such a file keeps its time, by which git knows it to be unchanged even where a filter has written it."""
+    if file.is_symlink() or not file.is_file() or not member.isreg() or member.issparse():
+        return False
+    found = file.stat()
+    if (found.st_size, found.st_mode & 0o100) != (member.size, member.mode & 0o100):
+        return False
+    with file.open("rb") as ours:
+        theirs = archive.extractfile(member)
+        return theirs is not None and all(ours.read(len(data)) == data for data in iter(lambda: theirs.read(MIB), b""))
 
 
 def _write(archive: tarfile.TarFile, member: tarfile.TarInfo, file: Path) -> None:

@@ -6,6 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from sluice_core.model.snapshots import Snapshot
+from sluice_core.policy.parse import read_policy
+from sluiced.ctl.doctor.fleet import examine_peers
+from tests.core.repairs.shop import Shop, agent
 from tests.support.images import busybox_image
 from tests.support.waiting import until
 
@@ -135,3 +139,12 @@ def test_a_check_that_no_peer_can_run_and_a_host_that_is_gone(world, remote, doc
     assert ctl("hosts", "--forget", "gone", "--json").json == {"forgotten": "gone"}
     assert not remote.refs("refs/sluice/hosts/") and not remote.refs("refs/sluice/logs/")
     assert not failed(doctor())
+
+
+def test_a_repair_whose_secret_no_peer_has():
+    queue = Shop(agent("join", 'secrets = ["MODEL_KEY"]'))
+    queue.settle()
+    snapshot = Snapshot(queues={}, tips={}, cards=queue.cards, now=queue.now)
+    policy = read_policy(queue.text(".sluice.toml").encode(), "main")
+    (found,) = (one for one in examine_peers(snapshot, {"main": policy}, None) if one.check == "repairs")
+    assert found.status == "warn" and "lacks the secret MODEL_KEY" in found.message

@@ -221,6 +221,7 @@ def test_a_repair_may_delete_and_what_it_leaves_is_still_a_conflict(place):
         ('echo "$KEY" > src/log', "contains a secret"),
         ("head -c 70000000 /dev/zero > src/log", "more than 64 MiB"),
         ("mv src/tool tool", "moved work to tool"),
+        ("echo theirs >> README; echo ours > src/log", "README may not be changed"),
         ("mv src/tool src/2.bak", "moved work to src/2.bak"),
         ("echo theirs > log; echo ours > src/log", "moved work to log"),
     ],

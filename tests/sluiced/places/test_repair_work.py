@@ -1,6 +1,50 @@
-"""What is taken from a repair on the host. The contract has the cases that differ by place."""
+"""What is taken from a repair: on the host, and as it comes back from a pod, for which a folder stands in."""
 
+import os
+import subprocess
+import threading
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import pytest
+
+from sluiced.places.kubernetes import work
+from sluiced.places.runner import CheckRunner
+from sluiced.places.sandbox import WORK, Deadline
 from tests.sluiced.places.repairs import repair, taken
+
+
+class FolderPod:
+    def __init__(self, folder):
+        self._folder = folder
+
+    def shell(self, purpose, script, deadline):
+        return subprocess.check_output(["sh", "-ec", script.replace(f"cd {WORK}", f"cd {self._folder}", 1)])
+
+    @contextmanager
+    def session(self, command, deadline):
+        sent = bytearray()
+
+        def finish(keep):
+            keep(self.shell("", os.fsdecode(bytes(sent)), deadline))
+            return 0
+
+        yield SimpleNamespace(write=sent.extend, end_input=lambda: None, finish=finish)
+
+
+@pytest.fixture(params=["here", "from a pod"])
+def host(request, host, monkeypatch):
+    take = CheckRunner._take_repair
+
+    def bring_back(runner, run, worked_in):
+        deadline = Deadline(60, threading.Event())
+        with runner._lent(run.job, run.source, deadline) as checkout:
+            work.bring_back(FolderPod(worked_in.tree), run.job.repair, checkout, deadline)
+            take(runner, run, checkout)
+
+    if request.param == "from a pod":
+        monkeypatch.setattr(CheckRunner, "_take_repair", bring_back)
+    return host
 
 
 def test_a_file_that_git_ignores_is_taken_if_it_is_staged(host):
@@ -45,3 +89,14 @@ def test_backups_and_notes_are_left_and_spoil_nothing(host):
         "cp src/log seen; echo theirs > src/log.bak; printf 'I kept\\nnot\\ntheirs\\n' > notes; echo both > src/log"
     )
     assert {"seen", "src/log.bak", "notes"}.isdisjoint(taken(host, repair(host, script)))
+
+
+@pytest.mark.parametrize("move", ["cat src/tool >> README; rm src/tool", "mv src/tool README"])
+def test_work_that_is_moved_to_a_tracked_file_is_not_taken_by_half(host, move):
+    ended = repair(host, f"{move}; echo both > src/log; echo new > src/new")
+    assert ended.verdict == "failed" and "moved work to README" in ended.reason
+
+
+def test_a_new_file_is_ignored_as_the_repair_has_left_the_rules(host):
+    files = taken(host, repair(host, ": > .gitignore; echo a > src/a.bak; echo b > src/b; git add -f src/log"))
+    assert {"src/a.bak", "src/b"} <= files.keys()
