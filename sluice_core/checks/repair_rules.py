@@ -53,7 +53,7 @@ def with_unrun(
 
 
 def _may_be_repaired(submission: Submission) -> bool:
-    return not submission.undoes and not submission.request.no_repair
+    return not (submission.undoes or submission.request.no_repair)
 
 
 def on_others(records: Records, submission: Submission, repairs: Iterable[Repair]) -> list[Repair]:

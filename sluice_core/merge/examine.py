@@ -284,7 +284,9 @@ def _conflict(
         reason=why, others=ids, paths=shown, union_paths=union, rebase_from=start, bases=own.bases if own else ()
     )
     applying = repair_rules.for_conflicts(tip.policy.repairs, tip.policy, paths)
-    return conclude(records, repair_rules.with_unrun(records, context.cards, submission, applying), outcome, context.now)
+    return conclude(
+        records, repair_rules.with_unrun(records, context.cards, submission, applying), outcome, context.now
+    )
 
 
 def _unrun_drivers(ask: Facts, tip: Tip, paths: frozenset[str]) -> dict[str, str]:

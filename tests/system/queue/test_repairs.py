@@ -129,3 +129,20 @@ def test_three_daemons_renumber_twelve_migrations_in_eleven_repairs(world):
         == 11
     )
     until(lambda: not remote.refs("refs/sluice/repairs"))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("run", "state"), [("git checkout --ours tests", "conflict"), (JOIN, "landed")])
+def test_a_repair_must_keep_the_submissions_new_test(world, run, state):
+    report = (
+        """(echo '<testsuite>'; sed 's,.*,<testcase name="&" file="tests"/>,' tests; echo '</testsuite>') > r.xml"""
+    )
+    policy = f'[checks.tests]\nrun = {json.dumps(report)}\nreport = "r.xml"\n'
+    remote = world.remote(policy + repair("mend", run.replace("CHANGES", "tests")), {"tests": "first\n"})
+    clone = remote.clone()
+    remote.owner.commit({"tests": "first\nours\n"})
+    remote.owner.push()
+    id = clone.offer({"tests": "first\ntheirs\n", "code": "new\n"})
+    world.settle(remote)
+    outcome = clone.status(id)
+    assert (outcome["state"], "theirs no longer ran" in outcome["reason"]) == (state, state == "conflict")
