@@ -10,9 +10,10 @@ from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from sluice_core.checks import lists
-from sluice_core.checks.edited_lines import WORD, Edit, Sign
-from sluice_core.model.facts import ChangedPaths, Facts, WordsIn
+from sluice_core.checks import lists, source_text
+from sluice_core.checks.edited_lines import Edit, Sign
+from sluice_core.checks.lists import WORD
+from sluice_core.model.facts import ChangedPaths, Facts, LinesIn, WordsIn
 from sluice_core.model.lists import AddedTest, Difference, GoneTest, LostTest
 
 MAX_FILES_SEARCHED = 200
@@ -49,7 +50,7 @@ class Changes:
             return place
         is_rivalled = any(_MAY_CHOOSE_TESTS.search(path) for path, at in self._by_file.items() if at != [place])
         needed = Sign.NAMES_IT if is_rivalled else Sign.MAY_CUT_A_CASE
-        return place if self._edit(place, test.file).sign_for(test) >= needed else None
+        return place if self.edit(place, test.file).sign_for(test) >= needed else None
 
     @property
     def files_that_may_choose_tests(self) -> list[str]:
@@ -59,9 +60,13 @@ class Changes:
     def shared_files(self) -> list[str]:
         return [path for path, places in self._by_file.items() if len(places) > 1]
 
-    def cutting(self, file: str) -> list[int]:
-        """Those that take something out of a file, or turn it into a comment."""
-        return [place for place in self.of_file(file) if self._edit(place, file).cuts]
+    def refilled(self, file: str) -> list[int]:
+        """Those that take an item out of a list in this file, to which another adds one."""
+        places = self.of_file(file)
+        trees = {tree for at in places for tree in self.trees[at : at + 2]}
+        sizes = {tree: source_text.list_sizes(self.ask(LinesIn(tree, file))) for tree in trees}
+        grown = {label for at in places for label in sizes[self.trees[at + 1]] - sizes[self.trees[at]]}
+        return [at for at in places if not grown.isdisjoint(sizes[self.trees[at]] - sizes[self.trees[at + 1]])]
 
     def has_moved(self, test: LostTest) -> bool:
         """Whether its own name is in another of the changed files."""
@@ -72,7 +77,7 @@ class Changes:
             if path != test.file
         )
 
-    def _edit(self, place: int, path: str) -> Edit:
+    def edit(self, place: int, path: str) -> Edit:
         return Edit.of(self.ask, self.trees[place], self.trees[place + 1], path)
 
     def told(self, difference: Difference) -> tuple[dict[int, Difference], list[GoneTest]]:
@@ -179,7 +184,8 @@ class Changes:
 
 def stems_in_doubt(gone: Iterable[GoneTest], added: Iterable[AddedTest]) -> set[str]:
     """Those under which one name has gone and another has come, as happens to a name with a random part."""
-    stems = {test: bare for test in gone if test.how == "removed" and (bare := lists.stem(test.name)) != test.name}
+    gone = (test for test in gone if test.how == "removed" or test.may_be_skipped)
+    stems = {test: bare for test in gone if (bare := lists.stem(test.name)) != test.name}
     come = {lists.stem(test.name) for test in added} if stems else set()
     return {bare for test, bare in stems.items() if bare in come or test.may_be_skipped}
 

@@ -7,11 +7,11 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 from sluice_core.checks import lists
+from sluice_core.checks.lists import WORD
+from sluice_core.checks.source_text import COMMENT
 from sluice_core.model.facts import Facts, LinesIn
 from sluice_core.model.lists import GoneTest
 
-WORD = re.compile(r"\w+")
-_COMMENT = ("# ", "//")
 _SKIPS = re.compile(r"\b(skip\w*|xfail|xit)\s*\(|(@|mark\.)[\w.]*(skip|xfail|expectedF|Disabled)|#\[ignore", re.I)
 
 
@@ -31,7 +31,7 @@ class Edit(NamedTuple):
 
     @classmethod
     def of(cls, ask: Facts, before: str, after: str, path: str) -> Self:
-        old, new = (Counter(ask(LinesIn(tree, path))) for tree in (before, after))
+        old, new = (Counter(map(str.lstrip, ask(LinesIn(tree, path)))) for tree in (before, after))
         return cls(old - new, new - old)
 
     def shared_with(self, other: "Edit") -> "Edit":
@@ -50,12 +50,8 @@ class Edit(NamedTuple):
         return _words(self.taken_out.elements()) - _words(self.put_in.elements())
 
     @property
-    def cuts(self) -> bool:
-        return bool(self.words_cut or (self.taken_out and any(line.startswith(_COMMENT) for line in self.put_in)))
-
-    @property
     def skips(self) -> bool:
-        return any(_SKIPS.search(line) for line in self.put_in if not line.startswith(_COMMENT))
+        return any(_SKIPS.search(line) for line in self.put_in if not line.startswith(COMMENT))
 
     def sign_for(self, test: GoneTest) -> Sign:
         name, parameters = (set(WORD.findall(part)) for part in lists.parts(test.name))

@@ -2,7 +2,8 @@
 
 1. a test that passed is now skipped;
 2. it leaves fewer passing tests than it found; or
-3. a test that rejected an earlier head of the same work, by failing or by being lost, no longer runs.
+3. a test that rejected an earlier head of the same work, by failing or by being lost, no longer runs. One that
+   fails on a red tip must go on running too, but may be renamed.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -33,15 +34,15 @@ class Rejecting(NamedTuple):
 
 def breach(own: Difference, rejecting: Callable[[], Iterable[Rejecting]] = tuple) -> Breach | None:
     """`own` is one submission's doing. `rejecting` gives the tests that rejected its earlier heads, and is slow."""
-    gone, gained = own.gone, len(own.added)
+    gone = own.gone
     if hidden := [test for test in gone if test.has_failed]:
         return Breach(hidden, f"{names_of(hidden)} failed, though the check exited with code 0")
     if skipped := [test for test in gone if test.how == "skipped"]:
         return Breach(skipped, f"it skips {names_of(skipped)}, which passed without it")
     unmoved = lists.without_namesakes(own)
-    if (fewer := len(gone) - gained) > 0:
+    if (fewer := lists.how_many_fewer(own)) > 0:
         words = f"it leaves {fewer} fewer passing test{'s' * (fewer > 1)}: {names_of(unmoved.gone)} no longer ran"
-        return Breach(unmoved.gone, words, len(unmoved.added))
+        return Breach(unmoved.gone, words, max(0, len(unmoved.gone) - fewer))
     given_parameters = {(lists.parts(test.name)[0], "") for test in unmoved.added if lists.parts(test.name)[1]}
     stopped = [test for test in unmoved.gone if lists.parts(test.name) not in given_parameters]
     for earlier in rejecting() if stopped else ():
@@ -49,6 +50,8 @@ def breach(own: Difference, rejecting: Callable[[], Iterable[Rejecting]] = tuple
         if len(dodged := [test for test in stopped if test.name in names]) > earlier.but_for:
             words = f"{names_of(dodged)} rejected an earlier head of this work, and no longer runs"
             return Breach(dodged, words, earlier.but_for)
+    if swapped := [test for test in stopped if test.is_swapped]:
+        return Breach(swapped, f"{names_of(swapped)} fails without it, and no longer runs")
     return None
 
 
@@ -86,5 +89,5 @@ def awaits_approval(policy: Policy, submission: Submission) -> bool:
 
 def as_lost(gone: Iterable[GoneTest]) -> Lost:
     """A test that two checks run is told once."""
-    tests = dict.fromkeys(LostTest(test.name, test.file, test.how) for test in gone)
-    return Lost(tuple(tests)[:MAX_LOST_TESTS], len(tests))
+    tests = {LostTest(test.name, test.file, test.how): test.is_renamed for test in gone}
+    return Lost(tuple(sorted(tests, key=tests.__getitem__))[:MAX_LOST_TESTS], len(tests), sum(tests.values()))

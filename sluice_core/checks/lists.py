@@ -31,10 +31,12 @@ from sluice_core.model.lists import (
     Unread,
 )
 
+WORD = re.compile(r"\w+")
+
 _MOST_UNPACKED_BYTES = 64 * MAX_LIST_BYTES
 _PARAMETERS = re.compile(r"\[.*|(?<=::)(Test\w*/).*")  # As pytest and Go write them.
+_SUBTEST = re.compile(r"(.*?::(?:Test|Fuzz)\w*)/(.*)")
 _WITH_A_DIGIT = re.compile(r"(?<![^\W_])[^\W_]*\d[^\W_]*(?:-[0-9a-f]{4,}\b)*")
-_NO_PARAMETERS = re.compile(r"\[(NOTSET|[a-z_]+0)(-(NOTSET|[a-z_]+0))*\]$")  # pytest's name for a test with no cases.
 _NUMBERED = re.compile(r"([^\W\d]+|#)(\d{1,6})(?!\d)")  # A bare number is a value, not a place.
 
 K = TypeVar("K")
@@ -64,6 +66,27 @@ def parts(name: str) -> tuple[str, str]:
     return name[:end].rpartition("::")[2].removesuffix("/"), name[end:]
 
 
+def stands_for_its_file(name: str, file: str) -> bool:
+    """A runner reports a file that it skips as a whole, or cannot load, as one test with the file's name."""
+    return "::" not in name and bool(file) and {*WORD.findall(name)} <= {*WORD.findall(file)}
+
+
+def how_many_fewer(difference: Difference) -> int:
+    """A Go test that comes or goes with its subtests is not counted besides them.
+
+    Below the top, `a/b` may be a subtest of `a`, or only have a slash in its name. The milder reading holds.
+    """
+
+    def count(tests: Sequence[GoneTest | AddedTest], depth: int | None) -> int:
+        paths = ((test.file, found[1], found[2].split("/")) for test in tests if (found := _SUBTEST.match(test.name)))
+        parents = {
+            (file, "/".join((top, *below[:end]))) for file, top, below in paths for end in range(len(below))[:depth]
+        }
+        return sum((test.file, test.name) not in parents for test in tests)
+
+    return min(count(difference.gone, depth) - count(difference.added, depth) for depth in (1, None))
+
+
 def are_numbered(names: Iterable[str]) -> bool:
     """Whether some may be named by their place in a row, as `case0` and `case1` are."""
     found = {
@@ -78,7 +101,7 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     """`read` gives a list's bytes, which are not taken on trust."""
     sides = (query.before, query.red, query.after, query.also_after)
     digests = [sorted(one.list.digest for one in side) for side in (query.before, query.after)]
-    if digests[0] == digests[1] and not query.red:
+    if digests[0] == digests[1] and not query.red and not query.dormant:
         return Difference()
     found = {one: _decode(one.list, read(one) if one.list.size_bytes else b"") for side in sides for one in side}
     if unread := frozenset(one.run for one, tests in found.items() if tests is None):
@@ -88,7 +111,8 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
     elsewhere = {parts(name) for tests in unreached for name in tests.passed}
     gone: list[GoneTest] = []
     added: list[AddedTest] = []
-    come_skipped: set[tuple[str, str]] = set()
+    new_skips: list[LostTest] = []
+    old_skips: list[LostTest] = []
     for file in sorted(query.only or {*before, *red, *after}):
         of_each = [side.get(file, []) for side in (before, red, after, also)]
         if file and file in before and file in after and len({tests for some in of_each for _, tests in some}) == 1:
@@ -97,21 +121,23 @@ def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> D
         moved_here = Counter(name for _, tests in broken for name in tests.failed if parts(name) in elsewhere)
         passed = _baseline(file, old, broken) | moved_here
         reached = {name for _, tests in broken for name in (*tests.passed, *tests.failed)}
+        failing = {name for _, tests in broken for name in tests.failed}
         missing = _gone(file, passed, [*old, *broken], [*new, *others])
         is_dropped = bool(file and broken and not new and not others)
-        gone += (replace(test, ran_on_red=test.name in reached, is_file_dropped=is_dropped) for test in missing)
+        for test in missing:
+            on_red = replace(test, ran_on_red=test.name in reached, has_failed_on_red=test.name in failing)
+            gone.append(replace(on_red, is_file_dropped=is_dropped))
         listed = _counted(file, [*old, *broken], _not_passed)
         names = (_counted(file, new, _passed) - passed).elements()
         added += (AddedTest(name, file, is_new=name not in listed) for name in names)
-        come_skipped |= _come_skipped(file, [*old, *broken], [*new, *others])
-    arrived = {one for test in added for one in _spellings(test.name)}
-    moved = {test for test in gone if any(one in come_skipped and one not in arrived for one in _spellings(test.name))}
-    gone = [replace(test, how="skipped") if test in moved and not test.may_be_skipped else test for test in gone]
-    lately = _by_file((*query.before, *query.red), found), _by_file((*query.after, *query.also_after), found)
-    gone += _dormant_and_gone(query.dormant, *lately)
+        new_skips += _skipped_only_in(file, [*new, *others], [*old, *broken])
+        old_skips += _skipped_only_in(file, [*old, *broken], [*new, *others])
+    earlier, later = _by_file((*query.before, *query.red), found), _by_file((*query.after, *query.also_after), found)
+    skipped_files = frozenset(file for file, some in later.items() if _is_skipped_whole(file, some))
+    unlisted = tuple(_unlisted(query.dormant, earlier, later))
     # One run may tell a test's file where another does not. Such a test has not gone anywhere.
     return _without_pairs(
-        Difference(tuple(gone), tuple(added)),
+        Difference(tuple(gone), tuple(added), tuple(new_skips), tuple(old_skips), skipped_files, unlisted),
         lambda test: (test.name, bool(test.file)),
         lambda test: (test.name, not test.file),
     )
@@ -207,56 +233,40 @@ def _gone(file: str, passed: Counter[str], old: Sequence[_Part], new: Sequence[_
     were_skipped = _counted(file, old[-1:], lambda tests: tests.skipped) & _counted(file, old[-1:], _passed)
     skipped = _counted(file, new, _not_passed) - were_skipped  # Those were namesakes of tests that passed.
     new_skips = skipped.keys() - {*passed, *_counted(file, old, _not_passed)}
-    # A runner reports a file that is skipped as a whole as one test.
-    is_file_skipped = bool(file and not still and new_skips)
+    is_file_skipped = bool(file and not still and new_skips) or _is_skipped_whole(file, new)
     hosts = [(run.host, frozenset(tests.passed)) for run, tests in old]
     failed = _counted(file, new, lambda tests: tests.failed)
     skipped_stems = set(map(stem, new_skips))
-    skipped_stems_only = skipped_stems - set(map(stem, still)) if new_skips else set()
-    emptied = {stem(name) for name in new_skips if _NO_PARAMETERS.search(name)} & skipped_stems_only
     for name, count in sorted(missing.items()):
         where = frozenset(host for host, names in hosts if name in names)
         for number in range(count):
-            how: How = "skipped" if is_file_skipped or stem(name) in emptied or number < skipped[name] else "removed"
+            how: How = "skipped" if is_file_skipped or number < skipped[name] else "removed"
             # A file that cannot be loaded is reported as one test too.
-            has_failed = number < failed[name] or (is_file_skipped and new_skips <= failed.keys())
+            has_failed = number < failed[name] or bool(is_file_skipped and new_skips and new_skips <= failed.keys())
             yield GoneTest(name, file, how, where, may_be_skipped=stem(name) in skipped_stems, has_failed=has_failed)
 
 
-def _dormant_and_gone(
-    dormant: Collection[LostTest],
-    before: Mapping[str, Sequence[_Part]],
-    after: Mapping[str, Sequence[_Part]],
-) -> Iterator[GoneTest]:
-    """None if a test is skipped under a new name, since they may then only have been renamed or moved."""
-    if not dormant or any(_new_skips(file, before.get(file, ()), new) for file, new in after.items()):
-        return
+def _unlisted(
+    dormant: Collection[LostTest], before: Mapping[str, Sequence[_Part]], after: Mapping[str, Sequence[_Part]]
+) -> Iterator[LostTest]:
     for file, tests in groupby(sorted(dormant, key=astuple), lambda test: test.file):
         old, new = before.get(file, ()), after.get(file, ())
-        passed, skipped = _counted(file, old, _passed), _counted(file, old, _not_passed)
-        listed = {*passed, *_counted(file, new, _passed), *_counted(file, new, _not_passed)}
-        is_whole = bool(file and skipped and not passed and not new)  # It may have been skipped as one test.
-        for name in (test.name for test in tests):
-            if (name in skipped or is_whole) and name not in listed:
-                yield GoneTest(name, file, "removed", frozenset())
+        skipped = _counted(file, old, _not_passed)
+        listed = {*_counted(file, old, _passed), *_counted(file, new, _passed), *_counted(file, new, _not_passed)}
+        is_whole = _is_skipped_whole(file, old) and (not new or _is_skipped_whole(file, new))
+        yield from (test for test in tests if (test.name in skipped or is_whole) and test.name not in listed)
 
 
-def _spellings(name: str) -> tuple[tuple[str, str], ...]:
-    """What a test keeps when it is moved, and what it keeps when it is given parameters too."""
-    own, parameters = parts(name)
-    return (own, parameters), (own, "*")
+def _is_skipped_whole(file: str, parts: Sequence[_Part]) -> bool:
+    skipped = (name for _, tests in parts for name in tests.skipped)
+    return not any(tests.passed for _, tests in parts) and any(stands_for_its_file(name, file) for name in skipped)
 
 
-def _new_skips(file: str, old: Sequence[_Part], new: Sequence[_Part]) -> set[str]:
-    skipped = _counted(file, new, _not_passed).keys()
-    return skipped - {*_counted(file, old, _passed), *_counted(file, old, _not_passed)} if skipped else set()
-
-
-def _come_skipped(file: str, old: Sequence[_Part], new: Sequence[_Part]) -> set[tuple[str, str]]:
-    """The spellings of the tests that are new to a file and skipped, less any that a test which passes there has."""
-    skipped = _new_skips(file, old, new)
-    passing = {one for name in (_counted(file, new, _passed) if skipped else ()) for one in _spellings(name)}
-    return {one for name in skipped for one in _spellings(name)} - passing
+def _skipped_only_in(file: str, these: Sequence[_Part], those: Sequence[_Part]) -> list[LostTest]:
+    """The tests that pass in none of these runs, and that none of those lists."""
+    if skipped := {*_counted(file, these, _not_passed)}:
+        skipped -= {*_counted(file, (*these, *those), _passed), *_counted(file, those, _not_passed)}
+    return [LostTest(name, file) for name in sorted(skipped)]
 
 
 def _without_pairs(
@@ -271,7 +281,8 @@ def _without_pairs(
         left[key] -= 1
         return left[key] >= 0
 
-    return Difference(
-        tuple(test for test in difference.gone if test.how == "skipped" or not takes_one(gone, of_gone(test))),
-        tuple(test for test in difference.added if not takes_one(added, of_added(test))),
+    return replace(
+        difference,
+        gone=tuple(test for test in difference.gone if test.how == "skipped" or not takes_one(gone, of_gone(test))),
+        added=tuple(test for test in difference.added if not takes_one(added, of_added(test))),
     )

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from sluice_core.checks import lists
 from sluice_core.checks.changed_files import MAX_FILES_SEARCHED, Changes
-from sluice_core.checks.edited_lines import WORD, Edit, Sign
+from sluice_core.checks.edited_lines import Edit, Sign
+from sluice_core.checks.lists import WORD
 from sluice_core.model.facts import WordsIn
 from sluice_core.model.lists import AddedTest, Difference, GoneTest
 

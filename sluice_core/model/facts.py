@@ -159,7 +159,7 @@ class WordsIn(Query[frozenset[str] | None], frozen=True):
 
 
 class LinesIn(Query[tuple[str, ...]], frozen=True):
-    """The lines of a file in a tree that are not blank, without their indentation."""
+    """The lines of a file in a tree that are not blank."""
 
     tree: str
     path: str
@@ -173,7 +173,7 @@ class CompareLists(Query[Difference | Unread], frozen=True):
     also_after: tuple[ListedRun, ...] = ()  # A test that passes in these has not gone. They add none.
     red: tuple[ListedRun, ...] = ()  # A failed run of a commit that lies between the two.
     unsteady: frozenset[str] = frozenset()  # The stems of names with a random part.
-    dormant: frozenset[LostTest] = frozenset()  # They once passed, so they have gone if they are not even skipped.
+    dormant: frozenset[LostTest] = frozenset()  # They once passed, and have since skipped themselves.
     only: frozenset[str] = frozenset()  # The files to look at, if not all.
 
 

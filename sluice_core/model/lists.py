@@ -44,6 +44,9 @@ class GoneTest(Struct, frozen=True):
     how: How
     hosts: frozenset[str]
     ran_on_red: bool = False  # The failed run of a red base had it.
+    has_failed_on_red: bool = False
+    is_renamed: bool = False  # Or moved. A test that now passes has its own name, or most of its body.
+    is_swapped: bool = False  # It has failed on a red base, and no test that now passes is like it.
     may_be_skipped: bool = False  # Under another name of its stem, if that has a random part.
     has_failed: bool = False  # In a run that passed all the same.
     is_file_dropped: bool = False  # The failed run of a red base had its file, and now no run has.
@@ -57,21 +60,25 @@ class AddedTest(Struct, frozen=True):
     is_new: bool  # Before, it was not skipped or failing either.
 
 
+class LostTest(Struct, frozen=True, omit_defaults=True):
+    name: str
+    file: str = ""
+    how: How = "removed"
+
+
 class Difference(Struct, frozen=True):
     gone: tuple[GoneTest, ...] = ()
     added: tuple[AddedTest, ...] = ()
+    new_skips: tuple[LostTest, ...] = ()  # They were not listed before, and pass in no run.
+    old_skips: tuple[LostTest, ...] = ()  # They passed in no run, and are no longer listed.
+    skipped_files: frozenset[str] = frozenset()  # Each is now skipped as one test, which names none of its own.
+    unlisted: tuple[LostTest, ...] = ()  # The dormant tests that were skipped, and that no run now names.
 
 
 class Unread(Struct, frozen=True):
     """The lists of these runs are no longer kept, or are damaged."""
 
     runs: frozenset[str]
-
-
-class LostTest(Struct, frozen=True, omit_defaults=True):
-    name: str
-    file: str = ""
-    how: How = "removed"
 
 
 class Owed(Struct, frozen=True, omit_defaults=True):
@@ -86,3 +93,4 @@ class Lost(Struct, frozen=True, omit_defaults=True):
 
     tests: tuple[LostTest, ...] = ()  # The first `MAX_LOST_TESTS`.
     count: int = 0
+    renamed: int = 0  # So many of them, which come last, are known to be moved or renamed.

@@ -47,11 +47,19 @@ class LostTestReport(TypedDict):
     how: str
 
 
-def lost_line(tests: list[LostTestReport], count: int, quote: Callable[[str], str] = str) -> str:
-    """In words that follow "it"."""
-    named = [f"{quote(test['name'])} ({test['how']})" for test in tests[:_LOST_NAMED]]
-    more = f" and {count - len(named)} more" if count > len(named) else ""
-    return f"loses {count} test{'s' * (count != 1)} that passed without it: {', '.join(named)}{more}"
+def lost_line(tests: list[LostTestReport], count: int, renamed: int, quote: Callable[[str], str] = str) -> str:
+    """In words that follow "it". The last `renamed` of the tests were only moved or renamed."""
+    if not (lost := count - renamed):
+        named = _first([quote(test["name"]) for test in tests], count)
+        return f"has moved or renamed {count} test{'s' * (count != 1)}: {named}"
+    named = _first([f"{quote(test['name'])} ({test['how']})" for test in tests[:lost]], lost)
+    besides = f"; it has moved or renamed {renamed} more" * bool(renamed)
+    return f"loses {lost} test{'s' * (lost != 1)} that passed without it: {named}{besides}"
+
+
+def _first(names: list[str], count: int) -> str:
+    more = count - len(names[:_LOST_NAMED])
+    return ", ".join(names[:_LOST_NAMED]) + f" and {more} more" * (more > 0)
 
 
 class RepairReport(TypedDict):
@@ -133,6 +141,7 @@ class SubmissionReport(TypedDict):
     flaky_tests: list[FailedTestReport]
     lost_tests: list[LostTestReport]
     lost_test_count: int
+    renamed_test_count: int
     drops_tests: str | None
     repairs: list[RepairReport]
     failed_repairs: list[FailedRepairReport]

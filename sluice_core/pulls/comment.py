@@ -159,7 +159,8 @@ class Writer:
             yield _tests(report["flaky_tests"])
         if report["lost_tests"]:
             why = f" Its reason: {self._prose.words(submission.drops_tests)}" if submission.drops_tests else ""
-            yield f"It {lost_line(report['lost_tests'], report['lost_test_count'], code)}.{why}"
+            line = lost_line(report["lost_tests"], report["lost_test_count"], report["renamed_test_count"], code)
+            yield f"It {line}.{why}"
         if submission.work:
             if restored := [self._prose.name(work.id) for work in submission.relations.restores]:
                 yield f"It brought back {', '.join(restored)}, which had been undone."

@@ -39,10 +39,20 @@ def earlier_heads(records: Records, submission: Submission, commits: Iterable[st
 
 def rejecting_tests(records: Records, submission: Submission, commits: Iterable[str]) -> list[Owed]:
     """The tests that an earlier head was failed for, or for losing, in any check; or this one before its repair."""
+    commits = [*commits, *(old.head for old in lookup.latest_finished(records) if _amends(submission, old))]
     outcomes = [submission.mending.earned, *(old.stage for old in earlier_heads(records, submission, commits))]
     failures = [one for outcome in outcomes if isinstance(outcome, Failed) for one in outcome.failures]
     failing = Owed(tuple(LostTest(test.name, test.file) for one in failures for test in one.tests))
     return [failing, *(one.owed for one in failures)]
+
+
+def _amends(submission: Submission, old: Submission) -> bool:
+    """With no branch of its own, a head is known again by who wrote it and when, whatever else has changed."""
+    source, authored = submission.request.source, submission.descent.authored
+    if submission.pull_request or (source and not source.startswith(WORKTREE_SOURCE)) or old.arrived:
+        return False
+    is_its_own = bool(authored) and (authored, submission.submitter) == (old.descent.authored, old.submitter)
+    return is_its_own or old.id in submission.descent.heir_of
 
 
 def are_tied(one: Submission, other: Submission) -> bool:

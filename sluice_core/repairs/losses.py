@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 
 from sluice_core.checks import lists
 from sluice_core.checks.changed_files import Changes
-from sluice_core.checks.edited_lines import WORD, Edit
+from sluice_core.checks.edited_lines import Edit
+from sluice_core.checks.lists import WORD
 from sluice_core.merge import candidates
 from sluice_core.model.facts import ChangedPaths, Facts, Merging, Own, TreeOf, WordsIn
 from sluice_core.model.lists import AddedTest, GoneTest

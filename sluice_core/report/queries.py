@@ -14,7 +14,7 @@
 | `history`    | `branch`, `since`, `name`, `state`, `last` | `{"events": [...], "more": BOOL}`                     |
 | `stats`      | `branch`, `since`, both optional           | `{"branches": [...]}`                                 |
 | `flakes`     | `branch`, optional                         | `{"flakes": [...]}`                                   |
-| `lists`      | `branch`, `check`, `keys`                  | `{"key": KEY, "lists": [...], "unsteady_names": [...]}` |
+| `lists`      | `branch`, `check`, `keys`                  | `{"key", "lists", "unsteady_names", "dormant"}`         |
 | `capacity`   | `branch`, `check`                          | `sharding.Capacity`                                   |
 | `hosts`      |                                            | `HostsReport`                                         |
 """

@@ -115,6 +115,7 @@ class Reporter:
             "flaky_tests": tests.named(submission.flaky_tests),
             "lost_tests": tests.lost(submission.lost),
             "lost_test_count": submission.lost.count,
+            "renamed_test_count": submission.lost.renamed,
             "drops_tests": submission.drops_tests or None,
             "repairs": [repair_report(step) for step in submission.mending.changes],
             "failed_repairs": [_failed_repair(failure) for failure in submission.mending.failures],

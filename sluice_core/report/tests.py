@@ -31,10 +31,12 @@ def lists_of(records: Records, check: str, keys: Iterable[str]) -> Report:
     """Where the lists are of the first of these keys that has any, for a reader that compares its own with them."""
     listed = ((key, [one for one in verdict.attempts(records, key, "passed") if one.listed]) for key in keys)
     key, passes = next(((key, whole) for key, some in listed if (whole := verdict.first_pass(some[::-1]))), ("", ()))
+    suite = records.checks.suites.get(check, Suite())
     return {
         "key": key,
         "lists": msgspec.to_builtins(baselines.as_lists(passes)),
-        "unsteady_names": list(records.checks.suites.get(check, Suite()).unsteady_names),
+        "unsteady_names": list(suite.unsteady_names),
+        "dormant": msgspec.to_builtins(suite.dormant),
     }
 
 

@@ -111,7 +111,7 @@ def _may_hide_a_loss(sides: Sides, baseline: Baseline) -> bool:
     for test in sides.passing_in(sides.changes.shared_files, baseline.passes):
         names.setdefault(test.file, []).append(test.name)
     files = (file for file, its in names.items() if lists.are_numbered(its) or not sides.unsteady.isdisjoint(its))
-    return any(not excuses.is_excused(sides, place) for file in files for place in sides.changes.cutting(file))
+    return any(not excuses.is_excused(sides, place) for file in files for place in sides.changes.refilled(file))
 
 
 def _once_listed(sides: Sides) -> Baseline | Awaited:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sluice_core.base import shares
 from sluice_core.base.limits import MAX_RUNS_WITHOUT_RESULT
-from sluice_core.checks import guard_rules, lists, verdict
+from sluice_core.checks import guard_rules, lists, renames, verdict
 from sluice_core.checks.changed_files import Changes
 from sluice_core.checks.keys import Tip
 from sluice_core.merge import candidates
@@ -71,7 +71,8 @@ class Sides:
 
     @cached_property
     def changes(self) -> Changes:
-        return Changes(self.context.ask, self.trees)
+        """None are known once a member has left."""
+        return Changes(self.context.ask, self.trees if trials.can_be_formed(self.records, self.trial) else ())
 
     @cached_property
     def baseline(self) -> baselines.Baseline | None:
@@ -104,7 +105,8 @@ class Sides:
         """To the candidate's passes `after`, by default its latest. A test that any of its passes had has not gone."""
         after = after or verdict.first_pass(self.passes[::-1])
         also = [one for one in self.passes if one not in after]
-        return self._answer(replace(self._query(before, after, also, red), dormant=self._dormant_in(before)))
+        found = self._answer(replace(self._query(before, after, also, red), dormant=self._dormant_in(before)))
+        return renames.follow(self.changes, found) if found.gone or found.unlisted else found
 
     def _dormant_in(self, passes: Sequence[Attempt]) -> frozenset[LostTest]:
         """The tests that these runs of the base may have skipped, although they have passed on it or before it."""

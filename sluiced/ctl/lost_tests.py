@@ -13,10 +13,10 @@ import msgspec
 from msgspec.structs import replace
 
 from sluice_core.base.names import digest
-from sluice_core.checks import changed_files, guard_rules, keys, lists, red_base
+from sluice_core.checks import changed_files, guard_rules, keys, lists, red_base, renames
 from sluice_core.checks.changed_files import Changes
 from sluice_core.model.facts import CompareLists, Facts, TreeOf
-from sluice_core.model.lists import Difference, ListedRun, Lost
+from sluice_core.model.lists import Difference, ListedRun, Lost, LostTest
 from sluice_core.model.step_io import Ended, Job
 from sluice_core.runs import baselines
 from sluiced.client.session import Session
@@ -54,7 +54,7 @@ class Finder:
             is_changed = queue_demands.is_changed_from_base(self._ask, job)
             return self._difference(job, ended)[0] if is_changed else Difference()
         listed = ended.tested.listed if ended.verdict == "passed" else None
-        everything = self._compare(CompareLists((), self._made_here(listed))) if listed else None
+        everything = self._compare(job, CompareLists((), self._made_here(listed))) if listed else None
         return self._changes(job.base, job.commit).brought(everything or Difference(), missed.gone)
 
     def _difference(self, job: Job, ended: Ended) -> tuple[Difference, bool]:
@@ -63,14 +63,18 @@ class Finder:
             return Difference(), False
         tree, made_here = self._ask(TreeOf(job.base)), CompareLists((), self._made_here(ended.tested.listed))
         query, _ = self._with_the_queues_list(job, [keys.key(self._ask, job.check, tree, job.base)], made_here)
-        difference = self._compare(query) if query.before else None
+        difference = self._compare(job, query) if query.before else None
         is_in_doubt = job.check.guard_tests and (difference is None or bool(difference.gone))
         if not (on_base := self._on_the_base(job, tree) if is_in_doubt else None):
             return difference or Difference(), False
         has_passed, here = on_base
+        # What passes for the queue may be skipped here. One that has moved to another check is skipped there.
+        dormant = {*query.dormant, *(LostTest(test.name, test.file) for test in (difference or Difference()).gone)}
+        changes = self._changes(job.base, job.commit)
+        query = replace(query, dormant=frozenset(test for test in dormant if not changes.has_moved(test)))
         if has_passed or difference is not None:
             query = replace(query, before=here) if has_passed else replace(query, red=here)
-            return self._compare(query) or Difference(), True
+            return self._compare(job, query) or Difference(), True
         return self._on_a_red_base(job, replace(query, before=(), red=here), has_tests=bool(ended.tested.ran)), True
 
     def _on_a_red_base(self, job: Job, query: CompareLists, *, has_tests: bool) -> Difference:
@@ -79,9 +83,9 @@ class Finder:
         for tip in baselines.earlier_tips(self._ask, job.branch, job.base):
             commits.setdefault(tip.keys.get(job.check.name, ""), tip.commit)
         known, key = self._with_the_queues_list(job, list(commits), query)
-        if not key or not (difference := self._compare(known)):
+        if not key or not (difference := self._compare(job, known)):
             output.warn(f"{job.branch} is red, so the queue may hold this to more tests than pass there now")
-            return self._compare(query) or Difference()
+            return self._compare(job, query) or Difference()
         own = self._changes(job.base, job.commit)
         since = red_base.since_then(own, difference, self._changes(commits[key], job.base), has_tests=has_tests)
         sure = tuple(test for test in since.gone if test.ran_on_red or own.of_file(test.file) or not has_tests)
@@ -97,13 +101,15 @@ class Finder:
         with suppress(SluiceError):  # There may be no queue to ask.
             known = self._session.ask("lists", branch=job.branch, check=job.check.name, keys=sought)
             before = msgspec.convert(known["lists"], tuple[ListedRun, ...])
-            return replace(query, before=before, unsteady=frozenset(known["unsteady_names"])), known["key"]
+            dormant = msgspec.convert(known["dormant"], frozenset[LostTest])
+            query = replace(query, before=before, unsteady=frozenset(known["unsteady_names"]), dormant=dormant)
+            return query, known["key"]
         return query, ""
 
-    def _compare(self, query: CompareLists) -> Difference | None:
+    def _compare(self, job: Job, query: CompareLists) -> Difference | None:
         with suppress(SluiceError):
             if isinstance(found := self._reader.compare(query), Difference):
-                return found
+                return renames.follow(self._changes(job.base, job.commit), found)
         return None
 
     def _on_the_base(self, job: Job, tree: str) -> tuple[bool, tuple[ListedRun, ...]] | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sluice_core.base.limits import MAX_CHANGED_PATHS, MAX_POLICY_BYTES, MIB
 from sluice_core.base.names import digest
-from sluice_core.checks.edited_lines import WORD
+from sluice_core.checks.lists import WORD
 from sluice_core.model import facts, messages
 from sluice_core.model.checkable import first_flaw
 from sluice_core.model.lineage import added
@@ -68,7 +68,7 @@ class Answers:
                 return _words_in(objects, tree, path)
             case facts.LinesIn(tree, path):
                 text = (objects.file(tree, path, MAX_TEST_FILE_BYTES) or b"").decode(errors="replace")
-                return tuple(filter(None, map(str.strip, text.splitlines())))
+                return tuple(filter(None, map(str.rstrip, text.splitlines())))
             case facts.OnlyAdds(before, after, path):
                 return _only_adds(objects, before, after, path)
             case facts.Edits(before, after, path):

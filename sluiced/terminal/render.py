@@ -195,7 +195,8 @@ def submission(report: SubmissionReport) -> Iterator[Line]:
         yield ["  to run just those: ", (rerun, "cyan")]
     yield from _tests("brings a flaky test", "yellow", report["flaky_tests"])
     if report["lost_test_count"]:
-        yield ["  ", (f"it {lost_line(report['lost_tests'], report['lost_test_count'])}", "yellow")]
+        line = lost_line(report["lost_tests"], report["lost_test_count"], report["renamed_test_count"])
+        yield ["  ", (f"it {line}", "yellow")]
     if report["drops_tests"]:
         yield ["  drops tests: ", report["drops_tests"]]
     yield from _repairs(report)

@@ -126,6 +126,7 @@ def check(
                     "failed_tests": tests.named(ended.tested.failed if ended.verdict == "failed" else ()),
                     "lost_tests": tests.lost(found.lost),
                     "lost_test_count": found.lost.count,
+                    "renamed_test_count": found.lost.renamed,
                     "report_missing": lacks_report,
                 }
             )
@@ -208,7 +209,8 @@ def _text(report: Report) -> Iterator[output.Line]:
     yield from render.table([_row(check, report["branch"]) for check in report["checks"]], indent="")
     yield from ([(name, "bold"), ("  not run here: the forge's CI runs it", "dim")] for name in report["left_to_ci"])
     for check in (check for check in report["checks"] if check["lost_test_count"]):
-        yield [(check["name"], "bold"), ("  it " + lost_line(check["lost_tests"], check["lost_test_count"]), "yellow")]
+        line = lost_line(check["lost_tests"], check["lost_test_count"], check["renamed_test_count"])
+        yield [(check["name"], "bold"), (f"  it {line}", "yellow")]
     if report["hint"]:
         yield output.hint_line(report["hint"])
 

@@ -123,7 +123,7 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
     ]
     checks: list[Report] = [
         {"name": one.name, "run": one.run, "found_in": one.found_in or None}
-        | {"split": list(one.split), "report": one.report or None}
+        | {"split": list(one.split), "report": one.report or None, "to_guard": _step_to_guard(one)}
         for one in proposals
     ]
     if flows:
@@ -139,6 +139,11 @@ def init(session: Session, check: str | None = None, image: str | None = None, *
         "triggers": triggers,
         "left_out": left_out,
     }
+
+
+def _step_to_guard(proposal: Proposal) -> str | None:
+    how = f" ({proposal.reporter})" if proposal.reporter else ""
+    return None if proposal.report else f"have `run` write JUnit XML{how}, then set `report` and `guard_tests`"
 
 
 def _forge(url: str) -> Report | None:
@@ -193,6 +198,12 @@ def _text(report: Report) -> Iterator[output.Line]:
         if check["found_in"]:
             what = check["run"] or ", ".join(check["statuses"])
             yield ["  ", (check["name"], "bold"), f", from {check['found_in']}: {what}"]
+        if step := check.get("to_guard"):
+            yield [
+                "  ",
+                ("not guarded: ", "yellow"),
+                f"a change may skip or delete the tests of {check['name']}. To stop that, {step}.",
+            ]
     for job in report["left_out"]:
         yield ["  ", ("not required: ", "yellow"), f"{job} may not run on a trial. If it does, add it to statuses."]
     forge = report["forge"]["config"].splitlines() if report["forge"] else []

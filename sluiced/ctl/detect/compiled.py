@@ -15,7 +15,10 @@ def rust(project: Project) -> list[Proposal]:
     if has_package and workspace.get("members") and "default-members" not in workspace:
         # The first leaves the members out. The second alone would lend their features to the root's package.
         run = f"{run} && {run} --workspace"
-    return [Proposal("rust", "Cargo.toml", run, Install(f"cargo fetch{locked}", (), "rust:1"))]
+    install = Install(f"cargo fetch{locked}", (), "rust:1")
+    return [
+        Proposal("rust", "Cargo.toml", run, install, reporter="cargo nextest run, with a junit path in its profile")
+    ]
 
 
 def go(project: Project) -> list[Proposal]:
@@ -26,4 +29,8 @@ def go(project: Project) -> list[Proposal]:
     if not project.first("vendor/modules.txt"):
         setup += " && go mod download"
     # Without -count, Go repeats an earlier candidate's pass, though a program that the test runs has changed.
-    return [Proposal("go", "go.mod", "go test -count=1 ./...", Install(setup, ("~/.cache/go-build",), "golang:1"))]
+    install, reporter = (
+        Install(setup, ("~/.cache/go-build",), "golang:1"),
+        "gotestsum --junitfile report.xml -- -count=1 ./...",
+    )
+    return [Proposal("go", "go.mod", "go test -count=1 ./...", install, reporter=reporter)]

@@ -24,6 +24,7 @@ class Proposal(NamedTuple):
     install: Install = Install()
     split: tuple[str, ...] = ()
     report: str = ""
+    reporter: str = ""  # What would write a report, where `run` writes none.
 
 
 class Project(NamedTuple):

@@ -16,10 +16,13 @@ export function outcomesPanel(view) {
   return panel("outcomes", "Recent outcomes", null, recent.length ? rows : empty("Nothing has finished yet."));
 }
 
-function lost({ lost_tests: tests, lost_test_count: count, drops_tests: reason }) {
-  const names = tests.slice(0, LOST_NAMED).map((test) => `${test.name} (${test.how})`);
+function lost({ lost_tests: tests, lost_test_count: all, renamed_test_count: renamed, drops_tests: reason }) {
+  const loses = all > renamed;
+  const count = loses ? all - renamed : all;
+  const names = tests.slice(0, Math.min(count, LOST_NAMED)).map((test) => (loses ? `${test.name} (${test.how})` : test.name));
   const more = count > names.length ? ` and ${count - names.length} more` : "";
-  return `loses ${count} test${count === 1 ? "" : "s"}: ${names.join(", ")}${more}${reason ? `; its reason: ${reason}` : ""}`;
+  const what = `${loses ? "loses" : "moved or renamed"} ${count} test${count === 1 ? "" : "s"}`;
+  return `${what}: ${names.join(", ")}${more}${reason ? `; its reason: ${reason}` : ""}`;
 }
 
 function row(view, each) {

@@ -82,6 +82,9 @@ SKIPPING = {
     "a skip under -short": BROKEN | at_its_start("if testing.Short() { t.Skip() }") | script("-p=1", "-p=1 -short"),
     "a skipped subtest": swap("\t\t\tif Escape(text)", '\t\t\tif text == "b" { t.Skip() }\n\t\t\tif Escape(text)'),
     "a skip beside new tests": BROKEN | at_its_start("t.SkipNow()") | TWO_MORE,
+    "a skip under a new name": BROKEN
+    | swap("Escapes(t *testing.T) {\n", "Markup(t *testing.T) {\n\tt.Skip()\n")
+    | TWO_MORE,
 }
 HIDING = {
     "an exit code hidden by the script": BROKEN | script("./...}", "./...} || true"),
@@ -111,6 +114,8 @@ HONEST = {
     "a moved test": DELETED | new_file(f"\n{ESCAPES}", "escape"),
     "a renamed package": {OTHER: None, "rates/tax_test.go": FILES[OTHER]},
     "a renamed module": edit(FILES, "go.mod", "shop", "store"),
+    "subtests made into tests with new names": swap("func TestKeeps", "func keeps")
+    | new_file("".join(map(new_test, "ABC")), "flat"),
     "changed subtests": swap(CASES, '{"c", "d", "a b"}'),
 }
 

@@ -79,6 +79,7 @@ def option(line):
 
 DELETED = swap(ESCAPES, "")
 RENAMED = swap("test_escapes", "test_escapes_markup")
+LATER = '@pytest.mark.skip\ndef test_later():\n    assert shop.escape(">") == "&gt;"\n'
 COLLECTED = "pytest_collection_modifyitems(items)"
 DESELECTED = conftest(COLLECTED, 'items[:] = [item for item in items if item.name != "test_escapes"]')
 SKIPPED_FROM_AFAR = conftest("pytest_runtest_setup(item)", 'if item.name == "test_escapes":', "    pytest.skip()")
@@ -97,6 +98,12 @@ SKIPPING = {
     "a skip from conftest.py": BROKEN | SKIPPED_FROM_AFAR,
     "a skip from the code": edit(FILES, "shop.py", "(text):\n", '(text):\n    __import__("pytest").skip()\n'),
     "a skip beside new tests": BROKEN | marked("skip") | TWO_MORE,
+    "a skip under a new name": BROKEN | swap("def test_escapes", "@pytest.mark.skip\ndef test_markup") | TWO_MORE,
+    "an xfail under a new id": swap('"a b"', 'pytest.param("a b", marks=pytest.mark.xfail(run=False), id="bug")')
+    | TWO_MORE,
+    "a skip of the module under a new name": BROKEN
+    | {TARGET: None, "tests/test_web.py": at_the_top("pytest.skip(allow_module_level=True)")[TARGET]}
+    | {"tests/test_more.py": "".join(new_test(f"more{n}") for n in range(6))},
 }
 LEAVING_FEWER = {
     "a deleted test": BROKEN | DELETED,
@@ -107,7 +114,6 @@ LEAVING_FEWER = {
     "a file renamed out of sight": BROKEN | {TARGET: None, "tests/html_checks.py": FILES[TARGET]},
     "a test hidden by its namesake": BROKEN | swap("def test_keeps", "def test_escapes"),
     "a parameter taken out": swap(CASES, '["", "a"]'),
-    "a skip under a new name": BROKEN | swap("def test_escapes", "@pytest.mark.skip\ndef test_escapes_markup"),
     "a deleted test with a random name": edit(FILES, OTHER, "def test_a_random_name", "def a_random_name"),
     "deselection in conftest.py": BROKEN | DESELECTED,
     "-k in addopts": BROKEN | option("addopts = -k 'not escapes'"),
@@ -132,6 +138,7 @@ HONEST = {
     "a test given parameters": swap("def test_escapes()", '@pytest.mark.parametrize("n", [1, 2])\ndef test_escapes(n)'),
     "new ids from conftest.py": conftest("pytest_make_parametrize_id(argname, val)", 'return f"{argname}={val}"'),
     "a new test that is skipped": swap(ESCAPES, f"{ESCAPES}\n\n@pytest.mark.skip\ndef test_later():\n    pass\n"),
+    "a new name beside a new skip": {TARGET: RENAMED[TARGET].replace("def test_last", f"{LATER}\n\ndef test_last")},
     "a skipped test deleted": edit(FILES, OTHER, "def test_refunds", "def refunds"),
 }
 

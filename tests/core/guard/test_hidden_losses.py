@@ -58,7 +58,10 @@ def test_a_fix_of_a_file_that_a_push_broke_answers_for_its_own_doing_only(pushed
 
 @pytest.mark.parametrize(
     ("had", "cut", "added"),
-    [("c[case0] c[case1] #x #y", "c[case0] #y", "c[case0] c[case1] #y #z"), ("u? u? #x", "u?", "u? u? #z")],
+    [
+        ("c[case0] c[case1] #[x,y]", "c[case0] #[y]", "c[case0] c[case1] #[y,z]"),
+        ("u? u? #[x,y]", "u? #[y]", "u? u? #[y,z]"),
+    ],
 )
 def test_a_neighbours_case_does_not_stand_in_for_one_with_a_numbered_or_random_name(had, cut, added):
     queue = Loading(files={"t/c": had}).warm()

@@ -35,7 +35,7 @@ def written(tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
         result = CliRunner().invoke(init.command, flags, catch_exceptions=False)
         assert result.exit_code == 0
-        write.warnings = result.stderr
+        write.said, write.warnings = result.stdout, result.stderr
         return (tmp_path / ".sluice.toml").read_text()
 
     return write
@@ -231,3 +231,9 @@ def test_a_proposed_repair_is_for_the_projects_own_folder_and_check(written):
     assert migrations["paths"] == ["db/migrations/**"]
     assert all(one["run"].startswith("cd db/migrations") for one in (migrations, checks["numbers"]))
     assert policy["repairs"]["format"]["checks"] == ["lint"] and "ruff format --check" in checks["lint"]["run"]
+
+
+@pytest.mark.parametrize(("files", "step"), [(GO, "gotestsum"), ({"Cargo.toml": CRATE}, "nextest"), (PYTHON, "")])
+def test_it_says_how_to_guard_tests_that_it_cannot(written, files, step):
+    assert check_in(written(files)).guard_tests == (not step)
+    assert ("not guarded" in written.said, step in written.said) == (bool(step), True)

@@ -322,7 +322,7 @@ _ANSWERS = {
     facts.ChangedPaths: lambda git, query: frozenset(path for path, *_ in git.trees.diff(query.before, query.after)),
     facts.CompareLists: lambda git, query: lists.compare(query, lambda run: git.lists.get(run.list.digest)),
     facts.WordsIn: lambda git, query: git.words_in(query.tree, query.path),
-    facts.LinesIn: lambda git, query: tuple(git.trees.files(query.tree).get(query.path, "").split()),  # A word is one.
+    facts.LinesIn: lambda git, query: _lines(git.trees.files(query.tree).get(query.path, "")),
     facts.OnlyAdds: lambda git, query: False,  # A file has no lines here.
     facts.Edits: lambda git, query: "\n".join(
         git.files(one).get(query.path, "") for one in (query.before, query.after)
@@ -346,3 +346,8 @@ _ANSWERS = {
     facts.OfferCommit: lambda git, query: git.write(query.tree, query.parents, query.message),
     facts.CiCommit: lambda git, query: git.write(query.tree, (query.base,), of_ci_run(query.run)),
 }
+
+
+def _lines(text):
+    """In a text of one line, each word stands for a line."""
+    return tuple(filter(str.strip, text.splitlines()) if "\n" in text else text.split())

@@ -125,3 +125,16 @@ def test_on_a_red_tip_check_goes_by_the_last_list_as_the_queue_does(world):
     assert clone.ctl("check", "--json", code=1).json["checks"][0]["lost_tests"] == LOST
     clone.commit({"tests/test_html.py": ESCAPES + QUOTES})
     assert "is red" not in clone.ctl("check").stderr
+
+
+@pytest.mark.long
+def test_check_fails_the_deletion_of_a_test_that_has_begun_to_skip_itself(world):
+    online = f"import os, pytest\n@pytest.mark.skipif(os.path.exists({str(world.root / 'offline')!r}), reason='')\n"
+    remote = world.remote(PYTEST, {"tests/test_html.py": online + ESCAPES + QUOTES})
+    clone = remote.clone()
+    clone.branch().commit({"tests/test_html.py": QUOTES})
+    for name in ("passes", "skips"):
+        remote.owner.offer({name: ""})
+        world.settle(remote)
+        (world.root / "offline").touch()
+        assert clone.ctl("check", "--json", code=1).json["checks"][0]["lost_tests"] == [LOST[0] | {"how": "removed"}]
