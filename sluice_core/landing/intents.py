@@ -77,7 +77,9 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
         inquiry = refusals.inquiry_for(records, context, tip.policy, intent, refused.words) if tip else None
         if inquiry and refused.times > 1:  # One refusal may be a passing trouble.
             intent = replace(
-                intent, refusal=one_line(refused.words, MAX_REASON_CHARS), stage=Cancelled(inquiry=inquiry)
+                intent,
+                refusal=one_line(refused.words, MAX_REASON_CHARS),
+                stage=Cancelled(inquiry=inquiry, began_as_inquiry=True),
             )
     if intent.cancelled and context.card.signer and not intent.cancelled.signatures:
         signatures = _void(context.ask, intent, sign=True).signatures
@@ -161,7 +163,7 @@ def void_commit(ask: Facts, intent: Intent) -> str:
 def _void(ask: Facts, intent: Intent, *, sign: bool = False) -> Built:
     signatures = intent.cancelled.signatures if intent.cancelled else ()
     empty = Build(intent.base, "merge", (), intent.time, committer=intent.committer, sign=sign, signatures=signatures)
-    built = ask(empty)
+    built = ask(replace(empty, is_an_inquiry=bool(intent.cancelled and intent.cancelled.began_as_inquiry)))
     assert isinstance(built, Built)
     return built
 

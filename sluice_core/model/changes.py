@@ -8,7 +8,7 @@ from sluice_core.base.limits import MAX_NAME_CHARS
 from sluice_core.base.text import one_line
 from sluice_core.model.facts import ChangedPaths, Contains, Describe, Facts, FromOutside, LinesIn, Marks, TreeOf
 from sluice_core.model.history import BranchChange
-from sluice_core.model.messages import VOID_MESSAGE, subject_of
+from sluice_core.model.messages import INQUIRY_MESSAGE, VOID_MESSAGE, subject_of
 from sluice_core.model.trailers import Trailers
 
 MAX_CHANGES_SEARCHED = 256
@@ -38,8 +38,8 @@ def back_from(ask: Facts, commit: str, branch: str) -> Iterator[tuple[BranchChan
 
 
 def is_void(change: BranchChange) -> bool:
-    """Whether it is the empty commit that cancels a landing."""
-    return change.subject == subject_of(VOID_MESSAGE)
+    """Whether it is the empty commit that takes the place of a landing."""
+    return change.subject in (subject_of(VOID_MESSAGE), subject_of(INQUIRY_MESSAGE))
 
 
 def between(ask: Facts, older: str, newer: str, branch: str) -> list[BranchChange]:

@@ -318,6 +318,7 @@ class Build(Query[Built | Conflicted], frozen=True):
     committer: str = ""
     sign: bool = False  # With this host's key. Only then does the answer differ from host to host.
     signatures: tuple[str, ...] = ()  # Those that another host made. One that does not hold is left out.
+    is_an_inquiry: bool = False  # The empty commit is to show whether the remote takes any push.
 
 
 class CiCommit(Query[str], frozen=True):

@@ -32,6 +32,7 @@ class Cancelled(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="canc
     withdrawn: tuple[str, ...] = ()  # These members are `withdrawn`, unless the landing wins after all.
     signatures: tuple[str, ...] = ()  # Of the empty commit.
     inquiry: Inquiry | None = None
+    began_as_inquiry: bool = False  # The commit says so. It stays the same commit if the inquiry ends.
 
 
 class Intent(Struct, frozen=True, kw_only=True, omit_defaults=True, dict=True):

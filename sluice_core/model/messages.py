@@ -15,6 +15,10 @@ COMMITTER_EMAIL = "sluice@sluice.invalid"
 DROPS_TESTS = "Drops-Tests"
 CANDIDATE_MESSAGE = "Candidate\n"
 VOID_MESSAGE = "Cancel a landing\n\nThis empty commit stops a withdrawn submission from landing late.\n"
+INQUIRY_MESSAGE = (
+    "Test whether the remote takes a push\n\n"
+    "It has refused a landing. This empty commit shows that a change in that landing was the cause.\n"
+)
 
 _OFFER = "Apply the merge queue's repair: "
 _UNFINISHED = re.compile(r"(fixup|squash|amend)! |[\[(]?wip(?![\w-])", re.IGNORECASE)

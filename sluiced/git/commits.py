@@ -53,7 +53,8 @@ class Builder:
         ends = [base]
         for entry, step in zip(entries, steps, strict=True):
             ends.append(self._land(ends[-1], entry, step))
-        commit = ends[-1] if entries else self._commit(self._tree(base), [base], Words(messages.VOID_MESSAGE))
+        why_empty = messages.INQUIRY_MESSAGE if self._query.is_an_inquiry else messages.VOID_MESSAGE
+        commit = ends[-1] if entries else self._commit(self._tree(base), [base], Words(why_empty))
         signer = next(iter(self._signers)) if len(self._signers) == 1 else None
         return Built(commit, tuple(ends[1:]), tuple(self._signatures) if signer else (), signer or "")
 

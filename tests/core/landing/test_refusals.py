@@ -117,3 +117,13 @@ def test_any_number_that_are_named_are_refused_and_the_rest_lands(queue):
     good = queue.submit("good")
     go_on(queue)
     assert ({one.state for one in bad}, good.state, queue.held) == ({"refused"}, "landed", None)
+
+
+def test_the_empty_commit_says_that_it_is_a_test_and_is_no_direct_push(queue):
+    queue.protected = {"Makefile": "protected from changing file makefile"}
+    queue.submit("a", files={"Makefile": ""})
+    go_on(queue)
+    assert queue.git.describe(queue.tip).message.startswith(b"Test whether the remote takes a push")
+    assert not any(
+        event.kind == "direct_push" or "Test whether" in repr(event) for event in queue.records.history.events
+    )

@@ -155,9 +155,12 @@ def test_a_rebase_folds_a_commit_that_does_not_apply(origin):
     assert log(origin, tip, "rebase", head) == ["agent-1: One", "agent-1: Try\n\nBack", "agent-2: Last"]
 
 
-def test_the_voiding_commit_changes_nothing(origin):
+@pytest.mark.parametrize(("is_an_inquiry", "subject"), [(False, b"Cancel a landing"), (True, b"Test whether")])
+def test_the_voiding_commit_changes_nothing(origin, is_an_inquiry, subject):
     base, remote = origin.main(None, FILES), origin.peer()
-    void = remote.objects.commit(remote.answer(Build(base, "merge", (), TIME)).commit)
+    built = remote.answer(Build(base, "merge", (), TIME, is_an_inquiry=is_an_inquiry))
+    void = remote.objects.commit(built.commit)
+    assert remote.answer(Describe(built.commit)).message.startswith(subject)
     assert (void.tree, void.parents) == (remote.answer(TreeOf(base)), (base,))
 
 

@@ -148,7 +148,8 @@ class Git:
         """`sign` stands for the key of the host that asks."""
         writer = _LandingWriter(self, query, sign)
         if not query.entries:
-            return writer.built(writer.write(self.tree(query.base), (query.base,), "Cancel a landing\n", {}), ())
+            message = "Test whether the remote takes a push\n" if query.is_an_inquiry else "Cancel a landing\n"
+            return writer.built(writer.write(self.tree(query.base), (query.base,), message, {}), ())
         steps = self._steps(query.base, [entry.part for entry in query.entries])
         if isinstance(steps, facts.Conflicted):
             return steps
