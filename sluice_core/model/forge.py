@@ -166,6 +166,7 @@ class Dependency(Struct, frozen=True):
     needs: tuple[Reference, ...] = ()
     status: OwnStatus | None = None  # Once it is no longer open, if the forge can show it.
     base: str = ""  # Once it is no longer open.
+    comments: tuple[Event, ...] = ()  # Those that look like sluice's own, where the status does not tell enough.
 
 
 class Seen(Struct, frozen=True, kw_only=True):

@@ -111,7 +111,7 @@ class Empty(_Outcome, frozen=True, kw_only=True):
 
 class Withdrawn(_Outcome, frozen=True, kw_only=True):
     state: ClassVar[State] = "withdrawn"
-    is_unasked: bool = False  # Whoever queued its pull request has not taken that back.
+    is_unasked: bool = False  # Nobody took its request back: something else happened to its pull request.
 
 
 class Replaced(_Outcome, frozen=True, kw_only=True):

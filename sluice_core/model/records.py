@@ -56,20 +56,31 @@ class TrackedPullRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     label_event: int = 0  # The newest adding of the label, and the newest command, that were acted on.
     command: Heard = Heard()
     retargeting: int = 0  # Likewise, of the changes of its base that void a request.
+    closing: int = 0  # Likewise.
     label_event_at_head: int | None = None  # The newest adding of the label when this head was first seen.
     trusted: bool = False  # A writer has vouched for this head.
     asked_by: Literal["", "a merger", "auto", "cancel"] = ""  # What last put it in the queue, or keeps it out.
+    stopped_at: str = ""  # Its branch's head when it was turned down. Only a push from there is known to be later.
     labelling: bool = False  # sluice is to add the label, and has not yet seen that it did.
     priority: int = 0
-    note: str = ""  # Why the last request was not carried out.
     moves: tuple[str, ...] = ()  # Commits that sluice may have moved its branch to. None of them is a new head.
     retargeted: bool = False  # sluice may have changed its base from `base` to this branch.
+
+
+class Answer(Struct, frozen=True):
+    """Why a request on a pull request was not carried out."""
+
+    marker: str  # The first line of the comment that says so.
+    to: str  # Empty if it came from sluice's own account.
+    why: str
 
 
 class ForgeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     talker: Duty | None = None  # The one host that now talks to the forge for this branch.
     listed_in: int = 0  # Pull requests were looked for, for each submission that was admitted by this version.
     pull_requests: dict[int, TrackedPullRequest] = {}
+    answers: dict[int, tuple[Answer, ...]] = {}  # By pull request: those that it has not been seen to show.
+    outsiders_answered: dict[int, int] = {}  # How many, in the last hour that had any.
 
 
 class History(Struct, frozen=True, kw_only=True, omit_defaults=True):

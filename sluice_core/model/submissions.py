@@ -81,7 +81,6 @@ class RepairReview(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Aftermath(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What more a pull request is to show once it has landed."""
 
-    undo_refusal: str = ""  # Why the last `/sluice undo` made no undo. It stands until there is one.
     restored_by: str = ""  # The landed submission that has its work, since that was undone.
 
 
@@ -104,7 +103,6 @@ class PullRequestLink(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shown: State = "queued"  # The last outcome that the pull request was seen to show.
     is_amended: bool = False  # More has since been found out about that outcome.
     command: Heard | None = None  # The newest that was acted on, if known. Once it has landed, only this one is kept.
-    note: str = ""  # Why the last command since then was not carried out.
     undo: tuple[str, State] | None = None  # The latest undo of it, as the pull request is to show that.
     aftermath: Aftermath = Aftermath()
     repair: RepairReview = RepairReview()

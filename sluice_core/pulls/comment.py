@@ -14,10 +14,10 @@ from sluice_core.model.blockers import Bar, DropsUnapproved, NeedsApproval, Runn
 from sluice_core.model.forge import PullRequest
 from sluice_core.model.messages import DROPS_TESTS
 from sluice_core.model.outcomes import Failed, Refused, Rejected, Undone, Withdrawn
-from sluice_core.model.records import Records
+from sluice_core.model.records import Answer, Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport, held_line, lost_line
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import links, repair_comment
+from sluice_core.pulls import events, links, marks, repair_comment, stacks
 from sluice_core.pulls.events import COMMAND, MARKER
 from sluice_core.pulls.prose import Prose, block, code, mention
 from sluice_core.pulls.reading import Reading, rules_of
@@ -46,7 +46,7 @@ class Writer:
             self.standing(),
             *repair_comment.summary(self._prose, reading, latest),
             *map(self._earlier, earlier),
-            *_notes(self._records, self._prose, pull.number, latest),
+            *([f"**Not queued**: {why}."] if (why := _why_not_queued(self._records, reading)) else []),
         ]
         if latest.waiting:
             rest = [self.progress(), *repair_comment.details(reading, latest)]
@@ -55,7 +55,7 @@ class Writer:
         else:
             rest = ["A later comment has the details."] if has_notice else list(self._details(latest, pull))
         ending = f"This is submission {code(latest.id)}, of {code(short(latest.head))}."
-        return "\n\n".join([f"{MARKER}\n" + "  \n".join(first), *rest, ending])
+        return marks.marked("\n\n".join([f"{MARKER}\n" + "  \n".join(first), *rest, ending]), marks.of(latest))
 
     def notices(self, pull: PullRequest) -> dict[str, str]:
         """Each that the present outcome calls for, by its marker."""
@@ -177,7 +177,7 @@ class Writer:
             yield from self._way_to_mend(submission, report)
         if submission.undoes:
             yield f"To try again, say {code(f'{COMMAND} undo')}; or revert it by hand, in a new pull request."
-        elif pull.state == "open" and rules_of(self._tip).auto:
+        elif pull.state == "open" and rules_of(self._tip).auto and (pull.branch or submission.state != "withdrawn"):
             yield f"It is queued again after a push, once it is ready; or say {code(f'{COMMAND} retry')}."
         elif pull.state == "open":
             label = code(rules_of(self._tip).label)
@@ -196,19 +196,30 @@ class Writer:
             yield block(rebase)
 
 
-def without_submission(records: Records, sigil: str, number: int) -> str:
-    """The comment on a pull request that has none. It is empty if there is nothing to say."""
-    notes = _notes(records, Prose(records, sigil), number, None)
-    return "\n".join([MARKER, *notes]) if notes else ""
+def without_submission(records: Records, reading: Reading) -> str:
+    """The comment on a pull request that has none. It is empty if there is nothing to say, or to take back."""
+    tracked, why = records.forge.pull_requests.get(reading.number), _why_not_queued(records, reading)
+    mark = marks.read(events.own_comments(reading.seen, reading.accounts))
+    has_news = why and tracked and not tracked.submission and mark not in marks.OF_WORK
+    if reading.pull.state != "open" or (marks.is_an_outcome(mark) and not has_news):
+        return ""
+    how = f"To queue it, add the label {code(reading.rules.label)} or say {code(f'{COMMAND} queue')}."
+    return marks.marked(f"{MARKER}\n**Not queued**{why and ': '}{why}. {how}", marks.NOT_QUEUED)
 
 
 def without_queue(branch: str) -> str:
     command = code(f"sluicectl submit --to {branch}")
-    return (
-        f"{MARKER}\n**Waiting**: {code(branch)} has no {code('.sluice.toml')} with {code('[pull_requests]')}, "
+    text = (
+        f"{MARKER}\n**Not queued**: {code(branch)} has no {code('.sluice.toml')} with {code('[pull_requests]')}, "
         f"so no queue takes this yet. Commit one on that branch, and land it with {command} and "
         f"{code('sluicectl approve')}."
     )
+    return marks.marked(text, marks.NOT_QUEUED)
+
+
+def answer(prose: Prose, answer: Answer) -> str:
+    whose = f"{mention(answer.to)}, your" if answer.to else "A"
+    return f"{answer.marker}\n{whose} request was not carried out: {prose.sentence(answer.why)}"
 
 
 def outcome_line(submission: Submission, bold: str = "", setting: Callable[[str], str] = str) -> str:
@@ -231,11 +242,21 @@ def awaited(reporter: Reporter, submission: Submission) -> Bar | None:
     return first if isinstance(first, Bar) and awaits_someone(first) else None
 
 
-def _notes(records: Records, prose: Prose, number: int, latest: Submission | None) -> list[str]:
-    tracked = records.forge.pull_requests.get(number)
-    link = links.link_of(latest) if latest else None
-    notes = (*((link.aftermath.undo_refusal, link.note) if link else ()), tracked.note if tracked else "")
-    return [f"A request was not carried out: {prose.sentence(note)}" for note in dict.fromkeys(notes) if note]
+def _why_not_queued(records: Records, reading: Reading) -> str:
+    """What keeps an open one out though it might be expected in the queue, unless its outcome says so."""
+    tracked, latest = records.forge.pull_requests.get(reading.number), links.latest(records, reading.number)
+    if not tracked or reading.number not in reading.listed or (latest and (latest.waiting or latest.work)):
+        return ""
+    if stacks.must_be_asked_for(records, reading):
+        return "its base has been changed, so a request for one on top of it does not queue it"
+    if latest and latest.state == "withdrawn":
+        return ""
+    if tracked.asked_by == "cancel":
+        return "it was cancelled"
+    asking = [one for one in reading.seen.events if one.by_writer and events.is_request(one, reading.rules.label)]
+    since = events.after_last(reading.seen.events, asking) if asking else ()
+    is_void = any(one.kind == "retargeted" and one.id == tracked.retargeting for one in since)
+    return "its base has been changed since it was asked for" if is_void else ""
 
 
 def _needs_its_author(submission: Submission) -> bool:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 
 from sluice_core.base.text import one_line, some
 from sluice_core.checks import forge_gate
-from sluice_core.model.forge import Dependency, PullRequest, Reference
+from sluice_core.model.forge import Dependency, OwnStatus, PullRequest, Reference
 from sluice_core.model.records import Records
-from sluice_core.pulls import events, links
+from sluice_core.pulls import events, links, marks
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup
 from sluice_core.undo import undoing
@@ -98,6 +98,11 @@ def references(pull: PullRequest, home: str) -> tuple[Reference, ...]:
     return tuple(one for one in named(pull, home) if isinstance(one, Reference))[: MAX_DEPENDENCIES + 1]
 
 
+def needs_comments(status: OwnStatus | None) -> bool:
+    """Whether only sluice's comment can tell of an undo. A status that is just a state may not follow one."""
+    return status is None or (status.state != "absent" and not status.description)
+
+
 def waits_for(records: Records, reading: Reading) -> Iterator[str]:
     """In words that follow "waits for"."""
     pull = reading.pull
@@ -138,10 +143,16 @@ def _reference(pull: PullRequest, home: str, word: str) -> Reference | None:
 def _state(records: Records, reading: Reading, reference: Reference) -> str:
     """This queue's own records know best, since a forge may show a landing late, or only as a closing."""
     dependency = reading.seen.dependencies.get(reference, Dependency("unreadable"))
-    state = _as_shown(dependency)
+    is_of_this_queue = not reference.repository and dependency.base == records.branch
+    comments = [one for one in dependency.comments if one.by_writer or reading.accounts.made(one)]
+    if (mark := marks.read(comments)) in marks.OF_WORK:
+        state = mark
+    else:
+        is_in_doubt = dependency.comments and not mark and not is_of_this_queue
+        state = "unreadable" if is_in_doubt else _as_shown(dependency)
     if reference.repository:
         return state
-    state = "landed" if state == "red" and dependency.base == records.branch else state
+    state = "landed" if state == "red" and is_of_this_queue else state
     undos = (one for one in lookup.waiting(records) if one.undoes)
     if any(reference.number in forge_gate.taken_back(records, undo)[0] for undo in undos):
         return "being undone"

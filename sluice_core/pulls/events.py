@@ -58,20 +58,31 @@ def commands(event: Event) -> list[list[str]]:
     return [words if words == ["cancel"] or event.kind == "comment" else [IN_A_REVIEW] for words in kept]
 
 
-def refusal(event: Event, words: Sequence[str], why: str) -> str:
-    """With whose command it was, and which."""
+def refusal(words: Sequence[str], why: str) -> str:
+    """With which command it was."""
     if IN_A_REVIEW in words:
-        return f"only cancel counts in a review, so {event.actor} must say that in a comment"
-    return why and f"{why} ({event.actor} said {' '.join([COMMAND, *words[:1]])})"
+        return "only cancel counts in a review, so say that in a comment"
+    return why and f"{why} (you said {' '.join([COMMAND, *words[:1]])})"
+
+
+def is_request(event: Event, label: str) -> bool:
+    """Whether it asks for the pull request to be queued, with the right to or not."""
+    is_by_command = any(words[:1] in (["queue"], ["retry"]) for words in commands(event))
+    return is_by_command or bool(of_label([event], label, "labelled"))
 
 
 def cancels(event: Event) -> bool:
     return event.by_writer and ["cancel"] in commands(event)
 
 
-def late_cancels(events: Sequence[Event], heard: Heard) -> list[Event]:
-    """The new ones in edited texts. Nothing tells when an edit was made, so they count as the last that was said."""
-    return [event for event in events if event.edited and cancels(event) and event.id not in heard.cancels]
+def late_cancels(events: Sequence[Event], heard: Heard, asking: Sequence[Event]) -> list[Event]:
+    """The new ones in texts that are not new. They count as the last that was said.
+
+    Nothing tells when an edit was made. Any other was listed late, and counts unless one of those `asking` follows it.
+    """
+    last = set(after_last(events, asking))
+    new = (event for event in events if cancels(event) and event.id not in heard.cancels)
+    return [event for event in new if event.edited or (event in last and not heard.lacks(event))]
 
 
 def new_commands(events: Sequence[Event], heard: Heard) -> list[Event]:

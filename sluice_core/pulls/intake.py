@@ -18,11 +18,11 @@ from sluice_core.base.names import make_id, submission_ref
 from sluice_core.base.text import one_line
 from sluice_core.checks import trust
 from sluice_core.model.envelope import Arrival, Envelope
-from sluice_core.model.forge import Heard, PullRequest
+from sluice_core.model.forge import Event, Heard, PullRequest
 from sluice_core.model.outcomes import Empty
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import events, judging, links, requests, stacks, undos
+from sluice_core.pulls import answers, events, judging, links, requests, stacks, stops, undos
 from sluice_core.pulls.reading import Reading
 from sluice_core.pulls.requests import Asked
 from sluice_core.pulls.withdrawing import stop_preparing, withdraw
@@ -46,7 +46,7 @@ def take_in(records: Records, reading: Reading) -> Records:
         if latest.stage.reason != _why_unlisted(pull):
             changed = links.relink(changed, latest.id, is_amended=True)
     else:
-        changed = withdraw(records, latest, _why_unlisted(pull), now, is_unasked=pull.state == "open")
+        changed = withdraw(records, latest, _why_unlisted(pull), now, is_unasked=True)
     changed = undos.take_in(changed, reading)
     return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, now)
 
@@ -58,13 +58,21 @@ def _why_unlisted(pull: PullRequest) -> str:
 def _take_in_open(records: Records, reading: Reading) -> Records:
     pull, before = reading.pull, records.forge.pull_requests.get(reading.number)
     head = before.head if before and pull.head in before.moves else pull.head
+    before = before and stops.after_any_push(before, reading, head)
     has_landed = (latest := links.latest(records, pull.number)) is not None and latest.work is not None
     asked = requests.read(reading.seen, before, head, reading.rules.label, reading.accounts, has_landed=has_landed)
-    if asked.action == "new base" and not links.queued(records, pull.number):
+    if asked.action in ("new base", "closed", "unlabelled") and not links.queued(records, pull.number):
         asked = replace(asked, action="")  # A head that is submitted from a clone names its own branch.
     changed = links.track(records, pull.number, _with_base(records, reading, asked.tracked))
+    if asked.tracked.asked_by == "cancel" and not asked.tracked.stopped_at:
+        changed = stops.note(changed, reading)
+    elif not before and asked.action != "queue":
+        changed = stops.recall(changed, reading)
+    for request, why in asked.refusals:
+        changed = answers.give(changed, reading, request, why)
+    changed = answers.to_outsiders(changed, reading, before.command if before else Heard())
     changed = _follow_request(_link_by_head(changed, reading, asked), reading, asked)
-    changed = _approve(changed, reading) if asked.approves else changed
+    changed = _approve(changed, reading, asked.approval) if asked.approval else changed
     if submission := links.queued(changed, pull.number):
         changed = _refresh(changed, reading, submission, asked)
     if (latest := links.latest(changed, pull.number)) and not latest.work:
@@ -77,7 +85,7 @@ def _is_worth_tracking(records: Records, reading: Reading) -> bool:
     known, pull = records.forge.pull_requests, reading.pull
     tracked = known[pull.number]
     is_commanded = any(map(events.is_command, reading.seen.events))
-    if tracked.submission or is_commanded or tracked.note or pull.has(reading.rules.label):
+    if tracked.submission or is_commanded or tracked.stopped_at or pull.has(reading.rules.label):
         return True
     has_something_to_keep = not pull.branch or tracked.command != Heard()
     return has_something_to_keep and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
@@ -121,10 +129,11 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
     """Withdraw its submission, submit its head, or leave it as it is."""
     number, waiting = reading.number, links.queued(records, reading.number)
     if why := _why_not_queued(records, reading, asked):
-        if not waiting and asked.action == "queue":
-            return links.retrack(records, number, note=why)
-        is_wanted = asked.label_stands or asked.tracked.asked_by == "auto" or asked.action == "new base"
+        if not waiting and asked.request and asked.action == "queue":
+            return answers.give(records, reading, asked.request, why)
+        is_wanted = asked.label_stands or asked.tracked.asked_by == "auto" or asked.action in ("new base", "closed")
         is_unasked = asked.action != "cancel" and is_wanted
+        records = stops.note(records, reading) if waiting and not is_unasked else records
         return withdraw(records, waiting, why, reading.context.now, is_unasked=is_unasked)
     if _has_submission(records, number, asked.tracked.head):
         return records
@@ -133,7 +142,7 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
     askers = order.askers_above(records, number)
     if askers - {"auto"}:
         return _submit_for_those_above(records, reading, has_a_merger="a merger" in askers)
-    if reading.rules.auto and links.may_be_queued_unasked(records, reading.pull):
+    if reading.rules.auto and stops.may_be_queued_unasked(records, reading.pull):
         is_ready = judging.is_ready_by_itself(records, reading)
         return _submit(links.retrack(records, number, asked_by="auto"), reading) if is_ready else records
     return records
@@ -141,9 +150,8 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
 
 def _submit_for_those_above(records: Records, reading: Reading, *, has_a_merger: bool) -> Records:
     """One that can never land is submitted too, so that its refusal ends their wait."""
-    if any(events.is_new_base(reading.seen, event, reading.accounts) for event in reading.seen.events):
-        note = "its base has been changed, so a request for one on top of it does not queue it; ask for it here"
-        return links.retrack(records, reading.number, note=note)
+    if stacks.must_be_asked_for(records, reading):
+        return records
     if records.forge.pull_requests[reading.number].asked_by == "cancel":
         return stacks.refuse_those_above(records, reading)
     if not (judging.is_ready(records, reading) or judging.can_never_land(records, reading)):
@@ -151,21 +159,15 @@ def _submit_for_those_above(records: Records, reading: Reading, *, has_a_merger:
     return _submit(links.retrack(records, reading.number, asked_by="a merger" if has_a_merger else ""), reading)
 
 
-def _approve(records: Records, reading: Reading) -> Records:
+def _approve(records: Records, reading: Reading, command: Event) -> Records:
     """As `sluicectl approve` does with no key."""
     submission = links.queued(records, reading.number)
     if not submission or submission.id in records.landing:
-        return _noted(records, reading, "it is not waiting, so there is nothing to approve")
+        return answers.give(records, reading, command, "it is not waiting, so there is nothing to approve")
     if reading.tip.policy.approvers:
-        note = f"the policy names approvers, so one of them must run sluicectl approve {submission.id}"
-        return _noted(records, reading, note)
+        why = f"the policy names approvers, so one of them must run sluicectl approve {submission.id}"
+        return answers.give(records, reading, command, why)
     return put(records, submission.with_progress(approval=submission.progress.approval or trust.KEYLESS))
-
-
-def _noted(records: Records, reading: Reading, note: str) -> Records:
-    """Beside whatever else of this reading was not carried out."""
-    notes = records.forge.pull_requests[reading.number].note, note
-    return links.retrack(records, reading.number, note=requests.joined(notes))
 
 
 def _why_not_queued(records: Records, reading: Reading, asked: Asked) -> str:
@@ -179,7 +181,10 @@ def _why_not_queued(records: Records, reading: Reading, asked: Asked) -> str:
     tracked = records.forge.pull_requests[reading.number]
     if waiting and tracked.asked_by == "auto":
         return "" if reading.rules.auto else "the policy no longer has auto = true; add the label to queue it"
-    if waiting and not (reading.pull.has(reading.rules.label) or tracked.labelling or asked.action == "queue"):
+    if asked.action == "closed":
+        return "its pull request was closed"
+    has_label = reading.pull.has(reading.rules.label) and asked.action != "unlabelled"
+    if waiting and not (has_label or tracked.labelling or asked.action == "queue"):
         return "its label was removed"
     return ""
 
@@ -191,7 +196,7 @@ def _is_new_head(records: Records, number: int, asked: Asked) -> bool:
         return False
     if links.queued(records, number):
         return True
-    was_taken_back = latest.state in ("withdrawn", "undone")
+    was_taken_back = latest.state in ("withdrawn", "undone") or asked.tracked.asked_by == "cancel"
     return asked.label_stands and not was_taken_back and links.link_of(latest).shown == "queued"
 
 

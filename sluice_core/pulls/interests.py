@@ -9,7 +9,7 @@ from sluice_core.model.context import StepContext
 from sluice_core.model.forge import ForgeView, Interest
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import comment, links, stacks, tasks, undos
+from sluice_core.pulls import comment, links, stacks, stops, tasks, undos
 from sluice_core.pulls.reading import rules_of
 from sluice_core.queue import order
 from sluice_core.report.status import Reporter
@@ -23,7 +23,7 @@ def interests(records: Records, context: StepContext, tip: Tip, forge: ForgeView
 
     undone = {number: undo for undo in undos.waiting(records) for number in forge_gate.taken_back(records, undo)[0]}
     listed = (forge.listed or {}).values() if rules_of(tip).auto else ()
-    unasked = {pull.number for pull in listed if links.may_be_queued_unasked(records, pull)}
+    unasked = {pull.number for pull in listed if stops.may_be_queued_unasked(records, pull)}
 
     def interest(number: int) -> Interest:
         tracked, latest = records.forge.pull_requests.get(number), links.latest(records, number)
@@ -32,6 +32,7 @@ def interests(records: Records, context: StepContext, tip: Tip, forge: ForgeView
         writer = comment.Writer(records, reporter, tip, forge.sigil, latest) if latest else None
         # All that its tasks follow from, but for what a reading of the pull request itself shows.
         standing: list[object] = [rules_of(tip), tracked, matches.get(number), is_wanted, states]
+        standing.append(records.forge.answers.get(number))
         if latest and writer:
             standing += [writer.standing(), *_standing(records, context, latest)]
         if number in undone:
@@ -46,7 +47,8 @@ def interests(records: Records, context: StepContext, tip: Tip, forge: ForgeView
             or ("slowly" if number in awaited or number in unasked or number in undone else ""),
         )
 
-    numbers = dict.fromkeys((*unshown, *matches, *awaited, *undone, *records.forge.pull_requests, *sorted(unasked)))
+    recorded = (*records.forge.answers, *records.forge.pull_requests)
+    numbers = dict.fromkeys((*unshown, *matches, *awaited, *undone, *recorded, *sorted(unasked)))
     return {number: interest(number) for number in numbers}
 
 

@@ -8,7 +8,7 @@ from sluice_core.model.forge import Blocked, Readiness, Undecided
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import coverage, dependencies, gates, links, offers, reviews
+from sluice_core.pulls import coverage, dependencies, events, gates, links, offers, reviews
 from sluice_core.pulls.events import COMMAND
 from sluice_core.pulls.reading import Reading
 from sluice_core.queue import lookup
@@ -107,6 +107,9 @@ def _out_of_step(reading: Reading, submission: Submission) -> str:
         return "a review of its repair"
     if reading.pull.head != submission.shown_head:
         return "its branch to be put back, after a landing or a repair that was dropped"
+    changes = events.of_label(reading.seen.events, reading.rules.label)
+    if reading.pull.has(reading.rules.label) and changes and changes[-1].kind == "unlabelled":
+        return "the forge to show whether it still has its label"
     return "" if reading.pushed in (None, reading.pull.head) else "the forge to show its latest push"
 
 

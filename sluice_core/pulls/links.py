@@ -11,7 +11,6 @@ from sluice_core.model.forge import PullRequest
 from sluice_core.model.records import Records, TrackedPullRequest
 from sluice_core.model.submissions import PullRequestLink, Submission
 from sluice_core.pulls import events
-from sluice_core.queue import lookup
 from sluice_core.queue.outcomes import put
 
 MAX_MOVES_KEPT = 16
@@ -39,15 +38,6 @@ def queued(records: Records, number: int) -> Submission | None:
     """The pull request's submission, if that waits and is not on its way out."""
     submission, leaving = latest(records, number), records.intent.withdrawn if records.intent else ()
     return submission if submission and submission.waiting and submission.id not in leaving else None
-
-
-def may_be_queued_unasked(records: Records, pull: PullRequest) -> bool:
-    """A cancel or an outcome stands until the next push."""
-    tracked = records.forge.pull_requests.get(pull.number)
-    if not tracked or pull.draft:
-        return not pull.draft
-    last = lookup.find(records, tracked.submission)
-    return tracked.asked_by != "cancel" and not (last and last.head == tracked.head)
 
 
 def is_being_pushed(records: Records, submission: Submission) -> bool:

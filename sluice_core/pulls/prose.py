@@ -2,11 +2,11 @@
 
 A reason has others' words in it, such as a subject or a test's name. So only plain words stay as they are. Any other is
 set as code, where no forge finds a mention, a reference, a command or markup. A submission's id becomes a link to its
-pull request.
+pull request, or else its subject. In a command it is only shortened.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import groupby
 
 from sluice_core.base.limits import MAX_REASON_CHARS
@@ -18,8 +18,9 @@ from sluice_core.queue import lookup
 
 _PLAIN = re.compile(r"[^\W\d_]+(['-][^\W\d_]+)*|[0-9]{1,6}|\+|")
 _CLOSES = re.compile(r"close[sd]?|closing|fix(e[sd]|ing)?|resolve[sd]?|resolving|reopen(s|ed)?|implement(s|ed|ing)?")
-_TAKE_AN_ID = ("approve", "undo", "retry", "wait", "withdraw", "--including", "--after")  # Commands and flags.
-_MAY_BE_AN_ID = re.compile(rf"^(\(?)(\w{{{SHORT_ID_CHARS},}})(?=[.,;:)]*$)")
+_TAKE_AN_ID = ("--including", "--after")
+_SUBJECT_CHARS = 60
+_MAY_BE_AN_ID = re.compile(rf"\w{{{SHORT_ID_CHARS},}}")
 _ACCOUNT = re.compile(r"\w[\w.-]*")
 # What a reason that begins so lacks, to be a sentence.
 _SUBJECTS = {
@@ -40,54 +41,68 @@ class Prose:
         return f"{_SUBJECTS.get(first, '')}{self.words(reason)}".removesuffix(".") + "."
 
     def words(self, text: str) -> str:
-        words = one_line(text, MAX_REASON_CHARS).split(" ")
-        pieces = (piece for before, word in zip(["", *words], words, strict=False) for piece in self._set(before, word))
+        pieces = self._pieces(one_line(text, MAX_REASON_CHARS), code)
         runs = ((is_code, "".join(text for text, _ in run)) for is_code, run in groupby(pieces, lambda piece: piece[1]))
         return "".join(f"{code(run)}{' ' * run.endswith(' ')}" if is_code else run for is_code, run in runs).strip()
 
     def plain(self, text: str) -> str:
-        """For where there is no markup. Only the ids of others change, to how a comment names them."""
+        """For where there is no markup."""
+        return "".join(piece for piece, _ in self._pieces(text, '"{}"'.format)).strip()
 
-        def named(found: re.Match[str]) -> str:
-            is_other = found[2] != self._own and lookup.state_of(self._records, found[2]) is not None
-            return found[1] + self.name(found[2]).strip("`") if is_other else found[0]
+    def name(self, id: str, quote: Callable[[str], str] | None = None, then: str = "", *, may_link: bool = True) -> str:
+        """`then` is the text that follows, which may give its subject."""
+        found, quote = lookup.find(self._records, id), quote or code
+        if found and found.pull_request and may_link:
+            return f"{self._sigil}{found.pull_request.number}"
+        if found and found.undoes:
+            target = lookup.find(self._records, found.undoes[-1].id)
+            if any(work.id == self._own for work in found.undoes):
+                return "an undo"
+            if target and target.pull_request:
+                return f"the undo of {self.name(target.id)}"
+        if not (found and (subject := one_line(found.subject, _SUBJECT_CHARS))):
+            return f"the change {quote(id[:SHORT_ID_CHARS])}"
+        return "another change" if then.startswith(f"({subject.split()[0]}") else f"the change {quote(subject)}"
 
-        words = text.split(" ")
-        pairs = zip(["", *words], words, strict=False)
-        return " ".join(word if before in _TAKE_AN_ID else _MAY_BE_AN_ID.sub(named, word) for before, word in pairs)
+    def _pieces(self, text: str, quote: Callable[[str], str]) -> Iterator[tuple[str, bool]]:
+        words = ["", "", *text.split(" "), ""]
+        for at in range(2, len(words) - 1):
+            yield from self._set(words[at - 2 : at + 2], quote)
 
-    def name(self, id: str) -> str:
-        """A link to the submission's pull request, or else the start of its id."""
-        found = lookup.find(self._records, id)
-        return (
-            f"{self._sigil}{found.pull_request.number}" if found and found.pull_request else code(id[:SHORT_ID_CHARS])
-        )
-
-    def _set(self, before: str, word: str) -> list[tuple[str, bool]]:
-        """The word and the space after it, in pieces, each with whether it is code."""
+    def _set(self, around: Sequence[str], quote: Callable[[str], str]) -> list[tuple[str, bool]]:
+        """The third word and the space after it, in pieces, each with whether it is code."""
+        earlier, before, word, after = around
         opening = "(" * (word.startswith("(") and len(word) > 1)
         core = word.removeprefix(opening).rstrip(".,;:)")
         closing = word[len(opening) + len(core) :]
         if "(" in core and closing.startswith(")"):
             core, closing = f"{core})", closing[1:]
         may_link = not _CLOSES.fullmatch(before.strip("(:").lower())
-        is_id = len(core) >= SHORT_ID_CHARS and lookup.state_of(self._records, core) is not None
-        as_code = [piece for piece in ((opening, False), (core, True), (f"{closing} ", not closing)) if piece[0]]
+        takes_ids = before in _TAKE_AN_ID or (earlier.lstrip("(") == "sluicectl" and before.isalpha())
+        shortened = _MAY_BE_AN_ID.sub(self._shortened, core) if takes_ids else core
+        as_code = [piece for piece in ((opening, False), (shortened, True), (f"{closing} ", not closing)) if piece[0]]
         if core.startswith("[") and not opening:  # As in git's "[remote rejected]": no part of a name before it.
             as_code.insert(0, ("", False))
-        if core == "sluicectl" or before.lstrip("(") in ("sluicectl", COMMAND) or (is_id and before in _TAKE_AN_ID):
+        is_an_argument = takes_ids and self._is_id(core.partition(",")[0])
+        if core == "sluicectl" or before.lstrip("(") in ("sluicectl", COMMAND) or is_an_argument:
             return as_code
         if core == self._own and core:
             shown = "this change"
         elif may_link and core in self._references:
             shown = core.replace("#", self._sigil)
-        elif is_id:
-            shown = self.name(core) if may_link else code(core[:SHORT_ID_CHARS])
+        elif self._is_id(core):
+            shown = self.name(core, quote, after, may_link=may_link)
         elif _PLAIN.fullmatch(core):
             shown = core
         else:
             return as_code
         return [(f"{opening}{shown}{closing} ", False)]
+
+    def _is_id(self, word: str) -> bool:
+        return len(word) >= SHORT_ID_CHARS and lookup.state_of(self._records, word) is not None
+
+    def _shortened(self, found: re.Match[str]) -> str:
+        return found[0][:SHORT_ID_CHARS] if self._is_id(found[0]) else found[0]
 
 
 def mention(account: str) -> str:

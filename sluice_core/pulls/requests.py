@@ -1,8 +1,8 @@
 """What writers have asked for on an open pull request, by its label and by commands. Each request is acted on once.
 
 Only someone who may merge can queue it. A request is for one base: it is void if the pull request has since been
-closed, or given another base by anyone but sluice. A cancel outlives both. A forge may list a push later than what
-followed it, so only a head that is first seen after a cancel ends that.
+closed, or given another base by anyone but sluice. A cancel outlives both, and overrules every request before it, in
+whichever order the forge shows them. sluice's own label may arrive late, so that overrules nothing.
 
 A label names no commit and outlives a push. So the head of a fork is *trusted* only after one of these:
 
@@ -12,17 +12,18 @@ A label names no commit and outlives a push. So the head of a fork is *trusted* 
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_PRIORITY, MAX_REASON_CHARS
-from sluice_core.base.text import one_line, short
+from sluice_core.base.limits import MAX_PRIORITY
+from sluice_core.base.text import short
 from sluice_core.model.forge import Event, Seen
 from sluice_core.model.records import TrackedPullRequest
 from sluice_core.pulls import events
+from sluice_core.pulls.answers import NOT_A_WRITER
 from sluice_core.pulls.events import COMMAND, Accounts
 
 NO_RIGHT_TO_MERGE = "only someone who may merge into its branch may ask for that"
@@ -35,15 +36,12 @@ _USAGE = "the commands are queue, queue SHA, cancel, retry, priority N, approve 
 
 class Asked(Struct, frozen=True, kw_only=True):
     tracked: TrackedPullRequest  # With the requests marked as acted on, and the trust and priority that they give.
-    action: Literal["", "queue", "cancel", "new base"] = ""
+    action: Literal["", "queue", "cancel", "new base", "closed", "unlabelled"] = ""
+    request: Event | None = None  # The last that asked for it to be queued.
     sets_priority: bool = False
-    approves: bool = False  # Someone other than its author has approved this head by a command.
-    refusals: tuple[str, ...] = ()  # Of this reading's requests, since the last that queued or cancelled it.
+    approval: Event | None = None  # Someone other than its author has approved this head by that command.
+    refusals: tuple[tuple[Event, str], ...] = ()  # The requests that are not carried out, each with why.
     label_stands: bool = False  # The label is on, and whoever put it there had the right to.
-
-
-def joined(notes: Iterable[str]) -> str:
-    return one_line("; and ".join(dict.fromkeys(filter(None, notes))), MAX_REASON_CHARS)
 
 
 def place_in_line(seen: Seen, label: str) -> tuple[int, int]:
@@ -64,35 +62,32 @@ def read(
     """The requests that are new since `before`, taken in their order. Once it `has_landed`, `undos` takes some."""
     tracked = before or TrackedPullRequest(head=head, base=seen.pull.base)
     if head != tracked.head:
-        asked_by = "" if tracked.asked_by == "cancel" else tracked.asked_by
-        tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None, note="", asked_by=asked_by)
+        tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None)
     adding, (standing, new_bases) = events.label_adding(seen, label), _standing(seen, accounts, is_known=bool(before))
-    is_by_merger = adding is not None and adding in standing and adding.by_writer and adding.actor in seen.mergers
-    stands = is_by_merger or (adding is not None and adding in standing and accounts.made(adding))
-    asked = Asked(tracked=tracked, label_stands=stands)
+    is_stale = adding is None or adding not in standing or _is_late(seen, adding, label, accounts, new_bases)
+    is_by_merger = adding is not None and not is_stale and adding.by_writer and adding.actor in seen.mergers
+    asked = Asked(tracked=tracked, label_stands=is_by_merger or bool(adding and not is_stale and accounts.made(adding)))
     # If the records were lost, or it came from another queue, a command may have been carried out already.
     unheard = standing if before else events.after_last(standing, events.of_label(standing, label, "unlabelled"))
     missed = (one for one in events.new_commands(seen.events, tracked.command) if one not in unheard)
     if any(map(events.cancels, missed)):
-        asked = replace(asked, tracked=replace(tracked, asked_by="cancel"), action="cancel" if before else "")
-    if new_bases and new_bases[-1].id > tracked.retargeting:
-        asked = _after_new_base(asked, new_bases[-1], is_labelled=adding is not None)
+        asked = replace(_cancel(asked), action="cancel" if before else "")
+    asked = _after_voiding(asked, seen, new_bases)
     was_recorded = before is not None and before.head == head
     since_the_push = set(events.after_last(standing, [event for event in standing if event.kind == "pushed"]))
-    new, late = events.new_commands(unheard, tracked.command), events.late_cancels(seen.events, tracked.command)
+    new = events.new_commands(unheard, tracked.command)
     for event in standing:
         is_this_head = was_recorded and event in since_the_push
         if event is adding and event.id > tracked.label_event:
             asked = _labelled(asked, seen, event, accounts, is_this_head=is_this_head)
         elif event in new:
             for words in (one for one in events.commands(event) if not has_landed or one[:1] not in _ONCE_LANDED):
-                answered = _command(asked, seen, event, words, is_this_head=is_this_head)
-                if len(answered.refusals) > len(asked.refusals):
-                    why = events.refusal(event, words, answered.refusals[-1])
-                    answered = _noted(replace(answered, refusals=asked.refusals), why)
-                asked = answered
-    if late:
-        asked = _cancel(asked, late[-1])
+                asked, why = _command(asked, seen, event, words, is_this_head=is_this_head)
+                asked = _refused(asked, event, events.refusal(words, why))
+        elif asked.action == "queue" and events.cancels(event):
+            asked = _cancel(asked)
+    if events.late_cancels(seen.events, tracked.command, [one for one in seen.events if events.is_request(one, label)]):
+        asked = _cancel(asked)
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
     tracked = replace(asked.tracked, trusted=asked.tracked.trusted or is_approved)
@@ -112,71 +107,92 @@ def _standing(seen: Seen, accounts: Accounts, *, is_known: bool) -> tuple[Sequen
     return events.after_last(seen.events, voiding), new_bases
 
 
-def _after_new_base(asked: Asked, event: Event, *, is_labelled: bool) -> Asked:
-    asked = replace(asked, tracked=replace(asked.tracked, retargeting=event.id))
-    if asked.label_stands:
+def _is_late(seen: Seen, adding: Event, label: str, accounts: Accounts, new_bases: Sequence[Event]) -> bool:
+    """Whether it is sluice's own label, and the last request before it had been taken back by then."""
+    earlier = seen.events[: seen.events.index(adding)] if accounts.made(adding) else ()
+    others = [one for one in earlier if not accounts.made(one) or events.commands(one) or one in new_bases]
+    asking = [one for one in others if events.is_request(one, label) and one.actor in seen.mergers]
+    since = events.after_last(others, asking)
+    is_void = any(one.kind == "closed" or one in new_bases or events.cancels(one) for one in since)
+    return is_void or bool(events.of_label(since, label, "unlabelled"))
+
+
+def _after_voiding(asked: Asked, seen: Seen, new_bases: Sequence[Event]) -> Asked:
+    """Act once on each closing and each new base, unless it has been labelled since."""
+    before = asked.tracked
+    closing = max([before.closing, *(event.id for event in seen.events if event.kind == "closed")])
+    retargeting = max([before.retargeting, *(event.id for event in new_bases)])
+    asked = replace(asked, tracked=replace(before, closing=closing, retargeting=retargeting))
+    if asked.label_stands or asked.tracked == before:
         return asked
-    note = "its base has been changed since; ask again if it is meant for this one" if is_labelled else ""
-    tracked = replace(asked.tracked, asked_by="cancel" if asked.tracked.asked_by == "cancel" else "")
-    return replace(asked, tracked=replace(tracked, labelling=False, note=note), action="new base")
+    if retargeting == before.retargeting:
+        return replace(asked, action=asked.action or "closed")
+    asked_by: Literal["", "cancel"] = "cancel" if before.asked_by == "cancel" else ""
+    return replace(asked, tracked=replace(asked.tracked, labelling=False, asked_by=asked_by), action="new base")
 
 
 def _labelled(asked: Asked, seen: Seen, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
-    tracked = asked.tracked
+    tracked, is_own = asked.tracked, accounts.made(event)
     if tracked.labelling and accounts.may_have_made(event):
         return asked
     if not event.by_writer:
-        return _noted(asked, "only someone who can write to the repository may queue it")
-    floor = tracked.label_event_at_head
-    vouches = is_this_head and floor is not None and event.id > floor and not accounts.made(event)
-    return _to_queue(asked, seen, event.actor, vouches=vouches)
+        why = "" if is_own else NOT_A_WRITER
+    elif event.actor not in seen.mergers:
+        why = NO_RIGHT_TO_MERGE
+    elif not asked.label_stands:
+        why = f"a label from sluice's own account does not overrule what took it out; say {COMMAND} queue"
+    else:
+        floor = tracked.label_event_at_head
+        return _to_queue(asked, event, vouches=is_this_head and floor is not None and event.id > floor and not is_own)
+    if tracked.label_event and not (tracked.labelling or asked.action):  # The label that counted must have come off.
+        asked = replace(asked, action="unlabelled")
+    return _refused(asked, event, why)
 
 
-def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is_this_head: bool) -> Asked:
+def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is_this_head: bool) -> tuple[Asked, str]:
+    """With why it is not carried out."""
     head, sha = asked.tracked.head, words[1].lower() if len(words) == 2 and _SHA.fullmatch(words[1]) else ""
     if words[:1] in (["queue"], ["retry"], ["approve"]) and sha and not head.startswith(sha):
-        return _noted(asked, f"{sha} is not its head, which is now {short(head)}")
+        return asked, f"{sha} is not its head, which is now {short(head)}"
+    why = ""
     match words:
+        case ["queue" | "retry", *rest] if (sha or not rest) and event.actor in seen.mergers:
+            asked = _to_queue(asked, event, vouches=bool(sha) and (sha == head or is_this_head))
         case ["queue" | "retry", *rest] if sha or not rest:
-            return _to_queue(asked, seen, event.actor, vouches=bool(sha) and (sha == head or is_this_head))
+            why = NO_RIGHT_TO_MERGE
         case ["approve", *rest] if sha or not rest:
-            is_author = event.actor == seen.pull.author
-            return _approve(asked, is_author=is_author, is_this_head=sha == head or is_this_head)
+            why = _why_no_approval(seen, event, head, is_this_head=sha == head or is_this_head)
+            asked = asked if why else replace(asked, approval=event)
         case ["cancel"]:
-            return _cancel(asked, event)
+            asked = _cancel(asked)
         case ["undo", *_]:
-            return _noted(asked, "it has not landed, so there is nothing to undo")
-        case ["priority", number]:
-            if not _NUMBER.fullmatch(number) or abs(int(number)) > MAX_PRIORITY:
-                return _noted(asked, f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}")
-            return _noted(replace(asked, tracked=replace(asked.tracked, priority=int(number)), sets_priority=True), "")
-    return _noted(asked, f"that is a command that is not known: {_USAGE}")
+            why = "it has not landed, so there is nothing to undo"
+        case ["priority", number] if _NUMBER.fullmatch(number) and abs(int(number)) <= MAX_PRIORITY:
+            asked = replace(asked, tracked=replace(asked.tracked, priority=int(number)), sets_priority=True)
+        case ["priority", _]:
+            why = f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}"
+        case _:
+            why = f"that is a command that is not known: {_USAGE}"
+    return asked, why
 
 
-def _cancel(asked: Asked, event: Event) -> Asked:
-    note = f"{event.actor} has cancelled it; ask again if it is meant to land" if asked.action == "queue" else ""
-    return replace(asked, tracked=replace(asked.tracked, note=note, asked_by="cancel"), action="cancel", refusals=())
+def _cancel(asked: Asked) -> Asked:
+    return replace(asked, tracked=replace(asked.tracked, asked_by="cancel", stopped_at=""), action="cancel")
 
 
-def _to_queue(asked: Asked, seen: Seen, actor: str, *, vouches: bool) -> Asked:
-    if actor not in seen.mergers:
-        return _noted(asked, NO_RIGHT_TO_MERGE)
-    tracked = replace(asked.tracked, trusted=asked.tracked.trusted or vouches, note="", asked_by="a merger")
-    return replace(asked, tracked=tracked, action="queue", refusals=())
+def _to_queue(asked: Asked, event: Event, *, vouches: bool) -> Asked:
+    tracked = replace(asked.tracked, trusted=asked.tracked.trusted or vouches, asked_by="a merger", stopped_at="")
+    return replace(asked, tracked=tracked, action="queue", request=event)
 
 
-def _approve(asked: Asked, *, is_author: bool, is_this_head: bool) -> Asked:
-    if is_author:
-        return _noted(asked, "someone other than its author must approve it")
-    if not is_this_head:
-        return _noted(asked, f"that may have been meant for another head; say {COMMAND} approve {asked.tracked.head}")
-    return replace(_noted(asked, ""), approves=True)
+def _why_no_approval(seen: Seen, event: Event, head: str, *, is_this_head: bool) -> str:
+    if event.actor == seen.pull.author:
+        return "someone other than its author must approve it"
+    return "" if is_this_head else f"that may have been meant for another head; say {COMMAND} approve {head}"
 
 
-def _noted(asked: Asked, note: str) -> Asked:
-    """A note that has been shown gives way to the next request's. One that has not been shown stays."""
-    refusals = (*asked.refusals, note)
-    return replace(asked, tracked=replace(asked.tracked, note=joined(refusals)), refusals=refusals)
+def _refused(asked: Asked, event: Event, why: str) -> Asked:
+    return replace(asked, refusals=(*asked.refusals, (event, why))) if why else asked
 
 
 def _acted_on(tracked: TrackedPullRequest, seen: Seen, label: str) -> TrackedPullRequest:

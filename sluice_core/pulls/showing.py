@@ -11,7 +11,7 @@ from sluice_core.base.text import one_line, short
 from sluice_core.model.forge import Comment, DeleteComment, OwnStatus, SetStatus, Task
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import comment, events, links
+from sluice_core.pulls import comment, events, links, marks
 from sluice_core.pulls.prose import Prose
 from sluice_core.pulls.reading import Reading
 from sluice_core.report import reasons
@@ -23,7 +23,7 @@ _FOUR_BYTES = re.compile("[\U00010000-\U0010ffff]")
 
 def comments(records: Records, reading: Reading) -> Iterator[Task]:
     if not (latest := links.latest(records, reading.number)):
-        yield from kept_as(reading, comment.without_submission(records, reading.forge.sigil, reading.number))
+        yield from kept_as(reading, comment.without_submission(records, reading))
         return
     writer = comment.Writer(records, _reporter(records, reading), reading.tip, reading.forge.sigil, latest)
     # A notice that somebody has deleted is not posted again.
@@ -38,12 +38,23 @@ def comments(records: Records, reading: Reading) -> Iterator[Task]:
         yield from kept_as(reading, notice, marker)
 
 
-def parting_notices(records: Records, reading: Reading) -> Iterator[Task]:
-    """On one that has been given another base. The comment that is edited is now for that branch's queue to write."""
-    if (latest := links.latest(records, reading.number)) and latest.is_unshown and latest.state == "withdrawn":
-        writer = comment.Writer(records, _reporter(records, reading), reading.tip, reading.forge.sigil, latest)
-        for marker, notice in writer.notices(reading.pull).items():
-            yield from kept_as(reading, notice, marker)
+def parting(records: Records, reading: Reading) -> Iterator[Task]:
+    """On one that has been given another base. Its comment is left alone once that branch's queue has written it."""
+    if not (latest := links.latest(records, reading.number)) or not latest.is_unshown:
+        return
+    writer = comment.Writer(records, _reporter(records, reading), reading.tip, reading.forge.sigil, latest)
+    notices, mark = writer.notices(reading.pull), marks.read(events.own_comments(reading.seen, reading.accounts))
+    if any(mark == marks.queued(one.id) for one in links.by_number(records)[reading.number]):
+        yield from kept_as(reading, writer.comment(reading, has_notice=bool(notices)))
+    for marker, notice in notices.items():
+        yield from kept_as(reading, notice, marker)
+
+
+def answers(records: Records, reading: Reading) -> Iterator[Task]:
+    for answer in records.forge.answers.get(reading.number, ()):
+        latest = links.latest(records, reading.number)
+        prose = Prose(records, reading.forge.sigil, latest.id if latest else "")
+        yield from kept_as(reading, comment.answer(prose, answer), answer.marker)
 
 
 def kept_as(reading: Reading, text: str, marker: str = events.MARKER, *, is_waiting: bool = False) -> Iterator[Task]:

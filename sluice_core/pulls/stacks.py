@@ -34,6 +34,12 @@ def shows_all(records: Records, reading: Reading) -> bool:
     return is_direct and all(events.is_new_base(reading.seen, one, reading.accounts) for one in last)
 
 
+def must_be_asked_for(records: Records, reading: Reading) -> bool:
+    """Whether one on top of it was asked for, and that does not queue this one, since its base has been changed."""
+    is_awaited = bool(order.askers_above(records, reading.number) - {"auto"})
+    return is_awaited and any(events.is_new_base(reading.seen, one, reading.accounts) for one in reading.seen.events)
+
+
 def note_queued(records: Records, number: int, id: str) -> Records:
     """The pull request `number` now has the submission `id`, so those above it land after that."""
     for upper in lookup.waiting(records):

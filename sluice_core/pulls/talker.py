@@ -15,7 +15,7 @@ from sluice_core.model.forge import Comment, FetchHead, ForgeView, ForgeWork, Ta
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Timer
-from sluice_core.pulls import intake, judging, links, preparing, requests, tasks, undos
+from sluice_core.pulls import answers, intake, judging, links, preparing, requests, tasks, undos
 from sluice_core.pulls.interests import interests
 from sluice_core.pulls.reading import Reading, rules_of
 from sluice_core.pulls.withdrawing import withdraw
@@ -87,7 +87,7 @@ def serve(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Fo
 
 
 def _is_in_use(records: Records, tip: Tip) -> bool:
-    if tip.policy.pull_requests or records.forge.pull_requests:
+    if tip.policy.pull_requests or records.forge.pull_requests or records.forge.answers:
         return True
     return bool(records.forge.talker) and any(one.is_unshown for one in records.submissions.values())
 
@@ -146,8 +146,11 @@ def _about_to_land(records: Records, context: StepContext, tip: Tip) -> tuple[in
 
 def _settle(records: Records, reading: Reading) -> tuple[Records, tuple[Task, ...]]:
     """Its tasks. If it has none, it shows its outcomes, and is forgotten unless it is still open."""
-    if (due := tasks.due(records, reading)) or tasks.awaits_the_forge(records, reading):
+    if due := tasks.due(records, reading):
         return records, due
+    records = answers.forget(records, reading.number)
+    if tasks.awaits_the_forge(records, reading):
+        return records, ()
     number, own = reading.number, links.by_number(records).get(reading.number, [])
     for submission in (one for one in own if one.is_unshown):
         records = links.relink(records, submission.id, shown=submission.state, is_amended=False)

@@ -29,7 +29,7 @@ MAX_LATE_MOVE_S = 120
 
 def due(records: Records, reading: Reading) -> tuple[Task, ...]:
     """Its tasks, in the order in which they are to be done."""
-    found = () if reading.seen.is_deleted else _due(records, reading)
+    found = () if reading.seen.is_deleted else (*_due(records, reading), *showing.answers(records, reading))
     return tuple(task for task in found if type(task) not in reading.seen.given_up)
 
 
@@ -73,8 +73,8 @@ def _due(records: Records, reading: Reading) -> Iterator[Task]:
             yield from _move_branch(records, reading, latest)
             yield from _put_base_back(records, reading)
         if reading.pull.state == "open" and reading.number not in reading.listed:
+            yield from showing.parting(records, reading)
             yield from _without_queue(reading)
-            yield from showing.parting_notices(records, reading)
             yield from showing.status(records, reading)
             return  # It is for another branch.
         if latest and _is_to_fetch(reading.context, latest):

@@ -20,7 +20,7 @@ from sluice_core.model.forge import Event, ForgeView, Heard
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.policy.model import PullRequestRules
-from sluice_core.pulls import events, links, requests
+from sluice_core.pulls import answers, events, links, requests
 from sluice_core.pulls.reading import Reading
 from sluice_core.pulls.withdrawing import withdraw
 from sluice_core.queue import lookup
@@ -39,19 +39,20 @@ def take_in(records: Records, reading: Reading) -> Records:
         return records
     if (heard := links.link_of(landed).command) is None:
         records, heard = _begin_hearing(put(records, landed), reading, landed.id, said), events.hearing(Heard(), said)
-    notes, spent = [], events.hearing(heard, reading.seen.events)
-    for event in (*events.new_commands(said, heard), *events.late_cancels(said, heard)):
+    asking = [
+        one for one in reading.seen.events if _is_about_an_undo(one) or events.is_request(one, reading.rules.label)
+    ]
+    spent, late = events.hearing(heard, reading.seen.events), events.late_cancels(reading.seen.events, heard, asking)
+    for event in (*events.new_commands(said, heard), *late):
         so_far = events.hearing(heard, said[: said.index(event) + 1])
         for words in events.commands(event):
             records = put(records, records.submissions.get(landed.id, landed))
             records = links.relink(records, landed.id, command=so_far, is_amended=True)
-            records, note = _carry_out(records, reading, landed.id, event, words)
-            notes.append(note and events.refusal(event, words, note))
-    if notes:
-        records = links.relink(records, landed.id, note=requests.joined(notes))
+            records, why = _carry_out(records, reading, landed.id, event, words)
+            records = answers.give(records, reading, event, why and events.refusal(words, why))
     if any(heard.lacks(one) for one in reading.seen.events if not one.by_writer and events.commands(one)):
-        records = links.relink(put(records, records.submissions.get(landed.id, landed)), landed.id, command=spent)
-    if landed.id in records.submissions and (notes or spent.cancels != heard.cancels):
+        records = answers.to_outsiders(put(records, records.submissions.get(landed.id, landed)), reading, heard)
+    if landed.id in records.submissions and spent != heard:
         records = links.relink(records, landed.id, command=spent)
     if (undo := _undo_of(records, landed.id)) and undo.id not in records.landing:
         records = _count(records, reading, undo, said, spent)
@@ -78,8 +79,6 @@ def tell_pull_requests(records: Records) -> Records:
             is_shown = link is not None and link.undo is not None and link.undo[0] == undo.id
             if target and link and (is_current or is_shown) and link.undo != (undo.id, undo.state):
                 records = links.relink(put(records, target), target.id, undo=(undo.id, undo.state), is_amended=True)
-                if undo.waiting:
-                    records = _with_aftermath(records, records.submissions[target.id], undo_refusal="")
     for holder in [one for one in records.submissions.values() if one.relations.restores and one.work]:
         records = _tell_the_restored(records, holder)
     return records
@@ -123,8 +122,8 @@ def _begin_hearing(records: Records, reading: Reading, id: str, said: list[Event
         records = _doubt(records, undo, reading.number, is_doubted=True)
     if not said or not _is_about_an_undo(said[-1]):
         return records
-    note = "sluice cannot tell whether that command is new, so say it again if it is"
-    return links.relink(records, id, note=note, is_amended=True)
+    why = "sluice cannot tell whether that command is new, so say it again if it is"
+    return answers.give(records, reading, said[-1], why)
 
 
 def _undo_of(records: Records, id: str) -> Submission | None:
@@ -141,14 +140,10 @@ def _doubt(records: Records, undo: Submission, number: int, *, is_doubted: bool)
 
 
 def _carry_out(records: Records, reading: Reading, id: str, event: Event, words: list[str]) -> tuple[Records, str]:
-    """With why the command was not carried out, unless that is kept in the `Aftermath`."""
+    """With why the command was not carried out."""
     undo, command = _undo_of(records, id), "".join(words[:1])
     if command == "undo":
-        records, why = _undo(records, reading, id, event, " ".join(words[1:]))
-        if undo:
-            return records, why
-        refusal = requests.joined([events.refusal(event, words, why)])
-        return _with_aftermath(records, records.submissions[id], undo_refusal=refusal), ""
+        return _undo(records, reading, id, event, " ".join(words[1:]))
     if command not in ("approve", "cancel"):
         usage = "it has landed, so the only commands are undo REASON, and approve or cancel for an undo"
         return records, "" if reading.number in reading.listed else usage
@@ -159,7 +154,15 @@ def _carry_out(records: Records, reading: Reading, id: str, event: Event, words:
         return _doubt(records, undo, reading.number, is_doubted=True) if command == "cancel" else records, note
     if command == "cancel":
         return _cancel(records, reading, undo, event)
-    return _doubt(records, undo, reading.number, is_doubted=False), ""
+    return _doubt(records, undo, reading.number, is_doubted=False), _why_not_counted(reading, undo, event)
+
+
+def _why_not_counted(reading: Reading, undo: Submission, approval: Event) -> str:
+    if not forge_gate.has_known_asker(undo):
+        return ""  # It may stand for the request.
+    if approval.actor == undo.submitter:
+        return "you asked for the undo, so only an approval by someone else counts"
+    return "" if approval.actor in reading.seen.reviewers else "the branch's protection does not count your approval"
 
 
 def _with_aftermath(records: Records, target: Submission, **changes: Any) -> Records:
@@ -177,6 +180,8 @@ def _undo(records: Records, reading: Reading, id: str, event: Event, reason: str
     undo_id = make_id(records.branch, f"#{reading.number}", source)
     if lookup.state_of(records, undo_id):
         return records, ""
+    if _undo_of(records, id):
+        return records, "an undo of it is waiting already"
     command = undoing.Undo(id=undo_id, submitter=event.actor, at=reading.context.now, ids=(id,), reason=reason)
     if isinstance(changed := undoing.admit(records, command), Refusal):
         how = f"; in a clone, sluicectl undo {id} says how to go on" if changed.code == "has_dependents" else ""

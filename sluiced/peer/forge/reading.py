@@ -17,7 +17,7 @@ from sluice_core.model.forge import (
     Seen,
 )
 from sluice_core.pulls import dependencies
-from sluice_core.pulls.events import is_command, of_label, whose_rights_matter
+from sluice_core.pulls.events import MARKER, is_command, of_label, whose_rights_matter
 from sluiced.forges.protocol import Declined, PullRequests, unless
 from sluiced.peer.forge.listing import Listing
 
@@ -97,17 +97,28 @@ def _dependencies(pulls: PullRequests, pull: PullRequest) -> dict[Reference, Dep
     due = list(dependencies.references(pull, pull.repository))
     for reference in due:
         if reference not in found and len(found) < dependencies.MAX_DEPENDENCIES:
-            found[reference] = _dependency(pulls, reference, pull.repository)
+            found[reference] = read_dependency(pulls, reference, pull.repository)
             due += found[reference].needs
     return found
 
 
-def _dependency(pulls: PullRequests, reference: Reference, home: str) -> Dependency:
+def read_dependency(pulls: PullRequests, reference: Reference, home: str) -> Dependency:
     pulls = pulls.of_repository(reference.repository) if reference.repository else pulls
     with unless(403, 404, 410):
         other = pulls.pull_request(reference.number)
         if other.state == "open":
             return Dependency("open", dependencies.references(other, home))
         if head := pulls.last_head(other):
-            return Dependency(other.state, status=pulls.own_status(replace(other, head=head)), base=other.base)
+            status = pulls.own_status(replace(other, head=head))
+            events = pulls.events(other.number) if dependencies.needs_comments(status) else []
+            found = (one for one in events if one.kind == "comment" and one.text.startswith(MARKER))
+            comments = tuple(replace(one, by_writer=_is_known_to_write(pulls, one.actor)) for one in found)
+            return Dependency(other.state, status=status, base=other.base, comments=comments)
     return Dependency("unreadable")
+
+
+def _is_known_to_write(pulls: PullRequests, account: str) -> bool:
+    """A token may read another repository, and not who can write to it."""
+    with unless(403):
+        return pulls.is_writer(account)
+    return False

@@ -92,6 +92,11 @@ class Pull:
         return text
 
     @property
+    def answer(self):
+        """The last, to a request that was not carried out."""
+        return [text for text in self.notices if "request was not carried out" in text][-1]
+
+    @property
     def notices(self):
         return [text for text in self.comments if not text.startswith(MARKER)]
 
@@ -237,7 +242,15 @@ class Forge(Queue):
         """The repository `team/twin` has the same pull requests, and no records here."""
         return {
             forge.Reference(repository, number): forge.Dependency(
-                pull.now.state, dependencies.references(pull.now, "team/shop"), pull.status, pull.now.base
+                pull.now.state,
+                dependencies.references(pull.now, "team/shop"),
+                pull.status,
+                pull.now.base,
+                tuple(
+                    one
+                    for one in pull.events
+                    if one.text.startswith(MARKER) and dependencies.needs_comments(pull.status)
+                ),
             )
             for number, pull in self.pulls.items()
             for repository in ("", "team/twin")

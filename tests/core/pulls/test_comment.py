@@ -250,11 +250,11 @@ def test_a_refused_command_is_named_with_whoever_said_it(forge):
     forge.rounds()
     pull.say("/sluice priority high", "second")
     forge.rounds()
-    assert "(second said `/sluice priority`)" in pull.comment
+    assert "@second" in pull.answer and "(you said `/sluice priority`)" in pull.answer
     forge.run()
     pull.say("/sluice approve", "lead")
     forge.run()
-    assert "nothing to approve (lead said `/sluice approve`)" in pull.comment
+    assert "@lead" in pull.answer and "nothing to approve (you said `/sluice approve`)" in pull.answer
 
 
 def test_the_status_names_another_by_its_number_and_every_hint_says_where_to_rebase(forge):
@@ -268,3 +268,50 @@ def test_gits_verdict_is_not_run_together_with_a_file_before_it(forge):
     assert (
         Prose(forge.records, "#").words("file secret.cfg [remote rejected]") == "file `secret.cfg` `[remote rejected]`"
     )
+
+
+@pytest.mark.parametrize("ask", ["label", "command"])
+def test_it_no_longer_says_queued_once_it_has_another_base(forge, ask):
+    pull = forge.open("a", draft=True)
+    pull.label() if ask == "label" else pull.say("/sluice queue")
+    forge.run()
+    pull.retarget("release")
+    if ask == "command":
+        pull.unlabel()
+    forge.run()
+    assert "**Waiting**" not in pull.comment and "Position" not in pull.comment
+
+
+def test_nor_that_its_base_has_no_queue_once_it_has_one(forge):
+    pull = forge.open("a", base="release").label()
+    forge.run()
+    pull.unlabel().retarget("main")
+    forge.run()
+    assert "release" not in pull.comment and "**Not queued**" in pull.comment
+
+
+def test_no_long_id_is_left_in_a_status_or_a_sentence():
+    forge = Forge("required = false")
+    rival = forge.open("b", files={"shared": "b"})
+    forge.submit("Add tax", files={"shared": "a"}, id="t" * 20)
+    failed, undone = forge.open("c", bad=True).label(), forge.open("d").label()
+    forge.run()
+    rival.label(), undone.say("/sluice undo why")
+    forge.run()
+    assert "another change (Add tax" in rival.status.description and "+ this change" in failed.status.description
+    assert "taken back by an undo" in undone.comment
+    for pull in (rival, failed, undone):
+        assert not re.search(r"\b[a-z2-7]{20}\b", pull.status.description)
+        assert set(re.findall(r"\b[a-z2-7]{20}\b", "".join(pull.comments))) == {pull.submission.id}
+
+
+def test_how_each_kind_of_change_is_named():
+    forge = Forge("required = false")
+    sent, pull = forge.submit("Fixes #3", id="f" * 20), forge.open("a").label()
+    forge.run()
+    pull.say("/sluice undo")
+    forge.run()
+    id, prose = pull.submission.id, Prose(forge.records, "#")
+    text = f"after {sent.id}, {pull.submission.stage.by} or an undo {id} (sluicectl undo {id}); --including {id},{id}"
+    assert prose.words(text).startswith("after the change `Fixes #3`, the undo of #1 or an undo #1 (")
+    assert prose.plain(text).endswith(f"(sluicectl undo {id[:8]}); --including {id[:8]},{id[:8]}")

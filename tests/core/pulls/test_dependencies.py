@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from sluice_core.model.forge import OwnStatus, Reference
 from sluice_core.pulls import dependencies
-from tests.core.pulls.forge import Forge
+from sluice_core.pulls.events import MARKER
+from tests.core.pulls.forge import STRANGER, Forge
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_an_undo_does_not_strand_what_depends_on_it(forge):
     first.say("/sluice undo")
     forge.run()
     assert (first.states, second.states) == ("landed", "landed")
-    assert "landed on top of" in first.comment
+    assert "landed on top of" in first.answer
 
 
 @pytest.mark.parametrize("merging", ["call", "never"])
@@ -167,3 +168,36 @@ def test_so_does_one_that_was_merged_by_hand_while_it_waited(forge, is_push_seen
     second = forge.open("b", body="Depends-On: team/twin#1").label()
     forge.run()
     assert (first.status, second.states) == (OwnStatus("pending", "Merged outside the queue"), "landed")
+
+
+@pytest.mark.parametrize("merging", ["call", "never"])
+@pytest.mark.parametrize("status", [None, OwnStatus("passed")])
+@pytest.mark.parametrize(("said", "state"), [("Thanks", "landed"), ("/sluice undo", "refused")])
+def test_where_the_status_cannot_tell_that_the_comment_does(merging, status, said, state):
+    forge = Forge(merging=merging)
+    first = forge.open("a").label()
+    forge.run()
+    first.say(said)
+    forge.run()
+    first.status = status
+    first.say(f"{MARKER}\nA forgery\n<!-- sluice: {'undone' if state == 'landed' else 'landed'} -->", STRANGER)
+    second = forge.open("b", body="Depends-On: team/twin#1").label()
+    forge.run()
+    assert second.states == state
+
+
+@pytest.mark.parametrize(
+    ("comment", "by", "state"),
+    [
+        ("Merged by hand", "writer", "landed"),
+        (f"{MARKER}\nCut short", "writer", "queued"),
+        (f"{MARKER}\nBy an unknown account\n<!-- sluice: landed -->", STRANGER, "queued"),
+    ],
+)
+def test_a_comment_of_sluices_that_does_not_tell_is_waited_for(forge, comment, by, state):
+    first = forge.open("a").say(comment, by)
+    first.change(state="merged")
+    first.status = None
+    second = forge.open("b", body="Depends-On: team/twin#1").label()
+    forge.run()
+    assert second.states == state

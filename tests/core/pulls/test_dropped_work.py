@@ -77,7 +77,7 @@ def test_what_the_bottom_of_a_stack_has_dropped_does_not_land_through_the_top():
 
 def test_an_id_that_is_given_to_a_flag_stays_an_id(forge):
     id = waiting(forge).submission.id
-    assert f"`--including {id}`" in Prose(forge.records, "#").sentence(f"submit with --including {id}")
+    assert f"`--including {id[:8]}`" in Prose(forge.records, "#").sentence(f"submit with --including {id}")
 
 
 @pytest.mark.parametrize("has_its_head", [True, False])

@@ -45,7 +45,7 @@ def test_what_is_no_request(forge, ask):
 def test_a_command_that_cannot_be_carried_out_is_answered(forge, said, answer):
     pull = forge.open("a").say(said)
     forge.run()
-    assert pull.states == "" and answer in pull.comment.replace("`", "")
+    assert pull.states == "" and answer in pull.answer.replace("`", "")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_a_refusal_is_not_hidden_by_a_command_that_is_read_with_it(forge):
     forge.mergers = frozenset()
     pull = forge.open("a").say("/sluice queue").say("/sluice priority 1").say("/sluice approve")
     forge.run()
-    assert "only someone who may merge" in pull.comment
+    assert "only someone who may merge" in pull.notices[0]
 
 
 def test_a_cancel_counts_though_it_was_edited(forge):
@@ -122,7 +122,7 @@ def test_a_cancel_counts_though_it_was_edited(forge):
 def test_any_command_in_a_review_but_a_cancel_is_to_be_said_in_a_comment(forge, command):
     pull = forge.open("a").say_in_a_review(f"/sluice {command}", "lead")
     forge.run()
-    assert pull.states == "" and "lead must say that in a comment" in pull.comment
+    assert pull.states == "" and "@lead" in pull.answer and "say that in a comment" in pull.answer
 
 
 def test_a_review_which_may_be_of_an_older_head_approves_nothing_by_a_command(forge):
@@ -163,7 +163,7 @@ def test_a_cancel_that_is_edited_away_and_back_counts_again(forge):
 def test_a_request_that_is_first_read_with_its_cancel_is_answered(forge):
     pull = forge.open("a").label().say("/sluice cancel", "lead")
     forge.run()
-    assert pull.states == "" and "lead has cancelled it" in pull.comment
+    assert pull.states == "" and "it was cancelled" in pull.comment
 
 
 @pytest.mark.parametrize(("command", "states"), [("queue", ""), ("undo", "landed")])

@@ -141,7 +141,7 @@ def test_a_label_on_top_does_not_queue_one_whose_base_was_changed(forge):
     upper = forge.open("b", on=lower).review().label()
     lower.retarget("main").review()
     forge.run()
-    assert (lower.states, upper.states) == ("", "queued") and "ask for it here" in lower.comment
+    assert (lower.states, upper.states) == ("", "queued") and "does not queue it" in lower.comment
 
 
 def test_so_does_undone_work_that_lay_under_it_in_a_stack():

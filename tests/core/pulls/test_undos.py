@@ -34,7 +34,7 @@ def test_a_comment_undoes_it_once_and_its_author_hears_why(forge):
     assert say(forge, pull, "/sluice undo It Broke the tax", STRANGER) == "landed"
     assert say(forge, pull, "/sluice undo It Broke the tax", "writer") == "undone"
     assert "a" not in forge.git.files(forge.tip) and len(forge.landings) == 2
-    assert "@author" in pull.notices[0] and "It Broke the tax" in pull.notices[0]
+    assert "@author" in pull.notices[-1] and "It Broke the tax" in pull.notices[-1]
 
 
 @pytest.mark.parametrize("needs", ["the branch", "the policy"])
@@ -43,7 +43,7 @@ def test_whoever_asks_does_not_count(needs):
     forge.reviews_needed = int(needs == "the branch")
     pull = landed(forge)
     say(forge, pull, "/sluice approve", "lead")
-    assert "nothing to approve" in pull.comment
+    assert "nothing to approve" in pull.answer
     say(forge, pull, "/sluice undo why", "writer")
     assert "The undo is waiting" in pull.comment and "(it has 0)" in pull.comment
     assert [say(forge, pull, "/sluice approve", by) for by in ("writer", STRANGER, "lead")] == [
@@ -105,7 +105,7 @@ def test_a_refusal_is_told_and_is_not_carried_out_later(forge):
     lower = forge.open("a")
     upper = forge.open("b", on=lower).label()
     forge.run()
-    assert say(forge, lower, "/sluice undo", "writer") == "landed" and "#2 landed on top" in lower.comment
+    assert say(forge, lower, "/sluice undo", "writer") == "landed" and "#2 landed on top" in lower.answer
     assert (say(forge, upper, "/sluice undo", "writer"), lower.states) == ("undone", "landed")
 
 
@@ -144,7 +144,7 @@ def test_a_command_that_an_earlier_release_may_have_answered_is_not_carried_out(
     pull = landed(forge).say("/sluice undo")
     forge.write(links.relink(forge.records, pull.submission.id, command=None))
     forge.run()
-    assert pull.states == "landed" and "say it again" in pull.comment
+    assert pull.states == "landed" and "say it again" in pull.answer
     assert say(forge, pull, "/sluice undo", "writer") == "undone"
 
 
@@ -157,9 +157,9 @@ def test_a_writers_cancel_withdraws_the_undo_and_another_may_be_asked_for(is_fro
     (undo,) = lookup.waiting(forge.records)
     say(forge, pull, "/sluice cancel", "author")
     assert lookup.state_of(forge.records, undo.id) == "withdrawn"
-    assert "was cancelled" in pull.comment and "not carried out" not in pull.comment
+    assert "was cancelled" in pull.comment and "not carried out" not in "".join(pull.notices[1:])
     say(forge, pull, "/sluice cancel", "author")
-    assert "nothing to cancel" in pull.comment
+    assert "nothing to cancel" in pull.answer
     say(forge, pull, "/sluice undo", "writer")
     assert say(forge, pull, "/sluice approve", "lead") == "undone"
 
@@ -177,7 +177,7 @@ def test_approvals_from_before_an_undo_do_not_count_for_it(lag):
     forge.command(undo)
     forge.lag = 0
     forge.run()
-    assert pull.states == "landed" and "say it again" in pull.comment
+    assert pull.states == "landed" and "say it again" in pull.answer
     assert [say(forge, pull, "/sluice approve", by) for by in ("writer", "lead")] == ["landed", "undone"]
 
 
@@ -208,13 +208,11 @@ def test_an_undo_that_needs_no_approval_waits_while_a_cancel_could_not_be_read(f
     assert pull.states == "undone"
 
 
-def test_why_an_undo_was_refused_is_shown_until_there_is_one(forge):
+def test_why_an_undo_was_refused_is_not_hidden_by_later_answers(forge):
     pull, forge.mergers, forge.reviews_needed = landed(forge), frozenset(["lead"]), 1
     for text in ("/sluice undo", "/sluice approve", "/sluice cancel"):
         say(forge, pull, text, "writer")
-        assert "only someone who may merge" in pull.comment
-    undo_from_a_clone(forge, pull.submission.id)
-    assert "only someone who may merge" not in pull.comment
+    assert len(pull.notices) == 3 and "only someone who may merge" in pull.notices[0]
 
 
 def test_the_author_hears_each_time_that_it_goes_or_comes_back(forge):
@@ -264,7 +262,7 @@ def test_a_review_neither_asks_for_an_undo_nor_approves_one():
     forge = Forge("approvals = 1")
     pull = landed(forge).say_in_a_review("/sluice undo")
     forge.run()
-    assert not lookup.waiting(forge.records) and "in a comment" in pull.comment
+    assert not lookup.waiting(forge.records) and "in a comment" in pull.answer
     pull.say("/sluice undo").say_in_a_review("/sluice approve", "lead")
     forge.run()
     assert pull.states == "landed"

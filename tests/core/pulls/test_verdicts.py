@@ -80,7 +80,7 @@ def test_only_someone_who_may_merge_can_ask(forge):
     forge.submit("b", head=submitted.now.head)
     forge.run()
     assert (labelled.states, labelled.now.labels, submitted.states) == ("", (), "queued")
-    assert "may merge" in labelled.comment and "may merge" in submitted.comment
+    assert "may merge" in labelled.answer and "may merge" in submitted.comment
     labelled.label("lead"), submitted.say("/sluice queue", "lead")
     forge.run()
     assert (labelled.states, submitted.states) == ("landed", "landed")

@@ -3,9 +3,10 @@
 import httpx2
 import pytest
 
-from sluice_core.model.forge import Allowed, Blocked, OwnStatus, Reviewers, SetStatus, Undecided
+from sluice_core.model.forge import Allowed, Blocked, OwnStatus, Reference, Reviewers, SetStatus, Undecided
 from sluiced.forges.gitlab.verdict import REASONS
 from sluiced.forges.protocol import ForgeError, Outage
+from sluiced.peer.forge.reading import read_dependency
 from tests.support.forges.gitlab_project import user
 from tests.support.forges.gitlab_shop import HEAD, open_shop
 from tests.support.forges.model import BOT
@@ -272,3 +273,11 @@ def test_doctor_names_what_is_in_the_way(shop):
     found = [one for one in shop.pulls.examine("main") if one.status != "ok"]
     words = ("comment or label", "archived", "merge trains", "sluice-ci/", "signed", "who made", "names of branches")
     assert all(word in one.message and one.hint for word, one in zip(words, found, strict=True))
+
+
+def test_a_dependency_that_has_no_status_is_read_with_sluices_comment(shop):
+    for by, text in ((BOT, "<!-- sluice -->\nOurs"), ("stranger", "<!-- sluice -->\nForged"), ("dev", "Thanks")):
+        shop.model.say(1, text, by)
+    shop.model.close(1)
+    found = read_dependency(shop.pulls, Reference("team/shop", 1), "team/app")
+    assert (found.status, [one.by_writer for one in found.comments]) == (None, [True, False])
