@@ -58,7 +58,7 @@ def is_made_again(ask: Facts, before: str, versions: Sequence[str], base: str, h
     def has(tree: str, path: str) -> bool:
         if path not in ask(ChangedPaths(tree, end)):
             return True
-        was, became, had, now = (Counter(ask(LinesIn(one, path))) for one in (old, tree, start, end))
+        was, became, had, now = (Counter(map(str.lstrip, ask(LinesIn(one, path)))) for one in (old, tree, start, end))
         return was != became and became - was <= now - had and was - became <= had - now
 
     paths = ask(ChangedPaths(old, trees[0]))

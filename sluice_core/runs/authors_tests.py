@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sluice_core.checks import changed_files, lists, verdict
 from sluice_core.checks.changed_files import Changes
-from sluice_core.checks.edited_lines import WORD
+from sluice_core.checks.lists import WORD
 from sluice_core.model.facts import TreeOf, WordsIn
 from sluice_core.model.lists import AddedTest, Difference, GoneTest, LostTest
 from sluice_core.model.runs import Attempt
