@@ -17,12 +17,11 @@ from pathlib import Path
 
 from sluiced.git.clone import Clone
 from sluiced.git.passwords import without_password
-from sluiced.hooks import access, scripts
+from sluiced.hooks import access, redirect, scripts
+from sluiced.hooks.redirect import OWN
 from sluiced.hooks.settings import FILE, Setup, read_setup
-from sluiced.system.errors import BadInput
 from sluiced.system.files import put
 
-_OWN = "sluice-hooks"
 _CHAINED = ".legacy"
 _HOOKS = (
     *("applypatch-msg", "pre-applypatch", "post-applypatch", "pre-commit", "pre-merge-commit", "prepare-commit-msg"),
@@ -35,8 +34,9 @@ _HOOKS = (
 def install(clone: Clone, setup: Setup) -> bool:
     """Say whether anything changed."""
     common = clone.common_dir
-    setup = _with_hooks_path(clone, setup)
-    folder = common / ("hooks" if setup.hooks_path is None else _OWN)
+    redirect.give_back(clone, must_know=True)
+    setup = setup._replace(hooks_path=redirect.theirs(clone))
+    folder = common / ("hooks" if setup.hooks_path is None else OWN)
     wanted = set(scripts.names(setup))
     if setup.hooks_path is None:
         _set_aside(folder, wanted)
@@ -50,11 +50,12 @@ def install(clone: Clone, setup: Setup) -> bool:
     changed += [_put(path, scripts.script(setup, name), 0o755) for name, path in places.items()]
     kept = {path.name for path in places.values()}
     changed += [
-        _clear(common, folder_name, kept if folder_name == folder.name else set()) for folder_name in ("hooks", _OWN)
+        _clear(common, folder_name, kept if folder_name == folder.name else set()) for folder_name in ("hooks", OWN)
     ]
-    if setup.hooks_path is not None and _hooks_path(clone) != str(folder):
-        _configure(clone, "core.hooksPath", str(folder))
-        changed.append(True)
+    if setup.hooks_path is None:
+        redirect.end(clone)
+    else:
+        changed.append(redirect.begin(clone))
     return any(changed)
 
 
@@ -62,12 +63,9 @@ def remove(clone: Clone) -> bool:
     """Say whether there was anything to remove."""
     common = clone.common_dir
     setup = read_setup(common)
-    if _is_redirected(clone):
-        if setup and setup.hooks_path is not None and setup.hooks_path_was_local:
-            _configure(clone, "core.hooksPath", setup.hooks_path)
-        else:
-            _configure(clone, "--unset", "core.hooksPath")
-    cleared = [_clear(common, folder_name, set()) for folder_name in ("hooks", _OWN)]
+    redirect.give_back(clone, must_know=False)
+    redirect.end(clone)
+    cleared = [_clear(common, folder_name, set()) for folder_name in ("hooks", OWN)]
     for name in (FILE, access.FILE):
         (common / name).unlink(missing_ok=True)
     if setup and setup.server:  # In a clone, commands share what the hooks cached.
@@ -77,7 +75,7 @@ def remove(clone: Clone) -> bool:
 
 def fault(clone: Clone, setup: Setup) -> str | None:
     """Why the hooks that were installed would not run, if they would not."""
-    folder = clone.common_dir / ("hooks" if setup.hooks_path is None else _OWN)
+    folder = clone.common_dir / ("hooks" if setup.hooks_path is None else OWN)
     if (path := _hooks_path(clone)) != (None if setup.hooks_path is None else str(folder)):
         return f"git looks for hooks in {path or 'hooks'}, and sluice's are in {folder}"
     for hook in (_place(folder, name) for name in scripts.names(setup)):
@@ -102,31 +100,6 @@ def _lacks_remote(clone: Clone, remote: str) -> bool:
 
 def _hooks_path(clone: Clone) -> str | None:
     return next(reversed(clone.stored("core.hookspath").values()), None)
-
-
-def _is_redirected(clone: Clone) -> bool:
-    return Path(_hooks_path(clone) or "").name == _OWN
-
-
-def _with_hooks_path(clone: Clone, setup: Setup) -> Setup:
-    if _is_redirected(clone):
-        if before := read_setup(clone.common_dir):
-            return setup._replace(hooks_path=before.hooks_path, hooks_path_was_local=before.hooks_path_was_local)
-        message = f"core.hooksPath names sluice's hooks, but {FILE}, which says what it was before, is gone"
-        raise BadInput("bad_hooks", message, "set core.hooksPath as it was, or unset it, and install again")
-    if (path := _hooks_path(clone)) is not None:
-        scopes = clone.stored("core.hookspath")
-        if "worktree" in scopes:
-            hint = "move it to the repository's config, and install again"
-            raise BadInput("bad_hooks", "core.hooksPath is set for this worktree alone", hint)
-        return setup._replace(hooks_path=path, hooks_path_was_local="local" in scopes)
-    hooks = clone.common_dir / "hooks"
-    return setup._replace(hooks_path=str(hooks)) if hooks.is_symlink() else setup
-
-
-def _configure(clone: Clone, *words: str) -> None:
-    if not (ran := clone.git.run("config", "--local", *words)).ok:
-        raise BadInput("io", f"cannot change core.hooksPath: {ran.words}", "check permissions and free space")
 
 
 def _is_ours(hook: Path) -> bool:

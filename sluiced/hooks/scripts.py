@@ -5,9 +5,9 @@ only if a ref matters, so sluice's pushes of its own refs cost a shell and canno
 shell only as input or quoted. A hook that cannot run says so, and lets the push be.
 """
 
-from pathlib import Path
 from shlex import join, quote
 
+from sluiced.hooks.redirect import OWN
 from sluiced.hooks.settings import Setup
 
 MARK = "# Written by `sluicectl hooks install`; `sluicectl hooks remove` puts back what was here."
@@ -17,10 +17,17 @@ _START = """\
 #!/bin/sh
 {mark}
 common=$(dirname -- "$0")/..
-theirs={folder}/{name}
+{folder}
+theirs=$folder/{name}
 # pre-commit has moved this hook and calls it, so a copy of pre-commit's own must not run again.
 if [ -n "$PRE_COMMIT_RUNNING_LEGACY" ] && grep -qsF https://pre-commit.com "$theirs"; then theirs=; fi
 """
+
+_BESIDE = f"folder=$common/{KEPT}"
+# A relative path stays relative: git takes it from where hooks run, which differs by worktree.
+_ELSEWHERE = f"""\
+folder=$(git --git-dir="$common" config --type=path --get core.hooksPath '!/{OWN}$')
+case $?:$folder in 0:/*) ;; 0:*) folder=./$folder ;; 1:) folder=$common/hooks ;; *) exit 1 ;; esac"""
 
 _FORWARD = """\
 [ -f "$theirs" ] && [ -x "$theirs" ] || exit 0
@@ -86,7 +93,7 @@ def names(setup: Setup) -> list[str]:
 
 def script(setup: Setup, name: str) -> str:
     """The text of a hook. One in which sluice has no work only hands on to the earlier one."""
-    text = _START.format(mark=MARK, folder=_folder(setup.hooks_path), name=name)
+    text = _START.format(mark=MARK, folder=_BESIDE if setup.hooks_path is None else _ELSEWHERE, name=name)
     if name not in names(setup):
         return text + _FORWARD
     run_theirs = _RUN_THEIRS.format(python=quote(setup.python), name=name, command=quote(setup.command))
@@ -99,12 +106,3 @@ def script(setup: Setup, name: str) -> str:
         globs=join(setup.protect if guards else setup.match),
     )
     return text + run_theirs + matters + _ENDS[name]
-
-
-def _folder(hooks_path: str | None) -> str:
-    """A relative path stays relative: git takes it from where hooks run, which differs by worktree."""
-    if hooks_path is None:
-        return f'"$common"/{KEPT}'
-    if hooks_path.startswith("~"):
-        return quote(str(Path(hooks_path).expanduser()))
-    return quote(hooks_path if hooks_path.startswith("/") else f"./{hooks_path}")

@@ -24,7 +24,7 @@ class Setup(NamedTuple):
     profile: str = "refs"  # Where to look for the records first.
     python: str = sys.executable
     hooks_path: str | None = None  # Where git looked for hooks before, if sluice sends it elsewhere.
-    hooks_path_was_local: bool = False
+    hooks_path_was_local: bool = False  # Only earlier releases set it.
 
     def submits(self, ref: str) -> bool:
         return self._covers(self.match, ref) and not self.guards(ref) and ref != f"refs/heads/{self.to}"
