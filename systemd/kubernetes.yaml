@@ -20,7 +20,7 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [create, list, delete]
-  # `patch` sets the label that cuts a pod off after `setup`.
+  # `patch` sets the label that cuts a pod off before `run`.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch]
@@ -36,10 +36,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list]
+  # To see that its own are there, and that no other undoes them.
   - apiGroups: [networking.k8s.io]
     resources: [networkpolicies]
-    resourceNames: [sluice-no-network]
-    verbs: [get]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -60,6 +60,17 @@ spec:
   podSelector:
     matchLabels: { sluice.network: none }
   policyTypes: [Ingress, Egress]
+---
+# No run's `setup` can reach another run's pod.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: sluice-no-ingress
+  namespace: sluice
+spec:
+  podSelector:
+    matchExpressions: [{ key: sluice.network, operator: Exists }]
+  policyTypes: [Ingress]
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -93,7 +104,7 @@ spec:
       labels: { app.kubernetes.io/name: sluiced }
     spec:
       serviceAccountName: sluiced
-      securityContext: { runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000 }
+      securityContext: { runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000, seccompProfile: { type: RuntimeDefault } }
       containers:
         - name: sluiced
           image: registry.example.com/sluice:1

@@ -206,7 +206,8 @@ class CheckRunner:
         given = caches.mark_of(source.secrets[name] for name in sorted(check.secrets))
         if check.image and self._cluster:
             check_out = partial(self._for_upload, job, source, preparing)
-            with self._cluster.open(check, source.name + apart + given, check_out, run.sink, preparing) as stage:
+            folder = source.name + apart + given
+            with self._cluster.open(job, source.git_dir, folder, check_out, run.sink, preparing) as stage:
                 ended = run.commands.perform(stage, Deadline(check.timeout_s, cancel))
                 if ended[0] == "passed":
                     self._take_from_pod(run, stage)

@@ -33,7 +33,7 @@ def try_tiny_check(
     with tempfile.TemporaryDirectory(dir=environment.cache_dir(), ignore_cleanup_errors=True) as scratch:
         private = Mirror(Path(scratch, "git"))
         commit = private.objects.write_commit(edit(private.objects, None, {"folder/file": b"tiny\n"}), [], "Tiny\n", 0)
-        check = replace(_TINY, image=image, user=user, network=bool(cluster and cluster.network_policy == "none"))
+        check = replace(_TINY, image=image, user=user, network=bool(cluster))
         job = Job(run="doctor", key="", check=check, commit=commit, branch="main", base=commit)
         runner = CheckRunner(Path(scratch, "work"), socket.gethostname()[:MAX_IDENTIFIER_CHARS], cluster=cluster)
         ended = runner.run(job, Source("doctor", private.directory, scratch), 0, threading.Event())

@@ -30,11 +30,11 @@ _BROKEN = (OpenApiException, urllib3.exceptions.HTTPError, websocket.WebSocketEx
 
 
 class ApiError(CannotJudge):
-    """`status` is 0 if no answer came."""
+    """`status` is 0 if no answer came. `reason` is the cluster's name for the kind of refusal."""
 
-    def __init__(self, status: int, words: str) -> None:
+    def __init__(self, status: int, words: str, reason: str = "") -> None:
         super().__init__(f"the cluster {'says' if status else 'does not answer'}: {one_line(words, 400)}")
-        self.status = status
+        self.status, self.reason = status, reason
 
 
 class Api:
@@ -79,7 +79,8 @@ class Api:
         timeouts = (min(timeout_s or MAX_CLUSTER_SILENCE_S, MAX_CLUSTER_SILENCE_S), timeout_s or MAX_CLUSTER_SILENCE_S)
         response = self._client.call_api(method, url, headers, body, _request_timeout=timeouts).response
         if response.status >= 300:
-            raise ApiError(response.status, _message(response.data) or f"{response.status} {response.reason}")
+            words = _message(response.data) or f"{response.status} {response.reason}"
+            raise ApiError(response.status, words, _field(response.data, "reason"))
         return response
 
     def _address(self, path: str, query: list[tuple[str, str]], headers: dict[str, str]) -> tuple[str, dict[str, str]]:
@@ -116,6 +117,10 @@ def _settings(context: str | None) -> Configuration:
 
 
 def _message(body: bytes) -> str:
+    return _field(body, "message") or body.decode(errors="replace")
+
+
+def _field(body: bytes, name: str) -> str:
     with suppress(ValueError, KeyError, TypeError):
-        return str(json.loads(body)["message"])
-    return body.decode(errors="replace")
+        return str(json.loads(body)[name])
+    return ""

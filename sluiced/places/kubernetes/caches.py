@@ -1,11 +1,12 @@
 """A check's caches, as archives on the volume that the pod template gives.
 
-Each run unpacks a copy of its own, and one that passes puts it back. So all slots share one warm cache, and no two
-build into the same. Every file of the checkout is newer than the copy. `reuse` says when it must be emptied too.
+A run can write only to the folder of the tree that it tests. It unpacks a copy from there, or from the folder of the
+latest tree that has landed. So what a submission leaves reaches no run without it, until it has landed.
+Every file of the checkout is newer than the copy. `reuse` says when it must be emptied too.
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from shlex import quote
@@ -13,19 +14,27 @@ from shlex import quote
 import msgspec
 
 from sluice_core.base.limits import KIB
+from sluice_core.base.names import digest
 from sluice_core.checks import reuse
 from sluice_core.checks.makefiles import Build
+from sluice_core.model.step_io import Job
 from sluice_core.policy.model import Check
+from sluiced.git.cli import Git
 from sluiced.places import caches
 from sluiced.places.cache_care import MAX_CACHE_BYTES
-from sluiced.places.kubernetes.job import CACHES
+from sluiced.places.kubernetes.containers import HELPER
+from sluiced.places.kubernetes.job import CACHES, OWN_CACHES
 from sluiced.places.kubernetes.pod import Pod
 from sluiced.places.sandbox import WORK, CannotJudge, Deadline, Warn
+
+MAX_CACHED_TREES = 8  # For each cache.
+MAX_CACHE_AGE_COMMITS = 200
 
 _NOTE = ".sluice-cache.json"
 _MARK = "/dev/shm/.sluice-checked-out"
 # If another run has built something since this one's files were written, that would pass for being built from them.
 _RESTORE = """mkdir -p "$dir"
+archive={volume}/{folder}/$name
 if [ -f "$archive" ] && tar -xof "$archive" -C "$dir" && [ -z "$(find "$dir" -type f -newer {mark})" ]; then
   cat "$dir/{note}" 2>/dev/null || :
 fi
@@ -33,16 +42,41 @@ rm -f "$dir/{note}"
 """
 _EMPTY = 'find "$dir" -mindepth 1 -maxdepth 1 -exec rm -rf {} +'
 _SAVE = """cat > "$dir/{note}"
+archive={own}/$name
 if [ "$(du -sk "$dir" | cut -f1)" -gt {most} ]; then rm -f "$archive"; exit; fi
 [ -n "$(find "$dir" -mindepth 1 -newer {mark} ! -name {note})" ] || exit 0
 tar -cf "$archive.{pod}" -C "$dir" . && mv "$archive.{pod}" "$archive" || {{ rm -f "$archive.{pod}"; exit 1; }}
-find {volume} -maxdepth 1 -name '*.tar.sluice-*' -mtime +0 -exec rm -f {{}} + || :
+"""
+# Only the helper can remove another tree's archive. It keeps those used last, and prints the folder to start from.
+_CHOOSE = """cd {volume}
+for folder in {folders}; do
+  if [ -f "$folder/$name" ]; then touch -ch "$folder/$name" || :; echo "$folder"; break; fi
+done
+{{ touch -c {own}
+  ls -td -- */"$name" | tail -n +{most} | while read -r old; do rm -rf -- "$old"; done
+  find . -mindepth 2 -maxdepth 2 ! -name '*.tar' -mtime +0 -exec rm -rf {{}} +
+  find . -mindepth 1 -maxdepth 1 -type d -mtime +0 -exec rmdir {{}} +
+}} >/dev/null 2>&1 || :
 """
 
 
+def trusted_folders(job: Job, git_dir: Path) -> list[str]:
+    """The run's own, and then those of the trees that its branch has had, newest first.
+
+    Another branch has another policy, and a repair runs more than its tree has.
+    """
+
+    def trees(commit: str, most: int) -> list[str]:
+        git = Git(git_dir, isolated=True)
+        return git.run("log", "--first-parent", "--format=%T", f"--max-count={most}", commit, "--").text.split()
+
+    own = job.run if job.repair else "".join(trees(job.commit, 1)) or job.commit
+    return [digest(job.branch, tree)[:32] for tree in (own, *trees(job.base, MAX_CACHE_AGE_COMMITS))]
+
+
 class PodCaches:
-    def __init__(self, pod: Pod, check: Check, warn: Warn) -> None:
-        self._pod, self._check, self._warn = pod, check, warn
+    def __init__(self, pod: Pod, check: Check, trusted: Sequence[str], warn: Warn) -> None:
+        self._pod, self._check, self._trusted, self._warn = pod, check, trusted, warn
         self._uses: dict[str, reuse.Use] = {}
         self._now = 0
 
@@ -58,7 +92,8 @@ class PodCaches:
         if not self._now:
             return
         try:
-            note = self._shell("unpack a cache", cache, _RESTORE.format(mark=_MARK, note=_NOTE), deadline)
+            script = _RESTORE.format(volume=CACHES, folder=self._choose(cache, deadline), mark=_MARK, note=_NOTE)
+            note = self._shell("unpack a cache", cache, script, deadline)
         except CannotJudge as error:
             self._shell("empty a cache", cache, f'[ ! -d "$dir" ] || {_EMPTY}', deadline)
             self._warn(f"the cache {cache} is not used: {error}")
@@ -71,12 +106,27 @@ class PodCaches:
             self._shell("empty a cache", cache, _EMPTY, deadline)
 
     def save(self, deadline: Deadline) -> None:
-        fields = {"note": _NOTE, "mark": _MARK, "most": MAX_CACHE_BYTES // KIB, "pod": self._pod.name, "volume": CACHES}
+        fields = {
+            "note": _NOTE,
+            "mark": _MARK,
+            "most": MAX_CACHE_BYTES // KIB,
+            "pod": self._pod.name,
+            "own": OWN_CACHES,
+        }
         for cache, use in self._uses.items():
             try:
                 self._shell("keep a cache", cache, _SAVE.format(**fields), deadline, msgspec.json.encode(use))
             except CannotJudge as error:
                 self._warn(f"the cache {cache} was not kept: {error}")
+
+    def _choose(self, cache: str, deadline: Deadline) -> str:
+        own, folders = self._trusted[0], " ".join(self._trusted)
+        script = _CHOOSE.format(volume=CACHES, own=own, folders=folders, most=MAX_CACHED_TREES + 1)
+        said = self._pod.shell("find a cache", f"name={self._name(cache)}\n{script}", deadline, container=HELPER)
+        return said.decode().strip() or own
+
+    def _name(self, cache: str) -> str:
+        return f"{caches.kept_at(Path(), self._check, cache)}.tar"
 
     def _contents(self, cache: str, deadline: Deadline) -> Iterator[tuple[str, float]]:
         listing = self._shell("list a cache", cache, 'find "$dir" -mindepth 1 -exec stat -c "%Y %n" {} +', deadline)
@@ -84,8 +134,7 @@ class PodCaches:
         yield from ((path.rpartition("/")[2], float(at)) for at, _, path in lines if at.isdecimal())
 
     def _shell(self, purpose: str, cache: str, script: str, deadline: Deadline, data: bytes = b"") -> bytes:
-        archive = f"{CACHES}/{caches.kept_at(Path(), self._check, cache)}.tar"
         in_home = cache.startswith("~")
         directory = '"$HOME"/' + quote(cache.partition("/")[2]) if in_home else quote(str(PurePosixPath(WORK, cache)))
-        script = f"dir={directory} archive={quote(archive)}\n{script}"
+        script = f"dir={directory} name={self._name(cache)}\n{script}"
         return self._pod.shell(purpose, script, deadline, lambda session: session.write(data))

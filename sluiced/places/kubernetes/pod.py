@@ -1,6 +1,7 @@
 """One Job and its pod, from creating them to deleting them. Whatever the cluster does to them is `CannotJudge`."""
 
 import os
+import random
 import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -12,20 +13,29 @@ from sluice_core.policy.model import Check
 from sluiced.config.cluster import ClusterConfig
 from sluiced.places.kubernetes import job, states
 from sluiced.places.kubernetes.api import Api, ApiError, Object
+from sluiced.places.kubernetes.containers import CHECK
 from sluiced.places.kubernetes.session import LOOK_S, Session
 from sluiced.places.kubernetes.watch import PodWatch, Seen
 from sluiced.places.sandbox import CannotJudge, Deadline, Sink, Warn
 
 MAX_POD_ANSWER_BYTES = 64 * MIB
+MAX_CREATE_TRIES = 10
 MAX_FAILING_PULL_S = 20  # The kubelet tries again after 10 s, and a burst of pods can exceed its own rate of pulls.
 
 _SLOW_START_S = 15.0
-_NEW_LABEL_S = 2.0  # Nothing tells when the network has acted on a label. `doctor` tries whether this is enough.
+_CONFLICT_PAUSE_S = 0.1
 _STATUS_LAG_S = 3.0
 _DENIED = (401, 403)
 # The API server may say `Success` of a command whose connection it has lost, so the command must say so too.
-_AT_ITS_END = "sluice: it ran to its end"
-_SAYING_SO = f"exec 9>&2; trap '[ $? -ne 0 ] || echo {_AT_ITS_END} >&9' EXIT\n"
+# A shell that a signal ends may run the trap with the status of the command before.
+_AT_ITS_END = b"[sluice: it ran to its end]"
+_SAYING_SO = f"""trap 'exit 1' HUP INT PIPE TERM; trap '[ $? -ne 0 ] || printf "{_AT_ITS_END.decode()}"' EXIT\n"""
+
+Feed = Callable[[Session], object]
+
+
+class Misconfigured(CannotJudge):
+    """The kubelet will not start a container as its spec has it."""
 
 
 class Cluster:
@@ -35,33 +45,20 @@ class Cluster:
         self.watch = PodWatch(self.api, self._selector)
 
     @contextmanager
-    def pod(self, check: Check, user: Object, sink: Sink, deadline: Deadline, folder: str = "") -> Iterator["Pod"]:
+    def pod(
+        self, check: Check, user: Object, sink: Sink, deadline: Deadline, folders: job.Folders | None = None
+    ) -> Iterator["Pod"]:
         """A pod whose containers have started."""
         name = f"sluice-{secrets.token_hex(6)}"
-        manifest = job.manifest(name, check, self.config.template, self._labels, user, folder)
+        manifest = job.manifest(name, check, self.config.template, self._labels, user, folders)
         with self.watch.of(name) as seen:
             try:
-                self._create("jobs", manifest)
+                self.create("jobs", manifest)
                 pod = Pod(self, name, seen)
                 pod.wait_until_started(sink, deadline)
                 yield pod
             finally:
                 self._delete(name)
-
-    def require_no_network_policy(self) -> None:
-        name, path = job.NO_NETWORK["metadata"]["name"], "networkpolicies"
-        try:
-            found = self.api.call("GET", f"{path}/{name}")
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            try:
-                return self._create(path, job.NO_NETWORK)
-            except ApiError as refusal:
-                raise CannotJudge(f"the NetworkPolicy {name} is missing; apply sluice's manifest ({refusal})") from None
-        if found["spec"] != job.NO_NETWORK["spec"]:
-            raise CannotJudge(f"the NetworkPolicy {name} has been altered; apply sluice's manifest again")
-        return None
 
     def own_jobs(self, timeout_s: float, **query: str) -> list[str]:
         listed = self.api.call("GET", "jobs", None, labelSelector=self._selector, timeout_s=timeout_s, **query)
@@ -74,12 +71,18 @@ class Cluster:
         except ApiError as error:
             self.warn(f"could not look for Jobs to remove, so they are left to their deadlines: {error}")
 
-    def _create(self, kind: str, manifest: Object) -> None:
-        try:
-            self.api.call("POST", kind, manifest, fieldValidation="Strict")
-        except ApiError as error:
-            if error.status != 409:  # An earlier try, or another run, made it.
-                raise
+    def create(self, kind: str, manifest: Object) -> None:
+        """Two creates under a quota may conflict, and then one has made nothing."""
+        for tries in range(1, MAX_CREATE_TRIES + 1):
+            try:
+                self.api.call("POST", kind, manifest, fieldValidation="Strict")
+                return
+            except ApiError as error:
+                if error.reason == "AlreadyExists":  # An earlier try, or another run, made it.
+                    return
+                if error.status != 409 or tries == MAX_CREATE_TRIES:
+                    raise
+            time.sleep(random.uniform(0, tries * _CONFLICT_PAUSE_S))
 
     def _delete(self, name: str) -> None:
         try:
@@ -110,6 +113,8 @@ class Pod:
                 raise error
             unpulled_since = unpulled_since or (now if pod and states.unpulled(pod) else None)
             is_unpulled = unpulled_since and now - unpulled_since > MAX_FAILING_PULL_S
+            if pod and (refusal := states.misconfigured(pod)):
+                raise Misconfigured(refusal)
             if pod and (why := states.hopeless(pod) or (is_unpulled and states.unpulled(pod))):
                 raise CannotJudge(why)
             if pod and pod["status"].get("phase") == "Failed":
@@ -126,11 +131,11 @@ class Pod:
         is_enforced = self._cluster.config.network_policy == "enforced"
         if pod["spec"].get("hostPID") or (pod["spec"].get("hostNetwork") and is_enforced):
             raise CannotJudge("the cluster gave its pod the node's own processes or network")
-        if ended := states.ended(pod, job.CHECK):
+        if ended := states.ended(pod, CHECK):
             raise CannotJudge(f"its container stopped at once; does the image have `sh`? {ended.get('message', '')}")
 
     @contextmanager
-    def session(self, command: list[str], deadline: Deadline, container: str = job.CHECK) -> Iterator[Session]:
+    def session(self, command: list[str], deadline: Deadline, container: str = CHECK) -> Iterator[Session]:
         def check() -> None:
             deadline.check()
             self.require_present()
@@ -138,8 +143,31 @@ class Pod:
         with closing(Session(self._api.connect(self.name, container, command), check)) as session:
             yield session
 
+    def attempt(
+        self, script: str, sink: Sink, deadline: Deadline, feed: Feed | None = None, container: str = CHECK
+    ) -> str:
+        """Why a script is not known to have succeeded with all its output heard, or ""."""
+        last = b""
+
+        def hear(data: bytes) -> None:
+            nonlocal last
+            data = last + data
+            last = data[-len(_AT_ITS_END) :]
+            sink(data[: -len(_AT_ITS_END)])
+
+        with self.session(["sh", "-ec", _SAYING_SO + script], deadline, container) as session:
+            if feed:
+                feed(session)
+            session.end_input()
+            code = session.finish(hear)
+        if last != _AT_ITS_END:
+            sink(last)
+        elif code == 0:
+            return ""
+        return one_line(os.fsdecode(session.errors), 400) or session.failure or "it was cut short"
+
     def shell(
-        self, purpose: str, script: str, deadline: Deadline, feed: Callable[[Session], object] = lambda _: None
+        self, purpose: str, script: str, deadline: Deadline, feed: Feed | None = None, container: str = CHECK
     ) -> bytes:
         """The output of one of sluice's own scripts, which must succeed. `purpose` is such as "unpack the checkout"."""
         said = bytearray()
@@ -149,17 +177,12 @@ class Pod:
             if len(said) > MAX_POD_ANSWER_BYTES:
                 raise CannotJudge(f"could not {purpose} in the pod: it printed too much")
 
-        with self.session(["sh", "-ec", _SAYING_SO + script], deadline) as session:
-            feed(session)
-            session.end_input()
-            if session.finish(keep) != 0 or _AT_ITS_END.encode() not in session.errors:
-                words = one_line(os.fsdecode(session.errors), 400) or session.failure or "it was cut short"
-                raise CannotJudge(f"could not {purpose} in the pod: {words}")
+        if why := self.attempt(script, keep, deadline, feed, container):
+            raise CannotJudge(f"could not {purpose} in the pod: {why}")
         return bytes(said)
 
-    def cut_off(self, deadline: Deadline) -> None:
-        self._api.call("PATCH", f"pods/{self.name}", {"metadata": {"labels": {job.NETWORK_LABEL: "none"}}})
-        self._linger(_NEW_LABEL_S, deadline)
+    def label(self, labels: Mapping[str, str]) -> None:
+        self._api.call("PATCH", f"pods/{self.name}", {"metadata": {"labels": labels}})
 
     def require_present(self) -> None:
         pod = self._seen.pod

@@ -18,7 +18,8 @@ from sluiced.places.sandbox import CannotJudge, Deadline
 from sluiced.system.limits import MAX_TREE_DEPTH
 
 MALFORMED = (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError)
-_LIST = """plain() {{ [ -f "$1" ] && [ ! -L "$1" ] && printf '%s\\n' "$1"; }}
+_LIST = """set +e
+plain() {{ [ -f "$1" ] && [ ! -L "$1" ] && printf '%s\\n' "$1"; }}
 walk() {{
   for f in "$1"/* "$1"/.[!.]*; do
     if [ -d "$f" ]; then [ -L "$f" ] || walk "$f" "$2"; else case "$f" in $2) plain "$f";; esac; fi
@@ -54,7 +55,7 @@ class ReportCopier:
         """A report that cannot be had is done without. The archive is the check's own work."""
         if not self._patterns:
             return
-        command = ["sh", "-c", _LIST.format(searches="; ".join(map(_search, self._patterns)))]
+        script = _LIST.format(searches="; ".join(map(_search, self._patterns)))
         with tempfile.TemporaryFile(dir=self._tree) as file:
 
             def keep(data: bytes) -> None:
@@ -62,8 +63,8 @@ class ReportCopier:
                     raise CannotJudge("the reports are too large")
                 file.write(data)
 
-            with self._missing_on(CannotJudge), self._pod.session(command, deadline) as session:
-                if session.finish(keep) != 0:
+            with self._missing_on(CannotJudge):
+                if self._pod.attempt(script, keep, deadline):
                     self._note_a_miss()
             if not file.tell():
                 return

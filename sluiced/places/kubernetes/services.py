@@ -1,6 +1,7 @@
 """A check's services: further containers of its pod, whose names lead to its own address."""
 
 import time
+from shlex import quote
 
 from sluice_core.policy.model import Check, Service
 from sluiced.places.kubernetes import job, states
@@ -27,10 +28,9 @@ class Services(BaseServices):
         if not service.ready:
             return self._exit_code(service) is None
         try:
-            command = ["sh", "-ec", f"exec </dev/null 2>&1; {service.ready}"]
-            with self._pod.session(command, deadline, self._containers[service]) as session:
-                if session.finish(said) == 0:
-                    return True
+            script = f"sh -ec -- {quote(service.ready)} </dev/null 2>&1"
+            if not self._pod.attempt(script, said, deadline, container=self._containers[service]):
+                return True
         except (ApiError, Overdue):
             pass
         time.sleep(LOOK_S)  # Each try is a request to the cluster.

@@ -1,7 +1,7 @@
 """A check's commands in its pod.
 
 A pod cannot restart a container and keep its files. So each command ends by killing every other process in the
-container, and between `setup` and `run` the pod is given the label that cuts it off.
+container, and before `run` the pod is cut off.
 """
 
 import os
@@ -15,7 +15,8 @@ from shlex import quote
 from sluice_core.model.step_io import RepairJob
 from sluice_core.policy.model import Check
 from sluiced.places.checkout.tree import Checkout
-from sluiced.places.kubernetes import job, states, work
+from sluiced.places.kubernetes import network, states, work
+from sluiced.places.kubernetes.containers import CHECK
 from sluiced.places.kubernetes.pod import Pod
 from sluiced.places.kubernetes.reports import ReportCopier
 from sluiced.places.kubernetes.services import Services
@@ -29,15 +30,16 @@ _SWEEP = """kill -9 -1 2>/dev/null || :
 for counts in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
   [ ! -r $counts ] || while read -r name count; do [ "$name" != oom_kill ] || kills=$count; done < $counts
 done
-echo "swept ${kills:-0}" >&2"""
+kills=${kills:-0}"""
 # The input stays open while the peer is there. If that dies, the container is stopped, and with it the Job.
 _STEP = """{{ trap : HUP INT TERM; exec 3<&0
 (read -r _ <&3; kill 1) >/dev/null 2>&1 &
 ( {exports}; exec sh -ec -- {script} </dev/null 2>&1 3<&- ); code=$?
 {sweep}
+echo "ended $code $kills" >&2
 exit $code; }}
 """
-_SWEPT = re.compile(rb"^swept (\d+)$", re.MULTILINE)
+_ENDED = re.compile(rb"^ended (\d+) (\d+)\n", re.MULTILINE)
 # The directory is root's, and git would refuse it to any other user.
 _TRUST = f"[ -O {WORK} ] || export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0='*'"
 
@@ -48,7 +50,7 @@ class PodStage:
         self.services = Services(pod, check, sink)
         self.reports = Reports(tree, check.report)
         self._copier = ReportCopier(pod, check.report, tree, self.reports.note_a_miss)
-        self._is_open = bool(check.setup)
+        self._must_cut_off = not check.network
         self.has_passed = False
 
     def setup(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
@@ -57,12 +59,12 @@ class PodStage:
     def run(self, script: str, env: Mapping[str, str], sink: Sink, deadline: Deadline) -> Exited:
         self.has_passed = False
         with deadline.suspended() as aside:
-            if self._is_open and not self._check.network:
-                self._pod.cut_off(aside)
-            self._is_open = False
+            if self._must_cut_off:
+                network.cut_off(self._pod, aside)
+            self._must_cut_off = False
             self._copier.expect(aside)
         exited = self._step(script, env, sink, deadline)
-        if not states.ended(self._pod.state, job.CHECK):
+        if not states.ended(self._pod.state, CHECK):
             with deadline.suspended() as aside:
                 self._copier.copy(aside)
         self.has_passed = exited == Exited(0)
@@ -90,16 +92,18 @@ class PodStage:
             self._require_sound(deadline, is_broken=False)
             raise
         kills: int | None = None
-        if swept := _SWEPT.search(session.errors):
-            kills = int(swept[1])
+        said = _ENDED.search(session.errors)
+        is_whole = bool(said and int(said[1]) == code)  # The cluster's word alone is no proof.
+        if said and is_whole:
+            kills = int(said[2])
         elif code:
             kills = self._sweep()
         if code != 0 or kills != 0:
-            self._require_sound(deadline, is_broken=kills is None)
-        ended = states.ended(self._pod.state, job.CHECK) or {}
+            self._require_sound(deadline, is_broken=not is_whole)
+        ended = states.ended(self._pod.state, CHECK) or {}
         if kills or ended.get("reason") == "OOMKilled":
             return self._out_of_memory(code or 0)
-        if code is None or kills is None:
+        if code is None or not is_whole:
             raise CannotJudge(
                 "its container was stopped from outside" if ended else session.failure or "it was cut short"
             )
@@ -109,7 +113,7 @@ class PodStage:
         """The kills for memory. None if the pod cannot be reached."""
         with suppress(CannotJudge, Overdue):
             deadline = Deadline(MAX_SWEEP_S, threading.Event())
-            return int(self._pod.shell("end it", f"exec 2>&1; {_SWEEP}", deadline).split()[-1])
+            return int(self._pod.shell("end it", f"{_SWEEP}; echo $kills", deadline))
         return None
 
     def _require_sound(self, deadline: Deadline, *, is_broken: bool) -> None:

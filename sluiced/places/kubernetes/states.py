@@ -2,7 +2,7 @@
 
 from sluiced.places.kubernetes.api import Object
 
-_HOPELESS = ("InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "RunContainerError")
+_HOPELESS = ("InvalidImageName", "ErrImageNeverPull", "RunContainerError")
 _UNPULLED = ("ErrImagePull", "ImagePullBackOff")
 
 
@@ -35,6 +35,10 @@ def taken_away(pod: Object) -> str:
 
 def hopeless(pod: Object) -> str:
     return _waiting_for(pod, _HOPELESS)
+
+
+def misconfigured(pod: Object) -> str:
+    return _waiting_for(pod, ("CreateContainerConfigError",))
 
 
 def unpulled(pod: Object) -> str:

@@ -11,10 +11,12 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.policy.model import Service
+from sluiced.config.cluster import ClusterConfig
 from sluiced.places import disk
+from sluiced.places.kubernetes import caches, network
 from tests.sluiced.places.bench import Bench
 from tests.support import images
-from tests.support.cluster import node, peer
+from tests.support.cluster import node, peer, plugin
 from tests.support.cluster.node import kubectl
 from tests.support.waiting import until
 
@@ -63,6 +65,64 @@ def test_the_limits_and_the_template_reach_the_pod_and_only_setup_has_the_networ
         pod, limits = pod_of(place), {"cpu": "500m", "memory": str(2**26)}
         assert place.echoed == b"north *** started\n" and pod["metadata"]["labels"]["sluice.network"] == "none"
         assert pod["spec"]["containers"][0]["resources"] == {"limits": limits, "requests": limits}
+
+
+REACH_THE_API = f"if nc -w 1 {plugin.API_HOST} 443 </dev/null 2>/dev/null; then echo open; else echo closed; fi"
+
+
+@pytest.mark.parametrize(("setup", "said"), [(None, "closed\n"), (REACH_THE_API, "open\nclosed\n")], ids=["", "setup"])
+def test_run_waits_for_a_policy_that_is_late(bench, setup, said):
+    assert bench(lag="5").passes(REACH_THE_API, setup=setup) == said
+
+
+def test_run_never_starts_if_the_network_stays_though_setup_has_replaced_the_tools(bench, monkeypatch):
+    monkeypatch.setattr(network, "MAX_CUT_OFF_S", 2)
+    ended = bench(lag="never").run("echo ran", setup="rm /bin/nc; ln -s false /bin/nc")
+    has_no_result(ended, "is not enforced")
+    assert not ended.log
+
+
+def test_an_address_that_never_answered_is_no_evidence(bench, monkeypatch):
+    monkeypatch.setattr(network, "MAX_CUT_OFF_S", 1)
+    helper = {"name": "sluice-helper", "env": [{"name": "PROBE_PORT", "value": "1"}]}
+    has_no_result(bench(lag="never", containers=[helper]).run("true"), "no cut could be seen")
+
+
+def test_setup_cannot_reach_another_runs_pod(bench):
+    place = bench()
+    with place.running("httpd -p 8765; nc -w 1 $(hostname -i) 8765; echo started; sleep 100", network=True):
+        assert place.echoed == b"started\n"
+        place.passes("true", setup=f"! nc -w 1 {pod_of(place)['status']['podIP']} 8765", slot=1)
+
+
+def test_an_image_with_a_user_runs_where_pods_must_be_restricted(cluster):
+    script = "id -u; grep -E '^(Seccomp|NoNewPrivs):' /proc/self/status | cut -f2; touch out/a"
+    kubectl("label", "namespace", "sluice", "pod-security.kubernetes.io/enforce=restricted")
+    try:
+        for user, named in (("agent", None), ("1234", None), ("root", "agent")):
+            place = Bench(
+                cluster.directory / user, images.busybox_image(user), ClusterConfig(network_policy="enforced")
+            )
+            assert place.passes(f"mkdir out; {script}", user=named).split() == ["1234", "1", "2"]
+    finally:
+        kubectl("label", "namespace", "sluice", "pod-security.kubernetes.io/enforce-")
+
+
+def test_what_a_submission_leaves_in_a_cache_reaches_others_only_once_it_has_landed(cluster, monkeypatch):
+    monkeypatch.setattr(caches, "MAX_CACHED_TREES", 2)
+    project = cluster.project
+
+    def run(script, commit):
+        return cluster.passes(f"ls out; {script}", caches=("out",), commit=commit).split()
+
+    assert run("touch out/tips", project.first) == []
+    spoiler, other, last = (project.commit({name: ""}) for name in "abc")
+    spoil = "touch out/spoilers; for f in /.sluice/caches/*/*.tar; do ! tar -cf $f -C out . 2>/dev/null || exit; done"
+    assert run(spoil, spoiler) == ["tips"]
+    assert run("touch out/others", other) == ["tips"]
+    cluster.tip = other
+    assert run("true", last) == ["others", "tips"]
+    assert len(list(cluster.directory.glob("volume/**/*.tar"))) == 2 and not cluster.warnings
 
 
 def test_a_deep_tree_goes_in_and_a_deep_report_is_left_out(cluster):
@@ -182,7 +242,7 @@ def test_a_watch_that_is_cut_resumes_and_a_command_that_is_cut_has_no_result(ben
             kubectl("patch", "pod", name, "--type=merge", "-p", '{"spec": {"schedulingGates": []}}')
 
         threading.Thread(target=let_in).start()
-        with place.running("echo started; sleep 100") as (run, _):
+        with place.running("echo started; sleep 100", user="0") as (run, _):  # No pod is made to look the user up.
             assert place.echoed == b"started\n"
             cut()
             assert run.result(60).verdict == "unjudged"

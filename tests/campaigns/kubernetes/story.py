@@ -1,9 +1,6 @@
 """Daemons and `doctor`, with a cluster in their config."""
 
 import shutil
-import subprocess
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 from tests.campaigns.kubernetes import fleet
@@ -56,45 +53,17 @@ def test_with_no_network_policy_a_peer_takes_only_checks_that_have_the_network(w
     assert "network = true" in until(lambda: closed.owner.status(ids[0])["held"])["reason"]
 
 
-@contextmanager
-def enforcing():
-    """A stand-in for a network plugin: the node routes nothing for a pod that the shipped policy selects."""
-    (policy,), stop, barred = peer.listed("networkpolicies"), threading.Event(), set()
-    selector = ",".join(map("=".join, policy["spec"]["podSelector"]["matchLabels"].items()))
-
-    def rule(verb, address):
-        subprocess.run(["ip", "rule", verb, "from", address, "prohibit"], check=True)
-
-    def enforce():
-        while not stop.wait(0.1):
-            for address in {pod["status"].get("podIP") for pod in peer.listed("pods", "-l", selector)} - {
-                None,
-                *barred,
-            }:
-                barred.add(address)
-                rule("add", address)
-
-    (thread := threading.Thread(target=enforce)).start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-        for address in barred:
-            rule("del", address)
-
-
 def test_doctor_tells_whether_the_cluster_enforces_the_policy(world):
-    remote, config = world.remote(fleet.policy(images.busybox_image(), "true")), fleet.config(world)
+    remote = world.remote(fleet.policy(images.busybox_image(), "true"))
 
-    def found(code):
+    def found(lag, code):
+        config = fleet.config(world, lag=lag)
         findings = remote.owner.ctl("doctor", "--config", config, "--json", code=code).json["findings"]
         assert any("as a Job" in one["message"] and one["status"] == "ok" for one in findings)
         return next(one for one in findings if one["check"] == "network")
 
-    assert "is not enforced" in found(code=1)["message"]
-    with enforcing():
-        assert found(code=0)["status"] == "ok"
+    assert "is not enforced" in found("never", code=1)["message"]
+    assert found("0", code=0)["status"] == "ok"
 
 
 def test_a_cluster_that_does_not_answer_is_the_hosts_trouble(world):

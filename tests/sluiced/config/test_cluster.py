@@ -49,10 +49,10 @@ def test_the_nodes_network_is_allowed_where_none_is_taken_away(tmp_path):
 
 
 def test_a_template_cannot_move_a_pod_out_of_the_policy_and_a_services_text_stays_text():
-    template = {"metadata": {"labels": {job.NETWORK_LABEL: "open", "team": "a"}}}
+    template = {"metadata": {"labels": {job.NETWORK_LABEL: "mine", "team": "a"}}}
     check = Check(name="tests", run="make", image="i", services=(Service(name="db", image="d", env=(("A", "$(B)"),)),))
-    pod = job.manifest("sluice-1", check, template, {}, {}, "app")["spec"]["template"]
-    assert pod["metadata"]["labels"] == {job.NETWORK_LABEL: "none", "team": "a", job.RUN_LABEL: "sluice-1"}
+    pod = job.manifest("sluice-1", check, template, {}, {}, None)["spec"]["template"]
+    assert pod["metadata"]["labels"] == {job.NETWORK_LABEL: "open", "team": "a", job.RUN_LABEL: "sluice-1"}
     assert pod["spec"]["containers"][1]["env"] == [{"name": "A", "value": "$$(B)"}]
 
 

@@ -57,7 +57,7 @@ class Bench:
         self.project = Project(directory, "app")
         self.private = directory / "private.git"
         self.project.git("init", "-q", "--bare", str(self.private))
-        self.url, self.secrets = str(self.project.remote), {}
+        self.url, self.secrets, self.tip = str(self.project.remote), {}, self.project.first
         self.warnings, self.echoed = [], bytearray()
         self.state = directory / "workshop"
         self.tree = self.state / "app/slot-0/tree"
@@ -69,7 +69,7 @@ class Bench:
     def job(self, script, commit=None, files=(), **fields):
         self.fetch()
         check = Check(name="tests", run=script, **{"image": self.image, "timeout_s": 60, **fields})
-        commit, base = commit or self.project.head, self.project.first
+        commit, base = commit or self.project.head, self.tip
         what = {"branch": "main", "base": base, "submissions": ("a", "b"), "files": tuple(files)}
         return Job(run="r", key="k", check=check, commit=commit, **what)
 

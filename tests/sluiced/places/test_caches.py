@@ -35,7 +35,9 @@ in_one_place = pytest.mark.parametrize("place", ["cluster" if node.is_here() els
 
 
 def build(place, script=BUILD, **fields):
-    return place.passes(script, caches=CACHES, **fields).splitlines()
+    """It passes and lands, so that in a cluster too the next candidate gets its cache."""
+    said, place.tip = place.passes(script, caches=CACHES, **fields), fields.get("commit", place.project.head)
+    return said.splitlines()
 
 
 @pytest.mark.skipif(node.is_here(), reason="in a cluster, every file is new to each run")

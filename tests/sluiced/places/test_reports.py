@@ -1,13 +1,12 @@
 """Where reports are found."""
 
 import subprocess
-from contextlib import nullcontext
-from types import SimpleNamespace
 
 import pytest
 
 from sluiced.places import reports
 from sluiced.places.kubernetes.reports import ReportCopier
+from tests.sluiced.places.test_pod_scripts import LocalPod
 
 WRITE = "mkdir -p out/junit/deep; for f in a deep/b; do echo '<testcase name=\"t\"/>' > out/junit/$f.xml; done; "
 PATTERNS = ["out/junit/**", "out/junit", "out/junit/", "**/junit", "*/junit/**/*.xml"]
@@ -24,13 +23,9 @@ def test_each_way_to_name_a_folder_finds_its_reports_in_a_mount_and_in_a_pod(tmp
     work, copies = tmp_path / "work", tmp_path / "copies"
     work.mkdir(), copies.mkdir()
 
-    def session(command, _):
-        ran = subprocess.run(command, cwd=work, capture_output=True)
-        return nullcontext(SimpleNamespace(finish=lambda sink: sink(ran.stdout) or ran.returncode))
-
     mounted = reports.Reports(tmp_path / "empty", (pattern,), {("out",): work / "out"})
     copied = reports.Reports(copies, (pattern,))
-    copier = ReportCopier(SimpleNamespace(session=session), (pattern,), copies, copied.note_a_miss)
+    copier = ReportCopier(LocalPod(work, is_honest=True), (pattern,), copies, copied.note_a_miss)
     copier.expect(None)
     subprocess.run(WRITE + "touch out/junit/results.bin", shell=True, cwd=work, check=True)
     copier.copy(None)

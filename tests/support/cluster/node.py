@@ -13,6 +13,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from sluiced.places.kubernetes.containers import HELPER_IMAGE
+from tests.support.cluster import plugin
 from tests.support.cluster.programs import PLUGINS
 from tests.support.tars import add
 from tests.support.waiting import until
@@ -88,6 +90,7 @@ def start():
     _isolate()
     _start_runtime()
     _start_api_server()
+    plugin.start(home() / "admin.json")
     credentials = {"kubeconfig": home() / "admin.json"}
     alone = {**credentials, "leader-elect": "false", "secure-port": 0, "kube-api-qps": 200, "kube-api-burst": 400}
     _spawn("kubelet", {**credentials, "config": _file("kubelet.json", json.dumps(_KUBELET)), "hostname-override": NAME})
@@ -140,6 +143,10 @@ cni.conf_dir = "{home() / "network"}"
     with tarfile.open(fileobj=(files := io.BytesIO()), mode="w") as tar:
         add(tar, "sleep", Path("/bin/busybox").read_bytes(), mode=0o755)
     load_image(_SANDBOX_IMAGE, files.getvalue(), "root", ["/sleep", "1000000"])
+    with tarfile.open(fileobj=(files := io.BytesIO()), mode="w") as tar:
+        add(tar, "bin", type=tarfile.DIRTYPE, mode=0o755)
+        add(tar, "bin/sh", Path("/bin/busybox").read_bytes(), mode=0o755)  # This shell has all the tools built in.
+    load_image(f"docker.io/library/{HELPER_IMAGE}", files.getvalue(), "root")
 
 
 def _start_api_server():

@@ -20,12 +20,13 @@ def kubeconfig():
     return write_kubeconfig(home() / "peer.json", token())
 
 
-def config(directory, **spec):
-    """With a volume for caches in that directory. This cluster does not in fact enforce the policy."""
+def config(directory, lag="0", **spec):
+    """With a volume for caches in that directory."""
     (path := directory / "volume").mkdir(exist_ok=True)
     path.chmod(0o777)
     volume = {"name": "cache", "hostPath": {"path": str(path)}}
-    return ClusterConfig(network_policy="enforced", template={"spec": {"volumes": [volume], **spec}})
+    template = {"metadata": {"annotations": {"lag": lag}}, "spec": {"volumes": [volume], **spec}}
+    return ClusterConfig(network_policy="enforced", template=template)
 
 
 def listed(kind, *args):

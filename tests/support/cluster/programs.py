@@ -9,7 +9,7 @@ from tests.support.project import PROJECT
 PATH = os.pathsep.join([str(PROJECT / ".tools/kubernetes/bin"), os.environ["PATH"], "/usr/sbin"])
 PLUGINS = Path("/usr/lib/cni")
 
-_NEEDED = ("kubelet", "kube-apiserver", "kubectl", "etcd", "containerd", "ctr", "busybox", "ip", "unshare")
+_NEEDED = ("kubelet", "kube-apiserver", "kubectl", "etcd", "containerd", "ctr", "busybox", "ip", "nft", "unshare")
 
 
 def absent():
