@@ -1,8 +1,11 @@
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import Error, expect
 
 from tests.sluiced.page.browser import CHROMIUM, chromium, free_port, wait_for_listener
 from tests.support.waiting import PATIENCE_S
+
+MOST_LOADS = 4
+NETWORK_CHANGED = "net::ERR_NETWORK_CHANGED"
 
 
 @pytest.fixture(scope="module")
@@ -12,6 +15,28 @@ def browser():
     expect.set_options(timeout=PATIENCE_S * 1000 / 2)
     with chromium() as browser:
         yield browser
+
+
+def despite_network_changes(page):
+    """Chromium drops what it is loading whenever another test's container changes the machine's addresses."""
+    goto, failures = page.goto, []
+    page.on("requestfailed", lambda request: failures.append(request.failure))
+
+    def load(url):
+        for _ in range(MOST_LOADS - 1):
+            failures.clear()
+            try:
+                response = goto(url)
+            except Error as error:
+                if NETWORK_CHANGED not in error.message:
+                    raise
+            else:
+                if NETWORK_CHANGED not in failures:
+                    return response
+            goto("about:blank")
+        return goto(url)
+
+    return load
 
 
 @pytest.fixture
@@ -26,6 +51,7 @@ def page(browser):
         )
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error))
+        page.goto = despite_network_changes(page)
         yield page
     assert not faults
 
