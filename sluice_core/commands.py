@@ -129,7 +129,6 @@ def carry_out(
     """The version to write, or why not. None if there is nothing to write."""
     # `pause` and `resume` act on the pause that their user is shown. No other stores what a reader's clock says.
     records = queue.records if isinstance(command, PauseBranch | Resume) else queue.untimed or queue.records
-    records = timeline.note_waits(records, cards, queue.policy, now)  # For those that no peer has seen.
     if isinstance(command, PauseBranch) and command.for_s and not queue.has_peers:
         command = replace(command, until=command.at + command.for_s, for_s=0.0)  # There is no other clock to time it.
     if (changed := apply(records, command)) is records:

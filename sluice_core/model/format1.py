@@ -83,7 +83,7 @@ def _submission(old: Json) -> Json:
         "request": old | _renamed(old, at="submitted_at"),
         "pull_request": link and link | {"gate": None if link.get("gate") == _UNREAD_GATE else link.get("gate", "")},
         "relations": old | _renamed(shape, stacked_on="stacked_on"),
-        "waits": [(at, _WAITS.get(cause, "")) for at, cause in old.get("waits", ())],
+        "waits": [(at, _WAITS.get(cause)) for at, cause in old.get("waits", ())],
         "stage": _progress(old, shape) if is_waiting else _outcome(old),
     }
 

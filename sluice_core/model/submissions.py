@@ -169,10 +169,10 @@ _NO_PROGRESS = Progress()
 
 
 class Wait(Struct, frozen=True, array_like=True):
-    """From `at` on, `status` gave this reason. With none, the submission had a run, or was due a peer's next step."""
+    """From `at` on, `status` gave this reason."""
 
     at: float
-    reason: str
+    reason: str | None  # Empty while it had a run. None if that was not noted.
 
 
 class Submission(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -25,7 +25,7 @@ _ACCOUNT = re.compile(r"\w[\w.-]*")
 # What a reason that begins so lacks, to be a sentence.
 _SUBJECTS = {
     **dict.fromkeys(("waits", "lands", "conflicts", "cannot", "passed"), "it "),
-    **dict.fromkeys(("waiting", "running", "suspected", "allowed"), "it is "),
+    **dict.fromkeys(("waiting", "running", "suspected", "allowed", "in"), "it is "),
     **dict.fromkeys(("withdrawn", "replaced", "taken"), "it was "),
 }
 

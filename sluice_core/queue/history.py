@@ -61,9 +61,12 @@ def unarchived(records: Records) -> Records:
 
 
 def of_run(records: Records, run: Run, kind: str, ended_at: float, *, flaked: bool = False) -> Event:
-    """It is told of all the submissions that waited for its key."""
+    """It is told of all the submissions that waited for its key. None waits for the search that follows a failure."""
     users = lookup.trials_needing(records, run.key)
     ids = {*run.members, *(id for trial in users if run.members for id in trial.members)}
+    told = [records.submissions[id] for id in ids if id in records.submissions]
+    if run.purpose == "explain":
+        told = [one for one in told if one.waiting or run.claimed_in < one.outcome.given_in]
     return Event(
         at=run.started_at,
         until=ended_at,
@@ -73,7 +76,7 @@ def of_run(records: Records, run: Run, kind: str, ended_at: float, *, flaked: bo
         check=run.check,
         host=run.host,
         commit=run.base if run.purpose == "explain" else "",
-        numbers=_stretches(sorted(records.submissions[id].number for id in ids if id in records.submissions)),
+        numbers=_stretches(sorted(one.number for one in told)),
         files=shares.bits(run.share).bit_count() if run.share else 0,
         flaked=flaked,
     )

@@ -123,7 +123,7 @@ def _words(records: Records, may_stay: MayStay) -> Records:
             stage = replace(stage, reason=shown(stage.reason))
         is_in_a_commit = submission.undoes and submission.id in records.landing
         subject = submission.subject if is_in_a_commit else shown(submission.subject)
-        waits = tuple(replace(wait, reason=shown(wait.reason)) for wait in submission.waits)
+        waits = tuple(replace(wait, reason=wait.reason and shown(wait.reason)) for wait in submission.waits)
         submission = submission.with_mending(
             failures=tuple(replace(one, reason=shown(one.reason)) for one in submission.mending.failures)
         )

@@ -3,7 +3,7 @@
 | `about`      | other keys                                 | answer                                                |
 |--------------|--------------------------------------------|-------------------------------------------------------|
 | `status`     | `branch`, `all`, both optional             | `StatusReport`                                        |
-| `submission` | `id`; `on`, `timeline`, `lacks_head`       | `SubmissionReport`                                    |
+| `submission` | `id`; `on`, `timeline`, `lacking`          | `SubmissionReport`                                    |
 | `target`     | `branch`, optional                         | `TargetReport` of that branch or the default          |
 | `failures`   | `id`                                       | `FailuresReport`                                      |
 | `dropped`    | `id`, whole                                | `{"ids": [...]}`, whose heads its withdrawal dropped  |
@@ -81,7 +81,7 @@ def answer(snapshot: Snapshot, question: Report, remote: str) -> Mapping[str, An
         case {"about": "finishing", "branch": str(branch), "ids": list(ids), "after": list(after)}:
             return _finishing(snapshot, branch, ids, after)
         case {"about": "inbox", "submitter": str(submitter)}:
-            return _inbox(snapshot, submitter, remote)
+            return _inbox(snapshot, submitter, remote, _lacking(question))
         case {"about": "dropped", "id": str(id)}:
             return {"ids": [one for queue in snapshot.queues.values() for one in dropped_with(queue.records, id)]}
         case {"about": "history" | "stats" | "flakes" | "unlanded"}:
@@ -103,12 +103,14 @@ def _about_a_check(snapshot: Snapshot, question: Report) -> Report:
 
 def _submission(snapshot: Snapshot, id: str, remote: str, question: Report) -> SubmissionReport:
     queue, submission = find(snapshot, id, str(question.get("on", "")))
-    report = Reporter(snapshot, queue, remote).submission(submission)
-    if question.get("lacks_head") and not submission.waiting:
-        report["hint"] = advice.after_outcome(queue.records, submission, remote, lacks_head=True)
+    report = Reporter(snapshot, queue, remote, _lacking(question)).submission(submission)
     if question.get("timeline"):
         report["timeline"] = timeline(queue.records, submission, report["reason"], snapshot.now)
     return report
+
+
+def _lacking(question: Report) -> set[str]:
+    return set(str(question.get("lacking", "")).split())
 
 
 def _finishing(snapshot: Snapshot, branch: str, ids: list[object], after: list[object]) -> Mapping[str, Any]:
@@ -172,12 +174,12 @@ def unreadable(queue: BranchSnapshot) -> NoAnswer:
     )
 
 
-def _inbox(snapshot: Snapshot, submitter: str, remote: str) -> InboxReport:
+def _inbox(snapshot: Snapshot, submitter: str, remote: str, lacking: set[str]) -> InboxReport:
     queues = [queue for _, queue in sorted(snapshot.queues.items())]
     outcomes: list[SubmissionReport] = []
     unread = 0
     for queue in queues:
-        found, reporter = inbox.unread(queue.records, submitter), Reporter(snapshot, queue, remote)
+        found, reporter = inbox.unread(queue.records, submitter), Reporter(snapshot, queue, remote, lacking)
         outcomes += map(reporter.submission, found[: MAX_INBOX_SHOWN - len(outcomes)])
         unread += len(found)
     return {

@@ -20,7 +20,7 @@ from sluice_core.queue import dropped, order
 from sluice_core.queue.naming import name_others
 
 _TRIED = {
-    "red": "in a combination that failed; waiting to learn whose fault that is",
+    "red": "in a run that failed; waiting to learn whose fault that is",
     "green": "passed; waiting for its turn to land",
     "stuck": "its runs ended with no result; waiting for a run of the tip",
 }

@@ -1,6 +1,6 @@
 """Building the reports on a branch, a submission and the hosts, from one snapshot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -41,9 +41,15 @@ _TO_MEND = ("failed", "conflict", "refused")
 
 
 class Reporter:
-    """The reports on one branch. `remote` is the reader's name for the remote, for use in hints."""
+    """The reports on one branch. `remote` is the reader's name for the remote, for use in hints.
 
-    def __init__(self, snapshot: Snapshot, queue: BranchSnapshot, remote: str = "origin") -> None:
+    `lacking` are the rejected heads that the reader has on no branch.
+    """
+
+    def __init__(
+        self, snapshot: Snapshot, queue: BranchSnapshot, remote: str = "origin", lacking: Collection[str] = ()
+    ) -> None:
+        self._lacking = lacking
         self._now, self._queue, self._remote, self._records = snapshot.now, queue, remote, queue.records
         self._cards = migration.cards_for(queue.records, snapshot.cards)
         self._peers = hosts.present(queue.records, self._cards)
@@ -97,7 +103,8 @@ class Reporter:
             reason = reasons.reason(records, blockers[0])
             hint = advice.while_waiting(records, submission, blockers, self.held)
         else:
-            reason, hint = submission.reason, advice.after_outcome(records, submission, self._remote)
+            reason = submission.reason
+            hint = advice.after_outcome(records, submission, self._remote, lacks_head=submission.head in self._lacking)
         if heir := self._landed_as(submission):
             reason, hint = f"{reason}; its work has since landed as {heir}", None
         to_mend = () if heir else blamed

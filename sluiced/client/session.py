@@ -73,9 +73,10 @@ class Session:
         """An `id` that the queue does not know may be this clone's name for a commit, such as `HEAD`."""
         question = {"about": about, "remote": self.clone.remote_name, **details}
         report = self._ask(question, fresh)
-        needs_its_head = about == "submission" and report["state"] in ("conflict", "refused")
-        if needs_its_head and not self._has_on_a_branch(report["head"]):
-            return self.client.ask(question | {"id": report["id"], "lacks_head": True})
+        told = [report] if about == "submission" else report["outcomes"] if about == "inbox" else []
+        heads = {one["head"] for one in told if one["state"] in ("conflict", "refused") and one["hint"]}
+        if lacking := sorted(head for head in heads if not self._has_on_a_branch(head)):
+            return self._ask(question | {"lacking": " ".join(lacking)}, fresh=False)
         return report
 
     def _ask(self, question: Report, fresh: bool) -> Report:

@@ -1,8 +1,11 @@
 """For each wait, `status` and the timeline give one reason, and no estimate if a person is awaited."""
 
 import pytest
+from msgspec.structs import replace
 
 from sluice_core.commands import Accept, PauseBranch, Resume
+from sluice_core.model.submissions import Wait
+from sluice_core.queue.outcomes import put
 from sluice_core.report.timeline import MAX_WAITS_NOTED
 from tests.support.story import POLICY, Queue
 
@@ -136,3 +139,28 @@ def test_reasons_past_the_limit_are_said_to_be_forgotten_and_the_newest_stay_tru
             queue.wait(2)
     told = causes(queue, sent)
     assert len(told) == MAX_WAITS_NOTED and "than are kept" in told[0] and told[-2] == "main is held (paused)"
+
+
+def test_a_pause_is_told_where_an_earlier_release_noted_no_reason():
+    queue = Queue()
+    sent = queue.submit("work", time=queue.now)
+    queue.command(PauseBranch(at=queue.now))
+    queue.settle()
+    queue.wait(60)
+    queue.command(Resume(at=queue.now))
+    queue.settle()
+    landed = queue.records.submissions[sent.id]
+    unnoted = replace(landed, waits=(Wait(landed.request.at, None),))
+    queue.write(replace(put(queue.records, unnoted), seq=queue.records.seq + 1))
+    assert causes(queue, sent) == ["main is held (paused)"]
+
+
+def test_a_reader_that_lacks_a_conflicting_head_is_told_to_check_it_out(queue):
+    head = queue.git.commit(queue.tip, {"file": "mine"}, "Mine")
+    queue.submit("theirs", files={"file": "theirs"})
+    queue.settle()
+    mine = queue.submit("mine", head=head)
+    queue.settle()
+    assert "git rebase" in queue.ask("submission", id=mine.id)["hint"]
+    told = queue.ask("inbox", submitter="agent-1", lacking=head)["outcomes"]
+    assert [one["hint"].split(",")[0] for one in told if one["id"] == mine.id] == [f"sluicectl checkout {mine.id}"]

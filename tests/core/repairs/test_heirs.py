@@ -125,6 +125,9 @@ def test_nobody_is_advised_to_mend_what_a_takeover_has_landed(is_archived):
     if is_archived:
         archive(queue)
     listed = queue.ask("status", all=True)["branches"][0]["submissions"]
-    for report in (queue.ask("submission", id=old.id), next(one for one in listed if one["id"] == old.id)):
+    for report in (
+        queue.ask("submission", id=old.id, lacking=old.head),
+        next(one for one in listed if one["id"] == old.id),
+    ):
         assert (report["hint"], report["reproduce"], report["replaced_by"]) == (None, None, taker.id)
         assert report["state"] == "failed" and f"has since landed as {taker.id}" in report["reason"]

@@ -47,7 +47,7 @@ def test_the_outcome_waits_for_one_run_on_its_own_base_and_says_that_it_is_a_cla
     assert others[place].id in told["reason"] and "still looking" not in told["reason"]
     assert mine.outcome.number == number
     timeline = queue.ask("submission", id=mine.id, timeline=True)["timeline"]
-    assert {entry["own_base"] for entry in timeline if entry.get("run") == run} == {queue.root}
+    assert {entry["run"]: entry["own_base"] for entry in timeline if entry.get("own_base")} == {run: queue.root}
 
 
 def test_with_no_idle_slot_the_outcome_comes_first():
