@@ -37,9 +37,9 @@ def back_from(ask: Facts, commit: str, branch: str) -> Iterator[tuple[BranchChan
         commit = change.before
 
 
-def is_void(change: BranchChange) -> bool:
-    """Whether it is the empty commit that takes the place of a landing."""
-    return change.subject in (subject_of(VOID_MESSAGE), subject_of(INQUIRY_MESSAGE))
+def is_void(subject: str) -> bool:
+    """Whether it is that of the empty commit that takes the place of a landing."""
+    return subject in (subject_of(VOID_MESSAGE), subject_of(INQUIRY_MESSAGE))
 
 
 def between(ask: Facts, older: str, newer: str, branch: str) -> list[BranchChange]:

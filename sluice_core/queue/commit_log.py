@@ -12,10 +12,11 @@ from msgspec import Struct
 
 from sluice_core.base.names import digest
 from sluice_core.model.archive import commits_path
+from sluice_core.model.changes import is_void
 from sluice_core.model.codec import decode_commits
 from sluice_core.model.facts import Added, Contains, Describe, Facts, IsAtHand, Marks
 from sluice_core.model.history import NotedCommit
-from sluice_core.model.messages import VOID_MESSAGE, subject_of
+from sluice_core.model.messages import subject_of
 from sluice_core.model.records import Records
 from sluice_core.queue import history
 
@@ -86,7 +87,7 @@ def _arrivals(ask: Facts, branch: str, tip: str, since: str | None) -> Iterator[
             pushed.pop(commit, None)
             yield NotedCommit(commit, stamp(ask, commit) if ask(IsAtHand(commit)) else "", mark.id, mark.commit)
     for commit in pushed:
-        if subject_of(ask(Describe(commit)).message.decode(errors="replace")) != subject_of(VOID_MESSAGE):
+        if not is_void(subject_of(ask(Describe(commit)).message.decode(errors="replace"))):
             yield NotedCommit(commit, stamp(ask, commit))
 
 

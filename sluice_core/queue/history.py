@@ -107,7 +107,7 @@ def of_direct_pushes(
     """With no time given, each has its commit's."""
     if not old or not tip or old == tip or not ask(Contains(tip, old)):
         return []
-    outside = [one for one in changes.between(ask, old, tip, branch) if not one.id and not changes.is_void(one)]
+    outside = [one for one in changes.between(ask, old, tip, branch) if not one.id and not changes.is_void(one.subject)]
     return [
         Event(at=now or change.at, event="direct_push", commit=change.commit, reason=change.subject, by=change.by)
         for change in outside[-MAX_PUSHED_COMMITS_NOTED:]

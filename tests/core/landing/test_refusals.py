@@ -127,3 +127,5 @@ def test_the_empty_commit_says_that_it_is_a_test_and_is_no_direct_push(queue):
     assert not any(
         event.kind == "direct_push" or "Test whether" in repr(event) for event in queue.records.history.events
     )
+    assert queue.records.position.noted == queue.tip
+    assert queue.tip not in [one.commit for one in queue.records.history.commits]
