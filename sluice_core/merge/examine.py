@@ -208,10 +208,13 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         if undoing.are_on_branch(records, context.ask, tip.commit, submission.undoes):
             analysis = replace(analysis, repeats=undoing.undos_ahead(records, submission))
             return put(records, submission.with_progress(analysis=analysis))
-        return refuse(records, submission, f"{tip.branch} no longer holds what it undoes", context.now)
+        return conclude(
+            records, submission, undoing.not_on_branch(records, context.ask, tip.commit, submission), context.now
+        )
     lost = lost_work.carried(records, context.ask, tip.commit, submission, context.out_of_reach)
     if why := unfit(context.ask, tip.commit, tip.branch, submission.head):
-        return conclude(records, submission, lost_work.refusal(records, lost) or Refused(reason=why), context.now)
+        refusal = lost_work.refusal(records, context.ask, submission, lost)
+        return conclude(records, submission, refusal or Refused(reason=why), context.now)
     own = context.ask(Own(submission.head, tip.commit))
     if not own.commits:
         # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
@@ -231,7 +234,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         submission = replace(submission, subject=messages.title(commits) or submission.subject)
     if carried.unwanted:
         return dropped.refuse(records, submission, carried.unwanted, context.now, lost.rebase_from)
-    if refusal := lost_work.refusal(records, lost):
+    if refusal := lost_work.refusal(records, context.ask, submission, lost):
         return conclude(records, submission, refusal, context.now)
     if own.pushed and submission.pull_request:
         why = "its diff on the forge does not show all that would land"

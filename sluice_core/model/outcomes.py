@@ -103,6 +103,7 @@ class Refused(Rejected, frozen=True, kw_only=True):
     failures: tuple[Failure, ...] = ()  # The runs that gave no result, if that is why.
     carries: tuple[str, ...] = ()  # The dropped or rewound submissions that it is built on, if that is why.
     rebase_from: tuple[str, ...] = ()  # What a rebase must then leave behind.
+    is_for_good: bool = False  # Of an undo: another would be refused too.
 
 
 class Empty(_Outcome, frozen=True, kw_only=True):

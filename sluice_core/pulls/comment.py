@@ -191,7 +191,7 @@ class Writer:
             yield "To read all of it, and to reproduce it:" if logs else "To get what was tested:"
             yield block("\n".join([*logs, report["reproduce"], *check]))
         elif rebase := advice.rebase_command(self._records, submission, "origin"):
-            drops_work = isinstance(submission.stage, Refused) and submission.stage.carries
+            drops_work = isinstance(submission.stage, Refused)
             yield f"To {'leave that work out' if drops_work else 'mend it'}, rebase and push:"
             yield block(rebase)
 

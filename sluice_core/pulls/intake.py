@@ -138,7 +138,7 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
     if _has_submission(records, number, asked.tracked.head):
         return records
     if asked.action == "queue" or _is_new_head(records, number, asked):
-        return _submit(records, reading)
+        return _submit(records, reading, asked.including)
     askers = order.askers_above(records, number)
     if askers - {"auto"}:
         return _submit_for_those_above(records, reading, has_a_merger="a merger" in askers)
@@ -200,7 +200,7 @@ def _is_new_head(records: Records, number: int, asked: Asked) -> bool:
     return asked.label_stands and not was_taken_back and links.link_of(latest).shown == "queued"
 
 
-def _submit(records: Records, reading: Reading) -> Records:
+def _submit(records: Records, reading: Reading, including: tuple[str, ...] = ()) -> Records:
     pull, now, old = reading.pull, reading.context.now, links.queued(records, reading.number)
     tracked = records.forge.pull_requests[pull.number]
     id = make_id(records.branch, f"#{pull.number}", tracked.head)
@@ -213,7 +213,7 @@ def _submit(records: Records, reading: Reading) -> Records:
         time=now,
         priority=old.priority if old else tracked.priority,
         after=old.after if old else (),
-        including=old.request.including if old else (),
+        including=including or (old.request.including if old else ()),
         source=f"pull/{pull.number}",
         source_branch=pull.branch,
         retry_of=earlier.id if earlier and earlier.state == "failed" and earlier.head == tracked.head else "",

@@ -18,7 +18,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sluice_core.base.limits import MAX_PRIORITY
+from sluice_core.base.limits import MAX_AFTER, MAX_PRIORITY
+from sluice_core.base.names import ID_PATTERN
 from sluice_core.base.text import short
 from sluice_core.model.forge import Event, Seen
 from sluice_core.model.records import TrackedPullRequest
@@ -30,6 +31,7 @@ NO_RIGHT_TO_MERGE = "only someone who may merge into its branch may ask for that
 
 _SHA = re.compile(r"[0-9a-fA-F]{7,64}")
 _NUMBER = re.compile(r"[+-]?[0-9]{1,18}")
+_NAMES = re.compile(rf"{ID_PATTERN.pattern}(,{ID_PATTERN.pattern}){{0,{MAX_AFTER - 1}}}")
 _ONCE_LANDED = (["undo"], ["approve"])
 _USAGE = "the commands are queue, queue SHA, cancel, retry, priority N, approve and undo REASON"
 
@@ -38,6 +40,7 @@ class Asked(Struct, frozen=True, kw_only=True):
     tracked: TrackedPullRequest  # With the requests marked as acted on, and the trust and priority that they give.
     action: Literal["", "queue", "cancel", "new base", "closed", "unlabelled"] = ""
     request: Event | None = None  # The last that asked for it to be queued.
+    including: tuple[str, ...] = ()  # The lost work that is meant to land with it.
     sets_priority: bool = False
     approval: Event | None = None  # Someone other than its author has approved this head by that command.
     refusals: tuple[tuple[Event, str], ...] = ()  # The requests that are not carried out, each with why.
@@ -151,6 +154,9 @@ def _labelled(asked: Asked, seen: Seen, event: Event, accounts: Accounts, *, is_
 
 def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is_this_head: bool) -> tuple[Asked, str]:
     """With why it is not carried out."""
+    if words[:1] in (["queue"], ["retry"]) and words[-2:-1] == ["--including"] and _NAMES.fullmatch(words[-1]):
+        asked, why = _command(asked, seen, event, words[:-2], is_this_head=is_this_head)
+        return (asked if why else replace(asked, including=tuple(words[-1].split(",")))), why
     head, sha = asked.tracked.head, words[1].lower() if len(words) == 2 and _SHA.fullmatch(words[1]) else ""
     if words[:1] in (["queue"], ["retry"], ["approve"]) and sha and not head.startswith(sha):
         return asked, f"{sha} is not its head, which is now {short(head)}"
@@ -177,7 +183,8 @@ def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is
 
 
 def _cancel(asked: Asked) -> Asked:
-    return replace(asked, tracked=replace(asked.tracked, asked_by="cancel", stopped_at=""), action="cancel")
+    tracked = replace(asked.tracked, asked_by="cancel", stopped_at="")
+    return replace(asked, tracked=tracked, action="cancel", including=())
 
 
 def _to_queue(asked: Asked, event: Event, *, vouches: bool) -> Asked:

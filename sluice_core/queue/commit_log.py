@@ -28,6 +28,7 @@ _MOST_PAGES = MAX_NOTED_COMMITS // _PAGE_COMMITS
 class Log(Struct, frozen=True):
     by_commit: dict[str, list[NotedCommit]]
     by_stamp: dict[str, list[NotedCommit]]
+    landings: dict[str, list[str]]  # By id: the commit that ended its landing, and each that it was rewritten as.
 
 
 def read(records: Records) -> Log:
@@ -93,11 +94,13 @@ def _arrivals(ask: Facts, branch: str, tip: str, since: str | None) -> Iterator[
 
 def _indexed(records: Records) -> Log:
     """A rewritten landing names the submitted commits too, but need not have their change. So only the first counts."""
-    last, log = records.history.commit_pages, Log({}, {})
+    last, log = records.history.commit_pages, Log({}, {}, {})
     pages = (records.archive.get(commits_path(page + 1)) for page in range(max(last - _MOST_PAGES, 0), last))
     for one in (*(one for page in pages for one in decode_commits(page)), *records.history.commits):
         same = log.by_commit.setdefault(one.commit, [])
         if all(other.id != one.id for other in same):
             same.append(one)
             log.by_stamp.setdefault(one.stamp, []).append(one)
+            if one.commit == one.landing:
+                log.landings.setdefault(one.id, []).append(one.commit)
     return log

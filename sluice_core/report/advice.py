@@ -92,8 +92,9 @@ def after_outcome(records: Records, submission: Submission, remote: str, *, lack
         case Conflict(union_paths=paths):
             how = to_take_over(submission.id) if takes_over else f"{rebase}, then {again}"
             return "; ".join([how, *islice(filter(None, map(union_hint, paths)), 1)])
-        case Refused() if submission.undoes:
-            return f"if it is still wanted: sluicectl undo {' '.join(work.id for work in submission.undoes)}"
+        case Refused(is_for_good=is_for_good) if submission.undoes:
+            anew = f"sluicectl undo {' '.join(work.id for work in submission.undoes)}"
+            return f"if it is still wanted: {'revert it by hand and submit that' if is_for_good else anew}"
         case Refused() if takes_over:
             joint = " && " if rebase else ", then "
             return f"sluicectl checkout {submission.id}{joint}{to_finish(records, submission, remote)}"

@@ -34,7 +34,7 @@ def forecast(
     report = {"branch": branch, "tip": tip, "head": head, "conflicts_with_tip": False, "hint": None}
     report |= {"conflict_paths": [], "conflicts_with": [], "conflicts": []}
     lost = lost_work.carried(records, ask, tip, new, missing)
-    if refusal := lost_work.refusal(records, lost):
+    if refusal := lost_work.refusal(records, ask, new, lost):
         hint = rebase_hint(branch, remote, lost.rebase_from) if lost.rebase_from else None
         return report | {"state": "refused", "reason": refusal.reason, "hint": hint}
     if why := unfit(ask, tip, branch, head):

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from sluice_core.base.limits import MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS, MAX_SUBJECT_CHARS, MAX_UNDONE_AT_ONCE
 from sluice_core.base.names import ID_PATTERN, OID_PATTERN
 from sluice_core.base.refusal import Refusal, unknown_id
-from sluice_core.base.text import one_line
+from sluice_core.base.text import one_line, short
 from sluice_core.model import changes, messages
 from sluice_core.model.facts import Contains, Describe, Diverge, Facts, Marks
 from sluice_core.model.history import OUTSIDE_ID_CHARS, BranchChange, LandedChange
-from sluice_core.model.outcomes import Arrived, Landed
+from sluice_core.model.outcomes import Arrived, Landed, Refused
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Progress, Request, Submission
 from sluice_core.queue import lookup, order
@@ -159,6 +159,15 @@ def last_undo(records: Records, undone: Iterable[Submission]) -> str | None:
 def are_on_branch(records: Records, ask: Facts, tip: str, works: Iterable[LandedChange]) -> bool:
     """Whether the branch itself shows each of these landings. The records could name any two commits."""
     return all(ask(Contains(tip, work.commit)) and _is_one_change(records, ask, tip, work) for work in works)
+
+
+def not_on_branch(records: Records, ask: Facts, tip: str, undo: Submission) -> Refused:
+    """The refusal of an undo for which `are_on_branch` is false."""
+    for work in undo.undoes:
+        if ask(Contains(tip, work.commit)) and not ask(Contains(work.commit, work.before)):
+            why = f"a force push rewrote {work.id}, so {records.branch} does not show where that landing begins"
+            return Refused(reason=f"{why}; git revert its commits, which end at {short(work.commit)}", is_for_good=True)
+    return Refused(reason=f"{records.branch} no longer holds what it undoes")
 
 
 def _is_one_change(records: Records, ask: Facts, tip: str, work: LandedChange) -> bool:

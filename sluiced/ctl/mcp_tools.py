@@ -94,7 +94,7 @@ class Tools:
         submitter: Name = None,
         priority: Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY, description="Higher goes first.")] = 0,
         after: Annotated[tuple[str, ...] | str, Field(description="Ids that must land first.")] = (),
-        including: Annotated[tuple[str, ...] | str, Field(description="Withdrawn or replaced ids to land too.")] = (),
+        including: Annotated[tuple[str, ...] | str, Field(description="Dropped ids or lost commits to land.")] = (),
         message: Annotated[str, Field(description="Its name, and its merge's or squash's message.")] = "",
         drops_tests: Annotated[str, Field(description="Only if tests should really go: the reason.")] = "",
         replaces: Annotated[tuple[str, ...] | str, Field(description="The rejected id that this finishes.")] = (),

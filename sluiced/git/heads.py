@@ -1,5 +1,6 @@
 """What a revision in the user's clone stands for."""
 
+import re
 from typing import NamedTuple
 
 from sluice_core.base.limits import MAX_COMMITS
@@ -38,6 +39,14 @@ def resolve_head(clone: Clone, rev: str) -> Head:
         checked_out=rev == "HEAD" or git.run(*verify, "HEAD").text == oid,
         is_detached=name == "HEAD",
     )
+
+
+def commit_with_hash(clone: Clone, start: str) -> str | None:
+    """The one commit whose hash begins so."""
+    if not re.fullmatch(r"[0-9a-f]{7,64}", start):
+        return None
+    found = clone.git.run("rev-parse", "--verify", "--quiet", f"{start}^{{commit}}").text
+    return found if found.startswith(start) else None
 
 
 def title_of(clone: Clone, head: Head, target: TargetReport) -> str:

@@ -13,12 +13,21 @@ from sluice_core.base.text import one_line, short
 from sluice_core.intake import offer, push
 from sluice_core.model import messages
 from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport, held_line
+from sluice_core.queue.lost_work import HASH_CHARS
 from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.nothing_new import nothing_new
 from sluiced.ctl.options import name_option, priority_option, timeout_option, with_session
 from sluiced.git.clone import Clone
-from sluiced.git.heads import Head, has_uncommitted_changes, is_checked_out, may_bring_back, resolve_head, title_of
+from sluiced.git.heads import (
+    Head,
+    commit_with_hash,
+    has_uncommitted_changes,
+    is_checked_out,
+    may_bring_back,
+    resolve_head,
+    title_of,
+)
 from sluiced.system.errors import BadInput, SluiceError, redact
 from sluiced.terminal import output
 
@@ -52,7 +61,7 @@ def submit(
         raise BadInput("nothing_new", str(idle), "commit your work, and give the worktree that has it as `directory`")
     _require_finished_work(clone, head, target, rejected)
     ahead = session.ids_on(target["name"], after, "--after")
-    included = session.ids_on(target["name"], including, "--including")
+    included = _included(session, target["name"], including)
     finished = session.ids_on(target["name"], [old["id"] for old in rejected], "--replaces")
     warnings = _work_that_comes_back(session, head, target)
     asked = offer.Options(priority, ahead, included, message, reason, no_repair)
@@ -126,6 +135,13 @@ def _of_work_left_out(olds: Sequence[SubmissionReport], new: SubmissionReport) -
         from sluice_core.report.advice import work_left_out  # Slow to import.
 
         yield from (work_left_out(old, new["id"]) for old in olds)
+
+
+def _included(session: Session, branch: str, given: Sequence[str]) -> tuple[str, ...]:
+    """Each is a commit of this clone, or else a submission."""
+    commits = {name: commit_with_hash(session.clone, name) for name in listed_ids(given)}
+    ids = session.ids_on(branch, [name for name, commit in commits.items() if not commit], "--including")
+    return (*ids, *dict.fromkeys(commit[:HASH_CHARS] for commit in commits.values() if commit))
 
 
 def _require_within_limits(
@@ -252,7 +268,7 @@ def show_id_or_wait(session: Session, report: SubmissionReport, wait: bool, time
 @name_option("The submitter.")
 @priority_option(0)
 @click.option("--after", multiple=True, metavar="ID", help="Land only after this one has. May be repeated.")
-@click.option("--including", multiple=True, metavar="ID", help="Land this withdrawn or replaced one's work with it.")
+@click.option("--including", multiple=True, metavar="ID", help="Land this dropped submission or lost commit too.")
 @click.option("-m", "--message", multiple=True, metavar="TEXT", help="Its name, and its merge's or squash's message.")
 @click.option("--drops-tests", metavar="REASON", help="Why it may lose tests that pass without it.")
 @click.option("--replaces", multiple=True, metavar="ID", help="Finish this rejected submission, whoever sent it.")

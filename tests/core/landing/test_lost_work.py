@@ -126,7 +126,7 @@ def test_once_it_has_been_submitted_a_head_on_top_of_it_may_land(content):
     before, lower, pushed = queue.tip, queue.push({"lower": "good"}), queue.push({"work": content})
     queue.settle()
     queue.tip = before
-    queue.submit("itself", head=pushed)
+    queue.submit("itself", head=pushed, including=(lower[:12],))
     queue.settle()
     fix = queue.submit("fix", head=queue.git.commit(pushed, {"work": "mended"}, "Mend"))
     beside = cut_from(queue, lower, "a")
@@ -216,6 +216,8 @@ def test_an_undo_does_not_go_back_to_a_lost_commit_that_a_trailer_names():
     back = undo(queue, a)
     queue.settle()
     assert back.state == "refused" and "token" not in queue.git.files(queue.tip)
+    assert f"git revert its commits, which end at {queue.tip[:7]}" in back.reason
+    assert "by hand" in queue.ask("submission", id=back.id)["hint"]
 
 
 @EACH_MERGE
@@ -362,3 +364,86 @@ def test_accept_takes_effect_for_the_next_command_with_no_peer():
     assert queue.ask("submission", id=early)["state"] == "landed"
     queue.command(Accept(at=0))
     assert queue.ask("submission", id=early)["state"] == "undone"
+
+
+def advised(refused):
+    return tuple(refused.reason.partition("--including ")[2].split()[0].split(","))
+
+
+def test_a_lost_push_does_not_ask_for_those_under_it():
+    queue = used()
+    before, secret, good = queue.tip, queue.push({"password": "1"}), queue.push({"work": "good"})
+    queue.settle()
+    force(queue, before)
+    top, itself = cut_from(queue, good, "a"), queue.submit("itself", head=good)
+    queue.settle()
+    assert (states(top, itself), queue.tip) == ("refused refused", before)
+    assert secret[:7] in top.reason and (advised(itself), itself.rebase_from) == ((secret[:12],), (secret,))
+    asked = cut_from(queue, good, "b", including=(secret[:12], good[:12]))
+    queue.settle()
+    assert asked.state == "landed"
+
+
+def test_the_advice_lands_nothing_that_it_has_not_named():
+    queue = used()
+    before, pushes = queue.tip, [queue.push({"note": str(number)}) for number in range(8)]
+    queue.settle()
+    force(queue, before)
+    given = ()
+    for state in ("refused", "refused", "landed"):
+        a = cut_from(queue, pushes[-1], "a", including=given)
+        queue.settle()
+        assert a.state == state
+        given += advised(a) if state == "refused" else ()
+
+
+def test_a_push_that_was_filtered_does_not_ask_for_itself():
+    queue = used()
+    force(queue, stale := queue.git.commit(queue.tip, {"password": "1", "code": "1"}, "Oops"))
+    force(queue, filtered(queue, "password"))
+    again = queue.submit("again", head=stale)
+    queue.settle()
+    assert again.state == "refused"
+
+
+@EACH_MERGE
+def test_nor_does_an_undo_that_was_rewound(merge):
+    queue = used(f'merge = "{merge}"\n' + POLICY)
+    _, a = two_commits(queue)
+    before, _ = queue.tip, undo(queue, a)
+    queue.settle()
+    stale = queue.tip
+    force(queue, before)
+    again = queue.submit("again", head=stale)
+    queue.settle()
+    assert (states(a, again), queue.tip) == ("landed refused", before)
+
+
+@EACH_MERGE
+@pytest.mark.parametrize(("extra", "state"), [({}, "landed"), ({"password": "1"}, "refused")])
+def test_a_commit_that_was_cleaned_as_the_branch_was_is_no_copy(merge, extra, state):
+    queue = used(f'merge = "{merge}"\n' + POLICY)
+    undo(queue, two_commits(queue)[1])
+    queue.settle()
+    force(queue, filtered(queue, "password"))
+    first = queue.git.commit(queue.tip, {"code": "good", **extra}, "First")
+    fix = cut_from(queue, queue.git.commit(first, {"more": "good"}, "Second"), "fix")
+    queue.settle()
+    assert fix.state == state
+
+
+@EACH_MERGE
+@pytest.mark.parametrize("purged", ["token", "password"])
+def test_the_rebase_keeps_undone_work_or_says_that_it_does_not(merge, purged):
+    queue = used(f'merge = "{merge}"\n' + POLICY)
+    pushed = queue.push({"token": "1"})
+    _, a = two_commits(queue)
+    undo(queue, a)
+    queue.settle()
+    force(queue, filtered(queue, purged))
+    fix = cut_from(queue, a.head, "fix")
+    queue.settle()
+    if purged == "token":
+        assert fix.rebase_from == (pushed,)
+    else:
+        assert f"does not have the work of {a.id}" in fix.reason

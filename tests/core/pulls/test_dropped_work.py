@@ -149,3 +149,20 @@ def test_a_cancel_may_give_a_reason(forge):
     pull.say("/sluice cancel this breaks billing")
     forge.run()
     assert pull.states == "withdrawn"
+
+
+def test_one_that_was_pushed_to_the_branch_by_mistake_lands_as_its_comment_says(forge):
+    waiting(forge, "first").review()
+    forge.run()
+    before = forge.tip
+    forge.tip = pushed = forge.git.commit(before, {"feature": "good"}, "Feature")
+    forge.run()
+    forge.tip = before
+    forge.run()
+    new = built_on(forge, pushed).review().label()
+    forge.run()
+    command = f"/sluice queue --including {pushed[:12]}"
+    assert new.states == "refused" and f"`{command}`" in new.notices[0] and "leave that work out" in new.notices[0]
+    new.say(command)
+    forge.run()
+    assert new.states == "refused landed" and "feature" in forge.git.files(forge.tip)

@@ -109,7 +109,7 @@ class Git:
     def describe(self, oid):
         each = self.commits[oid]
         message = each.message.encode()[: MAX_ENVELOPE_BYTES + 1]
-        about = {"committer": each.committer, "time": each.time, "authored": each.message}
+        about = {"committer": each.committer, "time": each.time, "authored": each.message.strip()}
         return Pushed(oid=oid, message=message, parents=each.parents, **about)
 
     def diverge(self, head, tip):
