@@ -285,7 +285,7 @@ def _accept(records: Records, command: Accept) -> Records | Refusal:
     if holds.is_lost(records) or records.tip is None:
         return replace(records, hold=None, epoch=_next_epoch(command.at, records), runs={}).with_position(accepted=True)
     if records.hold and records.hold.kind == "rewound":
-        return replace(records, hold=None).with_position(accepted=True)
+        return replace(records, hold=None).with_position(accepted=True).cut_off()
     message = f"no peer has found {records.branch} rewound or its records lost, so there is nothing to accept"
     return Refusal("not_held", message, "if that has only just happened, accept once sluicectl status shows the hold")
 

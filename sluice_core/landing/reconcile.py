@@ -62,6 +62,8 @@ def end_intent(records: Records, context: StepContext) -> Records | None:
     if not context.settled():
         return None
     records = intents.drop(records, context.now)
+    if context.is_on_branch(intent.base):  # If not, a landing may have to be put back from an earlier version.
+        records = records.cut_off()
     if intent.inquiry and context.is_on_branch(intents.void_commit(context.ask, intent)):
         return refusals.conclude_inquiry(records, intent, context.now)
     return records
@@ -148,10 +150,11 @@ def _take_as_it_is(records: Records, ask: Facts, tip: str, now: float) -> Record
 
 
 def _forget_the_tip(records: Records) -> Records:
-    """The branch was rewritten, so drop the trials and analyses: the commits that they rest on may be gone."""
+    """The branch was rewritten, so drop all that rests on commits which may be gone, or would keep them alive."""
     for submission in lookup.waiting(records):
-        records = put(records, submission.unexamined())
-    return replace(records, trials={}, runs={})
+        plain = submission.unrepaired().unexamined()
+        records = put(records, plain.with_trouble(planned=None) if plain.planned_repair else plain)
+    return replace(records, trials={}, runs={}).cut_off()
 
 
 def _take_back(records: Records, ask: Facts, tip: str, now: float) -> Records:

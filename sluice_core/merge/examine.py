@@ -221,6 +221,9 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.request.source else ()
         if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
             return effects.record_landed(records, mark.work, context.now)
+        if lost_work.is_among(records, context.ask, tip.commit, [submission.head]):
+            why = f"{short(submission.head)} has landed already, but a force push has since rewritten that landing"
+            return refuse(records, submission, f"{why}; commit what {tip.branch} lacks anew", context.now)
         why = f"{tip.branch} already has {short(submission.head)}"
         return conclude(records, submission, Empty(reason=why), context.now)
     submission = replace(submission, descent=rewrites.descent_of(records, context.ask, submission, own))

@@ -35,6 +35,7 @@ class Position(Struct, frozen=True, kw_only=True, omit_defaults=True):
     accepted: bool = False  # An operator took the branch as it is, and no peer has acted on that yet.
     noted: str | None = None  # The tip up to which its commits are in the log. Unlike `tip`, it moves during a hold.
     forced_in: int = 0  # When it was last seen to have lost commits.
+    cut_in: int = 0  # The latest version that keeps none before it, since those hold commits that the branch has not.
     sources: dict[str, str] = {}  # Where each of its `submit_from` branches was.
 
 
@@ -169,6 +170,10 @@ class Records(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def with_position(self, **changes: Any) -> "Records":
         return replace(self, position=replace(self.position, **changes))
+
+    def cut_off(self) -> "Records":
+        """The version that these become is to keep no earlier one, nor the landings that those hold."""
+        return self.with_position(cut_in=self.seq + 1)
 
     def with_pauses(self, **changes: Any) -> "Records":
         return replace(self, pauses=replace(self.pauses, **changes))

@@ -132,7 +132,9 @@ class Migration:
                 last = migration.fence(replace(records, moved_to=None), self._target.label)
                 if isinstance(last, Refusal):
                     why = f"{last.message}, and a running sluiced must finish it"
-                elif self._won(store.write(name, stored.version if stored else None, Change(codec.encode(last)))):
+                    continue
+                change = Change(codec.encode(last), cuts=True)  # It stays behind, where no later force push can cut it.
+                if self._won(store.write(name, stored.version if stored else None, change)):
                     fenced[name] = last
             if len(fenced) == before:
                 if time.monotonic() > self._deadline:

@@ -34,6 +34,7 @@ class Change(Struct, frozen=True):
     carry: str | None = None  # An intent's commit, for a profile that can keep it with the records.
     # Submission refs to delete in the same push, by a profile that pushes. The caller sees to any left over.
     delete: Mapping[str, str] = {}
+    cuts: bool = False  # No earlier version is to be kept, nor a commit that one carried.
 
 
 class Store(Protocol):

@@ -2,7 +2,8 @@
 
 Every write is a push leased on what was read. Git skips the lease when a ref already has the pushed value, so
 every commit names its writer and a nonce. The commits of records, and those of logs, form chains, so that git sends
-only what is new. A chain is cut now and then. Whatever else is found at one of these refs reads as empty.
+only what is new. A chain is cut now and then, and when the records ask for it. Whatever else is found at one of these
+refs reads as empty.
 """
 
 import re
@@ -91,7 +92,7 @@ class RefsStore:
         return self._profile.guard(version, lambda: self._write(name, version, change))
 
     def _write(self, name: str, version: str | None, change: Change) -> Written:
-        tree, place = self._tree(version), self._next_place(version) % MAX_RECORDS_CHAIN
+        tree, place = self._tree(version), 0 if change.cuts else self._next_place(version) % MAX_RECORDS_CHAIN
         parents = [version if place else None, change.carry]
         commit = self._commit(f"Records of {name}\n\nChain: {place}", tree, change.files, parents)
         written = self._swap(self._ref("records", name), version, commit, change.delete)

@@ -16,11 +16,13 @@ def write_records(
     """How it went, and what was written. If the remote refuses the records, they are offered with less text."""
     name, version = records_name(records.branch), over.version if over else None
     carry = records.intent.commit if records.intent and remote.has(records.intent.commit) else None
-    first = store.write(name, version, Change(codec.encode(records), carry, delete))
+    cuts = records.position.cut_in == records.seq
+    first = store.write(name, version, Change(codec.encode(records), carry, delete, cuts))
     if not isinstance(first, Refused):
         return first, records
     before = codec.read(name, over.files) if over else None
     for lesser in withholding.alternatives(before if isinstance(before, Records) else empty(name), records, now):
-        if not isinstance(written := store.write(name, version, Change(codec.encode(lesser), carry)), Refused):
+        written = store.write(name, version, Change(codec.encode(lesser), carry, cuts=cuts))
+        if not isinstance(written, Refused):
             return written, lesser if isinstance(written, Won) else records
     return first, records

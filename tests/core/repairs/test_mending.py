@@ -3,6 +3,7 @@
 import pytest
 
 from sluice_core.checks import guard_rules
+from sluice_core.repairs import refs
 from sluice_core.undo.undoing import Undo
 from tests.core.guard.suite import UNGUARDED, Guarded, lost
 from tests.core.repairs.shop import FORMAT, LOG, NUMBERS, Repairing, Shop, agent, repairs_of
@@ -309,3 +310,22 @@ def test_a_test_that_another_change_renames_meanwhile_is_not_held_against_the_re
     queue.finish_checks()
     queue.settle()
     assert (bad.state, len(queue.repairs_run)) == ("landed", 1)
+
+
+@pytest.mark.parametrize("is_taken_in", [True, False])
+def test_no_repair_is_kept_that_was_made_on_what_a_force_push_took(is_taken_in):
+    queue, second = with_a_conflict(LOG)
+    before, leak = queue.tip, queue.push({"password": "1"})
+    queue.rounds()
+    assert queue.repairing == [second.id]
+    for host in queue.live:
+        for run in [run for run, job in host.running.items() if job.repair]:
+            host.finish(run)
+    if is_taken_in:
+        queue.rounds()
+        assert queue.git.contains(second.mending.commit, leak)
+    queue.tip = before
+    queue.rounds()
+    assert not any(commit and queue.git.contains(commit, leak) for commit in refs.in_use(queue.records).values())
+    queue.settle()
+    assert (second.state, queue.text("log"), queue.text("password")) == ("landed", "0 first second", None)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.harm import hook
 from tests.support.waiting import until
 
 MERGES = ("merge", "squash", "rebase")
@@ -71,3 +72,49 @@ def test_after_the_history_is_rewritten_the_hint_lands_a_head_that_was_cut_befor
     world.settle(remote, host="fresh")
     assert remote.files() >= {"code", "more", "work", "other"}
     assert bool(remote.git("log", "--full-history", "main", "--", "password")) != is_purged
+
+
+@pytest.mark.parametrize("how", ["reset", "filter", "pushed"])
+def test_a_password_that_was_force_pushed_away_can_be_pruned_at_once(world, how):
+    remote = world.remote('[checks.t]\nrun = "test ! -e bad"\n')
+    owner, admin, before = remote.owner, remote.clone("admin"), remote.tip()
+    world.settle(remote)
+    owner.branch().commit({"password": "hunter2\n", "code": "1\n"})
+    leak, password = owner.git("rev-parse", "HEAD"), owner.git("rev-parse", "HEAD:password")
+    if how == "pushed":  # Only a landing that was decided and never made has it.
+        owner.git("push", "origin", "HEAD:main")
+        hook(remote, "pre-receive", "! grep refs/heads/main")
+        owner.branch(start="HEAD").commit({"more": ""})
+    first = owner.submit()
+    owner.branch(start="HEAD").commit({"bad": ""})
+    if how == "pushed":
+        peer = world.daemon(remote)
+        until(lambda: remote.git("for-each-ref", "--contains", leak, "refs/sluice/records/"))
+        peer.stop()
+        hook(remote, "pre-receive", "true")
+    else:
+        world.settle(remote)
+    rejected = owner.submit()
+    if how == "filter":
+        admin.git("pull", "--quiet")
+        rewrite = ("--index-filter", "git rm -q --cached --ignore-unmatch password")
+        world.run("git", "filter-branch", *rewrite, "main", cwd=admin.path, env={"FILTER_BRANCH_SQUELCH_WARNING": "1"})
+    admin.git("push", "--force", "origin", "main" if how == "filter" else f"{before}:refs/heads/main")
+    world.settle(remote)
+    if how != "pushed":
+        assert remote.git("for-each-ref", "--contains", leak, "refs/sluice/records/")  # It may yet be put back.
+        admin.ctl("accept")
+        assert not remote.git("for-each-ref", "--contains", leak, "refs/sluice/records/")
+        world.settle(remote, host="fresh")
+    assert not remote.git("for-each-ref", "--contains", leak, "refs/sluice/records/")
+    for id in (rejected, first) if how == "pushed" else (rejected,):
+        admin.ctl("withdraw", id)
+    assert not remote.git("for-each-ref", "--contains", leak)
+    remote.git("reflog", "expire", "--expire=now", "--all")
+    remote.git("gc", "--quiet", "--prune=now")
+    assert password not in remote.git("cat-file", "--batch-all-objects", "--batch-check")
+    if how == "reset":
+        assert remote.clone("stranger").ctl("retry", first, "--json", code=6).json["error"]["code"] == "head_gone"
+        again = owner.ctl("retry", first, "--json").json["id"]
+        world.settle(remote)
+        assert remote.states()[again] == "landed"
