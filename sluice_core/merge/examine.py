@@ -217,15 +217,7 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         return conclude(records, submission, refusal or Refused(reason=why), context.now)
     own = context.ask(Own(submission.head, tip.commit))
     if not own.commits:
-        # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
-        marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.request.source else ()
-        if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
-            return effects.record_landed(records, mark.work, context.now)
-        if lost_work.is_among(records, context.ask, tip.commit, [submission.head]):
-            why = f"{short(submission.head)} has landed already, but a force push has since rewritten that landing"
-            return refuse(records, submission, f"{why}; commit what {tip.branch} lacks anew", context.now)
-        why = f"{tip.branch} already has {short(submission.head)}"
-        return conclude(records, submission, Empty(reason=why), context.now)
+        return _without_own_commits(records, context, tip, submission)
     submission = replace(submission, descent=rewrites.descent_of(records, context.ask, submission, own))
     carried = dropped.carried(records, context.ask, submission, own, context.out_of_reach)
     below = lost.heirs | stacks.stacked_on(records, submission, own, tip.branch) | carried.heirs
@@ -250,6 +242,18 @@ def _analyse(records: Records, context: StepContext, tip: Tip, submission: Submi
         return refuse(records, submission, why, context.now)
     submission = submission.with_relations(taken_over=taken_over.undone_work(records, context, submission, own))
     return put(records, stacks.as_it_will_land(records, submission, own, below))
+
+
+def _without_own_commits(records: Records, context: StepContext, tip: Tip, submission: Submission) -> Records:
+    # After `accept` of lost records, a source branch whose head has landed is admitted again under the same id.
+    marks = context.ask(Marks(tip.commit, None)) if records.epoch and submission.request.source else ()
+    if mark := next((mark for mark in marks if (mark.id, mark.branch) == (submission.id, tip.branch)), None):
+        return effects.record_landed(records, mark.work, context.now)
+    if lost_work.is_among(records, context.ask, tip.commit, [submission.head]):
+        why = f"{short(submission.head)} has landed already, but a force push has since rewritten that landing"
+        return refuse(records, submission, f"{why}; commit what {tip.branch} lacks anew", context.now)
+    why = f"{tip.branch} already has {short(submission.head)}"
+    return conclude(records, submission, Empty(reason=why), context.now)
 
 
 def _refuse_for_pushes(
