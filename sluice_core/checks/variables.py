@@ -71,4 +71,4 @@ def advice_for(check: Check, output: str, host: Mapping[str, str], pass_env: Col
     if check.image or not missed:
         return ""
     names = ", ".join(missed[:_MOST_NAMED])
-    return f"it is not given the host's {names}: name what it needs in pass_env, in sluiced.toml"
+    return f"it is not given the host's {names}: name what it needs in pass_env, in sluiced.toml, or with --pass-env"
