@@ -95,10 +95,10 @@ class Blockers:
     def _fails_with(self, submission: Submission) -> bool:
         """Whether the tip has failed with it. An undo may need the others that wait, so they must have been there."""
         records = self._records
-        if not submission.undoes:
-            return (submission.id, "red") in self._tried
-        undos = {one.id for one in lookup.waiting(records) if one.undoes}
-        trials = (one for one in records.trials.values() if one.base == records.tip and undos <= set(one.members))
+        if (submission.id, "red") not in self._tried:
+            return False
+        ids = {one.id for one in lookup.waiting(records) if one.undoes} if submission.undoes else {submission.id}
+        trials = (one for one in records.trials.values() if one.base == records.tip and ids <= set(one.members))
         return any(verdict.trial_state(records, trial) == "red" for trial in trials)
 
     def _before_landing(self, submission: Submission) -> Iterator[Blocker]:

@@ -97,7 +97,7 @@ def _way_out_of(records: Records, hold: Hold) -> str:
     if all(undo_is.get(change.commit) == "landed" for change in at_fault):
         return f"wait: that has been undone, and the tip is being tested again; if it still fails, {usual}"
     if not (left := [change for change in at_fault if undo_is.get(change.commit) not in ("queued", "landed")]):
-        return f"an undo is waiting; if the tip still fails with it, one change must mend all that is wrong: {usual}"
+        return f"an undo is waiting; if it is not enough, any further cause that is found is named here; or {usual}"
     undo = " && ".join(f"sluicectl undo {_name(change)}{_cascade(records, change)} {to}" for change in left)
     what = "that landing" if left[0].id else "that commit"
     return f"{undo} takes {'them' if len(left) > 1 else what} back; or {usual}"
