@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
 from sluice_core.model.checks import Audit
-from sluice_core.model.facts import Facts
+from sluice_core.model.facts import Contains, Facts
+from sluice_core.model.history import BranchChange
 from sluice_core.model.intents import Intent
 from sluice_core.model.records import Records
 from sluice_core.policy.model import Check
@@ -19,8 +20,19 @@ def note_landing(records: Records, ask: Facts, intent: Intent, landed: Tip) -> R
             audits.pop(check.name, None)
         else:
             audit = audits.get(check.name, Audit(since=intent.base))
-            audits[check.name] = replace(audit, landings=audit.landings + len(intent.members))
+            mended = _meant_to_mend(records, intent, landed, check)
+            since = mended.before if mended and ask(Contains(audit.since, mended.commit)) else audit.since
+            audits[check.name] = replace(audit, since=since, landings=audit.landings + len(intent.members))
     return records.with_checks(audits=audits)
+
+
+def _meant_to_mend(records: Records, intent: Intent, landed: Tip, check: Check) -> BranchChange | None:
+    """The change that made the check red. The audit of a mend reaches back before it, since there may be another."""
+    hold = records.hold
+    if not hold or hold.check != check.name or not (found := hold.breakage) or not found.suspects:
+        return None
+    is_undo = any(hold.names(records.submissions[id].undoes) for id in intent.members)
+    return found.suspects[0] if is_undo or landed.keys[check.name] != found.failure.key else None
 
 
 def _ran_plainly(records: Records, ask: Facts, intent: Intent, landed: Tip, check: Check) -> bool:

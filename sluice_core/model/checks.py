@@ -38,7 +38,8 @@ class Audit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     covers: int = 0  # How many landings that audit answers for.
     begun_in: int = 0
     failure: Failure | None = None  # Of the last audit, if it did not pass.
-    culprit: BranchChange | None = None  # What it was shown to come from. From then on, every landing must pass it.
+    is_gate: bool = False  # It has failed, and an earlier commit passes. From then on, every landing must pass it.
+    culprit: BranchChange | None = None  # What the failure was shown to come from.
 
     @property
     def owed(self) -> int:
@@ -46,7 +47,8 @@ class Audit(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_overdue(self) -> bool:
-        return self.owed >= MAX_UNAUDITED_LANDINGS
+        """What is left to do for a gate only explains."""
+        return self.owed >= MAX_UNAUDITED_LANDINGS and not self.is_gate
 
 
 class Checks(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -62,5 +64,5 @@ class Checks(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def failed_audits(self) -> list[str]:
-        """The checks whose audit has named a culprit."""
-        return [name for name, audit in self.audits.items() if audit.culprit]
+        """The checks whose audit every landing must pass."""
+        return [name for name, audit in self.audits.items() if audit.is_gate]

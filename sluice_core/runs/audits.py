@@ -1,8 +1,9 @@
 """Audits: whatever landings skipped by `paths`, or passed in shards, is later run plainly on the tip.
 
 One runs at a time, in an idle slot, and gives way until it is overdue. If it fails, the changes since the last audit
-are searched. Once one is proven to be the cause, the plain form is a gate like any required check: the branch is red
-while the tip fails it, and nothing lands without passing it. With no cause found, nothing is held, and `doctor` tells.
+are searched. Once an earlier commit is proven to pass, the plain form is a gate like any required check: the branch is
+red while the tip fails it, and nothing lands without passing it. The rest of the search only explains, so it gives way.
+If no commit is found to pass, nothing is held, and `doctor` tells.
 """
 
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ from sluice_core.runs.wanted_runs import WantedRun
 
 def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, Needs]:
     """Take in what audits have found, and give the one run that is next."""
-    audits, needs = {}, {}
+    audits, needs, kept = {}, {}, []
     for name, before in records.checks.audits.items():
         check = tip.check(name)
         if not check or not keys.is_audited(check):
@@ -32,12 +33,13 @@ def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
         audit, needs[name] = _advance(records, context, tip, check, _on_the_branch(context, tip, before))
         if audit:
             audits[name] = audit
+        kept += [*needs[name].keys, *([tip.audit_key(check)] if audit and audit.is_gate else [])]
     due = [name for name in audits if needs[name].runs]
     first = max(
         due, key=lambda name: (audits[name].is_overdue, _is_going(records, name), audits[name].owed), default=""
     )
     runs = _one_of(records, needs[first]) if first else []
-    return records.with_checks(audits=audits), Needs(runs, [key for needed in needs.values() for key in needed.keys])
+    return records.with_checks(audits=audits), Needs(runs, kept)
 
 
 def _on_the_branch(context: StepContext, tip: Tip, audit: Audit) -> Audit:
@@ -56,7 +58,7 @@ def _advance(
     if audit.culprit:
         undo = search.undo_of(records, audit.culprit)
         if context.is_on_branch(audit.culprit.commit) and not (undo and undo.state == "landed"):
-            return audit, Needs(keys=[tip.audit_key(check)])
+            return audit, Needs()
         audit = Audit(since=audit.since, landings=max(audit.owed, 1))
     if audit.failure and records.checks.recheck_in and not audit.owed:
         audit = replace(audit, landings=1)
@@ -67,11 +69,13 @@ def _advance(
         return audit, Needs()
     if not _has_begun(records, context, tip, check, audit):
         begun = Audit(since=audit.since, commit=tip.commit, covers=audit.owed, begun_in=records.seq + 1)
-        audit = replace(begun, failure=audit.failure)
+        audit = replace(begun, failure=audit.failure, is_gate=audit.is_gate)
     found = _look_into(records, context, check, audit)
     if isinstance(found, Needs):
         return audit, found
     context.followup.again = True
+    if found.commit:  # It has become a gate, and goes on.
+        return _advance(records, context, tip, check, found)
     return (found if found.landings or found.failure else None), Needs()
 
 
@@ -85,7 +89,7 @@ def _has_begun(records: Records, context: StepContext, tip: Tip, check: Check, a
 
 
 def _look_into(records: Records, context: StepContext, check: Check, audit: Audit) -> Needs | Audit:
-    """The runs that the audit of `audit.commit` needs; or, once it is over, what is owed after it."""
+    """The runs that the audit of `audit.commit` needs; or else the audit as a gate, or what is owed once it is over."""
     run = _run_on(records, context, check.name, audit.commit)
     assert run
     passed = Audit(since=audit.commit, landings=audit.landings)
@@ -94,7 +98,7 @@ def _look_into(records: Records, context: StepContext, check: Check, audit: Audi
 
     def unexplained(ended: Attempt) -> Audit:
         failure = ended.as_failure(check.name, run.key, audit.commit)
-        return Audit(since=audit.since, landings=audit.landings, failure=failure)
+        return Audit(since=audit.since, landings=audit.landings, failure=failure, is_gate=audit.is_gate)
 
     if (
         verdict.tip_is_stuck(records, run.key)
@@ -106,19 +110,22 @@ def _look_into(records: Records, context: StepContext, check: Check, audit: Audi
         return Needs([run], [run.key])
     if not (suspects := changes.between(context.ask, audit.since, audit.commit, records.branch)):
         return unexplained(failures[-1])
-    found = Search(
+    row = Search(
         records,
         context,
         suspects,
         lambda commit: _run_on(records, context, check.name, commit),
         retries=check.retries,
         since=audit.begun_in,
-    ).present_cause(failures[-1].tests)
+    )
+    found = row.present_cause(failures[-1].tests)
+    if not audit.is_gate and not isinstance(found, Cause) and (shown := row.has_broken()):
+        return shown if isinstance(shown, Needs) else replace(audit, is_gate=True)
     match found:
         case Needs() as needs:
             return needs
         case Cause(change):
-            return replace(unexplained(failures[-1]), culprit=change)
+            return replace(unexplained(failures[-1]), is_gate=True, culprit=change)
         case "passes now":
             return passed
         case _:

@@ -128,6 +128,12 @@ def _reject(
     why = f"{checks} failed on {where} ({cause})" if cause else f"{checks} failed on {where}"
     if tests := [test.name for failure in failures for test in failure.tests]:
         why = f"{some(tests)}: {why}"
+    if (
+        (hold := records.hold)
+        and hold.kind == "red"
+        and any(need.check == hold.check and not need.tip_key for need in failed)
+    ):
+        why += f"; {records.branch} fails {hold.check} without it too, but a change that alters a check must pass it"
     outcome = Failed(reason=why, failures=failures, clash=clashes.search_for(context, submission, trial.base))
     return repairing.reject(records, context, tip, submission, outcome)
 

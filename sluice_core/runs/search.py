@@ -1,6 +1,7 @@
 """Which of a row of changes made a check fail: `bisection` says where to look, and `proof` when one may be named."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from itertools import islice
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from sluice_core.checks import flakes, verdict
 from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Form, Formed, Part
-from sluice_core.model.history import BranchChange
+from sluice_core.model.history import BranchChange, LandedChange
 from sluice_core.model.records import Records
 from sluice_core.model.runs import Attempt
 from sluice_core.model.submissions import Submission
@@ -77,17 +78,23 @@ class Search:
                     return other
         return self._find(bisection.walk_back, tests)
 
+    def has_broken(self) -> Needs | bool:
+        """Whether the row as a whole makes it fail, going by a place at which the search so far has found a pass."""
+        end = len(self._changes)
+        passing = [place for place in sorted(self._runs) if place != _WITHOUT and self.mark(place) == "passes"]
+        if not passing or end in passing:
+            return False
+        found = self._prove(end, passing[-1], ())
+        return found if isinstance(found, Needs) else isinstance(found, Cause)
+
     def _confirm(self, cause: Cause, tests: Sequence[FailedTest]) -> Cause | Needs | None:
         """None if the end is not shown to pass without the change. Taking a test away would show nothing."""
         end, work = self._commits[-1], cause.change.work
         if work.commit == end:
             return cause
-        formed = self._context.ask(Form(end, (Part(None, (work,)),)))
-        if not isinstance(formed, Formed) or not (run := self._run_on(formed.commit)):
-            return None
-        run = replace(run, base=end, reverts=work)
-        given = definitions.resolve(self._records, self._context, run)
-        if not given or tests_in_changes.may_bring(self._context.ask, work, given.check, tests):
+        run = self._run_without(work, end)
+        given = run and definitions.resolve(self._records, self._context, run)
+        if not run or not given or tests_in_changes.may_bring(self._context.ask, work, given.check, tests):
             return None
         self._runs[_WITHOUT] = run
         match self.mark(_WITHOUT):
@@ -96,6 +103,13 @@ class Search:
             case "passes":
                 return Cause(cause.change, self._needs(()).keys)
         return None
+
+    def _run_without(self, work: LandedChange, commit: str) -> WantedRun | None:
+        formed = self._context.ask(Form(commit, (Part(None, (work,)),)))
+        if not isinstance(formed, Formed) or not (run := self._run_on(formed.commit)):
+            return None
+        run = replace(run, base=commit, reverts=work)
+        return run if definitions.resolve(self._records, self._context, run) else None
 
     def _find(self, way: Way, tests: Sequence[FailedTest], first: int = 0) -> Found:
         match way(first, len(self._changes), self.mark):
@@ -107,9 +121,25 @@ class Search:
                 # A change that a later one takes back is not why it fails at the end.
                 undo = undo_of(self._records, self._changes[place - 1])
                 later = [at for at, change in enumerate(self._changes, 1) if undo and change.id == undo.id]
-                return self._find(way, tests, later[0]) if later else self._prove(place, tests)
+                if not later:
+                    return self._prove(place, place - 1, tests)
+                found = self._find(way, tests, later[0])
+                return self._behind(place, later[0], tests) if found == "fails before" else found
             case no_cause:
                 return no_cause
+
+    def _behind(self, place: int, undone_at: int, tests: Sequence[FailedTest]) -> Found:
+        """It still fails once a change is undone. So those that came in between are searched, each without that one."""
+        if not (row := self._changes[place : undone_at - 1]):
+            return "fails before"
+        run_on = partial(self._run_without, self._changes[place - 1].work)
+        between = Search(self._records, self._context, row, run_on, retries=self._retries, since=self._since)
+        match between.present_cause(tests):
+            case Needs(runs, keys):
+                return Needs(runs, [*self._needs(()).keys, *keys])
+            case Cause(change, keys) if not undo_of(self._records, change):
+                return Cause(change, [*self._needs(()).keys, *keys])
+        return "cannot be told"
 
     def mark(self, place: int) -> Mark:
         """One failure is enough to steer by, since `proof` asks for more. At the start it would end the search."""
@@ -122,8 +152,8 @@ class Search:
         retries = 0 if place else flakes.retries_for(self._records, run.key, failures, self._retries)
         return "fails" if len(failures) > retries else "untried"
 
-    def _prove(self, place: int, tests: Sequence[FailedTest]) -> Found:
-        records, with_it, without = self._records, self._run(place), self._run(place - 1)
+    def _prove(self, place: int, before: int, tests: Sequence[FailedTest]) -> Found:
+        records, with_it, without = self._records, self._run(place), self._run(before)
         if not with_it or not without or self.mark(place) == "cannot be tried":
             return "cannot be told"
         failures = self._failures(with_it)

@@ -28,7 +28,7 @@ class Gate(NamedTuple):
 
 
 def gates(records: Records, tip: Tip) -> Iterator[Gate]:
-    """Each required check, and the plain form of one whose audit has named a culprit."""
+    """Each required check, and the plain form of one whose audit has failed, though an earlier commit passes."""
     for check in tip.required:
         yield Gate(check, tip.keys[check.name])
         if check.name in records.checks.failed_audits and keys.is_audited(check):

@@ -91,7 +91,7 @@ def table(rows: Iterable[Line], indent: str = "  ") -> list[Line]:
 def runs(branch: str, reports: Sequence[RunReport]) -> list[Line]:
     return table(
         [
-            (run["check"], "yellow"),
+            (run_name(run), "yellow"),
             f"{shard['files']} of {shard['of']} files" if (shard := run["shard"]) else "",
             f"on the CI, as {branch_name}" if (branch_name := run["ci_branch"]) else f"on {run['host']}",
             age(run["elapsed_s"]),
@@ -99,6 +99,10 @@ def runs(branch: str, reports: Sequence[RunReport]) -> list[Line]:
         ]
         for run in reports
     )
+
+
+def run_name(run: RunReport) -> str:
+    return f"audit of {run['check']}" if run["purpose"] == "audit" else run["check"]
 
 
 def outcome(report: SubmissionReport) -> str:

@@ -33,7 +33,8 @@ def _now(host: HostReport) -> output.Span:
     if host["trouble"]:
         return f"claims nothing: {host['trouble']}", "red"
     runs = ", ".join(
-        f"{run['check']} for {run['branch']}{' on the CI' if run['ci_branch'] else ''} ({render.age(run['elapsed_s'])})"
+        f"{render.run_name(run)} for {run['branch']}{' on the CI' if run['ci_branch'] else ''} "
+        f"({render.age(run['elapsed_s'])})"
         for run in host["runs"]
     )
     if problem := host["forge_problem"]:

@@ -56,9 +56,9 @@ def examine_branches(snapshot: Snapshot, policies: Mapping[str, Policy | BadPoli
 
 
 def _examine_audits(records: Records) -> Iterator[Finding]:
-    """One that has named a culprit holds the branch, which is told above."""
+    """A check that holds the branch is told of above."""
     for name, audit in records.checks.audits.items():
-        if audit.failure and not audit.culprit:
+        if audit.failure and not audit.is_gate and not (records.hold and records.hold.check == name):
             yield Finding("audit", "warn", *causes.unexplained_audit(records.branch, name, audit.failure))
 
 

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from sluice_core.merge import candidates
-from sluice_core.model.facts import Formed
+from sluice_core.model.facts import Formed, Part
 from sluice_core.model.outcomes import Clash
 from tests.campaigns.sim.promises import require
 from tests.campaigns.sim.runs import Runs, Side
@@ -40,17 +40,26 @@ class Naming:
     def judge(self, before, after):
         """The commits and clashes that this version of the records is the first to name."""
         if after.hold and after.hold.culprit not in ("", before.hold and before.hold.culprit):
-            self._judge_culprit(after.hold.check, after.hold.culprit)
+            undone = [work for one in after.submissions.values() if one.work for work in one.undoes]
+            self._judge_culprit(after.hold.check, after.hold.culprit, undone)
         for id, submission in after.submissions.items():
             known, clash = before.submissions.get(id), submission.clash
             if isinstance(clash, Clash) and clash.cause and not (known and known.clash == clash):
                 self._judge_clash(submission, clash.cause.commit)
 
-    def _judge_culprit(self, check, commit):
+    def _judge_culprit(self, check, commit, undone):
         self._world.reach("a commit is named as the culprit")
-        before = self._project.before(commit)
+        bases = commit, self._project.before(commit)
+        # It may have hidden behind a change that is now undone. Both sides are then run without that one.
+        formed = ([self._git.form(base, (Part(None, (work,)),)) for base in bases] for work in undone)
+        pairs = [
+            bases,
+            *([one.commit for one in pair] for pair in formed if all(isinstance(one, Formed) for one in pair)),
+        ]
         sides = (
-            (rule, self._side(rule, commit, commit), self._side(rule, before, before)) for rule in self._named(check)
+            (rule, *(self._side(rule, one, base) for one, base in zip(pair, bases, strict=True)))
+            for pair in pairs
+            for rule in self._named(check)
         )
         is_shown = any(self._runs.convict(*case, retries=1) for case in sides)
         require(is_shown, "evidence", f"{commit[:7]} is named for {check}, and the runs do not show that")

@@ -5,6 +5,7 @@ import pytest
 from sluice_core.commands import Accept, Recheck
 from sluice_core.model.checks import MAX_UNAUDITED_LANDINGS
 from sluice_core.undo.undoing import Undo
+from sluiced.terminal import render
 from tests.support.story import Queue, states
 
 PATHS = '[checks.tests]\nrun = "test"\npaths = ["app/**"]\n'
@@ -227,3 +228,52 @@ def test_one_that_is_owed_outlives_a_rewrite_of_the_branch():
     queue.start("host-2")
     queue.settle()
     assert queue.held == "red"
+
+
+def test_the_branch_is_held_before_the_landing_is_named_and_the_search_then_gives_way():
+    queue = started(PATHS, slots=1)
+    count = MAX_UNAUDITED_LANDINGS + 5
+    sent = [queue.submit(f"s{n}x", files={"lib/test": "bad"} if n == 3 else None) for n in range(count)]
+    queue.rounds()
+    while not queue.held:
+        queue.finish()
+    assert len(queue.ran) <= 6 and held(queue)["culprit"] is None
+    assert "audit of tests" in str(render.runs("main", queue.ask("status")["branches"][0]["runs"]))
+    readme = queue.submit("readme")
+    queue.rounds()
+    assert queue.testing == [(readme.id,)]
+    queue.settle()
+    assert (held(queue)["culprit"], readme.state) == (sent[3].work.commit, "queued")
+
+
+def test_a_change_of_the_check_that_fails_on_a_red_tip_is_told_that_the_tip_fails_too():
+    queue = started(PATHS)
+    queue.submit("culprit", files={"lib/a": "bad"})
+    queue.settle()
+    wider = queue.submit("wider", files={".sluice.toml": PATHS.replace('"app/**"', '"app/**", "lib/**"')})
+    queue.rounds()
+    queue.approve(wider)
+    queue.settle()
+    assert wider.state == "failed" and "main fails tests without it too" in wider.reason
+
+
+def test_a_failure_on_the_tip_before_the_mend_is_not_told_as_a_present_one():
+    queue = started(SHARDED)
+    queue.submit("culprit", files={"lib/a": "breaks t/0 with t/3"})
+    queue.settle()
+    readme = queue.submit("readme")
+    queue.settle()
+    assert "still fails with it" in queue.ask("submission", id=readme.id)["reason"]
+    queue.push({"other": ""})
+    queue.rounds()
+    assert "still fails with it" not in queue.ask("submission", id=readme.id)["reason"]
+
+
+@pytest.mark.parametrize(("text", "is_walked"), [("bad", False), ("one more", True)])
+def test_a_file_that_the_command_names_is_taken_for_a_new_test_only_if_it_has_grown(text, is_walked):
+    queue = started(PATHS.replace('"test"', '"grep good data"'), explains=False, files=FILES | {"data": "good"})
+    queue.judge = lambda job: "passed" if queue.git.files(job.commit)["data"] == "good" else "failed"
+    sent = [land(queue, f"s{n}x", {"data": text} if n == 3 else None) for n in range(40)]
+    queue.start("host-2")
+    queue.settle()
+    assert (held(queue)["culprit"], len(queue.ran) > len(sent) / 2) == (sent[3].work.commit, is_walked)

@@ -383,3 +383,14 @@ def test_a_fix_is_run_though_another_with_the_same_files_in_paths_did_not_pass(o
     whole = queue.submit("whole", files={"app/x": None, "lib/x": None})
     queue.settle()
     assert (whole.state, queue.held) == ("landed", None)
+
+
+@pytest.mark.parametrize(("policy", "text"), [(PATHS, "bad"), (IN_SHARDS, "breaks t/0")], ids=["paths", "shards"])
+@pytest.mark.parametrize("paths", [("lib/x", "app/x"), ("app/x", "lib/x")])
+def test_a_cause_that_hid_behind_one_that_is_now_undone_is_named_next(policy, text, paths):
+    queue = started(policy)
+    land(queue, "first", {"app/b": ""})
+    queue.settle()
+    pushes = [queue.push({path: text})[:12] for path in paths]
+    assert follow_the_hints(queue) == pushes
+    assert not queue.records.checks.audits and not set(paths) & queue.git.files(queue.tip).keys()
