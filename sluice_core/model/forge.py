@@ -37,6 +37,7 @@ class Event(Struct, frozen=True, kw_only=True):
     kind: Literal["labelled", "unlabelled", "comment", "review", "pushed", "closed", "retargeted"]
     actor: str = ""
     by_writer: bool = False
+    is_in_doubt: bool = False  # The token cannot tell whether its actor may write.
     text: str = ""  # A comment's or a review's text, or the label's name.
     edited: bool = False
     bases: tuple[str, ...] = ()  # Of a retargeting: the old base and the new, as far as the forge tells.

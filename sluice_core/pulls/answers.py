@@ -17,6 +17,7 @@ MAX_OUTSIDERS_ANSWERED = 10  # In an hour.
 
 NOT_A_WRITER = "only someone who can write to the repository may ask sluice for anything"
 
+_CANNOT_TELL = "sluice's token cannot tell whether you may write to the repository; sluicectl doctor says what it lacks"
 _TO_A_WRITER, _TO_AN_OUTSIDER = "<!-- sluice answer ", "<!-- sluice outsider "
 _HOUR_S = 3600
 
@@ -25,6 +26,7 @@ def give(records: Records, reading: Reading, request: Event, why: str) -> Record
     """Each comment or label gets at most one answer."""
     if not why:
         return records
+    why = _CANNOT_TELL if request.is_in_doubt and not request.by_writer else why
     due = {one.marker: one for one in records.forge.answers.get(reading.number, ())}
     kind = _TO_A_WRITER if request.by_writer else _TO_AN_OUTSIDER
     marker = kind + (f"{request.kind} {request.id} -->" if request.by_writer else f"{short_id(request.actor)} -->")

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from sluice_core.model.cards import Card
 from sluice_core.model.forge import Event, Heard, Seen
 
@@ -40,6 +42,14 @@ def whose_rights_matter(events: Sequence[Event], label: str) -> set[str]:
     comments = (one for one in events if commands(one) or (one.kind == "comment" and one.text.startswith(_ANY_MARKER)))
     retargets = (event for event in events if event.kind == "retargeted")
     return {event.actor for event in (*comments, *retargets, *of_label(events, label, "labelled")[-1:])} - {""}
+
+
+def with_right(event: Event, is_writer: bool | None) -> Event:
+    """Someone who may or may not be a writer can only cancel, since that lands nothing."""
+    if is_writer is not None:
+        return replace(event, by_writer=is_writer)
+    said = commands(event)
+    return replace(event, by_writer=bool(said) and all(words == ["cancel"] for words in said), is_in_doubt=True)
 
 
 def commands(event: Event) -> list[list[str]]:

@@ -130,7 +130,8 @@ class PullRequests(Protocol):
     def rewrites(self, pull: PullRequest) -> list[Rewrite]:
         """Every moment at which its branch may have lost commits: its opening, a force-push or a reopening."""
 
-    def is_writer(self, account: str) -> bool: ...
+    def is_writer(self, account: str) -> bool | None:
+        """None if the token cannot tell."""
 
     def may_merge(self, account: str, branch: str) -> bool:
         """Whether a writer has the right to merge there. If no person has it, as when only sluice does, all do."""

@@ -9,8 +9,7 @@ _ALLOW_MANUAL_MERGE = 'under Settings, Pull Requests, tick "Manually merged" (al
 _MAKE_ADMINISTRATOR = "make its account an administrator of the repository"
 
 
-def access(repository: replies.Repository, may_write_issues: bool, readers: Sequence[str]) -> Iterator[Observation]:
-    """`readers` are the teams that only read, and whose members the token is not told."""
+def access(repository: replies.Repository, may_write_issues: bool) -> Iterator[Observation]:
     if repository.archived:
         yield Observation("fail", "the repository is archived", "unarchive it under Settings")
     elif repository.mirror:
@@ -21,9 +20,13 @@ def access(repository: replies.Repository, may_write_issues: bool, readers: Sequ
         yield Observation("fail", "the token cannot comment or label", "give it the scope write:issue")
     if not repository.has_pull_requests:
         yield Observation("fail", "the repository has pull requests turned off", "turn them on under Settings")
+
+
+def teams(readers: Sequence[str], unread: Sequence[str]) -> Iterator[Observation]:
     if readers:
-        message = f"the token cannot tell writers from the readers in {', '.join(readers)}, and ignores both"
-        yield Observation("fail", message, _MAKE_ADMINISTRATOR)
+        message = f"the token cannot tell writers from the readers in {', '.join(readers)}, so they can only cancel"
+        joining = f" and a member of {', '.join(unread)}, with the scope read:organization" if unread else ""
+        yield Observation("fail", message, _MAKE_ADMINISTRATOR + joining)
 
 
 def landing(repository: replies.Repository, name: str, branch: replies.Branch) -> Iterator[Observation]:

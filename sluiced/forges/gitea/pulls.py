@@ -115,7 +115,8 @@ class Pulls(Settings):
 
     def examine(self, branch: str) -> Iterator[Observation]:
         repository, found, rule = self._repository(), self._branch(branch), self._rule(branch)
-        yield from examine.access(repository, self._may_write_issues(), self._unread_readers())
+        yield from examine.access(repository, self._may_write_issues())
+        yield from examine.teams(*self._teams_in_doubt())
         yield from examine.landing(repository, branch, found)
         if rule:
             reviewers = rule.approvals_whitelist_teams if rule.enable_approvals_whitelist else None
@@ -138,7 +139,7 @@ class Pulls(Settings):
             author=author,
             approves=approves,
             commit=review.commit_id,
-            by_writer=self.is_writer(author),
+            by_writer=bool(self.is_writer(author)),
             counts=review.official and not (approves and is_void),
             retargetings=retargetings,
             at=reviews.sent_as(review, entries),

@@ -1,4 +1,4 @@
-"""A branch's rules on Gitea, and who has which right.
+"""A branch's rules on Gitea, and whom they allow what.
 
 Any writer is told the approvals and the statuses that a branch needs. Only an administrator can read the rest of its
 rule. Without it, requested reviews are waited for and stale approvals are ignored, as the strictest rule would have it.
@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from sluice_core.model.forge import Protection
-from sluiced.forges.api import Api, Reply, part
+from sluiced.forges.api import Reply, part
 from sluiced.forges.gitea import replies
-from sluiced.forges.protocol import Declined, unless
-from sluiced.forges.pulls import BasePulls, once_a_round
+from sluiced.forges.gitea.writers import Writers
+from sluiced.forges.protocol import unless
+from sluiced.forges.pulls import once_a_round
 
 MERGE_ALLOWLIST = "merge_whitelist"
 
-_WRITERS = ("write", "admin", "owner")
 # Any other setting that is named like these, and is on, is a rule that sluice cannot evaluate.
 _RULE_PREFIXES = ("block_", "require")
 _UNDERSTOOD = (
@@ -29,17 +29,7 @@ _UNDERSTOOD = (
 )
 
 
-class Settings(BasePulls[replies.Repository, replies.Branch]):
-    def __init__(self, api: Api) -> None:
-        super().__init__(api, replies.Repository, replies.Branch, "branches")
-
-    @once_a_round
-    def is_writer(self, account: str) -> bool:
-        try:
-            return self._api.field(f"collaborators/{part(account)}/permission", "permission", str) in _WRITERS
-        except Declined as declined:  # Only an administrator may ask that about another.
-            return declined.status == 403 and account in self._assignees() and not self._may_only_read(account)
-
+class Settings(Writers):
     def may_merge(self, account: str, branch: str) -> bool:
         """An allowlist that is known to exist and cannot be read is among the opaque rules."""
         mergers = self._mergers(branch)
@@ -124,41 +114,7 @@ class Settings(BasePulls[replies.Repository, replies.Branch]):
                 return self._api.call("GET", f"branch_protections/{part(name)}")
         return None
 
-    @once_a_round
-    def _assignees(self) -> set[str]:
-        return {user.login for user in self._api.call("GET", "assignees").read_list(replies.User)}
-
-    def _may_only_read(self, account: str) -> bool:
-        """In an organisation, members of a team that only reads can be assigned too. In doubt, the answer is yes."""
-        reading = [self._members(team.id) for team in self._teams() if not _writes(team)]
-        if all(members is not None and account not in members for members in reading):
-            return False
-        return not any(account in (self._members(team.id) or ()) for team in self._teams() if _writes(team))
-
-    def _unread_readers(self) -> list[str]:
-        """The teams that only read, and whose members the token cannot tell from writers."""
-        if self._repository().permissions.admin:
-            return []
-        return [team.name for team in self._teams() if not _writes(team) and self._members(team.id) is None]
-
-    @once_a_round
-    def _teams(self) -> list[replies.Team]:
-        with unless(405):  # The owner is a person.
-            return self._api.call("GET", "teams").read_list(replies.Team)
-        return []
-
-    @once_a_round
-    def _members(self, team: int) -> set[str] | None:
-        """Only a team's own members, and the organisation's owners, are told who is in it."""
-        with unless(403, 404):
-            return {user.login for user in self._api.items(f"/teams/{team}/members", replies.User)}
-        return None
-
 
 def _glob(pattern: str) -> str:
     """Gitea escapes a character with a backslash, and sluice with brackets."""
     return re.sub(r"\\(.)", lambda escaped: f"[{escaped[1]}]" if escaped[1] in "[*?" else escaped[1], pattern)
-
-
-def _writes(team: replies.Team) -> bool:
-    return (team.units_map or {}).get("repo.code", team.permission) in _WRITERS

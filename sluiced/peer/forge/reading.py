@@ -17,7 +17,7 @@ from sluice_core.model.forge import (
     Seen,
 )
 from sluice_core.pulls import dependencies
-from sluice_core.pulls.events import MARKER, is_command, of_label, whose_rights_matter
+from sluice_core.pulls.events import MARKER, is_command, of_label, whose_rights_matter, with_right
 from sluiced.forges.protocol import Declined, PullRequests, unless
 from sluiced.peer.forge.listing import Listing
 
@@ -34,8 +34,8 @@ def read(pulls: PullRequests, listing: Listing, number: int, branch: str, label:
         return Seen(pull=gone, is_deleted=True)
     listing.note(pull)
     events = pulls.events(number)
-    writers = set(filter(pulls.is_writer, whose_rights_matter(events, label)))
-    events = [replace(event, by_writer=event.actor in writers) for event in events]
+    rights = {account: pulls.is_writer(account) for account in whose_rights_matter(events, label)}
+    events = [with_right(event, rights.get(event.actor, False)) for event in events]
     is_queued, router = gates is not None, listing.router
     if gates is None:
         gates = pull.has(label) or any(map(is_command, events))
@@ -120,5 +120,5 @@ def read_dependency(pulls: PullRequests, reference: Reference, home: str) -> Dep
 def _is_known_to_write(pulls: PullRequests, account: str) -> bool:
     """A token may read another repository, and not who can write to it."""
     with unless(403):
-        return pulls.is_writer(account)
+        return bool(pulls.is_writer(account))
     return False

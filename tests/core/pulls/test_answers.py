@@ -2,6 +2,7 @@
 
 import pytest
 
+from sluice_core.pulls.events import with_right
 from sluice_core.model.forge import Comment
 from sluice_core.pulls.answers import MAX_ANSWERS, MAX_OUTSIDERS_ANSWERED
 from tests.core.pulls.forge import BOT, STRANGER, Forge
@@ -78,3 +79,13 @@ def test_sluice_does_not_mention_itself(forge):
     pull = forge.open("a").say("/sluice what", BOT)
     forge.run()
     assert f"@{BOT}" not in pull.comments[-1] and "not known" in pull.comments[-1]
+
+
+def test_someone_who_may_or_may_not_write_can_only_cancel(forge):
+    pull = forge.open("a").label()
+    forge.rounds()
+    for text, state in (("/sluice priority 5", "testing"), ("/sluice cancel", "withdrawn")):
+        pull.say(text, "ann")
+        pull.events[-1] = with_right(pull.events[-1], None)
+        forge.rounds()
+        assert pull.states == state and "cannot tell whether you may write" in pull.answer

@@ -134,3 +134,33 @@ def test_a_branch_with_no_protection_is_warned_of(project):
     assert warnings() == ["warn"]
     project.protect(approvals=1)
     assert warnings() == []
+
+
+@pytest.mark.long
+def test_who_writes_through_a_team(world, gitea, project):
+    org = project.call("POST", "/orgs", username=f"org-{os.urandom(4).hex()}")["username"]
+    project = OnGitea(world, gitea, FILES, owner=org)
+
+    def team(name, member, **units):
+        rights = {"units_map": {f"repo.{unit}": mode for unit, mode in units.items()}, "permission": "read"}
+        id = project.call("POST", f"/orgs/{org}/teams", name=name, includes_all_repositories=True, **rights)["id"]
+        project.call("PUT", f"/teams/{id}/members/{member}")
+        project.call("DELETE", f"collaborators/{member}")
+        return id
+
+    def seen(permission):
+        """Of the owner, one who writes through a team and `dev`; and whether `doctor` finds doubt."""
+        project.call("PUT", f"collaborators/{BOT}", permission=permission)
+        pulls = connect(project).pulls
+        is_told = any(one.status == "fail" and "cannot tell" in one.message for one in pulls.examine("main"))
+        assert pulls.is_writer("nobody") is False
+        return *map(pulls.is_writer, ("agent", "lead", "dev")), is_told
+
+    writers = team("writers", "lead", code="write", pulls="write", wiki="read")
+    assert seen("admin") == seen("write") == (True, True, True, False)
+    triage = team("triage", "dev", code="read", issues="write")
+    assert (seen("admin"), seen("write")) == ((True, None, None, True), (None, None, None, True))
+    project.call("PUT", f"/teams/{writers}/members/{BOT}")
+    assert seen("admin") == (True, True, False, False)
+    project.call("PATCH", f"/teams/{triage}", name="triage", units_map={"repo.code": "read", "repo.pulls": "read"})
+    assert seen("admin") == (True, True, False, False)
