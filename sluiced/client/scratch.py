@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
+from sluiced.git.access import Access
 from sluiced.git.clone import Clone
 from sluiced.git.protocol import Fetched
 from sluiced.git.remote import GitRemote
 from sluiced.records.prefixes import other_prefix
 
 
-def fetch_into(directory: Path, clone: Clone) -> tuple[GitRemote, Fetched]:
+def fetch_into(directory: Path, clone: Clone, access: Access | None = None) -> tuple[GitRemote, Fetched]:
     """A clone that was told no prefix follows the peers to theirs."""
-    remote = GitRemote(clone.url, directory, prefix=clone.prefix, access=clone.access, borrow=clone.common_dir)
+    access = access or clone.access
+    remote = GitRemote(clone.url, directory, prefix=clone.prefix, access=access, borrow=clone.common_dir)
     fetched = remote.fetch()
     if not clone.chosen_prefix and (prefix := other_prefix(remote)):
-        remote = GitRemote(clone.url, directory, prefix=prefix, access=clone.access, borrow=clone.common_dir)
+        remote = GitRemote(clone.url, directory, prefix=prefix, access=access, borrow=clone.common_dir)
         fetched = remote.fetch()
     return remote, fetched

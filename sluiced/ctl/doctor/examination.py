@@ -24,7 +24,9 @@ from sluiced.records.opening import open_store
 from sluiced.system import environment
 from sluiced.system.errors import BadInput, Denied, SluiceError, Unreachable
 
-_NO_TOKEN = "give git a valid token through a credential helper: sluice never asks for one"
+_NO_TOKEN = (
+    "give git a valid token, in the config's forge table or through a credential helper: sluice never asks for one"
+)
 _REMEDIES = {
     "Host key verification failed": "check the server's key, and add it to this user's ~/.ssh/known_hosts",
     "Permission denied (": "give ssh a key that the server takes, with no passphrase or in an agent",
@@ -79,7 +81,7 @@ def _clone(directory: Path, remote: str | None, scratch: Path) -> Clone:
 
 def _examine_remote(clone: Clone, cache: Path, checks: list[Check], config: Path | None) -> Iterator[Finding]:
     """Adds the checks of the policies to `checks`."""
-    remote, fetched = fetch_into(cache, clone)
+    remote, fetched = fetch_into(cache, clone, forge.lent_token(clone.url, config))
     yield Finding("remote", "ok", f"{remote.url} answers")
     if (profile := environment.records_profile()) == "server":
         from sluiced.client.http import HttpClient

@@ -1,6 +1,7 @@
 """Whether pull requests can land: the peers' access to the forge and, with this host's token, the forge's settings."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from sluice_core.checks import forge_gate
@@ -14,10 +15,20 @@ from sluiced.ctl.doctor.first_policy import Proposed
 from sluiced.ctl.doctor.rules import examine_rules
 from sluiced.forges.protocol import Forge, ForgeError, TokenRefused
 from sluiced.forges.registry import open_forge
+from sluiced.git.access import Access
 from sluiced.git.remote import GitRemote
+from sluiced.host.forge_link import needs_token, with_token
 from sluiced.system.errors import BadInput
 
 _DEFAULTS = Proposed(Policy(checks=(), pull_requests=PullRequestRules()), "the defaults of [pull_requests]")
+
+
+def lent_token(url: str, config_file: Path | None) -> Access | None:
+    """The forge's token, if a daemon with this config would give it to git. `examine_forge` tells of a bad config."""
+    with suppress(BadInput, ForgeError):
+        if (config := local_forge(url, config_file)) and needs_token(url, config):
+            return with_token(url, open_forge(config).git_token())
+    return None
 
 
 def examine_forge(

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from sluice_core.model.forge import MarkMerged, OwnStatus, Retarget, SetStatus
+from sluiced.ctl.doctor.examination import examine
 from sluiced.forges.gitea.forge import Gitea
 from sluiced.forges.protocol import ForgeConfig
 from tests.support.forges.model import BOT
@@ -164,3 +165,13 @@ def test_who_writes_through_a_team(world, gitea, project):
     assert seen("admin") == (True, True, False, False)
     project.call("PATCH", f"/teams/{triage}", name="triage", units_map={"repo.code": "read", "repo.pulls": "read"})
     assert seen("admin") == (True, True, False, False)
+
+
+@pytest.mark.long
+def test_doctor_gives_git_the_token_as_the_daemon_does(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    url, token = f"{project.site}/{project.repository}.git", project.gitea.tokens[BOT]
+    config = tmp_path / "sluiced.toml"
+    config.write_text(f'[[repo]]\nurl = "{url}"\nforge = {{ kind = "gitea", token = "{token}" }}\n')
+    first = next(one for one in examine(tmp_path, url, config) if one.check == "prefix" or one.status == "fail")
+    assert (first.check, first.status) == ("prefix", "ok")
