@@ -78,7 +78,7 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
         if inquiry and refused.times > 1:  # One refusal may be a passing trouble.
             intent = replace(
                 intent,
-                refusal=one_line(refused.words, MAX_REASON_CHARS),
+                refusal=refusals.in_short(refused.words),
                 stage=Cancelled(inquiry=inquiry, began_as_inquiry=True),
             )
     if intent.cancelled and context.card.signer and not intent.cancelled.signatures:
@@ -101,7 +101,7 @@ def carry_out(records: Records, context: StepContext, tip: Tip | None) -> tuple[
 
 def _with_refusal(intent: Intent, refused: PushRefusal) -> Intent:
     """Keep the first refusal. Its text may differ on each try, and peers would then write for ever."""
-    return replace(intent, refusal=intent.refusal or one_line(refused.words, MAX_REASON_CHARS) or "refused")
+    return replace(intent, refusal=intent.refusal or refusals.in_short(refused.words))
 
 
 def _after_inquiry(context: StepContext, intent: Intent) -> Intent:

@@ -8,12 +8,16 @@ member is the cause: the landing stands, and the branch is held. If it takes it,
 
 Otherwise those whose path is named, or else all, are *turned away*: they go behind the others, and are each pushed
 alone. With nobody else to try, or once that has happened a few times with no landing between, the branch is held.
+
+Even one that is named costs an empty commit: until the branch moves, another peer's push could still land it.
 """
 
 import re
 
 from msgspec.structs import replace
 
+from sluice_core.base.limits import MAX_REASON_CHARS
+from sluice_core.base.text import one_line
 from sluice_core.model.blockers import awaits_someone
 from sluice_core.model.context import StepContext
 from sluice_core.model.facts import Diverge
@@ -34,6 +38,11 @@ _PREFIXES = re.compile(r"\b(remote|error): ")
 _USUAL_WORDS = frozenset(
     ["branch", "commit", "declined", "error", "failed", "file", "hook", "pre-receive", "protected", "push", "remote"]
 )
+
+
+def in_short(words: str) -> str:
+    """The remote's words, as people are shown them."""
+    return one_line(_PREFIXES.sub("", words), MAX_REASON_CHARS) or "refused"
 
 
 def inquiry_for(records: Records, context: StepContext, policy: Policy, intent: Intent, words: str) -> Inquiry | None:
@@ -73,8 +82,8 @@ def conclude_inquiry(records: Records, intent: Intent, now: float) -> Records:
         count = records.position.cancelled_in_a_row
         return records.with_position(cancelled_in_a_row=count if intent.inquiry.are_named else count + 1)
     for culprit in waiting:
-        why = f"the remote refuses it on {records.branch}: {_PREFIXES.sub('', intent.refusal)}"
-        records = conclude(records, culprit, Refused(reason=why), now)
+        why = f"the remote refuses it on {records.branch}: {intent.refusal}"
+        records = conclude(records, culprit, Refused(reason=why, is_by_remote=True), now)
     for other in (one for one in lookup.waiting(records) if one.progress.turned_away):
         records = put(records, other.with_progress(turned_away=None))
     return refuse_orphans(records, now)

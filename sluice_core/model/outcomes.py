@@ -104,6 +104,7 @@ class Refused(Rejected, frozen=True, kw_only=True):
     carries: tuple[str, ...] = ()  # The dropped or rewound submissions that it is built on, if that is why.
     rebase_from: tuple[str, ...] = ()  # What a rebase must then leave behind.
     is_for_good: bool = False  # Of an undo: another would be refused too.
+    is_by_remote: bool = False  # The remote will not take its change, as for a protected file.
 
 
 class Empty(_Outcome, frozen=True, kw_only=True):

@@ -190,6 +190,8 @@ class Writer:
             check = ["sluicectl check"] if any(not check.statuses for check in failed) else []
             yield "To read all of it, and to reproduce it:" if logs else "To get what was tested:"
             yield block("\n".join([*logs, report["reproduce"], *check]))
+        elif isinstance(submission.stage, Refused) and submission.stage.is_by_remote:
+            yield f"As it is, it would be refused again. First {advice.FOR_THE_REMOTE}."
         elif rebase := advice.rebase_command(self._records, submission, "origin"):
             drops_work = isinstance(submission.stage, Refused)
             yield f"To {'leave that work out' if drops_work else 'mend it'}, rebase and push:"

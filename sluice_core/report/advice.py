@@ -34,6 +34,8 @@ from sluice_core.model.submissions import Submission, brings_back
 from sluice_core.model.suites import Suite
 from sluice_core.queue import dropped, lookup
 
+FOR_THE_REMOTE = "leave out what the remote refuses, or have an administrator lift its rule"
+
 
 def union_hint(path: str) -> str | None:
     """How to end conflicts in a file to which both sides only added lines, if that is safe for its kind."""
@@ -98,8 +100,8 @@ def after_outcome(records: Records, submission: Submission, remote: str, *, lack
         case Refused() if takes_over:
             joint = " && " if rebase else ", then "
             return f"sluicectl checkout {submission.id}{joint}{to_finish(records, submission, remote)}"
-        case Refused():
-            return f"{rebase or 'mend the cause'}, then {again}"
+        case Refused(is_by_remote=is_by_remote):
+            return f"{FOR_THE_REMOTE if is_by_remote else rebase or 'mend the cause'}, then {again}"
         case Undone() if not submission.undoes:
             return _after_undo(submission)
         case Landed() if submission.relations.pushed:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sluice_core.pulls.events import with_right
 from sluice_core.model.forge import Comment
 from sluice_core.pulls.answers import MAX_ANSWERS, MAX_OUTSIDERS_ANSWERED
+from sluice_core.pulls.events import with_right
 from tests.core.pulls.forge import BOT, STRANGER, Forge
 
 
@@ -84,8 +84,18 @@ def test_sluice_does_not_mention_itself(forge):
 def test_someone_who_may_or_may_not_write_can_only_cancel(forge):
     pull = forge.open("a").label()
     forge.rounds()
-    for text, state in (("/sluice priority 5", "testing"), ("/sluice cancel", "withdrawn")):
+    for text, state in (("/sluice priority 5", "queued"), ("/sluice cancel", "withdrawn")):
         pull.say(text, "ann")
         pull.events[-1] = with_right(pull.events[-1], None)
         forge.rounds()
         assert pull.states == state and "cannot tell whether you may write" in pull.answer
+
+
+def test_one_that_the_remote_refuses_is_told_what_must_change(forge):
+    forge.protected = {"a.txt": "remote: error: \nremote: error: main is protected from changing file a.txt"}
+    pull = forge.open("a", files={"a.txt": "good"}).label()
+    for _ in range(10):
+        forge.run()
+        forge.wait(10)
+    assert pull.states == "refused" and "leave out what the remote refuses" in pull.notices[-1]
+    assert "error:" not in pull.notices[-1]
