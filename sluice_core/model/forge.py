@@ -23,6 +23,7 @@ class PullRequest(Struct, frozen=True, kw_only=True):
     base: str
     branch: str  # Empty if its head is on no branch of the repository itself, as with a fork.
     head: str
+    merge_commit: str = ""  # Of one that is merged, if the forge says.
     labels: tuple[str, ...] = ()
     changed: str = ""  # It differs after each new comment.
 

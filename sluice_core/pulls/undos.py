@@ -35,7 +35,12 @@ def waiting(records: Records) -> list[Submission]:
 def take_in(records: Records, reading: Reading) -> Records:
     """Carry out the new commands on a pull request that has landed, and count the approvals of its undo."""
     said = [event for event in reading.seen.events if events.is_command(event)]
-    if not (landed := _landed(records, reading.number, or_archived=any(map(_is_about_an_undo, reading.seen.events)))):
+    too_late = _said_after_closing(records, reading)
+    or_archived = bool(too_late) or any(map(_is_about_an_undo, reading.seen.events))
+    if not (landed := _landed(records, reading.number, or_archived=or_archived)):
+        for event in too_late:
+            for words in events.commands(event):
+                records = answers.give(records, reading, event, events.refusal(words, _why_too_late(reading, words)))
         return records
     if (heard := links.link_of(landed).command) is None:
         records, heard = _begin_hearing(put(records, landed), reading, landed.id, said), events.hearing(Heard(), said)
@@ -109,6 +114,24 @@ def _landed(records: Records, number: int, *, or_archived: bool) -> Submission |
         return latest if latest.work else None
     finished = lookup.latest_finished(records) if or_archived else ()
     return next((one for one in finished if one.work and one.pull_request and one.pull_request.number == number), None)
+
+
+def _said_after_closing(records: Records, reading: Reading) -> list[Event]:
+    pull, happened = reading.pull, reading.seen.events
+    closings = [event for event in happened if event.kind == "closed"]
+    if pull.state == "open" or pull.base != records.branch or not closings:
+        return []
+    return list(filter(events.is_command, events.after_last(happened, closings)))
+
+
+def _why_too_late(reading: Reading, words: list[str]) -> str:
+    """For a pull request that has ended with no landing on record."""
+    if reading.pull.state == "closed":
+        return "it is closed and has not landed; to queue it, reopen it first"
+    if words[:1] != ["undo"]:
+        return "it is merged already"
+    commit = f"its commit {reading.pull.merge_commit}" if reading.pull.merge_commit else "its commit"
+    return f"sluice has no record of landing it, so run sluicectl undo in a clone, with {commit}"
 
 
 def _is_about_an_undo(event: Event) -> bool:

@@ -201,6 +201,8 @@ def _why_not(records: Records, id: str) -> Refusal | None:
         return Refusal("already_undone", f"{id} is undone already", hint)
     if found.state != "landed":
         hint = f"sluicectl withdraw {id}" if found.waiting else f"sluicectl status {id}"
+        if found.state == "empty":
+            hint = "if its change came from outside the queue, sluicectl undo COMMIT takes that back"
         return Refusal("not_landed", f"{id} has not landed: it is {'waiting' if found.waiting else found.state}", hint)
     if not found.work:
         hint = f"git log --grep 'Sluice-Submission: {id}' finds it; revert that and submit the revert"

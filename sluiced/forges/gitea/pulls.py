@@ -167,6 +167,7 @@ class Pulls(Settings):
             branch=pull.head.label if pull.head.repo_id == pull.base.repo_id else "",
             head=pull.head.sha,
             labels=tuple(label.name for label in pull.labels or ()),
+            merge_commit=pull.merge_commit_sha or "",
             changed=f"{pull.updated_at} {pull.comments}",
         )
 

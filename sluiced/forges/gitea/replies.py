@@ -40,6 +40,7 @@ class Pull(Struct):
     body: str | None = None
     labels: list[Label] | None = None
     draft: bool | None = None
+    merge_commit_sha: str | None = None
 
 
 class Issue(Struct):

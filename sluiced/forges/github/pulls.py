@@ -177,6 +177,7 @@ class Pulls(BasePulls[replies.Repository, replies.Branch]):
             branch=pull.head.ref if pull.head.repo and pull.head.repo == pull.base.repo else "",
             head=pull.head.sha,
             labels=tuple(label.name for label in pull.labels),
+            merge_commit=(pull.merged_at and pull.merge_commit_sha) or "",
             changed=f"{pull.updated_at} just now" if is_recent else pull.updated_at,
         )
 

@@ -34,6 +34,7 @@ class Pull(Struct):
     body: str | None = None
     user: User | None = None
     merged_at: str | None = None
+    merge_commit_sha: str | None = None  # Until it is merged, that of a trial.
     draft: bool = False
     mergeable_state: str | None = None  # Not in a listing.
 

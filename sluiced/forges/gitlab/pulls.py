@@ -159,5 +159,6 @@ def _pull_request(request: replies.MergeRequest, project: str) -> PullRequest:
         branch=request.source_branch if request.source_project_id == request.target_project_id else "",
         head=request.sha or "",
         labels=tuple(request.labels),
+        merge_commit=request.merge_commit_sha or request.squash_commit_sha or "",
         changed=f"{request.updated_at} {request.user_notes_count}",
     )

@@ -44,6 +44,8 @@ class MergeRequest(Struct):
     sha: str | None = None
     description: str | None = None
     draft: bool = False
+    merge_commit_sha: str | None = None
+    squash_commit_sha: str | None = None
     user_notes_count: int = 0
     blocking_discussions_resolved: bool = True
     detailed_merge_status: str | None = None

@@ -289,3 +289,22 @@ def test_but_not_for_a_pull_request_that_cannot_be_read():
     pull = landed(forge)
     forge.unread[pull.number] = "500"
     assert undo_from_a_clone(forge, pull.submission.id).state == "landed"
+
+
+@pytest.mark.parametrize("is_queued", [True, False])
+def test_an_undo_of_one_that_was_merged_by_hand_is_told_how_once(forge, is_queued):
+    pull = forge.open("a").say("/sluice cancel")
+    if is_queued:
+        pull.label()
+    forge.rounds()
+    before = len(pull.notices)
+    pull.close().change(state="merged", merge_commit="c" * 40)
+    say(forge, pull, "/sluice undo It broke", "writer")
+    forge.run()
+    assert "sluicectl undo" in pull.answer and "c" * 40 in pull.answer
+    assert sum("not carried out" in text for text in pull.notices[before:]) == 1
+
+
+def test_a_command_on_one_that_is_closed_is_answered(forge):
+    pull = forge.open("a").close()
+    assert say(forge, pull, "/sluice queue", "writer") == "" and "reopen it" in pull.answer
