@@ -20,6 +20,7 @@ from sluice_core.model.outcomes import ClashSearch, Failed, Rejected, Withdrawn
 from sluice_core.model.records import FORMAT, Records
 from sluice_core.model.snapshots import BranchSnapshot
 from sluice_core.model.submissions import Submission
+from sluice_core.pulls import stops
 from sluice_core.queue import history, holds, inbox, kept_heads, lookup, migration, order
 from sluice_core.queue.admit import refuse_orphans
 from sluice_core.queue.outcomes import conclude, put
@@ -36,6 +37,7 @@ class Withdraw(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="withd
     at: float
     only_if_waiting: bool = False  # Whoever asks may not know of a rejection.
     along_with: str = ""  # The submission that was withdrawn, and whose head this one's contains.
+    by: str = ""  # Who asks, for its pull request to show.
 
 
 class Reorder(Struct, frozen=True, kw_only=True, tag="reorder"):
@@ -110,6 +112,8 @@ FOR_OPERATORS = (PauseBranch, Resume, Recheck, Accept, Restore)  # These act on 
 def owners(records: Records, command: Command) -> list[str]:
     """The submitters whose work a command touches. One who is no operator may give it only if all of that is theirs."""
     match command:
+        case Withdraw() if command.by:
+            return [command.by, *owners(records, replace(command, by=""))]
         case Withdraw() | Reorder():
             return [found.submitter] if (found := lookup.find(records, command.id)) else []  # `apply` refuses the rest.
         case Undo():
@@ -214,11 +218,20 @@ def _withdraw(records: Records, command: Withdraw) -> Records | Refusal:
         return _drop_heads(records, known, command)
     if isinstance(found := _waiting(records, command.id), Refusal):
         return found
+    records, outcome = stops.make(records, found), Withdrawn(reason=_why_withdrawn(found, command))
     if (intent := records.intent) and found.id in intent.members:
-        marked = intents.withdraw(intent, found.id)
+        marked = intents.withdraw(intent, found.id, outcome)
         return _drop_heads(replace(records, intent=marked), found, command) if marked else _busy(found.id)
-    records = conclude(records, found, Withdrawn(reason="withdrawn"), command.at)
+    records = conclude(records, found, outcome, command.at)
     return _drop_heads(refuse_orphans(records, command.at), found, command)
+
+
+def _why_withdrawn(submission: Submission, command: Withdraw) -> str:
+    """Those who follow its pull request have not seen the command."""
+    if not submission.pull_request:
+        return "withdrawn"
+    by = one_line(command.by, MAX_NAME_CHARS)
+    return f"withdrawn by {by}, with sluicectl withdraw" if by else "withdrawn from the queue's page, its API or a hook"
 
 
 def _drop_heads(records: Records, withdrawn: Submission, command: Withdraw) -> Records:

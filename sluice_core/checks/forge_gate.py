@@ -51,7 +51,8 @@ def _of_an_undo(records: Records, undo: Submission) -> ForgeBar | None:
         return Gate("the branch's protection to be read")
     if lacking := [number for number in numbers if reviews.given.get(number, 0) < reviews.needed]:
         given = min(reviews.given.get(number, 0) for number in lacking)
-        return UndoUnreviewed(tuple(lacking), reviews.needed, given, has_known_asker(undo))
+        stand_in = reviews.askers.get(lacking[0], "")
+        return UndoUnreviewed(tuple(lacking), reviews.needed, given, has_known_asker(undo), stand_in)
     if unread := [number for number in numbers if number not in reviews.given]:
         return Gate(f"#{unread[0]} to be read")
     return UndoUnreviewed() if has_other and reviews.needed and not undo.progress.approval else None

@@ -112,13 +112,13 @@ def _withdraw_deleted(records: Records, context: StepContext, policy: Policy) ->
         if not submission.request.ref or _covers(policy.submit_from, submission.request.source.removeprefix(_HEADS))
     }
     for source in sorted(sources.difference(map(source_of, context.view.branches)) if sources else ()):
+        outcome = Withdrawn(reason=f"its branch {source.removeprefix(_HEADS)} was deleted")
         for id in push.effect(source, None, _queued(records)).earlier:
             if (intent := records.intent) and id in intent.members:
-                if (marked := intents.withdraw(intent, id)) and context.settled():
+                if (marked := intents.withdraw(intent, id, outcome)) and context.settled():
                     records = replace(records, intent=marked)
             elif context.settled():
-                why = f"its branch {source.removeprefix(_HEADS)} was deleted"
-                records = conclude(records, records.submissions[id], Withdrawn(reason=why), context.now)
+                records = conclude(records, records.submissions[id], outcome, context.now)
     return records
 
 

@@ -189,23 +189,27 @@ def _is_read_by_no_check(submission: Submission) -> bool:
     return analysis is not None and not analysis.reads and not analysis.changes_policy
 
 
-def withdraw(intent: Intent, id: str) -> Intent | None:
+def withdraw(intent: Intent, id: str, outcome: Withdrawn) -> Intent | None:
     """The intent, cancelled so that `id` can be withdrawn. None if it is too late: the push is under way."""
     if not (intent.refusal or intent.cancelled):
         return None
     intent = intent.called_off()
     assert intent.cancelled
-    return replace(intent, stage=replace(intent.cancelled, withdrawn=tuple(dict.fromkeys((*intent.withdrawn, id)))))
+    if id in intent.withdrawn:
+        return intent
+    outcomes = (*intent.cancelled.outcomes, (id, outcome))
+    return replace(intent, stage=replace(intent.cancelled, withdrawn=(*intent.withdrawn, id), outcomes=outcomes))
 
 
 def drop(records: Records, now: float) -> Records:
     """The branch has gone somewhere else. Nobody is to blame, and the members wait again."""
     assert records.intent
-    withdrawn = records.intent.withdrawn
+    withdrawn, cancelled = records.intent.withdrawn, records.intent.cancelled
+    outcomes = dict(cancelled.outcomes if cancelled else ())
     records = _count_cancelled(replace(records, intent=None), records.intent)
     for id in withdrawn:
         if records.submissions[id].waiting:
-            records = conclude(records, records.submissions[id], Withdrawn(reason="withdrawn"), now)
+            records = conclude(records, records.submissions[id], outcomes.get(id, Withdrawn(reason="withdrawn")), now)
     return records
 
 

@@ -50,6 +50,7 @@ class UndoUnreviewed(_Blocker, frozen=True):
     needed: int = 0
     given: int = 0
     has_asker: bool = True
+    stand_in: str = ""  # Who stands as its asker, by approving first.
 
 
 class Unadmitted(_Blocker, frozen=True):

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sluice_core.model.history import LandedChange
+from sluice_core.model.outcomes import Withdrawn
 from sluice_core.model.runs import Pass
 
 
@@ -30,6 +31,7 @@ class Cancelled(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="canc
 
     why: str = ""  # If a peer cancelled it, and no command.
     withdrawn: tuple[str, ...] = ()  # These members are `withdrawn`, unless the landing wins after all.
+    outcomes: tuple[tuple[str, Withdrawn], ...] = ()  # Which each of those then gets.
     signatures: tuple[str, ...] = ()  # Of the empty commit.
     inquiry: Inquiry | None = None
     began_as_inquiry: bool = False  # The commit says so. It stays the same commit if the inquiry ends.

@@ -60,12 +60,24 @@ class TrackedPullRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     closing: int = 0  # Likewise.
     label_event_at_head: int | None = None  # The newest adding of the label when this head was first seen.
     trusted: bool = False  # A writer has vouched for this head.
-    asked_by: Literal["", "a merger", "auto", "cancel"] = ""  # What last put it in the queue, or keeps it out.
+    asked_by: Literal["", "a merger", "auto", "stop"] = ""  # What last put it in the queue, or keeps it out.
     stopped_at: str = ""  # Its branch's head when it was turned down. Only a push from there is known to be later.
     labelling: bool = False  # sluice is to add the label, and has not yet seen that it did.
     priority: int = 0
     moves: tuple[str, ...] = ()  # Commits that sluice may have moved its branch to. None of them is a new head.
     retargeted: bool = False  # sluice may have changed its base from `base` to this branch.
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.asked_by == "stop"
+
+
+class KeptStop(Struct, frozen=True, omit_defaults=True):
+    """What is remembered of a pull request that was stopped, while it is not tracked."""
+
+    stands: bool = False
+    head: str = ""  # As `stopped_at`.
+    cancels: tuple[int, ...] = ()  # Those that were heard, and so stop nothing anew.
 
 
 class Answer(Struct, frozen=True):
@@ -80,6 +92,7 @@ class ForgeState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     talker: Duty | None = None  # The one host that now talks to the forge for this branch.
     listed_in: int = 0  # Pull requests were looked for, for each submission that was admitted by this version.
     pull_requests: dict[int, TrackedPullRequest] = {}
+    stops: dict[int, KeptStop] = {}
     answers: dict[int, tuple[Answer, ...]] = {}  # By pull request: those that it has not been seen to show.
     outsiders_answered: dict[int, int] = {}  # How many, in the last hour that had any.
 

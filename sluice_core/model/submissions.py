@@ -132,6 +132,7 @@ class UndoReviews(Struct, frozen=True, kw_only=True, omit_defaults=True):
     needed: int | None = None  # None until the branch's protection has been read.
     after: dict[int, Heard] = {}  # Commands later than these are known to be later than the undo.
     given: dict[int, int] = {}
+    askers: dict[int, str] = {}  # Who stands as its asker there, if it was asked for from a clone.
     doubted: tuple[int, ...] = ()  # Those with a cancel that may or may not be later than the undo.
 
 

@@ -13,11 +13,11 @@ from sluice_core.checks.keys import Tip
 from sluice_core.model.blockers import Bar, DropsUnapproved, NeedsApproval, Running, Unvouched, awaits_someone
 from sluice_core.model.forge import PullRequest
 from sluice_core.model.messages import DROPS_TESTS
-from sluice_core.model.outcomes import Failed, Refused, Rejected, Undone, Withdrawn
+from sluice_core.model.outcomes import Empty, Failed, Refused, Rejected, Undone, Withdrawn
 from sluice_core.model.records import Answer, Records
 from sluice_core.model.reports import FailedTestReport, SubmissionReport, held_line, lost_line
 from sluice_core.model.submissions import Submission
-from sluice_core.pulls import events, links, marks, repair_comment, stacks
+from sluice_core.pulls import events, links, marks, repair_comment, stacks, stops
 from sluice_core.pulls.events import COMMAND, MARKER
 from sluice_core.pulls.prose import Prose, block, code, mention
 from sluice_core.pulls.reading import Reading, rules_of
@@ -70,6 +70,13 @@ class Writer:
             marker = _marker(latest)
             return {
                 marker: f"{marker}\n{mention(pull.author)}, this change is back on the branch: its undo was undone."
+            }
+        elif pull.state == "open" and rules_of(self._tip).auto and stops.outlasts_a_push(self._records, pull.number):
+            marker = f"<!-- sluice {latest.id} stopped -->"
+            return {
+                marker: f"{marker}\n{mention(pull.author)}, this change is not queued. {self._outcome(latest)} "
+                "Its head has moved, and that still stands: a push ends it only if it changes the work, and is known "
+                f"to have come later. To queue it again, say {code(f'{COMMAND} retry')}."
             }
         elif _needs_its_author(latest) and pull.state == "open":
             about, opening = latest, f"{mention(pull.author)}, this change has not landed"
@@ -175,13 +182,17 @@ class Writer:
         else:
             yield from _failures(report)
             yield from self._way_to_mend(submission, report)
+        is_stopped = stops.stands(self._records, pull.number)
         if submission.undoes:
             yield f"To try again, say {code(f'{COMMAND} undo')}; or revert it by hand, in a new pull request."
-        elif pull.state == "open" and rules_of(self._tip).auto and (pull.branch or submission.state != "withdrawn"):
-            yield f"It is queued again after a push, once it is ready; or say {code(f'{COMMAND} retry')}."
+        elif pull.state == "open" and isinstance(submission.stage, Empty):
+            yield "There is nothing to land, so close this pull request."
+        elif pull.state == "open" and rules_of(self._tip).auto and (pull.branch or not is_stopped):
+            push = "a push that changes more than its base" if is_stopped else "a push"
+            yield f"It is queued again after {push}, once it is ready; or say {code(f'{COMMAND} retry')}."
         elif pull.state == "open":
             label = code(rules_of(self._tip).label)
-            yield f"To queue it again, add the label {label} or say {code(f'{COMMAND} retry')}."
+            yield f"To queue it again, say {code(f'{COMMAND} retry')} or add the label {label}."
 
     def _way_to_mend(self, submission: Submission, report: SubmissionReport) -> Iterator[str]:
         if report["reproduce"]:
@@ -205,7 +216,7 @@ def without_submission(records: Records, reading: Reading) -> str:
     has_news = why and tracked and not tracked.submission and mark not in marks.OF_WORK
     if reading.pull.state != "open" or (marks.is_an_outcome(mark) and not has_news):
         return ""
-    how = f"To queue it, add the label {code(reading.rules.label)} or say {code(f'{COMMAND} queue')}."
+    how = f"To queue it, say {code(f'{COMMAND} queue')} or add the label {code(reading.rules.label)}."
     return marks.marked(f"{MARKER}\n**Not queued**{why and ': '}{why}. {how}", marks.NOT_QUEUED)
 
 
@@ -253,7 +264,7 @@ def _why_not_queued(records: Records, reading: Reading) -> str:
         return "its base has been changed, so a request for one on top of it does not queue it"
     if latest and latest.state == "withdrawn":
         return ""
-    if tracked.asked_by == "cancel":
+    if tracked.is_stopped:
         return "it was cancelled"
     asking = [one for one in reading.seen.events if one.by_writer and events.is_request(one, reading.rules.label)]
     since = events.after_last(reading.seen.events, asking) if asking else ()

@@ -30,6 +30,7 @@ _LOOKS_LIKE_ONE = re.compile(r"[#!][0-9]|://")
 _LINK = re.compile(r"\[[^][]*\]\(([^()\s]*)\)")
 _SHOWN_CHARS = 80
 _ENDS = {"closed": "closed without landing", "undone": "undone", "red": "undone, or merged though sluice said no"}
+_IF_AN_ISSUE = "if that is an issue, or no pull request at all, take it out of the description"
 _WAY_OUT = "take that out of its description if it is not needed"
 
 
@@ -99,7 +100,12 @@ def references(pull: PullRequest, home: str) -> tuple[Reference, ...]:
 
 
 def needs_comments(status: OwnStatus | None) -> bool:
-    """Whether only sluice's comment can tell of an undo. A status that is just a state may not follow one."""
+    """Whether only sluice's comment can tell of an undo. A status stays green while one waits."""
+    return _is_silent(status) or (status is not None and status.state == "passed")
+
+
+def _is_silent(status: OwnStatus | None) -> bool:
+    """One that is just a state may not follow an undo at all."""
     return status is None or (status.state != "absent" and not status.description)
 
 
@@ -110,7 +116,7 @@ def waits_for(records: Records, reading: Reading) -> Iterator[str]:
         yield f"its Depends-On line to name a pull request on this forge, in place of {some(unknown)}"
     states = {one: _state(records, reading, one) for one in references(pull, pull.repository)}
     if unread := [str(one) for one, state in states.items() if state == "unreadable"]:
-        yield f"{some(unread)}, which it depends on, and which sluice cannot read"
+        yield f"{some(unread)}, which it depends on, and which sluice cannot read; {_IF_AN_ISSUE}"
     if going := [str(one) for one, state in states.items() if state == "being undone"]:
         yield f"the outcome of an undo of {some(going)}, which it depends on"
     if left := [str(one) for one, state in states.items() if state not in ("landed", "unreadable", "being undone")]:
@@ -145,10 +151,11 @@ def _state(records: Records, reading: Reading, reference: Reference) -> str:
     dependency = reading.seen.dependencies.get(reference, Dependency("unreadable"))
     is_of_this_queue = not reference.repository and dependency.base == records.branch
     comments = [one for one in dependency.comments if one.by_writer or reading.accounts.made(one)]
-    if (mark := marks.read(comments)) in marks.OF_WORK:
+    mark, is_silent = marks.read(comments), _is_silent(dependency.status)
+    if mark in (marks.OF_WORK if is_silent else (marks.BEING_UNDONE, marks.UNDONE)):
         state = mark
     else:
-        is_in_doubt = dependency.comments and not mark and not is_of_this_queue
+        is_in_doubt = is_silent and dependency.comments and not mark and not is_of_this_queue
         state = "unreadable" if is_in_doubt else _as_shown(dependency)
     if reference.repository:
         return state

@@ -105,7 +105,7 @@ def hearing(heard: Heard, events: Sequence[Event]) -> Heard:
     said = list(filter(commands, events))
     comments, reviews = ([one.id for one in said if one.kind == kind] for kind in ("comment", "review"))
     edited_away = {one.id for one in events if one.edited and ["cancel"] not in commands(one)}
-    cancelling = {*(set(heard.cancels) - edited_away), *(one.id for one in said if cancels(one))}
+    cancelling = {*(set(heard.cancels) - edited_away), *(one.id for one in said if ["cancel"] in commands(one))}
     return Heard(max([heard.comment, *comments]), max([heard.review or 0, *reviews]), tuple(sorted(cancelling)))
 
 

@@ -32,6 +32,7 @@ from sluice_core.queue.outcomes import put
 
 MAX_IDLE_FORKS_TRACKED = 500
 
+_UNLABELLED = "its label was removed"
 _WHY_UNLISTED = {"closed": "was closed", "merged": "was merged outside the queue", "open": "was given another base"}
 
 
@@ -45,9 +46,11 @@ def take_in(records: Records, reading: Reading) -> Records:
         changed = put(records, replace(latest, stage=replace(latest.stage, reason=_why_unlisted(pull))))
         if latest.stage.reason != _why_unlisted(pull):
             changed = links.relink(changed, latest.id, is_amended=True)
+    elif latest and pull.state != "merged" and pull.head and stops.has_lost_its_label(records, reading):
+        changed = withdraw(stops.make(records, latest), latest, _UNLABELLED, now)
     else:
         changed = withdraw(records, latest, _why_unlisted(pull), now, is_unasked=True)
-    changed = undos.take_in(changed, reading)
+    changed = undos.take_in(stops.note_head(changed, reading), reading)
     return changed if changed.counters.outcomes == records.counters.outcomes else refuse_orphans(changed, now)
 
 
@@ -58,25 +61,26 @@ def _why_unlisted(pull: PullRequest) -> str:
 def _take_in_open(records: Records, reading: Reading) -> Records:
     pull, before = reading.pull, records.forge.pull_requests.get(reading.number)
     head = before.head if before and pull.head in before.moves else pull.head
-    before = before and stops.after_any_push(before, reading, head)
+    known = stops.after_any_push(records, before or stops.as_kept(records, pull), reading, head)
     has_landed = (latest := links.latest(records, pull.number)) is not None and latest.work is not None
-    asked = requests.read(reading.seen, before, head, reading.rules.label, reading.accounts, has_landed=has_landed)
+    asked = requests.read(
+        reading.seen, known, head, reading.rules.label, reading.accounts, is_known=bool(before), has_landed=has_landed
+    )
     if asked.action in ("new base", "closed", "unlabelled") and not links.queued(records, pull.number):
         asked = replace(asked, action="")  # A head that is submitted from a clone names its own branch.
     changed = links.track(records, pull.number, _with_base(records, reading, asked.tracked))
-    if asked.tracked.asked_by == "cancel" and not asked.tracked.stopped_at:
-        changed = stops.note(changed, reading)
-    elif not before and asked.action != "queue":
-        changed = stops.recall(changed, reading)
+    changed = changed if before else stops.recall(changed, reading, is_asked_for=asked.action == "queue")
     for request, why in asked.refusals:
         changed = answers.give(changed, reading, request, why)
-    changed = answers.to_outsiders(changed, reading, before.command if before else Heard())
+    changed = answers.to_outsiders(changed, reading, known.command)
     changed = _follow_request(_link_by_head(changed, reading, asked), reading, asked)
     changed = _approve(changed, reading, asked.approval) if asked.approval else changed
     if submission := links.queued(changed, pull.number):
         changed = _refresh(changed, reading, submission, asked)
     if (latest := links.latest(changed, pull.number)) and not latest.work:
         changed = links.relink(changed, latest.id, command=asked.tracked.command)  # They stay spent if it lands.
+        if before and before.head != head and reading.rules.auto and stops.outlasts_a_push(changed, pull.number):
+            changed = links.relink(changed, latest.id, is_amended=True)
     return changed if before or _is_worth_tracking(changed, reading) else records
 
 
@@ -85,7 +89,7 @@ def _is_worth_tracking(records: Records, reading: Reading) -> bool:
     known, pull = records.forge.pull_requests, reading.pull
     tracked = known[pull.number]
     is_commanded = any(map(events.is_command, reading.seen.events))
-    if tracked.submission or is_commanded or tracked.stopped_at or pull.has(reading.rules.label):
+    if tracked.submission or is_commanded or tracked.is_stopped or tracked.stopped_at or pull.has(reading.rules.label):
         return True
     has_something_to_keep = not pull.branch or tracked.command != Heard()
     return has_something_to_keep and sum(not one.submission for one in known.values()) <= MAX_IDLE_FORKS_TRACKED
@@ -112,8 +116,8 @@ def _link_by_head(records: Records, reading: Reading, asked: Asked) -> Records:
     if not found or not _may_link(reading, found):
         return records
     old = links.queued(records, number)
-    if not (old or asked.action or asked.label_stands):  # Whoever asked before did so for a submission that has ended.
-        records = links.retrack(records, number, asked_by="")
+    if not (old or asked.action) and (asked.tracked.is_stopped or not asked.label_stands):
+        records = links.retrack(records, number, asked_by="", stopped_at="")  # That was for one that has ended.
     return _link(records, reading, found, old)
 
 
@@ -131,10 +135,9 @@ def _follow_request(records: Records, reading: Reading, asked: Asked) -> Records
     if why := _why_not_queued(records, reading, asked):
         if not waiting and asked.request and asked.action == "queue":
             return answers.give(records, reading, asked.request, why)
-        is_wanted = asked.label_stands or asked.tracked.asked_by == "auto" or asked.action in ("new base", "closed")
-        is_unasked = asked.action != "cancel" and is_wanted
-        records = stops.note(records, reading) if waiting and not is_unasked else records
-        return withdraw(records, waiting, why, reading.context.now, is_unasked=is_unasked)
+        is_a_stop = asked.action == "cancel" or _is_unlabelled(records, reading, asked)
+        records = stops.make(records, waiting) if waiting and is_a_stop else records
+        return withdraw(records, waiting, why, reading.context.now, is_unasked=not is_a_stop)
     if _has_submission(records, number, asked.tracked.head):
         return records
     if asked.action == "queue" or _is_new_head(records, number, asked):
@@ -152,7 +155,7 @@ def _submit_for_those_above(records: Records, reading: Reading, *, has_a_merger:
     """One that can never land is submitted too, so that its refusal ends their wait."""
     if stacks.must_be_asked_for(records, reading):
         return records
-    if records.forge.pull_requests[reading.number].asked_by == "cancel":
+    if stops.stands(records, reading.number):
         return stacks.refuse_those_above(records, reading)
     if not (judging.is_ready(records, reading) or judging.can_never_land(records, reading)):
         return records
@@ -174,19 +177,22 @@ def _why_not_queued(records: Records, reading: Reading, asked: Asked) -> str:
     waiting, under = links.queued(records, reading.number), reading.under
     if asked.action == "cancel":
         return "it was cancelled on its pull request"
+    if _is_unlabelled(records, reading, asked):
+        return _UNLABELLED
     if asked.action == "new base":
         return "its pull request was given another base"
     if under is None or (waiting and not set(links.link_of(waiting).under) <= set(under)):
         return "a pull request under it has left its stack; check its base, and queue it again"
     tracked = records.forge.pull_requests[reading.number]
     if waiting and tracked.asked_by == "auto":
-        return "" if reading.rules.auto else "the policy no longer has auto = true; add the label to queue it"
-    if asked.action == "closed":
-        return "its pull request was closed"
-    has_label = reading.pull.has(reading.rules.label) and asked.action != "unlabelled"
-    if waiting and not (has_label or tracked.labelling or asked.action == "queue"):
-        return "its label was removed"
-    return ""
+        return "" if reading.rules.auto else "the policy no longer has auto = true; say /sluice queue to queue it"
+    return "its pull request was closed" if asked.action == "closed" else ""
+
+
+def _is_unlabelled(records: Records, reading: Reading, asked: Asked) -> bool:
+    if asked.action == "unlabelled":
+        return asked.tracked.asked_by != "auto"
+    return asked.action != "queue" and asked.had_label and stops.has_lost_its_label(records, reading)
 
 
 def _is_new_head(records: Records, number: int, asked: Asked) -> bool:
@@ -196,7 +202,7 @@ def _is_new_head(records: Records, number: int, asked: Asked) -> bool:
         return False
     if links.queued(records, number):
         return True
-    was_taken_back = latest.state in ("withdrawn", "undone") or asked.tracked.asked_by == "cancel"
+    was_taken_back = latest.state in ("withdrawn", "undone") or asked.tracked.is_stopped
     return asked.label_stands and not was_taken_back and links.link_of(latest).shown == "queued"
 
 

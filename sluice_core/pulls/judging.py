@@ -107,10 +107,19 @@ def _out_of_step(reading: Reading, submission: Submission) -> str:
         return "a review of its repair"
     if reading.pull.head != submission.shown_head:
         return "its branch to be put back, after a landing or a repair that was dropped"
-    changes = events.of_label(reading.seen.events, reading.rules.label)
-    if reading.pull.has(reading.rules.label) and changes and changes[-1].kind == "unlabelled":
-        return "the forge to show whether it still has its label"
+    if _is_label_in_doubt(reading):
+        return f"the forge to show whether it still has its label, or a writer to say {COMMAND} queue"
     return "" if reading.pushed in (None, reading.pull.head) else "the forge to show its latest push"
+
+
+def _is_label_in_doubt(reading: Reading) -> bool:
+    """It is on, and was last taken off. That lasts where two labels have one name, so a later request settles it."""
+    seen, label = reading.seen, reading.rules.label
+    changes = events.of_label(seen.events, label)
+    if not (reading.pull.has(label) and changes and changes[-1].kind == "unlabelled"):
+        return False
+    since = events.after_last(seen.events, changes)
+    return not any(one.by_writer and one.actor in seen.mergers and events.is_request(one, label) for one in since)
 
 
 def _verdict(reading: Reading, readiness: Readiness, last: Blocked | Undecided | None) -> Blocked | Undecided | None:

@@ -23,7 +23,7 @@ from sluice_core.base.names import ID_PATTERN
 from sluice_core.base.text import short
 from sluice_core.model.forge import Event, Seen
 from sluice_core.model.records import TrackedPullRequest
-from sluice_core.pulls import events
+from sluice_core.pulls import events, stops
 from sluice_core.pulls.answers import NOT_A_WRITER
 from sluice_core.pulls.events import COMMAND, Accounts
 
@@ -44,6 +44,7 @@ class Asked(Struct, frozen=True, kw_only=True):
     sets_priority: bool = False
     approval: Event | None = None  # Someone other than its author has approved this head by that command.
     refusals: tuple[tuple[Event, str], ...] = ()  # The requests that are not carried out, each with why.
+    had_label: bool = True  # False if it waited without one until it got a new base, which leaves no trace of that.
     label_stands: bool = False  # The label is on, and whoever put it there had the right to.
 
 
@@ -55,28 +56,32 @@ def place_in_line(seen: Seen, label: str) -> tuple[int, int]:
 
 def read(
     seen: Seen,
-    before: TrackedPullRequest | None,
+    before: TrackedPullRequest,
     head: str,
     label: str,
     accounts: Accounts,
     *,
-    has_landed: bool = False,
+    is_known: bool,
+    has_landed: bool,
 ) -> Asked:
-    """The requests that are new since `before`, taken in their order. Once it `has_landed`, `undos` takes some."""
-    tracked = before or TrackedPullRequest(head=head, base=seen.pull.base)
+    """The requests that are new since `before`, taken in their order. Once it `has_landed`, `undos` takes some.
+
+    It `is_known` if it was tracked until now.
+    """
+    tracked = before
     if head != tracked.head:
         tracked = replace(tracked, head=head, trusted=False, label_event_at_head=None)
-    adding, (standing, new_bases) = events.label_adding(seen, label), _standing(seen, accounts, is_known=bool(before))
+    adding, (standing, new_bases) = events.label_adding(seen, label), _standing(seen, accounts, is_known=is_known)
     is_stale = adding is None or adding not in standing or _is_late(seen, adding, label, accounts, new_bases)
     is_by_merger = adding is not None and not is_stale and adding.by_writer and adding.actor in seen.mergers
     asked = Asked(tracked=tracked, label_stands=is_by_merger or bool(adding and not is_stale and accounts.made(adding)))
     # If the records were lost, or it came from another queue, a command may have been carried out already.
-    unheard = standing if before else events.after_last(standing, events.of_label(standing, label, "unlabelled"))
+    unheard = standing if is_known else events.after_last(standing, events.of_label(standing, label, "unlabelled"))
     missed = (one for one in events.new_commands(seen.events, tracked.command) if one not in unheard)
-    if any(map(events.cancels, missed)):
-        asked = replace(_cancel(asked), action="cancel" if before else "")
+    if any(events.cancels(one) and one.id not in tracked.command.cancels for one in missed):
+        asked = replace(_cancel(asked), action="cancel" if is_known else "")
     asked = _after_voiding(asked, seen, new_bases)
-    was_recorded = before is not None and before.head == head
+    was_recorded = is_known and before.head == head
     since_the_push = set(events.after_last(standing, [event for event in standing if event.kind == "pushed"]))
     new = events.new_commands(unheard, tracked.command)
     for event in standing:
@@ -94,6 +99,9 @@ def read(
     reviews = seen.readiness.reviews if seen.readiness else ()
     is_approved = any(review.approves and review.by_writer and review.commit == head for review in reviews)
     tracked = replace(asked.tracked, trusted=asked.tracked.trusted or is_approved)
+    if (request := asked.request) and request.kind == "comment" and not (seen.pull.branch or tracked.trusted):
+        why = f"a fork runs only once a writer vouches for its head; read it, and say {COMMAND} queue {head}"
+        asked = _refused(asked, request, why if asked.action == "queue" else "")
     if adding and is_by_merger and not accounts.made(adding) and not tracked.asked_by:
         tracked = replace(tracked, asked_by="a merger")
     return replace(asked, tracked=_acted_on(tracked, seen, label))
@@ -130,8 +138,10 @@ def _after_voiding(asked: Asked, seen: Seen, new_bases: Sequence[Event]) -> Aske
         return asked
     if retargeting == before.retargeting:
         return replace(asked, action=asked.action or "closed")
-    asked_by: Literal["", "cancel"] = "cancel" if before.asked_by == "cancel" else ""
-    return replace(asked, tracked=replace(asked.tracked, labelling=False, asked_by=asked_by), action="new base")
+    had_label = before.asked_by != "auto" and not before.labelling
+    asked_by: Literal["", "stop"] = "stop" if before.is_stopped else ""
+    tracked = replace(asked.tracked, labelling=False, asked_by=asked_by)
+    return replace(asked, tracked=tracked, action="new base", had_label=had_label)
 
 
 def _labelled(asked: Asked, seen: Seen, event: Event, accounts: Accounts, *, is_this_head: bool) -> Asked:
@@ -178,13 +188,12 @@ def _command(asked: Asked, seen: Seen, event: Event, words: Sequence[str], *, is
         case ["priority", _]:
             why = f"a priority must be a number between {-MAX_PRIORITY} and {MAX_PRIORITY}"
         case _:
-            why = f"that is a command that is not known: {_USAGE}"
+            why = f"sluice has no such command: {_USAGE}"
     return asked, why
 
 
 def _cancel(asked: Asked) -> Asked:
-    tracked = replace(asked.tracked, asked_by="cancel", stopped_at="")
-    return replace(asked, tracked=tracked, action="cancel", including=())
+    return replace(asked, tracked=stops.made(asked.tracked), action="cancel", including=())
 
 
 def _to_queue(asked: Asked, event: Event, *, vouches: bool) -> Asked:

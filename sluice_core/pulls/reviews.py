@@ -71,12 +71,17 @@ def _carries_over(records: Records, reading: Reading, approved: str) -> bool:
     waiting = links.queued(records, reading.number)
     if waiting and waiting.head != waiting.shown_head == reading.pull.head:
         return not waiting.offer and approved == waiting.head
-    return _is_the_same_change(records, reading, approved)
+    return is_the_same_change(records, reading, approved)
 
 
-def _is_the_same_change(records: Records, reading: Reading, approved: str) -> bool:
+def can_compare(reading: Reading, earlier: str) -> bool:
+    """Whether this peer has the commits that tell if its head is the same change as an earlier one."""
+    return reading.forge.at_hand.issuperset((earlier, reading.pull.head, (reading.lower or reading.pull).head))
+
+
+def is_the_same_change(records: Records, reading: Reading, approved: str) -> bool:
     ask, head, lower = reading.context.ask, reading.pull.head, reading.lower
-    if not reading.forge.at_hand.issuperset((approved, head, lower.head if lower else head)):
+    if not can_compare(reading, approved):
         return False
     onto = lower.head if lower else reading.tip.commit
     base, earlier_base = (ask(Diverge(commit, onto)).fork for commit in (head, approved))

@@ -50,7 +50,7 @@ def note_queued(records: Records, number: int, id: str) -> Records:
 
 
 def refuse_those_above(records: Records, reading: Reading) -> Records:
-    """This one was cancelled, and a request for one on top of it does not overrule that."""
+    """This one is stopped, and a request for one on top of it does not overrule that."""
     why = f"it is built on #{reading.number}, which {dropped.NEEDS_QUEUEING} before this"
     for upper in lookup.waiting(records):
         if upper.pull_request and reading.number in upper.pull_request.under:

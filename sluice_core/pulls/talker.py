@@ -15,7 +15,7 @@ from sluice_core.model.forge import Comment, FetchHead, ForgeView, ForgeWork, Ta
 from sluice_core.model.outcomes import Refused
 from sluice_core.model.records import Records
 from sluice_core.model.step_io import Timer
-from sluice_core.pulls import answers, intake, judging, links, preparing, requests, tasks, undos
+from sluice_core.pulls import answers, intake, judging, links, preparing, requests, stops, tasks, undos
 from sluice_core.pulls.interests import interests
 from sluice_core.pulls.reading import Reading, rules_of
 from sluice_core.pulls.withdrawing import withdraw
@@ -157,7 +157,8 @@ def _settle(records: Records, reading: Reading) -> tuple[Records, tuple[Task, ..
     is_open = number in reading.listed and reading.tip.policy.pull_requests
     if is_open or any(one.waiting for one in own) or tasks.may_still_be_moved(records, reading.context, number):
         return records, ()
-    return links.forget(records, number) if number in records.forge.pull_requests else records, ()
+    is_tracked = number in records.forge.pull_requests
+    return links.forget(stops.keep(records, reading), number) if is_tracked else records, ()
 
 
 def _has_work(records: Records, reading: Reading) -> bool:

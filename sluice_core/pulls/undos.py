@@ -231,4 +231,5 @@ def _count(records: Records, reading: Reading, undo: Submission, said: list[Even
     approvers = list(dict.fromkeys(event.actor for event in approving))
     asker = undo.submitter if forge_gate.has_known_asker(undo) else next(iter(approvers), "")
     count = len(reading.seen.reviewers.intersection(approvers) - {asker})
-    return _with_reviews(records, undo, after=after, given={**reviews.given, number: count})
+    askers = {} if forge_gate.has_known_asker(undo) else {**reviews.askers, number: asker}
+    return _with_reviews(records, undo, after=after, given={**reviews.given, number: count}, askers=askers)

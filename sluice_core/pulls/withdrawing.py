@@ -16,10 +16,10 @@ def withdraw(
     """One that is being pushed is left as it is."""
     if not submission or not submission.waiting:
         return records
-    records = stop_preparing(records, submission, now)
+    records, outcome = stop_preparing(records, submission, now), Withdrawn(reason=why, is_unasked=is_unasked)
     if (intent := records.intent) and submission.id in intent.members:
-        return replace(records, intent=intents.withdraw(intent, submission.id) or intent)
-    return conclude(records, submission, Withdrawn(reason=why, is_unasked=is_unasked), now)
+        return replace(records, intent=intents.withdraw(intent, submission.id, outcome) or intent)
+    return conclude(records, submission, outcome, now)
 
 
 def stop_preparing(records: Records, submission: Submission, now: float) -> Records:

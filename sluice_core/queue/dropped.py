@@ -88,8 +88,8 @@ def why_refused(records: Records, ids: Sequence[str], submission: Submission | N
 
 
 def why_cancelled(records: Records, ids: Sequence[str]) -> str:
-    """Their names and what they need, if all were cancelled on their pull requests. Otherwise ""."""
-    cancelled = {one.submission for one in records.forge.pull_requests.values() if one.asked_by == "cancel"}
+    """Their names and what they need, if all their pull requests are stopped. Otherwise ""."""
+    cancelled = {one.submission for one in records.forge.pull_requests.values() if one.is_stopped}
     if not all(id in cancelled and lookup.state_of(records, id) == "withdrawn" for id in ids):
         return ""
     return f"{name_others(records, ids)}, {'which' if len(ids) == 1 else 'each of which'} {NEEDS_QUEUEING} before this"

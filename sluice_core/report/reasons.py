@@ -53,10 +53,10 @@ def _of_the_forge(records: Records, bar: ForgeBar) -> str:
 
 
 def _of_those_under(records: Records, numbers: Sequence[int]) -> str:
-    """With why they have left the queue, where they have been in it. A cancel stands against `auto` alone."""
+    """With why they have left the queue, where they have been in it. A stop stands against `auto` alone."""
     tracked, goal, why = records.forge.pull_requests, "ready", []
     for number in (number for number in numbers if number in tracked):
-        if tracked[number].asked_by == "cancel" and not order.askers_above(records, number) - {"auto"}:
+        if tracked[number].is_stopped and not order.askers_above(records, number) - {"auto"}:
             goal = "queued"
             why.append(f"#{number} {dropped.NEEDS_QUEUEING}")
         elif (last := records.submissions.get(tracked[number].submission)) and not last.waiting:
@@ -95,6 +95,8 @@ def _of_an_undo(bar: blockers.UndoUnreviewed) -> str:
         return "waits for sluicectl approve, since the branch needs reviews and what it takes back has no pull request"
     where = ", ".join(f"#{number}" for number in bar.numbers)
     asker = "whoever asked for it does not count" if bar.has_asker else "the first to say so stands as its asker"
+    if bar.stand_in:
+        asker = f"{bar.stand_in} said so first, and stands as its asker, so someone else must"
     count = f"{bar.needed} {'approvals' if bar.needed > 1 else 'approval'} (it has {bar.given})"
     return f"waits for {count}, given by saying /sluice approve on {where}; {asker}"
 

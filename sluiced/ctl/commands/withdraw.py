@@ -6,6 +6,7 @@ import click
 
 from sluice_core.model.reports import Withdrawal
 from sluiced.client.session import Session
+from sluiced.ctl.commands.submit import submitter_of
 from sluiced.ctl.options import with_session
 from sluiced.terminal import output, render
 
@@ -15,7 +16,8 @@ def withdraw(session: Session, id: str, *, is_named: bool = True) -> Withdrawal:
     from sluice_core.commands import Withdraw
 
     found = session.submission(id, fresh=True)
-    session.client.do(found["branch"], Withdraw(id=found["id"], at=time.time(), only_if_waiting=not is_named))
+    by = submitter_of(session, None, "") if found["pull_request"] else ""
+    session.client.do(found["branch"], Withdraw(id=found["id"], at=time.time(), only_if_waiting=not is_named, by=by))
     return {**session.submission(found["id"]), "dropped": session.ask("dropped", id=found["id"])["ids"]}
 
 

@@ -13,7 +13,7 @@ from sluice_core.model.context import backoff_s
 from sluice_core.model.duties import Duty
 from sluice_core.model.forge import Comment, ForgeView, ForgeWork, Seen, Undecided
 from sluice_core.model.records import Records
-from sluice_core.pulls import gates, links
+from sluice_core.pulls import gates, links, stops
 from sluiced.forges.protocol import ForgeError, Outage
 from sluiced.peer.forge.connection import EARLY, Connection
 from sluiced.peer.forge.doing import Doer, Efforts
@@ -120,16 +120,18 @@ class BranchPulls:
         return any(one.is_for_landing and one.readiness and one.readiness.verdict == Undecided() for one in readings)
 
     def _compared(self, records: Records, readings: Iterable[Seen]) -> Iterator[str]:
-        """The commits that show whether its approvals are for what would land."""
+        """The commits that show whether its approvals are for what would land, and whether a push ends a stop."""
         for seen in readings:
             latest = links.latest(records, seen.pull.number)
             reviewed_above = links.link_of(latest).reviewed_above if latest else ""
-            if (earlier := earlier_heads(seen)) or reviewed_above:
+            own = records.forge.pull_requests.get(seen.pull.number) or stops.as_kept(records, seen.pull)
+            stopped_at = own.stopped_at if own.stopped_at != seen.pull.head else ""
+            if (earlier := earlier_heads(seen)) or reviewed_above or stopped_at:
                 route = (self._listing.routes or {}).get(seen.pull.number)
                 lower = self._listing.pulls.get(route.under[0]) if route and route.under else None
                 tracked = records.forge.pull_requests.get(lower.number) if lower else None
                 heads = (one.head for one in (seen.pull, lower, tracked) if one)
-                yield from filter(None, (*earlier, reviewed_above, *heads))
+                yield from filter(None, (*earlier, reviewed_above, stopped_at, *heads))
 
     def _read_protection(self, work: ForgeWork) -> bool:
         """While an undo waits, read at each listing how many reviews it needs. True if that has changed."""

@@ -85,7 +85,7 @@ MUTANTS = (
         4,
         "drop an intent while the branch is still at its tip",
         "sluice_core/commands.py",
-        "        marked = intents.withdraw(intent, found.id)\n",
+        "        marked = intents.withdraw(intent, found.id, outcome)\n",
         '        return conclude(replace(records, intent=None), found, Withdrawn(reason="gone"), command.at)\n',
         seed=42,
     ),

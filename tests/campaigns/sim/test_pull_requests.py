@@ -181,7 +181,7 @@ def test_only_a_writers_plain_unedited_words_count(team):
     assert (team.states(number), team.shows(number)) == ("", ("open", []))
     team.say(number, "/sluice priority 7\n/sluice qeueu")
     team.wait()
-    assert "not known" in team.says(number)
+    assert "no such command" in team.says(number)
     team.say(number, "/sluice queue")
     team.wait()
     assert [(one.state, one.priority) for one in team.submissions(number)] == [("landed", 7)]

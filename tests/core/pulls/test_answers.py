@@ -5,6 +5,7 @@ import pytest
 from sluice_core.model.forge import Comment
 from sluice_core.pulls.answers import MAX_ANSWERS, MAX_OUTSIDERS_ANSWERED
 from sluice_core.pulls.events import with_right
+from sluice_core.undo.undoing import Undo
 from tests.core.pulls.forge import BOT, STRANGER, Forge
 
 
@@ -78,7 +79,7 @@ def test_a_bot_that_replies_to_each_answer_comes_to_an_end(forge):
 def test_sluice_does_not_mention_itself(forge):
     pull = forge.open("a").say("/sluice what", BOT)
     forge.run()
-    assert f"@{BOT}" not in pull.comments[-1] and "not known" in pull.comments[-1]
+    assert f"@{BOT}" not in pull.comments[-1] and "no such command" in pull.comments[-1]
 
 
 def test_someone_who_may_or_may_not_write_can_only_cancel(forge):
@@ -99,3 +100,27 @@ def test_one_that_the_remote_refuses_is_told_what_must_change(forge):
         forge.wait(10)
     assert pull.states == "refused" and "leave out what the remote refuses" in pull.notices[-1]
     assert "error:" not in pull.notices[-1]
+
+
+def test_a_command_that_does_not_vouch_for_a_fork_is_answered_with_one_that_does(forge):
+    pull = forge.open("a", fork=True).say("/sluice queue")
+    forge.run()
+    assert f"/sluice queue {pull.now.head}" in pull.answer
+
+
+def test_an_empty_change_is_to_be_closed(forge):
+    pull = forge.open("a")
+    forge.push({"a": "good"})
+    pull.label()
+    forge.run()
+    assert pull.states == "empty" and "close this pull request" in "".join(pull.comments)
+
+
+def test_the_first_approval_of_an_undo_from_a_clone_shows(forge):
+    pull, forge.reviews_needed = forge.open("a").label(), 1
+    forge.run()
+    forge.command(Undo(id="undo0001", submitter="someone", at=forge.now, ids=(pull.submission.id,)))
+    forge.run()
+    pull.say("/sluice approve", "lead")
+    forge.run()
+    assert "lead said so first" in pull.comment

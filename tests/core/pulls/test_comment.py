@@ -217,9 +217,9 @@ def test_no_word_is_said_twice(forge):
     forge.command(PauseBranch(at=forge.now))
     forge.run()
     assert "which is held (paused).\n" in pull.comment
-    forge.command(Withdraw(id=pull.submission.id, at=forge.now))
+    forge.command(Withdraw(id=pull.submission.id, at=forge.now, by="lead"))
     forge.run()
-    assert "\n**Withdrawn**.\n" in pull.comment and pull.status.description == "Withdrawn"
+    assert "\n**Withdrawn** by lead, with " in pull.comment and pull.status.description.startswith("Withdrawn by lead")
 
 
 def test_the_next_step_after_a_refusal_or_a_conflict_is_on_the_pull_request(forge):

@@ -201,3 +201,16 @@ def test_a_comment_of_sluices_that_does_not_tell_is_waited_for(forge, comment, b
     second = forge.open("b", body="Depends-On: team/twin#1").label()
     forge.run()
     assert second.states == state
+
+
+def test_it_waits_while_an_undo_waits_in_another_queue_though_the_status_is_green(forge):
+    first, forge.reviews_needed = forge.open("a").label(), 1
+    forge.run()
+    first.say("/sluice undo")
+    forge.run()
+    second = forge.open("b", body="Depends-On: team/twin#1").label()
+    forge.run()
+    assert (first.status.state, second.states) == ("passed", "queued") and "undo" in second.comment
+    first.say("/sluice cancel")
+    forge.run()
+    assert second.states == "landed"

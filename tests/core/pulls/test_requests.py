@@ -37,7 +37,7 @@ def test_what_is_no_request(forge, ask):
 @pytest.mark.parametrize(
     ("said", "answer"),
     [
-        ("/sluice merge", "a command that is not known"),
+        ("/sluice merge", "no such command"),
         ("/sluice priority 99999999999", "a priority must be a number between"),
         ("/sluice queue 0000000", "0000000 is not its head"),
     ],
