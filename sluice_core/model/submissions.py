@@ -33,13 +33,21 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
     no_repair: bool = False
 
 
+class Claim(Struct, frozen=True, omit_defaults=True):
+    """How a head has another's work: as a `copy` of its last commit, or a `takeover` of it or of its first `part`."""
+
+    kind: Literal["copy", "takeover", "part"]
+    up_to: str = ""  # Its commit where that work ends, if further work follows.
+
+
 class Descent(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The earlier heads of its work, and what a later one can know it by once its own head is gone."""
 
     authored: str = ""  # Of its last commit, as are the `traces`.
     traces: tuple[str, ...] = ()
+    first_authored: str = ""  # Of its first commit, if it has several.
     rewrites: tuple[str, ...] = ()  # Those that waited, or had landed as repaired.
-    heir_of: dict[str, bool] = {}  # Each with whether a takeover leads from it to this one.
+    heir_of: dict[str, Claim] = {}
 
 
 def heir_key(id: str) -> str:

@@ -1,51 +1,76 @@
 """Heads of one piece of work, of which only one may land.
 
-An *heir* of a submission takes it over with `--replaces`, rewrites its head, or contains that head; or is an heir of an
-heir. Two heirs are *rivals* if one of them comes by a takeover, since git cannot see that their commits do the same.
+An *heir* of a submission takes it over with `--replaces`, is a new head of such a takeover that has not landed, or has
+a copy of its last commit: that commit or a rewrite. Only what a head has now counts, not what an earlier one contained.
+Two heirs are *rivals* if one is a takeover, since git cannot see that their commits do the same. But a takeover of only
+the first commits leaves the rest to a copy.
 So are a head and its rewrite, once a repair has altered either. One that is stacked on the other lands only the rest.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import islice
 
 from sluice_core.base.limits import MAX_AFTER
 from sluice_core.model.outcomes import Replaced
 from sluice_core.model.records import Records
-from sluice_core.model.submissions import Submission, heir_key
+from sluice_core.model.submissions import Claim, Submission, heir_key
 from sluice_core.queue import kept_heads, lookup
 
 
-def heir_of(records: Records, submission: Submission, in_its_commits: Iterable[Submission]) -> dict[str, bool]:
-    """As in `Descent`, nearest first."""
-    due = [*_named_by(records, submission), *((old, False) for old in in_its_commits)]
-    found, seen = dict[str, bool](), {(submission.id, False), (submission.id, True)}
-    for old, is_takeover in due:
-        if (old.id, is_takeover) in seen or len(found) >= MAX_AFTER:
-            continue
-        seen.add((old.id, is_takeover))
+def heir_of(
+    records: Records, submission: Submission, copies: Sequence[tuple[Submission, str]], authored: Container[str]
+) -> dict[str, Claim]:
+    """`copies` are those whose last commit it has, each with its own commit for that. `authored` is of all its own."""
+    copied = {old.id for old, _ in copies}
+    ends = [(old, "" if commit == submission.head else commit) for old, commit in copies]
+    takers = [
+        (submission, ""),
+        *((old, up_to) for old, up_to in ends if old.state != "landed"),
+        *((old, "") for old in _replaced_by(records, submission)),
+    ]
+    found: dict[str, Claim] = {}
+    for taker, up_to in takers:
+        for old in _taken_over(records, taker):
+            is_part = old.id not in copied and old.descent.first_authored in authored
+            found.setdefault(old.id, Claim("part" if is_part else "takeover", up_to))
+    for old, up_to in ends:
         if old.waiting or kept_heads.is_rejected(old):
-            found[old.id] = is_takeover or found.get(old.id, False)
-        earlier = ((lookup.find(records, id), how) for id, how in old.descent.heir_of.items())
-        due += [(one, is_takeover or how) for one, how in (*earlier, *_named_by(records, old)) if one]
-    return found
+            found.setdefault(old.id, Claim("copy", up_to))
+    return dict(islice(found.items(), MAX_AFTER))
 
 
-def _named_by(records: Records, submission: Submission) -> Iterator[tuple[Submission, bool]]:
-    """Those that it takes over, and those that it replaced as they waited, unless it lacks their work."""
-    request, live = submission.request, records.submissions.values() if submission.request.source else ()
-    replaced = (one for one in live if isinstance(one.stage, Replaced) and one.stage.by == submission.id)
-    for old in (*filter(None, (lookup.find(records, id) for id in request.replaces)), *replaced):
-        if old.id not in request.leaves_out and (kept_heads.is_rejected(old) or old.state == "replaced"):
-            yield old, kept_heads.is_rejected(old)
+def _taken_over(records: Records, taker: Submission) -> Iterator[Submission]:
+    """Those that it names, and in turn those that they took over."""
+    due, seen = list(taker.request.replaces), {taker.id, *taker.request.leaves_out}
+    for id in islice(due, MAX_AFTER):
+        if id not in seen and (old := lookup.find(records, id)) and kept_heads.is_rejected(old):
+            seen.add(id)
+            due += [id for one in (old, *_replaced_by(records, old)) for id in one.request.replaces]
+            yield old
+
+
+def _replaced_by(records: Records, submission: Submission) -> list[Submission]:
+    """Its source's earlier heads that were replaced as they waited, back to one whose work was left out."""
+    live = records.submissions.values() if submission.request.source else ()
+    replaced: dict[str, list[Submission]] = {}
+    for one in live:
+        if isinstance(one.stage, Replaced):
+            replaced.setdefault(one.stage.by, []).append(one)
+    heads = [submission]
+    for head in heads:
+        heads += [old for old in replaced.pop(head.id, ()) if old.id not in head.request.leaves_out]
+    return heads[1:]
 
 
 def contested(records: Records, one: Submission, other: Submission) -> str | None:
     """The submission that a takeover makes them rivals for."""
     ours, theirs = one.descent.heir_of, other.descent.heir_of
-    for id in (id for id in ours if id in theirs and (ours[id] or theirs[id]) and _are_apart(one, other)):
+    for id in (id for id in ours if id in theirs and _are_apart(one, other)):
+        kinds = {ours[id].kind, theirs[id].kind}
         shared = {*one.relations.builds_on} & {*other.relations.builds_on}  # Git sees to it that those land once.
-        if ours[id] and theirs[id]:  # Unless both are only built on one takeover.
+        if "copy" not in kinds:  # Unless both are only built on one takeover.
             shared = {below for below in shared if (old := lookup.find(records, below)) and id in old.descent.heir_of}
-        if not shared:
+        if not shared and ("takeover" in kinds or "copy" not in kinds):
             return id
     return None
 

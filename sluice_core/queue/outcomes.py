@@ -28,7 +28,8 @@ def conclude(records: Records, submission: Submission, outcome: Outcome, now: fl
     if submission.waiting:  # Unless it lands as repaired, only the count and the failures of its repairs are kept.
         kept = submission.mending.steps if state == "landed" else ()
         submission = submission.with_mending(steps=kept, ahead={}, tried=(), earned=None)
-        if not isinstance(outcome, Rejected) and not submission.mending.changes:  # No rewrite of it matters.
+        goes_on = isinstance(outcome, Rejected) or (state == "replaced" and submission.request.replaces)
+        if not goes_on and not submission.mending.changes:  # No rewrite of it matters.
             submission = replace(submission, descent=Descent(heir_of=submission.descent.heir_of))
     at = (submission.arrived and submission.outcome.at) or now  # What has landed keeps the time of that.
     outcome = replace(outcome, undone_at=now) if isinstance(outcome, Undone) else outcome

@@ -80,7 +80,7 @@ def heirs(records: Records) -> dict[str, Submission]:
 def _heirs(records: Records, submissions: list[Submission]) -> dict[str, Submission]:
     """The last head of each one's work, if that is another. A head that is withdrawn gives the place back."""
     last: dict[Hashable, Submission] = {}
-    heirs = {}
+    heirs, by_id = {}, {one.id: one for one in submissions}
     for one in sorted((one for one in submissions if not one.undoes), key=lambda one: -one.number):
         ties = _close_ties(one)
         sought = ties | ({one.stage.by} if isinstance(one.stage, Replaced) else set())
@@ -90,9 +90,15 @@ def _heirs(records: Records, submissions: list[Submission]) -> dict[str, Submiss
         if one.state == "empty" and not heir:  # It shows only that the branch has its own head, and what is under that.
             last |= dict.fromkeys((one.head, *one.relations.builds_on), one)
         elif heir or one.state not in ("withdrawn", "replaced"):
-            last |= dict.fromkeys((*ties, *one.relations.builds_on), heir or one)
-    rejected = filter(kept_heads.is_rejected, submissions)
-    return heirs | {id: rival for id, (rival, _) in descent.forestalled(records, rejected).items()}
+            last |= dict.fromkeys(ties, heir or one)
+            for id in one.relations.builds_on:  # Its heir may have left those behind.
+                is_brought = not heir or heir.head == one.head or id in heir.descent.heir_of
+                if is_brought and not (id in last and _is_on_the_branch(last[id])):
+                    last[id] = heir or one
+    for id, (rival, of) in descent.forestalled(records, filter(kept_heads.is_rejected, submissions)).items():
+        if not by_id[id].descent.heir_of[of].up_to and rival.descent.heir_of[of].kind != "part":
+            heirs[id] = rival
+    return heirs
 
 
 def _close_ties(submission: Submission) -> set[Hashable]:

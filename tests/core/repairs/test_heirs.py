@@ -3,8 +3,8 @@
 import pytest
 
 from sluice_core.queue import same_work
-from tests.core.repairs.shop import NUMBERS, Shop
-from tests.core.repairs.test_taking_over import EACH_MERGE
+from tests.core.repairs.shop import LOG, NUMBERS, Shop
+from tests.core.repairs.test_taking_over import EACH_MERGE, unlanded
 from tests.core.undo.test_undo import undo
 from tests.support.story import states
 
@@ -131,3 +131,83 @@ def test_nobody_is_advised_to_mend_what_a_takeover_has_landed(is_archived):
     ):
         assert (report["hint"], report["reproduce"], report["replaced_by"]) == (None, None, taker.id)
         assert report["state"] == "failed" and f"has since landed as {taker.id}" in report["reason"]
+
+
+def rebased(queue, name, text="good"):
+    return queue.git.commit(queue.tip, {name: text}, f"Add {name}")
+
+
+def on_top(queue, below, name, text="good", **how):
+    return queue.submit(name, head=queue.git.commit(below.head, {name: text}, f"Add {name}"), source=name, **how)
+
+
+@EACH_MERGE
+@pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.parametrize("below", ["the rejected one", "a rejected takeover"])
+def test_work_that_was_only_stacked_on_it_is_still_to_land(merge, is_named, below):
+    queue, old = with_a_rejection(merge)
+    if below == "a rejected takeover":
+        old = take_over(queue, old, "try", "bad")
+        queue.settle()
+    top = on_top(queue, old, "top")
+    queue.settle()
+    taker = take_over(queue, old, "taker")
+    assert unlanded(queue) == [top.id] and states(top, taker) == "failed landed"
+    since = same_work.landed_since(queue.records)
+    assert since[old.id] == taker.id and top.id not in since
+
+    as_it_is = queue.submit("top", head=top.head, replaces=[top] * is_named)
+    assert unlanded(queue) == [as_it_is.id]
+    assert (as_it_is.state, as_it_is.rebase_from) == ("refused", (old.head,))
+    assert f"git rebase --onto origin/main {old.head[:12]}" in queue.ask("submission", id=as_it_is.id)["hint"]
+
+    alone = queue.submit("top", head=rebased(queue, "top"), source="top", replaces=[as_it_is] * is_named)
+    queue.settle()
+    assert alone.state == "landed"
+
+
+def test_finishing_the_top_alone_leaves_the_bottom_to_be_finished():
+    queue, old = with_a_rejection()
+    top = on_top(queue, old, "top")
+    queue.settle()
+    alone = queue.submit("top", head=rebased(queue, "top"), replaces=[top])
+    assert unlanded(queue) == [old.id] and same_work.landed_since(queue.records) == {top.id: alone.id}
+    taker = take_over(queue, old, "taker")
+    assert unlanded(queue) == [] and states(alone, taker) == "landed landed"
+
+
+@EACH_MERGE
+def test_work_that_was_cut_from_a_waiting_takeover_lands_after_it(merge):
+    queue, old = with_a_rejection(merge)
+    taker = queue.submit("taker", files={"code": "good"}, on=old, replaces=[old])
+    top = on_top(queue, taker, "top", "bad")
+    assert unlanded(queue) == [top.id]
+    again = queue.submit("top", head=rebased(queue, "top"), source="top")
+    queue.settle()
+    assert states(taker, top, again) == "landed failed landed"
+
+
+@EACH_MERGE
+@pytest.mark.parametrize("is_amended", [False, True])
+def test_rejected_work_may_be_finished_in_parts(merge, is_amended):
+    queue = Shop(NUMBERS, top=f'merge = "{merge}"\n')
+    first = queue.git.commit(queue.root, {"first": "good"}, "Add first")
+    old = queue.submit("old", head=queue.git.commit(first, {"second": "bad"}, "Add second"))
+    queue.settle()
+    part = queue.submit("part", head=rebased(queue, "first", "better") if is_amended else first, replaces=[old])
+    queue.settle()
+    rest = queue.submit("rest", head=rebased(queue, "second"))
+    queue.settle()
+    assert states(part, rest) == "landed landed"
+
+
+@pytest.mark.parametrize("helpers", [["helper"], ["helper", "helper2"]])
+def test_what_a_script_made_in_one_second_is_no_rewrite_for_sharing_a_file(helpers):
+    queue = Shop(LOG)
+    queue.push({"log": "other"})
+    shared = dict.fromkeys(helpers, "good")
+    heads = {name: queue.git.commit(queue.root, shared | {"log": name, name: "good"}, "Move") for name in "xy"}
+    for name, head in heads.items():
+        sent = queue.submit(name, head=head, source=name)
+        queue.settle()
+        assert sent.state == "landed" and sent.mending.changes
