@@ -11,7 +11,7 @@ from sluice_core.model.history import LandedChange
 from sluice_core.model.outcomes import Arrived, Landed, Undone
 from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
-from sluice_core.queue import lookup, order
+from sluice_core.queue import descent, lookup, order
 from sluice_core.queue.outcomes import conclude, put
 
 
@@ -168,6 +168,9 @@ def objection(records: Records, works: Sequence[LandedChange]) -> str:
     for submission in again:
         if twice := [id for id in work_carried_by(records, submission) if id in holder]:
             return f"it would land {submission.id} again, but {holder[twice[0]]} has the work of {twice[0]} already"
+        for other in staying if submission.descent.heir_of else ():
+            if taken := descent.contested(records, submission, other):
+                return f"it would land {submission.id} again, but {other.id} has landed in the place of {taken}"
         holder |= dict.fromkeys(work_carried_by(records, submission), submission.id)
     leaving = [submission for submission in landed if submission.id in changed]
     # The work that would leave the branch. Work that a leaving submission only brought back stays if another has it.

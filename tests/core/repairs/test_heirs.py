@@ -3,6 +3,7 @@
 import pytest
 
 from sluice_core.queue import same_work
+from sluice_core.undo import undoing
 from tests.core.repairs.shop import LOG, NUMBERS, Shop
 from tests.core.repairs.test_taking_over import EACH_MERGE, unlanded
 from tests.core.undo.test_undo import undo
@@ -211,3 +212,20 @@ def test_what_a_script_made_in_one_second_is_no_rewrite_for_sharing_a_file(helpe
         sent = queue.submit(name, head=head, source=name)
         queue.settle()
         assert sent.state == "landed" and sent.mending.changes
+
+
+def test_an_undo_does_not_bring_a_takeover_back_beside_another():
+    queue, old = with_a_rejection()
+    first = take_over(queue, old, "first")
+    queue.settle()
+    back = undo(queue, first)
+    queue.settle()
+    second = take_over(queue, old, "second")
+    queue.settle()
+    refusal = undoing.choose(queue.records, undoing.Undo(id="again", submitter="me", at=0, ids=(back.id,)))
+    assert f"{second.id} has landed in the place of {old.id}" in refusal.message
+    undo(queue, second)
+    queue.settle()
+    undo(queue, back)
+    queue.settle()
+    assert states(first, second) == "landed undone"
