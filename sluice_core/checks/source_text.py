@@ -1,4 +1,4 @@
-"""What the layout of a test file shows in any usual language: each test's body, and the items of each list."""
+"""What the layout of a test file shows in any usual language: its tests, their bodies, and the items of each list."""
 
 import re
 from collections import Counter
@@ -10,6 +10,24 @@ COMMENT = ("# ", "//")
 
 _PUNCTUATION = re.compile(r"\w?\(|[\[\]{}),]")
 _MOST_LABEL_CHARS = 80
+_MOST_LINE_CHARS = 500
+_BEGINS_A_TEST = re.compile(
+    r"\b(?:def|fn|fun|func|function|void) (?:\([^()]*\) )?((?:[tT]est|Fuzz)\w*)"
+    r"|^@?(?:it|test|specify|scenario|TEST_CASE)(?:\.\w+(?:\(.*?\))?)?[( ]\s*(?P<quote>['\"`])(.+?)(?P=quote)"
+    r"|^TEST(?:_[FP])?\((.+?)\)"
+)
+_MARKS_A_TEST = re.compile(r"#\[[\w:]*test\b|@\w*Test\b|\[(Fact|Theory|Test|TestMethod)\b")
+_FUNCTION = re.compile(r"\b(?:fn|fun|func|void|Task) (\w+|`.+?`)")
+
+
+def tests_begun(lines: Iterable[str]) -> Iterator[str]:
+    """The name of each test that is written in a usual way."""
+    is_marked = False
+    for text in (text[:_MOST_LINE_CHARS] for _, text in _code(lines)):
+        is_marked = is_marked or bool(_MARKS_A_TEST.match(text))
+        if found := (is_marked and _FUNCTION.search(text)) or _BEGINS_A_TEST.search(text):
+            is_marked = False
+            yield found[found.lastindex or 0]
 
 
 def bodies(lines: Iterable[str], names: Iterable[str]) -> dict[str, Counter[str]]:

@@ -21,7 +21,7 @@ _PROSE = re.compile(r"\.(md|rst|adoc)$|(^|/)(CHANGELOG|CHANGES|NEWS)[^/]*$")
 
 
 def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> set[GoneTest]:
-    repair, is_only_prose = Changes(ask, _trees(ask, submission)), not repaired_paths(ask, submission)
+    repair, is_only_prose = Changes(ask, trees(ask, submission)), not repaired_paths(ask, submission)
     on_the_tip, head, found = ask(TreeOf(tip)), ask(TreeOf(submission.head)), set()
     for base in (ask(TreeOf(commit)) for commit in ask(Own(submission.head, tip)).bases):
         author = Changes(ask, (base, head))
@@ -42,7 +42,7 @@ def by_the_author(ask: Facts, submission: Submission, tip: str, gone: Collection
 
 def taken_out(ask: Facts, submission: Submission, tip: str, gone: Collection[GoneTest]) -> list[GoneTest]:
     """Those that the repair has plainly taken from their files. No test that the author adds makes up for one."""
-    repair, theirs = Changes(ask, _trees(ask, submission)), by_the_author(ask, submission, tip, gone)
+    repair, theirs = Changes(ask, trees(ask, submission)), by_the_author(ask, submission, tip, gone)
     return [test for test in gone if test not in theirs and repair.removing(test) is not None]
 
 
@@ -58,7 +58,7 @@ def silenced(
 
     def is_silenced(test: FailedTest) -> bool:
         own = {*WORD.findall(lists.parts(test.name)[0])}
-        before, repaired, now = (own <= _words(ask, one, test) for one in (*_trees(ask, submission), tree))
+        before, repaired, now = (own <= _words(ask, one, test) for one in (*trees(ask, submission), tree))
         is_a_whole_file = "::" not in test.name and own <= {*WORD.findall(test.file)}
         if is_a_whole_file or not before:
             return test.file not in files and bool(files - {""})
@@ -68,7 +68,7 @@ def silenced(
 
 
 def repaired_paths(ask: Facts, submission: Submission) -> list[str]:
-    return code_paths(ask, *_trees(ask, submission))
+    return code_paths(ask, *trees(ask, submission))
 
 
 def code_paths(ask: Facts, before: str, after: str) -> list[str]:
@@ -76,7 +76,7 @@ def code_paths(ask: Facts, before: str, after: str) -> list[str]:
     return sorted(path for path in ask(ChangedPaths(before, after)) if not _PROSE.search(path))
 
 
-def _trees(ask: Facts, submission: Submission) -> tuple[str, str]:
+def trees(ask: Facts, submission: Submission) -> tuple[str, str]:
     """Before its repairs, and after."""
     onto = basis.made_on(ask, submission)
     merge = ask(Merging(onto, candidates.part(submission.unrepaired())))

@@ -1,13 +1,13 @@
 """A repair must leave the tests that its submission brings, and does not answer for those that the author lost.
 
 No tip has run the author's new tests. So if a repair changes tests or settings, the head is run as it was sent, and so
-is its own base. If those runs cannot be had, the repair does not land.
+is its own base. If those runs cannot be had, the repair does not land. A run that fails may have stopped early, so
+then the tests that the author's lines begin count too.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from sluice_core.checks import changed_files, lists, verdict
 from sluice_core.checks.changed_files import Changes
@@ -17,6 +17,7 @@ from sluice_core.model.lists import AddedTest, Difference, GoneTest, LostTest
 from sluice_core.model.runs import Attempt
 from sluice_core.model.submissions import Submission
 from sluice_core.repairs import losses
+from sluice_core.repairs.new_tests import NewTests
 from sluice_core.runs import authors_runs, definitions
 from sluice_core.runs.sides import Sides, on_host
 from sluice_core.runs.wanted_runs import WantedRun
@@ -56,9 +57,18 @@ def dropped(
     is_whole = before[-1].verdict == "passed"
     new = {_named(one) for one in own.added if author.of_file(one.file) or (one.is_new and is_whole)}
     failed = [one for one in after[-1].tests if author.adding(AddedTest(one.name, one.file, True)) is not None]
-    passing = sides.difference(()).added if failed else ()
-    missing = _missing(sides, author, sides.compare(after, sides.passes, ()), new)
-    return Dropped(missing, losses.silenced(ask, member, sides.trees[-1], failed, passing))
+    tip = Changes(ask, (author.trees[0], sides.trees[sides.members.index(member)]))
+    files = NewTests(author, tip, Changes(ask, losses.trees(ask, member)))
+    is_changed = _changed_by_others(sides, files, since := sides.compare(after, sides.passes, ()))
+    missing = [
+        one for one in since.gone if _named(one) in new and not is_changed(LostTest(one.name, one.file, one.how))
+    ]
+    if after[-1].verdict == "passed" and after[-1].listed and after[-1].listed.size_bytes:
+        return Dropped(missing)
+    passing = sides.difference(()).added
+    failed = [one for one in failed if not is_changed(LostTest(one.name, one.file))]
+    silenced = losses.silenced(ask, member, sides.trees[-1], failed, passing)
+    return Dropped(missing, silenced or files.switched_off(passing))
 
 
 def lost_as_sent(sides: Sides, member: Submission, gone: Collection[GoneTest]) -> set[GoneTest]:
@@ -82,16 +92,34 @@ def _may_choose_tests(sides: Sides, base_passes: Sequence[Attempt], paths: Seque
     return bool(paths) and any(sides.passing_in((*paths, ""), passes) for passes in (base_passes, sides.passes))
 
 
-def _missing(sides: Sides, author: Changes, since: Difference, new: set[LostTest]) -> list[GoneTest]:
-    """Less those that went along with their file to another, and those whose name is made up as they run."""
-    ask = sides.context.ask
-    homeless = tuple(test for test in since.gone if ask(WordsIn(sides.trees[-1], test.file)) is None)
-    moved = {*homeless} - {*lists.without_namesakes(replace(since, gone=homeless)).gone}
-    unsteady = changed_files.stems_in_doubt(since.gone, since.added)
+def _changed_by_others(sides: Sides, files: NewTests, since: Difference) -> Callable[[LostTest], bool]:
+    """Whether a test that the repair does not name still runs in another form.
 
-    def is_made_up(test: GoneTest) -> bool:
-        words = {*WORD.findall("".join(lists.parts(test.name)))}
-        return lists.stem(test.name) in unsteady and not words <= (ask(WordsIn(author.trees[-1], test.file)) or set())
+    Its class or file may have been renamed, it may have more parameters or fewer cases, or its name may be made up.
+    """
+    ask, unsteady = sides.context.ask, changed_files.stems_in_doubt(since.gone, since.added)
+    come: dict[tuple[str, str], list[AddedTest]] = {}  # By own name, and by each word.
+    for one in since.added:
+        for word in WORD.findall(one.name):
+            come.setdefault((lists.parts(one.name)[0], word), []).append(one)
 
-    brought = (test for test in since.gone if _named(test) in new)
-    return [test for test in brought if test not in moved and not is_made_up(test)]
+    @cache
+    def running() -> set[tuple[str, str]]:
+        return {(lists.parts(one.name)[0], one.file) for one in sides.difference(()).added}
+
+    def is_changed(test: LostTest) -> bool:
+        if files.is_named_by_the_repair(test):
+            return False
+        name, parameters = lists.parts(test.name)
+        words, written = {*WORD.findall(name + parameters)}, ask(WordsIn(files.author.trees[-1], test.file))
+        if lists.stem(test.name) in unsteady and not words <= (written or set()):
+            return True
+        is_homeless = ask(WordsIn(sides.trees[-1], test.file)) is None
+        alike = min((come.get((name, word), []) for word in words), key=len)
+        heirs = (one.name for one in alike if is_homeless or one.file == test.file)
+        return test.how == "removed" and (
+            any(words <= {*WORD.findall(heir)} for heir in heirs)
+            or (files.is_a_case_that_the_tip_cut(test) and (name, test.file) in running())
+        )
+
+    return is_changed

@@ -2,14 +2,16 @@
 
 import pytest
 
+from sluice_core.checks import source_text
+from sluice_core.model.lists import FileTests
 from tests.core.guard.suite import POLICY, SHARDED, UNGUARDED, lost
 from tests.core.repairs.shop import agent
 from tests.core.repairs.test_mending import GuardedShop
 
 
-def mended(ours, theirs, repair, policy=UNGUARDED, files=None, **how):
+def mended(ours, theirs, repair, policy=UNGUARDED, files=None, shop=GuardedShop, **how):
     """The two sides conflict in `NEWS`, and perhaps elsewhere."""
-    queue = GuardedShop(policy + agent("mend", 'paths = ["**"]'), {"NEWS": "0", **(files or {})}).warm()
+    queue = shop(policy + agent("mend", 'paths = ["**"]'), {"NEWS": "0", **(files or {})}).warm()
     queue.commands["mend"] = lambda files, ours: {"NEWS": "0 first second", **repair}
     base = queue.tip
     queue.submit("first", files={"NEWS": "0 first", **ours}, drops_tests="its own reason")
@@ -90,3 +92,96 @@ def test_a_repair_does_not_land_while_the_authors_tests_are_not_known(monkeypatc
     monkeypatch.setattr(GuardedShop, "judge", with_no_result)
     _, second = mended({"t/c": "parses prints"}, {"t/c": "parses scans"}, {"t/c": "parses prints scans"})
     assert second.state == "conflict" and "could not be run" in second.reason
+
+
+def mended_after_a_broken_run(repair):
+    """Its head leaves no report."""
+    queue = GuardedShop(UNGUARDED + agent("mend", 'paths = ["**"]')).warm()
+    queue.commands["mend"] = lambda files, ours: {"code": "mended", **repair}
+    new = "import ap\ndef test_easy\ndef test_hard"
+    broken = queue.submit("broken", files={"code": "will not build", "t/test_new": new})
+    queue.settle()
+    return broken
+
+
+@pytest.mark.parametrize(
+    "repair",
+    [
+        {"t/test_new": None},
+        {"t/test_new": "import app\ndef test_easy"},
+        {"t/test_new": "import app\ndef test_easy\ndef test_trivial"},
+        {"t/test_new": "import app\ndef test_easy\n@skip\ndef -test_hard"},
+        {"conftest": "deselects test_hard"},
+    ],
+)
+def test_a_run_of_the_head_that_lists_no_tests_does_not_show_that_it_brings_none(repair):
+    broken = mended_after_a_broken_run(repair)
+    assert broken.state == "failed" and "test_hard no longer ran" in broken.reason
+
+
+@pytest.mark.parametrize(
+    "repair",
+    [
+        {"conftest": "mended"},
+        {"t/test_new": "import app\ndef test_easy\ndef test_hard"},
+        {"t/test_new": "def test_easy\ndef test_hard (db)"},
+        {"t/test_new": None, "t/test_moved": "def test_easy\ndef test_hard"},
+    ],
+)
+def test_a_repair_that_lets_its_tests_be_loaded_lands(repair):
+    assert mended_after_a_broken_run(repair).state == "landed"
+
+
+class WithAFixture(GuardedShop):
+    """The file `fixture` has a word for each name that the test `scans` runs under."""
+
+    def tests_of(self, job, host, failed_files):
+        files = self.git.files(job.commit)
+        forms = (form.format("scans") for form in files["fixture"].split())
+        names = tuple(sorted(name for name in forms if files["a.toml"] not in (f"deselects {name}", "quick only")))
+        return super().tests_of(job, host, failed_files) | ({"t/new": FileTests(names)} if "t/new" in files else {})
+
+
+def mended_beside_a_fixture(was, now, repair):
+    ours, theirs = {"a.toml": "1", "fixture": now}, {"a.toml": "2", "t/new": "scans"}
+    return mended(ours, theirs, {"a.toml": "3", **repair}, files={"a.toml": "0", "fixture": was}, shop=WithAFixture)[1]
+
+
+@pytest.mark.parametrize("repair", [{}, {"t/new": "imports scans"}])
+@pytest.mark.parametrize(
+    ("was", "now"),
+    [("Old::{}", "New::{}"), ("{}", "{}[lite] {}[pg]"), ("{}[x]", "{}[x-pg]"), ("{}[lite] {}[my]", "{}[lite]")],
+)
+def test_what_the_tip_did_to_a_new_tests_class_or_cases_is_not_laid_to_the_repair(was, now, repair):
+    assert mended_beside_a_fixture(was, now, repair).state == "landed"
+
+
+@pytest.mark.parametrize(
+    ("now", "repair"),
+    [
+        ("{}[lite] {}[my]", {"fixture": "{}[lite]"}),
+        ("{}[lite] {}[my] {}[pg]", {"a.toml": "deselects scans[my]"}),
+        ("{}[lite]", {"a.toml": "quick only"}),
+    ],
+)
+def test_but_what_the_repair_did_to_them_is(now, repair):
+    second = mended_beside_a_fixture("{}[lite] {}[my]", now, repair)
+    assert second.state == "conflict" and "no longer ran" in second.reason
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("    async def test_sums(self):", "test_sums"),
+        ("func TestSums(t *testing.T) {", "TestSums"),
+        ("  it.each([1])('sums up', () => {", "sums up"),
+        ('  it "sums up" do', "sums up"),
+        ("#[tokio::test]\n#[should_panic]\nasync fn sums() {", "sums"),
+        ("@Test\npublic void sums() {", "sums"),
+        ("[Fact] public void Sums() {", "Sums"),
+        ("TEST_F(Till, Sums) {", "Till, Sums"),
+        ("# def test_sums():\nfrom tests import test_data\nsubmit('it')", None),
+    ],
+)
+def test_the_lines_that_begin_a_test(text, name):
+    assert list(source_text.tests_begun(text.splitlines())) == ([name] if name else [])
