@@ -10,7 +10,7 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def refuse_writes(monkeypatch):
-    def refused(command, queue):
+    def refused(command, queue, *_):
         return migration.would_stop(queue.records.branch, ["old"])
 
     return lambda: monkeypatch.setattr(writer, "carry_out", refused)
