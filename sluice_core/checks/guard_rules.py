@@ -2,12 +2,14 @@
 
 1. a test that passed is now skipped;
 2. it leaves fewer passing tests than it found; or
-3. a test that rejected an earlier head of the same work, by failing or by being lost, no longer runs. One that
-   fails on a red tip must go on running too, but may be renamed.
+3. a test that rejected an earlier head of the same work, by failing or by being lost, no longer runs, under its name
+   or with its whole body under another. Any heir serves for one that was missed under rule 2, or fails on a red tip.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sluice_core.base.text import some
 from sluice_core.checks import lists, trust
@@ -23,6 +25,7 @@ class Breach(NamedTuple):
     tests: Sequence[GoneTest]
     words: str
     but_for: int = 0  # So many of the tests may go.
+    is_by_count: bool = False  # As in `Owed`.
 
 
 class Rejecting(NamedTuple):
@@ -30,6 +33,7 @@ class Rejecting(NamedTuple):
 
     names: Collection[str]
     but_for: int = 0
+    is_by_count: bool = False
 
 
 def breach(own: Difference, rejecting: Callable[[], Iterable[Rejecting]] = tuple) -> Breach | None:
@@ -42,14 +46,15 @@ def breach(own: Difference, rejecting: Callable[[], Iterable[Rejecting]] = tuple
     unmoved = lists.without_namesakes(own)
     if (fewer := lists.how_many_fewer(own)) > 0:
         words = f"it leaves {fewer} fewer passing test{'s' * (fewer > 1)}: {names_of(unmoved.gone)} no longer ran"
-        return Breach(unmoved.gone, words, max(0, len(unmoved.gone) - fewer))
-    given_parameters = {(lists.parts(test.name)[0], "") for test in unmoved.added if lists.parts(test.name)[1]}
-    stopped = [test for test in unmoved.gone if lists.parts(test.name) not in given_parameters]
+        return Breach(unmoved.gone, words, max(0, len(unmoved.gone) - fewer), is_by_count=True)
+    its_own = {lists.parts(test.name)[0] for test in own.added}  # A neighbour's test is no heir.
+    stopped = [test for test in unmoved.gone if not (test.is_intact and test.heir in its_own)]
     for earlier in rejecting() if stopped else ():
         names = {spelling for name in earlier.names for spelling in (name, lists.stem(name))}
-        if len(dodged := [test for test in stopped if test.name in names]) > earlier.but_for:
+        owed = (test for test in stopped if not (earlier.is_by_count and test.is_renamed and test.heir in its_own))
+        if len(dodged := [replace(test, is_renamed=False) for test in owed if test.name in names]) > earlier.but_for:
             words = f"{names_of(dodged)} rejected an earlier head of this work, and no longer runs"
-            return Breach(dodged, words, earlier.but_for)
+            return Breach(dodged, words, earlier.but_for, earlier.is_by_count)
     if swapped := [test for test in stopped if test.is_swapped]:
         return Breach(swapped, f"{names_of(swapped)} fails without it, and no longer runs")
     return None
@@ -88,6 +93,8 @@ def awaits_approval(policy: Policy, submission: Submission) -> bool:
 
 
 def as_lost(gone: Iterable[GoneTest]) -> Lost:
-    """A test that two checks run is told once."""
-    tests = {LostTest(test.name, test.file, test.how): test.is_renamed for test in gone}
+    """A test that two checks run is told once, as it is first given."""
+    tests: dict[LostTest, bool] = {}
+    for test in gone:
+        tests.setdefault(LostTest(test.name, test.file, test.how), test.is_renamed)
     return Lost(tuple(sorted(tests, key=tests.__getitem__))[:MAX_LOST_TESTS], len(tests), sum(tests.values()))

@@ -79,6 +79,13 @@ def with_a_body(changes: Changes, tests: Iterable[Test]) -> set[Function]:
     return {one for one, lines in found.items() if _body(lines, one[1]).words}
 
 
+def only_lengthened(changes: Changes, tests: Iterable[Test]) -> set[Function]:
+    """Those that begin with the whole of their old body, and have more after it."""
+    changed = [function(test) for test in tests if changes.of_file(test.file)]
+    before, after = _lines(changes, 0, changed), _lines(changes, -1, changed)
+    return {one for one, old in before.items() if old and [*old] == [*after[one]][:-1][: len(old)]}
+
+
 def given_to_skipped_files(changes: Changes, difference: Difference) -> dict[str, Counter[str]]:
     """The lines that are put in each file that is skipped as a whole, if any are."""
     found: dict[str, Counter[str]] = {}

@@ -66,6 +66,11 @@ def parts(name: str) -> tuple[str, str]:
     return name[:end].rpartition("::")[2].removesuffix("/"), name[end:]
 
 
+def parent(name: str) -> str:
+    """The Go test that this is a subtest of, at any depth; or ""."""
+    return found[1] if (found := _SUBTEST.match(name)) else ""
+
+
 def stands_for_its_file(name: str, file: str) -> bool:
     """A runner reports a file that it skips as a whole, or cannot load, as one test with the file's name."""
     return "::" not in name and bool(file) and {*WORD.findall(name)} <= {*WORD.findall(file)}
@@ -95,6 +100,11 @@ def are_numbered(names: Iterable[str]) -> bool:
         for word, number in _NUMBERED.findall(parts(name)[1] or parts(name)[0])
     }
     return any((bare, word, 1) in found and number in (0, 2) for bare, word, number in found)
+
+
+def has_a_number(name: str) -> bool:
+    """Among its parameters, and one that may be its place in a row."""
+    return bool(_NUMBERED.search(parts(name)[1]))
 
 
 def compare(query: CompareLists, read: Callable[[ListedRun], bytes | None]) -> Difference | Unread:
@@ -181,8 +191,18 @@ def _by_file(runs: Iterable[ListedRun], found: Mapping[ListedRun, ListOfTests | 
     parts: dict[str, list[_Part]] = {}
     for run in runs:
         for file, tests in (found[run] or {}).items():
-            parts.setdefault(file, []).append((run, tests))
+            parts.setdefault(file, []).append((run, _with_idle_parents_skipped(tests)))
     return parts
+
+
+def _with_idle_parents_skipped(tests: FileTests) -> FileTests:
+    """Go reports a test as passed when all its subtests are skipped."""
+    if idle := {*map(parent, tests.skipped)} - {""}:
+        idle.difference_update(map(parent, (*tests.passed, *tests.failed)))
+    if not idle:
+        return tests
+    skipped = sorted((*tests.skipped, *(name for name in tests.passed if name in idle)))
+    return FileTests(tuple(name for name in tests.passed if name not in idle), tuple(skipped), tests.failed)
 
 
 def _steadied(parts: Sequence[_Part], unsteady: Collection[str]) -> Sequence[_Part]:

@@ -1,8 +1,11 @@
 """What has become of the tests whose names have gone. Each goes on under its heir's name, or else under its own.
 
-1. It is *skipped* if the function of that name has lost a passing case, and gained a skipped one.
-2. It is *renamed* if that function has gained a passing case, which stands for no other test.
+1. It is *skipped* if the function of that name has lost a passing case, and gained a skipped one. Reports do not
+   show that these differ, whatever else it gains, unless a test in an unchanged file is given its first parameters.
+2. It is *renamed* if that function has gained a passing case, with any parameters that it had, which stands for no
+   other test. If it had none and fails on a red base, it is not known among new cases, so it is *swapped*.
 3. A dormant test has gone, unless a new skip stands for it, or a file that is skipped as a whole may hold it.
+4. A Go test whose subtests are all skipped still runs if they only follow its body. Or its old ones speak for it.
 """
 
 from collections import Counter
@@ -26,23 +29,30 @@ def follow(changes: Changes, difference: Difference) -> Difference:
     skipped.update((file, "") for file in difference.skipped_files)
     were_skipped = Counter(map(now, difference.old_skips))
     missing, newly_skipped, spare = lost - passing, skipped - were_skipped, _by_name(passing)
-    weakened = (_by_name(lost) - spare) & (_by_name(skipped) - _by_name(were_skipped))
+    more_skipped = _by_name(skipped) - _by_name(were_skipped)
+    fewer_passing = _by_name(lost) - spare
     failing = heirs.with_a_body(changes, (test for test in difference.gone if test.has_failed_on_red))
 
     def claim(test: GoneTest) -> tuple[bool, float, bool]:
         heir = found.get(function(test))
         return now(test) in missing, -heir.share if heir else -1, not test.has_failed_on_red
 
-    gone = list(difference.gone)
+    gone = _without_running_parents(changes, difference)
     for at in sorted((at for at, test in enumerate(gone) if test.how == "removed"), key=lambda at: claim(gone[at])):
-        name, _ = case = now(test := gone[at])
-        if case in missing and (case in newly_skipped or name in weakened):
+        name, parameters = case = now(test := gone[at])
+        may_be_the_skip = name in more_skipped and (parameters or changes.of_file(test.file) or name in fewer_passing)
+        if case in missing and (case in newly_skipped or may_be_the_skip):
             gone[at] = replace(test, how="skipped")
-        elif spare[name] > 0:
-            spare[name] -= 1
-            gone[at] = replace(test, is_renamed=True)
-        elif test.has_failed_on_red and name not in spare:
-            gone[at] = replace(test, is_swapped=function(test) in failing)
+        elif name not in spare:
+            gone[at] = replace(test, is_swapped=test.has_failed_on_red and function(test) in failing)
+        elif test.has_failed_on_red and not parameters and case not in passing:
+            gone[at] = replace(test, is_swapped=True)
+        else:
+            heir = found.get(function(test))
+            is_intact = bool(heir and heir.passes and heir.has_every_line) and case in passing
+            is_renamed = spare[name] > 0 and (case in passing or not parameters)
+            spare[name] -= is_renamed
+            gone[at] = replace(test, heir=name, is_renamed=is_renamed, is_intact=is_intact)
     gone += (_as_gone(test) for test, new in _paired(changes, difference, found).items() if not new)
     return replace(difference, gone=tuple(gone))
 
@@ -50,6 +60,19 @@ def follow(changes: Changes, difference: Difference) -> Difference:
 def of_dormant_tests(changes: Changes, difference: Difference) -> dict[LostTest, LostTest | None]:
     """Those that have gone, and those that are skipped under a new name, with that."""
     return _paired(changes, difference, heirs.of(changes, difference)) if difference.unlisted else {}
+
+
+def _without_running_parents(changes: Changes, difference: Difference) -> list[GoneTest]:
+    skipped = [test for test in difference.gone if test.how == "skipped" and not test.has_failed]
+    have = {(test.file, lists.parent(test.name)) for test in difference.new_skips}
+    moved = {(test.file, lists.parent(test.name)) for test in difference.gone if test.how == "removed"}
+    longer = heirs.only_lengthened(changes, (test for test in skipped if (test.file, test.name) in have))
+    running = {
+        test
+        for test in skipped
+        if (test.file, test.name) in moved or ((test.file, test.name) in have and function(test) in longer)
+    }
+    return [test for test in difference.gone if test not in running]
 
 
 def _paired(

@@ -46,6 +46,8 @@ class GoneTest(Struct, frozen=True):
     ran_on_red: bool = False  # The failed run of a red base had it.
     has_failed_on_red: bool = False
     is_renamed: bool = False  # Or moved. A test that now passes has its own name, or most of its body.
+    heir: str = ""  # The own name under which its function now passes.
+    is_intact: bool = False  # Its heir has every line of its body, and passes with the same parameters.
     is_swapped: bool = False  # It has failed on a red base, and no test that now passes is like it.
     may_be_skipped: bool = False  # Under another name of its stem, if that has a random part.
     has_failed: bool = False  # In a run that passed all the same.
@@ -86,6 +88,7 @@ class Owed(Struct, frozen=True, omit_defaults=True):
 
     tests: tuple[LostTest, ...] = ()
     but_for: int = 0  # So many of them may only have been renamed.
+    is_by_count: bool = False  # They were only missed in the count, so any heir may stand for one.
 
 
 class Lost(Struct, frozen=True, omit_defaults=True):

@@ -178,7 +178,8 @@ class Writer:
             return
         if isinstance(submission.stage, Failed) and submission.stage.is_by_guard:
             way_out = f"Only if they should really go, add a line {code(f'{DROPS_TESTS}: REASON')} to the description."
-            yield f"Mend the code so that these tests run and pass. {way_out}"
+            old_names = "Give any that rejected this work its old name back."
+            yield f"Mend the code so that these tests run and pass. {old_names} {way_out}"
         else:
             yield from _failures(report)
             yield from self._way_to_mend(submission, report)

@@ -130,7 +130,8 @@ def for_lost_tests(*, has_pull_request: bool = False) -> str:
         if has_pull_request
         else f"sluicectl submit --drops-tests REASON, or {line} in a commit"
     )
-    return f"mend the code so that these tests run and pass; only if they should really go, say why with {how}"
+    mend = "mend the code so that these tests run and pass, and give any that rejected this work its old name back"
+    return f"{mend}; only if they should really go, say why with {how}"
 
 
 def rebase_command(records: Records, submission: Submission, remote: str) -> str | None:

@@ -5,7 +5,7 @@ from functools import partial
 
 from sluice_core.checks import guard_rules, lists
 from sluice_core.model.facts import Own, WordsIn
-from sluice_core.model.lists import Difference, GoneTest
+from sluice_core.model.lists import Difference, LostTest
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import same_work
 from sluice_core.repairs import losses
@@ -20,7 +20,7 @@ def of(sides: Sides, place: int, own: Difference) -> guard_rules.Breach | None:
         return guard_rules.Breach(taken, f"{guard_rules.names_of(taken)} no longer ran")
     if excuses.is_excused(sides, place):
         return None
-    return guard_rules.breach(excuses.not_covered(sides, place, own), partial(_rejecting, sides, member, own.gone))
+    return guard_rules.breach(excuses.not_covered(sides, place, own), partial(_rejecting, sides, member, own))
 
 
 def silenced(sides: Sides, member: Submission) -> list[str]:
@@ -32,9 +32,9 @@ def silenced(sides: Sides, member: Submission) -> list[str]:
     return losses.silenced(sides.context.ask, member, sides.trees[-1], steady, sides.difference(()).added)
 
 
-def _rejecting(sides: Sides, member: Submission, gone: Iterable[GoneTest]) -> Iterator[guard_rules.Rejecting]:
+def _rejecting(sides: Sides, member: Submission, own: Difference) -> Iterator[guard_rules.Rejecting]:
     """The tests that rejected its earlier heads. One whose file has since been moved has a new one."""
-    ask = sides.context.ask
+    ask, gone = sides.context.ask, own.gone
     commits = ask(Own(member.head, sides.base.commit)).commits
     for owed in same_work.rejecting_tests(sides.records, member, commits):
         homeless = (one for one in owed.tests if one.file and ask(WordsIn(sides.base.tree, one.file)) is None)
@@ -44,4 +44,17 @@ def _rejecting(sides: Sides, member: Submission, gone: Iterable[GoneTest]) -> It
         deleted = (one for one in owed.tests if one.file and ask(WordsIn(sides.trees[-1], one.file)) is None)
         files = tuple(one.name + joint for one in deleted for joint in ("::", "."))
         names |= {test.name for test in gone if test.name.startswith(files)}
-        yield guard_rules.Rejecting(names, owed.but_for)
+        if not owed.but_for:
+            names.update(_renumbered(sides, own, owed.tests))
+        yield guard_rules.Rejecting(names, owed.but_for, owed.is_by_count)
+
+
+def _renumbered(sides: Sides, own: Difference, owed: Iterable[LostTest]) -> Iterator[str]:
+    """When a numbered case is taken out the next takes its name, so any that its function is short of may be it."""
+    for stem in {lists.stem(test.name) for test in owed if lists.has_a_number(test.name)}:
+        gone = [test for test in own.gone if lists.stem(test.name) == stem]
+        heirs = {test.heir for test in gone}
+        if len(gone) > sum(lists.parts(test.name)[0] in heirs for test in own.added):
+            left = (test.name for test in sides.passing_in({test.file for test in gone}, sides.passes))
+            if lists.are_numbered([*(test.name for test in gone), *(one for one in left if lists.stem(one) == stem)]):
+                yield from (test.name for test in gone)

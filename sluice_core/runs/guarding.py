@@ -84,7 +84,8 @@ def rejection(records: Records, context: StepContext, trial: Trial) -> tuple[Sub
             listing = "\n".join(f"{test.how}: {test.name}" for test in submission.lost.tests)
             failure = replace(failure, log_tail=listing[:MAX_LOG_TAIL_CHARS])
         if is_by_guard and found.last.ran == "tests":  # Otherwise no one test is the cause.
-            failure = replace(failure, owed=Owed(guard_rules.as_lost(found.breach.tests).tests, found.breach.but_for))
+            owed = Owed(guard_rules.as_lost(found.breach.tests).tests, found.breach.but_for, found.breach.is_by_count)
+            failure = replace(failure, owed=owed)
         no_report = "; it left no report" if found.last.ran == "no report" else ""
         why = f"{found.breach.words} ({name} on {records.branch}@{short(trial.base)} + {submission.id})"
         outcome = Failed(reason=why + no_report, failures=(failure,), is_by_guard=is_by_guard)

@@ -44,9 +44,12 @@ class Finder:
         difference, is_exact = self._difference(job, ended)
         if is_exact and guard_rules.breach(lists.without_moves(difference)):
             difference = lists.with_moves_to((self._new_in(*other, difference) for other in others), difference)
-        gone = changed_files.with_no_run(self._changes(job.base, job.commit), difference, is_exact=is_exact)
-        breach = guard_rules.breach(lists.without_moves(difference)) if is_exact else None
-        lost = guard_rules.as_lost([*(breach.tests if breach else ()), *(test for _, test in gone)])
+        changes, own = self._changes(job.base, job.commit), lists.without_moves(difference)
+        gone = [test for _, test in changed_files.with_no_run(changes, difference, is_exact=is_exact)]
+        # Like the queue, the guard here takes no name in a changed file for a random one.
+        gone += (test for test in own.gone if is_exact and changes.of_file(test.file))
+        breach = guard_rules.breach(own) if is_exact else None
+        lost = guard_rules.as_lost([*(breach.tests if breach else ()), *gone])
         return Found(lost, breach.words if breach else "")
 
     def _new_in(self, job: Job, ended: Ended, missed: Difference) -> Difference:

@@ -172,6 +172,8 @@ def _files_for(
         raise BadInput("unknown_file", f"no check that is to run has the file {file!r}", hint)
     every_file = -1  # A bit for each.
     found = {check: shares.find(only, suite) if only else every_file for check, suite in suites.items()}
+    for check in (check for check in checks if only and found[check] and check.guard_tests):
+        output.warn(f"guard_tests was not applied to {check.name}; to find lost tests, run it without --file")
     return {
         check: tuple(shares.arguments(shares.write(chosen, len(suites[check])), suites[check]))
         for check, chosen in found.items()

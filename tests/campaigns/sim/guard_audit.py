@@ -32,7 +32,8 @@ class GuardAudit:
     def rejected(self, submission):
         named = {(one.check, test.name) for one in submission.failures for test in one.tests}
         lost = [(one, test.name) for one in submission.failures for test in one.owed.tests]
-        self._rejecting[submission.id] = named | {(one.check, name) for one, name in lost if not one.owed.but_for}
+        sure = {(one.check, name) for one, name in lost if not one.owed.but_for and not one.owed.is_by_count}
+        self._rejecting[submission.id] = named | sure
         self._maybe_rejecting[submission.id] = named | {(one.check, name) for one, name in lost}
 
     def is_in_doubt(self, rule, job):

@@ -90,7 +90,7 @@ def test_a_skip_under_a_new_name_fails_beside_new_tests(files, skipped, neighbou
         {"t/a": escapes("markup") + LATER + keeps("a -b")},
         {"t/a": escapes("markup") + escapes("-copy") + keeps("a -b")},
         {"t/a": escapes("markup", "assert quoted(page, 'x') is SAFE") + LATER + keeps("a -b")},
-        {"t/a": escapes() + keeps("c -b -d")},
+        {"t/a": escapes() + keeps("c -d")},
         {"t/a": escapes() + keeps("a -b", "leaves")},
         {"t/a": None, "t/m": escapes() + keeps("a -b"), "t/gpu": SKIPPED_WHOLE + escapes()},
     ],

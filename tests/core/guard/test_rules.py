@@ -276,9 +276,13 @@ def test_a_reason_covers_the_later_commits_of_the_one_work_that_has_it(queue):
 
 @pytest.mark.parametrize(
     ("test", "text", "state"),
-    [("parses", "parses[a] parses[b] fmt[a]", "landed"), ("fmt[a]", "parses fmt[b]", "failed")],
+    [
+        ("parses", "parses[a] parses[b] fmt[a]", "failed"),
+        ("fmt[a]", "parses fmt[b]", "failed"),
+        ("parses", "parses fmt[b]", "landed"),
+    ],
 )
-def test_a_test_that_rejected_it_may_be_given_parameters_but_not_other_ones(test, text, state):
+def test_a_test_that_rejected_it_is_not_known_under_other_parameters(test, text, state):
     queue = Guarded(files={"t/c": "parses fmt[a]"}).warm()
     assert states(*heads(queue, {"code": f"fails {test}"}, {"t/c": text})) == f"failed {state}"
 
