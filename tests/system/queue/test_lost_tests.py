@@ -138,3 +138,16 @@ def test_check_fails_the_deletion_of_a_test_that_has_begun_to_skip_itself(world)
         world.settle(remote)
         (world.root / "offline").touch()
         assert clone.ctl("check", "--json", code=1).json["checks"][0]["lost_tests"] == [LOST[0] | {"how": "removed"}]
+
+
+@pytest.mark.long
+def test_check_tells_of_a_changed_case_as_the_queue_does_and_says_when_it_does_not_look(world):
+    cases = "import pytest\n@pytest.mark.parametrize('n', [1, 3])\ndef test_sums(n):\n    assert n\n"
+    remote = world.remote(PYTEST + 'split = ["tests/*"]\n', {"tests/test_sums.py": cases})
+    clone = remote.clone()
+    changed = clone.offer({"tests/test_sums.py": cases.replace("3", "7")})
+    checked = clone.ctl("check", "--json").json["checks"][0]
+    assert "guard_tests was not applied" in clone.ctl("check", "--file", "tests/test_sums.py").stderr
+    world.settle(remote)
+    for report in (checked, clone.status(changed)):
+        assert (report["lost_test_count"], report["renamed_test_count"]) == (1, 0)
