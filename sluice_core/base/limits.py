@@ -48,3 +48,5 @@ MAX_RECENT_SHOWN = 5
 
 MAX_CALLBACK_S = 60
 WATCH_S = 45  # How long a host goes on publishing a run's log after somebody has asked.
+
+HASH_CHARS = 12  # Of a commit in `including`.

@@ -35,8 +35,10 @@ _CLASH_WORDS = "; it passes on its own base, "
 
 def records(old: Json, files: Mapping[str, bytes]) -> Records:
     forge = old.get("forge", {})
+    # Its versions kept what a force push had taken. The next drops them, unless a landing may be needed from one.
+    may_cut = not old.get("intent") and (old.get("hold") or {}).get("kind") != "rewound"
     new = old | {
-        "position": old,
+        "position": old | {"cut_in": old.get("seq", 0) + 1 if may_cut else 0},
         "intent": old.get("intent") and _intent(old["intent"]),
         "hold": old.get("hold") and _hold(old["hold"]),
         "pauses": _pauses(old),

@@ -81,9 +81,9 @@ class Failed(Rejected, frozen=True, kw_only=True):
                 return f"; what failed passes on its own base, {short(base)}, and {search}"
             case Clash(own_base=base, cause=BranchChange() as cause):
                 other = f"{cause.id or short(cause.commit)} ({cause.subject}, {cause.by})"
-                return f"; it passes on its own base, {short(base)}, and clashes with {other}"
+                return f"; what failed passes on its own base, {short(base)}, and clashes with {other}"
             case Clash(own_base=base):
-                return f"; it passes on its own base, {short(base)}, so it clashes with what has landed since"
+                return f"; what failed passes on its own base, {short(base)}, so it clashes with what has landed since"
         return ""
 
 

@@ -17,7 +17,7 @@ from itertools import chain, takewhile
 
 from msgspec import Struct
 
-from sluice_core.base.limits import MAX_AFTER
+from sluice_core.base.limits import HASH_CHARS, MAX_AFTER
 from sluice_core.base.text import one_line, short, some
 from sluice_core.model import changes
 from sluice_core.model.facts import Added, Contains, Describe, Facts, IsAtHand, Own
@@ -29,7 +29,6 @@ from sluice_core.model.records import Records
 from sluice_core.model.submissions import Submission
 from sluice_core.queue import commit_log, lookup
 
-HASH_CHARS = 12  # Of a commit in `including`.
 _SHORTEST_NAME = 7
 _MOST_NAMED, _SUBJECT_CHARS = 6, 40  # So many fit in a reason.
 
@@ -102,7 +101,7 @@ def refusal(records: Records, ask: Facts, submission: Submission, lost: Carried)
     if len(given) + len(works) > MAX_AFTER:
         how = "squash it into a new commit"
     elif given:
-        how = f"give --including {','.join(named)} as well"
+        how = f"give --including {','.join(named)} in one list with those given before"
     else:
         how = f"{'say /sluice queue' if submission.pull_request else 'submit with'} --including {','.join(named)}"
     why += f"; only if it is all meant to come back as it was, {how}"
@@ -166,7 +165,7 @@ class _Search:
         return lookup.state_of(self._records, id) != "landed" and not (found and found.undoes)
 
     def _is_clean(self, commit: str) -> bool:
-        """Whether all of its change is seen in a version of it, or of its landing, that the branch has."""
+        """Whether all of its change and message is seen in a version of it, or of its landing, that the branch has."""
         ask, versions = self._ask, self._versions(commit)
         if len(parents := ask(Describe(commit)).parents) != 1:
             return False
@@ -175,7 +174,7 @@ class _Search:
         return any(
             changes.is_made_again(ask, parents[0], [commit], before, other)
             for other in dict.fromkeys(standing)
-            if ask(IsAtHand(other))
+            if ask(IsAtHand(other)) and not _says_more(ask, commit, other)
             for before in ask(Describe(other)).parents[:1]
         )
 
@@ -197,6 +196,12 @@ class _Search:
         if not ask(IsAtHand(original)) or not (parents := ask(Describe(original)).parents):
             return True
         return changes.is_made_again(ask, parents[0], [original], ask(Describe(commit)).parents[0], commit)
+
+
+def _says_more(ask: Facts, commit: str, other: str) -> bool:
+    """Whether a rewrite may have taken words out of its message. A squash that was given a message shows none."""
+    its, theirs = (ask(Describe(one)).message.decode(errors="replace") for one in (commit, other))
+    return subject_of(its) in theirs and not {*its.split()} <= {*theirs.split()}
 
 
 def _rewound(records: Records, commits: Collection[str]) -> dict[str, list[NotedCommit]]:

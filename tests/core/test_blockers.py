@@ -4,7 +4,9 @@ import pytest
 from msgspec.structs import replace
 
 from sluice_core.commands import Accept, PauseBranch, Resume
+from sluice_core.model.history import Event
 from sluice_core.model.submissions import Wait
+from sluice_core.queue import history
 from sluice_core.queue.outcomes import put
 from sluice_core.report.timeline import MAX_WAITS_NOTED
 from tests.support.story import POLICY, Queue
@@ -164,3 +166,25 @@ def test_a_reader_that_lacks_a_conflicting_head_is_told_to_check_it_out(queue):
     assert "git rebase" in queue.ask("submission", id=mine.id)["hint"]
     told = queue.ask("inbox", submitter="agent-1", lacking=head)["outcomes"]
     assert [one["hint"].split(",")[0] for one in told if one["id"] == mine.id] == [f"sluicectl checkout {mine.id}"]
+
+
+def test_there_is_no_estimate_before_it_is_known_whether_an_approval_is_needed(queue):
+    queue.submit("timed")
+    queue.settle()
+    sent = for_approval(queue)
+    queue.command(PauseBranch(at=queue.now))  # A command admits it, and examines nothing.
+    queue.command(Resume(at=queue.now))
+    told = queue.ask("submission", id=sent.id)
+    assert (told["reason"], told["estimate_s"]) == ("waiting for a peer to take it up", None)
+
+
+def test_a_wait_with_no_peer_stays_so_once_one_has_come(queue):
+    queue.submit("first")
+    queue.settle()
+    sent = queue.submit("work", time=queue.now)
+    queue.now += 60
+    joined = [Event(at=queue.now, event="host_joined", host=host) for host in queue.cards]
+    queue.write(replace(history.add(queue.records, joined), seq=queue.records.seq + 1))
+    queue.settle()
+    first = queue.ask("submission", id=sent.id, timeline=True)["timeline"][0]
+    assert (first["cause"], first["duration_s"]) == ("no peer is known", 60)

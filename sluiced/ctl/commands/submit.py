@@ -3,17 +3,23 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import click
 
-from sluice_core.base.limits import MAX_AFTER, MAX_DROPS_REASON_CHARS, MAX_GIVEN_MESSAGE_CHARS, MAX_NAME_CHARS
+from sluice_core.base.limits import (
+    HASH_CHARS,
+    MAX_AFTER,
+    MAX_DROPS_REASON_CHARS,
+    MAX_GIVEN_MESSAGE_CHARS,
+    MAX_NAME_CHARS,
+)
 from sluice_core.base.names import make_id
 from sluice_core.base.text import one_line, short
 from sluice_core.intake import offer, push
 from sluice_core.model import messages
 from sluice_core.model.reports import Report, SubmissionReport, Submitted, TargetReport, held_line
-from sluice_core.queue.lost_work import HASH_CHARS
 from sluiced.client.replacing import Comparison
 from sluiced.client.session import Session, listed_ids
 from sluiced.ctl.nothing_new import nothing_new
@@ -138,10 +144,14 @@ def _of_work_left_out(olds: Sequence[SubmissionReport], new: SubmissionReport) -
 
 
 def _included(session: Session, branch: str, given: Sequence[str]) -> tuple[str, ...]:
-    """Each is a commit of this clone, or else a submission."""
+    """Each is a submission, or a commit of this clone. A head or a landing is both."""
     commits = {name: commit_with_hash(session.clone, name) for name in listed_ids(given)}
     ids = session.ids_on(branch, [name for name, commit in commits.items() if not commit], "--including")
-    return (*ids, *dict.fromkeys(commit[:HASH_CHARS] for commit in commits.values() if commit))
+    for commit in filter(None, commits.values()):
+        with suppress(BadInput):
+            ids += session.ids_on(branch, [commit], "--including")
+    hashes = (commit[:HASH_CHARS] for commit in commits.values() if commit)
+    return tuple(dict.fromkeys((*ids, *hashes)))[:MAX_AFTER]
 
 
 def _require_within_limits(

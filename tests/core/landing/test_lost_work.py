@@ -325,6 +325,18 @@ def test_so_is_the_rest_of_a_commit_that_was_filtered():
     assert a.state == "refused"
 
 
+@pytest.mark.parametrize(("body", "state"), [("\n\nThe password is hunter2", "refused"), ("", "landed")])
+def test_so_is_a_copy_with_words_that_were_filtered_out_of_its_message(body, state):
+    queue = used()
+    before = queue.tip
+    force(queue, queue.git.commit(before, {"code": "1"}, "Oops\n\nThe password is hunter2"))
+    force(queue, queue.git.commit(before, {"code": "1"}, "Oops"))
+    elsewhere = queue.git.commit(before, {"other": "1"})
+    a = cut_from(queue, queue.git.commit(elsewhere, {"code": "1"}, f"Oops{body}"), "a")
+    queue.settle()
+    assert a.state == state
+
+
 def test_no_rebase_is_advised_that_would_drop_other_work_under_a_copy():
     queue = used()
     before, _ = queue.tip, queue.push({"password": "1"})

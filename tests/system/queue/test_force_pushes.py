@@ -118,3 +118,16 @@ def test_a_password_that_was_force_pushed_away_can_be_pruned_at_once(world, how)
         again = owner.ctl("retry", first, "--json").json["id"]
         world.settle(remote)
         assert remote.states()[again] == "landed"
+
+
+def test_including_takes_the_hash_of_a_withdrawn_head(world):
+    remote = world.remote('[checks.t]\nrun = "true"\n')
+    clone = remote.clone("agent")
+    clone.branch("lower").commit({"lower": ""})
+    head = clone.git("rev-parse", "HEAD")
+    clone.ctl("withdraw", clone.submit())
+    clone.git("switch", "-c", "upper")
+    clone.commit({"upper": ""})
+    id = clone.submit("--including", head)
+    world.settle(remote)
+    assert remote.states()[id] == "landed"
