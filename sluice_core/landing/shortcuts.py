@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from sluice_core.checks import keys, verdict
 from sluice_core.checks.keys import Tip
+from sluice_core.model.changes import MAX_CHANGES_SEARCHED
 from sluice_core.model.checks import Audit
 from sluice_core.model.facts import Contains, Facts
 from sluice_core.model.history import BranchChange
@@ -20,19 +21,22 @@ def note_landing(records: Records, ask: Facts, intent: Intent, landed: Tip) -> R
             audits.pop(check.name, None)
         else:
             audit = audits.get(check.name, Audit(since=intent.base))
-            mended = _meant_to_mend(records, intent, landed, check)
-            since = mended.before if mended and ask(Contains(audit.since, mended.commit)) else audit.since
-            audits[check.name] = replace(audit, since=since, landings=audit.landings + len(intent.members))
+            if causes := _meant_to_mend(records, intent, landed, check):
+                since = causes[0].before if ask(Contains(audit.since, causes[0].commit)) else audit.since
+                mended = (*audit.mended, *(change.commit for change in causes))
+                audit = replace(audit, since=since, mended=mended[-MAX_CHANGES_SEARCHED:])
+            audits[check.name] = replace(audit, landings=audit.landings + len(intent.members))
     return records.with_checks(audits=audits)
 
 
-def _meant_to_mend(records: Records, intent: Intent, landed: Tip, check: Check) -> BranchChange | None:
-    """The change that made the check red. The audit of a mend reaches back before it, since there may be another."""
+def _meant_to_mend(records: Records, intent: Intent, landed: Tip, check: Check) -> tuple[BranchChange, ...]:
+    """What made the check red. The audit of a mend reaches back before that, since there may be another cause."""
     hold = records.hold
     if not hold or hold.check != check.name or not (found := hold.breakage) or not found.suspects:
-        return None
+        return ()
     is_undo = any(hold.names(records.submissions[id].undoes) for id in intent.members)
-    return found.suspects[0] if is_undo or landed.keys[check.name] != found.failure.key else None
+    causes = (found.culprit, *found.further) if found.culprit else found.suspects
+    return causes if is_undo or landed.keys[check.name] != found.failure.key else ()
 
 
 def _ran_plainly(records: Records, ask: Facts, intent: Intent, landed: Tip, check: Check) -> bool:

@@ -40,6 +40,7 @@ class Audit(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failure: Failure | None = None  # Of the last audit, if it did not pass.
     is_gate: bool = False  # It has failed, and an earlier commit passes. From then on, every landing must pass it.
     culprit: BranchChange | None = None  # What the failure was shown to come from.
+    mended: tuple[str, ...] = ()  # Commits that made the check red until a landing passed it. None may be the culprit.
 
     @property
     def owed(self) -> int:

@@ -32,7 +32,7 @@ def advance(records: Records, context: StepContext, tip: Tip) -> tuple[Records, 
             continue
         audit, needs[name] = _advance(records, context, tip, check, _on_the_branch(context, tip, before))
         if audit:
-            audits[name] = audit
+            audits[name] = replace(audit, mended=before.mended)
         kept += [*needs[name].keys, *([tip.audit_key(check)] if audit and audit.is_gate else [])]
     due = [name for name in audits if needs[name].runs]
     first = max(
@@ -125,7 +125,9 @@ def _look_into(records: Records, context: StepContext, check: Check, audit: Audi
         case Needs() as needs:
             return needs
         case Cause(change):
-            return replace(unexplained(failures[-1]), is_gate=True, culprit=change)
+            # The failure of a change that has been mended may have hidden the start of this one.
+            is_mended = change.commit in records.checks.audits[check.name].mended
+            return replace(unexplained(failures[-1]), is_gate=True, culprit=None if is_mended else change)
         case "passes now":
             return passed
         case _:

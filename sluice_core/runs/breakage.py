@@ -61,8 +61,9 @@ def hold_of_the_tip(records: Records, context: StepContext, tip: Tip) -> Hold | 
     culprit = first.change if isinstance(first, Cause) else known.culprit
     named = [one.change for one in (*further, *culprits.past_undos(records, context, tip)) if isinstance(one, Cause)]
     suspects = [] if gate.is_audit and culprit else culprits.suspects(records, context, tip, check)
-    # Most often it is a direct push to what the check reads.
-    likely = [one for one in suspects if not one.id and _changes_the_key(context, check, one)] or suspects
+    # Most often it is a direct push to what the check reads. What only an audit finds may come from any change.
+    pushes = [one for one in suspects if not gate.is_audit and not one.id and _changes_the_key(context, check, one)]
+    likely = pushes or suspects
     found = Breakage(
         failure=failure,
         suspects=tuple(dict.fromkeys([*filter(None, [culprit]), *likely[-MAX_OUTSIDE_SHOWN:]])),

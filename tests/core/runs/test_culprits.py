@@ -394,3 +394,22 @@ def test_a_cause_that_hid_behind_one_that_is_now_undone_is_named_next(policy, te
     pushes = [queue.push({path: text})[:12] for path in paths]
     assert follow_the_hints(queue) == pushes
     assert not queue.records.checks.audits and not set(paths) & queue.git.files(queue.tip).keys()
+
+
+@pytest.mark.parametrize("has_report", [True, False])
+def test_a_push_that_a_fix_mended_in_shards_is_not_named_for_what_the_audit_then_finds(has_report):
+    queue = started(IN_SHARDS if has_report else IN_SHARDS.replace('report = "report.xml"\n', ""))
+    land(queue, "first", {"app/b": ""})
+    queue.settle()
+    queue.push({"app/x": "breaks t/1"})
+    queue.settle()
+    hidden = land(queue, "hidden", {"lib/x": "breaks t/0 with t/3"})
+    queue.settle()
+    fix = land(queue, "fix", {"app/x": "mended"})
+    queue.settle()
+    hold = held(queue)
+    assert (fix.state, hold["kind"], hold["culprit"]) == ("landed", "red", None)
+    assert hidden.id in [change["id"] for change in hold["commits"]] and "sluicectl undo" not in hold["hint"]
+    undo(queue, hidden.id)
+    queue.settle()
+    assert not queue.held and not queue.records.checks.audits
