@@ -161,7 +161,7 @@ def _record(records: Records, cards: Mapping[str, Card], finished: Finished) -> 
     records = record(records, finished.check, finished.key, attempt)
     if attempt.verdict == "unjudged":
         return records
-    if (flaked or flaky) and _failed_with_the_tip(records, finished, earlier):
+    if (flaked or flaky) and _was_an_outage(records, finished, earlier):
         flaked, flaky = False, []
     if claim:
         ended_at = claim.started_at + finished.duration_s
@@ -207,13 +207,21 @@ def _was_blamed_on(records: Records, finished: Finished) -> bool:
     return not finished.attempt.share and not verdict.passed_shares(records, finished.key) and finished.key in blamed
 
 
-def _failed_with_the_tip(records: Records, finished: Finished, earlier: Sequence[Attempt]) -> bool:
-    """Whether the tip failed at the same time. If so it was an outage, and the check is not flaky."""
+def _was_an_outage(records: Records, finished: Finished, earlier: Sequence[Attempt]) -> bool:
+    """Whether the tip failed at the same time, unless just one test did. If so, the check is not flaky."""
     if records.hold and records.hold.check == finished.check:
         return True
     needs = (need for trial in records.trials.values() for need in trial.requirements if need.key == finished.key)
     of_tips = (run for need in needs if need.tip_key for run in verdict.attempts(records, need.tip_key, "failed"))
-    return bool(earlier and verdict.claimed_since(of_tips, earlier[0].claimed_in))
+    meanwhile = verdict.claimed_since(of_tips, earlier[0].claimed_in) if earlier else []
+    ours = _shown_to_be_flaky(earlier, finished.attempt)
+    return bool(meanwhile) and not (ours and _are_of_one_test([*ours, *meanwhile]))
+
+
+def _are_of_one_test(failures: Sequence[Attempt]) -> bool:
+    """Whether each of them names the same test and no other, and some had other files, which did not fail."""
+    named = {(test.name, test.file) for one in failures for test in one.tests}
+    return len(named) == 1 and all(one.tests for one in failures) and any(one.failed for one in failures)
 
 
 def _contradict(records: Records, cards: Mapping[str, Card], passed_on: str, failures: list[Attempt]) -> Records:

@@ -196,6 +196,17 @@ def test_two_failures_of_different_tests_are_not_enough():
     assert sent.state == "landed"
 
 
+@pytest.mark.parametrize(("failing", "listed"), [(["t/3"], ["t/3"]), (["t/3", "t/4"], []), (list(FILES), [])])
+def test_one_test_that_fails_on_the_tip_too_is_flaky_and_several_are_an_outage(failing, listed):
+    queue = started(PLAIN)
+    first_runs = {"candidate": failing, "tip": failing}
+    queue.failing_files = lambda job: first_runs.pop("candidate" if job.submissions else "tip", [])
+    sent = queue.submit("a")
+    queue.settle()
+    assert (sent.state, first_runs) == ("landed", {})
+    assert [flake.file for flake in queue.records.checks.suites["tests"].flakes] == listed
+
+
 @pytest.mark.parametrize("runs", [1, 2, 3])
 def test_a_short_outage_blames_no_submission(runs):
     queue = started(POLICY, {})
