@@ -99,7 +99,7 @@ def needed(
 ) -> dict[Requirement, Check] | BadPolicy:
     """What the candidate with this tree must pass. A candidate without a valid policy cannot.
 
-    The checks named in `audited` must also pass plainly.
+    The checks named in `audited` must also pass plainly, even if the candidate alters them.
     """
     policy = policy_at(ask, tip.branch, tree)
     if isinstance(policy, BadPolicy):
@@ -117,9 +117,10 @@ def needed(
         old = {_definition(check) for check in tip.required}
         for check in policy.checks:
             if check.required and _definition(check) not in old:
-                ours = key(ask, check, tree, tip.commit, heads)
-                if all(need.key != ours for need in found):
-                    found[Requirement(check.name, ours, None, check.retries)] = check
+                for form in (check, plain(check)) if check.name in audited and is_audited(check) else (check,):
+                    ours = key(ask, form, tree, tip.commit, heads)
+                    if all(need.key != ours for need in found):
+                        found[Requirement(check.name, ours, None, check.retries)] = form
     return found
 
 

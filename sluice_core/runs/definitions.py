@@ -26,7 +26,7 @@ class Given(NamedTuple):
     commit: str
     tree: str
     check: Check
-    is_brought: bool = False  # The candidate's own policy brings the check.
+    brought: Check | None = None  # If the candidate's own policy brings the check: as it is written there.
     is_as_sent: bool = False  # It is the head of the one member, without its repairs.
 
 
@@ -131,7 +131,8 @@ def _for_members(records: Records, context: StepContext, run: WantedRun | Run) -
         yield from (Given(formed.commit, tree, form) for form in _forms(check))
     needed = keys.needed(ask, base, tree, candidates.heads(records, run.members))
     if not isinstance(needed, BadPolicy):
-        yield from (Given(formed.commit, tree, one, True) for need, one in needed.items() if need.tip_key is None)
+        for one in (one for need, one in needed.items() if need.tip_key is None):
+            yield from (Given(formed.commit, tree, form, one) for form in (one, keys.plain(one)))
 
 
 def _has_its_members(records: Records, context: StepContext, run: WantedRun | Run) -> bool:

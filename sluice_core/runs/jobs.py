@@ -103,7 +103,7 @@ def _sought(records: Records, run: Run, files: Sequence[str]) -> frozenset[str]:
 
 def _needs_tests(records: Records, context: StepContext, run: Run, given: Given) -> bool:
     """A candidate must run some test, unless its base is known to run none. One shard may well have none."""
-    if not run.members or run.share or given.is_brought or not given.check.report:
+    if not run.members or run.share or given.brought or not given.check.report:
         return False
     of_base = keys.key(context.ask, given.check, context.ask(TreeOf(run.base)), run.base)
     return not verdict.has_no_tests(records, of_base)

@@ -78,7 +78,7 @@ def to_pass(records: Records, context: StepContext, run: WantedRun, since: int) 
 
 def time_s(records: Records, context: StepContext, given: Given, share: str) -> float:
     """How long a run may take. One that stands for all of a check's shards has the time that they would have had."""
-    check = given.check if given.is_brought else definitions.of_tip(records, context, given.check.name)
+    check = given.brought or definitions.of_tip(records, context, given.check.name)
     if share or not check or not check.is_sharded:
         return given.check.timeout_s
     files = keys.suite(context.ask, check, given.commit)

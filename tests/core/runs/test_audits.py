@@ -33,6 +33,14 @@ def held(queue):
     return queue.ask("status")["branches"][0]["held"]
 
 
+def approved(queue, policy):
+    sent = queue.submit("policy", files={".sluice.toml": policy})
+    queue.rounds()
+    queue.approve(sent)
+    queue.settle()
+    return sent
+
+
 def land(queue, name, files=None):
     """Without waiting for any run of the tip."""
     sent = queue.submit(name, files=files)
@@ -255,6 +263,38 @@ def test_a_change_of_the_check_that_fails_on_a_red_tip_is_told_that_the_tip_fail
     queue.approve(wider)
     queue.settle()
     assert wider.state == "failed" and "main fails tests without it too" in wider.reason
+
+
+@pytest.mark.parametrize(
+    ("added", "state", "hold"), [('timeout = "20m"', "failed", "red"), ("audit = false", "landed", None)]
+)
+def test_a_change_of_the_check_must_pass_its_failed_audit_or_turn_it_off(added, state, hold):
+    queue = started(SHARDED)
+    queue.submit("culprit", files={"lib/a": "breaks t/0 with t/3"})
+    queue.settle()
+    change = approved(queue, SHARDED + added)
+    assert (change.state, queue.held) == (state, hold)
+    assert not hold or queue.records.checks.failed_audits == ["tests"]
+
+
+@MISSED
+@pytest.mark.parametrize("name", ["tests", "others"])
+def test_a_change_of_the_policy_that_mends_the_check_or_removes_it_lifts_the_hold(policy, files, name):
+    queue = started(policy)
+    queue.submit("culprit", files=files)
+    queue.settle()
+    queue.judge, queue.failing_files = lambda job: "passed" if "mended" in job.check.run else "failed", lambda job: []
+    change = approved(queue, policy.replace('"test', '"mended').replace("checks.tests", f"checks.{name}"))
+    assert (change.state, queue.held, queue.records.checks.audits) == ("landed", None, {})
+
+
+def test_a_change_of_the_check_has_the_time_of_its_shards_for_the_failed_audit():
+    queue = started(SHARDED)
+    queue.submit("culprit", files={"lib/a": "breaks t/0 with t/3"})
+    queue.settle()
+    change = approved(queue, SHARDED + 'timeout = "2h"')
+    whole = [job for _, job, _ in queue.ran if change.id in job.submissions and not job.files]
+    assert {job.check.timeout_s for job in whole} == {4 * 7200}
 
 
 def test_a_failure_on_the_tip_before_the_mend_is_not_told_as_a_present_one():
