@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from pathlib import PurePosixPath
 
 from sluice_core.checks import lists, source_text
 from sluice_core.checks.changed_files import MAX_FILES_SEARCHED, Changes
@@ -37,7 +36,7 @@ class NewTests:
 
         def is_off(name: str, path: str) -> bool:
             words = {*WORD.findall(name)}
-            is_aimed_at = adds_a_skip or words <= named or PurePosixPath(path).stem in named
+            is_aimed_at = adds_a_skip or words <= named or path.rpartition("/")[2].rsplit(".", 1)[0] in named
             return name in cut or (is_aimed_at and not any(words <= passed.get(file, set()) for file in (path, "")))
 
         return [name for path, names in new.items() for name in names if is_off(name, path)]
