@@ -19,10 +19,7 @@ from sluice_core.report.blockers import Blockers
 
 
 def estimates(records: Records, queue: Sequence[Submission], blockers: Blockers, now: float) -> dict[str, float]:
-    """Seconds, by id. With no slot, or no past run to go by, nobody has any.
-
-    Nor has one that awaits someone, or that no peer has examined, since it may turn out to need an approval.
-    """
+    """Seconds, by id. One that awaits someone has none, and with no slot or no past run to go by nobody has."""
     slots = blockers.capacity
     typical_s = {
         check: counters.typical_s
@@ -44,9 +41,9 @@ def estimates(records: Records, queue: Sequence[Submission], blockers: Blockers,
     found: dict[str, float] = {}
     untested, size = 0, _trial_size(records)
     for submission in queue:
-        if not submission.analysis or any(map(awaits_someone, blockers.of(submission))):
+        if any(map(awaits_someone, blockers.of(submission))):
             continue
-        checks = submission.analysis.reads
+        checks = submission.analysis.reads if submission.analysis else typical_s.keys()
         if runs := blockers.runs_of(submission):
             seconds = max(map(left_s, runs))
         elif submission.id in passed:

@@ -106,7 +106,7 @@ class Reporter:
             reason = submission.reason
             hint = advice.after_outcome(records, submission, self._remote, lacks_head=submission.head in self._lacking)
         if heir := self._landed_as(submission):
-            reason, hint = f"{reason}; its work has since landed as {heir}", None
+            reason, hint = f"{reason}; {heir} has since landed in its place", None
         to_mend = () if heir else blamed
         return {
             "id": submission.id,

@@ -1,7 +1,6 @@
 """Why was it slow? A submission's runs, and the waits between them, each with its cause.
 
-Whoever writes a version of the records notes what `status` then says. Where nobody has, the events tell
-of holds and hosts.
+Whoever writes a version of the records notes what `status` then says. Where nobody has, only the holds are known.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +9,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from sluice_core.base.text import one_line
-from sluice_core.model.blockers import Held, NoPeer, Running, Untouched
+from sluice_core.model.blockers import Held, Running, Untouched
 from sluice_core.model.cards import Card
 from sluice_core.model.history import Event
 from sluice_core.model.records import Records
@@ -54,8 +53,8 @@ def timeline(records: Records, submission: Submission, present_reason: str, now:
         for event in (*events, *going)
         if event.at <= end and any(first <= submission.number <= last for first, last in event.numbers)
     ]
-    changes = [event for event in events if event.event not in ("run", "direct_push")]
-    waits = list(_waits(records, submission, runs, changes, (start, end)))
+    holds = [event for event in events if event.event in ("held", "lifted", "paused", "resumed")]
+    waits = list(_waits(records, submission, runs, holds, (start, end)))
     if submission.waiting and waits and waits[-1]["at"] >= max((run.until for run in runs), default=start):
         waits[-1]["cause"] = present_reason
     entries = [*(_run(run, runs) for run in runs), *waits]
@@ -85,14 +84,14 @@ def _run(event: Event, runs: Sequence[Event]) -> Report:
 
 
 def _waits(
-    records: Records, submission: Submission, runs: Sequence[Event], changes: Sequence[Event], span: tuple[float, float]
+    records: Records, submission: Submission, runs: Sequence[Event], holds: Sequence[Event], span: tuple[float, float]
 ) -> Iterator[Report]:
-    moments = {*span, *(one.at for one in (*runs, *changes)), *(run.until for run in runs)}
+    moments = {*span, *(one.at for one in (*runs, *holds)), *(run.until for run in runs)}
     moments.update(wait.at for wait in submission.waits)
     stretches: list[tuple[float, float, str]] = []
     for start, stop in pairwise(sorted(at for at in moments if span[0] <= at <= span[1])):
         if not any(run.at <= start < run.until for run in runs):
-            cause = _cause(records, submission, changes, start)
+            cause = _cause(records, submission, holds, start)
             if stretches and stretches[-1][1:] == (start, cause):
                 start = stretches.pop()[0]
             stretches.append((start, stop, cause))
@@ -101,29 +100,19 @@ def _waits(
             yield {"at": start, "duration_s": round(stop - start, 3), "kind": "wait", "cause": cause}
 
 
-def _cause(records: Records, submission: Submission, changes: Sequence[Event], at: float) -> str:
+def _cause(records: Records, submission: Submission, holds: Sequence[Event], at: float) -> str:
     wait = next((wait for wait in reversed(submission.waits) if wait.at <= at), None)
     if wait and wait.reason is not None:
         return wait.reason or _BETWEEN_RUNS
-    if held := _held(records, changes, at):
+    if held := _held(records, holds, at):
         return reason(records, held)
-    if _had_no_peer(records, changes, at):
-        return reason(records, NoPeer())
     return _UNNOTED if wait else reason(records, Untouched())
 
 
-def _had_no_peer(records: Records, changes: Sequence[Event], at: float) -> bool:
-    """Each host was then the opposite of what its next coming or going made it."""
-    is_running = {host: state == "host_joined" for host, (_, state) in records.history.attendance.items()}
-    later = (event for event in reversed(changes) if event.host and event.at > at)
-    is_running |= {event.host: event.event != "host_joined" for event in later}
-    return bool(is_running) and not any(is_running.values())
-
-
-def _held(records: Records, changes: Sequence[Event], at: float) -> Held | None:
+def _held(records: Records, holds: Sequence[Event], at: float) -> Held | None:
     """A hold may have begun before the submission came. Then its lifting shows it, or it still stands."""
     for began, ended, stands in (("paused", "resumed", records.pause), ("held", "lifted", records.hold)):
-        events = [event for event in changes if event.event in (began, ended)]
+        events = [event for event in holds if event.event in (began, ended)]
         if earlier := [event for event in events if event.at <= at]:
             is_held, kind = earlier[-1].event == began, earlier[-1].kind
         elif events:

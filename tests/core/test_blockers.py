@@ -168,17 +168,7 @@ def test_a_reader_that_lacks_a_conflicting_head_is_told_to_check_it_out(queue):
     assert [one["hint"].split(",")[0] for one in told if one["id"] == mine.id] == [f"sluicectl checkout {mine.id}"]
 
 
-def test_there_is_no_estimate_before_it_is_known_whether_an_approval_is_needed(queue):
-    queue.submit("timed")
-    queue.settle()
-    sent = for_approval(queue)
-    queue.command(PauseBranch(at=queue.now))  # A command admits it, and examines nothing.
-    queue.command(Resume(at=queue.now))
-    told = queue.ask("submission", id=sent.id)
-    assert (told["reason"], told["estimate_s"]) == ("waiting for a peer to take it up", None)
-
-
-def test_a_wait_with_no_peer_stays_so_once_one_has_come(queue):
+def test_a_restart_of_the_hosts_is_no_sign_that_they_were_away(queue):
     queue.submit("first")
     queue.settle()
     sent = queue.submit("work", time=queue.now)
@@ -187,4 +177,4 @@ def test_a_wait_with_no_peer_stays_so_once_one_has_come(queue):
     queue.write(replace(history.add(queue.records, joined), seq=queue.records.seq + 1))
     queue.settle()
     first = queue.ask("submission", id=sent.id, timeline=True)["timeline"][0]
-    assert (first["cause"], first["duration_s"]) == ("no peer is known", 60)
+    assert (first["cause"], first["duration_s"]) == ("waiting for a peer to take it up", 60)

@@ -131,7 +131,7 @@ def test_nobody_is_advised_to_mend_what_a_takeover_has_landed(is_archived):
         next(one for one in listed if one["id"] == old.id),
     ):
         assert (report["hint"], report["reproduce"], report["replaced_by"]) == (None, None, taker.id)
-        assert report["state"] == "failed" and f"has since landed as {taker.id}" in report["reason"]
+        assert report["state"] == "failed" and f"{taker.id} has since landed" in report["reason"]
 
 
 def rebased(queue, name, text="good"):
