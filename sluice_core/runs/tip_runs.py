@@ -136,7 +136,10 @@ def nobody_runs(records: Records, cards: Mapping[str, Card], checks: Iterable[Ch
 
 
 def unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[str], Hold | None]:
-    """The submissions that need a check which no running peer can run, and the hold that says so."""
+    """The submissions that need a check which no running peer can run, and the hold that says so.
+
+    One that is not judged yet is only assumed to need every check. So it waits, but is no cause for a hold.
+    """
     of_tip = nobody_runs(records, context.cards, tip.required)
     found: dict[str, Hold] = {}
     for submission in context.waiting(records):
@@ -149,4 +152,5 @@ def unrunnable(records: Records, context: StepContext, tip: Tip) -> tuple[set[st
             lacking = nobody_runs(records, context.cards, needs[1].values())  # It may mend one of the tip's.
         if lacking:
             found[submission.id] = next(iter(lacking.values()))
-    return set(found), next(iter(found.values()), None)
+    judged = (hold for id, hold in found.items() if (one := records.submissions[id].analysis) and one.judged_on)
+    return set(found), next(judged, None)

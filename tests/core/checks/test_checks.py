@@ -53,6 +53,16 @@ def test_a_stacked_change_to_a_check_that_nobody_can_run_holds_only_itself(alone
     assert (states(a, b), alone.held) == ("landed queued", "no_host")
 
 
+@pytest.mark.parametrize(("path", "ends"), [("b", ("landed", None)), ("gpu", ("queued", "no_host"))])
+def test_a_stack_holds_the_branch_only_for_a_check_that_it_is_seen_to_need(path, ends):
+    queue = Queue(POLICY + '[checks.gpu]\nrun = "gpu"\npaths = ["gpu"]\nneeds = ["gpu"]\n', files={"gpu": ""})
+    b = queue.submit("b", on=queue.submit("a"), files={path: "good"})
+    queue.rounds()
+    assert not queue.held
+    queue.settle()
+    assert (b.state, queue.held or None) == ends
+
+
 def test_an_advisory_check_blocks_nothing_and_misses_no_landing():
     queue = Queue(POLICY + '[checks.slow]\nrun = "slow"\nrequired = false\n')
     a = queue.submit("a")
