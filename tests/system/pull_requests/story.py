@@ -42,7 +42,8 @@ def play(project, merge, patience_s=120):
     until(lambda: project.look(bad.number).labels == [], patience_s, 0.3)
     (notice,) = until(lambda: project.notices(bad), patience_s, 0.3)
     assert "@dev, this change has not landed" in notice and "sluicectl checkout" in notice
-    assert [len(project.look(pull.number).comments) for pull in pulls] == [1, 1, 1, 2, 1]
+    # The fork's second answers the command, which could not vouch for it.
+    assert [len(project.look(pull.number).comments) for pull in pulls] == [1, 1, 2, 2, 1]
     assert project.remote.files() == {".sluice.toml", "src/lower", "src/upper", "src/fork"} | (
         project.remote.files() & {"README"}
     )

@@ -67,7 +67,7 @@ def test_readers_in_an_organisation_and_pushes_to_refs_for_are_not_taken_for_wri
     forge = open_forge(
         ForgeConfig(kind="gitea", url=project.site, repository=project.repository, token=project.token)
     ).pulls
-    assert [forge.is_writer(name) for name in (STRANGER, "lead", "dev")] == [False, True, False]
+    assert [forge.is_writer(name) for name in (STRANGER, "lead", "dev")] == [None, True, None]
     assert any("cannot tell writers from the readers" in one.message for one in forge.examine("main"))
     project.call("PUT", "collaborators/sluice", permission="admin")
     forge.forget()
